@@ -1,0 +1,1 @@
+"""The machinery under every public face; ``docs/architecture.md`` is the tour."""

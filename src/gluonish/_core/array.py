@@ -1,0 +1,333 @@
+"""Mutable arrays over immutable values, and ``invoke``, through which every operator is called."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+import jax
+import numpy as np
+
+from gluonish._core import backend, rng
+from gluonish._core.array_type import ArrayType, array_type, as_dtype
+from gluonish._core.call import Call, key_type, specialize
+from gluonish._core.device import Device, current_device
+from gluonish._core.dialect import default_float, np_semantics
+from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.lowering import IDENTITY
+from gluonish._core.queue import submit
+from gluonish._core.registry import Op
+from gluonish._core.state import ThreadState, thread
+from gluonish._core.tape import TapeNode, Variable
+from gluonish._core.value import NONE, Value, number
+
+A = TypeVar("A", bound="Array")
+
+
+class Array:
+    """A handle on a value. Writing rebinds the handle, so whoever holds the old value keeps it.
+
+    No value belongs to two handles. A view has a ``_view`` in place of a ``_value``. An array
+    with neither is stored in some other way, and takes over the operators that it is passed to.
+    """
+
+    __slots__ = ("__weakref__", "_value", "_variable", "_view")
+
+    _faces: ClassVar[dict[str, type[Any]]] = {}
+    _value: Any
+    _view: Any
+    _variable: Variable | None
+
+    def __init_subclass__(cls, face: str = "", **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if face:
+            Array._faces[face] = cls
+
+    @property
+    def _type(self) -> ArrayType:
+        return (self._value or self._view.value).type
+
+    def _read(self) -> Value:
+        """The current value."""
+        return self._value or self._view.read(self)
+
+    def _write(self, value: Value) -> None:
+        """Take ``value``, which has this array's type and no other owner, without any check."""
+        capture = thread.state.capture
+        target = self if capture is None else capture.localize(self)
+        if target._view is None:
+            target._value = _marked(value, target._variable)
+        else:
+            target._view.write(target, value)
+
+    def _assign(self, result: Array, *, whole: bool = True) -> None:
+        """Take the value of a temporary array of this one's type, as a user's write does.
+
+        ``whole`` says that none of the old contents went into ``result``.
+        """
+        value = result._read()
+        if thread.state.recording:
+            root = self._view.root if self._view and self._view.aliases_gradient else self
+            if (
+                self._read().is_tracked
+                or root._read().is_tracked
+                or (value.is_tracked and not whole)
+            ):
+                raise in_place_error()
+        self._write(value)
+
+    def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        """Apply ``op`` on behalf of ``invoke``; ``attrs`` includes its ``out`` and ``device``."""
+        raise NotImplementedError
+
+
+def in_place_error() -> MXNetError:
+    """The error for changing an array that gradients depend on."""
+    return MXNetError(
+        "an array that takes part in differentiation cannot be changed in place while recording.",
+        fix="make a new array (y = y + 1, np.where, np.stack), or write under autograd.pause()",
+    )
+
+
+def _marked(value: Value, variable: Variable | None) -> Value:
+    if variable is not None and variable.grad_req != "null":
+        value.variable = variable
+    return value
+
+
+_new = object.__new__
+
+
+def wrap(kind: type[A], value: Value) -> A:
+    """A new array of class ``kind`` on ``value``."""
+    array = _new(kind)
+    array._value = value
+    array._view = array._variable = None
+    return array
+
+
+def default_kind() -> type[Any]:
+    """The class of the arrays that Gluon hands out: ``np`` ones under ``set_np``, else ``nd``."""
+    return Array._faces["np" if np_semantics().array else "nd"]
+
+
+def adopt(data: Any, device: Device | None = None, kind: type[Any] | None = None) -> Any:
+    """An array on NumPy data that nobody will change, or on a JAX array. Nothing is copied."""
+    device = device or current_device()
+    given = array_type(data.shape, data.dtype, device)
+    assert given.physical is not None
+    is_jax = isinstance(data, jax.Array)
+    if is_jax or given.physical.platform != "cpu":
+        data = backend.transfer(data, given.physical.jax_device)
+    value = Value(given, data)
+    value.shared = is_jax
+    capture = thread.state.capture
+    return wrap(kind or default_kind(), value if capture is None else capture.constant(value))
+
+
+def invoke(
+    op: Op,
+    /,
+    *inputs: Any,
+    out: Any = None,
+    device: Device | None = None,
+    kind: type[Any] | None = None,
+    **attrs: Any,
+) -> Any:
+    """Apply an operator to arrays, numbers and Nones; give an array, or a list if it has several.
+
+    The results are on ``device`` and of class ``kind``, by default those of the first array.
+    With ``out``, they are written there. Inputs that the operator updates are rebound.
+    """
+    state = thread.state
+    if state.capture is not None:
+        inputs = tuple(map(state.capture.localize, inputs))
+    values = []
+    first = None
+    for x in inputs:
+        if isinstance(x, Array):
+            value = x._value
+            if value is None:
+                if x._view is None:
+                    return x._intercept(op, inputs, dict(attrs, out=out, device=device))
+                value = x._view.read(x)
+            if first is None:
+                first = x
+        elif (value := NONE if x is None else number(x)) is None:
+            if hasattr(x, "_intercept"):
+                return x._intercept(op, inputs, dict(attrs, out=out, device=device))
+            return invoke(
+                op, *_converted(inputs, device), out=out, device=device, kind=kind, **attrs
+            )
+        values.append(value)
+    if first is None:
+        device, kind = device or current_device(), kind or default_kind()
+    elif kind is None:
+        kind = first.__class__
+    if op.modal:
+        attrs.setdefault("training", state.training)
+
+    call = specialize(op, attrs, [value.type for value in values], device)
+    outputs = apply(state, call, values)
+    if call.writes:
+        for position, value in zip(call.writes, outputs[call.results :], strict=True):
+            inputs[position]._write(value)
+        del outputs[call.results :]
+    results = wrap(kind, outputs[0]) if call.is_bare else [wrap(kind, value) for value in outputs]
+    return results if out is None else deliver(results, out)
+
+
+def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
+    """Submit a call on values, giving it a key if it draws and a tape node if it is recorded."""
+    if call.draws:
+        values.append(_next_key(state, call))
+    recorded = False
+    if state.recording:
+        for value in values:
+            if value.is_tracked:
+                recorded = True
+                break
+    outputs = submit(state, call, values, recorded)
+    if recorded and call.results:
+        node = TapeNode(call, values, outputs[: call.results])
+        if call.op.keeps_residuals:
+            node.keep_residuals(outputs[0])
+    return outputs
+
+
+def _next_key(state: ThreadState, call: Call) -> Value:
+    if state.capture is not None:
+        return state.capture.next_key(call)
+    return Value(key_type(call.device), rng.stream(call.device).take(call.draws))
+
+
+def _converted(inputs: Sequence[Any], device: Device | None) -> list[Any]:
+    """The inputs, with lists and other libraries' arrays made into arrays beside the others."""
+    first = next((x for x in inputs if isinstance(x, Array)), None)
+    kind = Array._faces["np"] if first is None else type(first)
+    device = device or (None if first is None else first._type.device)
+
+    def convert(x: Any) -> Any:
+        if x is None or isinstance(x, Array) or hasattr(x, "_intercept") or number(x) is not None:
+            return x
+        if isinstance(x, jax.Array):
+            return adopt(x, device, kind)
+        if isinstance(x, list | tuple | range):
+            return adopt(np.array(x, default_float()), device, kind)
+        if not hasattr(x, "__array__"):
+            raise MXNetTypeError("an operand must be an array or a number.", got=type(x).__name__)
+        data = np.asarray(x)
+        return adopt(np.array(data, as_dtype(data.dtype)), device, kind)
+
+    return [convert(x) for x in inputs]
+
+
+CAST = Op("_cast", lambda x, *, dtype: x.astype(jax.dtypes.canonicalize_dtype(dtype)))
+
+
+def deliver(results: Any, out: Any) -> Any:
+    """Write a temporary array, or a list of them, into a user's ``out=``, and return that."""
+    if out is None:
+        return results
+    sources = results if isinstance(results, list) else [results]
+    targets = out if isinstance(out, list | tuple) else [out]
+    if len(targets) != len(sources) or not all(isinstance(x, Array) for x in targets):
+        raise MXNetTypeError("bad out=.", expected=f"{len(sources)} array(s)", got=repr(type(out)))
+    for source, target in zip(sources, targets, strict=True):
+        target._assign(conformed(source, target._type))
+    return targets[0] if len(targets) == 1 else out
+
+
+def conformed(source: A, wanted: ArrayType) -> A:
+    """``source`` in the dtype and on the device of an array that it is to be written into."""
+    if source._type is wanted:
+        return source
+    if source._type.shape != wanted.shape:
+        raise MXNetError(
+            "the result does not fit the array that it is written to.",
+            expected=f"shape {wanted.shape}",
+            got=f"shape {source._type.shape}",
+        )
+    return invoke(CAST, source, dtype=wanted.dtype, device=wanted.device)
+
+
+def twin(value: Value) -> Value:
+    """Another value with the same contents, and no link to the tape."""
+    state = thread.state
+    if value.data is None or state.capture is not None:
+        recording, state.recording = state.recording, False
+        try:
+            return submit(state, specialize(IDENTITY, {}, [value.type]), [value], False)[0]
+        finally:
+            state.recording = recording
+    result = Value(value.type, value.data)
+    result.shared = value.shared = True
+    return result
+
+
+def current_value(array: Array) -> Value:
+    """The value that an operator would read from ``array`` now, inside a trace or outside."""
+    capture = thread.state.capture
+    return (array if capture is None else capture.localize(array))._read()
+
+
+def _read_window(root: Any, offset: Any, *, like: ArrayType) -> Any:
+    return jax.lax.dynamic_slice(root.reshape(-1), (offset,), (like.size,)).reshape(like.shape)
+
+
+def _write_window(root: Any, window: Any, offset: Any) -> Any:
+    flat = jax.lax.dynamic_update_slice(root.reshape(-1), window.reshape(-1), (offset,))
+    return flat.reshape(root.shape)
+
+
+_READ_WINDOW = Op("_read_window", _read_window)
+_WRITE_WINDOW = Op("_write_window", _write_window)
+
+
+class View:
+    """A contiguous run of another array's elements, which is all that MXNet's views ever are.
+
+    It keeps its own value for as long as the root keeps the value that it was taken from.
+    """
+
+    __slots__ = ("aliases_gradient", "offset", "root", "source", "value")
+
+    def __init__(self, root: Array, offset: Any, value: Value, aliases_gradient: bool) -> None:
+        self.root, self.offset, self.value = root, offset, value
+        self.aliases_gradient = aliases_gradient  # False for what ``detach`` returns
+        self.source = weakref.ref(root._value)
+
+    def read(self, owner: Array) -> Value:
+        source = self.root._value
+        if self.source() is not source:
+            state, like, offset = thread.state, self.value.type, number(self.offset)
+            assert offset is not None
+            call = specialize(_READ_WINDOW, {"like": like}, [source.type, offset.type])
+            self.value = _marked(submit(state, call, [source, offset], False)[0], owner._variable)
+            self.source = weakref.ref(source)
+        return self.value
+
+    def write(self, owner: Array, value: Value) -> None:
+        state, root = thread.state, self.root
+        source = root._value if self.aliases_gradient else twin(root._value)
+        values: list[Any] = [source, value, number(self.offset)]
+        call = specialize(_WRITE_WINDOW, {}, [given.type for given in values])
+        root._value = _marked(apply(state, call, values)[0], root._variable)
+        self.value, self.source = _marked(value, owner._variable), weakref.ref(root._value)
+
+
+def as_view(result: A, base: Array, offset: Any = 0, *, detached: bool = False) -> A:
+    """Make ``result``, just read from ``base`` at a flat ``offset``, share storage with it."""
+    capture = thread.state.capture
+    if capture is not None:
+        base = capture.localize(base)
+    if view := base._view:
+        base, offset, detached = (
+            view.root,
+            view.offset + offset,
+            detached or not view.aliases_gradient,
+        )
+    result._view = View(base, offset, result._value, aliases_gradient=not detached)
+    result._value = None
+    return result

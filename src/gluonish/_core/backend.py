@@ -1,0 +1,89 @@
+"""The one door to XLA: starting it, compiling for it and waiting for it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core import stats
+from gluonish._core.jax_internals import config
+
+# More programs than this in flight would only hold memory.
+_MAX_IN_FLIGHT = 4
+_in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
+
+
+@functools.cache
+def local_devices(platform: str) -> tuple[Any, ...]:
+    """This process's JAX devices on ``platform``. The first call starts the backend."""
+    try:
+        return tuple(jax.local_devices(backend=platform))
+    except RuntimeError:
+        if platform == "cpu":
+            raise
+        return ()
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """The JAX settings that operators are written for, whatever the user's own are."""
+    with (
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        # float32 means float32 on accelerators too, unless the user has asked JAX for less.
+        jax.default_matmul_precision(config.jax_default_matmul_precision or "highest"),
+    ):
+        yield
+
+
+def compile_for(
+    device: Any, function: Callable[..., Any], arguments: Sequence[Any], donated: int = 0
+) -> Callable[..., Any]:
+    """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
+
+    Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
+    """
+    here = jax.sharding.SingleDeviceSharding(device)
+    jitted = jax.jit(
+        function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
+    )
+    with jax.enable_x64(True), tracing():
+        executable = jitted.lower(*arguments).compile()
+    stats.count["compiles"] += 1
+    return executable
+
+
+def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
+    """Put a NumPy or JAX array on a JAX device, keeping 64-bit types."""
+    with jax.enable_x64(True):
+        return jax.device_put(data, device, may_alias=False if copy else None)
+
+
+def launched(device: Any, result: jax.Array) -> None:
+    """Note one result of a program just launched, and keep Python from running far ahead."""
+    results = _in_flight[device]
+    results.append(result)
+    while results and (
+        results[0].is_deleted() or len(results) > _MAX_IN_FLIGHT or results[0].is_ready()
+    ):
+        # A failure is reported to whoever reads the result.
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            _wait_for(results.popleft())
+
+
+def wait_for_all() -> None:
+    """Wait until every launched program has finished."""
+    for results in list(_in_flight.values()):
+        while results:
+            _wait_for(results.popleft())
+
+
+def _wait_for(result: jax.Array) -> None:
+    # A deleted result was donated to a later program, which is waited for in its turn.
+    if not result.is_deleted():
+        result.block_until_ready()

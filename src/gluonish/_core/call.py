@@ -1,0 +1,221 @@
+"""An operator specialized to its attributes and input types, and the ways to run it alone."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core import backend, host, stats
+from gluonish._core.array_type import ArrayType, Bundle, array_type
+from gluonish._core.device import Device, physical
+from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
+from gluonish._core.registry import Attrs, Op
+
+# Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
+# seeded program takes the same path, and rounds the same way, each time it runs.
+LAUNCH_COST = 20
+_COMPILE_BASE_COST = 25_000
+_COMPILE_COST_PER_PRIMITIVE = 1_500
+
+
+def compile_cost(primitives: int) -> int:
+    """Roughly how long XLA takes to compile so many JAX primitives."""
+    return _COMPILE_BASE_COST + _COMPILE_COST_PER_PRIMITIVE * primitives
+
+
+def key_type(device: Device) -> ArrayType:
+    """The type of a random key's data."""
+    return array_type((2,), np.dtype("uint32"), device)
+
+
+class Call:
+    """An operator with its attributes and input types; making one checks them.
+
+    Equal calls are one object (see ``specialize``), which holds all that is learnt about them.
+    """
+
+    def __init__(self, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device) -> None:
+        self.op, self.attrs, self.device = op, attrs, device
+        self.physical = physical(device)
+        self.draws = op.draws(attrs)
+        self.writes = tuple(op.writes(attrs))
+        self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
+        self._check_devices()
+        self.outputs: tuple[ArrayType, ...]
+        if op.infer is None:
+            results = self._traced[1]
+            self.is_bare = not isinstance(results, tuple | list)
+            self.outputs = tuple(map(self._type_of, [results] if self.is_bare else results))
+        else:
+            self.outputs = tuple(op.infer(self.inputs, attrs))
+            self.is_bare = len(self.outputs) == 1
+        self.results = len(self.outputs) - len(self.writes)
+        if self.writes:
+            self.is_bare = self.results == 1
+        self.host_runs = 0
+        self.times_fused = 0
+        self.compiled: Callable[..., Any] | None = None
+        self.saving_forms: dict[tuple[int, ...], Call] = {}
+
+    def _check_devices(self) -> None:
+        for given in self.inputs:
+            if given.physical not in (None, self.physical):
+                raise MXNetError(
+                    f"{self.label}: the inputs are on different devices.",
+                    got=f"{self.device} and {given.device}",
+                    fix=f"move one of them with .to_device({self.device})",
+                )
+
+    def _type_of(self, result: Any) -> ArrayType:
+        if isinstance(result, tuple):
+            return Bundle(result, self.device)
+        return array_type(result.shape, result.dtype, self.device)
+
+    @property
+    def label(self) -> str:
+        """The operator's name as users know it."""
+        return self.op.name.removeprefix("_npi_").removeprefix("_npx_").lstrip("_")
+
+    @functools.cached_property
+    def _traced(self) -> tuple[ClosedJaxpr, Any]:
+        trace = jax.make_jaxpr(lambda *xs: self.op.apply(xs, self.attrs), return_shape=True)
+        try:
+            with jax.enable_x64(True), backend.tracing():
+                return trace(*[given.abstract() for given in self.inputs])
+        except InconclusiveDimensionOperation:
+            raise
+        except (MXNetError, TypeError, ValueError, IndexError, ZeroDivisionError) as error:
+            raise self._in_users_terms(error) from None
+
+    def _in_users_terms(self, error: Exception) -> MXNetError:
+        if isinstance(error, MXNetError):
+            error.args = (f"{self.label}: {error.args[0]}",)
+            return error.with_traceback(None)
+        given = [repr(x) for x in self.inputs[: len(self.inputs) - bool(self.draws)]]
+        given += [f"{name}={value!r}" for name, value in self.attrs.items()]
+        reason = str(error).partition("\n")[0]
+        return MXNetError(f"{self.label}: {reason}", got=", ".join(given))
+
+    def stage(self, *inputs: Any) -> Sequence[Any]:
+        """Emit this call into the JAX trace in progress."""
+        return self._regroup(jaxpr_as_fun(self._traced[0])(*jax.tree.leaves(inputs)))
+
+    def _regroup(self, flat: Sequence[Any]) -> Sequence[Any]:
+        if self.outputs and type(self.outputs[-1]) is Bundle:
+            return [*flat[: len(self.outputs) - 1], tuple(flat[len(self.outputs) - 1 :])]
+        return flat
+
+    @functools.cached_property
+    def block(self) -> Any:
+        """The captured block that this call runs or differentiates, if any."""
+        inner = self.attrs.get("call")
+        return inner.block if isinstance(inner, Call) else self.attrs.get("captured")
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many JAX primitives this call amounts to."""
+        if self.block is not None:
+            return self.block.size
+        return host.count_primitives(self._traced[0].jaxpr)
+
+    @functools.cached_property
+    def on_host(self) -> host.HostFunction | None:
+        """This call in NumPy, if it is on the CPU and every primitive in it has a rule."""
+        return host.translate(self._traced[0]) if self.physical.platform == "cpu" else None
+
+    def suits_host(self, runs: int) -> bool:
+        """Whether ``runs`` more runs in NumPy would still have cost less than compiling."""
+        if self.block is not None or self.on_host is None:
+            return False
+        return runs * (self.on_host.cost - LAUNCH_COST) < compile_cost(self.size)
+
+    def run(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs: in NumPy until compiling would have paid, then through XLA."""
+        if self.suits_host(self.host_runs + 1):
+            self.host_runs += 1
+            return self.run_on_host(inputs)
+        return self.run_on_xla(inputs)
+
+    def run_on_host(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs in NumPy."""
+        assert self.on_host is not None
+        stats.count["host_ops"] += 1
+        flat: list[Any] = []
+        for given in inputs:
+            if type(given) is tuple:
+                flat += given
+            elif given is not None:
+                flat.append(given)
+        return self._regroup(self.on_host(flat))
+
+    def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs with this call's own executable."""
+        device = self.physical.jax_device
+        if self.compiled is None:
+            abstract = [given.abstract() for given in self.inputs]
+            self.compiled = backend.compile_for(device, self.stage, abstract)
+        stats.count["xla_ops"] += 1
+        with jax.enable_x64(True):
+            outputs = self.compiled(*inputs)
+        if outputs and type(outputs[0]) is not tuple:
+            backend.launched(device, outputs[0])
+        return outputs
+
+    def __repr__(self) -> str:
+        return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"
+
+
+_MAX_RECENT = 8192
+# Recent calls are held strongly. An older one keeps its identity while a program refers to it.
+_recent: dict[Any, Call] = {}
+_alive: weakref.WeakValueDictionary[Any, Call] = weakref.WeakValueDictionary()
+
+
+def specialize(
+    op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device | None = None
+) -> Call:
+    """The call of ``op`` on such inputs, on ``device`` or else on that of its first array."""
+    # 2 and 2.0 are equal as keys, but not as attributes.
+    key = (op, device, *inputs, *attrs.items(), *map(type, attrs.values()))
+    try:
+        return _recent[key]
+    except KeyError:
+        pass
+    except TypeError:
+        return specialize(op, {name: _freeze(name, x) for name, x in attrs.items()}, inputs, device)
+    call = _alive.get(key)
+    if call is None:
+        device = device or next(given.device for given in inputs if given.device is not None)
+        frozen = {name: _freeze(name, value) for name, value in attrs.items()}
+        call = _alive.setdefault(key, Call(op, frozen, inputs, device))
+    if len(_recent) >= _MAX_RECENT:
+        _recent.clear()
+    _recent[key] = call
+    return call
+
+
+def _freeze(name: str, value: Any) -> Any:
+    """An attribute as plain, hashable Python data."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if type(value) in (list, tuple):
+        return tuple(_freeze(name, item) for item in value)
+    try:
+        hash(value)
+    except TypeError:
+        raise MXNetTypeError(
+            f"{name} must be a plain Python value, such as a number or a tuple.",
+            got=type(value).__name__,
+        ) from None
+    return value
+
+
+def forget_calls() -> None:
+    """Drop the calls that nothing else refers to, with their executables."""
+    _recent.clear()

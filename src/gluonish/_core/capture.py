@@ -1,0 +1,163 @@
+"""Tracing Python code once into a graph, and replaying that graph as one operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core import nests, stats
+from gluonish._core.array import Array, apply, in_place_error, wrap
+from gluonish._core.array_type import ArrayType
+from gluonish._core.call import Call, key_type, specialize
+from gluonish._core.device import Device, current_device, physical
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import Graph, Node, Port, constant, placeholder
+from gluonish._core.lowering import BLOCK, Captured
+from gluonish._core.registry import Op
+from gluonish._core.state import scope, thread
+from gluonish._core.value import Value
+
+_LATER_KEY = Op("_later_key", lambda key, *, by: key + np.array([0, by], np.uint32))
+
+
+class Capture:
+    """The graph that is being traced.
+
+    Traced code sees stand-ins for the arrays that exist outside it, parameters among them. Those
+    that it reads become further inputs of the graph, and those that it writes further outputs.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.scope = ""  # the path of the block that is running
+        self.paths: dict[int, str] = {}  # the path of each block that may run, by its id
+        self.outer: list[Array] = []
+        self.stand_ins: list[Array] = []
+        self.ports: list[Port] = []
+        self.key = placeholder(key_type(device))
+        self.draws = 0
+        self._positions: dict[int, int] = {}
+
+    def add_input(self, kind: type[Array], given: ArrayType) -> Array:
+        """A stand-in for the graph's next input."""
+        self.ports.append(placeholder(given))
+        self.stand_ins.append(wrap(kind, Value(given, None, self, self.ports[-1])))
+        return self.stand_ins[-1]
+
+    def localize(self, x: Any) -> Any:
+        """The stand-in for an array from outside the trace; anything else is itself."""
+        if not isinstance(x, Array) or (x._value is None and x._view is None):
+            return x
+        value = x._value or x._view.value
+        if value.producer is self:
+            return x
+        if id(x) not in self._positions:
+            self._positions[id(x)] = len(self.stand_ins)
+            self.outer.append(x)
+            self.add_input(type(x), value.type)
+        return self.stand_ins[self._positions[id(x)]]
+
+    def constant(self, value: Value) -> Value:
+        """Data that the traced code made: it can be read, and each replay starts from it anew."""
+        port = self.localize(wrap(Array, value))._value.slot
+        return Value(value.type, value.data, self, port)
+
+    def add(self, call: Call, inputs: Sequence[Value]) -> list[Value]:
+        """Append a node, and return its outputs."""
+        if call.physical is not physical(self.device):
+            raise MXNetError(
+                "a hybridized block runs on one device.",
+                expected=self.device,
+                got=f"{call.label} on {call.device}",
+                fix="pass device=x.device when making arrays, or hybridize the children instead",
+            )
+        ports = [self._port(value) for value in inputs]
+        node = Node.of(call, ports, thread.state.recording, self.scope)
+        return [Value(port.type, None, self, port) for port in node.outputs]
+
+    def _port(self, value: Value) -> Port:
+        if value.producer is self:
+            return value.slot
+        if value.type.device is None:
+            return constant(value.data, value.type, self.device)
+        return self.constant(value).slot
+
+    def next_key(self, call: Call) -> Value:
+        """The key that an untraced run would have drawn at this point."""
+        later = specialize(_LATER_KEY, {"by": self.draws}, [self.key.type], call.device)
+        self.draws += call.draws
+        port = Port(Node.of(later, [self.key], scope=self.scope))
+        return Value(port.type, None, self, port)
+
+    def produce(self, value: Value) -> None:
+        if thread.state.capture is self:
+            raise unreadable_error()
+        raise MXNetError(
+            "this array was made while a hybridized block was traced, so it never had a value.",
+            fix="return it from forward instead of storing it, or call hybridize(False)",
+        )
+
+
+def unreadable_error() -> MXNetError:
+    """The error for reading an array in traced code."""
+    return MXNetError(
+        "an array's value was read while a hybridized block was traced, when only shapes are known.",
+        fix="use np.where or npx.cond in place of if, item(), float() or asnumpy(); or call "
+        "hybridize(False) on this block, and hybridize its children",
+    )
+
+
+class Trace:
+    """What ``function(*arrays)`` does for one signature, ready to be replayed without it.
+
+    Args:
+        function: takes arrays, and returns any nest of arrays and plain values.
+        signature: the class and type of each of its arguments.
+        owner: what the traces of one block have in common.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signature: Sequence[tuple[type[Array], ArrayType]],
+        owner: Hashable = None,
+    ) -> None:
+        device = signature[0][1].device if signature else current_device()
+        capture = Capture(device)
+        arguments = [capture.add_input(kind, given) for kind, given in signature]
+        returned: list[Array] = []
+        with scope(capture=capture):
+            self._structure = nests.flatten(function(*arguments), returned)
+            outputs = [capture.localize(x)._read().slot for x in returned]
+        stats.count["traces"] += 1
+
+        finals = [x._value.slot for x in capture.stand_ins]
+        writes = tuple(i for i, port in enumerate(capture.ports) if finals[i] != port)
+        inputs = [*capture.ports, capture.key] if capture.draws else capture.ports
+        graph = Graph(inputs, [*outputs, *(finals[i] for i in writes)])
+        self.captured = Captured(graph, capture.draws, writes, owner)
+        self.closure = capture.outer  # the arrays that follow the arguments as the graph's inputs
+        self._kinds = [type(x) for x in returned]
+        self._written_arguments = [i for i in writes if i < len(arguments)]
+        attrs = {"captured": self.captured, "platform": physical(device).platform}
+        self._call = Call(BLOCK, attrs, [port.type for port in capture.ports], device)
+
+    def __call__(self, *arguments: Array) -> Any:
+        """Replay on arguments of the traced signature."""
+        state, call = thread.state, self._call
+        inputs = (*arguments, *self.closure)
+        if state.capture is not None:
+            inputs = tuple(map(state.capture.localize, inputs))
+        values = [x._value or x._read() for x in inputs]
+        if state.recording and any(values[i].is_tracked for i in self._written_arguments):
+            raise in_place_error()
+        outputs = apply(state, call, values)
+        for position, value in zip(call.writes, outputs[call.results :], strict=True):
+            inputs[position]._write(value)
+        return self.rebuild(outputs)
+
+    def rebuild(self, outputs: Sequence[Value]) -> Any:
+        """What the function returned, with these values in its arrays."""
+        return nests.unflatten(self._structure, map(wrap, self._kinds, outputs))

@@ -1,0 +1,73 @@
+"""The errors that users see: where, expected, got, fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class MXNetError(RuntimeError):
+    """A mistake in shapes, types, devices, arguments or files.
+
+    The subclasses below also derive from the built-in exception that MXNet raises for a
+    mistake, so either ``except`` clause catches them.
+    """
+
+    def __init__(
+        self, problem: object = "", *, expected: object = None, got: object = None, fix: str = ""
+    ) -> None:
+        super().__init__(problem)
+        details = {"expected": expected, "got": got, "fix": fix or None}
+        self._details = {label: str(text) for label, text in details.items() if text is not None}
+        # Filled in by the blocks that the error passes on its way out.
+        self._where = ""
+        self._innermost: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, {**vars(self), "_innermost": None}
+
+    def __str__(self) -> str:
+        head = f"{self._where}: {self.args[0]}" if self._where else str(self.args[0])
+        rows = (f"  {label + ':':<9} {text}" for label, text in self._details.items())
+        return "\n".join((head, *rows))
+
+
+class MXNetValueError(MXNetError, ValueError):
+    """An argument of the right type with a value that cannot work."""
+
+
+class MXNetTypeError(MXNetError, TypeError):
+    """An argument of the wrong type."""
+
+
+class MXNetIndexError(MXNetError, IndexError):
+    """An index or axis out of range."""
+
+
+class MXNetAssertionError(MXNetError, AssertionError):
+    """A mistake that MXNet reports with ``assert``."""
+
+
+class UnsupportedError(MXNetError, NotImplementedError):
+    """Something that MXNet offered and gluonish does not."""
+
+
+def check_choice(
+    name: str, value: T, choices: Iterable[Any], error: type[MXNetError] = MXNetValueError
+) -> T:
+    """Return ``value`` if it is one of ``choices``, and list them otherwise."""
+    choices = list(choices)
+    if value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise error(f"unknown {name}.", expected=f"one of {listed}", got=repr(value))
+    return value
+
+
+def missing_extra(feature: str, package: str, extra: str) -> ImportError:
+    """The error for an optional dependency that is not installed."""
+    return ImportError(
+        f"{feature} needs {package}, which is not installed. Run `pip install {package}`, "
+        f'or `pip install ".[{extra}]"` in a clone of gluonish.'
+    )

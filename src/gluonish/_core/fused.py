@@ -1,0 +1,135 @@
+"""A whole pending graph compiled as one XLA program."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core import backend
+from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, Bundle
+from gluonish._core.device import Physical
+from gluonish._core.graph import INPUT, Graph, Node, Port
+from gluonish._core.lowering import lower
+from gluonish._core.schedule import Schedule
+from gluonish._core.value import Value
+
+
+def _references(leaves: Sequence[object], position: int) -> int:
+    return sys.getrefcount(leaves[position])
+
+
+_ONLY_THE_QUEUE = _references([object()], 0)
+
+
+def _is_spent(leaves: Sequence[Value], position: int) -> bool:
+    """Whether nothing will ever read this leaf's memory after the program has."""
+    return _references(leaves, position) == _ONLY_THE_QUEUE and not leaves[position].shared
+
+
+class Fused:
+    """The executable of a pending graph, and how to feed it.
+
+    Python numbers travel packed in two vectors, since each argument of a launch has its price.
+    A leaf that the program updates is overwritten in place when nothing else can see it.
+    """
+
+    def __init__(self, graph: Graph, physical: Physical, leaves: Sequence[Value]) -> None:
+        self._device = physical.jax_device
+        updates = {
+            leaf: output for leaf, output in _updates(graph).items() if _is_spent(leaves, leaf)
+        }
+        graph = lower(graph, physical.platform)
+        used = {port for node in graph.nodes for port in node.inputs}.union(graph.outputs)
+        types = {i: port.type for i, port in enumerate(graph.inputs) if port in used}
+        self._floats = [i for i, given in types.items() if given is FLOAT]
+        self._integers = [i for i, given in types.items() if given in (INTEGER, BOOLEAN)]
+        # JAX pairs donated arguments with results in order, so both lists begin with the pairs.
+        self._donated = [i for i in updates if i in types]
+        self._arrays = [*self._donated]
+        self._arrays += [i for i, given in types.items() if given.device and i not in updates]
+        paired = [updates[i] for i in self._donated]
+        self._order = [*paired, *sorted(set(range(len(graph.outputs))).difference(paired))]
+        results = [graph.outputs[i].type for i in self._order]
+        self._witness = min(
+            (i for i, given in enumerate(results) if type(given) is not Bundle),
+            key=lambda i: results[i].size,
+            default=None,
+        )
+        schedule = Schedule(graph)
+
+        def step(*arguments: Any) -> list[Any]:
+            *arrays, floats, integers = arguments
+            inputs = dict(zip(self._arrays, arrays, strict=True))
+            for positions, packed in ((self._floats, floats), (self._integers, integers)):
+                for i, position in enumerate(positions):
+                    scalar = jax.lax.index_in_dim(packed, i, keepdims=False)
+                    inputs[position] = scalar.astype(types[position].dtype)
+            outputs = schedule.run([inputs.get(i) for i in range(len(graph.inputs))], _stage)
+            return [outputs[i] for i in self._order]
+
+        abstract = [types[i].abstract() for i in self._arrays]
+        abstract += jax.tree.map(
+            lambda packed: jax.ShapeDtypeStruct(packed.shape, packed.dtype), self._pack(leaves)
+        )
+        self._executable = backend.compile_for(self._device, step, abstract, len(self._donated))
+
+    def _pack(self, leaves: Sequence[Value]) -> list[Any]:
+        floats, integers = self._floats, self._integers
+        return [
+            np.array([leaves[i].data for i in floats], np.float64) if floats else None,
+            np.array([leaves[i].data for i in integers], np.int64) if integers else None,
+        ]
+
+    def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
+        """Fill ``launch`` with the outputs' positions, and then the results in that order."""
+        arguments = [self._argument(leaves[i]) for i in self._arrays]
+        for i, position in enumerate(self._donated):
+            if not _is_spent(leaves, position):
+                arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
+        arguments += self._pack(leaves)
+        launch[:] = [self._order]
+        with jax.enable_x64(True):
+            # No Python runs between the launch and the storing of its results, so Ctrl-C cannot
+            # strike when the donated leaves are gone and their successors not yet kept.
+            launch.extend(itertools.starmap(self._executable, (arguments,)))
+        if self._witness is not None:
+            backend.launched(self._device, launch[-1][self._witness])
+
+    def _argument(self, leaf: Value) -> Any:
+        # Passing NumPy data is the cheaper way once, and the dearer way every time after.
+        if type(leaf.data) is np.ndarray:
+            if leaf.sent:
+                leaf.data = backend.transfer(leaf.data, self._device)
+            leaf.sent = True
+        return leaf.data
+
+
+def _stage(node: Node, arguments: list[Any]) -> Sequence[Any]:
+    with jax.named_scope(node.scope or node.call.label):
+        return node.call.stage(*arguments)
+
+
+def _updates(graph: Graph) -> dict[int, int]:
+    """For each input that an output is a later version of, their two positions."""
+    origins = {port: port for port in graph.inputs if type(port.type) is not Bundle}
+    for node in graph.nodes:
+        call = node.call
+        earlier: dict[int, Port] = {
+            call.results + i: node.inputs[position] for i, position in enumerate(call.writes)
+        }
+        if node.inputs and call.results == 1 and not node.recorded:
+            earlier[0] = node.inputs[0]
+        for position, before in earlier.items():
+            if before in origins and before.type is call.outputs[position]:
+                origins[Port(node, position)] = origins[before]
+    positions = {port: i for i, port in enumerate(graph.inputs)}
+    return {
+        positions[origins[port]]: i
+        for i, port in enumerate(graph.outputs)
+        if port in origins and port.node.op is not INPUT
+    }

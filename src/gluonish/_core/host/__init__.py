@@ -1,0 +1,9 @@
+"""The host tier: an operator's jaxpr evaluated with NumPy, so that run-once work compiles nothing.
+
+There is one short rule for each JAX primitive, and no second definition of any operator.
+"""
+
+from gluonish._core.host import arithmetic, indexing, layout, threefry  # noqa: F401  (the rules)
+from gluonish._core.host.interpreter import HostFunction, count_primitives, translate
+
+__all__ = ["HostFunction", "count_primitives", "translate"]

@@ -1,0 +1,159 @@
+"""Turning a jaxpr into a flat list of NumPy calls."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+
+_MICROSECONDS_PER_STEP = 1.5
+_ELEMENTS_PER_MICROSECOND = 1000
+
+
+def largest_array(equation: JaxprEqn) -> float:
+    """The work of most primitives: the size of the largest array that they touch."""
+    return max(math.prod(var.aval.shape) for var in (*equation.invars, *equation.outvars))
+
+
+def output_size(equation: JaxprEqn) -> float:
+    """The work of a primitive that reads only what it returns."""
+    return math.prod(equation.outvars[0].aval.shape)
+
+
+class Rule(NamedTuple):
+    """A primitive in NumPy: ``function(*operands, **parameters)``."""
+
+    function: Callable[..., Any]
+    work: Callable[[JaxprEqn], float] = largest_array  # in simple operations on one element
+    applies: Callable[[JaxprEqn], bool] = lambda equation: True
+    takes_parameters: bool = True
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(*primitives: str, **traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register the decorated function as the rule of these primitives."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        RULES.update(dict.fromkeys(primitives, Rule(function, **traits)))
+        return function
+
+    return register
+
+
+# Primitives that merely call a jaxpr, and the parameter that holds it.
+_CALLS = {
+    "jit": "jaxpr",
+    "pjit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "checkpoint": "jaxpr",
+    "remat2": "jaxpr",
+}
+
+
+class _Step(NamedTuple):
+    equation: JaxprEqn
+    reads: list[int]
+    fills: list[int]
+
+
+class HostFunction:
+    """A jaxpr that runs in NumPy. ``cost`` estimates one run in microseconds."""
+
+    def __init__(self, registers: list[Any], steps: list[_Step], outputs: list[int]) -> None:
+        self._registers, self._outputs = registers, outputs
+        self._steps = [_bind(step) for step in steps]
+        work = sum(RULES[step.equation.primitive.name].work(step.equation) for step in steps)
+        self.cost = _MICROSECONDS_PER_STEP * len(steps) + work / _ELEMENTS_PER_MICROSECOND
+
+    def __call__(self, inputs: Sequence[Any]) -> list[np.ndarray]:
+        registers = self._registers.copy()
+        registers[: len(inputs)] = map(np.asarray, inputs)
+        with np.errstate(all="ignore"):
+            for function, reads, fills, multiple in self._steps:
+                results = function(*[registers[i] for i in reads])
+                if multiple:
+                    for (register, dtype), result in zip(fills, results, strict=True):
+                        registers[register] = np.asarray(result, dtype)
+                else:
+                    register, dtype = fills[0]
+                    registers[register] = np.asarray(results, dtype)
+        return [registers[i] for i in self._outputs]
+
+
+def _bind(step: _Step) -> tuple[Callable[..., Any], list[int], list[tuple[int, Any]], bool]:
+    equation = step.equation
+    found = RULES[equation.primitive.name]
+    function = found.function
+    if found.takes_parameters:
+        function = functools.partial(function, **equation.params)
+    # A random key has no NumPy dtype; it is held as its data.
+    dtypes = [
+        v.aval.dtype if isinstance(v.aval.dtype, np.dtype) else None for v in equation.outvars
+    ]
+    fills = list(zip(step.fills, dtypes, strict=True))
+    return function, step.reads, fills, equation.primitive.multiple_results
+
+
+def translate(closed: ClosedJaxpr) -> HostFunction | None:
+    """``closed`` in NumPy, or None if it needs a primitive that has no rule."""
+    registers: list[Any] = [None] * len(closed.jaxpr.invars)
+    steps: list[_Step] = []
+    outputs = _flatten(closed, list(range(len(registers))), registers, steps)
+    needed, kept = set(outputs), []
+    for step in reversed(steps):
+        if step.equation.effects:
+            return None
+        if needed.intersection(step.fills):
+            found = RULES.get(step.equation.primitive.name)
+            if found is None or not found.applies(step.equation):
+                return None
+            needed.update(step.reads)
+            kept.append(step)
+    return HostFunction(registers, kept[::-1], outputs)
+
+
+def _flatten(
+    called: ClosedJaxpr | Jaxpr, inputs: list[int], registers: list[Any], steps: list[_Step]
+) -> list[int]:
+    """Append a jaxpr's equations to ``steps``, calls inlined, and give its outputs' registers."""
+
+    def new(contents: Any = None) -> int:
+        registers.append(contents)
+        return len(registers) - 1
+
+    def read(var: Any) -> int:
+        return new(np.asarray(var.val, var.aval.dtype)) if isinstance(var, Literal) else held[var]
+
+    jaxpr: Any = getattr(called, "jaxpr", called)
+    held = dict(zip(jaxpr.invars, inputs, strict=True))
+    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
+        held[var] = new(np.asarray(value, var.aval.dtype))
+    for equation in jaxpr.eqns:
+        reads = [read(var) for var in equation.invars]
+        if body := _CALLS.get(equation.primitive.name):
+            fills = _flatten(equation.params[body], reads, registers, steps)
+        else:
+            fills = [new() for _ in equation.outvars]
+            steps.append(_Step(equation, reads, fills))
+        held.update(zip(equation.outvars, fills, strict=True))
+    return [read(var) for var in jaxpr.outvars]
+
+
+def count_primitives(jaxpr: Jaxpr) -> int:
+    """How many primitives a jaxpr holds, counting those in its calls and loops."""
+    return sum(max(1, sum(map(count_primitives, _bodies(equation)))) for equation in jaxpr.eqns)
+
+
+def _bodies(equation: JaxprEqn) -> Iterator[Jaxpr]:
+    for value in equation.params.values():
+        if isinstance(value, ClosedJaxpr | Jaxpr):
+            yield value if isinstance(value, Jaxpr) else value.jaxpr

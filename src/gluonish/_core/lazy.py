@@ -1,0 +1,28 @@
+"""Importing a package's submodules on first use, which keeps ``import gluonish`` quick."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from types import ModuleType
+
+
+def submodules_on_demand(
+    package: str, **short_names: str
+) -> tuple[Callable[[str], ModuleType], Callable[[], list[str]]]:
+    """The ``__getattr__`` and ``__dir__`` of a package whose public submodules are attributes."""
+    module = sys.modules[package]
+
+    def names() -> list[str]:
+        found = (info.name for info in pkgutil.iter_modules(module.__path__))
+        return sorted({*vars(module), *short_names, *(name for name in found if name[0] != "_")})
+
+    def load(name: str) -> ModuleType:
+        if name.startswith("_") or name not in names():
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        setattr(module, name, importlib.import_module(f"{package}.{short_names.get(name, name)}"))
+        return vars(module)[name]
+
+    return load, names

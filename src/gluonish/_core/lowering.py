@@ -1,0 +1,112 @@
+"""From the graph that users built to the one that runs: inline, rewrite, then differentiate."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core.derivatives import GRADIENTS, Request, differentiate
+from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
+from gluonish._core.registry import Op
+
+# A pass takes a forward graph and a platform ("cpu", "gpu" or "tpu"), and gives an equivalent graph.
+Pass = Callable[[Graph, str], Graph]
+PASSES: list[Pass] = []  # in the order in which they run; filled by ``gluonish._passes``
+
+
+@dataclasses.dataclass(eq=False)
+class Captured:
+    """A block's graph for one input signature.
+
+    The graph's last input is a random key if ``draws`` is not 0, and its last outputs are the
+    new values of the inputs at ``writes``. ``owner`` is shared by all graphs of one block.
+    """
+
+    graph: Graph
+    draws: int
+    writes: tuple[int, ...]
+    owner: Any
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many JAX primitives the graph amounts to."""
+        return sum(node.call.size for node in self.graph.nodes if node.op is not CONSTANT)
+
+
+def _run_block(*inputs: Any, captured: Captured, platform: str, key: Any = None) -> list[Any]:
+    if key is not None:
+        inputs = (*inputs, jax.random.key_data(key))
+    outputs = rewrite(captured.graph, platform).evaluate(inputs)
+    results = len(outputs) - len(captured.writes)
+    return [*outputs[:results], *map(jax.lax.stop_gradient, outputs[results:])]
+
+
+BLOCK = Op(
+    "_block",
+    _run_block,
+    draws=lambda attrs: attrs["captured"].draws,
+    writes=lambda attrs: attrs["captured"].writes,
+    keeps_residuals=True,
+    infer=lambda inputs, attrs: [port.type for port in attrs["captured"].graph.outputs],
+)
+# The identity. Passes cannot see through it, so its output stays on every path that it was on.
+IDENTITY = Op("_identity", lambda x: x)
+
+
+def lower(graph: Graph, platform: str) -> Graph:
+    """The graph to compile as one program."""
+    return differentiate(rewrite(inline(_pin_sources(graph)), platform))
+
+
+def rewrite(graph: Graph, platform: str) -> Graph:
+    """Run the rewrite passes on a forward graph."""
+    for rewrite_pass in PASSES:
+        graph = rewrite_pass(graph, platform)
+    return graph
+
+
+def inline(graph: Graph) -> Graph:
+    """Replace each captured block by its nodes."""
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if node.op is not BLOCK:
+            return None
+        inner = node.attrs["captured"].graph
+        ports = dict(zip(inner.inputs, node.inputs, strict=True))
+        for step in inner.nodes:
+            inputs = [ports[port] for port in step.inputs]
+            copy = Node.of(step.call, inputs, node.recorded and step.recorded, step.scope)
+            ports.update(zip(step.outputs, copy.outputs, strict=True))
+        outputs = [ports[port] for port in inner.outputs]
+        # Each output gets a port of its own, even one that repeats an input or another output.
+        return [_pinned(port, node, i < node.call.results) for i, port in enumerate(outputs)]
+
+    return graph.rewrite(replace)
+
+
+def _pinned(port: Port, origin: Node, flows: bool) -> Port:
+    node = origin.derive(IDENTITY, port)
+    node.recorded = origin.recorded and flows
+    return Port(node)
+
+
+def _pin_sources(graph: Graph) -> Graph:
+    """Keep the passes from bypassing a computed value where a gradient is wanted or must stop."""
+    pinned: set[Port] = set()
+    for node in graph.nodes:
+        if node.op is GRADIENTS:
+            request = Request.split(node.inputs, node.attrs)
+            pinned.update(p for p in (*request.sources, *request.stops) if p.node.op is not INPUT)
+    producers = {port.node for port in pinned}
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if original not in producers:
+            return None
+        pairs = zip(original.outputs, node.outputs, strict=True)
+        return [_pinned(new, node, True) if old in pinned else new for old, new in pairs]
+
+    return graph.rewrite(replace) if pinned else graph

@@ -1,0 +1,195 @@
+"""A pending graph that may come again, and the choice between stepping through it and fusing it."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from gluonish._core import stats
+from gluonish._core.call import LAUNCH_COST, compile_cost
+from gluonish._core.derivatives import GRADIENTS, Request, differentiate
+from gluonish._core.device import Physical
+from gluonish._core.fused import Fused
+from gluonish._core.graph import Graph, Node
+from gluonish._core.schedule import Schedule
+from gluonish._core.value import Failure, Value
+
+# How many times a graph runs stepwise before it is fused. A training step is all but sure to recur.
+_PATIENCE_IN_TRAINING = 2
+_PATIENCE_OTHERWISE = 16
+_LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
+_FREE_VARIANTS = 4  # such as the short last batch, and the first step of an epoch
+_VARIANTS_BEFORE_WARNING = 32
+_MAX_PROGRAMS = 512
+_MAX_CACHED_NODES = 200_000
+
+
+class RecompilationWarning(UserWarning):
+    """The same computation keeps being compiled for new shapes."""
+
+
+class _Family:
+    """The programs that differ in little but their shapes."""
+
+    warned = False
+
+    def __init__(self) -> None:
+        self.variants = 0
+        self._shapes: list[Any] = []
+
+    def add(self, graph: Graph) -> None:
+        """Count one more variant that had to be compiled."""
+        self.variants += 1
+        before, self._shapes = self._shapes, [port.type.shape for port in graph.inputs]
+        changed = next(((a, b) for a, b in zip(before, self._shapes) if a != b), None)  # noqa: B905
+        if self.variants >= _VARIANTS_BEFORE_WARNING and not _Family.warned:
+            _Family.warned = True
+            cause = (
+                "an input's shape keeps changing, most recently from {} to {}. Pad or bucket the "
+                "data to a few shapes".format(*changed)
+                if changed
+                else "its structure, or a Python value passed to a hybridized block, keeps "
+                "changing. Pass changing values as arrays"
+            )
+            message = f"the same computation has been compiled {self.variants} times: {cause}."
+            warnings.warn(message, RecompilationWarning, stacklevel=2)
+
+
+@functools.lru_cache(maxsize=_MAX_PROGRAMS)
+def _family(traits: Hashable) -> _Family:
+    return _Family()
+
+
+class Program:
+    """One structure of pending graph, with what has been learnt from running it."""
+
+    def __init__(self, graph: Graph, physical: Physical) -> None:
+        self._graph, self._physical = graph, physical
+        self._runs = 0
+        self._fused: Fused | None = None
+        self._counted = self._unfusable = False
+        self._forward = [node for node in graph.nodes if node.op is not GRADIENTS]
+        self._learnt = tuple(
+            port.type
+            for node in graph.nodes
+            if node.op is GRADIENTS
+            for port in Request.split(node.inputs, node.attrs).sources
+        )
+        self._size = sum(map(self._size_of, self._forward))
+        operators = frozenset(n.call.block.owner if n.call.block else n.op for n in self._forward)
+        self._family = _family((operators, self._learnt))
+        self.nodes = len(graph.nodes)
+
+    def _size_of(self, node: Node) -> int:
+        return node.call.size * (3 if node.recorded and self._learnt else 1)
+
+    def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
+        """Fill ``launch`` with the outputs' positions, and then the results in that order.
+
+        A result whose computation failed is a ``Failure``.
+        """
+        compiles = stats.count["compiles"]
+        if not self._run_fused(leaves, launch):
+            self._runs += 1
+            results = self._schedule.run([leaf.data for leaf in leaves], _execute)
+            launch[:] = range(len(results)), results
+            stats.count["stepwise_runs"] += 1
+        if stats.count["compiles"] > compiles and not self._counted:
+            self._counted = True
+            self._family.add(self._graph)
+
+    def _run_fused(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
+        try:
+            if self._fused is None:
+                if self._unfusable or not self._is_worth_fusing():
+                    return False
+                self._fused = Fused(self._graph, self._physical, leaves)
+                for call in {node.call for node in self._forward}:
+                    call.times_fused += 1
+            self._fused.run(leaves, launch)
+        except Exception:
+            # Stepping through finds the call that failed, and spares what does not depend on it.
+            self._unfusable = self._fused is None
+            stats.count["fused_failures"] += 1
+            return False
+        stats.count["fused_runs"] += 1
+        return True
+
+    @functools.cached_property
+    def _schedule(self) -> Schedule:
+        return Schedule(differentiate(self._graph))
+
+    def _is_worth_fusing(self) -> bool:
+        if self._runs == 0:
+            return self._compiles_anyway()
+        if self._is_trivial:
+            return False
+        patience = _PATIENCE_IN_TRAINING if self._learnt else _PATIENCE_OTHERWISE
+        patience *= 1 + self._size**2 // _LARGE**2
+        return self._runs >= patience * max(1, self._family.variants - _FREE_VARIANTS)
+
+    def _compiles_anyway(self) -> bool:
+        """Whether stepping through once would spend a good part of what fusing does on compiling.
+
+        A call that was fused twice already keeps turning up in new company, and had better be
+        compiled alone.
+        """
+        owed = {
+            node.call: compile_cost(self._size_of(node))
+            for node in self._forward
+            if node.call.compiled is None
+            and node.call.times_fused < 2
+            and not node.call.suits_host(node.call.host_runs + 1)
+        }
+        return 3 * sum(owed.values()) >= compile_cost(self._size)
+
+    @functools.cached_property
+    def _is_trivial(self) -> bool:
+        """Whether NumPy is done with the whole graph before XLA would have started."""
+        cost = 0.0
+        for call in (step.node.call for step in self._schedule.steps):
+            if call.block is not None or call.on_host is None:
+                return False
+            cost += call.on_host.cost
+        return cost <= LAUNCH_COST
+
+
+def _execute(node: Node, arguments: list[Any]) -> Sequence[Any]:
+    for argument in arguments:
+        if type(argument) is Failure:
+            return [argument] * len(node.call.outputs)
+    try:
+        return node.call.run(arguments)
+    except Exception as error:
+        return [Failure(error)] * len(node.call.outputs)
+
+
+class ProgramCache:
+    """The most recently used programs, by the structure of their graphs."""
+
+    def __init__(self) -> None:
+        self._programs: OrderedDict[Hashable, Program] = OrderedDict()
+        self._nodes = 0
+
+    def get(self, key: Hashable, build: Callable[[], Program]) -> Program:
+        program = self._programs.get(key)
+        if program is not None:
+            self._programs.move_to_end(key)
+            return program
+        program = build()
+        self._programs[key] = program
+        self._nodes += program.nodes
+        while len(self._programs) > _MAX_PROGRAMS or self._nodes > _MAX_CACHED_NODES:
+            self._nodes -= self._programs.popitem(last=False)[1].nodes
+        return program
+
+    def clear(self) -> None:
+        self._programs.clear()
+        self._nodes = 0
+        _family.cache_clear()
+
+    def __len__(self) -> int:
+        return len(self._programs)

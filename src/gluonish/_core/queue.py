@@ -1,0 +1,237 @@
+"""The deferred engine: operators wait in a queue until a value is read or a step ends."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core import backend
+from gluonish._core.call import Call
+from gluonish._core.derivatives import saving
+from gluonish._core.device import Physical
+from gluonish._core.errors import check_choice
+from gluonish._core.graph import Graph, Node, Port, placeholder
+from gluonish._core.program import Program, ProgramCache
+from gluonish._core.state import ThreadState, thread
+from gluonish._core.value import Failure, Value
+
+# A queue that nobody reads is run when it reaches either limit.
+MAX_PENDING = 4096
+_MAX_HOST_BYTES = 1 << 29
+
+ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
+
+
+class _Engine:
+    """What all threads share."""
+
+    def __init__(self) -> None:
+        chosen = os.environ.get("MXNET_ENGINE_TYPE", "").strip() or ENGINE_TYPES[0]
+        self.naive = check_choice("MXNET_ENGINE_TYPE", chosen, ENGINE_TYPES) == "NaiveEngine"
+        self.lock = threading.RLock()
+        self.programs = ProgramCache()
+        self.queues: weakref.WeakSet[Queue] = weakref.WeakSet()
+
+
+engine = _Engine()
+
+
+class Queue:
+    """One thread's pending operators for one physical device.
+
+    The queue is the pending graph in a form that is cheap to extend and to hash. Each
+    instruction is ``(call, recorded, *slots)``, where slot ``n`` is the n-th output made in this
+    queue and slot ``~n`` its n-th leaf, a value that existed before. Outputs are held weakly,
+    so that only those which somebody can still read leave the program.
+    """
+
+    def __init__(self, physical: Physical) -> None:
+        self._physical = physical
+        self._launch: list[Any] = []
+        self._reset()
+        engine.queues.add(self)
+
+    def _reset(self) -> None:
+        self._code: list[tuple[Any, ...]] = []
+        self._outputs: list[weakref.ref[Value]] = []
+        self._leaves: list[Value] = []
+        self._leaf_slots: dict[int, int] = {}
+        self._residuals: list[tuple[int, tuple[int, ...], weakref.ref[Value]]] = []
+        self._host_bytes = 0
+        self.awaits_backward = False
+
+    def add(self, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
+        """Append a call, and return its pending outputs."""
+        if len(self._code) >= MAX_PENDING or self._host_bytes > _MAX_HOST_BYTES:
+            self.run()
+        return self.request(call, inputs, recorded)
+
+    def request(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
+        """Append a call that must be in one program with those before it, however long that is."""
+        with engine.lock:
+            first, leaves = len(self._outputs), len(self._leaves)
+            try:
+                instruction = [call, recorded]
+                for value in inputs:
+                    instruction.append(value.slot if value.producer is self else self._leaf(value))
+                outputs = []
+                for slot, output_type in enumerate(call.outputs, first):
+                    outputs.append(value := Value(output_type, None, self, slot))
+                    self._outputs.append(weakref.ref(value))
+            except BaseException:
+                del self._outputs[first:], self._leaves[leaves:]
+                self._leaf_slots = {id(leaf): ~i for i, leaf in enumerate(self._leaves)}
+                raise
+            self._code.append(tuple(instruction))
+            if recorded:
+                self.awaits_backward = True
+        return outputs
+
+    def _leaf(self, value: Value) -> int:
+        slot = self._leaf_slots.get(id(value))
+        if slot is None:
+            data = value.data if value.producer is None else value.compute()
+            if type(data) is np.ndarray and not value.sent:
+                self._host_bytes += data.nbytes
+            slot = self._leaf_slots[id(value)] = ~len(self._leaves)
+            self._leaves.append(value)
+        return slot
+
+    def residuals(self, output: Value, wrt: tuple[int, ...]) -> Value | None:
+        """A value for the residuals of the call that makes ``output``, its first.
+
+        They are computed only if that value is still alive when the queue runs.
+        """
+        with engine.lock:
+            if output.producer is not self:
+                return None
+            saved = Value(output.type, None, self)
+            self._residuals.append((output.slot, wrt, weakref.ref(saved)))
+            return saved
+
+    def produce(self, value: Value) -> None:
+        self.run()
+
+    def run(self) -> Failure | None:
+        """Compute every pending value that is still alive, and return a failure if any had one."""
+        with engine.lock:
+            if not self._code:
+                return None
+            live = [value for ref in self._outputs if (value := ref()) is not None]
+            slots = tuple([value.slot for value in live])
+            kept = []
+            for first, wrt, ref in self._residuals:
+                if (value := ref()) is not None:
+                    live.append(value)
+                    kept.append((first, wrt))
+            try:
+                if live:
+                    key = (tuple(self._code), slots, tuple(kept))
+                    program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
+                    program.run(self._leaves, self._launch)
+            except BaseException:
+                # Before the launch, all stays pending. After it, the results must not be lost.
+                if len(self._launch) == 2:
+                    self._deliver(live)
+                raise
+            try:
+                return self._deliver(live)
+            except BaseException:
+                self._deliver(live)
+                raise
+
+    def _deliver(self, live: list[Value]) -> Failure | None:
+        failure = None
+        if len(self._launch) == 2:
+            for position, result in zip(*self._launch, strict=True):
+                value = live[position]
+                if type(result) is Failure:
+                    failure = value.producer = result
+                else:
+                    value.data = result
+                    value.producer = None
+        self._reset()
+        self._launch = []
+        return failure
+
+    def _program(self, live: Sequence[int], kept: dict[int, tuple[int, ...]]) -> Program:
+        leaves: dict[int, Port] = {}
+        ports: list[Port] = []
+        residuals = []
+        for call, recorded, *slots in self._code:
+            for slot, given in zip(slots, call.inputs, strict=True):
+                if slot < 0 and ~slot not in leaves:
+                    leaves[~slot] = placeholder(given)
+            inputs = [ports[slot] if slot >= 0 else leaves[~slot] for slot in slots]
+            wrt = kept.get(len(ports)) if call.outputs else None
+            node = Node.of(call if wrt is None else saving(call, wrt), inputs, recorded)
+            ports += node.outputs[: len(call.outputs)]
+            if wrt is not None:
+                residuals.append(node.outputs[-1])
+        inputs = [leaves[i] for i in range(len(leaves))]
+        return Program(Graph(inputs, [*(ports[slot] for slot in live), *residuals]), self._physical)
+
+    def __len__(self) -> int:
+        return len(self._code)
+
+
+def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
+    """Send a call where this thread's calls go: to a trace, straight to work, or to a queue."""
+    if state.capture is not None:
+        return state.capture.add(call, inputs)
+    if engine.naive or state.on_host:
+        return _run_at_once(call, inputs, state.on_host)
+    queue = state.queues.get(call.physical)
+    if queue is None:
+        queue = state.queues[call.physical] = Queue(call.physical)
+    return queue.add(call, inputs, recorded)
+
+
+def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
+    arguments = [value.compute() for value in inputs]
+    # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
+    use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
+    try:
+        results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
+        if engine.naive and not use_numpy:
+            jax.block_until_ready(results)
+    except jax.errors.JaxRuntimeError as error:
+        raise Failure(error).error from error
+    return [Value(given, data) for given, data in zip(call.outputs, results, strict=True)]
+
+
+def flush() -> None:
+    """Launch this thread's pending work, without waiting for it. A training step ends with this."""
+    _run_all(list(thread.state.queues.values()))
+
+
+def cut() -> None:
+    """Start a new program here, unless that would part a forward pass from its backward pass.
+
+    Loops call this at the same place in each turn, so that each turn is the same program.
+    """
+    for queue in thread.state.queues.values():
+        if queue._code and not queue.awaits_backward:
+            queue.run()
+
+
+def waitall() -> None:
+    """Wait until all pending work of all threads is done, and raise the first error in it."""
+    with engine.lock:
+        _run_all(list(engine.queues))
+        try:
+            backend.wait_for_all()
+        except jax.errors.JaxRuntimeError as error:
+            raise Failure(error).error from error
+
+
+def _run_all(queues: list[Queue]) -> None:
+    for failure in [queue.run() for queue in queues]:
+        if failure is not None:
+            failure.produce()

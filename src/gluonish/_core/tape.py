@@ -1,0 +1,70 @@
+"""The tape: what ``autograd.record()`` remembers of each operator. It knows no operator by name."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gluonish._core.call import Call
+from gluonish._core.queue import Queue
+from gluonish._core.value import Value
+
+_clock = itertools.count()
+tick = _clock.__next__
+
+# From one cotangent array for each output (None if it has none) to one gradient for each input.
+Pullback = Callable[[list[Any]], Sequence[Any]]
+
+
+class TapeNode:
+    """One recorded operator. Its outputs point to it and it to its inputs, so there is no cycle.
+
+    Attributes:
+        rule: the call to differentiate, or a pullback written in Python.
+        inputs: the values that it read; None once a backward pass has released them.
+        time: when it was recorded, or else when it was released.
+        saved: the residuals of a costly call, and the inputs that they serve.
+    """
+
+    __slots__ = ("inputs", "outputs", "rule", "saved", "time")
+
+    def __init__(
+        self, rule: Call | Pullback, inputs: Sequence[Value], outputs: Sequence[Value]
+    ) -> None:
+        self.rule: Any = rule
+        self.inputs: Any = inputs
+        self.outputs = len(outputs)
+        self.time = tick()
+        self.saved: tuple[Value, tuple[int, ...]] | None = None
+        for position, value in enumerate(outputs):
+            value.node = self
+            value.position = position
+
+    def differentiable_inputs(self) -> tuple[int, ...]:
+        """The positions of the inputs that a gradient can flow to."""
+        return tuple([i for i, x in enumerate(self.inputs) if x.type.is_float and x.is_tracked])
+
+    def keep_residuals(self, first_output: Value) -> None:
+        """Have the forward pass leave residuals, should it run before the backward pass is known."""
+        queue = first_output.producer
+        if isinstance(queue, Queue) and (wrt := self.differentiable_inputs()):
+            residuals = queue.residuals(first_output, wrt)
+            self.saved = None if residuals is None else (residuals, wrt)
+
+    def release(self) -> None:
+        """Let go of everything that only a backward pass needs."""
+        self.inputs = self.rule = self.saved = None
+        self.time = tick()
+
+
+class Variable:
+    """The gradient buffer that ``attach_grad`` gives an array.
+
+    ``is_fresh`` holds from the backward pass that wrote the gradient until an update uses it.
+    """
+
+    __slots__ = ("grad", "grad_req", "is_fresh")
+
+    def __init__(self, grad: Any, grad_req: str) -> None:
+        self.grad, self.grad_req, self.is_fresh = grad, grad_req, False
