@@ -1,0 +1,26 @@
+"""Gluon on JAX: MXNet's imperative API, compiled by XLA.
+
+``import gluonish as mx`` starts no backend and changes no JAX setting.
+"""
+
+from typing import TYPE_CHECKING
+
+from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
+from gluonish._compat.alias import install_as_mxnet
+from gluonish._core.dialect import get_dialect, set_dialect
+from gluonish._core.errors import MXNetError
+from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish._core.queue import waitall
+from gluonish.context import Context, current_context
+from gluonish.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus, num_tpus, tpu
+
+__version__ = "0.1.0"
+
+np, npx, nd = numpy, numpy_extension, ndarray
+
+if TYPE_CHECKING:
+    from gluonish import gluon
+else:
+    __getattr__, __dir__ = _submodules_on_demand(
+        __name__, img="image", init="initializer", rnd="random"
+    )

@@ -1,0 +1,236 @@
+"""``x[key]`` and ``x[key] = value``: reading a key, and choosing the operator for it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from gluonish._core.array import Array, as_view, current_value, invoke
+from gluonish._core.array_type import Shape
+from gluonish._core.errors import MXNetIndexError, MXNetValueError
+from gluonish._ops import creation, subscripts
+from gluonish._ops.subscripts import INDICES, Run
+
+A = TypeVar("A", bound=Array)
+
+
+def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
+    """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
+    shape = x._type.shape
+    items = _items(key)
+    if any(map(_is_array, items)):
+        pattern, indices = _advanced(items, shape)
+        return invoke(subscripts.read_indexed, x, *indices, pattern=pattern)
+    box = _basic(items, shape)
+    result = invoke(
+        subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
+    )
+    offset = _flat_offset(box, shape)
+    return result if offset is None else as_view(result, x, offset)
+
+
+def set_item(x: Array, key: Any, value: Any) -> None:
+    """``x[key] = value``."""
+    own = x._type
+    items = _items(key)
+    if isinstance(value, list | tuple | range):
+        value = np.array(value, own.dtype)
+    elif isinstance(value, Array) and value._type.physical is not own.physical:
+        value = value.to_device(own.device)  # type: ignore[attr-defined]
+    if len(items) == 1 and _is_mask(items[0]) and math.prod(getattr(value, "shape", ())) == 1:
+        _check_mask(items[0], own.shape, 0)
+        x._assign(invoke(subscripts.write_masked, x, value, items[0]), whole=False)
+    elif any(map(_is_array, items)):
+        pattern, indices = _advanced(items, own.shape)
+        result = invoke(subscripts.write_indexed, x, value, *indices, pattern=pattern)
+        x._assign(result, whole=False)
+    elif (box := _basic(items, own.shape)).runs or box.shape != own.shape:
+        attrs: dict[str, Any] = {"runs": box.runs, "shape": box.shape}
+        x._assign(invoke(subscripts.write_slice, x, value, *box.starts, **attrs), whole=False)
+    else:
+        x._assign(invoke(creation.full, value, shape=own.shape, dtype=own.dtype, device=own.device))
+
+
+def _items(key: Any) -> list[Any]:
+    """A key's items: ints, slices, None, ``...``, and our arrays or NumPy's."""
+    return [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+
+
+def _item(item: Any) -> Any:
+    if type(item) in (int, slice) or item is None or item is ... or isinstance(item, Array):
+        return item
+    if isinstance(item, np.integer):
+        return int(item)
+    if isinstance(item, list | tuple | range | bool) or hasattr(item, "__array__"):
+        indices = np.asarray(item)
+        if indices.dtype.kind in "biu" or (indices.dtype.kind == "f" and indices.ndim):
+            return indices
+    elif hasattr(item, "__index__"):
+        return operator.index(item)
+    raise MXNetIndexError(
+        "bad index.",
+        expected="integers, slices, None, ..., and integer or boolean arrays",
+        got=type(item).__name__,
+    )
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, Array | np.ndarray)
+
+
+def _is_mask(item: Any) -> bool:
+    return _is_array(item) and item.dtype == np.bool_
+
+
+def _skipped_axes(items: list[Any], shape: Shape) -> int:
+    """How many axes ``...`` stands for."""
+    used = sum(x.ndim if _is_mask(x) else x is not None and x is not ... for x in items)
+    if used > len(shape):
+        raise MXNetIndexError("too many indices.", expected=f"at most {len(shape)}", got=used)
+    if sum(item is ... for item in items) > 1:
+        raise MXNetIndexError("an index can have only one ellipsis (...).")
+    return len(shape) - used
+
+
+class _Box(NamedTuple):
+    """A basic index: the axes that it narrows, where each run starts, and the result's shape."""
+
+    runs: tuple[Run, ...]
+    starts: list[Any]
+    shape: Shape
+
+
+def _basic(items: list[Any], shape: Shape) -> _Box:
+    skipped = _skipped_axes(items, shape)
+    runs, starts = [], []
+    result: list[Any] = []
+    axis = 0
+    for item in items:
+        if item is None:
+            result.append(1)
+        elif item is ...:
+            result += shape[axis : axis + skipped]
+            axis += skipped
+        else:
+            size = shape[axis]
+            if type(item) is slice:
+                start, length, step = _resolve_slice(item, size)
+                result.append(length)
+            else:
+                _check_range(item, item, axis, size)
+                start, length, step = item + size if item < 0 else item, 1, 1
+            if length != size or step != 1:
+                runs.append(Run(axis, length, step))
+                starts.append(start)
+            axis += 1
+    return _Box(tuple(runs), starts, (*result, *shape[axis:]))
+
+
+def _bound(value: Any) -> Any:
+    if value is None or type(value) is int or jax.export.is_symbolic_dim(value):
+        return value
+    if isinstance(value, Array):
+        return int(current_value(value).to_numpy().item())
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise MXNetIndexError("slice bounds must be integers.", got=repr(value)) from None
+
+
+def _resolve_slice(item: slice, size: Any) -> tuple[Any, Any, int]:
+    """A slice's lowest position, length and step."""
+    start, stop, step = _bound(item.start), _bound(item.stop), _bound(item.step)
+    if step == 0:
+        raise MXNetValueError("a slice's step cannot be zero.")
+    if any(type(x) is not int and x is not None for x in (size, start, stop)):
+        return _resolve_symbolic(start, stop, step or 1, size)
+    positions = range(size)[start:stop:step]
+    if len(positions) <= 1:
+        return positions[0] if positions else 0, len(positions), 1
+    return min(positions[0], positions[-1]), len(positions), positions.step
+
+
+def _resolve_symbolic(start: Any, stop: Any, step: int, size: Any) -> tuple[Any, Any, int]:
+    def position(bound: Any, default: Any) -> Any:
+        if bound is None:
+            return default
+        inside = jax.core.max_dim(bound + size, lowest) if bound < 0 else bound
+        return jax.core.min_dim(inside, size + lowest)
+
+    lowest = 0 if step > 0 else -1
+    first = position(start, 0 if step > 0 else size - 1)
+    end = position(stop, size if step > 0 else -1)
+    distance = jax.core.max_dim(end - first if step > 0 else first - end, 0)
+    length = (distance + abs(step) - 1) // abs(step)
+    return first if step > 0 else first + (length - 1) * step, length, step
+
+
+def _flat_offset(box: _Box, shape: Shape) -> Any:
+    """Where the box begins among the array's elements, or None if they are not one block."""
+    if not box.runs:
+        return 0
+    *outer, last = box.runs
+    lengths = {run.axis: run.length for run in outer}
+    if (
+        last.step != 1
+        or 0 in box.shape
+        or any(lengths.get(i, shape[i]) != 1 for i in range(last.axis))
+    ):
+        return None
+    pairs = zip(box.starts, box.runs, strict=True)
+    return sum(start * math.prod(shape[run.axis + 1 :]) for start, run in pairs)
+
+
+def _advanced(items: list[Any], shape: Shape) -> tuple[tuple[Any, ...], list[Any]]:
+    """The pattern and inputs of an index that holds arrays. Masks are read, to count them."""
+    skipped = _skipped_axes(items, shape)
+    pattern: list[Any] = []
+    indices: list[Any] = []
+    axis = 0
+    for item in items:
+        if item is None or item is ...:
+            pattern.append(item)
+            axis += 0 if item is None else skipped
+        elif type(item) is slice:
+            pattern.append((_bound(item.start), _bound(item.stop), _bound(item.step)))
+            axis += 1
+        elif _is_mask(item):
+            _check_mask(item, shape, axis)
+            mask = current_value(item).to_numpy() if isinstance(item, Array) else item
+            pattern += [INDICES] * mask.ndim if mask.ndim else [bool(mask)]
+            indices += mask.nonzero() if mask.ndim else ()
+            axis += mask.ndim
+        else:
+            known = current_value(item).data if isinstance(item, Array) else item
+            if isinstance(known, int | np.ndarray) and np.size(known):
+                _check_range(int(np.min(known)), int(np.max(known)), axis, shape[axis])
+            pattern.append(INDICES)
+            indices.append(item)
+            axis += 1
+    shapes = [getattr(index, "shape", ()) for index in indices]
+    try:
+        jax.numpy.broadcast_shapes(*shapes)
+    except ValueError:
+        raise MXNetIndexError(
+            "the index arrays cannot be broadcast together.", got=shapes
+        ) from None
+    return tuple(pattern), indices
+
+
+def _check_range(lowest: int, highest: int, axis: int, size: Any) -> None:
+    if type(size) is int and (lowest < -size or highest >= size):
+        index = lowest if lowest < -size else highest
+        raise MXNetIndexError(f"index {index} is out of bounds for axis {axis} with size {size}.")
+
+
+def _check_mask(mask: Any, shape: Shape, axis: int) -> None:
+    if mask.shape != shape[axis : axis + mask.ndim]:
+        raise MXNetIndexError(
+            "the boolean index does not match the array.",
+            expected=f"shape {shape[axis : axis + mask.ndim]}",
+            got=f"shape {mask.shape}",
+        )

@@ -1,0 +1,1 @@
+"""Rewrites of forward graphs. Importing this package enrols them, in order, with the lowering."""

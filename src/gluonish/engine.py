@@ -1,0 +1,71 @@
+"""A look inside the deferred engine, and its few switches."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from gluonish._core import stats as _stats
+from gluonish._core.call import forget_calls
+from gluonish._core.program import RecompilationWarning
+from gluonish._core.queue import engine as _engine
+from gluonish._core.queue import waitall
+
+__all__ = ["RecompilationWarning", "bulk", "clear_cache", "naive", "set_bulk_size", "stats"]
+
+
+def stats() -> dict[str, int]:
+    """The engine's counters since the process began. Subtract two readings to see a stretch.
+
+    Returns:
+        ``compiles``: programs that XLA compiled. It stops growing in a healthy loop.
+        ``traces``: times that a hybridized block's Python code was traced.
+        ``fused_runs``: pending graphs that ran as one compiled program.
+        ``fused_failures``: those that could not, and were stepped through instead.
+        ``stepwise_runs``: pending graphs that ran one operator at a time.
+        ``host_ops``, ``xla_ops``: operators that ran alone, in NumPy and through XLA.
+        ``programs``: how many graph structures are remembered now.
+        ``pending``: how many operators are waiting now.
+    """
+    with _engine.lock:
+        pending = sum(map(len, _engine.queues))
+        return {**_stats.count, "programs": len(_engine.programs), "pending": pending}
+
+
+def clear_cache() -> None:
+    """Finish all pending work, and forget the compiled programs and how often each has run."""
+    waitall()
+    with _engine.lock:
+        _engine.programs.clear()
+        forget_calls()
+
+
+@contextlib.contextmanager
+def naive() -> Iterator[None]:
+    """A ``with`` block in which each operator runs at once, as ``NaiveEngine`` has it."""
+    waitall()
+    before, _engine.naive = _engine.naive, True
+    try:
+        yield
+    finally:
+        _engine.naive = before
+
+
+_bulk_size = 0
+
+
+def set_bulk_size(size: int) -> int:
+    """Set MXNet's hint for grouping operators, and return the last. They are grouped regardless."""
+    global _bulk_size
+    before, _bulk_size = _bulk_size, int(size)
+    return before
+
+
+@contextlib.contextmanager
+def bulk(size: int) -> Iterator[None]:
+    """A ``with`` block under ``set_bulk_size(size)``."""
+    before = set_bulk_size(size)
+    try:
+        yield
+    finally:
+        set_bulk_size(before)

@@ -1,0 +1,24 @@
+"""Gluon: blocks, parameters, and what trains them."""
+
+from typing import TYPE_CHECKING
+
+from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish.gluon import nn
+from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter
+from gluonish.gluon.trainer import Trainer
+
+__all__ = [
+    "Block",
+    "Constant",
+    "DeferredInitializationError",
+    "HybridBlock",
+    "Parameter",
+    "Trainer",
+    "nn",
+]
+
+if TYPE_CHECKING:
+    pass
+else:
+    __getattr__, __dir__ = _submodules_on_demand(__name__)

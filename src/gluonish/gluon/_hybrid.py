@@ -1,0 +1,86 @@
+"""What ``hybridize()`` does: one trace for each signature, kept while the network stays the same."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from gluonish._core import nests
+from gluonish._core.capture import Trace
+from gluonish._core.errors import MXNetTypeError
+from gluonish._core.state import thread
+from gluonish.gluon.parameter import _Edits
+
+if TYPE_CHECKING:
+    from gluonish.gluon.block import Block
+
+_MAX_TRACES = 256
+
+
+def trace_block(
+    block: Block, structure: nests.Structure, signature: Any, owner: Any = None
+) -> Trace:
+    """Trace a block on ``(args, kwargs)`` of this structure, whose arrays have this signature."""
+
+    def forward(*arrays: Any) -> Any:
+        capture = thread.state.capture
+        root = type(block).__name__
+        capture.paths = {id(child): path or root for path, child in block._walk()}
+        return block._run_traced(capture, *nests.unflatten(structure, iter(arrays)))
+
+    return Trace(forward, signature, owner)
+
+
+class TraceCache:
+    """The traces of one block. A copy or a pickle of it starts empty."""
+
+    def __init__(self) -> None:
+        self._traces: dict[Any, Trace] = {}
+        self._owner = object()
+        self._make_up: list[Any] = []
+        self._edits_seen = -1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TraceCache, ()
+
+    def call(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """``block.forward(*args, **kwargs)``, replayed from its trace."""
+        state = thread.state
+        arrays: list[Any] = []
+        structure = nests.flatten((args, kwargs), arrays)
+        if state.on_host or any(x._value is None and x._view is None for x in arrays):
+            # Loaders must not compile, and the size of a sparse array's storage is a value.
+            return block._run_forward(args, kwargs)
+        if self._edits_seen != _Edits.count and not self._still_fits(block):
+            self._traces.clear()
+        signature = tuple([(type(x), x._type) for x in arrays])
+        key = (state.recording, state.training, structure, signature)
+        try:
+            trace = self._traces.get(key)
+        except TypeError as error:
+            raise MXNetTypeError(
+                f"a hybridized block cannot take this argument ({error}).",
+                expected="arrays and plain values, or lists, tuples and dicts of them",
+                fix="convert NumPy data with np.array() first",
+            ) from None
+        if trace is None:
+            trace = trace_block(block, structure, signature, self._owner)
+            self._still_fits(block)  # tracing may have initialized parameters
+            if len(self._traces) >= _MAX_TRACES:
+                del self._traces[next(iter(self._traces))]
+            self._traces[key] = trace
+        return trace(*arrays)
+
+    def _still_fits(self, block: Block) -> bool:
+        """Whether the block has the children, arrays and hooks that it had when last asked."""
+        before, self._make_up = self._make_up, []
+        for path, part in block._walk():
+            if path:
+                self._make_up += (
+                    part,
+                    *part._forward_pre_hooks.values(),
+                    *part._forward_hooks.values(),
+                )
+            self._make_up += (parameter._data for parameter in part._reg_params.values())
+        self._edits_seen = _Edits.count
+        return len(before) == len(self._make_up) and all(map(operator.is_, before, self._make_up))

@@ -1,0 +1,365 @@
+"""Blocks: the parts that networks are made of."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+from gluonish import initializer
+from gluonish._core.array_type import DTypeLike
+from gluonish._core.device import either
+from gluonish._core.errors import (
+    MXNetError,
+    MXNetTypeError,
+    MXNetValueError,
+)
+from gluonish._core.queue import cut
+from gluonish._core.state import thread
+from gluonish.gluon._hybrid import TraceCache
+from gluonish.gluon.parameter import Devices, Parameter, _Edits
+
+__all__ = ["Block", "HookHandle", "HybridBlock"]
+
+
+class HookHandle:
+    """Removes a hook, through ``detach()`` or at the end of a ``with`` block."""
+
+    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
+        self._hooks, self._key = hooks, next(_hook_keys)
+        while self._key in hooks:  # a block from a pickle brings another process's keys
+            self._key = next(_hook_keys)
+        hooks[self._key] = hook
+        _Edits.count += 1
+
+    def detach(self) -> None:
+        """Stop calling the hook."""
+        self._hooks.pop(self._key, None)
+        _Edits.count += 1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.detach()
+
+
+_hook_keys = itertools.count()
+
+
+class Block:
+    """The base of layers and models.
+
+    Blocks and parameters that are assigned to attributes become its children. A subclass computes
+    in ``forward``, and sets any deferred shapes of its own parameters in ``infer_shape``::
+
+        class Model(gluon.Block):
+            def __init__(self):
+                super().__init__()
+                self.hidden = nn.Dense(64, activation="relu")
+                self.output = nn.Dense(10)
+
+            def forward(self, x):
+                return self.output(self.hidden(x))
+    """
+
+    def __init__(self) -> None:
+        self._children: OrderedDict[str, Block] = OrderedDict()
+        self._reg_params: dict[str, Parameter] = {}
+        self._forward_hooks: dict[int, Any] = {}
+        self._forward_pre_hooks: dict[int, Any] = {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        if isinstance(old, Block | Parameter):
+            kind = Block if isinstance(old, Block) else Parameter
+            if not isinstance(value, kind):
+                raise MXNetTypeError(
+                    f"cannot change what kind of thing {type(self).__name__}.{name} is.",
+                    expected=f"a {kind.__name__}",
+                    got=type(value).__name__,
+                    fix=f"remove it first, with `del self.{name}`",
+                )
+        if isinstance(value, Block | Parameter) and "_children" not in vars(self):
+            raise MXNetError(
+                f"{type(self).__name__} is not set up to hold {name!r} yet.",
+                fix="call super().__init__() first in its __init__",
+            )
+        if isinstance(value, Block):
+            self.register_child(value, name)
+        elif isinstance(value, Parameter):
+            self._reg_params[name] = value
+            _Edits.count += 1
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._children.pop(name, None)
+        self._reg_params.pop(name, None)
+        _Edits.count += 1
+
+    def __repr__(self) -> str:
+        children = (f"  ({name}): {_indent(child)}" for name, child in self._shown_children())
+        return "{}(\n{}\n)".format(type(self).__name__, "\n".join(children))
+
+    def _shown_children(self) -> Iterator[tuple[str, Block]]:
+        return iter(self._children.items())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run ``forward``, between the hooks."""
+        state = thread.state
+        outermost = not state.in_block
+        try:
+            if outermost:
+                if not state.recording:
+                    cut()
+                state.in_block = True
+            if self._forward_pre_hooks:
+                for hook in list(self._forward_pre_hooks.values()):
+                    hook(self, args)
+            if state.capture is None:
+                result = self._run(args, kwargs)
+            else:
+                result = self._run_traced(state.capture, args, kwargs)
+            if self._forward_hooks:
+                for hook in list(self._forward_hooks.values()):
+                    hook(self, args, result)
+        except MXNetError as error:
+            self._locate(error)
+            raise
+        finally:
+            if outermost:
+                state.in_block = False
+        return result
+
+    def _run_forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for parameter in self._reg_params.values():
+            if parameter._deferred_init:
+                self._settle_shapes(args)
+                break
+        return self.forward(*args, **kwargs)
+
+    _run = _run_forward
+
+    def _run_traced(self, capture: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        outer = capture.scope
+        capture.scope = capture.paths.get(id(self), outer)
+        try:
+            return self._run_forward(args, kwargs)
+        finally:
+            capture.scope = outer
+
+    def _settle_shapes(self, args: tuple[Any, ...]) -> None:
+        self.infer_shape(*args)
+        for parameter in self._reg_params.values():
+            if parameter._shape_is_known():
+                parameter._finish_deferred_init()
+
+    def _locate(self, error: MXNetError) -> None:
+        """Name, in an error on its way out, the path from this block to the one that raised it."""
+        if error._innermost is None:
+            error._innermost = self
+        for path, block in self._walk():
+            if block is error._innermost:
+                root = type(self).__name__
+                error._where = f"{root}.{path} ({type(block).__name__})" if path else root
+                return
+
+    def _walk(self, path: str = "") -> Iterator[tuple[str, Block]]:
+        """This block and all below it, parents first, each with its path from here."""
+        yield path, self
+        for name, child in self._children.items():
+            yield from child._walk(f"{path}.{name}" if path else name)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Call the block itself, not this."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward(self, ...)")
+
+    def infer_shape(self, *args: Any, **kwargs: Any) -> None:
+        """Set the deferred shapes of this block's own parameters from its first inputs."""
+
+    def register_child(self, block: Block, name: str | None = None) -> None:
+        """Make ``block`` a child under ``name``, by default its position."""
+        if not isinstance(block, Block):
+            raise MXNetTypeError(
+                "a child must be a block.",
+                got=repr(block),
+                fix="pass an instance, such as nn.Flatten(); wrap a function in nn.HybridLambda",
+            )
+        self._children[str(len(self._children)) if name is None else name] = block
+        _Edits.count += 1
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
+        """Call ``hook(block, inputs)`` before each forward; inside a hybridized block, each trace."""
+        return HookHandle(self._forward_pre_hooks, hook)
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
+        """Call ``hook(block, inputs, output)`` after each forward, or each trace likewise."""
+        return HookHandle(self._forward_hooks, hook)
+
+    def apply(self, fn: Callable[[Block], Any]) -> Self:
+        """Call ``fn`` on every block below this one, children first, and then on this one."""
+        for child in self._children.values():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    @property
+    def params(self) -> dict[str, Parameter]:
+        """This block's own parameters, without its children's."""
+        return self._reg_params
+
+    def collect_params(self, select: str | None = None) -> dict[str, Parameter]:
+        """All parameters here and below, by path, or those whose path begins with a regex match."""
+        self._warn_of_hidden_blocks()
+        parameters = self._collect_params_with_prefix()
+        if select is None:
+            return parameters
+        return {path: found for path, found in parameters.items() if re.match(select, path)}
+
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        prefix = prefix and f"{prefix}."
+        parameters = {prefix + name: found for name, found in self._reg_params.items()}
+        for name, child in self._children.items():
+            parameters.update(child._collect_params_with_prefix(prefix + name))
+        return parameters
+
+    def _distinct_params(self) -> list[Parameter]:
+        return list(dict.fromkeys(self.collect_params().values()))
+
+    def _warn_of_hidden_blocks(self) -> None:
+        blocks = [block for _, block in self._walk()]
+        known = set(map(id, blocks))
+        for block in blocks:
+            for name, value in vars(block).items():
+                if isinstance(value, list | tuple | dict) and _holds_other_blocks(value, known):
+                    warnings.warn(
+                        f"{type(block).__name__}.{name} holds blocks in a plain "
+                        f"{type(value).__name__}, so they are not initialized, trained or saved. "
+                        "Keep them in nn.Sequential or nn.HybridSequential, or call register_child.",
+                        stacklevel=4,
+                    )
+
+    def initialize(
+        self,
+        init: Any = None,
+        device: Devices = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+        *,
+        ctx: Devices = None,
+    ) -> None:
+        """Initialize every parameter here and below; those with deferred shapes, at the first batch.
+
+        Args:
+            init: the initializer of parameters that have none of their own; ``Uniform()`` if None.
+            device: a device or a list of them; the current one if None.
+            verbose: log how each parameter is initialized.
+            force_reinit: also initialize parameters that have values already.
+        """
+        init = initializer.Uniform() if init is None else initializer.create(init)
+        if verbose:
+            init.set_verbosity(True)
+        for parameter in self._distinct_params():
+            parameter.initialize(None, either(device, ctx), init, force_reinit)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Hybridize every ``HybridBlock`` here and below, or undo that."""
+        for child in self._children.values():
+            child.hybridize(active, **kwargs)
+
+    def cast(self, dtype: DTypeLike) -> None:
+        """Convert every parameter here and below to ``dtype``."""
+        for child in self._children.values():
+            child.cast(dtype)
+        for parameter in self._reg_params.values():
+            parameter.cast(dtype)
+
+    def zero_grad(self) -> None:
+        """Set every gradient here and below to zero."""
+        for parameter in self._distinct_params():
+            parameter.zero_grad()
+
+    def reset_device(self, device: Devices) -> None:
+        """Move every parameter here and below to another device, or to several."""
+        for parameter in self._distinct_params():
+            parameter.reset_device(device)
+
+    def reset_ctx(self, ctx: Devices) -> None:
+        """The 1.x name of ``reset_device``."""
+        self.reset_device(ctx)
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Set an attribute, such as ``grad_req`` or ``lr_mult``, on every parameter here and below."""
+        for parameter in self._distinct_params():
+            setattr(parameter, name, value)
+
+    def share_parameters(self, shared: Mapping[str, Parameter] | None) -> Self:
+        """Use the given parameters, as from ``collect_params()``, in place of those at their paths."""
+        if shared is None:
+            return self
+        if not isinstance(shared, Mapping):
+            raise MXNetValueError("bad parameters.", expected="a dict", got=type(shared).__name__)
+        unused = set(shared)
+        for path, block in self._walk():
+            for name in list(block._reg_params):
+                if (key := f"{path}.{name}" if path else name) in shared:
+                    setattr(block, name, shared[key])
+                    unused.discard(key)
+        for key in sorted(unused):
+            warnings.warn(f"{type(self).__name__} has no parameter {key!r} to share", stacklevel=2)
+        return self
+
+
+def _indent(block: Block) -> str:
+    return repr(block).replace("\n", "\n  ")
+
+
+def _holds_other_blocks(value: Any, known: set[int]) -> bool:
+    if isinstance(value, Block):
+        return id(value) not in known
+    if isinstance(value, dict):
+        value = list(value.values())
+    return isinstance(value, list | tuple) and any(_holds_other_blocks(x, known) for x in value)
+
+
+class HybridBlock(Block):
+    """A block whose ``forward`` can be traced and compiled.
+
+    After ``hybridize()``, ``forward`` runs once for each combination of input shapes, dtypes, plain
+    arguments and autograd mode, on arrays that have shapes but no values. Later calls replay it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._active = False
+        self._traces = TraceCache()
+
+    def hybridize(  # type: ignore[override]
+        self,
+        active: bool = True,
+        partition_if_dynamic: bool = True,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        inline_limit: int = 2,
+        forward_bulk_size: int | None = None,
+        backward_bulk_size: int | None = None,
+    ) -> None:
+        """Trace and compile this block from now on, or stop doing so.
+
+        The other arguments tuned MXNet's executor. XLA always plans memory and shapes statically.
+        """
+        self._active = active
+        self._clear_cached_op()
+        super().hybridize(active)
+
+    def _clear_cached_op(self) -> None:
+        self._traces = TraceCache()
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._active:
+            return self._traces.call(self, args, kwargs)
+        return self._run_forward(args, kwargs)

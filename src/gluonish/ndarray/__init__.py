@@ -1,0 +1,26 @@
+"""The classic array interface: ``from gluonish import nd``."""
+
+from gluonish._core.queue import waitall as waitall
+from gluonish.ndarray import contrib as contrib
+from gluonish.ndarray import image as image
+from gluonish.ndarray import linalg as linalg
+from gluonish.ndarray import random as random
+from gluonish.ndarray import sparse as sparse
+from gluonish.ndarray._arithmetic import *
+from gluonish.ndarray._creation import *
+from gluonish.ndarray._files import *
+from gluonish.ndarray._gathering import *
+from gluonish.ndarray._interchange import *
+from gluonish.ndarray._joining import *
+from gluonish.ndarray._layers import *
+from gluonish.ndarray._products import *
+from gluonish.ndarray._recurrent import *
+from gluonish.ndarray._reductions import *
+from gluonish.ndarray._sampling import *
+from gluonish.ndarray._sequences import *
+from gluonish.ndarray._shapes import *
+from gluonish.ndarray._sorting import *
+from gluonish.ndarray._storage import *
+from gluonish.ndarray._unary import *
+from gluonish.ndarray._updates import *
+from gluonish.ndarray.ndarray import NDArray as NDArray

@@ -1,0 +1,3 @@
+"""Elementwise functions of two or more operands."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions that join and split arrays."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The operators of neural layers."""
+
+__all__: list[str] = []

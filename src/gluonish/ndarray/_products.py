@@ -1,0 +1,3 @@
+"""Products and linear algebra."""
+
+__all__: list[str] = []

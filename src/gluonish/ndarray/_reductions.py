@@ -1,0 +1,3 @@
+"""Functions that reduce axes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Operators on padded sequences."""
+
+__all__: list[str] = []

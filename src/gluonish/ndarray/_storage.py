@@ -1,0 +1,3 @@
+"""Conversions between storage types."""
+
+__all__: list[str] = []

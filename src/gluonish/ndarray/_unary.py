@@ -1,0 +1,3 @@
+"""Elementwise functions of one operand."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The optimizers' update operators."""
+
+__all__: list[str] = []

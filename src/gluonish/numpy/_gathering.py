@@ -1,0 +1,3 @@
+"""Reading and writing elements by position."""
+
+__all__: list[str] = []

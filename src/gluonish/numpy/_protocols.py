@@ -1,0 +1,3 @@
+"""Questions about dtypes and memory, and printing."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Statistics, histograms and cumulative functions."""
+
+__all__: list[str] = []

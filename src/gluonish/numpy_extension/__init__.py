@@ -1,0 +1,27 @@
+"""What neural networks need beyond NumPy: ``from gluonish import npx``."""
+
+from gluonish._core.device import Device as Device
+from gluonish._core.device import cpu as cpu
+from gluonish._core.device import cpu_pinned as cpu_pinned
+from gluonish._core.device import current_device as current_device
+from gluonish._core.device import gpu as gpu
+from gluonish._core.device import gpu_memory_info as gpu_memory_info
+from gluonish._core.device import num_gpus as num_gpus
+from gluonish._core.device import num_tpus as num_tpus
+from gluonish._core.device import tpu as tpu
+from gluonish._core.queue import waitall as waitall
+from gluonish.numpy_extension import image as image
+from gluonish.numpy_extension import random as random
+from gluonish.numpy_extension._control_flow import *
+from gluonish.numpy_extension._elementwise import *
+from gluonish.numpy_extension._files import *
+from gluonish.numpy_extension._gathering import *
+from gluonish.numpy_extension._interchange import *
+from gluonish.numpy_extension._layers import *
+from gluonish.numpy_extension._products import *
+from gluonish.numpy_extension._recurrent import *
+from gluonish.numpy_extension._sampling import *
+from gluonish.numpy_extension._semantics import *
+from gluonish.numpy_extension._sequences import *
+from gluonish.numpy_extension._shapes import *
+from gluonish.numpy_extension._sorting import *

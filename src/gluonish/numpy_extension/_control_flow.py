@@ -1,0 +1,3 @@
+"""Loops and branches that can be hybridized."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Saving and loading arrays."""
+
+__all__: list[str] = []

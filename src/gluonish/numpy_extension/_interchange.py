@@ -1,0 +1,3 @@
+"""Arrays to and from other libraries."""
+
+__all__: list[str] = []

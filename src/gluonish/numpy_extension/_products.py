@@ -1,0 +1,3 @@
+"""Products that NumPy lacks."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Recurrent networks and CTC."""
+
+__all__: list[str] = []

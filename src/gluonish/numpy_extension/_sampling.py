@@ -1,0 +1,3 @@
+"""Samplers that NumPy lacks."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sorting that NumPy lacks."""
+
+__all__: list[str] = []
