@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.pop("GLUONISH_DIALECT", None)
+os.environ.pop("MXNET_ENGINE_TYPE", None)
+
+import gluonish
+
+gluonish.install_as_mxnet("2.0")  # the parity cases are written for `import mxnet`
+
+
+@pytest.fixture(autouse=True)
+def _fresh_start():
+    gluonish.set_dialect("2.0")
+    gluonish.random.seed(0)
+    yield
+    gluonish.waitall()
+
+
+@pytest.fixture(params=["1.9", "2.0"])
+def dialect(request):
+    """Runs a test in each dialect."""
+    gluonish.set_dialect(request.param)
+    return request.param
+
+
+@pytest.fixture
+def shared():
+    """The folder of reference material beside the repository."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@pytest.fixture
+def counted():
+    """Gives a function that tells how far an engine counter has moved since it was last asked."""
+    last = gluonish.engine.stats()
+
+    def since_last(counter="compiles"):
+        now = gluonish.engine.stats()[counter]
+        moved, last[counter] = now - last[counter], now
+        return moved
+
+    return since_last

@@ -1,0 +1,95 @@
+"""Every case, in every mode, against MXNet: as recorded, or live if PARITY_LIVE is set."""
+
+import contextlib
+import os
+
+import numpy as onp
+import pytest
+
+import gluonish
+from tests.parity import kit, record
+
+CASES = [
+    pytest.param(topic, case, dialect, id=f"{topic}-{case.name}-{dialect}")
+    for topic in kit.topics()
+    for case in kit.load(topic).values()
+    for dialect in case.dialects
+]
+MODES = {"imperative": (False, False), "naive": (False, True), "hybridized": (True, False)}
+
+
+def expected_results(topic, case, dialect):
+    """For each result, its text or ``[kind, dtype, shape, numbers]``; and what makes such numbers."""
+    if case.reference is not None:
+        results = kit.leaves(case.reference(*case.data()))
+        return {k: [None, None, onp.shape(v), onp.ravel(v)] for k, v in results.items()}, onp.ravel
+    if "PARITY_LIVE" not in os.environ:
+        return record.recall(dialect, topic, case.name), record.digest
+    return {
+        path: value if kind == "text" else [kind, value.dtype.name, value.shape, value.ravel()]
+        for path, (kind, value) in record.ask(dialect, topic)[case.name].items()
+    }, onp.ravel
+
+
+def assert_close(got, wanted, tolerance, where):
+    """Equal within ``tolerance`` of the largest finite element, or of 1 if that is larger."""
+    got, wanted = onp.asarray(got, "float64"), onp.asarray(wanted, "float64")
+    scale = onp.abs(wanted[onp.isfinite(wanted)]).max(initial=1)
+    onp.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * scale, err_msg=where)
+
+
+def compare(case, results, expected, summarize, mode):
+    if case.kind == "error":
+        assert expected["raises"].split()[0] in results["raises"][1].split()
+        return
+    if case.reference is not None or not case.oracle_grad:
+        results = {path: result for path, result in results.items() if path.startswith("out")}
+    assert results.keys() == expected.keys(), mode
+    for path, (kind, value) in results.items():
+        where = f"{path}, {mode}"
+        if kind == "text" or isinstance(expected[path], str):
+            assert value == expected[path], where
+            continue
+        wanted_kind, dtype, shape, numbers = expected[path]
+        assert value.shape == tuple(shape), where
+        if wanted_kind is not None:
+            assert (kind, value.dtype.name) == (wanted_kind, dtype), where
+        tolerance = max(case.tolerance, 4e-3) if value.dtype == "float16" else case.tolerance
+        is_exact = value.dtype.kind in "biu"
+        assert_close(summarize(value), numbers, 1e-12 if is_exact else tolerance, where)
+
+
+def check_against_finite_differences(case, dialect):
+    """Compare the gradient, in float64, with the slope along a random direction of each input."""
+    varied = case.varied()
+    data = [x.astype("float64") if x.dtype.kind == "f" else x for x in case.data()]
+    results = case.run(dialect, data=data)
+
+    def weighted_sum(position, shift):
+        moved = [onp.asarray(x + shift) if i == position else x for i, x in enumerate(data)]
+        outputs = case.run(dialect, data=moved, with_grad=False)
+        floats = {k: v for k, (kind, v) in outputs.items() if kind in ("np", "nd")}
+        floats = {k: v for k, v in floats.items() if v.dtype.kind == "f"}
+        return sum((v * kit.head_gradient(k, v)).sum(dtype="float64") for k, v in floats.items())
+
+    is_double = all(v.dtype != "float32" for kind, v in results.values() if kind != "text")
+    step, tolerance = (1e-6, 1e-5) if is_double else (1e-2, 1e-2)
+    for i in varied:
+        direction = onp.random.default_rng(i).uniform(-1, 1, data[i].shape)
+        rise = weighted_sum(i, step * direction) - weighted_sum(i, -step * direction)
+        slope = (results[f"grad[{i}]"][1] * direction).sum()
+        assert_close(slope, rise / (2 * step), tolerance, f"finite differences of input {i}")
+
+
+@pytest.mark.parametrize(("topic", "case", "dialect"), CASES)
+def test_case(topic, case, dialect):
+    expected, summarize = expected_results(topic, case, dialect)
+    is_main_dialect = dialect == case.dialects[0]
+    for mode, (hybridize, naive) in MODES.items():
+        if (hybridize and not case.hybrid) or (mode != "imperative" and not is_main_dialect):
+            continue
+        gluonish.set_dialect(dialect)
+        with gluonish.engine.naive() if naive else contextlib.nullcontext():
+            compare(case, case.run(dialect, hybridize), expected, summarize, mode)
+    if case.kind == "function" and case.grad and case.smooth and is_main_dialect:
+        check_against_finite_differences(case, dialect)

@@ -1,0 +1,126 @@
+"""What must hold of every registered operator, checked on the calls that the cases make."""
+
+import collections
+import contextlib
+import functools
+
+import jax
+import numpy as onp
+import pytest
+
+import gluonish
+from gluonish import _ops
+from gluonish._core import array, backend
+from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, array_type
+from gluonish._core.call import specialize
+from gluonish._core.registry import OPERATORS
+from tests.parity import kit
+
+_ops.load_all()
+pytestmark = pytest.mark.xdist_group("registry")  # so that one process gathers the calls
+CALLS_TRIED = 3
+
+
+@functools.cache
+def calls_by_operator():
+    """The distinct calls of each operator in the cases, with the values that each got."""
+    found = collections.defaultdict(dict)
+    submit = array.submit
+
+    def watch(state, call, inputs, recorded):
+        if state.capture is None:
+            found[call.op].setdefault(call, list(inputs))
+        return submit(state, call, inputs, recorded)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(array, "submit", watch)
+        for topic in kit.topics():
+            for case in kit.load(topic).values():
+                gluonish.set_dialect(case.dialects[0])
+                with contextlib.suppress(Exception):  # test_cases reports those that fail
+                    case.run(case.dialects[0], with_grad=False)
+    return found
+
+
+@pytest.fixture(params=sorted(OPERATORS))
+def calls(request):
+    """An operator's calls, the largest first. The test fails if no case makes any."""
+    found = calls_by_operator()[OPERATORS[request.param]]
+    assert found, f"no case in tests/parity/cases uses {request.param}"
+    return dict(sorted(found.items(), key=lambda item: -sum(x.size for x in item[0].inputs)))
+
+
+def test_numpy_and_xla_agree(calls):
+    for call, values in list(calls.items())[:1]:
+        inputs = [value.compute() for value in values]
+        on_xla = call.run_on_xla(inputs)
+        assert [(x.shape, x.dtype) for x in on_xla] == [(x.shape, x.dtype) for x in call.outputs]
+        for ours, theirs in zip(
+            call.run_on_host(inputs) if call.on_host else (), on_xla, strict=False
+        ):
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            tolerance = 1e-2 if ours.itemsize == 2 else 1e-4
+            ours, theirs = (onp.asarray(x).astype("float64") for x in (ours, theirs))
+            onp.testing.assert_allclose(ours, theirs, tolerance, tolerance, err_msg=str(call))
+
+
+def test_lowers_under_a_callers_jit_with_64_bit_types_off(calls):
+    def narrowed(given):
+        dtype = jax.dtypes.canonicalize_dtype(given.dtype)
+        return jax.ShapeDtypeStruct(given.shape, dtype, weak_type=given.weak_type)
+
+    for call in list(calls)[:CALLS_TRIED]:
+        inputs = jax.tree.map(narrowed, [given.abstract() for given in call.inputs])
+        function = jax.jit(lambda *xs, call=call: call.op.apply(xs, call.attrs))
+        outputs = jax.tree.leaves(function.lower(*inputs).out_info)
+        wanted = [narrowed(given.abstract()) for given in call.outputs]
+        assert [(x.shape, x.dtype) for x in outputs] == [(x.shape, x.dtype) for x in wanted]
+
+
+def with_free_axis(call):
+    """The call's inputs and attributes with one size made symbolic, in each plausible way."""
+    (free,) = jax.export.symbolic_shape("batch", constraints=["batch >= 2"])
+    inputs = call.inputs[: len(call.inputs) - bool(call.draws)]
+
+    def freed(given, size, axes):
+        if given.device is None:
+            return given
+        shape = tuple(free if n == size and i in axes else n for i, n in enumerate(given.shape))
+        return array_type(shape, given.dtype, given.device)
+
+    def in_attr(value, size):
+        if type(value) is not tuple:
+            return value
+        return tuple(free if type(n) is int and n == size else n for n in value)
+
+    for axis in (0, 1):  # sequences come time first
+        first = next((i for i, given in enumerate(inputs) if len(given.shape) > axis), None)
+        if first is None:
+            continue
+        size = inputs[first].shape[axis]
+        alone = [freed(x, size, [axis]) if i == first else x for i, x in enumerate(inputs)]
+        for types in (
+            alone,
+            *([freed(x, size, axes) for x in inputs] for axes in ([axis], [0, 1])),
+        ):
+            yield types, call.attrs
+            yield types, {name: in_attr(value, size) for name, value in call.attrs.items()}
+
+
+def test_traces_with_a_symbolic_batch_size(calls):
+    errors = []
+    for call in calls:
+        for types, attrs in with_free_axis(call):
+            try:
+                free = specialize(call.op, attrs, types, call.device)
+                with jax.enable_x64(True), backend.tracing():
+                    jax.export.export(jax.jit(free.stage))(*[x.abstract() for x in free.inputs])
+                return
+            except Exception as error:
+                errors.append(error)
+    takes_only_numbers = all(
+        given in (FLOAT, INTEGER, BOOLEAN) or not given.shape
+        for call in calls
+        for given in call.inputs[: len(call.inputs) - bool(call.draws)]
+    )
+    assert takes_only_numbers or call.op.fixed_shapes, errors[0]
