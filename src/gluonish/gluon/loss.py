@@ -1,0 +1,306 @@
+"""Losses. Each gives one value for each sample, so that ``Trainer.step(batch_size)`` averages.
+
+A loss is worked out for each element, multiplied by ``sample_weight`` (which is broadcast) and by
+``weight``, and averaged over the axes other than ``batch_axis``. Labels may have any shape that
+holds the right number of elements.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import check_choice
+from gluonish._core.registry import Op
+from gluonish._ops import losses
+from gluonish.gluon.block import HybridBlock
+
+__all__ = [
+    "CosineEmbeddingLoss",
+    "HingeLoss",
+    "HuberLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "L2Loss",
+    "LogisticLoss",
+    "Loss",
+    "PoissonNLLLoss",
+    "SDMLLoss",
+    "SigmoidBCELoss",
+    "SigmoidBinaryCrossEntropyLoss",
+    "SoftmaxCELoss",
+    "SoftmaxCrossEntropyLoss",
+    "SquaredHingeLoss",
+    "TripletLoss",
+]
+
+
+class Loss(HybridBlock):
+    """The base of losses.
+
+    Args:
+        weight: a number that multiplies the loss, or None.
+        batch_axis: the axis that counts the samples.
+    """
+
+    def __init__(self, weight: float | None, batch_axis: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._weight, self._batch_axis = weight, batch_axis
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(batch_axis={self._batch_axis}, w={self._weight})"
+
+    def _invoke(self, op: Op, sample_weight: Any, pred: A, *others: Any, **attrs: Any) -> A:
+        attrs.setdefault("batch_axis", self._batch_axis)
+        return invoke(op, pred, sample_weight, self._weight, *others, **attrs)
+
+
+class L2Loss(Loss):
+    """Half the squared difference between ``pred`` and ``label``."""
+
+    def __init__(self, weight: float | None = 1.0, batch_axis: int = 0, **kwargs: Any) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(losses.l2, sample_weight, pred, label)
+
+
+class L1Loss(Loss):
+    """The absolute difference between ``pred`` and ``label``."""
+
+    def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(losses.l1, sample_weight, pred, label)
+
+
+class HuberLoss(Loss):
+    """For an absolute difference ``d``: ``d**2 / (2 * rho)`` up to ``rho``, then ``d - rho / 2``."""
+
+    def __init__(
+        self, rho: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._rho = rho
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(losses.huber, sample_weight, pred, label, self._rho)
+
+
+class SoftmaxCrossEntropyLoss(Loss):
+    """Minus the log-probability that the softmax of ``pred`` gives to ``label``.
+
+    Args:
+        axis: the axis of the classes.
+        sparse_label: whether labels are class numbers, which are clipped to the range of classes,
+            or else distributions of the shape of ``pred``.
+        from_logits: whether ``pred`` holds log-probabilities already.
+    """
+
+    def __init__(
+        self,
+        axis: int = -1,
+        sparse_label: bool = True,
+        from_logits: bool = False,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._axis, self._sparse_label, self._from_logits = axis, sparse_label, from_logits
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return invoke(  # not through ``_invoke``, since nearly every training step comes this way
+            losses.softmax_cross_entropy,
+            pred,
+            sample_weight,
+            self._weight,
+            label,
+            batch_axis=self._batch_axis,
+            axis=self._axis,
+            sparse_label=self._sparse_label,
+            from_logits=self._from_logits,
+        )
+
+
+class SigmoidBinaryCrossEntropyLoss(Loss):
+    """The cross-entropy of ``sigmoid(pred)`` against labels from 0 to 1.
+
+    ``pos_weight``, which is broadcast, multiplies the term of the positive label.
+
+    Args:
+        from_sigmoid: whether ``pred`` holds probabilities already, which is less stable.
+    """
+
+    def __init__(
+        self,
+        from_sigmoid: bool = False,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_sigmoid = from_sigmoid
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None, pos_weight: Any = None) -> A:
+        op, from_sigmoid = losses.sigmoid_cross_entropy, self._from_sigmoid
+        return self._invoke(op, sample_weight, pred, label, pos_weight, from_sigmoid=from_sigmoid)
+
+
+SoftmaxCELoss = SoftmaxCrossEntropyLoss
+SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss
+
+
+def _divergence_reduction() -> str:
+    return "sum" if is_legacy() else "mean"
+
+
+class KLDivLoss(Loss):
+    """The Kullback-Leibler divergence ``label * (log(label) - pred)``; in 1.9 summed, not averaged.
+
+    Args:
+        from_logits: whether ``pred`` holds log-probabilities, or else needs a log-softmax.
+        axis: the axis of that softmax.
+    """
+
+    def __init__(
+        self,
+        from_logits: bool = True,
+        axis: int = -1,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_logits, self._axis = from_logits, axis
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(
+            losses.kl_div,
+            sample_weight,
+            pred,
+            label,
+            axis=self._axis,
+            from_logits=self._from_logits,
+            reduce=_divergence_reduction(),
+        )
+
+
+class _MarginLoss(Loss):
+    def __init__(
+        self, margin: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._margin = margin
+
+
+class HingeLoss(_MarginLoss):
+    """``max(0, margin - pred * label)``, for labels of -1 and 1."""
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=False)
+
+
+class SquaredHingeLoss(_MarginLoss):
+    """``max(0, margin - pred * label) ** 2``, for labels of -1 and 1."""
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=True)
+
+
+class TripletLoss(_MarginLoss):
+    """``max(0, |positive - pred|**2 - |negative - pred|**2 + margin)`` for each sample."""
+
+    def forward(self, pred: A, positive: Any, negative: Any, sample_weight: Any = None) -> A:
+        inputs = pred, positive, negative, self._margin
+        return self._invoke(
+            losses.triplet, sample_weight, *inputs, axis=self._batch_axis, reduce="none"
+        )
+
+
+class LogisticLoss(Loss):
+    """``log(1 + exp(-pred * label))``.
+
+    Args:
+        label_format: ``"signed"`` for labels of -1 and 1, ``"binary"`` for 0 and 1.
+    """
+
+    def __init__(
+        self,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        label_format: str = "signed",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._label_format = check_choice("label_format", label_format, ("signed", "binary"))
+
+    def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
+        signed = self._label_format == "signed"
+        return self._invoke(losses.logistic, sample_weight, pred, label, signed=signed)
+
+
+class PoissonNLLLoss(Loss):
+    """The negative log-likelihood of counts under a Poisson rate; in 1.9, one mean over the batch.
+
+    Args:
+        from_logits: whether ``pred`` is the logarithm of the rate, or else the rate.
+        compute_full: add Stirling's approximation of ``log(target!)`` where the target exceeds 1.
+    """
+
+    def __init__(
+        self,
+        weight: float | None = None,
+        from_logits: bool = True,
+        batch_axis: int = 0,
+        compute_full: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_logits, self._compute_full = from_logits, compute_full
+
+    def forward(self, pred: A, target: Any, sample_weight: Any = None, epsilon: float = 1e-8) -> A:
+        attrs = {"from_logits": self._from_logits, "compute_full": self._compute_full}
+        loss: Any = self._invoke(losses.poisson_nll, sample_weight, pred, target, epsilon, **attrs)
+        return loss.mean() if is_legacy() else loss
+
+
+class CosineEmbeddingLoss(Loss):
+    """``1 - cos`` for a pair of vectors labelled 1, and ``max(0, cos - margin)`` for one labelled -1.
+
+    In 1.9 the result has shape ``(pairs, 1)``.
+    """
+
+    def __init__(
+        self, weight: float | None = None, batch_axis: int = 0, margin: float = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._margin = margin
+
+    def forward(self, input1: A, input2: Any, label: Any, sample_weight: Any = None) -> A:
+        inputs, reduce = (input1, input2, label, self._margin), "none" if is_legacy() else "mean"
+        return self._invoke(losses.cosine_embedding, sample_weight, *inputs, reduce=reduce)
+
+
+class SDMLLoss(Loss):
+    """Smoothed deep metric learning: each row of ``x1`` should be nearest to the same row of ``x2``.
+
+    This is ``KLDivLoss`` between the softmax of minus the squared distances and a label that
+    spreads ``smoothing_parameter`` over the other rows.
+    """
+
+    def __init__(
+        self,
+        smoothing_parameter: float = 0.3,
+        weight: float | None = 1.0,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self.smoothing_parameter = smoothing_parameter
+
+    def forward(self, x1: A, x2: Any) -> A:
+        inputs = x1, x2, self.smoothing_parameter
+        return self._invoke(losses.smoothed_metric, None, *inputs, reduce=_divergence_reduction())

@@ -1,0 +1,214 @@
+"""The base of metrics, which keeps totals on the device until somebody asks for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as onp
+
+from gluonish._arrays.base import zeros_now
+from gluonish._core.array import Array, adopt, invoke
+from gluonish._core.catalogue import Catalogue
+from gluonish._core.device import Device, current_device
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.registry import Op
+from gluonish._core.state import scope
+
+C = TypeVar("C", bound=type)
+Names = Sequence[str] | None
+_FLOAT64 = onp.dtype("float64")
+
+
+def check_label_shapes(
+    labels: Any, preds: Any, wrap: bool = False, shape: bool = False
+) -> tuple[Any, Any]:
+    """Check that labels and predictions have one length, or with ``shape`` one shape; return them.
+
+    With ``wrap``, a bare array comes back in a list.
+    """
+    sizes = (labels.shape, preds.shape) if shape else (len(labels), len(preds))
+    if sizes[0] != sizes[1]:
+        raise MXNetValueError(
+            f"the labels and the predictions differ in {'shape' if shape else 'number'}.",
+            got=f"{sizes[0]} and {sizes[1]}",
+        )
+    return (listed(labels), listed(preds)) if wrap else (labels, preds)
+
+
+def listed(arrays: Any) -> Any:
+    """A bare array in a list; several as they are."""
+    return [arrays] if hasattr(arrays, "shape") else arrays
+
+
+def as_dense(x: Any, device: Device | None = None) -> Any:
+    """A dense array on ``device``, from any array or nest of numbers."""
+    if not isinstance(x, Array):
+        return adopt(onp.array(x), device or current_device())
+    array: Any = x
+    if array.stype != "default":
+        array = array.tostype("default")
+    return array if device is None or array.device is device else array.to_device(device)
+
+
+def batches(labels: Any, preds: Any) -> Iterator[tuple[Any, Any]]:
+    """Each array of labels with its predictions."""
+    return zip(*check_label_shapes(listed(labels), listed(preds)), strict=True)
+
+
+class Total:
+    """An attribute that takes in what is still on the device before it is read or set."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, metric: Any, owner: type | None = None) -> Any:
+        if metric is None:
+            return self
+        metric._settle()
+        if self._name not in vars(metric):
+            raise AttributeError(f"{type(metric).__name__} has no {self._name}: call reset()")
+        value: Any = vars(metric)[self._name]
+        if isinstance(value, Array) and value._type.size == 1:  # a subclass added an array
+            value = vars(metric)[self._name] = as_dense(value)._host().item()
+        return value
+
+    def __set__(self, metric: Any, value: Any) -> None:
+        metric._settle()
+        vars(metric)[self._name] = value
+
+
+class EvalMetric:
+    """The base of metrics. A subclass's ``update`` adds to ``sum_metric`` and ``num_inst``.
+
+    Args:
+        name: what ``get`` calls the value.
+        output_names, label_names: the entries that ``update_dict`` uses; all if None.
+        kwargs: a subclass's own arguments, for ``get_config``.
+    """
+
+    sum_metric, num_inst = Total(), Total()
+    global_sum_metric, global_num_inst = Total(), Total()  # what ``reset_local`` leaves alone
+    _pending: Any = None  # totals that have not been read yet, by device
+
+    def __init__(
+        self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any
+    ) -> None:
+        self.name = str(name)
+        self.output_names, self.label_names = output_names, label_names
+        self._has_global_stats = kwargs.pop("has_global_stats", False)
+        self._kwargs = kwargs
+        self.reset()
+
+    def __str__(self) -> str:
+        return f"EvalMetric: {dict(self.get_name_value())}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._settle()
+        return vars(self)
+
+    def get_config(self) -> dict[str, Any]:
+        """The arguments from which ``create(**config)`` makes this metric again."""
+        return {
+            **self._kwargs,
+            "metric": type(self).__name__,
+            "name": self.name,
+            "output_names": self.output_names,
+            "label_names": self.label_names,
+        }
+
+    def update(self, labels: Any, preds: Any) -> None:
+        """Take in a batch: an array of labels and one of predictions, or a list of each."""
+        raise NotImplementedError(f"{type(self).__name__} must define update(self, labels, preds)")
+
+    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+        """Take in a batch whose labels and predictions have names."""
+        self.update(
+            list(chosen(label, self.label_names).values()),
+            list(chosen(pred, self.output_names).values()),
+        )
+
+    def reset(self) -> None:
+        """Forget every batch."""
+        self._pending = None
+        self.num_inst, self.sum_metric = 0, 0.0
+        self.global_num_inst, self.global_sum_metric = 0, 0.0
+
+    def reset_local(self) -> None:
+        """Start ``get`` afresh, while ``get_global`` goes on counting."""
+        self.num_inst, self.sum_metric = 0, 0.0
+
+    def get(self) -> tuple[Any, Any]:
+        """The name and the value, which is NaN before any batch. This waits for the device."""
+        return self.name, self._value(self.sum_metric, self.num_inst)
+
+    def get_global(self) -> tuple[Any, Any]:
+        """Like ``get``, over all batches since ``reset``, whatever ``reset_local`` has cleared."""
+        if not self._has_global_stats:
+            return self.get()
+        return self.name, self._value(self.global_sum_metric, self.global_num_inst)
+
+    def get_name_value(self) -> list[tuple[Any, Any]]:
+        """What ``get`` gives, as a list of ``(name, value)``."""
+        return _zipped(*self.get())
+
+    def get_global_name_value(self) -> list[tuple[Any, Any]]:
+        """What ``get_global`` gives, as a list of ``(name, value)``."""
+        return _zipped(*self.get_global())
+
+    def _value(self, total: Any, count: Any) -> Any:
+        return total / count if count else float("nan")
+
+    def _tally(
+        self, op: Op, label: Any, pred: Any, *numbers: Any, size: int = 2, **attrs: Any
+    ) -> None:
+        """Add a batch to the ``size`` totals on the device of ``pred``, without reading a value."""
+        with scope(recording=False):
+            pred = as_dense(pred)
+            device = pred.device
+            label = None if label is None else as_dense(label, device)
+            self._pending = pending = self._pending or {}
+            totals = pending.get(device)
+            if totals is None:
+                totals = zeros_now(Array._faces["np"], (size,), _FLOAT64, device)
+            pending[device] = invoke(op, totals, label, pred, *numbers, **attrs)
+
+    def _settle(self) -> None:
+        if self._pending:
+            pending, self._pending = self._pending, None
+            for totals in pending.values():
+                self._absorb(totals._host())
+
+    def _absorb(self, totals: onp.ndarray) -> None:
+        """Take in the totals that were kept on one device."""
+        self._add(float(totals[0]), int(totals[1]))
+
+    def _add(self, total: Any, count: int) -> None:
+        self.sum_metric += total
+        self.num_inst += count
+        # A subclass with a ``reset`` of its own may never have set these.
+        self.global_sum_metric = getattr(self, "global_sum_metric", 0.0) + total
+        self.global_num_inst = getattr(self, "global_num_inst", 0) + count
+
+
+def chosen(arrays: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    """The entries with these names, in their order; all of them for None."""
+    return {name: arrays[name] for name in (arrays if names is None else names)}
+
+
+def _zipped(names: Any, values: Any) -> list[tuple[Any, Any]]:
+    names, values = (x if isinstance(x, list) else [x] for x in (names, values))
+    return list(zip(names, values, strict=False))
+
+
+CATALOGUE = Catalogue(EvalMetric, "metric")
+
+
+def register(klass: C, name: str | None = None) -> C:
+    """Let ``create`` make a subclass of ``EvalMetric`` from its name in any case, or from ``name``."""
+    return CATALOGUE.register(klass, *([name] if name else []))
+
+
+def alias(*aliases: str) -> Callable[[C], C]:
+    """A class decorator that registers a metric under more names."""
+    return lambda klass: CATALOGUE.register(klass, *aliases)
