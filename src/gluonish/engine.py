@@ -28,7 +28,7 @@ def stats() -> dict[str, int]:
         ``pending``: how many operators are waiting now.
     """
     with _engine.lock:
-        pending = sum(map(len, _engine.queues))
+        pending = sum(map(len, _engine.busy_queues()))
         return {**_stats.count, "programs": len(_engine.programs), "pending": pending}
 
 

@@ -16,7 +16,7 @@ from gluonish._core.device import Device, current_device
 from gluonish._core.dialect import default_float, np_semantics
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.lowering import IDENTITY
-from gluonish._core.queue import submit
+from gluonish._core.queue import Queue, submit
 from gluonish._core.registry import Op
 from gluonish._core.state import ThreadState, thread
 from gluonish._core.tape import TapeNode, Variable
@@ -143,7 +143,7 @@ def invoke(
     state = thread.state
     if state.capture is not None:
         inputs = tuple(map(state.capture.localize, inputs))
-    values = []
+    values, types = [], []
     first = None
     for x in inputs:
         if isinstance(x, Array):
@@ -161,6 +161,7 @@ def invoke(
                 op, *_converted(inputs, device), out=out, device=device, kind=kind, **attrs
             )
         values.append(value)
+        types.append(value.type)
     if first is None:
         device, kind = device or current_device(), kind or default_kind()
     elif kind is None:
@@ -168,12 +169,10 @@ def invoke(
     if op.modal:
         attrs.setdefault("training", state.training)
 
-    call = specialize(op, attrs, [value.type for value in values], device)
+    call = specialize(op, attrs, types, device)
     outputs = apply(state, call, values)
     if call.writes:
-        for position, value in zip(call.writes, outputs[call.results :], strict=True):
-            inputs[position]._write(value)
-        del outputs[call.results :]
+        outputs = write_back(call, inputs, outputs)
     results = wrap(kind, outputs[0]) if call.is_bare else [wrap(kind, value) for value in outputs]
     return results if out is None else deliver(results, out)
 
@@ -185,15 +184,30 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     recorded = False
     if state.recording:
         for value in values:
-            if value.is_tracked:
+            if value.variable is not None or (value.node is not None and value.node.inputs):
                 recorded = True
                 break
     outputs = submit(state, call, values, recorded)
     if recorded and call.results:
-        node = TapeNode(call, values, outputs[: call.results])
-        if call.op.keeps_residuals:
-            node.keep_residuals(outputs[0])
+        node = TapeNode(call, values, outputs[: call.results] if call.writes else outputs)
+        if call.op.keeps_residuals and type(queue := outputs[0].producer) is Queue:
+            queue.keep_residuals(node, outputs[0])
     return outputs
+
+
+def write_back(call: Call, inputs: Sequence[Any], outputs: list[Value]) -> list[Value]:
+    """Rebind the inputs that a call updates, and return its other outputs."""
+    for position, value in zip(call.writes, outputs[call.results :], strict=True):
+        target = inputs[position]
+        if target._view is None:
+            variable = target._variable
+            value.variable = (
+                variable if variable is not None and variable.grad_req != "null" else None
+            )
+            target._value = value
+        else:
+            target._view.write(target, value)
+    return outputs[: call.results]
 
 
 def _next_key(state: ThreadState, call: Call) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -20,13 +21,32 @@ _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
 
 @functools.cache
 def local_devices(platform: str) -> tuple[Any, ...]:
-    """This process's JAX devices on ``platform``. The first call starts the backend."""
+    """This process's JAX devices on ``platform``."""
+    _start()
     try:
         return tuple(jax.local_devices(backend=platform))
     except RuntimeError:
         if platform == "cpu":
             raise
         return ()
+
+
+@functools.cache
+def _start() -> None:
+    """Start XLA, unless the user's own JAX code has.
+
+    A lone CPU device runs programs on the calling thread. Handing one to another thread and
+    waiting for it takes as long as a small training step, and that thread has no cores of its own.
+    """
+    option = "jax_cpu_enable_async_dispatch"
+    usual = config.read(option)
+    several = config.jax_num_cpu_devices > 1 or "device_count" in os.environ.get("XLA_FLAGS", "")
+    wanted = several or os.environ.get(option.upper(), "").lower() in ("1", "true")
+    config.update(option, usual and wanted)
+    try:
+        jax.devices()
+    finally:
+        config.update(option, usual)
 
 
 @contextlib.contextmanager
@@ -67,13 +87,13 @@ def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
 def launched(device: Any, result: jax.Array) -> None:
     """Note one result of a program just launched, and keep Python from running far ahead."""
     results = _in_flight[device]
-    results.append(result)
     while results and (
-        results[0].is_deleted() or len(results) > _MAX_IN_FLIGHT or results[0].is_ready()
+        results[0].is_deleted() or len(results) >= _MAX_IN_FLIGHT or results[0].is_ready()
     ):
         # A failure is reported to whoever reads the result.
         with contextlib.suppress(jax.errors.JaxRuntimeError):
             _wait_for(results.popleft())
+    results.append(result)
 
 
 def wait_for_all() -> None:

@@ -20,8 +20,8 @@ from gluonish._core.derivatives import (
 from gluonish._core.errors import MXNetError
 from gluonish._core.queue import Queue, engine
 from gluonish._core.state import thread
-from gluonish._core.tape import Pullback, TapeNode, Variable
-from gluonish._core.value import Value
+from gluonish._core.tape import Pullback, TapeNode, Variable, release
+from gluonish._core.value import NONE, Value
 
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
@@ -35,10 +35,12 @@ def backward(heads: Sequence[Array], seeds: Sequence[Array | None], retain_graph
             buffer = variable.grad
             if variable.grad_req == "add":
                 gradient = invoke(ACCUMULATE, buffer, gradient)
-            if buffer._value is None or gradient._value is None:
-                buffer._assign(gradient)  # a view or a sparse array knows how to take it
+            if buffer._value is None or gradient._value is None or buffer._variable is not None:
+                gradient.copyto(buffer)  # type: ignore[attr-defined]  # a view, or stored sparse
+            elif buffer._value.type is gradient._value.type:
+                buffer._value = gradient._value
             else:
-                buffer._write(gradient._value)
+                buffer._write(conformed(gradient, buffer._value.type)._value)
             variable.is_fresh = True
     finally:
         state.recording = recording
@@ -51,18 +53,18 @@ def gradients(
 
     If this is called while recording, the gradients can be differentiated in their turn.
     """
-    if thread.state.capture is not None:
+    state = thread.state
+    if state.capture is not None:
         raise MXNetError(
             "gradients cannot be taken inside the forward of a hybridized block.",
             fix="take them outside it, or call hybridize(False) on this block",
         )
-    sweep = _Sweep(type(heads[0]), [head._read() for head in heads])
-    for head, seed in zip(heads, seeds, strict=True):
-        sweep.add(head._read(), _seed_for(head, seed))
+    sweep = _Sweep(heads, seeds)
     result = sweep.run()
+    for queue in state.queues.values():
+        queue.awaits_backward = False
     if not retain_graph:
-        for node in sweep.outputs:
-            node.release()
+        release(sweep.outputs)
     return result
 
 
@@ -73,10 +75,8 @@ def record_custom(inputs: Sequence[Array], outputs: Sequence[Array], pullback: P
         TapeNode(pullback, values, [x._read() for x in outputs])
 
 
-def _seed_for(head: Array, seed: Array | None) -> Array:
+def _checked_seed(head: Array, seed: Array) -> Array:
     like = head._type
-    if seed is None:
-        return invoke(SEED, like=like, device=like.device, kind=type(head))
     if not isinstance(seed, Array) or seed._type.shape != like.shape:
         raise MXNetError(
             "a head gradient must be an array of its head's shape.",
@@ -93,59 +93,84 @@ class _Sweep:
     differentiated when that is lowered. A node that has run already gets a pullback of its own.
     """
 
-    def __init__(self, kind: type[Array], heads: list[Value]) -> None:
-        self._kind = kind
-        self._cotangents: dict[Value, Array] = {}
+    def __init__(self, heads: Sequence[Array], seeds: Sequence[Array | None]) -> None:
+        self._kind = type(heads[0])
+        # None stands for ones, which a request makes for itself.
+        self._cotangents: dict[Value, Array | None] = {}
+        for head, seed in zip(heads, seeds, strict=True):
+            value = head._read()
+            if not value.is_tracked:
+                raise _untracked(value)
+            self._add(value, None if seed is None else _checked_seed(head, seed))
         self._variables: list[Value] = []
+        self._released: list[Value] = []
         self.outputs: dict[TapeNode, list[Value]] = {}  # those of each node that lead to a head
-        self._walk(heads)
+        self._walk()
 
-    def _walk(self, heads: list[Value]) -> None:
-        for head in heads:
-            if not head.is_tracked:
-                raise _untracked(head)
-        stack = list(dict.fromkeys(heads))
-        seen = set(stack)
-        while stack:
-            value = stack.pop()
+    def _walk(self) -> None:
+        outputs = self.outputs
+        values = list(self._cotangents)
+        seen = set(values)
+        for value in values:  # which grows
             if value.variable is not None:
                 self._variables.append(value)
             node = value.node
-            if node is None or node.inputs is None:
+            if node is None:
                 continue
-            if node in self.outputs:
-                self.outputs[node].append(value)
-                continue
-            self.outputs[node] = [value]
-            for given in node.inputs:
-                source = given.node
+            if node.inputs is None:
+                self._released.append(value)
+            elif node in outputs:
+                outputs[node].append(value)
+            else:
+                outputs[node] = [value]
+                for given in node.inputs:
+                    if given not in seen:
+                        seen.add(given)
+                        values.append(given)
+        if self._released:
+            self._check_nothing_is_missing()
+
+    def _check_nothing_is_missing(self) -> None:
+        """A value whose node was released before it was read is a constant; after, a mistake."""
+        for node in self.outputs:
+            for source in (given.node for given in node.inputs):
                 if source is not None and source.inputs is None and source.time > node.time:
                     raise MXNetError("an earlier backward() freed part of this graph.", fix=_RETAIN)
-                if given not in seen:
-                    seen.add(given)
-                    stack.append(given)
 
-    def add(self, value: Value, cotangent: Array) -> None:
-        earlier = self._cotangents.get(value)
-        self._cotangents[value] = (
-            cotangent if earlier is None else invoke(ACCUMULATE, earlier, cotangent)
-        )
+    def _add(self, value: Value, cotangent: Array | None) -> None:
+        if value in self._cotangents:
+            terms = self._array(value, self._cotangents[value]), self._array(value, cotangent)
+            cotangent = invoke(ACCUMULATE, *terms)
+        self._cotangents[value] = cotangent
+
+    def _array(self, value: Value, cotangent: Array | None) -> Array:
+        if cotangent is None:
+            return invoke(SEED, like=value.type, device=value.type.device, kind=self._kind)
+        return cotangent
 
     def run(self) -> dict[Variable, Array]:
+        with engine.lock:  # another thread's read must not run the queue meanwhile
+            if (queue := self._only_queue()) is not None:  # the usual step
+                self._request(queue, list(self._cotangents), self._variables, self._released)
+                return self._by_variable()
         nodes = sorted(self.outputs, key=lambda node: node.time)
         while nodes:
-            with engine.lock:  # another thread's read must not run the queue in between
-                queue = self._pending_in(nodes[-1])
-                if queue is not None:
-                    pending = []
-                    while nodes and self._pending_in(nodes[-1]) is queue:
-                        pending.append(nodes.pop())
-                    self._request(queue, pending)
+            with engine.lock:
+                if (queue := self._pending_in(nodes[-1])) is not None:
+                    self._request_run(queue, nodes)
                     continue
             self._pull(nodes.pop())
-        for queue in thread.state.queues.values():
-            queue.awaits_backward = False
         return self._by_variable()
+
+    def _only_queue(self) -> Queue | None:
+        """The queue in which all the nodes are pending, if there is one."""
+        queue = None
+        for node, values in self.outputs.items():
+            if queue is None:
+                queue = self._pending_in(node)
+            if queue is None or values[0].producer is not queue or type(node.rule) is not Call:
+                return None
+        return queue
 
     def _pending_in(self, node: TapeNode) -> Queue | None:
         queue = self.outputs[node][0].producer
@@ -154,30 +179,39 @@ class _Sweep:
             return queue
         return None
 
-    def _request(self, queue: Queue, nodes: list[TapeNode]) -> None:
-        inside = set(nodes)
-        made = [value for node in nodes for value in self.outputs[node]]
-        heads = [value for value in made if value in self._cotangents]
-        read = {x: None for node in nodes for x in node.inputs if x.node not in inside}
-        sources = [x for x in read if x.type.is_float and x.is_tracked]
-        sources += [x for x in made if x.variable is not None and x.type.is_float]
-        stops = [x for x in read if x.node is not None and x.producer is queue]
-        seeds = [self._dense(self._cotangents.pop(head)) for head in heads]
+    def _request_run(self, queue: Queue, nodes: list[TapeNode]) -> None:
+        """Take the nodes pending in ``queue`` off the end of ``nodes``, as one request."""
+        run: dict[TapeNode, None] = {}
+        while nodes and self._pending_in(nodes[-1]) is queue:
+            run[nodes.pop()] = None
+        made = [value for node in run for value in self.outputs[node]]
+        read = {x: None for node in run for x in node.inputs if x.node not in run}
+        self._request(
+            queue,
+            heads=[value for value in made if value in self._cotangents],
+            sources=[*(x for x in read if x.is_tracked), *(x for x in made if x.variable)],
+            stops=[x for x in read if x.node is not None],
+        )
+
+    def _request(
+        self, queue: Queue, heads: list[Value], sources: list[Value], stops: list[Value]
+    ) -> None:
+        seeds = [_dense(self._cotangents.pop(head)) for head in heads]
+        sources = [x for x in sources if x.type.is_float]
         if heads and sources:
             operands = [*heads, *seeds, *sources, *stops]
             attrs = {"heads": len(heads), "sources": len(sources)}
             call = specialize(GRADIENTS, attrs, [x.type for x in operands])
-            for source, gradient in zip(sources, queue.request(call, operands), strict=True):
-                self.add(source, wrap(self._kind, gradient))
+            for source, gradient in zip(sources, queue.add(call, operands), strict=True):
+                self._add(source, wrap(self._kind, gradient))
 
     def _pull(self, node: TapeNode) -> None:
-        seeded = {
-            value.position: self._cotangents[value]
-            if value.variable
-            else self._cotangents.pop(value)
-            for value in sorted(self.outputs[node], key=lambda value: value.position)
-            if value in self._cotangents and value.type.is_float
-        }
+        seeded = {}
+        for value in sorted(self.outputs[node], key=lambda value: value.position):
+            if value in self._cotangents and value.type.is_float:
+                seeded[value.position] = self._array(value, self._cotangents[value])
+                if value.variable is None:
+                    del self._cotangents[value]
         wrt = node.differentiable_inputs()
         if not seeded or not wrt:
             return
@@ -187,13 +221,13 @@ class _Sweep:
             found = dict(enumerate(node.rule([seeded.get(i) for i in range(node.outputs)])))
         for position in wrt:
             if found.get(position) is not None:
-                self.add(node.inputs[position], found[position])
+                self._add(node.inputs[position], found[position])
 
     def _pull_call(
         self, node: TapeNode, wrt: tuple[int, ...], seeded: dict[int, Array]
     ) -> dict[int, Any]:
         state, call = thread.state, node.rule
-        operands = [*node.inputs, *map(self._dense, seeded.values())]
+        operands = [*node.inputs, *map(_dense, seeded.values())]
         if node.saved is None or state.recording:
             attrs = {"call": call, "wrt": wrt, "seeded": tuple(seeded)}
             pullback = specialize(PULLBACK, attrs, [x.type for x in operands], call.device)
@@ -204,27 +238,30 @@ class _Sweep:
         outputs = apply(state, pullback, operands)
         return {i: wrap(self._kind, value) for i, value in zip(wrt, outputs, strict=True)}
 
-    def _dense(self, cotangent: Array) -> Value:
-        if cotangent._value is None and cotangent._view is None:
-            cotangent = cotangent.tostype("default")  # type: ignore[attr-defined]
-        return cotangent._read()
-
     def _by_variable(self) -> dict[Variable, Array]:
         result: dict[Variable, Array] = {}
         for value in self._variables:
             gradient = self._cotangents.get(value)
             if gradient is None:
-                if not value.type.is_float:
-                    message = (
-                        f"an array of dtype {value.type.dtype} has no gradient, so it gets zeros"
-                    )
-                    warnings.warn(message, stacklevel=6)
-                gradient = invoke(ZEROS, like=value.type, device=value.type.device, kind=self._kind)
-            earlier = result.get(value.variable)
-            result[value.variable] = (
-                gradient if earlier is None else invoke(ACCUMULATE, earlier, gradient)
-            )
+                gradient = (
+                    self._array(value, None) if value in self._cotangents else self._zeros(value)
+                )
+            if value.variable in result:  # it was updated between two recorded uses
+                gradient = invoke(ACCUMULATE, result[value.variable], gradient)
+            result[value.variable] = gradient
         return result
+
+    def _zeros(self, value: Value) -> Array:
+        if not value.type.is_float:
+            message = f"an array of dtype {value.type.dtype} has no gradient, so it gets zeros"
+            warnings.warn(message, stacklevel=7)
+        return invoke(ZEROS, like=value.type, device=value.type.device, kind=self._kind)
+
+
+def _dense(cotangent: Any) -> Value:
+    if cotangent is None:
+        return NONE
+    return (cotangent if cotangent.stype == "default" else cotangent.tostype("default"))._read()
 
 
 def _untracked(head: Value) -> MXNetError:

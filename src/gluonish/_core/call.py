@@ -182,7 +182,12 @@ def specialize(
 ) -> Call:
     """The call of ``op`` on such inputs, on ``device`` or else on that of its first array."""
     # 2 and 2.0 are equal as keys, but not as attributes.
-    key = (op, device, *inputs, *attrs.items(), *map(type, attrs.values()))
+    values = attrs.values()
+    key = (
+        (op, device, *inputs, *attrs, *values, *map(type, values))
+        if attrs
+        else (op, device, *inputs)
+    )
     try:
         return _recent[key]
     except KeyError:

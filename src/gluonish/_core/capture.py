@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._core import nests, stats
-from gluonish._core.array import Array, apply, in_place_error, wrap
+from gluonish._core.array import Array, apply, in_place_error, wrap, write_back
 from gluonish._core.array_type import ArrayType
 from gluonish._core.call import Call, key_type, specialize
 from gluonish._core.device import Device, current_device, physical
@@ -151,11 +151,14 @@ class Trace:
         if state.capture is not None:
             inputs = tuple(map(state.capture.localize, inputs))
         values = [x._value or x._read() for x in inputs]
-        if state.recording and any(values[i].is_tracked for i in self._written_arguments):
-            raise in_place_error()
+        for position in self._written_arguments:
+            if state.recording and values[position].is_tracked:
+                raise in_place_error()
         outputs = apply(state, call, values)
-        for position, value in zip(call.writes, outputs[call.results :], strict=True):
-            inputs[position]._write(value)
+        if call.writes:
+            outputs = write_back(call, inputs, outputs)
+        if self._structure is None:
+            return wrap(self._kinds[0], outputs[0])
         return self.rebuild(outputs)
 
     def rebuild(self, outputs: Sequence[Value]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import ArrayType
+from gluonish._core.array_type import ABSENT, ArrayType
 from gluonish._core.call import Call, specialize
 from gluonish._core.graph import Graph, Node, Port
 from gluonish._core.registry import Attrs, Op
@@ -123,7 +123,8 @@ def resuming(saved: Call, seeded: Positions) -> Call:
 class Request(NamedTuple):
     """The inputs of a ``GRADIENTS`` node, which has one output for each source.
 
-    ``seeds`` flow back from ``heads`` through recorded nodes, and no further than ``stops``.
+    ``seeds``, ones where absent, flow back from ``heads`` through recorded nodes, and no further
+    than ``stops``.
     """
 
     heads: Sequence[Any]
@@ -193,7 +194,8 @@ def _sweep(
     terms: defaultdict[Port, list[Port]] = defaultdict(list)
     seeds = Request.split(rewired.inputs, rewired.attrs).seeds
     for head, seed in zip(request.heads, seeds, strict=True):
-        terms[head].append(seed)
+        ones = seed.type is ABSENT
+        terms[head].append(Port(rewired.derive(SEED, like=head.type)) if ones else seed)
     total: Callable[[Port], Port] = functools.cache(lambda port: _sum(rewired, port, terms[port]))
 
     for node, wrt in path.items():

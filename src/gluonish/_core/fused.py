@@ -28,7 +28,7 @@ _ONLY_THE_QUEUE = _references([object()], 0)
 
 def _is_spent(leaves: Sequence[Value], position: int) -> bool:
     """Whether nothing will ever read this leaf's memory after the program has."""
-    return _references(leaves, position) == _ONLY_THE_QUEUE and not leaves[position].shared
+    return sys.getrefcount(leaves[position]) == _ONLY_THE_QUEUE and not leaves[position].shared
 
 
 class Fused:
@@ -87,7 +87,10 @@ class Fused:
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order."""
-        arguments = [self._argument(leaves[i]) for i in self._arrays]
+        arguments = [leaves[i].data for i in self._arrays]
+        for i, data in enumerate(arguments):
+            if type(data) is np.ndarray:
+                arguments[i] = self._from_host(leaves[self._arrays[i]])
         for i, position in enumerate(self._donated):
             if not _is_spent(leaves, position):
                 arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
@@ -100,12 +103,11 @@ class Fused:
         if self._witness is not None:
             backend.launched(self._device, launch[-1][self._witness])
 
-    def _argument(self, leaf: Value) -> Any:
+    def _from_host(self, leaf: Value) -> Any:
         # Passing NumPy data is the cheaper way once, and the dearer way every time after.
-        if type(leaf.data) is np.ndarray:
-            if leaf.sent:
-                leaf.data = backend.transfer(leaf.data, self._device)
-            leaf.sent = True
+        if leaf.sent:
+            leaf.data = backend.transfer(leaf.data, self._device)
+        leaf.sent = True
         return leaf.data
 
 

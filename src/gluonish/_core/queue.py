@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from gluonish._core import backend
+from gluonish._core.array_type import ABSENT
 from gluonish._core.call import Call
 from gluonish._core.derivatives import saving
 from gluonish._core.device import Physical
@@ -19,11 +20,12 @@ from gluonish._core.errors import check_choice
 from gluonish._core.graph import Graph, Node, Port, placeholder
 from gluonish._core.program import Program, ProgramCache
 from gluonish._core.state import ThreadState, thread
+from gluonish._core.tape import TapeNode
 from gluonish._core.value import Failure, Value
 
-# A queue that nobody reads is run when it reaches either limit.
+# A queue that nobody reads is run when it holds this many calls, or 512 MB from the host.
 MAX_PENDING = 4096
-_MAX_HOST_BYTES = 1 << 29
+_HOST_BYTES_PER_CALL = (512 << 20) // MAX_PENDING
 
 ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
 
@@ -36,7 +38,11 @@ class _Engine:
         self.naive = check_choice("MXNET_ENGINE_TYPE", chosen, ENGINE_TYPES) == "NaiveEngine"
         self.lock = threading.RLock()
         self.programs = ProgramCache()
-        self.queues: weakref.WeakSet[Queue] = weakref.WeakSet()
+        self.queues: list[weakref.ref[Queue]] = []
+
+    def busy_queues(self) -> list[Queue]:
+        """The queues, of all threads, that hold anything."""
+        return [queue for ref in self.queues.copy() if (queue := ref())]
 
 
 engine = _Engine()
@@ -55,65 +61,62 @@ class Queue:
         self._physical = physical
         self._launch: list[Any] = []
         self._reset()
-        engine.queues.add(self)
+        engine.queues.append(weakref.ref(self, engine.queues.remove))
 
     def _reset(self) -> None:
         self._code: list[tuple[Any, ...]] = []
         self._outputs: list[weakref.ref[Value]] = []
         self._leaves: list[Value] = []
         self._leaf_slots: dict[int, int] = {}
-        self._residuals: list[tuple[int, tuple[int, ...], weakref.ref[Value]]] = []
-        self._host_bytes = 0
+        self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
+        self.room = MAX_PENDING  # for calls, and for data from the host
         self.awaits_backward = False
 
-    def add(self, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
-        """Append a call, and return its pending outputs."""
-        if len(self._code) >= MAX_PENDING or self._host_bytes > _MAX_HOST_BYTES:
-            self.run()
-        return self.request(call, inputs, recorded)
-
-    def request(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
-        """Append a call that must be in one program with those before it, however long that is."""
+    def add(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
+        """Append a call, and return its pending outputs. This is the engine's hottest code."""
         with engine.lock:
-            first, leaves = len(self._outputs), len(self._leaves)
+            refs, leaves, leaf_slots = self._outputs, self._leaves, self._leaf_slots
+            slot = first = len(refs)
+            length, known = len(self._code), len(leaves)
             try:
                 instruction = [call, recorded]
                 for value in inputs:
-                    instruction.append(value.slot if value.producer is self else self._leaf(value))
+                    if value.producer is self:
+                        instruction.append(value.slot)
+                    elif (identity := id(value)) in leaf_slots:
+                        instruction.append(leaf_slots[identity])
+                    else:
+                        if not value.sent:
+                            self._admit(value)
+                        leaf_slots[identity] = leaf = ~len(leaves)
+                        instruction.append(leaf)
+                        leaves.append(value)
                 outputs = []
-                for slot, output_type in enumerate(call.outputs, first):
+                for output_type in call.outputs:
                     outputs.append(value := Value(output_type, None, self, slot))
-                    self._outputs.append(weakref.ref(value))
-            except BaseException:
-                del self._outputs[first:], self._leaves[leaves:]
-                self._leaf_slots = {id(leaf): ~i for i, leaf in enumerate(self._leaves)}
+                    refs.append(weakref.ref(value))
+                    slot += 1
+                self._code.append(tuple(instruction))
+            except BaseException:  # a failed input, or Ctrl-C
+                del self._code[length:], refs[first:], leaves[known:]
+                self._leaf_slots = {id(leaf): ~i for i, leaf in enumerate(leaves)}
                 raise
-            self._code.append(tuple(instruction))
+            self.room -= 1
             if recorded:
                 self.awaits_backward = True
         return outputs
 
-    def _leaf(self, value: Value) -> int:
-        slot = self._leaf_slots.get(id(value))
-        if slot is None:
-            data = value.data if value.producer is None else value.compute()
-            if type(data) is np.ndarray and not value.sent:
-                self._host_bytes += data.nbytes
-            slot = self._leaf_slots[id(value)] = ~len(self._leaves)
-            self._leaves.append(value)
-        return slot
+    def _admit(self, leaf: Value) -> None:
+        if leaf.producer is not None:
+            leaf.compute()
+        if type(leaf.data) is np.ndarray:
+            self.room -= leaf.data.nbytes // _HOST_BYTES_PER_CALL
 
-    def residuals(self, output: Value, wrt: tuple[int, ...]) -> Value | None:
-        """A value for the residuals of the call that makes ``output``, its first.
-
-        They are computed only if that value is still alive when the queue runs.
-        """
+    def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
+        """Have a costly call leave residuals on its node, if that is unreleased when it runs."""
         with engine.lock:
-            if output.producer is not self:
-                return None
-            saved = Value(output.type, None, self)
-            self._residuals.append((output.slot, wrt, weakref.ref(saved)))
-            return saved
+            if first_output.producer is self:
+                self._costly.append((first_output.slot, weakref.ref(node)))
 
     def produce(self, value: Value) -> None:
         self.run()
@@ -126,9 +129,11 @@ class Queue:
             live = [value for ref in self._outputs if (value := ref()) is not None]
             slots = tuple([value.slot for value in live])
             kept = []
-            for first, wrt, ref in self._residuals:
-                if (value := ref()) is not None:
-                    live.append(value)
+            for first, node_ref in self._costly:
+                node = node_ref()
+                if node is not None and node.inputs and (wrt := node.differentiable_inputs()):
+                    live.append(residuals := Value(ABSENT, None, self))
+                    node.saved = residuals, wrt
                     kept.append((first, wrt))
             try:
                 if live:
@@ -156,6 +161,7 @@ class Queue:
                 else:
                     value.data = result
                     value.producer = None
+                    value.sent = type(result) is not np.ndarray
         self._reset()
         self._launch = []
         return failure
@@ -190,6 +196,8 @@ def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bo
     queue = state.queues.get(call.physical)
     if queue is None:
         queue = state.queues[call.physical] = Queue(call.physical)
+    if queue.room <= 0:
+        queue.run()
     return queue.add(call, inputs, recorded)
 
 
@@ -224,7 +232,7 @@ def cut() -> None:
 def waitall() -> None:
     """Wait until all pending work of all threads is done, and raise the first error in it."""
     with engine.lock:
-        _run_all(list(engine.queues))
+        _run_all(engine.busy_queues())
         try:
             backend.wait_for_all()
         except jax.errors.JaxRuntimeError as error:
@@ -232,6 +240,8 @@ def waitall() -> None:
 
 
 def _run_all(queues: list[Queue]) -> None:
-    for failure in [queue.run() for queue in queues]:
-        if failure is not None:
-            failure.produce()
+    failure = None
+    for queue in queues:
+        failure = queue.run() or failure
+    if failure is not None:
+        failure.produce()

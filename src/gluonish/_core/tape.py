@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from gluonish._core.call import Call
-from gluonish._core.queue import Queue
 from gluonish._core.value import Value
 
 _clock = itertools.count()
@@ -24,10 +23,11 @@ class TapeNode:
         rule: the call to differentiate, or a pullback written in Python.
         inputs: the values that it read; None once a backward pass has released them.
         time: when it was recorded, or else when it was released.
-        saved: the residuals of a costly call, and the inputs that they serve.
+        saved: the residuals of a costly call that ran before its backward pass was asked for,
+            and the inputs that they serve.
     """
 
-    __slots__ = ("inputs", "outputs", "rule", "saved", "time")
+    __slots__ = ("__weakref__", "inputs", "outputs", "rule", "saved", "time")
 
     def __init__(
         self, rule: Call | Pullback, inputs: Sequence[Value], outputs: Sequence[Value]
@@ -37,25 +37,23 @@ class TapeNode:
         self.outputs = len(outputs)
         self.time = tick()
         self.saved: tuple[Value, tuple[int, ...]] | None = None
-        for position, value in enumerate(outputs):
+        position = 0
+        for value in outputs:
             value.node = self
             value.position = position
+            position += 1  # noqa: SIM113  (enumerate is measurably slower on this path)
 
     def differentiable_inputs(self) -> tuple[int, ...]:
         """The positions of the inputs that a gradient can flow to."""
         return tuple([i for i, x in enumerate(self.inputs) if x.type.is_float and x.is_tracked])
 
-    def keep_residuals(self, first_output: Value) -> None:
-        """Have the forward pass leave residuals, should it run before the backward pass is known."""
-        queue = first_output.producer
-        if isinstance(queue, Queue) and (wrt := self.differentiable_inputs()):
-            residuals = queue.residuals(first_output, wrt)
-            self.saved = None if residuals is None else (residuals, wrt)
 
-    def release(self) -> None:
-        """Let go of everything that only a backward pass needs."""
-        self.inputs = self.rule = self.saved = None
-        self.time = tick()
+def release(nodes: Iterable[TapeNode]) -> None:
+    """Let go of everything that only a backward pass needs."""
+    now = tick()
+    for node in nodes:
+        node.inputs = node.rule = node.saved = None
+        node.time = now
 
 
 class Variable:

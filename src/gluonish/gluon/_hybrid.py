@@ -6,6 +6,7 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 from gluonish._core import nests
+from gluonish._core.array import Array
 from gluonish._core.capture import Trace
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.state import thread
@@ -46,15 +47,22 @@ class TraceCache:
     def call(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """``block.forward(*args, **kwargs)``, replayed from its trace."""
         state = thread.state
-        arrays: list[Any] = []
-        structure = nests.flatten((args, kwargs), arrays)
-        if state.on_host or any(x._value is None and x._view is None for x in arrays):
-            # Loaders must not compile, and the size of a sparse array's storage is a value.
+        if state.on_host:  # loaders must not compile
             return block._run_forward(args, kwargs)
+        arrays: list[Any] = []
+        if kwargs or not all([isinstance(x, Array) for x in args]):  # noqa: C419
+            structure = nests.flatten((args, kwargs), arrays)
+        else:
+            structure, arrays = None, list(args)
+        signature = []
+        for x in arrays:
+            # The size of a sparse array's storage is a value, so it cannot be traced.
+            if x._value is None and x._view is None:
+                return block._run_forward(args, kwargs)
+            signature.append((type(x), x._type))
         if self._edits_seen != _Edits.count and not self._still_fits(block):
             self._traces.clear()
-        signature = tuple([(type(x), x._type) for x in arrays])
-        key = (state.recording, state.training, structure, signature)
+        key = (state.recording, state.training, structure, *signature)
         try:
             trace = self._traces.get(key)
         except TypeError as error:
@@ -64,6 +72,7 @@ class TraceCache:
                 fix="convert NumPy data with np.array() first",
             ) from None
         if trace is None:
+            structure = structure or nests.flatten((args, kwargs), [])
             trace = trace_block(block, structure, signature, self._owner)
             self._still_fits(block)  # tracing may have initialized parameters
             if len(self._traces) >= _MAX_TRACES:

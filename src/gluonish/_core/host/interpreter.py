@@ -135,6 +135,7 @@ def _flatten(
 
     jaxpr: Any = getattr(called, "jaxpr", called)
     held = dict(zip(jaxpr.invars, inputs, strict=True))
+    var: Any
     for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
         held[var] = new(np.asarray(value, var.aval.dtype))
     for equation in jaxpr.eqns:
