@@ -1,0 +1,99 @@
+"""Making one batch, the same in the caller's thread, in a worker thread and in a worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core import rng
+from gluonish._core.array import Array, adopt
+from gluonish._core.array_type import as_dtype
+from gluonish._core.device import Device
+from gluonish._core.dialect import np_semantics
+from gluonish._core.errors import MXNetError
+from gluonish._core.state import scope
+from gluonish.gluon.data._whole import gatherer
+from gluonish.gluon.data.dataset import _origin_of
+
+
+class SampleFailure(Exception):
+    """Carries a sample's index and error from a worker to the loop."""
+
+
+class BatchMaker:
+    """Makes the batches of one epoch, each from a random stream of its own."""
+
+    def __init__(self, dataset: Any, batchify: Callable[[Any], Any], stacks: bool) -> None:
+        self._dataset, self._batchify = dataset, batchify
+        self._gather = gatherer(dataset) if stacks else None
+        self._semantics = np_semantics()
+        self.stopped = threading.Event()
+
+    def __call__(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Any:
+        with scope(
+            on_host=True,
+            recording=False,
+            training=False,
+            capture=None,
+            devices=[],
+            np_semantics=self._semantics,
+            random_stream=rng.Stream(*seed),
+        ):
+            if self._gather is not None and len(indices):
+                # If it fails, the slower path below finds the sample at fault.
+                with contextlib.suppress(Exception):
+                    return _adopted(self._gather(np.asarray(indices)))
+            samples = []
+            for index in indices:
+                if self.stopped.is_set():
+                    return None
+                try:
+                    samples.append(self._dataset[index])
+                except Exception as error:
+                    raise SampleFailure(index, error) from error
+            try:
+                return self._batchify(samples)
+            except MXNetError as error:
+                error.add_note(
+                    f"The batch has the samples {np.array2string(np.asarray(indices), threshold=64)}."
+                )
+                raise
+
+
+def _adopted(batch: Any) -> Any:
+    if type(batch) is tuple:
+        return list(map(_adopted, batch))
+    batch = np.asarray(batch, order="C")
+    return adopt(batch.astype(as_dtype(batch.dtype), copy=False))
+
+
+def moved(batch: Any, device: Device | None) -> Any:
+    """A batch with all its arrays on ``device``, or as it is for None."""
+    if device is None:
+        return batch
+    if isinstance(batch, Array):
+        return batch.to_device(device)  # type: ignore[attr-defined]
+    if type(batch) in (list, tuple):
+        return type(batch)(moved(part, device) for part in batch)
+    if type(batch) is dict:
+        return {key: moved(part, device) for key, part in batch.items()}
+    return batch
+
+
+def explained(dataset: Any, index: Any, error: Exception) -> Exception:
+    """An error that names the sample, and is of the original error's class too if it can be."""
+    origin = None
+    with contextlib.suppress(IndexError, TypeError):
+        origin = _origin_of(dataset, index)
+    place = f"sample {index} ({origin})" if origin else f"sample {index}"
+    message = f"could not load {place}: {type(error).__name__}: {error}"
+    if isinstance(error, MXNetError):
+        return type(error)(message)
+    if not isinstance(error, StopIteration):
+        with contextlib.suppress(Exception):  # a class that cannot be subclassed, or built so
+            return type(type(error).__name__, (MXNetError, type(error)), {})(message)
+    return MXNetError(message)

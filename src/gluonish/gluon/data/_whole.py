@@ -1,0 +1,53 @@
+"""The loader's fast path: a whole batch fetched and transformed in NumPy, with no sample arrays.
+
+A dataset offers it through ``_gatherer`` and a transform through ``_batch_form``. Both return a
+function, or None if they cannot promise the results of the sample-by-sample path.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gluonish._core.array import Array, default_kind
+
+# From indices to the stacked samples: one array, or a tuple with one for each field.
+Gatherer = Callable[[np.ndarray], Any]
+# From stacked samples to their stacked results. Samples of different sizes come as a list.
+BatchForm = Callable[[Any], Any]
+
+
+def _still_applies(owner: Any, shortcut: str, *methods: str) -> bool:
+    """Whether no subclass or attribute has replaced the methods that ``shortcut`` stands in for."""
+    for holder in (owner, *type(owner).__mro__):
+        names = getattr(holder, "__dict__", ())
+        if shortcut in names:
+            return True
+        if any(method in names for method in methods):
+            break
+    return False
+
+
+def gatherer(source: Any) -> Gatherer | None:
+    """How to fetch whole batches from a dataset or an array, if that is possible."""
+    if type(source) in (np.ndarray, np.memmap):
+        return (
+            (lambda indices: np.asarray(source[indices])) if source.dtype.kind in "biuf" else None
+        )
+    if isinstance(source, Array):
+        plain: Any = source
+        on_cpu = plain.stype == "default" and repr(plain.device) == "cpu(0)"
+        # Without np shapes, the samples of a vector have shape (1,).
+        fits = on_cpu and type(plain) is default_kind() and plain.ndim > 1
+        return (lambda indices: plain._host()[indices]) if fits else None
+    return source._gatherer() if _still_applies(source, "_gatherer", "__getitem__") else None
+
+
+def batch_form(transform: Any) -> BatchForm | None:
+    """How to apply a transform to each sample of a whole batch, if that is possible."""
+    if getattr(transform, "_forward_hooks", None) or getattr(transform, "_forward_pre_hooks", None):
+        return None
+    replaced = ("__call__", "forward", "hybrid_forward")
+    return transform._batch_form() if _still_applies(transform, "_batch_form", *replaced) else None

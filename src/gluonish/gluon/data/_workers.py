@@ -1,0 +1,137 @@
+"""The loader's workers: threads, or processes that are spawned and never forked."""
+
+from __future__ import annotations
+
+import pickle
+import queue
+import random
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+
+from gluonish._core import dialect, rng
+from gluonish._core.device import Device
+from gluonish._core.errors import MXNetError, missing_extra
+from gluonish._core.state import on_host
+from gluonish.gluon.data._batches import BatchMaker, SampleFailure, moved
+
+# How long to wait for a thread to finish its sample. Python cannot stop one that is stuck.
+_GRACE_SECONDS = 5.0
+
+
+class Threads:
+    """The worker threads of one epoch. They are daemons, so a stuck one cannot block the exit."""
+
+    def __init__(self, make: BatchMaker, count: int, device: Device | None) -> None:
+        self._make, self._device = make, device
+        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._threads = [
+            threading.Thread(target=self._work, name=f"gluonish-loader-{i}", daemon=True)
+            for i in range(count)
+        ]
+        for worker in self._threads:
+            worker.start()
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) is not None and not self._make.stopped.is_set():
+            future, indices, seed = job
+            try:
+                with on_host():
+                    future.set_result(moved(self._make(indices, seed), self._device))
+            except Exception as error:
+                future.set_exception(error)
+            except BaseException as error:
+                future.set_exception(MXNetError("a loader worker died.", got=repr(error)))
+            del job, future
+
+    def submit(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, indices, seed))
+        return future
+
+    def receive(self, future: Future[Any]) -> Any:
+        return future.result()
+
+    def close(self, wait: bool = True) -> None:
+        self._make.stopped.set()
+        for _ in self._threads:
+            self._jobs.put(None)
+        deadline = time.monotonic() + (_GRACE_SECONDS if wait else 0.1)
+        for worker in self._threads:
+            if worker is not threading.current_thread():
+                worker.join(max(deadline - time.monotonic(), 0))
+
+
+class Processes:
+    """Worker processes, each with its own copy of the dataset."""
+
+    def __init__(
+        self, dataset: Any, batchify: Callable[[Any], Any], stacks: bool, count: int
+    ) -> None:
+        try:
+            import cloudpickle
+            import loky
+        except ImportError:
+            raise missing_extra("DataLoader(processes=True)", "loky", "workers") from None
+        try:
+            work = cloudpickle.dumps((dataset, batchify, stacks))
+        except Exception as error:
+            raise MXNetError(
+                "the dataset cannot be sent to worker processes.",
+                got=f"{type(error).__name__}: {error}",
+                fix="open files and locks on first use, or leave out processes=True",
+            ) from error
+        self.device: Device | None = None
+        self._pool = loky.ProcessPoolExecutor(
+            count,
+            context=loky.backend.get_context("loky"),
+            initializer=_start,
+            initargs=(dialect.get_dialect(), dialect.np_semantics(), work),
+            env={"JAX_PLATFORMS": "cpu"},
+        )
+
+    def submit(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Future[Any]:
+        return self._pool.submit(_make_here, indices, seed)
+
+    def receive(self, future: Future[Any]) -> Any:
+        with on_host():
+            return moved(future.result(), self.device)
+
+    def close(self, wait: bool = True) -> None:
+        self._pool.shutdown(wait=True, kill_workers=True)
+
+
+_maker: Any = None  # in a worker process: its work, pickled until the first batch
+
+
+def _start(chosen: str, semantics: dialect.NpSemantics, work: bytes) -> None:
+    global _maker
+    dialect.set_dialect(chosen)
+    dialect.set_np_semantics(semantics)
+    _maker = work
+
+
+def _make_here(indices: Sequence[Any], seed: tuple[int, ...]) -> Any:
+    global _maker
+    if isinstance(_maker, bytes):  # here, an error in unpickling reaches the loop
+        _maker = BatchMaker(*pickle.loads(_maker))
+    # A process has these generators to itself, so they too can follow the seed.
+    key = rng.Stream(*seed, "global").take()
+    random.seed(key.tobytes())
+    np.random.seed(key)
+    try:
+        return _maker(indices, seed)
+    except SampleFailure as failure:
+        index, error = failure.args
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        try:
+            error = pickle.loads(pickle.dumps(error))
+        except Exception:
+            error = MXNetError(f"{type(error).__name__}: {error}")
+        error.add_note(f"In the worker process:\n{frames}")
+        raise SampleFailure(index, error) from None

@@ -1,0 +1,177 @@
+"""Ways to make one batch from a list of samples, for ``DataLoader(batchify_fn=...)``.
+
+``use_shared_mem`` told MXNet where to allocate, and changes nothing here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core.array import Array, adopt
+from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.errors import (
+    MXNetAssertionError,
+    MXNetTypeError,
+    MXNetValueError,
+    UnsupportedError,
+)
+
+__all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
+
+
+def _values(sample: Any) -> np.ndarray:
+    """A sample's numbers in NumPy, for reading only."""
+    if isinstance(sample, Array):
+        array: Any = sample
+        return array._host() if array.stype == "default" else array.asnumpy()
+    values = np.asarray(sample)
+    if values.dtype.kind in "OSU":
+        raise MXNetTypeError(
+            "a sample cannot be put in a batch.",
+            expected="arrays or numbers, or tuples or dicts of them",
+            got=repr(sample)[:80],
+            fix="convert it in a transform, or pass batchify_fn=, such as batchify.AsList()",
+        )
+    return values
+
+
+def _beside(values: np.ndarray, sample: Any) -> Any:
+    """New NumPy data as an array, on the sample's device if it has one."""
+    device = sample.device if hasattr(sample, "asnumpy") else None
+    return adopt(values.astype(as_dtype(values.dtype), copy=False), device)
+
+
+def _check_alike(what: str, found: Sequence[Any], fix: str) -> None:
+    for position, other in enumerate(found):
+        if other != found[0]:
+            raise MXNetValueError(
+                f"the samples of a batch differ in {what}.",
+                got=f"{found[0]} at position 0, and {other} at position {position}",
+                fix=fix,
+            )
+
+
+def _stack(samples: Sequence[Any], records: tuple[type, ...]) -> Any:
+    """Stack samples; field by field if they are dicts, or of the classes in ``records``."""
+    if not len(samples):
+        raise MXNetValueError("a batch needs at least one sample.")
+    first = samples[0]
+    if isinstance(first, records):
+        _check_alike("length", list(map(len, samples)), "pass batchify_fn=batchify.Pad()")
+        return [_stack(field, records) for field in zip(*samples, strict=True)]
+    if isinstance(first, Mapping):
+        _check_alike("keys", [set(sample) for sample in samples], "give them all the same keys")
+        return {key: _stack([sample[key] for sample in samples], records) for key in first}
+    if isinstance(first, str | bytes):
+        return list(samples)
+    parts = list(map(_values, samples))
+    fix = "resize or crop them to one size, or pass batchify_fn=batchify.Pad()"
+    _check_alike("shape", [part.shape for part in parts], fix)
+    return _beside(np.array(parts, order="C"), first)
+
+
+class Stack:
+    """Stacks samples of one shape along a new first axis.
+
+    Tuples, lists and dicts are stacked field by field. Strings are gathered in a list.
+    """
+
+    def __init__(self, use_shared_mem: bool = False) -> None:
+        pass
+
+    def __call__(self, data: Sequence[Any]) -> Any:
+        return _stack(data, (tuple, list))
+
+
+class Pad:
+    """Pads samples at the end of each axis to the largest of them, and stacks them.
+
+    Args:
+        val: the padding; 0 if None.
+        dtype: that of the batch; by default that of the samples.
+        round_to: pad each axis on to a multiple of this number. Or, given several lengths (such
+            as ``BucketSampler.bounds``), pad the first axis to the least of them that fits.
+    """
+
+    def __init__(
+        self,
+        val: float | None = None,
+        dtype: DTypeLike = None,
+        round_to: int | Sequence[int] | None = None,
+        use_shared_mem: bool = False,
+    ) -> None:
+        if round_to is not None and np.min(round_to) < (0 if np.ndim(round_to) else 1):
+            raise MXNetValueError("bad round_to.", expected="positive lengths", got=round_to)
+        self._pad_val = 0 if val is None else val
+        self._dtype = None if dtype is None else as_dtype(dtype)
+        self._round_to = round_to
+
+    def _rounded(self, shape: list[int]) -> list[int]:
+        step: Any = self._round_to
+        if step is None:
+            return shape
+        if not np.ndim(step):
+            return [-(-size // step) * step for size in shape]
+        if shape[0] > max(step):
+            raise MXNetValueError(
+                "a sample is too long.", expected=f"at most {max(step)}", got=shape[0]
+            )
+        return [min(bound for bound in step if bound >= shape[0]), *shape[1:]]
+
+    def __call__(self, data: Sequence[Any]) -> Any:
+        if isinstance(data[0], tuple) or not np.ndim(_values(data[0])):
+            raise UnsupportedError(
+                "Pad takes one array or list for each sample.",
+                got=type(data[0]).__name__,
+                fix="for samples with several fields, use Group(Pad(), Stack(), ...)",
+            )
+        parts = list(map(_values, data))
+        _check_alike("number of axes", [part.ndim for part in parts], "reshape them in a transform")
+        shape = self._rounded(np.max([part.shape for part in parts], axis=0).tolist())
+        # An empty list is float64 to NumPy, which must not decide for a batch of token ids.
+        dtypes = {part.dtype for part in parts if part.size} or {parts[0].dtype}
+        dtype = np.result_type(*dtypes) if self._dtype is None else self._dtype
+        batch = np.full((len(parts), *shape), self._pad_val, dtype)
+        for row, part in zip(batch, parts, strict=True):
+            row[tuple(map(slice, part.shape))] = part
+        return _beside(batch, data[0])
+
+
+class Append:
+    """Keeps samples of any shapes as a list of arrays; with ``expand``, each a batch of one."""
+
+    def __init__(
+        self, expand: bool = True, batch_axis: int = 0, use_shared_mem: bool = False
+    ) -> None:
+        self._new_axes = (batch_axis,) if expand else ()
+
+    def __call__(self, data: Sequence[Any]) -> list[Any]:
+        return [_beside(np.expand_dims(_values(x), self._new_axes).copy(), x) for x in data]
+
+
+class Group:
+    """Applies one function to each field of the samples: ``Group(Pad(), Stack())``."""
+
+    def __init__(self, fn: Any, *args: Callable[[Any], Any]) -> None:
+        self._fn = tuple(fn) if isinstance(fn, list | tuple) and not args else (fn, *args)
+        if not all(map(callable, self._fn)):
+            raise MXNetAssertionError("Group takes functions, or one list of them.", got=self._fn)
+
+    def __call__(self, data: Sequence[Any]) -> tuple[Any, ...]:
+        for sample in data:
+            if len(sample) != len(self._fn):
+                raise MXNetAssertionError(
+                    "Group needs one function for each field of a sample.",
+                    got=f"{len(self._fn)} function(s) and {len(sample)} field(s)",
+                )
+        return tuple(fn([sample[i] for sample in data]) for i, fn in enumerate(self._fn))
+
+
+class AsList:
+    """Leaves the samples as they are, in a list."""
+
+    def __call__(self, data: Sequence[Any]) -> list[Any]:
+        return list(data)

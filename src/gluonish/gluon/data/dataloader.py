@@ -1,0 +1,199 @@
+"""The loader, which turns a dataset into a stream of batches."""
+
+from __future__ import annotations
+
+import collections
+import concurrent.futures
+import itertools
+import multiprocessing
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from gluonish._core import rng
+from gluonish._core.device import CPU, Device, physical, resolve
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.state import scope
+from gluonish.gluon.data import batchify
+from gluonish.gluon.data._batches import BatchMaker, SampleFailure, explained, moved
+from gluonish.gluon.data._workers import Processes, Threads
+from gluonish.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+
+__all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
+
+_Job = tuple[Sequence[Any], tuple[int, ...]]  # a batch's indices and seed
+
+
+def default_batchify_fn(data: Sequence[Any]) -> Any:
+    """Stack samples: tuples field by field, and lists of numbers as rows."""
+    return batchify._stack(data, (tuple,))
+
+
+default_mp_batchify_fn = default_batchify_fn
+_as_in_context = moved
+
+
+class _Timeout(MXNetError, multiprocessing.TimeoutError, TimeoutError):
+    """No batch came in time."""
+
+
+class DataLoader:
+    """Batches of a dataset's samples, one epoch for each iteration.
+
+    Samples are made on the host and compile nothing. Shuffling and augmentation follow
+    ``random.seed``, whatever the number of workers.
+
+    Args:
+        sampler: the order of the indices, in place of ``shuffle``.
+        last_batch: ``"keep"`` (the default), ``"discard"`` or ``"rollover"`` a short last batch.
+        batch_sampler: lists of indices, in place of ``batch_size`` and the three after it.
+        batchify_fn: makes a batch from a list of samples; by default it stacks them.
+        num_workers: how many workers make batches ahead of the loop; with 0, the loop makes them.
+        prefetch: how many batches they may be ahead; by default two for each worker.
+        thread_pool: insist on threads, which are the default anyway.
+        timeout: how many seconds to wait for a batch from the workers; None for no limit.
+        device: where the batches go. Worker threads send them ahead of the loop.
+        processes: make the workers processes, for transforms that hold Python's lock.
+        auto_reload: start new processes for each epoch, which see changes to the dataset.
+        pin_memory, pin_device_id, try_nopython: tuned MXNet, and change nothing here.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        sampler: Iterable[int] | None = None,
+        last_batch: str | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        batchify_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
+        pin_device_id: int = 0,
+        prefetch: int | None = None,
+        thread_pool: bool = False,
+        timeout: float | None = 120,
+        try_nopython: bool | None = None,
+        *,
+        auto_reload: bool = False,
+        device: Device | None = None,
+        ctx: Device | None = None,
+        processes: bool = False,
+    ) -> None:
+        if batch_sampler is None:
+            if batch_size is None:
+                raise MXNetValueError("DataLoader needs batch_size= or batch_sampler=.")
+            if sampler is None:
+                sampler = (RandomSampler if shuffle else SequentialSampler)(len(dataset))
+            elif shuffle:
+                raise MXNetValueError("got both shuffle= and sampler=.", fix="leave out one")
+            batch_sampler = BatchSampler(sampler, batch_size, last_batch or "keep")
+        elif shuffle or any(given is not None for given in (batch_size, sampler, last_batch)):
+            raise MXNetValueError(
+                "batch_sampler= decides the batches alone.",
+                fix="leave out batch_size, shuffle, sampler and last_batch",
+            )
+        if timeout is not None and timeout <= 0:
+            raise MXNetValueError("bad timeout.", expected="seconds above 0, or None", got=timeout)
+        if processes and (thread_pool or num_workers < 1):
+            raise MXNetValueError(
+                "processes=True needs num_workers of 1 or more, and no thread_pool=True."
+            )
+        self._dataset = dataset
+        self._batch_sampler: Any = batch_sampler
+        self._batchify_fn = batchify_fn or (
+            default_batchify_fn if is_legacy() else batchify.Stack()
+        )
+        self._num_workers = max(num_workers, 0)
+        self._prefetch = max(2 * self._num_workers if prefetch is None else prefetch, 0)
+        self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
+        self._thread_pool, self._timeout = not processes, timeout
+        self._auto_reload = auto_reload
+        self._device = None if device is None and ctx is None else resolve(device, ctx)
+        physical(self._device or CPU)  # a missing device is an error here, not in a worker
+        self._idle: list[Processes] = []  # kept from one whole epoch to the next
+        weakref.finalize(self, _close_all, self._idle)
+
+    def __len__(self) -> int:
+        return len(self._batch_sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        # One draw for the whole epoch: prefetching must not shift what the loop draws later.
+        jobs = self._jobs(*rng.stream().take().tolist())
+        device = self._device or (None if resolve(None) == CPU else resolve(None))
+        return self._epoch(jobs, device)
+
+    def _jobs(self, *epoch: int) -> Iterator[_Job]:
+        sampling = scope(random_stream=rng.Stream(*epoch))
+        with sampling:
+            batches = iter(self._batch_sampler)
+        for number in itertools.count():
+            with sampling:
+                indices = next(batches, None)
+            if indices is None:
+                return
+            yield list(indices), (*epoch, number)
+
+    def _epoch(self, jobs: Iterator[_Job], device: Device | None) -> Iterator[Any]:
+        stacks = (
+            self._batchify_fn is default_batchify_fn or type(self._batchify_fn) is batchify.Stack
+        )
+        work = (self._dataset, self._batchify_fn, stacks)
+        try:
+            if not self._num_workers:
+                make = BatchMaker(*work)
+                yield from (moved(make(*job), device) for job in jobs)
+            elif self._thread_pool:
+                yield from self._ahead(Threads(BatchMaker(*work), self._num_workers, device), jobs)
+            else:
+                pool = self._idle.pop() if self._idle else Processes(*work, self._num_workers)
+                pool.device = device
+                yield from self._ahead(pool, jobs)
+        except SampleFailure as failure:
+            raise explained(self._dataset, *failure.args) from failure.args[1]
+
+    def _ahead(self, workers: Threads | Processes, jobs: Iterator[_Job]) -> Iterator[Any]:
+        """The workers' batches in order. However the epoch ends, the workers are dealt with."""
+        pending: collections.deque[Any] = collections.deque()
+        keep = stuck = False
+        try:
+            while True:
+                for indices, seed in itertools.islice(jobs, self._prefetch + 1 - len(pending)):
+                    pending.append((indices, workers.submit(indices, seed)))
+                if not pending:
+                    break
+                indices, future = pending.popleft()
+                if stuck := not concurrent.futures.wait([future], self._timeout).done:
+                    raise _Timeout(
+                        f"the loader's workers made no batch in {self._timeout} seconds.",
+                        got=f"no answer for the batch that begins with the samples {indices[:8]}",
+                        fix="raise timeout=, or find the slow sample with num_workers=0",
+                    )
+                yield workers.receive(future)
+            keep = not (self._thread_pool or self._auto_reload or self._idle)
+        except concurrent.futures.BrokenExecutor as error:
+            raise MXNetError(
+                "a loader worker died.",
+                got=" ".join(str(error).split()),
+                fix="if memory ran out, use fewer workers; else find the cause with num_workers=0",
+            ) from None
+        finally:
+            if keep and isinstance(workers, Processes):
+                self._idle.append(workers)
+            else:
+                workers.close(wait=not stuck)
+
+    def clean(self) -> None:
+        """End any worker processes that wait for the next epoch, which will start new ones."""
+        _close_all(self._idle)
+
+    refresh = clean
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle": []}
+
+
+def _close_all(pools: list[Processes]) -> None:
+    while pools:
+        pools.pop().close()

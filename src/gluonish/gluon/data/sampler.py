@@ -1,0 +1,177 @@
+"""Samplers: the order in which a dataset's indices are visited."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core import rng
+from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+
+__all__ = [
+    "BatchSampler",
+    "BucketSampler",
+    "FilterSampler",
+    "IntervalSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+]
+
+
+def _positive(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__") or value < 1:
+        raise MXNetValueError(f"bad {name}.", expected="a positive integer", got=repr(value))
+    return operator.index(value)
+
+
+class Sampler:
+    """The base of samplers. A subclass defines ``__iter__`` and ``__len__``."""
+
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
+    def __len__(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} must define __len__")
+
+
+class SequentialSampler(Sampler):
+    """``length`` indices in order, from ``start``."""
+
+    def __init__(self, length: int, start: int = 0) -> None:
+        self._length, self._start = length, start
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self._start, self._start + self._length))
+
+    def __len__(self) -> int:
+        return self._length
+
+
+class RandomSampler(Sampler):
+    """The indices below ``length``, in a new order each time. It follows ``random.seed``."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(rng.host_generator().permutation(self._length).tolist())
+
+    def __len__(self) -> int:
+        return self._length
+
+
+class FilterSampler(Sampler):
+    """The indices of the samples for which ``fn(sample)`` is true."""
+
+    def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+        self._indices = [i for i in range(len(dataset)) if fn(dataset[i])]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._indices)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+
+class IntervalSampler(Sampler):
+    """Every ``interval``-th index from 0; with ``rollover``, then those from 1, and so on."""
+
+    def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
+        if _positive("interval", interval) > length:
+            raise MXNetAssertionError("bad interval.", expected=f"at most {length}", got=interval)
+        starts = range(interval if rollover else 1)
+        self._runs = [range(start, length, interval) for start in starts]
+
+    def __iter__(self) -> Iterator[int]:
+        return itertools.chain.from_iterable(self._runs)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._runs))
+
+
+class BatchSampler(Sampler):
+    """Another sampler's indices in lists of ``batch_size``.
+
+    ``last_batch`` says what becomes of a short last list: ``"keep"`` it, ``"discard"`` it, or
+    ``"rollover"`` its indices to the start of the next epoch.
+    """
+
+    def __init__(self, sampler: Iterable[int], batch_size: int, last_batch: str = "keep") -> None:
+        self._sampler: Any = sampler
+        self._batch_size = _positive("batch_size", batch_size)
+        self._last_batch = check_choice("last_batch", last_batch, ("keep", "discard", "rollover"))
+        self._prev: list[int] = []
+
+    def __iter__(self) -> Iterator[list[int]]:
+        left_over, self._prev = self._prev, []
+        indices = itertools.chain(left_over, self._sampler)
+        while batch := list(itertools.islice(indices, self._batch_size)):
+            if len(batch) == self._batch_size or self._last_batch == "keep":
+                yield batch
+            elif self._last_batch == "rollover":
+                self._prev = batch
+
+    def __len__(self) -> int:
+        full, rest = divmod(len(self._prev) + len(self._sampler), self._batch_size)
+        return full + (rest > 0 and self._last_batch == "keep")
+
+
+class BucketSampler(Sampler):
+    """Batches of samples of similar length, so that padded batches come in few shapes.
+
+    Each shape costs one compilation. Give ``bounds`` to ``batchify.Pad(round_to=...)``.
+
+    Args:
+        lengths: the length of each sample.
+        num_buckets: how many lengths to pad to, at most. They part the samples about evenly.
+        bounds: those lengths, if you choose them yourself.
+        shuffle: mix the samples of each bucket, and the batches of all buckets, in each epoch.
+        last_batch: ``"keep"`` or ``"discard"`` the short last batch of each bucket.
+    """
+
+    def __init__(
+        self,
+        lengths: Sequence[int],
+        batch_size: int,
+        num_buckets: int = 8,
+        *,
+        bounds: Sequence[int] | None = None,
+        shuffle: bool = False,
+        last_batch: str = "keep",
+    ) -> None:
+        sizes = np.asarray(lengths)
+        if sizes.ndim != 1 or not sizes.size:
+            raise MXNetValueError(
+                "bad lengths.", expected="one integer for each sample", got=f"shape {sizes.shape}"
+            )
+        if bounds is None:
+            shares = np.linspace(0, 1, _positive("num_buckets", num_buckets) + 1)[1:]
+            bounds = np.quantile(sizes, shares, method="inverted_cdf").tolist()
+        self.bounds: tuple[int, ...] = tuple(sorted(set(map(int, bounds))))
+        if sizes.max() > max(self.bounds, default=-1):
+            raise MXNetValueError(
+                f"sample {sizes.argmax()} fits no bucket.",
+                expected=f"lengths within the bounds {self.bounds}",
+                got=sizes.max(),
+            )
+        bucket = np.searchsorted(self.bounds, sizes)
+        self._buckets = [np.flatnonzero(bucket == i) for i in range(len(self.bounds))]
+        self._batch_size, self._shuffle = _positive("batch_size", batch_size), shuffle
+        self._last_batch = check_choice("last_batch", last_batch, ("keep", "discard"))
+
+    def _batched(self, indices: Iterable[int]) -> BatchSampler:
+        return BatchSampler(indices, self._batch_size, self._last_batch)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        mixed: Any = rng.host_generator().permutation if self._shuffle else None
+        buckets = map(mixed, self._buckets) if mixed else self._buckets
+        batches = [batch for bucket in buckets for batch in self._batched(bucket.tolist())]
+        return iter([batches[i] for i in mixed(len(batches))] if mixed else batches)
+
+    def __len__(self) -> int:
+        return sum(len(self._batched(bucket)) for bucket in self._buckets)
