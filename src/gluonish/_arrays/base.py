@@ -1,14 +1,19 @@
-"""What ``np`` and ``nd`` arrays have in common: reading, copying, moving, gradients, operators."""
+"""What ``np`` and ``nd`` arrays have in common: reading, copying, moving and gradients."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import builtins
+import copyreg
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from gluonish._arrays import subscripts
+from gluonish._arrays import interchange, subscripts
+from gluonish._arrays.operators import Operators
+from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
 from gluonish._core.array import (
     CAST,
@@ -22,18 +27,19 @@ from gluonish._core.array import (
     wrap,
 )
 from gluonish._core.array_type import DTypeLike, Shape, array_type, as_dtype
-from gluonish._core.device import Device, physical, resolve
+from gluonish._core.capture import Capture
+from gluonish._core.device import CPU, Device, either, physical, resolve
 from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.lowering import IDENTITY
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.state import scope, thread
 from gluonish._core.tape import Variable
-from gluonish._core.value import Value
-from gluonish._ops import arithmetic, creation, unary
+from gluonish._core.value import Failure, Value
+from gluonish._ops import creation
 
 GRAD_REQS = ("write", "add", "null")
-_FIXED_EXPONENTS = frozenset(range(-4, 5))
+# From this length on, computing an array at once costs less than deferring a slice for each row.
+_LONG_ITERATION = 128
 
 
 def filled(kind: type[Any], shape: Shape, value: Any, dtype: np.dtype, device: Device) -> Any:
@@ -46,27 +52,30 @@ def zeros_now(kind: type[Any], shape: Shape, dtype: np.dtype, device: Device) ->
     return adopt(np.zeros(shape, dtype), device, kind)
 
 
-def power(base: Any, exponent: Any, out: Any = None, **rules: Any) -> Any:
-    """``base ** exponent``, by multiplication for a small whole exponent."""
-    if type(exponent) in (int, float) and exponent in _FIXED_EXPONENTS:
-        return invoke(arithmetic.integer_power, base, scalar=exponent, out=out, **rules)
-    return invoke(arithmetic.power, base, exponent, out=out, **rules)
+def one_or_many(sizes: tuple[Any, ...]) -> Any:
+    """The shape that ``f((2, 3))`` and ``f(2, 3)`` both mean."""
+    return sizes[0] if len(sizes) == 1 else sizes
 
 
-class BaseArray(Array):
+class BaseArray(Operators):
     """A dense array on a device. Its value is computed when it is first read."""
 
     __slots__ = ()
-    __array_priority__ = 1000.0
 
-    def _rules(self) -> dict[str, Any]:
-        """The attributes that give an operator this class's dtype rules."""
-        raise NotImplementedError
+    def __init__(self, handle: None = None) -> None:
+        # MXNet's pickles call the class with None, and then set its state.
+        if handle is not None:
+            raise MXNetTypeError(
+                f"{type(self).__name__} cannot be called to make an array.",
+                fix="use np.array, np.zeros, nd.array or the like",
+            )
+        self._value, self._view, self._variable = Value(_EMPTY, np.zeros(0, "f")), None, None
 
     @property
     def shape(self) -> Shape:
         """The length of each axis."""
-        return self._type.shape
+        value = self._value
+        return (self._type if value is None else value.type).shape
 
     @property
     def ndim(self) -> int:
@@ -86,7 +95,8 @@ class BaseArray(Array):
     @property
     def device(self) -> Device:
         """Where the array lives."""
-        return self._type.device
+        value = self._value
+        return (self._type if value is None else value.type).device
 
     ctx = context = device
 
@@ -95,21 +105,55 @@ class BaseArray(Array):
         """The storage type: ``"default"`` for a dense array."""
         return "default"
 
+    @property
+    def writable(self) -> bool:
+        """Whether the array can be written to, as every array can."""
+        return True
+
     def asnumpy(self) -> np.ndarray:
         """A copy as a NumPy array, once the value has been computed."""
         return np.array(self._host(), order="C")
+
+    def asjax(self) -> jax.Array:
+        """The elements as a JAX array on the same device. Later writes do not change it."""
+        return interchange.to_jax(self)
+
+    def item(self, *args: Any) -> Any:
+        """The one element, or that at a flat or full index, as a Python number."""
+        if not args and self._type.size != 1:
+            raise self._not_a_number(MXNetValueError)
+        return self._host().item(*args)
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return self._host().tolist()
+
+    def _not_a_number(self, error: type[MXNetError]) -> MXNetError:
+        return error(
+            "only an array of one element can become a Python number.",
+            got=f"shape {self.shape}",
+            fix="reduce it first, with sum() or mean(), or use asnumpy()",
+        )
 
     def _host(self) -> np.ndarray:
         """The elements in NumPy, perhaps in the array's own memory: for reading only."""
         return current_value(self).to_numpy()
 
+    def _is_traced(self) -> bool:
+        """Whether the array stands for the values that a hybridized block will see."""
+        if self._value is None and self._view is None:
+            return False
+        value = self._value or self._view.value
+        if type(value.producer) is Capture:
+            return value.data is None
+        return thread.state.capture is not None
+
     def wait_to_read(self) -> None:
         """Wait until the value has been computed, and raise any error in computing it."""
-        value = current_value(self)
-        if self._type.physical is physical(Device("cpu")):
-            value.to_numpy()
-        else:
-            jax.block_until_ready(value.compute())
+        try:
+            jax.block_until_ready(current_value(self).compute())
+        except jax.errors.JaxRuntimeError as error:
+            raise Failure(error).error from error
 
     wait_to_write = wait_to_read
 
@@ -127,8 +171,8 @@ class BaseArray(Array):
 
     def to_device(self, device: Device) -> Self:
         """This array if it is on ``device``, and otherwise a copy there. Gradients follow it."""
-        own, device = self._type, resolve(device)
-        if device == own.device:
+        own = self._type
+        if device is own.device or (device := resolve(device)) == own.device:
             return self
         target = physical(device)
         if target is own.physical:
@@ -139,12 +183,20 @@ class BaseArray(Array):
         backward.record_custom([self], [moved], lambda grads: [grads[0].to_device(own.device)])
         return moved
 
-    as_in_context = as_in_ctx = to_device
+    def as_in_context(self, context: Device) -> Self:
+        """An older name of ``to_device``."""
+        return self.to_device(context)
+
+    def as_in_ctx(self, ctx: Device | None = None, *, device: Device | None = None) -> Self:
+        """An older name of ``to_device``."""
+        return self.to_device(either(device, ctx))
 
     def copyto(self, other: Any) -> Any:
         """Copy the elements into the array ``other``, or to a new array on the device ``other``."""
         if not isinstance(other, Array | Device):
-            raise MXNetTypeError("bad target.", expected="an array or a device", got=type(other))
+            raise MXNetTypeError(
+                "cannot copy to this.", expected="an array or a device", got=type(other).__name__
+            )
         device = other if isinstance(other, Device) else other._type.device
         result = self.copy() if device == self.device else self.to_device(device)
         if isinstance(other, Device):
@@ -156,16 +208,14 @@ class BaseArray(Array):
         kind = Array._faces[face]
         if type(self) is kind:
             return self
-        # As in MXNet, the other face stays on the tape whether or not anything is being recorded.
-        result = wrap(kind, twin(current_value(self)))
         if thread.state.capture is not None:
             result = invoke(IDENTITY, self, kind=kind)
         elif self._read().is_tracked:
-            recording, thread.state.recording = thread.state.recording, True
-            try:
+            # As in MXNet, the other face stays on the tape even if nothing is being recorded.
+            with scope(recording=True):
                 result = invoke(IDENTITY, self, kind=kind)
-            finally:
-                thread.state.recording = recording
+        else:
+            result = wrap(kind, twin(self._read()))
         return as_view(result, self)
 
     def as_np_ndarray(self) -> Any:
@@ -176,14 +226,23 @@ class BaseArray(Array):
         """This array's storage as a classic ``NDArray``."""
         return self._as_face("nd")
 
+    def to_dlpack_for_read(self) -> Any:
+        """A DLPack capsule of the elements, for another library to read."""
+        return interchange.to_dlpack_for_read(self)
+
+    def to_dlpack_for_write(self) -> Any:
+        """A DLPack capsule of this array's memory, for another library to write."""
+        return interchange.to_dlpack_for_write(self)
+
     def _attach(self, grad: Array | None, grad_req: str) -> None:
         """Make this array a variable whose gradient is written into ``grad``."""
+        variable = Variable(grad, check_choice("grad_req", grad_req, GRAD_REQS))
         value = self._read()
         # 2.0 lets gradients flow on through an intermediate result. Else the past must not reach it.
         if is_legacy() or value.node is None or not value.is_tracked:
             value = twin(value)
-        self._variable = Variable(grad, check_choice("grad_req", grad_req, GRAD_REQS))
-        value.variable = None if grad_req == "null" else self._variable
+        self._variable = variable
+        value.variable = None if grad_req == "null" else variable
         if self._view is None:
             self._value = value
         else:
@@ -191,8 +250,18 @@ class BaseArray(Array):
 
     def attach_grad(self, grad_req: str = "write") -> None:
         """Give the array a gradient, which ``backward`` overwrites, adds to or leaves alone."""
+        if thread.state.capture is not None:
+            raise MXNetError(
+                "attach_grad() cannot be called inside the forward of a hybridized block.",
+                fix="call it outside, or call hybridize(False) on this block",
+            )
         own = self._type
         self._attach(zeros_now(type(self), own.shape, own.dtype, own.device), grad_req)
+
+    def drop_grad(self) -> None:
+        """Undo ``attach_grad``, and free the gradient."""
+        if self._variable is not None:
+            self._variable = self._read().variable = None
 
     @property
     def grad(self) -> Any:
@@ -215,127 +284,104 @@ class BaseArray(Array):
         """This array's storage, cut off from the recording."""
         return as_view(wrap(type(self), twin(current_value(self))), self, detached=True)
 
+    def slice_assign(
+        self, rhs: Any, begin: Sequence[Any], end: Sequence[Any], step: Sequence[Any]
+    ) -> Self:
+        """``self[begin[0]:end[0]:step[0], ...] = rhs``; returns this array."""
+        bounds = itertools.zip_longest(begin, end, step or ())
+        self[tuple(itertools.starmap(builtins.slice, bounds))] = rhs
+        return self
+
+    def slice_assign_scalar(
+        self, value: float, begin: Sequence[Any], end: Sequence[Any], step: Sequence[Any]
+    ) -> Self:
+        """``slice_assign`` of one number."""
+        return self.slice_assign(value, begin, end, step)
+
+    def _element_shape(self) -> Shape:
+        """The shape that indexing gives to a single element."""
+        return ()
+
     def __getitem__(self, key: Any) -> Self:
-        return subscripts.get_item(self, key)
+        return subscripts.get_item(self, key, self._element_shape())
 
     def __setitem__(self, key: Any, value: Any) -> None:
         subscripts.set_item(self, key, value)
 
     def __len__(self) -> int:
-        if not self.shape:
-            raise MXNetTypeError("a 0-d array has no length.")
-        return self.shape[0]
+        shape = self.shape
+        if not shape:
+            raise MXNetTypeError("a 0-d array has no length.", fix="use item() for its value")
+        return shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        return (self[i] for i in range(len(self)))
+        length, state = len(self), thread.state
+        is_dense = self._value is not None or self._view is not None
+        if is_dense and state.capture is None and self.device.device_type.startswith("cpu"):
+            is_ready = self._read().data is not None and not state.recording
+            if is_ready or length >= _LONG_ITERATION:
+                return self._rows_in_numpy()
+        return map(self.__getitem__, range(length))
+
+    def _rows_in_numpy(self) -> Iterator[Self]:
+        """The views ``self[i]``, cut from the computed data with no operator at all."""
+        own, state, whole = self._type, thread.state, self._read()
+        row_type = array_type(own.shape[1:] or self._element_shape(), own.dtype, own.device)
+        rows = None
+        for i in range(own.shape[0]):
+            if self._read() is not whole or state.capture or (state.recording and whole.is_tracked):
+                yield self[i]
+                continue
+            if rows is None:
+                whole.shared = True
+                rows = whole.to_numpy().reshape(own.shape[0], *row_type.shape)
+            value = Value(row_type, rows[i, ...])
+            value.shared = True
+            yield as_view(wrap(type(self), value), self, i * row_type.size)
+
+    def __contains__(self, value: Any) -> bool:
+        matches = self == value
+        return isinstance(matches, BaseArray) and bool(matches._host().any())
 
     def __bool__(self) -> bool:
-        if self.size > 1:
+        if self._type.size > 1:
             raise MXNetValueError(
-                "the truth of an array of several elements is ambiguous.", fix="use any() or all()"
+                "the truth of an array of several elements is ambiguous.",
+                got=f"shape {self.shape}",
+                fix="reduce it first, as with any() or all(); to test for None, use `is`",
             )
         return bool(self._host().any())
 
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            return np.asarray(interchange.read_only(self), dtype, copy=False)
+        return np.array(self._host(), dtype, order="C")
+
+    def __dlpack__(self, stream: Any = None, **options: Any) -> Any:
+        return interchange.exported(self).__dlpack__(stream=stream, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return interchange.dlpack_device(self)
+
+    def __copy__(self) -> Self:
+        with scope(recording=False):
+            return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return adopt, (self.asnumpy(), self.device, type(self))
+        state = {"version": 1, "data": self.asnumpy(), "device": self.device}
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
-    def _binary(self, op: Op, a: Any, b: Any) -> Self:
-        return invoke(op, a, b, **self._rules())
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        data, device = state["data"], state["device"]
+        try:
+            physical(device)
+        except MXNetError:
+            device = CPU  # as with files, what was saved on a GPU can be read without one
+        self._value = adopt(data, device, type(self))._value
+        self._view = self._variable = None
 
-    def _update(self, result: Self) -> Self:
-        self._assign(conformed(result, self._type), whole=False)
-        return self
 
-    def __neg__(self) -> Self:
-        return invoke(unary.negative, self)
-
-    def __pos__(self) -> Self:
-        return self
-
-    def __abs__(self) -> Self:
-        return invoke(unary.absolute, self)
-
-    def __pow__(self, other: Any) -> Self:
-        return power(self, other, **self._rules())
-
-    def __rpow__(self, other: Any) -> Self:
-        return self._binary(arithmetic.power, other, self)
-
-    def __ipow__(self, other: Any) -> Self:
-        return self._update(self**other)
-
-    def __add__(self, other: Any) -> Self:
-        return self._binary(arithmetic.add, self, other)
-
-    def __radd__(self, other: Any) -> Self:
-        return self._binary(arithmetic.add, other, self)
-
-    def __iadd__(self, other: Any) -> Self:
-        return self._update(self + other)
-
-    def __sub__(self, other: Any) -> Self:
-        return self._binary(arithmetic.subtract, self, other)
-
-    def __rsub__(self, other: Any) -> Self:
-        return self._binary(arithmetic.subtract, other, self)
-
-    def __isub__(self, other: Any) -> Self:
-        return self._update(self - other)
-
-    def __mul__(self, other: Any) -> Self:
-        return self._binary(arithmetic.multiply, self, other)
-
-    def __rmul__(self, other: Any) -> Self:
-        return self._binary(arithmetic.multiply, other, self)
-
-    def __imul__(self, other: Any) -> Self:
-        return self._update(self * other)
-
-    def __truediv__(self, other: Any) -> Self:
-        return self._binary(arithmetic.divide, self, other)
-
-    def __rtruediv__(self, other: Any) -> Self:
-        return self._binary(arithmetic.divide, other, self)
-
-    def __itruediv__(self, other: Any) -> Self:
-        return self._update(self / other)
-
-    def __floordiv__(self, other: Any) -> Self:
-        return self._binary(arithmetic.floor_divide, self, other)
-
-    def __rfloordiv__(self, other: Any) -> Self:
-        return self._binary(arithmetic.floor_divide, other, self)
-
-    def __ifloordiv__(self, other: Any) -> Self:
-        return self._update(self // other)
-
-    def __mod__(self, other: Any) -> Self:
-        return self._binary(arithmetic.mod, self, other)
-
-    def __rmod__(self, other: Any) -> Self:
-        return self._binary(arithmetic.mod, other, self)
-
-    def __imod__(self, other: Any) -> Self:
-        return self._update(self % other)
-
-    def __eq__(self, other: Any) -> Self:  # type: ignore[override]
-        if other is None or isinstance(other, str):
-            return NotImplemented
-        return self._binary(arithmetic.equal, self, other)
-
-    def __ne__(self, other: Any) -> Self:  # type: ignore[override]
-        if other is None or isinstance(other, str):
-            return NotImplemented
-        return self._binary(arithmetic.not_equal, self, other)
-
-    def __lt__(self, other: Any) -> Self:
-        return self._binary(arithmetic.less, self, other)
-
-    def __le__(self, other: Any) -> Self:
-        return self._binary(arithmetic.less_equal, self, other)
-
-    def __gt__(self, other: Any) -> Self:
-        return self._binary(arithmetic.greater, self, other)
-
-    def __ge__(self, other: Any) -> Self:
-        return self._binary(arithmetic.greater_equal, self, other)
+_EMPTY = array_type((0,), np.dtype("float32"), CPU)

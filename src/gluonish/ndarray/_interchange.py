@@ -1,3 +1,23 @@
-"""Arrays to and from other libraries."""
+"""Arrays to and from NumPy and DLPack."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as onp
+
+from gluonish._arrays import interchange
+from gluonish._arrays.interchange import to_dlpack_for_read, to_dlpack_for_write
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = ["from_dlpack", "from_numpy", "to_dlpack_for_read", "to_dlpack_for_write"]
+
+
+def from_dlpack(dlpack: Any) -> NDArray:
+    """A copy, on the same device, of another library's array or of a DLPack capsule."""
+    return interchange.from_dlpack(dlpack, NDArray)
+
+
+def from_numpy(ndarray: onp.ndarray, zero_copy: bool = True, array_cls: type[Any] = NDArray) -> Any:
+    """A CPU array of the same dtype. With ``zero_copy``, the source becomes read-only."""
+    return interchange.from_numpy(ndarray, zero_copy, array_cls)

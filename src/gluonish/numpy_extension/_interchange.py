@@ -1,3 +1,23 @@
-"""Arrays to and from other libraries."""
+"""Arrays to and from NumPy and DLPack."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as onp
+
+import gluonish.numpy as np
+from gluonish._arrays import interchange
+from gluonish._arrays.interchange import to_dlpack_for_read, to_dlpack_for_write
+
+__all__ = ["from_dlpack", "from_numpy", "to_dlpack_for_read", "to_dlpack_for_write"]
+
+
+def from_dlpack(dlpack: Any) -> np.ndarray:
+    """A copy, on the same device, of another library's array or of a DLPack capsule."""
+    return interchange.from_dlpack(dlpack, np.ndarray)
+
+
+def from_numpy(ndarray: onp.ndarray, zero_copy: bool = True) -> np.ndarray:
+    """A CPU array of the same dtype. With ``zero_copy``, the source becomes read-only."""
+    return interchange.from_numpy(ndarray, zero_copy, np.ndarray)

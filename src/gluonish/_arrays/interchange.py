@@ -1,0 +1,152 @@
+"""Handing elements to and from other libraries: NumPy, JAX and anything that speaks DLPack."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core import backend
+from gluonish._core.array import Array, adopt, current_value
+from gluonish._core.array_type import as_dtype
+from gluonish._core.device import CPU, Device
+from gluonish._core.errors import MXNetTypeError, MXNetValueError, UnsupportedError
+from gluonish._core.queue import waitall
+from gluonish._core.value import Value
+
+_DLPACK_CPU = 1
+
+
+def _dense_value(array: Any) -> Value:
+    if not isinstance(array, Array):
+        raise MXNetTypeError("expected an np or nd array.", got=type(array).__name__)
+    if array._value is None and array._view is None:
+        raise MXNetTypeError(
+            "a sparse array is not one block of memory.", fix="call tostype('default') first"
+        )
+    return current_value(array)
+
+
+def read_only(array: Array) -> np.ndarray:
+    """The elements in NumPy without a copy, safe to hand out."""
+    value = _dense_value(array)
+    value.shared = True
+    data = value.to_numpy().view()
+    data.flags.writeable = False
+    return data
+
+
+def to_jax(array: Array) -> jax.Array:
+    """The elements as a JAX array, whose buffer the engine will never reuse."""
+    value = _dense_value(array)
+    value.shared = True
+    data = value.compute()
+    if isinstance(data, jax.Array):
+        return data
+    assert value.type.physical is not None
+    return backend.transfer(data, value.type.physical.jax_device)
+
+
+def exported(array: Array) -> jax.Array:
+    """The array's buffer, which no other array shares, since DLPack cannot forbid writing."""
+    value = _dense_value(array)
+    data = value.compute()
+    if value.shared or not isinstance(data, jax.Array):
+        assert value.type.physical is not None
+        if not isinstance(data, jax.Array):
+            data = np.array(data, order="C")  # XLA may take NumPy's memory as it stands
+        value.data = backend.transfer(data, value.type.physical.jax_device, copy=True)
+    value.shared = True
+    return value.data
+
+
+def dlpack_device(array: Array) -> tuple[int, int]:
+    """DLPack's code and number for the array's device."""
+    if array._type.device.device_type.startswith("cpu"):
+        return _DLPACK_CPU, 0
+    return to_jax(array).__dlpack_device__()
+
+
+def to_dlpack_for_read(data: Array) -> Any:
+    """A DLPack capsule of an array's elements, for another library to read."""
+    return exported(data).__dlpack__()
+
+
+def to_dlpack_for_write(data: Array) -> Any:
+    """A DLPack capsule of an array's memory, for another library to write.
+
+    Finish writing before the array is used again: it has new memory after its own next write.
+    """
+    _dense_value(data)
+    if data._view is not None:
+        raise UnsupportedError(
+            "a view cannot be written through DLPack.",
+            fix="export the array that it was taken from",
+        )
+    waitall()  # pending operators must see the elements as they are now
+    return exported(data).__dlpack__()
+
+
+class _Capsule:
+    """A bare capsule, as MXNet passed them, behind the protocol that libraries now ask for."""
+
+    def __init__(self, capsule: Any) -> None:
+        pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+            ("PyCapsule_GetPointer", ctypes.pythonapi)
+        )
+        try:
+            tensor = pointer_of(capsule, b"dltensor")
+        except ValueError:
+            raise MXNetValueError(
+                "this is not a DLPack capsule, or it has been consumed already.",
+                got=type(capsule).__name__,
+                fix="pass the other library's array itself, or a new capsule",
+            ) from None
+        # A DLTensor begins with its data pointer, and then its device's type and number.
+        code, number = (ctypes.c_int32 * 2).from_address(tensor + ctypes.sizeof(ctypes.c_void_p))
+        self._capsule, self._device = capsule, (code, number)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._device
+
+
+def from_dlpack(source: Any, kind: type[Any]) -> Any:
+    """A copy of another library's array, or of a capsule: its owner may go on changing it."""
+    if not hasattr(source, "__dlpack__"):
+        source = _Capsule(source)
+    if source.__dlpack_device__()[0] == _DLPACK_CPU:
+        try:
+            data = np.from_dlpack(source)
+        except (RuntimeError, BufferError):
+            pass  # NumPy has no bfloat16
+        else:
+            return adopt(np.array(data, as_dtype(data.dtype), order="C"), CPU, kind)
+    with jax.enable_x64(True):
+        shared = jax.dlpack.from_dlpack(source)
+    as_dtype(shared.dtype)
+    (place,) = shared.devices()
+    device = Device(place.platform, backend.local_devices(place.platform).index(place))
+    return adopt(backend.transfer(shared, place, copy=True), device, kind)
+
+
+def from_numpy(source: np.ndarray, zero_copy: bool, kind: type[Any]) -> Any:
+    """An array of ``source``'s dtype on the CPU, which takes over its memory or copies it."""
+    if not isinstance(source, np.ndarray):
+        raise MXNetTypeError("expected a NumPy array.", got=type(source).__name__)
+    dtype = as_dtype(source.dtype)
+    if not zero_copy:
+        return adopt(np.array(source, dtype, order="C"), CPU, kind)
+    if not source.flags.c_contiguous or not source.dtype.isnative:
+        raise MXNetValueError(
+            "only a C-contiguous array in native byte order can be taken without a copy.",
+            fix="pass zero_copy=False",
+        )
+    source.flags.writeable = False
+    result = adopt(np.asarray(source).view(dtype), CPU, kind)
+    result._value.shared = True
+    return result

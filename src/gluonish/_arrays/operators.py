@@ -1,0 +1,126 @@
+"""The arithmetic and comparison operators that ``np`` and ``nd`` arrays share."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from gluonish._core.array import Array, conformed, invoke
+from gluonish._core.registry import Op
+from gluonish._ops import arithmetic, unary
+
+_FIXED_EXPONENTS = frozenset(range(-4, 5))
+
+
+def power(base: Any, exponent: Any, out: Any = None, **rules: Any) -> Any:
+    """``base ** exponent``, by multiplication for a small whole exponent."""
+    if type(exponent) in (int, float) and exponent in _FIXED_EXPONENTS:
+        return invoke(arithmetic.integer_power, base, scalar=exponent, out=out, **rules)
+    return invoke(arithmetic.power, base, exponent, out=out, **rules)
+
+
+class Operators(Array):
+    """Python's operators, by the dtype rules of the subclass."""
+
+    __slots__ = ()
+    __array_priority__ = 1000.0  # so that NumPy's scalars leave ``2 * x`` to us
+
+    def _rules(self) -> dict[str, Any]:
+        """The attributes that give an operator this class's dtype rules."""
+        raise NotImplementedError
+
+    def _accepts(self, operand: Any) -> bool:
+        """Whether this class computes with ``operand``, as opposed to leaving that to it."""
+        raise NotImplementedError
+
+    def _binary(self, op: Op, other: Any) -> Self:
+        if type(other) is type(self) or type(other) is float or self._accepts(other):
+            return invoke(op, self, other, **self._rules())
+        return NotImplemented
+
+    def _reflected(self, op: Op, other: Any) -> Self:
+        if type(other) is float or self._accepts(other):
+            return invoke(op, other, self, kind=type(self), **self._rules())
+        return NotImplemented
+
+    def _update(self, result: Any) -> Self:
+        """Finish an augmented assignment."""
+        self._assign(conformed(result, self._type), whole=False)
+        return self
+
+    def __neg__(self) -> Self:
+        return invoke(unary.negative, self)
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __abs__(self) -> Self:
+        return invoke(unary.absolute, self)
+
+    def __pow__(self, other: Any) -> Self:
+        return power(self, other, **self._rules()) if self._accepts(other) else NotImplemented
+
+    def __rpow__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.power, other)
+
+    def __add__(self, other: Any) -> Self:
+        return self._binary(arithmetic.add, other)
+
+    def __radd__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.add, other)
+
+    def __iadd__(self, other: Any) -> Self:
+        return self._update(self + other)
+
+    def __sub__(self, other: Any) -> Self:
+        return self._binary(arithmetic.subtract, other)
+
+    def __rsub__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.subtract, other)
+
+    def __isub__(self, other: Any) -> Self:
+        return self._update(self - other)
+
+    def __mul__(self, other: Any) -> Self:
+        return self._binary(arithmetic.multiply, other)
+
+    def __rmul__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.multiply, other)
+
+    def __imul__(self, other: Any) -> Self:
+        return self._update(self * other)
+
+    def __truediv__(self, other: Any) -> Self:
+        return self._binary(arithmetic.divide, other)
+
+    def __rtruediv__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.divide, other)
+
+    def __itruediv__(self, other: Any) -> Self:
+        return self._update(self / other)
+
+    def __mod__(self, other: Any) -> Self:
+        return self._binary(arithmetic.mod, other)
+
+    def __rmod__(self, other: Any) -> Self:
+        return self._reflected(arithmetic.mod, other)
+
+    def __imod__(self, other: Any) -> Self:
+        return self._update(self % other)
+
+    def __eq__(self, other: Any) -> Self:  # type: ignore[override]
+        return self._binary(arithmetic.equal, other)
+
+    def __ne__(self, other: Any) -> Self:  # type: ignore[override]
+        return self._binary(arithmetic.not_equal, other)
+
+    def __lt__(self, other: Any) -> Self:
+        return self._binary(arithmetic.less, other)
+
+    def __le__(self, other: Any) -> Self:
+        return self._binary(arithmetic.less_equal, other)
+
+    def __gt__(self, other: Any) -> Self:
+        return self._binary(arithmetic.greater, other)
+
+    def __ge__(self, other: Any) -> Self:
+        return self._binary(arithmetic.greater_equal, other)
