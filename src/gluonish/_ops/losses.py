@@ -54,7 +54,7 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
                 if factor is not None:
                     broadcast_shape(values.shape, factor.shape)
                     values = values * cast(factor, values.dtype)
-            return cast(_per_sample(values, batch_axis, reduce), dtype)
+            return cast(per_sample(values, batch_axis=batch_axis, reduce=reduce), dtype)
 
         return op(name)(loss)
 
@@ -65,7 +65,8 @@ def _counts(x: jax.Array) -> bool:
     return is_float(x.dtype) and not is_number(x)
 
 
-def _per_sample(values: jax.Array, batch_axis: int, reduce: str) -> jax.Array:
+@op("_per_sample")
+def per_sample(values: jax.Array, *, batch_axis: int, reduce: str) -> jax.Array:
     if reduce == "none" or not values.ndim:
         return values
     batch_axis = check_axis(batch_axis, values.ndim)
@@ -178,7 +179,7 @@ def triplet(
     pred: jax.Array, positive: jax.Array, negative: jax.Array, margin: jax.Array, *, axis: int
 ) -> jax.Array:
     gap = jnp.square(_like(positive, pred) - pred) - jnp.square(_like(negative, pred) - pred)
-    return jax.nn.relu(_per_sample(gap, axis, "sum") + cast(margin, pred.dtype))
+    return jax.nn.relu(per_sample(gap, batch_axis=axis, reduce="sum") + cast(margin, pred.dtype))
 
 
 @_loss("_poisson_nll_loss")
@@ -214,7 +215,7 @@ def cosine_embedding(a: jax.Array, b: jax.Array, label: jax.Array, margin: jax.A
     similarity = cosine(_like(a, b), b).reshape(-1, 1)
     label = _fitted(label, similarity.shape, a)
     apart = jax.nn.relu(similarity - cast(margin, a.dtype))
-    return jnp.where(label == 1, 1 - similarity, apart)
+    return jnp.where(label == 1, 1 - similarity, jnp.where(label == -1, apart, 0))
 
 
 @_loss("_sdml_loss")

@@ -7,6 +7,7 @@ holds the right number of elements.
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 from gluonish._core.array import A, invoke
@@ -54,6 +55,31 @@ class Loss(HybridBlock):
     def _invoke(self, op: Op, sample_weight: Any, pred: A, *others: Any, **attrs: Any) -> A:
         attrs.setdefault("batch_axis", self._batch_axis)
         return invoke(op, pred, sample_weight, self._weight, *others, **attrs)
+
+
+# Losses that were written for MXNet are built from the next four functions.
+
+
+def _apply_weighting(*args: Any, **kwargs: Any) -> Any:
+    """``(loss, weight=None, sample_weight=None)``, after ``F`` in 1.x code: their product."""
+
+    def product(loss: Any, weight: Any = None, sample_weight: Any = None) -> Any:
+        loss = loss if sample_weight is None else loss * sample_weight
+        return loss if weight is None else loss * weight
+
+    return product(*(x for x in args if not isinstance(x, ModuleType)), **kwargs)
+
+
+def _reshape_like(F: Any, x: Any, y: Any) -> Any:
+    return x.reshape(y.shape)
+
+
+def _batch_sum(loss: A, batch_axis: int) -> A:
+    return invoke(losses.per_sample, loss, batch_axis=batch_axis, reduce="sum")
+
+
+def _batch_mean(loss: A, batch_axis: int) -> A:
+    return invoke(losses.per_sample, loss, batch_axis=batch_axis, reduce="mean")
 
 
 class L2Loss(Loss):
@@ -298,7 +324,7 @@ class SDMLLoss(Loss):
         batch_axis: int = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight, batch_axis, **kwargs)
+        super().__init__(weight, check_choice("batch_axis", batch_axis, [0]), **kwargs)
         self.smoothing_parameter = smoothing_parameter
 
     def forward(self, x1: A, x2: Any) -> A:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as onp
 
@@ -11,11 +12,13 @@ from gluonish._arrays.base import zeros_now
 from gluonish._core.array import Array, adopt, invoke
 from gluonish._core.catalogue import Catalogue
 from gluonish._core.device import Device, current_device
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.registry import Op
 from gluonish._core.state import scope
 
 C = TypeVar("C", bound=type)
+F = TypeVar("F", bound=Callable[..., None])
 Names = Sequence[str] | None
 _FLOAT64 = onp.dtype("float64")
 
@@ -167,6 +170,7 @@ class EvalMetric:
             pred = as_dense(pred)
             device = pred.device
             label = None if label is None else as_dense(label, device)
+            numbers = tuple(as_dense(x, device) if isinstance(x, Array) else x for x in numbers)
             self._pending = pending = self._pending or {}
             totals = pending.get(device)
             if totals is None:
@@ -175,9 +179,14 @@ class EvalMetric:
 
     def _settle(self) -> None:
         if self._pending:
+            for totals in self._pending.values():
+                self._check(totals._host())  # a fault stays, so no later value leaves the batch out
             pending, self._pending = self._pending, None
             for totals in pending.values():
                 self._absorb(totals._host())
+
+    def _check(self, totals: onp.ndarray) -> None:
+        """Raise for bad labels, which ``update`` only counts since it reads no value."""
 
     def _absorb(self, totals: onp.ndarray) -> None:
         """Take in the totals that were kept on one device."""
@@ -191,6 +200,56 @@ class EvalMetric:
         self.global_num_inst = getattr(self, "global_num_inst", 0) + count
 
 
+class PooledMetric(EvalMetric):
+    """A metric that is a function of statistics over all batches, and not a mean of anything."""
+
+    _local: Any = None  # the statistics since ``reset_local``, or None before any batch
+    _global: Any = None
+
+    def reset(self) -> None:
+        super().reset()
+        self._local = self._global = None
+
+    def reset_local(self) -> None:
+        super().reset_local()
+        self._local = None
+
+    def _absorb(self, totals: Any) -> None:
+        self._local = totals if self._local is None else self._merge(self._local, totals)
+        self._global = totals if self._global is None else self._merge(self._global, totals)
+        self.sum_metric, self.num_inst = self._sum_and_count(self._local)
+        self.global_sum_metric, self.global_num_inst = self._sum_and_count(self._global)
+
+    def _merge(self, a: Any, b: Any) -> Any:
+        return a + b
+
+    def _sum_and_count(self, totals: Any) -> tuple[Any, int]:
+        """A ``sum_metric`` and a ``num_inst`` whose quotient is the metric."""
+        raise NotImplementedError
+
+
+def legacy_order(*names: str) -> Callable[[F], F]:
+    """Make a constructor take its positional arguments in this order in the 1.9 dialect."""
+
+    def decorate(init: F) -> F:
+        @functools.wraps(init)
+        def reordered(self: Any, *args: Any, **kwargs: Any) -> None:
+            if is_legacy() and len(args) <= len(names):
+                init(self, **dict(zip(names, args, strict=False)), **kwargs)
+            else:
+                init(self, *args, **kwargs)
+
+        return cast("F", reordered)
+
+    return decorate
+
+
+def averages_updates(average: str | None) -> bool:
+    """Whether ``average`` asks for the mean of the updates' values, as None does in 1.9."""
+    check_choice("average", average, ("micro", "macro", None))
+    return is_legacy() if average is None else average == "macro"
+
+
 def chosen(arrays: Mapping[str, Any], names: Names) -> dict[str, Any]:
     """The entries with these names, in their order; all of them for None."""
     return {name: arrays[name] for name in (arrays if names is None else names)}
@@ -201,7 +260,7 @@ def _zipped(names: Any, values: Any) -> list[tuple[Any, Any]]:
     return list(zip(names, values, strict=False))
 
 
-CATALOGUE = Catalogue(EvalMetric, "metric")
+CATALOGUE = Catalogue(EvalMetric, "metric", MXNetAssertionError)
 
 
 def register(klass: C, name: str | None = None) -> C:

@@ -2,10 +2,36 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from typing import Any
 
+import numpy as onp
+
+from gluonish._core.array import adopt, invoke
+from gluonish._core.device import CPU
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import (
+    MXNetAssertionError,
+    MXNetIndexError,
+    MXNetValueError,
+    check_choice,
+)
+from gluonish._core.state import scope
 from gluonish._ops import metrics as ops
-from gluonish.gluon.metric._base import EvalMetric, Names, alias, batches
+from gluonish.gluon.metric._base import (
+    EvalMetric,
+    Names,
+    PooledMetric,
+    alias,
+    as_dense,
+    averages_updates,
+    batches,
+    legacy_order,
+    register,
+)
+
+_NAMES = ("name", "output_names", "label_names")
 
 
 @alias("acc")
@@ -28,3 +54,345 @@ class Accuracy(EvalMetric):
     def update(self, labels: Any, preds: Any) -> None:
         for label, pred in batches(labels, preds):
             self._tally(ops.accuracy, label, pred, axis=self.axis)
+
+
+@alias("top_k_accuracy", "top_k_acc")
+class TopKAccuracy(EvalMetric):
+    """The share of samples whose label is among the ``top_k`` classes with the highest scores."""
+
+    def __init__(
+        self,
+        top_k: int = 1,
+        name: str = "top_k_accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        if top_k <= 1:
+            raise MXNetAssertionError(
+                "bad top_k.", expected="2 or more", got=top_k, fix="use Accuracy for the top class"
+            )
+        name = f"{name.removesuffix(f'_{top_k}')}_{top_k}"  # a config has the suffix already
+        super().__init__(name, output_names, label_names, top_k=top_k, has_global_stats=True)
+        self.top_k = top_k
+
+    def update(self, labels: Any, preds: Any) -> None:
+        for label, pred in batches(labels, preds):
+            self._tally(ops.top_k_accuracy, label, pred, top_k=self.top_k)
+
+
+@register
+class BinaryAccuracy(EvalMetric):
+    """The share of 0/1 labels that agree with ``pred > threshold``, which may be set for each class."""
+
+    def __init__(
+        self,
+        name: str = "binary_accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+        threshold: Any = 0.5,
+    ) -> None:
+        super().__init__(
+            name, output_names, label_names, threshold=threshold, has_global_stats=True
+        )
+        self.threshold = threshold
+
+    def update(self, labels: Any, preds: Any) -> None:
+        for label, pred in batches(labels, preds):
+            self._tally(ops.binary_accuracy, label, pred, self.threshold)
+
+
+@alias("ce")
+class CrossEntropy(EvalMetric):
+    """The mean of minus the log of the probability given to the label.
+
+    Args:
+        eps: the least probability; in 1.9 it is added instead.
+        ignore_label: samples with this label are left out.
+        axis: the axis of the classes.
+        from_logits: whether the predictions need a softmax first.
+    """
+
+    @legacy_order("eps", *_NAMES)
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        ignore_label: int | None = None,
+        axis: int = -1,
+        from_logits: bool = False,
+        name: str = "cross-entropy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        config = {
+            "eps": eps,
+            "ignore_label": ignore_label,
+            "axis": axis,
+            "from_logits": from_logits,
+        }
+        super().__init__(name, output_names, label_names, **config, has_global_stats=True)
+        self.eps, self.ignore_label = eps, ignore_label
+        self.axis, self.from_logits = axis, from_logits
+        self._adds_eps = is_legacy()
+
+    def update(self, labels: Any, preds: Any) -> None:
+        numbers = self.eps, self.ignore_label
+        attrs = {"axis": self.axis, "from_logits": self.from_logits, "adds_eps": self._adds_eps}
+        for label, pred in batches(labels, preds):
+            self._tally(ops.cross_entropy, label, pred, *numbers, size=3, **attrs)
+
+    def _check(self, totals: onp.ndarray) -> None:
+        if totals[2]:
+            raise MXNetIndexError(
+                f"{self.name}: update() was given {totals[2]:.0f} label(s) out of range.",
+                expected="class numbers below the number of predicted probabilities",
+                fix="correct the labels, or pass ignore_label=; then call reset()",
+            )
+
+
+@alias("nll_loss")
+class NegativeLogLikelihood(CrossEntropy):
+    """The mean of ``-log(p + eps)``, where ``p`` is the probability given to the label."""
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        name: str = "nll-loss",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(eps, name=name, output_names=output_names, label_names=label_names)
+        self._kwargs, self._adds_eps = {"eps": eps}, True
+
+
+@register
+class Perplexity(CrossEntropy):
+    """The exponential of ``CrossEntropy``. ``eps``, the least probability, is 1e-12 (1e-10 in 1.9)."""
+
+    @legacy_order("ignore_label", "axis", *_NAMES)
+    def __init__(
+        self,
+        eps: float | None = None,
+        ignore_label: int | None = None,
+        axis: int = -1,
+        from_logits: bool = False,
+        name: str = "perplexity",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(
+            (1e-10 if is_legacy() else 1e-12) if eps is None else eps,
+            ignore_label=ignore_label,
+            axis=axis,
+            from_logits=from_logits,
+            name=name,
+            output_names=output_names,
+            label_names=label_names,
+        )
+        self._adds_eps = False
+
+    def _value(self, total: Any, count: Any) -> Any:
+        return math.exp(super()._value(total, count))
+
+
+class _ConfusionMetric(PooledMetric):
+    """A metric of the counts of right and wrong decisions for each class."""
+
+    _class_type = "binary"
+    _threshold: Any = 0.5
+    _beta: float = 1
+    _by_argmax = False
+    _classes: int | None = None
+
+    def reset(self) -> None:
+        super().reset()
+        self._classes = None
+
+    def update(self, labels: Any, preds: Any) -> None:
+        numbers = self._threshold, self._beta
+        attrs = {"class_type": self._class_type, "by_argmax": self._by_argmax}
+        for label, pred in batches(labels, preds):
+            classes = 1 if self._class_type == "binary" else as_dense(pred).shape[-1]
+            if self._classes not in (None, classes):
+                problem = f"{self.name}: the number of classes has changed."
+                raise MXNetAssertionError(problem, expected=self._classes, got=classes)
+            self._tally(ops.confusion, label, pred, *numbers, size=4 + 4 * classes, **attrs)
+            self._classes = classes
+
+    def _check(self, totals: onp.ndarray) -> None:
+        if totals[0]:
+            is_multiclass = self._class_type == "multiclass"
+            raise (MXNetAssertionError if is_multiclass else MXNetValueError)(
+                f"{self.name}: update() was given {totals[0]:.0f} label(s) out of range.",
+                expected=f"0 to {self._classes - 1}"
+                if is_multiclass and self._classes
+                else "0 or 1",
+                fix="correct the labels, or use F1(class_type='multiclass') or PCC; then call reset()",
+            )
+
+    def _confusion(self, totals: onp.ndarray, pool_classes: bool) -> ops.Confusion:
+        counts = totals[4:].reshape(4, -1).astype(onp.int64)
+        tp, fp, fn, tn = counts.sum(1).tolist() if pool_classes else counts
+        return ops.Confusion(tp, fp, fn, tn, self._beta)
+
+    @staticmethod
+    def _samples(totals: onp.ndarray) -> int:
+        return int(totals[4:].reshape(4, -1)[:, 0].sum())
+
+
+@register
+class Fbeta(_ConfusionMetric):
+    """The harmonic mean of precision and recall, in which recall counts ``beta`` times as much.
+
+    Args:
+        class_type: ``"binary"`` for 0/1 labels with one or two scores each, ``"multiclass"`` for
+            class numbers, or ``"multilabel"`` for a 0/1 label beside every score.
+        threshold: the score above which a binary or multilabel prediction is positive.
+        average: ``"micro"`` pools the classes, ``"macro"`` averages their scores, and None gives
+            them all. For two classes in 1.9, ``"macro"`` is the mean of the updates' scores.
+    """
+
+    def __init__(
+        self,
+        name: str = "fbeta",
+        output_names: Names = None,
+        label_names: Names = None,
+        class_type: str = "binary",
+        beta: float = 1,
+        threshold: Any = 0.5,
+        average: str | None = "micro",
+    ) -> None:
+        choices = ("binary", "multiclass", "multilabel")
+        self._class_type = check_choice("class_type", class_type, choices)
+        self.average = check_choice("average", average, ("micro", "macro", None))
+        self._beta, self._threshold = beta, threshold
+        is_legacy_binary = is_legacy() and class_type == "binary"
+        self._per_update = is_legacy_binary and average == "macro"
+        self._by_argmax = is_legacy_binary and isinstance(threshold, float) and threshold == 0.5
+        config = {
+            "class_type": class_type,
+            "beta": beta,
+            "threshold": threshold,
+            "average": average,
+        }
+        super().__init__(name, output_names, label_names, **config, has_global_stats=True)
+
+    @property
+    def metrics(self) -> ops.Confusion:
+        """The counts so far, with their ``precision``, ``recall`` and ``fscore``."""
+        self._settle()
+        totals = onp.zeros(8) if self._local is None else self._local
+        return self._confusion(totals, pool_classes=self._class_type == "binary")
+
+    def _sum_and_count(self, totals: onp.ndarray) -> tuple[Any, int]:
+        if self._per_update:
+            return float(totals[2]), int(totals[1])
+        samples = self._samples(totals)
+        scores = self._confusion(totals, pool_classes=self.average == "micro").fscore
+        return (scores if self.average is None else float(onp.mean(scores))) * samples, samples
+
+    def _value(self, total: Any, count: Any) -> Any:
+        value = super()._value(total, count)
+        return adopt(value, CPU) if isinstance(value, onp.ndarray) else value
+
+
+@register
+class F1(Fbeta):
+    """``Fbeta`` with ``beta=1``. ``average`` is ``"micro"`` by default, and ``"macro"`` in 1.9."""
+
+    @legacy_order(*_NAMES, "average")
+    def __init__(
+        self,
+        name: str = "f1",
+        output_names: Names = None,
+        label_names: Names = None,
+        class_type: str = "binary",
+        threshold: Any = 0.5,
+        average: str | None = "default",
+    ) -> None:
+        if average == "default":
+            average = "macro" if is_legacy() and class_type == "binary" else "micro"
+        super().__init__(name, output_names, label_names, class_type, 1, threshold, average)
+        del self._kwargs["beta"]
+
+
+@register
+class MCC(_ConfusionMetric):
+    """The Matthews correlation of a binary classifier, from -1 to 1.
+
+    Args:
+        average: ``"micro"`` pools all samples; ``"macro"``, 1.9's default, averages the updates.
+    """
+
+    def __init__(
+        self,
+        name: str = "mcc",
+        output_names: Names = None,
+        label_names: Names = None,
+        average: str | None = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, average=average, has_global_stats=True)
+        self._per_update, self._by_argmax = averages_updates(average), is_legacy()
+
+    def _sum_and_count(self, totals: onp.ndarray) -> tuple[Any, int]:
+        if self._per_update:
+            return float(totals[3]), int(totals[1])
+        samples = self._samples(totals)
+        return self._confusion(totals, pool_classes=True).matthewscc * samples, samples
+
+
+@register
+class PCC(PooledMetric):
+    """The Matthews correlation for any number of classes. Predictions are read as by ``Accuracy``."""
+
+    # The classes are known only from the labels' values, so whole batches wait on the device.
+    _MAX_BATCHES, _MAX_SAMPLES = 1 << 10, 1 << 22
+    _samples_waiting = 0
+
+    def __init__(
+        self,
+        name: str = "pcc",
+        output_names: Names = None,
+        label_names: Names = None,
+        has_global_stats: bool = True,
+    ) -> None:
+        super().__init__(name, output_names, label_names, has_global_stats=has_global_stats)
+
+    def update(self, labels: Any, preds: Any) -> None:
+        waiting = self._pending
+        if waiting and (
+            len(waiting) >= self._MAX_BATCHES or self._samples_waiting >= self._MAX_SAMPLES
+        ):
+            self._settle()
+        if not self._pending:
+            self._pending, self._samples_waiting = [], 0
+        update = []
+        with scope(recording=False):
+            for label, pred in batches(labels, preds):
+                pred = as_dense(pred)
+                update.append(invoke(ops.class_pairs, as_dense(label, pred.device), pred, axis=1))
+                self._samples_waiting += update[-1][0].size
+        self._pending.append(update)
+
+    def _settle(self) -> None:
+        if not self._pending:
+            return
+        updates, self._pending = self._pending, None
+        totals = Counter[Any](updates=len(updates))
+        for pair in (pair for update in updates for pair in update):
+            label, pred = (x._host() for x in pair)
+            totals.update(samples=label.size, right=int((label == pred).sum()))
+            for side, classes in (("label", label), ("pred", pred)):
+                found, counts = (x.tolist() for x in onp.unique(classes, return_counts=True))
+                totals.update({(side, k): n for k, n in zip(found, counts, strict=True)})
+        self._absorb(totals)
+
+    def _sum_and_count(self, totals: Counter[Any]) -> tuple[Any, int]:
+        classes = {key[1] for key in totals if isinstance(key, tuple)}
+
+        def by_chance(a: str, b: str) -> int:
+            return sum(totals[a, k] * totals[b, k] for k in classes)
+
+        n, updates = totals["samples"], totals["updates"]
+        covariance = totals["right"] * n - by_chance("label", "pred")
+        variances = (n * n - by_chance("label", "label")) * (n * n - by_chance("pred", "pred"))
+        return (covariance / math.sqrt(variances) if variances else math.nan) * updates, updates
