@@ -116,6 +116,7 @@ class Trace:
         function: takes arrays, and returns any nest of arrays and plain values.
         signature: the class and type of each of its arguments.
         owner: what the traces of one block have in common.
+        op: the operator that replays it.
     """
 
     def __init__(
@@ -123,6 +124,7 @@ class Trace:
         function: Callable[..., Any],
         signature: Sequence[tuple[type[Array], ArrayType]],
         owner: Hashable = None,
+        op: Op = BLOCK,
     ) -> None:
         device = signature[0][1].device if signature else current_device()
         capture = Capture(device)
@@ -142,7 +144,7 @@ class Trace:
         self._kinds = [type(x) for x in returned]
         self._written_arguments = [i for i in writes if i < len(arguments)]
         attrs = {"captured": self.captured, "platform": physical(device).platform}
-        self._call = Call(BLOCK, attrs, [port.type for port in capture.ports], device)
+        self._call = Call(op, attrs, [port.type for port in capture.ports], device)
 
     def __call__(self, *arguments: Array) -> Any:
         """Replay on arguments of the traced signature."""

@@ -53,6 +53,16 @@ BLOCK = Op(
     keeps_residuals=True,
     infer=lambda inputs, attrs: [port.type for port in attrs["captured"].graph.outputs],
 )
+
+
+def _run_recomputed(*inputs: Any, key: Any = None, **attrs: Any) -> list[Any]:
+    return jax.checkpoint(lambda key, *xs: _run_block(*xs, key=key, **attrs))(key, *inputs)
+
+
+# A block that is never inlined, and whose pullback runs its forward pass again.
+RECOMPUTED_BLOCK = dataclasses.replace(
+    BLOCK, name="_recomputed_block", fn=_run_recomputed, keeps_residuals=False
+)
 # The identity. Passes cannot see through it, so its output stays on every path that it was on.
 IDENTITY = Op("_identity", lambda x: x)
 

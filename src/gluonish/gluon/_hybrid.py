@@ -9,6 +9,7 @@ from gluonish._core import nests
 from gluonish._core.array import Array
 from gluonish._core.capture import Trace
 from gluonish._core.errors import MXNetTypeError
+from gluonish._core.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.state import thread
 from gluonish.gluon.parameter import _Edits
 
@@ -25,11 +26,12 @@ def trace_block(
 
     def forward(*arrays: Any) -> Any:
         capture = thread.state.capture
-        root = type(block).__name__
-        capture.paths = {id(child): path or root for path, child in block._walk()}
-        return block._run_traced(capture, *nests.unflatten(structure, iter(arrays)))
+        capture.scope = type(block).__name__
+        capture.paths = {id(child): path for path, child in block._walk()}
+        return block._run_forward(*nests.unflatten(structure, iter(arrays)))
 
-    return Trace(forward, signature, owner)
+    recomputes = getattr(block, "_recomputes", False) and thread.state.recording
+    return Trace(forward, signature, owner, RECOMPUTED_BLOCK if recomputes else BLOCK)
 
 
 class TraceCache:
@@ -85,6 +87,7 @@ class TraceCache:
         before, self._make_up = self._make_up, []
         for path, part in block._walk():
             if path:
+                self._make_up.append(vars(part).get("_traces"))
                 self._make_up += (
                     part,
                     *part._forward_pre_hooks.values(),

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from gluonish import initializer
+from gluonish._arrays import saving
+from gluonish._core.array import default_kind
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.device import either
 from gluonish._core.errors import (
@@ -17,9 +19,12 @@ from gluonish._core.errors import (
     MXNetTypeError,
     MXNetValueError,
 )
+from gluonish._core.files import PathLike
 from gluonish._core.queue import cut
 from gluonish._core.state import thread
+from gluonish.gluon import _saved_parameters
 from gluonish.gluon._hybrid import TraceCache
+from gluonish.gluon._summary import summarize
 from gluonish.gluon.parameter import Devices, Parameter, _Edits
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
@@ -102,11 +107,17 @@ class Block:
         _Edits.count += 1
 
     def __repr__(self) -> str:
-        children = (f"  ({name}): {_indent(child)}" for name, child in self._shown_children())
-        return "{}(\n{}\n)".format(type(self).__name__, "\n".join(children))
+        rows = (f"  ({name}): {_indent(child)}" for name, child in self._shown_children())
+        return "{}(\n{}\n)".format(type(self).__name__, "\n".join(rows))
 
     def _shown_children(self) -> Iterator[tuple[str, Block]]:
-        return iter(self._children.items())
+        children = self._children if self._is_container else vars(self)
+        return ((name, child) for name, child in children.items() if isinstance(child, Block))
+
+    @property
+    def _is_container(self) -> bool:
+        """Whether it is a mere list of blocks, as the Sequentials are."""
+        return hasattr(self, "add") and hasattr(self, "__getitem__")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run ``forward``, between the hooks."""
@@ -266,6 +277,59 @@ class Block:
         for parameter in self._distinct_params():
             parameter.initialize(None, either(device, ctx), init, force_reinit)
 
+    def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
+        """Write every parameter here and below, by path, in a file that both MXNets also read.
+
+        Args:
+            deduplicate: write a shared parameter under only one of its paths.
+        """
+        _saved_parameters.save(self._collect_params_with_prefix(), filename, deduplicate)
+
+    def load_parameters(
+        self,
+        filename: PathLike,
+        device: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        ctx: Devices = None,
+    ) -> None:
+        """Take the parameters in a file, initializing the network if need be.
+
+        If anything in the file does not fit, the error lists all of it and nothing is changed.
+
+        Args:
+            device: where the parameters go; by default where they are, or the current device.
+            allow_missing: leave alone the parameters that the file lacks.
+            ignore_extra: pass over the arrays that the network has no parameter for.
+            cast_dtype: accept arrays of another dtype, and convert to that of ``dtype_source``:
+                the ``"current"`` parameter or the ``"saved"`` array.
+        """
+        saved = saving.load(filename, default_kind())
+        options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
+        _saved_parameters.load(self._collect_params_with_prefix(), saved, str(filename), *options)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, Any],
+        device: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        ctx: Devices = None,
+    ) -> None:
+        """Like ``load_parameters``, from a dict of our arrays or NumPy's, by path."""
+        options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
+        _saved_parameters.load(self._collect_params_with_prefix(), param_dict, "the dict", *options)
+
+    def summary(self, *inputs: Any) -> None:
+        """Run the block on ``inputs``, and print each layer's output shape and parameter count."""
+        print(summarize(self, inputs))
+
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Hybridize every ``HybridBlock`` here and below, or undo that."""
         for child in self._children.values():
@@ -335,7 +399,7 @@ class HybridBlock(Block):
 
     def __init__(self) -> None:
         super().__init__()
-        self._active = False
+        self._active = self._recomputes = False
         self._traces = TraceCache()
 
     def hybridize(  # type: ignore[override]
@@ -356,10 +420,26 @@ class HybridBlock(Block):
         self._clear_cached_op()
         super().hybridize(active)
 
+    def checkpoint_activations(self, active: bool = True) -> Self:
+        """Save memory in training: keep only this block's inputs, and run it again in ``backward``.
+
+        The block is traced, as by ``hybridize()``. Its second run draws the same random numbers,
+        and moves no running statistics.
+        """
+        self._recomputes = active
+        self._clear_cached_op()
+        return self
+
     def _clear_cached_op(self) -> None:
         self._traces = TraceCache()
+        _Edits.count += 1
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._active:
+        if self._active or self._recomputes:
             return self._traces.call(self, args, kwargs)
         return self._run_forward(args, kwargs)
+
+    def _run_traced(self, capture: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._recomputes and thread.state.recording:
+            return TraceCache().call(self, args, kwargs)  # one node of the outer trace
+        return super()._run_traced(capture, args, kwargs)

@@ -1,3 +1,45 @@
 """Saving and loading arrays."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._arrays import saving
+from gluonish._core.array import Array
+from gluonish._core.dialect import is_legacy, np_semantics
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.files import PathLike
+from gluonish.numpy import ndarray
+
+__all__ = ["load", "save", "savez"]
+
+
+def save(file: PathLike, arr: Any) -> None:
+    """Write one array as a ``.npy`` file; or, as 1.9 does always, in MXNet's binary format.
+
+    A list or dict of arrays, which only 1.9 took, is written in the binary format.
+    """
+    if isinstance(arr, Array) and not is_legacy():
+        saving.save_npy(file, arr)
+    else:
+        saving.save_list(file, arr, np_shape=np_semantics().shape)
+
+
+def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
+    """Write an ``.npz`` file, in which the unnamed arrays are ``arr_0``, ``arr_1`` and so on."""
+    unnamed = {f"arr_{i}": array for i, array in enumerate(args)}
+    if clashes := unnamed.keys() & kwds.keys():
+        raise MXNetValueError("a keyword repeats the name of an unnamed array.", got=min(clashes))
+    saving.save_npz(file, {**unnamed, **kwds})
+
+
+def load(file: PathLike) -> Any:
+    """The arrays in a binary, ``.npz`` or ``.npy`` file: a dict if they have names.
+
+    Unnamed ones come as a list, except that 2.0 gives a single array bare.
+    """
+    loaded = saving.load(file, ndarray)
+    if isinstance(loaded, dict):
+        return loaded
+    arrays = loaded if isinstance(loaded, list) else [loaded]
+    return arrays[0] if len(arrays) == 1 and not is_legacy() else arrays

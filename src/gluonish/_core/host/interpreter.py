@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -114,11 +115,25 @@ def translate(closed: ClosedJaxpr) -> HostFunction | None:
             return None
         if needed.intersection(step.fills):
             found = RULES.get(step.equation.primitive.name)
-            if found is None or not found.applies(step.equation):
+            if found is None or not _understands(found, *step.equation.params):
+                return None
+            if not found.applies(step.equation):
                 return None
             needed.update(step.reads)
             kept.append(step)
     return HostFunction(registers, kept[::-1], outputs)
+
+
+@functools.cache
+def _understands(found: Rule, *parameters: str) -> bool:
+    """Whether a rule takes these parameters; a newer JAX may have given its primitive more."""
+    if not found.takes_parameters:
+        return True
+    try:
+        inspect.signature(found.function).bind_partial(**dict.fromkeys(parameters))
+    except TypeError:
+        return False
+    return True
 
 
 def _flatten(
