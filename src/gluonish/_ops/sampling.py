@@ -1,26 +1,331 @@
-"""Samplers. Their parameters are inputs, so they may be arrays or changing numbers."""
+"""Samplers of distributions that numbers describe.
+
+Their parameters are inputs, so they may be arrays or changing numbers. An array cannot be
+checked without reading it, so an element outside its domain gives NaN.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
 
 from gluonish._core.array_type import DTypeLike, Shape
-from gluonish._core.registry import one_key, op
-from gluonish._ops.common import available, broadcast_shape, cast
+from gluonish._core.errors import MXNetError
+from gluonish._core.registry import Op, one_key, op
+from gluonish._ops.common import Rules, available, broadcast_shape, cast
+
+
+class Noise:
+    """Independent standard variates of one shape and dtype. Each call gives new ones."""
+
+    def __init__(self, key: jax.Array, shape: Shape, dtype: DTypeLike) -> None:
+        self._key, self._uses = key, 0
+        self.shape, self.dtype = shape, available(dtype)
+
+    def key(self) -> jax.Array:
+        """A key that has not been used. Most samplers need only one, and derive none."""
+        self._uses += 1
+        if self._uses == 1:
+            return self._key
+        # Counting down keeps clear of the counters that the first use has enciphered.
+        return jax.random.fold_in(self._key, np.uint32(2**32 - self._uses))
+
+    def uniform(self, *leading: int) -> jax.Array:
+        """Within [0, 1)."""
+        return jax.random.uniform(self.key(), (*leading, *self.shape), self.dtype)
+
+    def inside(self, *leading: int) -> jax.Array:
+        """Within (0, 1): the middles of the steps that ``uniform`` takes, so safe in logarithms."""
+        return self.uniform(*leading) + float(np.finfo(self.dtype).eps) / 2
+
+    def normal(self, *leading: int) -> jax.Array:
+        return jax.random.normal(self.key(), (*leading, *self.shape), self.dtype)
+
+    def exponential(self) -> jax.Array:
+        return -jnp.log(self.inside())
+
+
+def working_dtype(dtype: DTypeLike) -> np.dtype:
+    """The floats in which samples of ``dtype`` are computed."""
+    return available(np.float64 if np.dtype(dtype) == np.float64 else np.float32)
+
+
+def _laid_out(
+    parameters: tuple[jax.Array, ...], size: Shape | None, rules: Rules
+) -> tuple[Shape, list[jax.Array]]:
+    """The shape of the samples, and the parameters ready to broadcast to it."""
+    own = broadcast_shape(*(x.shape for x in parameters))
+    if rules == "nd":  # `size` samples for each element of the parameters, and no gradient
+        size = size or ()
+        spread = [stop_gradient(x.reshape(x.shape + (1,) * len(size))) for x in parameters]
+        return own + size, spread
+    if size and size[0] == -2:  # MXNet's code for "these axes, then those of the parameters"
+        size = size[1:] + own
+    if size is not None and broadcast_shape(own, size) != size:
+        raise MXNetError(
+            "the parameters do not fit the size.",
+            expected=f"shapes that broadcast to {size}",
+            got=" and ".join(str(x.shape) for x in parameters),
+            fix="end size with the shape of the parameters",
+        )
+    return own if size is None else size, list(parameters)
+
+
+def sampler(name: str, *, differentiable: bool = True) -> Callable[[Callable[..., Any]], Op]:
+    """Register ``draw(noise, *parameters)`` as an operator with ``size`` and ``dtype``.
+
+    Where MXNet does not reparameterize, programs rely on the sample being a constant.
+    """
+
+    def register(draw: Callable[..., Any]) -> Op:
+        def sample(
+            *parameters: jax.Array,
+            size: Shape | None,
+            dtype: DTypeLike,
+            key: jax.Array,
+            rules: Rules = "np",
+        ) -> jax.Array:
+            shape, inputs = _laid_out(parameters, size, rules)
+            noise = Noise(key, shape, working_dtype(dtype))
+            inputs = [cast(x if differentiable else stop_gradient(x), noise.dtype) for x in inputs]
+            return cast(draw(noise, *inputs), dtype)
+
+        return op(name, draws=one_key)(sample)
+
+    return register
+
+
+def _valid(is_valid: jax.Array, x: jax.Array) -> jax.Array:
+    return jnp.where(is_valid, x, np.nan)
+
+
+def _scale(x: jax.Array) -> jax.Array:
+    return _valid(x >= 0, x)
+
+
+def _positive(x: jax.Array) -> jax.Array:
+    return _valid(x > 0, x)
 
 
 @op("_npi_uniform", draws=one_key)
 def uniform(
-    low: jax.Array, high: jax.Array, *, size: Shape | None, dtype: DTypeLike, key: jax.Array
+    low: jax.Array,
+    high: jax.Array,
+    *,
+    size: Shape | None,
+    dtype: DTypeLike,
+    key: jax.Array,
+    rules: Rules = "np",
 ) -> jax.Array:
-    shape = broadcast_shape(low.shape, high.shape, size or ())
-    low, high = cast(low, dtype), cast(high, dtype)
-    return low + (high - low) * jax.random.uniform(key, shape, available(dtype))
+    shape, bounds = _laid_out((low, high), size, rules)
+    noise = Noise(key, shape, working_dtype(dtype))
+    low, high = (cast(stop_gradient(x), noise.dtype) for x in bounds)
+    x = low + (high - low) * noise.uniform()
+    if np.dtype(dtype).kind not in "biu":
+        x, low, high = (cast(y, dtype) for y in (x, low, high))
+    # Rounding can reach the open end. It leaves the closed end short by about as much.
+    return cast(jnp.where(x == high, low, x), dtype)
 
 
-@op("_npi_normal", draws=one_key)
-def normal(
-    loc: jax.Array, scale: jax.Array, *, size: Shape | None, dtype: DTypeLike, key: jax.Array
+@sampler("_npi_normal")
+def normal(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
+    return loc + _scale(scale) * noise.normal()
+
+
+@sampler("_npi_lognormal")
+def lognormal(noise: Noise, mean: jax.Array, sigma: jax.Array) -> jax.Array:
+    return jnp.exp(mean + _scale(sigma) * noise.normal())
+
+
+@sampler("_npi_logistic")
+def logistic(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
+    u = noise.inside()
+    return loc + _scale(scale) * (jnp.log(u) - jnp.log1p(-u))
+
+
+@sampler("_npi_gumbel")
+def gumbel(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
+    return loc - _scale(scale) * jnp.log(noise.exponential())
+
+
+@sampler("_npi_laplace", differentiable=False)
+def laplace(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
+    u = 2 * noise.inside() - 1
+    return loc - _scale(scale) * jnp.sign(u) * jnp.log1p(-jnp.abs(u))
+
+
+@sampler("_npi_exponential")
+def exponential(noise: Noise, scale: jax.Array) -> jax.Array:
+    return _scale(scale) * noise.exponential()
+
+
+@sampler("_sample_exponential")
+def exponential_by_rate(noise: Noise, lam: jax.Array) -> jax.Array:
+    return noise.exponential() / _positive(lam)
+
+
+@sampler("_npi_rayleigh")
+def rayleigh(noise: Noise, scale: jax.Array) -> jax.Array:
+    return _scale(scale) * jnp.sqrt(2 * noise.exponential())
+
+
+@sampler("_npi_weibull")
+def weibull(noise: Noise, a: jax.Array) -> jax.Array:
+    return noise.exponential() ** (1 / _positive(a))
+
+
+@sampler("_npi_pareto")
+def pareto(noise: Noise, a: jax.Array) -> jax.Array:
+    return jnp.expm1(noise.exponential() / _positive(a))
+
+
+@sampler("_npi_powerd", differentiable=False)
+def power(noise: Noise, a: jax.Array) -> jax.Array:
+    return noise.inside() ** (1 / _positive(a))
+
+
+@jax.custom_jvp
+def _reparameterized(log_x: jax.Array, alpha: jax.Array) -> jax.Array:
+    """The logarithm of a gamma variate, which moves with ``alpha`` so as to keep its quantile."""
+    return log_x
+
+
+@_reparameterized.defjvp
+def _reparameterized_jvp(primals: Any, tangents: Any) -> Any:
+    log_x, alpha = primals
+    # Far down the tail x underflows, but there the quantile is x**alpha / gamma(alpha + 1).
+    is_tiny = log_x < -40
+    x = jnp.exp(jnp.where(is_tiny, 0, log_x))
+    slope = jnp.where(
+        is_tiny,
+        (jax.lax.digamma(alpha + 1) - log_x) / alpha,
+        jax.lax.random_gamma_grad(alpha, x) / x,
+    )
+    return log_x, slope * tangents[1]
+
+
+def _log_gamma_variate(noise: Noise, shape: jax.Array) -> jax.Array:
+    """Marsaglia and Tsang's method (2000), in logarithms since small shapes underflow.
+
+    A proposal fails at most one time in 20, so a fixed number of them leaves a chance of no
+    success below the dtype's resolution. That needs no loop, which is slow to compile and to run.
+    """
+    shape = jnp.broadcast_to(_positive(shape), noise.shape)
+    alpha = stop_gradient(shape)
+    proposals = 12 if noise.dtype == np.float64 else 6
+    d = jnp.where(alpha < 1, alpha + 1, alpha) - 1 / 3
+    z, u = noise.normal(proposals), noise.inside(proposals + 1)
+    step = z * jax.lax.rsqrt(9 * d)
+    # log(v) - v + 1 + z²/2d for v = (1 + step)³. Its terms cancel, so small steps take the series.
+    excess = jnp.where(
+        jnp.abs(step) < 0.03,
+        step**4 * (0.6 * step - 0.75),
+        3 * (jnp.log1p(step) - step) + step**2 * (1.5 - step),
+    )
+    accepted = jnp.log(u[1:]) < d * excess
+    chosen = jnp.zeros_like(d)
+    for i in range(proposals):
+        chosen = jnp.where(accepted[i], step[i], chosen)
+    boost = jnp.where(alpha < 1, jnp.log(u[0]) / alpha, 0)
+    return _reparameterized(jnp.log(d) + 3 * jnp.log1p(chosen) + boost, shape)
+
+
+def _gamma_variate(noise: Noise, shape: jax.Array) -> jax.Array:
+    # An exact zero would make the usual next step, a logarithm or a ratio, infinite.
+    return jnp.maximum(jnp.exp(_log_gamma_variate(noise, shape)), np.finfo(noise.dtype).tiny)
+
+
+@sampler("_npi_gamma")
+def gamma(noise: Noise, shape: jax.Array, scale: jax.Array) -> jax.Array:
+    return _positive(scale) * _gamma_variate(noise, shape)
+
+
+@sampler("_npi_chisquare")
+def chisquare(noise: Noise, df: jax.Array) -> jax.Array:
+    return 2 * _gamma_variate(noise, df / 2)
+
+
+@sampler("_npi_beta")
+def beta(noise: Noise, a: jax.Array, b: jax.Array) -> jax.Array:
+    return jax.nn.sigmoid(_log_gamma_variate(noise, a) - _log_gamma_variate(noise, b))
+
+
+@sampler("_npi_f")
+def fisher(noise: Noise, dfnum: jax.Array, dfden: jax.Array) -> jax.Array:
+    log_ratio = _log_gamma_variate(noise, dfnum / 2) - _log_gamma_variate(noise, dfden / 2)
+    return jnp.exp(log_ratio) * dfden / dfnum
+
+
+@sampler("_npi_bernoulli", differentiable=False)
+def bernoulli(noise: Noise, prob: jax.Array) -> jax.Array:
+    return _valid((prob >= 0) & (prob <= 1), cast(noise.uniform() < prob, noise.dtype))
+
+
+@sampler("_npi_bernoulli_logit", differentiable=False)
+def bernoulli_by_logit(noise: Noise, logit: jax.Array) -> jax.Array:
+    return noise.inside() < jax.nn.sigmoid(logit)
+
+
+_LARGE_RATE = 4096
+
+
+def _poisson_variate(noise: Noise, lam: jax.Array) -> jax.Array:
+    # JAX's sampler tests in float32, which fails as rates grow. The normal curve with its first
+    # correction for skew is by then within about 1e-6 of the distribution function.
+    is_small = (lam >= 0) & (lam < _LARGE_RATE)
+    small = jax.random.poisson(noise.key(), jnp.where(is_small, lam, 0), noise.shape, np.int32)
+    z = noise.normal()
+    large = jnp.round(lam + jnp.sqrt(lam) * z + (z * z - 1) / 6)
+    return jnp.where(is_small, cast(small, noise.dtype), large)
+
+
+@sampler("_sample_poisson", differentiable=False)
+def poisson(noise: Noise, lam: jax.Array) -> jax.Array:
+    return _poisson_variate(noise, lam)
+
+
+@sampler("_sample_negative_binomial", differentiable=False)
+def negative_binomial(noise: Noise, k: jax.Array, p: jax.Array) -> jax.Array:
+    rate = jnp.where(k == 0, 0, _gamma_variate(noise, k)) * (1 - p) / p
+    return _poisson_variate(noise, _valid((p > 0) & (p <= 1), rate))
+
+
+@sampler("_sample_generalized_negative_binomial", differentiable=False)
+def generalized_negative_binomial(noise: Noise, mu: jax.Array, alpha: jax.Array) -> jax.Array:
+    spread = jnp.where(alpha == 0, 1, alpha * _gamma_variate(noise, 1 / alpha))
+    return _poisson_variate(noise, mu * spread)
+
+
+def binomial_variate(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -> jax.Array:
+    """Counts in float64, since the rejection test loses its precision in float32 as ``n`` grows."""
+    n, p = cast(n, np.float64), cast(p, np.float64)
+    is_valid = (n >= 0) & (p >= 0) & (p <= 1)
+    n, p = jnp.where(is_valid, n, 0), jnp.where(is_valid, p, 0.5)
+    return _valid(is_valid, jax.random.binomial(key, n, p, shape, n.dtype))
+
+
+@sampler("_sample_binomial", differentiable=False)
+def binomial(noise: Noise, n: jax.Array, p: jax.Array) -> jax.Array:
+    return binomial_variate(noise.key(), n, p, noise.shape)
+
+
+@op("_npi_multivariate_normal", draws=one_key)
+def multivariate_normal(
+    mean: jax.Array, cov: jax.Array, *, size: Shape, key: jax.Array
 ) -> jax.Array:
-    shape = broadcast_shape(loc.shape, scale.shape, size or ())
-    return cast(loc, dtype) + cast(scale, dtype) * jax.random.normal(key, shape, available(dtype))
+    if not mean.ndim or cov.shape[-2:] != mean.shape[-1:] * 2:
+        raise MXNetError(
+            "the mean and the covariance do not fit.",
+            expected="shapes (..., n) and (..., n, n)",
+            got=f"{mean.shape} and {cov.shape}",
+        )
+    dtype = jnp.result_type(mean, cov, np.float16)
+    shape = (*size, *broadcast_shape(mean.shape[:-1], cov.shape[:-2]), mean.shape[-1])
+    noise = Noise(key, shape, working_dtype(dtype))
+    factor = jnp.linalg.cholesky(cast(cov, noise.dtype))
+    return cast(mean + jnp.einsum("...ij,...j->...i", factor, noise.normal()), dtype)

@@ -1,3 +1,62 @@
-"""Products and linear algebra."""
+"""Products, and the flat ``linalg_*`` spellings of ``nd.linalg``."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from gluonish._core.array import invoke
+from gluonish._ops import products
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = ["batch_dot", "dot", "khatri_rao"]
+
+
+def dot(
+    lhs: NDArray,
+    rhs: NDArray,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    forward_stype: str | None = None,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The product over the last axis of ``lhs`` and the first of ``rhs``.
+
+    A transposed operand is summed over its other end. ``forward_stype`` is the result's storage.
+    """
+    result = invoke(
+        products.classic_dot,
+        lhs,
+        rhs,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+        forward_stype=forward_stype,
+        out=out,
+    )
+    if out is None and forward_stype not in (None, result.stype):
+        return result.tostype(forward_stype)
+    return result
+
+
+def batch_dot(
+    lhs: NDArray,
+    rhs: NDArray,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    forward_stype: str | None = None,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The products of matching matrices in two stacks, which lie in the last two axes."""
+    return invoke(
+        products.batch_dot,
+        lhs,
+        rhs,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+        forward_stype=forward_stype,
+        out=out,
+    )
+
+
+def khatri_rao(*args: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The Kronecker products of the matrices' matching columns."""
+    return invoke(products.khatri_rao, *args, out=out)

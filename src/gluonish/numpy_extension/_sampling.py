@@ -1,3 +1,5 @@
-"""Samplers that NumPy lacks."""
+"""Seeding."""
 
-__all__: list[str] = []
+from gluonish.numpy_extension.random import seed
+
+__all__ = ["seed"]

@@ -1,1 +1,74 @@
-"""The ``random`` namespace."""
+"""Samplers that NumPy lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape
+from gluonish._core.device import Device
+from gluonish._core.errors import MXNetValueError
+from gluonish._ops import sampling
+from gluonish.ndarray._sampling import sample_categorical as categorical
+from gluonish.ndarray._sampling import sample_counts as multinomial
+from gluonish.numpy import random
+from gluonish.numpy._drawing import PROBABILITY, draw
+from gluonish.numpy._ndarray import ndarray
+
+__all__ = ["bernoulli", "categorical", "multinomial", "normal_n", "seed", "uniform_n"]
+
+
+def seed(seed: int, device: Device | str = "all", *, ctx: Device | str | None = None) -> None:
+    """Seed the random numbers of every device, or of one."""
+    random.seed(seed, device, ctx=ctx)
+
+
+def bernoulli(
+    prob: Any = None,
+    logit: Any = None,
+    size: ShapeLike = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
+    out: ndarray | None = None,
+    *,
+    ctx: Device | None = None,
+) -> ndarray:
+    """Ones with the chance ``prob``, or ``sigmoid(logit)``, and otherwise zeros."""
+    if (prob is None) == (logit is None):
+        got = "neither" if prob is None else "both"
+        raise MXNetValueError("bernoulli needs one of prob and logit.", got=got)
+    if logit is None:
+        PROBABILITY.check(prob=prob)
+        sampler, parameter = sampling.bernoulli, prob
+    else:
+        sampler, parameter = sampling.bernoulli_by_logit, logit
+    return draw(sampler, parameter, size=size, dtype=dtype, device=device, ctx=ctx, out=out)
+
+
+def _before_parameters(batch_shape: ShapeLike) -> ShapeLike:
+    return None if batch_shape is None else (-2, *as_shape(batch_shape))
+
+
+def uniform_n(
+    low: Any = 0.0,
+    high: Any = 1.0,
+    batch_shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
+    *,
+    ctx: Device | None = None,
+) -> ndarray:
+    """``np.random.uniform``, with ``batch_shape`` put before the shape of the parameters."""
+    return random.uniform(low, high, _before_parameters(batch_shape), dtype, device, ctx=ctx)
+
+
+def normal_n(
+    loc: Any = 0.0,
+    scale: Any = 1.0,
+    batch_shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
+    *,
+    ctx: Device | None = None,
+) -> ndarray:
+    """``np.random.normal``, with ``batch_shape`` put before the shape of the parameters."""
+    return random.normal(loc, scale, _before_parameters(batch_shape), dtype, device, ctx=ctx)

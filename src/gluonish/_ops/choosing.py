@@ -1,0 +1,220 @@
+"""Samplers that choose among finitely many things: integers, classes, subsets and orders."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+
+from gluonish._core.array_type import DTypeLike, Shape, is_float
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.registry import one_key, op
+from gluonish._ops.common import available, cast
+from gluonish._ops.sampling import Noise, binomial_variate
+
+_FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
+_MANY_CLASSES = 256  # beyond this, float32 would give each class too few distinct variates
+
+
+def _high_word(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The upper half of the double-width product of unsigned integers."""
+    half = a.dtype.itemsize * 4
+    mask = a.dtype.type(2**half - 1)
+    a1, a0, b1, b0 = a >> half, a & mask, b >> half, b & mask
+    middle = a1 * b0 + (a0 * b0 >> half)
+    return a1 * b1 + (middle >> half) + ((a0 * b1 + (middle & mask)) >> half)
+
+
+def _below(key: jax.Array, span: jax.Array, shape: Shape) -> jax.Array:
+    """Integers under the unsigned ``span``, where 0 stands for the whole range of its dtype.
+
+    It scales a fraction two words long. A remainder, as JAX takes, favours low numbers in a
+    wide span, some of them twofold.
+    """
+    upper, lower = jax.random.bits(key, (2, *shape), span.dtype)
+    partial = upper * span
+    carries = partial + _high_word(lower, span) < partial
+    return jnp.where(span == 0, upper, _high_word(upper, span) + carries)
+
+
+@op("_random_randint", draws=one_key)
+def randint(
+    low: jax.Array, high: jax.Array, *, shape: Shape, dtype: DTypeLike, key: jax.Array
+) -> jax.Array:
+    word = np.uint64 if np.dtype(dtype).itemsize == 8 else np.uint32
+    low, high = cast(low, word), cast(high, word)
+    return cast(low + _below(key, high - low, shape), dtype)
+
+
+def _order(key: jax.Array, count: Any) -> jax.Array:
+    """The integers under ``count`` in a random order. With 64-bit tickets, ties do not happen."""
+    first, second = jax.random.bits(key, (2, count), np.uint32)
+    return jax.lax.sort((first, second, jnp.arange(count, dtype=np.int32)), num_keys=2)[2]
+
+
+def _check_has_axis(x: jax.Array, name: str) -> None:
+    if not x.ndim:
+        raise MXNetValueError(f"{name} must have at least one axis.", got="a 0-d array")
+
+
+@op("_shuffle", draws=one_key)
+def shuffle(data: jax.Array, *, key: jax.Array) -> jax.Array:
+    _check_has_axis(data, "the array")
+    return jnp.take(data, _order(key, data.shape[0]), 0, mode="clip")
+
+
+def _precision(weights: jax.Array) -> np.dtype:
+    is_wide = weights.dtype == np.float64 or weights.shape[-1] > _MANY_CLASSES
+    return available(np.float64 if is_wide else np.float32)
+
+
+def _classes(key: jax.Array, weights: jax.Array, count: Any) -> jax.Array:
+    """``count`` positions for each row of ``weights``, each as likely as its share of the row."""
+    *rows, classes = weights.shape
+    noise = Noise(key, (*rows, count), _precision(weights))
+    weights = cast(stop_gradient(weights), noise.dtype)
+    # A parallel running sum rounds unevenly, which must not open a gap for a weight of zero.
+    ends = jax.lax.cummax(jnp.where(weights > 0, weights.cumsum(-1), 0), len(rows))
+    target = noise.uniform() * ends[..., -1:]
+    if classes <= _FEW_CLASSES or count == 1:
+        return (ends[..., None, :-1] <= target[..., None]).sum(-1, np.int32)
+    found = jnp.zeros(target.shape, np.int32)
+    for bit in reversed(range((classes - 1).bit_length())):
+        further = jnp.minimum(found + 2**bit, classes - 1)
+        is_past = jnp.take_along_axis(ends, further - 1, -1, mode="clip") <= target
+        found = jnp.where(is_past, further, found)
+    return found
+
+
+def _distinct_classes(key: jax.Array, weights: jax.Array, count: int) -> jax.Array:
+    """Draws without replacement: the order in which exponential clocks of these rates ring."""
+    noise = Noise(key, weights.shape, _precision(weights))
+    log_times = jnp.log(noise.exponential()) - jnp.log(cast(stop_gradient(weights), noise.dtype))
+    return jax.lax.top_k(-log_times, count)[1]
+
+
+@op("_npi_choice", draws=one_key, fixed_shapes=True)
+def choice(
+    items: jax.Array | None,
+    p: jax.Array | None,
+    *,
+    a: int | None,
+    size: Shape,
+    replace: bool,
+    key: jax.Array,
+) -> jax.Array:
+    """Draws from the first axis of ``items``, or else from the integers under ``a``."""
+    if items is not None:
+        _check_has_axis(items, "a")
+    population: Any = a if items is None else items.shape[0]
+    count = math.prod(size)
+    if p is not None and p.shape != (population,):
+        raise MXNetValueError("p does not fit a.", expected=f"shape ({population},)", got=p.shape)
+    if count and (population <= 0 or (count > population and not replace)):
+        raise MXNetValueError(
+            "there are too few items to choose from.",
+            expected=f"at least {1 if replace else count}",
+            got=population,
+            fix="" if replace else "ask for fewer, or pass replace=True",
+        )
+    if not count:
+        chosen = jnp.zeros(0, np.int32)
+    elif p is not None:
+        chosen = (_classes if replace else _distinct_classes)(key, p, count)
+    elif replace:
+        word = np.uint32 if population < 2**31 else np.uint64
+        chosen = _below(key, jnp.asarray(population, available(word)), (count,))
+    else:
+        chosen = _order(key, population)[:count]
+    if items is None:
+        return cast(chosen, np.int64).reshape(size)
+    return jnp.take(items, cast(chosen, np.int32).reshape(size), 0, mode="clip")
+
+
+def _check_has_classes(p: jax.Array) -> None:
+    if not p.ndim or p.shape[-1] == 0:
+        raise MXNetValueError(
+            "there are no classes to draw from.",
+            expected="probabilities along the last axis",
+            got=f"shape {p.shape}",
+        )
+
+
+@op("_sample_categorical", draws=one_key)
+def categorical(
+    data: jax.Array, *, shape: Shape, get_prob: bool, dtype: DTypeLike, key: jax.Array
+) -> Any:
+    _check_has_classes(data)
+    *rows, classes = data.shape
+    largest = 2 ** (jnp.finfo(dtype).nmant + 1) if is_float(dtype) else np.iinfo(dtype).max
+    if classes - 1 > largest:
+        raise MXNetError(f"{np.dtype(dtype)} cannot number {classes} classes.", fix="use int32")
+    chosen = _classes(key, data, math.prod(shape))
+    shape = (*rows, *shape) or (1,)
+    samples = cast(chosen, dtype).reshape(shape)
+    if not get_prob:
+        return samples
+    return samples, jnp.log(jnp.take_along_axis(data, chosen, -1, mode="clip")).reshape(shape)
+
+
+@op("_sample_multinomial", draws=one_key)
+def multinomial(
+    n: jax.Array,
+    p: jax.Array,
+    *,
+    shape: Shape,
+    dtype: DTypeLike,
+    key: jax.Array,
+    at_most: int | None = None,
+) -> jax.Array:
+    """How many of ``n`` trials fall in each class; the last class takes what the others leave.
+
+    Given a small bound on ``n``, it makes each trial. Otherwise it draws a binomial for each class.
+    """
+    _check_has_classes(p)
+    *rows, classes = p.shape
+    if n.shape not in ((), tuple(rows)):
+        raise MXNetError("n does not fit p.", expected=f"shape {tuple(rows)}", got=n.shape)
+    n, p = stop_gradient(n), cast(stop_gradient(p), np.float64)
+    repeats = math.prod(shape)
+    left = jnp.maximum(1 - p[..., :-1].sum(-1, keepdims=True), 0)
+    # What rounding leaves over must not go to a class that was given no chance.
+    left = jnp.where((p[..., -1:] == 0) & (left < 1e-6), 0, left)
+    p = jnp.concatenate([p[..., :-1], left], -1)
+    if at_most is None:
+        counts = _counts_by_class(key, n, p, (*rows, repeats))
+    else:
+        chosen = _classes(key, p, repeats * at_most).reshape(*rows, repeats, at_most, 1)
+        is_made = jnp.arange(at_most, dtype=np.int32)[:, None] < n[..., None, None, None]
+        counts = ((chosen == jnp.arange(classes, dtype=np.int32)) & is_made).sum(-2, np.int32)
+    return cast(counts, dtype).reshape(*rows, *shape, classes)
+
+
+def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -> jax.Array:
+    """Halve the classes again and again, sharing each part's trials between its two halves."""
+    classes = p.shape[-1]
+    levels = (classes - 1).bit_length()
+    p = jnp.pad(p, [(0, 0)] * (p.ndim - 1) + [(0, 2**levels - classes)])[..., None, :]
+    # Every level has one layout, so that one loop serves: a part is held at its first class.
+    shares = []
+    for level in range(levels):
+        halves = p.reshape(*p.shape[:-1], 2**level, 2, 2 ** (levels - level - 1)).sum(-1)
+        whole = halves.sum(-1)
+        share = jnp.where(whole > 0, halves[..., 1] / whole, 0)
+        shares.append(jnp.repeat(share, 2 ** (levels - level), -1))
+    counts = jnp.zeros((*shape, 2**levels), p.dtype).at[..., 0].set(cast(n, p.dtype)[..., None])
+
+    def divide(counts: jax.Array, level: Any) -> tuple[jax.Array, None]:
+        level_key, share, distance = level
+        moved = binomial_variate(level_key, counts, share, counts.shape)
+        return counts - moved + jnp.roll(moved, distance, -1), None
+
+    if levels:
+        distances = 2 ** np.arange(levels, dtype=np.int32)[::-1]
+        steps = jax.random.split(key, levels), jnp.stack(shares), distances
+        counts = jax.lax.scan(divide, counts, steps)[0]
+    return counts[..., :classes]

@@ -1,0 +1,97 @@
+"""What the random namespaces share: checking parameters, and placing the samples."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._core.array import invoke
+from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, as_sizes
+from gluonish._core.device import Device, resolve
+from gluonish._core.dialect import default_float
+from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.registry import Op
+from gluonish._ops import choosing
+from gluonish.numpy._ndarray import ndarray
+
+
+class Domain(NamedTuple):
+    """The values that a distribution's parameter may take."""
+
+    description: str
+    holds: Callable[[Any], Any]
+
+    def check(self, **parameters: Any) -> None:
+        """Refuse numbers, lists and NumPy arrays outside it. Our own arrays are not read."""
+        for name, value in parameters.items():
+            if isinstance(value, list | tuple | np.ndarray):
+                is_valid = np.all(self.holds(np.asarray(value, np.float64)))
+            elif isinstance(value, numbers.Real):
+                is_valid = self.holds(value)
+            else:
+                is_valid = hasattr(value, "__array__") or hasattr(value, "asnumpy")
+            if not is_valid:
+                raise MXNetValueError(
+                    f"bad {name} for this distribution.", expected=self.description, got=repr(value)
+                )
+
+
+REAL = Domain("a number", lambda x: x == x)
+POSITIVE = Domain("a number above 0", lambda x: x > 0)
+NON_NEGATIVE = Domain("a number that is 0 or more", lambda x: x >= 0)
+COUNT = Domain("a whole number that is 0 or more", lambda x: (x >= 0) & (x % 1 == 0))
+PROBABILITY = Domain("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))
+
+
+def placement(device: Any, ctx: Any, out: Any = None) -> Device | None:
+    """The device that was asked for; None leaves it to the parameters, or to the current one."""
+    if device is None and ctx is None:
+        return getattr(out, "device", None)
+    return resolve(device, ctx)
+
+
+def draw(
+    sampler: Op,
+    *parameters: Any,
+    size: ShapeLike,
+    dtype: DTypeLike = None,
+    device: Device | None,
+    ctx: Device | None,
+    out: ndarray | None = None,
+) -> ndarray:
+    """An ``np`` array of samples. ``out`` supplies the size, dtype and device that are not given."""
+    if size is None:
+        size = getattr(out, "shape", None)
+    else:
+        size = as_sizes(size)
+        as_shape(size[1:] if size[:1] == (-2,) else size)
+    return invoke(
+        sampler,
+        *parameters,
+        size=size,
+        dtype=as_dtype(dtype, getattr(out, "dtype", default_float())),
+        device=placement(device, ctx, out),
+        kind=ndarray,
+        out=out,
+    )
+
+
+def integers(low: Any, high: Any, shape: Shape, dtype: np.dtype, **where: Any) -> Any:
+    """Integers from ``low`` up to ``high``; ``where`` is ``invoke``'s kind, device and out."""
+    if dtype.kind not in "iu":
+        raise MXNetTypeError("randint needs an integer dtype.", got=dtype)
+    if not (isinstance(low, numbers.Integral) and isinstance(high, numbers.Integral)):
+        raise MXNetTypeError("randint's bounds must be integers.", got=f"{low!r} and {high!r}")
+    low, high, limits = int(low), int(high), np.iinfo(dtype)
+    if not limits.min <= low < high <= limits.max + 1:
+        raise MXNetValueError(
+            "bad range for randint.",
+            expected=f"{limits.min} <= low < high <= {limits.max + 1}, for {dtype}",
+            got=f"low={low}, high={high}",
+        )
+    # The operator counts modulo the word size, and Python numbers reach it as int64.
+    bounds = ((bound + 2**63) % 2**64 - 2**63 for bound in (low, high))
+    return invoke(choosing.randint, *bounds, shape=shape, dtype=dtype, **where)
