@@ -1,5 +1,40 @@
-"""Optimizers, with MXNet's arithmetic."""
+"""Optimizers, with MXNet's arithmetic in either dialect."""
 
-from gluonish.optimizer.optimizer import SGD, Optimizer
+from gluonish.optimizer import contrib
+from gluonish.optimizer._adam import FTML, AdaBelief, Adam, Adamax, AdamW, Nadam
+from gluonish.optimizer._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
+from gluonish.optimizer._layerwise import LAMB, LANS, LARS, LBSGD
+from gluonish.optimizer._momentum import DCASGD, NAG, SGD, SGLD, Signum, ccSGD
+from gluonish.optimizer.contrib import GroupAdaGrad
+from gluonish.optimizer.optimizer import Optimizer, create, register
+from gluonish.optimizer.updater import Updater, get_updater
 
-__all__ = ["SGD", "Optimizer"]
+__all__ = [
+    "DCASGD",
+    "FTML",
+    "LAMB",
+    "LANS",
+    "LARS",
+    "LBSGD",
+    "NAG",
+    "SGD",
+    "SGLD",
+    "AdaBelief",
+    "AdaDelta",
+    "AdaGrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Ftrl",
+    "GroupAdaGrad",
+    "Nadam",
+    "Optimizer",
+    "RMSProp",
+    "Signum",
+    "Updater",
+    "ccSGD",
+    "contrib",
+    "create",
+    "get_updater",
+    "register",
+]

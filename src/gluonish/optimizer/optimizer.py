@@ -1,44 +1,287 @@
-"""The optimizer base class, and SGD."""
+"""The optimizer base class: rates, counts, multipliers, and the protocol that subclasses follow."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import inspect
+import logging
+import numbers
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
-import jax
 import numpy as np
 
-from gluonish._arrays.base import zeros_now
-from gluonish._core.array import adopt, invoke
-from gluonish._core.registry import op
+from gluonish._core.array import adopt
+from gluonish._core.catalogue import Catalogue
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.optimizer._protocol import BoundUpdate, OwnCodeUpdate, as_lists, as_nd
+
+__all__ = ["Optimizer", "create", "register"]
+
+C = TypeVar("C", bound=type)
+Index = Hashable  # a parameter's position or name
+_log = logging.getLogger("gluonish")
 
 
-@op("_sgd_update", writes=lambda attrs: range(1 + attrs["count"], 1 + 3 * attrs["count"]))
-def _sgd_update(numbers: jax.Array, *arrays: jax.Array, count: int) -> tuple[jax.Array, ...]:
-    grads, weights, momenta = (arrays[i * count : (i + 1) * count] for i in range(3))
-    lr, wd, rescale, momentum = numbers
-    moved = [
-        momentum * m - lr * (rescale * g + wd * w)
-        for g, w, m in zip(grads, weights, momenta, strict=True)
-    ]
-    return *(w + m for w, m in zip(weights, moved, strict=True)), *moved
+class ScheduledRateError(MXNetError, UserWarning):
+    """The rate was set though a scheduler decides it. MXNet raises a ``UserWarning`` there."""
 
 
 class Optimizer:
-    """The base of optimizers."""
+    """The base of optimizers.
 
+    A subclass defines ``create_state``, and either ``update`` for one parameter (MXNet 1.9) or
+    ``step`` for lists of them (2.0). There it calls ``_update_count``, ``_get_lr`` and ``_get_wd``
+    and writes into the weight. That is ordinary array code, so it is compiled with the step.
 
-class SGD(Optimizer):
-    """Stochastic gradient descent with momentum."""
+    Args:
+        rescale_grad: multiplies each gradient; a Trainer divides it by the batch size.
+        param_idx2name: the parameters' names, by which ``set_lr_mult`` may then know them.
+        wd: the weight decay.
+        clip_gradient: limits each element of the rescaled gradient.
+        learning_rate: the rate. It replaces a scheduler's ``base_lr``, unless it is None.
+        lr_scheduler: any function from the number of updates to a rate.
+        sym: a symbol whose ``__lr_mult__`` and ``__wd_mult__`` attributes apply.
+        begin_num_update: the count that the parameters start from.
+        multi_precision: update a float32 copy of each float16 or bfloat16 weight.
+        param_dict: the ``Parameter`` of each index, whose multipliers come first.
+        aggregate_num: how many parameters a subclass's own code gets at once.
+        use_fused_step: have ``update`` call ``fused_step`` and not ``step``.
+    """
 
-    def __init__(self, learning_rate: float = 0.1, momentum: float = 0.0, wd: float = 0.0) -> None:
-        self.lr, self.momentum, self.wd, self.rescale_grad = learning_rate, momentum, wd, 1.0
+    opt_registry: ClassVar[dict[str, type[Optimizer]]]
 
-    def create_state(self, index: int, weight: Any) -> Any:
-        """The momentum of one parameter."""
-        return zeros_now(type(weight), weight.shape, weight.dtype, weight.device)
+    def __init__(
+        self,
+        rescale_grad: float = 1.0,
+        param_idx2name: Mapping[Index, str] | None = None,
+        wd: float = 0.0,
+        clip_gradient: float | None = None,
+        learning_rate: Any = None,
+        lr_scheduler: Callable[[int], Any] | None = None,
+        sym: Any = None,
+        begin_num_update: int = 0,
+        multi_precision: bool = False,
+        param_dict: Mapping[Index, Any] | None = None,
+        aggregate_num: int | None = None,
+        use_fused_step: bool | None = None,
+        **unknown: Any,
+    ) -> None:
+        if unknown:
+            raise MXNetTypeError(
+                f"{type(self).__name__} got an unknown argument.",
+                expected=f"any of {', '.join(_argument_names(type(self)))}",
+                got=", ".join(unknown),
+            )
+        self._legacy = is_legacy()
+        self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
+        self._init_rate(learning_rate, lr_scheduler)
+        self.begin_num_update = self.num_update = begin_num_update
+        self._all_index_update_counts: dict[int, dict[Index, int]] = {0: {}}
+        self._index_update_count = self._all_index_update_counts[0]
+        self.multi_precision = multi_precision
+        self.aggregate_num = int(not self._legacy) if aggregate_num is None else aggregate_num
+        self.use_fused_step = bool(use_fused_step)
+        self.idx2name = dict(param_idx2name or {})
+        self.sym_info: Any = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self.param_dict: Mapping[Index, Any] = param_dict or {}
+        self.set_lr_mult({})
+        self.set_wd_mult({})
+
+    def _init_rate(self, rate: Any, scheduler: Any) -> None:
+        if callable(rate) and scheduler is None:  # as optax takes its schedules
+            rate, scheduler = None, rate
+        if not (rate is None or isinstance(rate, numbers.Real) or hasattr(rate, "__float__")):
+            raise MXNetTypeError("bad learning_rate.", expected="a number", got=repr(rate))
+        if scheduler is not None and not callable(scheduler):
+            raise MXNetTypeError(
+                "bad lr_scheduler.",
+                expected="a scheduler, or any function of the number of updates",
+                got=repr(scheduler),
+            )
+        self.lr_scheduler = scheduler
+        self.lr: Any = 0.01 if rate is None and scheduler is None else rate
+        if rate is not None and getattr(scheduler, "base_lr", rate) != rate:
+            _log.warning(
+                "%s's learning_rate %s replaces the scheduler's base_lr %s; pass "
+                "learning_rate=None to keep that",
+                *(type(self).__name__, rate, scheduler.base_lr),
+            )
+            scheduler.base_lr = rate
+
+    @staticmethod
+    def register(klass: C) -> C:
+        """Let ``create`` and ``Trainer`` know a subclass by its name, in any case."""
+        return _catalogue.register(klass)
+
+    @staticmethod
+    def create_optimizer(name: str, **kwargs: Any) -> Optimizer:
+        """The optimizer registered as ``name``, made with these arguments."""
+        return _catalogue.create(name, **kwargs)
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate now, before any parameter's multiplier."""
+        return self.lr if self.lr_scheduler is None else float(self.lr_scheduler(self.num_update))
+
+    def set_learning_rate(self, lr: float) -> None:
+        """Use this rate from now on. That compiles nothing."""
+        if self.lr_scheduler is not None:
+            raise ScheduledRateError(
+                "the learning rate cannot be set, since a scheduler decides it.",
+                fix="change the scheduler, or make the optimizer without one",
+            )
+        self.lr = lr
+
+    def set_lr_mult(self, args_lr_mult: Mapping[Index, float]) -> None:
+        """Set the rate's multipliers, by index or name. A ``Parameter``'s own comes first."""
+        self.lr_mult = {**self._symbol_multipliers("__lr_mult__"), **args_lr_mult}
+
+    def set_wd_mult(self, args_wd_mult: Mapping[Index, float]) -> None:
+        """Set the decay's multipliers, by index or name. A ``Parameter``'s own comes first.
+
+        In the 1.9 dialect, names that do not end in ``_weight`` or ``_gamma`` start at 0.
+        """
+        names = self.idx2name.values() if self._legacy else ()
+        spared: dict[Any, float] = {x: 0.0 for x in names if not x.endswith(self._decayed_names)}
+        self.wd_mult = {**spared, **self._symbol_multipliers("__wd_mult__"), **args_wd_mult}
+
+    _decayed_names: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
+
+    def _symbol_multipliers(self, attribute: str) -> dict[Index, float]:
+        attributes, arguments = self.sym_info or ({}, ())
+        given = {name: attributes.get(name, {}).get(attribute) for name in arguments}
+        return {name: float(value) for name, value in given.items() if value is not None}
+
+    def create_state(self, index: Index, weight: Any) -> Any:
+        """What the optimizer keeps for one parameter: None, an array, or a tuple of such."""
+        return None
+
+    def create_state_multi_precision(self, index: Index, weight: Any) -> Any:
+        """``create_state``, paired with a float32 copy of the weight where one is wanted."""
+        if not self._keeps_master(weight):
+            if weight.dtype == np.float16:
+                warnings.warn(
+                    "updating float16 weights loses small changes; pass multi_precision=True to "
+                    "the optimizer to keep float32 copies",
+                    stacklevel=2,
+                )
+            return self.create_state(index, weight)
+        master = adopt(weight.asnumpy().astype(np.float32), weight.device, NDArray)
+        return self._master_first((master, self.create_state(index, master)))
+
+    def _new_state(self, index: Index, weight: Any) -> Any:
+        """The state that an Updater starts a parameter with."""
+        return self.create_state_multi_precision(index, as_nd(weight))
+
+    def _keeps_master(self, weight: Any) -> bool:
+        return self.multi_precision and np.dtype(weight.dtype).itemsize == 2
+
+    def _master_first(self, pair: Any) -> Any:
+        """Convert between a stored pair and ``(master, state)``, in either direction."""
+        return pair
 
     def update(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
-        """Update all the weights in one operator."""
-        numbers = np.array([self.lr, self.wd, self.rescale_grad, self.momentum], np.float32)
-        packed = adopt(numbers, weights[0].device)
-        invoke(_sgd_update, packed, *grads, *weights, *states, count=len(weights))
+        """Update one weight in place from its gradient and state, or lists of them."""
+        step = self.fused_step if self.use_fused_step else self.step
+        step(*as_lists(indices, weights, grads, states))
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """Update lists of weights in place. A subclass defines this, or else ``update``."""
+        raise UnsupportedError(
+            f"{type(self).__name__} has no update rule.",
+            fix="define step(self, indices, weights, grads, states), or "
+            "update(self, index, weight, grad, state)",
+        )
+
+    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """What ``update`` calls under ``use_fused_step``. Any step is compiled, so it is ``step``."""
+        self.step(indices, weights, grads, states)
+
+    def update_multi_precision(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """``update``, on states from ``create_state_multi_precision``."""
+        is_single = not isinstance(indices, list | tuple | range)
+        indices, weights, grads, states = as_lists(indices, weights, grads, states)
+        halves = [(i, weight) for i, weight in enumerate(weights) if self._keeps_master(weight)]
+        for i, _ in halves:
+            weights[i], states[i] = self._master_first(states[i])
+            grads[i] = as_nd(grads[i]).astype(np.float32)
+        columns = (indices, weights, grads, states)
+        self.update(*([column[0] for column in columns] if is_single else columns))
+        for i, weight in halves:
+            weights[i].copyto(weight)
+
+    def _bind(
+        self, indices: list[Index], weights: list[Any], grads: list[Any], states: list[Any]
+    ) -> BoundUpdate:
+        """A function that updates these arrays each time it is called."""
+        return OwnCodeUpdate(self, indices, weights, grads, states)
+
+    def _set_current_context(self, device_id: int) -> None:
+        """Count the updates of this device's copies from now on."""
+        self._index_update_count = self._all_index_update_counts.setdefault(device_id, {})
+
+    _set_current_device = _set_current_context
+
+    def _update_count(self, index: Any) -> None:
+        """Count one more update of an index, or of each in a list."""
+        counts, latest = self._index_update_count, self.num_update
+        for each in index if isinstance(index, list | tuple | range) else [index]:
+            count = counts[each] = counts.get(each, self.begin_num_update) + 1
+            if count > latest:
+                latest = count
+        self.num_update = latest
+
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
+        rate, known = self.learning_rate, self.param_dict
+        return [
+            rate * (known[i].lr_mult if i in known else self._multiplier(self.lr_mult, i))
+            for i in indices
+        ]
+
+    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
+        decay, known = self.wd, self.param_dict
+        return [
+            decay * (known[i].wd_mult if i in known else self._multiplier(self.wd_mult, i))
+            for i in indices
+        ]
+
+    def _multiplier(self, multipliers: Mapping[Any, float], index: Index) -> float:
+        return multipliers.get(index, multipliers.get(self.idx2name.get(index), 1.0))
+
+    def _get_lr(self, index: Index) -> float:
+        return self._get_lrs([index])[0]
+
+    def _get_wd(self, index: Index) -> float:
+        return self._get_wds([index])[0]
+
+    def as_optax(self) -> Any:
+        """This optimizer's rule and settings as an ``optax.GradientTransformation``."""
+        raise UnsupportedError(
+            f"{type(self).__name__} changes arrays in place, so it has no optax form.",
+            fix="use one of the built-in optimizers, without overriding its update",
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "param_dict": {}}  # or a pickle would hold the whole network
+
+
+@functools.cache
+def _argument_names(klass: type) -> list[str]:
+    found = [
+        parameter.name
+        for base in klass.__mro__
+        if "__init__" in vars(base) and base is not object
+        for parameter in list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+    return list(dict.fromkeys(found))
+
+
+_catalogue = Catalogue(Optimizer, "optimizer")
+Optimizer.opt_registry = _catalogue.classes
+register = Optimizer.register
+create = Optimizer.create_optimizer

@@ -1,0 +1,105 @@
+"""Applying an update rule to arrays in place, for optimizers and the ``nd.*_update`` operators."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._core.array import Array, adopt, invoke
+from gluonish._core.errors import MXNetTypeError
+from gluonish._ops.updates import batch
+from gluonish._ops.updates.rules import Rule
+
+
+class Slot(NamedTuple):
+    """The arrays of one parameter.
+
+    ``master`` is a float32 copy of a half-precision weight. ``lazy`` lets a row-sparse gradient
+    update only the rows that it stores.
+    """
+
+    weight: Any
+    grad: Any
+    state: Sequence[Any] = ()
+    master: Any = None
+    lazy: bool = False
+
+    @property
+    def written(self) -> list[Any]:
+        return [self.weight, *([] if self.master is None else [self.master]), *self.state]
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.lazy and self.grad.stype == "row_sparse"
+
+
+def dense(array: Any) -> Any:
+    """``array`` itself if it is dense, and otherwise a dense copy."""
+    return array if array.stype == "default" else array.tostype("default")
+
+
+def check_arrays(*arrays: Any) -> None:
+    """Refuse anything but gluonish's own arrays, since an update must write into them."""
+    for x in arrays:
+        if not isinstance(x, Array):
+            raise MXNetTypeError(
+                "an update takes np or nd arrays as its weight, gradient and state.",
+                got=f"{type(x).__module__}.{type(x).__name__}",
+            )
+
+
+class Batch:
+    """Parameters on one device that one operator updates. It serves for any number of steps."""
+
+    def __init__(self, slots: Sequence[Slot]) -> None:
+        arrays = [x for slot in slots for x in (slot.grad, *slot.written)]
+        check_arrays(*arrays)
+        self._slots = slots
+        self._device = slots[0].weight.device
+        is_double = any(slot.weight.dtype == np.float64 for slot in slots)
+        self._dtype = np.dtype(np.float64 if is_double else np.float32)
+        self._layouts = tuple(
+            batch.Layout(slot.is_lazy, slot.master is not None, len(slot.state)) for slot in slots
+        )
+        self._dense = arrays if all(x.stype == "default" for x in arrays) else None
+        self._last: tuple[Any, Any] = (None, None)
+
+    def update(
+        self,
+        rule: Rule,
+        flags: Mapping[str, Any],
+        shared: Mapping[str, float],
+        own: Mapping[str, Sequence[float]],
+        live: Mapping[str, Any],
+    ) -> None:
+        """Apply ``rule(..., **flags)`` once. ``batch.Plan`` explains the three kinds of number."""
+        key = (rule, *flags.items(), *shared, *own, *live)
+        if key != self._last[0]:
+            names = (tuple(shared), tuple(own), tuple(live))
+            self._last = key, batch.plan(rule, tuple(flags.items()), self._layouts, *names)
+        numbers = list(shared.values())
+        for column in own.values():
+            numbers += column
+        try:
+            table = adopt(np.array(numbers, self._dtype), self._device, Array)
+        except (TypeError, ValueError):
+            raise _not_numbers({**shared, **own}) from None
+        if self._dense is not None:
+            invoke(batch.update, table, *live.values(), *self._dense, plan=self._last[1])
+            return
+        inputs, copies = [], []
+        for slot in self._slots:
+            inputs += slot.grad._padded() if slot.is_lazy else [dense(slot.grad)]
+            for array in slot.written:
+                inputs.append(dense(array))
+                if inputs[-1] is not array:
+                    copies.append((inputs[-1], array))
+        invoke(batch.update, table, *live.values(), *inputs, plan=self._last[1])
+        for updated, sparse in copies:
+            updated.copyto(sparse)
+
+
+def _not_numbers(numbers: Mapping[str, Any]) -> MXNetTypeError:
+    return MXNetTypeError("an update's hyperparameters must be numbers.", got=dict(numbers))

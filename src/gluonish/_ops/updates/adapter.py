@@ -1,0 +1,38 @@
+"""The one adapter from a rule to an optax transformation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from gluonish._ops.updates.rules import Numbers, Rule, bounded
+
+
+def transformation(rule: Rule, initial: Any = None, **flags: Any) -> Any:
+    """``rule`` as an ``optax.GradientTransformationExtraArgs``.
+
+    Its state has one tuple of arrays, ``initial(weight)`` at first, in place of each parameter.
+    Its ``update`` takes ``numbers=``, which has one ``Numbers`` for each parameter.
+    """
+    import optax
+
+    def update(
+        grads: Any, state: Any, params: Any, *, numbers: Sequence[Numbers], **_: Any
+    ) -> tuple[Any, Any]:
+        weights, tree = jax.tree.flatten(params)
+        rows = zip(
+            weights, tree.flatten_up_to(grads), tree.flatten_up_to(state), numbers, strict=True
+        )
+        changes, states = [], []
+        for weight, grad, before, h in rows:
+            change, after = rule(weight, grad, before, h, **flags)
+            changes.append(bounded(weight + change, h) - weight if "clip_weights" in h else change)
+            states.append(after)
+        return tree.unflatten(changes), tree.unflatten(states)
+
+    return optax.GradientTransformationExtraArgs(
+        lambda params: jax.tree.map(initial, params),
+        update,  # type: ignore[arg-type]
+    )

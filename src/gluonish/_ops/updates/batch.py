@@ -1,0 +1,158 @@
+"""The operator that applies one rule to any number of parameters."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from gluonish._core.array_type import is_float
+from gluonish._core.errors import MXNetError
+from gluonish._core.registry import op
+from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.updates.adapter import transformation
+from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
+
+# Two inputs of ``Plan.live`` that no rule sees. Nothing changes unless the first is nonzero, and
+# the gradients are divided by the second.
+PROCEED, LOSS_SCALE = "proceed", "loss_scale"
+
+
+class Layout(NamedTuple):
+    """One parameter's inputs: gradient, rows if lazy, weight, master copy if any, and state."""
+
+    is_lazy: bool
+    has_master: bool
+    states: int
+
+    @property
+    def read(self) -> int:
+        return 1 + self.is_lazy
+
+    @property
+    def written(self) -> int:
+        return 1 + self.has_master + self.states
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Plan:
+    """All that is static about an update. Make one with ``plan``, so that equal ones are one.
+
+    Attributes:
+        shared, own: the names of the numbers in the table. First come those that all parameters
+            share, and then, for each of ``own``, one for each parameter.
+        live: the names of the numbers that are arrays, of one element or one for each parameter.
+    """
+
+    rule: Rule
+    flags: tuple[tuple[str, Any], ...]
+    layouts: tuple[Layout, ...]
+    shared: tuple[str, ...]
+    own: tuple[str, ...]
+    live: tuple[str, ...]
+
+    @functools.cached_property
+    def writes(self) -> list[int]:
+        positions: list[int] = []
+        end = 1 + len(self.live)
+        for layout in self.layouts:
+            end += layout.read + layout.written
+            positions += range(end - layout.written, end)
+        return positions
+
+    def __repr__(self) -> str:
+        return self.rule.__name__
+
+
+plan = functools.lru_cache(maxsize=1024)(Plan)
+
+
+@op(
+    "_optimizer_update",
+    writes=lambda attrs: attrs["plan"].writes,
+    draws=lambda attrs: int(attrs["plan"].rule in RANDOM),
+    fixed_shapes=True,
+)
+def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Array]:
+    count, inputs = len(plan.layouts), iter(arrays)
+    shared = {name: table[i] for i, name in enumerate(plan.shared)}
+    own = table[len(plan.shared) :].reshape(len(plan.own), count)
+    listed = {}
+    for name in plan.live:
+        given = next(inputs)
+        if given.size == 1:
+            shared[name] = given.reshape(())
+        elif given.size == count:
+            listed[name] = given.reshape(count)
+        else:
+            raise MXNetError(f"bad {name}.", expected=f"1 or {count} values", got=given.size)
+
+    # Under jit, parameters of one shape are traced once between them.
+    @functools.partial(jax.jit, static_argnums=0)
+    def update_one(layout: Layout, column: Array, others: Any, operands: list[Array]) -> Any:
+        numbers = {**others, **{name: column[i] for i, name in enumerate(plan.own)}}
+        return _update_one(plan, layout, numbers, operands)
+
+    outputs = []
+    for i, layout in enumerate(plan.layouts):
+        others = {**shared, **{name: values[i] for name, values in listed.items()}}
+        if key is not None:
+            others["key"] = jax.random.fold_in(key, i)
+        operands = list(itertools.islice(inputs, layout.read + layout.written))
+        _check(plan.rule, layout, operands)
+        column = jax.lax.index_in_dim(own, i, axis=1, keepdims=False)
+        outputs += update_one(layout, column, others, operands)
+    return outputs
+
+
+def _check(rule: Rule, layout: Layout, operands: Sequence[Array]) -> None:
+    grad, (weight, *others) = operands[0], operands[layout.read :]
+    if not is_float(weight.dtype):
+        raise MXNetError("only floating-point weights can be updated.", got=weight.dtype)
+    shape = (*weight.shape[:1], *grad.shape[1:]) if layout.is_lazy else grad.shape
+    allowed = [weight.shape[:1], (*weight.shape[:1], 1)] if rule is group_adagrad else []
+    if shape != weight.shape or any(x.shape not in (allowed or [shape]) for x in others):
+        raise MXNetError(
+            "the gradient and the state must fit the weight.",
+            expected=f"shapes for a weight of {weight.shape}",
+            got=f"a gradient of {shape} and a state of {[x.shape for x in others]}",
+        )
+
+
+def _update_one(
+    plan: Plan, layout: Layout, numbers: dict[str, Any], operands: list[Array]
+) -> list[Array]:
+    stored = before = operands[layout.read :]
+    if layout.is_lazy:
+        rows = as_indices(operands[1])
+        before = [x.at[rows].get(mode="clip", indices_are_sorted=True) for x in stored]
+    weight = widened(before[layout.has_master])
+    proceed, key = numbers.pop(PROCEED, None), numbers.pop("key", None)
+    h = Numbers({name: cast(x, weight.dtype) for name, x in numbers.items()}, key=key)
+    if layout.is_lazy:
+        h["whole"] = cast(stored[layout.has_master], weight.dtype)
+    grad = cast(operands[0], weight.dtype)
+    if LOSS_SCALE in h:
+        grad /= h[LOSS_SCALE]
+    state = tuple(cast(x, weight.dtype) for x in before[1 + layout.has_master :])
+
+    rule = transformation(plan.rule, **dict(plan.flags))
+    change, state = rule.update(grad, state, weight, numbers=[h])
+    weight = bounded(weight + change, h)  # again, since the sum may round past the bound
+
+    results = [weight] * (1 + layout.has_master) + list(state)
+    after = [cast(new, old.dtype) for new, old in zip(results, before, strict=True)]
+    if proceed is not None:
+        after = [jnp.where(proceed != 0, *pair) for pair in zip(after, before, strict=True)]
+    if not layout.is_lazy:
+        return after
+    return [
+        x.at[rows].set(new, mode="drop", indices_are_sorted=True)
+        for x, new in zip(stored, after, strict=True)
+    ]

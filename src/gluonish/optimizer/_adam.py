@@ -1,0 +1,182 @@
+"""Adam and the other optimizers that keep running means of the gradient and its square."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._ops.updates import rules
+from gluonish.optimizer._builtin import BuiltIn, Columns, Start, corrections, in_1_9
+from gluonish.optimizer.optimizer import Index, register
+
+
+class WithMoments(BuiltIn):
+    """An optimizer with two running means that start at zero, and are corrected for that."""
+
+    _settings: Any = ("beta1", "beta2", "epsilon")
+
+    def __init__(
+        self,
+        learning_rate: float | None,
+        beta1: float,
+        beta2: float,
+        epsilon: float,
+        use_fused_step: bool,
+        /,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+
+    def _state(self) -> Any:
+        return Start.ZEROS, Start.ZEROS
+
+    def _corrects_bias(self) -> bool:
+        return True
+
+    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
+        if not self._corrects_bias():
+            return {}
+        return {"c1": corrections(self.beta1, counts), "c2": corrections(self.beta2, counts)}
+
+
+@register
+class Adam(WithMoments):
+    """Adam: ``w -= lr * sqrt(1 - beta2**t) / (1 - beta1**t) * mean / (sqrt(var) + epsilon)``.
+
+    With ``lazy_update``, the default in the 1.9 dialect, a row-sparse gradient changes only the
+    rows that it stores. ``Optimizer`` has the other arguments.
+    """
+
+    @in_1_9("learning_rate", "beta1", "beta2", "epsilon", "lazy_update", lazy_update=True)
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        lazy_update: bool = False,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+        self.lazy_update = lazy_update
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adam, {"legacy": self._legacy}
+
+
+class _OptionallyCorrected(WithMoments):
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        correct_bias: bool = True,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+        self.correct_bias = correct_bias
+
+    def _corrects_bias(self) -> bool:
+        return self.correct_bias
+
+
+@register
+class AdamW(_OptionallyCorrected):
+    """Adam whose weight decay bypasses the moments. It is scaled by the bias-corrected rate."""
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adamw, {"fused": fused}
+
+
+@register
+class AdaBelief(_OptionallyCorrected):
+    """Adam that divides by the gradient's spread around its running mean."""
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adabelief, {}
+
+
+@register
+class Adamax(WithMoments):
+    """Adam that divides by a decaying maximum. The 1.9 dialect defaults to ``epsilon=0``."""
+
+    @in_1_9("learning_rate", "beta1", "beta2", epsilon=0.0)
+    def __init__(
+        self,
+        learning_rate: float | None = 0.002,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        use_fused_step: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adamax, {"legacy": self._legacy}
+
+
+@register
+class Nadam(WithMoments):
+    """Adam with Nesterov momentum, which warms up at the pace of ``schedule_decay``.
+
+    As in MXNet, the product ``m_schedule`` advances once for every parameter that is updated.
+    """
+
+    _carried = ("m_schedule",)
+
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        schedule_decay: float = 0.004,
+        use_fused_step: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+        self.schedule_decay = schedule_decay
+        self.m_schedule = 1.0
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.nadam, {"legacy": self._legacy}
+
+    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
+        grad_shares, mean_shares = [], []
+        for t in counts:
+            now, then = (
+                self.beta1 * (1 - 0.96 ** (n * self.schedule_decay) / 2) for n in (t, t + 1)
+            )
+            self.m_schedule = self.m_schedule * now
+            grad_shares.append((1 - now) / (1 - self.m_schedule))
+            mean_shares.append(then / (1 - self.m_schedule * then))
+        c2 = corrections(self.beta2, counts)
+        return {"grad_share": grad_shares, "mean_share": mean_shares, "c2": c2}
+
+
+@register
+class FTML(WithMoments):
+    """Follow the moving leader. The 1.9 dialect defaults to ``learning_rate=0.01``."""
+
+    @in_1_9("beta1", "beta2", "epsilon", learning_rate=None)
+    def __init__(
+        self,
+        learning_rate: float | None = 0.0025,
+        beta1: float = 0.6,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+
+    def _state(self) -> Any:
+        return Start.ZEROS, Start.ZEROS, Start.ZEROS
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.ftml, {"legacy": self._legacy}

@@ -1,0 +1,149 @@
+"""The optimizers that scale each element's step by the history of its gradient."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from gluonish._ops.updates import rules
+from gluonish.optimizer._builtin import BuiltIn, Start, in_1_9, spelt_as
+from gluonish.optimizer.optimizer import register
+
+
+@register
+class AdaGrad(BuiltIn):
+    """Divides by the root of the sum of all squared gradients so far.
+
+    A row-sparse gradient changes only the rows that it stores. The 1.9 dialect defaults to
+    ``epsilon=1e-7``, which it spells ``eps`` and adds under the root.
+    """
+
+    _settings = ("epsilon",)
+    float_stable_eps = spelt_as("epsilon")
+
+    @in_1_9("eps", learning_rate=None, epsilon=1e-7)
+    def __init__(
+        self,
+        learning_rate: float | None = 0.01,
+        epsilon: float = 1e-6,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.epsilon = epsilon
+
+    def _state(self) -> Any:
+        return Start.ZEROS
+
+    def _is_lazy(self, weight: Any) -> bool:
+        return not self.wd  # decay reaches every row
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adagrad, {"legacy": self._legacy}
+
+
+@register
+class AdaDelta(BuiltIn):
+    """Scales the gradient by the ratio of recent steps to recent gradients.
+
+    The 1.9 dialect defaults to ``epsilon=1e-5``, and has no use for a learning rate.
+    """
+
+    _settings = ("rho", "epsilon")
+
+    @in_1_9("rho", "epsilon", learning_rate=None, epsilon=1e-5)
+    def __init__(
+        self,
+        learning_rate: float | None = 1.0,
+        rho: float = 0.9,
+        epsilon: float = 1e-6,
+        use_fused_step: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.rho, self.epsilon = rho, epsilon
+        if self._legacy and (learning_rate not in (None, 1) or self.lr_scheduler is not None):
+            logging.getLogger("gluonish").warning(
+                "the learning rate has no effect on AdaDelta in the 1.9 dialect, as in MXNet 1.9"
+            )
+
+    def _state(self) -> Any:
+        return Start.ZEROS, Start.ZEROS
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.adadelta, {"legacy": self._legacy}
+
+
+@register
+class RMSProp(BuiltIn):
+    """Divides by the root of a running mean of squared gradients.
+
+    ``centered`` subtracts the squared running mean first, and only then is there ``momentum``.
+    ``clip_weights`` limits each weight. 1.x spells ``rho`` and ``momentum`` as ``gamma1`` and
+    ``gamma2``.
+    """
+
+    _settings = ("rho", "momentum", "epsilon")
+    gamma1, gamma2 = spelt_as("rho"), spelt_as("momentum")
+
+    @in_1_9("learning_rate", "gamma1", "gamma2", "epsilon", "centered", "clip_weights")
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        rho: float = 0.9,
+        momentum: float = 0.9,
+        epsilon: float = 1e-8,
+        centered: bool = False,
+        clip_weights: float | None = None,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.rho, self.momentum, self.epsilon = rho, momentum, epsilon
+        self.centered, self.clip_weights = centered, clip_weights
+
+    def _state(self) -> Any:
+        if self.centered:
+            return Start.ZEROS, Start.ZEROS, Start.ZEROS
+        return (Start.ZEROS,) if self._legacy else Start.ZEROS
+
+    def _shared(self) -> dict[str, Any]:
+        numbers = super()._shared()
+        if self.clip_weights is not None and self.clip_weights > 0:
+            numbers["clip_weights"] = self.clip_weights
+        return numbers
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.centered_rmsprop if self.centered else rules.rmsprop, {"legacy": self._legacy}
+
+
+@register
+class Ftrl(BuiltIn):
+    """Follow the regularized leader, whose L1 penalty ``lamda1`` sets weights to exactly zero."""
+
+    _settings = ("lamda1", "beta")
+
+    @in_1_9("lamda1", "learning_rate", "beta")
+    def __init__(
+        self,
+        learning_rate: float | None = 0.1,
+        lamda1: float = 0.01,
+        beta: float = 1.0,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.lamda1, self.beta = lamda1, beta
+
+    def _init_rate(self, rate: Any, scheduler: Any) -> None:
+        # 1.9's Ftrl alone leaves a scheduler's base_lr as it is.
+        super()._init_rate(None if self._legacy and scheduler is not None else rate, scheduler)
+
+    def _state(self) -> Any:
+        return Start.ZEROS, Start.ZEROS
+
+    def _is_lazy(self, weight: Any) -> bool:
+        return weight.stype == "row_sparse"
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.ftrl, {}

@@ -1,0 +1,235 @@
+"""What the built-in optimizers share: each names a rule and its numbers, and this applies it."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+
+from gluonish._arrays.base import zeros_now
+from gluonish._arrays.updating import Batch, Slot, check_arrays
+from gluonish._core.array import adopt
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._ops.updates.batch import LOSS_SCALE, PROCEED
+from gluonish._ops.updates.rules import Rule
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.optimizer._protocol import BoundUpdate, LossScale, arrays_in, as_lists
+from gluonish.optimizer.optimizer import Index, Optimizer
+
+F = TypeVar("F", bound=Callable[..., None])
+Columns = dict[str, list[Any]]  # numbers by name, with one for each parameter
+
+_UPDATING = ("update", "update_multi_precision", "step", "fused_step")
+_COUNTING = ("_update_count", "_get_lr", "_get_lrs", "_get_wd", "_get_wds")
+_OLD_SPELLINGS = {"eps": "epsilon", "gamma1": "rho", "gamma2": "momentum"}
+
+
+class Start(enum.Enum):
+    """What one array of a state holds at first."""
+
+    ZEROS = enum.auto()
+    ZERO_PER_ROW = enum.auto()
+    WEIGHT = enum.auto()
+
+    def shape(self, weight: Any) -> tuple[int, ...]:
+        return (*weight.shape[:1], 1) if self is Start.ZERO_PER_ROW else weight.shape
+
+
+def in_1_9(*order: str, **defaults: Any) -> Callable[[F], F]:
+    """Give a constructor its positional order and its defaults in the 1.9 dialect.
+
+    The 1.x spellings that occur in ``order`` are accepted in both dialects.
+    """
+
+    def decorate(init: F) -> F:
+        @functools.wraps(init)
+        def either_dialect(self: Any, *args: Any, **kwargs: Any) -> None:
+            given = list(kwargs.items())
+            if is_legacy() and len(args) <= len(order):
+                given, args = [*zip(order, args, strict=False), *given], ()
+            named: dict[str, Any] = {}
+            for spelt, value in given:
+                name = _OLD_SPELLINGS.get(spelt, spelt) if spelt in order else spelt
+                if name in named:
+                    raise MXNetTypeError(f"{type(self).__name__} got {name} twice.")
+                named[name] = value
+            init(self, *args, **({**defaults, **named} if is_legacy() and not args else named))
+
+        return cast("F", either_dialect)
+
+    return decorate
+
+
+def spelt_as(name: str) -> Any:
+    """A property that is another name of the attribute ``name``."""
+    return property(lambda self: getattr(self, name), lambda self, x: setattr(self, name, x))
+
+
+def corrections(beta: float, counts: Sequence[Any]) -> list[Any]:
+    """``1 - beta**t`` for each count, which is an integer or is traced."""
+    if isinstance(counts[0], jax.Array) and beta > 0:
+        # In float32 the plain difference keeps only four digits at first.
+        return [-jnp.expm1(t * math.log(beta)) for t in counts]
+    return [1 - beta**t for t in counts]
+
+
+@functools.cache
+def _overrides(klass: type, methods: tuple[str, ...]) -> bool:
+    return any(not getattr(klass, name).__module__.startswith("gluonish.") for name in methods)
+
+
+class BuiltIn(Optimizer):
+    """An optimizer whose arithmetic is a pure rule, so that one operator updates all parameters."""
+
+    _settings: ClassVar[tuple[str, ...]] = ()  # attributes that the rule reads, unless None
+    _carried: ClassVar[tuple[str, ...]] = ()  # attributes that ``_columns`` advances
+
+    def _rule(self, fused: bool) -> tuple[Rule, dict[str, Any]]:
+        """The rule, and its static arguments."""
+        raise NotImplementedError
+
+    def _state(self) -> Any:
+        """A parameter's state, with a ``Start`` in place of each array."""
+        return None
+
+    def _is_lazy(self, weight: Any) -> bool:
+        """Whether a row-sparse gradient leaves this weight's other rows alone."""
+        return getattr(self, "lazy_update", False)
+
+    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
+        """The rule's numbers that depend on the parameter or its count, besides lr and wd."""
+        return {}
+
+    def _shared(self) -> dict[str, Any]:
+        """The rule's numbers that are the same for all parameters."""
+        numbers = {"rescale_grad": self.rescale_grad}
+        if self.clip_gradient is not None and self.clip_gradient > 0:
+            numbers["clip_gradient"] = self.clip_gradient
+        for name in self._settings:
+            if (value := getattr(self, name)) is not None:
+                numbers[name] = value
+        return numbers
+
+    def create_state(self, index: Index, weight: Any) -> Any:
+        """What the optimizer keeps for one parameter: None, an array, or a tuple of such."""
+        check_arrays(weight)
+
+        def make(start: Start) -> Any:
+            if start is Start.WEIGHT:
+                return adopt(weight.asnumpy(), weight.device, NDArray)
+            return zeros_now(NDArray, start.shape(weight), weight.dtype, weight.device)
+
+        return jax.tree.map(make, self._state())
+
+    def _new_state(self, index: Index, weight: Any) -> Any:
+        if _overrides(type(self), ("create_state", "create_state_multi_precision")):
+            return super()._new_state(index, weight)
+        # An nd view would share the weight's memory, and keep the first step from reusing it.
+        return self.create_state_multi_precision(index, weight)
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """Update lists of weights in place."""
+        _RuleUpdate(self, *as_lists(indices, weights, grads, states), fused=False)(None)
+
+    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """Update lists of weights in place. Only AdamW's and LANS's differs from ``step``."""
+        _RuleUpdate(self, *as_lists(indices, weights, grads, states), fused=True)(None)
+
+    def _bind(
+        self, indices: list[Index], weights: list[Any], grads: list[Any], states: list[Any]
+    ) -> BoundUpdate:
+        if self._has_own_code():
+            return super()._bind(indices, weights, grads, states)
+        return _RuleUpdate(self, indices, weights, grads, states, with_masters=True)
+
+    def _has_own_code(self) -> bool:
+        return _overrides(type(self), _UPDATING) or not vars(self).keys().isdisjoint(_UPDATING)
+
+    def _advance(self, indices: list[Index]) -> Columns:
+        """Count an update of each index, and give their rates and decays."""
+        # A parameter that has missed updates, and comes first, still sees the last step's rate.
+        lags = self._index_update_count.get(indices[0], self.begin_num_update) < self.num_update
+        if not (_overrides(type(self), _COUNTING) or (lags and self.lr_scheduler is not None)):
+            self._update_count(indices)
+            return {"lr": self._get_lrs(indices), "wd": self._get_wds(indices)}
+        columns: Columns = {"lr": [], "wd": []}
+        for index in indices:
+            self._update_count(index)
+            columns["lr"].append(self._get_lr(index))
+            columns["wd"].append(self._get_wd(index))
+        return columns
+
+    def as_optax(self) -> Any:
+        """This optimizer's rule and present settings as an ``optax.GradientTransformation``.
+
+        Its ``update`` needs the parameters. Multipliers are found by a leaf's dotted path in their
+        pytree, or by its position.
+        """
+        from gluonish.optimizer._to_optax import to_optax
+
+        return super().as_optax() if self._has_own_code() else to_optax(self)
+
+
+class _RuleUpdate:
+    """Updates fixed arrays by a built-in optimizer's rule, with one operator for each device."""
+
+    def __init__(
+        self,
+        optimizer: BuiltIn,
+        indices: list[Index],
+        weights: list[Any],
+        grads: list[Any],
+        states: list[Any],
+        *,
+        fused: bool | None = None,
+        with_masters: bool = False,
+    ) -> None:
+        check_arrays(*weights, *grads)
+        self._optimizer, self._fused = optimizer, fused
+        groups: dict[Any, dict[int, Slot]] = {}
+        for i, (weight, grad, state) in enumerate(zip(weights, grads, states, strict=True)):
+            master = None
+            if with_masters and optimizer._keeps_master(weight):
+                master, state = optimizer._master_first(state)
+            slot = Slot(weight, grad, arrays_in(state), master, optimizer._is_lazy(weight))
+            groups.setdefault(weight.device, {})[i] = slot
+        self._batches = [
+            (device, [indices[i] for i in group], Batch(list(group.values())))
+            for device, group in groups.items()
+        ]
+        self._held = min(
+            (len(x.state) for group in groups.values() for x in group.values()), default=0
+        )
+        self._checked: Any = None
+
+    def __call__(self, loss_scale: LossScale | None) -> None:
+        optimizer = self._optimizer
+        if (wanted := optimizer._state()) != self._checked:
+            self._check_state(wanted)
+        rule, flags = optimizer._rule(
+            optimizer.use_fused_step if self._fused is None else self._fused
+        )
+        for device, indices, batch in self._batches:
+            columns = optimizer._advance(indices)
+            counts = optimizer._index_update_count
+            columns.update(optimizer._columns(indices, [counts[i] for i in indices], None))
+            live = {}
+            if loss_scale is not None:
+                live[LOSS_SCALE], live[PROCEED] = (x.to_device(device) for x in loss_scale)
+            batch.update(rule, flags, optimizer._shared(), columns, live)
+
+    def _check_state(self, wanted: Any) -> None:
+        if self._batches and self._held < (count := len(jax.tree.leaves(wanted))):
+            raise MXNetError(
+                f"the state does not fit this {type(self._optimizer).__name__}.",
+                expected=f"{count} array(s) for each parameter",
+                got=self._held,
+                fix="make states with create_state(); a momentum that changes must not start at 0",
+            )
+        self._checked = wanted

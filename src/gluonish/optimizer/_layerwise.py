@@ -1,0 +1,202 @@
+"""The optimizers for large batches, which give each layer a rate of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._ops.updates import rules
+from gluonish.optimizer._adam import WithMoments
+from gluonish.optimizer._builtin import Columns, Start, in_1_9, spelt_as
+from gluonish.optimizer._momentum import MasterLast
+from gluonish.optimizer.optimizer import Index, register
+
+_WARMUP_POWERS = {"linear": 1.0, "power2": 2.0, "sqrt": 0.5}
+
+
+@register
+class LARS(MasterLast):
+    """SGD whose rate is multiplied by ``eta * |w| / (|grad| + wd * |w| + epsilon)``.
+
+    Names in ``param_idx2name`` that end in ``bias``, ``gamma`` or ``beta`` keep the plain rate.
+    ``momentum_correction`` scales the momentum by the rate's change since the last update. The
+    1.9 dialect has that and ``lazy_update`` on, ``learning_rate=0.01`` and ``epsilon=0``.
+    """
+
+    _settings = ("momentum", "eta", "epsilon")
+    _carried = ("last_lr", "cur_lr")
+    _decayed_names = ("_weight",)
+    eps = spelt_as("epsilon")
+
+    @in_1_9(
+        *("momentum", "lazy_update", "eta", "eps", "momentum_correction"),
+        learning_rate=None,
+        epsilon=0.0,
+        lazy_update=True,
+        momentum_correction=True,
+        aggregate_num=0,
+    )
+    def __init__(
+        self,
+        learning_rate: float | None = 0.1,
+        momentum: float = 0.0,
+        eta: float = 0.001,
+        epsilon: float = 1e-8,
+        lazy_update: bool = False,
+        use_fused_step: bool = True,
+        aggregate_num: int = 1,
+        *,
+        momentum_correction: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            learning_rate=learning_rate,
+            use_fused_step=use_fused_step,
+            aggregate_num=aggregate_num,
+            **kwargs,
+        )
+        self.momentum, self.eta, self.epsilon = momentum, eta, epsilon
+        self.lazy_update, self.momentum_correction = lazy_update, momentum_correction
+        self.last_lr = self.cur_lr = 0.0
+        self._rate_noted_at = -1
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.lars, {}
+
+    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
+        names = (self.idx2name.get(index, str(index)) for index in indices)
+        columns: Columns = {"is_scaled": [not x.endswith(("bias", "gamma", "beta")) for x in names]}
+        if self.momentum_correction:
+            if rate is not None or self._rate_noted_at != self.num_update:
+                self.last_lr, self.cur_lr = (
+                    self.cur_lr,
+                    self.learning_rate if rate is None else rate,
+                )
+                self._rate_noted_at = self.num_update
+            columns.update(last_lr=[self.last_lr] * len(counts), cur_lr=[self.cur_lr] * len(counts))
+        return columns
+
+
+@register
+class LBSGD(MasterLast):
+    """SGD that sums ``batch_scale`` gradients for each step, at up to that many times the rate.
+
+    Args:
+        warmup_strategy: how the rate rises: ``"linear"``, ``"power2"`` or ``"sqrt"`` over
+            ``warmup_epochs * updates_per_epoch`` calls; or ``"lars"``, which sets it by norms.
+        begin_epoch: how many epochs of the warm-up have passed already.
+        num_epochs: kept as an attribute; the update does not depend on it.
+    """
+
+    _settings = ("momentum", "batch_scale")
+
+    def __init__(
+        self,
+        momentum: float = 0.0,
+        multi_precision: bool = False,
+        warmup_strategy: str = "linear",
+        warmup_epochs: int = 5,
+        batch_scale: int = 1,
+        updates_per_epoch: int = 32,
+        begin_epoch: int = 0,
+        num_epochs: int = 60,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(multi_precision=multi_precision, **kwargs)
+        if batch_scale < 1:
+            raise MXNetValueError("bad batch_scale.", expected="1 or more", got=batch_scale)
+        strategies = (*_WARMUP_POWERS, "lars")
+        self.warmup_strategy = check_choice("warmup_strategy", warmup_strategy, strategies)
+        self.momentum, self.batch_scale = momentum, batch_scale
+        self.warmup_epochs, self.num_epochs = warmup_epochs, num_epochs
+        self.updates_per_epoch = updates_per_epoch
+        self.init_updates = begin_epoch * updates_per_epoch
+
+    def _state(self) -> Any:
+        return (super()._state(), Start.ZEROS) if self.batch_scale > 1 else super()._state()
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        by_norms = self.warmup_strategy == "lars"
+        return rules.lbsgd, {"accumulates": self.batch_scale > 1, "by_norms": by_norms}
+
+    def _advance(self, indices: list[Index]) -> Columns:
+        columns: Columns = {"lr": [], "wd": self._get_wds(indices)}
+        for index in indices:  # this optimizer alone looks its rate up before it counts
+            columns["lr"].append(self._get_lr(index))
+            self._update_count(index)
+        return columns
+
+    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
+        xp: Any = jnp if isinstance(counts[0], jax.Array) else np
+        calls = xp.array(counts) - self.begin_num_update + self.init_updates
+        progress = xp.minimum(calls / max(self.warmup_epochs * self.updates_per_epoch, 1), 1)
+        rise = progress ** _WARMUP_POWERS.get(self.warmup_strategy, 1.0)
+        warmup = 1 + (self.batch_scale - 1) * rise
+        return {"warmup": list(warmup), "is_due": list(calls % self.batch_scale == 0)}
+
+
+class _Bounded(WithMoments):
+    _settings = (*WithMoments._settings, "lower_bound", "upper_bound")
+
+
+@register
+class LAMB(_Bounded):
+    """Adam whose step has the length ``lr * |w|``, with ``|w|`` kept within the two bounds."""
+
+    @in_1_9(
+        *("learning_rate", "beta1", "beta2", "epsilon"),
+        *("lower_bound", "upper_bound", "bias_correction"),
+        aggregate_num=0,
+    )
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        bias_correction: bool = True,
+        aggregate_num: int = 4,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        kwargs["aggregate_num"] = aggregate_num
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+        self.lower_bound, self.upper_bound = lower_bound, upper_bound
+        self.bias_correction = bias_correction
+
+    def _corrects_bias(self) -> bool:
+        return self.bias_correction
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.lamb, {}
+
+
+@register
+class LANS(_Bounded):
+    """LAMB with Nesterov momentum, on gradients that are normalized layer by layer."""
+
+    def __init__(
+        self,
+        learning_rate: float | None = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        aggregate_num: int = 4,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        kwargs["aggregate_num"] = aggregate_num
+        super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
+        self.lower_bound, self.upper_bound = lower_bound, upper_bound
+
+    def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
+        return rules.lans, {"fused": fused}
