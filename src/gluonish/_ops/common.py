@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, Shape, is_float
-from gluonish._core.errors import MXNetError, MXNetIndexError
+from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
+from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError
 
 # Whose dtype rules apply: 2.0's ``np``, 1.9's ``np``, or the classic ``nd``.
 Rules = Literal["np", "np1", "nd"]
@@ -21,6 +21,11 @@ Axes = int | Sequence[int] | None
 def available(dtype: DTypeLike) -> np.dtype:
     """``dtype``, or its 32-bit form under a caller's own ``jit`` that has 64-bit types off."""
     return np.dtype(jax.dtypes.canonicalize_dtype(dtype))
+
+
+def optional_dtype(dtype: DTypeLike) -> np.dtype | None:
+    """A user's ``dtype=`` as an attribute, where None leaves the choice to the operator."""
+    return None if dtype is None else as_dtype(dtype)
 
 
 def cast(x: jax.Array, dtype: DTypeLike) -> jax.Array:
@@ -38,6 +43,11 @@ def as_float(x: jax.Array) -> jax.Array:
     return x if is_float(x.dtype) and not is_number(x) else cast(x, np.float32)
 
 
+def as_numpy_float(x: jax.Array) -> jax.Array:
+    """``x`` as a float in the functions that MXNet leaves to NumPy, where integers give float64."""
+    return x if is_float(x.dtype) else cast(x, np.float64)
+
+
 def widened(x: jax.Array) -> jax.Array:
     """Half-precision floats in float32, for sums and statistics."""
     return cast(x, np.float32) if is_float(x.dtype) and x.dtype.itemsize == 2 else x
@@ -51,7 +61,8 @@ def as_indices(x: jax.Array) -> jax.Array:
 def promote(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:
     """The operands in the one dtype that an operator on them computes in."""
     dtypes = list(dict.fromkeys(x.dtype for x in operands if not is_number(x)))
-    has_float = any(is_float(x.dtype) for x in operands)
+    if len(dtypes) > 1 and not any(x.dtype == bool and x.ndim for x in operands):
+        dtypes = [dtype for dtype in dtypes if dtype != bool]  # True and False count as numbers
     if rules == "nd" and len(dtypes) > 1:
         raise MXNetError(
             "nd arrays of different dtypes cannot be combined.",
@@ -60,14 +71,78 @@ def promote(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:
         )
     dtype: Any
     if not dtypes:
-        dtype = np.float32 if has_float else np.int64
-    elif rules != "np" and len(dtypes) == 1 and dtypes[0] != bool:
-        dtype = dtypes[0]  # a Python float beside integers is truncated
+        dtype = np.float32 if any(is_float(x.dtype) for x in operands) else np.int64
+    elif rules != "np" and len(dtypes) == 1:
+        # A Python float beside integers is truncated.
+        dtype = np.int64 if dtypes[0] == bool and any(map(is_number, operands)) else dtypes[0]
     elif rules == "np1" and set(dtypes) == {np.dtype("int8"), np.dtype("uint8")}:
         dtype = np.int32
     else:
         dtype = jnp.result_type(*operands)
     return [cast(x, dtype) for x in operands]
+
+
+def check_integers(*operands: jax.Array) -> None:
+    """Refuse floating-point arrays."""
+    for x in operands:
+        if is_float(x.dtype):
+            raise MXNetTypeError(
+                "this works on whole numbers only.",
+                expected="an integer or bool dtype",
+                got=x.dtype,
+                fix="convert with .astype('int32')",
+            )
+
+
+def check_count(name: str, count: int | None, arrays: Sequence[Any]) -> None:
+    """Refuse no arrays, or a number of them other than the one that the caller stated."""
+    if not arrays:
+        raise MXNetError("there are no arrays.", expected="at least one")
+    if count is not None and count != len(arrays):
+        raise MXNetError(f"{name} is not the number of arrays.", expected=len(arrays), got=count)
+
+
+def check_same_shape(*arrays: Any, fix: str = "") -> None:
+    """Refuse arrays that differ in shape, for the operators that do not broadcast."""
+    if any(x.shape != arrays[0].shape for x in arrays):
+        shapes = " and ".join(str(x.shape) for x in arrays)
+        raise MXNetError("the shapes must be equal.", got=shapes, fix=fix)
+
+
+def with_slopes(
+    function: Callable[..., jax.Array], *slopes: Callable[..., jax.Array]
+) -> Callable[..., jax.Array]:
+    """An elementwise function of operands of one shape, with its derivatives spelt out.
+
+    There is one ``slope(result, *operands)`` for each operand; a bool result is a slope of 0 or 1.
+    Higher derivatives are those of the slopes.
+    """
+
+    @jax.custom_jvp
+    def differentiable(*operands: jax.Array) -> jax.Array:
+        return function(*operands)
+
+    def push(operands: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+        result, terms = differentiable(*operands), []
+        for slope, tangent in zip(slopes, tangents, strict=True):
+            # A constant operand adds nothing, even where its slope is not finite.
+            if not isinstance(tangent, jax.custom_derivatives.SymbolicZero):
+                rate = slope(result, *operands)
+                terms.append(jnp.where(rate, tangent, 0) if rate.dtype == bool else rate * tangent)
+        return result, sum(terms[1:], terms[0]) if terms else jnp.zeros_like(result)
+
+    differentiable.defjvp(push, symbolic_zeros=True)
+    return differentiable
+
+
+def nonzero_or_one(x: jax.Array) -> jax.Array:
+    """``x`` with 1 in place of 0, to divide by."""
+    return jnp.where(x == 0, jnp.ones((), x.dtype), x)
+
+
+def root_of_squares(total: jax.Array) -> jax.Array:
+    """The square root of a sum of squares, with no gradient at 0 where it would be NaN."""
+    return jnp.where(total == 0, 0, jnp.sqrt(nonzero_or_one(total)))
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
@@ -105,3 +180,10 @@ def check_axes(axes: Axes, ndim: int) -> tuple[int, ...]:
     if len(set(result)) < len(result):
         raise MXNetError("an axis is repeated.", got=axes)
     return result
+
+
+def along(x: jax.Array, axis: int | None) -> tuple[jax.Array, int]:
+    """``x`` and the axis to work along; None flattens it, and a 0-d array is one element."""
+    if axis is None or not x.ndim:
+        x = x.reshape(-1)
+    return x, 0 if axis is None else check_axis(axis, x.ndim)

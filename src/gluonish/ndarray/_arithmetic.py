@@ -1,3 +1,339 @@
-"""Elementwise functions of two or more operands."""
+"""Elementwise functions of two or more operands, which must have one dtype."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gluonish._arrays import base as arrays
+from gluonish._core.array import A, Array, invoke
+from gluonish._core.registry import Op
+from gluonish._ops import arithmetic
+from gluonish._ops.common import check_count
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.numpy._ufunc import are_numbers
+
+__all__ = [
+    "ElementWiseSum",
+    "add",
+    "add_n",
+    "broadcast_add",
+    "broadcast_div",
+    "broadcast_equal",
+    "broadcast_greater",
+    "broadcast_greater_equal",
+    "broadcast_hypot",
+    "broadcast_lesser",
+    "broadcast_lesser_equal",
+    "broadcast_logical_and",
+    "broadcast_logical_or",
+    "broadcast_logical_xor",
+    "broadcast_maximum",
+    "broadcast_minimum",
+    "broadcast_minus",
+    "broadcast_mod",
+    "broadcast_mul",
+    "broadcast_not_equal",
+    "broadcast_plus",
+    "broadcast_power",
+    "broadcast_sub",
+    "clip",
+    "divide",
+    "elemwise_add",
+    "elemwise_div",
+    "elemwise_mul",
+    "elemwise_sub",
+    "equal",
+    "greater",
+    "greater_equal",
+    "lesser",
+    "lesser_equal",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+    "maximum",
+    "minimum",
+    "modulo",
+    "multiply",
+    "not_equal",
+    "power",
+    "subtract",
+    "true_divide",
+    "where",
+]
+
+
+def _of_two(op: Op, of_numbers: Any, lhs: Any, rhs: Any) -> Any:
+    """``op`` of two operands; of two numbers, a number from the NumPy function ``of_numbers``."""
+    if not isinstance(lhs, Array) and are_numbers(lhs, rhs):
+        result = of_numbers(lhs, rhs).item()
+        return int(result) if isinstance(result, bool) else result
+    return invoke(op, lhs, rhs, rules="nd")
+
+
+def add(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The sum of each pair; either operand may be a number."""
+    return _of_two(arithmetic.add, np.add, lhs, rhs)
+
+
+def subtract(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The difference of each pair; either operand may be a number."""
+    return _of_two(arithmetic.subtract, np.subtract, lhs, rhs)
+
+
+def multiply(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The product of each pair; either operand may be a number."""
+    return _of_two(arithmetic.multiply, np.multiply, lhs, rhs)
+
+
+def divide(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The quotient of each pair; either operand may be a number."""
+    return _of_two(arithmetic.divide, np.divide, lhs, rhs)
+
+
+def modulo(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The remainder, with the divisor's sign, of each pair; either operand may be a number."""
+    return _of_two(arithmetic.mod, np.mod, lhs, rhs)
+
+
+def maximum(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The larger of each pair; either operand may be a number."""
+    return _of_two(arithmetic.maximum, np.maximum, lhs, rhs)
+
+
+def minimum(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """The smaller of each pair; either operand may be a number."""
+    return _of_two(arithmetic.minimum, np.minimum, lhs, rhs)
+
+
+def equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs == rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.equal, np.equal, lhs, rhs)
+
+
+def not_equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs != rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.not_equal, np.not_equal, lhs, rhs)
+
+
+def greater(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs > rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.greater, np.greater, lhs, rhs)
+
+
+def greater_equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs >= rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.greater_equal, np.greater_equal, lhs, rhs)
+
+
+def lesser(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs < rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.less, np.less, lhs, rhs)
+
+
+def lesser_equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where ``lhs <= rhs``, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.less_equal, np.less_equal, lhs, rhs)
+
+
+def logical_and(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where both are nonzero, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.logical_and, np.logical_and, lhs, rhs)
+
+
+def logical_or(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where either is nonzero, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.logical_or, np.logical_or, lhs, rhs)
+
+
+def logical_xor(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
+    """1 where exactly one is nonzero, and 0 elsewhere; either operand may be a number."""
+    return _of_two(arithmetic.logical_xor, np.logical_xor, lhs, rhs)
+
+
+def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
+    """``base`` to the power ``exp``; either may be a number."""
+    if are_numbers(base, exp):
+        return base**exp  # type: ignore[return-value]
+    return arrays.power(base, exp, rules="nd")
+
+
+def broadcast_add(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The sum of each pair, with broadcasting."""
+    return invoke(arithmetic.add, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_sub(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The difference of each pair, with broadcasting."""
+    return invoke(arithmetic.subtract, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_mul(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The product of each pair, with broadcasting."""
+    return invoke(arithmetic.multiply, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_div(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The quotient of each pair, with broadcasting."""
+    return invoke(arithmetic.divide, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_mod(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The remainder, with the divisor's sign, of each pair, with broadcasting."""
+    return invoke(arithmetic.mod, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_power(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The power of each pair, with broadcasting."""
+    return invoke(arithmetic.power, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_maximum(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The larger of each pair, with broadcasting."""
+    return invoke(arithmetic.maximum, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_minimum(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The smaller of each pair, with broadcasting."""
+    return invoke(arithmetic.minimum, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_hypot(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The hypotenuse of each pair, with broadcasting."""
+    return invoke(arithmetic.hypot, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_equal(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where ``lhs == rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.equal, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_not_equal(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where ``lhs != rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.not_equal, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_greater(lhs: A, rhs: A, out: A | None = None, name: str | None = None) -> A:
+    """1 where ``lhs > rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.greater, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_greater_equal(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where ``lhs >= rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.greater_equal, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_lesser(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where ``lhs < rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.less, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_lesser_equal(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where ``lhs <= rhs``, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.less_equal, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_logical_and(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where both are nonzero, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.logical_and, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_logical_or(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where either is nonzero, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.logical_or, lhs, rhs, rules="nd", out=out)
+
+
+def broadcast_logical_xor(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """1 where exactly one is nonzero, and 0 elsewhere, with broadcasting."""
+    return invoke(arithmetic.logical_xor, lhs, rhs, rules="nd", out=out)
+
+
+def elemwise_add(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The sum of two arrays of one shape."""
+    return invoke(arithmetic.elemwise_add, lhs, rhs, out=out)
+
+
+def elemwise_sub(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The difference of two arrays of one shape."""
+    return invoke(arithmetic.elemwise_sub, lhs, rhs, out=out)
+
+
+def elemwise_mul(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The product of two arrays of one shape."""
+    return invoke(arithmetic.elemwise_mul, lhs, rhs, out=out)
+
+
+def elemwise_div(
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The quotient of two arrays of one shape."""
+    return invoke(arithmetic.elemwise_div, lhs, rhs, out=out)
+
+
+def add_n(
+    *args: A, num_args: int | None = None, out: A | None = None, name: str | None = None
+) -> A:
+    """The sum of any number of arrays of one shape."""
+    check_count("num_args", num_args, args)
+    return invoke(arithmetic.add_n, *args, out=out)
+
+
+def where(
+    condition: NDArray, x: NDArray, y: NDArray, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """``x`` where ``condition`` is nonzero, and ``y`` elsewhere. A vector chooses whole rows."""
+    return invoke(arithmetic.where_rows, condition, x, y, out=out)
+
+
+def clip(
+    data: NDArray, a_min: float, a_max: float, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The elements moved into ``[a_min, a_max]``."""
+    return invoke(arithmetic.clip, data, a_min, a_max, out=out)
+
+
+ElementWiseSum = add_n
+broadcast_minus = broadcast_sub
+broadcast_plus = broadcast_add
+true_divide = divide

@@ -1,3 +1,238 @@
-"""Functions that reduce axes."""
+"""Functions that reduce axes. No axis, or ``()``, means all of them, and gives shape ``(1,)``."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import DTypeLike
+from gluonish._ops import reductions
+from gluonish._ops.common import Axes, check_count, optional_dtype
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = [
+    "all_finite",
+    "argmax",
+    "argmax_channel",
+    "argmin",
+    "cumsum",
+    "max",
+    "max_axis",
+    "mean",
+    "min",
+    "min_axis",
+    "moments",
+    "multi_all_finite",
+    "multi_sum_sq",
+    "nanprod",
+    "nansum",
+    "norm",
+    "prod",
+    "sum",
+    "sum_axis",
+]
+
+
+def sum(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The sum over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.sum, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def mean(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The mean over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.mean, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def prod(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The product over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.prod, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def nansum(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The sum, with NaN as 0, over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.nansum, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def nanprod(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The product, with NaN as 1, over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.nanprod, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def max(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The largest element over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.max, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def min(
+    data: NDArray,
+    axis: Axes = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The smallest element over ``axis``, or over the other axes if ``exclude``."""
+    return invoke(
+        reductions.min, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
+    )
+
+
+def argmax(
+    data: NDArray,
+    axis: int | None = None,
+    keepdims: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The position of the first largest element along ``axis``, in the dtype of ``data``."""
+    return invoke(reductions.argmax, data, axis=axis, keepdims=keepdims, rules="nd", out=out)
+
+
+def argmin(
+    data: NDArray,
+    axis: int | None = None,
+    keepdims: bool = False,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The position of the first smallest element along ``axis``, in the dtype of ``data``."""
+    return invoke(reductions.argmin, data, axis=axis, keepdims=keepdims, rules="nd", out=out)
+
+
+def argmax_channel(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``argmax`` along the last axis."""
+    return invoke(reductions.argmax_channel, data, out=out)
+
+
+def norm(
+    data: A,
+    ord: int = 2,
+    axis: Axes = None,
+    out_dtype: DTypeLike = None,
+    keepdims: bool = False,
+    out: A | None = None,
+    name: str | None = None,
+) -> A:
+    """The 1-norm or 2-norm of the elements over ``axis``. Its gradient at zero is zero."""
+    out_dtype = optional_dtype(out_dtype)
+    return invoke(
+        reductions.norm,
+        data,
+        ord=ord,
+        axis=axis,
+        out_dtype=out_dtype,
+        keepdims=keepdims,
+        rules="nd",
+        out=out,
+    )
+
+
+def moments(
+    data: NDArray,
+    axes: Axes = None,
+    keepdims: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> list[NDArray]:
+    """The mean and the variance over ``axes``."""
+    return invoke(reductions.moments, data, axes=axes, keepdims=keepdims, out=out)
+
+
+def cumsum(
+    a: NDArray,
+    axis: int | None = None,
+    dtype: DTypeLike = None,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The running sum along ``axis``, or along the flattened array."""
+    return invoke(reductions.cumsum, a, axis=axis, dtype=optional_dtype(dtype), out=out)
+
+
+def all_finite(
+    data: NDArray, init_output: bool = True, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """``multi_all_finite`` of one array."""
+    return multi_all_finite(data, init_output=init_output, out=out)
+
+
+def multi_all_finite(
+    *data: NDArray,
+    num_arrays: int | None = None,
+    init_output: bool = True,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """1 if no array holds an infinity or NaN, else 0. Without ``init_output``, a 0 in ``out`` stays."""
+    check_count("num_arrays", num_arrays, data)
+    return invoke(reductions.all_finite, None if init_output else out, *data, out=out)
+
+
+def multi_sum_sq(
+    *data: NDArray,
+    num_arrays: int | None = None,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The sum of squares of each array, as one float32 vector."""
+    check_count("num_arrays", num_arrays, data)
+    return invoke(reductions.multi_sum_sq, *data, out=out)
+
+
+max_axis = max
+min_axis = min
+sum_axis = sum

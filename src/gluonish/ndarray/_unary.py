@@ -1,3 +1,379 @@
-"""Elementwise functions of one operand."""
+"""Elementwise functions of one operand. Each keeps the dtype, so integers are truncated."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._ops import unary
+from gluonish._ops.common import check_count
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = [
+    "BlockGrad",
+    "Cast",
+    "MakeLoss",
+    "abs",
+    "amp_cast",
+    "amp_multicast",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctanh",
+    "cast",
+    "cbrt",
+    "ceil",
+    "cos",
+    "cosh",
+    "degrees",
+    "digamma",
+    "erf",
+    "erfinv",
+    "exp",
+    "expm1",
+    "fix",
+    "floor",
+    "gamma",
+    "gammaln",
+    "hard_sigmoid",
+    "identity",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "log_sigmoid",
+    "logical_not",
+    "make_loss",
+    "mish",
+    "negative",
+    "radians",
+    "rcbrt",
+    "reciprocal",
+    "relu",
+    "rint",
+    "round",
+    "rsqrt",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "smooth_l1",
+    "softsign",
+    "sqrt",
+    "square",
+    "stop_gradient",
+    "tan",
+    "tanh",
+    "trunc",
+]
+
+
+def abs(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The absolute value of each element."""
+    return invoke(unary.absolute, data, out=out)
+
+
+def negative(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The negative of each element."""
+    return invoke(unary.negative, data, out=out)
+
+
+def sign(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """-1, 0 or 1, by the sign of each element; 0 for NaN."""
+    return invoke(unary.sign, data, out=out)
+
+
+def square(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The square of each element."""
+    return invoke(unary.square, data, out=out)
+
+
+def reciprocal(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``1 / x`` of each element, in its own dtype."""
+    return invoke(unary.reciprocal, data, out=out)
+
+
+def sqrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The square root of each element."""
+    return invoke(unary.sqrt, data, rules="nd", out=out)
+
+
+def rsqrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``1 / sqrt(x)`` of each element."""
+    return invoke(unary.rsqrt, data, out=out)
+
+
+def cbrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The cube root of each element."""
+    return invoke(unary.cbrt, data, rules="nd", out=out)
+
+
+def rcbrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``1 / cbrt(x)`` of each element."""
+    return invoke(unary.rcbrt, data, out=out)
+
+
+def exp(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The exponential of each element."""
+    return invoke(unary.exp, data, rules="nd", out=out)
+
+
+def expm1(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``exp(x) - 1`` of each element, accurate near 0."""
+    return invoke(unary.expm1, data, rules="nd", out=out)
+
+
+def log(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The natural logarithm of each element."""
+    return invoke(unary.log, data, rules="nd", out=out)
+
+
+def log2(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The base-2 logarithm of each element."""
+    return invoke(unary.log2, data, rules="nd", out=out)
+
+
+def log10(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The base-10 logarithm of each element."""
+    return invoke(unary.log10, data, rules="nd", out=out)
+
+
+def log1p(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``log(1 + x)`` of each element, accurate near 0."""
+    return invoke(unary.log1p, data, rules="nd", out=out)
+
+
+def sin(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The sine of each element."""
+    return invoke(unary.sin, data, rules="nd", out=out)
+
+
+def cos(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The cosine of each element."""
+    return invoke(unary.cos, data, rules="nd", out=out)
+
+
+def tan(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The tangent of each element."""
+    return invoke(unary.tan, data, rules="nd", out=out)
+
+
+def arcsin(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse sine of each element."""
+    return invoke(unary.arcsin, data, rules="nd", out=out)
+
+
+def arccos(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse cosine of each element."""
+    return invoke(unary.arccos, data, rules="nd", out=out)
+
+
+def arctan(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse tangent of each element."""
+    return invoke(unary.arctan, data, rules="nd", out=out)
+
+
+def sinh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic sine of each element."""
+    return invoke(unary.sinh, data, rules="nd", out=out)
+
+
+def cosh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic cosine of each element."""
+    return invoke(unary.cosh, data, rules="nd", out=out)
+
+
+def tanh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The hyperbolic tangent of each element."""
+    return invoke(unary.tanh, data, rules="nd", out=out)
+
+
+def arcsinh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic sine of each element."""
+    return invoke(unary.arcsinh, data, rules="nd", out=out)
+
+
+def arccosh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic cosine of each element."""
+    return invoke(unary.arccosh, data, rules="nd", out=out)
+
+
+def arctanh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse hyperbolic tangent of each element."""
+    return invoke(unary.arctanh, data, rules="nd", out=out)
+
+
+def degrees(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Angles in radians converted to degrees."""
+    return invoke(unary.degrees, data, rules="nd", out=out)
+
+
+def radians(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Angles in degrees converted to radians."""
+    return invoke(unary.radians, data, rules="nd", out=out)
+
+
+def ceil(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Each element rounded up."""
+    return invoke(unary.ceil, data, out=out)
+
+
+def floor(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Each element rounded down."""
+    return invoke(unary.floor, data, out=out)
+
+
+def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Each element rounded toward zero."""
+    return invoke(unary.trunc, data, out=out)
+
+
+def fix(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """Each element rounded toward zero."""
+    return invoke(unary.fix, data, rules="nd", out=out)
+
+
+def rint(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The nearest whole number to each element; halves go down."""
+    return invoke(unary.rint, data, rules="nd", out=out)
+
+
+def round(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The nearest whole number to each element; halves go away from zero."""
+    return invoke(unary.round, data, out=out)
+
+
+def logical_not(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """1 where the element is zero, and 0 elsewhere."""
+    return invoke(unary.logical_not, data, rules="nd", out=out)
+
+
+def erf(data: A, out: A | None = None, name: str | None = None) -> A:
+    """The error function of each element."""
+    return invoke(unary.erf, data, out=out)
+
+
+def erfinv(data: A, out: A | None = None, name: str | None = None) -> A:
+    """The inverse error function of each element."""
+    return invoke(unary.erfinv, data, out=out)
+
+
+def gamma(data: A, out: A | None = None, name: str | None = None) -> A:
+    """The gamma function of each element."""
+    return invoke(unary.gamma, data, out=out)
+
+
+def gammaln(data: A, out: A | None = None, name: str | None = None) -> A:
+    """``log(abs(gamma(x)))`` of each element."""
+    return invoke(unary.gammaln, data, out=out)
+
+
+def digamma(data: A, out: A | None = None, name: str | None = None) -> A:
+    """The derivative of ``gammaln`` at each element."""
+    return invoke(unary.digamma, data, out=out)
+
+
+def relu(data: A, out: A | None = None, name: str | None = None) -> A:
+    """Each element, or 0 if it is negative."""
+    return invoke(unary.relu, data, out=out)
+
+
+def sigmoid(data: A, out: A | None = None, name: str | None = None) -> A:
+    """``1 / (1 + exp(-x))`` of each element."""
+    return invoke(unary.sigmoid, data, out=out)
+
+
+def log_sigmoid(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``log(sigmoid(x))`` of each element, without overflow on the way."""
+    return invoke(unary.log_sigmoid, data, out=out)
+
+
+def mish(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """``x * tanh(log(1 + exp(x)))`` of each element."""
+    return invoke(unary.mish, data, out=out)
+
+
+def softsign(data: A, out: A | None = None, name: str | None = None) -> A:
+    """``x / (1 + abs(x))`` of each element."""
+    return invoke(unary.softsign, data, out=out)
+
+
+def identity(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy that gradients flow through."""
+    return invoke(unary.identity, data, out=out)
+
+
+def stop_gradient(data: A, out: A | None = None, name: str | None = None) -> A:
+    """A copy whose gradient is zero."""
+    return invoke(unary.stop_gradient, data, out=out)
+
+
+def hard_sigmoid(
+    data: NDArray,
+    alpha: float = 0.2,
+    beta: float = 0.5,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``alpha * x + beta`` of each element, clipped to [0, 1]."""
+    return invoke(unary.hard_sigmoid, data, alpha, beta, out=out)
+
+
+def smooth_l1(data: A, scalar: float = 1.0, out: A | None = None, name: str | None = None) -> A:
+    """A loss that is quadratic within ``1 / scalar**2`` of zero, and linear beyond."""
+    return invoke(unary.smooth_l1, data, scalar, out=out)
+
+
+def cast(data: A, dtype: DTypeLike, out: A | None = None, name: str | None = None) -> A:
+    """The elements converted to ``dtype``; floats become integers by truncation."""
+    return invoke(unary.cast, data, dtype=as_dtype(dtype), out=out)
+
+
+def amp_cast(
+    data: NDArray, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """``cast`` for floats; other dtypes pass unchanged."""
+    return invoke(unary.amp_cast, data, dtype=as_dtype(dtype), out=out)
+
+
+def amp_multicast(
+    *data: NDArray,
+    num_outputs: int | None = None,
+    cast_narrow: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
+    """The float arrays cast to the widest of their dtypes, or to the narrowest."""
+    check_count("num_outputs", num_outputs, data)
+    results = invoke(unary.amp_multicast, *data, cast_narrow=cast_narrow, out=out)
+    return results[0] if len(data) == 1 and out is None else results
+
+
+def make_loss(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """A copy whose gradient is 1, whatever flows into it."""
+    return MakeLoss(data, out=out)
+
+
+def MakeLoss(
+    data: NDArray,
+    grad_scale: float = 1.0,
+    valid_thresh: float = 0.0,
+    normalization: str = "null",
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """A copy whose gradient is ``grad_scale``, whatever flows into it.
+
+    ``normalization`` divides that by the batch size (``"batch"``), or by the number of elements
+    above ``valid_thresh`` (``"valid"``).
+    """
+    return invoke(
+        unary.make_loss, data, grad_scale, valid_thresh, normalization=normalization, out=out
+    )
+
+
+BlockGrad = stop_gradient
+Cast = cast

@@ -1,51 +1,376 @@
-"""Elementwise functions of two or more operands."""
+"""Elementwise functions of two or more operands. Plain numbers give a plain number."""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._ops import arithmetic
+import numpy as onp
+
+import gluonish.numpy as np
+from gluonish._arrays import base
+from gluonish._core.array import Array, invoke
+from gluonish._core.dialect import default_float, np_semantics
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._ops import arithmetic, reductions, unary
+from gluonish._ops.common import broadcast_shape
 from gluonish.numpy._ndarray import ndarray, rules
+from gluonish.numpy._ufunc import are_numbers, of_two
 
-__all__ = ["add", "clip", "divide", "maximum", "minimum", "multiply", "subtract", "where"]
+__all__ = [
+    "add",
+    "allclose",
+    "arctan2",
+    "array_equal",
+    "array_equiv",
+    "atan2",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "clip",
+    "copysign",
+    "divide",
+    "divmod",
+    "equal",
+    "float_power",
+    "floor_divide",
+    "fmax",
+    "fmin",
+    "fmod",
+    "gcd",
+    "greater",
+    "greater_equal",
+    "heaviside",
+    "hypot",
+    "isclose",
+    "lcm",
+    "ldexp",
+    "less",
+    "less_equal",
+    "logaddexp",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "not_equal",
+    "piecewise",
+    "pow",
+    "power",
+    "remainder",
+    "select",
+    "subtract",
+    "true_divide",
+    "where",
+]
 
 
-def add(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
+def add(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
     """The sum of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.add, x1, x2, out=out, **rules())
+    return of_two(arithmetic.add, onp.add, x1, x2, out, kwargs)
 
 
-def subtract(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
+def subtract(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
     """The difference of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.subtract, x1, x2, out=out, **rules())
+    return of_two(arithmetic.subtract, onp.subtract, x1, x2, out, kwargs)
 
 
-def multiply(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
+def multiply(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
     """The product of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.multiply, x1, x2, out=out, **rules())
+    return of_two(arithmetic.multiply, onp.multiply, x1, x2, out, kwargs)
 
 
-def divide(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
-    """The quotient of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.divide, x1, x2, out=out, **rules())
+def floor_divide(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The quotient of ``x1`` and ``x2``, rounded down."""
+    return of_two(arithmetic.floor_divide, onp.floor_divide, x1, x2, out, kwargs)
 
 
-def maximum(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
-    """The larger of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.maximum, x1, x2, out=out, **rules())
+def mod(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The remainder of ``x1 / x2`` with the sign of ``x2``; 0 where ``x2`` is 0."""
+    return of_two(arithmetic.mod, onp.mod, x1, x2, out, kwargs)
 
 
-def minimum(x1: Any, x2: Any, out: ndarray | None = None) -> ndarray:
-    """The smaller of ``x1`` and ``x2``, element by element."""
-    return invoke(arithmetic.minimum, x1, x2, out=out, **rules())
+def fmod(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The remainder of ``x1 / x2`` with the sign of ``x1``; 0 where ``x2`` is 0."""
+    return of_two(arithmetic.fmod, onp.fmod, x1, x2, out, kwargs)
 
 
-def where(condition: Any, x: Any, y: Any) -> ndarray:
-    """``x`` where ``condition`` holds, and ``y`` elsewhere."""
+def float_power(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """``x1`` to the power ``x2``, in float64."""
+    return of_two(arithmetic.float_power, onp.float_power, x1, x2, out, kwargs)
+
+
+def maximum(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The larger of each pair, or NaN if either is."""
+    return of_two(arithmetic.maximum, onp.maximum, x1, x2, out, kwargs)
+
+
+def minimum(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The smaller of each pair, or NaN if either is."""
+    return of_two(arithmetic.minimum, onp.minimum, x1, x2, out, kwargs)
+
+
+def fmax(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The larger of each pair, passing over NaN."""
+    return of_two(arithmetic.fmax, onp.fmax, x1, x2, out, kwargs)
+
+
+def fmin(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The smaller of each pair, passing over NaN."""
+    return of_two(arithmetic.fmin, onp.fmin, x1, x2, out, kwargs)
+
+
+def hypot(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """``sqrt(x1**2 + x2**2)``, without overflow on the way."""
+    return of_two(arithmetic.hypot, onp.hypot, x1, x2, out, kwargs)
+
+
+def arctan2(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The angle of the point ``(x2, x1)``, between -π and π."""
+    return of_two(arithmetic.arctan2, onp.arctan2, x1, x2, out, kwargs)
+
+
+def logaddexp(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """``log(exp(x1) + exp(x2))``, without overflow on the way."""
+    return of_two(arithmetic.logaddexp, onp.logaddexp, x1, x2, out, kwargs)
+
+
+def ldexp(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """``x1 * 2**x2``; the exponents need not be whole."""
+    return of_two(arithmetic.ldexp, _ldexp, x1, x2, out, kwargs)
+
+
+def copysign(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The magnitude of ``x1`` with the sign of ``x2``."""
+    return of_two(arithmetic.copysign, onp.copysign, x1, x2, out, kwargs)
+
+
+def heaviside(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """0 where ``x1`` is negative, 1 where it is positive, and ``x2`` where it is 0."""
+    return of_two(arithmetic.heaviside, onp.heaviside, x1, x2, out, kwargs)
+
+
+def gcd(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The greatest common divisor of each pair of integers."""
+    return of_two(arithmetic.gcd, onp.gcd, x1, x2, out, kwargs)
+
+
+def lcm(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The least common multiple of each pair of integers."""
+    return of_two(arithmetic.lcm, onp.lcm, x1, x2, out, kwargs)
+
+
+def bitwise_and(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The bits that are set in both integers."""
+    return of_two(arithmetic.bitwise_and, onp.bitwise_and, x1, x2, out, kwargs)
+
+
+def bitwise_or(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The bits that are set in either integer."""
+    return of_two(arithmetic.bitwise_or, onp.bitwise_or, x1, x2, out, kwargs)
+
+
+def bitwise_xor(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The bits that are set in exactly one of the integers."""
+    return of_two(arithmetic.bitwise_xor, onp.bitwise_xor, x1, x2, out, kwargs)
+
+
+def bitwise_left_shift(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The bits of ``x1`` moved ``x2`` places to the left."""
+    return of_two(arithmetic.left_shift, onp.left_shift, x1, x2, out, kwargs)
+
+
+def bitwise_right_shift(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The bits of ``x1`` moved ``x2`` places to the right, keeping the sign."""
+    return of_two(arithmetic.right_shift, onp.right_shift, x1, x2, out, kwargs)
+
+
+def equal(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 == x2``, element by element."""
+    return of_two(arithmetic.equal, onp.equal, x1, x2, out, kwargs)
+
+
+def not_equal(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 != x2``, element by element."""
+    return of_two(arithmetic.not_equal, onp.not_equal, x1, x2, out, kwargs)
+
+
+def less(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 < x2``, element by element."""
+    return of_two(arithmetic.less, onp.less, x1, x2, out, kwargs)
+
+
+def less_equal(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 <= x2``, element by element."""
+    return of_two(arithmetic.less_equal, onp.less_equal, x1, x2, out, kwargs)
+
+
+def greater(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 > x2``, element by element."""
+    return of_two(arithmetic.greater, onp.greater, x1, x2, out, kwargs)
+
+
+def greater_equal(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether ``x1 >= x2``, element by element."""
+    return of_two(arithmetic.greater_equal, onp.greater_equal, x1, x2, out, kwargs)
+
+
+def logical_and(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether both of each pair are nonzero."""
+    return of_two(arithmetic.logical_and, onp.logical_and, x1, x2, out, kwargs)
+
+
+def logical_or(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether either of each pair is nonzero."""
+    return of_two(arithmetic.logical_or, onp.logical_or, x1, x2, out, kwargs)
+
+
+def logical_xor(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """Whether exactly one of each pair is nonzero."""
+    return of_two(arithmetic.logical_xor, onp.logical_xor, x1, x2, out, kwargs)
+
+
+def _ldexp(x1: float, x2: float) -> float:
+    return x1 * onp.exp2(x2)
+
+
+def divide(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """The quotient of ``x1`` and ``x2``, element by element. Integers give the default float."""
+    if np_semantics().dtype and not kwargs and not are_numbers(x1, x2):
+        return invoke(arithmetic.divide, x1, x2, default_dtype=default_float(), out=out, **rules())
+    return of_two(arithmetic.divide, onp.divide, x1, x2, out, kwargs)
+
+
+def power(x1: Any, x2: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
+    """``x1`` to the power ``x2``, element by element."""
+    if isinstance(x1, Array) and not kwargs:
+        return base.power(x1, x2, out, **rules())
+    return of_two(
+        arithmetic.power, operator.pow if isinstance(x2, int) else onp.power, x1, x2, out, kwargs
+    )
+
+
+def divmod(x1: Any, x2: Any) -> tuple[ndarray, ndarray]:
+    """The quotient rounded down, and the remainder that goes with it."""
+    return onp.divmod(x1, x2) if are_numbers(x1, x2) else tuple(invoke(arithmetic.divmod, x1, x2))
+
+
+def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+    """``x`` where ``condition`` holds and ``y`` elsewhere; with neither, ``nonzero(condition)``."""
+    if x is None and y is None:
+        return np.nonzero(condition)
+    if x is None or y is None:
+        raise MXNetValueError("where: x and y go together.", fix="give both, or neither")
+    if are_numbers(condition, x, y):
+        return x if condition else y
     return invoke(arithmetic.where, condition, x, y, **rules())
+
+
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> ndarray:
+    """For each element, the choice of the first condition that holds, or else ``default``."""
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise MXNetValueError(
+            "select: the lists do not pair up.",
+            expected="one choice for each condition, and at least one",
+            got=f"{len(condlist)} conditions and {len(choicelist)} choices",
+        )
+    return invoke(arithmetic.select, default, *map(_as_mask, condlist), *choicelist)
+
+
+def _as_mask(condition: Any) -> Any:
+    return onp.array(condition) if isinstance(condition, list | tuple) else condition
+
+
+def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> ndarray:
+    """A function given in pieces: a number or a callable for each condition, the last one winning.
+
+    One more entry in ``funclist`` covers the remaining elements, which are otherwise 0. Each
+    callable gets only its own elements, followed by ``args`` and ``kw``.
+    """
+    x = np.asarray(x)
+    masks = (
+        [np.asarray(mask).astype(bool) for mask in condlist]
+        if isinstance(condlist, list | tuple)
+        else np.asarray(condlist).astype(bool)
+    )
+    masks = (np.stack(masks) if isinstance(masks, list) else masks).reshape(-1, x.size)._host()
+    if len(funclist) == len(masks) + 1:
+        masks = onp.vstack([masks, ~masks.any(0)])
+    if len(funclist) != len(masks):
+        raise MXNetValueError(
+            "piecewise: the lists do not pair up.",
+            expected=f"{len(masks)} or {len(masks) + 1} functions",
+            got=len(funclist),
+        )
+    flat = x.reshape(-1)
+    pieces, origins = [np.zeros_like(flat[:1])], onp.zeros(x.size, onp.int64)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if (chosen := onp.flatnonzero(mask)).size:
+            value = piece(flat[chosen], *args, **kw) if callable(piece) else piece
+            origins[chosen] = sum(map(len, pieces)) + onp.arange(chosen.size)
+            pieces.append(
+                np.broadcast_to(
+                    invoke(unary.cast, value, dtype=x.dtype, device=x.device), chosen.shape
+                )
+            )
+    return np.concatenate(pieces)[origins].reshape(x.shape)
 
 
 def clip(a: Any, a_min: Any, a_max: Any, out: ndarray | None = None) -> ndarray:
     """The elements moved into ``[a_min, a_max]``; a bound of None is open."""
+    if a_min is None and a_max is None:
+        raise MXNetValueError("clip: there is no bound.", fix="give a_min, a_max or both")
+    if out is None and are_numbers(a, *(x for x in (a_min, a_max) if x is not None)):
+        return onp.clip(a, a_min, a_max)
     return invoke(arithmetic.clip, a, a_min, a_max, out=out)
+
+
+def isclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> ndarray:
+    """Whether ``abs(a - b) <= atol + rtol * abs(b)``, element by element."""
+    if are_numbers(a, b):
+        return onp.isclose(a, b, rtol, atol, equal_nan)  # type: ignore[return-value]
+    return invoke(arithmetic.isclose, a, b, rtol, atol, equal_nan=equal_nan)
+
+
+def allclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether ``isclose`` holds of every pair."""
+    close = isclose(a, b, rtol, atol, equal_nan)
+    return bool(close if are_numbers(close) else invoke(reductions.all, close))
+
+
+def _shape(x: Any) -> tuple[int, ...]:
+    return x.shape if isinstance(x, Array) else onp.shape(x)  # type: ignore[attr-defined]
+
+
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    """Whether two arrays have the same shape and the same elements."""
+    if _shape(a1) != _shape(a2):
+        return False
+    same = invoke(arithmetic.equal, a1, a2)
+    if equal_nan:
+        same = logical_or(same, logical_and(np.isnan(a1), np.isnan(a2)))
+    return bool(invoke(reductions.all, same))
+
+
+def array_equiv(a1: Any, a2: Any) -> bool:
+    """Whether two arrays can be broadcast together, and then have the same elements."""
+    try:
+        broadcast_shape(_shape(a1), _shape(a2))
+    except MXNetError:
+        return False
+    return bool(invoke(reductions.all, invoke(arithmetic.equal, a1, a2)))
+
+
+atan2 = arctan2
+pow = power
+remainder = mod
+true_divide = divide

@@ -1,20 +1,53 @@
-"""Elementwise functions that NumPy lacks."""
+"""Elementwise functions that NumPy lacks. Most are the classic operators, on ``np`` arrays."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
-from gluonish._ops import unary
+from gluonish._core.array import invoke
+from gluonish._core.errors import MXNetValueError
+from gluonish._ops import reductions
+from gluonish.ndarray._arithmetic import add_n, broadcast_greater
+from gluonish.ndarray._reductions import norm
+from gluonish.ndarray._unary import (
+    cast,
+    digamma,
+    erf,
+    erfinv,
+    gamma,
+    gammaln,
+    relu,
+    sigmoid,
+    smooth_l1,
+    softsign,
+    stop_gradient,
+)
+from gluonish.ndarray.contrib._elementwise import round_ste, sign_ste
 
-__all__ = ["relu", "sigmoid"]
+__all__ = [
+    "add_n",
+    "broadcast_greater",
+    "cast",
+    "constraint_check",
+    "digamma",
+    "erf",
+    "erfinv",
+    "gamma",
+    "gammaln",
+    "norm",
+    "relu",
+    "round_ste",
+    "sigmoid",
+    "sign_ste",
+    "smooth_l1",
+    "softsign",
+    "stop_gradient",
+]
 
 
-def relu(data: A, out: Any = None) -> A:
-    """Each element, or 0 if it is negative."""
-    return invoke(unary.relu, data, out=out)
-
-
-def sigmoid(data: A, out: Any = None) -> A:
-    """``1 / (1 + exp(-x))`` of each element."""
-    return invoke(unary.sigmoid, data, out=out)
+def constraint_check(x: Any, msg: str) -> Any:
+    """A 0-d True if every element of ``x`` is true; otherwise raise ``ValueError(msg)``."""
+    holds = invoke(reductions.all, x)
+    if not holds:
+        raise MXNetValueError(msg)
+    return holds

@@ -1,3 +1,5 @@
-"""Sorting that NumPy lacks."""
+"""Sorting that NumPy lacks, which is the classic operator on ``np`` arrays."""
 
-__all__: list[str] = []
+from gluonish.ndarray._sorting import topk
+
+__all__ = ["topk"]

@@ -1,0 +1,133 @@
+"""Operators that order elements, or search among ordered ones. NaN is the largest value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.registry import op
+from gluonish._ops.common import along, as_indices, cast, check_axis, promote, widened
+
+# Up to this many sorted values, comparing with all of them is quicker than bisecting.
+_FEW = 32
+
+
+def _positions(x: jax.Array, axis: int) -> jax.Array:
+    return jax.lax.broadcasted_iota(np.int32, x.shape, axis)
+
+
+@op("sort")
+def sort(x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True) -> jax.Array:
+    x, axis = along(x, axis)
+    if is_ascend:
+        return jax.lax.sort(x, axis)
+    return jnp.flip(jax.lax.sort(jnp.flip(x, axis), axis), axis)
+
+
+@op("argsort")
+def argsort(
+    x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = np.float32
+) -> jax.Array:
+    x, axis = along(jax.lax.stop_gradient(x), axis)
+    if is_ascend:
+        return cast(jax.lax.sort_key_val(x, _positions(x, axis), axis)[1], dtype)
+    # Reversing before and after keeps equal elements in their first order.
+    _, order = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(_positions(x, axis), axis), axis)
+    return cast(jnp.flip(order, axis), dtype)
+
+
+@op("_npi_lexsort")
+def lexsort(*keys: jax.Array, axis: int = -1) -> jax.Array:
+    if any(key.shape != keys[0].shape for key in keys):
+        raise MXNetValueError("the keys differ in shape.", got=[key.shape for key in keys])
+    if not keys[0].ndim:
+        return cast(jnp.asarray(0), np.int64)
+    axis = check_axis(axis, keys[0].ndim)
+    operands = [*map(jax.lax.stop_gradient, keys[::-1]), _positions(keys[0], axis)]
+    return cast(jax.lax.sort(operands, axis, num_keys=len(keys))[-1], np.int64)
+
+
+def _best_first(x: jax.Array, is_ascend: bool) -> jax.Array:
+    """Keys for ``top_k``, which would tell apart the signs of NaN and of zero."""
+    if not is_float(x.dtype):
+        x = cast(x, np.uint8) if x.dtype == bool else x
+        return ~x if is_ascend else x
+    x = widened(jax.lax.stop_gradient(x))
+    x = jnp.where(x != x, jnp.inf, jnp.where(x == 0, 0, x))
+    return -x if is_ascend else x
+
+
+@op("topk")
+def topk(
+    x: jax.Array,
+    *,
+    axis: int | None = -1,
+    k: int = 1,
+    ret_typ: str = "indices",
+    is_ascend: bool = False,
+    dtype: DTypeLike = np.float32,
+) -> Any:
+    check_choice("ret_typ", ret_typ, ("indices", "value", "mask", "both"), MXNetError)
+    lines, axis = along(x, axis)
+    lines = jnp.moveaxis(lines, axis, -1)
+    length = lines.shape[-1]
+    if not isinstance(k, int) or k > length:
+        raise MXNetError("bad k.", expected=f"an integer up to the axis's length, {length}", got=k)
+    _, found = jax.lax.top_k(_best_first(lines, is_ascend), k if k > 0 else length)
+    if ret_typ == "mask":
+        mask = jnp.put_along_axis(jnp.zeros(lines.shape, x.dtype), found, 1, -1, inplace=False)
+        return jnp.moveaxis(mask, -1, axis).reshape(x.shape)
+    values = jnp.moveaxis(jnp.take_along_axis(lines, found, -1, mode="promise_in_bounds"), -1, axis)
+    indices = jnp.moveaxis(cast(found, dtype), -1, axis)
+    return {"value": values, "indices": indices, "both": (values, indices)}[ret_typ]
+
+
+def count_before(ordered: jax.Array, values: jax.Array, *, inclusive: bool) -> jax.Array:
+    """How many of an ascending vector's elements lie below each value, or ``inclusive``ly at it."""
+    ordered, values = map(jax.lax.stop_gradient, promote(ordered, values))
+
+    def precedes(element: jax.Array, value: jax.Array) -> jax.Array:
+        if inclusive:
+            return (element <= value) | (value != value)
+        return (element < value) | ((value != value) & (element == element))
+
+    length = ordered.shape[0]
+    if not isinstance(length, int) or length <= _FEW:
+        return precedes(ordered, values[..., None]).sum(-1, np.int32)
+    count = jnp.zeros(values.shape, np.int32)
+    for bit in reversed(range(length.bit_length())):
+        trial = jnp.minimum(count + (1 << bit), length)
+        count = jnp.where(precedes(ordered.take(trial - 1, mode="clip"), values), trial, count)
+    return count
+
+
+def check_vector(name: str, x: jax.Array) -> None:
+    """Refuse an argument that does not have exactly one axis."""
+    if x.ndim != 1:
+        raise MXNetValueError(f"{name} must have one axis.", got=f"shape {x.shape}")
+
+
+@op("_npi_searchsorted")
+def searchsorted(
+    a: jax.Array, v: jax.Array, sorter: jax.Array | None = None, *, side: str = "left"
+) -> jax.Array:
+    check_choice("side", side, ("left", "right"))
+    check_vector("a", a)
+    if sorter is not None:
+        if sorter.shape != a.shape:
+            raise MXNetValueError("sorter does not match a.", expected=a.shape, got=sorter.shape)
+        a = a.take(as_indices(sorter), mode="clip")
+    return cast(count_before(a, v, inclusive=side == "right"), np.int64)
+
+
+@op("_npi_digitize")
+def digitize(x: jax.Array, bins: jax.Array, *, right: bool = False) -> jax.Array:
+    check_vector("bins", bins)
+    falls = (bins[:1] > bins[-1:]).any()
+    count = count_before(jnp.where(falls, bins[::-1], bins), x, inclusive=not right)
+    return cast(jnp.where(falls, bins.shape[0] - count, count), np.int64)

@@ -1,0 +1,90 @@
+"""Elementwise functions that MXNet kept apart as experimental."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gluonish._core.array import A, invoke
+from gluonish._ops import arithmetic, reductions, unary
+from gluonish._ops.common import check_same_shape
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = [
+    "allclose",
+    "div_sqrt_dim",
+    "gradientmultiplier",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "quadratic",
+    "round_ste",
+    "sign_ste",
+]
+
+
+def round_ste(data: A, out: A | None = None, name: str | None = None) -> A:
+    """Each element rounded, halves away from zero; the gradient passes straight through."""
+    return invoke(unary.round_ste, data, out=out)
+
+
+def sign_ste(data: A, out: A | None = None, name: str | None = None) -> A:
+    """The sign of each element; the gradient passes straight through."""
+    return invoke(unary.sign_ste, data, out=out)
+
+
+def div_sqrt_dim(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The elements divided by the square root of the last axis's length."""
+    return invoke(unary.div_sqrt_dim, data, out=out)
+
+
+def isnan(data: NDArray) -> NDArray:
+    """1 where the element is NaN, and 0 elsewhere."""
+    return invoke(unary.isnan, data, rules="nd")
+
+
+def isinf(data: NDArray) -> NDArray:
+    """1 where the element is infinite, and 0 elsewhere."""
+    return invoke(unary.isinf, data, rules="nd")
+
+
+def isfinite(data: NDArray) -> NDArray:
+    """1 where the element is finite, and 0 elsewhere."""
+    return invoke(unary.isfinite, data, rules="nd")
+
+
+def quadratic(
+    data: NDArray,
+    a: float = 0.0,
+    b: float = 0.0,
+    c: float = 0.0,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``a * x**2 + b * x + c`` of each element."""
+    return invoke(unary.quadratic, data, a, b, c, out=out)
+
+
+def gradientmultiplier(
+    data: NDArray,
+    scalar: float = 1.0,
+    is_int: bool = True,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """A copy whose gradient is multiplied by ``scalar``. ``is_int`` has no effect, as in MXNet."""
+    return invoke(unary.multiply_gradient, data, scalar, out=out)
+
+
+def allclose(
+    a: NDArray,
+    b: NDArray,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = True,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """A 0-d uint8 array: 1 if ``abs(a - b) <= atol + rtol * abs(b)`` throughout, else 0."""
+    check_same_shape(a, b)
+    close = invoke(arithmetic.isclose, a, b, rtol, atol, equal_nan=equal_nan)
+    return invoke(unary.cast, invoke(reductions.all, close), dtype=np.dtype("uint8"), out=out)
