@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.registry import Op, op
 from gluonish._ops.common import (
     Rules,
