@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._arrays import custom_function
+from gluonish._arrays.base import GRAD_REQS, run_backward
 from gluonish._core import backward as _backward
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.array import Array, wrap
+from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetTypeError, check_choice
 from gluonish._core.queue import cut
-from gluonish._core.state import thread
+from gluonish._core.state import scope, thread
 
 __all__ = [
+    "Function",
     "backward",
+    "grad",
     "is_recording",
     "is_training",
+    "mark_variables",
     "pause",
     "predict_mode",
     "record",
@@ -93,15 +98,26 @@ def predict_mode() -> _Scope:
     return _Scope(None, False)
 
 
+def _arrays(given: Any, name: str) -> list[Any]:
+    arrays = list(given) if isinstance(given, list | tuple) else [given]
+    for array in arrays:
+        if not isinstance(array, Array):
+            raise MXNetTypeError(
+                f"{name} must be an array or a list of arrays.", got=type(array).__name__
+            )
+    if not arrays:
+        raise MXNetAssertionError(f"{name} cannot be empty.")
+    return arrays
+
+
 def _heads_and_seeds(heads: Any, head_grads: Any) -> tuple[Sequence[Any], Sequence[Any]]:
-    heads = [heads] if isinstance(heads, Array) else list(heads)
+    heads = _arrays(heads, "heads")
     if head_grads is None:
-        head_grads = [None] * len(heads)
-    seeds = [head_grads] if isinstance(head_grads, Array) else list(head_grads)
-    if not heads or len(heads) != len(seeds):
+        return heads, [None] * len(heads)
+    seeds = head_grads if isinstance(head_grads, list | tuple) else [head_grads]
+    if len(heads) != len(seeds):
         raise MXNetAssertionError(
-            "there must be at least one head, and one head gradient for each.",
-            got=f"{len(heads)} heads and {len(seeds)} head gradients",
+            "there must be one head gradient for each head.", expected=len(heads), got=len(seeds)
         )
     return heads, seeds
 
@@ -115,6 +131,106 @@ def backward(
         heads: a recorded array, or a list of them.
         head_grads: the gradient of each head itself; ones by default.
         retain_graph: keep the recording for another backward pass.
-        train_mode: the backward pass always matches the mode that its forward pass ran in.
+        train_mode: what ``is_training()`` says in a ``Function``'s ``backward``. Operators are
+            always differentiated in the mode that they ran in.
     """
-    _backward.backward(*_heads_and_seeds(heads, head_grads), retain_graph)
+    run_backward(*_heads_and_seeds(heads, head_grads), retain_graph, train_mode)
+
+
+def grad(
+    heads: Any,
+    variables: Any,
+    head_grads: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    train_mode: bool = True,
+) -> list[Any]:
+    """The gradients of the heads' sum, as a list of new arrays. No ``.grad`` changes.
+
+    Args:
+        heads, head_grads, train_mode: as for ``backward``.
+        variables: an array with a gradient attached, or a list of them.
+        retain_graph: keep the recording for another pass; by default as ``create_graph``.
+        create_graph: record this pass, so that its results can be differentiated in their turn.
+    """
+    heads, seeds = _heads_and_seeds(heads, head_grads)
+    variables = _arrays(variables, "variables")
+    for i, array in enumerate(variables):
+        if array._variable is None or array._variable.grad_req == "null":
+            raise MXNetError(
+                f"variable {i} has no gradient attached.",
+                fix="call attach_grad() on it before it is used in the recording",
+            )
+    keeps = create_graph if retain_graph is None else retain_graph
+    with scope(recording=bool(create_graph), training=bool(train_mode)):
+        found = _backward.gradients(heads, seeds, keeps)
+        results = []
+        for i, array in enumerate(variables):
+            gradient: Any = found.get(array._variable)
+            if gradient is None:
+                raise MXNetError(
+                    f"the heads do not depend on variable {i}.",
+                    fix="leave it out, or call attach_grad() before it is used in the recording",
+                )
+            gradient = gradient.copy()  # a variable may be listed twice
+            if gradient.stype == "default":
+                kind = type(array) if array.stype == "default" else Array._faces["nd"]
+                gradient = wrap(kind, gradient._value)
+            stype = array.grad.stype
+            results.append(gradient if gradient.stype == stype else gradient.tostype(stype))
+    return results
+
+
+def mark_variables(
+    variables: Any, gradients: Any, grad_reqs: str | Sequence[str] = "write"
+) -> None:
+    """``attach_grad`` with buffers of one's own: ``backward`` writes into ``gradients``."""
+    variables, gradients = _arrays(variables, "variables"), _arrays(gradients, "gradients")
+    requests = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else list(grad_reqs)
+    if not len(variables) == len(gradients) == len(requests):
+        raise MXNetAssertionError(
+            "there must be one gradient and one grad_req for each variable.",
+            got=f"{len(variables)} variables, {len(gradients)} gradients, {len(requests)} grad_reqs",
+        )
+    for array, buffer, request in zip(variables, gradients, requests, strict=True):
+        check_choice("grad_req", request, GRAD_REQS)
+        if array.shape != buffer.shape:
+            raise MXNetError(
+                "a gradient must have its variable's shape.", expected=array.shape, got=buffer.shape
+            )
+    for array, buffer, request in zip(variables, gradients, requests, strict=True):
+        array._attach(buffer, request)
+
+
+class Function:
+    """A computation with a gradient of one's own: subclass it and write both passes.
+
+    Make a new instance for each call, since ``forward`` keeps on it what ``backward`` needs.
+    Imperatively, both may be any Python. In a hybridized block, both are traced and compiled.
+    """
+
+    saved_tensors: tuple[Any, ...] = ()
+    _used = False
+
+    def save_for_backward(self, *args: Any) -> None:
+        """Keep arrays for ``backward``, which finds them in ``saved_tensors``."""
+        self.saved_tensors = args
+
+    def __call__(self, *inputs: Any) -> Any:
+        if self._used:
+            raise MXNetAssertionError(
+                f"this {type(self).__name__} has been called already.",
+                fix=f"make an instance for each call: {type(self).__name__}()(x)",
+            )
+        self._used = True
+        return custom_function.call(self, inputs)
+
+    def forward(self, *inputs: Any) -> Any:
+        """The result: an array, or a tuple of them. Nothing is recorded while this runs."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward(self, *inputs)")
+
+    def backward(self, *output_grads: Any) -> Any:
+        """One gradient for each input, from one for each output."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define backward(self, *output_grads)"
+        )

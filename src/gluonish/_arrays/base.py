@@ -57,6 +57,18 @@ def one_or_many(sizes: tuple[Any, ...]) -> Any:
     return sizes[0] if len(sizes) == 1 else sizes
 
 
+def run_backward(
+    heads: Sequence[Array], seeds: Sequence[Array | None], retain_graph: bool, train_mode: bool
+) -> None:
+    """A backward pass, during which ``autograd.is_training()`` says ``train_mode``."""
+    state = thread.state
+    before, state.training = state.training, bool(train_mode)
+    try:
+        backward.backward(heads, seeds, retain_graph)
+    finally:
+        state.training = before
+
+
 class BaseArray(Operators):
     """A dense array on a device. Its value is computed when it is first read."""
 
@@ -266,7 +278,16 @@ class BaseArray(Operators):
     @property
     def grad(self) -> Any:
         """The gradient buffer, or None before ``attach_grad``."""
-        return None if self._variable is None else self._variable.grad
+        if self._variable is not None:
+            return self._variable.grad
+        view = self._view
+        if view is None or not view.aliases_gradient or view.root._variable is None:
+            return None
+        # The other face of a variable is that variable; any other view of it is not.
+        is_other_face = type(view.root) is not type(self) and view.root._type is self._type
+        if not is_other_face or view.root.grad.stype != "default":
+            return None
+        return view.root.grad._as_face("np" if type(self) is Array._faces["np"] else "nd")
 
     def backward(
         self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
@@ -276,9 +297,9 @@ class BaseArray(Operators):
         Args:
             out_grad: the gradient of this array itself; ones by default.
             retain_graph: keep the recording for another backward pass.
-            train_mode: the backward pass always matches the mode that its forward pass ran in.
+            train_mode: what ``autograd.is_training()`` says in a ``Function``'s ``backward``.
         """
-        backward.backward([self], [out_grad], retain_graph)
+        run_backward([self], [out_grad], retain_graph, train_mode)
 
     def detach(self) -> Self:
         """This array's storage, cut off from the recording."""

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from gluonish._core import backend
-from gluonish._core.array import Array, adopt, current_value
-from gluonish._core.array_type import as_dtype
+from gluonish._core import backend, nests
+from gluonish._core.array import Array, adopt, current_value, deliver
+from gluonish._core.array_type import as_dtype, is_float
 from gluonish._core.device import CPU, Device
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, UnsupportedError
+from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
 from gluonish._core.queue import waitall
+from gluonish._core.state import thread
 from gluonish._core.value import Value
 
 _DLPACK_CPU = 1
@@ -149,4 +151,51 @@ def from_numpy(source: np.ndarray, zero_copy: bool, kind: type[Any]) -> Any:
     source.flags.writeable = False
     result = adopt(np.asarray(source).view(dtype), CPU, kind)
     result._value.shared = True
+    return result
+
+
+def call_on_host(
+    function: Callable[..., Any],
+    name: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    convert_back: bool = True,
+) -> Any:
+    """Call a NumPy function on the elements of our arrays, and give ``np`` arrays back."""
+    out = None
+    if isinstance(kwargs.get("out"), Array):
+        kwargs = dict(kwargs)
+        out = kwargs.pop("out")
+        kwargs["out"] = out.asnumpy()
+    arrays: list[Any] = []
+    structure = nests.flatten((args, kwargs), arrays)
+    args, kwargs = nests.unflatten(structure, map(read_only, arrays))
+    result = function(*args, **kwargs)
+    if (
+        thread.state.recording
+        and any(current_value(x).is_tracked for x in arrays)
+        and _holds_floats(result)
+    ):
+        raise MXNetError(
+            f"{name} ran outside gluonish, so no gradient could flow through it.",
+            fix="use gluonish's np, or pass x.asnumpy() if no gradient is wanted",
+        )
+    if out is not None:
+        return deliver(adopt(kwargs["out"], out.device, Array._faces["np"]), out)
+    return _as_arrays(result, arrays[0].device) if convert_back and arrays else result
+
+
+def _holds_floats(result: Any) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_holds_floats, result))
+    return isinstance(result, np.ndarray | np.generic) and result.dtype.kind in "fc"
+
+
+def _as_arrays(result: Any, device: Any) -> Any:
+    """``result`` with each NumPy array as one of ours, as far as we have its dtype."""
+    if type(result) is np.ndarray and (result.dtype.kind in "biu" or is_float(result.dtype)):
+        return adopt(np.array(result, order="C"), device, Array._faces["np"])
+    if isinstance(result, list | tuple):
+        items = [_as_arrays(item, device) for item in result]
+        return type(result)(*items) if hasattr(result, "_fields") else type(result)(items)
     return result

@@ -1,3 +1,57 @@
-"""Loops and branches that can be hybridized."""
+"""Loops and branches on arrays, which stay loops and branches when a block is hybridized."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import gluonish.numpy as np
+from gluonish._arrays import control_flow
+
+__all__ = ["cond", "foreach", "while_loop"]
+
+
+def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any) -> tuple[Any, Any]:
+    """Run ``outputs, states = body(data[i], states)`` for each ``i`` along the first axis.
+
+    Data, states and outputs are each an array or nested lists of arrays. The slices of a vector
+    have shape ``(1,)``.
+
+    Returns:
+        The outputs of all steps, stacked along a new first axis, and the last states.
+    """
+    return control_flow.foreach(body, data, init_states, np.stack, element_shape=(1,))
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    func: Callable[..., Any],
+    loop_vars: Any,
+    max_iterations: int | None = None,
+) -> tuple[Any, Any]:
+    """Run ``outputs, loop_vars = func(*loop_vars)`` for as long as ``cond(*loop_vars)`` holds.
+
+    Returns:
+        The outputs of all steps, stacked and padded with zeros to ``max_iterations``, which is
+        required; and the last loop variables.
+    """
+    return control_flow.while_loop(
+        cond, func, loop_vars, max_iterations, np.stack, always_outputs=True
+    )
+
+
+def cond(
+    pred: Callable[..., Any],
+    then_func: Callable[..., Any],
+    else_func: Callable[..., Any],
+    inputs: Any,
+    name: str = "cond",
+) -> Any:
+    """``then_func(*inputs)`` if ``pred(*inputs)`` holds, and otherwise ``else_func(*inputs)``.
+
+    ``inputs`` is an array or a list of them. ``name`` is a label that only symbols use.
+    """
+    arguments = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return control_flow.cond(
+        pred(*arguments), lambda: then_func(*arguments), lambda: else_func(*arguments)
+    )

@@ -1,0 +1,65 @@
+"""Tracing users' functions into the subgraphs of one operator, and calling that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gluonish._core.array import Array, invoke, wrap
+from gluonish._core.array_type import ArrayType
+from gluonish._core.capture import Trace
+from gluonish._core.device import Device, physical
+from gluonish._core.registry import Op
+from gluonish._core.state import thread
+from gluonish._ops.control_flow import Subgraph
+
+Signature = Sequence[tuple[type[Array], ArrayType]]
+
+
+def signature_of(arrays: Sequence[Array]) -> Signature:
+    """The class and type of each array."""
+    return [(type(x), x._type) for x in arrays]
+
+
+class Subgraphs:
+    """Functions traced for one operator, with the arrays from outside that any of them uses."""
+
+    def __init__(self, device: Device) -> None:
+        self.closure: list[Array] = []
+        self.parts: list[Subgraph] = []
+        self._device = device
+        self._slots: dict[int, int] = {}
+
+    def trace(self, function: Callable[..., list[Any]], signature: Signature) -> Signature:
+        """Add ``function``, which takes and returns flat arrays, and tell what it returns."""
+        outer = thread.state.capture
+        returned: list[tuple[type[Array], ArrayType]] = []
+
+        def body(*arrays: Array) -> list[Any]:
+            if outer is not None:  # blocks called here keep their paths
+                inner = thread.state.capture
+                inner.paths, inner.scope = outer.paths, outer.scope
+            results = function(*arrays)
+            returned.extend(signature_of(results))
+            return results
+
+        with self._device:
+            trace = Trace(body, signature)
+        for array in trace.closure:
+            if id(array) not in self._slots:
+                self._slots[id(array)] = len(self.closure)
+                self.closure.append(array)
+        slots = [self._slots[id(array)] for array in trace.closure]
+        platform = physical(self._device).platform
+        self.parts.append(Subgraph(trace.captured, len(signature), slots, platform))
+        return returned
+
+    def call(
+        self, op: Op, arguments: Sequence[Array], returned: Signature, **attrs: Any
+    ) -> list[Any]:
+        """Apply ``op`` to the arguments and the closure; its results get the ``returned`` classes."""
+        attrs.update(subgraphs=tuple(self.parts), arguments=len(arguments))
+        results = invoke(op, *arguments, *self.closure, device=self._device, kind=Array, **attrs)
+        results = results if isinstance(results, list) else [results]
+        pairs = zip(returned, results, strict=True)
+        return [wrap(kind, result._value) for (kind, _), result in pairs]
