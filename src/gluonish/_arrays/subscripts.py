@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from gluonish._core.array import Array, as_view, current_value, invoke
+from gluonish._arrays.conversion import new_array, on_host
+from gluonish._core.array import A, Array, as_view, current_value, invoke
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.state import thread
 from gluonish._ops import creation, subscripts
-from gluonish._ops.subscripts import INDICES, Run
-
-A = TypeVar("A", bound=Array)
+from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
 
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
@@ -23,8 +23,8 @@ def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     shape = x._type.shape
     items = _items(key)
     if any(map(_is_array, items)):
-        pattern, indices = _advanced(items, shape)
-        return invoke(subscripts.read_indexed, x, *indices, pattern=pattern)
+        inputs, attrs = _advanced(items, shape)
+        return invoke(subscripts.read_indexed, x, *inputs, **attrs)
     box = _basic(items, shape)
     result = invoke(
         subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
@@ -33,26 +33,53 @@ def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     return result if offset is None else as_view(result, x, offset)
 
 
+def sliced(x: A, key: Any, out: Any = None) -> A:
+    """``x[key]`` for a key without arrays, always as a copy."""
+    box = _basic(_items(key), x._type.shape)
+    return invoke(subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape, out=out)
+
+
 def set_item(x: Array, key: Any, value: Any) -> None:
     """``x[key] = value``."""
+    result, whole = _written(x, _items(key), value)
+    x._assign(result, whole=whole)
+
+
+def with_item(x: A, key: Any, value: Any) -> A:
+    """A copy of ``x`` with ``value`` at ``key``, which unlike a write can be differentiated."""
+    return _written(x, _items(key), value)[0]
+
+
+def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
+    """The new contents of ``x``, and whether they owe nothing to the old."""
     own = x._type
-    items = _items(key)
-    if isinstance(value, list | tuple | range):
-        value = np.array(value, own.dtype)
-    elif isinstance(value, Array) and value._type.physical is not own.physical:
-        value = value.to_device(own.device)  # type: ignore[attr-defined]
-    if len(items) == 1 and _is_mask(items[0]) and math.prod(getattr(value, "shape", ())) == 1:
-        _check_mask(items[0], own.shape, 0)
-        x._assign(invoke(subscripts.write_masked, x, value, items[0]), whole=False)
-    elif any(map(_is_array, items)):
-        pattern, indices = _advanced(items, own.shape)
-        result = invoke(subscripts.write_indexed, x, value, *indices, pattern=pattern)
-        x._assign(result, whole=False)
-    elif (box := _basic(items, own.shape)).runs or box.shape != own.shape:
-        attrs: dict[str, Any] = {"runs": box.runs, "shape": box.shape}
-        x._assign(invoke(subscripts.write_slice, x, value, *box.starts, **attrs), whole=False)
-    else:
-        x._assign(invoke(creation.full, value, shape=own.shape, dtype=own.dtype, device=own.device))
+    if isinstance(value, Array):
+        if value._type.physical is not own.physical:
+            value = value.to_device(own.device)  # type: ignore[attr-defined]
+    elif not isinstance(value, int | float | np.generic):
+        value = new_array(value, own.dtype, own.device, type(x))
+    if not any(map(_is_array, items)):
+        box = _basic(items, own.shape)
+        attrs: dict[str, Any] = {"shape": box.shape}
+        if not box.runs and box.shape == own.shape:
+            return invoke(creation.full, value, dtype=own.dtype, device=own.device, **attrs), True
+        return invoke(subscripts.write_slice, x, value, *box.starts, runs=box.runs, **attrs), False
+    narrowing = [(i, item) for i, item in enumerate(items) if not _takes_all(item)]
+    if len(narrowing) == 1 and _is_mask(narrowing[0][1]) and getattr(value, "size", 1) == 1:
+        # One value goes wherever the mask holds, so there is no need to read and count it.
+        position, mask = narrowing[0]
+        skipped = _skipped_axes(items, own.shape)
+        axis = sum(skipped if item is ... else 1 for item in items[:position])
+        _check_mask(mask, own.shape, axis)
+        return invoke(subscripts.write_masked, x, value, mask, axis=axis), False
+    inputs, attrs = _advanced(items, own.shape)
+    return invoke(subscripts.write_indexed, x, value, *inputs, **attrs), False
+
+
+def _takes_all(item: Any) -> bool:
+    if type(item) is slice:
+        return item.start is None and item.stop is None and item.step is None
+    return item is ...
 
 
 def _items(key: Any) -> list[Any]:
@@ -65,8 +92,12 @@ def _item(item: Any) -> Any:
         return item
     if isinstance(item, np.integer):
         return int(item)
-    if isinstance(item, list | tuple | range | bool) or hasattr(item, "__array__"):
-        indices = np.asarray(item)
+    if jax.export.is_symbolic_dim(item):
+        return item
+    if isinstance(item, range):
+        return np.arange(item.start, item.stop, item.step)
+    if isinstance(item, list | tuple | bool) or hasattr(item, "__array__"):
+        indices = np.asarray(on_host(item))
         if indices.dtype.kind in "biu" or (indices.dtype.kind == "f" and indices.ndim):
             return indices
     elif hasattr(item, "__index__"):
@@ -121,7 +152,7 @@ def _basic(items: list[Any], shape: Shape) -> _Box:
                 start, length, step = _resolve_slice(item, size)
                 result.append(length)
             else:
-                _check_range(item, item, axis, size)
+                check_range(item, size, axis)
                 start, length, step = item + size if item < 0 else item, 1, 1
             if length != size or step != 1:
                 runs.append(Run(axis, length, step))
@@ -134,7 +165,7 @@ def _bound(value: Any) -> Any:
     if value is None or type(value) is int or jax.export.is_symbolic_dim(value):
         return value
     if isinstance(value, Array):
-        return int(current_value(value).to_numpy().item())
+        return int(on_host(value).item())
     try:
         return operator.index(value)
     except TypeError:
@@ -185,46 +216,74 @@ def _flat_offset(box: _Box, shape: Shape) -> Any:
     return sum(start * math.prod(shape[run.axis + 1 :]) for start, run in pairs)
 
 
-def _advanced(items: list[Any], shape: Shape) -> tuple[tuple[Any, ...], list[Any]]:
-    """The pattern and inputs of an index that holds arrays. Masks are read, to count them."""
+def _advanced(items: list[Any], shape: Shape) -> tuple[list[Any], dict[str, Any]]:
+    """The inputs and attributes for an index that holds arrays. Masks are read, to count them."""
     skipped = _skipped_axes(items, shape)
     pattern: list[Any] = []
     indices: list[Any] = []
+    slices = [slice(None)] * len(shape)
     axis = 0
     for item in items:
         if item is None or item is ...:
             pattern.append(item)
             axis += 0 if item is None else skipped
         elif type(item) is slice:
-            pattern.append((_bound(item.start), _bound(item.stop), _bound(item.step)))
+            pattern.append(WHOLE)
+            slices[axis] = item
             axis += 1
         elif _is_mask(item):
             _check_mask(item, shape, axis)
-            mask = current_value(item).to_numpy() if isinstance(item, Array) else item
+            mask = on_host(item)
             pattern += [INDICES] * mask.ndim if mask.ndim else [bool(mask)]
             indices += mask.nonzero() if mask.ndim else ()
             axis += mask.ndim
         else:
-            known = current_value(item).data if isinstance(item, Array) else item
-            if isinstance(known, int | np.ndarray) and np.size(known):
-                _check_range(int(np.min(known)), int(np.max(known)), axis, shape[axis])
+            check_range(item, shape[axis], axis)
             pattern.append(INDICES)
             indices.append(item)
             axis += 1
     shapes = [getattr(index, "shape", ()) for index in indices]
-    try:
-        jax.numpy.broadcast_shapes(*shapes)
-    except ValueError:
-        raise MXNetIndexError(
-            "the index arrays cannot be broadcast together.", got=shapes
-        ) from None
-    return tuple(pattern), indices
+    if len(set(shapes)) > 1:
+        try:
+            jax.numpy.broadcast_shapes(*shapes)
+        except ValueError:
+            raise MXNetIndexError(
+                "the index arrays cannot be broadcast together.", got=f"shapes {shapes}"
+            ) from None
+    box = _basic(slices, shape)
+    return [*box.starts, *indices], {"runs": box.runs, "pattern": tuple(pattern)}
 
 
-def _check_range(lowest: int, highest: int, axis: int, size: Any) -> None:
-    if type(size) is int and (lowest < -size or highest >= size):
-        index = lowest if lowest < -size else highest
-        raise MXNetIndexError(f"index {index} is out of bounds for axis {axis} with size {size}.")
+def known_positions(index: Any) -> Any:
+    """An index array in NumPy, or None if reading it would stall a training step or a device."""
+    if not isinstance(index, Array):
+        return index if isinstance(index, int | np.ndarray) else None
+    value, state = current_value(index), thread.state
+    if isinstance(value.data, np.ndarray):
+        return value.data
+    is_near = value.type.device.device_type.startswith("cpu")
+    is_due = value.data is not None or not (state.recording or state.capture)
+    return value.to_numpy() if is_near and is_due else None
+
+
+def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> None:
+    """Refuse positions that are off an axis, as far as they are known."""
+    if type(size) is not int:
+        return
+    if type(index) is int:
+        lowest = highest = index
+    elif (known := known_positions(index)) is None or not known.size:
+        return
+    else:
+        lowest, highest = np.trunc(known.min()), np.trunc(known.max())
+    first = -size if wraps else 0
+    if not first <= lowest <= highest < size:
+        bad = lowest if lowest < first else highest
+        raise _OutOfBounds(f"index {bad:.0f} is out of bounds for axis {axis} with size {size}.")
+
+
+class _OutOfBounds(MXNetIndexError, MXNetValueError):
+    """A position off its axis: a ValueError to ``choose`` and its kin, else an IndexError."""
 
 
 def _check_mask(mask: Any, shape: Shape, axis: int) -> None:

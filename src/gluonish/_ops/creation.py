@@ -1,14 +1,42 @@
-"""Operators that make an array from numbers."""
+"""Operators that make an array from numbers and shapes."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from gluonish._core.array_type import DTypeLike, Shape
-from gluonish._core.errors import MXNetError
+from gluonish._core.array_type import DTypeLike, Shape, is_float
+from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import broadcast_shape, cast
+from gluonish._ops.common import as_indices, cast, check_axis
+
+
+def positions(shape: Shape, axis: int = 0) -> jax.Array:
+    """Each element's position along ``axis``."""
+    return jax.lax.broadcasted_iota(np.int32, shape, axis)
+
+
+def check_count(name: str, value: Any, least: int = 0) -> Any:
+    """``value`` if it is a symbolic size, or an integer of at least ``least``."""
+    if not jax.export.is_symbolic_dim(value) and (not isinstance(value, int) or value < least):
+        raise MXNetValueError(f"bad {name}.", expected=f"an integer from {least}", got=repr(value))
+    return value
+
+
+def spread(x: jax.Array, shape: Shape) -> jax.Array:
+    """``x`` broadcast to ``shape``, or else an error in the user's terms."""
+    pairs = zip(x.shape[::-1], shape[::-1], strict=False)
+    if x.ndim > len(shape) or any(have != 1 and have != wanted for have, wanted in pairs):
+        raise MXNetValueError(
+            f"cannot broadcast shape {x.shape} to {shape}.",
+            expected="sizes that equal the target's or are 1, counting from the last axis",
+        )
+    return jnp.broadcast_to(x, shape)
 
 
 @op("_npi_full")
@@ -16,6 +44,85 @@ def full(value: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
     """``value``, a number or an array, broadcast to ``shape``."""
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = value.squeeze(0)
-    if broadcast_shape(value.shape, shape) != shape:
-        raise MXNetError("the value does not fit.", expected=f"shape {shape}", got=value.shape)
-    return jnp.broadcast_to(cast(value, dtype), shape)
+    return spread(cast(value, dtype), shape)
+
+
+@op("_arange")
+def arange(
+    start: jax.Array, step: jax.Array, *, shape: Shape, dtype: DTypeLike, repeat: int = 1
+) -> jax.Array:
+    """A progression that fills ``shape``. For an integer dtype, start and step are truncated."""
+    exact = np.promote_types(dtype, np.float32) if is_float(dtype) else np.dtype(np.int64)
+    counts = positions((math.prod(shape),))
+    if check_count("repeat", repeat, 1) > 1:
+        counts //= repeat
+    return cast(cast(start, exact) + cast(counts, exact) * cast(step, exact), dtype).reshape(shape)
+
+
+@op("_npi_linspace")
+def linspace(
+    start: jax.Array,
+    stop: jax.Array,
+    base: jax.Array | None = None,
+    *,
+    num: int,
+    endpoint: bool,
+    dtype: DTypeLike,
+    axis: int = 0,
+) -> jax.Array:
+    """Evenly spaced values along a new axis; with ``base``, that raised to them."""
+    start, stop = jnp.broadcast_arrays(cast(start, np.float64), cast(stop, np.float64))
+    counts = positions((check_count("num", num),) + (1,) * start.ndim)
+    intervals = jax.core.max_dim(num - bool(endpoint), 1)
+    values = start + cast(counts, np.float64) * ((stop - start) / intervals)
+    values = jnp.where(counts == intervals, stop, values)  # exactly, whatever the rounding
+    if base is not None:
+        values = cast(base, np.float64) ** values
+    return jnp.moveaxis(cast(values, dtype), 0, check_axis(axis, values.ndim))
+
+
+def diagonal_numbers(shape: Shape) -> jax.Array:
+    """For each element of a matrix, which diagonal it is on: 0 is the main one, 1 above it."""
+    return positions(shape, 1) - positions(shape, 0)
+
+
+@op("_eye")
+def eye(k: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
+    return cast(diagonal_numbers(shape) == as_indices(k), dtype)
+
+
+@op("_npi_tri")
+def tri(k: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
+    return cast(diagonal_numbers(shape) <= as_indices(k), dtype)
+
+
+@op("_npi_indices")
+def indices(*, shape: Shape, dtype: DTypeLike) -> jax.Array:
+    if not shape:
+        return cast(positions((0,)), dtype)
+    return cast(jnp.stack([positions(shape, axis) for axis in range(len(shape))]), dtype)
+
+
+@op("_contrib_index_array")
+def index_array(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
+    axes = range(x.ndim) if axes is None else axes
+    return cast(jnp.stack([positions(x.shape, check_axis(i, x.ndim)) for i in axes], -1), np.int64)
+
+
+@op("_cosine_window")
+def cosine_window(*, length: int, weights: Sequence[float], dtype: DTypeLike) -> jax.Array:
+    """The sum over ``k`` of ``weights[k] * cos(2πkn / (length - 1))``."""
+    if length == 1:
+        return full(jnp.int32(1), shape=(1,), dtype=dtype)
+    angles = cast(positions((length,)), np.float64) * (2 * math.pi) / (length - 1)
+    return cast(jnp.asarray(sum(w * jnp.cos(k * angles) for k, w in enumerate(weights))), dtype)
+
+
+@op("shape_array")
+def shape_array(x: jax.Array) -> jax.Array:
+    return cast(jnp.array(x.shape, np.int32), np.int64)
+
+
+@op("size_array")
+def size_array(x: jax.Array) -> jax.Array:
+    return full(jnp.asarray(x.size), shape=(1,), dtype=np.int64)

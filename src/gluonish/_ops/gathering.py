@@ -1,17 +1,58 @@
-"""Operators that pick elements by position."""
+"""Operators that read and write elements at positions that an array holds."""
 
 from __future__ import annotations
+
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, check_choice
+from gluonish._core.array_type import DTypeLike, Shape
+from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, check_axis
+from gluonish._ops.common import as_indices, broadcast_shape, cast, check_axis
+from gluonish._ops.creation import check_count, full, positions
+from gluonish._ops.reshaping import along, resized
 
 # Along a short axis, comparing every position beats XLA's gather, and its scatter all the more.
 _SHORT_AXIS = 128
+
+
+def _confined(index: jax.Array, length: Any, mode: str) -> jax.Array:
+    """Positions on an axis, clipped or wrapped. Those for ``"raise"`` are left as they are."""
+    if length == 0 and index.size != 0:
+        raise MXNetIndexError("there is nothing to take from an axis of length 0.")
+    if check_choice("mode", mode, ("clip", "wrap", "raise")) == "raise":
+        return as_indices(index)
+    if index.dtype.itemsize < 8:  # wider ones may not fit until they are confined
+        index = as_indices(index)
+    index = cast(index, index.dtype if index.dtype == np.int32 else np.int64)
+    last = cast(jnp.asarray(length - 1), index.dtype)
+    return as_indices(index % (last + 1) if mode == "wrap" else jnp.clip(index, 0, last))
+
+
+def _outside(mode: str) -> str:
+    """A position out of range that could not be checked at the call reads as NaN, not as data."""
+    return "fill" if mode == "raise" else "clip"
+
+
+@op("take")
+def take(x: jax.Array, index: jax.Array, *, axis: int | None = 0, mode: str = "clip") -> jax.Array:
+    x, axis = along(x, axis)
+    return jnp.take(x, _confined(index, x.shape[axis], mode), axis, mode=_outside(mode))
+
+
+@op("_take_along_axis")
+def take_along_axis(x: jax.Array, index: jax.Array, *, axis: int | None) -> jax.Array:
+    x, axis = along(x, axis)
+    if index.ndim != x.ndim:
+        raise MXNetValueError(
+            "the indices need as many axes as the array.", got=f"{index.shape} for {x.shape}"
+        )
+    broadcast_shape(resized(x.shape, axis, 1), resized(index.shape, axis, 1))
+    return jnp.take_along_axis(x, _confined(index, x.shape[axis], "raise"), axis, mode="fill")
 
 
 @op("pick")
@@ -19,19 +60,160 @@ def pick(
     x: jax.Array, index: jax.Array, *, axis: int = -1, mode: str = "clip", keepdims: bool = False
 ) -> jax.Array:
     axis = check_axis(axis, x.ndim)
-    length, kept = x.shape[axis], (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    if index.size * length != x.size:
+    length, kept, shape = x.shape[axis], resized(x.shape, axis, 1), resized(x.shape, axis)
+    if index.size != math.prod(shape):
         raise MXNetError(
             "there must be one index for each element of the result.",
-            expected=f"shape {x.shape[:axis] + x.shape[axis + 1 :]}, for data of shape {x.shape}",
+            expected=f"shape {shape}, for data of shape {x.shape}",
             got=f"shape {index.shape}",
             fix="give one label for each sample; for one-hot labels, use sparse_label=False",
         )
-    index = as_indices(index).reshape(kept)
-    wraps = check_choice("mode", mode, ("clip", "wrap")) == "wrap"
-    index = index % length if wraps else jnp.clip(index, 0, length - 1)
-    if isinstance(length, int) and length <= _SHORT_AXIS:
-        chosen = jax.lax.broadcasted_iota(np.int32, x.shape, axis) == index
-        return jnp.where(chosen, x, jnp.zeros((), x.dtype)).sum(axis, x.dtype, keepdims=keepdims)
-    picked = jnp.take_along_axis(x, index, axis, mode="promise_in_bounds")
-    return picked if keepdims else picked.squeeze(axis)
+    shape = kept if keepdims else shape or index.shape[:1]
+    index = _confined(index, length, check_choice("mode", mode, ("clip", "wrap"))).reshape(kept)
+    if isinstance(length, int) and length <= _SHORT_AXIS and x.dtype != bool:
+        chosen = positions(x.shape, axis) == index
+        return jnp.where(chosen, x, jnp.zeros((), x.dtype)).sum(axis, x.dtype).reshape(shape)
+    return jnp.take_along_axis(x, index, axis, mode="promise_in_bounds").reshape(shape)
+
+
+@op("fill_element_0index")
+def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
+    if x.ndim != 2 or not values.shape == index.shape == x.shape[:1]:
+        raise MXNetError(
+            "bad shapes.",
+            expected="a matrix, and a value and an index for each of its rows",
+            got=f"{x.shape}, {values.shape} and {index.shape}",
+        )
+    chosen = positions(x.shape, 1) == as_indices(index)[:, None]
+    return jnp.where(chosen, cast(values, x.dtype)[:, None], x)
+
+
+@op("one_hot")
+def one_hot(
+    index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
+) -> jax.Array:
+    shape = (*index.shape, check_count("depth", depth))
+    chosen = positions(shape, index.ndim) == as_indices(index)[..., None]
+    return jnp.where(chosen, cast(on_value, dtype), cast(off_value, dtype))
+
+
+def _coordinates(index: jax.Array, shape: Shape) -> tuple[jax.Array, ...]:
+    """The rows of ``index``, each of which holds the positions on one axis of ``shape``."""
+    if index.ndim == 0 or not 1 <= index.shape[0] <= len(shape):
+        raise MXNetError(
+            "bad indices.",
+            expected=f"one row for each of the first 1 to {len(shape)} axes of shape {shape}",
+            got=f"shape {index.shape}",
+        )
+    return tuple(as_indices(index))
+
+
+@op("gather_nd")
+def gather_nd(x: jax.Array, index: jax.Array) -> jax.Array:
+    return x.at[_coordinates(index, x.shape)].get(mode="fill")
+
+
+def _scatter(x: jax.Array, index: jax.Array, values: jax.Array, how: str) -> jax.Array:
+    key = _coordinates(index, x.shape)
+    values = full(values, shape=index.shape[1:] + x.shape[len(key) :], dtype=x.dtype)
+    return getattr(x.at[key], how)(values, mode="drop")
+
+
+@op("scatter_nd")
+def scatter_nd(values: jax.Array, index: jax.Array, *, shape: Shape) -> jax.Array:
+    return _scatter(jnp.zeros(shape, values.dtype), index, values, "set")
+
+
+@op("_npx_index_add")
+def index_add(x: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
+    return _scatter(x, jnp.atleast_2d(index), values, "add")
+
+
+@op("_npx_index_update")
+def index_update(x: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
+    return _scatter(x, jnp.atleast_2d(index), values, "set")
+
+
+@op("_ravel_multi_index")
+def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
+    if index.shape[:1] != (len(shape),):
+        raise MXNetError(
+            "bad indices.", expected=f"one row for each axis of {shape}", got=f"shape {index.shape}"
+        )
+    rows = cast(index, np.int64)
+    flat = sum(row * math.prod(shape[axis + 1 :]) for axis, row in enumerate(rows))
+    return cast(jnp.asarray(flat), index.dtype)
+
+
+@op("_unravel_index")
+def unravel_index(index: jax.Array, *, shape: Shape) -> jax.Array:
+    """One row of coordinates for each axis. The first size may be -1, for no limit."""
+    flat, rows = cast(index, np.int64), []
+    for axis, size in reversed(list(enumerate(shape))):
+        if axis == 0 and size == -1:
+            rows.append(flat)
+        else:
+            flat, row = jnp.divmod(flat, check_count("size", size, 1))
+            rows.append(row)
+    return cast(jnp.stack(rows[::-1]), index.dtype)
+
+
+@op("_choose")
+def choose(index: jax.Array, *choices: jax.Array, mode: str, dtype: DTypeLike) -> jax.Array:
+    shape = broadcast_shape(index.shape, *(x.shape for x in choices))
+    index = jnp.broadcast_to(_confined(index, len(choices), mode), (1, *shape))
+    table = jnp.stack([full(x, shape=shape, dtype=dtype) for x in choices])
+    return jnp.take_along_axis(table, index, 0, mode=_outside(mode))[0]
+
+
+@op("_select")
+def select(default: jax.Array, *pairs: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """``pairs`` holds conditions and choices in turn; the first condition that holds decides."""
+    shape = broadcast_shape(default.shape, *(x.shape for x in pairs))
+    result = full(default, shape=shape, dtype=dtype)
+    for condition, choice in zip(pairs[-2::-2], pairs[::-2], strict=True):
+        result = jnp.where(condition, cast(choice, dtype), result)
+    return result
+
+
+@op("_isin")
+def isin(x: jax.Array, members: jax.Array, *, invert: bool, dtype: DTypeLike) -> jax.Array:
+    x, members = cast(x, dtype), cast(members, dtype).reshape(members.size)
+    if not isinstance(members.size, int) or members.size <= _SHORT_AXIS:
+        return (x[..., None] == members).any(-1) != invert
+    members = jnp.sort(members)
+    return (take(members, jnp.searchsorted(members, x, method="scan_unrolled")) == x) != invert
+
+
+def _bit_places(axis: int, ndim: int, bitorder: str) -> jax.Array:
+    """The shift of each of a byte's bits, along a new axis after ``axis``."""
+    places = cast(positions((8,) + (1,) * (ndim - axis - 1)), np.uint8)
+    return (
+        places if check_choice("bitorder", bitorder, ("big", "little")) == "little" else 7 - places
+    )
+
+
+def _fitted(x: jax.Array, axis: int, length: Any) -> jax.Array:
+    """``x`` cut or padded with zeros to ``length`` along ``axis``."""
+    widths = resized(((0, 0, 0),) * x.ndim, axis, (0, length - x.shape[axis], 0))
+    return jax.lax.pad(x, jnp.zeros((), x.dtype), widths)
+
+
+@op("_packbits")
+def packbits(x: jax.Array, *, axis: int | None, bitorder: str) -> jax.Array:
+    x, axis = along(x, axis)
+    count = (x.shape[axis] + 7) // 8
+    bits = _fitted(cast(x != 0, np.uint8), axis, 8 * count)
+    bits = bits.reshape(resized(x.shape, axis, count, 8))
+    return (bits << _bit_places(axis, x.ndim, bitorder)).sum(axis + 1, np.uint8)
+
+
+@op("_unpackbits")
+def unpackbits(x: jax.Array, *, axis: int | None, count: int | None, bitorder: str) -> jax.Array:
+    x, axis = along(x, axis)
+    length = 8 * x.shape[axis]
+    bits = jnp.expand_dims(x, axis + 1) >> _bit_places(axis, x.ndim, bitorder) & 1
+    bits = bits.reshape(resized(x.shape, axis, length))
+    if count is None:
+        return bits
+    return _fitted(bits, axis, check_count("count", count + length if count < 0 else count))

@@ -1,29 +1,20 @@
-"""Operators that rearrange, join and split arrays."""
+"""Operators that flatten, reorder, repeat and pad elements."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import Axes, check_axes, check_axis, promote
-
-
-@op("_np_reshape")
-def reshape(x: jax.Array, *, newshape: Shape) -> jax.Array:
-    known = math.prod(size for size in newshape if size != -1)
-    shape = tuple(x.size // known if size == -1 and known != 0 else size for size in newshape)
-    if newshape.count(-1) > 1 or -1 in shape or math.prod(shape) != x.size:
-        raise MXNetValueError(
-            f"cannot reshape {x.shape} to {newshape}.",
-            expected=f"a shape of {x.size} elements, with at most one -1",
-        )
-    return x.reshape(shape)
+from gluonish._ops.common import Axes, as_indices, cast, check_axes, check_axis
+from gluonish._ops.creation import check_count, diagonal_numbers, spread
+from gluonish._ops.reshaping import along, resized
 
 
 @op("Flatten")
@@ -35,26 +26,189 @@ def batch_flatten(x: jax.Array) -> jax.Array:
 
 @op("transpose")
 def transpose(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
-    if axes is not None and len(axes) != x.ndim:
-        raise MXNetValueError("wrong number of axes.", expected=x.ndim, got=axes)
-    return x.transpose(None if axes is None else check_axes(axes, x.ndim))
+    if axes is None:
+        return x.T
+    order = [check_axis(axis, x.ndim) for axis in axes]
+    if sorted(order) != list(range(x.ndim)):
+        raise MXNetValueError(
+            "the axes do not match the array.", expected=f"each of {x.ndim} axes once", got=axes
+        )
+    return x.transpose(order)
 
 
-@op("expand_dims")
-def expand_dims(x: jax.Array, *, axis: int) -> jax.Array:
-    return jnp.expand_dims(x, check_axis(axis, x.ndim + 1))
+@op("SwapAxis")
+def swapaxes(x: jax.Array, *, dim1: int, dim2: int) -> jax.Array:
+    return x.swapaxes(check_axis(dim1, x.ndim), check_axis(dim2, x.ndim))
 
 
-@op("squeeze")
-def squeeze(x: jax.Array, *, axis: Axes = None) -> jax.Array:
-    return jnp.squeeze(x, None if axis is None else check_axes(axis, x.ndim))
+@op("_npi_moveaxis")
+def moveaxis(x: jax.Array, *, source: Sequence[int], destination: Sequence[int]) -> jax.Array:
+    try:
+        return jnp.moveaxis(x, source, destination)
+    except ValueError:
+        raise MXNetValueError(
+            "bad axes.",
+            expected=f"as many sources as destinations, distinct, from {-x.ndim} to {x.ndim - 1}",
+            got=f"{source} and {destination}",
+        ) from None
 
 
-@op("Concat")
-def concatenate(*arrays: jax.Array, dim: int) -> jax.Array:
-    return jnp.concatenate(promote(*arrays), check_axis(dim, arrays[0].ndim))
+@op("reverse")
+def flip(x: jax.Array, *, axis: Axes = None) -> jax.Array:
+    return jax.lax.rev(x, check_axes(axis, x.ndim))
 
 
-@op("stack")
-def stack(*arrays: jax.Array, axis: int = 0) -> jax.Array:
-    return jnp.stack(promote(*arrays), check_axis(axis, arrays[0].ndim + 1))
+@op("_npi_roll")
+def roll(x: jax.Array, *shifts: jax.Array, axes: Sequence[int | None]) -> jax.Array:
+    for shift, given in zip(shifts, axes, strict=True):
+        rolled, axis = along(x, given)
+        if x.size != 0:
+            size = rolled.shape[axis]
+            twice = jnp.concatenate([rolled, rolled], axis)
+            rolled = jax.lax.dynamic_slice_in_dim(twice, as_indices(-shift % size), size, axis)
+        x = rolled.reshape(x.shape)
+    return x
+
+
+@op("broadcast_to")
+def broadcast_to(x: jax.Array, *, shape: Shape, keep: int = -2) -> jax.Array:
+    """A size of ``keep`` stands for the one that the axis has."""
+    own = (None,) * (len(shape) - x.ndim) + x.shape
+    sizes = [have if size == keep else size for have, size in zip(own, shape, strict=False)]
+    return spread(x, tuple(check_count("size", size) for size in sizes))
+
+
+@op("broadcast_axis")
+def broadcast_axis(x: jax.Array, *, axis: Sequence[int], size: Shape) -> jax.Array:
+    if len(axis) != len(size):
+        raise MXNetValueError("there must be one size for each axis.", got=f"{axis} and {size}")
+    sizes = dict(zip(check_axes(axis, x.ndim), size, strict=True))
+    return spread(x, tuple(check_count("size", sizes.get(i, n)) for i, n in enumerate(x.shape)))
+
+
+@op("broadcast_like")
+def broadcast_like(
+    lhs: jax.Array, rhs: jax.Array, *, lhs_axes: Axes = None, rhs_axes: Axes = None
+) -> jax.Array:
+    if lhs_axes is None and rhs_axes is None:
+        return spread(lhs, rhs.shape)
+    if lhs_axes is None or rhs_axes is None:
+        raise MXNetValueError("lhs_axes and rhs_axes go together.", fix="give both or neither")
+    sources = rhs_axes if isinstance(rhs_axes, Sequence) else [rhs_axes]
+    size = tuple(rhs.shape[check_axis(axis, rhs.ndim)] for axis in sources)
+    return broadcast_axis(lhs, axis=check_axes(lhs_axes, lhs.ndim), size=size)
+
+
+@op("tile")
+def tile(x: jax.Array, *, reps: Shape) -> jax.Array:
+    ndim = max(x.ndim, len(reps))
+    shape = (1,) * (ndim - x.ndim) + x.shape
+    reps = (1,) * (ndim - len(reps)) + tuple(check_count("reps", count) for count in reps)
+    copies = jnp.broadcast_to(
+        x.reshape([n for size in shape for n in (1, size)]),
+        [n for pair in zip(reps, shape, strict=True) for n in pair],
+    )
+    return copies.reshape([count * size for count, size in zip(reps, shape, strict=True)])
+
+
+@op("repeat")
+def repeat(x: jax.Array, *, repeats: int, axis: int | None = None) -> jax.Array:
+    x, axis = along(x, axis)
+    size, repeats = x.shape[axis], check_count("repeats", repeats)
+    copies = spread(jnp.expand_dims(x, axis + 1), resized(x.shape, axis, size, repeats))
+    return copies.reshape(resized(x.shape, axis, size * repeats))
+
+
+_PAD_OPTIONS = {
+    "constant": "constant_values",
+    "linear_ramp": "end_values",
+    **dict.fromkeys(("reflect", "symmetric"), "reflect_type"),
+    **dict.fromkeys(("edge", "wrap"), None),
+    **dict.fromkeys(("maximum", "minimum", "mean", "median"), "stat_length"),
+}
+
+
+def pad_option(mode: str) -> str | None:
+    """The name of the one option that a padding mode takes, if it takes any."""
+    return _PAD_OPTIONS[check_choice("mode", mode, _PAD_OPTIONS)]
+
+
+@op("Pad")
+def pad(
+    x: jax.Array, values: jax.Array | None, *, mode: str, pad_width: Shape, **options: Any
+) -> jax.Array:
+    """``pad_width`` is flat: before and after the first axis, then the second, and so on."""
+    if len(pad_width) != 2 * x.ndim:
+        raise MXNetValueError(
+            "bad pad_width.", expected=f"two widths for each of {x.ndim} axes", got=pad_width
+        )
+    widths = [check_count("pad_width", width) for width in pad_width]
+    pairs = list(zip(widths[::2], widths[1::2], strict=True))
+    if mode == "constant" and (values is None or values.ndim == 0):
+        fill = cast(jnp.asarray(0 if values is None else values), x.dtype)
+        return jax.lax.pad(x, fill, [(*pair, 0) for pair in pairs])
+    if values is not None:
+        options[str(pad_option(mode))] = cast(values, x.dtype)
+    return jnp.pad(x, pairs, mode, **options)
+
+
+@op("_npi_diagonal")
+def diagonal(x: jax.Array, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> jax.Array:
+    if x.ndim < 2:
+        raise MXNetValueError("too few axes.", expected="2 or more", got=f"shape {x.shape}")
+    x = jnp.moveaxis(x, check_axes((axis1, axis2), x.ndim), (-2, -1))
+    *batch, rows, columns = x.shape
+    row, column = max(-offset, 0), max(offset, 0)
+    length = jax.core.max_dim(jax.core.min_dim(rows - row, columns - column), 0)
+    if length == 0:
+        return jnp.zeros((*batch, 0), x.dtype)
+    # In the flattened matrix a diagonal is a strided slice, whose gradient needs no scatter.
+    first, stride = row * columns + column, columns + 1
+    flat = x.reshape(*batch, rows * columns)
+    return jax.lax.slice_in_dim(flat, first, first + (length - 1) * stride + 1, stride, -1)
+
+
+@op("diag")
+def diag(x: jax.Array, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> jax.Array:
+    """The matrix with a vector on its diagonal, or else the diagonal of an array."""
+    if x.ndim != 1:
+        return diagonal(x, offset=k, axis1=axis1, axis2=axis2)
+    zero = jnp.zeros((), x.dtype)
+    row = jax.lax.pad(x, zero, [(max(k, 0), max(-k, 0), 0)])
+    return jnp.where(diagonal_numbers(row.shape * 2) == k, row, zero)
+
+
+@op("_npi_tril")
+def triangle(x: jax.Array, k: jax.Array, *, lower: bool = True) -> jax.Array:
+    if x.ndim == 0:
+        raise MXNetError("a 0-d array has no triangle.")
+    numbers = diagonal_numbers(x.shape * 2 if x.ndim == 1 else x.shape[-2:])
+    kept = numbers <= as_indices(k) if lower else numbers >= as_indices(k)
+    return jnp.where(kept, x, jnp.zeros((), x.dtype))
+
+
+@op("slice_like")
+def slice_like(x: jax.Array, like: jax.Array, *, axes: Sequence[int] = ()) -> jax.Array:
+    limits = list(x.shape)
+    for axis in check_axes(axes or None, x.ndim):
+        if axis >= like.ndim or (not axes and like.ndim != x.ndim):
+            raise MXNetError(
+                "the arrays' axes do not correspond.",
+                got=f"shapes {x.shape} and {like.shape}",
+                fix="pass axes= with those axes that both arrays have",
+            )
+        if like.shape[axis] > x.shape[axis]:
+            raise MXNetError(
+                f"the array is too short along axis {axis}.",
+                got=f"shape {x.shape}, to be cut like {like.shape}",
+            )
+        limits[axis] = like.shape[axis]
+    return jax.lax.slice(x, [0] * x.ndim, limits)
+
+
+@op("_npi_resize", fixed_shapes=True)
+def resize(x: jax.Array, *, shape: Shape) -> jax.Array:
+    if x.size == 0:
+        return jnp.zeros(shape, x.dtype)
+    wanted = math.prod(shape)
+    return tile(x.reshape(-1), reps=(-(-wanted // x.size),))[:wanted].reshape(shape)

@@ -25,63 +25,80 @@ class Run(NamedTuple):
     step: int
 
 
-def _window(x: jax.Array, starts: Sequence[jax.Array], runs: Sequence[Run]) -> tuple[Any, ...]:
-    """The corner and sizes of the box around the runs, and the slices that pick them from it."""
-    corner = [jnp.int32(0)] * x.ndim
-    sizes, picks = list(x.shape), [slice(None)] * x.ndim
-    for start, (axis, length, step) in zip(starts, runs, strict=True):
-        corner[axis] = as_indices(start)
-        sizes[axis] = 0 if length == 0 else (length - 1) * abs(step) + 1
-        picks[axis] = slice(None, None, step)
-    return corner, sizes, tuple(picks)
+class _Window:
+    """The box around some runs of an array, and the elements that the runs pick from it."""
+
+    def __init__(self, x: jax.Array, starts: Sequence[jax.Array], runs: Sequence[Run]) -> None:
+        self._x, self._runs = x, runs
+        self._corner = [jnp.int32(0)] * x.ndim
+        sizes, picks = list(x.shape), [slice(None)] * x.ndim
+        for start, (axis, length, step) in zip(starts, runs, strict=True):
+            self._corner[axis] = as_indices(start)
+            sizes[axis] = 0 if length == 0 else (length - 1) * abs(step) + 1
+            picks[axis] = slice(None, None, step)
+        self._picks = tuple(picks)
+        self._box = x
+        if runs:
+            self._box = jax.lax.dynamic_slice(x, self._corner, sizes, allow_negative_indices=False)
+        self.elements = self._box[self._picks]
+
+    def replaced(self, elements: jax.Array) -> jax.Array:
+        """The whole array, with other elements in the runs."""
+        if not self._runs:
+            return elements
+        if any(run.step != 1 for run in self._runs):
+            elements = self._box.at[self._picks].set(elements)
+        return jax.lax.dynamic_update_slice(
+            self._x, elements, self._corner, allow_negative_indices=False
+        )
 
 
 @op("_slice")
 def read_slice(x: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape) -> jax.Array:
-    corner, sizes, picks = _window(x, starts, runs)
-    box = jax.lax.dynamic_slice(x, corner, sizes, allow_negative_indices=False) if runs else x
-    return box[picks].reshape(shape)
+    return _Window(x, starts, runs).elements.reshape(shape)
 
 
 @op("_slice_assign")
 def write_slice(
     x: jax.Array, value: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape
 ) -> jax.Array:
-    corner, sizes, picks = _window(x, starts, runs)
-    box = jax.lax.dynamic_slice(x, corner, sizes, allow_negative_indices=False)
-    value = full(value, shape=shape, dtype=x.dtype).reshape(box[picks].shape)
-    if any(run.step != 1 for run in runs):
-        value = box.at[picks].set(value)
-    return jax.lax.dynamic_update_slice(x, value, corner, allow_negative_indices=False)
+    window = _Window(x, starts, runs)
+    return window.replaced(full(value, shape=shape, dtype=x.dtype).reshape(window.elements.shape))
 
 
-# An item of a pattern is INDICES for the next input, or None, ... or a slice's three fields.
-INDICES = "indices"
+# An item of a pattern is INDICES for the next index array, WHOLE for a slice, None, ... or a bool.
+INDICES, WHOLE = "indices", "whole"
 
 
-def _key(pattern: Sequence[Any], indices: Sequence[jax.Array]) -> tuple[Any, ...]:
-    arrays = map(as_indices, indices)
-    return tuple(
-        next(arrays) if item == INDICES else slice(*item) if isinstance(item, tuple) else item
-        for item in pattern
-    )
+def _indexed(
+    x: jax.Array, inputs: Sequence[jax.Array], runs: Sequence[Run], pattern: Sequence[Any]
+) -> tuple[_Window, Any]:
+    """``inputs`` holds the starts of the runs, which do the slicing, and then the index arrays."""
+    window = _Window(x, inputs[: len(runs)], runs)
+    arrays = map(as_indices, inputs[len(runs) :])
+    key = [next(arrays) if i == INDICES else slice(None) if i == WHOLE else i for i in pattern]
+    return window, window.elements.at[tuple(key)]
 
 
 @op("_advanced_index")
-def read_indexed(x: jax.Array, *indices: jax.Array, pattern: Sequence[Any]) -> jax.Array:
+def read_indexed(
+    x: jax.Array, *inputs: jax.Array, runs: Sequence[Run], pattern: Sequence[Any]
+) -> jax.Array:
     # A position out of range that could not be checked at the call reads as NaN, not as data.
-    return x.at[_key(pattern, indices)].get(mode="fill")
+    return _indexed(x, inputs, runs, pattern)[1].get(mode="fill")
 
 
 @op("_advanced_index_assign")
 def write_indexed(
-    x: jax.Array, value: jax.Array, *indices: jax.Array, pattern: Sequence[Any]
+    x: jax.Array, value: jax.Array, *inputs: jax.Array, runs: Sequence[Run], pattern: Sequence[Any]
 ) -> jax.Array:
-    target = x.at[_key(pattern, indices)]
-    return target.set(full(value, shape=target.get().shape, dtype=x.dtype), mode="drop")
+    window, target = _indexed(x, inputs, runs, pattern)
+    value = full(value, shape=target.get().shape, dtype=x.dtype)
+    return window.replaced(target.set(value, mode="drop"))
 
 
 @op("_mask_assign")
-def write_masked(x: jax.Array, value: jax.Array, mask: jax.Array) -> jax.Array:
-    mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
+def write_masked(x: jax.Array, value: jax.Array, mask: jax.Array, *, axis: int = 0) -> jax.Array:
+    """One value wherever a mask holds, which covers the axes from ``axis`` on."""
+    mask = mask.reshape(mask.shape + (1,) * (x.ndim - axis - mask.ndim))
     return jnp.where(mask, full(value, shape=(), dtype=x.dtype), x)

@@ -1,3 +1,145 @@
-"""Reading and writing elements by position."""
+"""Classic functions that read and write elements at positions that an array holds."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gluonish._arrays.conversion import exact_operand, on_host
+from gluonish._arrays.subscripts import check_range, known_positions
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import (
+    DTypeLike,
+    Shape,
+    ShapeLike,
+    as_dtype,
+    as_shape,
+    as_size,
+    as_sizes,
+)
+from gluonish._core.errors import MXNetError
+from gluonish._ops import gathering
+from gluonish.numpy import _gathering as np_gathering
+from gluonish.numpy._shapes import expand_dims, size
+
+__all__ = [
+    "batch_take",
+    "choose_element_0index",
+    "fill_element_0index",
+    "gather_nd",
+    "one_hot",
+    "onehot_encode",
+    "pick",
+    "ravel_multi_index",
+    "scatter_nd",
+    "take",
+    "unravel_index",
+]
+
+
+def take(
+    a: A, indices: Any, axis: int = 0, mode: str = "clip", out: Any = None, name: str | None = None
+) -> A:
+    """The slices at ``indices`` along an axis.
+
+    ``mode`` says what becomes of an index out of range: ``"clip"``, ``"wrap"`` or ``"raise"``.
+    """
+    return np_gathering.take(a, indices, axis, mode, out)  # type: ignore[return-value]
+
+
+def pick(
+    data: A,
+    index: Any,
+    axis: int = -1,
+    keepdims: bool = False,
+    mode: str = "clip",
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """One element along ``axis`` for each position of the other axes, chosen by ``index``."""
+    return invoke(gathering.pick, data, index, axis=axis, mode=mode, keepdims=keepdims, out=out)
+
+
+choose_element_0index = pick
+
+
+def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None) -> A:
+    """From each row of a matrix, the element at that row's index."""
+    return pick(a, indices, out=out)
+
+
+def fill_element_0index(lhs: A, mhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> A:
+    """A copy of the matrix ``lhs`` with ``mhs[i]`` in row ``i``, at column ``rhs[i]``."""
+    return invoke(gathering.fill_rows, lhs, mhs, rhs, out=out)
+
+
+def one_hot(
+    indices: A,
+    depth: int,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: DTypeLike = "float32",
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A new last axis of length ``depth`` that marks each index; one out of range marks nothing."""
+    attrs: dict[str, Any] = {"depth": as_size(depth), "dtype": as_dtype(dtype, np.float32)}
+    return invoke(gathering.one_hot, indices, on_value, off_value, out=out, **attrs)
+
+
+def onehot_encode(indices: A, out: Any) -> A:
+    """``one_hot``, written into a matrix that gives the depth and the dtype."""
+    return one_hot(indices, size(out, -1), dtype=out.dtype, out=out)
+
+
+def checked_coordinates(indices: Any, shape: Shape, beside: Any) -> Any:
+    """``indices`` as an array, whose rows must be positions on the first axes of ``shape``."""
+    indices = exact_operand(indices, beside)
+    known = known_positions(indices)
+    if known is not None and known.ndim:
+        for axis, (row, length) in enumerate(zip(known, shape, strict=False)):
+            check_range(np.asarray(row), length, axis)
+    return indices
+
+
+def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None) -> A:
+    """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis."""
+    indices = checked_coordinates(indices, data._type.shape, data)
+    return invoke(gathering.gather_nd, data, indices, out=out)
+
+
+def scatter_nd(
+    data: A, indices: Any, shape: ShapeLike, out: Any = None, name: str | None = None
+) -> A:
+    """Zeros of ``shape``, with ``data`` at the places that ``gather_nd`` would read."""
+    shape = as_shape(shape)
+    indices = checked_coordinates(indices, shape, data)
+    return invoke(gathering.scatter_nd, data, indices, shape=shape, out=out)
+
+
+def index_copy(
+    old_tensor: A, index_vector: Any, new_tensor: Any, out: Any = None, name: str | None = None
+) -> A:
+    """A copy of ``old_tensor`` with the rows of ``new_tensor`` at the given positions."""
+    rows = expand_dims(exact_operand(index_vector, old_tensor), 0)
+    check_range(index_vector, size(old_tensor, 0), 0)
+    return invoke(gathering.index_update, old_tensor, rows, new_tensor, out=out)
+
+
+def boolean_mask(data: A, index: Any, axis: int = 0, out: Any = None, name: str | None = None) -> A:
+    """The slices along ``axis`` at which the vector ``index`` is not zero."""
+    mask, length = np.asarray(on_host(index)), size(data, axis)
+    if mask.shape != (length,):
+        raise MXNetError("bad mask.", expected=f"shape ({length},)", got=f"shape {mask.shape}")
+    return take(data, np.flatnonzero(mask), axis, out=out)
+
+
+def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
+    """Flat positions in ``shape``, from one row of coordinates for each axis."""
+    return invoke(gathering.ravel_multi_index, data, shape=as_sizes(shape), out=out)
+
+
+def unravel_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
+    """One row of coordinates for each axis of ``shape``, whose first size may be -1."""
+    return invoke(gathering.unravel_index, data, shape=as_sizes(shape), out=out)

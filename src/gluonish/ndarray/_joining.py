@@ -1,3 +1,74 @@
-"""Functions that join and split arrays."""
+"""Classic functions that join and split arrays."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import as_size
+from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._ops import joining
+from gluonish.ndarray.ndarray import rules
+from gluonish.numpy._joining import as_cuts
+
+__all__ = ["Concat", "SliceChannel", "concat", "concatenate", "split", "split_v2", "stack"]
+
+
+def check_num_args(num_args: int | None, data: Sequence[Any]) -> None:
+    """Check the arrays of a function that takes any number of them."""
+    if any(isinstance(x, list | tuple) for x in data):
+        raise MXNetTypeError("got a list in place of an array.", fix="unpack it: f(*arrays)")
+    if num_args is not None and num_args != len(data):
+        raise MXNetValueError("wrong num_args.", expected=len(data), got=num_args)
+
+
+def concat(
+    *data: A, dim: int = 1, num_args: int | None = None, out: Any = None, name: str | None = None
+) -> A:
+    """The arrays joined along an axis that they have, by default the second."""
+    check_num_args(num_args, data)
+    return invoke(joining.concatenate, *data, dim=dim, out=out, **rules())
+
+
+def concatenate(arrays: Sequence[A], axis: int = 0, always_copy: bool = True) -> A:
+    """A list of arrays joined along an axis. Without ``always_copy``, a lone one is returned as is."""
+    return arrays[0] if len(arrays) == 1 and not always_copy else concat(*arrays, dim=axis)
+
+
+def stack(
+    *data: A, axis: int = 0, num_args: int | None = None, out: Any = None, name: str | None = None
+) -> A:
+    """The arrays joined along a new axis."""
+    check_num_args(num_args, data)
+    return invoke(joining.stack, *data, axis=axis, out=out, **rules())
+
+
+def _parts(data: Any, cuts: Any, axis: int, squeeze_axis: bool, out: Any = None) -> Any:
+    parts = invoke(
+        joining.split, data, cuts=cuts, axis=axis, squeeze_axis=bool(squeeze_axis), out=out
+    )
+    return parts[0] if out is None and len(parts) == 1 else parts
+
+
+def split(
+    data: Any,
+    num_outputs: int,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
+    """A list of equal parts along an axis, by default the second; one part is returned bare.
+
+    ``squeeze_axis`` removes that axis from parts in which it has length 1.
+    """
+    return _parts(data, as_size(num_outputs), axis, squeeze_axis, out)
+
+
+def split_v2(ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
+    """As ``split``, along the first axis by default, and also at given positions."""
+    return _parts(ary, as_cuts(indices_or_sections), axis, squeeze_axis)
+
+
+Concat, SliceChannel = concat, split

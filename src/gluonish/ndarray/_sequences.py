@@ -1,3 +1,59 @@
-"""Operators on padded sequences."""
+"""Classic functions on batches of padded sequences, with time on axis 0 or 1 and batch on the other."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._core.errors import MXNetValueError
+from gluonish._ops import sequences
+
+__all__ = ["SequenceLast", "SequenceMask", "SequenceReverse"]
+
+
+def _lengths(sequence_length: Any, use_sequence_length: bool) -> Any:
+    if (sequence_length is not None) != bool(use_sequence_length):
+        raise MXNetValueError(
+            "sequence_length and use_sequence_length=True go together.", fix="give both or neither"
+        )
+    return sequence_length
+
+
+def SequenceMask(
+    data: A,
+    sequence_length: Any = None,
+    use_sequence_length: bool = False,
+    value: float = 0.0,
+    axis: int = 0,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A copy with ``value`` in every step past the end of its sequence; ``axis`` is time."""
+    lengths = _lengths(sequence_length, use_sequence_length)
+    return invoke(sequences.sequence_mask, data, lengths, value, axis=axis, out=out)
+
+
+def SequenceLast(
+    data: A,
+    sequence_length: Any = None,
+    use_sequence_length: bool = False,
+    axis: int = 0,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The last step of each sequence; ``axis`` is time."""
+    lengths = _lengths(sequence_length, use_sequence_length)
+    return invoke(sequences.sequence_last, data, lengths, axis=axis, out=out)
+
+
+def SequenceReverse(
+    data: A,
+    sequence_length: Any = None,
+    use_sequence_length: bool = False,
+    axis: int = 0,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A copy with each sequence reversed and its padding left in place; ``axis`` is time."""
+    lengths = _lengths(sequence_length, use_sequence_length)
+    return invoke(sequences.sequence_reverse, data, lengths, axis=axis, out=out)

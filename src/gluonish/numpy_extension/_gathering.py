@@ -1,15 +1,77 @@
-"""Functions that pick elements by position."""
+"""Functions that read and write elements at positions that an array holds."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._core.array import A, invoke
+from gluonish._core.array_type import DTypeLike
+from gluonish._core.errors import MXNetTypeError
+from gluonish._core.registry import Op
 from gluonish._ops import gathering
+from gluonish.ndarray import _gathering as classic
+from gluonish.ndarray._gathering import gather_nd
+from gluonish.numpy._gathering import argwhere
+from gluonish.numpy._shapes import raised
 
-__all__ = ["pick"]
+__all__ = ["gather_nd", "index_add", "index_update", "nonzero", "one_hot", "pick"]
 
 
-def pick(data: A, index: Any, axis: int = -1, mode: str = "clip", keepdims: bool = False) -> A:
-    """One element along ``axis`` for each position of the other axes, chosen by ``index``."""
-    return invoke(gathering.pick, data, index, axis=axis, mode=mode, keepdims=keepdims)
+def pick(
+    data: A,
+    index: Any,
+    axis: int = -1,
+    mode: Any = "clip",
+    keepdims: Any = False,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """One element along ``axis`` for each position of the other axes, chosen by ``index``.
+
+    ``mode`` is ``"clip"`` or ``"wrap"``. It and ``keepdims`` may also come in 1.9's order.
+    """
+    if not isinstance(mode, str):
+        mode, keepdims = keepdims or "clip", mode
+    return classic.pick(data, index, axis, keepdims, mode, out)
+
+
+def one_hot(
+    data: Any = None,
+    depth: Any = None,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: DTypeLike = "float32",
+    out: Any = None,
+    name: str | None = None,
+    *,
+    indices: Any = None,
+) -> Any:
+    """A new last axis of length ``depth`` that marks each index; one out of range marks nothing.
+
+    ``indices`` is 1.9's name for ``data``.
+    """
+    if (data is None) == (indices is None) or depth is None:
+        raise MXNetTypeError("one_hot takes one array of indices and a depth.")
+    indices = exact_operand(indices if data is None else data)
+    return classic.one_hot(indices, depth, on_value, off_value, dtype, out)
+
+
+def nonzero(a: Any) -> Any:
+    """A row of int64 coordinates for each element that is not zero."""
+    return argwhere(raised(operand(a), 1))
+
+
+def _scattered(op: Op, a: Any, ind: Any, val: Any) -> Any:
+    ind = classic.checked_coordinates(raised(exact_operand(ind, a), 2), a.shape, a)
+    return invoke(op, a, ind, val)
+
+
+def index_add(a: A, ind: Any, val: Any) -> A:
+    """A copy with ``val`` added at ``a[ind[0], ind[1], ...]``, once for each time a place is named."""
+    return _scattered(gathering.index_add, a, ind, val)
+
+
+def index_update(a: A, ind: Any, val: Any) -> A:
+    """A copy with ``val`` at ``a[ind[0], ind[1], ...]``."""
+    return _scattered(gathering.index_update, a, ind, val)

@@ -1,3 +1,9 @@
-"""Operators on padded sequences."""
+"""Functions on batches of padded sequences: the classic ones, under ``npx``'s names."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from gluonish.ndarray._sequences import SequenceLast as sequence_last
+from gluonish.ndarray._sequences import SequenceMask as sequence_mask
+from gluonish.ndarray._sequences import SequenceReverse as sequence_reverse
+
+__all__ = ["sequence_last", "sequence_mask", "sequence_reverse"]

@@ -1,15 +1,45 @@
-"""Reshaping that NumPy lacks."""
+"""Reshaping and slicing that NumPy lacks. Most are the classic functions, which keep an input's class."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from gluonish._core.array import A, invoke
-from gluonish._ops import shapes
+from gluonish._core.array_type import ShapeLike, as_sizes
+from gluonish._ops import reshaping
+from gluonish.ndarray._creation import arange_like
+from gluonish.ndarray._joining import split as slice_channel
+from gluonish.ndarray._shapes import (
+    broadcast_like,
+    pad,
+    reshape_like,
+    shape_array,
+    slice,
+    slice_like,
+)
+from gluonish.ndarray._shapes import flatten as batch_flatten
 
-__all__ = ["batch_flatten"]
+__all__ = [
+    "arange_like",
+    "batch_flatten",
+    "broadcast_like",
+    "pad",
+    "reshape",
+    "reshape_like",
+    "shape_array",
+    "slice",
+    "slice_channel",
+    "slice_like",
+]
 
 
-def batch_flatten(data: A, out: Any = None) -> A:
-    """A matrix with one row for each position of the first axis."""
-    return invoke(shapes.batch_flatten, data, out=out)
+def reshape(a: A, newshape: ShapeLike, reverse: bool = False, order: str = "C") -> A:
+    """A copy with a new shape, whose codes are read while a cursor walks the old one.
+
+    Args:
+        a: the array.
+        newshape: sizes and codes. -1 infers a size, -2 copies one, -3 drops an axis of length 1,
+            -4 copies all the rest, -5 merges two axes, and -6 splits one into the next two entries.
+        reverse: read both shapes from the right.
+        order: ``"C"`` if the last axis varies fastest, ``"F"`` if the first does.
+    """
+    newshape = as_sizes(newshape)
+    return invoke(reshaping.reshape, a, newshape=newshape, reverse=bool(reverse), order=order)

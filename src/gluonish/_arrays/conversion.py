@@ -1,0 +1,121 @@
+"""Making arrays from whatever users pass: numbers, nested lists and other libraries' arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core.array import Array, adopt, current_value, invoke
+from gluonish._core.array_type import as_dtype
+from gluonish._core.device import Device, current_device
+from gluonish._core.dialect import default_float
+from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.state import thread
+from gluonish._ops import creation, joining
+
+_PLAIN = frozenset({int, float, bool})
+
+
+def new_array(source: Any, dtype: np.dtype, device: Device, kind: type[Any]) -> Any:
+    """A new array of class ``kind`` with a copy of the elements of ``source``."""
+    if isinstance(source, jax.Array):
+        source = adopt(source, device, kind)
+    if isinstance(source, Array) or jax.export.is_symbolic_dim(source):
+        source = source.to_device(device) if isinstance(source, Array) else source  # type: ignore
+        shape = getattr(source, "shape", ())
+        return invoke(creation.full, source, shape=shape, dtype=dtype, device=device, kind=kind)
+    if _holds_arrays(source):
+        state = thread.state
+        if state.recording or state.capture is not None:
+            items = [new_array(item, dtype, device, kind) for item in source]
+            return invoke(joining.stack, *items)
+        source = on_host(source)  # far quicker than one operator with thousands of inputs
+    return adopt(_numpy_copy(source, dtype), device, kind)
+
+
+def _holds_arrays(source: Any) -> bool:
+    """Whether ``source`` is a nested list with one of our arrays or a symbolic size in it."""
+    if not isinstance(source, list | tuple) or _PLAIN.issuperset(map(type, source)):
+        return False
+    return any(
+        isinstance(item, Array) or jax.export.is_symbolic_dim(item) or _holds_arrays(item)
+        for item in source
+    )
+
+
+def on_host(source: Any) -> Any:
+    """``source`` with NumPy arrays, for reading only, in place of ours at any depth."""
+    if isinstance(source, Array):
+        return source.asnumpy() if source._value is source._view else _read(source)  # type: ignore
+    return [on_host(item) for item in source] if _holds_arrays(source) else source
+
+
+def _read(array: Array) -> np.ndarray:
+    return current_value(array).to_numpy()
+
+
+def _numpy_copy(source: Any, dtype: np.dtype | None) -> np.ndarray:
+    try:
+        if source is None:
+            raise TypeError("None is not a number")
+        with np.errstate(all="ignore"):
+            try:
+                return np.array(source, dtype, order="C")
+            except OverflowError:  # integers that do not fit wrap around, as in a cast
+                return np.array(source, np.int64).astype(dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise _ConversionError(
+            f"cannot make an array from this {type(source).__name__}.",
+            expected="numbers, an array, or nested lists with one length at each depth",
+            got=str(error).partition("\n")[0],
+        ) from None
+
+
+class _ConversionError(MXNetTypeError, MXNetValueError):
+    """Data that makes no array: a TypeError to MXNet, and a ValueError to NumPy."""
+
+
+def own_dtype(source: Any) -> np.dtype | None:
+    """The dtype of an array or scalar of ours, NumPy's or JAX's; None for anything else."""
+    dtype = getattr(source, "dtype", None)
+    if isinstance(source, Array) or (isinstance(dtype, np.dtype) and dtype.kind != "O"):
+        return as_dtype(dtype)
+    return None
+
+
+def number_dtype(number: Any) -> np.dtype:
+    """The dtype that ``np`` gives a Python number when there is no array to go by."""
+    if isinstance(number, bool):
+        return np.dtype(bool)
+    is_integer = isinstance(number, int) or jax.export.is_symbolic_dim(number)
+    return np.dtype(np.int64) if is_integer else default_float()
+
+
+def operand(source: Any, beside: Array | None = None) -> Any:
+    """``source`` if it is an array, and otherwise an ``np`` array of it, on the device of ``beside``."""
+    if isinstance(source, Array) or hasattr(source, "_intercept"):
+        return source
+    device = current_device() if beside is None else beside._type.device
+    kind = Array._faces["np"] if beside is None else type(beside)
+    return new_array(source, own_dtype(source) or number_dtype(source), device, kind)
+
+
+def operands(sources: Sequence[Any]) -> list[Any]:
+    """``operand`` of each of a sequence, or of each row of an array."""
+    try:
+        sources = list(sources)
+    except TypeError:
+        raise MXNetTypeError("expected a sequence of arrays.", got=type(sources).__name__) from None
+    first = next((x for x in sources if isinstance(x, Array)), None)
+    return [operand(x, first) for x in sources]
+
+
+def exact_operand(source: Any, beside: Array | None = None) -> Any:
+    """As ``operand``, but lists of integers or booleans stay so, as indices and masks must."""
+    if isinstance(source, list | tuple | range) and not _holds_arrays(source):
+        data = _numpy_copy(source, None)
+        source = data if data.dtype.kind in "biu" else source
+    return operand(source, beside)

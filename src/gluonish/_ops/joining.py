@@ -1,0 +1,95 @@
+"""Operators that join and split arrays."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.registry import op
+from gluonish._ops.common import Rules, as_indices, check_axis, promote
+from gluonish._ops.creation import check_count, full, positions
+from gluonish._ops.reshaping import along, resized, squeeze
+
+
+def _alike(arrays: Sequence[jax.Array], rules: Rules, but: int | None = None) -> list[jax.Array]:
+    """The arrays in one dtype, once they are known to have one shape but for an axis."""
+    first = arrays[0]
+    for i, x in enumerate(arrays):
+        if x.ndim != first.ndim or any(
+            x.shape[axis] != size for axis, size in enumerate(first.shape) if axis != but
+        ):
+            raise MXNetValueError(
+                "the arrays' shapes do not match.",
+                expected=f"shape {first.shape}, as array 0 has"
+                + ("" if but is None else f", but for axis {but}"),
+                got=f"shape {x.shape} for array {i}",
+            )
+    return promote(*arrays, rules=rules)
+
+
+def _first(arrays: Sequence[jax.Array]) -> jax.Array:
+    if not arrays:
+        raise MXNetValueError("there are no arrays to join.")
+    return arrays[0]
+
+
+@op("Concat")
+def concatenate(*arrays: jax.Array, dim: int | None, rules: Rules = "np") -> jax.Array:
+    axis = along(_first(arrays), dim)[1]
+    parts = [x.reshape(x.size) for x in arrays] if dim is None else arrays
+    return jax.lax.concatenate(_alike(parts, rules, but=axis), axis)
+
+
+@op("stack")
+def stack(*arrays: jax.Array, axis: int = 0, rules: Rules = "np") -> jax.Array:
+    axis = check_axis(axis, _first(arrays).ndim + 1)
+    return jnp.stack(_alike(arrays, rules), axis)
+
+
+@op("_split_v2")
+def split(
+    x: jax.Array,
+    *,
+    cuts: int | tuple[int, ...],
+    axis: int = 0,
+    squeeze_axis: bool = False,
+    uneven: bool = False,
+) -> tuple[jax.Array, ...]:
+    """``cuts`` is how many parts to make, or else the positions between them."""
+    axis = check_axis(axis, x.ndim)
+    length = x.shape[axis]
+    parts: Sequence[jax.Array]
+    if isinstance(cuts, tuple):
+        bounds = itertools.pairwise((None, *cuts, None))
+        parts = [x[(slice(None),) * axis + (slice(*pair),)] for pair in bounds]
+    else:
+        size, extra = divmod(length, check_count("number of parts", cuts, 1))
+        if extra != 0 and not uneven:
+            raise MXNetValueError(
+                f"axis {axis} of shape {x.shape} cannot be split into {cuts} equal parts.",
+                fix="give the positions to cut at, or use np.array_split",
+            )
+        parts = jax.lax.split(x, [size + (i < extra) for i in range(cuts)], axis)
+    return tuple(squeeze(part, axis=axis) if squeeze_axis else part for part in parts)
+
+
+@op("_npi_insert")
+def insert(x: jax.Array, where: jax.Array, values: jax.Array, *, axis: int | None) -> jax.Array:
+    x, axis = along(x, axis)
+    if where.ndim > 1:
+        raise MXNetError("bad positions.", expected="a number or a vector", got=where.shape)
+    length, count = x.shape[axis], where.size
+    if count == 1:  # any number of slices go in at the one position
+        values = values.reshape((1,) * (x.ndim - values.ndim) + values.shape)
+        values = jnp.moveaxis(values, 0, axis) if where.ndim == 0 else values
+        count = values.shape[axis]
+    values = full(values, shape=resized(x.shape, axis, count), dtype=x.dtype)
+    where = jnp.broadcast_to(as_indices(jnp.where(where < 0, where + length, where)), (count,))
+    # On a tie the new slice sorts first, and so lands before the old one at its position.
+    keys = jnp.concatenate([where, positions((length,))])
+    _, order = jax.lax.sort_key_val(keys, positions(keys.shape))
+    return jnp.take(jnp.concatenate([values, x], axis), order, axis, mode="clip")

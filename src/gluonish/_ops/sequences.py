@@ -1,0 +1,61 @@
+"""Operators on batches of sequences that are padded to one length."""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+
+from gluonish._core.errors import MXNetError, check_choice
+from gluonish._core.registry import op
+from gluonish._ops.common import as_indices, cast
+from gluonish._ops.creation import positions
+
+
+def _steps_and_lengths(
+    x: jax.Array, lengths: jax.Array | None, axis: int
+) -> tuple[jax.Array, jax.Array]:
+    """The time steps and the sequences' lengths, each shaped to broadcast against ``x``."""
+    check_choice("time axis", axis, (0, 1))
+    if x.ndim < 2:
+        raise MXNetError(
+            "too few axes.", expected="time, batch and any more", got=f"shape {x.shape}"
+        )
+    ones = (1,) * (x.ndim - 2)
+    time, batch = x.shape[axis], x.shape[1 - axis]
+    steps = positions((1, time, *ones) if axis else (time, 1, *ones), axis)
+    if lengths is None:
+        return steps, as_indices(jnp.asarray(time))
+    if lengths.size != batch:
+        raise MXNetError(
+            "there must be one length for each sequence.",
+            expected=f"shape ({batch},), for data of shape {x.shape} with time on axis {axis}",
+            got=f"shape {lengths.shape}",
+            fix=f"if time is on axis {1 - axis}, pass axis={1 - axis}",
+        )
+    return steps, as_indices(lengths).reshape((batch, 1, *ones) if axis else (1, batch, *ones))
+
+
+@op("SequenceMask")
+def sequence_mask(
+    x: jax.Array, lengths: jax.Array | None, value: jax.Array, *, axis: int = 0
+) -> jax.Array:
+    steps, ends = _steps_and_lengths(x, lengths, axis)
+    return x if lengths is None else jnp.where(steps < ends, x, cast(value, x.dtype))
+
+
+@op("SequenceLast")
+def sequence_last(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
+    _, ends = _steps_and_lengths(x, lengths, axis)
+    if lengths is None:
+        return x[:, -1] if axis else x[-1]
+    return jnp.take_along_axis(x, jnp.maximum(ends - 1, 0), axis, mode="clip").squeeze(axis)
+
+
+@op("SequenceReverse")
+def sequence_reverse(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
+    steps, ends = _steps_and_lengths(x, lengths, axis)
+    if lengths is None:
+        return jnp.flip(x, axis)
+    ends = jnp.minimum(ends, as_indices(jnp.asarray(x.shape[axis])))
+    sources = jnp.where(steps < ends, ends - 1 - steps, steps)
+    return jnp.take_along_axis(x, sources, axis, mode="promise_in_bounds")
