@@ -299,19 +299,6 @@ def where_rows(condition: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
     return where(jnp.expand_dims(condition, range(condition.ndim, x.ndim)), x, y, rules="nd")
 
 
-@op("_npi_select")
-def select(default: jax.Array, *conditions_then_choices: jax.Array) -> jax.Array:
-    count = len(conditions_then_choices) // 2
-    conditions, choices = conditions_then_choices[:count], conditions_then_choices[count:]
-    broadcast_shape(default.shape, *(x.shape for x in conditions_then_choices))
-    if wrong := [x.dtype for x in conditions if x.dtype != bool]:
-        raise MXNetTypeError("a condition is not a bool array.", got=wrong[0])
-    *promoted, result = promote(*choices, default)
-    for condition, choice in zip(conditions[::-1], promoted[::-1], strict=True):
-        result = jnp.where(condition, choice, result)
-    return result
-
-
 def _bound(limit: jax.Array, x: jax.Array) -> jax.Array:
     """A bound in the dtype of ``x``, into whose range it is moved rather than wrapped."""
     broadcast_shape(x.shape, limit.shape)

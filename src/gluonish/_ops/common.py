@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
-from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError
+from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
 
 # Whose dtype rules apply: 2.0's ``np``, 1.9's ``np``, or the classic ``nd``.
 Rules = Literal["np", "np1", "nd"]
@@ -107,6 +107,12 @@ def check_same_shape(*arrays: Any, fix: str = "") -> None:
     if any(x.shape != arrays[0].shape for x in arrays):
         shapes = " and ".join(str(x.shape) for x in arrays)
         raise MXNetError("the shapes must be equal.", got=shapes, fix=fix)
+
+
+def check_vector(name: str, x: jax.Array) -> None:
+    """Refuse an argument that does not have exactly one axis."""
+    if x.ndim != 1:
+        raise MXNetValueError(f"{name} must have one axis.", got=f"shape {x.shape}")
 
 
 def with_slopes(

@@ -73,7 +73,8 @@ def _reduction(name: str, *, takes_rules: bool = False) -> Callable[[Callable[..
     return register
 
 
-def _count(x: jax.Array, axes: Reduced) -> Any:
+def element_count(x: jax.Array, axes: Reduced) -> Any:
+    """How many elements go into each result of a reduction."""
     return math.prod(x.shape[axis] for axis in axes)
 
 
@@ -138,7 +139,7 @@ nanprod = _total("nanprod", jnp.multiply, skips_nan=True)
 
 def _average(x: jax.Array, axes: Reduced, included: jax.Array | None, ddof: Any = 0) -> jax.Array:
     if included is None:
-        count = jnp.asarray(_count(x, axes), x.dtype)
+        count = jnp.asarray(element_count(x, axes), x.dtype)
     else:
         count = cast(included.sum(axes, np.int32), x.dtype)
     return _filled(x, included, 0).sum(axes) / (jnp.maximum(count - ddof, 0) if ddof else count)
@@ -153,7 +154,7 @@ def mean(x: jax.Array, axes: Reduced, *, dtype: DTypeLike = None, rules: Rules) 
     terms = _accumulator(x, dtype if is_float(dtype) or is_float(x.dtype) else np.int64)
     if not is_float(terms.dtype):
         total = terms.sum(axes)
-        return cast(jax.lax.div(total, jnp.full_like(total, _count(x, axes))), dtype)
+        return cast(jax.lax.div(total, jnp.full_like(total, element_count(x, axes))), dtype)
     return cast(_average(terms, axes, None), dtype)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import along, as_indices, cast, check_axis, promote, widened
+from gluonish._ops.common import along, as_indices, cast, check_axis, check_vector, promote, widened
 
 # Up to this many sorted values, comparing with all of them is quicker than bisecting.
 _FEW = 32
@@ -104,12 +104,6 @@ def count_before(ordered: jax.Array, values: jax.Array, *, inclusive: bool) -> j
         trial = jnp.minimum(count + (1 << bit), length)
         count = jnp.where(precedes(ordered.take(trial - 1, mode="clip"), values), trial, count)
     return count
-
-
-def check_vector(name: str, x: jax.Array) -> None:
-    """Refuse an argument that does not have exactly one axis."""
-    if x.ndim != 1:
-        raise MXNetValueError(f"{name} must have one axis.", got=f"shape {x.shape}")
 
 
 @op("_npi_searchsorted")

@@ -16,7 +16,6 @@ from gluonish._core.registry import Op, op
 from gluonish._ops import common
 from gluonish._ops.common import (
     Rules,
-    along,
     as_float,
     as_numpy_float,
     check_integers,
@@ -243,38 +242,6 @@ def frexp(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 def modf(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     x = as_numpy_float(x)
     return jnp.where(jnp.isinf(x), 0, x - jnp.trunc(x)), jnp.trunc(x)
-
-
-def _bit_weights(bitorder: str) -> np.ndarray:
-    check_choice("bitorder", bitorder, ("big", "little"))
-    weights = 1 << np.arange(8, dtype=np.uint8)
-    return weights[::-1] if bitorder == "big" else weights
-
-
-@op("_npi_packbits")
-def packbits(x: jax.Array, *, axis: int | None = None, bitorder: str = "big") -> jax.Array:
-    check_integers(x)
-    x, axis = along(x, axis)
-    bits = jnp.moveaxis(x != 0, axis, -1)
-    length = -(-bits.shape[-1] // 8)
-    bits = jnp.pad(bits, [(0, 0)] * (x.ndim - 1) + [(0, 8 * length - bits.shape[-1])])
-    terms = bits.reshape(*bits.shape[:-1], length, 8) * _bit_weights(bitorder)
-    return jnp.moveaxis(terms.sum(-1, np.uint8), -1, axis)
-
-
-@op("_npi_unpackbits")
-def unpackbits(
-    x: jax.Array, *, axis: int | None = None, count: int | None = None, bitorder: str = "big"
-) -> jax.Array:
-    if x.dtype != np.uint8:
-        raise MXNetTypeError("only bytes can be unpacked.", expected="uint8", got=x.dtype)
-    x, axis = along(x, axis)
-    x = jnp.moveaxis(x, axis, -1)
-    bits = ((x[..., None] & _bit_weights(bitorder)) != 0).reshape(*x.shape[:-1], 8 * x.shape[-1])
-    if count is not None:
-        extra = max(0, count - bits.shape[-1])
-        bits = jnp.pad(bits, [(0, 0)] * (x.ndim - 1) + [(0, extra)])[..., :count]
-    return jnp.moveaxis(common.cast(bits, np.uint8), -1, axis)
 
 
 @op("hard_sigmoid")

@@ -9,6 +9,7 @@ from gluonish._core.array_type import DTypeLike
 from gluonish._ops import reductions
 from gluonish._ops.common import Axes, check_count, optional_dtype
 from gluonish.ndarray.ndarray import NDArray
+from gluonish.numpy import _statistics
 
 __all__ = [
     "all_finite",
@@ -16,6 +17,7 @@ __all__ = [
     "argmax_channel",
     "argmin",
     "cumsum",
+    "histogram",
     "max",
     "max_axis",
     "mean",
@@ -201,6 +203,16 @@ def cumsum(
 ) -> NDArray:
     """The running sum along ``axis``, or along the flattened array."""
     return invoke(reductions.cumsum, a, axis=axis, dtype=optional_dtype(dtype), out=out)
+
+
+def histogram(a: NDArray, bins: Any = 10, range: Any = None) -> list[NDArray]:
+    """The number of elements in each bin, and the bins' edges; see ``np.histogram``.
+
+    The counts are int64, or float32 if the extreme elements must set the range.
+    """
+    counts, edges = _statistics.histogram(a, bins, range)
+    is_automatic = range is None and not isinstance(bins, NDArray)
+    return [counts.astype("float32") if is_automatic else counts, edges]  # type: ignore[list-item]
 
 
 def all_finite(

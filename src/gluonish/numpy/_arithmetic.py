@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as onp
@@ -13,7 +12,7 @@ from gluonish._arrays import base
 from gluonish._core.array import Array, invoke
 from gluonish._core.dialect import default_float, np_semantics
 from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._ops import arithmetic, reductions, unary
+from gluonish._ops import arithmetic, reductions
 from gluonish._ops.common import broadcast_shape
 from gluonish.numpy._ndarray import ndarray, rules
 from gluonish.numpy._ufunc import are_numbers, of_two
@@ -59,11 +58,9 @@ __all__ = [
     "mod",
     "multiply",
     "not_equal",
-    "piecewise",
     "pow",
     "power",
     "remainder",
-    "select",
     "subtract",
     "true_divide",
     "where",
@@ -269,56 +266,6 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
     if are_numbers(condition, x, y):
         return x if condition else y
     return invoke(arithmetic.where, condition, x, y, **rules())
-
-
-def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> ndarray:
-    """For each element, the choice of the first condition that holds, or else ``default``."""
-    if len(condlist) != len(choicelist) or not len(condlist):
-        raise MXNetValueError(
-            "select: the lists do not pair up.",
-            expected="one choice for each condition, and at least one",
-            got=f"{len(condlist)} conditions and {len(choicelist)} choices",
-        )
-    return invoke(arithmetic.select, default, *map(_as_mask, condlist), *choicelist)
-
-
-def _as_mask(condition: Any) -> Any:
-    return onp.array(condition) if isinstance(condition, list | tuple) else condition
-
-
-def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> ndarray:
-    """A function given in pieces: a number or a callable for each condition, the last one winning.
-
-    One more entry in ``funclist`` covers the remaining elements, which are otherwise 0. Each
-    callable gets only its own elements, followed by ``args`` and ``kw``.
-    """
-    x = np.asarray(x)
-    masks = (
-        [np.asarray(mask).astype(bool) for mask in condlist]
-        if isinstance(condlist, list | tuple)
-        else np.asarray(condlist).astype(bool)
-    )
-    masks = (np.stack(masks) if isinstance(masks, list) else masks).reshape(-1, x.size)._host()
-    if len(funclist) == len(masks) + 1:
-        masks = onp.vstack([masks, ~masks.any(0)])
-    if len(funclist) != len(masks):
-        raise MXNetValueError(
-            "piecewise: the lists do not pair up.",
-            expected=f"{len(masks)} or {len(masks) + 1} functions",
-            got=len(funclist),
-        )
-    flat = x.reshape(-1)
-    pieces, origins = [np.zeros_like(flat[:1])], onp.zeros(x.size, onp.int64)
-    for mask, piece in zip(masks, funclist, strict=True):
-        if (chosen := onp.flatnonzero(mask)).size:
-            value = piece(flat[chosen], *args, **kw) if callable(piece) else piece
-            origins[chosen] = sum(map(len, pieces)) + onp.arange(chosen.size)
-            pieces.append(
-                np.broadcast_to(
-                    invoke(unary.cast, value, dtype=x.dtype, device=x.device), chosen.shape
-                )
-            )
-    return np.concatenate(pieces)[origins].reshape(x.shape)
 
 
 def clip(a: Any, a_min: Any, a_max: Any, out: ndarray | None = None) -> ndarray:

@@ -56,7 +56,6 @@ __all__ = [
     "modf",
     "nan_to_num",
     "negative",
-    "packbits",
     "positive",
     "rad2deg",
     "radians",
@@ -75,7 +74,6 @@ __all__ = [
     "tan",
     "tanh",
     "trunc",
-    "unpackbits",
 ]
 
 
@@ -333,18 +331,6 @@ def frexp(x: Any) -> tuple[ndarray, ndarray]:
 def modf(x: Any) -> tuple[ndarray, ndarray]:
     """The fractional and the whole part of each element, both with its sign."""
     return onp.modf(x) if are_numbers(x) else tuple(invoke(unary.modf, x))
-
-
-def packbits(a: Any, axis: int | None = None, bitorder: str = "big") -> ndarray:
-    """Each eight truth values along ``axis`` as one uint8, padded with zeros."""
-    return invoke(unary.packbits, a, axis=axis, bitorder=bitorder)
-
-
-def unpackbits(
-    a: Any, axis: int | None = None, count: int | None = None, bitorder: str = "big"
-) -> ndarray:
-    """The bits of uint8 elements along ``axis``; the first ``count`` of them, if that is given."""
-    return invoke(unary.unpackbits, a, axis=axis, count=count, bitorder=bitorder)
 
 
 abs = absolute

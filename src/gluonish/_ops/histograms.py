@@ -1,0 +1,91 @@
+"""Operators that count samples into bins."""
+
+from __future__ import annotations
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.registry import op
+from gluonish._ops.common import as_indices, cast, check_vector, widened
+from gluonish._ops.sorting import count_before
+
+
+def _tally(bins: jax.Array, weights: jax.Array | None, length: int, dtype: DTypeLike) -> jax.Array:
+    """The total weight in each of ``length`` bins; samples beyond them are left out."""
+    if weights is None:
+        weights = jnp.ones(bins.shape, np.int32)
+    elif weights.shape != bins.shape:
+        raise MXNetValueError(
+            "there must be one weight for each sample.",
+            expected=f"shape {bins.shape}",
+            got=f"shape {weights.shape}",
+        )
+    weights = cast(weights, np.int32) if weights.dtype == bool else widened(weights)
+    return cast(jnp.zeros(length, weights.dtype).at[bins].add(weights, mode="drop"), dtype)
+
+
+@op("_npi_bincount")
+def bincount(x: jax.Array, weights: jax.Array | None, *, length: int) -> jax.Array:
+    check_vector("x", x)
+    # Counts have the samples' dtype, unless that is so small that they would wrap.
+    counts = x.dtype if x.dtype.itemsize >= 4 else np.int64
+    return _tally(as_indices(x), weights, length, counts if weights is None else weights.dtype)
+
+
+@op("_npi_histogram_bin_edges")
+def even_edges(
+    x: jax.Array, low: jax.Array | None, high: jax.Array | None, *, bins: int, dtype: DTypeLike
+) -> jax.Array:
+    """The edges of equal bins between two bounds, by default the extreme finite samples."""
+    if bins < 1:
+        raise MXNetValueError("there must be at least one bin.", got=bins)
+    if low is None or high is None:
+        x = cast(jax.lax.stop_gradient(x), np.float64)
+        is_finite = jnp.isfinite(x)
+        low = jnp.where(is_finite.any(), jnp.min(x, where=is_finite, initial=jnp.inf), 0)
+        high = jnp.where(is_finite.any(), jnp.max(x, where=is_finite, initial=-jnp.inf), 1)
+    low, high = cast(low, np.float64), cast(high, np.float64)
+    margin = jnp.where(low == high, 0.5, 0)
+    low, high = low - margin, high + margin
+    # The barrier keeps this a true division, so that an edge that should be whole is.
+    step = (high - low) / jax.lax.optimization_barrier(cast(bins, np.float64))
+    return cast(jnp.append(low + step * jnp.arange(bins, dtype=low.dtype), high), dtype)
+
+
+@op("_histogram")
+def histogram(
+    weights: jax.Array | None,
+    *samples_then_edges: jax.Array,
+    density: bool = False,
+    dtype: DTypeLike,
+) -> jax.Array:
+    """Counts on a grid, from each coordinate of the samples and then each axis's edges."""
+    axes = len(samples_then_edges) // 2
+    coordinates, grid = samples_then_edges[:axes], samples_then_edges[axes:]
+    if any(x.shape != coordinates[0].shape for x in coordinates):
+        raise MXNetValueError(
+            "the coordinates differ in shape.", got=[x.shape for x in coordinates]
+        )
+    cell, is_inside = jnp.zeros((), np.int32), jnp.ones((), bool)
+    for x, edges in zip(coordinates, grid, strict=True):
+        check_vector("bins", edges)
+        if (bins := edges.shape[0] - 1) < 1:
+            raise MXNetValueError("a bin needs two edges.", got=f"shape {edges.shape}")
+        x = x if is_float(x.dtype) else cast(x, edges.dtype if is_float(edges.dtype) else np.int64)
+        # The last bin includes its upper edge.
+        cell = cell * bins + count_before(edges[1:-1], x, inclusive=True)
+        is_inside &= (x >= edges[0]) & (x <= edges[-1])
+    shape = tuple(edges.shape[0] - 1 for edges in grid)
+    size = math.prod(shape)
+    counts = _tally(jnp.where(is_inside, cell, size), weights, size, dtype).reshape(shape)
+    if density:
+        counts = counts / counts.sum()
+        for axis, edges in enumerate(grid):
+            widths = jnp.diff(cast(edges, dtype))
+            counts = counts / jnp.expand_dims(widths, range(1, axes - axis))
+    return counts
