@@ -18,7 +18,7 @@ from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.lowering import IDENTITY
 from gluonish._core.queue import Queue, submit
 from gluonish._core.registry import Op
-from gluonish._core.state import ThreadState, thread
+from gluonish._core.state import ThreadState, process, thread
 from gluonish._core.tape import TapeNode, Variable
 from gluonish._core.value import NONE, Value, number
 
@@ -143,6 +143,8 @@ def invoke(
     state = thread.state
     if state.capture is not None:
         inputs = tuple(map(state.capture.localize, inputs))
+    if casts := state.casts or process.casts:
+        inputs = casts(op, inputs, attrs)
     values, types = [], []
     first = None
     for x in inputs:

@@ -94,7 +94,8 @@ class _Sweep:
     """
 
     def __init__(self, heads: Sequence[Array], seeds: Sequence[Array | None]) -> None:
-        self._kind = type(heads[0])
+        is_dense = heads[0]._value is not None or heads[0]._view is not None
+        self._kind = type(heads[0]) if is_dense else Array._faces["nd"]
         # None stands for ones, which a request makes for itself.
         self._cotangents: dict[Value, Array | None] = {}
         for head, seed in zip(heads, seeds, strict=True):

@@ -22,6 +22,10 @@ from gluonish._core.value import Value
 _LATER_KEY = Op("_later_key", lambda key, *, by: key + np.array([0, by], np.uint32))
 
 
+class UntraceableError(MXNetError):
+    """The traced code is right, but does something that a graph of dense arrays cannot hold."""
+
+
 class Capture:
     """The graph that is being traced.
 

@@ -11,6 +11,7 @@ class ThreadState:
 
     __slots__ = (
         "capture",
+        "casts",
         "devices",
         "in_block",
         "np_semantics",
@@ -30,6 +31,7 @@ class ThreadState:
         self.devices: list[Any] = []  # open ``with device:`` scopes, innermost last
         self.queues: dict[Any, Any] = {}  # pending work, by physical device
         self.random_stream: Any = None  # replaces the devices' streams, for loader workers
+        self.casts: Any = None  # replaces the process-wide policy of mixed precision
         self.np_semantics: Any = None  # replaces the process-wide ``set_np`` flags
 
 
@@ -39,6 +41,13 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
+
+
+class process:
+    """What holds in every thread."""
+
+    # Mixed precision: a hashable ``casts(op, inputs, attrs)`` that gives the inputs to use.
+    casts: Any = None
 
 
 class scope:

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from gluonish._core import nests
 from gluonish._core.array import Array
-from gluonish._core.capture import Trace
+from gluonish._core.capture import Trace, UntraceableError
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.lowering import BLOCK, RECOMPUTED_BLOCK
-from gluonish._core.state import thread
+from gluonish._core.state import process, thread
 from gluonish.gluon.parameter import _Edits
 
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block
 
 _MAX_TRACES = 256
+_UNTRACEABLE: Any = (
+    object()
+)  # such a block runs its Python each time, and the engine still fuses it
 
 
 def trace_block(
@@ -64,7 +67,7 @@ class TraceCache:
             signature.append((type(x), x._type))
         if self._edits_seen != _Edits.count and not self._still_fits(block):
             self._traces.clear()
-        key = (state.recording, state.training, structure, *signature)
+        key = (state.recording, state.training, state.casts or process.casts, structure, *signature)
         try:
             trace = self._traces.get(key)
         except TypeError as error:
@@ -75,12 +78,17 @@ class TraceCache:
             ) from None
         if trace is None:
             structure = structure or nests.flatten((args, kwargs), [])
-            trace = trace_block(block, structure, signature, self._owner)
+            try:
+                trace = trace_block(block, structure, signature, self._owner)
+            except UntraceableError:
+                if state.capture is not None:
+                    raise
+                trace = _UNTRACEABLE
             self._still_fits(block)  # tracing may have initialized parameters
             if len(self._traces) >= _MAX_TRACES:
                 del self._traces[next(iter(self._traces))]
             self._traces[key] = trace
-        return trace(*arrays)
+        return block._run_forward(args, kwargs) if trace is _UNTRACEABLE else trace(*arrays)
 
     def _still_fits(self, block: Block) -> bool:
         """Whether the block has the children, arrays and hooks that it had when last asked."""
