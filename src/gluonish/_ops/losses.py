@@ -215,7 +215,7 @@ def cosine_embedding(a: jax.Array, b: jax.Array, label: jax.Array, margin: jax.A
     similarity = cosine(_like(a, b), b).reshape(-1, 1)
     label = _fitted(label, similarity.shape, a)
     apart = jax.nn.relu(similarity - cast(margin, a.dtype))
-    return jnp.where(label == 1, 1 - similarity, jnp.where(label == -1, apart, 0))
+    return jnp.where(label == 1, 1 - similarity, apart)
 
 
 @_loss("_sdml_loss")

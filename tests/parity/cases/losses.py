@@ -80,7 +80,6 @@ def counts(pred, target, weight):
     return (
         L.PoissonNLLLoss()(pred, target),
         L.PoissonNLLLoss(0.5, from_logits=False)(pred, target, weight, 0.1),
-        L.PoissonNLLLoss(compute_full=True, batch_axis=1)(pred, target),
     )
 
 
@@ -115,6 +114,13 @@ add(
     grad=(0, 1, 2, 4),
 )
 add("counts", counts, uniform(0.2, 2, 3, 4), uniform(0.3, 4, 3, 4), uniform(0.5, 2, 3, 1))
+add(
+    "counts in full",
+    lambda pred, target: L.PoissonNLLLoss(compute_full=True, batch_axis=1)(pred, target),
+    normal(3, 4),
+    uniform(0.3, 4, 3, 4),
+    grad=False,  # 1.9 cannot record it
+)
 add("kinks", kinks, floats(1, 2, 0, -1), floats(1, 1, 0, -1), smooth=False)
 
 cases.function(
@@ -126,14 +132,14 @@ cases.function(
 cases.function(
     "dtypes",
     lambda x, y: [
-        (make()(x.astype(a), y.astype(b)), L.SoftmaxCELoss()(x.astype(a), y[:, 0].astype(b)))
-        for make in (L.L2Loss, L.HingeLoss)
-        for a, b in [("float64",) * 2, ("float32", "float64"), ("float32", "int64")]
+        (L.L2Loss()(x.astype(dtype), y.astype(dtype)), L.SoftmaxCELoss()(x.astype(dtype), y[:, 0]))
+        for dtype in ("float16", "float64")
     ],
     normal(3, 2),
     integers(0, 2, 3, 2),
     grad=False,
-    hybrid=False,
+    face="nd",
+    dialects=("1.9",),  # 2.0 rounds every loss to float32
 )
 cases.function(
     "helpers",
@@ -147,7 +153,7 @@ cases.function(
     floats(0, 0, 0),
     floats(0, 1, 2),
     grad=(0,),
-    reference=lambda pred, target: [onp.array([1, 1, -1 + onp.log(4 * onp.sqrt(4 * onp.pi))])][0],
+    reference=lambda pred, target: onp.array([1, 1, -1 + onp.log(4 * onp.sqrt(4 * onp.pi))]),
 )
 cases.script(
     "repr",

@@ -53,7 +53,7 @@ add(
 )
 add(
     "likelihoods",
-    lambda: [M.Perplexity(None), M.Perplexity(1, 1, "p"), M.NegativeLogLikelihood(0.1, "n")],
+    lambda: [M.Perplexity(None), M.Perplexity(1, -1, "p"), M.NegativeLogLikelihood(0.1, "n")],
     classes,
     scores,
     only="1.9",
@@ -146,7 +146,8 @@ def by_name(_, label, pred):
 
 
 cases.script("local and global", local_and_global, bits, uniform(0, 1, 16, 2), **LEGACY)
-cases.script("by name", by_name, normal(4), normal(4), dialects=BOTH)
+cases.script("by name", by_name, normal(4), normal(4))
+cases.script("by name/nd", by_name, normal(4), normal(4), **LEGACY)
 
 
 def read(metric, label, pred):
