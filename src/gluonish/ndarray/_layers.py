@@ -1,3 +1,59 @@
-"""The operators of neural layers."""
+"""The operators of neural layers. Each result has the class of its input, so ``npx`` shares them."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._arrays import sparse_embedding
+from gluonish._arrays.layer_arguments import checked_bias
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import DTypeLike
+from gluonish._ops.nn import dense
+from gluonish.ndarray import _activations, _convolutions, _normalization
+from gluonish.ndarray._activations import *  # noqa: F403
+from gluonish.ndarray._convolutions import *  # noqa: F403
+from gluonish.ndarray._normalization import *  # noqa: F403
+
+__all__ = ["Embedding", "FullyConnected"]
+__all__ += _activations.__all__
+__all__ += _convolutions.__all__
+__all__ += _normalization.__all__
+
+
+def FullyConnected(
+    data: A,
+    weight: Any,
+    bias: Any = None,
+    num_hidden: int | None = None,
+    no_bias: bool | None = None,
+    flatten: bool = True,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """``data @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last."""
+    bias = checked_bias(bias, no_bias)
+    return invoke(
+        dense.fully_connected, data, weight, bias, num_hidden=num_hidden, flatten=flatten, out=out
+    )
+
+
+def Embedding(
+    data: A,
+    weight: Any,
+    input_dim: int | None = None,
+    output_dim: int | None = None,
+    dtype: DTypeLike = "float32",
+    sparse_grad: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The rows of ``weight`` that ``data`` names; an index out of range takes the nearest row.
+
+    Args:
+        dtype: that of a weight that a graph has yet to make; the result has the weight's.
+        sparse_grad: give the weight a row-sparse gradient.
+    """
+    attrs = {"input_dim": input_dim, "output_dim": output_dim, "out": out}
+    if sparse_grad:
+        return sparse_embedding.lookup(data, weight, **attrs)
+    return invoke(dense.embedding, data, weight, **attrs)

@@ -1,72 +1,188 @@
-"""The operators of neural layers. Each result has the class of its input."""
+"""The operators of neural layers: those of ``nd``, under the names and signatures of ``npx``."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from gluonish._core.array import A, invoke
-from gluonish._ops.nn import activations, dense, normalization
+from gluonish._core.array import A
+from gluonish._core.array_type import DTypeLike, ShapeLike
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetTypeError
+from gluonish.ndarray import _activations, _convolutions, _layers, _normalization
+from gluonish.ndarray.contrib import _layers as _contrib
 
-__all__ = ["activation", "batch_norm", "dropout", "fully_connected", "log_softmax", "softmax"]
+F = TypeVar("F", bound=Callable[..., Any])
+
+__all__ = [
+    "activation",
+    "batch_norm",
+    "batch_norm_with_relu",
+    "convolution",
+    "deconvolution",
+    "deformable_convolution",
+    "dropout",
+    "embedding",
+    "fully_connected",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "leaky_relu",
+    "log_softmax",
+    "masked_log_softmax",
+    "masked_softmax",
+    "modulated_deformable_convolution",
+    "pooling",
+    "softmax",
+    "sync_batch_norm",
+]
+
+activation = _activations.Activation
+batch_norm_with_relu = _contrib.BatchNormWithReLU
+convolution = _convolutions.Convolution
+deconvolution = _convolutions.Deconvolution
+deformable_convolution = _contrib.DeformableConvolution
+dropout = _activations.Dropout
+embedding = _layers.Embedding
+instance_norm = _normalization.InstanceNorm
+layer_norm = _normalization.LayerNorm
+leaky_relu = _activations.LeakyReLU
+masked_log_softmax = _activations.masked_log_softmax
+masked_softmax = _activations.masked_softmax
+modulated_deformable_convolution = _contrib.ModulatedDeformableConvolution
+sync_batch_norm = _contrib.SyncBatchNorm
+
+
+def _classic_in_1_9(classic: Callable[..., Any]) -> Callable[[F], F]:
+    """In the 1.9 dialect, call the ``nd`` function, whose order of arguments ``npx`` had then."""
+
+    def decorate(modern: F) -> F:
+        @functools.wraps(modern)
+        def dispatch(*args: Any, **kwargs: Any) -> Any:
+            return (classic if is_legacy() else modern)(*args, **kwargs)
+
+        return cast("F", dispatch)
+
+    return decorate
+
+
+def _one_of(name: str, value: Any, old_name: str, old_value: Any) -> Any:
+    """A required argument, which 1.9 knew by another name."""
+    if (value is None) == (old_value is None):
+        raise MXNetTypeError(f"pass either {name} or, as in 1.9, {old_name}.")
+    return old_value if value is None else value
 
 
 def fully_connected(
-    x: A,
-    weight: Any,
+    x: Any = None,
+    weight: Any = None,
     bias: Any = None,
     num_hidden: int | None = None,
     no_bias: bool | None = None,
     flatten: bool = True,
-) -> A:
+    out: Any = None,
+    name: str | None = None,
+    *,
+    data: Any = None,
+) -> Any:
     """``x @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last."""
-    bias = None if no_bias else bias
-    return invoke(dense.fully_connected, x, weight, bias, num_hidden=num_hidden, flatten=flatten)
-
-
-def activation(data: A, act_type: str = "relu") -> A:
-    """Apply relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
-    return invoke(activations.activation, data, act_type=act_type)
-
-
-def softmax(data: A, *, axis: int = -1) -> A:
-    """Exponentials that sum to one along ``axis``."""
-    return invoke(activations.softmax, data, axis=axis)
-
-
-def log_softmax(data: A, axis: int = -1) -> A:
-    """The logarithm of the softmax, computed stably."""
-    return invoke(activations.log_softmax, data, axis=axis)
-
-
-def dropout(data: A, p: float = 0.5, mode: str = "training", axes: Any = None) -> A:
-    """In training, zero each element with probability ``p`` and scale up the rest."""
-    return invoke(activations.dropout, data, p=p, mode=mode, axes=axes or ())
+    x, bias = _one_of("x", x, "data", data), None if no_bias else bias
+    return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
 
 
 def batch_norm(
-    x: A,
-    gamma: Any,
-    beta: Any,
-    running_mean: Any,
-    running_var: Any,
+    x: Any = None,
+    gamma: Any = None,
+    beta: Any = None,
+    running_mean: Any = None,
+    running_var: Any = None,
     eps: float = 1e-3,
     momentum: float = 0.9,
     fix_gamma: bool = True,
     use_global_stats: bool = False,
-    *,
+    output_mean_var: bool = False,
     axis: int = 1,
-) -> A:
-    """Normalize each channel; in training, by the batch's statistics, which move the running ones."""
-    return invoke(
-        normalization.batch_norm,
-        x,
-        gamma,
-        beta,
-        running_mean,
-        running_var,
-        eps=eps,
-        momentum=momentum,
-        fix_gamma=fix_gamma,
-        use_global_stats=use_global_stats,
-        axis=axis,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+    out: Any = None,
+    name: str | None = None,
+    *,
+    data: Any = None,
+    moving_mean: Any = None,
+    moving_var: Any = None,
+) -> Any:
+    """Normalize each channel; in training, by the batch's statistics. See ``nd.BatchNorm``."""
+    x = _one_of("x", x, "data", data)
+    mean = _one_of("running_mean", running_mean, "moving_mean", moving_mean)
+    var = _one_of("running_var", running_var, "moving_var", moving_var)
+    settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off)
+    return _normalization.BatchNorm(
+        x, gamma, beta, mean, var, *settings, min_calib_range, max_calib_range, out
     )
+
+
+def group_norm(
+    data: Any,
+    gamma: Any,
+    beta: Any,
+    num_groups: int = 1,
+    eps: float = 1e-3,
+    output_mean_var: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Normalize each sample's groups of channels. See ``nd.GroupNorm``, whose ``eps`` is smaller."""
+    return _normalization.GroupNorm(data, gamma, beta, num_groups, eps, output_mean_var, out)
+
+
+@_classic_in_1_9(_convolutions.Pooling)
+def pooling(
+    data: A,
+    kernel: ShapeLike = None,
+    stride: ShapeLike = None,
+    pad: ShapeLike = None,
+    pool_type: str = "max",
+    pooling_convention: str = "valid",
+    global_pool: bool = False,
+    cudnn_off: bool = False,
+    p_value: int | None = None,
+    count_include_pad: bool | None = None,
+    layout: str | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The ``"max"``, ``"avg"``, ``"sum"`` or ``"lp"`` norm of each window. See ``nd.Pooling``."""
+    settings = (pool_type, global_pool, cudnn_off, pooling_convention, stride, pad, p_value)
+    return _convolutions.Pooling(data, kernel, *settings, count_include_pad, layout, out=out)
+
+
+@_classic_in_1_9(_activations.softmax)
+def softmax(
+    data: A,
+    length: Any = None,
+    axis: int = -1,
+    temperature: float | None = None,
+    use_length: bool | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Exponentials of ``data / temperature`` that sum to one along ``axis``, up to each ``length``."""
+    return _activations.softmax(data, length, axis, temperature, dtype, use_length, out)
+
+
+@_classic_in_1_9(_activations.log_softmax)
+def log_softmax(
+    data: A,
+    axis: int = -1,
+    length: Any = None,
+    temperature: float | None = None,
+    use_length: bool | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The logarithm of ``softmax``, computed stably."""
+    return _activations.log_softmax(data, axis, temperature, dtype, use_length, out, length=length)

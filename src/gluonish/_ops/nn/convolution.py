@@ -1,15 +1,81 @@
-"""Convolution in one to three dimensions."""
+"""Convolution in one to three dimensions, and its transpose.
+
+A weight's axes follow the data's ``layout``. Stride, dilation and padding have one number for each
+spatial axis. ``kernel`` and ``num_filter`` repeat the weight's shape, and are checked if given.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 
 import jax
 import jax.numpy as jnp
 
+from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
-from gluonish._ops.nn.dense import check_same_dtype
+from gluonish._ops.nn.checks import (
+    check_channels,
+    check_float,
+    check_groups,
+    check_layout,
+    check_same_dtype,
+    check_shape,
+)
+from gluonish._ops.nn.windows import (
+    LAYOUTS,
+    Sizes,
+    check_at_least,
+    count_windows,
+    extents,
+    patches,
+    spatial_axes,
+    spatial_shape,
+)
+
+
+def check_operands(
+    x: jax.Array,
+    weight: jax.Array,
+    bias: jax.Array | None,
+    kernel: Sizes | None,
+    num_filter: int | None,
+    num_group: int,
+    layout: str,
+    *,
+    transposed: bool = False,
+) -> Shape:
+    """Refuse operands that do not fit each other or the attributes; give the kernel's size."""
+    check_layout(x, layout)
+    check_same_dtype(x, weight, bias)
+    check_float(x)
+    if weight.ndim != x.ndim:
+        raise MXNetError("bad weight.", expected=f"{x.ndim} axes", got=f"shape {weight.shape}")
+    axis = layout.index("C")
+    check_groups("groups", num_group, weight.shape[0], "inputs" if transposed else "filters")
+    filters, channels = weight.shape[0], weight.shape[axis] * num_group
+    if transposed:
+        filters, channels = channels, filters
+    size = spatial_shape(weight.shape, layout)
+    if num_filter not in (None, filters) or kernel not in (None, size):
+        raise MXNetError(
+            "the weight does not fit the attributes.",
+            expected=f"{num_filter or filters} filters of size {kernel or size}",
+            got=f"{filters} of size {size}, from a weight of shape {weight.shape}",
+        )
+    check_channels(x, axis, channels)
+    if bias is not None:
+        check_shape("bias", bias, (filters,))
+    return size
+
+
+def add_bias(y: jax.Array, bias: jax.Array | None, layout: str) -> jax.Array:
+    """Add one number to each channel."""
+    return y if bias is None else y + jnp.expand_dims(bias, (0, *spatial_axes(layout)))
+
+
+def _dimension_numbers(layout: str) -> tuple[str, str, str]:
+    return layout, layout.replace("N", "O").replace("C", "I"), layout
 
 
 @op("Convolution")
@@ -18,35 +84,109 @@ def convolution(
     weight: jax.Array,
     bias: jax.Array | None,
     *,
-    stride: Sequence[int],
-    dilate: Sequence[int],
-    pad: Sequence[int],
+    stride: Sizes,
+    dilate: Sizes,
+    pad: Sizes,
     num_group: int,
     layout: str,
+    kernel: Sizes | None = None,
+    num_filter: int | None = None,
 ) -> jax.Array:
-    """Cross-correlation. The weight's axes follow ``layout``, with filters for N and inputs for C."""
-    check_same_dtype(x, weight, bias)
-    channel_axis = layout.index("C")
-    if x.ndim != len(layout):
-        raise MXNetError("wrong number of axes.", expected=f"layout {layout}", got=x.shape)
-    channels = weight.shape[channel_axis] * num_group
-    if x.shape[channel_axis] != channels:
-        raise MXNetError(
-            "wrong number of input channels.",
-            expected=f"{channels}, in layout {layout}; the weight has shape {weight.shape}",
-            got=f"{x.shape[channel_axis]}, from an input of shape {x.shape}",
-            fix=f"give the input {channels} channels, or build a new layer for this size",
-        )
-    kernel_layout = layout.replace("N", "O").replace("C", "I")
+    """Cross-correlation. The weight has filters for N, and the inputs of one group for C."""
+    kernel = check_operands(x, weight, bias, kernel, num_filter, num_group, layout)
+    count_windows(spatial_shape(x.shape, layout), kernel, stride, dilate, pad)
     y = jax.lax.conv_general_dilated(
         x,
         weight,
         stride,
         [(p, p) for p in pad],
         rhs_dilation=dilate,
-        dimension_numbers=(layout, kernel_layout, layout),
+        dimension_numbers=_dimension_numbers(layout),
         feature_group_count=num_group,
     )
-    if bias is None:
-        return y
-    return y + jnp.expand_dims(bias, [i for i in range(y.ndim) if i != channel_axis])
+    return add_bias(y, bias, layout)
+
+
+@op("Deconvolution")
+def deconvolution(
+    x: jax.Array,
+    weight: jax.Array,
+    bias: jax.Array | None,
+    *,
+    stride: Sizes,
+    dilate: Sizes,
+    pad: Sizes,
+    adj: Sizes,
+    num_group: int,
+    layout: str,
+    target_shape: Sizes = (),
+    kernel: Sizes | None = None,
+    num_filter: int | None = None,
+) -> jax.Array:
+    """Convolution's gradient by its input. The weight has inputs for N, one group's filters for C."""
+    kernel = check_operands(x, weight, bias, kernel, num_filter, num_group, layout, transposed=True)
+    check_at_least(1, stride=stride, dilation=dilate)
+    reach, sizes = extents(kernel, dilate), spatial_shape(x.shape, layout)
+    uncropped = tuple((n - 1) * s + k for n, s, k in zip(sizes, stride, reach, strict=True))
+    if any(target_shape):
+        pad, adj = _cropping_to(target_shape, uncropped)
+    else:
+        _check_cropping(uncropped, stride, pad, adj)
+    y = jax.lax.conv_general_dilated(
+        x,
+        _transposed_weight(weight, num_group, layout),
+        (1,) * len(kernel),
+        [(k - 1 - p, k - 1 - p + a) for k, p, a in zip(reach, pad, adj, strict=True)],
+        lhs_dilation=stride,
+        rhs_dilation=dilate,
+        dimension_numbers=_dimension_numbers(layout),
+        feature_group_count=num_group,
+    )
+    return add_bias(y, bias, layout)
+
+
+def _cropping_to(target_shape: Sizes, uncropped: Shape) -> tuple[Sizes, Sizes]:
+    """The padding and output padding that leave ``target_shape``."""
+    excess = [n - target for n, target in zip(uncropped, target_shape, strict=True)]
+    if min(excess) < 0 or min(target_shape) < 1:
+        raise MXNetError("bad target_shape.", expected=f"1 to {uncropped}", got=target_shape)
+    return [(n + 1) // 2 for n in excess], [n % 2 for n in excess]
+
+
+def _check_cropping(uncropped: Shape, stride: Sizes, pad: Sizes, adj: Sizes) -> None:
+    check_at_least(0, padding=pad, output_padding=adj)
+    if any(a >= s for a, s in zip(adj, stride, strict=True)):
+        raise MXNetError("bad output padding.", expected=f"less than the stride, {stride}", got=adj)
+    left = tuple(n - 2 * p + a for n, p, a in zip(uncropped, pad, adj, strict=True))
+    if any(isinstance(n, int) and n < 1 for n in left):
+        raise MXNetError(
+            "the padding crops away the whole output.",
+            expected=f"less than half of {uncropped}",
+            got=pad,
+        )
+
+
+def _transposed_weight(weight: jax.Array, groups: int, layout: str) -> jax.Array:
+    """The kernels reversed, with inputs and filters exchanged within each group."""
+    grouped = jnp.flip(weight, spatial_axes(layout)).reshape(groups, -1, *weight.shape[1:])
+    swapped = grouped.swapaxes(1, 1 + layout.index("C"))
+    return swapped.reshape(-1, *swapped.shape[2:])
+
+
+@op("im2col")
+def im2col(x: jax.Array, *, kernel: Sizes, stride: Sizes, dilate: Sizes, pad: Sizes) -> jax.Array:
+    check_layout(x, LAYOUTS[len(kernel)][0])
+    windows = patches(x, kernel, stride, dilate, pad)
+    return windows.reshape(x.shape[0], math.prod(windows.shape[1:3]), math.prod(windows.shape[3:]))
+
+
+@op("col2im")
+def col2im(columns: jax.Array, *, output_size: Sizes, **window: Sizes) -> jax.Array:
+    """The transpose of ``im2col``: overlapping windows add up."""
+    taps, count = math.prod(window["kernel"]), math.prod(count_windows(output_size, **window))  # type: ignore[arg-type]
+    if columns.ndim != 3 or columns.shape[1] % taps or columns.shape[2] != count:
+        expected = f"shape (batch, channels × {taps}, {count})"
+        raise MXNetError("bad columns.", expected=expected, got=f"shape {columns.shape}")
+    shape = (columns.shape[0], columns.shape[1] // taps, *output_size)
+    image = jax.ShapeDtypeStruct(shape, check_float(columns).dtype)
+    return jax.linear_transpose(lambda x: im2col(x, **window), image)(columns)[0]

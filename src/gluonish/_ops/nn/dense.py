@@ -1,24 +1,15 @@
-"""The fully connected layer's operator."""
+"""The operators whose weight is one matrix: the fully connected layer and the embedding."""
 
 from __future__ import annotations
 
 import jax
+import jax.numpy as jnp
 
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
+from gluonish._ops.common import as_indices
+from gluonish._ops.nn.checks import check_same_dtype, check_shape
 from gluonish._ops.shapes import batch_flatten
-
-
-def check_same_dtype(x: jax.Array, *parameters: jax.Array | None) -> None:
-    """Refuse data whose dtype is not its parameters'."""
-    for parameter in parameters:
-        if parameter is not None and parameter.dtype != x.dtype:
-            raise MXNetError(
-                "the input's dtype is not the parameters'.",
-                expected=parameter.dtype,
-                got=x.dtype,
-                fix=f"convert the input with .astype('{parameter.dtype}'), or cast the block",
-            )
 
 
 @op("FullyConnected")
@@ -33,7 +24,8 @@ def fully_connected(
     check_same_dtype(x, weight, bias)
     rows = batch_flatten(x) if flatten else x
     if weight.ndim != 2 or num_hidden not in (None, weight.shape[0]):
-        raise MXNetError("bad weight.", expected=f"shape ({num_hidden}, inputs)", got=weight.shape)
+        expected = f"shape ({num_hidden or 'outputs'}, inputs)"
+        raise MXNetError("bad weight.", expected=expected, got=f"shape {weight.shape}")
     if rows.shape[-1:] != weight.shape[1:]:
         raise MXNetError(
             "wrong number of input features.",
@@ -44,6 +36,22 @@ def fully_connected(
     y = jax.lax.dot_general(rows, weight, (((rows.ndim - 1,), (1,)), ((), ())))
     if bias is None:
         return y
-    if bias.size != weight.shape[0]:
-        raise MXNetError("bad bias.", expected=f"shape ({weight.shape[0]},)", got=bias.shape)
+    if bias.shape != (weight.shape[0], 1):  # a column is what a row-sparse bias has to be
+        check_shape("bias", bias, weight.shape[:1])
     return y + bias.reshape(-1)
+
+
+@op("Embedding")
+def embedding(
+    ids: jax.Array,
+    weight: jax.Array,
+    *,
+    input_dim: int | None = None,
+    output_dim: int | None = None,
+    sparse_grad: bool = False,
+) -> jax.Array:
+    """Rows of ``weight``; ids out of range are clipped. ``sparse_grad`` concerns only the tape."""
+    if weight.ndim != 2:
+        raise MXNetError("bad weight.", expected="a matrix", got=f"shape {weight.shape}")
+    check_shape("weight", weight, (input_dim or weight.shape[0], output_dim or weight.shape[1]))
+    return jnp.take(weight, as_indices(ids), axis=0, mode="clip")

@@ -1,13 +1,52 @@
-"""Normalization operators."""
+"""Normalization operators. Statistics of half-precision data are taken in float32."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from gluonish._core.errors import MXNetError
+from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import cast, check_axis, widened
+from gluonish._ops.nn.checks import (
+    check_channels,
+    check_float,
+    check_groups,
+    check_layout,
+    check_shape,
+)
+from gluonish._ops.nn.windows import check_at_least
+
+Results = jax.Array | tuple[jax.Array, ...]
+
+
+def _moments(x: jax.Array, axes: Sequence[int]) -> tuple[jax.Array, jax.Array]:
+    """The mean and the biased variance, with ``axes`` kept."""
+    mean = x.mean(axes, keepdims=True)
+    return mean, jnp.square(x - mean).mean(axes, keepdims=True)
+
+
+def _by_channel(x: jax.Array, axis: int, **vectors: jax.Array) -> list[jax.Array]:
+    """Vectors with one number for each channel of ``x``, shaped to broadcast along ``axis``."""
+    check_channels(x, axis, next(iter(vectors.values())).size)
+    for name, vector in vectors.items():
+        check_shape(name, vector, (x.shape[axis],))
+    shape = [size if i == axis else 1 for i, size in enumerate(x.shape)]
+    return [cast(vector, x.dtype).reshape(shape) for vector in vectors.values()]
+
+
+def _check_spatial(x: jax.Array) -> None:
+    if x.ndim < 3:
+        raise MXNetError(
+            "too few axes.",
+            expected="batch, channels and at least one more",
+            got=f"an input of shape {x.shape}",
+        )
 
 
 def _statistics_written(attrs: Attrs) -> tuple[int, ...]:
@@ -28,29 +67,118 @@ def batch_norm(
     use_global_stats: bool,
     axis: int,
     training: bool,
-) -> jax.Array | tuple[jax.Array, ...]:
-    axis = check_axis(axis, x.ndim)
-    if any(p.shape != (x.shape[axis],) for p in (gamma, beta, moving_mean, moving_var)):
-        raise MXNetError(
-            "wrong number of input channels.",
-            expected=f"{gamma.size}, on axis {axis}",
-            got=f"{x.shape[axis]}, from an input of shape {x.shape}",
-            fix=f"give the input {gamma.size} channels, or build a new layer for this size",
-        )
-    others = tuple(i for i in range(x.ndim) if i != axis)
+    output_mean_var: bool = False,
+) -> Results:
+    """With ``output_mean_var``, also the mean and the reciprocal of the deviation that were used."""
+    axis, wide = check_axis(axis, x.ndim), widened(check_float(x))
+    scale, shift, mean, var = _by_channel(
+        wide, axis, gamma=gamma, beta=beta, running_mean=moving_mean, running_var=moving_var
+    )
+    moved: list[jax.Array] = []
+    if training and not use_global_stats:
+        mean, var = _moments(wide, [i for i in range(x.ndim) if i != axis])
+        for running, batch in ((moving_mean, mean), (moving_var, var)):
+            moved.append(cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype))
+    else:
+        mean, var = jax.lax.stop_gradient((mean, var))
+    inverse = jax.lax.rsqrt(var + eps)
+    y = cast((wide - mean) * (inverse if fix_gamma else inverse * scale) + shift, x.dtype)
+    used = jax.lax.stop_gradient((mean.ravel(), inverse.ravel())) if output_mean_var else ()
+    return (y, *used, *moved) if used or moved else y
+
+
+@op("BatchNorm_v1", modal=True, writes=_statistics_written)
+def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
+    """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
+    y, mean, inverse, *moved = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
+    return y, mean, jnp.maximum(inverse**-2 - attrs["eps"], 0), *moved
+
+
+@op("LayerNorm")
+def layer_norm(
+    x: jax.Array,
+    gamma: jax.Array,
+    beta: jax.Array,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    output_mean_var: bool = False,
+) -> Results:
+    """With ``output_mean_var``, also the mean and the deviation."""
+    axis, wide = check_axis(axis, x.ndim), widened(check_float(x))
+    scale, shift = _by_channel(wide, axis, gamma=gamma, beta=beta)
+    mean, var = _moments(wide, [axis])
+    y = cast((wide - mean) * jax.lax.rsqrt(var + eps) * scale + shift, x.dtype)
+    return (y, *_reported(mean, var + eps, x)) if output_mean_var else y
+
+
+def _reported(mean: jax.Array, var: jax.Array, like: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.lax.stop_gradient((cast(mean, like.dtype), cast(jnp.sqrt(var), like.dtype)))
+
+
+@op("GroupNorm")
+def group_norm(
+    x: jax.Array,
+    gamma: jax.Array,
+    beta: jax.Array,
+    *,
+    num_groups: int,
+    eps: float,
+    output_mean_var: bool = False,
+) -> Results:
+    """``gamma`` and ``beta`` have one number for each channel, or for each group as in 1.9."""
+    _check_spatial(check_float(x))
+    check_groups("num_groups", num_groups, x.shape[1], "input channels")
+    grouped = widened(x).reshape(x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
+    mean, var = _moments(grouped, [2])
+    y = (grouped - mean) * jax.lax.rsqrt(var + eps)
+    y = y if gamma.size == num_groups else y.reshape(x.shape)
+    scale, shift = _by_channel(y, 1, gamma=gamma, beta=beta)
+    y = cast(y * scale + shift, x.dtype).reshape(x.shape)
+    return (y, *_reported(mean[..., 0], var[..., 0] + eps, x)) if output_mean_var else y
+
+
+@op("InstanceNorm")
+def instance_norm(x: jax.Array, gamma: jax.Array, beta: jax.Array, *, eps: float) -> jax.Array:
+    _check_spatial(check_float(x))
     wide = widened(x)
+    scale, shift = _by_channel(wide, 1, gamma=gamma, beta=beta)
+    mean, var = _moments(wide, range(2, x.ndim))
+    return cast((wide - mean) * (jax.lax.rsqrt(var + eps) * scale) + shift, x.dtype)
 
-    def normalized(mean: jax.Array, var: jax.Array) -> jax.Array:
-        scale = jax.lax.rsqrt(var + eps) * (1 if fix_gamma else gamma)
-        mean, scale, shift = (jnp.expand_dims(p, others) for p in (mean, scale, beta))
-        return cast((wide - mean) * scale + shift, x.dtype)
 
-    if not training or use_global_stats:
-        return normalized(*jax.lax.stop_gradient((moving_mean, moving_var)))
-    mean = wide.mean(others)
-    var = jnp.square(wide - jnp.expand_dims(mean, others)).mean(others)
+@op("RMSNorm")
+def rms_norm(x: jax.Array, gamma: jax.Array, *, axis: int, eps: float) -> jax.Array:
+    axis, wide = check_axis(axis, x.ndim), widened(check_float(x))
+    (scale,) = _by_channel(wide, axis, gamma=gamma)
+    mean_square = jnp.square(wide).mean(axis, keepdims=True)
+    return cast(wide * jax.lax.rsqrt(mean_square + eps) * scale, x.dtype)
 
-    def moved(running: jax.Array, batch: jax.Array) -> jax.Array:
-        return cast(running * momentum + batch * (1 - momentum), running.dtype)
 
-    return normalized(mean, var), moved(moving_mean, mean), moved(moving_var, var)
+@op("L2Normalization")
+def l2_normalization(x: jax.Array, *, eps: float, mode: str) -> jax.Array:
+    axes = {"instance": range(1, x.ndim), "channel": [1], "spatial": range(2, x.ndim)}
+    if check_choice("mode", mode, axes) == "spatial":
+        _check_spatial(x)
+    check_axis(1, x.ndim)
+    wide = widened(check_float(x))
+    squares = jnp.square(wide).sum(tuple(axes[mode]), keepdims=True)
+    return cast(wide * jax.lax.rsqrt(squares + eps), x.dtype)
+
+
+@op("LRN")
+def local_response_norm(
+    x: jax.Array, *, alpha: float, beta: float, knorm: float, nsize: int
+) -> jax.Array:
+    check_layout(check_float(x), "NCHW")
+    check_at_least(1, nsize=[nsize])
+    wide, half = widened(x), (nsize - 1) // 2
+    squares = jax.lax.reduce_window(
+        jnp.square(wide),
+        np.zeros((), wide.dtype),
+        jax.lax.add,
+        (1, 2 * half + 1, 1, 1),
+        (1, 1, 1, 1),
+        [(0, 0), (half, half), (0, 0), (0, 0)],
+    )
+    return cast(wide * (knorm + alpha / nsize * squares) ** -beta, x.dtype)

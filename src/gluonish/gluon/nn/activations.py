@@ -4,23 +4,109 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish import numpy_extension as npx
-from gluonish._core.errors import check_choice
+from gluonish import initializer
+from gluonish import ndarray as nd
+from gluonish._core.errors import MXNetAssertionError, check_choice
 from gluonish._ops.nn.activations import ACTIVATIONS
 from gluonish.gluon.block import HybridBlock
+from gluonish.gluon.nn._common import building, check_counts
+from gluonish.gluon.parameter import Parameter
 
-__all__ = ["Activation"]
+__all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "SiLU", "Swish"]
 
 
 class Activation(HybridBlock):
-    """Applies the named function to each element; ``npx.activation`` lists them."""
+    """Applies relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
 
     def __init__(self, activation: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._act_type = check_choice("activation", activation, ACTIVATIONS)
+        with building(self):
+            self._act_type = check_choice("activation", activation, ACTIVATIONS)
 
     def forward(self, x: Any) -> Any:
-        return npx.activation(x, self._act_type)
+        return nd.Activation(x, self._act_type)
 
     def __repr__(self) -> str:
-        return f"Activation({self._act_type})"
+        return f"{type(self).__name__}({self._act_type})"
+
+
+class LeakyReLU(HybridBlock):
+    """``x`` above zero, and ``alpha * x`` below."""
+
+    def __init__(self, alpha: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if alpha < 0:
+            raise MXNetAssertionError("LeakyReLU: bad alpha.", expected="0 or more", got=alpha)
+        self._alpha = alpha
+
+    def forward(self, x: Any) -> Any:
+        return nd.LeakyReLU(x, slope=self._alpha)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._alpha})"
+
+
+class PReLU(HybridBlock):
+    """``x`` above zero, and ``alpha * x`` below, where ``alpha`` is learnt.
+
+    Args:
+        alpha_initializer: by default, 0.25.
+        in_channels: 1 for one slope, or the size of axis 1 for a slope for each channel.
+    """
+
+    def __init__(
+        self,
+        alpha_initializer: Any = initializer.Constant(0.25),  # noqa: B008
+        in_channels: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        with building(self):
+            check_counts(in_channels=in_channels)
+            self.alpha = Parameter("alpha", shape=(in_channels,), init=alpha_initializer)
+
+    def forward(self, x: Any) -> Any:
+        return nd.LeakyReLU(x, self.alpha.data(x.device), "prelu")
+
+
+class ELU(HybridBlock):
+    """``x`` above zero, and ``alpha * (exp(x) - 1)`` below."""
+
+    def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._alpha = alpha
+
+    def forward(self, x: Any) -> Any:
+        return nd.LeakyReLU(x, act_type="elu", slope=self._alpha)
+
+
+class SELU(HybridBlock):
+    """An ELU scaled so that it keeps a mean of 0 and a variance of 1."""
+
+    def forward(self, x: Any) -> Any:
+        return nd.LeakyReLU(x, act_type="selu")
+
+
+class GELU(HybridBlock):
+    """``x`` times the normal distribution function of ``x``, in its exact form."""
+
+    def forward(self, x: Any) -> Any:
+        return nd.LeakyReLU(x, act_type="gelu")
+
+
+class Swish(HybridBlock):
+    """``x * sigmoid(beta * x)``."""
+
+    def __init__(self, beta: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._beta = beta
+
+    def forward(self, x: Any) -> Any:
+        return x * nd.Activation(x if self._beta == 1 else self._beta * x, "sigmoid")
+
+
+class SiLU(HybridBlock):
+    """``x * sigmoid(x)``."""
+
+    def forward(self, x: Any) -> Any:
+        return x * nd.Activation(x, "sigmoid")

@@ -1,56 +1,59 @@
-"""Containers and the plainest layers."""
+"""The plainest layers, with the containers and normalizations that MXNet keeps beside them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
+from gluonish import ndarray as nd
 from gluonish import numpy_extension as npx
-from gluonish._core.array_type import DTypeLike
-from gluonish.gluon.block import Block, HybridBlock
+from gluonish._core.array import invoke
+from gluonish._core.array_type import DTypeLike, ShapeLike
+from gluonish._ops.nn.activations import check_rate
+from gluonish._ops.nn.dense import fully_connected
+from gluonish.gluon.block import HybridBlock
+from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.nn._containers import (
+    Concatenate,
+    HybridConcatenate,
+    HybridLambda,
+    HybridSequential,
+    Identity,
+    Lambda,
+    Sequential,
+)
+from gluonish.gluon.nn._normalization import (
+    BatchNorm,
+    BatchNormReLU,
+    GroupNorm,
+    InstanceNorm,
+    LayerNorm,
+    RMSNorm,
+    SyncBatchNorm,
+)
+from gluonish.gluon.nn._normalization import _BatchNorm as _BatchNorm
 from gluonish.gluon.nn.activations import Activation
-from gluonish.gluon.parameter import Parameter
 
-__all__ = ["Dense", "Dropout", "HybridSequential", "Sequential"]
-
-
-class _Stack(Block):
-    """Blocks that run one after another."""
-
-    def add(self, *blocks: Block) -> None:
-        """Append blocks."""
-        for block in blocks:
-            self.register_child(block)
-
-    def forward(self, x: Any, *args: Any) -> Any:
-        for block in self._children.values():
-            x, args = block(x, *args), ()
-            if isinstance(x, list | tuple):
-                x, *args = x  # type: ignore[assignment]
-        return (x, *args) if args else x
-
-    def __getitem__(self, key: int | slice) -> Any:
-        chosen = list(self._children.values())[key]
-        if not isinstance(chosen, list):
-            return chosen
-        part = type(self)()
-        part.add(*chosen)
-        return part
-
-    def __len__(self) -> int:
-        return len(self._children)
-
-    def __iter__(self) -> Iterator[Block]:
-        return iter(self._children.values())
-
-
-class Sequential(_Stack):
-    """Runs its blocks in the order in which they were added."""
-
-
-class HybridSequential(_Stack, HybridBlock):
-    """Runs its blocks in the order in which they were added, and can be hybridized."""
+__all__ = [
+    "BatchNorm",
+    "BatchNormReLU",
+    "Concatenate",
+    "Dense",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GroupNorm",
+    "HybridConcatenate",
+    "HybridLambda",
+    "HybridSequential",
+    "Identity",
+    "InstanceNorm",
+    "Lambda",
+    "LayerNorm",
+    "RMSNorm",
+    "Sequential",
+    "SyncBatchNorm",
+]
 
 
 class Dense(HybridBlock):
@@ -76,34 +79,33 @@ class Dense(HybridBlock):
     ) -> None:
         super().__init__(**kwargs)
         self._units, self._in_units, self._flatten = units, in_units, flatten
-        self.weight = Parameter(
-            "weight",
-            shape=(units, in_units),
-            dtype=dtype,
-            init=weight_initializer,
-            allow_deferred_init=True,
-        )
-        self.bias = (
-            Parameter("bias", shape=(units,), dtype=dtype, init=bias_initializer)
-            if use_bias
-            else None
-        )
-        self.act = None if activation is None else Activation(activation)
+        with building(self):
+            check_counts(units=units)
+            self.weight = deferred("weight", (units, in_units), weight_initializer, dtype=dtype)
+            self.bias = (
+                deferred("bias", (units,), bias_initializer, dtype=dtype) if use_bias else None
+            )
+            self.act = None if activation is None else Activation(activation)
 
     def infer_shape(self, x: Any, *args: Any) -> None:
         self.weight.shape = (self._units, math.prod(x.shape[1:] if self._flatten else x.shape[-1:]))
 
     def forward(self, x: Any) -> Any:
-        device = x.device
-        bias = None if self.bias is None else self.bias.data(device)
-        y = npx.fully_connected(
-            x, self.weight.data(device), bias, self._units, flatten=self._flatten
+        # No layer is called more often, so this one goes to its operator directly.
+        device, bias, act = x.device, self.bias, self.act
+        y = invoke(
+            fully_connected,
+            x,
+            self.weight.data(device),
+            None if bias is None else bias.data(device),
+            num_hidden=self._units,
+            flatten=self._flatten,
         )
-        return y if self.act is None else self.act(y)
+        return y if act is None else act(y)
 
     def __repr__(self) -> str:
         units, inputs = self.weight.shape
-        return f"Dense({inputs or None} -> {units}, {self.act or 'linear'})"
+        return f"{type(self).__name__}({inputs or None} -> {units}, {self.act or 'linear'})"
 
 
 class Dropout(HybridBlock):
@@ -113,12 +115,66 @@ class Dropout(HybridBlock):
         axes: the axes along which one mask is shared.
     """
 
-    def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
+    def __init__(self, rate: float, axes: ShapeLike = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._rate, self._axes = rate, axes
+        with building(self):
+            self._rate, self._axes = check_rate(rate), axes
 
     def forward(self, x: Any) -> Any:
-        return npx.dropout(x, self._rate, axes=self._axes)
+        return nd.Dropout(x, self._rate, axes=self._axes)
 
     def __repr__(self) -> str:
-        return f"Dropout(p = {self._rate}, axes={self._axes})"
+        return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"
+
+
+class Embedding(HybridBlock):
+    """Turns each index below ``input_dim`` into a learnt vector of ``output_dim`` numbers.
+
+    Args:
+        sparse_grad: keep the weight's gradient as the rows that the batch used, so that an
+            optimizer can update those alone.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: DTypeLike = "float32",
+        weight_initializer: Any = None,
+        sparse_grad: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {
+            "input_dim": input_dim,
+            "output_dim": output_dim,
+            "dtype": dtype,
+            "sparse_grad": sparse_grad,
+        }
+        with building(self):
+            check_counts(input_dim=input_dim, output_dim=output_dim)
+            self.weight = deferred(
+                "weight",
+                (input_dim, output_dim),
+                weight_initializer,
+                dtype=dtype,
+                grad_stype="row_sparse" if sparse_grad else "default",
+            )
+
+    def forward(self, x: Any) -> Any:
+        return nd.Embedding(x, self.weight.data(x.device), **self._kwargs)
+
+    def __repr__(self) -> str:
+        return "{}({input_dim} -> {output_dim}, {dtype})".format(
+            type(self).__name__, **self._kwargs
+        )
+
+
+class Flatten(HybridBlock):
+    """Merges all axes but the first."""
+
+    def forward(self, x: Any) -> Any:
+        return npx.batch_flatten(x)
+
+    def __repr__(self) -> str:
+        return type(self).__name__

@@ -1,0 +1,79 @@
+"""Scaled dot-product attention with several heads."""
+
+from __future__ import annotations
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.errors import MXNetError
+from gluonish._core.registry import Attrs, op
+from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.nn.activations import broadcast_like, check_rate, drop, normalize_scores
+from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
+
+
+def _drops_weights(attrs: Attrs) -> int:
+    return int(check_rate(attrs["dropout"]) > 0 and attrs["training"])
+
+
+@op("DotProductAttention", modal=True, draws=_drops_weights)
+def attention(
+    queries: jax.Array,
+    keys: jax.Array,
+    values: jax.Array,
+    mask: jax.Array | None,
+    valid_length: jax.Array | None,
+    *,
+    num_heads: int,
+    causal: bool,
+    dropout: float,
+    training: bool,
+    key: jax.Array | None = None,
+) -> jax.Array:
+    """All are ``(batch, steps, units)``. A query that may see no key gives zeros."""
+    if queries.ndim != 3 or keys.ndim != 3:
+        got = f"queries of shape {queries.shape} and keys of shape {keys.shape}"
+        raise MXNetError("wrong number of axes.", expected="(batch, steps, features)", got=got)
+    (batch, steps, units), sources = queries.shape, keys.shape[1]
+    check_shape("key", keys, (batch, sources, units))
+    check_shape("value", values, keys.shape)
+    check_same_dtype(check_float(queries), keys, values)
+    check_groups("num_heads", num_heads, units, "units")
+    q, k, v = (
+        x.reshape(*x.shape[:2], num_heads, units // num_heads) for x in (queries, keys, values)
+    )
+    visible = _visible(mask, valid_length, causal, (batch, num_heads, steps, sources))
+
+    # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
+    if key is None and q.dtype in (np.float32, jnp.bfloat16):
+        y = jax.nn.dot_product_attention(q, k, v, mask=visible)
+        if mask is not None or valid_length is not None:
+            y = jnp.where(jnp.any(visible, -1, keepdims=True).swapaxes(1, 2), y, 0)
+    else:
+        scores = jnp.einsum("nqhd,nkhd->nhqk", widened(q), widened(k)) * q.shape[-1] ** -0.5
+        weights = normalize_scores(scores, visible, None, -1)
+        weights = weights if key is None else drop(weights, dropout, key)
+        y = jnp.einsum("nhqk,nkhd->nqhd", cast(weights, v.dtype), v)
+    return y.reshape(queries.shape)
+
+
+def _visible(
+    mask: jax.Array | None, valid_length: jax.Array | None, causal: bool, shape: tuple[int, ...]
+) -> jax.Array | None:
+    """Whether each query may see each key, broadcastable to ``(batch, heads, queries, keys)``."""
+    batch, _, steps, sources = shape
+    query, key = (jax.lax.broadcasted_iota(np.int32, (1, 1, steps, sources), i) for i in (2, 3))
+    conditions = [key <= query] if causal else []
+    if mask is not None:
+        mask = mask[:, None] if mask.ndim == 3 else mask
+        conditions.append(broadcast_like("mask", mask != 0, shape))
+    if valid_length is not None:
+        check_shape("valid_length", valid_length, (batch, steps)[: max(valid_length.ndim, 1)])
+        limit = as_indices(valid_length).reshape(
+            batch, 1, steps if valid_length.ndim == 2 else 1, 1
+        )
+        conditions.append(key < limit)
+    return functools.reduce(jnp.logical_and, conditions) if conditions else None

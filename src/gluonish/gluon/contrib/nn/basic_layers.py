@@ -1,0 +1,71 @@
+"""The 1.9 names of the branching containers, and the embedding with a row-sparse weight."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish._core.array_type import DTypeLike
+from gluonish.gluon.block import Block
+from gluonish.gluon.nn import (
+    Concatenate,
+    Embedding,
+    HybridConcatenate,
+    Identity,
+    PixelShuffle1D,
+    PixelShuffle2D,
+    PixelShuffle3D,
+    SyncBatchNorm,
+)
+from gluonish.gluon.nn._common import building, check_counts
+from gluonish.gluon.parameter import Parameter
+
+__all__ = [
+    "Concurrent",
+    "HybridConcurrent",
+    "Identity",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
+    "SparseEmbedding",
+    "SyncBatchNorm",
+]
+
+
+class Concurrent(Concatenate):
+    """The 1.9 name of ``nn.Concatenate``."""
+
+
+class HybridConcurrent(HybridConcatenate):
+    """The 1.9 name of ``nn.HybridConcatenate``."""
+
+
+class SparseEmbedding(Block):
+    """An ``nn.Embedding`` whose weight is row-sparse, like its gradient."""
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: DTypeLike = "float32",
+        weight_initializer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype}
+        self._kwargs["sparse_grad"] = True
+        with building(self):
+            check_counts(input_dim=input_dim, output_dim=output_dim)
+            self.weight = Parameter(
+                "weight",
+                shape=(input_dim, output_dim),
+                dtype=dtype,
+                init=weight_initializer,
+                stype="row_sparse",
+                grad_stype="row_sparse",
+            )
+
+    def forward(self, x: Any) -> Any:
+        return nd.Embedding(x, self.weight.row_sparse_data(x), **self._kwargs)
+
+    __repr__ = Embedding.__repr__  # type: ignore[assignment]

@@ -1,0 +1,152 @@
+"""Layers that hold other blocks, or a function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish import numpy as np
+from gluonish import numpy_extension as npx
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetAssertionError, MXNetValueError
+from gluonish.gluon.block import Block, HybridBlock
+
+
+class _Stack(Block):
+    """Blocks that run one after another. A tuple or list of results becomes several arguments."""
+
+    def add(self, *blocks: Block) -> None:
+        """Append blocks."""
+        for block in blocks:
+            self.register_child(block)
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        for block in self._children.values():
+            x, args = block(x, *args), ()
+            if isinstance(x, list | tuple):
+                x, *args = x  # type: ignore[assignment]
+        return (x, *args) if args else x
+
+    def __getitem__(self, key: int | slice) -> Any:
+        chosen = list(self._children.values())[key]
+        if not isinstance(chosen, list):
+            return chosen
+        part = self._emptied()
+        part.add(*chosen)
+        return part
+
+    def _emptied(self) -> _Stack:
+        return type(self)()
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self._children.values())
+
+
+class Sequential(_Stack):
+    """Runs its blocks in the order in which they were added."""
+
+
+class HybridSequential(_Stack, HybridBlock):
+    """Runs its blocks in the order in which they were added, and can be hybridized."""
+
+
+class _Branches(_Stack):
+    """Blocks that run side by side."""
+
+    def __init__(self, axis: int = -1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.axis = axis
+
+    def forward(self, x: Any) -> Any:  # type: ignore[override]
+        if not self._children:
+            raise MXNetValueError("there is nothing to concatenate.", fix="add() blocks first")
+        return np.concatenate([block(x) for block in self._children.values()], self.axis)
+
+    def _emptied(self) -> _Stack:
+        return type(self)(self.axis)
+
+
+class Concatenate(_Branches, Sequential):
+    """Gives the same input to each of its blocks, and joins their results along ``axis``."""
+
+
+class HybridConcatenate(_Branches, HybridSequential):
+    """Gives the same input to each of its blocks and joins their results; can be hybridized."""
+
+
+class Identity(HybridBlock):
+    """Returns its input, as the shortcut among the branches of a ``HybridConcatenate``."""
+
+    def forward(self, x: Any) -> Any:
+        return x
+
+
+class _Named:
+    """The function of this name for the class of the input, or else for the other class."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def find(self, *namespaces: Any) -> Any:
+        found = (getattr(namespace, self.__name__, None) for namespace in namespaces)
+        return next(filter(callable, found), None)
+
+    def __call__(self, x: Any, *args: Any) -> Any:
+        function = self.find(np, npx, nd) if isinstance(x, np.ndarray) else self.find(nd, np, npx)
+        return function(x, *args)
+
+
+class _Function(Block):
+    """A function, or the name of one, as a block."""
+
+    def __init__(self, function: str | Callable[..., Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._func: Any = _Named(function) if isinstance(function, str) else function
+        expected = "a function, or the name of one in np, npx or nd"
+        if isinstance(function, str) and not self._func.find(np, npx, nd):
+            problem = f"{type(self).__name__}: unknown function."
+            raise MXNetAssertionError(problem, expected=expected, got=repr(function))
+        if not callable(self._func):
+            problem = f"{type(self).__name__}: bad function."
+            raise MXNetValueError(problem, expected=expected, got=repr(function))
+        self._func_name = getattr(self._func, "__name__", type(function).__name__)
+
+    def forward(self, *args: Any) -> Any:
+        return self._func(*args)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._func_name})"
+
+
+class Lambda(_Function):
+    """Wraps a function of arrays, or the name of one such as ``"tanh"``, as a block."""
+
+
+class HybridLambda(_Function, HybridBlock):
+    """Wraps a function of arrays, or the name of one, as a block that can be hybridized.
+
+    A function in the style of 1.x, ``lambda F, x: F.tanh(x)``, gets ``nd`` first.
+    """
+
+    def __init__(self, function: str | Callable[..., Any], **kwargs: Any) -> None:
+        super().__init__(function, **kwargs)
+        self._takes_namespace = not isinstance(function, str) and _takes_namespace(function)
+
+    def forward(self, *args: Any) -> Any:
+        return self._func(nd, *args) if self._takes_namespace else self._func(*args)
+
+
+def _takes_namespace(function: Callable[..., Any]) -> bool:
+    """Whether the first parameter is called F or, in the 1.9 dialect, could be anything else."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        return False
+    if parameters and parameters[0].name == "F":
+        return True
+    return is_legacy() and len(parameters) > 1 and parameters[1].default is inspect.Parameter.empty

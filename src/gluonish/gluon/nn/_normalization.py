@@ -1,0 +1,286 @@
+"""Normalization layers."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish import numpy as np
+from gluonish._core.array import invoke
+from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.dialect import is_legacy
+from gluonish._ops.common import check_axis
+from gluonish._ops.nn.checks import check_groups
+from gluonish._ops.nn.normalization import rms_norm
+from gluonish.gluon.block import HybridBlock
+from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.parameter import Parameter
+from gluonish.ndarray.contrib import _layers as contrib
+
+
+class _Normalization(HybridBlock):
+    """A layer whose parameters each hold one number for each channel."""
+
+    _kwargs: dict[str, Any]
+    _axis: int
+    gamma: Parameter
+
+    def _vector(self, name: str, size: int, init: Any, learnt: bool, **options: Any) -> Parameter:
+        with building(self):
+            return deferred(name, (size,), init, grad_req="write" if learnt else "null", **options)
+
+    def _channels_of(self, x: Any) -> int:
+        return x.shape[check_axis(self._axis, x.ndim)]
+
+    def infer_shape(self, x: Any, *args: Any) -> None:
+        channels = self._channels_of(x)
+        for parameter in self._reg_params.values():
+            if not parameter._shape_is_known():
+                parameter.shape = (channels,)
+
+    def _described(self, **more: Any) -> str:
+        settings = (f"{name}={value!r}" for name, value in {**self._kwargs, **more}.items())
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+    def __repr__(self) -> str:
+        return self._described(in_channels=self.gamma.shape[0])
+
+
+class _BatchNorm(_Normalization):
+    """The base of the batch normalizations. ``_kwargs`` are the operator's arguments."""
+
+    def __init__(
+        self,
+        axis: int = 1,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {
+            "axis": axis,
+            "eps": epsilon,
+            "momentum": momentum,
+            "fix_gamma": not scale,
+            "use_global_stats": use_global_stats,
+        }
+        self._axis = axis
+        if in_channels != 0:
+            self.in_channels = in_channels
+
+        def vector(name: str, init: Any, learnt: bool = False) -> Parameter:
+            return self._vector(name, in_channels, init, learnt, differentiable=learnt)
+
+        self.gamma = vector("gamma", gamma_initializer, scale)
+        self.beta = vector("beta", beta_initializer, center)
+        self.running_mean = vector("running_mean", running_mean_initializer)
+        self.running_var = vector("running_var", running_variance_initializer)
+
+    fuse_relu = False
+
+    def _inputs(self, x: Any) -> list[Any]:
+        device, parameters = x.device, (self.gamma, self.beta, self.running_mean, self.running_var)
+        return [x, *[parameter.data(device) for parameter in parameters]]
+
+    def forward(self, x: Any) -> Any:
+        normalize = contrib.BatchNormWithReLU if self.fuse_relu else nd.BatchNorm
+        return normalize(*self._inputs(x), **self._kwargs)
+
+    def cast(self, dtype: DTypeLike) -> None:
+        """Convert the parameters, but to float32 for half precision, too coarse for statistics."""
+        super().cast("float32" if as_dtype(dtype, "float32").itemsize == 2 else dtype)
+
+    def __repr__(self) -> str:
+        return self._described(in_channels=self.gamma.shape[0] or None)
+
+
+class BatchNorm(_BatchNorm):
+    """Normalizes each channel: by the batch in training, and by running statistics otherwise.
+
+    Args:
+        axis: that of the channels.
+        momentum: the share of the running statistics that each training batch leaves.
+        center, scale: whether to learn the shift ``beta`` and the factor ``gamma``.
+        use_global_stats: use the running statistics in training too, and leave them alone.
+        in_channels: 0 takes the number from the first batch.
+    """
+
+
+class BatchNormReLU(_BatchNorm):
+    """``BatchNorm``, then relu."""
+
+    fuse_relu = True
+
+
+class SyncBatchNorm(BatchNorm):
+    """``BatchNorm`` over axis 1, for one device. Training on several raises an error."""
+
+    def __init__(
+        self,
+        in_channels: int = 0,
+        num_devices: int | None = None,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            1,
+            momentum,
+            epsilon,
+            center,
+            scale,
+            use_global_stats,
+            beta_initializer,
+            gamma_initializer,
+            running_mean_initializer,
+            running_variance_initializer,
+            in_channels,
+            **kwargs,
+        )
+        del self._kwargs["axis"]
+        self._kwargs.update(ndev=num_devices or 1, key=uuid.uuid4())
+
+    def forward(self, x: Any) -> Any:
+        ndev = max(self._kwargs["ndev"], len(self.gamma.list_device()))
+        return contrib.SyncBatchNorm(*self._inputs(x), **{**self._kwargs, "ndev": ndev})
+
+
+class _SampleNorm(_Normalization):
+    """A normalization within each sample, with a factor ``gamma`` and a shift ``beta``."""
+
+    def __init__(
+        self,
+        axis: int = -1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"eps": epsilon, "axis": axis, "center": center, "scale": scale}
+        self._axis, self._epsilon, self._center, self._scale = axis, epsilon, center, scale
+        self.gamma = self._vector("gamma", in_channels, gamma_initializer, scale)
+        self.beta = self._vector("beta", in_channels, beta_initializer, center)
+
+    def _inputs(self, x: Any) -> tuple[Any, Any, Any]:
+        return x, self.gamma.data(x.device), self.beta.data(x.device)
+
+
+class LayerNorm(_SampleNorm):
+    """Normalizes along one axis, by default the last.
+
+    Args:
+        center, scale: whether to learn the shift ``beta`` and the factor ``gamma``.
+        in_channels: the length of that axis; 0 takes it from the first batch.
+    """
+
+    def forward(self, x: Any) -> Any:
+        return nd.LayerNorm(*self._inputs(x), self._axis, self._epsilon)
+
+
+class InstanceNorm(_SampleNorm):
+    """Normalizes each channel of each sample over its spatial axes. ``axis`` is the channels'."""
+
+    def __init__(
+        self,
+        axis: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            axis, epsilon, center, scale, beta_initializer, gamma_initializer, in_channels, **kwargs
+        )
+
+    def forward(self, x: Any) -> Any:
+        axis = check_axis(self._axis, x.ndim)
+        if axis == 1 or x.ndim < 3:
+            return nd.InstanceNorm(*self._inputs(x), self._epsilon)
+        swap = tuple({1: axis, axis: 1}.get(i, i) for i in range(x.ndim))
+        y = nd.InstanceNorm(*self._inputs(np.transpose(x, swap)), self._epsilon)
+        return np.transpose(y, swap)
+
+
+class GroupNorm(_SampleNorm):
+    """Normalizes each sample's channels, on axis 1, in ``num_groups`` groups.
+
+    ``gamma`` and ``beta`` have one number for each channel. A layer made in the 1.9 dialect has one
+    for each group instead, unless it is given ``in_channels``, which only 2.0 knew.
+    """
+
+    def __init__(
+        self,
+        num_groups: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        by_group = is_legacy() and not in_channels
+        with building(self):
+            check_counts(num_groups=num_groups)
+            check_groups("num_groups", int(num_groups), max(in_channels, 0), "input channels")
+        size = num_groups if by_group else in_channels
+        super().__init__(
+            1, epsilon, center, scale, beta_initializer, gamma_initializer, size, **kwargs
+        )
+        self._kwargs = {"eps": epsilon, "num_groups": num_groups, "center": center, "scale": scale}
+        self._num_groups, self._by_group = num_groups, by_group
+
+    def forward(self, x: Any) -> Any:
+        return nd.GroupNorm(*self._inputs(x), self._num_groups, self._epsilon)
+
+    def __repr__(self) -> str:
+        return self._described() if self._by_group else super().__repr__()
+
+
+class RMSNorm(_Normalization):
+    """``gamma * x / sqrt(mean(x ** 2) + epsilon)`` along one axis: no centring, and no shift.
+
+    Args:
+        scale: whether to learn ``gamma``.
+        in_channels: the length of that axis; 0 takes it from the first batch.
+    """
+
+    def __init__(
+        self,
+        axis: int = -1,
+        epsilon: float = 1e-6,
+        scale: bool = True,
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"eps": epsilon, "axis": axis, "scale": scale}
+        self._axis, self._epsilon = axis, epsilon
+        self.gamma = self._vector("gamma", in_channels, gamma_initializer, scale)
+
+    def forward(self, x: Any) -> Any:
+        return invoke(rms_norm, x, self.gamma.data(x.device), axis=self._axis, eps=self._epsilon)

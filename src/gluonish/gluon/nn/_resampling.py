@@ -1,0 +1,94 @@
+"""Layers that pad or rearrange feature maps, and learn nothing."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish import numpy as np
+from gluonish._core.array_type import ShapeLike
+from gluonish._core.errors import MXNetError
+from gluonish._ops.nn.checks import check_layout
+from gluonish._ops.nn.windows import LAYOUTS
+from gluonish.gluon.block import HybridBlock
+from gluonish.gluon.nn._common import building
+from gluonish.gluon.nn._windows import sizes
+
+
+class ReflectionPad2D(HybridBlock):
+    """Pads NCHW images with their mirror image.
+
+    Args:
+        padding: one width for all four sides, or ``(0, 0, 0, 0, top, bottom, left, right)``.
+    """
+
+    def __init__(self, padding: ShapeLike = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        widths = padding if hasattr(padding, "__len__") else (0,) * 4 + (padding,) * 4
+        with building(self):
+            self._padding = sizes("padding", widths, 8, 0)
+
+    def forward(self, x: Any) -> Any:
+        return nd.pad(x, mode="reflect", pad_width=self._padding)
+
+
+def _shuffle(x: Any, factors: tuple[int, ...]) -> Any:
+    """Spread each run of ``prod(factors)`` channels over a block of pixels."""
+    rank, block = len(factors), math.prod(factors)
+    check_layout(x, LAYOUTS[rank][0])
+    batch, channels, *spatial = x.shape
+    if channels % block:
+        raise MXNetError(
+            "wrong number of input channels.",
+            expected=f"a multiple of {block}",
+            got=f"{channels}, from an input of shape {x.shape}",
+        )
+    blocks = np.reshape(x, (batch, channels // block, *factors, *spatial))
+    interleaved = [axis for i in range(2, 2 + rank) for axis in (i + rank, i)]
+    enlarged = [size * factor for size, factor in zip(spatial, factors, strict=True)]
+    return np.reshape(
+        np.transpose(blocks, (0, 1, *interleaved)), (batch, channels // block, *enlarged)
+    )
+
+
+class PixelShuffle1D(HybridBlock):
+    """Turns ``(N, C * factor, W)`` into ``(N, C, W * factor)``."""
+
+    def __init__(self, factor: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        with building(self):
+            (self._factor,) = sizes("factor", factor, 1)
+
+    def forward(self, x: Any) -> Any:
+        return _shuffle(x, (self._factor,))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._factor})"
+
+
+class _PixelShuffle(HybridBlock):
+    _rank: int
+
+    def __init__(self, factor: ShapeLike, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        with building(self):
+            self._factors = tuple(sizes("factor", factor, self._rank))
+
+    def forward(self, x: Any) -> Any:
+        return _shuffle(x, self._factors)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._factors})"
+
+
+class PixelShuffle2D(_PixelShuffle):
+    """Turns ``(N, C * f * g, H, W)`` into ``(N, C, H * f, W * g)``; ``factor`` is f, or ``(f, g)``."""
+
+    _rank = 2
+
+
+class PixelShuffle3D(_PixelShuffle):
+    """``PixelShuffle2D`` for volumes, with one factor or three."""
+
+    _rank = 3

@@ -1,0 +1,304 @@
+"""Convolution layers, with the pooling and resampling layers that MXNet keeps beside them."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from gluonish import ndarray as nd
+from gluonish._core.array_type import ShapeLike
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import check_choice
+from gluonish.gluon.block import HybridBlock
+from gluonish.gluon.nn._common import building, data_of, deferred
+from gluonish.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution
+from gluonish.gluon.nn._pooling import (
+    AvgPool1D,
+    AvgPool2D,
+    AvgPool3D,
+    GlobalAvgPool1D,
+    GlobalAvgPool2D,
+    GlobalAvgPool3D,
+    GlobalMaxPool1D,
+    GlobalMaxPool2D,
+    GlobalMaxPool3D,
+    MaxPool1D,
+    MaxPool2D,
+    MaxPool3D,
+)
+from gluonish.gluon.nn._pooling import _Pooling as _Pooling
+from gluonish.gluon.nn._resampling import (
+    PixelShuffle1D,
+    PixelShuffle2D,
+    PixelShuffle3D,
+    ReflectionPad2D,
+)
+from gluonish.gluon.nn._windows import (
+    convolution_kwargs,
+    describe,
+    settle_weight,
+    sizes,
+    weight_shape,
+)
+from gluonish.gluon.nn.activations import Activation
+
+__all__ = [
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "Conv1D",
+    "Conv1DTranspose",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
+    "DeformableConvolution",
+    "GlobalAvgPool1D",
+    "GlobalAvgPool2D",
+    "GlobalAvgPool3D",
+    "GlobalMaxPool1D",
+    "GlobalMaxPool2D",
+    "GlobalMaxPool3D",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "ModulatedDeformableConvolution",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
+    "ReflectionPad2D",
+]
+
+_OPERATORS: dict[str, Any] = {"Convolution": nd.Convolution, "Deconvolution": nd.Deconvolution}
+
+
+class _Conv(HybridBlock):
+    """The base of convolutions. ``_kwargs`` are the operator's arguments."""
+
+    _rank: ClassVar[int | None] = None  # the number of spatial axes; None leaves it to the kernel
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike,
+        padding: ShapeLike,
+        dilation: ShapeLike,
+        groups: int,
+        layout: str,
+        in_channels: int = 0,
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        op_name: str = "Convolution",
+        adj: ShapeLike = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._channels, self._in_channels = channels, in_channels
+        with building(self):
+            rank = self._rank or len(kernel_size)
+            self._op_name = check_choice("op_name", op_name.capitalize(), _OPERATORS)
+            self._kwargs = convolution_kwargs(
+                rank, channels, kernel_size, strides, padding, dilation, groups, layout, use_bias
+            )
+            if self._is_transposed:
+                self.outpad = self._kwargs["adj"] = sizes("output_padding", adj or 0, rank, 0)
+            shape = weight_shape(self._kwargs, in_channels, self._is_transposed)
+            self.weight = deferred("weight", shape, weight_initializer)
+            self.bias = deferred("bias", (channels,), bias_initializer) if use_bias else None
+            self.act = None if activation is None else Activation(activation)
+        self._kernel_size, self._groups, self._layout = self._kwargs["kernel"], groups, layout
+
+    @property
+    def _is_transposed(self) -> bool:
+        return self._op_name == "Deconvolution"
+
+    def infer_shape(self, x: Any, *args: Any) -> None:
+        settle_weight(self.weight, self._kwargs, x, self._is_transposed)
+
+    def forward(self, x: Any) -> Any:
+        weight, bias = self.weight.data(x.device), data_of(self.bias, x.device)
+        y = _OPERATORS[self._op_name](x, weight, bias, **self._kwargs)
+        return y if self.act is None else self.act(y)
+
+    def __repr__(self) -> str:
+        # MXNet shows the weight's first two sizes, whatever they stand for.
+        outputs, inputs = self.weight.shape[:2]
+        if self._is_transposed and not is_legacy():
+            outputs, inputs = inputs, outputs
+        return describe(self, inputs, outputs, self._kwargs, self.act)
+
+
+class Conv1D(_Conv):
+    """``Conv2D`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+
+    _rank = 1
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = 1,
+        padding: ShapeLike = 0,
+        dilation: ShapeLike = 1,
+        groups: int = 1,
+        layout: str = "NCW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, **kwargs)
+
+
+class Conv2D(_Conv):
+    """Convolution over images.
+
+    Kernel, strides, padding and dilation take one number, or one for each spatial axis.
+
+    Args:
+        channels: the number of outputs.
+        groups: split inputs and outputs into so many groups, each convolved on its own.
+        layout: ``"NCHW"``, with a weight of shape ``(channels, in_channels / groups, *kernel)``,
+            or ``"NHWC"``, with ``(channels, *kernel, in_channels / groups)``.
+        in_channels: 0 takes the number from the first batch.
+    """
+
+    _rank = 2
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = (1, 1),
+        padding: ShapeLike = (0, 0),
+        dilation: ShapeLike = (1, 1),
+        groups: int = 1,
+        layout: str = "NCHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, **kwargs)
+
+
+class Conv3D(_Conv):
+    """``Conv2D`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+
+    _rank = 3
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = (1, 1, 1),
+        padding: ShapeLike = (0, 0, 0),
+        dilation: ShapeLike = (1, 1, 1),
+        groups: int = 1,
+        layout: str = "NCDHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, **kwargs)
+
+
+class Conv1DTranspose(_Conv):
+    """``Conv2DTranspose`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+
+    _rank = 1
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = 1,
+        padding: ShapeLike = 0,
+        output_padding: ShapeLike = 0,
+        dilation: ShapeLike = 1,
+        groups: int = 1,
+        layout: str = "NCW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, "Deconvolution", output_padding, **kwargs)
+
+
+class Conv2DTranspose(_Conv):
+    """Transposed convolution over images: the gradient of ``Conv2D`` by its input.
+
+    An axis of length n becomes ``(n - 1) * strides - 2 * padding + dilation * (kernel_size - 1) + 1
+    + output_padding``. The weight has shape ``(in_channels, channels / groups, *kernel)``, or
+    ``(in_channels, *kernel, channels / groups)`` in layout ``"NHWC"``.
+    """
+
+    _rank = 2
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = (1, 1),
+        padding: ShapeLike = (0, 0),
+        output_padding: ShapeLike = (0, 0),
+        dilation: ShapeLike = (1, 1),
+        groups: int = 1,
+        layout: str = "NCHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, "Deconvolution", output_padding, **kwargs)
+
+
+class Conv3DTranspose(_Conv):
+    """``Conv2DTranspose`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+
+    _rank = 3
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: ShapeLike,
+        strides: ShapeLike = (1, 1, 1),
+        padding: ShapeLike = (0, 0, 0),
+        output_padding: ShapeLike = (0, 0, 0),
+        dilation: ShapeLike = (1, 1, 1),
+        groups: int = 1,
+        layout: str = "NCDHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, strides, padding, dilation, groups, layout)
+        settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, *settings, "Deconvolution", output_padding, **kwargs)

@@ -1,0 +1,350 @@
+"""The operators that slide a window over feature maps, or resample them.
+
+``workspace`` and the ``cudnn_`` arguments tuned MXNet's kernels; XLA chooses its own.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._arrays.layer_arguments import checked_bias, dilated_window, window
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import ShapeLike, as_sizes
+from gluonish._core.errors import MXNetError, UnsupportedError
+from gluonish._ops.nn import convolution, pooling, resampling
+from gluonish._ops.nn.windows import per_axis
+
+__all__ = [
+    "BilinearSampler",
+    "Convolution",
+    "Convolution_v1",
+    "Correlation",
+    "Crop",
+    "Deconvolution",
+    "GridGenerator",
+    "Pooling",
+    "Pooling_v1",
+    "SpatialTransformer",
+    "UpSampling",
+    "col2im",
+    "im2col",
+]
+
+
+def Convolution(
+    data: A,
+    weight: Any,
+    bias: Any = None,
+    kernel: ShapeLike = None,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    num_filter: int | None = None,
+    num_group: int = 1,
+    workspace: int = 1024,
+    no_bias: bool | None = None,
+    cudnn_tune: str | None = None,
+    cudnn_off: bool = False,
+    layout: str | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Cross-correlate ``data`` with each filter, in one to three dimensions.
+
+    The weight has shape ``(num_filter, channels / num_group, *kernel)``; in a channels-last
+    ``layout``, ``(num_filter, *kernel, channels / num_group)``.
+    """
+    return invoke(
+        convolution.convolution,
+        data,
+        weight,
+        checked_bias(bias, no_bias),
+        **dilated_window(data, kernel, stride, dilate, pad, layout),
+        num_filter=num_filter,
+        num_group=num_group,
+        out=out,
+    )
+
+
+Convolution_v1 = Convolution
+
+
+def Deconvolution(
+    data: A,
+    weight: Any,
+    bias: Any = None,
+    kernel: ShapeLike = None,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    adj: ShapeLike = None,
+    target_shape: ShapeLike = None,
+    num_filter: int | None = None,
+    num_group: int = 1,
+    workspace: int = 1024,
+    no_bias: bool | None = None,
+    cudnn_tune: str | None = None,
+    cudnn_off: bool = False,
+    layout: str | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Transposed convolution, with a weight of shape ``(channels, num_filter / num_group, *kernel)``.
+
+    An axis of length n becomes ``(n - 1) * stride - 2 * pad + dilate * (kernel - 1) + 1 + adj``.
+    A ``target_shape`` replaces ``pad`` and ``adj`` by those that give that size.
+    """
+    attrs = dilated_window(data, kernel, stride, dilate, pad, layout)
+    rank = len(attrs["stride"])
+    return invoke(
+        convolution.deconvolution,
+        data,
+        weight,
+        checked_bias(bias, no_bias),
+        **attrs,
+        adj=per_axis("adj", adj, rank, 0),
+        target_shape=per_axis("target_shape", target_shape, rank, 0),
+        num_filter=num_filter,
+        num_group=num_group,
+        out=out,
+    )
+
+
+def Pooling(
+    data: A,
+    kernel: ShapeLike = (),
+    pool_type: str = "max",
+    global_pool: bool = False,
+    cudnn_off: bool = False,
+    pooling_convention: str = "valid",
+    stride: ShapeLike = None,
+    pad: ShapeLike = None,
+    p_value: int | None = None,
+    count_include_pad: bool | None = None,
+    layout: str | None = None,
+    output_size: ShapeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The ``"max"``, ``"avg"``, ``"sum"`` or ``"lp"`` norm of each window of each channel.
+
+    Args:
+        global_pool: take each whole map as one window, whatever the kernel, stride and padding.
+        pooling_convention: ``"valid"`` keeps whole windows, ``"full"`` also a last partial one,
+            and ``"same"`` as many as start inside the input.
+        p_value: the power of the ``"lp"`` norm: 1, 2 or 3.
+        count_include_pad: whether an average counts the padding, as it does by default.
+    """
+    if output_size is not None:
+        raise UnsupportedError(
+            "Pooling takes no output_size.", fix="use nd.contrib.AdaptiveAvgPooling2D"
+        )
+    if global_pool:
+        kernel = stride = pad = None
+    return invoke(
+        pooling.pooling,
+        data,
+        **window(data, () if kernel is None else kernel, stride, pad, layout),
+        pool_type=pool_type,
+        global_pool=global_pool,
+        pooling_convention=pooling_convention,
+        p_value=p_value,
+        count_include_pad=count_include_pad is None or count_include_pad,
+        out=out,
+    )
+
+
+def Pooling_v1(
+    data: A,
+    kernel: ShapeLike = (),
+    pool_type: str = "max",
+    global_pool: bool = False,
+    pooling_convention: str = "valid",
+    stride: ShapeLike = None,
+    pad: ShapeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The first 2-D pooling: padding is zeros even for ``"max"``, and averages count whole windows."""
+    return invoke(
+        pooling.pooling_v1,
+        data,
+        kernel=per_axis("kernel", kernel, 2, 0),
+        stride=per_axis("stride", stride, 2, 1),
+        pad=per_axis("pad", pad, 2, 0),
+        pool_type=pool_type,
+        global_pool=global_pool,
+        pooling_convention=pooling_convention,
+        out=out,
+    )
+
+
+def _patch_window(kernel: ShapeLike, stride: Any, dilate: Any, pad: Any) -> dict[str, Any]:
+    attrs = dilated_window(None, as_sizes(kernel) or (0,), stride, dilate, pad, None)
+    del attrs["layout"]
+    return attrs
+
+
+def im2col(
+    data: A,
+    kernel: ShapeLike,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Each window as a column: the result is ``(batch, channels * kernel size, windows)``."""
+    return invoke(convolution.im2col, data, **_patch_window(kernel, stride, dilate, pad), out=out)
+
+
+def col2im(
+    data: A,
+    output_size: ShapeLike,
+    kernel: ShapeLike,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Put the columns of ``im2col`` back into maps of ``output_size``, adding where they overlap."""
+    attrs = _patch_window(kernel, stride, dilate, pad)
+    size = per_axis("output_size", output_size, len(attrs["kernel"]), 0)
+    return invoke(convolution.col2im, data, output_size=size, **attrs, out=out)
+
+
+def _check_count(data: tuple[Any, ...], num_args: int | None) -> None:
+    if not data or num_args not in (None, len(data)):
+        expected = f"{num_args}, as num_args says" if num_args else "at least one"
+        raise MXNetError("wrong number of arrays.", expected=expected, got=len(data))
+
+
+def UpSampling(
+    *data: A,
+    scale: int,
+    sample_type: str,
+    num_filter: int = 0,
+    multi_input_mode: str = "concat",
+    num_args: int | None = None,
+    workspace: int = 512,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Enlarge NCHW maps ``scale`` times.
+
+    ``"nearest"`` takes one map or several, brings all to the size of the enlarged first, and joins
+    them by ``"concat"`` or ``"sum"``. ``"bilinear"`` takes a map and a weight of shape
+    ``(channels, 1, k, k)``, where ``k = 2 * scale - scale % 2``; ``init.Bilinear`` fills one.
+    """
+    _check_count(data, num_args if sample_type == "nearest" else None)
+    return invoke(
+        resampling.up_sampling,
+        *data,
+        scale=scale,
+        sample_type=sample_type,
+        num_filter=num_filter,
+        multi_input_mode=multi_input_mode,
+        out=out,
+    )
+
+
+def Crop(
+    data: A,
+    crop_like: Any = None,
+    *,
+    offset: ShapeLike = (0, 0),
+    h_w: ShapeLike = (0, 0),
+    center_crop: bool = False,
+    num_args: int | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A region of NCHW maps, as large as ``crop_like`` or else ``h_w``, at ``offset`` or centred."""
+    _check_count((data,) if crop_like is None else (data, crop_like), num_args)
+    return invoke(
+        resampling.crop,
+        data,
+        crop_like,
+        offset=per_axis("offset", offset, 2, 0),
+        h_w=per_axis("h_w", h_w, 2, 0),
+        center_crop=center_crop,
+        out=out,
+    )
+
+
+def BilinearSampler(
+    data: A, grid: Any, cudnn_off: bool | None = None, out: Any = None, name: str | None = None
+) -> A:
+    """Sample NCHW maps at ``grid``, ``(batch, 2, height, width)``: x and y from -1 to 1, zero beyond."""
+    return invoke(resampling.bilinear_sampler, data, grid, out=out)
+
+
+def GridGenerator(
+    data: A,
+    transform_type: str,
+    target_shape: ShapeLike = (0, 0),
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A grid for ``BilinearSampler``: from ``"affine"`` matrices ``(batch, 6)``, or a ``"warp"`` flow."""
+    return invoke(
+        resampling.grid_generator,
+        data,
+        transform_type=transform_type,
+        target_shape=as_sizes(target_shape),
+        out=out,
+    )
+
+
+def SpatialTransformer(
+    data: A,
+    loc: Any,
+    target_shape: ShapeLike = (0, 0),
+    transform_type: str = "affine",
+    sampler_type: str = "bilinear",
+    cudnn_off: bool | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Resample NCHW maps to ``target_shape`` through the affine matrices ``loc``, ``(batch, 6)``."""
+    return invoke(
+        resampling.spatial_transformer,
+        data,
+        loc,
+        target_shape=as_sizes(target_shape),
+        transform_type=transform_type,
+        sampler_type=sampler_type,
+        out=out,
+    )
+
+
+def Correlation(
+    data1: A,
+    data2: Any,
+    kernel_size: int = 1,
+    max_displacement: int = 1,
+    stride1: int = 1,
+    stride2: int = 1,
+    pad_size: int = 0,
+    is_multiply: bool = True,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Compare patches of ``data1`` with displaced ones of ``data2``: a channel for each displacement.
+
+    Patches lie ``stride1`` apart and displacements ``stride2``. The measure is the mean product,
+    or else the mean absolute difference.
+    """
+    return invoke(
+        resampling.correlation,
+        data1,
+        data2,
+        kernel_size=kernel_size,
+        max_displacement=max_displacement,
+        stride1=stride1,
+        stride2=stride2,
+        pad_size=pad_size,
+        is_multiply=is_multiply,
+        out=out,
+    )

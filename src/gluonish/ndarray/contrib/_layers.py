@@ -1,0 +1,165 @@
+"""The neural operators that MXNet keeps in ``nd.contrib``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._arrays.layer_arguments import checked_bias, dilated_window
+from gluonish._core.array import A, deliver, invoke
+from gluonish._core.array_type import DTypeLike, ShapeLike
+from gluonish._core.errors import UnsupportedError
+from gluonish._core.state import thread
+from gluonish._ops.nn import deformable
+from gluonish.ndarray._activations import Activation
+from gluonish.ndarray._layers import Embedding
+from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
+
+__all__ = [
+    "BatchNormWithReLU",
+    "DeformableConvolution",
+    "ModulatedDeformableConvolution",
+    "SparseEmbedding",
+    "SyncBatchNorm",
+]
+
+
+def DeformableConvolution(
+    data: A,
+    offset: Any,
+    weight: Any,
+    bias: Any = None,
+    kernel: ShapeLike = None,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    num_filter: int | None = None,
+    num_group: int = 1,
+    num_deformable_group: int = 1,
+    workspace: int = 1024,
+    no_bias: bool | None = None,
+    layout: str | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A 2-D convolution whose taps read at fractional offsets.
+
+    ``offset`` has the output's height and width, and a pair of channels (down, across) for each
+    tap of each deformable group.
+    """
+    return invoke(
+        deformable.deformable_convolution,
+        data,
+        offset,
+        weight,
+        checked_bias(bias, no_bias),
+        **dilated_window(data, kernel, stride, dilate, pad, layout),
+        num_filter=num_filter,
+        num_group=num_group,
+        num_deformable_group=num_deformable_group,
+        out=out,
+    )
+
+
+def ModulatedDeformableConvolution(
+    data: A,
+    offset: Any,
+    mask: Any,
+    weight: Any,
+    bias: Any = None,
+    kernel: ShapeLike = None,
+    stride: ShapeLike = None,
+    dilate: ShapeLike = None,
+    pad: ShapeLike = None,
+    num_filter: int | None = None,
+    num_group: int = 1,
+    num_deformable_group: int = 1,
+    workspace: int = 1024,
+    no_bias: bool | None = None,
+    im2col_step: int = 64,
+    layout: str | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """A deformable convolution that also weighs what each tap reads by a channel of ``mask``."""
+    return invoke(
+        deformable.modulated_deformable_convolution,
+        data,
+        offset,
+        mask,
+        weight,
+        checked_bias(bias, no_bias),
+        **dilated_window(data, kernel, stride, dilate, pad, layout),
+        num_filter=num_filter,
+        num_group=num_group,
+        num_deformable_group=num_deformable_group,
+        out=out,
+    )
+
+
+def BatchNormWithReLU(
+    data: Any,
+    gamma: Any,
+    beta: Any,
+    moving_mean: Any,
+    moving_var: Any,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
+    """``BatchNorm``, then relu."""
+    inputs = (data, gamma, beta, moving_mean, moving_var)
+    settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off)
+    results = BatchNorm(*inputs, *settings, min_calib_range, max_calib_range)
+    if output_mean_var:
+        return deliver([Activation(results[0], "relu"), *results[1:]], out)
+    return Activation(results, "relu", out)
+
+
+def SyncBatchNorm(
+    data: Any,
+    gamma: Any,
+    beta: Any,
+    moving_mean: Any,
+    moving_var: Any,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    ndev: int = 1,
+    key: Any = None,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
+    """``BatchNorm_v1`` on one device. Statistics cannot yet be pooled over ``ndev`` devices."""
+    if ndev > 1 and thread.state.training and not use_global_stats:
+        raise UnsupportedError(
+            "batch statistics cannot be pooled over several devices.",
+            expected="one device",
+            got=f"{ndev} devices",
+            fix="train on one device, or use BatchNorm, which normalizes each device's share",
+        )
+    inputs = (data, gamma, beta, moving_mean, moving_var)
+    return BatchNorm_v1(*inputs, eps, momentum, fix_gamma, use_global_stats, output_mean_var, out)
+
+
+def SparseEmbedding(
+    data: A,
+    weight: Any,
+    input_dim: int | None = None,
+    output_dim: int | None = None,
+    dtype: DTypeLike = "float32",
+    sparse_grad: bool = True,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """``Embedding`` with a row-sparse gradient, for a weight that may be row-sparse too."""
+    return Embedding(data, weight, input_dim, output_dim, dtype, sparse_grad, out)
