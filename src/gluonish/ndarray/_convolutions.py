@@ -26,8 +26,6 @@ __all__ = [
     "Pooling_v1",
     "SpatialTransformer",
     "UpSampling",
-    "col2im",
-    "im2col",
 ]
 
 
@@ -177,41 +175,6 @@ def Pooling_v1(
         pooling_convention=pooling_convention,
         out=out,
     )
-
-
-def _patch_window(kernel: ShapeLike, stride: Any, dilate: Any, pad: Any) -> dict[str, Any]:
-    attrs = dilated_window(None, as_sizes(kernel) or (0,), stride, dilate, pad, None)
-    del attrs["layout"]
-    return attrs
-
-
-def im2col(
-    data: A,
-    kernel: ShapeLike,
-    stride: ShapeLike = None,
-    dilate: ShapeLike = None,
-    pad: ShapeLike = None,
-    out: Any = None,
-    name: str | None = None,
-) -> A:
-    """Each window as a column: the result is ``(batch, channels * kernel size, windows)``."""
-    return invoke(convolution.im2col, data, **_patch_window(kernel, stride, dilate, pad), out=out)
-
-
-def col2im(
-    data: A,
-    output_size: ShapeLike,
-    kernel: ShapeLike,
-    stride: ShapeLike = None,
-    dilate: ShapeLike = None,
-    pad: ShapeLike = None,
-    out: Any = None,
-    name: str | None = None,
-) -> A:
-    """Put the columns of ``im2col`` back into maps of ``output_size``, adding where they overlap."""
-    attrs = _patch_window(kernel, stride, dilate, pad)
-    size = per_axis("output_size", output_size, len(attrs["kernel"]), 0)
-    return invoke(convolution.col2im, data, output_size=size, **attrs, out=out)
 
 
 def _check_count(data: tuple[Any, ...], num_args: int | None) -> None:

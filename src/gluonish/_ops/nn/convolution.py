@@ -6,8 +6,6 @@ spatial axis. ``kernel`` and ``num_filter`` repeat the weight's shape, and are c
 
 from __future__ import annotations
 
-import math
-
 import jax
 import jax.numpy as jnp
 
@@ -23,12 +21,10 @@ from gluonish._ops.nn.checks import (
     check_shape,
 )
 from gluonish._ops.nn.windows import (
-    LAYOUTS,
     Sizes,
     check_at_least,
     count_windows,
     extents,
-    patches,
     spatial_axes,
     spatial_shape,
 )
@@ -171,22 +167,3 @@ def _transposed_weight(weight: jax.Array, groups: int, layout: str) -> jax.Array
     grouped = jnp.flip(weight, spatial_axes(layout)).reshape(groups, -1, *weight.shape[1:])
     swapped = grouped.swapaxes(1, 1 + layout.index("C"))
     return swapped.reshape(-1, *swapped.shape[2:])
-
-
-@op("im2col")
-def im2col(x: jax.Array, *, kernel: Sizes, stride: Sizes, dilate: Sizes, pad: Sizes) -> jax.Array:
-    check_layout(x, LAYOUTS[len(kernel)][0])
-    windows = patches(x, kernel, stride, dilate, pad)
-    return windows.reshape(x.shape[0], math.prod(windows.shape[1:3]), math.prod(windows.shape[3:]))
-
-
-@op("col2im")
-def col2im(columns: jax.Array, *, output_size: Sizes, **window: Sizes) -> jax.Array:
-    """The transpose of ``im2col``: overlapping windows add up."""
-    taps, count = math.prod(window["kernel"]), math.prod(count_windows(output_size, **window))  # type: ignore[arg-type]
-    if columns.ndim != 3 or columns.shape[1] % taps or columns.shape[2] != count:
-        expected = f"shape (batch, channels × {taps}, {count})"
-        raise MXNetError("bad columns.", expected=expected, got=f"shape {columns.shape}")
-    shape = (columns.shape[0], columns.shape[1] // taps, *output_size)
-    image = jax.ShapeDtypeStruct(shape, check_float(columns).dtype)
-    return jax.linear_transpose(lambda x: im2col(x, **window), image)(columns)[0]
