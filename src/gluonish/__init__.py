@@ -13,6 +13,19 @@ from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.queue import waitall
 from gluonish.context import Context, current_context
 from gluonish.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus, num_tpus, tpu
+from gluonish.util import (
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    np_array,
+    np_default_dtype,
+    np_shape,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_default_dtype,
+    use_np_shape,
+)
 
 __version__ = "0.1.0"
 

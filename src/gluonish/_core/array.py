@@ -66,7 +66,7 @@ class Array:
 
         ``whole`` says that none of the old contents went into ``result``.
         """
-        value = result._read()
+        value = result._dense()._read()
         if thread.state.recording:
             root = self._view.root if self._view and self._view.aliases_gradient else self
             if (
@@ -76,6 +76,10 @@ class Array:
             ):
                 raise in_place_error()
         self._write(value)
+
+    def _dense(self) -> Array:
+        """This array, or a dense copy if it is stored in some other way."""
+        return self
 
     def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         """Apply ``op`` on behalf of ``invoke``; ``attrs`` includes its ``out`` and ``device``."""

@@ -259,10 +259,8 @@ class _Sweep:
         return invoke(ZEROS, like=value.type, device=value.type.device, kind=self._kind)
 
 
-def _dense(cotangent: Any) -> Value:
-    if cotangent is None:
-        return NONE
-    return (cotangent if cotangent.stype == "default" else cotangent.tostype("default"))._read()
+def _dense(cotangent: Array | None) -> Value:
+    return NONE if cotangent is None else cotangent._dense()._read()
 
 
 def _untracked(head: Value) -> MXNetError:

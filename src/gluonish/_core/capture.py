@@ -26,6 +26,14 @@ class UntraceableError(MXNetError):
     """The traced code is right, but does something that a graph of dense arrays cannot hold."""
 
 
+def refuse_tracing() -> None:
+    """Stop any trace that meets a sparse array. Its block then runs as plain Python."""
+    if thread.state.capture is not None:
+        raise UntraceableError(
+            "sparse arrays and sparse gradients cannot be traced.", fix="use dense ones here"
+        )
+
+
 class Capture:
     """The graph that is being traced.
 

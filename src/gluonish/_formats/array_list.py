@@ -88,6 +88,11 @@ def read(file: BinaryIO) -> Contents:
         raise FormatError("it is damaged: an array's name is not UTF-8") from None
 
 
+def read_record(data: bytes) -> Stored:
+    """One array from the bytes of its record, as MXNet's pickles hold it."""
+    return _read_record(_Reader(io.BytesIO(data)))
+
+
 def _read_record(reader: _Reader) -> Stored:
     tag = reader.number("I")
     stype = reader.choice("storage type", _STORAGE_TYPES) if tag in (_V2, _V3) else "default"

@@ -238,7 +238,7 @@ class Parameter:
         if self._grad_stype == "default":
             kind = type(array) if array.stype == "default" else Array._faces["nd"]
             return zeros_now(kind, array.shape, array.dtype, array.device)
-        return nd.sparse.zeros(self._grad_stype, array.shape, array.device, array.dtype)  # type: ignore
+        return nd.sparse.zeros(self._grad_stype, array.shape, array.device, array.dtype)
 
     def _unavailable(self) -> MXNetError:
         if self._deferred_init:

@@ -1,3 +1,5 @@
 """Conversions between storage types."""
 
-__all__: list[str] = []
+from gluonish.ndarray.sparse import cast_storage
+
+__all__ = ["cast_storage"]

@@ -12,6 +12,7 @@ from gluonish.numpy._polynomials import *
 from gluonish.numpy._products import *
 from gluonish.numpy._protocols import *
 from gluonish.numpy._reductions import *
+from gluonish.numpy._series import *
 from gluonish.numpy._sets import *
 from gluonish.numpy._shapes import *
 from gluonish.numpy._sorting import *

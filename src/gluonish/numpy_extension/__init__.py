@@ -10,6 +10,8 @@ from gluonish._core.device import num_gpus as num_gpus
 from gluonish._core.device import num_tpus as num_tpus
 from gluonish._core.device import tpu as tpu
 from gluonish._core.queue import waitall as waitall
+from gluonish.context import Context as Context
+from gluonish.context import current_context as current_context
 from gluonish.numpy_extension import image as image
 from gluonish.numpy_extension import random as random
 from gluonish.numpy_extension._control_flow import *

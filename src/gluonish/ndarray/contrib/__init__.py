@@ -1,1 +1,7 @@
-"""The ``contrib`` namespace."""
+"""Classic operators that MXNet kept under ``contrib``."""
+
+from gluonish.ndarray.contrib._control_flow import *
+from gluonish.ndarray.contrib._elementwise import *
+from gluonish.ndarray.contrib._layers import *
+from gluonish.ndarray.contrib._positions import *
+from gluonish.ndarray.sparse._creation import getnnz as getnnz

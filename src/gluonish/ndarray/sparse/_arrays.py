@@ -1,0 +1,428 @@
+"""The sparse array classes: dense arrays of stored values, and where those belong."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from gluonish._arrays.base import GRAD_REQS
+from gluonish._core import backward
+from gluonish._core.array import Array, adopt, in_place_error, invoke
+from gluonish._core.array_type import ArrayType, Shape, array_type
+from gluonish._core.capture import refuse_tracing
+from gluonish._core.device import CPU, Device, resolve
+from gluonish._core.errors import (
+    MXNetAssertionError,
+    MXNetError,
+    MXNetIndexError,
+    MXNetValueError,
+    UnsupportedError,
+    check_choice,
+)
+from gluonish._core.registry import Op
+from gluonish._core.state import scope, thread
+from gluonish._core.tape import Variable
+from gluonish._core.value import Value
+from gluonish._formats.stored import FormatError, Sparse
+from gluonish._ops import sparse as ops
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.ndarray.sparse._pattern import Pattern, capacity, padded
+
+STORAGE_TYPES = ("default", "csr", "row_sparse")
+_MAX_SIZE = 2**31 - 1
+
+
+class NotSupportedForSparseNDArray(UnsupportedError):
+    """Something that only dense arrays can do."""
+
+
+class _NoDenseValue:
+    def produce(self, value: Value) -> NoReturn:
+        raise NotSupportedForSparseNDArray(
+            "this needs a dense array.", fix="convert it with tostype('default')"
+        )
+
+
+def unrecorded() -> scope:
+    """Work on stored values, whose gradients the sparse array as a whole accounts for."""
+    refuse_tracing()
+    return scope(recording=False)
+
+
+def passing_gradient(source: Array, result: Any) -> Any:
+    """Record that ``result`` has the elements of ``source``, and return it."""
+    backward.record_custom([source], [result], lambda grads: grads)
+    return result
+
+
+class BaseSparseNDArray(NDArray):
+    """What the two sparse classes share. Make them with the functions of ``nd.sparse``."""
+
+    # On the tape it is ``_token``, a value of the dense type that never has data.
+    __slots__ = ("_token", "_values", "_where")
+
+    _dispatch: Callable[..., Any]  # set by the module that knows the operators
+    _values: NDArray
+    _where: Any
+
+    @classmethod
+    def _of(cls, values: NDArray, where: Any, shape: Shape) -> Self:
+        if max(shape) > _MAX_SIZE:
+            raise MXNetValueError(
+                "an axis is too long.", expected=f"at most {_MAX_SIZE}", got=shape
+            )
+        array = object.__new__(cls)
+        array._value = array._view = array._variable = None
+        array._values, array._where = values, where
+        array._token = Value(
+            array_type(shape, values._type.dtype, values.device), None, _NoDenseValue()
+        )
+        return array
+
+    @classmethod
+    def _from_stored(cls, stored: Sparse, device: Device = CPU) -> Self:
+        raise NotImplementedError
+
+    def _to_stored(self) -> Sparse:
+        raise NotImplementedError
+
+    def _positions(self) -> tuple[NDArray, ...]:
+        """For each leading axis, where the stored values are along it."""
+        raise NotImplementedError
+
+    def _with_values(self, values: NDArray) -> Self:
+        """An array with the same entries stored, and these values in them."""
+        return self._of(values, self._where, self.shape)
+
+    @property
+    def _type(self) -> ArrayType:
+        return self._token.type
+
+    def _read(self) -> Value:
+        return self._token
+
+    def _write(self, value: Value) -> None:
+        self._assign(adopt(value.to_numpy(), self.device, NDArray))
+
+    def _assign(self, result: Any, *, whole: bool = True) -> None:
+        if thread.state.recording and self._token.is_tracked:
+            raise in_place_error()
+        if result.stype != self.stype:
+            result = cast_storage(result.tostype("default"), self.stype)
+        self._values, self._where, self._token = result._values, result._where, result._token
+        self._mark()
+
+    def _attach(self, grad: Array | None, grad_req: str) -> None:
+        self._variable = Variable(grad, check_choice("grad_req", grad_req, GRAD_REQS))
+        self._token = Value(self._type, None, self._token.producer)
+        self._mark()
+
+    def _mark(self) -> None:
+        if self._variable is not None and self._variable.grad_req != "null":
+            self._token.variable = self._variable
+
+    def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        return BaseSparseNDArray._dispatch(op, inputs, attrs)
+
+    def _dense(self) -> NDArray:
+        with unrecorded():
+            dense = invoke(ops.to_dense, self._values, *self._positions(), shape=self.shape)
+        return passing_gradient(self, dense)
+
+    def _host(self) -> np.ndarray:
+        with unrecorded(), scope(on_host=True):
+            return self._dense()._host()
+
+    def _part(self, name: str) -> NDArray:
+        part = getattr(self._to_stored(), name)
+        return adopt(part if name == "data" else part.astype(np.int64), self.device, NDArray)
+
+    @property
+    def data(self) -> NDArray:
+        """A copy of the stored values."""
+        return self._part("data")
+
+    @property
+    def indices(self) -> NDArray:
+        """A copy of the stored values' columns, or of their rows in a row-sparse array."""
+        return self._part("indices")
+
+    def check_format(self, full_check: bool = True) -> None:
+        """Raise MXNetError unless the indices are in range, sorted and distinct."""
+        stored = self._to_stored()
+        rises = np.diff(stored.indices) > 0
+        if stored.indptr is not None:
+            starts = stored.indptr[(stored.indptr > 0) & (stored.indptr < len(stored.indices))]
+            rises[starts - 1] = True
+        if full_check and not rises.all():
+            raise MXNetError(f"the indices of this {self.stype} array are not sorted and distinct.")
+
+    def wait_to_read(self) -> None:
+        self._values.wait_to_read()
+
+    def copy(self) -> Self:
+        return passing_gradient(self, self.detach())
+
+    def detach(self) -> Self:
+        """A copy that is cut off from the recording."""
+        with unrecorded():
+            return self._with_values(self._values.copy())
+
+    def to_device(self, device: Device) -> Self:
+        if resolve(device) == self.device:
+            return self
+        moved, home = self._from_stored(self._to_stored(), device), self.device
+        backward.record_custom([self], [moved], lambda grads: [grads[0].to_device(home)])
+        return moved
+
+    def reshape(self, *sizes: Any, **options: Any) -> NoReturn:
+        """Sparse arrays cannot be reshaped."""
+        _NoDenseValue().produce(self._token)
+
+    def as_np_ndarray(self) -> NoReturn:
+        """There are no sparse ``np`` arrays."""
+        _NoDenseValue().produce(self._token)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if key is not ... and not _is_everything(key):
+            raise MXNetValueError(
+                f"a {self.stype} array can be written only whole.", fix="use x[:]"
+            )
+        if np.isscalar(value) and value == 0:
+            self._assign(zeros(self.stype, self.shape, self.device, self._type.dtype))
+            return
+        if not isinstance(value, Array):
+            data = np.full(self.shape, value) if np.isscalar(value) else np.asarray(value)
+            value = adopt(data.astype(self._type.dtype), self.device, NDArray)
+        value.copyto(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (tuple(self._to_stored()), self.device)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return self.__reduce__()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.detach()
+
+    def __repr__(self) -> str:
+        return f"\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.device}>"
+
+
+def _restore(parts: tuple[Any, ...], device: Device) -> Any:
+    return Array._faces[parts[0]]._from_stored(Sparse(*parts), device)
+
+
+def _is_everything(key: Any) -> bool:
+    return isinstance(key, slice) and key == slice(None)
+
+
+class CSRNDArray(BaseSparseNDArray, face="csr"):
+    """A matrix that stores only some entries, row by row.
+
+    Row ``i`` has the values ``data[indptr[i]:indptr[i + 1]]``, in the columns that the same slice
+    of ``indices`` gives.
+    """
+
+    __slots__ = ()
+    stype = "csr"
+
+    @classmethod
+    def _from_stored(cls, stored: Sparse, device: Device = CPU) -> Self:
+        assert stored.indptr is not None
+        pattern = Pattern(stored.indices, stored.indptr, stored.shape, device)
+        return cls._of(
+            padded(stored.data, capacity(pattern.count), 0, device), pattern, stored.shape
+        )
+
+    def _to_stored(self) -> Sparse:
+        pattern = self._where
+        data = self._values._host()[: pattern.count]
+        return Sparse("csr", self.shape, data, pattern.indices, pattern.indptr)
+
+    def _positions(self) -> tuple[NDArray, ...]:
+        return self._where.rows, self._where.columns
+
+    def _rearranged(self, rearrange: Callable[[Any], Any]) -> Self:
+        """The entries as a SciPy function moves them. It is shown their numbers, not their values."""
+        stored = self._to_stored()
+        moved = rearrange(_scipy(stored._replace(data=np.arange(1, len(stored.data) + 1))))
+        moved.sort_indices()
+        parts = (stored.data[moved.data - 1], moved.indices, moved.indptr)
+        return self._from_stored(Sparse("csr", moved.shape, *parts), self.device)
+
+    @property
+    def indptr(self) -> NDArray:
+        """A copy of where each row's values begin, and where the last row's end."""
+        return self._part("indptr")
+
+    def asscipy(self) -> Any:
+        """A copy as a ``scipy.sparse.csr_matrix``."""
+        return _scipy(self._to_stored()).copy()
+
+    def __getitem__(self, key: Any) -> Self:
+        if _is_everything(key):
+            return self
+        if isinstance(key, slice):
+            rows = key
+        elif isinstance(key, int | np.integer):
+            if not -len(self) <= (row := operator.index(key)) < len(self):
+                raise MXNetIndexError(f"row {row} is out of bounds for {len(self)} rows.")
+            rows = slice(row, row + 1 or None)
+        else:
+            raise MXNetValueError("a csr array takes a row, or a slice of rows.", got=repr(key))
+        if rows.step not in (None, 1):
+            result = self._rearranged(lambda matrix: matrix[rows])
+        else:  # costs only as much as the rows taken
+            start, stop, _ = rows.indices(len(self))
+            whole = self._to_stored()
+            indptr = self._where.indptr[start : max(start, stop) + 1]
+            entries = slice(indptr[0], indptr[-1])
+            parts = (whole.data[entries], whole.indices[entries], indptr - indptr[0])
+            shape = (len(indptr) - 1, self.shape[1])
+            result = self._from_stored(Sparse("csr", shape, *parts), self.device)
+        if thread.state.recording and self._token.is_tracked:
+            passing_gradient(self._dense()[rows], result)
+        return result
+
+
+def _scipy(stored: Sparse) -> Any:
+    import scipy.sparse
+
+    # SciPy has no half precision.
+    data = (
+        stored.data.astype(np.float32)
+        if stored.data.itemsize == 2 and stored.data.dtype.kind not in "iu"
+        else stored.data
+    )
+    return scipy.sparse.csr_matrix((data, stored.indices, stored.indptr), stored.shape)
+
+
+class RowSparseNDArray(BaseSparseNDArray, face="row_sparse"):
+    """An array that stores only some rows: ``data[i]`` is row ``indices[i]``, and others are zero."""
+
+    __slots__ = ()
+    stype = "row_sparse"
+
+    @classmethod
+    def _from_stored(cls, stored: Sparse, device: Device = CPU) -> Self:
+        size = stored.shape[0]
+        length = min(capacity(len(stored.indices)), size)
+        rows = padded(stored.indices, length, size, device, np.int64)
+        return cls._of(padded(stored.data, length, 0, device), rows, stored.shape)
+
+    def _to_stored(self) -> Sparse:
+        rows = self._where._host()
+        count = np.searchsorted(rows, self.shape[0])
+        return Sparse("row_sparse", self.shape, self._values._host()[:count], rows[:count])
+
+    def _positions(self) -> tuple[NDArray, ...]:
+        return (self._where,)
+
+    def _padded(self) -> tuple[NDArray, NDArray]:
+        """The values and their sorted rows, unread. Padding has zeros, and the row ``len(self)``."""
+        return self._values, self._where
+
+    def _set_padded(self, values: NDArray, rows: NDArray) -> None:
+        """Store such a pair."""
+        self._assign(self._of(values, rows, self.shape))
+
+    @classmethod
+    def _summing(cls, shape: Shape, *parts: NDArray) -> Self:
+        """The sum of pairs of values and rows, which may repeat and come in any order."""
+        values, rows = invoke(ops.coalesce, *parts, size=shape[0], kind=NDArray)
+        return cls._of(values, rows, shape)
+
+    def _rows(self, wanted: Any, kind: type[Array] = NDArray) -> Any:
+        return invoke(ops.stored_rows, self._values, self._where, wanted, kind=kind)
+
+    def retain(self, indices: Any) -> Self:
+        """A copy that keeps only the given rows."""
+        with unrecorded():
+            wanted = _flat_rows(indices, self.device)
+            _, rows = invoke(ops.coalesce, wanted, wanted, size=len(self), kind=NDArray)
+            result = self._of(self._rows(rows), rows, self.shape)
+
+        def pullback(grads: list[Any]) -> list[Any]:
+            if grads[0].stype == "row_sparse":
+                return [grads[0].retain(rows)]
+            values = invoke(ops.entries_of, grads[0].tostype("default"), rows, shape=shape)
+            return [RowSparseNDArray._summing(shape, values, rows)]
+
+        shape = self.shape
+        backward.record_custom([self], [result], pullback)
+        return result
+
+    def __getitem__(self, key: Any) -> Self:
+        if not _is_everything(key):
+            raise NotSupportedForSparseNDArray(
+                "a row_sparse array can be read only whole.",
+                fix="use retain() or tostype('default')",
+            )
+        return self
+
+
+def _flat_rows(indices: Any, device: Device) -> Any:
+    if not isinstance(indices, Array):
+        return adopt(np.array(indices, np.int64).ravel(), device, NDArray)
+    return indices.to_device(device).reshape(-1)  # type: ignore[attr-defined]
+
+
+def checked(stored: Sparse) -> Sparse:
+    """A user's parts, if they fit together."""
+    try:
+        return stored.checked()
+    except FormatError as error:
+        raise MXNetValueError(
+            f"{error}.",
+            expected="one value or row for each index, indices in range, and an indptr that rises "
+            "from 0 to their number",
+        ) from None
+
+
+def _class_for(stype: str, shape: Shape) -> Any:
+    check_choice("sparse storage type", stype, STORAGE_TYPES[1:])
+    if (stype == "csr" and len(shape) != 2) or not shape:
+        expected = "a matrix" if stype == "csr" else "at least one axis"
+        raise MXNetAssertionError(f"cannot be stored as {stype}.", expected=expected, got=shape)
+    return Array._faces[stype]
+
+
+def zeros(stype: str, shape: Shape, device: Device, dtype: np.dtype) -> Any:
+    """A sparse array that stores nothing."""
+    kind, nothing = _class_for(stype, shape), np.zeros(0, np.int64)
+    if stype == "csr":
+        stored = Sparse(stype, shape, np.zeros(0, dtype), nothing, np.zeros(shape[0] + 1, np.int64))
+    else:
+        stored = Sparse(stype, shape, np.zeros((0, *shape[1:]), dtype), nothing)
+    return kind._from_stored(stored, device)
+
+
+def from_dense(data: np.ndarray, stype: str, device: Device) -> Any:
+    """The nonzero entries, or rows, of NumPy data."""
+    kind = _class_for(stype, data.shape)
+    if stype == "csr":
+        rows, columns = data.nonzero()
+        indptr = np.searchsorted(rows, np.arange(len(data) + 1))
+        stored = Sparse(stype, data.shape, data[rows, columns], columns, indptr)
+    else:
+        rows = np.flatnonzero((data != 0).any(axis=tuple(range(1, data.ndim))))
+        stored = Sparse(stype, data.shape, data[rows], rows)
+    return kind._from_stored(stored, device)
+
+
+def cast_storage(array: Any, stype: str) -> Any:
+    """A copy of ``array`` in a storage type. Zeros are dropped on the way from dense to sparse."""
+    if check_choice("storage type", stype, STORAGE_TYPES) == array.stype:
+        return array.copy()
+    if stype == "default":
+        return array._dense()
+    if array.stype != "default":
+        raise MXNetValueError(
+            f"cannot convert {array.stype} to {stype}.", fix="go through tostype('default')"
+        )
+    refuse_tracing()
+    return passing_gradient(array, from_dense(array._host(), stype, array.device))
