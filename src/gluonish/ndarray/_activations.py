@@ -6,7 +6,8 @@ from typing import Any
 
 from gluonish._arrays.layer_arguments import optional_input
 from gluonish._core.array import A, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_sizes
+from gluonish._core.array_type import DTypeLike, ShapeLike, as_sizes
+from gluonish._ops.common import optional_dtype
 from gluonish._ops.nn import activations
 
 __all__ = [
@@ -74,10 +75,6 @@ def Dropout(
     return invoke(activations.dropout, data, p=p, mode=mode, axes=axes, out=out)
 
 
-def _dtype(dtype: DTypeLike) -> DTypeLike:
-    return None if dtype is None else as_dtype(dtype)
-
-
 def softmax(
     data: A,
     length: Any = None,
@@ -94,7 +91,13 @@ def softmax(
     """
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.softmax, data, length, temperature, axis=axis, dtype=_dtype(dtype), out=out
+        activations.softmax,
+        data,
+        length,
+        temperature,
+        axis=axis,
+        dtype=optional_dtype(dtype),
+        out=out,
     )
 
 
@@ -112,7 +115,13 @@ def log_softmax(
     """The logarithm of ``softmax``, computed stably."""
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.log_softmax, data, length, temperature, axis=axis, dtype=_dtype(dtype), out=out
+        activations.log_softmax,
+        data,
+        length,
+        temperature,
+        axis=axis,
+        dtype=optional_dtype(dtype),
+        out=out,
     )
 
 
@@ -130,7 +139,13 @@ def softmin(
     """The ``softmax`` of ``-data``."""
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.softmin, data, length, temperature, axis=axis, dtype=_dtype(dtype), out=out
+        activations.softmin,
+        data,
+        length,
+        temperature,
+        axis=axis,
+        dtype=optional_dtype(dtype),
+        out=out,
     )
 
 

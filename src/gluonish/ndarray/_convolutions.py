@@ -135,7 +135,7 @@ def Pooling(
     """
     if output_size is not None:
         raise UnsupportedError(
-            "Pooling takes no output_size.", fix="use nd.contrib.AdaptiveAvgPooling2D"
+            "Pooling takes no output_size.", fix="give a kernel and a stride, or global_pool=True"
         )
     if global_pool:
         kernel = stride = pad = None

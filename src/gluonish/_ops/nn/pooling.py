@@ -19,11 +19,11 @@ from gluonish._ops.nn.windows import (
     Sizes,
     check_at_least,
     count_windows,
-    patches,
     spatial_axes,
     spatial_shape,
     with_batch_and_channels,
 )
+from gluonish._ops.patches import im2col
 
 POOL_TYPES = ("max", "avg", "sum", "lp")
 
@@ -161,11 +161,12 @@ def pooling_v1(
     if global_pool:
         windows = x.reshape(*x.shape[:2], math.prod(x.shape[2:]), 1, 1)
     else:
-        _, overhang = _cover(x.shape[2:], kernel, stride, pad, pooling_convention)
+        counts, overhang = _cover(x.shape[2:], kernel, stride, pad, pooling_convention)
         x = jnp.pad(x, [(0, 0), (0, 0), *((p, p) for p in pad)])
         beyond = -np.inf if pool_type == "max" else 0
         x = jnp.pad(x, [(0, 0), (0, 0), *((0, n) for n in overhang)], constant_values=beyond)
-        windows = patches(x, kernel, stride, (1, 1), (0, 0))
+        columns = im2col(x, kernel=kernel, stride=stride)
+        windows = columns.reshape(*x.shape[:2], math.prod(kernel), *counts)
     if pool_type == "max":
         return jnp.maximum(_maximum(windows, 2, True), jnp.finfo(x.dtype).min)
     return windows.mean(2) if pool_type == "avg" else windows.sum(2)

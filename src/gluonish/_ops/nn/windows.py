@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
-
-import jax
-import jax.numpy as jnp
 
 from gluonish._core.array_type import Shape, as_sizes
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
@@ -84,16 +80,3 @@ def count_windows(sizes: Shape, kernel: Sizes, stride: Sizes, dilate: Sizes, pad
             fix="use a larger input, more padding or a smaller kernel, and check the layout",
         )
     return tuple((n - k) // s + 1 for n, k, s in zip(padded, reach, stride, strict=True))
-
-
-def patches(x: jax.Array, kernel: Sizes, stride: Sizes, dilate: Sizes, pad: Sizes) -> jax.Array:
-    """The windows of channels-first data, zero-padded: ``(batch, channels, taps, *windows)``."""
-    counts = count_windows(x.shape[2:], kernel, stride, dilate, pad)
-    padded = jnp.pad(x, [(0, 0), (0, 0), *((p, p) for p in pad)])
-
-    def under(tap: Sizes) -> jax.Array:
-        starts = [i * d for i, d in zip(tap, dilate, strict=True)]
-        stops = [i + (n - 1) * s + 1 for i, n, s in zip(starts, counts, stride, strict=True)]
-        return jax.lax.slice(padded, (0, 0, *starts), (*x.shape[:2], *stops), (1, 1, *stride))
-
-    return jnp.stack([under(tap) for tap in itertools.product(*map(range, kernel))], axis=2)
