@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -145,6 +146,29 @@ def vdot(a: jax.Array, b: jax.Array) -> jax.Array:
         raise MXNetValueError("the sizes differ.", got=f"shapes {a.shape} and {b.shape}")
     a, b = promote(a, b)
     return contract(a.ravel(), b.ravel(), [0], [0])
+
+
+@op("_npi_vecdot")
+def vecdot(a: jax.Array, b: jax.Array, *, axis: int = -1) -> jax.Array:
+    a, b = (jnp.moveaxis(x, check_axis(axis, x.ndim), -1) for x in promote(a, b))
+    check_inner_sizes(a, b, -1, -1)
+    return matmul(a[..., None, :], b[..., None])[..., 0, 0]
+
+
+@op("_npi_multi_dot")
+def multi_dot(*arrays: jax.Array) -> jax.Array:
+    if len(arrays) == 2:
+        return dot(*arrays)
+    ranks = [x.ndim for x in arrays]
+    if len(arrays) < 2 or set(ranks[1:-1]) != {2} or not set(ranks) <= {1, 2}:
+        raise MXNetValueError(
+            "this is not a chain of matrices.",
+            expected="two or more, of which only the first and the last may be vectors",
+            got=f"shapes {[x.shape for x in arrays]}",
+        )
+    for a, b in itertools.pairwise(arrays):
+        check_inner_sizes(a, b, -1, 0)
+    return jnp.linalg.multi_dot(promote(*arrays))
 
 
 @op("_npi_kron")

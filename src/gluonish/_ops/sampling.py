@@ -6,7 +6,7 @@ checked without reading it, so an element outside its domain gives NaN.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import jax
@@ -60,10 +60,9 @@ def _laid_out(
 ) -> tuple[Shape, list[jax.Array]]:
     """The shape of the samples, and the parameters ready to broadcast to it."""
     own = broadcast_shape(*(x.shape for x in parameters))
-    if rules == "nd":  # `size` samples for each element of the parameters, and no gradient
+    if rules == "nd":  # `size` samples for each element of the parameters
         size = size or ()
-        spread = [stop_gradient(x.reshape(x.shape + (1,) * len(size))) for x in parameters]
-        return own + size, spread
+        return own + size, [x.reshape(x.shape + (1,) * len(size)) for x in parameters]
     if size and size[0] == -2:  # MXNet's code for "these axes, then those of the parameters"
         size = size[1:] + own
     if size is not None and broadcast_shape(own, size) != size:
@@ -76,10 +75,13 @@ def _laid_out(
     return own if size is None else size, list(parameters)
 
 
-def sampler(name: str, *, differentiable: bool = True) -> Callable[[Callable[..., Any]], Op]:
+def sampler(
+    name: str, *, reparameterized: Container[Rules] = ("np", "np1")
+) -> Callable[[Callable[..., Any]], Op]:
     """Register ``draw(noise, *parameters)`` as an operator with ``size`` and ``dtype``.
 
-    Where MXNet does not reparameterize, programs rely on the sample being a constant.
+    Gradients flow only under the ``reparameterized`` rules. Where MXNet has none, programs such as
+    policy gradients rely on the sample being a constant.
     """
 
     def register(draw: Callable[..., Any]) -> Op:
@@ -92,7 +94,9 @@ def sampler(name: str, *, differentiable: bool = True) -> Callable[[Callable[...
         ) -> jax.Array:
             shape, inputs = _laid_out(parameters, size, rules)
             noise = Noise(key, shape, working_dtype(dtype))
-            inputs = [cast(x if differentiable else stop_gradient(x), noise.dtype) for x in inputs]
+            inputs = [cast(x, noise.dtype) for x in inputs]
+            if rules not in reparameterized:
+                inputs = stop_gradient(inputs)
             return cast(draw(noise, *inputs), dtype)
 
         return op(name, draws=one_key)(sample)
@@ -153,7 +157,7 @@ def gumbel(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
     return loc - _scale(scale) * jnp.log(noise.exponential())
 
 
-@sampler("_npi_laplace", differentiable=False)
+@sampler("_npi_laplace", reparameterized=())
 def laplace(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
     u = 2 * noise.inside() - 1
     return loc - _scale(scale) * jnp.sign(u) * jnp.log1p(-jnp.abs(u))
@@ -164,7 +168,7 @@ def exponential(noise: Noise, scale: jax.Array) -> jax.Array:
     return _scale(scale) * noise.exponential()
 
 
-@sampler("_sample_exponential")
+@sampler("_sample_exponential", reparameterized=())
 def exponential_by_rate(noise: Noise, lam: jax.Array) -> jax.Array:
     return noise.exponential() / _positive(lam)
 
@@ -184,7 +188,7 @@ def pareto(noise: Noise, a: jax.Array) -> jax.Array:
     return jnp.expm1(noise.exponential() / _positive(a))
 
 
-@sampler("_npi_powerd", differentiable=False)
+@sampler("_npi_powerd", reparameterized=())
 def power(noise: Noise, a: jax.Array) -> jax.Array:
     return noise.inside() ** (1 / _positive(a))
 
@@ -240,17 +244,17 @@ def _gamma_variate(noise: Noise, shape: jax.Array) -> jax.Array:
     return jnp.maximum(jnp.exp(_log_gamma_variate(noise, shape)), np.finfo(noise.dtype).tiny)
 
 
-@sampler("_npi_gamma")
+@sampler("_npi_gamma", reparameterized=["np"])
 def gamma(noise: Noise, shape: jax.Array, scale: jax.Array) -> jax.Array:
     return _positive(scale) * _gamma_variate(noise, shape)
 
 
-@sampler("_npi_chisquare")
+@sampler("_npi_chisquare", reparameterized=["np"])
 def chisquare(noise: Noise, df: jax.Array) -> jax.Array:
     return 2 * _gamma_variate(noise, df / 2)
 
 
-@sampler("_npi_beta")
+@sampler("_npi_beta", reparameterized=["np"])
 def beta(noise: Noise, a: jax.Array, b: jax.Array) -> jax.Array:
     return jax.nn.sigmoid(_log_gamma_variate(noise, a) - _log_gamma_variate(noise, b))
 
@@ -261,12 +265,12 @@ def fisher(noise: Noise, dfnum: jax.Array, dfden: jax.Array) -> jax.Array:
     return jnp.exp(log_ratio) * dfden / dfnum
 
 
-@sampler("_npi_bernoulli", differentiable=False)
+@sampler("_npi_bernoulli", reparameterized=())
 def bernoulli(noise: Noise, prob: jax.Array) -> jax.Array:
     return _valid((prob >= 0) & (prob <= 1), cast(noise.uniform() < prob, noise.dtype))
 
 
-@sampler("_npi_bernoulli_logit", differentiable=False)
+@sampler("_npi_bernoulli_logit", reparameterized=())
 def bernoulli_by_logit(noise: Noise, logit: jax.Array) -> jax.Array:
     return noise.inside() < jax.nn.sigmoid(logit)
 
@@ -284,18 +288,18 @@ def _poisson_variate(noise: Noise, lam: jax.Array) -> jax.Array:
     return jnp.where(is_small, cast(small, noise.dtype), large)
 
 
-@sampler("_sample_poisson", differentiable=False)
+@sampler("_sample_poisson", reparameterized=())
 def poisson(noise: Noise, lam: jax.Array) -> jax.Array:
     return _poisson_variate(noise, lam)
 
 
-@sampler("_sample_negative_binomial", differentiable=False)
+@sampler("_sample_negative_binomial", reparameterized=())
 def negative_binomial(noise: Noise, k: jax.Array, p: jax.Array) -> jax.Array:
     rate = jnp.where(k == 0, 0, _gamma_variate(noise, k)) * (1 - p) / p
     return _poisson_variate(noise, _valid((p > 0) & (p <= 1), rate))
 
 
-@sampler("_sample_generalized_negative_binomial", differentiable=False)
+@sampler("_sample_generalized_negative_binomial", reparameterized=())
 def generalized_negative_binomial(noise: Noise, mu: jax.Array, alpha: jax.Array) -> jax.Array:
     spread = jnp.where(alpha == 0, 1, alpha * _gamma_variate(noise, 1 / alpha))
     return _poisson_variate(noise, mu * spread)
@@ -309,7 +313,7 @@ def binomial_variate(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
     return _valid(is_valid, jax.random.binomial(key, n, p, shape, n.dtype))
 
 
-@sampler("_sample_binomial", differentiable=False)
+@sampler("_sample_binomial", reparameterized=())
 def binomial(noise: Noise, n: jax.Array, p: jax.Array) -> jax.Array:
     return binomial_variate(noise.key(), n, p, noise.shape)
 

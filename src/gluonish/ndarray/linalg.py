@@ -1,1 +1,226 @@
-"""The ``linalg`` namespace."""
+"""Classic linear algebra, named after BLAS and LAPACK. Matrices lie in the last two axes.
+
+Results are computed later than the call, so a singular matrix, or one that is not positive
+definite, gives NaN where MXNet raises an error.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import invoke
+from gluonish._core.dialect import np_semantics
+from gluonish._ops import blas, decompositions, solving
+from gluonish.ndarray.ndarray import NDArray
+
+__all__ = [
+    "det",
+    "extractdiag",
+    "extracttrian",
+    "gelqf",
+    "gemm",
+    "gemm2",
+    "inverse",
+    "makediag",
+    "maketrian",
+    "potrf",
+    "potri",
+    "slogdet",
+    "sumlogdiag",
+    "syevd",
+    "syrk",
+    "trmm",
+    "trsm",
+]
+
+
+def gemm(
+    A: NDArray,
+    B: NDArray,
+    C: NDArray,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    axis: int = -2,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``alpha * A @ B + beta * C``. The rows lie along ``axis``, and the columns along the last."""
+    return invoke(
+        blas.gemm,
+        A,
+        B,
+        C,
+        alpha,
+        beta,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+        axis=axis,
+        out=out,
+    )
+
+
+def gemm2(
+    A: NDArray,
+    B: NDArray,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    alpha: float = 1.0,
+    axis: int = -2,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``alpha * A @ B``. The rows lie along ``axis``, and the columns along the last."""
+    return invoke(
+        blas.gemm2,
+        A,
+        B,
+        alpha,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+        axis=axis,
+        out=out,
+    )
+
+
+def syrk(
+    A: NDArray,
+    transpose: bool = False,
+    alpha: float = 1.0,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``alpha * A @ A.T``, or with ``transpose``, ``alpha * A.T @ A``."""
+    return invoke(blas.syrk, A, alpha, transpose=transpose, rules="nd", out=out)
+
+
+def trmm(
+    A: NDArray,
+    B: NDArray,
+    transpose: bool = False,
+    rightside: bool = False,
+    lower: bool = True,
+    alpha: float = 1.0,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """``alpha * A @ B``, or on the right side ``alpha * B @ A``, for a triangular ``A``."""
+    return invoke(
+        blas.trmm,
+        A,
+        B,
+        alpha,
+        transpose=transpose,
+        rightside=rightside,
+        lower=lower,
+        rules="nd",
+        out=out,
+    )
+
+
+def trsm(
+    A: NDArray,
+    B: NDArray,
+    transpose: bool = False,
+    rightside: bool = False,
+    lower: bool = True,
+    alpha: float = 1.0,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """Solve ``A @ X == alpha * B``, or on the right side ``X @ A``, for a triangular ``A``."""
+    return invoke(
+        blas.trsm,
+        A,
+        B,
+        alpha,
+        transpose=transpose,
+        rightside=rightside,
+        lower=lower,
+        rules="nd",
+        out=out,
+    )
+
+
+def potrf(
+    A: NDArray, out: NDArray | None = None, name: str | None = None, *, lower: bool = True
+) -> NDArray:
+    """The Cholesky factor: the lower triangular ``L`` with ``L @ L.T == A``, or its transpose."""
+    return invoke(decompositions.cholesky, A, lower=lower, rules="nd", out=out)
+
+
+def potri(
+    A: NDArray, out: NDArray | None = None, name: str | None = None, *, lower: bool = True
+) -> NDArray:
+    """The inverse of the matrix whose Cholesky factor is ``A``."""
+    return invoke(blas.potri, A, lower=lower, rules="nd", out=out)
+
+
+def gelqf(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+    """``[Q, L]``, with orthonormal rows and lower triangular, such that ``L @ Q == A``."""
+    return invoke(decompositions.gelqf, A, rules="nd", out=out)
+
+
+def syevd(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+    """``[U, L]``: the eigenvectors of a symmetric matrix as rows, and its rising eigenvalues."""
+    return invoke(decompositions.syevd, A, rules="nd", out=out)
+
+
+def inverse(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The inverse of a square matrix."""
+    return invoke(solving.inverse, A, rules="nd", out=out)
+
+
+def det(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The determinant."""
+    return invoke(solving.det, A, at_least_1d=not np_semantics().shape, rules="nd", out=out)
+
+
+def slogdet(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+    """A list of the determinant's sign and the logarithm of its absolute value."""
+    return invoke(solving.slogdet, A, at_least_1d=not np_semantics().shape, rules="nd", out=out)
+
+
+def sumlogdiag(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+    """The sum of the logarithms of the diagonal."""
+    return invoke(blas.sumlogdiag, A, rules="nd", out=out)
+
+
+def extractdiag(
+    A: NDArray, offset: int = 0, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """The diagonal that lies ``offset`` above the main one."""
+    return invoke(blas.extractdiag, A, offset=offset, out=out)
+
+
+def makediag(
+    A: NDArray, offset: int = 0, out: NDArray | None = None, name: str | None = None
+) -> NDArray:
+    """Square matrices with these vectors on the diagonal ``offset`` above the main one."""
+    return invoke(blas.makediag, A, offset=offset, out=out)
+
+
+def extracttrian(
+    A: NDArray,
+    offset: int = 0,
+    lower: bool = True,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The lower triangle row by row, or the upper one column by column, as a vector.
+
+    An ``offset`` other than 0 names the diagonal where the triangle starts, and so its side.
+    """
+    return invoke(blas.extracttrian, A, offset=offset, lower=lower, out=out)
+
+
+def maketrian(
+    A: NDArray,
+    offset: int = 0,
+    lower: bool = True,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    """The triangular matrices from which ``extracttrian`` would take these vectors."""
+    return invoke(blas.maketrian, A, offset=offset, lower=lower, out=out)

@@ -14,8 +14,8 @@ from gluonish._core.device import Device, resolve
 from gluonish._core.dialect import default_float
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import Op
-from gluonish._ops import choosing
-from gluonish.numpy._ndarray import ndarray
+from gluonish._ops import choosing, sampling
+from gluonish.numpy._ndarray import ndarray, rules
 
 
 class Domain(NamedTuple):
@@ -45,6 +45,17 @@ NON_NEGATIVE = Domain("a number that is 0 or more", lambda x: x >= 0)
 COUNT = Domain("a whole number that is 0 or more", lambda x: (x >= 0) & (x % 1 == 0))
 PROBABILITY = Domain("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))
 
+# MXNet's other samplers stay float32 under ``set_np(dtype=True)``.
+_FOLLOW_DEFAULT_DTYPE = {
+    sampling.uniform,
+    sampling.normal,
+    sampling.lognormal,
+    sampling.gamma,
+    sampling.beta,
+    sampling.chisquare,
+    sampling.fisher,
+}
+
 
 def placement(device: Any, ctx: Any, out: Any = None) -> Device | None:
     """The device that was asked for; None leaves it to the parameters, or to the current one."""
@@ -68,14 +79,16 @@ def draw(
     else:
         size = as_sizes(size)
         as_shape(size[1:] if size[:1] == (-2,) else size)
+    usual = default_float() if sampler in _FOLLOW_DEFAULT_DTYPE else np.float32
     return invoke(
         sampler,
         *parameters,
         size=size,
-        dtype=as_dtype(dtype, getattr(out, "dtype", default_float())),
+        dtype=as_dtype(dtype, getattr(out, "dtype", usual)),
         device=placement(device, ctx, out),
         kind=ndarray,
         out=out,
+        **rules(),
     )
 
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_dtype, as_size, as_sizes
+from gluonish._core.array_type import DTypeLike, as_size, as_sizes
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._ops import products
+from gluonish._ops.common import optional_dtype
 from gluonish.numpy._ndarray import ndarray
 
 __all__ = [
@@ -132,7 +133,7 @@ def einsum(
         subscripts = ",".join(map(_spelt, operands[1::2]))
         if len(operands) % 2:
             subscripts += "->" + _spelt(operands[-1])
-    dtype = None if dtype is None else as_dtype(dtype)
+    dtype = optional_dtype(dtype)
     return invoke(
         products.einsum, *arrays, subscripts=subscripts, dtype=dtype, out=out, kind=ndarray
     )

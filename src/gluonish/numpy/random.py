@@ -1,8 +1,9 @@
 """Random samples as ``np`` arrays.
 
 A distribution's parameters may be numbers or arrays that broadcast to ``size``, which by default
-is their own shape. Gradients reach the parameters wherever MXNet's do: for all the continuous
-distributions but ``uniform``, ``laplace`` and ``power``.
+is their own shape. As in MXNet, gradients reach the parameters of all the continuous distributions
+but ``uniform``, ``laplace`` and ``power`` and, in the 1.9 dialect, ``gamma``, ``beta`` and
+``chisquare``.
 """
 
 from __future__ import annotations
