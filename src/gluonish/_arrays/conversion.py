@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.array import Array, adopt, current_value, invoke
 from gluonish._core.array_type import as_dtype
+from gluonish._core.capture import UntraceableError
 from gluonish._core.device import Device, current_device
 from gluonish._core.dialect import default_float
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
@@ -23,10 +24,13 @@ def new_array(source: Any, dtype: np.dtype, device: Device, kind: type[Any]) -> 
     """A new array of class ``kind`` with a copy of the elements of ``source``."""
     if isinstance(source, jax.Array):
         source = adopt(source, device, kind)
-    if isinstance(source, Array) or jax.export.is_symbolic_dim(source):
-        source = source.to_device(device) if isinstance(source, Array) else source  # type: ignore
-        shape = getattr(source, "shape", ())
-        return invoke(creation.full, source, shape=shape, dtype=dtype, device=device, kind=kind)
+        if source._type.dtype == dtype:
+            return source  # a JAX array never changes, so it needs no copy
+    if isinstance(source, Array):
+        source = source.to_device(device)  # type: ignore[attr-defined]
+        return invoke(creation.full, source, shape=source.shape, dtype=dtype, kind=kind)
+    if jax.export.is_symbolic_dim(source):
+        return invoke(creation.full, source, shape=(), dtype=dtype, device=device, kind=kind)
     if _holds_arrays(source):
         state = thread.state
         if state.recording or state.capture is not None:
@@ -38,7 +42,10 @@ def new_array(source: Any, dtype: np.dtype, device: Device, kind: type[Any]) -> 
 
 def _holds_arrays(source: Any) -> bool:
     """Whether ``source`` is a nested list with one of our arrays or a symbolic size in it."""
-    if not isinstance(source, list | tuple) or _PLAIN.issuperset(map(type, source)):
+    if not isinstance(source, list | tuple):
+        return False
+    types = set(map(type, source))
+    if types <= _PLAIN or all(issubclass(kind, np.ndarray | np.generic) for kind in types):
         return False
     return any(
         isinstance(item, Array) or jax.export.is_symbolic_dim(item) or _holds_arrays(item)
@@ -47,20 +54,25 @@ def _holds_arrays(source: Any) -> bool:
 
 
 def on_host(source: Any) -> Any:
-    """``source`` with NumPy arrays, for reading only, in place of ours at any depth."""
-    if isinstance(source, Array):
-        return source.asnumpy() if source._value is source._view else _read(source)  # type: ignore
-    return [on_host(item) for item in source] if _holds_arrays(source) else source
+    """``source`` with NumPy arrays, for reading only, in place of ours at any depth.
 
-
-def _read(array: Array) -> np.ndarray:
-    return current_value(array).to_numpy()
+    This is for values that decide a shape. A hybridized block that needs them runs untraced.
+    """
+    if not isinstance(source, Array):
+        return [on_host(item) for item in source] if _holds_arrays(source) else source
+    if source._value is None and source._view is None:
+        return source.asnumpy()  # type: ignore[attr-defined]
+    value = current_value(source)
+    if value.data is None and thread.state.capture is not None:
+        raise UntraceableError(
+            "the shape of this result depends on an array's values, which a graph cannot hold.",
+            fix="keep the shape fixed, for instance with np.where in place of a boolean index",
+        )
+    return value.to_numpy()
 
 
 def _numpy_copy(source: Any, dtype: np.dtype | None) -> np.ndarray:
     try:
-        if source is None:
-            raise TypeError("None is not a number")
         with np.errstate(all="ignore"):
             try:
                 return np.array(source, dtype, order="C")

@@ -12,16 +12,23 @@ import numpy as np
 from gluonish._arrays.conversion import new_array, on_host
 from gluonish._core.array import A, Array, as_view, current_value, invoke
 from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
 from gluonish._core.state import thread
 from gluonish._ops import creation, subscripts
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
+
+_SIMPLE = frozenset({int, slice, type(None), type(...)})
+
+
+class _BadIndex(MXNetIndexError, MXNetValueError):
+    """MXNet and NumPy report some bad indices as IndexError, and others as ValueError."""
 
 
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
     shape = x._type.shape
-    items = _items(key)
+    items = _items(key, x)
     if any(map(_is_array, items)):
         inputs, attrs = _advanced(items, shape)
         return invoke(subscripts.read_indexed, x, *inputs, **attrs)
@@ -29,25 +36,31 @@ def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     result = invoke(
         subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
     )
-    offset = _flat_offset(box, shape)
+    offset = None if _always_copies(x, key) else _flat_offset(box, shape)
     return result if offset is None else as_view(result, x, offset)
+
+
+def _always_copies(x: Array, key: Any) -> bool:
+    """In 2.0's ``np``, a lone slice with a step copies even when it selects a single row."""
+    is_strided = type(key) is slice and _bound(key.step) not in (None, 1)
+    return is_strided and not is_legacy() and type(x) is Array._faces["np"]
 
 
 def sliced(x: A, key: Any, out: Any = None) -> A:
     """``x[key]`` for a key without arrays, always as a copy."""
-    box = _basic(_items(key), x._type.shape)
+    box = _basic(_items(key, x), x._type.shape)
     return invoke(subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape, out=out)
 
 
 def set_item(x: Array, key: Any, value: Any) -> None:
     """``x[key] = value``."""
-    result, whole = _written(x, _items(key), value)
+    result, whole = _written(x, _items(key, x), value)
     x._assign(result, whole=whole)
 
 
 def with_item(x: A, key: Any, value: Any) -> A:
     """A copy of ``x`` with ``value`` at ``key``, which unlike a write can be differentiated."""
-    return _written(x, _items(key), value)[0]
+    return _written(x, _items(key, x), value)[0]
 
 
 def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
@@ -82,14 +95,20 @@ def _takes_all(item: Any) -> bool:
     return item is ...
 
 
-def _items(key: Any) -> list[Any]:
+def _items(key: Any, x: Array) -> list[Any]:
     """A key's items: ints, slices, None, ``...``, and our arrays or NumPy's."""
-    return [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    return [
+        item if type(item) in _SIMPLE else _item(item, x)
+        for item in (key if isinstance(key, tuple) else (key,))
+    ]
 
 
-def _item(item: Any) -> Any:
-    if type(item) in (int, slice) or item is None or item is ... or isinstance(item, Array):
-        return item
+def _item(item: Any, x: Array) -> Any:
+    if isinstance(item, Array):
+        own = item._type
+        is_position = not own.shape and own.dtype != bool
+        known = known_positions(item) if is_position else None
+        return item if known is None else int(known)  # as an int, it can give a view
     if isinstance(item, np.integer):
         return int(item)
     if jax.export.is_symbolic_dim(item):
@@ -98,11 +117,13 @@ def _item(item: Any) -> Any:
         return np.arange(item.start, item.stop, item.step)
     if isinstance(item, list | tuple | bool) or hasattr(item, "__array__"):
         indices = np.asarray(on_host(item))
+        if indices.dtype == bool and type(x) is Array._faces["nd"]:  # it knows no masks
+            return indices.astype(np.int64) if indices.ndim else int(indices)
         if indices.dtype.kind in "biu" or (indices.dtype.kind == "f" and indices.ndim):
             return indices
     elif hasattr(item, "__index__"):
         return operator.index(item)
-    raise MXNetIndexError(
+    raise _BadIndex(
         "bad index.",
         expected="integers, slices, None, ..., and integer or boolean arrays",
         got=type(item).__name__,
@@ -169,7 +190,7 @@ def _bound(value: Any) -> Any:
     try:
         return operator.index(value)
     except TypeError:
-        raise MXNetIndexError("slice bounds must be integers.", got=repr(value)) from None
+        raise MXNetTypeError("slice bounds must be integers.", got=repr(value)) from None
 
 
 def _resolve_slice(item: slice, size: Any) -> tuple[Any, Any, int]:
@@ -279,11 +300,7 @@ def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> None
     first = -size if wraps else 0
     if not first <= lowest <= highest < size:
         bad = lowest if lowest < first else highest
-        raise _OutOfBounds(f"index {bad:.0f} is out of bounds for axis {axis} with size {size}.")
-
-
-class _OutOfBounds(MXNetIndexError, MXNetValueError):
-    """A position off its axis: a ValueError to ``choose`` and its kin, else an IndexError."""
+        raise _BadIndex(f"index {bad:.0f} is out of bounds for axis {axis} with size {size}.")
 
 
 def _check_mask(mask: Any, shape: Shape, axis: int) -> None:

@@ -47,6 +47,11 @@ def full(value: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
     return spread(cast(value, dtype), shape)
 
 
+@op("_npi_full_like")
+def full_like(like: jax.Array, value: jax.Array, *, dtype: DTypeLike) -> jax.Array:
+    return full(value, shape=like.shape, dtype=dtype)
+
+
 @op("_arange")
 def arange(
     start: jax.Array, step: jax.Array, *, shape: Shape, dtype: DTypeLike, repeat: int = 1
@@ -57,6 +62,14 @@ def arange(
     if check_count("repeat", repeat, 1) > 1:
         counts //= repeat
     return cast(cast(start, exact) + cast(counts, exact) * cast(step, exact), dtype).reshape(shape)
+
+
+@op("_contrib_arange_like")
+def arange_like(
+    like: jax.Array, start: jax.Array, step: jax.Array, *, axis: int | None = None, repeat: int = 1
+) -> jax.Array:
+    shape = like.shape if axis is None else (like.shape[check_axis(axis, like.ndim)],)
+    return arange(start, step, shape=shape, dtype=like.dtype, repeat=repeat)
 
 
 @op("_npi_linspace")

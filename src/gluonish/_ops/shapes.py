@@ -142,11 +142,14 @@ def pad(
         raise MXNetValueError(
             "bad pad_width.", expected=f"two widths for each of {x.ndim} axes", got=pad_width
         )
-    widths = [check_count("pad_width", width) for width in pad_width]
-    pairs = list(zip(widths[::2], widths[1::2], strict=True))
+    pairs = list(zip(pad_width[::2], pad_width[1::2], strict=True))
     if mode == "constant" and (values is None or values.ndim == 0):
+        for size, pair in zip(x.shape, pairs, strict=True):  # a negative width cuts
+            check_count("padded size", size + sum(pair))
         fill = cast(jnp.asarray(0 if values is None else values), x.dtype)
         return jax.lax.pad(x, fill, [(*pair, 0) for pair in pairs])
+    for width in pad_width:
+        check_count("pad_width", width)
     if values is not None:
         options[str(pad_option(mode))] = cast(values, x.dtype)
     return jnp.pad(x, pairs, mode, **options)

@@ -16,7 +16,6 @@ from gluonish._core.dialect import np_semantics
 from gluonish._core.errors import MXNetError, UnsupportedError
 from gluonish._core.registry import Op
 from gluonish._ops import creation
-from gluonish._ops.common import check_axis
 from gluonish.ndarray import sparse
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._creation import full_like, progression
@@ -141,16 +140,18 @@ def ones(
     return full(shape, 1.0, ctx, dtype, out, device=device)
 
 
-def zeros_like(data: Any, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def zeros_like(data: Any, out: Any = None, name: str | None = None) -> Any:
     """A new array of zeros with the shape, dtype, device and storage type of ``data``."""
     if _is_sparse(data):
         return zeros(data.shape, data.device, data.dtype, data.stype, out=out)
-    return deliver(full_like(data, 0.0), out)
+    return full_like(data, 0.0, out=out)
 
 
-def ones_like(data: Any, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def ones_like(data: Any, out: Any = None, name: str | None = None) -> Any:
     """A new array of ones with the shape, dtype and device of ``data``."""
-    return deliver(full_like(data, 1.0), out)
+    if _is_sparse(data):
+        return ones(data.shape, data.device, data.dtype, out=out)
+    return full_like(data, 1.0, out=out)
 
 
 def eye(
@@ -202,10 +203,9 @@ def arange_like(
     device: Device | None = None,
 ) -> Any:
     """Evenly spaced values in the dtype and shape of ``data``, or as long as one of its axes."""
-    shape = data.shape if axis is None else (data.shape[check_axis(as_size(axis), data.ndim)],)
-    attrs = {"shape": shape, "dtype": as_dtype(data.dtype), "repeat": repeat}
-    device = resolve(either(device, ctx) or data.device)
-    return invoke(creation.arange, start, step, device=device, kind=type(data), out=out, **attrs)
+    device = either(device, ctx)
+    data = data if device is None else data.to_device(device)
+    return invoke(creation.arange_like, data, start, step, axis=axis, repeat=repeat, out=out)
 
 
 def linspace(

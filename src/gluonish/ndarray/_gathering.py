@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from gluonish._core.array_type import (
     as_sizes,
 )
 from gluonish._core.errors import MXNetError
-from gluonish._ops import gathering
+from gluonish._ops import gathering, reshaping
 from gluonish.numpy import _gathering as np_gathering
 from gluonish.numpy._shapes import expand_dims, size
 
@@ -66,7 +67,7 @@ choose_element_0index = pick
 
 def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None) -> A:
     """From each row of a matrix, the element at that row's index."""
-    return pick(a, indices, out=out)
+    return invoke(reshaping.reshape_like, pick(a, indices), indices, out=out)
 
 
 def fill_element_0index(lhs: A, mhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> A:
@@ -142,4 +143,7 @@ def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | No
 
 def unravel_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
     """One row of coordinates for each axis of ``shape``, whose first size may be -1."""
-    return invoke(gathering.unravel_index, data, shape=as_sizes(shape), out=out)
+    shape = as_sizes(shape)
+    if -1 not in shape:
+        check_range(data, math.prod(shape), 0, wraps=False)
+    return invoke(gathering.unravel_index, data, shape=shape, out=out)

@@ -126,6 +126,13 @@ def genfromtxt(
     return new_array(table, as_dtype(table.dtype), resolve(device, ctx), ndarray)
 
 
+def _fill_dtype(value: Any) -> np.dtype:
+    """The dtype of an array that is filled with ``value``, if none is asked for."""
+    if isinstance(value, np.floating) or (is_legacy() and isinstance(value, int | np.integer)):
+        return np.dtype(bool) if isinstance(value, bool) else default_float()
+    return own_dtype(value) or number_dtype(value)
+
+
 def full(
     shape: ShapeLike,
     fill_value: Any,
@@ -142,12 +149,10 @@ def full(
     """
     _check_order(order)
     device = resolve(device, ctx)
-    if isinstance(fill_value, np.generic):
-        fill_value = fill_value.item()
-    if not isinstance(fill_value, int | float):
-        fill_value = operand(fill_value).to_device(device)
-    if dtype is None and not (is_legacy() and type(fill_value) is int):
-        dtype = own_dtype(fill_value) or number_dtype(fill_value)
+    if dtype is None:
+        dtype = _fill_dtype(fill_value)
+    if type(fill_value) not in (int, float):
+        fill_value = new_array(fill_value, as_dtype(dtype), device, ndarray)
     return _make(
         creation.full, fill_value, shape=as_shape(shape), dtype=dtype, device=device, out=out
     )
@@ -202,15 +207,13 @@ def full_like(
     """A new array of ``fill_value``, with the shape of ``a`` and by default its dtype and device."""
     _check_order(order, "CKA")
     a = operand(a)
-    return invoke(
-        creation.full,
-        fill_value,
-        shape=a.shape,
-        dtype=as_dtype(dtype, a.dtype),
-        device=resolve(either(device, ctx) or a.device),
-        kind=Array._faces["np" if isinstance(a, ndarray) else "nd"],
-        out=out,
-    )
+    dtype, device = as_dtype(dtype, a.dtype), resolve(either(device, ctx) or a.device)
+    if isinstance(fill_value, list | tuple):
+        fill_value = new_array(fill_value, dtype, device, ndarray)
+    if device == a.device:
+        return invoke(creation.full_like, a, fill_value, dtype=dtype, out=out)
+    attrs = {"shape": a.shape, "dtype": dtype, "out": out}
+    return invoke(creation.full, fill_value, device=device, kind=type(a), **attrs)
 
 
 def zeros_like(

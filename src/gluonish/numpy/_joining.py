@@ -9,7 +9,7 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, new_array, on_host, operand, operands
 from gluonish._arrays.subscripts import check_range, known_positions, sliced
-from gluonish._core.array import invoke
+from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import as_size, as_sizes
 from gluonish._core.errors import MXNetIndexError, MXNetValueError
 from gluonish._ops import gathering, joining
@@ -138,20 +138,20 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> ndarray:
     """A copy without the positions ``obj``, along an axis or by default flat.
 
-    As in MXNet, an array of positions may hold some that are too large, and they remove nothing.
+    As in MXNet, if ``obj`` is an array of ours, its negative and too large entries remove nothing.
     """
     arr = operand(arr)
     length = size(arr, axis)
     kept = np.ones(length, bool)
-    if not isinstance(obj, slice):
-        obj = np.asarray(on_host(obj))
-        if obj.dtype != bool:
-            if obj.ndim == 0:
-                check_range(obj, length, axis or 0)
-            obj = obj[(-length <= obj) & (obj < length)].astype(np.int64)
-        elif obj.shape != kept.shape:
-            raise MXNetValueError("bad mask.", expected=f"shape {kept.shape}", got=obj.shape)
-    kept[obj] = False
+    where = obj if isinstance(obj, slice) else np.asarray(on_host(obj))
+    if isinstance(where, np.ndarray) and where.dtype != bool:
+        if isinstance(obj, Array) and where.ndim:
+            where = where[(where >= 0) & (where < length)]
+        check_range(where, length, axis or 0)
+        where = where.astype(np.int64)
+    elif isinstance(where, np.ndarray) and where.shape != kept.shape:
+        raise MXNetValueError("bad mask.", expected=f"shape {kept.shape}", got=where.shape)
+    kept[where] = False
     return invoke(gathering.take, arr, np.flatnonzero(kept), axis=axis)
 
 

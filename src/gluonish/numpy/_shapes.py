@@ -14,6 +14,7 @@ from gluonish._core.array_type import Shape, ShapeLike, as_shape, as_size, as_si
 from gluonish._core.errors import MXNetValueError, check_choice
 from gluonish._ops import gathering, reshaping, shapes
 from gluonish._ops.common import Axes, broadcast_shape, check_axes, check_axis
+from gluonish.numpy._creation import full
 from gluonish.numpy._ndarray import ndarray
 
 __all__ = [
@@ -195,6 +196,8 @@ def roll(a: Any, shift: Any, axis: Axes = None) -> ndarray:
 
 def broadcast_to(array: Any, shape: ShapeLike) -> ndarray:
     """A copy that is broadcast to ``shape``, in which -2 keeps an axis as it is."""
+    if isinstance(array, int | float):
+        return full(shape, array)
     return invoke(shapes.broadcast_to, operand(array), shape=as_sizes(shape))
 
 
