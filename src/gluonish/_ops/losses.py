@@ -210,11 +210,15 @@ def cosine(a: jax.Array, b: jax.Array, floor: Any = _TINY) -> jax.Array:
 
 
 @_loss("_cosine_embedding_loss")
-def cosine_embedding(a: jax.Array, b: jax.Array, label: jax.Array, margin: jax.Array) -> jax.Array:
+def cosine_embedding(
+    a: jax.Array, b: jax.Array, label: jax.Array, margin: jax.Array, *, signed: bool
+) -> jax.Array:
+    """A label other than 1 counts as -1; with ``signed``, 1.9's rule, one that is neither gives 0."""
     b = cast(b, a.dtype)
     similarity = cosine(_like(a, b), b).reshape(-1, 1)
     label = _fitted(label, similarity.shape, a)
     apart = jax.nn.relu(similarity - cast(margin, a.dtype))
+    apart = jnp.where(label == -1, apart, 0) if signed else apart
     return jnp.where(label == 1, 1 - similarity, apart)
 
 

@@ -10,14 +10,17 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
+from gluonish import numpy as np
+from gluonish import numpy_extension as npx
 from gluonish._core.array import A, invoke
 from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import check_choice
+from gluonish._core.errors import MXNetAssertionError, check_choice
 from gluonish._core.registry import Op
 from gluonish._ops import losses
 from gluonish.gluon.block import HybridBlock
 
 __all__ = [
+    "CTCLoss",
     "CosineEmbeddingLoss",
     "HingeLoss",
     "HuberLoss",
@@ -214,6 +217,46 @@ class KLDivLoss(Loss):
         )
 
 
+class CTCLoss(Loss):
+    """Connectionist temporal classification, for labels that are not aligned with their frames.
+
+    ``pred`` holds scores before the softmax, and its last class is the blank. Labels are padded
+    with -1, unless ``label_lengths`` is given. The loss is not divided by any length, and is 0 for
+    a label that needs more frames than its sample has. ``npx.ctc_greedy_decode`` and
+    ``npx.ctc_beam_decode`` turn predictions into labels.
+
+    Args:
+        layout: ``"NTC"`` or ``"TNC"``: the order of samples, frames and classes in ``pred``.
+        label_layout: ``"NT"`` or ``"TN"``.
+    """
+
+    def __init__(
+        self,
+        layout: str = "NTC",
+        label_layout: str = "NT",
+        weight: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        error = MXNetAssertionError
+        check_choice("CTCLoss layout", layout, ("NTC", "TNC"), error)
+        check_choice("CTCLoss label_layout", label_layout, ("NT", "TN"), error)
+        super().__init__(weight, label_layout.index("N"), **kwargs)
+        self._layout, self._label_layout = layout, label_layout
+
+    def forward(
+        self,
+        pred: A,
+        label: Any,
+        pred_lengths: Any = None,
+        label_lengths: Any = None,
+        sample_weight: Any = None,
+    ) -> A:
+        frames: Any = np.swapaxes(pred, 0, 1) if self._layout == "NTC" else pred
+        label = np.swapaxes(label, 0, 1) if self._label_layout == "TN" else label
+        loss = npx.ctc_loss(frames, label, pred_lengths, label_lengths, blank_label="last")
+        return _apply_weighting(loss, self._weight, sample_weight)
+
+
 class _MarginLoss(Loss):
     def __init__(
         self, margin: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
@@ -307,7 +350,9 @@ class CosineEmbeddingLoss(Loss):
 
     def forward(self, input1: A, input2: Any, label: Any, sample_weight: Any = None) -> A:
         inputs, reduce = (input1, input2, label, self._margin), "none" if is_legacy() else "mean"
-        return self._invoke(losses.cosine_embedding, sample_weight, *inputs, reduce=reduce)
+        return self._invoke(
+            losses.cosine_embedding, sample_weight, *inputs, signed=is_legacy(), reduce=reduce
+        )
 
 
 class SDMLLoss(Loss):

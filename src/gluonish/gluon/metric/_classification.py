@@ -30,6 +30,7 @@ from gluonish.gluon.metric._base import (
     legacy_order,
     register,
 )
+from gluonish.numpy import concatenate
 
 _NAMES = ("name", "output_names", "label_names")
 
@@ -194,13 +195,21 @@ class Perplexity(CrossEntropy):
         return math.exp(super()._value(total, count))
 
 
+def _joined(pairs: list[tuple[Any, Any]]) -> tuple[Any, Any]:
+    """The parts of one batch, which may be on several devices, as one pair of arrays."""
+    with scope(recording=False):
+        device = as_dense(pairs[0][1]).device
+        labels, preds = ([as_dense(x, device) for x in side] for side in zip(*pairs, strict=True))
+        return concatenate(labels, None), concatenate(preds)
+
+
 class _ConfusionMetric(PooledMetric):
     """A metric of the counts of right and wrong decisions for each class."""
 
     _class_type = "binary"
     _threshold: Any = 0.5
     _beta: float = 1
-    _by_argmax = False
+    _by_argmax = _per_update = False
     _classes: int | None = None
 
     def reset(self) -> None:
@@ -210,7 +219,8 @@ class _ConfusionMetric(PooledMetric):
     def update(self, labels: Any, preds: Any) -> None:
         numbers = self._threshold, self._beta
         attrs = {"class_type": self._class_type, "by_argmax": self._by_argmax}
-        for label, pred in batches(labels, preds):
+        pairs = list(batches(labels, preds))
+        for label, pred in [_joined(pairs)] if self._per_update and len(pairs) > 1 else pairs:
             classes = 1 if self._class_type == "binary" else as_dense(pred).shape[-1]
             if self._classes not in (None, classes):
                 problem = f"{self.name}: the number of classes has changed."
