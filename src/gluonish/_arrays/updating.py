@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonish._core.array import Array, adopt, invoke
 from gluonish._core.errors import MXNetTypeError
-from gluonish._ops.updates import batch
+from gluonish._core.registry import Op
+from gluonish._ops.updates import batch, scaling
 from gluonish._ops.updates.rules import Rule
 
 
@@ -38,6 +40,24 @@ class Slot(NamedTuple):
 def dense(array: Any) -> Any:
     """``array`` itself if it is dense, and otherwise a dense copy."""
     return array if array.stype == "default" else array.tostype("default")
+
+
+def stored_values(array: Any) -> Any:
+    """A dense array of the elements that ``array`` stores, apart from zeros."""
+    return array._padded()[0] if array.stype == "row_sparse" else dense(array)
+
+
+def scale_all(arrays: Sequence[Any], factor: Any, *, divide: bool = False) -> None:
+    """Multiply or divide arrays in place by a one-element array, in one operator for each device."""
+    for device in dict.fromkeys(x.device for x in arrays):
+        here = [x for x in arrays if x.device == device]
+        values = list(map(stored_values, here))
+        invoke(scaling.scale, factor.to_device(device), *values, count=len(here), divide=divide)
+        for array, scaled in zip(here, values, strict=True):
+            if array.stype == "row_sparse":
+                array._set_padded(scaled, array._padded()[1])
+            elif scaled is not array:
+                scaled.copyto(array)
 
 
 def check_arrays(*arrays: Any) -> None:
@@ -83,9 +103,10 @@ class Batch:
         for column in own.values():
             numbers += column
         try:
-            table = adopt(np.array(numbers, self._dtype), self._device, Array)
+            packed = np.array(list(map(float, numbers)), self._dtype)
         except (TypeError, ValueError):
             raise _not_numbers({**shared, **own}) from None
+        table = adopt(packed, self._device, Array)
         if self._dense is not None:
             invoke(batch.update, table, *live.values(), *self._dense, plan=self._last[1])
             return
@@ -102,4 +123,17 @@ class Batch:
 
 
 def _not_numbers(numbers: Mapping[str, Any]) -> MXNetTypeError:
-    return MXNetTypeError("an update's hyperparameters must be numbers.", got=dict(numbers))
+    flat = {name: x[0] if isinstance(x, list) else x for name, x in numbers.items()}
+    bad = [f"{name}={x!r}" for name, x in flat.items() if not isinstance(x, Real)]
+    return MXNetTypeError("an update's hyperparameters must be numbers.", got=", ".join(bad))
+
+
+def on_each_device(operator: Op, arrays: Sequence[Any]) -> list[Any]:
+    """``operator`` of the stored elements of each device's arrays, moved to the first's device."""
+    devices = list(dict.fromkeys(x.device for x in arrays))
+    return [
+        invoke(operator, *(stored_values(x) for x in arrays if x.device == device)).to_device(
+            devices[0]
+        )
+        for device in devices
+    ]

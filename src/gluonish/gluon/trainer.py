@@ -15,10 +15,12 @@ from gluonish._core.errors import (
     UnsupportedError,
     check_choice,
 )
+from gluonish._core.files import PathLike
 from gluonish._core.queue import flush
 from gluonish._core.state import scope, thread
+from gluonish.gluon import _trainer_states
 from gluonish.gluon.parameter import Parameter
-from gluonish.optimizer import Optimizer, Updater, create
+from gluonish.optimizer import Optimizer, _optax, _snapshot, create, get_updater
 from gluonish.optimizer._protocol import BoundUpdate, LossScale
 
 __all__ = ["Trainer"]
@@ -67,6 +69,7 @@ class Trainer:
         update_on_kvstore: bool | None = None,
     ) -> None:
         named = _by_name(params)
+        self._has_keys = hasattr(params, "keys")
         self._params, self._names = list(named), list(named.values())
         for parameter, name in named.items():
             if parameter._data is None and not parameter._deferred_init:
@@ -81,7 +84,7 @@ class Trainer:
         self._optimizer = self._make_optimizer(optimizer, optimizer_params)
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
-        self._updaters = [Updater(self._optimizer)]  # one for each copy of the parameters
+        self._updaters = [get_updater(self._optimizer)]  # one for each copy of the parameters
         self._amp_loss_scaler: Any = None
         self._roster: _Roster | None = None
 
@@ -92,6 +95,8 @@ class Trainer:
                 expected='a dict, such as {"learning_rate": 0.1}',
                 got=repr(arguments),
             )
+        if _optax.is_transformation(optimizer):
+            optimizer = _optax.OptaxOptimizer(optimizer, self._names if self._has_keys else None)
         if isinstance(optimizer, Optimizer) and arguments:
             raise MXNetAssertionError(
                 "optimizer_params cannot change an optimizer that is made already.",
@@ -140,6 +145,21 @@ class Trainer:
         self._roster_apart("update")
         self._run(batch_size, ignore_stale_grad, False)
 
+    def save_states(self, fname: PathLike) -> None:
+        """Write the optimizer's states, settings, counts and scheduler to a file, atomically."""
+        saver = _snapshot.Saver()
+        saver.write(fname, _trainer_states.KIND, _trainer_states.capture(self, saver))
+
+    def load_states(self, fname: PathLike) -> None:
+        """Go on from what ``save_states`` wrote for the same model and kind of optimizer.
+
+        The saved settings, the learning rate among them, replace this optimizer's. A file that
+        does not fit is refused, and changes nothing.
+        """
+        with _snapshot.reading(fname, _trainer_states.KIND) as (saved, restorer):
+            _trainer_states.prepare(self, saved, restorer)
+        restorer.commit()
+
     def _roster_apart(self, method: str) -> _Roster:
         roster = self._current_roster()
         if roster.copies > 1 and self._update_on_kvstore:
@@ -156,8 +176,6 @@ class Trainer:
             map(operator.is_, map(_gradients, self._params), roster.grads)
         ):
             roster = self._roster = _Roster(self._params)
-            while len(self._updaters) < roster.copies:
-                self._updaters.append(Updater(self._optimizer))
         return roster
 
     def _run(self, batch_size: Any, ignore_stale_grad: bool, sums: bool) -> None:
@@ -214,6 +232,8 @@ class Trainer:
             variable.is_fresh = False
 
     def _bind(self, roster: _Roster, fresh: tuple[bool, ...]) -> list[tuple[int, BoundUpdate]]:
+        while len(self._updaters) < roster.copies:
+            self._updaters.append(self._updaters[0]._for_copy(len(self._updaters)))
         updates = []
         for copy, updater in enumerate(self._updaters):
             pairs = zip(roster.entries, fresh, strict=True)

@@ -89,6 +89,7 @@ class BuiltIn(Optimizer):
 
     _settings: ClassVar[tuple[str, ...]] = ()  # attributes that the rule reads, unless None
     _carried: ClassVar[tuple[str, ...]] = ()  # attributes that ``_columns`` advances
+    _counts_late: ClassVar[bool] = False  # whether the rate is looked up before the count moves
 
     def _rule(self, fused: bool) -> tuple[Rule, dict[str, Any]]:
         """The rule, and its static arguments."""
@@ -155,14 +156,18 @@ class BuiltIn(Optimizer):
         """Count an update of each index, and give their rates and decays."""
         # A parameter that has missed updates, and comes first, still sees the last step's rate.
         lags = self._index_update_count.get(indices[0], self.begin_num_update) < self.num_update
-        if not (_overrides(type(self), _COUNTING) or (lags and self.lr_scheduler is not None)):
+        rates_differ = self.lr_scheduler is not None and (lags or self._counts_late)
+        if not (rates_differ or _overrides(type(self), _COUNTING)):
             self._update_count(indices)
             return {"lr": self._get_lrs(indices), "wd": self._get_wds(indices)}
         columns: Columns = {"lr": [], "wd": []}
         for index in indices:
-            self._update_count(index)
+            if not self._counts_late:
+                self._update_count(index)
             columns["lr"].append(self._get_lr(index))
             columns["wd"].append(self._get_wd(index))
+            if self._counts_late:
+                self._update_count(index)
         return columns
 
     def as_optax(self) -> Any:
@@ -192,29 +197,24 @@ class _RuleUpdate:
     ) -> None:
         check_arrays(*weights, *grads)
         self._optimizer, self._fused = optimizer, fused
-        groups: dict[Any, dict[int, Slot]] = {}
-        for i, (weight, grad, state) in enumerate(zip(weights, grads, states, strict=True)):
+        self._indices, self._slots = indices, []
+        for weight, grad, state in zip(weights, grads, states, strict=True):
             master = None
             if with_masters and optimizer._keeps_master(weight):
-                master, state = optimizer._master_first(state)
-            slot = Slot(weight, grad, arrays_in(state), master, optimizer._is_lazy(weight))
-            groups.setdefault(weight.device, {})[i] = slot
-        self._batches = [
-            (device, [indices[i] for i in group], Batch(list(group.values())))
-            for device, group in groups.items()
-        ]
-        self._held = min(
-            (len(x.state) for group in groups.values() for x in group.values()), default=0
-        )
-        self._checked: Any = None
+                master, state = optimizer._split_master(state)
+            self._slots.append(Slot(weight, grad, arrays_in(state), master))
+        self._sparse = [slot.weight for slot in self._slots if slot.grad.stype == "row_sparse"]
+        self._batches: list[tuple[Any, list[Index], Batch]] = []
+        self._arranged_for: Any = None
 
     def __call__(self, loss_scale: LossScale | None) -> None:
         optimizer = self._optimizer
-        if (wanted := optimizer._state()) != self._checked:
-            self._check_state(wanted)
-        rule, flags = optimizer._rule(
-            optimizer.use_fused_step if self._fused is None else self._fused
-        )
+        settings = (optimizer._state(), *map(optimizer._is_lazy, self._sparse))
+        if settings != self._arranged_for:
+            self._arrange()
+            self._arranged_for = settings
+        fused = optimizer.use_fused_step if self._fused is None else self._fused
+        rule, flags = optimizer._rule(fused)
         for device, indices, batch in self._batches:
             columns = optimizer._advance(indices)
             counts = optimizer._index_update_count
@@ -224,12 +224,19 @@ class _RuleUpdate:
                 live[LOSS_SCALE], live[PROCEED] = (x.to_device(device) for x in loss_scale)
             batch.update(rule, flags, optimizer._shared(), columns, live)
 
-    def _check_state(self, wanted: Any) -> None:
-        if self._batches and self._held < (count := len(jax.tree.leaves(wanted))):
-            raise MXNetError(
-                f"the state does not fit this {type(self._optimizer).__name__}.",
-                expected=f"{count} array(s) for each parameter",
-                got=self._held,
-                fix="make states with create_state(); a momentum that changes must not start at 0",
-            )
-        self._checked = wanted
+    def _arrange(self) -> None:
+        optimizer = self._optimizer
+        wanted = len(jax.tree.leaves(optimizer._state()))
+        groups: dict[Any, tuple[list[Index], list[Slot]]] = {}
+        for index, slot in zip(self._indices, self._slots, strict=True):
+            if len(slot.state) < wanted:
+                raise MXNetError(
+                    f"the state of parameter {index!r} does not fit {type(optimizer).__name__}.",
+                    expected=f"{wanted} array(s)",
+                    got=len(slot.state),
+                    fix="make it with create_state(); a momentum that changes must not start at 0",
+                )
+            indices, slots = groups.setdefault(slot.weight.device, ([], []))
+            indices.append(index)
+            slots.append(slot._replace(lazy=optimizer._is_lazy(slot.weight)))
+        self._batches = [(key, indices, Batch(slots)) for key, (indices, slots) in groups.items()]

@@ -17,6 +17,8 @@ from gluonish.optimizer._momentum import MasterLast
 from gluonish.optimizer.optimizer import Index, register
 
 _WARMUP_POWERS = {"linear": 1.0, "power2": 2.0, "sqrt": 0.5}
+# MXNet 1.9 notes the rate anew for each group of this many, so only the first group sees it change.
+_LARS_GROUP = 4
 
 
 @register
@@ -63,7 +65,6 @@ class LARS(MasterLast):
         self.momentum, self.eta, self.epsilon = momentum, eta, epsilon
         self.lazy_update, self.momentum_correction = lazy_update, momentum_correction
         self.last_lr = self.cur_lr = 0.0
-        self._rate_noted_at = -1
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.lars, {}
@@ -72,13 +73,12 @@ class LARS(MasterLast):
         names = (self.idx2name.get(index, str(index)) for index in indices)
         columns: Columns = {"is_scaled": [not x.endswith(("bias", "gamma", "beta")) for x in names]}
         if self.momentum_correction:
-            if rate is not None or self._rate_noted_at != self.num_update:
-                self.last_lr, self.cur_lr = (
-                    self.cur_lr,
-                    self.learning_rate if rate is None else rate,
-                )
-                self._rate_noted_at = self.num_update
-            columns.update(last_lr=[self.last_lr] * len(counts), cur_lr=[self.cur_lr] * len(counts))
+            rate = self.learning_rate if rate is None else rate
+            columns.update(last_lr=[], cur_lr=[rate] * len(counts))
+            for position in range(len(counts)):
+                if position % _LARS_GROUP == 0:
+                    self.last_lr, self.cur_lr = self.cur_lr, rate
+                columns["last_lr"].append(self.last_lr)
         return columns
 
 
@@ -94,6 +94,7 @@ class LBSGD(MasterLast):
     """
 
     _settings = ("momentum", "batch_scale")
+    _counts_late = True
 
     def __init__(
         self,
@@ -117,19 +118,15 @@ class LBSGD(MasterLast):
         self.updates_per_epoch = updates_per_epoch
         self.init_updates = begin_epoch * updates_per_epoch
 
+    def _is_lazy(self, weight: Any) -> bool:
+        return self.batch_scale == 1
+
     def _state(self) -> Any:
         return (super()._state(), Start.ZEROS) if self.batch_scale > 1 else super()._state()
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         by_norms = self.warmup_strategy == "lars"
         return rules.lbsgd, {"accumulates": self.batch_scale > 1, "by_norms": by_norms}
-
-    def _advance(self, indices: list[Index]) -> Columns:
-        columns: Columns = {"lr": [], "wd": self._get_wds(indices)}
-        for index in indices:  # this optimizer alone looks its rate up before it counts
-            columns["lr"].append(self._get_lr(index))
-            self._update_count(index)
-        return columns
 
     def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
         xp: Any = jnp if isinstance(counts[0], jax.Array) else np

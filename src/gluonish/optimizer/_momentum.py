@@ -91,6 +91,9 @@ class NAG(MasterLast):
         )
         self.momentum = momentum
 
+    def _is_lazy(self, weight: Any) -> bool:
+        return not self.momentum  # it is then MXNet's plain SGD operator, which is lazy
+
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.nag, {"legacy": self._legacy}
 

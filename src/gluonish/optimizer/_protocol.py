@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gluonish._arrays.updating import dense
+from gluonish._arrays.updating import dense, scale_all
 from gluonish._core import nests
 from gluonish._core.array import invoke
 from gluonish._core.errors import MXNetValueError
@@ -112,21 +112,3 @@ def _unscaled(grad: Any, factor: Any) -> Any:
     result = grad.copy()
     scale_all([result], factor, divide=True)
     return result
-
-
-def stored_values(array: Any) -> Any:
-    """A dense array of the elements that ``array`` stores, apart from zeros."""
-    return array._padded()[0] if array.stype == "row_sparse" else dense(array)
-
-
-def scale_all(arrays: Sequence[Any], factor: Any, *, divide: bool = False) -> None:
-    """Multiply or divide arrays in place by a one-element array, in one operator for each device."""
-    for device in dict.fromkeys(x.device for x in arrays):
-        here = [x for x in arrays if x.device == device]
-        values = list(map(stored_values, here))
-        invoke(scaling.scale, factor.to_device(device), *values, count=len(here), divide=divide)
-        for array, scaled in zip(here, values, strict=True):
-            if array.stype == "row_sparse":
-                array._set_padded(scaled, array._padded()[1])
-            elif scaled is not array:
-                scaled.copyto(array)

@@ -53,6 +53,9 @@ class Optimizer:
     """
 
     opt_registry: ClassVar[dict[str, type[Optimizer]]]
+    _decayed_names: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
+    _unsaved: ClassVar[tuple[str, ...]] = ("param_dict", "sym_info", "_index_update_count")
+    _updater_class: ClassVar[Any] = None  # where the states are not kept parameter by parameter
 
     def __init__(
         self,
@@ -149,8 +152,6 @@ class Optimizer:
         spared: dict[Any, float] = {x: 0.0 for x in names if not x.endswith(self._decayed_names)}
         self.wd_mult = {**spared, **self._symbol_multipliers("__wd_mult__"), **args_wd_mult}
 
-    _decayed_names: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
-
     def _symbol_multipliers(self, attribute: str) -> dict[Index, float]:
         attributes, arguments = self.sym_info or ({}, ())
         given = {name: attributes.get(name, {}).get(attribute) for name in arguments}
@@ -184,6 +185,17 @@ class Optimizer:
         """Convert between a stored pair and ``(master, state)``, in either direction."""
         return pair
 
+    def _split_master(self, pair: Any) -> tuple[Any, Any]:
+        master, state = (
+            self._master_first(pair) if type(pair) is tuple and len(pair) == 2 else (0, 0)
+        )
+        if getattr(master, "dtype", None) != np.float32:
+            raise MXNetError(
+                "this state has no float32 copy of its half-precision weight.",
+                fix="cast the network before the first step, or make a new Trainer after casting",
+            )
+        return master, state
+
     def update(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         """Update one weight in place from its gradient and state, or lists of them."""
         step = self.fused_step if self.use_fused_step else self.step
@@ -207,7 +219,7 @@ class Optimizer:
         indices, weights, grads, states = as_lists(indices, weights, grads, states)
         halves = [(i, weight) for i, weight in enumerate(weights) if self._keeps_master(weight)]
         for i, _ in halves:
-            weights[i], states[i] = self._master_first(states[i])
+            weights[i], states[i] = self._split_master(states[i])
             grads[i] = as_nd(grads[i]).astype(np.float32)
         columns = (indices, weights, grads, states)
         self.update(*([column[0] for column in columns] if is_single else columns))
@@ -264,6 +276,10 @@ class Optimizer:
             f"{type(self).__name__} changes arrays in place, so it has no optax form.",
             fix="use one of the built-in optimizers, without overriding its update",
         )
+
+    def _identity(self) -> str:
+        """What must be equal for one optimizer to take another's states."""
+        return f"{type(self).__name__} in the {'1.9' if self._legacy else '2.0'} dialect"
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "param_dict": {}}  # or a pickle would hold the whole network

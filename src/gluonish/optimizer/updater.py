@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+import io
+from typing import Any, Self
 
 from gluonish._arrays.updating import check_arrays
 from gluonish._core import nests
 from gluonish._core.device import Device
+from gluonish._core.errors import MXNetValueError
 from gluonish._core.state import scope
+from gluonish.optimizer import _snapshot
 from gluonish.optimizer._protocol import BoundUpdate, as_lists
 from gluonish.optimizer.optimizer import Index, Optimizer
 
 __all__ = ["Updater", "get_updater"]
+
+_KIND = "updater states"
 
 
 class Updater:
@@ -41,6 +46,52 @@ class Updater:
             self.states[index] = self.optimizer._new_state(index, weight)
         return self.states[index]
 
+    def _for_copy(self, copy: int) -> Self:
+        """An Updater that goes on from this one's states and counts, for another device."""
+        counts = self.optimizer._all_index_update_counts
+        counts[copy] = dict(counts[0])
+        other = type(self)(self.optimizer)
+        arrays: list[Any] = []
+        other.states = nests.unflatten(
+            nests.flatten(self.states, arrays), (x.copy() for x in arrays)
+        )
+        return other
+
+    def get_states(self, dump_optimizer: bool = False) -> bytes:
+        """The states, and the optimizer's settings, counts and scheduler if asked, as bytes."""
+        saver, file = _snapshot.Saver(), io.BytesIO()
+        saver.write(file, _KIND, self._capture(saver, dump_optimizer))
+        return file.getvalue()
+
+    def set_states(self, states: bytes) -> None:
+        """Take what ``get_states`` gave for the same kind of optimizer. No code is run from it."""
+        with _snapshot.reading(io.BytesIO(states), _KIND) as (saved, restorer):
+            self._prepare(saved, restorer)
+        restorer.commit()
+
+    def _capture(self, saver: _snapshot.Saver, with_optimizer: bool) -> dict[str, Any]:
+        saved = {
+            "optimizer": self.optimizer._identity(),
+            "states": saver.encode(self.states, "states"),
+        }
+        if with_optimizer:
+            saved["attributes"] = saver.attributes(self.optimizer, self.optimizer._unsaved)
+        return saved
+
+    def _prepare(self, saved: dict[str, Any], restorer: _snapshot.Restorer) -> None:
+        """Check what ``_capture`` gave, and leave the changes to ``restorer``."""
+        optimizer = self.optimizer
+        if saved["optimizer"] != optimizer._identity():
+            raise MXNetValueError(
+                "these are the states of another optimizer.",
+                expected=optimizer._identity(),
+                got=saved["optimizer"],
+            )
+        restorer.set(self, states=dict(restorer.decode(saved["states"], self.states, "states")))
+        if "attributes" in saved:
+            restorer.attributes(optimizer, saved["attributes"])
+            restorer.then(lambda: optimizer._set_current_context(0))
+
     def sync_state_context(self, state: Any, context: Device) -> Any:
         """``state`` with all its arrays on the device ``context``."""
         arrays: list[Any] = []
@@ -52,4 +103,4 @@ class Updater:
 
 def get_updater(optimizer: Optimizer) -> Updater:
     """A function ``(index, grad, weight)`` that applies ``optimizer`` and keeps the states."""
-    return Updater(optimizer)
+    return (optimizer._updater_class or Updater)(optimizer)

@@ -19,8 +19,8 @@ from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
 
-# Two inputs of ``Plan.live`` that no rule sees. Nothing changes unless the first is nonzero, and
-# the gradients are divided by the second.
+# Two inputs of ``Plan.live`` that no rule sees. Nothing changes unless the first is finite and
+# nonzero, and the gradients are divided by the second.
 PROCEED, LOSS_SCALE = "proceed", "loss_scale"
 
 
@@ -149,7 +149,8 @@ def _update_one(
     results = [weight] * (1 + layout.has_master) + list(state)
     after = [cast(new, old.dtype) for new, old in zip(results, before, strict=True)]
     if proceed is not None:
-        after = [jnp.where(proceed != 0, *pair) for pair in zip(after, before, strict=True)]
+        proceed = jnp.isfinite(proceed) & (proceed != 0)
+        after = [jnp.where(proceed, *pair) for pair in zip(after, before, strict=True)]
     if not layout.is_lazy:
         return after
     return [

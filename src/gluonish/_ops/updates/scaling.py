@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array
 
 from gluonish._core.registry import op
-from gluonish._ops.common import cast, widened
+from gluonish._ops.common import as_float, cast, widened
 
 
 @op("_scale_arrays", writes=lambda attrs: range(1, 1 + attrs["count"]), fixed_shapes=True)
@@ -21,3 +23,45 @@ def scale(factor: Array, *arrays: Array, count: int, divide: bool) -> list[Array
 @op("_choose_array", fixed_shapes=True)
 def choose(first: Array, a: Array, b: Array) -> Array:
     return jnp.where(first.reshape(()) != 0, a, b)
+
+
+@op("_sum_of_squares", fixed_shapes=True)
+def sum_of_squares(*arrays: Array) -> Array:
+    totals = [jnp.sum(jnp.square(widened(as_float(x)))) for x in arrays]
+    return functools.reduce(jnp.add, totals).reshape(1)
+
+
+@op("_clipping_factor", fixed_shapes=True)
+def clipping_factor(max_norm: Array, *squares: Array) -> tuple[Array, Array]:
+    """The norm, and what brings it down to ``max_norm``."""
+    norm = jnp.sqrt(functools.reduce(jnp.add, squares))
+    return norm, jnp.minimum(cast(max_norm, norm.dtype) / (norm + 1e-8), 1)
+
+
+@op("_all_finite", fixed_shapes=True)
+def all_finite(*arrays: Array) -> Array:
+    return functools.reduce(jnp.logical_and, [jnp.all(jnp.isfinite(x)) for x in arrays])
+
+
+@op("_adjust_loss_scale", writes=lambda attrs: (0, 1), fixed_shapes=True)
+def adjust_loss_scale(
+    factor: Array,
+    streak: Array,
+    *verdicts: Array,
+    window: int,
+    limits: tuple[float, float],
+    is_applied: bool,
+) -> tuple[Array, ...]:
+    """The gradients' factor and whether all verdicts are true; then the next factor and streak."""
+    is_finite = functools.reduce(jnp.logical_and, verdicts)
+    streak = jnp.where(is_finite, streak + 1, 0)
+    grows = streak >= window
+    moved = jnp.where(is_finite, jnp.where(grows, factor * 2, factor), factor / 2)
+    carried = factor if is_applied else jnp.ones_like(factor)
+    return carried, is_finite, jnp.clip(moved, *limits), jnp.where(grows, 0, streak)
+
+
+@op("_scale_loss")
+def scale_loss(loss: Array, factor: Array) -> Array:
+    loss = widened(loss)
+    return loss * cast(factor, loss.dtype)

@@ -1,0 +1,74 @@
+"""Dynamic loss scaling, kept on the device so that a step never waits for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._arrays.updating import on_each_device, scale_all
+from gluonish._core.array import adopt, invoke
+from gluonish._core.device import CPU, Device
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.state import scope
+from gluonish._ops.updates import scaling
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.optimizer._protocol import LossScale
+
+_LIMITS = (2.0**-24, 2.0**24)
+
+
+class LossScaler:
+    """The factor that keeps small float16 gradients from vanishing.
+
+    It starts at ``init_scale``, halves after each step that overflows, and doubles after
+    ``scale_window`` steps in a row that do not, up to ``2**24``.
+    """
+
+    def __init__(self, init_scale: float = 2.0**16, scale_window: int = 2000) -> None:
+        if not _LIMITS[0] <= init_scale <= _LIMITS[1] or scale_window < 1:
+            raise MXNetValueError(
+                "bad loss scaling.",
+                expected="init_scale from 2**-24 to 2**24, and scale_window from 1 up",
+                got=f"{init_scale} and {scale_window}",
+            )
+        self._factor = adopt(np.array(init_scale, np.float32), CPU, NDArray)
+        self._streak = adopt(np.zeros((), np.int32), CPU, NDArray)
+        self._window = int(scale_window)
+        self._is_applied = False  # whether the gradients now carry the factor
+
+    @property
+    def loss_scale(self) -> float:
+        """The factor now. Reading it waits for the last step."""
+        return self._factor._host().item()
+
+    def _move_to(self, device: Device) -> None:
+        with scope(recording=False):
+            self._factor, self._streak = (x.to_device(device) for x in (self._factor, self._streak))
+
+    def _scaled(self, loss: Any) -> Any:
+        self._is_applied = True
+        self._move_to(loss.device)
+        return invoke(scaling.scale_loss, loss, self._factor)
+
+    def _unscale(self, grads: Sequence[Any]) -> None:
+        if self._is_applied:
+            with scope(recording=False):
+                scale_all(grads, self._factor, divide=True)
+        self._is_applied = False
+
+    def _judge(self, grads: Sequence[Any]) -> LossScale:
+        """What a step needs to know of these gradients. The factor moves on."""
+        self._move_to(grads[0].device)
+        factor, is_finite = invoke(
+            scaling.adjust_loss_scale,
+            self._factor,
+            self._streak,
+            *on_each_device(scaling.all_finite, grads),
+            window=self._window,
+            limits=_LIMITS,
+            is_applied=self._is_applied,
+        )
+        self._is_applied = False
+        return LossScale(factor, is_finite)

@@ -1,0 +1,10 @@
+"""What MXNet kept apart as contributed."""
+
+from typing import TYPE_CHECKING
+
+from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
+
+if TYPE_CHECKING:
+    from gluonish.contrib import amp as amp
+else:
+    __getattr__, __dir__ = _submodules_on_demand(__name__)

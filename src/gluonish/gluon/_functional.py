@@ -1,0 +1,159 @@
+"""A block as a pure JAX function of its parameters."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._arrays.interchange import to_jax
+from gluonish._core import backend, nests
+from gluonish._core.array import Array, default_kind, wrap
+from gluonish._core.array_type import array_type, as_dtype
+from gluonish._core.device import current_device
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.lowering import inline, rewrite
+from gluonish._core.state import scope
+from gluonish._core.value import Value
+from gluonish.gluon._hybrid import trace_block
+
+if TYPE_CHECKING:
+    from gluonish.gluon.block import Block
+
+Arrays = dict[str, jax.Array]
+_MAX_TRACES = 256
+
+
+class Functional(NamedTuple):
+    """What ``Block.functional`` returns.
+
+    Attributes:
+        apply: ``apply(params, state, *inputs, key=None, training=False, **kwargs)`` gives the
+            block's output and the new state.
+        params: the parameters that are learnt, by path.
+        state: the others, such as BatchNorm's running statistics.
+    """
+
+    apply: PureFunction
+    params: Arrays
+    state: Arrays
+
+
+def functional(block: Block) -> Functional:
+    """``block`` as a pure function, with the present values of its parameters."""
+    function = PureFunction(block)
+    values = {name: to_jax(x.list_data()[0]) for name, x in function._parameters.items()}
+    state = {
+        name: values.pop(name) for name, x in function._parameters.items() if x.grad_req == "null"
+    }
+    return Functional(function, values, state)
+
+
+class PureFunction:
+    """Runs a block's graph on JAX arrays. The block is traced once for each input signature."""
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        names: dict[Any, str] = {}
+        for name, parameter in block._collect_params_with_prefix().items():
+            names.setdefault(parameter, name)
+            try:
+                parameter.list_data()
+            except MXNetError as error:
+                error._where = f"{type(block).__name__}.functional() needs {name}"
+                raise
+        self._parameters = {name: parameter for parameter, name in names.items()}
+        self._traced = functools.lru_cache(maxsize=_MAX_TRACES)(self._trace)
+
+    def __call__(
+        self,
+        params: Mapping[str, Any],
+        state: Mapping[str, Any],
+        /,
+        *inputs: Any,
+        key: Any = None,
+        training: bool = False,
+        **kwargs: Any,
+    ) -> tuple[Any, Arrays]:
+        """The block's output and the new state. ``key`` is needed if the block draws numbers."""
+        given = self._checked(params, state)
+        if isinstance(training, jax.core.Tracer):
+            raise MXNetValueError(
+                "training must be a Python bool.", fix='pass static_argnames="training" to jax.jit'
+            )
+        arrays: list[jax.Array] = []
+        stand_ins: list[Array] = []
+        described = jax.tree.map(functools.partial(self._stand_in, arrays), (inputs, kwargs))
+        structure = nests.flatten(described, stand_ins)
+        signature = tuple((type(x), x._type) for x in stand_ins)
+        trace, graph, closure = self._traced(structure, signature, bool(training))
+
+        operands = [arrays[x._value.slot] for x in stand_ins]
+        operands += [given[x] if isinstance(x, str) else x for x in closure]
+        if trace.captured.draws:
+            if key is None:
+                raise MXNetValueError(
+                    f"{type(self._block).__name__} draws random numbers, so it needs a key.",
+                    fix="pass key=jax.random.key(seed), a new one for each step",
+                )
+            operands.append(jax.random.bits(key, (2,), np.uint32))
+        with backend.tracing():
+            outputs = graph.evaluate(operands)
+
+        results = len(outputs) - len(trace.captured.writes)
+        new_state = dict(state)
+        for position, value in zip(trace.captured.writes, outputs[results:], strict=True):
+            if position >= len(stand_ins):
+                name = closure[position - len(stand_ins)]
+                if not isinstance(name, str) or name not in state:
+                    raise MXNetError(
+                        f"{type(self._block).__name__} changes an array that is not in its state.",
+                        fix='keep it in a Parameter with grad_req="null"',
+                    )
+                new_state[name] = jax.lax.stop_gradient(value)
+        return nests.unflatten(trace._structure, iter(outputs[:results])), new_state
+
+    def _checked(self, params: Any, state: Any) -> dict[str, jax.Array]:
+        if not (isinstance(params, Mapping) and isinstance(state, Mapping)):
+            raise MXNetValueError(
+                "the function takes two dicts first.", expected="apply(params, state, *inputs)"
+            )
+        given = {name: jnp.asarray(x) for name, x in (*params.items(), *state.items())}
+        for name in sorted({*given, *self._parameters}):
+            wanted, got = (getattr(x.get(name), "shape", None) for x in (self._parameters, given))
+            if wanted != got:
+                raise MXNetValueError(
+                    f"{name} does not fit {type(self._block).__name__}.",
+                    expected="no such entry" if wanted is None else f"shape {wanted}",
+                    got="no such entry" if got is None else f"shape {got}",
+                )
+        return given
+
+    def _stand_in(self, arrays: list[jax.Array], x: Any) -> Any:
+        """For an array, one that has its type and knows its position in ``arrays``."""
+        if not isinstance(x, jax.Array | np.ndarray | Array):
+            return x
+        arrays.append(to_jax(x) if isinstance(x, Array) else jnp.asarray(x))
+        first = next(iter(self._parameters.values()), None)
+        device = current_device() if first is None else first.list_device()[0]
+        given = array_type(arrays[-1].shape, as_dtype(arrays[-1].dtype), device)
+        arrays[-1] = arrays[-1].astype(arrays[-1].dtype)  # a weak type would pass for a number
+        return wrap(default_kind(), Value(given, None, None, len(arrays) - 1))
+
+    def _trace(self, structure: Any, signature: Any, training: bool) -> tuple[Any, Any, list[Any]]:
+        """The trace, its graph, and for each array that it reads a parameter's name or its data."""
+        try:
+            # Recording marks where gradients may flow. The caller's jax.grad does the rest.
+            with scope(capture=None, recording=True, training=training, in_block=True):
+                trace = trace_block(self._block, structure, signature)
+        except MXNetError as error:
+            self._block._locate(error)
+            raise
+        names = {id(x): name for name, found in self._parameters.items() for x in found._data}
+        with jax.ensure_compile_time_eval():
+            closure = [names.get(id(x)) or np.array(x._read().to_numpy()) for x in trace.closure]
+        return trace, rewrite(inline(trace.captured.graph), jax.default_backend()), closure
