@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import builtins
 import copyreg
+import io
 import itertools
+import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from gluonish._arrays import interchange, subscripts
+from gluonish._arrays import interchange, saving, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
@@ -35,6 +37,7 @@ from gluonish._core.lowering import IDENTITY
 from gluonish._core.state import scope, thread
 from gluonish._core.tape import Variable
 from gluonish._core.value import Failure, Value
+from gluonish._formats import array_list
 from gluonish._ops import creation
 
 GRAD_REQS = ("write", "add", "null")
@@ -166,8 +169,6 @@ class BaseArray(Operators):
             jax.block_until_ready(current_value(self).compute())
         except jax.errors.JaxRuntimeError as error:
             raise Failure(error).error from error
-
-    wait_to_write = wait_to_read
 
     def copy(self) -> Self:
         """A new array with the same elements."""
@@ -396,13 +397,18 @@ class BaseArray(Operators):
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self._view = self._variable = None
+        if "handle" in state:  # MXNet's own pickle, which holds one record of a list file
+            listed = array_list.MAGIC + struct.pack("<2Q", 0, 1) + state["handle"] + bytes(8)
+            (loaded,) = saving.load_from(io.BytesIO(listed), "a pickled array", type(self))
+            self._value = loaded._value
+            return
         data, device = state["data"], state["device"]
         try:
             physical(device)
         except MXNetError:
             device = CPU  # as with files, what was saved on a GPU can be read without one
         self._value = adopt(data, device, type(self))._value
-        self._view = self._variable = None
 
 
 _EMPTY = array_type((0,), np.dtype("float32"), CPU)

@@ -8,11 +8,11 @@ from gluonish._core.array import Array, conformed, invoke
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic, unary
 
-_FIXED_EXPONENTS = frozenset(range(-4, 5))
+_FIXED_EXPONENTS = frozenset([*range(-4, 5), 0.5, -0.5])
 
 
 def power(base: Any, exponent: Any, out: Any = None, **rules: Any) -> Any:
-    """``base ** exponent``, by multiplication for a small whole exponent."""
+    """``base ** exponent``, by multiplication or a square root where that will do."""
     if type(exponent) in (int, float) and exponent in _FIXED_EXPONENTS:
         return invoke(arithmetic.integer_power, base, scalar=exponent, out=out, **rules)
     return invoke(arithmetic.power, base, exponent, out=out, **rules)

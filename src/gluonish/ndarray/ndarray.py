@@ -118,13 +118,7 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, face="nd"):
         """
         if bool(sizes) == (shape is not None):
             raise MXNetAssertionError("reshape() needs one shape, by position or as shape=.")
-        try:
-            result = nd.reshape(
-                self, shape=as_sizes(one_or_many(sizes) if sizes else shape), reverse=reverse
-            )
-        except MXNetError as error:
-            raise _as_value_error(error) from None
-        return as_view(result, self)
+        return as_view(nd.reshape(self, one_or_many(sizes) if sizes else shape, reverse), self)
 
     def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
         """See ``nd.expand_dims``. With ``inplace``, the result is a view."""

@@ -132,6 +132,10 @@ class ndarray(BaseArray, face="np"):
         """See ``np.repeat``."""
         return np.repeat(self, repeats, axis=axis)
 
+    def broadcast_to(self, shape: Any) -> ndarray:
+        """See ``np.broadcast_to``."""
+        return np.broadcast_to(self, shape)
+
     def tile(self, reps: Any) -> ndarray:
         """See ``np.tile``."""
         return np.tile(self, reps)
@@ -223,6 +227,16 @@ class ndarray(BaseArray, face="np"):
     def argsort(self, *args: Any, **kwargs: Any) -> ndarray:
         """See ``np.argsort``."""
         return np.argsort(self, *args, **kwargs)
+
+    def __truediv__(self, other: Any) -> Any:
+        if self._type.is_float or not self._accepts(other):
+            return self._binary(arithmetic.divide, other)
+        return np.divide(self, other)  # which knows the dtype that integers give
+
+    def __rtruediv__(self, other: Any) -> Any:
+        if self._type.is_float or type(other) is not int:
+            return self._reflected(arithmetic.divide, other)
+        return np.divide(other, self)
 
     def __floordiv__(self, other: Any) -> Self:
         return self._binary(arithmetic.floor_divide, other)

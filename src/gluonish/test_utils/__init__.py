@@ -1,0 +1,7 @@
+"""Helpers for testing code that uses arrays: comparisons, random inputs and gradient checks."""
+
+from gluonish.test_utils._comparisons import *
+from gluonish.test_utils._distributions import *
+from gluonish.test_utils._environment import *
+from gluonish.test_utils._gradients import *
+from gluonish.test_utils._inputs import *

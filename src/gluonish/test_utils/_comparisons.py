@@ -1,0 +1,202 @@
+"""Comparing arrays, with tolerances that follow their dtypes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as onp
+
+from gluonish._core.array_type import BFLOAT16, DTypeLike
+from gluonish.numpy import shares_memory
+
+__all__ = [
+    "almost_equal",
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_almost_equal_ignore_nan",
+    "assert_almost_equal_with_err",
+    "assert_exception",
+    "compare_ndarray_tuple",
+    "default_atols",
+    "default_rtols",
+    "get_atol",
+    "get_rtol",
+    "get_tols",
+    "same",
+    "same_array",
+]
+
+_FLOATS = (onp.dtype("float16"), BFLOAT16, onp.dtype("float32"), onp.dtype("float64"))
+_EXACT = tuple(map(onp.dtype, "?bBhHiIlL"))
+
+
+def default_rtols() -> dict[onp.dtype, float]:
+    """The relative tolerance for each dtype."""
+    return dict(zip(_FLOATS, (1e-2, 5e-2, 1e-4, 1e-5), strict=True)) | dict.fromkeys(_EXACT, 0)
+
+
+def default_atols() -> dict[onp.dtype, float]:
+    """The absolute tolerance for each dtype."""
+    return dict(zip(_FLOATS, (1e-1, 1e-1, 1e-3, 1e-20), strict=True)) | dict.fromkeys(_EXACT, 0)
+
+
+def get_rtol(rtol: float | None = None, dtype: DTypeLike = onp.float64) -> float:
+    """``rtol``, or else the default for ``dtype``."""
+    return default_rtols()[onp.dtype(dtype)] if rtol is None else rtol
+
+
+def get_atol(atol: float | None = None, dtype: DTypeLike = onp.float64) -> float:
+    """``atol``, or else the default for ``dtype``."""
+    return default_atols()[onp.dtype(dtype)] if atol is None else atol
+
+
+def get_tols(x: Any, y: Any, rtol: Any, atol: Any) -> tuple[float, float]:
+    """The looser tolerances of two arrays. Each given one is None, a number or a dict by dtype."""
+    dtypes = [onp.dtype(a.dtype) if hasattr(a, "dtype") else onp.asarray(a).dtype for a in (x, y)]
+
+    def choose(given: Any, defaults: dict[onp.dtype, float]) -> float:
+        if given is not None and not isinstance(given, dict):
+            return given
+        table = defaults | {onp.dtype(key): value for key, value in (given or {}).items()}
+        return max(table[dtype] for dtype in dtypes)
+
+    return choose(rtol, default_rtols()), choose(atol, default_atols())
+
+
+def _in_numpy(x: Any) -> onp.ndarray:
+    data = x.asnumpy() if hasattr(x, "asnumpy") else onp.asarray(x)
+    return data.astype(onp.float32) if data.dtype == BFLOAT16 else data
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two arrays have the same shape and elements."""
+    return bool(onp.array_equal(_in_numpy(a), _in_numpy(b)))
+
+
+def same_array(array1: Any, array2: Any) -> bool:
+    """Whether two arrays are the same elements in the same memory."""
+    if array1.shape != array2.shape or not shares_memory(array1, array2):
+        return False
+    offsets = [0 if x._view is None else x._view.offset for x in (array1, array2)]
+    return offsets[0] == offsets[1]
+
+
+class _Comparison:
+    """Two arrays in NumPy, and where they differ by more than ``atol + rtol * abs(b)``."""
+
+    def __init__(
+        self, a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool, use_broadcast: bool = True
+    ) -> None:
+        self.rtol, self.atol = get_tols(a, b, rtol, atol)
+        a, b = _in_numpy(a), _in_numpy(b)
+        try:
+            if not use_broadcast and a.shape != b.shape:
+                raise ValueError
+            self.a, self.b = onp.broadcast_arrays(a, b)
+        except ValueError:
+            raise AssertionError(f"the shapes differ: {a.shape} and {b.shape}") from None
+        if self.rtol == self.atol == 0 and a.dtype.kind in "biu" and b.dtype.kind in "biu":
+            self.wrong = onp.asarray(self.a != self.b)  # float64 cannot tell large integers apart
+        else:
+            self.wrong = ~onp.isclose(*self._as_floats(), self.rtol, self.atol, equal_nan)
+
+    def _as_floats(self) -> tuple[onp.ndarray, onp.ndarray]:
+        return self.a.astype(onp.float64), self.b.astype(onp.float64)
+
+    def failure(self, names: Sequence[str], listed: int) -> AssertionError:
+        """An error that shows the ``listed`` worst elements."""
+        a, b = self._as_floats()
+        with onp.errstate(all="ignore"):
+            excess = onp.nan_to_num(abs(a - b) / (self.atol + self.rtol * abs(b)), nan=onp.inf)
+        worst = onp.argsort(onp.where(self.wrong, -excess, 1), axis=None, kind="stable")
+        count = int(self.wrong.sum())
+        lines = [
+            f"{names[0]} and {names[1]} differ at {count} of {a.size} elements "
+            f"(rtol={self.rtol}, atol={self.atol}). The worst:"
+        ]
+        for flat in worst[: min(count, listed)]:
+            index = tuple(map(int, onp.unravel_index(flat, a.shape)))
+            lines.append(
+                f"  at {index}: {names[0]}={self.a[index]!s}, {names[1]}={self.b[index]!s}"
+            )
+        return AssertionError("\n".join(lines))
+
+
+def almost_equal(
+    a: Any,
+    b: Any,
+    rtol: Any = None,
+    atol: Any = None,
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
+) -> bool:
+    """Whether ``abs(a - b) <= atol + rtol * abs(b)`` everywhere, by default as for float64."""
+    return not _Comparison(a, b, get_rtol(rtol), get_atol(atol), equal_nan, use_broadcast).wrong.any()
+
+
+def assert_almost_equal(
+    a: Any,
+    b: Any,
+    rtol: Any = None,
+    atol: Any = None,
+    names: Sequence[str] = ("a", "b"),
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
+    mismatches: Sequence[int] = (10, 10),
+) -> None:
+    """``almost_equal`` with the dtypes' own tolerances; a failure lists ``mismatches[0]`` elements."""
+    comparison = _Comparison(a, b, rtol, atol, equal_nan, use_broadcast)
+    if comparison.wrong.any():
+        raise comparison.failure(names, mismatches[0])
+
+
+def assert_allclose(
+    a: Any, b: Any, rtol: float = 1e-07, atol: float = 0, equal_nan: bool = True
+) -> None:
+    """``assert_almost_equal`` with the defaults of NumPy's function of this name."""
+    assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan)
+
+
+def assert_almost_equal_with_err(
+    a: Any,
+    b: Any,
+    rtol: Any = None,
+    atol: Any = None,
+    etol: float | None = None,
+    names: Sequence[str] = ("a", "b"),
+    equal_nan: bool = False,
+    mismatches: Sequence[int] = (10, 10),
+) -> None:
+    """``assert_almost_equal`` that lets a fraction ``etol`` of the elements differ."""
+    comparison = _Comparison(a, b, rtol, atol, equal_nan)
+    if comparison.wrong.sum() > (etol or 0) * comparison.wrong.size:
+        raise comparison.failure(names, mismatches[0])
+
+
+def assert_almost_equal_ignore_nan(
+    a: Any, b: Any, rtol: Any = None, atol: Any = None, names: Sequence[str] = ("a", "b")
+) -> None:
+    """``assert_almost_equal`` on the elements that are NaN in neither array."""
+    comparison = _Comparison(a, b, rtol, atol, equal_nan=True)
+    comparison.wrong &= ~(onp.isnan(comparison.a) | onp.isnan(comparison.b))
+    if comparison.wrong.any():
+        raise comparison.failure(names, 10)
+
+
+def compare_ndarray_tuple(t1: Any, t2: Any, rtol: Any = None, atol: Any = None) -> None:
+    """``assert_almost_equal`` on nested tuples of arrays, such as optimizer states. None is skipped."""
+    if isinstance(t1, tuple | list) and t2 is not None:
+        for first, second in zip(t1, t2, strict=True):
+            compare_ndarray_tuple(first, second, rtol, atol)
+    elif t1 is not None and t2 is not None:
+        assert_almost_equal(t1, t2, rtol, atol)
+
+
+def assert_exception(f: Callable[..., Any], exception_type: Any, *args: Any, **kwargs: Any) -> None:
+    """Raise AssertionError unless ``f(*args, **kwargs)`` raises ``exception_type``."""
+    try:
+        f(*args, **kwargs)
+    except exception_type:
+        return
+    raise AssertionError(f"{getattr(f, '__name__', f)} did not raise {exception_type}")
