@@ -57,8 +57,9 @@ def describe(mx):
         namespace = functools.reduce(lambda x, name: getattr(x, name, None), path.split("."), mx)
         result[label] = {}
         for name in dir(namespace):
-            value = None if name.startswith("_") else getattr(namespace, name)
-            if name.startswith("_") or inspect.ismodule(value):
+            if name.startswith("_") or not hasattr(namespace, name):
+                continue
+            if inspect.ismodule(value := getattr(namespace, name)):
                 continue
             result[label][name] = {
                 "module": getattr(value, "__module__", None),

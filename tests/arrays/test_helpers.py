@@ -64,7 +64,11 @@ COMPARISONS = {  # the checker, then arguments that pass, and arguments that fai
     "NaN": (test_utils.assert_almost_equal, (NAN, NAN, 0, 0, "ab", True), (NAN, NAN)),
     "allclose": (test_utils.assert_allclose, (NAN, NAN), (ONES, ONES + 1e-6)),
     "ignoring NaN": (test_utils.assert_almost_equal_ignore_nan, (NAN, ONES), (NAN, ONES * 2)),
-    "a fraction": (test_utils.assert_almost_equal_with_err, (NAN, ONES, 0, 0, 0.25), (NAN, ONES, 0, 0, 0.2)),
+    "a fraction": (
+        test_utils.assert_almost_equal_with_err,
+        (NAN, ONES, 0, 0, 0.25),
+        (NAN, ONES, 0, 0, 0.2),
+    ),
     "tuples": (test_utils.compare_ndarray_tuple, ((ONES, None), (ONES, None)), ((ONES,), (NAN,))),
     "exceptions": (test_utils.assert_exception, (int, ValueError, "x"), (int, ValueError, "1")),
 }
@@ -109,7 +113,9 @@ def test_check_gluon_hybridize_consistency():
     x, factors = np.ones((2, 3)), iter(range(9))
     test_utils.check_gluon_hybridize_consistency(lambda: nn.Dense(2, "tanh"), [x])
     with pytest.raises(AssertionError, match="hybridized"):
-        test_utils.check_gluon_hybridize_consistency(lambda: nn.HybridLambda(lambda x: x * next(factors)), [x])
+        test_utils.check_gluon_hybridize_consistency(
+            lambda: nn.HybridLambda(lambda x: x * next(factors)), [x]
+        )
     with pytest.raises(AssertionError, match="NumPy"):
         test_utils.check_gluon_hybridize_consistency(lambda: nn.HybridLambda(np.exp), [x], onp.log)
 
@@ -123,10 +129,16 @@ def test_sampler_checks():
     assert len(test_utils.verify_generator(normal(0, 1), buckets, probs, 2000)) == 5
     with pytest.raises(AssertionError):
         test_utils.verify_generator(normal(0.3, 1), buckets, probs, 2000)
-    assert [test_utils.mean_check(normal(mean, 1), 0, 1, 2000) for mean in (0, 0.3)] == [True, False]
+    assert [test_utils.mean_check(normal(mean, 1), 0, 1, 2000) for mean in (0, 0.3)] == [
+        True,
+        False,
+    ]
     assert [test_utils.var_check(normal(0, scale), 1, 2000) for scale in (1, 1.3)] == [True, False]
     p, observed, _ = test_utils.chi_square_check(lambda n: [0, 1, 1, 1] * 10, [0, 1], [0.5] * 2, 40)
-    assert (observed.tolist(), p) == ([10, 30], pytest.approx(scipy.stats.chisquare([10, 30]).pvalue))
+    assert (observed.tolist(), p) == (
+        [10, 30],
+        pytest.approx(scipy.stats.chisquare([10, 30]).pvalue),
+    )
 
 
 def test_random_inputs():

@@ -32,7 +32,9 @@ def test_pickles_and_dlpack_keep_class_dtype_and_elements(face, dtype):
 
 
 def test_reads_mxnets_own_pickle():
-    record = "c9fa93f9 00000000 01000000 0200000000000000 01000000 00000000 00000000 0000803f 00000040"
+    record = (
+        "c9fa93f9 00000000 01000000 0200000000000000 01000000 00000000 00000000 0000803f 00000040"
+    )
 
     class AsMXNetPicklesIt:
         def __reduce__(self):

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import builtins
 import copyreg
-import io
 import itertools
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from gluonish._arrays import interchange, saving, subscripts
+from gluonish._arrays import interchange, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
@@ -128,6 +126,10 @@ class BaseArray(Operators):
     def asnumpy(self) -> np.ndarray:
         """A copy as a NumPy array, once the value has been computed."""
         return np.array(self._host(), order="C")
+
+    def to_numpy(self) -> np.ndarray:
+        """``asnumpy`` under the name that matplotlib looks for."""
+        return self.asnumpy()
 
     def asjax(self) -> jax.Array:
         """The elements as a JAX array on the same device. Later writes do not change it."""
@@ -398,11 +400,8 @@ class BaseArray(Operators):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._view = self._variable = None
-        if "handle" in state:  # MXNet's own pickle, which holds one record of a list file
-            listed = array_list.MAGIC + struct.pack("<2Q", 0, 1) + state["handle"] + bytes(8)
-            (loaded,) = saving.load_from(io.BytesIO(listed), "a pickled array", type(self))
-            self._value = loaded._value
-            return
+        if "handle" in state:  # MXNet's own pickle
+            state = {"data": array_list.read_record(state["handle"]), "device": CPU}
         data, device = state["data"], state["device"]
         try:
             physical(device)

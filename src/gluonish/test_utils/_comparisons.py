@@ -132,7 +132,9 @@ def almost_equal(
     use_broadcast: bool = True,
 ) -> bool:
     """Whether ``abs(a - b) <= atol + rtol * abs(b)`` everywhere, by default as for float64."""
-    return not _Comparison(a, b, get_rtol(rtol), get_atol(atol), equal_nan, use_broadcast).wrong.any()
+    return not _Comparison(
+        a, b, get_rtol(rtol), get_atol(atol), equal_nan, use_broadcast
+    ).wrong.any()
 
 
 def assert_almost_equal(

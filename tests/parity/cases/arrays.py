@@ -71,6 +71,7 @@ cases.function(
     "np/2.0 methods",
     lambda x: (
         x.mT,
+        x.broadcast_to((2, 2, 3)),
         x.diagonal(1),
         x.tile(2),
         x.sort(0, True),

@@ -175,7 +175,9 @@ def function(hybridize, a, b):
 
 
 # MXNet hands backward its own default class of array, whatever forward got.
-cases.script("np/function", function, normal(3), normal(3), face="np", dialects=MODERN, hybrid=False)
+cases.script(
+    "np/function", function, normal(3), normal(3), face="np", dialects=MODERN, hybrid=False
+)
 cases.script("nd/function", function, normal(3), normal(3), dialects=("1.9",), hybrid=False)
 
 
@@ -290,7 +292,7 @@ def branches(x, w):
 
 def np_scan(x, h):
     return npx.foreach(lambda row, state: (row + state, row * state), x, h), npx.foreach(
-        lambda row, _: (row * 2, []), h, []
+        lambda row, states: ([row * 2], [states[0] + row]), h, [h[:1] * 1]
     )
 
 
