@@ -221,9 +221,7 @@ _sweep.defvjp(_forward, _backward)
 
 
 def _matrices(layout: Layout, data: jax.Array, parameters: jax.Array) -> Weights:
-    if data.ndim != 3:
-        expected = "three axes: steps, samples and features"
-        raise MXNetError("bad input.", expected=expected, got=f"shape {data.shape}")
+    check_sequence(data)
     if not is_float(parameters.dtype):
         raise MXNetError("the parameters must be floats.", got=parameters.dtype)
     features = data.shape[2]
@@ -296,7 +294,8 @@ def rnn(
     layout = Layout(
         mode, state_size, num_layers, 2 if bidirectional else 1, projection_size
     ).checked()
-    check_options(mode, p, lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
+    check_rate(p)
+    check_clipping(mode, lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
     cell = _Cell(
         mode, state_size, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan)
     )
@@ -330,10 +329,22 @@ def rnn(
     return (x, *map(jnp.stack, zip(*last, strict=True))) if state_outputs else x
 
 
-def check_options(mode: str, p: float, low: float | None, high: float | None, nan: Any) -> None:
-    """Refuse a dropout rate, or bounds on the memory, that cannot work."""
-    if not 0 <= p <= 1:
-        raise MXNetValueError("bad dropout rate.", expected="a number from 0 to 1", got=p)
+def check_sequence(data: Any) -> None:
+    """Refuse an input that is no batch of sequences."""
+    if data.ndim != 3:
+        expected = "three axes, for the steps, the samples and the features"
+        raise MXNetError("bad input.", expected=expected, got=f"shape {data.shape}")
+
+
+def check_rate(rate: float) -> float:
+    """Return ``rate`` if it is a probability."""
+    if not 0 <= rate <= 1:
+        raise MXNetValueError("bad dropout rate.", expected="a number from 0 to 1", got=rate)
+    return rate
+
+
+def check_clipping(mode: str, low: float | None, high: float | None, nan: Any) -> None:
+    """Refuse bounds on the memory that cannot work."""
     is_bounded = low is not None or high is not None
     if is_bounded and mode != "lstm":
         raise MXNetValueError("only an LSTM clips its state.", got=mode)

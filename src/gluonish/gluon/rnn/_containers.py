@@ -1,0 +1,120 @@
+"""Cells that are made of several cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gluonish import numpy as np
+from gluonish._core.errors import MXNetValueError, UnsupportedError
+from gluonish.gluon.block import Block
+from gluonish.gluon.nn._common import building
+from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell
+
+
+class _Group(OuterCell):
+    """Cells whose states lie end to end in one list."""
+
+    def _cells(self) -> list[Any]:
+        return list(self._children.values())
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return [info for cell in self._cells() for info in cell.state_info(batch_size)]
+
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> States:
+        self._check_unmodified()
+        options = {"batch_size": batch_size, **kwargs, **({} if func is None else {"func": func})}
+        return [state for cell in self._cells() for state in cell.begin_state(**options)]
+
+    def _with_states(self, states: States) -> Iterator[tuple[Any, States]]:
+        """Each cell with its share of ``states``."""
+        counts = [len(cell.state_info()) for cell in self._cells()]
+        if len(states) != sum(counts):
+            expected = f"one flat list of {sum(counts)} arrays, as from begin_state"
+            raise MXNetValueError("bad recurrent state.", expected=expected, got=len(states))
+        rest = iter(states)
+        for cell, count in zip(self._cells(), counts, strict=True):
+            yield cell, [next(rest) for _ in range(count)]
+
+
+class _Stack(_Group):
+    def add(self, *cells: Block) -> None:
+        """Put cells on top of the stack."""
+        for cell in cells:
+            with building(self):
+                check_cell(cell)
+            self.register_child(cell)
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        new_states = []
+        for cell, own in self._with_states(states):
+            inputs, own = cell(inputs, own)
+            new_states += own
+        return inputs, new_states
+
+    def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
+        length, new_states = sequences.length(inputs, layout), []
+        for cell, own in self._with_states(states):
+            inputs, own = cell.unroll(length, inputs, own, layout, None, lengths)
+            new_states += own
+        return inputs, new_states
+
+    def _entry_cells(self) -> list[Block]:
+        return self._cells()[:1]
+
+    def __getitem__(self, index: int) -> Any:
+        return self._cells()[index]
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __repr__(self) -> str:
+        rows = (
+            f"({name}): {cell!r}".replace("\n", "\n  ") for name, cell in self._children.items()
+        )
+        return "{}(\n{}\n)".format(type(self).__name__, "\n".join(rows))
+
+
+class SequentialRNNCell(_Stack):
+    """A stack of cells, in which each takes the output of the one before."""
+
+
+class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
+    """A ``SequentialRNNCell`` that can be part of a hybridized block."""
+
+
+class BidirectionalCell(_Group, HybridRecurrentCell):
+    """Unrolls ``l_cell`` forward and ``r_cell`` backward, and joins their outputs on axis 1.
+
+    Args:
+        output_prefix: a label that only symbols use.
+    """
+
+    _is_bidirectional = True
+
+    def __init__(self, l_cell: Any, r_cell: Any, output_prefix: str = "bi_") -> None:
+        super().__init__()
+        with building(self):
+            check_cell(l_cell)
+            check_cell(r_cell)
+        self.l_cell, self.r_cell, self._output_prefix = l_cell, r_cell, output_prefix
+
+    def forward(self, inputs: Any, states: States) -> Any:
+        raise UnsupportedError("this cell needs the whole sequence at once.", fix="call unroll()")
+
+    def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
+        axis = layout.index("T")
+        steps = sequences.as_steps(inputs, axis)
+        (l_cell, l_states), (r_cell, r_states) = self._with_states(states)
+        forward, l_states = l_cell.unroll(len(steps), steps, l_states, layout, False, lengths)
+        steps = sequences.reversed_steps(steps, lengths)
+        backward, r_states = r_cell.unroll(len(steps), steps, r_states, layout, False, lengths)
+        pairs = zip(forward, sequences.reversed_steps(backward, lengths), strict=True)
+        outputs = [np.concatenate(pair, 1) for pair in pairs]
+        return sequences.masked(outputs, axis, lengths), [*l_states, *r_states]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(forward={self.l_cell}, backward={self.r_cell})"

@@ -1,0 +1,224 @@
+"""The plain, LSTM and GRU steps, and the cells that feed them from matrix products."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from gluonish import numpy as np
+from gluonish import numpy_extension as npx
+from gluonish._core.array_type import Shape
+from gluonish._core.errors import check_choice
+from gluonish._ops.nn.activations import ACTIVATIONS
+from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.rnn._base import HybridRecurrentCell, States
+
+
+class WeightedCell(HybridRecurrentCell):
+    """A cell with a weight and a bias for its input (``i2h``) and for its state (``h2h``)."""
+
+    _gates = 1
+    _gate_axis = -1
+    _activation: Any
+    _recurrent_activation: Any = "sigmoid"
+
+    def _add_weights(self, i2h_shape: Shape, h2h_shape: Shape, *inits: Any) -> None:
+        self.i2h_weight = deferred("i2h_weight", i2h_shape, inits[0])
+        self.h2h_weight = deferred("h2h_weight", h2h_shape, inits[1])
+        self.i2h_bias = deferred("i2h_bias", i2h_shape[:1], inits[2])
+        self.h2h_bias = deferred("h2h_bias", h2h_shape[:1], inits[3])
+
+    def _apply_weights(self, side: str, x: Any, weight: Any, bias: Any) -> Any:
+        raise NotImplementedError
+
+    def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
+        raise NotImplementedError
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        device, states = inputs.device, self._check_states(states, inputs.shape[0])
+        i2h = self.i2h_weight.data(device), self.i2h_bias.data(device)
+        h2h = self.h2h_weight.data(device), self.h2h_bias.data(device)
+        from_input = self._apply_weights("i2h", inputs, *i2h)
+        states = self._next_states(from_input, self._apply_weights("h2h", states[0], *h2h), states)
+        return states[0], states
+
+    def _activate(self, x: Any) -> Any:
+        return self._get_activation(x, self._activation)
+
+    def _gate(self, x: Any) -> Any:
+        return self._get_activation(x, self._recurrent_activation)
+
+
+def checked_activation(activation: Any) -> Any:
+    """Return ``activation`` if it is a block or a function, or the name of one."""
+    return (
+        activation if callable(activation) else check_choice("activation", activation, ACTIVATIONS)
+    )
+
+
+class PlainStep(WeightedCell):
+    """``h = activation(i2h + h2h)``."""
+
+    def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
+        return [self._activate(from_input + from_state)]
+
+
+class LSTMStep(WeightedCell):
+    """``c = f * c + i * g`` and ``h = o * activation(c)``, with the gates in the order i, f, g, o."""
+
+    _gates = 4
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        (info,) = super().state_info(batch_size)
+        return [info, dict(info)]
+
+    def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
+        admit, forget, candidate, emit = np.split(from_input + from_state, 4, self._gate_axis)
+        memory = self._gate(forget) * states[1] + self._gate(admit) * self._activate(candidate)
+        return [self._gate(emit) * self._activate(memory), memory]
+
+
+class GRUStep(WeightedCell):
+    """``n = activation(i2h + r * h2h)`` and ``h = (1 - z) * n + z * h``, in the order r, z, n."""
+
+    _gates = 3
+
+    def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
+        x, h = (np.split(terms, 3, self._gate_axis) for terms in (from_input, from_state))
+        reset, update = self._gate(x[0] + h[0]), self._gate(x[1] + h[1])
+        return [(1 - update) * self._activate(x[2] + reset * h[2]) + update * states[0]]
+
+
+class _DenseCell(WeightedCell):
+    def __init__(
+        self,
+        hidden_size: int,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        with building(self):
+            check_counts(hidden_size=hidden_size)
+            self._activation = checked_activation(activation)
+            self._recurrent_activation = checked_activation(recurrent_activation)
+        self._hidden_size, self._input_size = hidden_size, input_size
+        rows = self._gates * hidden_size
+        self._add_weights(
+            (rows, input_size),
+            (rows, hidden_size),
+            i2h_weight_initializer,
+            h2h_weight_initializer,
+            i2h_bias_initializer,
+            h2h_bias_initializer,
+        )
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return [{"shape": (batch_size, self._hidden_size), "__layout__": "NC"}]
+
+    def infer_shape(self, *args: Any) -> None:
+        """Take the number of inputs from ``(inputs, states)``, or from 2.0's ``(0, x, is_bidirect)``."""
+        if not isinstance(args[0], int):
+            self.i2h_weight.shape = (-1, math.prod(args[0].shape[1:]))
+        elif args[0] == 0:  # a later layer of a stack finds out at its first step
+            self.i2h_weight.shape = (-1, args[1].shape[-1])
+
+    def _apply_weights(self, side: str, x: Any, weight: Any, bias: Any) -> Any:
+        return npx.fully_connected(x, weight, bias, num_hidden=weight.shape[0], no_bias=False)
+
+    def _sizes(self) -> str:
+        rows, inputs = self.i2h_weight.shape
+        return f"{inputs or None} -> {rows}"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._sizes()})"
+
+
+class RNNCell(PlainStep, _DenseCell):
+    """An Elman cell: ``h = activation(i2h(x) + h2h(h))``.
+
+    Args:
+        activation: a name that ``npx.activation`` knows, or a block.
+        input_size: the number of inputs; 0 takes it from the first step.
+    """
+
+    def __init__(
+        self,
+        hidden_size: int,
+        activation: Any = "tanh",
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        super().__init__(
+            hidden_size, *weights, *biases, input_size, activation, "sigmoid", **kwargs
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._sizes()}, {self._activation})"
+
+
+class LSTMCell(LSTMStep, _DenseCell):
+    """A long short-term memory cell, whose states are its output and its memory.
+
+    The weights hold the input, forget, candidate and output gates in that order. ``activation``
+    acts on the candidate and the memory, and ``recurrent_activation`` on the other gates.
+    """
+
+
+class GRUCell(GRUStep, _DenseCell):
+    """A gated recurrent unit, which applies its reset gate after the recurrent product.
+
+    The weights hold the reset, update and candidate gates in that order. ``activation`` acts on
+    the candidate, and ``recurrent_activation`` on the other two.
+    """
+
+
+class LSTMPCell(LSTMStep, _DenseCell):
+    """An ``LSTMCell`` whose output is projected to ``projection_size`` by ``h2r_weight``."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        projection_size: int,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        h2r_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        with building(self):
+            check_counts(projection_size=projection_size)
+        self._projection_size = projection_size
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        super().__init__(hidden_size, *weights, *biases, input_size, **kwargs)
+        shape = (projection_size, hidden_size)
+        self.h2r_weight = deferred("h2r_weight", shape, h2r_weight_initializer)
+
+    def _add_weights(self, i2h_shape: Shape, h2h_shape: Shape, *inits: Any) -> None:
+        super()._add_weights(i2h_shape, (h2h_shape[0], self._projection_size), *inits)
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        output, memory = super().state_info(batch_size)
+        return [{**output, "shape": (batch_size, self._projection_size)}, memory]
+
+    def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
+        output, memory = super()._next_states(from_input, from_state, states)
+        weight, size = self.h2r_weight.data(output.device), self._projection_size
+        return [npx.fully_connected(output, weight, None, num_hidden=size, no_bias=True), memory]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._sizes()} -> {self._projection_size})"

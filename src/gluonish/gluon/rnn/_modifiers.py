@@ -1,0 +1,186 @@
+"""Cells that change what another cell does, and dropout as a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from gluonish import numpy as np
+from gluonish import numpy_extension as npx
+from gluonish._core.errors import MXNetAssertionError
+from gluonish._ops.nn.recurrent import check_rate
+from gluonish.gluon.nn._common import building
+from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell
+
+
+def _dropped(x: Any, rate: float, axes: Any = ()) -> Any:
+    return npx.dropout(x, p=rate, axes=axes) if rate else x
+
+
+def _mask(like: Any, rate: float) -> Any:
+    """In training, 0 with probability ``rate`` and else ``1 / (1 - rate)``; otherwise all ones."""
+    return npx.dropout(np.ones_like(like), p=rate)
+
+
+class DropoutCell(HybridRecurrentCell):
+    """Dropout as a cell without states, to go between the cells of a stack.
+
+    Args:
+        axes: the axes along which one mask is shared; those of the whole sequence, if ``unroll`` is
+            given one array.
+    """
+
+    def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        with building(self):
+            self._rate, self._axes = check_rate(rate), axes
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return []
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        return _dropped(inputs, self._rate, self._axes), states
+
+    def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
+        axis, is_merged = layout.index("T"), sequences.is_merged(inputs)
+        outputs = self(inputs, states)[0] if is_merged else [self(x, states)[0] for x in inputs]
+        return sequences.in_form(sequences.masked(outputs, axis, lengths), axis, is_merged), states
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(rate={self._rate}, axes={self._axes})"
+
+
+class ModifierCell(OuterCell, HybridRecurrentCell):
+    """The base of cells that wrap ``base_cell``, with its parameters and its states."""
+
+    def __init__(self, base_cell: Any) -> None:
+        with building(self):
+            check_cell(base_cell)
+            if base_cell._modified:
+                fix = "wrap that modifier instead"
+                raise MXNetAssertionError("the cell is inside another modifier already.", fix=fix)
+        super().__init__()
+        base_cell._modified = True
+        self.base_cell = base_cell
+
+    @property
+    def params(self) -> Any:
+        """The base cell's own parameters."""
+        return self.base_cell.params
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return self.base_cell.state_info(batch_size)
+
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> States:
+        self._check_unmodified()
+        return self.base_cell._begin_state_within(batch_size, func, kwargs)
+
+    def _unroll_base(self, inputs: Any, states: States, layout: str, lengths: Any) -> Any:
+        length = sequences.length(inputs, layout)
+        return self.base_cell.unroll(length, inputs, states, layout, None, lengths)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_cell})"
+
+
+class ResidualCell(ModifierCell):
+    """Adds a cell's input to its output."""
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        output, states = self.base_cell(inputs, states)
+        return output + inputs, states
+
+    def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
+        axis = layout.index("T")
+        outputs, states = self._unroll_base(inputs, states, layout, lengths)
+        if sequences.is_merged(outputs) or lengths is not None:
+            total = sequences.as_merged(outputs, axis) + sequences.as_merged(inputs, axis)
+            return sequences.masked(total, axis, lengths), states
+        pairs = zip(outputs, sequences.as_steps(inputs, axis), strict=True)
+        return [output + step for output, step in pairs], states
+
+
+class ZoneoutCell(ModifierCell):
+    """In training, keeps random elements of the output and the states at their previous values.
+
+    Args:
+        zoneout_outputs, zoneout_states: the probabilities of that.
+    """
+
+    def __init__(
+        self, base_cell: Any, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
+    ) -> None:
+        with building(self):
+            check_cell(base_cell, must_step=True)
+            self.zoneout_outputs = check_rate(zoneout_outputs)
+            self.zoneout_states = check_rate(zoneout_states)
+        super().__init__(base_cell)
+
+    def reset(self) -> None:
+        super().reset()
+        self._prev_output: Any = None
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        def blend(new: Any, old: Any, rate: float) -> Any:
+            return np.where(_mask(new, rate), new, old) if rate else new
+
+        output, new_states = self.base_cell(inputs, states)
+        previous = 0 if self._prev_output is None else self._prev_output
+        self._prev_output = blend(output, previous, self.zoneout_outputs)
+        pairs = zip(new_states, states, strict=True)
+        return self._prev_output, [blend(new, old, self.zoneout_states) for new, old in pairs]
+
+    def __repr__(self) -> str:
+        rates = f"p_out={self.zoneout_outputs}, p_state={self.zoneout_states}"
+        return f"{type(self).__name__}({rates}, {self.base_cell})"
+
+
+class VariationalDropoutCell(ModifierCell):
+    """Dropout with the same masks at every step, until ``reset`` or the next ``unroll``.
+
+    Args:
+        drop_inputs, drop_states, drop_outputs: the rates for the inputs, for the first of the
+            states, and for the outputs.
+    """
+
+    def __init__(
+        self,
+        base_cell: Any,
+        drop_inputs: float = 0.0,
+        drop_states: float = 0.0,
+        drop_outputs: float = 0.0,
+    ) -> None:
+        with building(self):
+            check_cell(base_cell, must_step=bool(drop_states))
+            self.drop_inputs, self.drop_states = check_rate(drop_inputs), check_rate(drop_states)
+            self.drop_outputs = check_rate(drop_outputs)
+        super().__init__(base_cell)
+
+    def reset(self) -> None:
+        super().reset()
+        self.drop_inputs_mask = self.drop_states_mask = self.drop_outputs_mask = None
+
+    def _with_mask(self, x: Any, what: str) -> Any:
+        rate, name = getattr(self, what), f"{what}_mask"
+        if rate and getattr(self, name) is None:
+            setattr(self, name, _mask(x, rate))
+        return x * getattr(self, name) if rate else x
+
+    def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
+        states = [*(self._with_mask(x, "drop_states") for x in states[:1]), *states[1:]]
+        output, states = self.base_cell(self._with_mask(inputs, "drop_inputs"), states)
+        return self._with_mask(output, "drop_outputs"), states
+
+    def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
+        if self.drop_states:
+            return super()._unroll(inputs, states, layout, lengths)
+        axis = layout.index("T")
+        inputs = _dropped(sequences.as_merged(inputs, axis), self.drop_inputs, (axis,))
+        outputs, states = self._unroll_base(inputs, states, layout, lengths)
+        return _dropped(sequences.as_merged(outputs, axis), self.drop_outputs, (axis,)), states
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p_out = {self.drop_outputs}, p_state = {self.drop_states})"
