@@ -23,6 +23,7 @@ from gluonish._ops.common import (
     is_number,
     nonzero_or_one,
     promote,
+    quotient,
     widened,
     with_slopes,
 )
@@ -62,7 +63,7 @@ def _remainder(function: Binary) -> Binary:
 
 
 def _floor_divide(a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.floor(a / b) if is_float(a.dtype) else jnp.where(b == 0, 0, a // b)
+    return jnp.floor(quotient(a, b)) if is_float(a.dtype) else jnp.where(b == 0, 0, a // b)
 
 
 add = _arithmetic("_npi_add", jnp.add)
@@ -80,7 +81,9 @@ def divide(
     if rules != "nd" and not any(is_float(x.dtype) and not is_number(x) for x in (a, b)):
         a, b = cast(a, default_dtype), cast(b, default_dtype)
     a, b = operands(a, b, rules)
-    return a / b if is_float(a.dtype) else _numeric(jax.lax.div)(*jnp.broadcast_arrays(a, b))
+    if not is_float(a.dtype):
+        return _numeric(jax.lax.div)(*jnp.broadcast_arrays(a, b))
+    return a / b if b.ndim and b.shape == a.shape else quotient(a, b)
 
 
 @op("_npi_divmod")
@@ -89,8 +92,8 @@ def divmod(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
     if not is_float(a.dtype):
         return floor_divide(a, b), mod(a, b)
     # Unlike floor(a / b), this quotient always agrees with the remainder.
-    quotient, remainder = jnp.divmod(a, b)
-    return jnp.where(b == 0, jax.lax.stop_gradient(a / b), quotient), remainder
+    whole, remainder = jnp.divmod(a, b)
+    return jnp.where(b == 0, jax.lax.stop_gradient(a / b), whole), remainder
 
 
 _larger = with_slopes(jnp.maximum, lambda _, a, b: a >= b, lambda _, a, b: a < b)

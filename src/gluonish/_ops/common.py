@@ -9,6 +9,7 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_derivatives import SymbolicZero
 
 from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
@@ -132,13 +133,34 @@ def with_slopes(
         result, terms = differentiable(*operands), []
         for slope, tangent in zip(slopes, tangents, strict=True):
             # A constant operand adds nothing, even where its slope is not finite.
-            if not isinstance(tangent, jax.custom_derivatives.SymbolicZero):
+            if not isinstance(tangent, SymbolicZero):
                 rate = slope(result, *operands)
                 terms.append(jnp.where(rate, tangent, 0) if rate.dtype == bool else rate * tangent)
         return result, sum(terms[1:], terms[0]) if terms else jnp.zeros_like(result)
 
     differentiable.defjvp(push, symbolic_zeros=True)
     return differentiable
+
+
+@jax.custom_jvp
+def quotient(a: jax.Array, b: jax.Array) -> jax.Array:
+    """``a / b`` for floats, correctly rounded.
+
+    XLA multiplies by the reciprocal of a broadcast or constant divisor, so that 41 / 41 can be
+    less than 1. It cannot see through this choice, which fuses into the division.
+    """
+    return a / jnp.where(a == a, b, a)
+
+
+def _push_quotient(operands: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    result, (da, db) = quotient(*operands), tangents
+    if isinstance(db, SymbolicZero):
+        return result, da / operands[1]
+    change = -result * db if isinstance(da, SymbolicZero) else da - result * db
+    return result, change / operands[1]
+
+
+quotient.defjvp(_push_quotient, symbolic_zeros=True)
 
 
 def nonzero_or_one(x: jax.Array) -> jax.Array:

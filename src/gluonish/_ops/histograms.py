@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast, check_vector, widened
+from gluonish._ops.common import as_indices, cast, check_vector, quotient, widened
 from gluonish._ops.sorting import count_before
 
 
@@ -52,8 +52,7 @@ def even_edges(
     low, high = cast(low, np.float64), cast(high, np.float64)
     margin = jnp.where(low == high, 0.5, 0)
     low, high = low - margin, high + margin
-    # The barrier keeps this a true division, so that an edge that should be whole is.
-    step = (high - low) / jax.lax.optimization_barrier(cast(bins, np.float64))
+    step = quotient(high - low, jnp.asarray(bins, low.dtype))
     return cast(jnp.append(low + step * jnp.arange(bins, dtype=low.dtype), high), dtype)
 
 

@@ -26,6 +26,7 @@ from gluonish._ops.common import (
     broadcast_shape,
     cast,
     check_axes,
+    quotient,
     root_of_squares,
     widened,
 )
@@ -142,7 +143,9 @@ def _average(x: jax.Array, axes: Reduced, included: jax.Array | None, ddof: Any 
         count = jnp.asarray(element_count(x, axes), x.dtype)
     else:
         count = cast(included.sum(axes, np.int32), x.dtype)
-    return _filled(x, included, 0).sum(axes) / (jnp.maximum(count - ddof, 0) if ddof else count)
+    return quotient(
+        _filled(x, included, 0).sum(axes), jnp.maximum(count - ddof, 0) if ddof else count
+    )
 
 
 @_reduction("_npi_mean", takes_rules=True)

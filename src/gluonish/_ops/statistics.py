@@ -19,6 +19,7 @@ from gluonish._ops.common import (
     as_numpy_float,
     cast,
     promote,
+    quotient,
     widened,
 )
 
@@ -29,8 +30,10 @@ def average(
 ) -> Any:
     axes = reductions.reduced_axes(x, axis)
     if weights is None:
-        weights = jnp.ones_like(x)
-    elif weights.shape != x.shape:
+        mean = reductions.mean(x, axis=axes, dtype=as_float(x).dtype)
+        count = jnp.asarray(reductions.element_count(x, axes), mean.dtype)
+        return (mean, count) if returned else mean
+    if weights.shape != x.shape:
         if axis is None or weights.shape != tuple(x.shape[i] for i in axes) or len(axes) != 1:
             raise MXNetError(
                 "the weights do not match the array.",
@@ -40,7 +43,7 @@ def average(
         weights = jnp.expand_dims(weights, [i for i in range(x.ndim) if i not in axes])
     x, weights = map(as_float, promote(x, weights))
     total = widened(weights).sum(axes)
-    mean = cast((widened(x) * widened(weights)).sum(axes) / total, x.dtype)
+    mean = cast(quotient((widened(x) * widened(weights)).sum(axes), total), x.dtype)
     if weights.shape != x.shape:
         total = total.reshape(())
     return (mean, cast(total, x.dtype)) if returned else mean
@@ -99,8 +102,7 @@ def quantile(
     lines = jax.lax.sort(lines)
     known = cast((lines == lines).sum(-1, np.int32, keepdims=True), np.float64)
 
-    # The barrier keeps this a true division, so that percentile 30 of 11 values has rank 3.
-    share = cast(q, np.float64).reshape(-1) / jax.lax.optimization_barrier(cast(whole, np.float64))
+    share = quotient(cast(q, np.float64).reshape(-1), jnp.asarray(whole, known.dtype))
     rank = jnp.clip(_rank(share, known, interpolation, skips_nan), 0, known - 1)
     below = jnp.floor(rank)
     low, high = (

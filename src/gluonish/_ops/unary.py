@@ -19,6 +19,7 @@ from gluonish._ops.common import (
     as_float,
     as_numpy_float,
     check_integers,
+    quotient,
     widened,
     with_slopes,
 )
@@ -126,6 +127,7 @@ def _straight_through(function: Unary) -> Unary:
 
 
 _absolute = with_slopes(jnp.abs, lambda _, x: jnp.sign(x))  # 0 at 0, where JAX gives 1
+_i0 = with_slopes(jnp.i0, lambda _, x: jax.lax.bessel_i1e(x) * jnp.exp(jnp.abs(x)))
 _round_half_away = _floats_only(jax.lax.round)
 
 identity = _exact("_copy", lambda x: x)
@@ -173,7 +175,7 @@ erfinv = _special("erfinv", jax.lax.erf_inv)
 gamma = _special("gamma", _gamma)
 gammaln = _special("gammaln", jax.lax.lgamma)
 digamma = _special("digamma", jax.lax.digamma)
-i0 = _exact("_npi_i0", lambda x: _in_own_dtype(jnp.i0)(as_numpy_float(x)))
+i0 = _exact("_npi_i0", lambda x: _in_own_dtype(_i0)(as_numpy_float(x)))
 spacing = _exact("_npi_spacing", lambda x: jnp.spacing(jax.lax.stop_gradient(as_numpy_float(x))))
 
 relu = _exact("relu", jax.nn.relu)
@@ -208,14 +210,12 @@ def around(x: jax.Array, *, decimals: int = 0) -> jax.Array:
         raise MXNetTypeError("decimals must be an integer.", got=repr(decimals))
     if decimals == 0 or (decimals > 0 and not is_float(x.dtype)):
         return jnp.rint(x) if is_float(x.dtype) else x
-    wide, scale = common.cast(x, np.float64), 10.0 ** abs(decimals)
-    # The barrier stops XLA from multiplying by the constant's inexact reciprocal.
-    scale = jax.lax.optimization_barrier(jnp.asarray(scale, wide.dtype))
+    real = widened(as_numpy_float(x))
+    scale = jnp.asarray(10, real.dtype) ** abs(decimals)
     if decimals < 0:
-        return common.cast(jnp.rint(wide / scale) * scale, x.dtype)
-    scaled = widened(x) * common.cast(scale, widened(x).dtype)
-    rounded = common.cast(jnp.rint(scaled), wide.dtype) / scale
-    return jnp.where(jnp.isfinite(scaled), common.cast(rounded, x.dtype), jax.lax.stop_gradient(x))
+        return common.cast(jnp.rint(quotient(real, scale)) * scale, x.dtype)
+    rounded = common.cast(quotient(jnp.rint(real * scale), scale), x.dtype)
+    return jnp.where(jnp.isfinite(real * scale), rounded, jax.lax.stop_gradient(x))
 
 
 @op("_npi_nan_to_num")

@@ -9,6 +9,7 @@ import numpy as onp
 
 import gluonish.numpy as np
 from gluonish._arrays import base
+from gluonish._arrays.conversion import exact_operand
 from gluonish._core.array import Array, invoke
 from gluonish._core.dialect import default_float, np_semantics
 from gluonish._core.errors import MXNetError, MXNetValueError
@@ -294,24 +295,28 @@ def allclose(
     return bool(close if are_numbers(close) else invoke(reductions.all, close))
 
 
-def _shape(x: Any) -> tuple[int, ...]:
-    return x.shape if isinstance(x, Array) else onp.shape(x)  # type: ignore[attr-defined]
+def _pair(a: Any, b: Any) -> tuple[Any, Any]:
+    """Two arrays on one device; a list of integers stays exact."""
+    beside = next((x for x in (a, b) if isinstance(x, Array)), None)
+    return exact_operand(a, beside), exact_operand(b, beside)
 
 
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether two arrays have the same shape and the same elements."""
-    if _shape(a1) != _shape(a2):
+    a1, a2 = _pair(a1, a2)
+    if a1.shape != a2.shape:
         return False
     same = invoke(arithmetic.equal, a1, a2)
     if equal_nan:
-        same = logical_or(same, logical_and(np.isnan(a1), np.isnan(a2)))
+        same = logical_or(same, logical_and(not_equal(a1, a1), not_equal(a2, a2)))
     return bool(invoke(reductions.all, same))
 
 
 def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether two arrays can be broadcast together, and then have the same elements."""
+    a1, a2 = _pair(a1, a2)
     try:
-        broadcast_shape(_shape(a1), _shape(a2))
+        broadcast_shape(a1.shape, a2.shape)
     except MXNetError:
         return False
     return bool(invoke(reductions.all, invoke(arithmetic.equal, a1, a2)))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as onp
 
-import gluonish.numpy as np
-from gluonish._core.array import Array, invoke
+from gluonish._arrays.conversion import operand
+from gluonish._core.array import invoke
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._ops import series
 from gluonish._ops.common import Axes, check_axes
@@ -32,7 +32,7 @@ def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> A
 
     ``varargs`` give the spacing: one step for all axes, or a step or the coordinates for each.
     """
-    f = f if isinstance(f, Array) else np.array(f)
+    f = operand(f)
     axes = check_axes(axis, f.ndim)
     spacings = (varargs or (1.0,)) * len(axes) if len(varargs) <= 1 else varargs
     if len(spacings) != len(axes):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as onp
 
+from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import DTypeLike, as_size, is_float
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
-from gluonish._ops import histograms, statistics, unary
+from gluonish._ops import histograms, statistics
 from gluonish._ops.common import Axes, check_integers, optional_dtype
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._ufunc import are_numbers
@@ -180,7 +181,7 @@ def corrcoef(
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> ndarray:
     """How often each of 0, 1, 2... occurs in the integer vector ``x``, or their total weights."""
-    x = _as_array(x)
+    x = exact_operand(x)
     check_integers(x)
     values = x._host()
     if values.min(initial=0) < 0 or minlength < 0:
@@ -193,11 +194,6 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> ndarray:
             "bincount: too many bins.", expected=f"at most {_MOST_BINS}", got=length
         )
     return invoke(histograms.bincount, x, weights, length=length)
-
-
-def _as_array(x: Any) -> Any:
-    """An array of ours, in which a list keeps the dtype that NumPy gives it."""
-    return x if isinstance(x, Array) else invoke(unary.identity, onp.asarray(x), kind=ndarray)
 
 
 def _edges(x: Any, bins: Any, limits: Any, dtype: DTypeLike) -> Any:
@@ -216,7 +212,7 @@ def _edges(x: Any, bins: Any, limits: Any, dtype: DTypeLike) -> Any:
     if (edges[1:] < edges[:-1]).any():
         raise MXNetValueError("the edges of the bins must rise.", got=bins)
     edges = edges.astype(dtype) if edges.dtype.kind == "f" else edges
-    return invoke(unary.identity, edges, device=x.device, kind=type(x))
+    return operand(edges, x)
 
 
 def _float_dtype(x: Any, default: DTypeLike) -> onp.dtype:
@@ -225,7 +221,7 @@ def _float_dtype(x: Any, default: DTypeLike) -> onp.dtype:
 
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> ndarray:
     """The edges that ``histogram`` would use."""
-    a = _as_array(a)
+    a = exact_operand(a)
     if isinstance(bins, str) and weights is not None:
         raise MXNetTypeError(
             "bins cannot be estimated from weighted samples.", fix="give their number"
@@ -249,9 +245,9 @@ def histogram(
         weights: what each element counts as.
         density, normed: scale the result so that its integral is 1.
     """
-    a, density = _as_array(a), bool(density or normed)
+    a, density = exact_operand(a), bool(density or normed)
     edges = histogram_bin_edges(a, bins, range, weights)
-    weights = None if weights is None else _as_array(weights)
+    weights = None if weights is None else exact_operand(weights)
     dtype = _FLOAT64 if density else _INT64 if weights is None else _float_dtype(weights, _INT64)
     return [invoke(histograms.histogram, weights, a, edges, density=density, dtype=dtype), edges]
 
@@ -270,9 +266,9 @@ def histogramdd(
     and ``range`` have an entry for each dimension, though one number of bins can serve for all.
     """
     if hasattr(sample, "ndim") or are_numbers(*sample):
-        points = _as_array(sample)
+        points = exact_operand(sample)
         sample = points.T if points.ndim > 1 else [points]
-    coordinates = [_as_array(x) for x in sample]
+    coordinates = [exact_operand(x) for x in sample]
     dimensions = len(coordinates)
     bins = [bins] * dimensions if are_numbers(bins) else bins
     range = [None] * dimensions if range is None else range

@@ -35,10 +35,10 @@ def _shift_right(kind: str, a: np.ndarray, b: np.ndarray) -> Any:
     return (a.view(dtype) >> b.view(dtype)).astype(a.dtype)
 
 
-def _special(name: str, x: np.ndarray) -> Any:
+def _special(name: str, *operands: np.ndarray) -> Any:
     import scipy.special  # JAX requires SciPy, but it is slow to import
 
-    return getattr(scipy.special, name)(_widened(x))
+    return getattr(scipy.special, name)(*map(_widened, operands))
 
 
 _CHEAP: dict[str, Callable[..., Any]] = {
@@ -83,7 +83,9 @@ _TRANSCENDENTAL: dict[str, Callable[..., Any]] = {
     "atan": np.arctan,
     "atan2": np.arctan2,
     "atanh": np.arctanh,
-    "cbrt": np.cbrt,
+    "bessel_i0e": functools.partial(_special, "i0e"),
+    "bessel_i1e": functools.partial(_special, "i1e"),
+    "cbrt": lambda x: np.cbrt(x, dtype=np.float64),  # in float32 it misses exact cubes
     "cos": np.cos,
     "cosh": np.cosh,
     "digamma": functools.partial(_special, "digamma"),
@@ -97,6 +99,7 @@ _TRANSCENDENTAL: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "log1p": np.log1p,
     "logistic": lambda x: 1 / (1 + np.exp(-_widened(x))),
+    "polygamma": functools.partial(_special, "polygamma"),
     "pow": np.power,
     "sin": np.sin,
     "sinh": np.sinh,
@@ -165,7 +168,7 @@ def _accumulate(ufunc: np.ufunc, x: np.ndarray, *, axis: int, reverse: bool) -> 
 
 
 def _has_elements(equation: JaxprEqn) -> bool:
-    return 0 not in equation.invars[0].aval.shape
+    return all(equation.invars[0].aval.shape[axis] for axis in equation.params["axes"])
 
 
 _ufunc: np.ufunc
