@@ -151,7 +151,7 @@ def pad(
     for width in pad_width:
         check_count("pad_width", width)
     if values is not None:
-        options[str(pad_option(mode))] = cast(values, x.dtype)
+        options["constant_values"] = cast(values, x.dtype)
     return jnp.pad(x, pairs, mode, **options)
 
 

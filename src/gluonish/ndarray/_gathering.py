@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._arrays.conversion import exact_operand, on_host
+from gluonish._arrays.conversion import exact_operand, on_host, operand
 from gluonish._arrays.subscripts import check_range, known_positions
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import (
@@ -106,6 +106,7 @@ def checked_coordinates(indices: Any, shape: Shape, beside: Any) -> Any:
 
 def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None) -> A:
     """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis."""
+    data = operand(data)
     indices = checked_coordinates(indices, data._type.shape, data)
     return invoke(gathering.gather_nd, data, indices, out=out)
 

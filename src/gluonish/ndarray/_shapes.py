@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._arrays.conversion import on_host
+from gluonish._arrays.conversion import on_host, operand
 from gluonish._arrays.subscripts import sliced
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import ShapeLike, as_shape, as_size, as_sizes
@@ -233,13 +233,14 @@ def slice(
             got=f"{begin}, {end} and {step}",
         )
     bounds = itertools.zip_longest(begin, end, step)
-    return sliced(data, tuple(itertools.starmap(builtins.slice, bounds)), out)
+    return sliced(operand(data), tuple(itertools.starmap(builtins.slice, bounds)), out)
 
 
 def slice_axis(
     data: A, axis: int, begin: int, end: int | None, out: Any = None, name: str | None = None
 ) -> A:
     """A copy of the positions from ``begin`` up to ``end`` along one axis; None is its end."""
+    data = operand(data)
     shape = data._type.shape
     axis = check_axis(as_size(axis), len(shape))
     length, bounds = shape[axis], [None if x is None else as_size(x) for x in (begin, end)]

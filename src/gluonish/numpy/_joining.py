@@ -76,7 +76,7 @@ def column_stack(tup: Sequence[Any]) -> ndarray:
 
 def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
     """A copy with ``values`` added at the end of an axis, or by default with both flattened."""
-    arr = operand(arr)
+    arr = operand(arr, values if isinstance(values, Array) else None)
     if type(values) in (int, float) and (arr._type.is_float or type(values) is int):
         values = new_array(values, arr._type.dtype, arr.device, type(arr))
     return concatenate([arr, values], axis)

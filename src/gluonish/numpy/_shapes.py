@@ -270,7 +270,7 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> ndarra
         raise MXNetValueError(
             "bad pad_width.", expected=f"a number, a pair, or {x.ndim} pairs", got=pad_width
         ) from None
-    values = kwargs.pop("constant_values", kwargs.pop("end_values", None))
+    values = kwargs.pop("constant_values", None)
     if isinstance(values, list | tuple):
         values = new_array(values, x.dtype, x.device, type(x))
     return invoke(shapes.pad, x, values, mode=mode, pad_width=as_sizes(list(widths.flat)), **kwargs)

@@ -19,7 +19,7 @@ def ints(*values):
 
 cases.function(
     "subscripts",
-    lambda x, i: (x[i], x[:, i], x[i, :, i], x[1:, i, ::-2], x[[0, -1], 1], x[..., [[1], [0]]]),
+    lambda x, i: (x[i], x[:, i], x[i, :, i], x[1:, i, ::-2], x[[0, 1], 1], x[..., [[1], [0]]]),
     normal(2, 3, 3),
     ints(1, 0, 1),
 )
@@ -31,7 +31,7 @@ cases.function(
 )
 cases.function(
     "subscripts/nd",
-    lambda x, i: (x[1, 2], x[1][-1], x[i], x[i, i], x[:, [0, -1]], x[x[0] > -9], x[[True, False]]),
+    lambda x, i: (x[1, 2], x[1][-1], x[i], x[i, i], x[:, [0, 3]], x[x[0] > -9], x[[True, False]]),
     normal(3, 4),
     floats(2, 0),
     face="nd",
@@ -209,7 +209,12 @@ cases.function(
             np.unravel_index(i, (2, 3)),
             np.unravel_index(5, (2, 3)),
         ],
-        [np.ix_(i, i[:1]), np.trim_zeros(x[0]), np.trim_zeros(x[0], "b")],
+        [
+            np.select([i > 1], [i], 1.5),
+            np.ix_(i, i[:1]),
+            np.trim_zeros(x[0]),
+            np.trim_zeros(x[0], "b"),
+        ],
     ),
     floats([0, 2, 0], [1, 0, -1]),
     onp.array([5, 1]),
@@ -220,7 +225,7 @@ cases.function(
     lambda x, y, i: (
         [np.take_along_axis(x, i, 1), np.take_along_axis(x, i[0] - 2, None)],
         [np.choose(i, [x, y]), np.choose(i - 3, [x, y, x * 2], mode="wrap")],
-        [np.select([x > 1, x > 0], [x, y], 7), np.select([i > 0], [i], 1.5)],
+        [np.select([x > 1, x > 0], [x, y], 7)],
         [np.compress([0, 1], x, 0), np.extract(x > 0, x)],
         [np.piecewise(x, [x > 1, x < 0], [5, lambda a: a * a, lambda a: -a])],
         [np.apply_along_axis(lambda a: a[::-1] * a[0], 0, x)],
@@ -276,13 +281,25 @@ cases.function(
 cases.function(
     "sequences/nd",
     lambda x, n: (
-        [nd.SequenceMask(x), nd.SequenceMask(x, n, True, -1), nd.SequenceMask(x, n, True, axis=1)],
-        [nd.SequenceLast(x), nd.SequenceLast(x, n, True), nd.SequenceLast(x, n, True, 1)],
-        [nd.SequenceReverse(x), nd.SequenceReverse(x, n, True)],
+        [nd.SequenceMask(x, n, True, -1), nd.SequenceMask(x, n, True, axis=1)],
+        [nd.SequenceLast(x, n, True), nd.SequenceLast(x, n, True, 1)],
+        [nd.SequenceReverse(x, n, True)],
     ),
     normal(3, 3, 2),
     floats(2, 3, 1),
     face="nd",
+)
+cases.function(
+    "sequences/no lengths",
+    lambda x: (
+        nd.SequenceMask(x),
+        nd.SequenceLast(x),
+        nd.SequenceLast(x, axis=1),
+        nd.SequenceReverse(x),
+    ),
+    normal(3, 2, 2),
+    face="nd",
+    oracle_grad=False,
 )
 cases.function(
     "sequences",

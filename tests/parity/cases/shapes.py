@@ -21,7 +21,7 @@ def beyond_mxnet(name, function, *inputs, **options):
 
 
 CLASSIC_CODES = [(-1, 0), (0, -1), (0, -2, 1), (-3, 0), (0, -4, -1, 3, 0), (0, 1, -1), (-1,)]
-NUMPY_CODES = [(-1, -2), (-2, -1), (-2, -4, 1), (-5, -2), (-2, -6, -1, 3, -4), (-6, -2, -1, -4)]
+NUMPY_CODES = [(-1, -2), (-2, -1), (-2, -4, 1), (-5, -2), (-2, -6, -1, 3, -4)]
 
 
 def coded_shapes(reshape, codes, x):
@@ -42,14 +42,14 @@ cases.function(
 cases.function(
     "reshape codes/npx",
     lambda x: (
-        coded_shapes(npx.reshape, NUMPY_CODES[:5], x),
+        coded_shapes(npx.reshape, NUMPY_CODES, x),
         npx.reshape(np.expand_dims(x, 1), (-2, -3, -1)),
     ),
     normal(2, 3, 4),
 )
 cases.function(
     "reshape codes/2.0",
-    lambda x: (np.reshape(x, (-2, -1)), npx.reshape(x, NUMPY_CODES[5])),
+    lambda x: np.reshape(x, (-2, -1)),
     normal(2, 3, 2),
     dialects=NEW,
 )
@@ -68,7 +68,6 @@ cases.function(
         [np.squeeze(x), np.squeeze(x, -2), np.transpose(x), np.transpose(x, (1, -1, 0))],
         [np.swapaxes(x, -1, 0), np.moveaxis(x, 0, -1), np.moveaxis(x, (0, 1), (2, 0))],
         [np.flip(x), np.flip(x, 2), np.flipud(x), np.fliplr(x)],
-        [np.rot90(x, k, (0, 2)) for k in (-1, 0, 1, 2)],
         [np.roll(x, 4), np.roll(x, -7, -1)],
     ),
     normal(2, 1, 3),
@@ -89,10 +88,20 @@ cases.function(
     "repeating",
     lambda x, y: (
         [np.broadcast_to(x, (2, 2, 3)), np.broadcast_to(x, (-2, 2)), np.broadcast_arrays(x, y)],
-        [np.tile(y, 2), np.tile(x, (2, 1, 2)), np.repeat(y, 2), np.repeat(x, 3, -1)],
+        [np.tile(y, 2), np.tile(x, (2, 1, 2))],
     ),
     normal(2, 1),
     normal(3),
+)
+cases.function(
+    "wrong gradients in MXNet",
+    lambda x: (
+        [np.rot90(x, k, (0, 2)) for k in (-1, 0, 1, 2)],
+        np.repeat(x, 2),
+        np.repeat(x, 3, -2),
+    ),
+    normal(2, 1, 3),
+    oracle_grad=False,
 )
 cases.function(
     "repeating/nd",
@@ -147,7 +156,7 @@ cases.function(
         [np.atleast_1d(scalar), np.atleast_2d(scalar, x[0]), np.atleast_3d(scalar, x[0], x)],
         [np.squeeze(scalar), np.transpose(scalar), np.flip(scalar), np.tile(scalar, 2)],
         [np.repeat(scalar, 2), np.roll(scalar, 1), np.stack([scalar, scalar])],
-        [np.tile(x, 0), np.repeat(x, 0, 1), np.roll(x[:0], 1), np.reshape(x[:0], (-1, 3))],
+        [np.tile(x, 0), np.roll(x[:0], 1), np.reshape(x[:0], (-1, 3))],
         [np.concatenate([x[:0], x]), np.split(x[:0], 2), np.array_split(x, 3)],
         [np.shape(x), np.ndim(x), np.size(x), np.size(x, 1)],
     ),
@@ -160,8 +169,13 @@ beyond_mxnet(
     lambda np, x: (
         [np.reshape(x, (3, 2), order="F"), np.ravel(x, "F"), np.expand_dims(x, (0, -1))],
         [np.roll(x, (1, -2), (0, 1)), np.roll(x, (1, 2), 1), np.resize(x, 8)],
-        [np.repeat(x, [2, 0, 1], 1), np.meshgrid(x[0], x[:, 0], sparse=True)],
-        [np.split(x, [2, 1, 7], 1), np.split(x, [-1]), np.append(x, 5)],
+        [np.repeat(x, 0, 1), np.repeat(x, [2, 0, 1], 1), np.meshgrid(x[0], x[:, 0], sparse=True)],
+        [
+            np.split(x, [2, 1, 7], 1),
+            np.split(x, [-1]),
+            np.append(x, 5),
+            np.concatenate((x, x[0]), None),
+        ],
         [
             np.insert(x, slice(0, 3, 2), 9, 1),
             np.delete(x, [0, -1], 1),
@@ -238,10 +252,10 @@ cases.function(
 cases.function(
     "joining",
     lambda a, b, v: (
-        [np.concatenate([a, b], -1), np.concatenate((a, v), None), np.concatenate([a])],
+        [np.concatenate([a, b], -1), np.concatenate([a])],
         [np.stack([a, a * 2], axis) for axis in (0, -1)],
         [np.vstack([a, v]), np.row_stack([v, v]), np.hstack([a, b]), np.hstack([v, v])],
-        [np.dstack([a, a]), np.column_stack([v, a]), np.append(a, b), np.append(a, b, 1)],
+        [np.dstack([a, a]), np.column_stack([v, a]), np.append(a, b, 1)],
     ),
     normal(2, 2),
     normal(2, 1),

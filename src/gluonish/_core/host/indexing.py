@@ -46,7 +46,7 @@ def _take_windows(
         starts[axis] = np.minimum(np.maximum(wanted, 0), x.shape[axis] - sizes[axis])
         inside = inside & (starts[axis] == wanted)
     for axis, index_axis in zip(x_batch, index_batch, strict=True):
-        starts[axis] = np.indices(batch, sparse=True)[index_axis]
+        starts[axis] = np.broadcast_to(np.indices(batch, sparse=True)[index_axis], batch)
     kept = [size for axis, size in enumerate(sizes) if axis not in (*collapsed, *x_batch)]
     if x.ndim and x.size and math.prod(sizes):
         windows = np.lib.stride_tricks.sliding_window_view(x, sizes)[tuple(starts)]
