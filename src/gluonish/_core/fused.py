@@ -27,8 +27,8 @@ _ONLY_THE_QUEUE = _references([object()], 0)
 
 
 def _is_spent(leaves: Sequence[Value], position: int) -> bool:
-    """Whether nothing will ever read this leaf's memory after the program has."""
-    return sys.getrefcount(leaves[position]) == _ONLY_THE_QUEUE and not leaves[position].shared
+    """Whether nothing will read this leaf after the program has."""
+    return sys.getrefcount(leaves[position]) == _ONLY_THE_QUEUE
 
 
 class Fused:
@@ -92,7 +92,7 @@ class Fused:
             if type(data) is np.ndarray:
                 arguments[i] = self._from_host(leaves[self._arrays[i]])
         for i, position in enumerate(self._donated):
-            if not _is_spent(leaves, position):
+            if leaves[position].shared or not _is_spent(leaves, position):
                 arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
         arguments += self._pack(leaves)
         launch[:] = [self._order]
