@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from gluonish._arrays.updating import Slot
 from gluonish._core.array import CAST, invoke
-from gluonish._core.dialect import is_legacy
 from gluonish._core.state import scope
 from gluonish._ops.updates import phases, rules
 from gluonish.ndarray._updating import apply_rule, bias_corrections, by_dialect, common, switched_on
@@ -277,7 +276,7 @@ def rmspropalex_update(
     gamma2: float | None = None,
 ) -> NDArray:
     """The weight after a step of centered RMSProp. ``gamma1`` and ``gamma2`` are 1.x's names."""
-    slot = Slot(weight, grad, [n, g, delta] if is_legacy() else [g, n, delta])
+    slot = Slot(weight, grad, [n, g, delta])
     numbers = common(lr, wd, rescale_grad, clip_gradient)
     rho, momentum = rho if gamma1 is None else gamma1, momentum if gamma2 is None else gamma2
     numbers.update(rho=rho, momentum=momentum, epsilon=epsilon, clip_weights=clip_weights)

@@ -76,7 +76,8 @@ def called(name, options, stype, weight_stype="default"):
         updater = optimizer.get_updater(made)
         weights = [x.copy().tostype(weight_stype) for x in weights]
         for step, pair in enumerate(grads.asnumpy()):
-            pair[:, step % 3] = 0
+            if step:  # 1.9's Adamax would make NaN of a row that has only ever had zeros
+                pair[:, step % 3] = 0
             for index, grad in enumerate(pair):
                 updater(index, nd.array(grad).tostype(stype), weights[index])
         return weights

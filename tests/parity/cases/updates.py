@@ -14,7 +14,7 @@ def single(function, states, required, options, is_mixed=False):
     """Once at the defaults into a new array, and once with everything set, in place."""
 
     def script(hybridize, weight, grad, stored):
-        state = [stored[i] / (1 + 2 * i) for i in range(states)]
+        state = [stored[i] * 0.45 for i in range(states)]
         if is_mixed:
             state.append(weight.copy())
             weight, grad = weight.astype("float16"), grad.astype("float16")
@@ -93,7 +93,8 @@ def by_rows(hybridize, weight, grad, state):
 def lamb_phases(hybridize, weight, grad, state):
     mean, var, half, master = state[0], state[1], weight.astype("float16"), weight.copy()
     first = nd.lamb_update_phase1(weight, grad, mean, var, t=2, wd=0.0)
-    options = {**BETAS, **COMMON, "t": 3, "bias_correction": False}
+    # MXNet rounds the rescaled gradient to float16 here, so the factor is one that is exact.
+    options = {**BETAS, **COMMON, "rescale_grad": 0.5, "t": 3, "bias_correction": False}
     second = nd.mp_lamb_update_phase1(half, grad.astype("float16"), mean, var, master, **options)
     norms = weight.norm(), second.norm()
     return (

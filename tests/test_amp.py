@@ -1,0 +1,148 @@
+"""Mixed precision: which dtypes flow where, loss scaling, and accuracy."""
+
+import copy
+
+import numpy as onp
+import optax
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gluonish as mx
+from gluonish import MXNetError, amp, autograd, checkpoint, gluon, nd, np, npx
+from gluonish._cli import demo
+from gluonish.gluon import nn
+from tests.optimizer.problem import X, network, trained, values
+
+
+@pytest.fixture(autouse=True)
+def _switched_off():
+    yield
+    amp.init("float32")
+
+
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_each_operator_runs_in_its_own_precision(half):
+    net, x = network(), np.array(X)
+    net.hybridize()
+    exact = net(x).asnumpy()
+    amp.init(half)
+    with autograd.record():
+        y = net(x)
+        loss = gluon.loss.L2Loss()(y, np.zeros((8, 2)))
+    loss.backward()
+    classic = nd.dot(nd.array(X), nd.ones((3, 3)))
+    halves = [y, npx.relu(y), y * 2, y[0], classic]
+    full = [loss, npx.softmax(y), y.sum(), npx.activation(y, "softrelu"), classic + nd.array(X)]
+    assert {x.dtype.name for x in halves} == {half}
+    assert {x.dtype.name for x in (*full, net[0].weight.grad())} == {"float32"}
+    assert np.dot(x.astype("float64"), np.ones(3, "float64")).dtype == "float64"
+    assert_allclose(y.astype("float32").asnumpy(), exact, atol=0.05)
+
+
+def test_a_users_lists_come_before_the_defaults():
+    conditional = [("Activation", "act_type", ["relu"])]
+    amp.init("float16", ["tanh"], conditional, ["FullyConnected"])
+    x = np.array(X)
+    results = [np.tanh(x), npx.activation(x.astype("float16"), "relu"), network()(x)]
+    assert [y.dtype.name for y in results] == ["float16", "float32", "float32"]
+    with pytest.raises(MXNetError, match="FullyConected"):
+        amp.init(fp32_ops=["FullyConected"])
+    with pytest.raises(MXNetError, match="bfloat16"):
+        amp.init("int8")
+
+
+def test_the_old_path_is_the_same_module():
+    from mxnet.contrib.amp import amp as inner
+
+    assert not inner._amp_initialized
+    mx.contrib.amp.init()
+    assert inner._amp_initialized
+
+
+def scaled_step(net, trainer, spoil=1.0, unscale=False):
+    with autograd.record():
+        loss = net(np.array(X)) ** 2 * spoil
+        with amp.scale_loss(loss, trainer) as scaled:
+            autograd.backward(scaled)
+    if unscale:
+        amp.unscale(trainer)
+    trainer.step(len(X))
+
+
+@pytest.mark.parametrize("made", ["adam", optax.sgd(0.1, momentum=0.9)], ids=["adam", "optax"])
+def test_an_overflowing_step_is_skipped_without_a_read(made, counted):
+    net = network()
+    trainer = gluon.Trainer(net.collect_params(), made)
+    scaler = amp.init_trainer(trainer, amp.LossScaler(1024, scale_window=2))
+    scales = []
+    for step, spoil in enumerate([1.0, 1.0, 1.0, onp.inf, onp.nan, 1.0]):
+        before = values(net), trainer._updaters[0].get_states()
+        counted("fused_runs"), counted("stepwise_runs")
+        scaled_step(net, trainer, spoil)
+        assert counted("fused_runs") + counted("stepwise_runs") == 1
+        if step == 2:
+            assert_allclose(values(net), values(trained(made, steps=3)[0]), rtol=1e-5)
+        assert (values(net) == before[0]).all() == (spoil != 1)
+        assert (trainer._updaters[0].get_states() == before[1]) == (spoil != 1)
+        scales.append(scaler.loss_scale)
+    assert scales == [1024, 2048, 2048, 1024, 512, 512]
+    assert trainer.optimizer.num_update == 6
+
+
+def test_unscaled_gradients_are_true_and_the_scale_is_saved(tmp_path):
+    with mx.engine.naive():
+        net, trainer = trained("sgd", steps=0)
+        amp.init_trainer(trainer, amp.LossScaler(64))
+        scaled_step(net, trainer, unscale=True)
+        plain, _ = trained("sgd", steps=1)
+    assert_array_equal(net[0].weight.grad().asnumpy(), plain[0].weight.grad().asnumpy())
+    assert_array_equal(values(net), values(plain))
+    checkpoint.save(tmp_path / "run", net, trainer)
+    other = trained("sgd", steps=0)
+    with pytest.raises(MXNetError, match="init_trainer"):
+        checkpoint.load(tmp_path / "run", *other)
+    scaler = amp.init_trainer(other[1])
+    checkpoint.load(tmp_path / "run", *other)
+    assert scaler.loss_scale == 64
+
+
+def test_a_converted_block_is_a_copy_with_float32_at_its_edges():
+    net, x = network(), np.array(X)
+    exact = net(x).asnumpy()
+    converted = amp.convert_hybrid_block(
+        net, "bfloat16", excluded_sym_names=["1"], cast_optional_params=True
+    )
+    assert [layer.weight.data().dtype.name for layer in converted] == ["bfloat16", "float32"]
+    result = copy.deepcopy(converted)(x).asnumpy()
+    assert result.dtype == "float32"
+    assert 1e-4 < abs(result - exact).max() < 0.05
+    assert_array_equal(net(x).asnumpy(), exact)
+    untouched = amp.convert_hybrid_block(net, excluded_sym_names=["0", "1"])
+    assert_allclose(untouched(x).asnumpy(), exact, rtol=1e-5)
+
+
+def test_positions_and_lengths_are_never_rounded():
+    net = nn.HybridSequential()
+    net.add(nn.Embedding(600, 1))
+    net.initialize()
+    net[0].weight.set_data(np.arange(600).reshape(600, 1))
+    amp.init("bfloat16")
+    masked = npx.sequence_mask(np.ones((300, 1), "bfloat16"), np.array([257.0]), True)
+    assert (net(np.array([599.0])).item(), masked.sum().item()) == (599, 257)
+
+
+def test_the_demos_net_learns_as_well_in_bfloat16():
+    training_set, test_set = demo.load_digits()
+    accuracies = []
+    for dtype in ("float32", "bfloat16"):
+        amp.init(dtype)
+        mx.random.seed(0), onp.random.seed(0)
+        net = demo.ConvNet()
+        net.initialize(mx.init.Xavier())
+        net.hybridize()
+        demo.train(net, training_set, epochs=6)
+        scores, accuracy = demo.predict(net, test_set)
+        assert scores.dtype.name == dtype
+        accuracies.append(accuracy)
+    assert accuracies[0] > 0.97
+    assert abs(accuracies[0] - accuracies[1]) <= 0.01

@@ -1,0 +1,151 @@
+"""JAX functions as operators, and blocks as JAX functions."""
+
+import jax
+import jax.numpy as jnp
+import numpy as onp
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gluonish as mx
+from gluonish import MXNetError, autograd, gluon, nd, np
+from gluonish.gluon import nn
+from gluonish.interop import as_operator
+from tests.optimizer.problem import X, network
+
+
+@as_operator
+def scaled_sine(pair, factor, *, axis):
+    wave = factor * jnp.sin(pair["x"]) + jnp.zeros(3)
+    return {"sum": wave.sum(axis), "picked": pair["x"][pair["rows"]]}
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_a_jax_function_is_a_differentiable_operator(hybridize):
+    block = nn.HybridLambda(lambda x, rows: scaled_sine({"x": x, "rows": rows}, 2.0, axis=[1]))
+    block.hybridize(hybridize)
+    x = np.array(X)
+    x.attach_grad()
+    with autograd.record():
+        result = block(x, np.array([1], "int64"))
+    autograd.backward([result["sum"], result["picked"]])
+    assert result["sum"].dtype == "float32"
+    assert_allclose(result["sum"].asnumpy(), 2 * onp.sin(X).sum(1), rtol=1e-5)
+    assert_allclose(x.grad.asnumpy(), 2 * onp.cos(X) + (onp.arange(8) == 1)[:, None], rtol=1e-5)
+
+
+def test_an_operator_keeps_classes_dtypes_and_its_own_derivative():
+    @jax.custom_vjp
+    def reverse(x):
+        return x
+
+    reverse.defvjp(lambda x: (x, None), lambda _, grad: (-grad,))
+    operator = as_operator(lambda x, factor: reverse(x) * factor)
+    for dtype in ("float16", "float64"):
+        x = nd.ones(2, dtype=dtype)
+        x.attach_grad()
+        with autograd.record():
+            y = operator(x, 1 / 3)
+        y.backward()
+        assert (type(y), y.dtype) == (nd.NDArray, dtype)
+        assert_array_equal(x.grad.asnumpy(), onp.array(-1 / 3, dtype))
+
+
+def test_an_operator_may_draw_and_know_the_mode():
+    @as_operator(random=True, modal=True)
+    def noisy(x, *, key, training):
+        return x + jax.random.normal(key, x.shape) if training else x
+
+    def draws():
+        mx.random.seed(3)
+        with autograd.train_mode():
+            return [noisy(np.zeros(())).item() for _ in range(2)]
+
+    assert draws() == draws()
+    assert len({*draws(), noisy(np.zeros(())).item(), 0}) == 3
+
+
+def test_values_that_must_be_static_or_traced_are_named():
+    with pytest.raises(MXNetError, match="by keyword"):
+        as_operator(lambda x, flag: x if flag else -x)(np.ones(2), True)
+    with pytest.raises(MXNetError, match="by position"):
+        as_operator(lambda x, y: x + y)(np.ones(2), y=np.ones(2))
+
+
+def with_state():
+    net = nn.HybridSequential()
+    net.add(network(), nn.BatchNorm(in_channels=2))
+    net[1].initialize()
+    return net
+
+
+def test_a_pure_function_gives_the_blocks_outputs_gradients_and_state():
+    net = with_state()
+    apply, params, state = net.functional()
+    assert list(state) == ["1.running_mean", "1.running_var"]
+
+    def loss(params):
+        output, new_state = apply(params, state, X, training=True)
+        return jnp.sum(output**3), new_state
+
+    (value, new_state), grads = jax.jit(jax.value_and_grad(loss, has_aux=True))(params)
+    assert_array_equal(net[1].running_mean.data().asnumpy(), 0)
+    with autograd.record():
+        wanted = (net(np.array(X)) ** 3).sum()
+    wanted.backward()
+    assert_allclose(value, wanted.item(), rtol=1e-4)
+    for name, parameter in net.collect_params().items():
+        ours, theirs = (new_state, parameter.data()) if name in state else (grads, parameter.grad())
+        assert_allclose(ours[name], theirs.asnumpy(), rtol=1e-4, atol=1e-4, err_msg=name)
+
+
+def test_a_pure_function_maps_over_samples_and_outlives_training():
+    net = network()
+    apply, params, state = net.functional()
+    wanted = net(np.array(X)).asnumpy()
+    trainer = gluon.Trainer(net.collect_params(), "sgd")
+    for _ in range(4):
+        with autograd.record():
+            loss = net(np.array(X))
+        loss.backward()
+        trainer.step(1)
+    each = jax.vmap(lambda x: apply(params, state, x[None])[0][0])
+    assert_allclose(each(X), wanted, rtol=1e-5, atol=1e-6)
+
+
+class Noisy(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.dropout, self.offset = nn.Dropout(0.5), np.arange(50) * 1.0
+
+    def forward(self, x, *, twice):
+        first = self.dropout(x + np.array([1.0]))
+        return [first, self.dropout(x + 1) + 0 * self.offset] if twice else first
+
+
+def test_a_pure_functions_draws_depend_on_the_key_alone():
+    apply, params, state = Noisy().functional()
+
+    @jax.jit
+    def draw(key):
+        return apply(params, state, jnp.zeros(50), key=key, training=True, twice=True)[0]
+
+    first, second = draw(jax.random.key(0))
+    assert set(first.tolist()) == {0, 2}
+    assert (first != second).any()
+    assert (first != draw(jax.random.key(1))[0]).any()
+    assert_array_equal(first, draw(jax.random.PRNGKey(0))[0])
+    assert_array_equal(apply(params, state, jnp.zeros(50), twice=False)[0], 1)
+    with pytest.raises(MXNetError, match="needs a key"):
+        apply(params, state, jnp.zeros(50), training=True, twice=False)
+
+
+def test_a_pure_function_names_what_does_not_fit():
+    apply, params, state = with_state().functional()
+    with pytest.raises(MXNetError, match=r"1\.running_mean does not fit"):
+        apply(params, {}, X)
+    with pytest.raises(MXNetError, match=r"0\.0 \(Dense\)"):
+        apply(params, state, X[:, :2])
+    waiting = nn.Dense(2)
+    waiting.initialize()
+    with pytest.raises(MXNetError, match="one batch"):
+        waiting.functional()
