@@ -48,9 +48,11 @@ PLANNED = {
 }
 # Why the other missing names are missing. They count against the total.
 REASONS = {
-    "Both MXNets only raise, since NumPy dropped these.": "mirr npv pmt ppmt pv rate",
     "Graph sampling for DGL, which no longer supports MXNet.": "dgl_* edge_id",
 }
+
+# Functions that tell the two orders of their arguments apart when they are called.
+REORDERED_AT_THE_CALL = {"sometrue"}
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
@@ -135,6 +137,7 @@ class Namespace:
             # Where the two orders conflict, ours follows the dialect, which no signature shows.
             agree = all(a == b for a, b in zip(order(new), order(old), strict=False))
             problems = mismatches(new, ours[name]["parameters"], True)
+            agree = agree and name not in REORDERED_AT_THE_CALL
             problems += mismatches(old, ours[name]["parameters"], agree)
             if problems:
                 self.mismatched[name] = list(dict.fromkeys(problems))

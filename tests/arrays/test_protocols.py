@@ -73,13 +73,17 @@ def test_iteration_sees_writes_made_on_the_way(face):
     assert seen[:5] == [0, 1, 2, 3, 0]
 
 
-def test_long_iteration_is_differentiable():
-    x = np.arange(130)
+def test_long_iteration_is_differentiable(face, dialect):
+    x = face.arange(300)
     x.attach_grad()
     with autograd.record():
-        last = list(x)[-1] ** 2
-    last.backward()
-    assert x.grad.tolist() == [0] * 129 + [258]
+        elements = list(x)
+        y = elements[1] * elements[-1]
+    y.backward()
+    assert elements[1].shape == x[1].shape
+    assert x.grad.tolist() == [0, 299] + [0] * 297 + [1]
+    elements[-2] *= 0  # they are views
+    assert x[-2].item() == 0
 
 
 def test_what_numpy_gets_cannot_change_the_array(face):

@@ -11,7 +11,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from gluonish._arrays import interchange, subscripts
+from gluonish._arrays import interchange, iteration, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
@@ -39,8 +39,6 @@ from gluonish._formats import array_list
 from gluonish._ops import creation
 
 GRAD_REQS = ("write", "add", "null")
-# From this length on, computing an array at once costs less than deferring a slice for each row.
-_LONG_ITERATION = 128
 
 
 def filled(kind: type[Any], shape: Shape, value: Any, dtype: np.dtype, device: Device) -> Any:
@@ -339,29 +337,9 @@ class BaseArray(Operators):
         return shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        length, state = len(self), thread.state
-        is_dense = self._value is not None or self._view is not None
-        if is_dense and state.capture is None and self.device.device_type.startswith("cpu"):
-            is_ready = self._read().data is not None and not state.recording
-            if is_ready or length >= _LONG_ITERATION:
-                return self._rows_in_numpy()
-        return map(self.__getitem__, range(length))
-
-    def _rows_in_numpy(self) -> Iterator[Self]:
-        """The views ``self[i]``, cut from the computed data with no operator at all."""
-        own, state, whole = self._type, thread.state, self._read()
-        row_type = array_type(own.shape[1:] or self._element_shape(), own.dtype, own.device)
-        rows = None
-        for i in range(own.shape[0]):
-            if self._read() is not whole or state.capture or (state.recording and whole.is_tracked):
-                yield self[i]
-                continue
-            if rows is None:
-                whole.shared = True
-                rows = whole.to_numpy().reshape(own.shape[0], *row_type.shape)
-            value = Value(row_type, rows[i, ...])
-            value.shared = True
-            yield as_view(wrap(type(self), value), self, i * row_type.size)
+        if self._value is None and self._view is None:
+            return map(self.__getitem__, range(len(self)))
+        return iteration.rows(self, len(self), self._element_shape())
 
     def __contains__(self, value: Any) -> bool:
         matches = self == value

@@ -128,8 +128,8 @@ def foreach(
         if element_shape:
             sequences = [x if x.ndim > 1 else x[:, None] for x in sequences]
         current = init_states
-        for i in range(length):
-            returned = body(_rebuild(data_structure, [x[i] for x in sequences]), current)
+        for slices in zip(*sequences, strict=True):
+            returned = body(_rebuild(data_structure, slices), current)
             steps.keep(returned)
             current = returned[1]
         return steps.stacked(stack), _as_lists(current)
