@@ -2,7 +2,7 @@
 
 from gluonish.gluon.data import batchify, dataloader, dataset, sampler, vision
 from gluonish.gluon.data.dataloader import DataLoader
-from gluonish.gluon.data.dataset import ArrayDataset, Dataset, SimpleDataset
+from gluonish.gluon.data.dataset import ArrayDataset, Dataset, RecordFileDataset, SimpleDataset
 from gluonish.gluon.data.sampler import (
     BatchSampler,
     BucketSampler,
@@ -22,6 +22,7 @@ __all__ = [
     "FilterSampler",
     "IntervalSampler",
     "RandomSampler",
+    "RecordFileDataset",
     "Sampler",
     "SequentialSampler",
     "SimpleDataset",

@@ -15,7 +15,7 @@ from gluonish._core.array import Array, default_kind
 
 # From indices to the stacked samples: one array, or a tuple with one for each field.
 Gatherer = Callable[[np.ndarray], Any]
-# From stacked samples to their stacked results. Samples of different sizes come as a list.
+# From stacked samples to their stacked results. It may raise, to ask for the slower path.
 BatchForm = Callable[[Any], Any]
 
 

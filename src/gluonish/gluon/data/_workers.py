@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import pickle
-import queue
 import random
-import threading
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -18,53 +15,29 @@ from gluonish._core import dialect, rng
 from gluonish._core.device import Device
 from gluonish._core.errors import MXNetError, missing_extra
 from gluonish._core.state import on_host
+from gluonish._core.threads import ThreadPool
 from gluonish.gluon.data._batches import BatchMaker, SampleFailure, moved
-
-# How long to wait for a thread to finish its sample. Python cannot stop one that is stuck.
-_GRACE_SECONDS = 5.0
 
 
 class Threads:
-    """The worker threads of one epoch. They are daemons, so a stuck one cannot block the exit."""
+    """The worker threads of one epoch."""
 
     def __init__(self, make: BatchMaker, count: int, device: Device | None) -> None:
-        self._make, self._device = make, device
-        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._threads = [
-            threading.Thread(target=self._work, name=f"gluonish-loader-{i}", daemon=True)
-            for i in range(count)
-        ]
-        for worker in self._threads:
-            worker.start()
+        self._make, self._device, self._pool = make, device, ThreadPool(count)
 
-    def _work(self) -> None:
-        while (job := self._jobs.get()) is not None and not self._make.stopped.is_set():
-            future, indices, seed = job
-            try:
-                with on_host():
-                    future.set_result(moved(self._make(indices, seed), self._device))
-            except Exception as error:
-                future.set_exception(error)
-            except BaseException as error:
-                future.set_exception(MXNetError("a loader worker died.", got=repr(error)))
-            del job, future
+    def _work(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Any:
+        with on_host():
+            return moved(self._make(indices, seed), self._device)
 
     def submit(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._jobs.put((future, indices, seed))
-        return future
+        return self._pool.submit(self._work, indices, seed)
 
     def receive(self, future: Future[Any]) -> Any:
         return future.result()
 
     def close(self, wait: bool = True) -> None:
         self._make.stopped.set()
-        for _ in self._threads:
-            self._jobs.put(None)
-        deadline = time.monotonic() + (_GRACE_SECONDS if wait else 0.1)
-        for worker in self._threads:
-            if worker is not threading.current_thread():
-                worker.join(max(deadline - time.monotonic(), 0))
+        self._pool.close(wait)
 
 
 class Processes:

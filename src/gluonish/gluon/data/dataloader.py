@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import concurrent.futures
 import itertools
 import multiprocessing
@@ -15,6 +14,7 @@ from gluonish._core.device import CPU, Device, physical, resolve
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.state import scope
+from gluonish._core.threads import started_ahead
 from gluonish.gluon.data import batchify
 from gluonish.gluon.data._batches import BatchMaker, SampleFailure, explained, moved
 from gluonish.gluon.data._workers import Processes, Threads
@@ -155,15 +155,10 @@ class DataLoader:
 
     def _ahead(self, workers: Threads | Processes, jobs: Iterator[_Job]) -> Iterator[Any]:
         """The workers' batches in order. However the epoch ends, the workers are dealt with."""
-        pending: collections.deque[Any] = collections.deque()
+        submitted = ((indices, workers.submit(indices, seed)) for indices, seed in jobs)
         keep = stuck = False
         try:
-            while True:
-                for indices, seed in itertools.islice(jobs, self._prefetch + 1 - len(pending)):
-                    pending.append((indices, workers.submit(indices, seed)))
-                if not pending:
-                    break
-                indices, future = pending.popleft()
+            for indices, future in started_ahead(submitted, self._prefetch):
                 if stuck := not concurrent.futures.wait([future], self._timeout).done:
                     raise _Timeout(
                         f"the loader's workers made no batch in {self._timeout} seconds.",

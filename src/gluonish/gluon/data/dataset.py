@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,11 +11,14 @@ import numpy as np
 
 from gluonish._core.array import Array, adopt
 from gluonish._core.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
+from gluonish._core.files import PathLike
 from gluonish._core.state import on_host, thread
+from gluonish._formats import records
 from gluonish.gluon.data._whole import BatchForm, Gatherer, batch_form, gatherer
 from gluonish.gluon.data.sampler import FilterSampler, Sampler
+from gluonish.recordio import MXIndexedRecordIO
 
-__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:
@@ -138,6 +143,34 @@ def _by_position(data: Any) -> Any:
     return data.asnumpy() if hasattr(data, "asnumpy") and data.ndim == 1 else data
 
 
+class RecordFileDataset(Dataset):
+    """The records of a ``.rec`` file, as bytes, in the order of the ``.idx`` file beside it.
+
+    Without such a file, the records are found by walking through them once.
+    """
+
+    def __init__(self, filename: PathLike) -> None:
+        index = records.index_beside(filename)
+        self.filename = os.fspath(filename)
+        self.idx_file = os.fspath(index or os.path.splitext(filename)[0] + ".idx")
+        self._reader = records.Reader(filename)
+        self._offsets = self._reader.offsets(index)
+
+    @functools.cached_property
+    def _record(self) -> MXIndexedRecordIO:
+        """For subclasses that read by key, as they could in MXNet."""
+        return MXIndexedRecordIO(self.idx_file, self.filename, "r")
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._reader.read(int(self._offsets[idx]))[0]
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def _origin(self, idx: int) -> str:
+        return self._reader.describe(self._offsets[idx])
+
+
 class _SampledDataset(Dataset):
     def __init__(self, dataset: Dataset, indices: Iterable[int]) -> None:
         self._dataset = dataset
@@ -178,8 +211,11 @@ class _LazyTransformDataset(Dataset):
 
         def transformed(indices: np.ndarray) -> Any:
             batch = gather(indices)
-            # Built-in transforms pass any further fields through.
-            return (transform(batch[0]), *batch[1:]) if type(batch) is tuple else transform(batch)
+            if type(batch) is not tuple:
+                return transform(batch)
+            if type(self._fn) is not _TransformFirstClosure:
+                raise NotImplementedError("a batch form takes one field")
+            return (transform(batch[0]), *batch[1:])
 
         return transformed
 

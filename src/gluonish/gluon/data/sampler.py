@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from gluonish._core import rng
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish.io._base import positive
 
 __all__ = [
     "BatchSampler",
@@ -21,12 +21,6 @@ __all__ = [
     "Sampler",
     "SequentialSampler",
 ]
-
-
-def _positive(name: str, value: Any) -> int:
-    if not hasattr(value, "__index__") or value < 1:
-        raise MXNetValueError(f"bad {name}.", expected="a positive integer", got=repr(value))
-    return operator.index(value)
 
 
 class Sampler:
@@ -82,7 +76,7 @@ class IntervalSampler(Sampler):
     """Every ``interval``-th index from 0; with ``rollover``, then those from 1, and so on."""
 
     def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
-        if _positive("interval", interval) > length:
+        if positive("interval", interval) > length:
             raise MXNetAssertionError("bad interval.", expected=f"at most {length}", got=interval)
         starts = range(interval if rollover else 1)
         self._runs = [range(start, length, interval) for start in starts]
@@ -103,7 +97,7 @@ class BatchSampler(Sampler):
 
     def __init__(self, sampler: Iterable[int], batch_size: int, last_batch: str = "keep") -> None:
         self._sampler: Any = sampler
-        self._batch_size = _positive("batch_size", batch_size)
+        self._batch_size = positive("batch_size", batch_size)
         self._last_batch = check_choice("last_batch", last_batch, ("keep", "discard", "rollover"))
         self._prev: list[int] = []
 
@@ -150,7 +144,7 @@ class BucketSampler(Sampler):
                 "bad lengths.", expected="one integer for each sample", got=f"shape {sizes.shape}"
             )
         if bounds is None:
-            shares = np.linspace(0, 1, _positive("num_buckets", num_buckets) + 1)[1:]
+            shares = np.linspace(0, 1, positive("num_buckets", num_buckets) + 1)[1:]
             bounds = np.quantile(sizes, shares, method="inverted_cdf").tolist()
         self.bounds: tuple[int, ...] = tuple(sorted(set(map(int, bounds))))
         if sizes.max() > max(self.bounds, default=-1):
@@ -161,7 +155,7 @@ class BucketSampler(Sampler):
             )
         bucket = np.searchsorted(self.bounds, sizes)
         self._buckets = [np.flatnonzero(bucket == i) for i in range(len(self.bounds))]
-        self._batch_size, self._shuffle = _positive("batch_size", batch_size), shuffle
+        self._batch_size, self._shuffle = positive("batch_size", batch_size), shuffle
         self._last_batch = check_choice("last_batch", last_batch, ("keep", "discard"))
 
     def _batched(self, indices: Iterable[int]) -> BatchSampler:

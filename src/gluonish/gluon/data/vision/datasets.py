@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,15 +12,29 @@ import numpy as np
 
 from gluonish._core.array import adopt
 from gluonish._core.device import CPU
+from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.files import PathLike, data_dir
-from gluonish._formats import idx
-from gluonish.gluon._download import DownloadError, download, repo_file_url
+from gluonish._formats import cifar, idx, image_list, pictures
+from gluonish._formats.text import MissingFileError
+from gluonish.gluon._download import DownloadError, download, repo_file_url, unpack
 from gluonish.gluon.data._whole import Gatherer, gatherer
-from gluonish.gluon.data.dataset import Dataset, _row
+from gluonish.gluon.data.dataset import Dataset, RecordFileDataset, _row
 
-__all__ = ["MNIST", "FashionMNIST"]
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
+    "FashionMNIST",
+    "ImageFolderDataset",
+    "ImageListDataset",
+    "ImageRecordDataset",
+]
 
 _Transform = Callable[[Any, Any], Any] | None
+
+
+def _sample(image: Any, label: Any, transform: _Transform) -> Any:
+    return (image, label) if transform is None else transform(image, label)
 
 
 class _DownloadedDataset(Dataset):
@@ -51,8 +67,7 @@ class _DownloadedDataset(Dataset):
             ) from None
 
     def __getitem__(self, idx: Any) -> Any:
-        sample = _row(self._data, idx), self._label[idx]
-        return sample if self._transform is None else self._transform(*sample)
+        return _sample(_row(self._data, idx), self._label[idx], self._transform)
 
     def __len__(self) -> int:
         return len(self._label)
@@ -116,3 +131,171 @@ class FashionMNIST(MNIST):
         "t10k-images-idx3-ubyte": "626ed6a7c06dd17c0eec72fa3be1740f146a2863",
         "t10k-labels-idx1-ubyte": "17f9ab60e7257a1620f4ad76bbbaf857c3920701",
     }
+
+
+class CIFAR10(_DownloadedDataset):
+    """Krizhevsky's small photographs of ten classes: uint8 images of (32, 32, 3), int32 labels.
+
+    Args:
+        root: the folder of the binary version's ``.bin`` files or archive; by default
+            ``datasets/cifar10`` under ``MXNET_HOME``. If they are not there, they are downloaded.
+        train: the 50,000 training images, or else the 10,000 test images.
+        transform: a function of ``(image, label)`` to apply to each sample.
+    """
+
+    _namespace = "cifar10"
+    _archive = "cifar-10-binary.tar.gz", "fab780a1e191a7eda0f345501ccd62d20f7ed891"
+    _unpacked = "cifar-10-batches-bin"  # the folder that unpacking by hand makes
+    _train_files: tuple[str, ...] = tuple(f"data_batch_{i}.bin" for i in range(1, 6))
+    _test_files = ("test_batch.bin",)
+    _labels, _chosen_label = 1, 0
+
+    def __init__(
+        self, root: PathLike | None = None, train: bool = True, transform: _Transform = None
+    ) -> None:
+        self._train = train
+        super().__init__(root, transform)
+
+    def _find(self) -> list[Path]:
+        names = self._train_files if self._train else self._test_files
+        for folder in (Path(self._root), Path(self._root, self._unpacked)):
+            if all(map(Path.is_file, paths := [folder / name for name in names])):
+                return paths
+        return []
+
+    def _get_data(self) -> None:
+        archive = Path(self._root, self._archive[0])
+        if not self._find():
+            if not archive.is_file():
+                self._download(dict([self._archive]))
+            unpack(archive, self._train_files + self._test_files, archive.parent)
+        if not (paths := self._find()):
+            raise MXNetError(f"{archive} lacks CIFAR's .bin files.", fix="delete it and try again")
+        images, labels = zip(*(cifar.read(path, self._labels) for path in paths), strict=True)
+        self._data = adopt(np.ascontiguousarray(np.concatenate(images)), CPU)
+        self._label = np.concatenate(labels)[:, self._chosen_label].astype(np.int32)
+
+
+class CIFAR100(CIFAR10):
+    """Like ``CIFAR10``, with 20 coarse classes or, with ``fine_label``, 100 fine ones.
+
+    The default ``root`` is ``datasets/cifar100`` under ``MXNET_HOME``.
+    """
+
+    _namespace = "cifar100"
+    _archive = "cifar-100-binary.tar.gz", "a0bb982c76b83111308126cc779a992fa506b90b"
+    _unpacked = "cifar-100-binary"
+    _train_files, _test_files = ("train.bin",), ("test.bin",)
+    _labels = 2
+
+    def __init__(
+        self,
+        root: PathLike | None = None,
+        fine_label: bool = False,
+        train: bool = True,
+        transform: _Transform = None,
+    ) -> None:
+        self._chosen_label = int(bool(fine_label))
+        super().__init__(root, train, transform)
+
+
+class ImageRecordDataset(RecordFileDataset):
+    """The images and labels of a ``.rec`` file: in colour if ``flag`` is 1, and grey if it is 0."""
+
+    def __init__(self, filename: PathLike, flag: int = 1, transform: _Transform = None) -> None:
+        super().__init__(filename)
+        self._flag, self._transform = flag, transform
+
+    def __getitem__(self, idx: Any) -> Any:
+        header, data = self._reader.unpacked(int(self._offsets[idx]))
+        pixels = pictures.decode(data, self._flag, f"the image in {self._origin(idx)}")
+        return _sample(adopt(pixels, CPU), header.label, self._transform)
+
+
+def _listing(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not pictures.is_clutter(entry.name)]
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+class ImageFolderDataset(Dataset):
+    """Pictures kept as ``root/class/picture.jpg``: in colour if ``flag`` is 1, and grey if it is 0.
+
+    Attributes:
+        synsets: the names of the classes, sorted. A label is a position in this list.
+        items: the path and label of each picture.
+    """
+
+    def __init__(self, root: PathLike, flag: int = 1, transform: _Transform = None) -> None:
+        self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
+        if not os.path.isdir(self._root):
+            raise MissingFileError(f"there is no folder {root}.")
+        self._list_images(self._root)
+
+    def _list_images(self, root: str) -> None:
+        self.synsets: list[str] = []
+        self.items: list[tuple[str, int]] = []
+        ignored = []
+        for folder in _listing(root):
+            if not folder.is_dir():
+                ignored.append(folder.path)
+                continue
+            for entry in _listing(folder.path):
+                if pictures.is_picture(entry.name) and not entry.is_dir():
+                    self.items.append((entry.path, len(self.synsets)))
+                else:
+                    ignored.append(entry.path)
+            self.synsets.append(folder.name)
+        if not self.items:
+            raise MXNetValueError(
+                f"{root} has no pictures in class folders.",
+                expected=f"paths such as {os.path.join(root, 'cat', '1.jpg')}",
+                got=f"paths such as {ignored[0]}" if ignored else "no files",
+            )
+        if ignored:
+            warnings.warn(
+                f"ignoring {len(ignored)} path(s) that are not pictures in class folders, "
+                f"such as {ignored[0]}",
+                stacklevel=3,
+            )
+
+    def __getitem__(self, idx: Any) -> Any:
+        path, label = self.items[idx]
+        return _sample(adopt(pictures.read(path, self._flag), CPU), label, self._transform)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def _origin(self, idx: int) -> str:
+        return self.items[idx][0]
+
+
+class ImageListDataset(Dataset):
+    """Pictures under ``root`` that a list names, each with a float32 vector of labels.
+
+    Args:
+        imglist: a ``.lst`` file, whose path also starts at ``root``, or ``[label(s), path]`` items.
+        flag: 1 for colour, 0 for grey.
+    """
+
+    def __init__(
+        self, root: PathLike = ".", imglist: PathLike | Sequence[Any] | None = None, flag: int = 1
+    ) -> None:
+        if imglist is None:
+            raise MXNetValueError("ImageListDataset needs imglist=.")
+        self._root, self._flag = os.path.expanduser(root), flag
+        if isinstance(imglist, str | os.PathLike):
+            entries = image_list.read(os.path.join(self._root, os.path.expanduser(imglist)))
+        else:
+            entries = image_list.given(imglist)
+        self._entries = list(entries.values())
+
+    def __getitem__(self, idx: Any) -> Any:
+        labels = np.array(self._entries[idx].labels, np.float32)
+        return adopt(pictures.read(self._origin(idx), self._flag), CPU), adopt(labels, CPU)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def _origin(self, idx: int) -> str:
+        return image_list.located(self._root, self._entries[idx].path)

@@ -1,26 +1,415 @@
-"""Transforms of images, as blocks."""
+"""Transforms of images, as blocks.
+
+Images are (height, width, channels) before ``ToTensor``, and (channels, height, width) after it.
+Sizes are (width, height). A transform also takes a batch, and passes further arguments through.
+In a dataset it runs in NumPy; in a network it can be hybridized and differentiated.
+
+``interpolation`` is 0 for nearest, 1 linear, 2 cubic, 3 area, 4 Lanczos, or 9 to choose by the sizes.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gluonish._core.array import adopt
-from gluonish.gluon.block import Block
+from gluonish._arrays.images import apply, as_image, is_plain, like, plain
+from gluonish._core import rng
+from gluonish._core.array import invoke
+from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.registry import Op
+from gluonish._core.state import thread
+from gluonish._ops.image import color, geometry
+from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.data._whole import BatchForm, batch_form
+from gluonish.gluon.nn import HybridSequential, Sequential
 
-__all__ = ["ToTensor"]
+__all__ = [
+    "Cast",
+    "CenterCrop",
+    "Compose",
+    "CropResize",
+    "HybridCompose",
+    "HybridRandomApply",
+    "Normalize",
+    "RandomApply",
+    "RandomBrightness",
+    "RandomColorJitter",
+    "RandomContrast",
+    "RandomCrop",
+    "RandomFlipLeftRight",
+    "RandomFlipTopBottom",
+    "RandomGray",
+    "RandomHue",
+    "RandomLighting",
+    "RandomResizedCrop",
+    "RandomRotation",
+    "RandomSaturation",
+    "Resize",
+    "Rotate",
+    "ToTensor",
+]
+
+_Size = int | Sequence[int]
 
 
-def _to_tensor(x: np.ndarray) -> np.ndarray:
-    return np.divide(np.moveaxis(x, -1, -3), np.float32(255), dtype=np.float32, order="C")
+def _with_rest(x: Any, rest: tuple[Any, ...]) -> Any:
+    return (x, *rest) if rest else x
 
 
-class ToTensor(Block):
+def _width_and_height(size: _Size) -> dict[str, int]:
+    sides = np.ravel(size).tolist()
+    if len(sides) not in (1, 2) or min(sides) < 1:
+        raise MXNetValueError("bad size.", expected="one side, or (width, height)", got=size)
+    return {"width": sides[0], "height": sides[-1]}
+
+
+def _probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise MXNetValueError("bad probability.", expected="a number from 0 to 1", got=p)
+    return p
+
+
+class _Operators(HybridBlock):
+    """A transform that is a fixed sequence of image operators."""
+
+    # How many samples to transform at a time, where a whole batch would not stay in the cache.
+    _at_a_time: ClassVar[int | None] = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps: list[tuple[Op, tuple[float, ...], dict[str, Any]]] = []
+
+    def _then(self, op: Op, /, *numbers: float, **attrs: Any) -> None:
+        self._steps.append((op, numbers, {name: plain(value) for name, value in attrs.items()}))
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        for op, numbers, attrs in self._steps:
+            x = apply(op, x, *numbers, **attrs)
+        return _with_rest(x, args)
+
+    def _batch_form(self) -> BatchForm:
+        return self._on_batch
+
+    def _on_batch(self, batch: np.ndarray) -> np.ndarray:
+        if batch.ndim != 4:
+            raise ValueError("the samples are not single images")
+        for op, numbers, attrs in self._steps:
+            if op.draws(attrs):
+                key = rng.host_generator()
+                batch = np.array([op(x, *numbers, **attrs, key=key) for x in batch], order="C")
+            elif self._at_a_time:
+                parts = np.split(batch, range(self._at_a_time, len(batch), self._at_a_time))
+                batch = np.concatenate([op(part, *numbers, **attrs) for part in parts])
+            else:
+                batch = op(batch, *numbers, **attrs)
+        return batch
+
+    def __repr__(self) -> str:
+        shown = [repr(number) for _, numbers, _ in self._steps for number in numbers]
+        shown += [f"{name}={value}" for *_, attrs in self._steps for name, value in attrs.items()]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class _Function(Block):
+    """A plain function among the blocks of a ``Compose``. It sees the image alone."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self._function = function
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return _with_rest(self._function(x), args)
+
+
+def _blocks(transforms: Any) -> Iterable[Block]:
+    for step in [transforms] if callable(transforms) else transforms:
+        is_function = callable(step) and not isinstance(step, Block | type)
+        yield _Function(step) if is_function else step
+
+
+def _chained(blocks: Iterable[Block]) -> BatchForm | None:
+    forms: list[Any] = list(map(batch_form, blocks))
+    return (lambda batch: functools.reduce(lambda x, f: f(x), forms, batch)) if all(forms) else None
+
+
+class Compose(Sequential):
+    """Transforms, or plain functions of an image, one after another."""
+
+    def __init__(self, transforms: Iterable[Any] = ()) -> None:
+        super().__init__()
+        self.add(*_blocks(transforms))
+
+    def _batch_form(self) -> BatchForm | None:
+        return _chained(self._children.values())
+
+
+class HybridCompose(HybridSequential):
+    """``Compose`` as a hybrid block."""
+
+    def __init__(self, transforms: Iterable[Any] = ()) -> None:
+        super().__init__()
+        self.add(*_blocks(transforms))
+
+    def _batch_form(self) -> BatchForm | None:
+        return _chained(self._children.values())
+
+
+def _sometimes(transform: Callable[..., Any], p: float, x: Any, args: tuple[Any, ...]) -> Any:
+    if thread.state.capture is not None:
+        return _with_rest(invoke(geometry.random_choice, transform(x), x, p=p), args)
+    return transform(x, *args) if rng.host_generator().random() < p else _with_rest(x, args)
+
+
+class RandomApply(Sequential):
+    """A transform, or a list of them, applied with probability ``p``."""
+
+    def __init__(self, transforms: Any = (), p: float = 0.5) -> None:
+        super().__init__()
+        self.add(*_blocks(transforms))
+        self.p = _probability(p)
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return _sometimes(super().forward, self.p, x, args)
+
+
+class HybridRandomApply(RandomApply, HybridSequential):
+    """``RandomApply`` as a hybrid block. Hybridized, the transform must keep shape and dtype."""
+
+
+class Cast(HybridBlock):
+    """Converts each of its inputs to ``dtype``."""
+
+    def __init__(self, dtype: DTypeLike = "float32") -> None:
+        super().__init__()
+        self._dtype = as_dtype(dtype)
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        x, *rest = map(self._converted, (x, *args))
+        return _with_rest(x, tuple(rest))
+
+    def _converted(self, x: Any) -> Any:
+        x = as_image(np.asarray(x) if np.isscalar(x) else x)
+        return like(x._host().astype(self._dtype), x) if is_plain(x) else x.astype(self._dtype)
+
+    def _batch_form(self) -> BatchForm:
+        return lambda batch: batch.astype(self._dtype)
+
+
+class ToTensor(_Operators):
     """From (height, width, channels) in 0 to 255, to float32 (channels, height, width) in 0 to 1."""
 
-    def forward(self, x: Any) -> Any:
-        return adopt(_to_tensor(x._host()), x.device, type(x))
+    def __init__(self) -> None:
+        super().__init__()
+        self._then(color.to_tensor)
 
-    def _batch_form(self) -> Any:
-        return _to_tensor
+
+class Normalize(_Operators):
+    """``(x - mean) / std`` after ``ToTensor``, with one value or one for each channel."""
+
+    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+        super().__init__()
+        self._then(color.normalize, mean=mean, std=std)
+
+
+class Resize(_Operators):
+    """Resizes to ``size``. One number is both sides, or with ``keep_ratio`` the shorter."""
+
+    _at_a_time = 16
+
+    def __init__(self, size: _Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
+        super().__init__()
+        _width_and_height(size)
+        self._then(geometry.resize, size=size, keep_ratio=keep_ratio, interp=interpolation)
+
+
+class CenterCrop(_Operators):
+    """The middle of the image. An image that is too small is cropped in proportion and enlarged."""
+
+    def __init__(self, size: _Size, interpolation: int = 1) -> None:
+        super().__init__()
+        self._then(geometry.center_crop, **_width_and_height(size), interp=interpolation)
+
+
+class CropResize(_Operators):
+    """The part whose top left corner is at ``(x, y)``, resized to ``size`` if that is given."""
+
+    def __init__(
+        self,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        size: _Size | None = None,
+        interpolation: int | None = None,
+    ) -> None:
+        super().__init__()
+        self._then(geometry.crop, x=x, y=y, width=width, height=height)
+        if size is not None:
+            self._then(
+                geometry.resize, size=size, interp=1 if interpolation is None else interpolation
+            )
+
+
+class RandomCrop(_Operators):
+    """A part at a random place, after padding by ``pad``: one width, or (top, bottom, left, right)."""
+
+    def __init__(
+        self, size: _Size, pad: _Size | None = None, pad_value: float = 0, interpolation: int = 1
+    ) -> None:
+        super().__init__()
+        if pad is not None:
+            widths = np.ravel(pad).tolist()
+            # MXNet's longer forms have pairs of zeros for the channel and batch axes too.
+            sides = {1: widths * 4, 4: widths, 6: widths[:4], 8: widths[2:6]}.get(len(widths))
+            if sides is None or (len(widths) > 4 and sum(sides) != sum(widths)):
+                raise MXNetValueError(
+                    "bad pad.", expected="one width, or (top, bottom, left, right)", got=pad
+                )
+            top, bot, left, right = sides
+            self._then(geometry.border, top=top, bot=bot, left=left, right=right, values=pad_value)
+        self._then(geometry.random_crop, **_width_and_height(size), interp=interpolation)
+
+
+class RandomResizedCrop(_Operators):
+    """A part with a random share ``scale`` of the area and a random aspect ``ratio``, resized."""
+
+    def __init__(
+        self,
+        size: _Size,
+        scale: float | Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: int = 1,
+    ) -> None:
+        super().__init__()
+        self._then(
+            geometry.random_resized_crop,
+            **_width_and_height(size),
+            area=scale if np.ndim(scale) else (scale, 1.0),
+            ratio=ratio,
+            interp=interpolation,
+        )
+
+
+class RandomFlipLeftRight(_Operators):
+    """Mirrors left to right with probability ``p``."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self._then(geometry.random_flip_left_right, p=_probability(p))
+
+
+class RandomFlipTopBottom(_Operators):
+    """Mirrors top to bottom with probability ``p``."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self._then(geometry.random_flip_top_bottom, p=_probability(p))
+
+
+class Rotate(_Operators):
+    """Turns counter-clockwise, after ``ToTensor``. Zoom in to show no border, or out to lose nothing."""
+
+    _at_a_time = 16
+
+    def __init__(
+        self, rotation_degrees: float, zoom_in: bool = False, zoom_out: bool = False
+    ) -> None:
+        super().__init__()
+        self._then(geometry.rotate, rotation_degrees, zoom_in=zoom_in, zoom_out=zoom_out)
+
+
+class RandomRotation(_Operators):
+    """``Rotate`` by an angle between ``angle_limits``, with probability ``rotate_with_proba``."""
+
+    def __init__(
+        self,
+        angle_limits: Sequence[float],
+        zoom_in: bool = False,
+        zoom_out: bool = False,
+        rotate_with_proba: float = 1.0,
+    ) -> None:
+        super().__init__()
+        if np.shape(angle_limits) != (2,) or angle_limits[0] > angle_limits[1]:
+            raise MXNetValueError("bad angle_limits.", expected="(low, high)", got=angle_limits)
+        self._then(
+            geometry.random_rotate,
+            limits=angle_limits,
+            zoom_in=zoom_in,
+            zoom_out=zoom_out,
+            p=_probability(rotate_with_proba),
+        )
+
+
+def _around_one(reach: float) -> dict[str, float]:
+    if reach < 0:
+        raise MXNetValueError("bad amount of jitter.", expected="0 or more", got=reach)
+    return {"min_factor": max(1 - reach, 0), "max_factor": 1 + reach}
+
+
+class RandomBrightness(_Operators):
+    """Scales the brightness by a factor within ``brightness`` of 1."""
+
+    def __init__(self, brightness: float) -> None:
+        super().__init__()
+        self._then(color.random_brightness, **_around_one(brightness))
+
+
+class RandomContrast(_Operators):
+    """Scales the contrast by a factor within ``contrast`` of 1."""
+
+    def __init__(self, contrast: float) -> None:
+        super().__init__()
+        self._then(color.random_contrast, **_around_one(contrast))
+
+
+class RandomSaturation(_Operators):
+    """Scales the saturation by a factor within ``saturation`` of 1."""
+
+    def __init__(self, saturation: float) -> None:
+        super().__init__()
+        self._then(color.random_saturation, **_around_one(saturation))
+
+
+class RandomHue(_Operators):
+    """Turns the colour wheel by up to ``hue`` of a full turn, either way."""
+
+    def __init__(self, hue: float) -> None:
+        super().__init__()
+        self._then(color.random_hue, **_around_one(hue))
+
+
+class RandomColorJitter(_Operators):
+    """Random changes of brightness, contrast, saturation and hue, in a random order."""
+
+    def __init__(
+        self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
+    ) -> None:
+        super().__init__()
+        _around_one(min(brightness, contrast, saturation, hue))
+        self._then(
+            color.random_color_jitter,
+            brightness=brightness,
+            contrast=contrast,
+            saturation=saturation,
+            hue=hue,
+        )
+
+
+class RandomLighting(_Operators):
+    """AlexNet's noise along the principal components of colour, with deviation ``alpha``."""
+
+    def __init__(self, alpha: float) -> None:
+        super().__init__()
+        self._then(color.random_lighting, alpha_std=alpha)
+
+
+class RandomGray(_Operators):
+    """Converts to float32 and, with probability ``p``, makes all three channels grey."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self._then(color.random_gray, p=_probability(p))

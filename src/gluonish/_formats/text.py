@@ -1,0 +1,100 @@
+"""Text files as people save them: any BOM, any line ending, blank lines, rows of bare separators."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+from collections.abc import Generator
+from pathlib import Path
+
+from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.files import PathLike
+
+MAX_LINE = 1 << 26  # characters
+MAX_HEADINGS = 20  # lines of titles and column names before the data
+
+
+class MissingFileError(MXNetError, FileNotFoundError):
+    """A file or folder that is not there."""
+
+
+def open_binary(path: PathLike) -> io.BufferedReader:
+    """Open a file to read. A missing one is an ``MXNetError`` too, as in MXNet."""
+    try:
+        return Path(path).expanduser().open("rb")
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no file {path}.") from None
+
+
+def line_error(path: PathLike, number: int, problem: str, **details: str) -> MXNetError:
+    """An error that names a line."""
+    return MXNetValueError(f"{path}, line {number}: {problem}", **details)
+
+
+def quoted(text: str) -> str:
+    """The start of a line or cell, for a message."""
+    return repr(text if len(text) < 70 else f"{text[:66]}...")
+
+
+def lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
+    """The lines that hold something and are not ``#`` comments, with their numbers.
+
+    Bytes that are not UTF-8 come through as surrogates, since they are harmless in a heading.
+    """
+    with open_binary(path) as file:
+        wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        with io.TextIOWrapper(file, "utf-16" if wide else "utf-8", "surrogateescape") as text:
+            number = 0
+            try:
+                while line := text.readline(MAX_LINE + 1):
+                    number += 1
+                    if "\0" in line:
+                        raise UnicodeError
+                    if len(line) > MAX_LINE:
+                        raise line_error(path, number, f"it has over {MAX_LINE} characters.")
+                    line = line.lstrip("\ufeff").rstrip("\n\x1a")
+                    if line.strip(',;|" \t\f\xa0') and not line.lstrip().startswith("#"):
+                        yield number, line
+            except UnicodeError:
+                raise line_error(
+                    path, max(number, 1), "this is not text.", fix="unpack it, or save it as UTF-8"
+                ) from None
+
+
+def cells(line: str, separator: str | None) -> list[str]:
+    """A line's cells, without quotes, surrounding space, or empty ones at the end."""
+    parts = line.split(separator)
+    if '"' in line:
+        try:
+            parts = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+        except csv.Error:  # a cell past the module's limit, which is no number or name anyway
+            return parts
+    parts = [part.strip() for part in parts]
+    while parts and not parts[-1]:
+        parts.pop()
+    return parts
+
+
+def number(cell: str) -> float | None:
+    """The value of a cell, if it is a number."""
+    try:
+        return None if "_" in cell else float(cell.replace("−", "-"))
+    except ValueError:
+        return None
+
+
+def integer(cell: str) -> int | None:
+    """The value of a cell, if it is a whole number. Spreadsheets write some as ``3.0``."""
+    value = number(cell)
+    if value is None or not value.is_integer():
+        return None
+    return int(cell) if cell.lstrip("+-").isdecimal() and len(cell) < 100 else int(value)
+
+
+def files_of(path: PathLike) -> list[Path]:
+    """A file, or the visible files of a folder in order of name."""
+    given = Path(path).expanduser()
+    if not given.is_dir():
+        return [given]
+    return sorted(file for file in given.iterdir() if file.is_file() and file.name[0] != ".")

@@ -1,0 +1,11 @@
+"""Reading, resizing, cropping and augmenting images, and iterating over collections of them."""
+
+from gluonish.image import detection, image
+from gluonish.image.detection import *
+from gluonish.image.image import *
+
+det = detection
+
+__all__: list[str] = []
+__all__ += image.__all__
+__all__ += detection.__all__

@@ -1,0 +1,5 @@
+"""MXNet's older data iterators, which give ``DataBatch`` objects and start again on ``reset()``."""
+
+from gluonish.io import io as io
+from gluonish.io.io import *
+from gluonish.io.io import __all__ as __all__

@@ -1,0 +1,225 @@
+"""``ImageRecordIter``: batches of a record file, decoded and augmented by threads."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish import ndarray as nd
+from gluonish._core import rng
+from gluonish._core.array import adopt
+from gluonish._core.array_type import DTypeLike, as_dtype, as_shape
+from gluonish._core.device import CPU
+from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.files import PathLike
+from gluonish._core.threads import map_ahead
+from gluonish._formats import image_list, pictures, records
+from gluonish._ops.image.common import saturated
+from gluonish.io._augmentation import Augmentation
+from gluonish.io._base import DataBatch, FileIter, Plan, check_part, positive
+
+
+@dataclasses.dataclass
+class _Decoder:
+    """From records' offsets to a batch in NumPy."""
+
+    reader: records.Reader
+    listed: dict[int, image_list.Entry] | None
+    label_width: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    augment: Augmentation
+    mean: np.ndarray
+    factor: np.ndarray  # scale / std
+    contrast: float
+    illumination: float
+
+    def _labels(self, header: records.IRHeader, place: str) -> Any:
+        if self.listed is not None and header.id not in self.listed:
+            raise MXNetValueError(f"path_imglist lacks the id {header.id} of {place}.")
+        labels = header.label if self.listed is None else self.listed[header.id].labels
+        if np.size(labels) != self.label_width:
+            raise MXNetValueError(
+                f"{place} has {np.size(labels)} label(s).",
+                expected=f"label_width={self.label_width}",
+            )
+        return labels
+
+    def sample(self, offset: int, random: np.random.Generator) -> tuple[np.ndarray, Any, int]:
+        """A record's augmented uint8 image, channels first, its labels and its id."""
+        (header, data), place = self.reader.unpacked(offset), self.reader.describe(offset)
+        channels, height, width = self.shape
+        pixels = pictures.decode(data, {1: 0, 3: 1, 4: -1}[channels], f"the image in {place}")
+        if pixels.shape[2] != channels:
+            raise MXNetValueError(f"the image in {place} has no alpha channel.")
+        planes = self.augment(pixels, (width, height), random).transpose(2, 0, 1)
+        return planes, self._labels(header, place), header.id
+
+    def __call__(self, offsets: np.ndarray, pad: int, seed: Sequence[int]) -> tuple[Any, ...]:
+        random = np.random.default_rng(seed)
+        images = np.empty((len(offsets), *self.shape), self.dtype)
+        labels = np.empty((len(offsets), self.label_width), np.float32)
+        ids = np.empty(len(offsets), np.uint64)
+        for i, offset in enumerate(offsets.tolist()):
+            planes, labels[i], ids[i] = self.sample(offset, random)
+            values = np.subtract(planes, self.mean, dtype=np.float32, order="C")
+            if self.contrast or self.illumination:
+                values *= 1 + random.uniform(-self.contrast, self.contrast)
+                values += random.uniform(-self.illumination, self.illumination)
+            values *= self.factor
+            images[i] = saturated(values, self.dtype, rounding=True)
+        return images, labels[:, 0] if self.label_width == 1 else labels, pad, ids
+
+
+def _generator(seed: int | None) -> np.random.Generator:
+    return rng.host_generator() if seed is None else np.random.default_rng(seed)
+
+
+class ImageRecordIter(FileIter):
+    """Batches of the augmented images (batch, channels, height, width) of a ``.rec`` file.
+
+    Args:
+        data_shape: (channels, height, width), with 1, 3 or 4 channels.
+        path_imgidx: the file's index, which spares walking through it once at the start.
+        path_imglist: a ``.lst`` file whose labels replace those in the records.
+        seed, seed_aug: fix the order and the augmentation; by default both follow ``random.seed``.
+        round_batch: the samples that fill the last batch are skipped in the next epoch.
+        mean_img: a file with the mean image. If it is not there, it is computed and saved.
+        mean_r, std_r, scale, ...: each pixel becomes ``(pixel - mean) * scale / std``.
+        augmentation: ``resize``, ``rand_crop``, ``rand_mirror`` and the rest, as in ``docs/data.md``.
+        shuffle_chunk_size, shuffle_chunk_seed, verbose, ctx, device_id: tuned MXNet, and change
+            nothing here. Shuffling always mixes the whole file.
+    """
+
+    _dtype = "float32"
+
+    def __init__(
+        self,
+        *,
+        path_imgrec: PathLike,
+        data_shape: Sequence[int],
+        batch_size: int,
+        path_imgidx: PathLike | None = None,
+        path_imglist: PathLike | None = None,
+        label_width: int = 1,
+        shuffle: bool = False,
+        seed: int | None = None,
+        seed_aug: int | None = None,
+        num_parts: int = 1,
+        part_index: int = 0,
+        round_batch: bool = True,
+        preprocess_threads: int = 4,
+        prefetch_buffer: int = 4,
+        dtype: DTypeLike = None,
+        mean_img: PathLike | None = None,
+        mean_r: float = 0,
+        mean_g: float = 0,
+        mean_b: float = 0,
+        mean_a: float = 0,
+        std_r: float = 1,
+        std_g: float = 1,
+        std_b: float = 1,
+        std_a: float = 1,
+        scale: float = 1,
+        max_random_contrast: float = 0,
+        max_random_illumination: float = 0,
+        aug_seq: str = "aug_default",
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        shuffle_chunk_size: int = 0,
+        shuffle_chunk_seed: int = 0,
+        verbose: bool = True,
+        ctx: Any = None,
+        device_id: int = 0,
+        **augmentation: Any,
+    ) -> None:
+        super().__init__(batch_size)
+        check_choice("aug_seq", aug_seq, ["aug_default"])
+        check_part(part_index, num_parts)
+        if unknown := augmentation.keys() - {
+            field.name for field in dataclasses.fields(Augmentation)
+        }:
+            raise MXNetTypeError(
+                f"{type(self).__name__} has no option {', '.join(sorted(unknown))}."
+            )
+        shape = as_shape(data_shape)
+        if len(shape) != 3 or shape[0] not in (1, 3, 4):
+            raise MXNetValueError(
+                "bad data_shape.", expected="(1, 3 or 4 channels, height, width)", got=data_shape
+            )
+        reader = records.Reader(path_imgrec)
+        offsets = reader.offsets(path_imgidx or None)
+        offsets = offsets[offsets * num_parts // max(reader.size, 1) == part_index]
+        if not len(offsets):
+            raise MXNetValueError(f"part {part_index} of {path_imgrec} has no records.")
+        mean, std = np.array(
+            [[mean_r, mean_g, mean_b, mean_a], [std_r, std_g, std_b, std_a]], np.float32
+        )[:, : shape[0], None, None]
+        self._decoder = _Decoder(
+            reader,
+            image_list.read(path_imglist) if path_imglist else None,
+            positive("label_width", label_width),
+            shape,
+            as_dtype(dtype, self._dtype),
+            Augmentation(**augmentation),
+            mean,
+            scale / std,
+            max_random_contrast,
+            max_random_illumination,
+        )
+        self._random = _generator(seed if seed_aug is None else seed_aug)
+        if mean_img:
+            if mean.any():
+                raise MXNetValueError("got both mean_img= and means of channels.", fix="pass one")
+            self._decoder.mean = self._mean_image(mean_img, offsets)
+        mixed = _generator(seed).permutation if shuffle else None
+        self._plan = Plan(offsets, batch_size, "round" if round_batch else "pad", mixed)
+        self._threads = min(positive("preprocess_threads", preprocess_threads), os.cpu_count() or 1)
+        self._ahead = max(prefetch_buffer, self._threads)
+        self.provide_data = self._describe(data_name, shape, self._decoder.dtype)
+        self.provide_label = self._describe(
+            label_name, [label_width] * (label_width > 1), "float32"
+        )
+
+    def _mean_image(self, path: PathLike, offsets: np.ndarray) -> np.ndarray:
+        if not os.path.exists(path):
+            total, random = np.zeros(self._decoder.shape), np.random.default_rng(0)
+            for offset in offsets.tolist():
+                total += self._decoder.sample(offset, random)[0]
+            mean = adopt((total / len(offsets)).astype(np.float32), CPU, nd.NDArray)
+            nd.save(path, {"mean_img": mean})
+        saved = nd.load(path)
+        arrays = list(saved.values() if isinstance(saved, dict) else saved)
+        if (shapes := [array.shape for array in arrays]) != [self._decoder.shape]:
+            raise MXNetValueError(
+                f"{path} is not the mean of such images.", expected=self._decoder.shape, got=shapes
+            )
+        return arrays[0].asnumpy()
+
+    def _epoch(self) -> Generator[DataBatch, None, None]:
+        epoch = int(self._random.integers(2**63))
+        jobs = ((*batch, (epoch, number)) for number, batch in enumerate(self._plan.epoch()))
+        return _as_batches(map_ahead(self._decoder, jobs, self._threads, self._ahead))
+
+
+def _as_batches(decoded: Generator[Any, None, None]) -> Generator[DataBatch, None, None]:
+    with contextlib.closing(decoded):
+        for images, labels, pad, ids in decoded:
+            yield DataBatch([adopt(images, CPU)], [adopt(labels, CPU)], pad, ids)
+
+
+class ImageRecordUInt8Iter(ImageRecordIter):
+    """``ImageRecordIter`` with uint8 images."""
+
+    _dtype = "uint8"
+
+
+class ImageRecordInt8Iter(ImageRecordIter):
+    """``ImageRecordIter`` with int8 images."""
+
+    _dtype = "int8"
