@@ -7,6 +7,7 @@ os.environ.pop("GLUONISH_DIALECT", None)
 os.environ.pop("MXNET_ENGINE_TYPE", None)
 
 import gluonish
+from gluonish._core.state import process
 
 gluonish.install_as_mxnet("2.0")  # the parity cases are written for `import mxnet`
 
@@ -16,6 +17,7 @@ def _fresh_start():
     gluonish.set_dialect("2.0")
     gluonish.random.seed(0)
     yield
+    process.casts = None
     gluonish.waitall()
 
 

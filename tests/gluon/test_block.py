@@ -313,7 +313,7 @@ def test_an_uninitialized_parameter_names_the_block_and_the_fix(hybridize):
         net(batch())
 
 
-@pytest.mark.parametrize("read", [bool, float, lambda x: x.asnumpy(), lambda x: x[x > 0]])
+@pytest.mark.parametrize("read", [bool, float, lambda x: x.asnumpy(), lambda x: x.item()])
 def test_a_value_read_while_tracing_names_the_block_and_the_fix(read):
     net = nn.HybridSequential()
     net.add(nn.Identity(), Function(read))

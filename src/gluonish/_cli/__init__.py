@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 import gluonish
-from gluonish._cli import demo
+from gluonish._cli import demo, im2rec
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = {"demo": demo, "im2rec": im2rec}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from gluonish._core.device import CPU
 from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError, check_choice
 from gluonish._core.files import PathLike
 from gluonish.gluon.parameter import Devices, Parameter, _device_list
+
+if TYPE_CHECKING:
+    from gluonish.gluon.block import Block
 
 _MAX_LISTED = 12
 
@@ -37,7 +40,7 @@ def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool)
 
 
 def load(
-    parameters: Mapping[str, Parameter],
+    block: Block,
     saved: Any,
     source: str,
     device: Devices,
@@ -53,6 +56,9 @@ def load(
     if not isinstance(saved, Mapping) and (not isinstance(saved, list) or saved):
         raise MXNetValueError(f"cannot load {source}: its arrays have no names.")
     arrays = {_unprefixed(name): _as_array(x) for name, x in dict(saved).items() if x is not None}
+    for path, part in block._walk():
+        part._convert_saved(path and f"{path}.", arrays)
+    parameters = block._collect_params_with_prefix()
     matched = {name: parameter for name, parameter in parameters.items() if name in arrays}
     served = set(matched.values())  # any one path of a shared parameter will do
     missing = [name for name, parameter in parameters.items() if parameter not in served]

@@ -23,6 +23,7 @@ from gluonish._core.files import PathLike
 from gluonish._core.queue import cut
 from gluonish._core.state import thread
 from gluonish.gluon import _saved_parameters
+from gluonish.gluon._functional import Functional, functional
 from gluonish.gluon._hybrid import TraceCache
 from gluonish.gluon._summary import summarize
 from gluonish.gluon.parameter import Devices, Parameter, _Edits
@@ -309,7 +310,7 @@ class Block:
         """
         saved = saving.load(filename, default_kind())
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(self._collect_params_with_prefix(), saved, str(filename), *options)
+        _saved_parameters.load(self, saved, str(filename), *options)
 
     def load_dict(
         self,
@@ -324,7 +325,14 @@ class Block:
     ) -> None:
         """Like ``load_parameters``, from a dict of our arrays or NumPy's, by path."""
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(self._collect_params_with_prefix(), param_dict, "the dict", *options)
+        _saved_parameters.load(self, param_dict, "the dict", *options)
+
+    def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
+        """Rewrite saved arrays under ``prefix`` that another version of this block laid out."""
+
+    def functional(self) -> Functional:
+        """This block as a pure JAX function: ``(apply, params, state)``; see ``docs/jax.md``."""
+        return functional(self)
 
     def summary(self, *inputs: Any) -> None:
         """Run the block on ``inputs``, and print each layer's output shape and parameter count."""
@@ -367,14 +375,14 @@ class Block:
             return self
         if not isinstance(shared, Mapping):
             raise MXNetValueError("bad parameters.", expected="a dict", got=type(shared).__name__)
-        unused = set(shared)
-        for path, block in self._walk():
-            for name in list(block._reg_params):
-                if (key := f"{path}.{name}" if path else name) in shared:
-                    setattr(block, name, shared[key])
-                    unused.discard(key)
-        for key in sorted(unused):
-            warnings.warn(f"{type(self).__name__} has no parameter {key!r} to share", stacklevel=2)
+        own = self._collect_params_with_prefix()
+        replacements = {own[path]: shared[path] for path in shared if path in own}
+        for _, block in self._walk():
+            for name, parameter in list(block._reg_params.items()):
+                if parameter in replacements:
+                    setattr(block, name, replacements[parameter])
+        for path in shared.keys() - own.keys():
+            warnings.warn(f"{type(self).__name__} has no parameter {path!r} to share", stacklevel=2)
         return self
 
 

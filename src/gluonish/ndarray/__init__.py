@@ -8,11 +8,13 @@ from gluonish.ndarray import random as random
 from gluonish.ndarray import sparse as sparse
 from gluonish.ndarray._arithmetic import *
 from gluonish.ndarray._creation import *
+from gluonish.ndarray._densities import *
 from gluonish.ndarray._files import *
 from gluonish.ndarray._gathering import *
 from gluonish.ndarray._interchange import *
 from gluonish.ndarray._joining import *
 from gluonish.ndarray._layers import *
+from gluonish.ndarray._multi_updates import *
 from gluonish.ndarray._products import *
 from gluonish.ndarray._recurrent import *
 from gluonish.ndarray._reductions import *

@@ -1,7 +1,9 @@
 """Classic operators that MXNet kept under ``contrib``."""
 
 from gluonish.ndarray.contrib._control_flow import *
+from gluonish.ndarray.contrib._ctc import *
 from gluonish.ndarray.contrib._elementwise import *
 from gluonish.ndarray.contrib._layers import *
 from gluonish.ndarray.contrib._positions import *
+from gluonish.ndarray.contrib._updates import *
 from gluonish.ndarray.sparse._creation import getnnz as getnnz
