@@ -33,8 +33,8 @@ def test_each_operator_runs_in_its_own_precision(half):
     classic = nd.dot(nd.array(X), nd.ones((3, 3)))
     halves = [y, npx.relu(y), y * 2, y[0], classic]
     full = [loss, npx.softmax(y), y.sum(), npx.activation(y, "softrelu"), classic + nd.array(X)]
-    assert {x.dtype.name for x in halves} == {half}
-    assert {x.dtype.name for x in (*full, net[0].weight.grad())} == {"float32"}
+    assert {onp.dtype(x.dtype).name for x in halves} == {half}
+    assert {onp.dtype(x.dtype).name for x in (*full, net[0].weight.grad())} == {"float32"}
     assert np.dot(x.astype("float64"), np.ones(3, "float64")).dtype == "float64"
     assert_allclose(y.astype("float32").asnumpy(), exact, atol=0.05)
 

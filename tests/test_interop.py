@@ -40,7 +40,7 @@ def test_an_operator_keeps_classes_dtypes_and_its_own_derivative():
 
     reverse.defvjp(lambda x: (x, None), lambda _, grad: (-grad,))
     operator = as_operator(lambda x, factor: reverse(x) * factor)
-    for dtype in ("float16", "float64"):
+    for dtype in (onp.float16, onp.float64):
         x = nd.ones(2, dtype=dtype)
         x.attach_grad()
         with autograd.record():

@@ -17,7 +17,7 @@ from gluonish._core import rng
 from gluonish._core.errors import MXNetValueError, UnsupportedError
 from gluonish._ops.common import widened
 from gluonish._ops.updates.adapter import transformation
-from gluonish._ops.updates.rules import RANDOM, Numbers
+from gluonish._ops.updates.rules import RANDOM, Numbers, bounded
 from gluonish.lr_scheduler import LRScheduler
 from gluonish.optimizer._builtin import BuiltIn, Start
 
@@ -93,6 +93,8 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
                 each[-1]["key"] = jax.random.fold_in(jax.random.fold_in(key, count), i)
         grads = jax.tree.map(lambda g, w: jnp.asarray(g, w.dtype), grads, weights)
         changes, arrays = inner.update(grads, state.arrays, weights, numbers=each)
+        if "clip_weights" in (h := each[0]):
+            changes = jax.tree.map(lambda x, w: bounded(w + x, h) - w, changes, weights)
         shared = {k: jnp.asarray(getattr(optimizer, k), x.dtype) for k, x in state.shared.items()}
         return changes, RuleState(count, arrays, shared)
 

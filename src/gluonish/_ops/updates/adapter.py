@@ -7,14 +7,15 @@ from typing import Any
 
 import jax
 
-from gluonish._ops.updates.rules import Numbers, Rule, bounded
+from gluonish._ops.updates.rules import Numbers, Rule
 
 
 def transformation(rule: Rule, initial: Any = None, **flags: Any) -> Any:
     """``rule`` as an ``optax.GradientTransformationExtraArgs``.
 
     Its state has one tuple of arrays, ``initial(weight)`` at first, in place of each parameter.
-    Its ``update`` takes ``numbers=``, which has one ``Numbers`` for each parameter.
+    Its ``update`` takes ``numbers=``, which has one ``Numbers`` for each parameter. The caller
+    keeps the new weights ``bounded``, since adding a change back would not hit a bound exactly.
     """
     import optax
 
@@ -28,7 +29,7 @@ def transformation(rule: Rule, initial: Any = None, **flags: Any) -> Any:
         changes, states = [], []
         for weight, grad, before, h in rows:
             change, after = rule(weight, grad, before, h, **flags)
-            changes.append(bounded(weight + change, h) - weight if "clip_weights" in h else change)
+            changes.append(change)
             states.append(after)
         return tree.unflatten(changes), tree.unflatten(states)
 

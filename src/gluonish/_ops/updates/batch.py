@@ -144,7 +144,7 @@ def _update_one(
 
     rule = transformation(plan.rule, **dict(plan.flags))
     change, state = rule.update(grad, state, weight, numbers=[h])
-    weight = bounded(weight + change, h)  # again, since the sum may round past the bound
+    weight = bounded(weight + change, h)
 
     results = [weight] * (1 + layout.has_master) + list(state)
     after = [cast(new, old.dtype) for new, old in zip(results, before, strict=True)]
