@@ -1,10 +1,13 @@
 """Compiled loops and branches, against Python loops over the same layers."""
 
+import jax
 import numpy as onp
 import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, npx
+from gluonish._core.array_type import array_type
+from gluonish._core.capture import Trace
 from gluonish.gluon import nn
 
 
@@ -123,6 +126,14 @@ def test_second_derivative_through_a_compiled_loop():
         (slope,) = autograd.grad(block(x), x, create_graph=True)
     slope.backward()
     assert (slope.item(), x.grad.item()) == (4 * 2**3, 12 * 2**2)
+
+
+def test_a_loop_traces_with_a_symbolic_length():
+    def noisy_rows(x):
+        return npx.foreach(lambda row, _: (row + np.random.uniform(size=2), []), x, [])[0]
+
+    given = array_type((*jax.export.symbolic_shape("steps"), 2), onp.dtype("float32"), mx.cpu())
+    assert Trace(noisy_rows, [(np.ndarray, given)]).captured.graph.outputs[0].type is given
 
 
 MISTAKES = {

@@ -1,7 +1,9 @@
 """``util``, ``runtime`` and ``test_utils``. Each checker is shown to pass and to fail."""
 
 import os
+import struct
 import threading
+from pathlib import Path
 
 import numpy as onp
 import pytest
@@ -146,6 +148,43 @@ def test_random_inputs():
     x = test_utils.rand_ndarray(shape, dtype="float64", modifier_func=abs)
     assert (type(x), x.shape, x.dtype) == (nd.NDArray, shape, onp.float64)
     assert len(shape) == 3 and set(shape) <= {1, 2, 3, 4} and x.asnumpy().min() >= 0
+
+
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_random_sparse_inputs(stype):
+    for density in (0, 1):
+        x, _ = test_utils.rand_sparse_ndarray((3, 4), stype, density, "float16", data_init=2)
+        assert (x.stype, x.dtype, x.tolist()) == (stype, onp.float16, [[2 * density] * 4] * 3)
+    half = test_utils.rand_ndarray((1000, 10), stype, 0.5)
+    assert 0.4 < (half.asnumpy() != 0).mean() < 0.6
+
+
+def test_get_mnist(tmp_path):
+    images, labels = onp.arange(4 * 784).astype("uint8"), onp.arange(4, dtype="uint8")
+    for split in ("train", "t10k"):
+        (tmp_path / f"{split}-images-idx3-ubyte").write_bytes(
+            struct.pack(">4I", 2051, 4, 28, 28) + images.tobytes()
+        )
+        (tmp_path / f"{split}-labels-idx1-ubyte").write_bytes(
+            struct.pack(">2I", 2049, 4) + labels.tobytes()
+        )
+    pixels = test_utils.get_mnist(tmp_path)["train_data"]
+    assert (pixels.shape, pixels.dtype, pixels.max()) == ((4, 1, 28, 28), "float32", 1)
+    (batch,) = test_utils.get_mnist_iterator(2, (784,), 2, 1, tmp_path)[1]
+    assert (batch.data[0].shape, batch.label[0].tolist()) == ((2, 784), [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("names", "path"),
+    [({}, "a.txt"), ({"dirname": "d"}, "d/a.txt"), ({"fname": "b", "dirname": "d"}, "d/b")],
+)
+def test_download(tmp_path, monkeypatch, names, path):
+    source = tmp_path / "source" / "a.txt"
+    source.parent.mkdir()
+    source.write_text("contents")
+    monkeypatch.chdir(tmp_path)
+    assert Path(test_utils.download(source.as_uri(), **names)) == Path(path)
+    assert Path(path).read_text() == "contents"
 
 
 def test_environment(monkeypatch):

@@ -217,27 +217,27 @@ class BaseArray(Operators):
         other._assign(conformed(result, other._type))
         return other
 
-    def _as_face(self, face: str) -> Any:
-        kind = Array._faces[face]
+    def _as_face(self, kind: type[Any]) -> Any:
         if type(self) is kind:
             return self
         if thread.state.capture is not None:
-            result = invoke(IDENTITY, self, kind=kind)
-        elif self._read().is_tracked:
-            # As in MXNet, the other face stays on the tape even if nothing is being recorded.
+            return as_view(invoke(IDENTITY, self, kind=kind), self)
+        # As in MXNet, the other face stays on the tape even if nothing is being recorded.
+        value = self._read()
+        if value.is_tracked and value.node is not None:
             with scope(recording=True):
-                result = invoke(IDENTITY, self, kind=kind)
-        else:
-            result = wrap(kind, twin(self._read()))
+                return as_view(invoke(IDENTITY, self, kind=kind), self)
+        result = wrap(kind, twin(value))
+        result._variable, result._value.variable = self._variable, value.variable
         return as_view(result, self)
 
     def as_np_ndarray(self) -> Any:
-        """This array's storage as an ``np.ndarray``."""
-        return self._as_face("np")
+        """This array's storage as an ``np.ndarray``, with the same gradient."""
+        return self._as_face(Array._faces["np"])
 
     def as_nd_ndarray(self) -> Any:
-        """This array's storage as a classic ``NDArray``."""
-        return self._as_face("nd")
+        """This array's storage as a classic ``NDArray``, with the same gradient."""
+        return self._as_face(Array._faces["nd"])
 
     def to_dlpack_for_read(self) -> Any:
         """A DLPack capsule of the elements, for another library to read."""
@@ -279,16 +279,10 @@ class BaseArray(Operators):
     @property
     def grad(self) -> Any:
         """The gradient buffer, or None before ``attach_grad``."""
-        if self._variable is not None:
-            return self._variable.grad
-        view = self._view
-        if view is None or not view.aliases_gradient or view.root._variable is None:
-            return None
-        # The other face of a variable is that variable; any other view of it is not.
-        is_other_face = type(view.root) is not type(self) and view.root._type is self._type
-        if not is_other_face or view.root.grad.stype != "default":
-            return None
-        return view.root.grad._as_face("np" if type(self) is Array._faces["np"] else "nd")
+        grad = None if self._variable is None else self._variable.grad
+        if self._view is None or grad is None or grad.stype != "default":
+            return grad
+        return grad._as_face(type(self))  # this array may be a variable's other face
 
     def backward(
         self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True

@@ -8,12 +8,13 @@ from gluonish._core.array import Array, conformed, invoke
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic, unary
 
+_NUMBERS = (float, int)
 _FIXED_EXPONENTS = frozenset([*range(-4, 5), 0.5, -0.5])
 
 
 def power(base: Any, exponent: Any, out: Any = None, **rules: Any) -> Any:
     """``base ** exponent``, by multiplication or a square root where that will do."""
-    if type(exponent) in (int, float) and exponent in _FIXED_EXPONENTS:
+    if type(exponent) in _NUMBERS and exponent in _FIXED_EXPONENTS:
         return invoke(arithmetic.integer_power, base, scalar=exponent, out=out, **rules)
     return invoke(arithmetic.power, base, exponent, out=out, **rules)
 
@@ -33,12 +34,12 @@ class Operators(Array):
         raise NotImplementedError
 
     def _binary(self, op: Op, other: Any) -> Self:
-        if type(other) is type(self) or type(other) is float or self._accepts(other):
+        if type(other) is type(self) or type(other) in _NUMBERS or self._accepts(other):
             return invoke(op, self, other, **self._rules())
         return NotImplemented
 
     def _reflected(self, op: Op, other: Any) -> Self:
-        if type(other) is float or self._accepts(other):
+        if type(other) in _NUMBERS or self._accepts(other):
             return invoke(op, other, self, kind=type(self), **self._rules())
         return NotImplemented
 

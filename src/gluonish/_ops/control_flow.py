@@ -98,7 +98,7 @@ def _foreach(
         return (count + 1, results[outputs:], updates), results[:outputs]
 
     start = (jnp.int32(0), given[sequences:], updates)
-    (_, states, updates), outputs = jax.lax.scan(step, start, given[:sequences], length=steps)
+    (_, states, updates), outputs = jax.lax.scan(step, start, given[:sequences])
     return [*outputs, *states], updates
 
 

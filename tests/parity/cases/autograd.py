@@ -99,6 +99,20 @@ def across_classes(x):
     return x.grad, x.as_nd_ndarray().grad
 
 
+@script(normal(3), face="np")
+def the_other_face_is_the_same_variable(x):
+    x.attach_grad()
+    classic, gradients = x.as_nd_ndarray(), []
+    for change in (0, 1, 0):
+        with autograd.record():
+            y = (classic * classic).as_np_ndarray() + x
+        y.backward()
+        gradients.append(x.grad.copy())
+        if change:
+            x += 1
+    return gradients
+
+
 @script(normal(3), normal(3))
 def grad(a, b):
     a.attach_grad()
@@ -306,8 +320,9 @@ def np_loop(x):
 cases.function("nd/foreach", scans(nd.contrib), normal(4, 3), normal(3), normal(3), grad=True)
 cases.function("nd/while_loop", loops(nd.contrib), normal(3), normal(3), grad=True)
 cases.function("nd/cond", classic_branches, normal(3), normal(3), grad=True)
+# 2.0's own gradient of foreach disagrees with finite differences, and that of while_loop raises.
 NP = {"face": "np", "dialects": MODERN, "grad": True}
-cases.function("np/foreach", np_scan, normal(4, 3), normal(3), **NP)
+cases.function("np/foreach", np_scan, normal(4, 3), normal(3), oracle_grad=False, **NP)
 cases.function("np/while_loop", np_loop, normal(3), oracle_grad=False, **NP)
 cases.function("np/cond", branches, normal(3), normal(3), **NP)
 
