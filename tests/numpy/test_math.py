@@ -246,3 +246,9 @@ def test_calls_that_run_once_compile_nothing(counted):
     for result in whole**whole, np.histogram(x)[0], np.argsort(x), npx.topk(x):
         result.asnumpy()
     assert counted() == 0
+
+
+@pytest.mark.parametrize("length", [5, 5000])
+def test_extremes_pass_nan_on(length, run):
+    x = np.array(onp.where(onp.arange(length) == 3, NAN, onp.arange(length)))
+    assert all(np.isnan(y) for y in run(lambda x: [np.max(x), np.min(x)], x))

@@ -32,6 +32,8 @@ from gluonish._ops.common import (
 )
 
 Reduced = tuple[int, ...]
+# From this length on, two vectorized passes find a position sooner than XLA's argmax does.
+_LONG = 128
 
 
 def reduced_axes(x: jax.Array, axis: Axes, rules: Rules = "np", exclude: bool = False) -> Reduced:
@@ -242,7 +244,11 @@ def _extreme(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
 
         @jax.custom_jvp
         def find(x: jax.Array) -> jax.Array:
-            return reduce(x, axes, initial=neutral)
+            found = reduce(x, axes, initial=neutral)
+            if skips_nan or not is_float(x.dtype):
+                return found
+            # XLA's vectorized reduction of a long axis loses NaN.
+            return jnp.where((x != x).any(axes), jnp.nan, found)
 
         # Every tied element gets the whole gradient, where JAX would share it out.
         find.defjvps(lambda dx, y, x: jnp.where(x == jnp.expand_dims(y, axes), dx, 0).sum(axes))
@@ -260,9 +266,19 @@ nanmax = _extreme("_npi_nanmax", largest=True, skips_nan=True)
 nanmin = _extreme("_npi_nanmin", largest=False, skips_nan=True)
 
 
-def _position(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
-    function = jax.lax.argmax if largest else jax.lax.argmin
+def _first_extreme(x: jax.Array, axis: int, largest: bool) -> jax.Array:
+    length = x.shape[axis]
+    if not isinstance(length, int) or length < _LONG:
+        return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, np.int32)
+    x = jax.lax.stop_gradient(x)
+    is_extreme = x == (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
+    positions = jax.lax.broadcasted_iota(np.int32, x.shape, axis)
+    # The first NaN, if there is one, comes before every other candidate.
+    candidates = jnp.where(x != x, positions - length, jnp.where(is_extreme, positions, length))
+    return candidates.min(axis) % length
 
+
+def _position(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
     def apply(
         x: jax.Array, *, axis: int | None = None, keepdims: bool = False, rules: Rules = "np"
     ) -> jax.Array:
@@ -270,7 +286,7 @@ def _position(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
         _check_not_empty(line, (position,))
         included = _included(line, None, skips_nan)
         line = _filled(line, included, _limit(x.dtype, lowest=largest))
-        found = function(line, position, np.int32)
+        found = _first_extreme(line, position, largest)
         if included is not None:
             found = _filled(found, included.any(position), -1)
         found = cast(found, x.dtype if rules == "nd" else np.int64)

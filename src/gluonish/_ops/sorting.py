@@ -11,34 +11,59 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import along, as_indices, cast, check_axis, check_vector, promote, widened
+from gluonish._ops.common import (
+    along,
+    as_indices,
+    available,
+    cast,
+    check_axis,
+    check_vector,
+    promote,
+    widened,
+)
 
 # Up to this many sorted values, comparing with all of them is quicker than bisecting.
 _FEW = 32
+_INT32_MAX = 2**31 - 1
 
 
 def _positions(x: jax.Array, axis: int) -> jax.Array:
     return jax.lax.broadcasted_iota(np.int32, x.shape, axis)
 
 
+def _rank(x: jax.Array) -> jax.Array:
+    """An int64 for each element of at most 32 bits, in the same order as the elements."""
+    if is_float(x.dtype):
+        x = widened(x)
+        bits = jax.lax.bitcast_convert_type(jnp.where(x == 0, 0, x), np.int32)
+        x = jnp.where(x != x, _INT32_MAX, jnp.where(bits < 0, bits ^ _INT32_MAX, bits))
+    return cast(x, np.int64)
+
+
+def _order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
+    """The positions that sort ``x``, equal elements keeping their order."""
+    x, positions = jax.lax.stop_gradient(x), _positions(x, axis)
+    if x.dtype.itemsize <= 4 and available(np.int64) == np.int64:
+        # XLA sorts one array of integers four times as fast as floats or pairs.
+        packed = (_rank(x) if is_ascend else -_rank(x)) * (_INT32_MAX + 1) + positions
+        return as_indices(jax.lax.sort(packed, axis, is_stable=False) & _INT32_MAX)
+    if is_ascend:
+        return jax.lax.sort_key_val(x, positions, axis)[1]
+    _, backward = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(positions, axis), axis)
+    return jnp.flip(backward, axis)
+
+
 @op("sort")
 def sort(x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True) -> jax.Array:
     x, axis = along(x, axis)
-    if is_ascend:
-        return jax.lax.sort(x, axis)
-    return jnp.flip(jax.lax.sort(jnp.flip(x, axis), axis), axis)
+    return jnp.take_along_axis(x, _order(x, axis, is_ascend), axis, mode="promise_in_bounds")
 
 
 @op("argsort")
 def argsort(
     x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = np.float32
 ) -> jax.Array:
-    x, axis = along(jax.lax.stop_gradient(x), axis)
-    if is_ascend:
-        return cast(jax.lax.sort_key_val(x, _positions(x, axis), axis)[1], dtype)
-    # Reversing before and after keeps equal elements in their first order.
-    _, order = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(_positions(x, axis), axis), axis)
-    return cast(jnp.flip(order, axis), dtype)
+    return cast(_order(*along(x, axis), is_ascend), dtype)
 
 
 @op("_npi_lexsort")

@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops import reductions
+from gluonish._ops import reductions, sorting
 from gluonish._ops.common import (
     Axes,
     as_float,
@@ -99,7 +99,7 @@ def quantile(
     lines = jnp.moveaxis(widened(cast(x, dtype)), axes, range(-len(axes), 0)).reshape(*kept, length)
     if length == 0:
         lines = jnp.full((*kept, 1), jnp.nan, lines.dtype)
-    lines = jax.lax.sort(lines)
+    lines = sorting.sort(lines)
     known = cast((lines == lines).sum(-1, np.int32, keepdims=True), np.float64)
 
     share = quotient(cast(q, np.float64).reshape(-1), jnp.asarray(whole, known.dtype))

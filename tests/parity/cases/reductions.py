@@ -188,7 +188,10 @@ classic(
 
 cases.function("np/sort", over(each(np, "sort argsort"), {}, {"axis": 0}, {"axis": None}), TIES)
 cases.function(
-    "np/descending", over(each(np, "sort argsort"), {"descending": True}), TIES, dialects=NEW
+    "np/descending",
+    in_each_dtype(over(each(np, "sort argsort"), {"descending": True}), "float32 float64"),
+    TIES,
+    dialects=NEW,
 )
 classic(
     "nd/sort",
@@ -254,6 +257,24 @@ like_numpy(
     ],
     TIES,
     floats(1, 2, 4),
+)
+
+like_numpy(
+    cases,
+    "np/sorting each dtype",
+    lambda xp, x, i: [
+        in_each_dtype(lambda x: xp.argsort(x, kind="stable"), "float16 float32 float64")(x),
+        in_each_dtype(lambda i: xp.argsort(i, kind="stable"), "bool int8 uint32 int32 int64")(i),
+    ],
+    floats(0.0, -NAN, onp.inf, -0.0, -3, NAN, -onp.inf, -2, 0.0),
+    onp.array([2**31 - 1, -1, 0, -(2**31), 5, -1]),
+)
+like_numpy(
+    cases,
+    "np/positions on a long axis",
+    lambda xp, x, gap: [each(xp, "argmax argmin")(y, 1) for y in (x, x > 4, x + gap)],
+    integers(0, 9, 2, 200),
+    onp.where(onp.arange(200) % 70 == 60, NAN, 0).astype("float32"),
 )
 
 # Mistakes

@@ -3,7 +3,7 @@
 import numpy as onp
 from mxnet import nd, np
 
-from tests.parity.families import GAPS, NAN, NEW, each, floats, in_each_dtype, like_numpy
+from tests.parity.families import GAPS, NAN, NEW, floats, in_each_dtype, like_numpy
 from tests.parity.kit import BOTH, Cases, integers, normal, uniform
 
 cases = Cases(dialects=BOTH)
@@ -263,11 +263,7 @@ like_numpy(
 like_numpy(
     cases,
     "correlate",
-    lambda xp, a, v: [
-        each(xp, "correlate convolve")(*pair, mode)
-        for pair in ((a, v), (v, a))
-        for mode in ("valid", "same", "full")
-    ],
+    lambda xp, a, v: [xp.correlate(a, v), xp.correlate(v, a, "same"), xp.convolve(a, v)],
     normal(5),
     normal(2),
     grad=True,

@@ -216,6 +216,8 @@ def _sorting_work(equation: JaxprEqn) -> float:
 
 @rule("sort", work=_sorting_work)
 def _sort(*operands: np.ndarray, dimension: int, num_keys: int, **_: Any) -> Any:
+    if len(operands) == 1 and not is_float(operands[0].dtype):
+        return [np.sort(operands[0], dimension)]
     order = np.lexsort([_widened(key) for key in operands[:num_keys][::-1]], axis=dimension)
     return [np.take_along_axis(x, order, dimension) for x in operands]
 
