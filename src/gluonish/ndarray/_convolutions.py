@@ -139,6 +139,8 @@ def Pooling(
         )
     if global_pool:
         kernel = stride = pad = None
+    elif pooling_convention == "same" and pad and not any(as_sizes(pad)):
+        pad = None  # MXNet wants three zeros here, whatever the number of axes
     return invoke(
         pooling.pooling,
         data,

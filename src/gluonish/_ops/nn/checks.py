@@ -5,7 +5,7 @@ from __future__ import annotations
 import jax
 
 from gluonish._core.array_type import is_float
-from gluonish._core.errors import MXNetError
+from gluonish._core.errors import MXNetError, MXNetValueError
 
 
 def check_float(x: jax.Array) -> jax.Array:
@@ -64,6 +64,6 @@ def check_groups(name: str, groups: int, channels: int, whose: str) -> None:
     """Refuse a number of groups that does not divide the channels."""
     if not isinstance(groups, int) or groups < 1 or channels % groups:
         divisors = ", ".join(str(n) for n in range(1, channels + 1) if channels % n == 0)
-        raise MXNetError(
+        raise MXNetValueError(
             f"{name} must divide the {channels} {whose}.", expected=f"one of {divisors}", got=groups
         )

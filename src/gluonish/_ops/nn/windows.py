@@ -73,7 +73,7 @@ def count_windows(sizes: Shape, kernel: Sizes, stride: Sizes, dilate: Sizes, pad
     padded = tuple(n + 2 * p for n, p in zip(sizes, pad, strict=True))
     reach = extents(kernel, dilate)
     if any(isinstance(n, int) and n < k for n, k in zip(padded, reach, strict=True)):
-        raise MXNetError(
+        raise MXNetValueError(
             "the kernel is larger than the input.",
             expected=f"a spatial size of at least {reach}, padding included",
             got=f"{sizes}, or {padded} with padding",
