@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array, on_host
+from gluonish._core import queue
 from gluonish._core.array import A, Array, as_view, current_value, invoke
 from gluonish._core.array_type import Shape
 from gluonish._core.dialect import is_legacy
@@ -18,6 +19,7 @@ from gluonish._core.state import thread
 from gluonish._ops import creation, subscripts
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
+_DEAR_BYTES = 1 << 19
 _SIMPLE = frozenset({int, slice, type(None), type(...)})
 
 
@@ -54,8 +56,26 @@ def sliced(x: A, key: Any, out: Any = None) -> A:
 
 def set_item(x: Array, key: Any, value: Any) -> None:
     """``x[key] = value``."""
-    result, whole = _written(x, _items(key, x), value)
+    items = _items(key, x)
+    runs_alone = _is_dear_to_copy(x) and not (x._view is None and all(map(_takes_all, items)))
+    if runs_alone:
+        queue.cut()
+    result, whole = _written(x, items, value)
+    if runs_alone and x._view is not None:
+        queue.cut()
     x._assign(result, whole=whole)
+    if runs_alone:
+        queue.cut()
+
+
+def _is_dear_to_copy(x: Array) -> bool:
+    """Whether a write to part of ``x`` had better be a program of its own.
+
+    Such a program recurs in a loop, and then works in place. In a longer one each write would
+    copy the whole array, and filling it row by row would take quadratic time.
+    """
+    root = (x if x._view is None else x._view.root)._type
+    return thread.state.capture is None and root.size * root.dtype.itemsize >= _DEAR_BYTES
 
 
 def with_item(x: A, key: Any, value: Any) -> A:
