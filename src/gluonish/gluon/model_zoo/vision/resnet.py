@@ -1,0 +1,227 @@
+"""ResNet (He, Zhang, Ren and Sun, 2015), and its second version, which normalizes first (2016)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish import numpy_extension as npx
+from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish.gluon import nn
+from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.model_zoo.vision._common import (
+    MODELS,
+    Classifier,
+    chain,
+    imagenet_stem,
+    model,
+    norm_relu,
+)
+
+__all__ = [
+    "BasicBlockV1",
+    "BasicBlockV2",
+    "BottleneckV1",
+    "BottleneckV2",
+    "ResNetV1",
+    "ResNetV2",
+    "get_resnet",
+    "resnet18_v1",
+    "resnet18_v2",
+    "resnet34_v1",
+    "resnet34_v2",
+    "resnet50_v1",
+    "resnet50_v2",
+    "resnet101_v1",
+    "resnet101_v2",
+    "resnet152_v1",
+    "resnet152_v2",
+]
+
+
+def _convolution(channels: int, size: int, stride: int = 1, in_channels: int = 0) -> nn.Conv2D:
+    return nn.Conv2D(channels, size, stride, size // 2, use_bias=False, in_channels=in_channels)
+
+
+class _ResidualV1(HybridBlock):
+    """``relu(body(x) + x)``, where ``downsample`` first gives ``x`` the body's shape if need be."""
+
+    def __init__(
+        self,
+        channels: int,
+        stride: int,
+        downsample: bool = False,
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.body = chain(*self._layers(channels, stride, in_channels), nn.BatchNorm())
+        self.downsample = (
+            chain(_convolution(channels, 1, stride, in_channels), nn.BatchNorm())
+            if downsample
+            else None
+        )
+
+    def _layers(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        raise NotImplementedError
+
+    def forward(self, x: Any) -> Any:
+        return npx.activation(self.body(x) + (x if self.downsample is None else self.downsample(x)))
+
+
+class BasicBlockV1(_ResidualV1):
+    """The block of the 18- and 34-layer networks: two 3×3 convolutions."""
+
+    def _layers(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        first = _convolution(channels, 3, stride, in_channels)
+        return [first, *norm_relu(), _convolution(channels, 3, 1, channels)]
+
+
+class BottleneckV1(_ResidualV1):
+    """The block of the deeper networks: 1×1, which has the stride, then 3×3 and 1×1."""
+
+    def _layers(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        narrow = channels // 4
+        first, second = nn.Conv2D(narrow, 1, stride), _convolution(narrow, 3, 1, narrow)
+        return [first, *norm_relu(), second, *norm_relu(), nn.Conv2D(channels, 1)]
+
+
+class _ResidualV2(HybridBlock):
+    """Steps of ``conv<i>(relu(bn<i>(x)))``, plus ``x`` or a convolution of the first activation."""
+
+    def __init__(
+        self,
+        channels: int,
+        stride: int,
+        downsample: bool = False,
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        convolutions = self._convolutions(channels, stride, in_channels)
+        self._depth = len(convolutions)
+        for step, convolution in enumerate(convolutions, 1):
+            setattr(self, f"bn{step}", nn.BatchNorm())
+            setattr(self, f"conv{step}", convolution)
+        self.downsample = _convolution(channels, 1, stride, in_channels) if downsample else None
+
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        raise NotImplementedError
+
+    def forward(self, x: Any) -> Any:
+        shortcut = x
+        for step in range(1, self._depth + 1):
+            x = npx.activation(getattr(self, f"bn{step}")(x))
+            if step == 1 and self.downsample is not None:
+                shortcut = self.downsample(x)
+            x = getattr(self, f"conv{step}")(x)
+        return x + shortcut
+
+
+class BasicBlockV2(_ResidualV2):
+    """The block of the 18- and 34-layer networks: two 3×3 convolutions."""
+
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        return [
+            _convolution(channels, 3, stride, in_channels),
+            _convolution(channels, 3, 1, channels),
+        ]
+
+
+class BottleneckV2(_ResidualV2):
+    """The block of the deeper networks: 1×1, then 3×3, which has the stride, and 1×1."""
+
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Block]:
+        narrow = channels // 4
+        return [
+            _convolution(narrow, 1),
+            _convolution(narrow, 3, stride, narrow),
+            _convolution(channels, 1),
+        ]
+
+
+def _trunk(
+    block: Any, layers: Sequence[int], channels: Sequence[int], thumbnail: bool
+) -> list[Block]:
+    if len(channels) != len(layers) + 1:
+        raise MXNetAssertionError("channels must have one entry more than layers, for the stem.")
+    trunk: list[Block] = [_convolution(channels[0], 3)] if thumbnail else imagenet_stem(channels[0])
+    for stage, (depth, inputs, outputs) in enumerate(
+        zip(layers, channels, channels[1:], strict=False)
+    ):
+        first = block(outputs, 2 if stage else 1, outputs != inputs, in_channels=inputs)
+        trunk.append(
+            chain(first, *(block(outputs, 1, False, in_channels=outputs) for _ in range(depth - 1)))
+        )
+    return trunk
+
+
+class ResNetV1(Classifier):
+    """Stages of residual blocks.
+
+    Args:
+        block: the class of the blocks.
+        layers: how many there are in each stage.
+        channels: the channels of the first convolution, and then of each stage.
+        thumbnail: begin with one 3×3 convolution, for small images.
+    """
+
+    def __init__(
+        self,
+        block: Any,
+        layers: Sequence[int],
+        channels: Sequence[int],
+        classes: int = 1000,
+        thumbnail: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.features = chain(*_trunk(block, layers, channels, thumbnail), nn.GlobalAvgPool2D())
+        self.output = nn.Dense(classes, in_units=channels[-1])
+
+
+class ResNetV2(Classifier):
+    """Stages of residual blocks that normalize first. The arguments are those of ``ResNetV1``."""
+
+    def __init__(
+        self,
+        block: Any,
+        layers: Sequence[int],
+        channels: Sequence[int],
+        classes: int = 1000,
+        thumbnail: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.features = chain(nn.BatchNorm(scale=False, center=False))
+        self.features.add(*_trunk(block, layers, channels, thumbnail))
+        self.features.add(*norm_relu(), nn.GlobalAvgPool2D(), nn.Flatten())
+        self.output = nn.Dense(classes, in_units=channels[-1])
+
+
+_NARROW, _WIDE = [64, 64, 128, 256, 512], [64, 256, 512, 1024, 2048]
+_STAGES = {
+    18: ([2, 2, 2, 2], _NARROW),
+    34: ([3, 4, 6, 3], _NARROW),
+    50: ([3, 4, 6, 3], _WIDE),
+    101: ([3, 4, 23, 3], _WIDE),
+    152: ([3, 8, 36, 3], _WIDE),
+}
+
+resnet18_v1 = model("resnet18_v1", ResNetV1, BasicBlockV1, *_STAGES[18])
+resnet34_v1 = model("resnet34_v1", ResNetV1, BasicBlockV1, *_STAGES[34])
+resnet50_v1 = model("resnet50_v1", ResNetV1, BottleneckV1, *_STAGES[50])
+resnet101_v1 = model("resnet101_v1", ResNetV1, BottleneckV1, *_STAGES[101])
+resnet152_v1 = model("resnet152_v1", ResNetV1, BottleneckV1, *_STAGES[152])
+resnet18_v2 = model("resnet18_v2", ResNetV2, BasicBlockV2, *_STAGES[18])
+resnet34_v2 = model("resnet34_v2", ResNetV2, BasicBlockV2, *_STAGES[34])
+resnet50_v2 = model("resnet50_v2", ResNetV2, BottleneckV2, *_STAGES[50])
+resnet101_v2 = model("resnet101_v2", ResNetV2, BottleneckV2, *_STAGES[101])
+resnet152_v2 = model("resnet152_v2", ResNetV2, BottleneckV2, *_STAGES[152])
+
+
+def get_resnet(version: int, num_layers: int, *args: Any, **kwargs: Any) -> HybridBlock:
+    """The ResNet of this version and depth; the other arguments are those of ``resnet18_v1``."""
+    check_choice("version", version, (1, 2), MXNetAssertionError)
+    check_choice("depth", num_layers, _STAGES, MXNetAssertionError)
+    return MODELS[f"resnet{num_layers}_v{version}"](*args, **kwargs)
