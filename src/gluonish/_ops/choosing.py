@@ -14,7 +14,7 @@ from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import one_key, op
 from gluonish._ops.common import available, cast
-from gluonish._ops.sampling import Noise, binomial_variate
+from gluonish._ops.variates import Noise, binomial
 
 _FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
 _MANY_CLASSES = 256  # beyond this, float32 would give each class too few distinct variates
@@ -210,7 +210,7 @@ def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
 
     def divide(counts: jax.Array, level: Any) -> tuple[jax.Array, None]:
         level_key, share, distance = level
-        moved = binomial_variate(level_key, counts, share, counts.shape)
+        moved = binomial(Noise(level_key, counts.shape, p.dtype), counts, share)
         return counts - moved + jnp.roll(moved, distance, -1), None
 
     if levels:

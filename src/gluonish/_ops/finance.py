@@ -14,7 +14,7 @@ import numpy as np
 from gluonish._core.array_type import is_float
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import broadcast_shape, cast, is_number, nonzero_or_one
+from gluonish._ops.common import broadcast_shape, cast, is_number
 
 
 def _amounts(*operands: jax.Array) -> list[jax.Array]:
@@ -27,8 +27,11 @@ def _amounts(*operands: jax.Array) -> list[jax.Array]:
 def _factors(rate: jax.Array, nper: jax.Array, when: jax.Array) -> tuple[jax.Array, jax.Array]:
     """What 1 now, and 1 in each period, are worth after ``nper`` periods."""
     gain = jnp.expm1(nper * jnp.log1p(rate))
-    at_zero = nper * (1 + (nper - 1) * rate / 2)  # the limit, with its slope
-    return gain + 1, (1 + rate * when) * jnp.where(rate == 0, at_zero, gain / nonzero_or_one(rate))
+    # Near a rate of 0 the quotient loses its slope to rounding, and its series does not.
+    is_small = jnp.abs(rate) * (1 + jnp.abs(nper)) < float(jnp.finfo(rate.dtype).eps) ** (1 / 3)
+    series = nper * (1 + (nper - 1) * rate / 2 * (1 + (nper - 2) * rate / 3))
+    annuity = jnp.where(is_small, series, gain / jnp.where(is_small, 1, rate))
+    return gain + 1, (1 + rate * when) * annuity
 
 
 def _terms(*operands: jax.Array) -> list[jax.Array]:

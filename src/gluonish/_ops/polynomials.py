@@ -125,7 +125,7 @@ def roots(p: jax.Array, *, zeros: int = 0) -> jax.Array:
     degree = len(p) - zeros - 1
     if degree < 1:
         return cast(jnp.zeros(zeros, np.int32), np.float64)
-    top = widened(-p[1 : degree + 1] / p[0])
+    top = cast(-p[1 : degree + 1] / p[0], np.float64)
     companion = jnp.concatenate([top[None], jnp.eye(degree - 1, degree, dtype=top.dtype)])
     return jnp.pad(cast(real_eigenvalues(companion), p.dtype), (0, zeros))
 

@@ -17,37 +17,9 @@ from jax.lax import stop_gradient
 from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Op, one_key, op
+from gluonish._ops import variates
 from gluonish._ops.common import Rules, available, broadcast_shape, cast
-
-
-class Noise:
-    """Independent standard variates of one shape and dtype. Each call gives new ones."""
-
-    def __init__(self, key: jax.Array, shape: Shape, dtype: DTypeLike) -> None:
-        self._key, self._uses = key, 0
-        self.shape, self.dtype = shape, available(dtype)
-
-    def key(self) -> jax.Array:
-        """A key that has not been used. Most samplers need only one, and derive none."""
-        self._uses += 1
-        if self._uses == 1:
-            return self._key
-        # Counting down keeps clear of the counters that the first use has enciphered.
-        return jax.random.fold_in(self._key, np.uint32(2**32 - self._uses))
-
-    def uniform(self, *leading: int) -> jax.Array:
-        """Within [0, 1)."""
-        return jax.random.uniform(self.key(), (*leading, *self.shape), self.dtype)
-
-    def inside(self, *leading: int) -> jax.Array:
-        """Within (0, 1): the middles of the steps that ``uniform`` takes, so safe in logarithms."""
-        return self.uniform(*leading) + float(np.finfo(self.dtype).eps) / 2
-
-    def normal(self, *leading: int) -> jax.Array:
-        return jax.random.normal(self.key(), (*leading, *self.shape), self.dtype)
-
-    def exponential(self) -> jax.Array:
-        return -jnp.log(self.inside())
+from gluonish._ops.variates import Noise, nan_unless
 
 
 def working_dtype(dtype: DTypeLike) -> np.dtype:
@@ -104,16 +76,12 @@ def sampler(
     return register
 
 
-def _valid(is_valid: jax.Array, x: jax.Array) -> jax.Array:
-    return jnp.where(is_valid, x, np.nan)
-
-
 def _scale(x: jax.Array) -> jax.Array:
-    return _valid(x >= 0, x)
+    return nan_unless(x >= 0, x)
 
 
 def _positive(x: jax.Array) -> jax.Array:
-    return _valid(x > 0, x)
+    return nan_unless(x > 0, x)
 
 
 @op("_npi_uniform", draws=one_key)
@@ -193,81 +161,30 @@ def power(noise: Noise, a: jax.Array) -> jax.Array:
     return noise.inside() ** (1 / _positive(a))
 
 
-@jax.custom_jvp
-def _reparameterized(log_x: jax.Array, alpha: jax.Array) -> jax.Array:
-    """The logarithm of a gamma variate, which moves with ``alpha`` so as to keep its quantile."""
-    return log_x
-
-
-@_reparameterized.defjvp
-def _reparameterized_jvp(primals: Any, tangents: Any) -> Any:
-    log_x, alpha = primals
-    # Far down the tail x underflows, but there the quantile is x**alpha / gamma(alpha + 1).
-    is_tiny = log_x < -40
-    x = jnp.exp(jnp.where(is_tiny, 0, log_x))
-    slope = jnp.where(
-        is_tiny,
-        (jax.lax.digamma(alpha + 1) - log_x) / alpha,
-        jax.lax.random_gamma_grad(alpha, x) / x,
-    )
-    return log_x, slope * tangents[1]
-
-
-def _log_gamma_variate(noise: Noise, shape: jax.Array) -> jax.Array:
-    """Marsaglia and Tsang's method (2000), in logarithms since small shapes underflow.
-
-    A proposal fails at most one time in 20, so a fixed number of them leaves a chance of no
-    success below the dtype's resolution. That needs no loop, which is slow to compile and to run.
-    """
-    shape = jnp.broadcast_to(_positive(shape), noise.shape)
-    alpha = stop_gradient(shape)
-    proposals = 12 if noise.dtype == np.float64 else 6
-    d = jnp.where(alpha < 1, alpha + 1, alpha) - 1 / 3
-    z, u = noise.normal(proposals), noise.inside(proposals + 1)
-    step = z * jax.lax.rsqrt(9 * d)
-    # log(v) - v + 1 + z²/2d for v = (1 + step)³. Its terms cancel, so small steps take the series.
-    excess = jnp.where(
-        jnp.abs(step) < 0.03,
-        step**4 * (0.6 * step - 0.75),
-        3 * (jnp.log1p(step) - step) + step**2 * (1.5 - step),
-    )
-    accepted = jnp.log(u[1:]) < d * excess
-    chosen = jnp.zeros_like(d)
-    for i in range(proposals):
-        chosen = jnp.where(accepted[i], step[i], chosen)
-    boost = jnp.where(alpha < 1, jnp.log(u[0]) / alpha, 0)
-    return _reparameterized(jnp.log(d) + 3 * jnp.log1p(chosen) + boost, shape)
-
-
-def _gamma_variate(noise: Noise, shape: jax.Array) -> jax.Array:
-    # An exact zero would make the usual next step, a logarithm or a ratio, infinite.
-    return jnp.maximum(jnp.exp(_log_gamma_variate(noise, shape)), np.finfo(noise.dtype).tiny)
-
-
 @sampler("_npi_gamma", reparameterized=["np"])
 def gamma(noise: Noise, shape: jax.Array, scale: jax.Array) -> jax.Array:
-    return _positive(scale) * _gamma_variate(noise, shape)
+    return _positive(scale) * variates.gamma(noise, shape)
 
 
 @sampler("_npi_chisquare", reparameterized=["np"])
 def chisquare(noise: Noise, df: jax.Array) -> jax.Array:
-    return 2 * _gamma_variate(noise, df / 2)
+    return 2 * variates.gamma(noise, df / 2)
 
 
 @sampler("_npi_beta", reparameterized=["np"])
 def beta(noise: Noise, a: jax.Array, b: jax.Array) -> jax.Array:
-    return jax.nn.sigmoid(_log_gamma_variate(noise, a) - _log_gamma_variate(noise, b))
+    return jax.nn.sigmoid(variates.log_gamma(noise, a) - variates.log_gamma(noise, b))
 
 
 @sampler("_npi_f")
 def fisher(noise: Noise, dfnum: jax.Array, dfden: jax.Array) -> jax.Array:
-    log_ratio = _log_gamma_variate(noise, dfnum / 2) - _log_gamma_variate(noise, dfden / 2)
+    log_ratio = variates.log_gamma(noise, dfnum / 2) - variates.log_gamma(noise, dfden / 2)
     return jnp.exp(log_ratio) * dfden / dfnum
 
 
 @sampler("_npi_bernoulli", reparameterized=())
 def bernoulli(noise: Noise, prob: jax.Array) -> jax.Array:
-    return _valid((prob >= 0) & (prob <= 1), cast(noise.uniform() < prob, noise.dtype))
+    return nan_unless((prob >= 0) & (prob <= 1), cast(noise.uniform() < prob, noise.dtype))
 
 
 @sampler("_npi_bernoulli_logit", reparameterized=())
@@ -275,47 +192,26 @@ def bernoulli_by_logit(noise: Noise, logit: jax.Array) -> jax.Array:
     return noise.inside() < jax.nn.sigmoid(logit)
 
 
-_LARGE_RATE = 4096
-
-
-def _poisson_variate(noise: Noise, lam: jax.Array) -> jax.Array:
-    # JAX's sampler tests in float32, which fails as rates grow. The normal curve with its first
-    # correction for skew is by then within about 1e-6 of the distribution function.
-    is_small = (lam >= 0) & (lam < _LARGE_RATE)
-    small = jax.random.poisson(noise.key(), jnp.where(is_small, lam, 0), noise.shape, np.int32)
-    z = noise.normal()
-    large = jnp.round(lam + jnp.sqrt(lam) * z + (z * z - 1) / 6)
-    return jnp.where(is_small, cast(small, noise.dtype), large)
-
-
 @sampler("_sample_poisson", reparameterized=())
 def poisson(noise: Noise, lam: jax.Array) -> jax.Array:
-    return _poisson_variate(noise, lam)
+    return variates.poisson(noise, lam)
 
 
 @sampler("_sample_negative_binomial", reparameterized=())
 def negative_binomial(noise: Noise, k: jax.Array, p: jax.Array) -> jax.Array:
-    rate = jnp.where(k == 0, 0, _gamma_variate(noise, k)) * (1 - p) / p
-    return _poisson_variate(noise, _valid((p > 0) & (p <= 1), rate))
+    rate = jnp.where(k == 0, 0, variates.gamma(noise, k)) * (1 - p) / p
+    return variates.poisson(noise, nan_unless((p > 0) & (p <= 1), rate))
 
 
 @sampler("_sample_generalized_negative_binomial", reparameterized=())
 def generalized_negative_binomial(noise: Noise, mu: jax.Array, alpha: jax.Array) -> jax.Array:
-    spread = jnp.where(alpha == 0, 1, alpha * _gamma_variate(noise, 1 / alpha))
-    return _poisson_variate(noise, mu * spread)
-
-
-def binomial_variate(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -> jax.Array:
-    """Counts in float64, since the rejection test loses its precision in float32 as ``n`` grows."""
-    n, p = cast(n, np.float64), cast(p, np.float64)
-    is_valid = (n >= 0) & (p >= 0) & (p <= 1)
-    n, p = jnp.where(is_valid, n, 0), jnp.where(is_valid, p, 0.5)
-    return _valid(is_valid, jax.random.binomial(key, n, p, shape, n.dtype))
+    spread = jnp.where(alpha == 0, 1, alpha * variates.gamma(noise, 1 / alpha))
+    return variates.poisson(noise, mu * spread)
 
 
 @sampler("_sample_binomial", reparameterized=())
 def binomial(noise: Noise, n: jax.Array, p: jax.Array) -> jax.Array:
-    return binomial_variate(noise.key(), n, p, noise.shape)
+    return variates.binomial(noise, n, p)
 
 
 @op("_npi_multivariate_normal", draws=one_key)

@@ -106,7 +106,16 @@ def _pseudoinverse_jvp(primals: Any, tangents: Any) -> Any:
     """Golub and Pereyra's formula (1973), which unlike the SVD's survives equal singular values."""
     a, p, da = primals[0], _pseudoinverse(*primals), tangents[0]
     left, right = p @ p.mT @ da.mT, da.mT @ p.mT @ p
-    return p, left - left @ a @ p + right - p @ a @ right - p @ da @ p
+    dp = left - left @ a @ p + right - p @ a @ right - p @ da @ p
+    # It holds at a constant rank. Singular values that were cut off but are not 0 add to it.
+    u, s, vt = jnp.linalg.svd(jax.lax.stop_gradient(a), full_matrices=False)
+    is_kept = _is_significant(s, primals[1])
+    straddles = is_kept[..., None] != is_kept[..., None, :]
+    kept = jnp.where(straddles, jnp.maximum(s[..., None], s[..., None, :]), 1)
+    ratio = jnp.where(straddles, jnp.minimum(s[..., None], s[..., None, :]), 0) / kept
+    rotated = u.mT @ da @ vt.mT
+    coupling = (ratio * rotated.mT + rotated) * (ratio / (1 - ratio**2) / kept / kept)
+    return p, dp + vt.mT @ coupling @ u.mT
 
 
 @matrix_op("_npi_pinv")

@@ -109,17 +109,29 @@ def _qr(lapack: Any, a: np.ndarray, *, full_matrices: bool, **_: Any) -> Any:
     return qr(a, mode="full" if full_matrices else "economic", check_finite=False)
 
 
-@functools.lru_cache(256)
-def _solver(jaxpr: Any) -> Any:
-    return translate(jaxpr)
+# JAX wraps the routines above in the primitives below, which hold jaxprs of their own.
+_translated: Callable[[Any], Any] = functools.lru_cache(256)(translate)
 
 
-@rule(
-    "custom_linear_solve",
-    work=lambda equation: 1000 * _solver(equation.params["jaxprs"].solve).cost,
-    applies=lambda equation: _solver(equation.params["jaxprs"].solve) is not None,
-)
+def _calling(primitive: str, bodies: Callable[[Any], Any]) -> Any:
+    def work(equation: JaxprEqn) -> float:
+        return 1000 * max(_translated(body).cost for body in bodies(equation.params))
+
+    return rule(primitive, work=work, applies=lambda e: all(map(_translated, bodies(e.params))))
+
+
+@_calling("custom_linear_solve", lambda parameters: [parameters["jaxprs"].solve])
 def _linear_solve(*operands: np.ndarray, const_lengths: Any, jaxprs: Any) -> Any:
     start = const_lengths.matvec + const_lengths.vecmat
     constants = operands[start : start + const_lengths.solve]
-    return _solver(jaxprs.solve)([*constants, *operands[sum(const_lengths) :]])
+    return _translated(jaxprs.solve)([*constants, *operands[sum(const_lengths) :]])
+
+
+@_calling("cond", lambda parameters: parameters["branches"])
+def _branch(index: np.ndarray, *operands: np.ndarray, branches: Any, **_: Any) -> Any:
+    return _translated(branches[index])(operands)
+
+
+@rule("platform_index", work=lambda equation: 0)
+def _platform_index(*, platforms: Any) -> Any:
+    return next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
