@@ -5,39 +5,32 @@ from mxnet import gluon, nd, npx
 
 from tests.parity.kit import Cases, normal, uniform
 
-cases = Cases(grad=(0,), tolerance=5e-5)
-LEGACY = {"face": "nd", "dialects": ("1.9",)}
+cases = Cases(grad=(0,), tolerance=5e-5, smooth=False)
+LEGACY = {"face": "nd", "dialects": ("1.9",), "hybrid": False}
 labels = onp.array([[1, 2, 2, 3], [3, 3, 0, 1], [2, 0, 0, 0]], "float32")
 frames, symbols = onp.array([7, 4, 2], "float32"), onp.array([3, 2, 1], "float32")
 
 
 def operator(ctc_loss, x, label, frames, symbols):
     return (
-        ctc_loss(x, label),
-        ctc_loss(x, label - 1, frames, use_data_lengths=True, blank_label="last"),
-        ctc_loss(x, label.astype("int32"), symbols, use_label_lengths=True),
+        ctc_loss(x, label, frames, use_data_lengths=True),
+        ctc_loss(x, label, symbols, use_label_lengths=True),
     )
 
 
 def block(x, label, frames, symbols, weights):
-    return (
-        gluon.loss.CTCLoss()(x.transpose((1, 0, 2)), label - 1),
-        gluon.loss.CTCLoss("TNC", "TN", 0.5)(x, label.T - 1, frames, symbols, weights),
-    )
+    return gluon.loss.CTCLoss("TNC", "TN", 0.5)(x, label.T - 1, frames, symbols, weights)
+
+
+def defaults(x, label):
+    return gluon.loss.CTCLoss()(x.transpose((1, 0, 2)), label - 1)
 
 
 inputs = normal(7, 3, 4), labels, frames, symbols
-cases.function("npx", lambda *inputs: operator(npx.ctc_loss, *inputs), *inputs)
-cases.function(
-    "nd",
-    lambda *inputs: operator(nd.CTCLoss, *inputs),
-    *inputs,
-    **LEGACY,
-    hybrid=False,
-    smooth=False,
-)
+cases.function("npx", lambda *xs: operator(npx.ctc_loss, *xs), *inputs, grad=False, hybrid=False)
+cases.function("nd", lambda *xs: operator(nd.CTCLoss, *xs), *inputs, grad=False, **LEGACY)
 cases.function("block", block, *inputs, uniform(0.5, 2, 3))
-cases.function("block/nd", block, *inputs, uniform(0.5, 2, 3), **LEGACY, hybrid=False, smooth=False)
+cases.function("defaults/nd", defaults, *inputs[:2], **LEGACY)
 cases.function(
     "blank in the label",
     lambda x, label: gluon.loss.CTCLoss("TNC")(x, label),

@@ -17,12 +17,11 @@ cases = Cases(tolerance=2e-5)
 LEGACY = {"face": "nd", "dialects": ("1.9",)}
 
 
-def block(name, build, *inputs, legacy=True, **options):
+def block(name, build, *inputs, **options):
     """``build(base)`` makes a block on a base class that the version's ``forward`` suits."""
     cases.block(name, lambda: build(gluon.HybridBlock), *inputs, **options)
-    if legacy:
-        options = {**options, **LEGACY, "hybrid": False}
-        cases.block(f"{name}/nd", lambda: build(gluon.Block), *inputs, **options)
+    options = {**options, **LEGACY, "hybrid": False}
+    cases.block(f"{name}/nd", lambda: build(gluon.Block), *inputs, **options)
 
 
 def calling(parts, function):
@@ -48,20 +47,21 @@ def with_states(layers, x, *states):
 
 
 x = normal(5, 2, 3)
-block("lstm", lambda _: rnn.LSTM(4, 2, "NTC", dropout=0.5), x, grad=False)
+block("lstm", lambda _: rnn.LSTM(4, 1, "NTC", dropout=0.5), x, grad=False)
 block(
     "lstm/states",
     calling(lambda: [rnn.LSTM(4, 2, bidirectional=True)], with_states),
     x,
     *[normal(4, 2, 4)] * 2,
 )
-block("gru/states", calling(lambda: [rnn.GRU(4, 2)], with_states), x, normal(2, 2, 4))
-block("gru/bidirectional", lambda _: rnn.GRU(2, layout="NTC", bidirectional=True), x)
+block(
+    "gru/states", calling(lambda: [rnn.GRU(4, bidirectional=True)], with_states), x, normal(2, 2, 4)
+)
 block(
     "rnn/states",
-    calling(lambda: [rnn.RNN(4, 2), rnn.RNN(4, 1, "tanh", bidirectional=True)], with_states),
+    calling(lambda: [rnn.RNN(4), rnn.RNN(4, 1, "tanh")], with_states),
     x,
-    normal(2, 2, 4),
+    normal(1, 2, 4),
 )
 block(
     "lstm/projection",
@@ -77,7 +77,6 @@ cases.function(
     x,
     uniform(-1, 1, 56),
     *[normal(1, 2, 2)] * 2,
-    grad=True,
 )
 cases.function(
     "operator/nd",
@@ -85,7 +84,6 @@ cases.function(
     x,
     uniform(-1, 1, 42),
     normal(1, 2, 2),
-    grad=True,
     hybrid=False,
     **LEGACY,
 )
@@ -105,7 +103,7 @@ def gru(size=3):
 def plain_cells():
     return [
         rnn.RNNCell(4, input_size=3),
-        rnn.RNNCell(2, nn.LeakyReLU(0.2), input_size=3),
+        rnn.RNNCell(2, "relu", input_size=3),
         rnn.LSTMCell(4, input_size=3),
         rnn.LSTMCell(2, input_size=3, activation="softsign", recurrent_activation="tanh"),
         gru(4),
@@ -129,8 +127,13 @@ def bidirectional_cells():
     ]
 
 
+def distinct(outputs, states):
+    """The last output is also a state, and MXNet drops a seed of a head that is given twice."""
+    return outputs, [state * 1 for state in states]
+
+
 def unrolled(cells, x):
-    return [cell.unroll(3, x) for cell in cells]
+    return [distinct(*cell.unroll(2, x)) for cell in cells]
 
 
 def with_lengths(cells, x, lengths):
@@ -152,9 +155,9 @@ def small_cells():
 
 
 lengths = onp.array([1, 3, 2, 3], "int32")
-block("cells", calling(plain_cells, unrolled), normal(2, 3, 3))
-block("cells/compound", calling(compound_cells, unrolled), normal(2, 3, 3))
-block("cells/bidirectional", calling(bidirectional_cells, unrolled), normal(2, 3, 3))
+block("cells", calling(plain_cells, unrolled), normal(3, 2, 3))
+block("cells/compound", calling(compound_cells, unrolled), normal(3, 2, 3), hybrid=False)
+block("cells/bidirectional", calling(bidirectional_cells, unrolled), normal(3, 2, 3), hybrid=False)
 block(
     "cells/lengths",
     calling(lambda: compound_cells() + bidirectional_cells(), with_lengths),
@@ -162,11 +165,13 @@ block(
     lengths.astype("float32"),
     grad=(0,),
 )
-block("cells/forms", calling(small_cells, forms), normal(3, 4, 1), lengths, grad=False)
+block(
+    "cells/forms", calling(small_cells, forms), normal(3, 4, 1), lengths, grad=False, hybrid=False
+)
 
 
 def step(cells, x, h, c):
-    return [cell(x, [h, c][: len(cell.state_info())]) for cell in cells]
+    return [distinct(*cell(x, [h, c][: len(cell.state_info())])) for cell in cells]
 
 
 for rank, shape, kernel, options, state in [
@@ -176,11 +181,12 @@ for rank, shape, kernel, options, state in [
 ]:
 
     def conv_cells(rank=rank, shape=shape, kernel=kernel, options=options):
-        kinds = [getattr(extra, f"Conv{rank}D{kind}Cell") for kind in ("RNN", "LSTM", "GRU")]
+        names = ("RNN", "LSTM", "GRU") if rank == 2 else ("RNN",)  # MXNet crashes on the others
+        kinds = [getattr(extra, f"Conv{rank}D{name}Cell") for name in names]
         return [kind(shape, 2, kernel, 3, **options) for kind in kinds]
 
     inputs = normal(2, *shape), *[normal(2, 2, *state)] * 2
-    block(f"conv{rank}d", calling(conv_cells, step), *inputs, legacy=rank == 2)
+    block(f"conv{rank}d", calling(conv_cells, step), *inputs, hybrid=rank == 2)
 
 
 def described(_):

@@ -68,7 +68,8 @@ def ctc_loss(
     of_symbols = jnp.take_along_axis(log_p, jnp.clip(label, 0, classes - 1)[None], 2, mode="clip")
     of_symbols = jnp.where(is_symbol, jnp.maximum(of_symbols, _NEVER), _NEVER)
     of_blank = jnp.maximum(log_p[..., blank, None], _NEVER)
-    loss = -_log_likelihood(of_blank, of_symbols, is_frame, repeats, length)
+    needs_blank = repeats | (label == blank)  # as MXNet reads a blank that is inside a label
+    loss = -_log_likelihood(of_blank, of_symbols, is_frame, needs_blank, length)
 
     loss = jnp.where(loss > -_NEVER / 2, jnp.inf, loss)
     fits = length + repeats.sum(1, np.int32) <= is_frame.sum(0, np.int32)
@@ -77,7 +78,7 @@ def ctc_loss(
 
 
 def _log_likelihood(
-    of_blank: jax.Array, of_symbols: jax.Array, is_frame: jax.Array, repeats: Any, length: Any
+    of_blank: jax.Array, of_symbols: jax.Array, is_frame: jax.Array, needs_blank: Any, length: Any
 ) -> jax.Array:
     """The sum over all alignments, by the forward algorithm.
 
@@ -93,13 +94,13 @@ def _log_likelihood(
     def step(paths: Any, frame: Any) -> tuple[Any, jax.Array]:
         (in_blank, in_symbol), (of_blank, of_symbols, is_real) = paths, frame
         ready = finished(in_blank, in_symbol)
-        entering = jnp.where(repeats, in_blank[:, :-1], ready[:, :-1])  # a repeat needs a blank
+        entering = jnp.where(needs_blank, in_blank[:, :-1], ready[:, :-1])
         new = ready + of_blank, jnp.logaddexp(in_symbol, entering) + of_symbols
         scale = jax.lax.stop_gradient(jnp.concatenate(new, 1)).max(1, keepdims=True)
         paths = tuple(jnp.where(is_real, a - scale, b) for a, b in zip(new, paths, strict=True))
         return paths, jnp.where(is_real, scale, 0)
 
-    never = jnp.full(repeats.shape, _NEVER, of_blank.dtype)
+    never = jnp.full(needs_blank.shape, _NEVER, of_blank.dtype)
     start = jnp.pad(never, ((0, 0), (1, 0))), never
     paths, scales = jax.lax.scan(step, start, (of_blank, of_symbols, is_frame[..., None]))
     whole = jnp.take_along_axis(finished(*paths), length[:, None], 1, mode="clip")
