@@ -69,9 +69,9 @@ class _Steps:
                 got=type(returned).__name__,
                 fix="return [] for whichever there is none of",
             )
-        outputs, states = ([] if part is None else part for part in returned)
-        outputs, self._outputs = _flatten(outputs, f"{self._name}: a step's outputs")
-        states, self._states = _flatten(states, f"{self._name}: a step's states")
+        parts: list[Any] = [[] if part is None else part for part in returned]
+        outputs, self._outputs = _flatten(parts[0], f"{self._name}: a step's outputs")
+        states, self._states = _flatten(parts[1], f"{self._name}: a step's states")
         found = signature_of(outputs)
         if self._seen is not None and _types(found) != _types(self._seen):
             raise MXNetValueError(

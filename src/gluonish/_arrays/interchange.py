@@ -51,7 +51,7 @@ def to_jax(array: Array) -> jax.Array:
     return backend.transfer(data, value.type.physical.jax_device)
 
 
-def exported(array: Array) -> jax.Array:
+def exported(array: Array) -> Any:
     """The array's buffer, which no other array shares, since DLPack cannot forbid writing."""
     value = _dense_value(array)
     data = value.compute()
@@ -68,7 +68,7 @@ def dlpack_device(array: Array) -> tuple[int, int]:
     """DLPack's code and number for the array's device."""
     if array._type.device.device_type.startswith("cpu"):
         return _DLPACK_CPU, 0
-    return to_jax(array).__dlpack_device__()
+    return to_jax(array).__dlpack_device__()  # type: ignore[attr-defined]
 
 
 def to_dlpack_for_read(data: Array) -> Any:

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish import gluon
 from gluonish._core.device import Device, current_device, num_gpus, resolve
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.files import PathLike
 from gluonish._core.state import thread
+from gluonish.gluon import utils
+from gluonish.gluon.data.vision import MNIST
+from gluonish.io import NDArrayIter
 from gluonish.util import getenv, setenv, use_np
 
 __all__ = [
@@ -84,7 +86,7 @@ def download(
     if fname is None:
         folder.expanduser().mkdir(parents=True, exist_ok=True)
     path = os.fspath(folder / (fname or ""))
-    return gluon.utils.download(url, path, overwrite=overwrite, retries=retries)
+    return utils.download(url, path, overwrite=overwrite, retries=retries)
 
 
 def get_mnist(path: PathLike = "data") -> dict[str, onp.ndarray]:
@@ -96,7 +98,7 @@ def get_mnist(path: PathLike = "data") -> dict[str, onp.ndarray]:
     """
     result = {}
     for split in ("train", "test"):
-        dataset = gluon.data.vision.MNIST(path, train=split == "train")
+        dataset = MNIST(path, train=split == "train")
         result[f"{split}_data"] = dataset._data.asnumpy().transpose(0, 3, 1, 2) / onp.float32(255)
         result[f"{split}_label"] = dataset._label.astype(onp.int8)
     return result
@@ -110,8 +112,6 @@ def get_mnist_iterator(
     path: PathLike = "data",
 ) -> tuple[Any, Any]:
     """Training and test iterators over part ``part_index`` of MNIST, with images of ``input_shape``."""
-    from gluonish.io import NDArrayIter
-
     mnist = get_mnist(path)
 
     def iterator(split: str) -> Any:

@@ -64,7 +64,9 @@ def rand_coord_2d(x_low: int, x_high: int, y_low: int, y_high: int) -> tuple[int
 
 def random_arrays(*shapes: ShapeLike) -> Any:
     """Standard normal NumPy arrays: a list of them, or the array itself if there is one."""
-    arrays = [onp.array(onp.random.standard_normal(shape), default_dtype()) for shape in shapes]
+    arrays: list[onp.ndarray] = [
+        onp.array(onp.random.standard_normal(shape), default_dtype()) for shape in shapes
+    ]
     return arrays[0] if len(arrays) == 1 else arrays
 
 
@@ -129,8 +131,8 @@ def rand_sparse_ndarray(
     indptr = onp.searchsorted(positions, onp.arange(shape[0] + 1) * shape[1])
     values = _stored_values(positions.shape, dtype, data_init, modifier_func)
     parts = (values, positions % max(shape[1], 1), indptr)
-    array = nd.sparse.csr_matrix(parts, shape=shape, ctx=ctx, dtype=values.dtype)
-    return array, (array.indptr, array.indices, array.data)
+    matrix = nd.sparse.csr_matrix(parts, shape=shape, ctx=ctx, dtype=values.dtype)
+    return matrix, (matrix.indptr, matrix.indices, matrix.data)
 
 
 def rand_ndarray(
