@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
@@ -16,13 +17,14 @@ from gluonish._core.device import Device, current_device
 from gluonish._core.dialect import default_float, np_semantics
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.lowering import IDENTITY
-from gluonish._core.queue import Queue, submit
+from gluonish._core.queue import Queue, cut, submit
 from gluonish._core.registry import Op
 from gluonish._core.state import ThreadState, process, thread
 from gluonish._core.tape import TapeNode, Variable
 from gluonish._core.value import NONE, Value, number
 
 A = TypeVar("A", bound="Array")
+_DEAR_BYTES = 1 << 19
 
 
 class Array:
@@ -296,9 +298,13 @@ def _read_window(root: Any, offset: Any, *, like: ArrayType) -> Any:
     return jax.lax.dynamic_slice(root.reshape(-1), (offset,), (like.size,)).reshape(like.shape)
 
 
-def _write_window(root: Any, window: Any, offset: Any) -> Any:
-    flat = jax.lax.dynamic_update_slice(root.reshape(-1), window.reshape(-1), (offset,))
-    return flat.reshape(root.shape)
+def _write_window(root: Any, window: Any, start: Any, *, of_rows: bool) -> Any:
+    if window.size == 0:
+        return root
+    # XLA writes in place only if the root keeps its shape.
+    target = root if of_rows else root.reshape(-1)
+    window = window.reshape(-1, *target.shape[1:])
+    return jax.lax.dynamic_update_slice_in_dim(target, window, start, 0).reshape(root.shape)
 
 
 _READ_WINDOW = Op("_read_window", _read_window)
@@ -330,11 +336,34 @@ class View:
 
     def write(self, owner: Array, value: Value) -> None:
         state, root = thread.state, self.root
-        source = root._value if self.aliases_gradient else twin(root._value)
-        values: list[Any] = [source, value, number(self.offset)]
-        call = specialize(_WRITE_WINDOW, {}, [given.type for given in values])
+        row = math.prod(root._type.shape[1:])
+        of_rows = (
+            root._type.shape != () and row != 0 and self.offset % row == value.type.size % row == 0
+        )
+        runs_alone = value.type.size != root._type.size and is_dear_to_copy(root)
+        if runs_alone:
+            cut()
+        values: list[Any] = [
+            root._value if self.aliases_gradient else twin(root._value),
+            value,
+            number(self.offset // row if of_rows else self.offset),
+        ]
+        call = specialize(_WRITE_WINDOW, {"of_rows": of_rows}, [given.type for given in values])
         root._value = _marked(apply(state, call, values)[0], root._variable)
         self.value, self.source = _marked(value, owner._variable), weakref.ref(root._value)
+        if runs_alone:
+            del values
+            cut()
+
+
+def is_dear_to_copy(x: Array) -> bool:
+    """Whether a write to part of ``x`` had better be a program of its own.
+
+    Such a program recurs in a loop, and then works in place. In a longer one each write would
+    copy the whole array, and filling it row by row would take quadratic time.
+    """
+    root = (x if x._view is None else x._view.root)._type
+    return thread.state.capture is None and root.size * root.dtype.itemsize >= _DEAR_BYTES
 
 
 def as_view(result: A, base: Array, offset: Any = 0, *, detached: bool = False) -> A:

@@ -3,6 +3,7 @@
 ``scripts/zoo.py`` compares the outputs of the full-sized networks.
 """
 
+import re
 import zlib
 
 from mxnet.gluon.model_zoo import vision
@@ -27,8 +28,10 @@ FAMILIES = {
 def fingerprint(name):
     """Checksums of a network's printed layers, and of its parameters' paths and shapes."""
     net = vision.get_model(name)
-    parameters = [(path, p.shape, p.grad_req) for path, p in net.collect_params().items()]
-    return [str(zlib.crc32(repr(part).encode())) for part in (net, parameters)]
+    # 2.0 forgets a convolution's in_channels until the first batch, so those are left out.
+    layers = re.sub(r"Conv2D\(-?\d+", "", repr(net))
+    shapes = [(k, p.shape[:1] + p.shape[2:], p.grad_req) for k, p in net.collect_params().items()]
+    return [str(zlib.crc32(repr(part).encode())) for part in (layers, shapes)]
 
 
 for family, names in FAMILIES.items():
