@@ -134,6 +134,7 @@ EXACT = {  # function, input, result
     "gamma": (npx.gamma, [1, 2, 3, 4, 5, 11], [1, 1, 2, 6, 24, 3628800]),
     "ldexp": (lambda x: np.ldexp(2.0**-10, x), [13, 25, 137], [8, 2.0**15, 2.0**127]),
     "around": (lambda x: np.around(x, 2), [0.123, 5.678, 3e38, INF], [0.12, 5.68, 3e38, INF]),
+    "around too far": (lambda x: np.around(x, -50), [1, 3e38], [0, 0]),
     "divide": (lambda x: x / 41, 41 * onp.arange(50), onp.arange(50)),
     "floor_divide": (lambda x: x // 41, 41 * onp.arange(50), onp.arange(50)),
     "mean": (np.mean, onp.ones(41), 1),
@@ -185,6 +186,10 @@ def test_the_default_dtype_applies_to_quotients_and_means():
     npx.set_np(dtype=True)
     whole = np.array([1, 2], dtype="int32")
     assert np.divide(whole, 3).dtype == np.mean(whole).dtype == "float64"
+
+
+def test_a_python_int_is_not_truncated():
+    assert nd.sqrt(2).asnumpy() == pytest.approx(2**0.5)
 
 
 def test_ufunc_keywords():

@@ -193,7 +193,7 @@ def check_axis(axis: int, ndim: int) -> int:
     """``axis`` counted from the front."""
     if not isinstance(axis, int) or not -ndim <= axis < ndim:
         raise MXNetIndexError(
-            "the axis is out of range.",
+            "the axis is out of range." if isinstance(axis, int) else "the axis is not an integer.",
             expected=f"an integer from {-ndim} to {ndim - 1}" if ndim else "none, for a 0-d array",
             got=repr(axis),
         )

@@ -136,7 +136,7 @@ def cov(
     dtype = dtype or np.float64
     parts = [widened(cast(_variables(x, rowvar), dtype)) for x in (m, y) if x is not None]
     count = parts[0].shape[1]
-    lengths = [(part.shape[1],) for part in parts]
+    lengths = [part.shape[1:] for part in parts]
     lengths += [given.shape for given in (fweights, aweights) if given is not None]
     if any(length != (count,) for length in lengths):
         raise MXNetValueError("the numbers of observations and weights differ.", got=lengths)

@@ -40,6 +40,8 @@ def _in_own_dtype(function: Unary) -> Unary:
     """A real function computed in at least float32, whose result is truncated for integers."""
 
     def converted(x: jax.Array) -> jax.Array:
+        if common.is_number(x) and not is_float(x.dtype):
+            x = as_float(x)  # a Python int has no dtype to keep
         is_long = not is_float(x.dtype) and x.dtype.itemsize == 8
         real = as_numpy_float(x) if is_long else widened(as_float(x))
         return common.cast(function(real), x.dtype)
@@ -213,7 +215,8 @@ def around(x: jax.Array, *, decimals: int = 0) -> jax.Array:
     real = widened(as_numpy_float(x))
     scale = jnp.asarray(10, real.dtype) ** abs(decimals)
     if decimals < 0:
-        return common.cast(jnp.rint(quotient(real, scale)) * scale, x.dtype)
+        units = jnp.rint(quotient(real, scale))
+        return common.cast(jnp.where(units == 0, 0, units * scale), x.dtype)  # the scale may be inf
     rounded = common.cast(quotient(jnp.rint(real * scale), scale), x.dtype)
     return jnp.where(jnp.isfinite(real * scale), rounded, jax.lax.stop_gradient(x))
 

@@ -201,7 +201,11 @@ def _edges(x: Any, bins: Any, limits: Any, dtype: DTypeLike) -> Any:
     if isinstance(bins, Array) and bins._type.shape:
         return bins
     low, high = (None, None) if limits is None else limits
-    if limits is not None and are_numbers(low, high) and not -onp.inf < low <= high < onp.inf:
+    if (
+        limits is not None
+        and are_numbers(*limits)
+        and not -onp.inf < limits[0] <= limits[1] < onp.inf
+    ):
         raise MXNetValueError("bad range.", expected="finite bounds, the lower first", got=limits)
     if isinstance(bins, str):
         check_choice("bins", bins, _ESTIMATORS)
