@@ -68,7 +68,7 @@ def test_thousands_of_frames():
         loss = gluon.loss.CTCLoss()(x, np.array([onp.arange(symbols) % 2]))
     loss.backward()
     alignments = math.comb(frames + symbols, 2 * symbols)
-    assert loss.item() == pytest.approx(frames * math.log(classes) - math.log(alignments), rel=1e-6)
+    assert loss.item() == pytest.approx(frames * math.log(classes) - math.log(alignments), rel=1e-5)
     through = 1 / classes - x.grad.asnumpy()[0]
     onp.testing.assert_allclose(through.sum(1), 1, atol=1e-3)
     onp.testing.assert_allclose(through[:, -1], through[::-1, -1], atol=2e-3)

@@ -280,7 +280,7 @@ def test_a_layer_loads_what_the_other_dialect_saved(dialect, tmp_path):
         net.add(rnn.LSTM(3, 2, bidirectional=True, projection_size=2))
         return net
 
-    x, source = np.array(normal(2, 2, 5)), started(build())
+    x, source = np.array(normal(2, 2, 5), "float32"), started(build())
     wanted = source(x).asnumpy()
     source.save_parameters(tmp_path / "net.params")
     mx.set_dialect("2.0" if dialect == "1.9" else "1.9")

@@ -54,6 +54,8 @@ class DropoutCell(HybridRecurrentCell):
 class ModifierCell(OuterCell, HybridRecurrentCell):
     """The base of cells that wrap ``base_cell``, with its parameters and its states."""
 
+    _per_sequence: tuple[str, ...] = ()  # attributes that hold an array from one step to the next
+
     def __init__(self, base_cell: Any) -> None:
         with building(self):
             check_cell(base_cell)
@@ -63,6 +65,14 @@ class ModifierCell(OuterCell, HybridRecurrentCell):
         super().__init__()
         base_cell._modified = True
         self.base_cell = base_cell
+
+    def reset(self) -> None:
+        super().reset()
+        vars(self).update(dict.fromkeys(self._per_sequence))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy starts a new sequence, since arrays that were kept in a trace have no values.
+        return {**vars(self), **dict.fromkeys(self._per_sequence)}
 
     @property
     def params(self) -> Any:
@@ -110,6 +120,9 @@ class ZoneoutCell(ModifierCell):
         zoneout_outputs, zoneout_states: the probabilities of that.
     """
 
+    _per_sequence = ("_prev_output",)
+    _prev_output: Any
+
     def __init__(
         self, base_cell: Any, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
     ) -> None:
@@ -118,10 +131,6 @@ class ZoneoutCell(ModifierCell):
             self.zoneout_outputs = check_rate(zoneout_outputs)
             self.zoneout_states = check_rate(zoneout_states)
         super().__init__(base_cell)
-
-    def reset(self) -> None:
-        super().reset()
-        self._prev_output: Any = None
 
     def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
         def blend(new: Any, old: Any, rate: float) -> Any:
@@ -146,6 +155,8 @@ class VariationalDropoutCell(ModifierCell):
             states, and for the outputs.
     """
 
+    _per_sequence = ("drop_inputs_mask", "drop_states_mask", "drop_outputs_mask")
+
     def __init__(
         self,
         base_cell: Any,
@@ -158,10 +169,6 @@ class VariationalDropoutCell(ModifierCell):
             self.drop_inputs, self.drop_states = check_rate(drop_inputs), check_rate(drop_states)
             self.drop_outputs = check_rate(drop_outputs)
         super().__init__(base_cell)
-
-    def reset(self) -> None:
-        super().reset()
-        self.drop_inputs_mask = self.drop_states_mask = self.drop_outputs_mask = None
 
     def _with_mask(self, x: Any, what: str) -> Any:
         rate, name = getattr(self, what), f"{what}_mask"
