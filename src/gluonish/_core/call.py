@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from gluonish._core import backend, host, stats
-from gluonish._core.array_type import ArrayType, Bundle, array_type
+from gluonish._core.array_type import ABSENT, ArrayType, Bundle, array_type
 from gluonish._core.device import Device, physical
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
@@ -92,6 +92,12 @@ class Call:
             raise
         except (MXNetError, TypeError, ValueError, IndexError, ZeroDivisionError) as error:
             raise self._in_users_terms(error) from None
+        except AttributeError:
+            if ABSENT not in self.inputs:
+                raise
+            raise MXNetTypeError(
+                f"{self.label}: an operand is None.", got=list(self.inputs)
+            ) from None
 
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):
