@@ -158,7 +158,7 @@ cases.script("adamw_update/skipped", skipped, *INPUTS)
 cases.script("by_rows", by_rows, *INPUTS)
 cases.script("lamb_phases", lamb_phases, *INPUTS)
 cases.script("multi_sgd", multi_sgd, *INPUTS)
-SCALED = {"rescale_grad": 0.7, "clip_gradient": 0.5}
+SCALED = {"rescale_grad": 0.5, "clip_gradient": 0.5}  # exact in float16, as above
 cases.script("multi_adamw", multi("adamw", etas=[0.5, 2.0], **SCALED), *INPUTS)
 cases.script(
     "multi_adabelief", multi("adabelief", etas=[0.5, 2.0], **SCALED), *INPUTS, dialects=NEW
