@@ -189,7 +189,8 @@ def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
     if isinstance(initializer, str) and initializer.startswith("{"):
         initializer = json.loads(initializer)
     if isinstance(initializer, Mapping):
-        return create(*args, **initializer, **kwargs)
+        kwargs = {**initializer, **kwargs}
+        initializer = kwargs.pop("initializer", None)
     if not isinstance(initializer, str | Initializer):
         fix = ""
         if isinstance(initializer, Mixed | Load):

@@ -92,6 +92,13 @@ def test_running_statistics_move_once_in_each_training_forward(hybridize):
     assert layer.running_var.data().item() == pytest.approx(0.25 + 4 * 0.75)
 
 
+def test_an_empty_batch_leaves_the_running_statistics_alone():
+    layer = ready(nn.BatchNorm())
+    with autograd.train_mode():
+        layer(np.zeros((0, 1)))
+    assert (layer.running_mean.data().item(), layer.running_var.data().item()) == (0, 1)
+
+
 def test_an_unscaled_batch_norm_neither_uses_nor_changes_gamma():
     layer = ready(nn.BatchNorm(epsilon=0, scale=False, gamma_initializer=mx.init.Constant(3)))
     assert layer(np.array([[2.0]])).item() == pytest.approx(2)
@@ -141,6 +148,32 @@ def test_channels_last_layers_infer_their_inputs():
 
 def test_group_norm_goes_by_channel_when_told_the_channels(dialect):
     assert nn.GroupNorm(2, in_channels=6).gamma.shape == (6,)
+
+
+@pytest.mark.parametrize("in_channels", [0, 4])
+def test_group_norm_loads_the_parameters_of_1_9(in_channels, tmp_path):
+    mx.set_dialect("1.9")
+    old = nn.HybridSequential()
+    old.add(nn.GroupNorm(2, beta_initializer="normal", gamma_initializer="normal"))
+    ready(old).save_parameters(tmp_path / "old.params")
+    expected = old(nd.array(images())).asnumpy()
+    mx.set_dialect("2.0")
+    new = nn.HybridSequential()
+    new.add(nn.GroupNorm(2, in_channels=in_channels))
+    new.load_parameters(tmp_path / "old.params")
+    onp.testing.assert_allclose(new(np.array(images())).asnumpy(), expected, atol=1e-7)
+
+
+def test_numpy_integers_serve_as_sizes_and_axes():
+    two, net = onp.int64(2), nn.HybridSequential()
+    net.add(nn.Conv2DTranspose(two, two, two, output_padding=onp.array([1, 0]), groups=two))
+    net.add(nn.LayerNorm(-two), nn.GroupNorm(two), nn.Dense(two, flatten=False))
+    assert ready(net)(np.array(images())).shape == (2, 2, 9, 2)
+
+
+def test_ids_far_out_of_range_are_clipped():
+    ids = np.array([2**32 + 1, 1 - 2**32], "int64")
+    assert npx.embedding(ids, np.array([[0], [1], [2]])).tolist() == [[2], [0]]
 
 
 @pytest.mark.parametrize("hybridize", [False, True])
@@ -237,6 +270,24 @@ def test_sparse_embeddings_give_the_rows_that_were_used(dialect):
         assert (grad.stype, grad.asnumpy()[:, 0].tolist()) == ("row_sparse", [0, 1, 0, 2, 0])
 
 
+@pytest.mark.parametrize(
+    ("message", "call"),
+    [
+        ("write axis=", lambda x: npx.softmax(x, -1)),
+        ("floating-point", lambda x: npx.softmax(x, dtype="int32")),
+        ("mask is missing", lambda x: npx.masked_softmax(x, None)),
+        ("weight is missing", npx.fully_connected),
+        ("kernel is missing", npx.pooling),
+        ("takes no padding", lambda x: npx.pooling(x, 2, pad=1, pooling_convention="same")),
+        ("no output_size", lambda x: nd.Pooling(x, 2, output_size=1)),
+        ("int8", lambda x: nd.BatchNorm(x, x, x, x, x, min_calib_range=0)),
+    ],
+)
+def test_an_argument_that_cannot_be_honoured_is_refused(message, call):
+    with pytest.raises(MXNetError, match=message):
+        call(np.array(images()))
+
+
 MISTAKES = {  # what to do with images of shape (2, 4, 4, 4), and what the message must say
     r"Dense: unknown activation.*'relu', 'sigmoid'.*'swish'": lambda: nn.Dense(2, "swish"),
     r"Dense: bad units.*2\.5": lambda: nn.Dense(2.5),
@@ -247,6 +298,7 @@ MISTAKES = {  # what to do with images of shape (2, 4, 4, 4), and what the messa
     r"Conv2D: groups must divide the 4 input.*1, 2, 4": lambda: nn.Conv2D(6, 3, groups=3),
     r"Conv2D: .*kernel is larger.*\(5, 5\).*\(4, 4\)": lambda: nn.Conv2D(2, 3, dilation=2),
     r"Conv2D: .*input channels.*expected: 3.*got: +4": lambda: nn.Conv2D(2, 3, in_channels=3),
+    r"Conv2D: bad padding.*one number.*'same'": lambda: nn.Conv2D(2, 3, padding="same"),
     r"Conv2D: bad strides.*1 or more": lambda: nn.Conv2D(2, 3, 0),
     r"Conv3D: wrong number of axes.*NCDHW.*expand_dims": lambda: nn.Conv3D(2, 3),
     r"Conv2DTranspose: .*output padding.*stride": lambda: nn.Conv2DTranspose(2, 3, 2, 0, 2),

@@ -74,6 +74,13 @@ def _one_of(name: str, value: Any, old_name: str, old_value: Any) -> Any:
     return old_value if value is None else value
 
 
+def _require(**arguments: Any) -> None:
+    """Refuse None for arguments that have a default only because they follow a renamed one."""
+    for name, value in arguments.items():
+        if value is None:
+            raise MXNetTypeError(f"{name} is missing.")
+
+
 def fully_connected(
     x: Any = None,
     weight: Any = None,
@@ -87,6 +94,7 @@ def fully_connected(
     data: Any = None,
 ) -> Any:
     """``x @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last."""
+    _require(weight=weight)
     x, bias = _one_of("x", x, "data", data), None if no_bias else bias
     return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
 
@@ -114,6 +122,7 @@ def batch_norm(
     moving_var: Any = None,
 ) -> Any:
     """Normalize each channel; in training, by the batch's statistics. See ``nd.BatchNorm``."""
+    _require(gamma=gamma, beta=beta)
     x = _one_of("x", x, "data", data)
     mean = _one_of("running_mean", running_mean, "moving_mean", moving_mean)
     var = _one_of("running_var", running_var, "moving_var", moving_var)

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.registry import Attrs, op
-from gluonish._ops.common import as_indices, broadcast_shape, cast, check_axes, check_axis, widened
+from gluonish._ops.common import as_indices, cast, check_axes, check_axis, is_number, widened
 from gluonish._ops.nn.checks import check_channels, check_float, check_shape
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -74,15 +74,23 @@ def _slope_by_channel(slope: jax.Array, x: jax.Array) -> jax.Array:
     if slope.ndim == 1 and x.ndim > 1:
         check_channels(x, 1, slope.size)
         return slope.reshape(-1, *[1] * (x.ndim - 2))
-    return broadcast_like("gamma", slope, x.shape)
+    return _broadcast_like("gamma", slope, x.shape)
 
 
-def broadcast_like(name: str, operand: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+def _broadcast_like(name: str, operand: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """``operand`` broadcast to ``shape``, which it may not enlarge."""
-    if broadcast_shape(operand.shape, shape) != shape:
+    sizes = zip(operand.shape[::-1], shape[::-1], strict=False)
+    if operand.ndim > len(shape) or any(own not in (1, wanted) for own, wanted in sizes):
         expected = f"a shape that broadcasts to {shape}"
         raise MXNetError(f"bad {name}.", expected=expected, got=f"shape {operand.shape}")
     return jnp.broadcast_to(operand, shape)
+
+
+def as_mask(mask: jax.Array | None, shape: tuple[int, ...]) -> jax.Array:
+    """Where ``mask`` is true or nonzero, broadcast to ``shape``."""
+    if mask is None:
+        raise MXNetTypeError("the mask is missing.", fix="use softmax where there is none")
+    return _broadcast_like("mask", mask != 0, shape)
 
 
 def normalize_scores(
@@ -96,6 +104,8 @@ def normalize_scores(
 ) -> jax.Array:
     """The softmax, or its logarithm, of the elements that ``mask`` keeps; the rest count as 0."""
     dtype = check_float(x).dtype if dtype is None else dtype
+    if not is_float(dtype):
+        raise MXNetError("bad dtype.", expected="a floating-point type", got=dtype)
     scores = widened(cast(x, jnp.promote_types(x.dtype, dtype)))
     if temperature is not None:
         scores /= cast(temperature, scores.dtype)
@@ -111,6 +121,10 @@ def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | No
     """Whether each element of ``x`` comes before the length of its row along ``axis``."""
     if length is None:
         return None
+    if is_number(length):
+        raise MXNetTypeError(
+            "length must be an array.", got="a number", fix="if that is the axis, write axis="
+        )
     axis = check_axis(axis, x.ndim)
     rows = x.shape[:axis] + x.shape[axis + 1 :]
     if rows or length.size != 1:
@@ -152,15 +166,14 @@ def softmin(x: jax.Array, *others: jax.Array | None, **attrs: Any) -> jax.Array:
 def masked_softmax(
     x: jax.Array, mask: jax.Array, temperature: jax.Array | None = None, *, axis: int = -1
 ) -> jax.Array:
-    return normalize_scores(x, broadcast_like("mask", mask != 0, x.shape), temperature, axis)
+    return normalize_scores(x, as_mask(mask, x.shape), temperature, axis)
 
 
 @op("masked_log_softmax")
 def masked_log_softmax(
     x: jax.Array, mask: jax.Array, temperature: jax.Array | None = None, *, axis: int = -1
 ) -> jax.Array:
-    mask = broadcast_like("mask", mask != 0, x.shape)
-    return normalize_scores(x, mask, temperature, axis, log=True)
+    return normalize_scores(x, as_mask(mask, x.shape), temperature, axis, log=True)
 
 
 @op("SoftmaxActivation")

@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import as_indices, cast, widened
-from gluonish._ops.nn.activations import broadcast_like, check_rate, drop, normalize_scores
+from gluonish._ops.nn.activations import as_mask, check_rate, drop, normalize_scores
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
 
 
@@ -50,7 +50,7 @@ def attention(
     # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
     if key is None and q.dtype in (np.float32, jnp.bfloat16):
         y = jax.nn.dot_product_attention(q, k, v, mask=visible)
-        if mask is not None or valid_length is not None:
+        if visible is not None and (mask is not None or valid_length is not None):
             y = jnp.where(jnp.any(visible, -1, keepdims=True).swapaxes(1, 2), y, 0)
     else:
         scores = jnp.einsum("nqhd,nkhd->nhqk", widened(q), widened(k)) * q.shape[-1] ** -0.5
@@ -69,7 +69,7 @@ def _visible(
     conditions = [key <= query] if causal else []
     if mask is not None:
         mask = mask[:, None] if mask.ndim == 3 else mask
-        conditions.append(broadcast_like("mask", mask != 0, shape))
+        conditions.append(as_mask(mask, shape))
     if valid_length is not None:
         check_shape("valid_length", valid_length, (batch, steps)[: max(valid_length.ndim, 1)])
         limit = as_indices(valid_length).reshape(

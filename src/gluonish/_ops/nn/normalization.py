@@ -78,7 +78,8 @@ def batch_norm(
     if training and not use_global_stats:
         mean, var = _moments(wide, [i for i in range(x.ndim) if i != axis])
         for running, batch in ((moving_mean, mean), (moving_var, var)):
-            moved.append(cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype))
+            mixed = running * momentum + batch.ravel() * (1 - momentum)
+            moved.append(running if x.size == 0 else cast(mixed, running.dtype))
     else:
         mean, var = jax.lax.stop_gradient((mean, var))
     inverse = jax.lax.rsqrt(var + eps)
@@ -171,7 +172,7 @@ def local_response_norm(
     x: jax.Array, *, alpha: float, beta: float, knorm: float, nsize: int
 ) -> jax.Array:
     check_layout(check_float(x), "NCHW")
-    check_at_least(1, nsize=[nsize])
+    check_at_least(1, nsize=nsize)
     wide, half = widened(x), (nsize - 1) // 2
     squares = jax.lax.reduce_window(
         jnp.square(wide),

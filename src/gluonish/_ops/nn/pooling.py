@@ -46,6 +46,8 @@ def pooling(
     check_layout(check_float(x), layout)
     if global_pool:
         return _pool_globally(x, spatial_axes(layout), pool_type, p_value)
+    if not any(kernel):
+        raise MXNetError("the kernel is missing.", fix="give its size, or global_pool=True")
     sizes = spatial_shape(x.shape, layout)
     counts, overhang = _cover(sizes, kernel, stride, pad, pooling_convention)
     padding = [(p, p + extra) for p, extra in zip(pad, overhang, strict=True)]

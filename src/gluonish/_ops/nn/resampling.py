@@ -94,7 +94,7 @@ def up_sampling(
     """Nearest takes any number of maps, and brings all to one size; bilinear takes data and weight."""
     check_choice("sample_type", sample_type, ("nearest", "bilinear"))
     check_choice("multi_input_mode", multi_input_mode, ("concat", "sum"))
-    check_at_least(1, scale=[scale])
+    check_at_least(1, scale=scale)
     for x in inputs:
         check_layout(x, "NCHW")
     if sample_type == "bilinear":
@@ -180,8 +180,8 @@ def correlation(
     check_layout(check_float(first), "NCHW")
     check_shape("data2", second, first.shape)
     check_same_dtype(first, second)
-    check_at_least(1, kernel_size=[kernel_size], stride1=[stride1], stride2=[stride2])
-    check_at_least(0, max_displacement=[max_displacement], pad_size=[pad_size])
+    check_at_least(1, kernel_size=kernel_size, stride1=stride1, stride2=stride2)
+    check_at_least(0, max_displacement=max_displacement, pad_size=pad_size)
     if kernel_size % 2 == 0:
         raise MXNetError("bad kernel_size.", expected="an odd number", got=kernel_size)
     inner = [size + 2 * (pad_size - max_displacement) for size in first.shape[2:]]

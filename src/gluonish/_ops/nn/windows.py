@@ -54,7 +54,7 @@ def with_batch_and_channels(spatial: Sequence[Any], layout: str, filler: Any) ->
     return tuple(filler if letter in "NC" else next(items) for letter in layout)
 
 
-def check_at_least(least: int, **settings: Sizes) -> None:
+def check_at_least(least: int, **settings: Sizes | int) -> None:
     """Refuse settings that are not whole numbers from ``least`` up."""
     for name, sizes in settings.items():
         if any(size < least for size in as_sizes(sizes)):

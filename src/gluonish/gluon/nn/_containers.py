@@ -106,9 +106,10 @@ class _Function(Block):
 
     def __init__(self, function: str | Callable[..., Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._func: Any = _Named(function) if isinstance(function, str) else function
+        named = _Named(function) if isinstance(function, str) else None
+        self._func: Any = named or function
         expected = "a function, or the name of one in np, npx or nd"
-        if isinstance(function, str) and not self._func.find(np, npx, nd):
+        if named and not named.find(np, npx, nd):
             problem = f"{type(self).__name__}: unknown function."
             raise MXNetAssertionError(problem, expected=expected, got=repr(function))
         if not callable(self._func):

@@ -8,7 +8,7 @@ from typing import Any
 from gluonish import ndarray as nd
 from gluonish import numpy as np
 from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.array_type import DTypeLike, as_dtype, as_size
 from gluonish._core.dialect import is_legacy
 from gluonish._ops.common import check_axis
 from gluonish._ops.nn.checks import check_groups
@@ -30,11 +30,11 @@ class _Normalization(HybridBlock):
         with building(self):
             return deferred(name, (size,), init, grad_req="write" if learnt else "null", **options)
 
-    def _channels_of(self, x: Any) -> int:
-        return x.shape[check_axis(self._axis, x.ndim)]
+    def _axis_of(self, x: Any) -> int:
+        return check_axis(as_size(self._axis), x.ndim)
 
     def infer_shape(self, x: Any, *args: Any) -> None:
-        channels = self._channels_of(x)
+        channels = x.shape[self._axis_of(x)]
         for parameter in self._reg_params.values():
             if not parameter._shape_is_known():
                 parameter.shape = (channels,)
@@ -216,7 +216,7 @@ class InstanceNorm(_SampleNorm):
         )
 
     def forward(self, x: Any) -> Any:
-        axis = check_axis(self._axis, x.ndim)
+        axis = self._axis_of(x)
         if axis == 1 or x.ndim < 3:
             return nd.InstanceNorm(*self._inputs(x), self._epsilon)
         swap = tuple({1: axis, axis: 1}.get(i, i) for i in range(x.ndim))
@@ -245,7 +245,9 @@ class GroupNorm(_SampleNorm):
         by_group = is_legacy() and not in_channels
         with building(self):
             check_counts(num_groups=num_groups)
-            check_groups("num_groups", int(num_groups), max(in_channels, 0), "input channels")
+            check_groups(
+                "num_groups", int(num_groups), max(as_size(in_channels), 0), "input channels"
+            )
         size = num_groups if by_group else in_channels
         super().__init__(
             1, epsilon, center, scale, beta_initializer, gamma_initializer, size, **kwargs
@@ -255,6 +257,13 @@ class GroupNorm(_SampleNorm):
 
     def forward(self, x: Any) -> Any:
         return nd.GroupNorm(*self._inputs(x), self._num_groups, self._epsilon)
+
+    def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
+        """Spread 1.9's number for each group over the group's channels."""
+        repeats = self.gamma.shape[0] // self._num_groups
+        for path in (f"{prefix}gamma", f"{prefix}beta"):
+            if repeats > 1 and path in arrays and arrays[path].shape == (self._num_groups,):
+                arrays[path] = np.repeat(arrays[path], repeats)
 
     def __repr__(self) -> str:
         return self._described() if self._by_group else super().__repr__()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import Shape, ShapeLike, as_sizes
+from gluonish._core.array_type import Shape, ShapeLike, as_size, as_sizes
 from gluonish._core.errors import MXNetAssertionError, check_choice
 from gluonish._ops.nn.checks import check_groups, check_layout
 from gluonish._ops.nn.windows import LAYOUTS, check_at_least
@@ -15,12 +15,12 @@ from gluonish.gluon.parameter import Parameter
 
 def sizes(name: str, value: ShapeLike, rank: int, least: int = 1) -> Any:
     """One number for each spatial axis. A list stays one, since MXNet prints it so."""
-    given = as_sizes(value)
+    given = () if isinstance(value, str) else as_sizes(value)
     if not hasattr(value, "__len__"):
         given *= rank
     if len(given) != rank:
         expected = f"one number, or a sequence of {rank}"
-        raise MXNetAssertionError(f"bad {name}.", expected=expected, got=value)
+        raise MXNetAssertionError(f"bad {name}.", expected=expected, got=repr(value))
     check_at_least(least, **{name: given})
     return list(given) if isinstance(value, list) else given
 
@@ -58,7 +58,11 @@ def convolution_kwargs(
 
 def weight_shape(kwargs: dict[str, Any], in_channels: int, transposed: bool = False) -> Shape:
     """The shape of a convolution's weight, with 0 for a number of inputs that is not known."""
-    groups, inputs, outputs = int(kwargs["num_group"]), max(in_channels, 0), kwargs["num_filter"]
+    groups, inputs, outputs = (
+        int(kwargs["num_group"]),
+        max(as_size(in_channels), 0),
+        kwargs["num_filter"],
+    )
     check_groups("groups", groups, inputs, "input channels")
     whole, grouped = (inputs, outputs) if transposed else (outputs, inputs)
     shape = [whole, *kwargs["kernel"]]

@@ -103,7 +103,8 @@ class _Conv(HybridBlock):
                 rank, channels, kernel_size, strides, padding, dilation, groups, layout, use_bias
             )
             if self._is_transposed:
-                self.outpad = self._kwargs["adj"] = sizes("output_padding", adj or 0, rank, 0)
+                self.outpad = sizes("output_padding", 0 if adj is None else adj, rank, 0)
+                self._kwargs["adj"] = self.outpad
             shape = weight_shape(self._kwargs, in_channels, self._is_transposed)
             self.weight = deferred("weight", shape, weight_initializer)
             self.bias = deferred("bias", (channels,), bias_initializer) if use_bias else None

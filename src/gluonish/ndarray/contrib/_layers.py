@@ -115,9 +115,10 @@ def BatchNormWithReLU(
     name: str | None = None,
 ) -> Any:
     """``BatchNorm``, then relu."""
-    inputs = (data, gamma, beta, moving_mean, moving_var)
     settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off)
-    results = BatchNorm(*inputs, *settings, min_calib_range, max_calib_range)
+    results = BatchNorm(
+        data, gamma, beta, moving_mean, moving_var, *settings, min_calib_range, max_calib_range
+    )
     if output_mean_var:
         return deliver([Activation(results[0], "relu"), *results[1:]], out)
     return Activation(results, "relu", out)
