@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import one_key, op
@@ -17,6 +18,7 @@ from gluonish._ops.common import available, cast
 from gluonish._ops.variates import Noise, binomial
 
 _FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
+_MOST_PACKED = 2**21  # items whose 42-bit tickets are expected to tie less than once
 _MANY_CLASSES = 256  # beyond this, float32 would give each class too few distinct variates
 
 
@@ -35,7 +37,7 @@ def _below(key: jax.Array, span: jax.Array, shape: Shape) -> jax.Array:
     It scales a fraction two words long. A remainder, as JAX takes, favours low numbers in a
     wide span, some of them twofold.
     """
-    upper, lower = jax.random.bits(key, (2, *shape), span.dtype)
+    upper, lower = random_bits.bits(key, (2, *shape), span.dtype)
     partial = upper * span
     carries = partial + _high_word(lower, span) < partial
     return jnp.where(span == 0, upper, _high_word(upper, span) + carries)
@@ -51,8 +53,16 @@ def randint(
 
 
 def _order(key: jax.Array, count: Any) -> jax.Array:
-    """The integers under ``count`` in a random order. With 64-bit tickets, ties do not happen."""
-    first, second = jax.random.bits(key, (2, count), np.uint32)
+    """The integers under ``count`` in a random order, by sorting tickets too long to tie."""
+    if isinstance(count, int) and count <= _MOST_PACKED and available(np.uint64).itemsize == 8:
+        # One array sorts several times faster than three, so a ticket's low bits hold its owner.
+        mask = np.uint64(2 ** count.bit_length() - 1)
+        tickets = random_bits.bits(key, (count,), np.uint64) & ~mask
+        return cast(
+            jax.lax.sort(tickets | jnp.arange(count, dtype=np.uint64), is_stable=False) & mask,
+            np.int32,
+        )
+    first, second = random_bits.bits(key, (2, count), np.uint32)
     return jax.lax.sort((first, second, jnp.arange(count, dtype=np.int32)), num_keys=2)[2]
 
 
@@ -209,12 +219,15 @@ def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
     counts = jnp.zeros((*shape, 2**levels), p.dtype).at[..., 0].set(cast(n, p.dtype)[..., None])
 
     def divide(counts: jax.Array, level: Any) -> tuple[jax.Array, None]:
-        level_key, share, distance = level
+        key_data, share, distance = level
+        level_key = jax.random.wrap_key_data(key_data, impl="threefry2x32")
         moved = binomial(Noise(level_key, counts.shape, p.dtype), counts, share)
         return counts - moved + jnp.roll(moved, distance, -1), None
 
-    if levels:
-        distances = 2 ** np.arange(levels, dtype=np.int32)[::-1]
-        steps = jax.random.split(key, levels), jnp.stack(shares), distances
-        counts = jax.lax.scan(divide, counts, steps)[0]
+    distances = 2 ** np.arange(levels, dtype=np.int32)[::-1]
+    keys = jax.random.key_data(jax.random.split(key, levels))
+    if levels > 2:
+        return jax.lax.scan(divide, counts, (keys, jnp.stack(shares), distances))[0][..., :classes]
+    for level in zip(keys, shares, distances, strict=True):  # few enough to run uncompiled
+        counts = divide(counts, level)[0]
     return counts[..., :classes]

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._ops.common import available, cast
 
@@ -42,14 +43,14 @@ class Noise:
 
     def uniform(self, *leading: int) -> jax.Array:
         """Within [0, 1)."""
-        return jax.random.uniform(self.key(), (*leading, *self.shape), self.dtype)
+        return random_bits.uniform(self.key(), (*leading, *self.shape), self.dtype)
 
     def inside(self, *leading: int) -> jax.Array:
         """Within (0, 1): the middles of the steps that ``uniform`` takes, so safe in logarithms."""
         return self.uniform(*leading) + float(np.finfo(self.dtype).eps) / 2
 
     def normal(self) -> jax.Array:
-        return jax.random.normal(self.key(), self.shape, self.dtype)
+        return math.sqrt(2) * jax.lax.erf_inv(2 * self.inside() - 1)
 
     def exponential(self) -> jax.Array:
         return -jnp.log(self.inside())
@@ -61,12 +62,16 @@ def nan_unless(is_valid: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def _by_rejection(
-    noise: Noise, rounds: int, propose: Callable[[jax.Array, jax.Array], Any], usual: jax.Array
+    noise: Noise,
+    rounds: int,
+    propose: Callable[[jax.Array, jax.Array], Any],
+    usual: jax.Array,
+    is_needed: Any = True,
 ) -> jax.Array:
     """The first accepted of ``rounds`` proposals, which callers make enough to fail under 1e-8.
 
     ``propose`` turns two uniform variates into a candidate and whether it is accepted. ``usual``
-    stands in where all fail.
+    stands in where all fail, and may do so wherever a sample is not needed.
     """
     usual, size = jnp.broadcast_to(usual, noise.shape), math.prod(noise.shape)
     if isinstance(size, int) and size <= _MOST_WITHOUT_A_LOOP:
@@ -83,7 +88,7 @@ def _by_rejection(
         )
         return tries + 1, is_open & ~accepted, jnp.where(is_open & accepted, candidates, chosen)
 
-    start = np.int32(0), jnp.ones(noise.shape, bool), usual
+    start = np.int32(0), jnp.broadcast_to(is_needed, noise.shape), usual
     return jax.lax.while_loop(lambda s: (s[0] < rounds) & s[1].any(), try_again, start)[2]
 
 
@@ -133,7 +138,9 @@ def gamma(noise: Noise, shape: jax.Array) -> jax.Array:
     return jnp.maximum(jnp.exp(log_gamma(noise, shape)), np.finfo(noise.dtype).tiny)
 
 
-def _small_count(noise: Noise, growth: Callable[[jax.Array], jax.Array]) -> jax.Array:
+def _small_count(
+    noise: Noise, is_needed: jax.Array, growth: Callable[[jax.Array], jax.Array]
+) -> jax.Array:
     """A count by inversion, where ``growth(k)`` is the chance of ``k`` over that of ``k - 1``."""
     u, counts = noise.uniform(), np.arange(1, _SMALL_COUNTS + 1, dtype=noise.dtype)
     if isinstance(u.size, int) and u.size <= _MOST_WITHOUT_A_LOOP:
@@ -150,7 +157,7 @@ def _small_count(noise: Noise, growth: Callable[[jax.Array], jax.Array]) -> jax.
         one = jnp.ones_like(u)
         return jax.lax.scan(advance, (one, one, jnp.zeros_like(u)), counts, unroll=6)[0]
 
-    return sweep(u * sweep(u)[1])[2]
+    return jax.lax.cond(is_needed.any(), lambda: sweep(u * sweep(u)[1])[2], lambda: u)
 
 
 def _log_poisson_mass(mean: jax.Array, excess: jax.Array) -> jax.Array:
@@ -163,6 +170,7 @@ def _log_poisson_mass(mean: jax.Array, excess: jax.Array) -> jax.Array:
 
 def _large_count(
     noise: Noise,
+    is_needed: jax.Array,
     centre: jax.Array,
     a: jax.Array,
     b: jax.Array,
@@ -176,43 +184,36 @@ def _large_count(
         k = jnp.floor((2 * a / edge + b) * (u - 0.5) + centre)
         return k, (k >= 0) & (k <= most) & (jnp.log(v / (a / edge**2 + b)) <= log_height(k))
 
-    return _by_rejection(noise, 16, propose, jnp.floor(centre))
+    return _by_rejection(noise, 16, propose, jnp.floor(centre), is_needed)
 
 
 def poisson(noise: Noise, lam: jax.Array) -> jax.Array:
     """Counts with mean ``lam``."""
-    mean = jnp.maximum(lam, _SMALL_MEAN)
-    b = 0.931 + 2.53 * jnp.sqrt(mean)
-    log_hat = jnp.log(1.1239 + 1.1328 / (b - 3.4))
+    is_large = lam >= _SMALL_MEAN
+    small = _small_count(noise, ~is_large, lambda k: lam / k)
+    b = 0.931 + 2.53 * jnp.sqrt(lam)
+    a, log_hat = 0.02483 * b - 0.059, jnp.log(1.1239 + 1.1328 / (b - 3.4))
     large = _large_count(
-        noise,
-        mean + 0.43,
-        0.02483 * b - 0.059,
-        b,
-        lambda k: _log_poisson_mass(mean, k - mean) - log_hat,
+        noise, is_large, lam + 0.43, a, b, lambda k: _log_poisson_mass(lam, k - lam) - log_hat
     )
-    return nan_unless(
-        lam >= 0, jnp.where(lam < _SMALL_MEAN, _small_count(noise, lambda k: lam / k), large)
-    )
+    return nan_unless(lam >= 0, jnp.where(is_large, large, small))
 
 
 def binomial(noise: Noise, n: jax.Array, p: jax.Array) -> jax.Array:
     """The successes in ``n`` trials."""
     n, p = jnp.floor(cast(n, noise.dtype)), cast(p, noise.dtype)
     rarer = jnp.minimum(p, 1 - p)
-    small = _small_count(noise, lambda k: jnp.maximum(n - k + 1, 0) / k * (rarer / (1 - rarer)))
-    is_small = n * rarer < _SMALL_MEAN
-    # The counts that are small get easy parameters here, or they would keep the rejection going.
-    trials, chance = jnp.where(is_small, 1000, n), jnp.where(is_small, 0.5, rarer)
-    mean = trials * chance
-    deviation = jnp.sqrt(mean * (1 - chance))
+    mean, odds = n * rarer, rarer / (1 - rarer)
+    is_large = mean >= _SMALL_MEAN
+    small = _small_count(noise, ~is_large, lambda k: jnp.maximum(n - k + 1, 0) / k * odds)
 
     def log_mass(k: jax.Array) -> jax.Array:  # but for a constant
-        return _log_poisson_mass(mean, k - mean) + _log_poisson_mass(trials - mean, mean - k)
+        return _log_poisson_mass(mean, k - mean) + _log_poisson_mass(n - mean, mean - k)
 
+    deviation = jnp.sqrt(mean * (1 - rarer))
     b = 1.15 + 2.53 * deviation
-    log_hat = jnp.log((2.83 + 5.1 / b) * deviation) + log_mass(jnp.floor(mean + chance))
-    a = 0.0248 * b + 0.01 * chance - 0.0873
-    large = _large_count(noise, mean + 0.5, a, b, lambda k: log_mass(k) - log_hat, trials)
-    count = jnp.where(is_small, small, large)
+    a = 0.0248 * b + 0.01 * rarer - 0.0873
+    log_hat = jnp.log((2.83 + 5.1 / b) * deviation) + log_mass(jnp.floor(mean + rarer))
+    large = _large_count(noise, is_large, mean + 0.5, a, b, lambda k: log_mass(k) - log_hat, n)
+    count = jnp.where(is_large, large, small)
     return nan_unless((n >= 0) & (rarer >= 0), jnp.where(p > 0.5, n - count, count))

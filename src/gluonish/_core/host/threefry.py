@@ -1,4 +1,4 @@
-"""NumPy rules for JAX's random primitives: Threefry-2x32 with 20 rounds (Salmon et al., 2011)."""
+"""NumPy rules for the random primitives."""
 
 from __future__ import annotations
 
@@ -10,26 +10,7 @@ import numpy as np
 
 from gluonish._core.host.interpreter import RULES, Rule, output_size, rule
 from gluonish._core.jax_internals import JaxprEqn, config
-
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
-_PARITY = 0x1BD11BDA
-
-
-def _encrypt(key: np.ndarray, high: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    words = (key[0], key[1], key[0] ^ key[1] ^ np.uint32(_PARITY))
-    a, b = high + words[0], low + words[1]
-    for group in range(5):
-        for bits in _ROTATIONS[group % 2]:
-            a = a + b
-            b = ((b << bits) | (b >> (32 - bits))) ^ a
-        a = a + words[(group + 1) % 3]
-        b = b + words[(group + 2) % 3] + np.uint32(group + 1)
-    return a, b
-
-
-def _encrypt_counters(key: np.ndarray, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    counters = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    return _encrypt(key, np.zeros_like(counters), counters)
+from gluonish._core.random_bits import COUNTED_BITS, counted_bits, encrypt
 
 
 def _is_one_usual_key(equation: JaxprEqn) -> bool:
@@ -50,17 +31,18 @@ RULES["random_wrap"] = RULES["random_unwrap"] = Rule(lambda x: x, takes_paramete
 
 @rule("random_bits", work=_work, applies=_is_one_usual_key)
 def _bits(key: np.ndarray, *, bit_width: int, shape: Sequence[int]) -> Any:
-    a, b = _encrypt_counters(key, shape)
-    if bit_width == 64:
-        return a.astype(np.uint64) << 32 | b
-    return (a ^ b).astype(f"uint{bit_width}")
+    return counted_bits(key, shape=tuple(shape), bit_width=bit_width, xp=np)
+
+
+RULES[COUNTED_BITS.name] = Rule(_bits, _work)
 
 
 @rule("random_split", work=_work, applies=_is_one_usual_key)
 def _split(key: np.ndarray, *, shape: Sequence[int]) -> Any:
-    return np.stack(_encrypt_counters(key, shape), axis=-1)
+    counters = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
+    return np.stack(encrypt(key, np.zeros_like(counters), counters), axis=-1)
 
 
 @rule("random_fold_in", work=_work, applies=_is_one_usual_key)
 def _fold_in(key: np.ndarray, data: np.ndarray) -> Any:
-    return np.stack(_encrypt(key, np.zeros((), np.uint32), data.astype(np.uint32)), axis=-1)
+    return np.stack(encrypt(key, np.zeros((), np.uint32), data.astype(np.uint32)), axis=-1)
