@@ -73,6 +73,8 @@ def on_host(source: Any) -> Any:
 
 def _numpy_copy(source: Any, dtype: np.dtype | None) -> np.ndarray:
     try:
+        if getattr(getattr(source, "dtype", None), "kind", "") == "c":
+            raise TypeError("complex numbers")
         with np.errstate(all="ignore"):
             try:
                 return np.array(source, dtype, order="C")

@@ -11,7 +11,7 @@ import numpy as np
 
 from gluonish._arrays.conversion import new_array, on_host
 from gluonish._core import queue
-from gluonish._core.array import A, Array, as_view, current_value, invoke
+from gluonish._core.array import A, Array, as_view, current_value, invoke, is_dear_to_copy
 from gluonish._core.array_type import Shape
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
@@ -19,7 +19,8 @@ from gluonish._core.state import thread
 from gluonish._ops import creation, subscripts
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
-_DEAR_BYTES = 1 << 19
+_ONE_ROW = (Run(axis=0, length=1, step=1),)
+_ARRAYS = (Array, np.ndarray)
 _SIMPLE = frozenset({int, slice, type(None), type(...)})
 
 
@@ -30,8 +31,12 @@ class _BadIndex(MXNetIndexError, MXNetValueError):
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
     shape = x._type.shape
+    if type(key) is int and shape and type(shape[0]) is int and 0 <= key < shape[0]:
+        row = shape[1:]  # the commonest key by far, in loops over time or samples
+        result = invoke(subscripts.read_slice, x, key, runs=_ONE_ROW, shape=row or scalar_shape)
+        return as_view(result, x, key * math.prod(row))
     items = _items(key, x)
-    if any(map(_is_array, items)):
+    if _has_arrays(items):
         inputs, attrs = _advanced(items, shape)
         return invoke(subscripts.read_indexed, x, *inputs, **attrs)
     box = _basic(items, shape)
@@ -57,25 +62,13 @@ def sliced(x: A, key: Any, out: Any = None) -> A:
 def set_item(x: Array, key: Any, value: Any) -> None:
     """``x[key] = value``."""
     items = _items(key, x)
-    runs_alone = _is_dear_to_copy(x) and not (x._view is None and all(map(_takes_all, items)))
+    runs_alone = is_dear_to_copy(x) and not (x._view is None and all(map(_takes_all, items)))
     if runs_alone:
         queue.cut()
     result, whole = _written(x, items, value)
-    if runs_alone and x._view is not None:
-        queue.cut()
     x._assign(result, whole=whole)
     if runs_alone:
         queue.cut()
-
-
-def _is_dear_to_copy(x: Array) -> bool:
-    """Whether a write to part of ``x`` had better be a program of its own.
-
-    Such a program recurs in a loop, and then works in place. In a longer one each write would
-    copy the whole array, and filling it row by row would take quadratic time.
-    """
-    root = (x if x._view is None else x._view.root)._type
-    return thread.state.capture is None and root.size * root.dtype.itemsize >= _DEAR_BYTES
 
 
 def with_item(x: A, key: Any, value: Any) -> A:
@@ -91,7 +84,7 @@ def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
             value = value.to_device(own.device)  # type: ignore[attr-defined]
     elif not isinstance(value, int | float | np.generic):
         value = new_array(value, own.dtype, own.device, type(x))
-    if not any(map(_is_array, items)):
+    if not _has_arrays(items):
         box = _basic(items, own.shape)
         attrs: dict[str, Any] = {"shape": box.shape}
         if not box.runs and box.shape == own.shape:
@@ -151,7 +144,11 @@ def _item(item: Any, x: Array) -> Any:
 
 
 def _is_array(item: Any) -> bool:
-    return isinstance(item, Array | np.ndarray)
+    return isinstance(item, _ARRAYS)
+
+
+def _has_arrays(items: list[Any]) -> bool:
+    return not _SIMPLE.issuperset(map(type, items)) and any(map(_is_array, items))
 
 
 def _is_mask(item: Any) -> bool:
@@ -160,10 +157,15 @@ def _is_mask(item: Any) -> bool:
 
 def _skipped_axes(items: list[Any], shape: Shape) -> int:
     """How many axes ``...`` stands for."""
-    used = sum(x.ndim if _is_mask(x) else x is not None and x is not ... for x in items)
+    used = ellipses = 0
+    for item in items:
+        if item is ...:
+            ellipses += 1
+        elif item is not None:
+            used += item.ndim if type(item) not in _SIMPLE and _is_mask(item) else 1
     if used > len(shape):
         raise MXNetIndexError("too many indices.", expected=f"at most {len(shape)}", got=used)
-    if sum(item is ... for item in items) > 1:
+    if ellipses > 1:
         raise MXNetIndexError("an index can have only one ellipsis (...).")
     return len(shape) - used
 
@@ -215,10 +217,12 @@ def _bound(value: Any) -> Any:
 
 def _resolve_slice(item: slice, size: Any) -> tuple[Any, Any, int]:
     """A slice's lowest position, length and step."""
+    if _takes_all(item):
+        return 0, size, 1
     start, stop, step = _bound(item.start), _bound(item.stop), _bound(item.step)
     if step == 0:
         raise MXNetValueError("a slice's step cannot be zero.")
-    if any(type(x) is not int and x is not None for x in (size, start, stop)):
+    if not _SIMPLE.issuperset(map(type, (size, start, stop))):
         return _resolve_symbolic(start, stop, step or 1, size)
     positions = range(size)[start:stop:step]
     if len(positions) <= 1:

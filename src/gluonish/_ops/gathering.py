@@ -12,9 +12,9 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, broadcast_shape, cast, check_axis
+from gluonish._ops.common import along, as_indices, broadcast_shape, cast, check_axis
 from gluonish._ops.creation import check_count, full, positions
-from gluonish._ops.reshaping import along, resized
+from gluonish._ops.reshaping import resized
 
 # Along a short axis, comparing every position beats XLA's gather, and its scatter all the more.
 _SHORT_AXIS = 128

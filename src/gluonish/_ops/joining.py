@@ -10,9 +10,9 @@ import jax.numpy as jnp
 
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import Rules, as_indices, check_axis, promote
+from gluonish._ops.common import Rules, along, as_indices, check_axis, promote
 from gluonish._ops.creation import check_count, full, positions
-from gluonish._ops.reshaping import along, resized, squeeze
+from gluonish._ops.reshaping import resized, squeeze
 
 
 def _alike(arrays: Sequence[jax.Array], rules: Rules, but: int | None = None) -> list[jax.Array]:
@@ -39,8 +39,8 @@ def _first(arrays: Sequence[jax.Array]) -> jax.Array:
 
 @op("Concat")
 def concatenate(*arrays: jax.Array, dim: int | None, rules: Rules = "np") -> jax.Array:
-    axis = along(_first(arrays), dim)[1]
     parts = [x.reshape(x.size) for x in arrays] if dim is None else arrays
+    axis = check_axis(0 if dim is None else dim, _first(parts).ndim)
     return jax.lax.concatenate(_alike(parts, rules, but=axis), axis)
 
 

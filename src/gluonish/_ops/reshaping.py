@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import Axes, check_axes, check_axis
+from gluonish._ops.common import Axes, check_axes
 
 
 class _Code(enum.Enum):
@@ -129,11 +129,6 @@ def squeeze(x: jax.Array, *, axis: Axes = None, least_ndim: int = 0) -> jax.Arra
         )
     x = jnp.squeeze(x, axes)
     return x if x.ndim >= least_ndim else x.reshape(1)
-
-
-def along(x: jax.Array, axis: int | None) -> tuple[jax.Array, int]:
-    """``x`` and ``axis`` counted from the front, where None stands for the flattened array."""
-    return (x.reshape(x.size), 0) if axis is None else (x, check_axis(axis, x.ndim))
 
 
 def resized(shape: Shape, axis: int, *sizes: Any) -> Shape:

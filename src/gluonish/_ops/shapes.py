@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import Axes, as_indices, cast, check_axes, check_axis
+from gluonish._ops.common import Axes, along, as_indices, cast, check_axes, check_axis
 from gluonish._ops.creation import check_count, diagonal_numbers, spread
-from gluonish._ops.reshaping import along, resized
+from gluonish._ops.reshaping import resized
 
 
 @op("Flatten")
@@ -150,8 +150,9 @@ def pad(
         return jax.lax.pad(x, fill, [(*pair, 0) for pair in pairs])
     for width in pad_width:
         check_count("pad_width", width)
+    check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
     if values is not None:
-        options["constant_values"] = cast(values, x.dtype)
+        options["constant_values"] = spread(cast(values, x.dtype), (x.ndim, 2))
     return jnp.pad(x, pairs, mode, **options)
 
 

@@ -100,7 +100,7 @@ def reshape_like(
     name: str | None = None,
 ) -> A:
     """A copy of ``lhs`` in the shape of ``rhs``, or with a range of its axes so reshaped."""
-    ranges = {
+    ranges: dict[str, Any] = {
         "lhs_begin": lhs_begin,
         "lhs_end": lhs_end,
         "rhs_begin": rhs_begin,
@@ -224,7 +224,7 @@ def slice(
 ) -> A:
     """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``."""
     begin, end, step = (
-        x if isinstance(x, list | tuple) or getattr(x, "ndim", 0) else [x]
+        x if isinstance(x, list | tuple) or getattr(x, "ndim", None) else [x]
         for x in (begin, end, step)
     )
     if len(begin) != len(end) or len(step) > len(begin):

@@ -254,7 +254,7 @@ def empty_like(
 ) -> ndarray:
     """A new array that is to be filled, by default with the shape, dtype and device of another."""
     if isinstance(device, str):  # 1.9 has no device, and so the order comes third
-        device, order = None, device
+        return empty_like(prototype, dtype, None, device, subok or order is True, shape, ctx=ctx)
     if subok:
         raise UnsupportedError("arrays have no subclasses to keep.", fix="leave out subok")
     like = zeros_like(prototype, dtype, order, device, ctx=ctx)

@@ -86,7 +86,7 @@ def as_cuts(given: Any) -> Any:
     """A user's ``indices_or_sections`` as a number of parts, or as a tuple of positions."""
     if hasattr(given, "asnumpy"):
         given = on_host(given).astype(np.int64)
-    is_sequence = isinstance(given, list | tuple | range) or getattr(given, "ndim", 0)
+    is_sequence = isinstance(given, list | tuple | range) or getattr(given, "ndim", None)
     return as_sizes(given) if is_sequence else as_size(given)
 
 
