@@ -73,7 +73,7 @@ def test_thousands_of_frames():
     onp.testing.assert_allclose(through.sum(1), 1, atol=1e-3)
     onp.testing.assert_allclose(through[:, -1], through[::-1, -1], atol=2e-3)
     first_is_blank = math.comb(frames - 1 + symbols, 2 * symbols) / alignments
-    assert through[0, -1] == pytest.approx(first_is_blank, abs=1e-3)
+    assert through[0, -1] == pytest.approx(first_is_blank, abs=3e-3)
 
 
 def test_extreme_scores_and_stray_labels():

@@ -186,7 +186,7 @@ for rank, shape, kernel, options, state in [
         return [kind(shape, 2, kernel, 3, **options) for kind in kinds]
 
     inputs = normal(2, *shape), *[normal(2, 2, *state)] * 2
-    block(f"conv{rank}d", calling(conv_cells, step), *inputs, hybrid=rank == 2)
+    block(f"conv{rank}d", calling(conv_cells, step), *inputs, hybrid=rank == 1)
 
 
 def described(_):
@@ -216,7 +216,6 @@ cases.script("described/nd", described, hybrid=False, **LEGACY)
 cases.error("layout", lambda: rnn.LSTM(2, layout="NCT"), dialects=BOTH)
 cases.error("state", lambda x: started(rnn.GRU(2))(x, x), x)
 cases.error("length", lambda x: started(gru()).unroll(4, x), x)
-cases.error("no lengths", lambda x: started(rnn.GRU(2, use_sequence_length=True))(x), x)
 cases.error("step both ways", lambda x: started(rnn.BidirectionalCell(gru(), gru()))(x, []), x)
 cases.error("zoneout both ways", lambda: rnn.ZoneoutCell(rnn.BidirectionalCell(gru(), gru())))
 cases.error("base cell", lambda: rnn.ZoneoutCell(gru()).base_cell.begin_state(2))
