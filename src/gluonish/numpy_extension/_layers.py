@@ -34,6 +34,9 @@ __all__ = [
     "masked_softmax",
     "modulated_deformable_convolution",
     "pooling",
+    "sldwin_atten_context",
+    "sldwin_atten_mask_like",
+    "sldwin_atten_score",
     "softmax",
     "sync_batch_norm",
 ]
@@ -51,6 +54,9 @@ leaky_relu = _activations.LeakyReLU
 masked_log_softmax = _activations.masked_log_softmax
 masked_softmax = _activations.masked_softmax
 modulated_deformable_convolution = _contrib.ModulatedDeformableConvolution
+sldwin_atten_context = _contrib.sldwin_atten_context
+sldwin_atten_mask_like = _contrib.sldwin_atten_mask_like
+sldwin_atten_score = _contrib.sldwin_atten_score
 sync_batch_norm = _contrib.SyncBatchNorm
 
 

@@ -271,6 +271,27 @@ cases.function(
     normal(2, 3, 7, 8),
 )
 
+
+def sliding_attention(w, symmetric):
+    def attend(query, key, value, dilation, length):
+        score = npx.sldwin_atten_score(query, key, dilation, w, symmetric)
+        mask = npx.sldwin_atten_mask_like(score, dilation, length, w, symmetric)
+        return npx.sldwin_atten_context(score * mask, value, dilation, w, symmetric)
+
+    cases.function(
+        f"sliding attention/symmetric={symmetric}",
+        attend,
+        *(normal(2, 7, 3, 4), normal(2, 7, 3, 4), normal(2, 7, 3, 2)),
+        *(onp.array([1, 2, 4], "int32"), onp.array([7, 4], "int32")),
+        face="np",
+        dialects=("2.0",),
+        smooth=symmetric,
+    )
+
+
+sliding_attention(2, symmetric=True)
+sliding_attention(3, symmetric=False)
+
 IMAGES, WEIGHT = normal(1, 4, 5, 5), normal(2, 4, 3, 3)
 for name, attrs in {
     "kernel larger than the input": {"dilate": (3, 3)},

@@ -9,7 +9,7 @@ from gluonish._core.array import A, deliver, invoke
 from gluonish._core.array_type import DTypeLike, ShapeLike
 from gluonish._core.errors import UnsupportedError
 from gluonish._core.state import thread
-from gluonish._ops.nn import deformable
+from gluonish._ops.nn import deformable, sliding_attention
 from gluonish.ndarray._activations import Activation
 from gluonish.ndarray._layers import Embedding
 from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
@@ -20,6 +20,9 @@ __all__ = [
     "ModulatedDeformableConvolution",
     "SparseEmbedding",
     "SyncBatchNorm",
+    "sldwin_atten_context",
+    "sldwin_atten_mask_like",
+    "sldwin_atten_score",
 ]
 
 
@@ -164,3 +167,56 @@ def SparseEmbedding(
 ) -> A:
     """``Embedding`` with a row-sparse gradient, for a weight that may be row-sparse too."""
     return Embedding(data, weight, input_dim, output_dim, dtype, sparse_grad, out)
+
+
+def sldwin_atten_score(
+    query: A,
+    key: Any,
+    dilation: Any,
+    w: int,
+    symmetric: bool,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The product of each query with the keys in its window, and zero beyond the sequence's ends.
+
+    Queries and keys are ``(batch, steps, heads, features)``. The window holds the step itself,
+    ``w`` steps before it and, if ``symmetric``, ``w`` after it, which lie ``dilation[head]`` apart.
+    """
+    return invoke(sliding_attention.scores, query, key, dilation, w=w, symmetric=symmetric, out=out)
+
+
+def sldwin_atten_context(
+    score: A,
+    value: Any,
+    dilation: Any,
+    w: int,
+    symmetric: bool,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The sum of the values in each window, weighted by scores laid out as ``sldwin_atten_score``'s."""
+    return invoke(
+        sliding_attention.context, score, value, dilation, w=w, symmetric=symmetric, out=out
+    )
+
+
+def sldwin_atten_mask_like(
+    score: A,
+    dilation: Any,
+    valid_length: Any,
+    w: int,
+    symmetric: bool,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """Ones for the scores whose query and key both lie within ``valid_length``, and zeros elsewhere."""
+    return invoke(
+        sliding_attention.mask_like,
+        score,
+        dilation,
+        valid_length,
+        w=w,
+        symmetric=symmetric,
+        out=out,
+    )
