@@ -245,6 +245,21 @@ def test_a_failed_program_marks_only_what_depends_on_the_failure():
     assert bad.tolist() == [7, 7]
 
 
+def test_an_operator_without_a_derivative_fails_only_the_gradient():
+    opaque = Op("opaque", lambda x: jax.pure_callback(lambda x: x, x, x), keeps_residuals=True)
+    x = np.ones(2)
+    x.attach_grad()
+    for read_early in (False, True):
+        with autograd.record():
+            y = invoke(opaque, x)
+        if read_early:
+            y.wait_to_read()
+        y.backward()
+        with pytest.raises(mx.MXNetError, match="JVP"):
+            x.grad.asnumpy()
+        assert y.tolist() == [1, 1]
+
+
 def test_training_goes_on_after_an_error_in_the_forward_pass(training):
     training.run(4)
     with pytest.raises(mx.MXNetError), autograd.record():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +25,7 @@ from gluonish._core.state import thread
 from gluonish._core.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.value import NONE, Value
 
+_type_of = operator.attrgetter("type")
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -109,12 +112,12 @@ class _Sweep:
         self._walk()
 
     def _walk(self) -> None:
-        outputs = self.outputs
+        outputs, variables = self.outputs, self._variables
         values = list(self._cotangents)
         seen = set(values)
         for value in values:  # which grows
             if value.variable is not None:
-                self._variables.append(value)
+                variables.append(value)
             node = value.node
             if node is None:
                 continue
@@ -202,9 +205,13 @@ class _Sweep:
         if heads and sources:
             operands = [*heads, *seeds, *sources, *stops]
             attrs = {"heads": len(heads), "sources": len(sources)}
-            call = specialize(GRADIENTS, attrs, [x.type for x in operands])
-            for source, gradient in zip(sources, queue.add(call, operands), strict=True):
-                self._add(source, wrap(self._kind, gradient))
+            call = specialize(GRADIENTS, attrs, list(map(_type_of, operands)))
+            found = map(wrap, itertools.repeat(self._kind), queue.add(call, operands))
+            if self._cotangents:
+                for source, gradient in zip(sources, found, strict=True):
+                    self._add(source, gradient)
+            else:
+                self._cotangents.update(zip(sources, found, strict=True))
 
     def _pull(self, node: TapeNode) -> None:
         seeded = {}

@@ -135,6 +135,18 @@ class Call:
         """This call in NumPy, if it is on the CPU and every primitive in it has a rule."""
         return host.translate(self._traced[0]) if self.physical.platform == "cpu" else None
 
+    @functools.cached_property
+    def is_small_reduction(self) -> bool:
+        """Whether it takes one array to one element, sooner in NumPy than XLA can launch."""
+        if len(self.outputs) != 1 or self.outputs[0].size != 1 or self.block is not None:
+            return False
+        if sum(given.device is not None for given in self.inputs) != 1 or self.inputs[0].size in (
+            0,
+            1,
+        ):
+            return False
+        return self.on_host is not None and self.on_host.cost <= LAUNCH_COST
+
     def suits_host(self, runs: int) -> bool:
         """Whether ``runs`` more runs in NumPy would still have cost less than compiling."""
         if self.block is not None or self.on_host is None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -18,17 +19,16 @@ from gluonish._core.lowering import lower
 from gluonish._core.schedule import Schedule
 from gluonish._core.value import Value
 
-
-def _references(leaves: Sequence[object], position: int) -> int:
-    return sys.getrefcount(leaves[position])
-
-
-_ONLY_THE_QUEUE = _references([object()], 0)
+_data_of, _is_shared = operator.attrgetter("data"), operator.attrgetter("shared")
+_on_host = {np.ndarray}.__contains__
 
 
-def _is_spent(leaves: Sequence[Value], position: int) -> bool:
-    """Whether nothing will read this leaf after the program has."""
-    return sys.getrefcount(leaves[position]) == _ONLY_THE_QUEUE
+def _references(leaves: Sequence[object], positions: Iterable[int]) -> list[int]:
+    return list(map(sys.getrefcount, map(leaves.__getitem__, positions)))
+
+
+# The count of a leaf that nothing will read after the program has: the queue and ``leaves`` hold it.
+_SPENT = _references([object()], [0])[0] + 1
 
 
 class Fused:
@@ -40,9 +40,9 @@ class Fused:
 
     def __init__(self, graph: Graph, physical: Physical, leaves: Sequence[Value]) -> None:
         self._device = physical.jax_device
-        updates = {
-            leaf: output for leaf, output in _updates(graph).items() if _is_spent(leaves, leaf)
-        }
+        updates = _updates(graph)
+        counts = dict(zip(updates, _references(leaves, updates), strict=True))
+        updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
         graph = lower(graph, physical.platform)
         used = {port for node in graph.nodes for port in node.inputs}.union(graph.outputs)
         types = {i: port.type for i, port in enumerate(graph.inputs) if port in used}
@@ -87,13 +87,15 @@ class Fused:
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order."""
-        arguments = [leaves[i].data for i in self._arrays]
-        for i, data in enumerate(arguments):
-            if type(data) is np.ndarray:
-                arguments[i] = self._from_host(leaves[self._arrays[i]])
-        for i, position in enumerate(self._donated):
-            if leaves[position].shared or not _is_spent(leaves, position):
-                arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
+        counts = _references(leaves, self._donated)
+        arrays = list(map(leaves.__getitem__, self._arrays))
+        arguments = list(map(_data_of, arrays))
+        for i in itertools.compress(itertools.count(), map(_on_host, map(type, arguments))):
+            arguments[i] = self._from_host(arrays[i])
+        if max(counts, default=0) > _SPENT or any(map(_is_shared, arrays[: len(counts)])):
+            for i, count in enumerate(counts):
+                if count > _SPENT or arrays[i].shared:
+                    arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
         arguments += self._pack(leaves)
         launch[:] = [self._order]
         with jax.enable_x64(True):

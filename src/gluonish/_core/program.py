@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import warnings
 from collections import OrderedDict
@@ -12,6 +13,7 @@ from gluonish._core import stats
 from gluonish._core.call import LAUNCH_COST, compile_cost
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
+from gluonish._core.errors import MXNetError
 from gluonish._core.fused import Fused
 from gluonish._core.graph import Graph, Node
 from gluonish._core.schedule import Schedule
@@ -120,7 +122,10 @@ class Program:
 
     @functools.cached_property
     def _schedule(self) -> Schedule:
-        return Schedule(differentiate(self._graph))
+        try:
+            return Schedule(differentiate(self._graph))
+        except Exception as error:  # some operator has no derivative
+            return Schedule(_failing_gradients(self._graph, error))
 
     def _is_worth_fusing(self) -> bool:
         if self._runs == 0:
@@ -155,6 +160,20 @@ class Program:
                 return False
             cost += call.on_host.cost
         return cost <= LAUNCH_COST
+
+
+def _failing_gradients(graph: Graph, error: Exception) -> Graph:
+    def fail(*inputs: Any, **attrs: Any) -> None:
+        raise MXNetError(f"cannot differentiate this computation: {error}")
+
+    failing = dataclasses.replace(GRADIENTS, fn=fail)
+    return graph.rewrite(
+        lambda _, node: (
+            node.derive(failing, *node.inputs, **node.attrs).outputs
+            if node.op is GRADIENTS
+            else None
+        )
+    )
 
 
 def _execute(node: Node, arguments: list[Any]) -> Sequence[Any]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import threading
 import weakref
 from collections.abc import Sequence
+from itertools import count, islice, repeat
 from typing import Any
 
 import jax
@@ -26,6 +28,8 @@ from gluonish._core.value import Failure, Value
 # A queue that nobody reads is run when it holds this many calls, or 512 MB from the host.
 MAX_PENDING = 4096
 _HOST_BYTES_PER_CALL = (512 << 20) // MAX_PENDING
+
+_slot_of = operator.attrgetter("slot")
 
 ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
 
@@ -66,8 +70,7 @@ class Queue:
     def _reset(self) -> None:
         self._code: list[tuple[Any, ...]] = []
         self._outputs: list[weakref.ref[Value]] = []
-        self._leaves: list[Value] = []
-        self._leaf_slots: dict[int, int] = {}
+        self._leaves: dict[Value, int] = {}  # with their slots
         self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
         self.room = MAX_PENDING  # for calls, and for data from the host
         self.awaits_backward = False
@@ -75,31 +78,27 @@ class Queue:
     def add(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
         """Append a call, and return its pending outputs. This is the engine's hottest code."""
         with engine.lock:
-            refs, leaves, leaf_slots = self._outputs, self._leaves, self._leaf_slots
-            slot = first = len(refs)
-            length, known = len(self._code), len(leaves)
+            code, refs, leaves = self._code, self._outputs, self._leaves
+            length, first, known = len(code), len(refs), len(leaves)
             try:
                 instruction = [call, recorded]
                 for value in inputs:
                     if value.producer is self:
                         instruction.append(value.slot)
-                    elif (identity := id(value)) in leaf_slots:
-                        instruction.append(leaf_slots[identity])
                     else:
                         if not value.sent:
                             self._admit(value)
-                        leaf_slots[identity] = leaf = ~len(leaves)
-                        instruction.append(leaf)
-                        leaves.append(value)
-                outputs = []
-                for output_type in call.outputs:
-                    outputs.append(value := Value(output_type, None, self, slot))
-                    refs.append(weakref.ref(value))
-                    slot += 1
-                self._code.append(tuple(instruction))
+                        instruction.append(leaves.setdefault(value, ~len(leaves)))
+                types = call.outputs
+                if len(types) == 1:
+                    outputs = [Value(types[0], None, self, first)]
+                else:
+                    outputs = list(map(Value, types, repeat(None), repeat(self), count(first)))
+                refs += map(weakref.ref, outputs)
+                code.append(tuple(instruction))
             except BaseException:  # a failed input, or Ctrl-C
-                del self._code[length:], refs[first:], leaves[known:]
-                self._leaf_slots = {id(leaf): ~i for i, leaf in enumerate(leaves)}
+                del code[length:], refs[first:]
+                self._leaves = dict(islice(leaves.items(), known))
                 raise
             self.room -= 1
             if recorded:
@@ -109,7 +108,7 @@ class Queue:
     def _admit(self, leaf: Value) -> None:
         if leaf.producer is not None:
             leaf.compute()
-        if type(leaf.data) is np.ndarray:
+        if type(leaf.data) is np.ndarray and leaf not in self._leaves:
             self.room -= leaf.data.nbytes // _HOST_BYTES_PER_CALL
 
     def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
@@ -126,12 +125,12 @@ class Queue:
         with engine.lock:
             if not self._code:
                 return None
-            live = [value for ref in self._outputs if (value := ref()) is not None]
-            slots = tuple([value.slot for value in live])
+            live = list(filter(None, map(operator.call, self._outputs)))
+            slots = tuple(map(_slot_of, live))
             kept = []
             for first, node_ref in self._costly:
                 node = node_ref()
-                if node is not None and node.inputs and (wrt := node.differentiable_inputs()):
+                if node is not None and node.inputs and (wrt := _residuals_for(node)):
                     live.append(residuals := Value(ABSENT, None, self))
                     node.saved = residuals, wrt
                     kept.append((first, wrt))
@@ -139,7 +138,7 @@ class Queue:
                 if live:
                     key = (tuple(self._code), slots, tuple(kept))
                     program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
-                    program.run(self._leaves, self._launch)
+                    program.run(list(self._leaves), self._launch)
             except BaseException:
                 # Before the launch, all stays pending. After it, the results must not be lost.
                 if len(self._launch) == 2:
@@ -154,8 +153,8 @@ class Queue:
     def _deliver(self, live: list[Value]) -> Failure | None:
         failure = None
         if len(self._launch) == 2:
-            for position, result in zip(*self._launch, strict=True):
-                value = live[position]
+            order, results = self._launch
+            for value, result in zip(map(live.__getitem__, order), results, strict=True):
                 if type(result) is Failure:
                     failure = value.producer = result
                 else:
@@ -187,18 +186,38 @@ class Queue:
         return len(self._code)
 
 
+def _residuals_for(node: TapeNode) -> tuple[int, ...]:
+    """The inputs whose gradients a node's residuals will serve; none if it has no derivative."""
+    wrt = node.differentiable_inputs()
+    try:
+        return wrt and saving(node.rule, wrt).attrs["wrt"]
+    except Exception:  # only a backward pass, if one comes, should fail for that
+        return ()
+
+
 def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
     """Send a call where this thread's calls go: to a trace, straight to work, or to a queue."""
     if state.capture is not None:
         return state.capture.add(call, inputs)
     if engine.naive or state.on_host:
         return _run_at_once(call, inputs, state.on_host)
-    queue = state.queues.get(call.physical)
-    if queue is None:
+    try:
+        queue = state.queues[call.physical]
+    except KeyError:
         queue = state.queues[call.physical] = Queue(call.physical)
     if queue.room <= 0:
         queue.run()
+    if not (queue._code or state.recording) and _shrinks_at_once(call, inputs):
+        return _run_at_once(call, inputs, on_host=True)
     return queue.add(call, inputs, recorded)
+
+
+def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
+    """Whether this is a small reduction of ready data, such as the mean of a loss.
+
+    Its result is about to be read, and queueing it would cost more than computing it.
+    """
+    return call.is_small_reduction and inputs[0].producer is None
 
 
 def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:

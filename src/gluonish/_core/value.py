@@ -93,6 +93,7 @@ class Failure:
 
 
 NONE = Value(ABSENT, None)
+NONE.sent = True
 
 
 def number(given: Any) -> Value | None:

@@ -33,7 +33,7 @@ def trace_block(
         capture.paths = {id(child): path for path, child in block._walk()}
         return block._run_forward(*nests.unflatten(structure, iter(arrays)))
 
-    recomputes = getattr(block, "_recomputes", False) and thread.state.recording
+    recomputes = block._recomputes and thread.state.recording
     return Trace(forward, signature, owner, RECOMPUTED_BLOCK if recomputes else BLOCK)
 
 

@@ -28,9 +28,9 @@ def summarize(root: Block, inputs: Sequence[Any]) -> str:
 
     with contextlib.ExitStack() as undo:
         for block in dict.fromkeys(block for _, block in root._walk()):
-            if getattr(block, "_active", False):  # a replayed block runs no hooks
+            if block._active:  # a replayed block runs no hooks
                 undo.callback(setattr, block, "_active", True)
-                block._active = False  # type: ignore[attr-defined]
+                block._active = False
             if not block._is_container:
                 undo.enter_context(block.register_forward_hook(note))
         root(*inputs)

@@ -9,6 +9,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from gluonish import initializer
 from gluonish._arrays import saving
 from gluonish._core.array import default_kind
@@ -26,7 +28,7 @@ from gluonish.gluon import _saved_parameters
 from gluonish.gluon._functional import Functional, functional
 from gluonish.gluon._hybrid import TraceCache
 from gluonish.gluon._summary import summarize
-from gluonish.gluon.parameter import Devices, Parameter, _Edits
+from gluonish.gluon.parameter import Devices, Parameter, _Edits, _foreign_input_error
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
 
@@ -71,6 +73,10 @@ class Block:
             def forward(self, x):
                 return self.output(self.hidden(x))
     """
+
+    # Only a HybridBlock changes these.
+    _active = _recomputes = False
+    _traces: TraceCache
 
     def __init__(self) -> None:
         self._children: OrderedDict[str, Block] = OrderedDict()
@@ -132,10 +138,12 @@ class Block:
             if self._forward_pre_hooks:
                 for hook in list(self._forward_pre_hooks.values()):
                     hook(self, args)
-            if state.capture is None:
+            if state.capture is not None:
+                result = self._run_traced(state.capture, args, kwargs)
+            elif self._active or self._recomputes:
                 result = self._run(args, kwargs)
             else:
-                result = self._run_traced(state.capture, args, kwargs)
+                result = self._run_forward(args, kwargs)
             if self._forward_hooks:
                 for hook in list(self._forward_hooks.values()):
                     hook(self, args, result)
@@ -154,7 +162,9 @@ class Block:
                 break
         return self.forward(*args, **kwargs)
 
-    _run = _run_forward
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The forward pass of a hybridized block."""
+        return self._traces.call(self, args, kwargs)
 
     def _run_traced(self, capture: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         outer = capture.scope
@@ -165,6 +175,8 @@ class Block:
             capture.scope = outer
 
     def _settle_shapes(self, args: tuple[Any, ...]) -> None:
+        if args and isinstance(args[0], np.ndarray):
+            raise _foreign_input_error()
         self.infer_shape(*args)
         for parameter in self._reg_params.values():
             if parameter._shape_is_known():
@@ -441,11 +453,6 @@ class HybridBlock(Block):
     def _clear_cached_op(self) -> None:
         self._traces = TraceCache()
         _Edits.count += 1
-
-    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._active or self._recomputes:
-            return self._traces.call(self, args, kwargs)
-        return self._run_forward(args, kwargs)
 
     def _run_traced(self, capture: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._recomputes and thread.state.recording:

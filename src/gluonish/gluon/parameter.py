@@ -15,7 +15,13 @@ from gluonish._core.array import Array, adopt, default_kind
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
 from gluonish._core.device import CPU, Device, current_device, either, physical, resolve
 from gluonish._core.dialect import np_semantics
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError, check_choice
+from gluonish._core.errors import (
+    MXNetAssertionError,
+    MXNetError,
+    MXNetTypeError,
+    MXNetValueError,
+    check_choice,
+)
 from gluonish._core.state import scope, untraced
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter"]
@@ -41,6 +47,13 @@ class _Deferred(NamedTuple):
     devices: list[Device]
     default_init: Any
     data: Any = None
+
+
+def _foreign_input_error() -> MXNetError:
+    return MXNetTypeError(
+        "the input is a NumPy array, not one of ours.",
+        fix="convert it with np.array(x) or nd.array(x)",
+    )
 
 
 def _device_list(devices: Devices) -> list[Device]:
@@ -265,6 +278,8 @@ class Parameter:
         if len(arrays) == 1 and (device is None or device is self._ctx_list[0]):
             return arrays[0]
         device = device or current_device()
+        if isinstance(device, str):  # which is what a NumPy array's ``device`` is
+            raise _foreign_input_error()
         if device not in self._ctx_list:
             raise MXNetError(
                 f"parameter {self.name!r} is not on {device}.",

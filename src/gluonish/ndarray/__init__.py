@@ -6,7 +6,9 @@ from gluonish.ndarray import image as image
 from gluonish.ndarray import linalg as linalg
 from gluonish.ndarray import random as random
 from gluonish.ndarray import sparse as sparse
+from gluonish.ndarray._activations import *
 from gluonish.ndarray._arithmetic import *
+from gluonish.ndarray._convolutions import *
 from gluonish.ndarray._creation import *
 from gluonish.ndarray._densities import *
 from gluonish.ndarray._files import *
@@ -15,6 +17,7 @@ from gluonish.ndarray._interchange import *
 from gluonish.ndarray._joining import *
 from gluonish.ndarray._layers import *
 from gluonish.ndarray._multi_updates import *
+from gluonish.ndarray._normalization import *
 from gluonish.ndarray._products import *
 from gluonish.ndarray._recurrent import *
 from gluonish.ndarray._reductions import *
