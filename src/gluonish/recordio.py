@@ -129,7 +129,9 @@ class MXIndexedRecordIO(MXRecordIO):
         if self.writable:
             self._index_writer = files.enter_context(atomic_write(self.idx_path))
         super()._open(files)
-        entries = [] if self.writable else list(records.read_index(self.idx_path, self.key_type))
+        entries: list[tuple[Any, int]] = []
+        if not self.writable:
+            entries += records.read_index(self.idx_path, self.key_type, not self._reader.size)
         self.keys, self.idx = [key for key, _ in entries], dict(entries)
 
     def _offset(self, idx: Any) -> int:

@@ -34,7 +34,7 @@ def encoded(payload: bytes) -> bytes:
     ]
     starts = [0, *(cut + 4 for cut in cuts)]
     flags = [_FIRST, *[_MIDDLE] * (len(cuts) - 1), _LAST] if cuts else [_WHOLE]
-    parts = []
+    parts: list[bytes] = []
     for flag, start, stop in zip(flags, starts, [*cuts, len(payload)], strict=True):
         parts += _MAGIC, struct.pack("<I", flag << _LENGTH_BITS | stop - start), payload[start:stop]
     return b"".join([*parts, bytes(-len(payload) % 4)])
@@ -91,7 +91,8 @@ class Reader:
     def offsets(self, index: PathLike | None = None) -> np.ndarray:
         """Where the records are: as an ``.idx`` file lists them, or else by walking the file."""
         if index is not None:
-            return np.fromiter((offset for _, offset in read_index(index)), np.int64)
+            entries = read_index(index, may_be_empty=not self.size)
+            return np.fromiter((offset for _, offset in entries), np.int64)
         found, offset = array.array("q"), 0
         while offset < self.size:
             found.append(offset)
@@ -128,7 +129,9 @@ def is_key(key: str) -> bool:
     return 0 < len(key) < 1000 and key.isprintable() and key == key.strip(' ,;|"').lstrip("#")
 
 
-def read_index(path: PathLike, key_type: Callable[[str], Any] = str) -> Iterator[tuple[Any, int]]:
+def read_index(
+    path: PathLike, key_type: Callable[[str], Any] = str, may_be_empty: bool = False
+) -> Iterator[tuple[Any, int]]:
     """The keys and offsets in an ``.idx`` file."""
     begun = False
     for count, (number, line) in enumerate(text.lines(path)):
@@ -158,6 +161,8 @@ def read_index(path: PathLike, key_type: Callable[[str], Any] = str) -> Iterator
                 expected="a key of key_type, a tab, and a byte offset that is a multiple of 4",
                 got=text.quoted(line),
             )
+    if not begun and not may_be_empty:
+        raise MXNetValueError(f"{path} lists no records.", fix="pack the record file again")
 
 
 class IRHeader(NamedTuple):

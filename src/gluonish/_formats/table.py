@@ -14,7 +14,7 @@ from gluonish._core.files import PathLike
 from gluonish._formats import text
 
 _CELLS_AT_A_TIME = 1 << 18
-_MISSING = {"na", "n/a", "#n/a", "null", "none", "?", "-"}
+_MISSING = {"na", "n/a", "null", "none", "?", "-"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 may be a thousand times 1.234
 
 
@@ -27,12 +27,15 @@ def read(path: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def _is_heading(line: str) -> bool:
+def _is_heading(line: str, width: int) -> bool:
     """Whether a line is a title or column names, as opposed to a row with a fault."""
-    words = [word.strip(' "') for word in re.split(r"[,;\t|]", line)]
-    is_value = [text.number(word) is not None or word.lower() in _MISSING for word in words if word]
-    starts_as_number = re.match(r'[ "]*[-+]?\.?\d', line)
-    return not (starts_as_number or is_value[0] or 2 * sum(is_value) > len(is_value))
+    if re.match(r'[\s"]*[-+−]?\.?\d', line) or text.SPOILT_CELL.search(line):
+        return False
+    words = [word for cell in re.split(r"[,;\t|]", line) if (word := cell.strip(' "'))]
+    values = [text.number(word) is not None or word.lower() in _MISSING for word in words]
+    if len(words) == 1 < width:  # a title, or a row with spaces between its cells
+        values = [text.number(word) is not None for word in line.split()]
+    return 2 * sum(values) <= len(values) and not (any(values) and len(values) == width)
 
 
 class _Table:
@@ -45,7 +48,7 @@ class _Table:
     def read(self) -> list[np.ndarray]:
         with contextlib.closing(text.lines(self._path)) as lines:
             for count, first in enumerate(lines):
-                if count == text.MAX_HEADINGS or not _is_heading(first[1]):
+                if count == text.MAX_HEADINGS or not _is_heading(first[1], self._width):
                     break
             else:
                 return []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import re
 from collections.abc import Generator
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from gluonish._core.files import PathLike
 
 MAX_LINE = 1 << 26  # characters
 MAX_HEADINGS = 20  # lines of titles and column names before the data
+# A spreadsheet writes #N/A, #DIV/0! or ### for a cell that has gone wrong.
+SPOILT_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+(?=[,;\t]))")
+_COMMENT = re.compile(rf"\s*(?!{SPOILT_CELL.pattern})#")
 
 
 class MissingFileError(MXNetError, FileNotFoundError):
@@ -54,7 +58,7 @@ def lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
                     if len(line) > MAX_LINE:
                         raise line_error(path, number, f"it has over {MAX_LINE} characters.")
                     line = line.lstrip("\ufeff").rstrip("\n\x1a")
-                    if line.strip(',;|" \t\f\xa0') and not line.lstrip().startswith("#"):
+                    if line.strip(',;|" \t\f\xa0') and not _COMMENT.match(line):
                         yield number, line
             except UnicodeError:
                 raise line_error(

@@ -92,7 +92,7 @@ class Augmentation:
             return float(random.choice(self.rotate_list.split(",")))
         if self.rotate > 0:
             return self.rotate
-        return random.integers(-self.max_rotate_angle, self.max_rotate_angle + 1)
+        return int(random.integers(-self.max_rotate_angle, self.max_rotate_angle + 1))
 
     def _warped(self, x: np.ndarray, random: _Random) -> np.ndarray:
         """The image scaled, stretched, sheared and turned about its middle."""

@@ -1,7 +1,7 @@
 """Image operators, transforms and ``mx.image``. Random ones are pinned by ranges of one value."""
 
 import numpy as onp
-from mxnet import image, nd, npx
+from mxnet import gluon, image, nd, npx
 from mxnet.gluon.data.vision import transforms as T
 
 from tests.parity.kit import BOTH, Cases, integers, leaves, uniform
@@ -162,6 +162,44 @@ cases.script(
     face="nd",
     dialects=("1.9",),
 )
+
+
+def queued(batch):
+    """An input that has not been computed yet takes the engine's path, and not NumPy's."""
+    for_batches = [
+        T.Compose([T.CropResize(1, 1, 4, 5), T.ToTensor(), T.Normalize(0.5, 2), T.Rotate(20)]),
+        T.Compose([T.ToTensor(), T.RandomRotation((30, 30 + 1e-6))]),
+        T.RandomCrop((5, 6)),
+        T.CenterCrop(3),
+        T.Resize(4),
+        T.RandomResizedCrop(3, (1, 1), (5 / 6, 5 / 6)),
+    ]
+    for_images = [
+        T.RandomFlipLeftRight(1),
+        T.RandomFlipTopBottom(1),
+        T.RandomBrightness(0),
+        T.RandomContrast(0),
+        T.RandomSaturation(0),
+        T.RandomHue(0),
+        T.RandomLighting(0),
+        T.RandomColorJitter(1e-7, 1e-7),
+        T.RandomGray(0),
+        npx.image.flip_left_right,
+        lambda y: image.copyMakeBorder(y.as_nd_ndarray(), 1, 0, 2, 0).as_np_ndarray(),
+        npx.image.flip_top_bottom,
+        lambda y: npx.image.adjust_lighting(y, (1, 2, 3)),
+    ]
+    return [f(batch * 1) for f in for_batches], [f(batch[0] * 1) for f in for_images]
+
+
+class Queued(gluon.Block):
+    """Inside a block, calling another does not run what is queued."""
+
+    def forward(self, x):
+        return queued(x)
+
+
+cases.function("queued", lambda x: Queued()(x), BATCH, hybrid=False)
 cases.error("crop/outside", lambda x: npx.image.crop(x, 12, 0, 3, 3), FLOATS)
 cases.error("normalize/channels", lambda x: T.Normalize((1, 2))(x), PLANES)
 cases.error("tensor/matrix", lambda x: T.ToTensor()(x), uniform(0, 1, 3, 3))

@@ -41,6 +41,11 @@ def choose(index: Any, *branches: Callable[[], Pixels]) -> Pixels:
     return branches[int(index)]()
 
 
+def sometimes(changed: Pixels, x: Pixels, p: float, key: Key) -> Pixels:
+    """``changed`` with probability ``p``, and otherwise ``x``."""
+    return choose(uniform(key) < p, lambda: x, lambda: changed)
+
+
 def image_size(x: Pixels, layout: str = "height, width, channels") -> Sequence[int]:
     """The last three sizes of an image, or of a batch of them."""
     if x.ndim not in (3, 4) or 0 in x.shape[-3:]:

@@ -17,6 +17,7 @@ from gluonish._ops.image.common import (
     choose,
     image_size,
     namespace,
+    sometimes,
     uniform,
     working,
 )
@@ -79,25 +80,12 @@ def flip_top_bottom(x: Pixels) -> Pixels:
 
 @op("_image_random_flip_left_right", draws=one_key)
 def random_flip_left_right(x: Pixels, *, p: float = 0.5, key: Key) -> Pixels:
-    return random_choice(flip_left_right(x), x, p=p, key=key)
+    return sometimes(flip_left_right(x), x, p, key)
 
 
 @op("_image_random_flip_top_bottom", draws=one_key)
 def random_flip_top_bottom(x: Pixels, *, p: float = 0.5, key: Key) -> Pixels:
-    return random_choice(flip_top_bottom(x), x, p=p, key=key)
-
-
-@op("_image_random_choice", draws=one_key)
-def random_choice(changed: Pixels, x: Pixels, *, p: float, key: Key) -> Pixels:
-    """``changed`` with probability ``p``, and otherwise ``x``."""
-    if (changed.shape, changed.dtype) != (x.shape, x.dtype):
-        raise MXNetError(
-            "in a hybridized block, a transform that is applied at random must keep the type.",
-            expected=f"{x.dtype} {x.shape}",
-            got=f"{changed.dtype} {changed.shape}",
-            fix="apply it in the dataset's transform instead",
-        )
-    return choose(uniform(key) < p, lambda: x, lambda: changed)
+    return sometimes(flip_top_bottom(x), x, p, key)
 
 
 @op("_image_crop")

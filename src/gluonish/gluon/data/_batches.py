@@ -16,7 +16,7 @@ from gluonish._core.device import Device
 from gluonish._core.dialect import np_semantics
 from gluonish._core.errors import MXNetError
 from gluonish._core.state import scope
-from gluonish.gluon.data._whole import gatherer
+from gluonish.gluon.data._whole import gatherer, stacked
 from gluonish.gluon.data.dataset import _origin_of
 
 
@@ -67,7 +67,7 @@ class BatchMaker:
 def _adopted(batch: Any) -> Any:
     if type(batch) is tuple:
         return list(map(_adopted, batch))
-    batch = np.asarray(batch, order="C")
+    batch = np.asarray(stacked(batch), order="C")
     return adopt(batch.astype(as_dtype(batch.dtype), copy=False))
 
 

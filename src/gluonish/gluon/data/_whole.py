@@ -13,10 +13,16 @@ import numpy as np
 
 from gluonish._core.array import Array, default_kind
 
-# From indices to the stacked samples: one array, or a tuple with one for each field.
+# From indices to the samples: one field, or a tuple of them. A field is an array of stacked
+# samples, or an iterator of images that may differ in size and are too large to hold at once.
 Gatherer = Callable[[np.ndarray], Any]
-# From stacked samples to their stacked results. It may raise, to ask for the slower path.
+# From a field to its results. It may raise, to ask for the slower path.
 BatchForm = Callable[[Any], Any]
+
+
+def stacked(field: Any) -> np.ndarray:
+    """A field as one array."""
+    return field if isinstance(field, np.ndarray) else np.array(list(field), order="C")
 
 
 def _still_applies(owner: Any, shortcut: str, *methods: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import random
+import signal
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -84,6 +85,7 @@ _maker: Any = None  # in a worker process: its work, pickled until the first bat
 
 def _start(chosen: str, semantics: dialect.NpSemantics, work: bytes) -> None:
     global _maker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the loop ends its workers
     dialect.set_dialect(chosen)
     dialect.set_np_semantics(semantics)
     _maker = work

@@ -211,6 +211,14 @@ class ImageRecordDataset(RecordFileDataset):
         pixels = pictures.decode(data, self._flag, f"the image in {self._origin(idx)}")
         return _sample(adopt(pixels, CPU), header.label, self._transform)
 
+    def _gatherer(self) -> Gatherer | None:
+        def gather(indices: np.ndarray) -> Any:
+            found = [self._reader.unpacked(offset) for offset in self._offsets[indices].tolist()]
+            images = (pictures.decode(data, self._flag) for _, data in found)
+            return images, np.array([header.label for header, _ in found])
+
+        return gather if self._transform is None else None
+
 
 def _listing(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
@@ -268,6 +276,13 @@ class ImageFolderDataset(Dataset):
 
     def _origin(self, idx: int) -> str:
         return self.items[idx][0]
+
+    def _gatherer(self) -> Gatherer | None:
+        def gather(indices: np.ndarray) -> Any:
+            paths, labels = zip(*(self.items[i] for i in indices), strict=True)
+            return (pictures.read(path, self._flag) for path in paths), np.array(labels)
+
+        return gather if self._transform is None else None
 
 
 class ImageListDataset(Dataset):

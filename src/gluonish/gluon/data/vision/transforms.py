@@ -10,21 +10,22 @@ In a dataset it runs in NumPy; in a network it can be hybridized and differentia
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from gluonish import numpy as mxnp
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
 from gluonish._core import rng
-from gluonish._core.array import invoke
 from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import Op
 from gluonish._core.state import thread
 from gluonish._ops.image import color, geometry
 from gluonish.gluon.block import Block, HybridBlock
-from gluonish.gluon.data._whole import BatchForm, batch_form
+from gluonish.gluon.data._whole import BatchForm, batch_form, stacked
 from gluonish.gluon.nn import HybridSequential, Sequential
 
 __all__ = [
@@ -73,6 +74,12 @@ def _probability(p: float) -> float:
     return p
 
 
+def _run_step(
+    op: Op, numbers: Sequence[float], attrs: Any, x: np.ndarray, **key: Any
+) -> np.ndarray:
+    return op(x, *numbers, **attrs, **key)
+
+
 class _Operators(HybridBlock):
     """A transform that is a fixed sequence of image operators."""
 
@@ -94,18 +101,24 @@ class _Operators(HybridBlock):
     def _batch_form(self) -> BatchForm:
         return self._on_batch
 
-    def _on_batch(self, batch: np.ndarray) -> np.ndarray:
-        if batch.ndim != 4:
-            raise ValueError("the samples are not single images")
+    def _on_batch(self, batch: Any) -> Any:
         for op, numbers, attrs in self._steps:
+            step = functools.partial(_run_step, op, numbers, attrs)
+            if op is color.to_tensor and not isinstance(batch, np.ndarray):
+                # Stacking bytes, already channels first in memory, moves the least data.
+                batch = stacked(x.transpose(2, 0, 1) for x in batch).transpose(0, 2, 3, 1)
+            if isinstance(batch, np.ndarray) and batch.ndim != 4:
+                raise ValueError("the samples are not single images")
             if op.draws(attrs):
-                key = rng.host_generator()
-                batch = np.array([op(x, *numbers, **attrs, key=key) for x in batch], order="C")
-            elif self._at_a_time:
-                parts = np.split(batch, range(self._at_a_time, len(batch), self._at_a_time))
-                batch = np.concatenate([op(part, *numbers, **attrs) for part in parts])
+                batch = map(functools.partial(step, key=rng.host_generator()), batch)
+            elif not isinstance(batch, np.ndarray):
+                batch = map(step, batch)
+            elif count := self._at_a_time:
+                batch = np.concatenate(
+                    [step(batch[i : i + count]) for i in range(0, len(batch), count)]
+                )
             else:
-                batch = op(batch, *numbers, **attrs)
+                batch = step(batch)
         return batch
 
     def __repr__(self) -> str:
@@ -158,10 +171,17 @@ class HybridCompose(HybridSequential):
         return _chained(self._children.values())
 
 
-def _sometimes(transform: Callable[..., Any], p: float, x: Any, args: tuple[Any, ...]) -> Any:
-    if thread.state.capture is not None:
-        return _with_rest(invoke(geometry.random_choice, transform(x), x, p=p), args)
-    return transform(x, *args) if rng.host_generator().random() < p else _with_rest(x, args)
+def _traced_choice(changed: Any, x: Any, p: float) -> Any:
+    if (changed.shape, changed.dtype) != (x.shape, x.dtype):
+        raise MXNetError(
+            "in a hybridized block, a transform that is applied at random must keep the type.",
+            expected=f"{np.dtype(x.dtype)} {x.shape}",
+            got=f"{np.dtype(changed.dtype)} {changed.shape}",
+            fix="apply it in the dataset's transform instead",
+        )
+    taken = mxnp.random.uniform(size=(), device=x.device) < p
+    chosen = mxnp.where(taken, changed.as_np_ndarray(), x.as_np_ndarray())
+    return chosen if isinstance(x, mxnp.ndarray) else chosen.as_nd_ndarray()
 
 
 class RandomApply(Sequential):
@@ -173,7 +193,11 @@ class RandomApply(Sequential):
         self.p = _probability(p)
 
     def forward(self, x: Any, *args: Any) -> Any:
-        return _sometimes(super().forward, self.p, x, args)
+        if thread.state.capture is not None:
+            return _with_rest(_traced_choice(super().forward(x), x, self.p), args)
+        if rng.host_generator().random() < self.p:
+            return super().forward(x, *args)
+        return _with_rest(x, args)
 
 
 class HybridRandomApply(RandomApply, HybridSequential):
@@ -196,7 +220,8 @@ class Cast(HybridBlock):
         return like(x._host().astype(self._dtype), x) if is_plain(x) else x.astype(self._dtype)
 
     def _batch_form(self) -> BatchForm:
-        return lambda batch: batch.astype(self._dtype)
+        cast = operator.methodcaller("astype", self._dtype)
+        return lambda batch: cast(batch) if isinstance(batch, np.ndarray) else map(cast, batch)
 
 
 class ToTensor(_Operators):

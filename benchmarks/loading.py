@@ -1,0 +1,146 @@
+"""The loader's speed and memory beside both real MXNets: ``python -m benchmarks.loading``.
+
+It needs Fashion-MNIST's training files (``--fashion-mnist FOLDER``); the pictures are synthetic.
+"""
+
+import argparse
+import gzip
+import importlib
+import json
+import resource
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.run import PYTHONS, ROOT
+
+PICTURES, RECORDS, WORKERS = 384, 1000, (0, 2)
+
+
+def prepare(folder):
+    """A folder of 500 x 375 JPEGs, and record files of small ones, one ten times the other."""
+    from PIL import Image
+
+    from gluonish import recordio
+
+    random = np.random.default_rng(0)
+    for i in range(PICTURES):
+        smooth = Image.fromarray(random.integers(0, 256, (24, 32, 3), "uint8")).resize((500, 375))
+        pixels = np.clip(smooth + random.integers(-8, 9, (375, 500, 1)), 0, 255).astype("uint8")
+        (parent := folder / "pictures" / str(i % 4)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(parent / f"{i}.jpg", quality=90)
+    record = recordio.pack_img((0, 1, 0, 0), random.integers(0, 256, (128, 128, 3), "uint8"))
+    for count in (RECORDS, 10 * RECORDS):
+        with recordio.MXIndexedRecordIO(
+            folder / f"{count}.idx", folder / f"{count}.rec", "w"
+        ) as file:
+            for key in range(count):
+                file.write_idx(key, record)
+
+
+def fashion_mnist(vision, root):
+    """The dataset on files that are at hand. MXNet would download any that were gzipped anew."""
+
+    class AtHand(vision.FashionMNIST):
+        def _get_data(self):
+            images, labels = (
+                np.frombuffer(
+                    gzip.decompress(Path(root, name).read_bytes()), "uint8", offset=header
+                )
+                for name, header in (
+                    ("train-images-idx3-ubyte.gz", 16),
+                    ("train-labels-idx1-ubyte.gz", 8),
+                )
+            )
+            make = mx.np.array if mx.npx.is_np_array() else mx.nd.array
+            self._data = make(images.reshape(-1, 28, 28, 1), dtype="uint8")
+            self._label = labels.astype("int32")
+
+    return AtHand(root)
+
+
+def samples_a_second(loader, seconds=1.5):
+    """The rate over whole epochs, or over part of one that takes far longer than ``seconds``."""
+    start, count = time.perf_counter(), 0
+    while time.perf_counter() - start < seconds:
+        for images, _ in loader:
+            images.wait_to_read()
+            count += len(images)
+            if time.perf_counter() - start > 2 * seconds:
+                break
+    return count / (time.perf_counter() - start)
+
+
+def speeds(folder, fashion_root):
+    data, transforms = mx.gluon.data, mx.gluon.data.vision.transforms
+    clothes = fashion_mnist(data.vision, fashion_root)
+    to_tensor = transforms.ToTensor()
+    augment = transforms.Compose(
+        [transforms.RandomResizedCrop(224), transforms.RandomFlipLeftRight(), to_tensor]
+    )
+    pictures = data.vision.ImageFolderDataset(f"{folder}/pictures")
+    jobs = {
+        "Fashion-MNIST, ToTensor": (clothes.transform_first(to_tensor), 256),
+        "Fashion-MNIST, own function": (clothes.transform_first(lambda x: to_tensor(x)), 256),
+        "JPEG folder, crop and flip": (pictures.transform_first(augment), 32),
+    }
+    return {
+        f"{name}, {workers} workers": samples_a_second(
+            data.DataLoader(dataset, batch_size, shuffle=True, num_workers=workers)
+        )
+        for name, (dataset, batch_size) in jobs.items()
+        for workers in WORKERS
+    }
+
+
+def peak_megabytes(path):
+    dataset = mx.gluon.data.vision.ImageRecordDataset(path)
+    for images, _ in mx.gluon.data.DataLoader(dataset, 32, shuffle=True, num_workers=2):
+        images.wait_to_read()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measured(implementation, function, *arguments):
+    """The result of one of the functions above, in a process of its own."""
+    command = [PYTHONS[implementation], "-m", "benchmarks.loading", "--measure", implementation]
+    done = subprocess.run(
+        [*command, function, *arguments], cwd=ROOT, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(f"{implementation} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main(fashion_root):
+    names = [name for name in PYTHONS if name != "torch"]
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        ours, *peers = (measured(name, "speeds", folder, fashion_root) for name in names)
+        print(f"{'samples a second':40}", *(f"{name:>14}" for name in names), "  to the faster")
+        for job, rate in ours.items():
+            rates = [peer[job] for peer in peers]
+            print(
+                f"{job:40}", *(f"{x:14,.0f}" for x in (rate, *rates)), f"{rate / max(rates):14.1f}x"
+            )
+        for path in (Path(folder, f"{count}.rec") for count in (RECORDS, 10 * RECORDS)):
+            peak = measured("gluonish", "peak_megabytes", path)
+            size = path.stat().st_size / 2**20
+            print(f"gluonish's peak memory over {size:.0f} MiB of records: {peak:.0f} MiB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fashion-mnist", default="/usr/share/datasets/fashion-mnist")
+    parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        implementation, function, *arguments = options.measure
+        mx = importlib.import_module(implementation.partition("-")[0])
+        print(
+            json.dumps({"speeds": speeds, "peak_megabytes": peak_megabytes}[function](*arguments))
+        )
+    else:
+        main(options.fashion_mnist)

@@ -1,0 +1,217 @@
+"""Record files, ``gluonish im2rec``, and the iterators over what it packs."""
+
+import argparse
+import pickle
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gluonish as mx
+from gluonish import recordio
+from gluonish._cli import im2rec
+from gluonish.gluon.data import DataLoader, RecordFileDataset, vision
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype="uint8")
+
+
+def write(folder, payloads):
+    with recordio.MXIndexedRecordIO(folder / "a.idx", folder / "a.rec", "w") as writer:
+        for key, payload in enumerate(payloads):
+            writer.write_idx(key, payload)
+    return folder / "a.rec"
+
+
+def test_images_are_packed_from_blue_green_red():
+    record = recordio.pack_img((0, 3, 1, 0), PIXELS, img_fmt=".PNG")
+    assert (mx.image.imdecode(recordio.unpack(record)[1]).asnumpy() == PIXELS[..., ::-1]).all()
+    header, pixels = recordio.unpack_img(record)
+    assert header == (0, 3, 1, 0) and (pixels == PIXELS).all()
+    grey = recordio.pack_img(header, np.full((4, 5), 99.0))
+    assert [recordio.unpack_img(grey, flag)[1].shape for flag in (-1, 1)] == [(4, 5), (4, 5, 3)]
+
+
+def test_a_failed_write_keeps_the_old_files(tmp_path):
+    path = write(tmp_path, [b"old"])
+    with pytest.raises(TypeError):
+        write(tmp_path, [b"new", 5])
+    assert list(RecordFileDataset(path)) == [b"old"] and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_writer_that_is_dropped_is_closed(tmp_path):
+    recordio.MXRecordIO(tmp_path / "a.rec", "w").write("é")
+    assert list(RecordFileDataset(tmp_path / "a.rec")) == ["é".encode()]
+
+
+def test_text_keys_and_pickling(tmp_path):
+    paths = tmp_path / "a.idx", tmp_path / "a.rec"
+    with recordio.MXIndexedRecordIO(*paths, "w", str) as writer:
+        writer.write_idx("a cat, 2", b"1")
+        writer.write_idx("é", b"2")
+        with pytest.raises(ValueError, match="cannot hold the key"):
+            writer.write_idx("a\t0\nb", b"3")
+    reader = pickle.loads(pickle.dumps(recordio.MXIndexedRecordIO(*paths, "r", str)))
+    assert {key: reader.read_idx(key) for key in reader.keys} == {"a cat, 2": b"1", "é": b"2"}
+    with pytest.raises(KeyError, match="no key 'dog'"):
+        reader.read_idx("dog")
+    assert pickle.loads(pickle.dumps(RecordFileDataset(paths[1])))[1] == b"2"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-5],
+        lambda data: data[:19],
+        lambda data: data[:16] + b"junk" + data[20:],
+        lambda data: data[:20] + b"\xff\xff\xff\x1f" + data[24:],
+        lambda data: data[:23] + b"\x40" + data[24:],
+    ],
+)
+def test_a_damaged_record_is_named(tmp_path, damage):
+    path = write(tmp_path, [b"12345678"] * 2)
+    path.write_bytes(damage(path.read_bytes()))
+    dataset = RecordFileDataset(path)
+    assert dataset[0] == b"12345678"
+    with pytest.raises(mx.MXNetError, match=r"a\.rec: the record at byte 16 is damaged"):
+        dataset[1]
+
+
+def test_memory_does_not_follow_the_files_size(tmp_path):
+    path = write(tmp_path, [bytes(50_000)] * 200)
+    tracemalloc.start()
+    total = sum(x.sum().item() for x in DataLoader(RecordFileDataset(path).transform(len), 4))
+    tracemalloc.reset_peak()
+    for _ in DataLoader(RecordFileDataset(path).transform(len), 4, num_workers=2):
+        pass
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert total == 10_000_000 and peak - held < 1_000_000
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs im2rec on ten pictures, whose red is their class's number."""
+    for i in range(10):
+        (folder := tmp_path / "root" / ["cat", "é dog"][i % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.dstack([np.full((6, 8), i % 2, "uint8"), PIXELS[..., 1:]])).save(
+            folder / f"{i}.PNG"
+        )
+    (tmp_path / "root/cat/._1.png").write_bytes(b"junk")
+
+    def run(*options):
+        im2rec.add_arguments(parser := argparse.ArgumentParser())
+        return im2rec.run(
+            parser.parse_args([str(tmp_path / "a"), str(tmp_path / "root"), *options])
+        )
+
+    return run
+
+
+def test_im2rec_lists_and_packs(command, tmp_path):
+    assert command("--list", "--train-ratio", "0.7", "--test-ratio", "0.1") == 0
+    assert command("--resize", "3", "--center-crop", "--encoding", ".png") == 0
+    parts = [
+        vision.ImageRecordDataset(tmp_path / f"a_{part}.rec") for part in ("train", "val", "test")
+    ]
+    assert list(map(len, parts)) == [7, 2, 1]
+    samples = [sample for part in parts for sample in part]
+    assert sorted(label for _, label in samples) == [0] * 5 + [1] * 5
+    assert all(x.shape == (3, 3, 3) and x.asnumpy()[0, 0, 0] == label for x, label in samples)
+
+
+def test_im2rec_stops_at_a_bad_picture(command, tmp_path, capsys):
+    (tmp_path / "root/cat/bad.jpg").write_bytes(b"junk")
+    with pytest.raises(mx.MXNetError, match=r"(?s)bad\.jpg.*--skip-bad"):
+        command()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.lst", "root"]
+    command("--skip-bad", "--pass-through")
+    assert "bad.jpg" in capsys.readouterr().err and len(RecordFileDataset(tmp_path / "a.rec")) == 10
+
+
+@pytest.fixture
+def iterate(command, tmp_path):
+    command("--pass-through")
+    defaults = {"path_imgrec": tmp_path / "a.rec", "data_shape": (3, 4, 4), "batch_size": 2}
+    return lambda **options: mx.io.ImageRecordIter(**{**defaults, **options})
+
+
+def pixels_of(iterator):
+    iterator.reset()
+    return np.concatenate([batch.data[0].asnumpy() for batch in iterator])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"shuffle": True, "rand_crop": True},
+        {"rand_mirror": True},
+        {"random_resized_crop": True, "min_random_area": 0.2, "max_aspect_ratio": 0.3},
+        {"max_rotate_angle": 30},
+        {"rotate_list": "0,90"},
+        {"max_shear_ratio": 0.3},
+        {"min_crop_size": 3, "max_crop_size": 6, "inter_method": 10},
+        *({name: 0.5} for name in ("brightness", "contrast", "saturation", "pca_noise")),
+        *({name: 40} for name in ("random_h", "random_s", "random_l", "max_random_illumination")),
+        {"max_random_contrast": 0.5},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_record_augmentation_varies_by_epoch_and_repeats_by_seed(iterate, options):
+    runs = []
+    for threads in (1, 3):
+        mx.random.seed(5)
+        iterator = iterate(**options, preprocess_threads=threads)
+        runs.append(np.array([pixels_of(iterator), pixels_of(iterator)]))
+    assert (runs[0] == runs[1]).all() and (runs[0][0] != runs[0][1]).any()
+
+
+def test_the_mean_image_is_saved_and_subtracted(iterate, tmp_path):
+    plain = pixels_of(iterate())
+    centred = pixels_of(iterate(mean_img=tmp_path / "mean.bin"))
+    assert centred == pytest.approx(plain - plain.mean(axis=0))
+    assert mx.nd.load(tmp_path / "mean.bin")["mean_img"].asnumpy() == pytest.approx(
+        plain.mean(axis=0)
+    )
+
+
+def test_dropping_an_iterator_ends_its_threads(iterate):
+    before = threading.active_count()
+    iterator = mx.io.PrefetchingIter(iterate())
+    iterator.next()
+    assert threading.active_count() > before
+    del iterator
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rand_crops": True}, "no option rand_crops"),
+        ({"label_width": 2}, r"byte 0 of .*a\.rec has 1 label"),
+        ({"min_random_area": 0.5}, "need random_resized_crop"),
+        ({"data_shape": (4, 4)}, "data_shape"),
+    ],
+)
+def test_record_iterator_mistakes(iterate, options, message):
+    with pytest.raises(mx.MXNetError, match=message):
+        iterate(**options).next()
+
+
+def test_a_loader_as_an_iterator():
+    loader = DataLoader([(n, -n) for n in range(1, 4)], 2)
+    iterator = mx.contrib.io.DataLoaderIter(loader)
+    for _ in range(2):
+        batches = [(b.data[0].tolist(), b.label[0].dtype, b.pad) for b in iterator]
+        assert batches == [([1, 2], np.float32, 0), ([3, 0], np.float32, 1)]
+        iterator.reset()
+
+
+def test_shuffled_arrays_keep_their_labels_and_sparse_ones_their_form():
+    rows = mx.nd.array(np.diag([1, 2, 3, 4, 5, 6])).tostype("csr")
+    iterator = mx.io.NDArrayIter(rows, np.arange(1, 7), 6, shuffle=True)
+    batch = iterator.next()
+    labels = batch.label[0].asnumpy().tolist()
+    assert batch.data[0].stype == "csr" and batch.data[0].asnumpy().sum(1).tolist() == labels
+    assert labels != sorted(labels) == [1, 2, 3, 4, 5, 6]
