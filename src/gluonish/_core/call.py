@@ -128,7 +128,10 @@ class Call:
         """How many JAX primitives this call amounts to."""
         if self.block is not None:
             return self.block.size
-        return host.count_primitives(self._traced[0].jaxpr)
+        try:
+            return host.count_primitives(self._traced[0].jaxpr)
+        except Exception:  # a pullback that JAX cannot make, which fails when it is run
+            return 1
 
     @functools.cached_property
     def on_host(self) -> host.HostFunction | None:
