@@ -136,9 +136,9 @@ class Namespace:
             new, old = (api.get(name, {}).get("parameters") for api in (modern, legacy))
             # Where the two orders conflict, ours follows the dialect, which no signature shows.
             agree = all(a == b for a, b in zip(order(new), order(old), strict=False))
-            problems = mismatches(new, ours[name]["parameters"], True)
-            agree = agree and name not in REORDERED_AT_THE_CALL
-            problems += mismatches(old, ours[name]["parameters"], agree)
+            is_fixed = name not in REORDERED_AT_THE_CALL
+            problems = mismatches(new, ours[name]["parameters"], is_fixed)
+            problems += mismatches(old, ours[name]["parameters"], is_fixed and agree)
             if problems:
                 self.mismatched[name] = list(dict.fromkeys(problems))
 
