@@ -55,6 +55,14 @@ def test_devices_copies_and_configs(name):
     assert copy.deepcopy(split).get() == (whole.name, pytest.approx(whole.get()[1]))
 
 
+def test_an_empty_batch_changes_nothing(dialect):
+    metric = M.create(["acc", "ce", "pcc", M.F1(average="micro"), M.MCC(average="micro")])
+    metric.update(LABELS, SCORES)
+    _, before = metric.get()
+    metric.update(LABELS[:0], SCORES[:0])
+    assert metric.get()[1] == pytest.approx(before)
+
+
 def test_totals_keep_their_digits():
     metric = M.Loss()
     for value in (2.0**40, 1, 1, -(2.0**40)):

@@ -149,7 +149,7 @@ def test_cells_unroll_backward_from_each_samples_last_real_step(mode, make):
 
     def run(x, states):
         given = [state[side] for side in (0, 1) for state in states]
-        output, last = both.unroll(4, x, given, "TNC", valid_length=np.array(LENGTHS))
+        output, last = both.unroll(4, x, given, "TNC", valid_length=LENGTHS.tolist())
         return [output, *(np.stack(last[i :: len(states)]) for i in range(len(states)))]
 
     check_with_gradients(run, [side.params for side in sides], mode, normal(4, 4, 2), first)

@@ -46,10 +46,12 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
             **attrs: Any,
         ) -> jax.Array:
             pred = as_float(pred)
-            floats = [x for x in (pred, sample_weight, *others) if x is not None]
-            is_sparse = attrs.get("sparse_label", False)  # class numbers have no say in the dtype
-            dtype = jnp.result_type(*(x for x in floats[: -1 if is_sparse else None] if _counts(x)))
-            values = elementwise(widened(cast(pred, dtype)), *others, **attrs)
+            # Wider labels lift half precision to float32 and no further; class numbers have no say.
+            beside = [sample_weight] if attrs.get("sparse_label") else [sample_weight, *others]
+            dtype = (
+                widened(pred).dtype if any(_is_other_float(x, pred) for x in beside) else pred.dtype
+            )
+            values = elementwise(widened(pred), *others, **attrs)
             for factor in (sample_weight, weight):
                 if factor is not None:
                     broadcast_shape(values.shape, factor.shape)
@@ -61,8 +63,8 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
     return declare
 
 
-def _counts(x: jax.Array) -> bool:
-    return is_float(x.dtype) and not is_number(x)
+def _is_other_float(x: jax.Array | None, pred: jax.Array) -> bool:
+    return x is not None and is_float(x.dtype) and not is_number(x) and x.dtype != pred.dtype
 
 
 @op("_per_sample")

@@ -188,7 +188,9 @@ def _binary_decisions(
         )
     label, says_yes = (x[:, None] for x in _paired(as_indices(label), says_yes, pred))
     if by_argmax:  # 1.9 takes any two labels, and calls 1 the positive one
-        return label == 1, label != 1, (label != label.min()) & (label != label.max()), says_yes
+        limits = np.iinfo(np.int32)
+        is_third = (label > label.min(initial=limits.max)) & (label < label.max(initial=limits.min))
+        return label == 1, label != 1, is_third, says_yes
     return label == 1, label == 0, label > 1, says_yes
 
 

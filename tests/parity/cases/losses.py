@@ -142,6 +142,22 @@ cases.function(
     dialects=("1.9",),  # 2.0 rounds every loss to float32
 )
 cases.function(
+    "mixed dtypes",
+    lambda x, y: [
+        L.L2Loss()(x.astype(pred), y.astype(label))
+        for pred, label in [
+            ("float32", "float64"),
+            ("float32", "int64"),
+            ("float16", "float32"),
+            ("float16", "float16"),
+        ]
+    ],
+    integers(-3, 3, 3, 2),
+    integers(0, 2, 3, 2),
+    grad=False,
+    hybrid=False,
+)
+cases.function(
     "helpers",
     lambda x, w: (L._batch_mean(L._apply_weighting(x, 2, w), 0), L._batch_sum(x, 1)),
     normal(3, 2),

@@ -91,6 +91,13 @@ add(
     scores,
     only="2.0",
 )
+add(
+    "thresholds",
+    lambda: [M.BinaryAccuracy(), M.BinaryAccuracy(threshold=mx.np.array([0.2, 0.4, 0.5, 0.7]))],
+    integers(0, 2, 16, 4),
+    scores,
+    only="2.0",
+)
 add("errors", lambda: [M.MAE(), M.MSE(), M.RMSE(), M.Loss(), M.Torch()], *[normal(16, 2, 3)] * 2)
 add("correlation", lambda: [M.PearsonCorrelation()], normal(16, 2), normal(16, 2), counted=False)
 add("column", lambda: [M.MAE(), M.RMSE()], normal(16), normal(16, 1), only="1.9")

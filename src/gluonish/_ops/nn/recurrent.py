@@ -15,7 +15,8 @@ from gluonish._core.array_type import Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import as_indices, cast, widened
-from gluonish._ops.nn.dense import check_same_dtype
+from gluonish._ops.nn.activations import check_rate, drop
+from gluonish._ops.nn.checks import check_same_dtype
 
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 State = tuple[jax.Array, ...]  # the output, and then an LSTM's memory
@@ -312,8 +313,7 @@ def rnn(
     x, last = without_padding(data), list[State]()  # a NaN in the padding must reach no gradient
     for layer in range(num_layers):
         if layer and key is not None:
-            kept = jax.random.uniform(jax.random.fold_in(key, layer), x.shape, np.float32) >= p
-            x = jnp.where(kept, x * (1 / (1 - p) if p < 1 else 0), 0)
+            x = drop(x, p, jax.random.fold_in(key, layer))
         outputs = []
         for side in "lr"[: layout.directions]:
             prefix = f"{side}{layer}_"
@@ -334,13 +334,6 @@ def check_sequence(data: Any) -> None:
     if data.ndim != 3:
         expected = "three axes, for the steps, the samples and the features"
         raise MXNetError("bad input.", expected=expected, got=f"shape {data.shape}")
-
-
-def check_rate(rate: float) -> float:
-    """Return ``rate`` if it is a probability."""
-    if not 0 <= rate <= 1:
-        raise MXNetValueError("bad dropout rate.", expected="a number from 0 to 1", got=rate)
-    return rate
 
 
 def check_clipping(mode: str, low: float | None, high: float | None, nan: Any) -> None:

@@ -387,7 +387,7 @@ class PCC(PooledMetric):
         if not self._pending:
             return
         updates, self._pending = self._pending, None
-        totals = Counter[Any](updates=len(updates))
+        totals: Any = Counter(updates=len(updates))
         for pair in (pair for update in updates for pair in update):
             label, pred = (x._host() for x in pair)
             totals.update(samples=label.size, right=int((label == pred).sum()))

@@ -9,6 +9,7 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
+from gluonish._arrays.conversion import operand
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish.gluon.block import Block, HybridBlock
@@ -97,7 +98,9 @@ class RecurrentCell(Block):
         try:
             axis = sequences.time_axis(length, inputs, layout)
             states = self._first_states(inputs, axis, begin_state)
-            outputs, states = self._unroll(inputs, states, layout, valid_length)
+            sample = inputs if sequences.is_merged(inputs) else inputs[0]
+            lengths = None if valid_length is None else operand(valid_length, sample)
+            outputs, states = self._unroll(inputs, states, layout, lengths)
             return sequences.in_form(outputs, axis, merge_outputs), states
         except MXNetError as error:
             self._locate(error)

@@ -8,7 +8,7 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.errors import MXNetAssertionError
-from gluonish._ops.nn.recurrent import check_rate
+from gluonish._ops.nn.activations import check_rate
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell

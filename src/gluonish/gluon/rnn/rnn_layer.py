@@ -17,6 +17,7 @@ from gluonish._core.device import CPU
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._ops.nn import recurrent
+from gluonish._ops.nn.activations import check_rate
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, deferred
 from gluonish.gluon.parameter import Parameter
@@ -60,7 +61,7 @@ class _RNNLayer(HybridBlock):
         with building(self):
             self._layout = check_choice("layout", layout, ("TNC", "NTC"), MXNetAssertionError)
             self._matrices.checked()
-            recurrent.check_rate(dropout)
+            check_rate(dropout)
             recurrent.check_clipping(mode, *clipping)
 
         kinds = "i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight"
