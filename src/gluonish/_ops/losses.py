@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import Shape, is_float
+from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Op, op
 from gluonish._ops.common import (
@@ -20,7 +20,6 @@ from gluonish._ops.common import (
     broadcast_shape,
     cast,
     check_axis,
-    is_number,
     widened,
 )
 
@@ -32,6 +31,7 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
 
     The operator takes ``sample_weight`` and ``weight`` after the function's first input.
     ``reduce`` is ``"mean"`` or ``"sum"`` over the axes other than ``batch_axis``, or ``"none"``.
+    The loss of half-precision predictions is float32, unless ``keeps_half``, which is 1.9's rule.
     """
 
     def declare(elementwise: Callable[..., jax.Array]) -> Op:
@@ -42,29 +42,22 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
             weight: jax.Array | None,
             *others: Any,
             batch_axis: int,
+            keeps_half: bool,
             reduce: str = "mean",
             **attrs: Any,
         ) -> jax.Array:
             pred = as_float(pred)
-            # Wider labels lift half precision to float32 and no further; class numbers have no say.
-            beside = [sample_weight] if attrs.get("sparse_label") else [sample_weight, *others]
-            dtype = (
-                widened(pred).dtype if any(_is_other_float(x, pred) for x in beside) else pred.dtype
-            )
             values = elementwise(widened(pred), *others, **attrs)
             for factor in (sample_weight, weight):
                 if factor is not None:
                     broadcast_shape(values.shape, factor.shape)
                     values = values * cast(factor, values.dtype)
-            return cast(per_sample(values, batch_axis=batch_axis, reduce=reduce), dtype)
+            values = per_sample(values, batch_axis=batch_axis, reduce=reduce)
+            return cast(values, pred.dtype) if keeps_half else values
 
         return op(name)(loss)
 
     return declare
-
-
-def _is_other_float(x: jax.Array | None, pred: jax.Array) -> bool:
-    return x is not None and is_float(x.dtype) and not is_number(x) and x.dtype != pred.dtype
 
 
 @op("_per_sample")

@@ -57,7 +57,9 @@ class Loss(HybridBlock):
 
     def _invoke(self, op: Op, sample_weight: Any, pred: A, *others: Any, **attrs: Any) -> A:
         attrs.setdefault("batch_axis", self._batch_axis)
-        return invoke(op, pred, sample_weight, self._weight, *others, **attrs)
+        return invoke(
+            op, pred, sample_weight, self._weight, *others, keeps_half=is_legacy(), **attrs
+        )
 
 
 # Losses that were written for MXNet are built from the next four functions.
@@ -148,6 +150,7 @@ class SoftmaxCrossEntropyLoss(Loss):
             self._weight,
             label,
             batch_axis=self._batch_axis,
+            keeps_half=is_legacy(),
             axis=self._axis,
             sparse_label=self._sparse_label,
             from_logits=self._from_logits,
