@@ -10,7 +10,8 @@ from typing import Any
 from gluonish._arrays.layer_arguments import checked_bias, dilated_window, window
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import ShapeLike, as_sizes
-from gluonish._core.errors import MXNetError, UnsupportedError
+from gluonish._core.errors import UnsupportedError
+from gluonish._ops.common import check_count
 from gluonish._ops.nn import convolution, pooling, resampling
 from gluonish._ops.nn.windows import per_axis
 
@@ -19,7 +20,6 @@ __all__ = [
     "Convolution",
     "Convolution_v1",
     "Correlation",
-    "Crop",
     "Deconvolution",
     "GridGenerator",
     "Pooling",
@@ -179,12 +179,6 @@ def Pooling_v1(
     )
 
 
-def _check_count(data: tuple[Any, ...], num_args: int | None) -> None:
-    if not data or num_args not in (None, len(data)):
-        expected = f"{num_args}, as num_args says" if num_args else "at least one"
-        raise MXNetError("wrong number of arrays.", expected=expected, got=len(data))
-
-
 def UpSampling(
     *data: A,
     scale: int,
@@ -202,7 +196,7 @@ def UpSampling(
     them by ``"concat"`` or ``"sum"``. ``"bilinear"`` takes a map and a weight of shape
     ``(channels, 1, k, k)``, where ``k = 2 * scale - scale % 2``; ``init.Bilinear`` fills one.
     """
-    _check_count(data, num_args if sample_type == "nearest" else None)
+    check_count("num_args", num_args if sample_type == "nearest" else None, data)
     return invoke(
         resampling.up_sampling,
         *data,
@@ -210,30 +204,6 @@ def UpSampling(
         sample_type=sample_type,
         num_filter=num_filter,
         multi_input_mode=multi_input_mode,
-        out=out,
-    )
-
-
-def Crop(
-    data: A,
-    crop_like: Any = None,
-    *,
-    offset: ShapeLike = (0, 0),
-    h_w: ShapeLike = (0, 0),
-    center_crop: bool = False,
-    num_args: int | None = None,
-    out: Any = None,
-    name: str | None = None,
-) -> A:
-    """A region of NCHW maps, as large as ``crop_like`` or else ``h_w``, at ``offset`` or centred."""
-    _check_count((data,) if crop_like is None else (data, crop_like), num_args)
-    return invoke(
-        resampling.crop,
-        data,
-        crop_like,
-        offset=per_axis("offset", offset, 2, 0),
-        h_w=per_axis("h_w", h_w, 2, 0),
-        center_crop=center_crop,
         out=out,
     )
 

@@ -70,7 +70,14 @@ cases.function(
     normal(3, 4),
     grad=False,
 )
-cases.function("Dropout/predicts nothing", lambda x: nd.Dropout(x, 0.5), normal(3, 4), grad=False)
+cases.function("Dropout/predicting", lambda x: nd.Dropout(x, 0.5), normal(3, 4), grad=False)
+cases.function(  # whichever elements are kept, they are scaled by 1 / (1 - p)
+    "Dropout/training",
+    lambda x: nd.Dropout(nd.ones_like(x), 0.2).max(axis=1),
+    normal(3, 50),
+    grad=False,
+    train=True,
+)
 
 cases.function(
     "softmax",

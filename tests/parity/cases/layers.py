@@ -236,7 +236,7 @@ LAYERS = """Activation BatchNorm BatchNormReLU Concatenate Conv#D Conv#DTranspos
 
 
 def signatures(hybridize):
-    """Each layer's positional parameters and their defaults, where those are plain data."""
+    """Each layer's module, and its positional parameters and their defaults, where those are plain data."""
 
     def show(parameter):
         if parameter.name == "op_name" or isinstance(parameter.default, mx.init.Initializer):
@@ -244,8 +244,10 @@ def signatures(hybridize):
         return str(parameter.replace(annotation=parameter.empty))
 
     def of(name):
-        parameters = inspect.signature(getattr(nn, name)).parameters.values()
-        return ", ".join(show(p) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
+        layer = getattr(nn, name)
+        parameters = inspect.signature(layer).parameters.values()
+        shown = ", ".join(show(p) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
+        return f"{layer.__module__.partition('.')[2]}({shown})"
 
     names = {name.replace("#", rank) for name in LAYERS.split() for rank in "123"}
     return {name: of(name) for name in sorted(names)}

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.registry import Attrs, op
@@ -60,7 +61,9 @@ def leaky_relu(
     if act_type == "prelu":
         slope = _slope_by_channel(slope, x)
     elif key is not None:
-        slope = jax.random.uniform(key, x.shape, x.dtype, lower_bound, upper_bound)
+        slope = cast(
+            lower_bound + (upper_bound - lower_bound) * random_bits.uniform(key, x.shape), x.dtype
+        )
     elif act_type == "rrelu":
         slope = jnp.full_like(x, (lower_bound + upper_bound) / 2)
     y = jnp.where(x > 0, x, x * slope)
@@ -205,8 +208,8 @@ def check_rate(rate: float) -> float:
 
 def drop(x: jax.Array, rate: float, key: jax.Array, shared: Sequence[int] = ()) -> jax.Array:
     """Zero elements at ``rate`` and scale up the rest, with one mask along the ``shared`` axes."""
-    shape = [1 if axis in shared else size for axis, size in enumerate(x.shape)]
-    kept = jax.random.uniform(key, shape, np.float32) >= rate
+    shape = tuple(1 if axis in shared else size for axis, size in enumerate(x.shape))
+    kept = random_bits.uniform(key, shape) >= rate
     return jnp.where(kept, x * (1 / (1 - rate) if rate < 1 else 0), 0)
 
 

@@ -144,26 +144,6 @@ def _up_sample_bilinear(inputs: tuple[jax.Array, ...], scale: int, num_filter: i
     )
 
 
-@op("Crop")
-def crop(
-    x: jax.Array, like: jax.Array | None, *, offset: Sizes, h_w: Sizes, center_crop: bool
-) -> jax.Array:
-    check_layout(x, "NCHW")
-    if like is not None:
-        check_layout(like, "NCHW")
-        h_w = like.shape[2:]
-    check_at_least(1, h_w=h_w)
-    spare = [n - size for n, size in zip(x.shape[2:], h_w, strict=True)]
-    top, left = [n // 2 for n in spare] if center_crop else offset
-    if not (0 <= top <= spare[0] and 0 <= left <= spare[1]):
-        raise MXNetError(
-            "the crop does not fit the input.",
-            expected=f"a region within {x.shape[2:]}",
-            got=f"size {h_w} at {(top, left)}",
-        )
-    return x[:, :, top : top + h_w[0], left : left + h_w[1]]
-
-
 @op("Correlation", keeps_residuals=True)
 def correlation(
     first: jax.Array,

@@ -12,7 +12,7 @@ from gluonish._core.array_type import DTypeLike, ShapeLike
 from gluonish._ops.nn.activations import check_rate
 from gluonish._ops.nn.dense import fully_connected
 from gluonish.gluon.block import HybridBlock
-from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.nn._common import building, check_counts, deferred, publish
 from gluonish.gluon.nn._containers import (
     Concatenate,
     HybridConcatenate,
@@ -178,3 +178,6 @@ class Flatten(HybridBlock):
 
     def __repr__(self) -> str:
         return type(self).__name__
+
+
+publish(__name__, __all__)

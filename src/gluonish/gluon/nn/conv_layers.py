@@ -9,7 +9,7 @@ from gluonish._core.array_type import ShapeLike
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import check_choice
 from gluonish.gluon.block import HybridBlock
-from gluonish.gluon.nn._common import building, data_of, deferred
+from gluonish.gluon.nn._common import building, data_of, deferred, publish
 from gluonish.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution
 from gluonish.gluon.nn._pooling import (
     AvgPool1D,
@@ -303,3 +303,6 @@ class Conv3DTranspose(_Conv):
         window = (kernel_size, strides, padding, dilation, groups, layout)
         settings = (in_channels, activation, use_bias, weight_initializer, bias_initializer)
         super().__init__(channels, *window, *settings, "Deconvolution", output_padding, **kwargs)
+
+
+publish(__name__, __all__)
