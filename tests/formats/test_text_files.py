@@ -53,6 +53,12 @@ def test_habits_change_nothing(tmp_path, kind):
         assert read(tmp_path / "file") == expected, habit
 
 
+def test_listed_paths_from_other_systems(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/\xe9.png").touch()
+    assert (tmp_path / "a/\xe9.png").samefile(image_list.located(tmp_path, "a\\e\u0301.png"))
+
+
 def test_decimal_commas_large_integers_and_folders(tmp_path):
     (tmp_path / "1.csv").write_text("a;b\n1,500;2\n0,25;4\n")
     (tmp_path / "2.csv").write_text("a,b\n5,6\n")
@@ -83,7 +89,7 @@ def test_decimal_commas_large_integers_and_folders(tmp_path):
         ("libsvm", "cat 0:1\n1 0:1\n", "line 1: the label"),
         ("lst", "0\t1\ta.jpg\n0\t1\tb.jpg\n", "line 2.*not unique"),
         ("lst", "a.jpg\t1\n", "line 1: bad entry"),
-        ("lst", "0\tcat\ta.jpg\n", "line 1: bad entry"),
+        ("lst", "0\tcat\ta.jpg\n", "line 1: the label 'cat'"),
         ("lst", "0 1 a.jpg\n1 1 12 monkeys.jpg\n", "line 2: spaces"),
         ("idx", "0\t0\n1\n", "line 2: bad entry"),
         ("idx", "0\t3\n", "line 1: bad entry"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +33,10 @@ def read(path: PathLike) -> dict[int, Entry]:
         start = _START.match(line)
         cells = _cells(line, start[1]) if start else []
         labels: list[Any] = [text.number(cell) for cell in cells[1:-1]]
-        if not start or not labels or None in labels:
+        if None in labels:
+            bad = text.quoted(cells[1 + labels.index(None)])
+            raise text.line_error(path, number, f"the label {bad} is not a plain number.")
+        if not start or not labels:
             is_heading = not start and not re.search(r"\.(jpe?g|png)\b", line, re.IGNORECASE)
             if is_heading and not entries and count < text.MAX_HEADINGS:
                 continue
@@ -77,9 +81,11 @@ def given(items: Iterable[Sequence[Any]]) -> dict[int, Entry]:
 
 
 def located(root: PathLike | None, path: str) -> str:
-    """Where a listed file is. A list that was made on Windows has backslashes."""
-    whole = os.path.join(os.path.expanduser(root or ""), path)
-    return whole.replace("\\", "/") if "\\" in path and not os.path.exists(whole) else whole
+    """Where a listed file is. Lists from Windows have backslashes, and from macOS split accents."""
+    root, slashed = os.path.expanduser(root or ""), path.replace("\\", "/")
+    spellings = [path, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed)]
+    paths = [os.path.join(root, spelling) for spelling in dict.fromkeys(spellings)]
+    return next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
 
 
 def formatted(entries: Iterable[tuple[int, Entry]]) -> bytes:

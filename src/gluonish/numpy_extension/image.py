@@ -5,15 +5,27 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from gluonish._core.dialect import is_legacy
+from gluonish.ndarray import image as _operators
 from gluonish.ndarray.image import *  # noqa: F403
 from gluonish.ndarray.image import __all__ as __all__
 
 
-def __getattr__(name: str) -> Any:
+def _functions() -> Any:
     # ``image`` stands above this package and is slow to import, so it is looked up on use.
-    if (
-        not name.startswith("_")
-        and name in (image := importlib.import_module("gluonish.image")).__all__
-    ):
-        return getattr(image, name)
+    return importlib.import_module("gluonish.image")
+
+
+def random_crop(*args: Any, **kwargs: Any) -> Any:  # type: ignore[no-redef]
+    """``nd.image.random_crop``; in 1.9, which lacks that operator, ``image.random_crop``."""
+    return (_functions() if is_legacy() else _operators).random_crop(*args, **kwargs)
+
+
+def __getattr__(name: str) -> Any:
+    if not name.startswith("_") and name in _functions().__all__:
+        return getattr(_functions(), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_functions().__all__})

@@ -68,6 +68,15 @@ def test_lighting_has_imagenets_spread():
         assert draws(transform, RED)[..., 0].std() == pytest.approx(expected, rel=0.2)
 
 
+def test_npx_image_has_the_dialects_random_crop(dialect):
+    x = mx.np.array(PLACES)
+    if dialect == "1.9":
+        assert mx.npx.image.random_crop(x, (8, 6))[1] == (0, 0, 8, 6)
+    else:
+        assert mx.npx.image.random_crop(x, width=3, height=2).shape == (2, 3, 2)
+    assert mx.npx.image.imread is image.imread and "imread" in dir(mx.npx.image)
+
+
 def test_probabilities():
     assert (draws(T.RandomApply([T.Cast(), lambda x: x * 0], 0.2), RED) == 0).all(-1).mean() == (
         pytest.approx(0.2, abs=0.09)

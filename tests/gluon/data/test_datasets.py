@@ -8,6 +8,7 @@ import socket
 import struct
 import tarfile
 import threading
+import time
 import zlib
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 from PIL import Image
 
 import gluonish as mx
+from gluonish._formats import pictures
 from gluonish.gluon import _download, utils
 from gluonish.gluon.data import DataLoader, vision
 
@@ -238,6 +240,19 @@ def test_a_failing_transform_names_the_file(folder):
     dataset = vision.ImageFolderDataset(folder).take(1).transform(lambda x, y: 1 / y)
     with pytest.raises(ZeroDivisionError, match=r"black\.png"):
         list(DataLoader(dataset, 1))
+
+
+def test_leaving_early_does_not_wait_for_a_batch_of_files(folder, monkeypatch):
+    reads = []
+
+    def read(path, flag):
+        reads.append(time.sleep(0.01))
+        return np.zeros((1, 1, 3), "uint8")
+
+    monkeypatch.setattr(pictures, "read", read)
+    batches = [[0], [0] * 300]
+    next(iter(DataLoader(vision.ImageFolderDataset(folder), batch_sampler=batches, num_workers=2)))
+    assert len(reads) < 200
 
 
 def test_misplaced_files_are_mentioned(folder):

@@ -16,7 +16,7 @@ from gluonish._core.device import Device
 from gluonish._core.dialect import np_semantics
 from gluonish._core.errors import MXNetError
 from gluonish._core.state import scope
-from gluonish.gluon.data._whole import gatherer, stacked
+from gluonish.gluon.data._whole import current_epoch, gatherer, stacked
 from gluonish.gluon.data.dataset import _origin_of
 
 
@@ -44,6 +44,7 @@ class BatchMaker:
             random_stream=rng.Stream(*seed),
         ):
             if self._gather is not None and len(indices):
+                current_epoch.stopped = self.stopped
                 # If it fails, the slower path below finds the sample at fault.
                 with contextlib.suppress(Exception):
                     return _adopted(self._gather(np.asarray(indices)))

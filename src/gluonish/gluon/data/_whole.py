@@ -6,7 +6,9 @@ function, or None if they cannot promise the results of the sample-by-sample pat
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
@@ -20,9 +22,20 @@ Gatherer = Callable[[np.ndarray], Any]
 BatchForm = Callable[[Any], Any]
 
 
+# The ``stopped`` event of the epoch that this thread works for.
+current_epoch = threading.local()
+
+
 def stacked(field: Any) -> np.ndarray:
-    """A field as one array."""
-    return field if isinstance(field, np.ndarray) else np.array(list(field), order="C")
+    """A field as one array. It gives up between two images once its epoch has been left."""
+    if isinstance(field, np.ndarray):
+        return field
+    images = []
+    for image in field:
+        if current_epoch.stopped.is_set():
+            raise CancelledError
+        images.append(image)
+    return np.array(images, order="C")
 
 
 def _still_applies(owner: Any, shortcut: str, *methods: str) -> bool:
