@@ -97,6 +97,12 @@ def test_multinomial_gives_indices_or_counts(multinomial, dialect):
     assert not counts[0, :, 3].asnumpy().any()
 
 
+def test_zipfian_classes_come_as_often_as_they_are_expected():
+    sampled, expected, expected_sampled = nd.contrib.rand_zipfian(nd.arange(6), N, 6)
+    assert_counts(onp.bincount(sampled.asnumpy()), onp.diff(onp.log(onp.arange(1, 8))))
+    onp.testing.assert_allclose(expected_sampled.asnumpy(), expected.asnumpy()[sampled.asnumpy()])
+
+
 def test_indices_must_fit_their_dtype():
     with pytest.raises(mx.base.MXNetError, match="uint8 cannot number 300 classes"):
         nd.random.categorical(nd.ones(300), dtype="uint8")

@@ -34,7 +34,8 @@ def test_complex_results_are_nan_and_singular_matrices_ill_conditioned():
 
 AWKWARD_SLOPES = {
     "equal eigenvalues": (lambda a: linalg.eigh(a)[0], onp.eye(2), onp.eye(2)),
-    "equal singular values": (linalg.pinv, onp.eye(2), -onp.ones((2, 2))),
+    "equal singular values": (lambda a: linalg.svd(a)[1], onp.eye(2), onp.eye(2)),
+    "their pseudoinverse": (linalg.pinv, onp.eye(2), -onp.ones((2, 2))),
     "a singular determinant": (linalg.det, SINGULAR, [[1, -1], [-1, 1]]),
     "the norm of zero": (linalg.norm, [0, 0], [0, 0]),
     "its 3-norm": (lambda x: linalg.norm(x, 3), [0, 0], [0, 0]),
@@ -53,11 +54,28 @@ def test_gradients_stay_finite(function, x, slope):
     onp.testing.assert_allclose(x.grad.asnumpy(), slope, atol=1e-6)
 
 
+def test_the_svd_of_a_tall_matrix_passes_gradients_through_all_its_factors():
+    a, weights = np.array(onp.vander([1, 2, 4], 2)), np.arange(6).reshape(3, 2)
+    a.attach_grad()
+    with autograd.record():
+        u, s, vt = linalg.svd(a)
+        rebuilt = np.dot(u * s, vt)
+    rebuilt.backward(weights)
+    onp.testing.assert_allclose(a.grad.asnumpy(), weights.asnumpy(), atol=1e-5)
+
+
 def test_second_derivatives():
     def function(xp, t):
         a = xp.array(GOOD, "float64") + t * xp.array([[1, 2], [2, 0]], "float64")
         values, vectors = xp.linalg.eigh(a)
-        parts = xp.linalg.cholesky(a), xp.linalg.pinv(a), xp.linalg.norm(a), values**3, vectors**4
+        parts = (
+            xp.linalg.cholesky(a),
+            xp.linalg.pinv(a),
+            xp.linalg.norm(a),
+            values**3,
+            vectors**4,
+            xp.linalg.eigvals(a) ** 3,
+        )
         return sum(part.sum() for part in parts)
 
     t = np.zeros((), "float64")

@@ -166,6 +166,7 @@ def test_multivariate_normal():
     for direction in ([1, 0], [0, 1], [1, -1]):
         along = stats.norm(mean @ direction, onp.sqrt(direction @ cov @ direction))
         assert_follows(np.dot(x, np.array(direction, "float64")), along)
+    assert random.multivariate_normal(onp.int32([0]), onp.int32([[1]])).dtype == "float32"
     with pytest.warns(RuntimeWarning, match="positive definite"):
         assert onp.isnan(random.multivariate_normal(mean, -cov, check_valid="warn").asnumpy()).all()
 

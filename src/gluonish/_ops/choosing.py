@@ -154,14 +154,20 @@ def _check_has_classes(p: jax.Array) -> None:
         )
 
 
+def _largest_whole_number(dtype: np.dtype) -> int:
+    """How far ``dtype`` can count without a gap."""
+    if is_float(dtype):
+        return 2 ** (jnp.finfo(dtype).nmant + 1)
+    return 1 if dtype == bool else np.iinfo(dtype).max
+
+
 @op("_sample_categorical", draws=one_key)
 def categorical(
     data: jax.Array, *, shape: Shape, get_prob: bool, dtype: DTypeLike, key: jax.Array
 ) -> Any:
     _check_has_classes(data)
     *rows, classes = data.shape
-    largest = 2 ** (jnp.finfo(dtype).nmant + 1) if is_float(dtype) else np.iinfo(dtype).max
-    if classes - 1 > largest:
+    if classes - 1 > _largest_whole_number(np.dtype(dtype)):
         raise MXNetError(f"{np.dtype(dtype)} cannot number {classes} classes.", fix="use int32")
     chosen = _classes(key, data, math.prod(shape))
     shape = (*rows, *shape) or (1,)
@@ -231,3 +237,20 @@ def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
     for level in zip(keys, shares, distances, strict=True):  # few enough to run uncompiled
         counts = divide(counts, level)[0]
     return counts[..., :classes]
+
+
+@op("_sample_zipfian", draws=one_key)
+def zipfian(
+    true_classes: jax.Array, *, num_sampled: int, range_max: int, key: jax.Array
+) -> tuple[jax.Array, ...]:
+    """Log-uniform classes, and how often the true ones and they are expected among them."""
+    if range_max < 1:
+        raise MXNetValueError("bad range_max.", expected="1 or more", got=range_max)
+    span = math.log1p(range_max)
+    sampled = jnp.expm1(Noise(key, (num_sampled,), np.float64).uniform() * span)
+    sampled = jnp.minimum(jnp.floor(sampled), range_max - 1)
+
+    def expected_count(classes: jax.Array) -> jax.Array:
+        return jnp.log1p(1 / (cast(classes, np.float64) + 1)) * (num_sampled / span)
+
+    return cast(sampled, np.int64), expected_count(true_classes), expected_count(sampled)

@@ -27,6 +27,16 @@ def _signs(rows: jax.Array) -> jax.Array:
     return cast(jnp.where((is_first & (rows < 0)).any(-1, keepdims=True), -1, 1), rows.dtype)
 
 
+def _mixing(values: jax.Array, change: jax.Array) -> jax.Array:
+    """How far each eigenvector turns toward each other one under a change, in their own basis.
+
+    Those that share an eigenvalue are left unmixed. Dividing by their gap would give NaN even to
+    a loss that uses only the values.
+    """
+    gaps = values[..., None, :] - values[..., None]
+    return jnp.where(gaps == 0, 0, change / nonzero_or_one(gaps))
+
+
 @jax.custom_jvp
 def _eigenpairs(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
@@ -38,11 +48,7 @@ def _eigenpairs(a: jax.Array) -> tuple[jax.Array, jax.Array]:
 def _eigenpairs_jvp(primals: Any, tangents: Any) -> Any:
     values, vectors = _eigenpairs(*primals)
     rotated = vectors.mT @ tangents[0] @ vectors
-    # Vectors that share an eigenvalue are left unmixed. Dividing by their gap would give NaN
-    # even to a loss that uses only the values.
-    gaps = values[..., None, :] - values[..., None]
-    mixing = jnp.where(gaps == 0, 0, rotated / nonzero_or_one(gaps))
-    return (values, vectors), (jnp.diagonal(rotated, 0, -2, -1), vectors @ mixing)
+    return (values, vectors), (jnp.diagonal(rotated, 0, -2, -1), vectors @ _mixing(values, rotated))
 
 
 @matrix_op("_npi_eigh", square=True)
@@ -61,43 +67,72 @@ def syevd(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     return vectors.mT, values
 
 
-def real_eigenvalues(a: jax.Array) -> jax.Array:
-    """The eigenvalues, with NaN for the complex ones, which no dtype of MXNet's can hold."""
-    values = jnp.linalg.eigvals(a)
-    return jnp.where(values.imag == 0, values.real, np.nan)
+@jax.custom_jvp
+def _complex_eigenpairs(a: jax.Array) -> tuple[jax.Array, ...]:
+    return tuple(jnp.linalg.eig(a))
 
 
-eigvals = matrix_op("_npi_eigvals", square=True)(real_eigenvalues)
+@_complex_eigenpairs.defjvp
+def _complex_eigenpairs_jvp(primals: Any, tangents: Any) -> Any:
+    values, vectors = _complex_eigenpairs(*primals)
+    rotated = jnp.linalg.solve(vectors, tangents[0] @ vectors)
+    moved = vectors @ _mixing(values, rotated)
+    moved -= vectors * (vectors.conj() * moved).sum(-2, keepdims=True)  # their lengths stay 1
+    return (values, vectors), (jnp.diagonal(rotated, 0, -2, -1), moved)
 
 
 @jax.custom_jvp
-def _general_eigenpairs(a: jax.Array) -> tuple[jax.Array, jax.Array]:
-    values, vectors = jnp.linalg.eig(a)
+def complex_eigenvalues(a: jax.Array) -> jax.Array:
+    """The eigenvalues of any square matrix. Only their derivatives need the eigenvectors."""
+    return jnp.linalg.eigvals(a)
+
+
+@complex_eigenvalues.defjvp
+def _complex_eigenvalues_jvp(primals: Any, tangents: Any) -> Any:
+    return jax.jvp(lambda a: _complex_eigenpairs(a)[0], primals, tangents)
+
+
+@matrix_op("_npi_eigvals", square=True)
+def eigvals(a: jax.Array) -> jax.Array:
+    """NaN stands for each complex one, which no dtype of MXNet's can hold."""
+    values = complex_eigenvalues(a)
+    return jnp.where(values.imag == 0, values.real, np.nan)
+
+
+@matrix_op("_npi_eig", square=True)
+def eig(a: jax.Array) -> tuple[jax.Array, jax.Array]:
+    values, vectors = _complex_eigenpairs(a)
     is_real = values.imag == 0
     vectors = jnp.where(is_real[..., None, :], vectors.real, np.nan)
     return jnp.where(is_real, values.real, np.nan), vectors
 
 
-@_general_eigenpairs.defjvp
-def _general_eigenpairs_jvp(primals: Any, tangents: Any) -> Any:
-    values, vectors = _general_eigenpairs(*primals)
-    rotated = jnp.linalg.inv(vectors) @ tangents[0] @ vectors
-    gaps = values[..., None, :] - values[..., None]
-    moved = vectors @ jnp.where(gaps == 0, 0, rotated / nonzero_or_one(gaps))
-    moved -= vectors * (vectors * moved).sum(-2, keepdims=True)  # their lengths stay 1
-    return (values, vectors), (jnp.diagonal(rotated, 0, -2, -1), moved)
+@jax.custom_jvp
+def _singular_triples(a: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    u, s, vt = jnp.linalg.svd(a, full_matrices=False)
+    signs = _signs(vt)
+    return u * signs.mT, s, vt * signs
 
 
-@matrix_op("_npi_eig", square=True)
-def eig(a: jax.Array) -> tuple[jax.Array, jax.Array]:
-    return _general_eigenpairs(a)
+@_singular_triples.defjvp
+def _singular_triples_jvp(primals: Any, tangents: Any) -> Any:
+    (u, s, vt), (da,) = _singular_triples(*primals), tangents
+    rotated = u.mT @ da @ vt.mT
+
+    def turned(vectors: jax.Array, change: jax.Array, pushed: jax.Array) -> jax.Array:
+        scaled = change * s[..., None, :]
+        within = vectors @ _mixing(s * s, scaled + scaled.mT)
+        if vectors.shape[-2] == vectors.shape[-1]:
+            return within
+        return within + (pushed - vectors @ change) / jnp.where(s == 0, np.inf, s)[..., None, :]
+
+    du, dv = turned(u, rotated, da @ vt.mT), turned(vt.mT, rotated.mT, da.mT @ u)
+    return (u, s, vt), (du, jnp.diagonal(rotated, 0, -2, -1), dv.mT)
 
 
 @matrix_op("_npi_svd")
 def svd(a: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    u, s, vt = jnp.linalg.svd(a, full_matrices=False)
-    signs = _signs(vt)
-    return u * signs.mT, s, vt * signs
+    return _singular_triples(a)
 
 
 def singular_values(a: jax.Array, hermitian: bool = False) -> jax.Array:

@@ -15,7 +15,7 @@ from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import op
 from gluonish._ops import solving
 from gluonish._ops.common import as_numpy_float, cast, nonzero_or_one, promote, widened
-from gluonish._ops.decompositions import real_eigenvalues
+from gluonish._ops.decompositions import complex_eigenvalues, eigvals
 
 _LONGEST_UNROLLED = 32
 
@@ -57,7 +57,7 @@ def poly(roots: jax.Array) -> jax.Array:
     roots = as_numpy_float(jnp.atleast_1d(roots))
     dtype = roots.dtype
     if roots.ndim == 2 and 0 < roots.shape[0] == roots.shape[1]:
-        roots = jnp.linalg.eigvals(widened(roots))
+        roots = complex_eigenvalues(widened(roots))
     elif roots.ndim != 1:
         raise MXNetValueError(
             "bad roots.", expected="a vector, or a square matrix", got=f"shape {roots.shape}"
@@ -127,7 +127,7 @@ def roots(p: jax.Array, *, zeros: int = 0) -> jax.Array:
         return cast(jnp.zeros(zeros, np.int32), np.float64)
     top = cast(-p[1 : degree + 1] / p[0], np.float64)
     companion = jnp.concatenate([top[None], jnp.eye(degree - 1, degree, dtype=top.dtype)])
-    return jnp.pad(cast(real_eigenvalues(companion), p.dtype), (0, zeros))
+    return jnp.pad(cast(eigvals(companion), p.dtype), (0, zeros))
 
 
 @op("_npi_vander")

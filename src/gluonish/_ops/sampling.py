@@ -18,7 +18,7 @@ from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Op, one_key, op
 from gluonish._ops import variates
-from gluonish._ops.common import Rules, available, broadcast_shape, cast
+from gluonish._ops.common import Rules, as_float, available, broadcast_shape, cast
 from gluonish._ops.variates import Noise, nan_unless
 
 
@@ -224,7 +224,7 @@ def multivariate_normal(
             expected="shapes (..., n) and (..., n, n)",
             got=f"{mean.shape} and {cov.shape}",
         )
-    dtype = jnp.result_type(mean, cov, np.float16)
+    dtype = jnp.result_type(as_float(mean), as_float(cov))
     shape = (*size, *broadcast_shape(mean.shape[:-1], cov.shape[:-2]), mean.shape[-1])
     noise = Noise(key, shape, working_dtype(dtype))
     factor = jnp.linalg.cholesky(cast(cov, noise.dtype))

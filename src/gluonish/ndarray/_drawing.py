@@ -25,6 +25,7 @@ from gluonish.numpy._drawing import (
     Domain,
     placement,
 )
+from gluonish.numpy._ndarray import ndarray
 
 
 class Distribution(NamedTuple):
@@ -92,13 +93,19 @@ def draw(
     )
 
 
+def _class_for(data: Any) -> type[Any]:
+    return ndarray if isinstance(data, ndarray) else NDArray
+
+
 def draw_like(distribution: Distribution, parameters: Sequence[Any], data: Any, out: Any) -> Any:
     """Samples in the shape, dtype and device of ``data``."""
     if not isinstance(data, Array) or any(isinstance(x, Array) for x in parameters):
         got = ", ".join(type(x).__name__ for x in (data, *parameters))
         raise MXNetTypeError("bad arguments.", expected="an array, then numbers", got=got)
     like = data._type
-    return draw(distribution, parameters, like.shape, like.dtype, out, like.device)
+    return draw(
+        distribution, parameters, like.shape, like.dtype, out, like.device, kind=_class_for(data)
+    )
 
 
 def counts(
@@ -120,14 +127,16 @@ def counts(
         shape=() if shape is None else as_shape(shape),
         dtype=as_dtype(dtype, np.float32),
         device=placement(device, ctx, out),
-        kind=type(p) if isinstance(p, Array) else NDArray,
+        kind=_class_for(p),
         out=out,
     )
 
 
 def means_indices(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    """Whether a call of ``multinomial`` is 1.9's. The two take different arguments, so a call
-    that only one of them could mean works in both dialects."""
+    """Whether a call of ``multinomial`` is 1.9's.
+
+    The two take different arguments, so a call that only one could mean works in both dialects.
+    """
     if "n" in kwargs or "p" in kwargs:
         return False
     if len(args) < 2:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import numbers
 import string
 from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_size, as_sizes
+from gluonish._core.array_type import DTypeLike, as_sizes
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._ops import products
 from gluonish._ops.common import optional_dtype
@@ -42,14 +43,12 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Any] = 2) -> ndarray:
 
     ``axes`` may also be a pair: the axes of ``a``, and the matching ones of ``b``.
     """
-    if isinstance(axes, Sequence):
-        is_valid = len(axes) == 2
-    else:
-        count = as_size(axes)
-        is_valid = count >= 0
-    if not is_valid:
+    pair: Any = axes
+    if isinstance(axes, numbers.Integral) and axes >= 0:
+        pair = range(-axes, 0), range(axes)
+    if not hasattr(pair, "__len__") or len(pair) != 2:
         raise MXNetValueError("bad axes.", expected="a count, or a pair of axis lists", got=axes)
-    left, right = axes if isinstance(axes, Sequence) else (range(-count, 0), range(count))
+    left, right = pair
     return invoke(
         products.tensordot,
         a,

@@ -143,6 +143,20 @@ sampling(
     onp.float32([[0.2, 0.8], [0.5, 0.5]]),
     **MODERN,
 )
+sampling(
+    "npx/poisson",
+    lambda lam: (npx.scalar_poisson(3, (2, 2)), npx.tensor_poisson(lam, 3, "float64")),
+    uniform(1, 2, 2),
+    **MODERN,
+)
+
+
+def zipfian(true_classes):
+    sampled, expected_true, expected_sampled = nd.contrib.rand_zipfian(true_classes, 4, 1000)
+    return sampled * 0, expected_true, expected_sampled * 0
+
+
+cases.function("nd/zipfian", zipfian, integers(0, 1000, 3, 1), face="nd")
 
 
 def under_float64(hybridize):

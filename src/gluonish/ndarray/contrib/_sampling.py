@@ -1,0 +1,38 @@
+"""Candidate sampling."""
+
+from __future__ import annotations
+
+from gluonish._core.array import invoke
+from gluonish._core.array_type import as_shape, as_size
+from gluonish._core.device import Device
+from gluonish._ops import choosing
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.numpy._drawing import placement
+
+__all__ = ["rand_zipfian"]
+
+
+def rand_zipfian(
+    true_classes: NDArray,
+    num_sampled: int,
+    range_max: int,
+    ctx: Device | None = None,
+    *,
+    device: Device | None = None,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Draw classes under ``range_max``, with replacement, by the weights ``log((k + 2) / (k + 1))``.
+
+    Returns:
+        The classes, then how often each of ``true_classes`` and each drawn class is expected in
+        a draw of this size.
+    """
+    (count,) = as_shape(num_sampled)
+    return tuple(
+        invoke(
+            choosing.zipfian,
+            true_classes,
+            num_sampled=count,
+            range_max=as_size(range_max),
+            device=placement(device, ctx),
+        )
+    )
