@@ -103,7 +103,7 @@ class Batch:
         for column in own.values():
             numbers += column
         try:
-            packed = np.array(list(map(float, numbers)), self._dtype)
+            packed = np.array([*map(float, numbers), 0.0], self._dtype)
         except (TypeError, ValueError):
             raise _not_numbers({**shared, **own}) from None
         table = adopt(packed, self._device, Array)
