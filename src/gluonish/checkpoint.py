@@ -79,8 +79,10 @@ def load(path: PathLike, net: Nets, trainer: Trainers = None, *, device: Devices
         _prepare_random(restorer.decode(saved["random"]), saved["devices"], parameters, restorer)
         extra = restorer.decode(saved["extra"])
         arrays = {name: restorer.decode(array) for name, array in saved["parameters"].items()}
+        holder = Block()
+        holder.params.update(parameters)
         _saved_parameters.load(
-            parameters, arrays, "the checkpoint", device, False, False, False, "current"
+            holder, arrays, "the checkpoint", device, False, False, False, "current"
         )
     restorer.commit()
     return extra
@@ -91,7 +93,8 @@ def _prepare_random(
 ) -> None:
     # Spare generators try the states first, so that a damaged one is refused before any change.
     random.Random().setstate(saved["python"])
-    np.random.RandomState(type(np.random.get_bit_generator())()).set_state(saved["numpy"])
+    bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    np.random.RandomState(type(bits)()).set_state(saved["numpy"])
     seed = int(saved["gluonish"]["seed"])
     streams = {name: int(position) for name, position in saved["gluonish"]["streams"].items()}
     positions = [streams[name] for name in devices]

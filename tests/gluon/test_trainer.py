@@ -1,5 +1,7 @@
 """The Trainer's use of the engine, and networks that change while it trains them."""
 
+import copy
+
 import numpy as onp
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -98,6 +100,30 @@ def test_states_follow_parameters_to_other_devices(copies):
     trainer.step(copies * len(X))
     assert_allclose(values(net), values(trained("sgd", options, steps=3)[0]), rtol=1e-5)
     assert_array_equal(*(net[0].weight.list_data()[i].asnumpy() for i in (0, -1)))
+
+
+def test_states_given_to_a_trainers_updater_are_used():
+    net, trainer = trained("sgd", {"momentum": 0.9}, steps=1)
+    states, start = trainer._updaters[0].get_states(), copy.deepcopy(net).collect_params()
+    wanted = train(net, trainer, 1)
+    net.load_dict({name: x.data() for name, x in start.items()})
+    trainer._updaters[0].set_states(states)
+    assert_allclose(train(net, trainer, 1), wanted, rtol=1e-5)
+
+
+def test_a_row_sparse_parameter_learns_the_rows_that_are_used():
+    mx.set_dialect("1.9")
+    table = gluon.Parameter("table", shape=(4, 2), stype="row_sparse", grad_stype="row_sparse")
+    table.initialize("ones")
+    trainer, ids = (
+        gluon.Trainer([table], "sgd", {"learning_rate": 0.25, "wd": 1}),
+        mx.nd.array([1, 3]),
+    )
+    with autograd.record():
+        rows = mx.nd.Embedding(ids, table.row_sparse_data(ids), 4, 2, sparse_grad=True)
+    rows.backward()
+    trainer.step(1)
+    assert_array_equal(table.row_sparse_data(mx.nd.arange(4)).asnumpy()[:, 0], [1, 0.5, 1, 0.5])
 
 
 @pytest.mark.parametrize("copies", [1, 2])

@@ -110,7 +110,8 @@ class Batch:
         if self._dense is not None:
             invoke(batch.update, table, *live.values(), *self._dense, plan=self._last[1])
             return
-        inputs, copies = [], []
+        inputs: list[Any] = []
+        copies = []
         for slot in self._slots:
             inputs += slot.grad._padded() if slot.is_lazy else [dense(slot.grad)]
             for array in slot.written:

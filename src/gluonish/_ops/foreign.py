@@ -18,7 +18,9 @@ def call_as_jax_would(function: Callable[..., Any], inputs: Sequence[Any]) -> An
     """
     if any(x is not None and x.dtype == np.float64 and not is_number(x) for x in inputs):
         return function(*inputs)
-    narrow = [x if x is None else cast(x, _NARROW.get(x.dtype.name, x.dtype)) for x in inputs]
+    narrow: list[Any] = [
+        x if x is None else cast(x, _NARROW.get(x.dtype.name, x.dtype)) for x in inputs
+    ]
     with jax.enable_x64(False):
         for i, x in enumerate(inputs):
             if x is not None and is_number(x):  # it stays weakly typed, as a Python number is

@@ -20,89 +20,32 @@ FLOAT32 = np.dtype("float32")
 HALVES = (np.dtype("float16"), BFLOAT16)
 Condition = tuple[str, str, tuple[str, ...]]  # an operator, an attribute, and some of its values
 
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # Names are those of saved graphs, without the prefixes that ``plain`` strips.
-HALF = frozenset(
-    [
-        "Convolution",
-        "Deconvolution",
-        "FullyConnected",
-        "RNN",
-        "batch_dot",
-        "dot",
-        "einsum",
-        "inner",
-        "matmul",
-        "tensordot",
-        "interleaved_matmul_encdec_qk",
-        "interleaved_matmul_encdec_valatt",
-        "interleaved_matmul_selfatt_qk",
-        "interleaved_matmul_selfatt_valatt",
-    ]
-)
+HALF = _names("""
+    Convolution Deconvolution FullyConnected RNN batch_dot dot einsum inner
+    interleaved_matmul_encdec_qk interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk
+    interleaved_matmul_selfatt_valatt matmul multi_dot tensordot
+""")
 # Those whose results span a wide range, or that add up many terms.
-FULL = frozenset(
-    [
-        "CTCLoss",
-        "GroupNorm",
-        "InstanceNorm",
-        "L2Normalization",
-        "LRN",
-        "LayerNorm",
-        "MakeLoss",
-        "SoftmaxActivation",
-        "SoftmaxOutput",
-        "arccos",
-        "arcsin",
-        "cosh",
-        "cumprod",
-        "cumsum",
-        "digamma",
-        "erfinv",
-        "exp",
-        "expm1",
-        "float_power",
-        "gamma",
-        "gammaln",
-        "log",
-        "log10",
-        "log1p",
-        "log2",
-        "log_softmax",
-        "logaddexp",
-        "masked_log_softmax",
-        "masked_softmax",
-        "mean",
-        "moments",
-        "nanmean",
-        "nanprod",
-        "nanstd",
-        "nansum",
-        "nanvar",
-        "norm",
-        "power",
-        "power_scalar",
-        "prod",
-        "rcbrt",
-        "reciprocal",
-        "rsqrt",
-        "sinh",
-        "smooth_l1",
-        "softmax",
-        "softmax_cross_entropy",
-        "softmin",
-        "square",
-        "std",
-        "sum",
-        "tan",
-        "var",
-    ]
-)
+FULL = _names("""
+    BilinearSampler CTCLoss GridGenerator GroupNorm InstanceNorm L2Normalization LRN LayerNorm
+    MakeLoss RMSNorm SoftmaxActivation SoftmaxOutput SpatialTransformer _ctc_log_probabilities
+    arccos arcsin cosh cumprod cumsum digamma erfinv exp expm1 float_power gamma gammaln log
+    log10 log1p log2 log_softmax logaddexp masked_log_softmax masked_softmax mean moments
+    nanmean nanprod nanstd nansum nanvar norm power power_scalar prod rcbrt reciprocal rsqrt
+    sinh smooth_l1 softmax softmax_cross_entropy softmin square std sum tan var
+""")
 CONDITIONAL: tuple[Condition, ...] = (
     ("Activation", "act_type", ("softrelu",)),
     ("LeakyReLU", "act_type", ("elu", "selu")),
 )
 _FULL_TOPICS = ("losses", "metrics", "linalg")  # modules of ``_ops``
-_TAKES_MIXED = ("BatchNorm", "amp_multicast")
+_TAKES_MIXED = ("BatchNorm", "BatchNorm_v1", "amp_multicast")
 
 
 def plain(name: str) -> str:

@@ -168,7 +168,7 @@ def list_lp16_ops(target_dtype: DTypeLike) -> list[str]:
 def list_fp32_ops(target_dtype: DTypeLike) -> list[str]:
     """The operators that run in float32, besides losses, metrics and linear algebra."""
     half_dtype(target_dtype)
-    return sorted(FULL)
+    return sorted(name for name in FULL if not name.startswith("_"))
 
 
 def list_conditional_fp32_ops(target_dtype: DTypeLike) -> list[tuple[str, str, list[str]]]:

@@ -89,7 +89,7 @@ class PureFunction:
         stand_ins: list[Array] = []
         described = jax.tree.map(functools.partial(self._stand_in, arrays), (inputs, kwargs))
         structure = nests.flatten(described, stand_ins)
-        signature = tuple((type(x), x._type) for x in stand_ins)
+        signature: Any = tuple((type(x), x._type) for x in stand_ins)
         trace, graph, closure = self._traced(structure, signature, bool(training))
 
         operands = [arrays[x._value.slot] for x in stand_ins]

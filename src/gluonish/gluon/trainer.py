@@ -216,6 +216,8 @@ class Trainer:
             )
 
     def _update_each_copy(self, roster: _Roster, fresh: tuple[bool, ...]) -> None:
+        if roster.states is not (states := self._updaters[0].states):  # ``set_states`` was called
+            roster.updates, roster.states = {}, states
         updates = roster.updates.get(fresh)
         if updates is None:
             if len(roster.updates) >= _MAX_SELECTIONS:
@@ -276,6 +278,7 @@ class _Roster:
         self.copies = max((len(self.grads[index]) for index in self.indices), default=1)
         # The bound updates, by which gradients are fresh.
         self.updates: dict[tuple[bool, ...], list[tuple[int, BoundUpdate]]] = {}
+        self.states: Any = None  # those that the updates are bound to
 
     def allreduce(self) -> None:
         for index in self.indices:

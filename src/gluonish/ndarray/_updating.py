@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 from gluonish._arrays.updating import Batch, Slot, check_arrays
@@ -38,7 +37,7 @@ def switched_on(numbers: Mapping[str, Any]) -> dict[str, Any]:
 def bias_corrections(beta1: float, beta2: float, t: Any) -> dict[str, Any]:
     """The rules' ``c1`` and ``c2`` for one count of updates, or for a list of counts."""
     switched_on({"t": t})
-    if isinstance(t, Real):
+    if not hasattr(t, "__len__"):
         return {"c1": 1 - beta1**t, "c2": 1 - beta2**t}
     return {"c1": [1 - beta1**n for n in t], "c2": [1 - beta2**n for n in t]}
 
@@ -54,7 +53,9 @@ def apply_rule(
 
     Each of ``numbers`` is one number, a list with one for each weight, or an array of either.
     """
-    targets = [None] * len(slots) if out is None else out if type(out) in (list, tuple) else [out]
+    targets: Any = (
+        [None] * len(slots) if out is None else out if type(out) in (list, tuple) else [out]
+    )
     check_arrays(*(slot.weight for slot in slots), *([] if out is None else targets))
     shared, own, live = {}, {}, {}
     for name, value in switched_on(numbers).items():

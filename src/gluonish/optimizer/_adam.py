@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from gluonish._ops.updates import rules
 from gluonish.optimizer._builtin import BuiltIn, Columns, Start, corrections, in_1_9
@@ -13,7 +13,7 @@ from gluonish.optimizer.optimizer import Index, register
 class WithMoments(BuiltIn):
     """An optimizer with two running means that start at zero, and are corrected for that."""
 
-    _settings: Any = ("beta1", "beta2", "epsilon")
+    _settings: ClassVar[tuple[str, ...]] = ("beta1", "beta2", "epsilon")
 
     def __init__(
         self,

@@ -79,9 +79,10 @@ def corrections(beta: float, counts: Sequence[Any]) -> list[Any]:
     return [1 - beta**t for t in counts]
 
 
-@functools.cache
-def _overrides(klass: type, methods: tuple[str, ...]) -> bool:
-    return any(not getattr(klass, name).__module__.startswith("gluonish.") for name in methods)
+def _overrides(optimizer: Optimizer, methods: tuple[str, ...]) -> bool:
+    """Whether the user's code stands in for any of these methods."""
+    owners = (getattr(getattr(optimizer, name), "__module__", None) or "" for name in methods)
+    return not all(owner.startswith("gluonish.") for owner in owners)
 
 
 class BuiltIn(Optimizer):
@@ -129,7 +130,7 @@ class BuiltIn(Optimizer):
         return jax.tree.map(make, self._state())
 
     def _new_state(self, index: Index, weight: Any) -> Any:
-        if _overrides(type(self), ("create_state", "create_state_multi_precision")):
+        if _overrides(self, ("create_state", "create_state_multi_precision")):
             return super()._new_state(index, weight)
         # An nd view would share the weight's memory, and keep the first step from reusing it.
         return self.create_state_multi_precision(index, weight)
@@ -145,19 +146,16 @@ class BuiltIn(Optimizer):
     def _bind(
         self, indices: list[Index], weights: list[Any], grads: list[Any], states: list[Any]
     ) -> BoundUpdate:
-        if self._has_own_code():
+        if _overrides(self, _UPDATING):
             return super()._bind(indices, weights, grads, states)
         return _RuleUpdate(self, indices, weights, grads, states, with_masters=True)
 
-    def _has_own_code(self) -> bool:
-        return _overrides(type(self), _UPDATING) or not vars(self).keys().isdisjoint(_UPDATING)
-
-    def _advance(self, indices: list[Index]) -> Columns:
+    def _advance(self, indices: list[Index], one_by_one: bool) -> Columns:
         """Count an update of each index, and give their rates and decays."""
         # A parameter that has missed updates, and comes first, still sees the last step's rate.
         lags = self._index_update_count.get(indices[0], self.begin_num_update) < self.num_update
         rates_differ = self.lr_scheduler is not None and (lags or self._counts_late)
-        if not (rates_differ or _overrides(type(self), _COUNTING)):
+        if not (rates_differ or one_by_one):
             self._update_count(indices)
             return {"lr": self._get_lrs(indices), "wd": self._get_wds(indices)}
         columns: Columns = {"lr": [], "wd": []}
@@ -178,7 +176,7 @@ class BuiltIn(Optimizer):
         """
         from gluonish.optimizer._to_optax import to_optax
 
-        return super().as_optax() if self._has_own_code() else to_optax(self)
+        return super().as_optax() if _overrides(self, _UPDATING) else to_optax(self)
 
 
 class _RuleUpdate:
@@ -197,6 +195,7 @@ class _RuleUpdate:
     ) -> None:
         check_arrays(*weights, *grads)
         self._optimizer, self._fused = optimizer, fused
+        self._one_by_one = _overrides(optimizer, _COUNTING)
         self._indices, self._slots = indices, []
         for weight, grad, state in zip(weights, grads, states, strict=True):
             master = None
@@ -216,7 +215,7 @@ class _RuleUpdate:
         fused = optimizer.use_fused_step if self._fused is None else self._fused
         rule, flags = optimizer._rule(fused)
         for device, indices, batch in self._batches:
-            columns = optimizer._advance(indices)
+            columns = optimizer._advance(indices, self._one_by_one)
             counts = optimizer._index_update_count
             columns.update(optimizer._columns(indices, [counts[i] for i in indices], None))
             live = {}

@@ -79,6 +79,7 @@ def _update(
     weights, (scales, multipliers) = before[:count], table
     if factor is not None:
         scales = scales / factor.reshape(())
+    structure: Any
     like, structure = jax.tree.flatten(jax.eval_shape(plan.initial, *weights))
 
     def run(rate: Any, scales: Any, *operands: Any) -> tuple[Any, Any]:

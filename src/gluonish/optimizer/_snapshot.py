@@ -11,6 +11,7 @@ import functools
 import inspect
 import io
 import logging
+import operator
 import os
 import warnings
 from collections import deque
@@ -210,7 +211,7 @@ def _like(now: Any, items: dict[Any, Any]) -> dict[Any, Any]:
 @functools.lru_cache(maxsize=64)
 def _record_type(fields: tuple[str, ...]) -> type:
     """A tuple with these named fields. ``namedtuple`` would compile the names as source code."""
-    members = {name: property(lambda self, i=i: self[i]) for i, name in enumerate(fields)}
+    members = {name: property(operator.itemgetter(i)) for i, name in enumerate(fields)}
     members = {name: member for name, member in members.items() if not name.startswith("_")}
     made = {"_fields": fields, "__new__": lambda cls, *items: tuple.__new__(cls, items)}
     return type("State", (tuple,), {**members, **made})

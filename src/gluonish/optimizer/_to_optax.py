@@ -25,7 +25,7 @@ from gluonish.optimizer._builtin import BuiltIn, Start
 class RuleState(NamedTuple):
     """The count of updates, each parameter's arrays, and what the optimizer keeps for all."""
 
-    count: jax.Array
+    steps: jax.Array
     arrays: Any
     shared: dict[str, jax.Array]
 
@@ -67,9 +67,9 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
                 "MXNet's rules need the parameters.", fix="call update(grads, state, params)"
             )
         leaves = jax.tree.leaves_with_path(params)
-        count = optax.safe_increment(state.count)
+        count = optax.safe_increment(state.steps)
         if not leaves:
-            return grads, state._replace(count=count)
+            return grads, state._replace(steps=count)
         optimizer = copy.copy(frozen)
         vars(optimizer).update(state.shared)
         paths = (jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in leaves)
@@ -79,7 +79,7 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
         columns = optimizer._columns(indices, [count] * len(leaves), now)
         rates = [now] * len(leaves)
         if schedule is not None and optimizer._counts_late:
-            rates[0] = schedule(state.count)
+            rates[0] = schedule(state.steps)
         columns["lr"] = [a * b for a, b in zip(rates, optimizer._get_lrs(indices), strict=True)]
         columns["wd"] = optimizer._get_wds(indices)
 
@@ -89,7 +89,7 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
             given = {**optimizer._shared(), **{name: column[i] for name, column in columns.items()}}
             each.append(Numbers({name: jnp.asarray(x, weight.dtype) for name, x in given.items()}))
             if seed is not None:
-                key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+                key = jax.random.wrap_key_data(jnp.asarray(seed), impl="threefry2x32")
                 each[-1]["key"] = jax.random.fold_in(jax.random.fold_in(key, count), i)
         grads = jax.tree.map(lambda g, w: jnp.asarray(g, w.dtype), grads, weights)
         changes, arrays = inner.update(grads, state.arrays, weights, numbers=each)

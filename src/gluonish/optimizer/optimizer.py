@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import logging
 import numbers
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -22,7 +21,7 @@ from gluonish.optimizer._protocol import BoundUpdate, OwnCodeUpdate, as_lists, a
 __all__ = ["Optimizer", "create", "register"]
 
 C = TypeVar("C", bound=type)
-Index = Hashable  # a parameter's position or name
+Index = Any  # a parameter's position or name
 _log = logging.getLogger("gluonish")
 
 
@@ -153,7 +152,9 @@ class Optimizer:
         self.wd_mult = {**spared, **self._symbol_multipliers("__wd_mult__"), **args_wd_mult}
 
     def _symbol_multipliers(self, attribute: str) -> dict[Index, float]:
-        attributes, arguments = self.sym_info or ({}, ())
+        if not self.sym_info:
+            return {}
+        attributes, arguments = self.sym_info
         given = {name: attributes.get(name, {}).get(attribute) for name in arguments}
         return {name: float(value) for name, value in given.items() if value is not None}
 
@@ -285,7 +286,6 @@ class Optimizer:
         return {**vars(self), "param_dict": {}}  # or a pickle would hold the whole network
 
 
-@functools.cache
 def _argument_names(klass: type) -> list[str]:
     found = [
         parameter.name

@@ -135,6 +135,7 @@ def multi_sgd(hybridize, weight, grad, state):
 def multi(rule, **options):
     def script(hybridize, weight, grad, state):
         results = []
+        weight = weight.astype("float16").astype("float32")  # MXNet may take its norm from either
         for prefix, dtype in (("multi_", "float32"), ("multi_mp_", "float16")):
             lists = [weight.astype(dtype), grad.astype(dtype), state[0], state[1]]
             lists = [[x[i].copy() for i in range(2)] for x in lists + [weight] * ("mp" in prefix)]

@@ -22,6 +22,7 @@ def transformation(rule: Rule, initial: Any = None, **flags: Any) -> Any:
     def update(
         grads: Any, state: Any, params: Any, *, numbers: Sequence[Numbers], **_: Any
     ) -> tuple[Any, Any]:
+        tree: Any
         weights, tree = jax.tree.flatten(params)
         rows = zip(
             weights, tree.flatten_up_to(grads), tree.flatten_up_to(state), numbers, strict=True

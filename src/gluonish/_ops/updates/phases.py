@@ -34,7 +34,8 @@ def lamb_phase2(
     check_same_shape(weight, g)
     wide = widened(weight)
     h = _numbers(wide, lr=lr, lower_bound=lower, upper_bound=upper)
-    rate = rules.lamb_rate(*(cast(r.reshape(()), wide.dtype) for r in (r1, r2)), h)
+    r1, r2 = (cast(r.reshape(()), wide.dtype) for r in (r1, r2))
+    rate = rules.lamb_rate(r1, r2, h)
     return cast(wide - rate * cast(g, wide.dtype), weight.dtype)
 
 
