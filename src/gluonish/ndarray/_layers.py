@@ -1,4 +1,4 @@
-"""The operators of neural layers. Each result has the class of its input, so ``npx`` shares them."""
+"""The operators whose weight is one matrix: the fully connected layer and the embedding."""
 
 from __future__ import annotations
 
@@ -9,15 +9,8 @@ from gluonish._arrays.layer_arguments import checked_bias
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike
 from gluonish._ops.nn import dense
-from gluonish.ndarray import _activations, _convolutions, _normalization
-from gluonish.ndarray._activations import *  # noqa: F403
-from gluonish.ndarray._convolutions import *  # noqa: F403
-from gluonish.ndarray._normalization import *  # noqa: F403
 
 __all__ = ["Embedding", "FullyConnected"]
-__all__ += _activations.__all__
-__all__ += _convolutions.__all__
-__all__ += _normalization.__all__
 
 
 def FullyConnected(

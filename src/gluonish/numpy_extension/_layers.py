@@ -1,4 +1,7 @@
-"""The operators of neural layers: those of ``nd``, under the names and signatures of ``npx``."""
+"""The operators of neural layers, under the names and signatures of ``npx``.
+
+They are those of ``nd``, whose results have the class of their input.
+"""
 
 from __future__ import annotations
 
