@@ -234,8 +234,8 @@ def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
     keys = jax.random.key_data(jax.random.split(key, levels))
     if levels > 2:
         return jax.lax.scan(divide, counts, (keys, jnp.stack(shares), distances))[0][..., :classes]
-    for level in zip(keys, shares, distances, strict=True):  # few enough to run uncompiled
-        counts = divide(counts, level)[0]
+    for step in zip(keys, shares, distances, strict=True):  # few enough to run uncompiled
+        counts = divide(counts, step)[0]
     return counts[..., :classes]
 
 

@@ -117,11 +117,11 @@ def _singular_triples(a: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
 @_singular_triples.defjvp
 def _singular_triples_jvp(primals: Any, tangents: Any) -> Any:
     (u, s, vt), (da,) = _singular_triples(*primals), tangents
-    rotated = u.mT @ da @ vt.mT
+    rotated, sums = u.mT @ da @ vt.mT, nonzero_or_one(s[..., None] + s[..., None, :])
 
     def turned(vectors: jax.Array, change: jax.Array, pushed: jax.Array) -> jax.Array:
         scaled = change * s[..., None, :]
-        within = vectors @ _mixing(s * s, scaled + scaled.mT)
+        within = vectors @ _mixing(s, (scaled + scaled.mT) / sums)
         if vectors.shape[-2] == vectors.shape[-1]:
             return within
         return within + (pushed - vectors @ change) / jnp.where(s == 0, np.inf, s)[..., None, :]

@@ -217,7 +217,7 @@ def cross(
 def trace(a: jax.Array, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> jax.Array:
     _check_rank(2, a)
     a = jnp.moveaxis(a, check_axes((axis1, axis2), a.ndim), (-2, -1))
-    on_diagonal = jnp.eye(*a.shape[-2:], k=offset, dtype=bool)
+    on_diagonal = jnp.eye(a.shape[-2], a.shape[-1], offset, bool)
     total = jnp.where(on_diagonal, widened(a), 0).sum((-2, -1))
     return total if a.dtype == bool else cast(total, a.dtype)
 

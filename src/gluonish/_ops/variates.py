@@ -149,7 +149,7 @@ def _small_count(
         return (ends[:-1] <= target).sum(0, noise.dtype) + (target >= 1)
 
     def sweep(target: jax.Array) -> Any:
-        def advance(state: Any, k: jax.Array) -> Any:
+        def advance(state: Any, k: Any) -> Any:
             term, end, passed = state
             term *= growth(k)
             return (term, end + term, passed + (end <= target)), None

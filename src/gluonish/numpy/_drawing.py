@@ -28,7 +28,7 @@ class Domain(NamedTuple):
         """Refuse numbers, lists and NumPy arrays outside it. Our own arrays are not read."""
         for name, value in parameters.items():
             if isinstance(value, list | tuple | np.ndarray):
-                is_valid = np.all(self.holds(np.asarray(value, np.float64)))
+                is_valid = bool(self.holds(np.asarray(value, np.float64)).all())
             elif isinstance(value, numbers.Real):
                 is_valid = self.holds(value)
             else:

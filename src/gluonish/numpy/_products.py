@@ -44,8 +44,8 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Any] = 2) -> ndarray:
     ``axes`` may also be a pair: the axes of ``a``, and the matching ones of ``b``.
     """
     pair: Any = axes
-    if isinstance(axes, numbers.Integral) and axes >= 0:
-        pair = range(-axes, 0), range(axes)
+    if isinstance(axes, numbers.Integral) and (count := int(axes)) >= 0:
+        pair = range(-count, 0), range(count)
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise MXNetValueError("bad axes.", expected="a count, or a pair of axis lists", got=axes)
     left, right = pair

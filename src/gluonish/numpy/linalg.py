@@ -10,14 +10,13 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as onp
-
 import gluonish.numpy as np
 from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import as_size, as_sizes
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._ops import decompositions, norms, products, solving
+from gluonish._ops.common import Axes
 from gluonish._ops.matrices import LinAlgError
 from gluonish.numpy import _products
 from gluonish.numpy._ndarray import ndarray
@@ -57,7 +56,9 @@ __all__ = [
     "vector_norm",
 ]
 
-Axes = int | Sequence[int] | None
+
+def _as_array(a: Any) -> Any:
+    return a if isinstance(a, Array) else np.array(a)
 
 
 def norm(
@@ -183,7 +184,7 @@ def lstsq(
         check_choice("rcond", rcond, ["warn"])
         rcond = -1.0
     x, residuals, rank, s = invoke(solving.lstsq, a, b, rcond, kind=ndarray)
-    rows, columns = a.shape if isinstance(a, Array) else onp.shape(a)
+    rows, columns = _as_array(a).shape
     is_overdetermined = rows > columns and int(rank) == columns
     return x, residuals if is_overdetermined else residuals[:0], rank, s
 
@@ -218,7 +219,7 @@ def matrix_rank(
     matrix = _one_spelling(M=M, A=A)
     if matrix is None:
         raise MXNetTypeError("matrix_rank needs a matrix.")
-    matrix = matrix if isinstance(matrix, Array) else np.array(matrix)
+    matrix = _as_array(matrix)
     if matrix.ndim < 2:
         matrix, hermitian = np.reshape(matrix, (1, matrix.size)), False
     tol = _one_spelling(rtol=rtol, tol=tol)
@@ -265,13 +266,13 @@ def trace(a: Any, offset: int = 0) -> ndarray:
 
 def diagonal(a: Any, offset: int = 0) -> ndarray:
     """The diagonal that lies ``offset`` above the main one; for a vector, the matrix that has it."""
-    a = a if isinstance(a, Array) else np.array(a)
+    a = _as_array(a)
     return np.diag(a, offset) if a.ndim < 2 else np.diagonal(a, offset, -2, -1)
 
 
 def matrix_transpose(a: Any) -> ndarray:
     """A copy with the last two axes exchanged."""
-    a = a if isinstance(a, Array) else np.array(a)
+    a = _as_array(a)
     if a.ndim < 2:
         raise LinAlgError("matrix_transpose: this needs matrices.", got=f"shape {a.shape}")
     return np.swapaxes(a, -2, -1)
