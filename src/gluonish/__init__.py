@@ -32,7 +32,32 @@ __version__ = "0.1.0"
 np, npx, nd = numpy, numpy_extension, ndarray
 
 if TYPE_CHECKING:
-    from gluonish import gluon
+    from gluonish import (
+        amp,
+        base,
+        callback,
+        checkpoint,
+        context,
+        contrib,
+        device,
+        dlpack,
+        gluon,
+        image,
+        initializer,
+        interop,
+        io,
+        lr_scheduler,
+        metric,
+        optimizer,
+        profiler,
+        random,
+        recordio,
+        runtime,
+        test_utils,
+        util,
+    )
+
+    img, init, rnd = image, initializer, random
 else:
     __getattr__, __dir__ = _submodules_on_demand(
         __name__, img="image", init="initializer", rnd="random"

@@ -8,8 +8,10 @@ from jax.extend.core import (
     InconclusiveDimensionOperation,
     Jaxpr,
     Literal,
+    Primitive,
     jaxpr_as_fun,
 )
+from jax.interpreters import batching, mlir
 
 JaxprEqn = Any  # its variables' shapes and dtypes are hidden from type checkers
 config: Any = jax.config  # and so are the options
@@ -20,6 +22,9 @@ __all__ = [
     "Jaxpr",
     "JaxprEqn",
     "Literal",
+    "Primitive",
+    "batching",
     "config",
     "jaxpr_as_fun",
+    "mlir",
 ]

@@ -19,6 +19,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    pass
+    from gluonish.gluon import contrib, data, loss, metric, model_zoo, rnn, utils  # noqa: F401
 else:
     __getattr__, __dir__ = _submodules_on_demand(__name__)

@@ -5,5 +5,6 @@ from gluonish.ndarray.contrib._ctc import *
 from gluonish.ndarray.contrib._elementwise import *
 from gluonish.ndarray.contrib._layers import *
 from gluonish.ndarray.contrib._positions import *
+from gluonish.ndarray.contrib._sampling import *
 from gluonish.ndarray.contrib._updates import *
 from gluonish.ndarray.sparse._creation import getnnz as getnnz
