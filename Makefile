@@ -4,7 +4,7 @@ ORACLE_PYTHON ?= python3.11
 BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
-.PHONY: demo test lint oracles record parity bench
+.PHONY: demo test lint oracles record parity zoo coverage second-derivatives bench figures
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -25,6 +25,20 @@ record: .venv/installed-dev $(ORACLES)
 
 parity: .venv/installed-dev $(ORACLES)
 	PARITY_LIVE=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/parity
+
+zoo: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m scripts.zoo
+
+coverage: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m scripts.coverage
+
+second-derivatives: .venv/installed-dev
+	$(BIN)/python -m scripts.second_derivatives
+
+figures: .venv/installed-dev $(ORACLES)
+	for name in first_calls sparse_product updates loading estimator; do \
+		$(BIN)/python -m benchmarks.$$name || exit; \
+	done
 
 bench: .venv/installed $(ORACLES) .oracles/torch/installed
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)

@@ -80,6 +80,8 @@ class Call:
     @property
     def label(self) -> str:
         """The operator's name as users know it."""
+        if isinstance(inner := self.attrs.get("call"), Call):
+            return inner.label if self.op.name == "_saving" else f"{inner.label}_backward"
         return self.op.name.removeprefix("_npi_").removeprefix("_npx_").lstrip("_")
 
     @functools.cached_property
