@@ -255,6 +255,19 @@ def test_leaving_early_does_not_wait_for_a_batch_of_files(folder, monkeypatch):
     assert len(reads) < 200
 
 
+def test_large_pictures_are_decoded_in_order_by_threads_that_end(folder):
+    noise = np.random.default_rng(0).integers(0, 256, (6, 90, 90, 3), "uint8")
+    for i, pixels in enumerate(noise):
+        Image.fromarray(pixels).save(folder / f"b/{i}.png")
+    dataset, before = vision.ImageFolderDataset(folder), threading.active_count()
+    flipped = dataset.take(6).transform_first(vision.transforms.RandomFlipTopBottom(1))
+    assert (next(iter(DataLoader(flipped, 6)))[0].asnumpy() == noise[:, ::-1]).all()
+    (folder / "b/2.png").write_bytes(b"junk")
+    with pytest.raises(mx.MXNetError, match=r"sample 2.*2\.png"):
+        list(DataLoader(flipped, 6))
+    assert threading.active_count() == before
+
+
 def test_misplaced_files_are_mentioned(folder):
     with pytest.raises(ValueError, match="no pictures in class folders"):
         vision.ImageFolderDataset(folder / "b")

@@ -16,7 +16,7 @@ from gluonish._core.device import Device
 from gluonish._core.dialect import np_semantics
 from gluonish._core.errors import MXNetError
 from gluonish._core.state import scope
-from gluonish.gluon.data._whole import current_epoch, gatherer, stacked
+from gluonish.gluon.data._whole import current_batch, gatherer, stacked
 from gluonish.gluon.data.dataset import _origin_of
 
 
@@ -25,9 +25,15 @@ class SampleFailure(Exception):
 
 
 class BatchMaker:
-    """Makes the batches of one epoch, each from a random stream of its own."""
+    """Makes the batches of one epoch, each from a random stream of its own.
 
-    def __init__(self, dataset: Any, batchify: Callable[[Any], Any], stacks: bool) -> None:
+    ``stacks`` says that ``batchify`` only stacks. ``threads`` may help to decode pictures.
+    """
+
+    def __init__(
+        self, dataset: Any, batchify: Callable[[Any], Any], stacks: bool, threads: int = 0
+    ) -> None:
+        self._threads = threads
         self._dataset, self._batchify = dataset, batchify
         self._gather = gatherer(dataset) if stacks else None
         self._semantics = np_semantics()
@@ -44,9 +50,12 @@ class BatchMaker:
             random_stream=rng.Stream(*seed),
         ):
             if self._gather is not None and len(indices):
-                current_epoch.stopped = self.stopped
+                current_batch.stopped, current_batch.threads = self.stopped, self._threads
                 # If it fails, the slower path below finds the sample at fault.
-                with contextlib.suppress(Exception):
+                with (
+                    contextlib.suppress(Exception),
+                    contextlib.ExitStack() as current_batch.cleanup,
+                ):
                     return _adopted(self._gather(np.asarray(indices)))
             samples = []
             for index in indices:

@@ -6,14 +6,16 @@ function, or None if they cannot promise the results of the sample-by-sample pat
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
 
 from gluonish._core.array import Array, default_kind
+from gluonish._core.threads import map_ahead
 
 # From indices to the samples: one field, or a tuple of them. A field is an array of stacked
 # samples, or an iterator of images that may differ in size and are too large to hold at once.
@@ -22,8 +24,21 @@ Gatherer = Callable[[np.ndarray], Any]
 BatchForm = Callable[[Any], Any]
 
 
-# The ``stopped`` event of the epoch that this thread works for.
-current_epoch = threading.local()
+# Set by the loader for the batch that this thread is making: ``stopped``, the event of its epoch's
+# end; ``threads``, how many it may start; and ``cleanup``, an ExitStack that ends with the batch.
+current_batch = threading.local()
+
+_BYTES_WORTH_A_THREAD = 16_000
+
+
+def decoded(
+    decode: Callable[[Any], np.ndarray], sources: Iterable[Any], size: int
+) -> Iterator[Any]:
+    """``map(decode, sources)``, ahead in other threads if an encoded ``size`` makes that pay."""
+    if not (threads := current_batch.threads) or size < _BYTES_WORTH_A_THREAD:
+        return map(decode, sources)
+    images = map_ahead(decode, zip(sources), threads, 2 * threads)
+    return current_batch.cleanup.enter_context(contextlib.closing(images))
 
 
 def stacked(field: Any) -> np.ndarray:
@@ -32,7 +47,7 @@ def stacked(field: Any) -> np.ndarray:
         return field
     images = []
     for image in field:
-        if current_epoch.stopped.is_set():
+        if current_batch.stopped.is_set():
             raise CancelledError
         images.append(image)
     return np.array(images, order="C")

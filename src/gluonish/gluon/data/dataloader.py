@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import itertools
 import multiprocessing
+import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -142,7 +143,8 @@ class DataLoader:
         work = (self._dataset, self._batchify_fn, stacks)
         try:
             if not self._num_workers:
-                make = BatchMaker(*work)
+                cores = os.cpu_count() or 1
+                make = BatchMaker(*work, threads=min(cores, 4) if cores > 1 else 0)
                 yield from (moved(make(*job), device) for job in jobs)
             elif self._thread_pool:
                 yield from self._ahead(Threads(BatchMaker(*work), self._num_workers, device), jobs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -17,7 +18,7 @@ from gluonish._core.files import PathLike, data_dir
 from gluonish._formats import cifar, idx, image_list, pictures
 from gluonish._formats.text import MissingFileError
 from gluonish.gluon._download import DownloadError, download, repo_file_url, unpack
-from gluonish.gluon.data._whole import Gatherer, gatherer
+from gluonish.gluon.data._whole import Gatherer, decoded, gatherer
 from gluonish.gluon.data.dataset import Dataset, RecordFileDataset, _row
 
 __all__ = [
@@ -213,9 +214,10 @@ class ImageRecordDataset(RecordFileDataset):
 
     def _gatherer(self) -> Gatherer | None:
         def gather(indices: np.ndarray) -> Any:
-            found = [self._reader.unpacked(offset) for offset in self._offsets[indices].tolist()]
-            images = (pictures.decode(data, self._flag) for _, data in found)
-            return images, np.array([header.label for header, _ in found])
+            found = map(self._reader.unpacked, self._offsets[indices].tolist())
+            headers, encoded = zip(*found, strict=True)
+            decode = functools.partial(pictures.decode, flag=self._flag)
+            return decoded(decode, encoded, len(encoded[0])), np.array([h.label for h in headers])
 
         return gather if self._transform is None else None
 
@@ -280,7 +282,8 @@ class ImageFolderDataset(Dataset):
     def _gatherer(self) -> Gatherer | None:
         def gather(indices: np.ndarray) -> Any:
             paths, labels = zip(*(self.items[i] for i in indices), strict=True)
-            return (pictures.read(path, self._flag) for path in paths), np.array(labels)
+            read = functools.partial(pictures.read, flag=self._flag)
+            return decoded(read, paths, os.path.getsize(paths[0])), np.array(labels)
 
         return gather if self._transform is None else None
 
