@@ -326,6 +326,26 @@ def test_a_value_read_while_tracing_names_the_block_and_the_fix(read):
     assert net(np.ones(1)) == 1
 
 
+def test_what_follows_from_constants_can_be_read_in_a_trace_and_kept():
+    kept = {}
+
+    def function(x):
+        mask = kept.setdefault("mask", np.ones(2) * np.array([0, 2]))
+        return x * mask + int(np.prod(np.array(x.shape)))
+
+    net = Function(function)
+    assert net(np.ones(2)).tolist() == [2, 4]
+    assert net(np.ones((2, 2))).tolist() == [[4, 6]] * 2
+    assert kept["mask"].tolist() == [0, 2]
+
+
+def test_infer_shape_settles_the_children_without_running_anything():
+    net = Model()
+    net.initialize()
+    net.infer_shape(batch())
+    assert [net.features[0].weight.data().shape, net.output.weight.shape] == [(4, 3), (2, 4)]
+
+
 def test_an_array_left_behind_by_a_trace_says_so():
     left = []
     Function(lambda x: left.append(x * 2) or x)(np.ones(1))

@@ -13,9 +13,10 @@ from gluonish._core.array_type import ArrayType
 from gluonish._core.call import Call, key_type, specialize
 from gluonish._core.device import Device, current_device, physical
 from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Graph, Node, Port, constant, placeholder
+from gluonish._core.graph import INPUT, Graph, Node, Port, constant, placeholder
 from gluonish._core.lowering import BLOCK, Captured
 from gluonish._core.registry import Op
+from gluonish._core.schedule import Schedule
 from gluonish._core.state import scope, thread
 from gluonish._core.value import Value
 
@@ -51,6 +52,7 @@ class Capture:
         self.key = placeholder(key_type(device))
         self.draws = 0
         self._positions: dict[int, int] = {}
+        self._constants: dict[Port, Any] = {}
 
     def add_input(self, kind: type[Array], given: ArrayType) -> Array:
         """A stand-in for the graph's next input."""
@@ -74,6 +76,7 @@ class Capture:
     def constant(self, value: Value) -> Value:
         """Data that the traced code made: it can be read, and each replay starts from it anew."""
         port = self.localize(wrap(Array, value))._value.slot
+        self._constants[port] = value.data
         return Value(value.type, value.data, self, port)
 
     def add(self, call: Call, inputs: Sequence[Value]) -> list[Value]:
@@ -104,6 +107,13 @@ class Capture:
         return Value(port.type, None, self, port)
 
     def produce(self, value: Value) -> None:
+        """Compute a value that follows from constants alone, such as a mask; refuse any other."""
+        graph = Graph(list(self._constants), [value.slot])
+        if all(node.op is not INPUT for node in graph.nodes):
+            data = list(self._constants.values())
+            (value.data,) = Schedule(graph).run(data, lambda node, inputs: node.call.run(inputs))
+            value.shared = True
+            return
         if thread.state.capture is self:
             raise unreadable_error()
         raise MXNetError(

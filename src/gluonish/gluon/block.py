@@ -13,6 +13,7 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish._arrays import saving
+from gluonish._core import nests
 from gluonish._core.array import default_kind
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.device import either
@@ -20,13 +21,14 @@ from gluonish._core.errors import (
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
+    UnsupportedError,
 )
 from gluonish._core.files import PathLike
 from gluonish._core.queue import cut
 from gluonish._core.state import thread
 from gluonish.gluon import _saved_parameters
 from gluonish.gluon._functional import Functional, functional
-from gluonish.gluon._hybrid import TraceCache
+from gluonish.gluon._hybrid import TraceCache, trace_block
 from gluonish.gluon._summary import summarize
 from gluonish.gluon.parameter import Devices, Parameter, _Edits, _foreign_input_error
 
@@ -177,7 +179,8 @@ class Block:
     def _settle_shapes(self, args: tuple[Any, ...]) -> None:
         if args and isinstance(args[0], np.ndarray):
             raise _foreign_input_error()
-        self.infer_shape(*args)
+        if type(self).infer_shape is not Block.infer_shape or "infer_shape" in vars(self):
+            self.infer_shape(*args)
         for parameter in self._reg_params.values():
             if parameter._shape_is_known():
                 parameter._finish_deferred_init()
@@ -200,10 +203,20 @@ class Block:
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the block itself, not this."""
-        raise NotImplementedError(f"{type(self).__name__} must define forward(self, ...)")
+        fix = "define forward(self, x)"
+        if hasattr(self, "hybrid_forward"):
+            fix += ", with np and npx for F, since Gluon 1.x's hybrid_forward is not supported yet"
+        raise UnsupportedError("this block has no computation.", fix=fix)
 
     def infer_shape(self, *args: Any, **kwargs: Any) -> None:
-        """Set the deferred shapes of this block's own parameters from its first inputs."""
+        """Set the deferred shapes of this block's own parameters from its first inputs.
+
+        Unless it is overridden, it settles all shapes here and below by tracing ``forward``.
+        """
+        if type(self).infer_shape is Block.infer_shape:
+            arrays: list[Any] = []
+            structure = nests.flatten((args, kwargs), arrays)
+            trace_block(self, structure, [(type(x), x._type) for x in arrays])
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         """Make ``block`` a child under ``name``, by default its position."""
