@@ -1,7 +1,7 @@
 """Write ``docs/coverage.md``: how much of the real MXNets' array API gluonish has.
 
-Run as ``python -m scripts.coverage``. It also lists every missing name that has no reason here, and
-every function that does not take MXNet's arguments, and exits with status 1 if there are any.
+Run as ``python -m scripts.coverage``. It also lists each missing name, and each function that
+does not take MXNet's arguments, for which no reason is given here; the status is 1 if there are any.
 """
 
 import collections
@@ -48,7 +48,17 @@ PLANNED = {
 }
 # Why the other missing names are missing. They count against the total.
 REASONS = {
-    "Graph sampling for DGL, which no longer supports MXNet.": "dgl_* edge_id",
+    "Graph sampling, a back end for the DGL library.": "dgl_* edge_id",
+    "MXNet has them only on GPUs, so there is nothing to check them against.": "count_sketch fft ifft",
+    "Neither MXNet can call it on arrays: it needs a state that only symbols have.": "IdentityAttach*",
+    "Use `image.imdecode`.": "imdecode",
+    "The likelihood of a Hawkes process is not written yet.": "hawkesll",
+}
+# Why a function's arguments differ. It counts against the total too.
+DIFFERENCES = {
+    "It takes the two running statistics, without which 1.9 cannot call it on arrays.": "BatchNorm_v1",
+    "2.0 lists `xrange` and `yrange`, but refuses them.": "random_resized_crop",
+    "`name` labels a symbol, and this is not an operator here.": "copyMakeBorder",
 }
 
 # Functions that tell the two orders of their arguments apart when they are called.
@@ -173,7 +183,8 @@ def page(namespaces):
         ]
 
     mismatched = [
-        f"| {code(n.label)} | `{name}` | {'; '.join(problems)} |"
+        f"| {code(n.label)} | `{name}` | {'; '.join(problems)} "
+        f"| {explanation(DIFFERENCES, name) or ''} |"
         for n in namespaces
         for name, problems in n.mismatched.items()
     ]
@@ -194,7 +205,7 @@ def page(namespaces):
         "## Missing",
         table("| namespace | names | reason |", grouped("missing")),
         "## Present with other arguments",
-        table("| namespace | name | difference |", mismatched),
+        table("| namespace | name | difference | reason |", mismatched),
         "## Planned",
         table("| namespace | names | they come with |", grouped("planned")),
     ]
@@ -210,9 +221,11 @@ def main():
         print(namespace.row())
         if unexplained := namespace.missing.get(None):
             print("  missing:", *unexplained)
+        faults += len(unexplained or ())
         for name, problems in namespace.mismatched.items():
-            print(f"  {name}:", "; ".join(problems))
-        faults += len(unexplained or ()) + len(namespace.mismatched)
+            if not explanation(DIFFERENCES, name):
+                print(f"  {name}:", "; ".join(problems))
+                faults += 1
     return int(faults > 0)
 
 
