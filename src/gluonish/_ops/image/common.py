@@ -67,5 +67,7 @@ def saturated(x: Pixels, dtype: np.dtype, rounding: bool = False) -> Pixels:
     """Floats in ``dtype``; for an integer type, clipped to its range and truncated or rounded."""
     if dtype.kind in "iu":
         xp, limits = namespace(x), np.iinfo(dtype)
-        x = xp.clip(xp.floor(x + 0.5) if rounding else x, float(limits.min), float(limits.max))
+        if rounding:
+            x = x + 0.5 if dtype.kind == "u" else xp.floor(x + 0.5)
+        x = xp.clip(x, float(limits.min), float(limits.max))
     return x if x.dtype == dtype else x.astype(dtype)

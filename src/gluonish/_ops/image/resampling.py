@@ -9,6 +9,7 @@ import functools
 import math
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
@@ -60,15 +61,21 @@ def _taps(length: Any, longest: int, size: int, method: int, shrinks: bool = Tru
 _fixed_taps = functools.lru_cache(maxsize=512)(_taps)
 
 
+def _weighted(subscripts: str, x: Pixels, weights: Any) -> Pixels:
+    weights = weights.astype(np.float64 if x.dtype == np.float64 else np.float32)
+    if isinstance(x, np.ndarray):  # it converts piece by piece, with no float copy of ``x``
+        return np.einsum(subscripts, x, weights, dtype=weights.dtype, casting="same_kind")
+    return jnp.einsum(subscripts, working(x), weights)
+
+
 def _filtered(x: Pixels, rows: _Taps, columns: _Taps) -> Pixels:
     xp, dtype = namespace(x), x.dtype
     if rows[0].shape[1] == 1:
         return x[..., rows[0][:, 0], :, :][..., columns[0][:, 0], :]
     # Each pass gathers along the slowest axis, where it moves whole rows.
-    x = working(x[..., rows[0], :, :])
-    x = xp.moveaxis(xp.einsum("...hkwc,hk->...hwc", x, rows[1].astype(x.dtype)), -3, -1)
+    x = xp.moveaxis(_weighted("...hkwc,hk->...hwc", x[..., rows[0], :, :], rows[1]), -3, -1)
     x = (np.ascontiguousarray(x) if xp is np else x)[..., columns[0], :, :]
-    x = xp.einsum("...wkch,wk->...wch", x, columns[1].astype(x.dtype))
+    x = _weighted("...wkch,wk->...wch", x, columns[1])
     return xp.moveaxis(saturated(x, dtype, rounding=True), -1, -3)
 
 
