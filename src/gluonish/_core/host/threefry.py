@@ -18,6 +18,7 @@ def _is_one_usual_key(equation: JaxprEqn) -> bool:
     return (
         all(var.aval.shape == () for var in equation.invars)
         and str(key.dtype) == "key<fry>"
+        and equation.params.get("num_streams", 1) == 1
         and config.jax_threefry_partitionable
     )
 
@@ -30,7 +31,7 @@ RULES["random_wrap"] = RULES["random_unwrap"] = Rule(lambda x: x, takes_paramete
 
 
 @rule("random_bits", work=_work, applies=_is_one_usual_key)
-def _bits(key: np.ndarray, *, bit_width: int, shape: Sequence[int]) -> Any:
+def _bits(key: np.ndarray, *, bit_width: int, shape: Sequence[int], **_: Any) -> Any:
     return counted_bits(key, shape=tuple(shape), bit_width=bit_width, xp=np)
 
 
@@ -38,7 +39,7 @@ RULES[COUNTED_BITS.name] = Rule(_bits, _work)
 
 
 @rule("random_split", work=_work, applies=_is_one_usual_key)
-def _split(key: np.ndarray, *, shape: Sequence[int]) -> Any:
+def _split(key: np.ndarray, *, shape: Sequence[int], **_: Any) -> Any:
     counters = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
     return np.stack(encrypt(key, np.zeros_like(counters), counters), axis=-1)
 
