@@ -1,0 +1,169 @@
+"""The handler that keeps a folder of checkpoints."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.files import PathLike
+from gluonish.gluon.contrib.estimator import _resume
+from gluonish.gluon.contrib.estimator._events import (
+    BatchEnd,
+    EpochEnd,
+    TrainBegin,
+    checked_count,
+    is_due,
+)
+from gluonish.gluon.contrib.estimator.utils import _direction, _monitored, _worst
+
+# A checkpoint counts once its ``.resume`` file exists, so that is written last and removed first.
+_SUFFIXES = (".resume", ".params", ".states")
+_PICKLE = b"\x80"
+
+
+class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
+    """Saves the run as it goes, and can resume it.
+
+    A checkpoint is three files named ``{model_prefix}-epoch{E}batch{B}``: ``.params`` for
+    ``load_parameters``, ``.states`` for ``Trainer.load_states``, and ``.resume``.
+
+    Args:
+        monitor, mode: the metric by which ``save_best`` judges, as for ``EarlyStoppingHandler``.
+        verbose: log each file that is saved, if above 0.
+        save_best: also keep the best checkpoint as ``{model_prefix}-best.params`` and ``.states``.
+        epoch_period, batch_period: how many epochs or batches lie between checkpoints; None is never.
+        max_checkpoints: how many of the latest to keep; all if None.
+        resume_from_checkpoint: go on from the latest checkpoint in ``model_dir``, if there is one.
+    """
+
+    _counters = ("current_batch", "current_epoch", "best", "saved_checkpoints")
+
+    def __init__(
+        self,
+        model_dir: PathLike,
+        model_prefix: str = "model",
+        monitor: Any = None,
+        verbose: int = 0,
+        save_best: bool = False,
+        mode: str = "auto",
+        epoch_period: int | None = 1,
+        batch_period: int | None = None,
+        max_checkpoints: int | None = 5,
+        resume_from_checkpoint: bool = False,
+    ) -> None:
+        if os.path.dirname(model_prefix):
+            raise MXNetValueError(
+                "model_prefix has a folder in it.",
+                got=repr(model_prefix),
+                fix="move that to model_dir",
+            )
+        self.model_dir, self.model_prefix = model_dir, model_prefix
+        self.monitor, self.verbose, self.save_best = monitor, verbose, save_best
+        self.monitor_op: Any = _direction(monitor, mode) if save_best else None
+        self.epoch_period = checked_count("epoch_period", epoch_period)
+        self.batch_period = checked_count("batch_period", batch_period)
+        self.max_checkpoints = checked_count("max_checkpoints", max_checkpoints, 1)
+        self.resume_from_checkpoint = resume_from_checkpoint
+        self.saved_checkpoints: list[str] = []
+        self._start()
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self.model_dir).expanduser()
+
+    def _start(self) -> None:
+        self.current_batch = self.current_epoch = 0
+        self.best = _worst(self.monitor_op)
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        self._start()
+        if self.resume_from_checkpoint:
+            self._find_resumable(estimator)
+        elif others := [x for x in self._stems(".resume") if x not in self.saved_checkpoints]:
+            estimator.logger.warning(
+                "%s holds checkpoints of an earlier run, up to %s. This run starts afresh and will "
+                "mix its own with them; pass resume_from_checkpoint=True, or another model_prefix.",
+                self._folder,
+                others[-1],
+            )
+
+    def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        if is_due(self.current_batch + 1, self.batch_period):
+            self._save(estimator)
+        self.current_batch += 1
+
+    def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        if is_due(self.current_epoch + 1, self.epoch_period):
+            self._save(estimator)
+        self.current_epoch += 1
+
+    def _save(self, estimator: Any) -> None:
+        stem = f"{self.model_prefix}-epoch{self.current_epoch}batch{self.current_batch}"
+        self._save_weights(estimator, stem)
+        self.saved_checkpoints = [*(x for x in self.saved_checkpoints if x != stem), stem]
+        if self.save_best and self._has_improved():
+            self._save_weights(estimator, f"{self.model_prefix}-best")
+        if estimator._run is None:  # a loop of the user's own, whose position we cannot know
+            self._prune()
+        else:
+            path = self._folder / f"{stem}.resume"
+            save = functools.partial(_resume.save, estimator._run, path)
+            estimator._run.afterwards += [save, self._prune]
+
+    def _has_improved(self) -> bool:
+        value = _monitored(self.monitor)
+        if improved := bool(self.monitor_op(value, self.best)):
+            self.best = value
+        return improved
+
+    def _save_weights(self, estimator: Any, stem: str) -> None:
+        estimator.net.save_parameters(self._folder / f"{stem}.params")
+        estimator.trainer.save_states(self._folder / f"{stem}.states")
+        if self.verbose > 0:
+            estimator.logger.info("[Epoch %d] Saved %s", self.current_epoch, self._folder / stem)
+
+    def _prune(self) -> None:
+        while self.max_checkpoints and len(self.saved_checkpoints) > self.max_checkpoints:
+            stem = self.saved_checkpoints.pop(0)
+            if self._place(stem):  # the list may have come from a file
+                for suffix in _SUFFIXES:
+                    (self._folder / f"{stem}{suffix}").unlink(missing_ok=True)
+
+    def _place(self, stem: str) -> tuple[int, ...]:
+        """The epoch and the batch in the name of one of our checkpoints; empty for another name."""
+        match = re.fullmatch(rf"{re.escape(self.model_prefix)}-epoch(\d+)batch(\d+)", stem)
+        return tuple(map(int, match.groups())) if match else ()
+
+    def _stems(self, suffix: str) -> list[str]:
+        stems = (path.stem for path in self._folder.iterdir() if path.suffix == suffix)
+        return sorted(filter(self._place, stems), key=self._place)
+
+    def _find_resumable(self, estimator: Any) -> None:
+        for unfinished in self._folder.glob(f".{glob.escape(self.model_prefix)}-epoch*.part"):
+            unfinished.unlink(missing_ok=True)
+        if stems := self._stems(".resume"):
+            estimator._run.resumed_from = self._folder / f"{stems[-1]}.resume"
+            estimator._run.afterwards.append(self._prune)
+            estimator.logger.info("Resuming from %s", estimator._run.resumed_from)
+            return
+        # One pair of our own without its third file is a first checkpoint that was cut short.
+        stems = self._stems(".states")
+        if len(stems) > 1 or (stems and _is_pickle(self._folder / f"{stems[0]}.states")):
+            raise MXNetValueError(
+                f"cannot resume from {str(self._folder)!r}.",
+                expected=f"{stems[-1]}.resume",
+                got="checkpoints without one, as MXNet writes them",
+                fix=f"call net.load_parameters on {stems[-1]}.params, and train on under another "
+                "model_prefix",
+            )
+
+
+def _is_pickle(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(1) == _PICKLE

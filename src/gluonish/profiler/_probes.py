@@ -1,0 +1,87 @@
+"""Timers around blocks, operators and programs. They are in place only while the profiler records."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+
+from gluonish._core.call import Call
+from gluonish._core.fused import Fused
+from gluonish.gluon import Block
+
+if TYPE_CHECKING:
+    from gluonish.profiler._recorder import Recorder
+
+
+class _Calls(threading.local):
+    paths: dict[int, str] | None = None  # of the outermost block being called, and all below it
+
+
+_calls = _Calls()
+
+
+def install(recorder: Recorder) -> Callable[[], None]:
+    """Put in the probes that the configuration asks for; return what takes them out."""
+    probes: list[tuple[type, str, Callable[..., Any]]] = [(Block, "__call__", _block)]
+    probes.append((Fused, "run", _program))
+    if recorder.config.wants("imperative"):
+        probes += [(Call, "run_on_host", _operator), (Call, "run_on_xla", _operator)]
+    originals = [(owner, name, vars(owner)[name]) for owner, name, _ in probes]
+    for owner, name, probe in probes:
+        setattr(owner, name, _wrapped(vars(owner)[name], probe, recorder))
+
+    def remove() -> None:
+        for owner, name, original in originals:
+            setattr(owner, name, original)
+
+    return remove
+
+
+def _wrapped(method: Any, probe: Callable[..., Any], recorder: Recorder) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def probed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return probe(recorder, self, functools.partial(method, self, *args, **kwargs))
+
+    return probed
+
+
+def _block(recorder: Recorder, block: Block, run: Callable[[], Any]) -> Any:
+    kind, outer = type(block).__name__, _calls.paths
+    if outer is None:
+        recorder.dump_if_due()
+        _calls.paths = {id(x): f"{kind}.{path}" for path, x in block._walk() if path}
+    path, start = (outer or {}).get(id(block)), recorder.now()
+    try:
+        return run()
+    finally:
+        _calls.paths = outer
+        if recorder.config.wants("api"):
+            recorder.add_span("block", f"{path} ({kind})" if path else kind, start)
+
+
+def _operator(recorder: Recorder, call: Call, run: Any) -> Any:
+    start = recorder.now()
+    try:
+        return run()
+    finally:
+        tier = "NumPy" if run.func.__name__ == "run_on_host" else "XLA"
+        recorder.add_span("operator", call.label, start, args={"tier": tier})
+
+
+def _program(recorder: Recorder, program: Fused, run: Callable[[], None]) -> None:
+    start = recorder.now()
+    run()
+    if recorder.config.wants("symbolic"):
+        recorder.add_span("program", "fused program", start)
+    if recorder.config.wants("memory"):
+        used: collections.Counter[str] = collections.Counter()
+        for array in jax.live_arrays(program._device.platform):
+            for device in array.devices():
+                used[f"{device.platform}/{device.id}"] += array.nbytes
+        for name, size in used.items():
+            recorder.add("C", "memory", f"Memory: {name}", recorder.now(), args={"bytes": size})
