@@ -202,6 +202,21 @@ def test_a_gradient_keeps_the_samples_quantile(sampler, family):
         onp.testing.assert_allclose(slope, rise / 2e-6, 2e-3, 1e-37)
 
 
+def test_gamma_has_a_second_derivative_by_its_scale_only():
+    def second_derivative(sampler):
+        a = np.ones(2)
+        a.attach_grad()
+        with autograd.record():
+            x = sampler(a)
+            (slope,) = autograd.grad(x, [a], create_graph=True)
+        slope.backward()
+        return a.grad.asnumpy() / x.asnumpy()
+
+    assert second_derivative(lambda a: random.gamma(2, a * a)) == pytest.approx([2, 2])
+    with pytest.raises(mx.base.MXNetError, match="no second derivative by their shapes"):
+        second_derivative(random.gamma)
+
+
 EVERYDAY = {
     "uniform": lambda: random.uniform(-1, 1, (3, 5)),
     "float64": lambda: random.uniform(-1, 1, 7, "float64"),

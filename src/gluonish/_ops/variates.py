@@ -17,6 +17,7 @@ from jax.lax import stop_gradient
 
 from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape
+from gluonish._core.errors import UnsupportedError
 from gluonish._ops.common import available, cast
 
 _MOST_WITHOUT_A_LOOP = 2**15  # samples for which all proposals are made at once
@@ -92,6 +93,17 @@ def _by_rejection(
     return jax.lax.while_loop(lambda s: (s[0] < rounds) & s[1].any(), try_again, start)[2]
 
 
+_slope_by_shape = jax.custom_jvp(jax.lax.random_gamma_grad)
+
+
+@_slope_by_shape.defjvp
+def _no_second_derivative(primals: Any, tangents: Any) -> Any:
+    raise UnsupportedError(
+        "gamma, beta, chi-squared and F samples have no second derivative by their shapes.",
+        fix="detach the shape parameter, or differentiate once",
+    )
+
+
 @jax.custom_jvp
 def _reparameterized(log_x: jax.Array, alpha: jax.Array) -> jax.Array:
     """The logarithm of a gamma variate, which moves with ``alpha`` so as to keep its quantile."""
@@ -107,7 +119,7 @@ def _reparameterized_jvp(primals: Any, tangents: Any) -> Any:
     slope = jnp.where(
         is_tiny,
         (jax.lax.digamma(alpha + 1) - log_x) / alpha,
-        jax.lax.random_gamma_grad(alpha, x) / x,
+        _slope_by_shape(alpha, x) / x,
     )
     return log_x, slope * tangents[1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -30,12 +31,20 @@ def _work(equation: JaxprEqn) -> float:
 RULES["random_wrap"] = RULES["random_unwrap"] = Rule(lambda x: x, takes_parameters=False)
 
 
+RULES[COUNTED_BITS.name] = Rule(functools.partial(counted_bits, xp=np), _work)
+
+
 @rule("random_bits", work=_work, applies=_is_one_usual_key)
-def _bits(key: np.ndarray, *, bit_width: int, shape: Sequence[int], **_: Any) -> Any:
-    return counted_bits(key, shape=tuple(shape), bit_width=bit_width, xp=np)
-
-
-RULES[COUNTED_BITS.name] = Rule(_bits, _work)
+def _bits(
+    key: np.ndarray,
+    *,
+    bit_width: int,
+    shape: Sequence[int],
+    num_streams: int | None = None,
+    **_: Any,
+) -> Any:
+    bits = counted_bits(key, shape=tuple(shape), bit_width=bit_width, xp=np)
+    return bits if num_streams is None else [bits]  # newer JAX gives a result for each stream
 
 
 @rule("random_split", work=_work, applies=_is_one_usual_key)
