@@ -312,6 +312,15 @@ def test_history_plot_and_tensorboard_agree(tmp_path):
     assert validation == [[1, last]]
 
 
+def test_tensorboard_keeps_the_steps_before_a_resume(tmp_path):
+    for epochs in (1, 2):
+        saver = est.CheckpointHandler(tmp_path, resume_from_checkpoint=True)
+        board = est.TensorBoardHandler(tmp_path / "board")
+        make().fit(loader(), epochs=epochs, event_handlers=[saver, board])
+    steps = [step for tag, step, _ in scalars(tmp_path / "board") if tag == "learning_rate"]
+    assert sorted(steps) == [3, 6]
+
+
 def test_missing_extras_name_their_command(monkeypatch, tmp_path):
     estimator = make()
     estimator.fit(loader(4), epochs=1)

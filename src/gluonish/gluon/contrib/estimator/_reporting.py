@@ -157,7 +157,8 @@ class TensorBoardHandler(BatchEnd, EpochEnd):
             purge_step = step if estimator._run.resumed_from else None
             # An absolute path, since the writer takes "s3://..." for a bucket.
             folder = os.fspath(Path(self.log_dir).expanduser().absolute())
-            self._writer = self._open(folder, purge_step=purge_step)
+            suffix = f".{time.time_ns()}"  # or a file begun in the same second is overwritten
+            self._writer = self._open(folder, purge_step=purge_step, filename_suffix=suffix)
         values = dict(_numbers(metrics if self.metrics is None else self.metrics))
         if (rate := _learning_rate(estimator.trainer)) is not None:
             values["learning_rate"] = rate
