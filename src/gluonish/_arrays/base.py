@@ -15,17 +15,7 @@ from gluonish._arrays import interchange, iteration, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
-from gluonish._core.array import (
-    CAST,
-    Array,
-    adopt,
-    as_view,
-    conformed,
-    current_value,
-    invoke,
-    twin,
-    wrap,
-)
+from gluonish._core.array import CAST, Array, adopt, conformed, current_value, invoke, twin, wrap
 from gluonish._core.array_type import DTypeLike, Shape, array_type, as_dtype
 from gluonish._core.capture import Capture
 from gluonish._core.device import CPU, Device, either, physical, resolve
@@ -35,6 +25,7 @@ from gluonish._core.lowering import IDENTITY
 from gluonish._core.state import scope, thread
 from gluonish._core.tape import Variable
 from gluonish._core.value import Failure, Value
+from gluonish._core.views import as_view
 from gluonish._formats import array_list
 from gluonish._ops import creation
 

@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from gluonish._core.array import as_view, current_value, invoke, wrap
+from gluonish._core.array import current_value, invoke, wrap
 from gluonish._core.array_type import Shape, array_type
 from gluonish._core.state import thread
 from gluonish._core.value import Value
+from gluonish._core.views import as_view
 from gluonish._ops import joining
 
 _BATCH = 256

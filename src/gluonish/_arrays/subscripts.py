@@ -11,11 +11,12 @@ import numpy as np
 
 from gluonish._arrays.conversion import new_array, on_host
 from gluonish._core import queue
-from gluonish._core.array import A, Array, as_view, current_value, invoke, is_dear_to_copy
+from gluonish._core.array import A, Array, current_value, invoke
 from gluonish._core.array_type import Shape
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
 from gluonish._core.state import thread
+from gluonish._core.views import as_view, is_dear_to_copy
 from gluonish._ops import creation, subscripts
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 from gluonish._core import stats
-from gluonish._core.jax_internals import config
+from gluonish._core.jax_internals import config, single_device_sharding
 
 # More programs than this in flight would only hold memory.
 _MAX_IN_FLIGHT = 4
@@ -68,7 +68,7 @@ def compile_for(
 
     Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
     """
-    here = jax.sharding.SingleDeviceSharding(device)
+    here = single_device_sharding(device)
     jitted = jax.jit(
         function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
     )

@@ -104,6 +104,7 @@ class Call:
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):
             error.args = (f"{self.label}: {error.args[0]}",)
+            vars(error).pop("__notes__", None)  # JAX's remark on its hidden frames
             return error.with_traceback(None)
         given = [repr(x) for x in self.inputs[: len(self.inputs) - bool(self.draws)]]
         given += [f"{name}={value!r}" for name, value in self.attrs.items()]

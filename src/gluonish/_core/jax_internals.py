@@ -15,6 +15,9 @@ from jax.interpreters import batching, mlir
 
 JaxprEqn = Any  # its variables' shapes and dtypes are hidden from type checkers
 config: Any = jax.config  # and so are the options
+single_device_sharding: Any = getattr(jax.sharding, "make_single_device_sharding", None) or (
+    jax.sharding.SingleDeviceSharding  # its name in older versions
+)
 
 __all__ = [
     "ClosedJaxpr",
@@ -27,4 +30,5 @@ __all__ = [
     "config",
     "jaxpr_as_fun",
     "mlir",
+    "single_device_sharding",
 ]

@@ -11,7 +11,7 @@ import numpy as onp
 
 import gluonish.ndarray as nd
 from gluonish._arrays.base import BaseArray, one_or_many
-from gluonish._core.array import Array, as_view
+from gluonish._core.array import Array
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_sizes
 from gluonish._core.dialect import np_semantics
 from gluonish._core.errors import (
@@ -21,6 +21,7 @@ from gluonish._core.errors import (
     MXNetValueError,
     check_choice,
 )
+from gluonish._core.views import as_view
 from gluonish.numpy import ndarray
 
 _RULES: dict[str, Any] = {"rules": "nd"}
