@@ -37,7 +37,11 @@ DISTRIBUTIONS = [
 ]
 
 
-@pytest.mark.parametrize(("initializer", "distribution"), DISTRIBUTIONS, ids=str)
+@pytest.mark.parametrize(
+    ("initializer", "distribution"),
+    DISTRIBUTIONS,
+    ids=lambda given: "" if hasattr(given, "cdf") else str(given),
+)
 def test_distribution(initializer, distribution):
     values = filled(initializer, 50, 20, 3, 2).ravel()
     assert stats.kstest(values, distribution.cdf).pvalue > 1e-3
