@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.run import PYTHONS, ROOT
+from benchmarks.run import PYTHONS, ROOT, ROUNDS
 
-PICTURES, RECORDS, WORKERS = 384, 1000, (0, 2)
+CLOTHES, PICTURES, RECORDS, WORKERS = 10_240, 256, 1000, (0, 2)
 
 
 def prepare(folder):
@@ -56,22 +56,22 @@ def fashion_mnist(vision, root):
                 )
             )
             make = mx.np.array if mx.npx.is_np_array() else mx.nd.array
-            self._data = make(images.reshape(-1, 28, 28, 1), dtype="uint8")
-            self._label = labels.astype("int32")
+            self._data = make(images.reshape(-1, 28, 28, 1)[:CLOTHES], dtype="uint8")
+            self._label = labels[:CLOTHES].astype("int32")
 
     return AtHand(root)
 
 
-def samples_a_second(loader, seconds=1.5):
-    """The rate over whole epochs, or over part of one that takes far longer than ``seconds``."""
-    start, count = time.perf_counter(), 0
-    while time.perf_counter() - start < seconds:
+def samples_a_second(loader):
+    """The best rate of several epochs, since the first also pays for imports and fresh memory."""
+    rates = []
+    for _ in range(ROUNDS):
+        start, count = time.perf_counter(), 0
         for images, _ in loader:
             images.wait_to_read()
             count += len(images)
-            if time.perf_counter() - start > 2 * seconds:
-                break
-    return count / (time.perf_counter() - start)
+        rates.append(count / (time.perf_counter() - start))
+    return max(rates)
 
 
 def speeds(folder, fashion_root):
