@@ -113,7 +113,7 @@ def test_mnist_takes_the_files_that_are_there(tmp_path, spell, pack):
 
 def test_mnist_downloads_only_what_is_missing(server, tmp_path, monkeypatch):
     (tmp_path / NAMES[0]).write_bytes(IMAGES)
-    server.answers = [(packed := gzip.compress(LABELS), 0)]
+    server.answers = [(packed := gzip.compress(LABELS, mtime=0), 0)]
     monkeypatch.setitem(vision.MNIST._digests, NAMES[1], sha1(packed))
     assert vision.MNIST(tmp_path, train=False, transform=lambda x, y: y + 1)[2] == 10
     assert server.asked == [f"/gluon/dataset/mnist/{NAMES[1]}.gz"]
@@ -129,7 +129,7 @@ def test_offline_the_error_says_which_files_go_where(tmp_path):
     ("images", "message"),
     [
         (IMAGES[:-1], "12 bytes"),
-        (gzip.compress(IMAGES)[:-9], "damaged"),
+        (gzip.compress(IMAGES, mtime=0)[:-9], "damaged"),
         (b"<html>Not found</html>", "not an idx file"),
         (struct.pack(">4I", 0x803, 2**31, 2**31, 2), "too large"),
         (struct.pack(">4I", 0x803, 1, 1, 1) + b"x", "1 images and 3 labels"),
