@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt, invoke
+from gluonish._core.array import Array, Update, adopt, invoke
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.registry import Op
+from gluonish._core.state import thread
 from gluonish._ops.updates import batch, scaling
 from gluonish._ops.updates.rules import Rule
 
@@ -84,7 +86,19 @@ class Batch:
             batch.Layout(slot.is_lazy, slot.master is not None, len(slot.state)) for slot in slots
         )
         self._dense = arrays if all(x.stype == "default" for x in arrays) else None
-        self._last: tuple[Any, Any] = (None, None)
+        self._key: Any = None
+        self._bound: Update | None = None
+        self._last: tuple[Any, Any] = (None, None)  # the numbers of the last step, and their array
+
+    def _table(self, shared: Mapping[str, float], own: Mapping[str, Sequence[float]]) -> Array:
+        """The numbers as one array, which stays on the device for as long as they stay the same."""
+        try:
+            numbers = list(map(float, itertools.chain(shared.values(), *own.values())))
+        except (TypeError, ValueError):
+            raise _not_numbers({**shared, **own}) from None
+        if numbers != self._last[0] or thread.state.capture is not None:
+            self._last = numbers, adopt(np.array([*numbers, 0.0], self._dtype), self._device, Array)
+        return self._last[1]
 
     def update(
         self,
@@ -96,19 +110,16 @@ class Batch:
     ) -> None:
         """Apply ``rule(..., **flags)`` once. ``batch.Plan`` explains the three kinds of number."""
         key = (rule, *flags.items(), *shared, *own, *live)
-        if key != self._last[0]:
+        if key != self._key:
             names = (tuple(shared), tuple(own), tuple(live))
-            self._last = key, batch.plan(rule, tuple(flags.items()), self._layouts, *names)
-        numbers = list(shared.values())
-        for column in own.values():
-            numbers += column
-        try:
-            packed = np.array([*map(float, numbers), 0.0], self._dtype)
-        except (TypeError, ValueError):
-            raise _not_numbers({**shared, **own}) from None
-        table = adopt(packed, self._device, Array)
-        if self._dense is not None:
-            invoke(batch.update, table, *live.values(), *self._dense, plan=self._last[1])
+            self._plan = batch.plan(rule, tuple(flags.items()), self._layouts, *names)
+            self._key, self._bound = key, None
+        table = self._table(shared, own)
+        if self._dense is not None and not live:
+            self._bound = self._bound or Update(
+                batch.update, [table, *self._dense], plan=self._plan
+            )
+            self._bound(table)
             return
         inputs: list[Any] = []
         copies = []
@@ -118,7 +129,7 @@ class Batch:
                 inputs.append(dense(array))
                 if inputs[-1] is not array:
                     copies.append((inputs[-1], array))
-        invoke(batch.update, table, *live.values(), *inputs, plan=self._last[1])
+        invoke(batch.update, table, *live.values(), *inputs, plan=self._plan)
         for updated, sparse in copies:
             updated.copyto(sparse)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, ClassVar, TypeVar
 
 import jax
@@ -100,6 +102,7 @@ def marked(value: Value, variable: Variable | None) -> Value:
     return value
 
 
+_value_of = operator.attrgetter("_value")
 _new = object.__new__
 
 
@@ -160,7 +163,9 @@ def invoke(
                 value = x._view.read(x)
             if first is None:
                 first = x
-        elif (value := NONE if x is None else number(x)) is None:
+        elif x is None:
+            value = NONE
+        elif (value := number(x)) is None:
             if hasattr(x, "_intercept"):
                 return x._intercept(op, inputs, dict(attrs, out=out, device=device))
             return invoke(
@@ -179,7 +184,7 @@ def invoke(
     outputs = apply(state, call, values)
     if call.writes:
         outputs = write_back(call, inputs, outputs)
-    results = wrap(kind, outputs[0]) if call.is_bare else [wrap(kind, value) for value in outputs]
+    results = wrap(kind, outputs[0]) if call.is_bare else list(map(wrap, repeat(kind), outputs))
     return results if out is None else deliver(results, out)
 
 
@@ -201,15 +206,34 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     return outputs
 
 
+class Update:
+    """An operator that only writes, bound to its dense arrays, for calling again and again.
+
+    It spares an optimizer's step the work of ``invoke`` on each of its many arrays.
+    """
+
+    def __init__(self, op: Op, inputs: Sequence[Array], **attrs: Any) -> None:
+        self._inputs = list(inputs)
+        self._call = specialize(op, attrs, [x._type for x in inputs])
+        self._has_views = any(x._view is not None for x in inputs)
+
+    def __call__(self, first: Array) -> None:
+        """Apply the operator, with an array of the same type in place of its first input."""
+        state, inputs, call = thread.state, self._inputs, self._call
+        inputs[0] = first
+        if self._has_views or state.capture is not None:
+            invoke(call.op, *inputs, **call.attrs)
+        else:
+            write_back(call, inputs, apply(state, call, list(map(_value_of, inputs))))
+
+
 def write_back(call: Call, inputs: Sequence[Any], outputs: list[Value]) -> list[Value]:
     """Rebind the inputs that a call updates, and return its other outputs."""
     for position, value in zip(call.writes, outputs[call.results :], strict=True):
         target = inputs[position]
         if target._view is None:
-            variable = target._variable
-            value.variable = (
-                variable if variable is not None and variable.grad_req != "null" else None
-            )
+            if (variable := target._variable) is not None and variable.grad_req != "null":
+                value.variable = variable
             target._value = value
         else:
             target._view.write(target, value)

@@ -6,6 +6,7 @@ import itertools
 import operator
 import warnings
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any
 
 from gluonish._core.array import Array, apply, conformed, current_value, invoke, wrap
@@ -25,7 +26,7 @@ from gluonish._core.state import thread
 from gluonish._core.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.value import NONE, Value
 
-_type_of = operator.attrgetter("type")
+_type_of, _variable_of = operator.attrgetter("type"), operator.attrgetter("variable")
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -247,7 +248,11 @@ class _Sweep:
         return {i: wrap(self._kind, value) for i, value in zip(wrt, outputs, strict=True)}
 
     def _by_variable(self) -> dict[Variable, Array]:
-        result: dict[Variable, Array] = {}
+        found = list(map(self._cotangents.get, self._variables))
+        result: Any = dict(zip(map(_variable_of, self._variables), found, strict=True))
+        if len(result) == len(found) and NoneType not in map(type, found):
+            return result  # as usual, there is one gradient for each variable
+        result = {}
         for value in self._variables:
             gradient = self._cotangents.get(value)
             if gradient is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import operator
 import sys
@@ -20,6 +21,7 @@ from gluonish._core.schedule import Schedule
 from gluonish._core.value import Value
 
 _data_of, _is_shared = operator.attrgetter("data"), operator.attrgetter("shared")
+_AS_IT_IS = contextlib.nullcontext()
 _on_host = {np.ndarray}.__contains__
 
 
@@ -76,6 +78,10 @@ class Fused:
         abstract += jax.tree.map(
             lambda packed: jax.ShapeDtypeStruct(packed.shape, packed.dtype), self._pack(leaves)
         )
+        # Without 64-bit types switched on, a launch would narrow such arguments.
+        self._is_wide = any(x.dtype.itemsize == 8 for x in jax.tree.leaves(abstract)) or any(
+            given.dtype.itemsize == 8 for given in results
+        )
         self._executable = backend.compile_for(self._device, step, abstract, len(self._donated))
 
     def _pack(self, leaves: Sequence[Value]) -> list[Any]:
@@ -96,9 +102,9 @@ class Fused:
             for i, count in enumerate(counts):
                 if count > _SPENT or arrays[i].shared:
                     arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
-        arguments += self._pack(leaves)
+        arguments += self._pack(leaves) if self._floats or self._integers else (None, None)
         launch[:] = [self._order]
-        with jax.enable_x64(True):
+        with jax.enable_x64(True) if self._is_wide else _AS_IT_IS:
             # No Python runs between the launch and the storing of its results, so Ctrl-C cannot
             # strike when the donated leaves are gone and their successors not yet kept.
             launch.extend(itertools.starmap(self._executable, (arguments,)))

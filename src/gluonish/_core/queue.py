@@ -221,7 +221,7 @@ def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
 
 
 def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
-    arguments = [value.compute() for value in inputs]
+    arguments = list(map(Value.compute, inputs))
     # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
     use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
     try:
@@ -230,7 +230,7 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
             jax.block_until_ready(results)
     except jax.errors.JaxRuntimeError as error:
         raise Failure(error).error from error
-    return [Value(given, data) for given, data in zip(call.outputs, results, strict=True)]
+    return list(map(Value, call.outputs, results))
 
 
 def flush() -> None:

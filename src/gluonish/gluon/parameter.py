@@ -292,6 +292,8 @@ class Parameter:
         """The array on ``device``. It is the same array from step to step, and follows updates."""
         if self._stype != "default":
             raise self._not_dense()
+        if self._data and device is self._ctx_list[0]:  # as each layer asks in each step
+            return self._data[0]
         return self._check_and_get(self._data or self._ready(), device or ctx)
 
     def list_data(self) -> list[Any]:

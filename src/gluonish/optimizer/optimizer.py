@@ -242,7 +242,7 @@ class Optimizer:
     def _update_count(self, index: Any) -> None:
         """Count one more update of an index, or of each in a list."""
         counts, latest = self._index_update_count, self.num_update
-        for each in index if isinstance(index, list | tuple | range) else [index]:
+        for each in index if isinstance(index, (list, tuple, range)) else [index]:
             count = counts[each] = counts.get(each, self.begin_num_update) + 1
             if count > latest:
                 latest = count

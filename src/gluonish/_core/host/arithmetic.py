@@ -21,7 +21,7 @@ def _widened(x: np.ndarray) -> np.ndarray:
 
 
 def _divide(a: np.ndarray, b: np.ndarray) -> Any:
-    if is_float(a.dtype):
+    if a.dtype.kind not in "iu":
         return a / b
     return np.where(b == 0, ~np.zeros_like(a), (a - np.fmod(a, b)) // b)
 
@@ -134,7 +134,9 @@ def _round(x: np.ndarray, *, rounding_method: Any) -> Any:
 
 @rule("select_n")
 def _select(which: np.ndarray, *cases: np.ndarray) -> Any:
-    if which.dtype == bool and len(cases) == 2:
+    if which.dtype.kind == "b" and len(cases) == 2:
+        if not which.ndim:
+            return cases[bool(which)]
         return np.where(which, cases[1], cases[0])
     return np.choose(which.astype(np.intp), cases, mode="clip")
 
@@ -156,8 +158,8 @@ def _bitcast(x: np.ndarray, *, new_dtype: np.dtype) -> Any:
 
 def _reduce(ufunc: np.ufunc, x: np.ndarray, *, axes: Sequence[int], **_: Any) -> Any:
     # NumPy sums along an outer axis one term at a time, which loses precision in float32.
-    wide = np.float64 if ufunc is np.add and is_float(x.dtype) else None
-    return ufunc.reduce(_widened(x), axis=tuple(axes), dtype=wide)
+    wide = np.float64 if ufunc is np.add and x.dtype.kind not in "biu" else None
+    return ufunc.reduce(_widened(x), tuple(axes), wide)
 
 
 def _accumulate(ufunc: np.ufunc, x: np.ndarray, *, axis: int, reverse: bool) -> Any:

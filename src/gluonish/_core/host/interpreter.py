@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import inspect
 import math
@@ -11,6 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+
+# NumPy must not warn where XLA would not. Entering this costs a tenth of what ``np.errstate`` does.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
 
 _MICROSECONDS_PER_STEP = 1.5
 _ELEMENTS_PER_MICROSECOND = 1000
@@ -76,18 +81,21 @@ class HostFunction:
         self.cost = _MICROSECONDS_PER_STEP * len(steps) + work / _ELEMENTS_PER_MICROSECOND
 
     def __call__(self, inputs: Sequence[Any]) -> list[np.ndarray]:
+        return _QUIET.copy().run(self._run, inputs)
+
+    def _run(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         registers = self._registers.copy()
         registers[: len(inputs)] = map(np.asarray, inputs)
-        with np.errstate(all="ignore"):
-            for function, reads, fills, multiple in self._steps:
-                results = function(*[registers[i] for i in reads])
-                if multiple:
-                    for (register, dtype), result in zip(fills, results, strict=True):
-                        registers[register] = np.asarray(result, dtype)
-                else:
-                    register, dtype = fills[0]
-                    registers[register] = np.asarray(results, dtype)
-        return [registers[i] for i in self._outputs]
+        read = registers.__getitem__
+        for function, reads, fills, multiple in self._steps:
+            results = function(*map(read, reads))
+            if multiple:
+                for (register, dtype), result in zip(fills, results, strict=True):
+                    registers[register] = np.asarray(result, dtype)
+            else:
+                register, dtype = fills[0]
+                registers[register] = np.asarray(results, dtype)
+        return list(map(read, self._outputs))
 
 
 def _bind(step: _Step) -> tuple[Callable[..., Any], list[int], list[tuple[int, Any]], bool]:

@@ -24,8 +24,8 @@ class _Stack(Block):
 
     def forward(self, x: Any, *args: Any) -> Any:
         for block in self._children.values():
-            x, args = block(x, *args), ()
-            if isinstance(x, list | tuple):
+            x, args = block(x, *args) if args else block(x), ()
+            if isinstance(x, (list, tuple)):
                 x, *args = x  # type: ignore[assignment]
         return (x, *args) if args else x
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from gluonish import initializer
 from gluonish import ndarray as nd
+from gluonish._core.array import invoke
 from gluonish._core.errors import MXNetAssertionError, check_choice
-from gluonish._ops.nn.activations import ACTIVATIONS
+from gluonish._ops.nn.activations import ACTIVATIONS, activation
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.parameter import Parameter
@@ -24,7 +25,7 @@ class Activation(HybridBlock):
             self._act_type = check_choice("activation", activation, ACTIVATIONS)
 
     def forward(self, x: Any) -> Any:
-        return nd.Activation(x, self._act_type)
+        return invoke(activation, x, act_type=self._act_type)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._act_type})"
