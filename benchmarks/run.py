@@ -21,7 +21,6 @@ PYTHONS = {
     "mxnet-2.0.0b1": ROOT / ".oracles/mxnet-2.0.0b1/bin/python",
     "torch": ROOT / ".oracles/torch/bin/python",
 }
-ROUNDS = 3
 SETTLING_SECONDS = 0.3  # for the last process's threads to stop spinning
 
 
@@ -49,18 +48,20 @@ def worker(implementation, workload):
         yield answer(), timed_round
 
 
-def measure(workload):
+def measure(workload, count):
     """The best seconds a step of each implementation, and gluonish's seconds to its first."""
     with contextlib.ExitStack() as stack:
         workers = {name: stack.enter_context(worker(name, workload)) for name in PYTHONS}
-        rounds = [{name: run() for name, (_, run) in workers.items()} for _ in range(ROUNDS)]
+        rounds = [{name: run() for name, (_, run) in workers.items()} for _ in range(count)]
     return {name: min(times[name] for times in rounds) for name in PYTHONS}, workers["gluonish"][0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    chosen = parser.parse_args().workloads or list(WORKLOADS)
+    parser.add_argument("--rounds", type=int, default=3, help="more help on a noisy machine")
+    arguments = parser.parse_args()
+    chosen = arguments.workloads or list(WORKLOADS)
     if unknown := set(chosen) - set(WORKLOADS):
         parser.error(f"unknown workloads {sorted(unknown)}; choose from {', '.join(WORKLOADS)}")
     columns = [
@@ -73,7 +74,7 @@ def main():
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
     gains = []
     for workload in chosen:
-        times, first = measure(workload)
+        times, first = measure(workload, arguments.rounds)
         gains.append(min(times["mxnet-1.9.1"], times["mxnet-2.0.0b1"]) / times["gluonish"])
         cells = [f"{seconds * 1e3:.3g}" for seconds in times.values()]
         cells += f"{gains[-1]:.2f}", f"{times['torch'] / times['gluonish']:.2f}", f"{first:.1f}"

@@ -19,6 +19,8 @@ gluonish.install_as_mxnet("2.0")  # the cases are written for `import mxnet`
 
 from tests.parity import kit  # noqa: E402
 
+# JAX differentiates gamma samples by their shape parameter only once.
+FIRST_ONLY = {"_npi_beta"}
 OFF_THE_KINKS = 3e-3  # cases like ties and zeros, so the point is first moved this far
 
 
@@ -131,7 +133,7 @@ def verdict(merit, call, values, varied):
 def main(names):
     _ops.load_all()
     calls, verdicts = calls_on_floats(), {}
-    for name in names or sorted(calls):
+    for name in names or sorted(calls.keys() - FIRST_ONLY):
         verdicts[name] = verdict(*calls[name])
         if verdicts[name] not in ("pass", "not smooth"):
             print(f"{name}: {verdicts[name]}; {calls[name][1]} {calls[name][1].attrs}", flush=True)
@@ -139,6 +141,7 @@ def main(names):
     passed, smooth = list(verdicts.values()).count("pass"), len(verdicts) - len(rough)
     print(f"{passed} of {smooth} smooth operators pass.")
     print("Left out, since their gradient there is not their slope:", *rough)
+    print("Left out, since they have only a first derivative:", *FIRST_ONLY)
     return int(passed < smooth)
 
 

@@ -346,6 +346,11 @@ def test_infer_shape_settles_the_children_without_running_anything():
     assert [net.features[0].weight.data().shape, net.output.weight.shape] == [(4, 3), (2, 4)]
 
 
+def test_a_missing_device_names_the_parameter_and_the_fix():
+    with pytest.raises(mx.MXNetError, match=r"(?s)^Model.features.0.weight: .*no device gpu.*fix:"):
+        Model().initialize(device=mx.gpu(mx.num_gpus()))
+
+
 def test_an_array_left_behind_by_a_trace_says_so():
     left = []
     Function(lambda x: left.append(x * 2) or x)(np.ones(1))

@@ -192,22 +192,28 @@ class ProgramCache:
     def __init__(self) -> None:
         self._programs: OrderedDict[Hashable, Program] = OrderedDict()
         self._nodes = 0
+        self._last: tuple[Any, Any] = (None, None)
 
     def get(self, key: Hashable, build: Callable[[], Program]) -> Program:
-        program = self._programs.get(key)
-        if program is not None:
-            self._programs.move_to_end(key)
-            return program
-        program = build()
+        if key == self._last[0]:  # comparing is quicker than hashing
+            return self._last[1]
+        program = self._programs.get(key) or self._add(key, build())
+        self._programs.move_to_end(key)
+        self._last = key, program
+        return program
+
+    def _add(self, key: Hashable, program: Program) -> Program:
         self._programs[key] = program
         self._nodes += program.nodes
-        while len(self._programs) > _MAX_PROGRAMS or self._nodes > _MAX_CACHED_NODES:
+        while (
+            len(self._programs) > _MAX_PROGRAMS or self._nodes - program.nodes > _MAX_CACHED_NODES
+        ):
             self._nodes -= self._programs.popitem(last=False)[1].nodes
         return program
 
     def clear(self) -> None:
         self._programs.clear()
-        self._nodes = 0
+        self._nodes, self._last = 0, (None, None)
         _family.cache_clear()
 
     def __len__(self) -> int:

@@ -30,7 +30,13 @@ from gluonish.gluon import _saved_parameters
 from gluonish.gluon._functional import Functional, functional
 from gluonish.gluon._hybrid import TraceCache, trace_block
 from gluonish.gluon._summary import summarize
-from gluonish.gluon.parameter import Devices, Parameter, _Edits, _foreign_input_error
+from gluonish.gluon.parameter import (
+    Devices,
+    Parameter,
+    _Edits,
+    _foreign_input_error,
+    _outside_gluon,
+)
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
 
@@ -264,8 +270,14 @@ class Block:
             parameters.update(child._collect_params_with_prefix(prefix + name))
         return parameters
 
-    def _distinct_params(self) -> list[Parameter]:
-        return list(dict.fromkeys(self.collect_params().values()))
+    def _for_each_param(self, action: Callable[[Parameter], None]) -> None:
+        """Act once on each parameter here and below. An error names the parameter's path."""
+        for parameter, path in {p: path for path, p in self.collect_params().items()}.items():
+            try:
+                action(parameter)
+            except MXNetError as error:
+                error._where = f"{type(self).__name__}.{path}"
+                raise
 
     def _warn_of_hidden_blocks(self) -> None:
         blocks = [block for _, block in self._walk()]
@@ -277,7 +289,7 @@ class Block:
                         f"{type(block).__name__}.{name} holds blocks in a plain "
                         f"{type(value).__name__}, so they are not initialized, trained or saved. "
                         "Keep them in nn.Sequential or nn.HybridSequential, or call register_child.",
-                        stacklevel=4,
+                        stacklevel=_outside_gluon(),
                     )
 
     def initialize(
@@ -300,8 +312,8 @@ class Block:
         init = initializer.Uniform() if init is None else initializer.create(init)
         if verbose:
             init.set_verbosity(True)
-        for parameter in self._distinct_params():
-            parameter.initialize(None, either(device, ctx), init, force_reinit)
+        device = either(device, ctx)
+        self._for_each_param(lambda p: p.initialize(None, device, init, force_reinit))
 
     def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
         """Write every parameter here and below, by path, in a file that both MXNets also read.
@@ -377,13 +389,11 @@ class Block:
 
     def zero_grad(self) -> None:
         """Set every gradient here and below to zero."""
-        for parameter in self._distinct_params():
-            parameter.zero_grad()
+        self._for_each_param(lambda parameter: parameter.zero_grad())
 
     def reset_device(self, device: Devices) -> None:
         """Move every parameter here and below to another device, or to several."""
-        for parameter in self._distinct_params():
-            parameter.reset_device(device)
+        self._for_each_param(lambda parameter: parameter.reset_device(device))
 
     def reset_ctx(self, ctx: Devices) -> None:
         """The 1.x name of ``reset_device``."""
@@ -391,8 +401,7 @@ class Block:
 
     def setattr(self, name: str, value: Any) -> None:
         """Set an attribute, such as ``grad_req`` or ``lr_mult``, on every parameter here and below."""
-        for parameter in self._distinct_params():
-            setattr(parameter, name, value)
+        self._for_each_param(lambda parameter: setattr(parameter, name, value))
 
     def share_parameters(self, shared: Mapping[str, Parameter] | None) -> Self:
         """Use the given parameters, as from ``collect_params()``, in place of those at their paths."""

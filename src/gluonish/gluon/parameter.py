@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -54,6 +55,15 @@ def _foreign_input_error() -> MXNetError:
         "the input is a NumPy array, not one of ours.",
         fix="convert it with np.array(x) or nd.array(x)",
     )
+
+
+def _outside_gluon() -> int:
+    """The ``stacklevel`` at which the caller's warning points to the user's own line."""
+    frame: Any = sys._getframe(1)
+    level = 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gluonish."):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def _device_list(devices: Devices) -> list[Device]:
@@ -196,7 +206,7 @@ class Parameter:
         """
         if self._data is not None and not force_reinit:
             message = f"parameter {self.name!r} is initialized already; pass force_reinit=True"
-            warnings.warn(f"{message} to initialize it again", stacklevel=2)
+            warnings.warn(f"{message} to initialize it again", stacklevel=_outside_gluon())
             return
         devices = _device_list(either(device, ctx))
         if not self._shape_is_known() and not self._allow_deferred_init:
