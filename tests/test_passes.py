@@ -56,22 +56,6 @@ def test_convolutions(seed):
     check(function, *shapes, uses="_convolution_on_cpu", order=1 + (seed < 3), tolerance=3e-4)
 
 
-@pytest.mark.parametrize(("size", "order"), [((7, 10), 2), ((17, 22), 1)])
-def test_winograd(size, order, monkeypatch):
-    from gluonish._passes import winograd
-
-    used, convolve = [], winograd.convolve
-    monkeypatch.setattr(winograd, "convolve", lambda *xs: used.append(1) or convolve(*xs))
-
-    def function(x, weight):
-        return npx.convolution(
-            x, weight / 20, kernel=(3, 3), pad=(1, 1), num_filter=33, no_bias=True
-        )
-
-    check(function, (3, 32, *size), (33, 32, 3, 3), uses="_convolution_on_cpu", order=order)
-    assert used
-
-
 @pytest.mark.parametrize("scale", [True, False])
 def test_a_residual_unit_with_batch_norm_branches_and_an_outside_reader(scale):
     layers = nn.Conv2D(3, 3, padding=1), nn.BatchNorm(scale=scale), nn.AvgPool2D(2)

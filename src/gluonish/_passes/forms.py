@@ -18,7 +18,6 @@ from jax import Array, lax
 from gluonish._core.graph import Node, Port
 from gluonish._core.registry import Op
 from gluonish._ops.nn.windows import Sizes
-from gluonish._passes import winograd
 
 _MOST_DEPTHWISE_TAPS = 25
 
@@ -132,8 +131,6 @@ def _convolve(
         )
     elif inputs == 1 and filters == num_group and weight[0].size <= _MOST_DEPTHWISE_TAPS:
         y = _depthwise(x, weight[:, 0].transpose(1, 2, 0), window, x.shape[1:3])
-    elif num_group == 1 and winograd.suits(x.shape, weight.shape, stride, dilate, pad):
-        y = winograd.convolve(x, weight)
     else:
         y = lax.conv_general_dilated(
             x,
