@@ -50,6 +50,7 @@ class _Rewriter:
         self._transposed: dict[tuple[Port, bool], Port] = {}
 
     def replace(self, original: Node, node: Node) -> Sequence[Port] | None:
+        moved: Node | None
         if _is_tunable(node):
             moved = forms.convolution(node, self._last(node, node.inputs[0]))
         elif any(port in self._twins for port in node.inputs):

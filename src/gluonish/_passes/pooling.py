@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 
 import jax
@@ -39,7 +40,7 @@ def _pools_tiles(node: Node) -> bool:
     )
     return (
         attrs["kernel"] == attrs["stride"]
-        and np.prod(attrs["kernel"]) <= _LARGEST_TILE
+        and math.prod(attrs["kernel"]) <= _LARGEST_TILE
         and all(m == n // k for m, n, k in zip(after, before, attrs["kernel"], strict=True))
     )
 

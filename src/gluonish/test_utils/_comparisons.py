@@ -27,8 +27,8 @@ __all__ = [
     "same_array",
 ]
 
-_FLOATS = (onp.dtype("float16"), BFLOAT16, onp.dtype("float32"), onp.dtype("float64"))
-_EXACT = tuple(map(onp.dtype, "?bBhHiIlL"))
+_FLOATS: tuple[onp.dtype, ...] = tuple(map(onp.dtype, ("float16", BFLOAT16, "float32", "float64")))
+_EXACT: tuple[onp.dtype, ...] = tuple(map(onp.dtype, "?bBhHiIlL"))
 
 
 def default_rtols() -> dict[onp.dtype, float]:

@@ -154,7 +154,8 @@ def _flatten(
         return len(registers) - 1
 
     def read(var: Any) -> int:
-        return new(np.asarray(var.val, var.aval.dtype)) if isinstance(var, Literal) else held[var]
+        aval = var.aval
+        return new(np.asarray(var.val, aval.dtype)) if isinstance(var, Literal) else held[var]
 
     jaxpr: Any = getattr(called, "jaxpr", called)
     held = dict(zip(jaxpr.invars, inputs, strict=True))

@@ -65,6 +65,7 @@ class BaseSparseNDArray(NDArray):
     __slots__ = ("_token", "_values", "_where")
 
     _dispatch: Callable[..., Any]  # set by the module that knows the operators
+    _token: Value
     _values: NDArray
     _where: Any
 

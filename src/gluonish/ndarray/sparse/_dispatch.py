@@ -58,7 +58,7 @@ def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Apply an operator of which some inputs are sparse."""
     out, device = attrs.pop("out"), attrs.pop("device")
     if device is not None:
-        inputs = [x.to_device(device) if isinstance(x, Array) else x for x in inputs]
+        inputs = [x.to_device(device) if hasattr(x, "to_device") else x for x in inputs]
     # These two record their own, sparse gradients.
     if op.name == "Embedding" and not _is_sparse(inputs[0]):
         result = sparse_embedding.lookup(*inputs)
