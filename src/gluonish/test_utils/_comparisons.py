@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array_type import BFLOAT16, DTypeLike
+from gluonish._core.array_type import BFLOAT16, DTypeLike, as_dtype
 from gluonish.numpy import shares_memory
 
 __all__ = [
@@ -27,7 +27,7 @@ __all__ = [
     "same_array",
 ]
 
-_FLOATS: tuple[onp.dtype, ...] = tuple(map(onp.dtype, ("float16", BFLOAT16, "float32", "float64")))
+_FLOATS: tuple[onp.dtype, ...] = tuple(map(as_dtype, ("float16", "bfloat16", "float32", "float64")))
 _EXACT: tuple[onp.dtype, ...] = tuple(map(onp.dtype, "?bBhHiIlL"))
 
 
