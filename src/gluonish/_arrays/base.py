@@ -147,7 +147,7 @@ class BaseArray(Operators):
 
     def _is_traced(self) -> bool:
         """Whether the array stands for the values that a hybridized block will see."""
-        if self._value is None and self._view is None:
+        if self._is_sparse:
             return False
         value = self._value or self._view.value
         if type(value.producer) is Capture:
@@ -322,7 +322,7 @@ class BaseArray(Operators):
         return shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        if self._value is None and self._view is None:
+        if self._is_sparse:
             return map(self.__getitem__, range(len(self)))
         return iteration.rows(self, len(self), self._element_shape())
 

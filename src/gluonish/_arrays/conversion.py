@@ -60,7 +60,7 @@ def on_host(source: Any) -> Any:
     """
     if not isinstance(source, Array):
         return [on_host(item) for item in source] if _holds_arrays(source) else source
-    if source._value is None and source._view is None:
+    if source._is_sparse:
         return source.asnumpy()  # type: ignore[attr-defined]
     value = current_value(source)
     if value.data is None and thread.state.capture is not None:

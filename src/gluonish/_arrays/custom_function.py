@@ -54,8 +54,7 @@ def _refuse(cotangents: list[Any]) -> list[Any]:
 
 
 def _detached(array: Any, kind: type[Array] | None = None) -> Any:
-    if array.stype != "default":
-        array = array.tostype("default")
+    array = array._dense()
     return wrap(kind or type(array), twin(current_value(array)))
 
 

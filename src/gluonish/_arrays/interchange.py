@@ -24,7 +24,7 @@ _DLPACK_CPU = 1
 def _dense_value(array: Any) -> Value:
     if not isinstance(array, Array):
         raise MXNetTypeError("expected an np or nd array.", got=type(array).__name__)
-    if array._value is None and array._view is None:
+    if array._is_sparse:
         raise MXNetTypeError(
             "a sparse array is not one block of memory.", fix="call tostype('default') first"
         )

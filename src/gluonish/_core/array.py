@@ -49,6 +49,10 @@ class Array:
     def _type(self) -> ArrayType:
         return (self._value or self._view.value).type
 
+    @property
+    def _is_sparse(self) -> bool:
+        return self._value is None and self._view is None
+
     def _read(self) -> Value:
         """The current value."""
         return self._value or self._view.read(self)
@@ -232,9 +236,7 @@ def write_back(call: Call, inputs: Sequence[Any], outputs: list[Value]) -> list[
     for position, value in zip(call.writes, outputs[call.results :], strict=True):
         target = inputs[position]
         if target._view is None:
-            if (variable := target._variable) is not None and variable.grad_req != "null":
-                value.variable = variable
-            target._value = value
+            target._value = marked(value, target._variable)
         else:
             target._view.write(target, value)
     return outputs[: call.results]

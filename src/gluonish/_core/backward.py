@@ -98,8 +98,7 @@ class _Sweep:
     """
 
     def __init__(self, heads: Sequence[Array], seeds: Sequence[Array | None]) -> None:
-        is_dense = heads[0]._value is not None or heads[0]._view is not None
-        self._kind = type(heads[0]) if is_dense else Array._faces["nd"]
+        self._kind = Array._faces["nd"] if heads[0]._is_sparse else type(heads[0])
         # None stands for ones, which a request makes for itself.
         self._cotangents: dict[Value, Array | None] = {}
         for head, seed in zip(heads, seeds, strict=True):

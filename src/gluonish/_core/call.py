@@ -146,10 +146,8 @@ class Call:
         """Whether it takes one array to one element, sooner in NumPy than XLA can launch."""
         if len(self.outputs) != 1 or self.outputs[0].size != 1 or self.block is not None:
             return False
-        if sum(given.device is not None for given in self.inputs) != 1 or self.inputs[0].size in (
-            0,
-            1,
-        ):
+        arrays = sum(given.device is not None for given in self.inputs)
+        if arrays != 1 or self.inputs[0].size in (0, 1):
             return False
         return self.on_host is not None and self.on_host.cost <= LAUNCH_COST
 

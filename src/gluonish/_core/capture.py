@@ -62,7 +62,7 @@ class Capture:
 
     def localize(self, x: Any) -> Any:
         """The stand-in for an array from outside the trace; anything else is itself."""
-        if not isinstance(x, Array) or (x._value is None and x._view is None):
+        if not isinstance(x, Array) or x._is_sparse:
             return x
         value = x._value or x._view.value
         if value.producer is self:

@@ -109,7 +109,7 @@ class Policy:
         floats = {}
         for position, x in enumerate(inputs):
             if isinstance(x, Array):
-                if x._value is None and x._view is None:
+                if x._is_sparse:
                     return inputs  # sparse arrays have operators of their own
                 if x._type.is_float and position not in exact:
                     floats[position] = x._type.dtype

@@ -62,7 +62,7 @@ class TraceCache:
         signature = []
         for x in arrays:
             # The size of a sparse array's storage is a value, so it cannot be traced.
-            if x._value is None and x._view is None:
+            if x._is_sparse:
                 return block._run_forward(args, kwargs)
             signature.append((type(x), x._type))
         if self._edits_seen != _Edits.count and not self._still_fits(block):

@@ -48,9 +48,7 @@ def as_dense(x: Any, device: Device | None = None) -> Any:
     """A dense array on ``device``, from any array or nest of numbers."""
     if not isinstance(x, Array):
         return adopt(onp.array(x), device or current_device())
-    array: Any = x
-    if array.stype != "default":
-        array = array.tostype("default")
+    array: Any = x._dense()
     return array if device is None or array.device is device else array.to_device(device)
 
 

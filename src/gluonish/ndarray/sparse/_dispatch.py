@@ -51,7 +51,7 @@ def _form(names: str) -> Callable[[Form], Form]:
 
 
 def _is_sparse(x: Any) -> bool:
-    return isinstance(x, Array) and x._value is None and x._view is None
+    return isinstance(x, Array) and x._is_sparse
 
 
 def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
