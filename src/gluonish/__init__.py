@@ -11,6 +11,7 @@ from gluonish._core.dialect import get_dialect, set_dialect
 from gluonish._core.errors import MXNetError
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.queue import waitall
+from gluonish.attribute import AttrScope
 from gluonish.context import Context, current_context
 from gluonish.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus, num_tpus, tpu
 from gluonish.util import (
@@ -34,6 +35,7 @@ np, npx, nd = numpy, numpy_extension, ndarray
 if TYPE_CHECKING:
     from gluonish import (
         amp,
+        attribute,
         base,
         callback,
         checkpoint,
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
         io,
         lr_scheduler,
         metric,
+        name,
         optimizer,
         profiler,
         random,
