@@ -41,6 +41,7 @@ class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
 
     def __init__(self) -> None:
+        self.last_call: Any = None  # the structure and signature of its arguments, for export
         self._traces: dict[Any, Trace] = {}
         self._owner = object()
         self._make_up: list[Any] = []
@@ -65,6 +66,7 @@ class TraceCache:
             if x._is_sparse:
                 return block._run_forward(args, kwargs)
             signature.append((type(x), x._type))
+        self.last_call = structure, signature
         if self._edits_seen != _Edits.count and not self._still_fits(block):
             self._traces.clear()
         key = (state.recording, state.training, state.casts or process.casts, structure, *signature)

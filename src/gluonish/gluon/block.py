@@ -472,6 +472,38 @@ class HybridBlock(Block):
         self._clear_cached_op()
         return self
 
+    def export(
+        self,
+        path: PathLike | None,
+        epoch: int = 0,
+        remove_amp_cast: bool = True,
+        *,
+        format: str = "mxnet",
+        target: str | None = None,
+        inputs: Any = None,
+        input_names: list[str] | None = None,
+        dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+    ) -> Any:
+        """Write this block's computation and parameters for use without its code, at any batch size.
+
+        Args:
+            path: the files' names without their endings.
+            epoch: the number in the name of MXNet's parameter file.
+            remove_amp_cast: leave out the casts that ``amp.init`` adds.
+            format: ``"mxnet"``, ``"onnx"`` or ``"stablehlo"``; see ``docs/export.md``.
+            target: the MXNet that is to read the files, ``"1.9"`` or ``"2.0"``; by default the
+                dialect's.
+            inputs: an example argument or a list of them, in which a tuple of sizes stands for a
+                float32 array; by default those of the last call since ``hybridize()``.
+            input_names: a name for each array among them; by default ``data``, or ``data0``...
+            dynamic_axes: the axes whose sizes stay free, in place of the batch axis alone, such
+                as ``{"data": {0: "batch", 1: "steps"}}``.
+        """
+        from gluonish.gluon._export import export
+
+        options = {"inputs": inputs, "input_names": input_names, "dynamic_axes": dynamic_axes}
+        return export(self, path, epoch, format, target, remove_amp_cast=remove_amp_cast, **options)
+
     def _clear_cached_op(self) -> None:
         self._traces = TraceCache()
         _Edits.count += 1

@@ -1,0 +1,214 @@
+"""Tracing with symbolic sizes: which axes to free, and noticing code that needs a fixed size."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import FrameType
+from typing import Any
+
+import jax
+
+from gluonish._core.array import Array
+from gluonish._core.array_type import ArrayType, Shape, array_type
+from gluonish._core.capture import Trace
+from gluonish._core.errors import MXNetValueError
+from gluonish._core.jax_internals import InconclusiveDimensionOperation
+from gluonish._export.sizes import is_free, size_at
+from gluonish._ops.control_flow import FOREACH
+from gluonish._ops.nn.recurrent import rnn
+
+Signature = Sequence[tuple[type[Array], ArrayType]]
+Axes = Sequence[dict[int, str]]  # for each input, the name of each axis that is free
+
+BATCH = "batch"
+_MAX_GUESSES = 12
+_LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")
+
+
+class FixedSizeWarning(UserWarning):
+    """An axis that was to be free is exported at one size."""
+
+
+class _NeedsSizeError(Exception):
+    """The traced code does not work for all sizes. The text says where and why."""
+
+
+class Tracer:
+    """Traces one function again and again, with different axes of its example made free.
+
+    Args:
+        trace: traces the function for a signature.
+        example: a signature without symbolic sizes. A failure on it is the user's to see.
+    """
+
+    def __init__(self, trace: Callable[[Signature], Trace], example: Signature) -> None:
+        self._trace, self._example = trace, example
+        self._fixed = trace(example)
+
+    def with_free_batch(self, has_cells: bool) -> tuple[Trace, dict[str, int]]:
+        """The trace in which the axes that count samples are free, and that size in the example.
+
+        ``has_cells`` says that the function runs recurrent cells, whose steps may come first.
+        """
+        is_recurrent = has_cells or any(n.op is rnn for n in self._fixed.captured.graph.nodes)
+        shapes = [given.shape for _, given in self._example]
+        found, reason = None, None
+        for leading in (0, 1) if is_recurrent else (0,):
+            for axes in itertools.islice(_batch_guesses(shapes, leading), _MAX_GUESSES):
+                try:
+                    attempt = self._attempt(axes)
+                except _NeedsSizeError as error:
+                    reason = reason or error
+                    continue
+                if not (is_recurrent and _frees_only_steps(attempt[0])):
+                    return attempt
+                if leading == 0:
+                    found = attempt
+                break
+        if found is None and reason is not None:
+            _warn(f"the batch size, so only inputs of shape {_listed(shapes)} will fit", reason)
+        return found or (self._fixed, {})
+
+    def with_free(self, axes: Axes) -> tuple[Trace, dict[str, int]]:
+        """The trace in which as many of these axes as possible are free, and their sizes."""
+        sizes = self._sizes(axes)
+        result: tuple[Trace, dict[str, int]] = self._fixed, {}
+        with contextlib.suppress(_NeedsSizeError):
+            return self._attempt(axes) if sizes else result
+        for name, size in sizes.items():
+            kept = {*result[1], name}
+            try:
+                result = self._attempt([{i: n for i, n in x.items() if n in kept} for x in axes])
+            except _NeedsSizeError as error:
+                _warn(f"the size {name!r}, which will be {size} only", error)
+        return result
+
+    def _sizes(self, axes: Axes) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for (_, given), names in zip(self._example, axes, strict=True):
+            for axis, name in names.items():
+                if sizes.setdefault(name, given.shape[axis]) != given.shape[axis]:
+                    raise MXNetValueError(
+                        f"the axes named {name!r} differ in size.",
+                        got=f"{sizes[name]} and {given.shape[axis]}",
+                        fix="give them different names",
+                    )
+        return sizes
+
+    def _attempt(self, axes: Axes, limits: tuple[str, ...] = ()) -> tuple[Trace, dict[str, int]]:
+        sizes = self._sizes(axes)
+        symbols = jax.export.symbolic_shape(",".join(sizes), constraints=limits)
+        by_name = dict(zip(sizes, symbols, strict=True))
+        signature = []
+        for (kind, given), names in zip(self._example, axes, strict=True):
+            shape = tuple(by_name[names[i]] if i in names else n for i, n in enumerate(given.shape))
+            signature.append((kind, array_type(shape, given.dtype, given.device)))
+        try:
+            with _comparisons_checked(type(symbols[0])):
+                trace = self._trace(signature)
+        except Exception as error:  # it ran on the example, so the free sizes are to blame
+            if more := _limits_implied(str(error), sizes) - set(limits):
+                return self._attempt(axes, (*limits, *sorted(more)))
+            frames = traceback.walk_tb(error.__traceback__)
+            raise _NeedsSizeError(_users_line(frames) + _in_brief(error)) from None
+        self._check_outputs(trace, sizes)
+        return trace, sizes
+
+    def _check_outputs(self, trace: Trace, sizes: dict[str, int]) -> None:
+        """Catch code that treats the example's size specially, as ``squeeze`` does a size of 1."""
+        free, fixed = (
+            [tuple(size_at(n, sizes) for n in port.type.shape) for port in x.captured.graph.outputs]
+            for x in (trace, self._fixed)
+        )
+        if free != fixed:
+            raise _NeedsSizeError(
+                f"at this size the output has shape {_listed(fixed)}, where other sizes suggest "
+                f"{_listed(free)}, as after a squeeze without an axis"
+            )
+
+
+def _batch_guesses(shapes: Sequence[Shape], leading: int) -> Iterator[Axes]:
+    """The ways in which other inputs may share the first one's axis ``leading``, likeliest first."""
+    first = next((shape for shape in shapes if shape), ())
+    if len(first) <= leading:
+        return
+    choices: dict[Shape, list[int | None]] = {first: [leading]}
+    for shape in shapes:
+        axes = [i for i in (leading, 1 - leading) if shape[i : i + 1] == (first[leading],)]
+        choices.setdefault(shape, [*axes, None])
+    guesses = itertools.islice(itertools.product(*choices.values()), _MAX_GUESSES**3)
+    for guess in sorted(guesses, key=lambda axes: axes.count(None)):
+        chosen = dict(zip(choices, guess, strict=True))
+        yield [{} if (axis := chosen[shape]) is None else {axis: BATCH} for shape in shapes]
+
+
+def _frees_only_steps(trace: Trace) -> bool:
+    """Whether the free axis turns out to be time, and not the samples, to some loop."""
+    for node in trace.captured.graph.nodes:
+        if node.op is rnn:
+            steps, samples, _ = node.inputs[0].type.shape
+            if is_free(steps) and not is_free(samples):
+                return True
+        elif node.op is FOREACH and is_free(node.attrs["steps"]):
+            return True
+    return False
+
+
+def _limits_implied(message: str, sizes: dict[str, int]) -> set[str]:
+    """Bounds under which a slice such as ``positions[:steps]`` has the length that was meant."""
+    found = re.findall(r"min\((\w+), (\d+)\)", message)
+    return {f"{name} <= {most}" for name, most in found if 0 < sizes.get(name, 0) <= int(most)}
+
+
+@contextlib.contextmanager
+def _comparisons_checked(dimension: Any) -> Iterator[None]:
+    """Make ``==`` and ``!=`` in users' code fail where the answer depends on a free size.
+
+    JAX answers "unequal", which would export one branch of ``if len(x) == 1`` as the whole truth.
+    """
+
+    def checked(compare: Any) -> Any:
+        def method(size: Any, other: Any) -> bool:
+            if _is_users(sys._getframe(1)) and (isinstance(other, int) or is_free(other)):
+                _ = size < other or size > other  # raises unless all sizes agree
+            return compare(size, other)
+
+        return method
+
+    usual = dimension.__eq__, dimension.__ne__
+    dimension.__eq__, dimension.__ne__ = map(checked, usual)
+    try:
+        yield
+    finally:
+        dimension.__eq__, dimension.__ne__ = usual
+
+
+def _is_users(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
+
+
+def _users_line(frames: Iterable[tuple[FrameType, int]]) -> str:
+    lines = [f"{x.f_code.co_filename}, line {number}: " for x, number in frames if _is_users(x)]
+    return lines[-1] if lines else ""
+
+
+def _in_brief(error: Exception) -> str:
+    text = str(error).partition("\n")[0]
+    if isinstance(error, InconclusiveDimensionOperation) or "_DimExpr" in text:
+        return "this needs the size as a number"
+    return text or type(error).__name__
+
+
+def _listed(shapes: Sequence[Shape]) -> str:
+    return " and ".join(map(str, shapes))
+
+
+def _warn(what: str, reason: Exception) -> None:
+    level = next(i for i in itertools.count(1) if _is_users(sys._getframe(i - 1)))
+    warnings.warn(f"export has to fix {what}. {reason}", FixedSizeWarning, stacklevel=level)
