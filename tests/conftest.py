@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -9,7 +10,9 @@ os.environ.pop("MXNET_ENGINE_TYPE", None)
 import gluonish
 from gluonish._core.state import process
 
-gluonish.install_as_mxnet("2.0")  # the parity cases are written for `import mxnet`
+# The parity cases are written for `import mxnet`. Processes that tests start do not inherit it.
+with mock.patch.dict(os.environ):
+    gluonish.install_as_mxnet("2.0", numpy_aliases=False)
 
 
 @pytest.fixture(autouse=True)

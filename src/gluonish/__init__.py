@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet
+from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._core.dialect import get_dialect, set_dialect
 from gluonish._core.errors import MXNetError
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
@@ -31,6 +32,8 @@ from gluonish.util import (
 __version__ = "0.1.0"
 
 np, npx, nd = numpy, numpy_extension, ndarray
+
+_resume_in_worker()
 
 if TYPE_CHECKING:
     from gluonish import (

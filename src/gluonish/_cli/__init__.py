@@ -7,20 +7,27 @@ import sys
 from collections.abc import Sequence
 
 import gluonish
-from gluonish._cli import demo, im2rec
+from gluonish._cli import demo, im2rec, run
 
-_COMMANDS = {"demo": demo, "im2rec": im2rec}
+_COMMANDS = {"run": run, "demo": demo, "im2rec": im2rec}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    parser = argparse.ArgumentParser(prog="gluonish", description="Gluon on JAX.")
+    parser = argparse.ArgumentParser(
+        prog="gluonish",
+        description="Gluon, MXNet's API, on JAX. `gluonish run train.py` runs an MXNet program as it is.",
+        epilog="`gluonish COMMAND --help` describes a command.",
+    )
     parser.add_argument("--version", action="version", version=f"gluonish {gluonish.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
-    arguments = parser.parse_args(argv)
+    words, passed_on = list(sys.argv[1:] if argv is None else argv), list[str]()
+    if words[:1] == ["run"]:
+        words[1:], passed_on = run.split(words[1:])
+    arguments = parser.parse_args(words, argparse.Namespace(passed_on=passed_on))
     try:
         return _COMMANDS[arguments.command].run(arguments)
     except (gluonish.MXNetError, OSError, ImportError) as error:

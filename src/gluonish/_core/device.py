@@ -47,6 +47,17 @@ class Device:
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The alias renames this class, and a pickle must open without the alias too.
+        if type(self) is Device:
+            return _unpickled, (self.device_type, self.device_id)
+        return super().__reduce_ex__(protocol)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "device_typeid" in state:  # as MXNet pickles it
+            self.device_type = self.devtype2str[vars(self).pop("device_typeid")]
+
     def __enter__(self) -> Device:
         thread.state.devices.append(self)
         return self
@@ -56,6 +67,10 @@ class Device:
 
     def empty_cache(self) -> None:
         """A hint that has no effect here: XLA manages its own memory pool."""
+
+
+def _unpickled(device_type: str, device_id: int) -> Device:
+    return Device(device_type, device_id)
 
 
 def cpu(device_id: int = 0) -> Device:

@@ -1,10 +1,13 @@
 import importlib
+import pickle
 import sys
 import types
 
+import numpy as np
 import pytest
 
 import gluonish
+from gluonish._compat import numpy_aliases
 from tests.support import python
 
 
@@ -37,3 +40,29 @@ def test_another_mxnet_is_refused(monkeypatch):
 )
 def test_programs_that_mxnet_gets_wrong(name, dialect, shared):
     exec((shared / "cases" / f"{name}.py").read_text(), {})
+
+
+def test_importing_a_submodule_does_not_hide_the_function_of_its_name():
+    from mxnet.gluon.model_zoo import vision
+    from mxnet.gluon.model_zoo.vision.alexnet import alexnet
+
+    assert vision.alexnet is alexnet
+
+
+def test_a_pickled_device_opens_without_the_alias_and_mxnets_own_opens_with_it():
+    assert b"mxnet" not in pickle.dumps(gluonish.gpu(1))
+    assert pickle.loads(pickle.dumps(gluonish.gpu(1))) == gluonish.gpu(1)
+    state = "(dVdevice_typeid\nI2\nsVdevice_id\nI1\nsV_old_ctx\nNs"  # MXNet 1.9.1's fields
+    assert pickle.loads(
+        f"cmxnet.context\nContext\n)\x81{state}b.".encode("latin1")
+    ) == gluonish.gpu(1)
+
+
+def test_numpy_gets_its_old_names_back_and_keeps_its_present_ones():
+    old = types.ModuleType("numpy")
+    vars(old).update(vars(np))
+    numpy_aliases.restore(old)
+    assert (old.int, old.object, old.float_, old.Inf) == (int, object, np.float64, np.inf)
+    assert old.product([2, 3]) == 6
+    assert old.asscalar(old.asfarray([1])) == 1.0
+    assert all(vars(old)[name] is value for name, value in vars(np).items())
