@@ -20,7 +20,7 @@ MAGIC = struct.pack("<Q", 0x112)
 # V0 has no tag, V2 adds sparse arrays, and V3 lets arrays be 0-d or empty.
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _STORAGE_TYPES = ("default", "row_sparse", "csr")
-_DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905
+DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905
 _CPU = (1, 0)
 _MAX_AXES = 32
 
@@ -103,10 +103,10 @@ def _read_record(reader: _Reader) -> Stored:
         return None
     shape = reader.shape(ndim, "q" if tag in (_V1, _V2, _V3) else "I")
     reader.numbers("2i")  # the device that it was saved from
-    dtype = reader.choice("dtype", _DTYPES)
+    dtype = reader.choice("dtype", DTYPES)
     if stype == "default":
         return reader.array(shape, dtype)
-    parts = [(reader.choice("dtype", _DTYPES), reader.shape()) for _ in range(1 + (stype == "csr"))]
+    parts = [(reader.choice("dtype", DTYPES), reader.shape()) for _ in range(1 + (stype == "csr"))]
     stored = math.prod(parts[-1][1])
     data = reader.array((stored,) if stype == "csr" else (stored, *shape[1:]), dtype)
     *indptr, indices = (reader.array(part_shape, part_dtype) for part_dtype, part_shape in parts)
@@ -138,8 +138,8 @@ def _write_record(file: BinaryIO, array: np.ndarray | Sparse, np_shape: bool) ->
     else:
         data, parts = array, []
         head = struct.pack("<Ii", _V3 if np_shape or array.ndim == 0 else _V2, 0)
-    file.write(head + _packed(array.shape) + struct.pack("<3i", *_CPU, _DTYPES.index(data.dtype)))
+    file.write(head + _packed(array.shape) + struct.pack("<3i", *_CPU, DTYPES.index(data.dtype)))
     for part in parts:
-        file.write(struct.pack("<i", _DTYPES.index(part.dtype)) + _packed(part.shape))
+        file.write(struct.pack("<i", DTYPES.index(part.dtype)) + _packed(part.shape))
     for part in (data, *parts):
         file.write(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)

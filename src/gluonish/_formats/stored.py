@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import io
+from typing import IO, NamedTuple
 
 import numpy as np
 
 
 class FormatError(Exception):
     """Why some bytes cannot be read. The caller adds which file they came from."""
+
+
+def size_of(file: IO[bytes]) -> int:
+    """A file's length. It is left at its start."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    return size
 
 
 class Sparse(NamedTuple):

@@ -9,10 +9,10 @@ from __future__ import annotations
 import itertools
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
-from gluonish._formats import json_text
-from gluonish._formats.stored import FormatError
+from gluonish._formats import json_text, opening
+from gluonish._formats.stored import FormatError, size_of
 
 VARIABLE = "null"
 MAX_OUTPUTS = 1 << 16  # of one node
@@ -40,6 +40,12 @@ class Graph:
     heads: list[Port]
     version: int = 10901
     is_np_shape: bool = False
+
+
+def read(file: BinaryIO) -> Graph:
+    """The graph in a file."""
+    opening.identify(file, (opening.JSON,), "it is not a graph's JSON")
+    return loads(file.read(min(size_of(file), json_text.MAX_BYTES + 1)))
 
 
 def loads(text: str | bytes) -> Graph:
