@@ -1,9 +1,11 @@
 """The classic array interface: ``from gluonish import nd``."""
 
 from gluonish._core.queue import waitall as waitall
+from gluonish.ndarray import _internal as _internal
 from gluonish.ndarray import contrib as contrib
 from gluonish.ndarray import image as image
 from gluonish.ndarray import linalg as linalg
+from gluonish.ndarray import op as op
 from gluonish.ndarray import random as random
 from gluonish.ndarray import sparse as sparse
 from gluonish.ndarray._activations import *

@@ -219,10 +219,8 @@ def diag(
     return invoke(shapes.diag, data, k=as_size(k), axis1=axis1, axis2=axis2, out=out)
 
 
-def slice(
-    data: A, begin: Any, end: Any, step: Any = (), out: Any = None, name: str | None = None
-) -> A:
-    """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``."""
+def slices_of(begin: Any, end: Any, step: Any) -> tuple[builtins.slice, ...]:
+    """The subscript that ``begin``, ``end`` and ``step`` spell, one slice for each axis."""
     begin, end, step = (
         x if isinstance(x, list | tuple) or getattr(x, "ndim", None) else [x]
         for x in (begin, end, step)
@@ -233,7 +231,14 @@ def slice(
             got=f"{begin}, {end} and {step}",
         )
     bounds = itertools.zip_longest(begin, end, step)
-    return sliced(operand(data), tuple(itertools.starmap(builtins.slice, bounds)), out)
+    return tuple(itertools.starmap(builtins.slice, bounds))
+
+
+def slice(
+    data: A, begin: Any, end: Any, step: Any = (), out: Any = None, name: str | None = None
+) -> A:
+    """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``."""
+    return sliced(operand(data), slices_of(begin, end, step), out)
 
 
 def slice_axis(
