@@ -5,6 +5,10 @@
 
 from typing import TYPE_CHECKING
 
+from gluonish._launcher import hand_over as _hand_over
+
+_hand_over()  # `gluonish run` starts another Python, and needs none of what follows
+
 from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import gluonish
-from gluonish._cli import main, run
-from gluonish._compat import alias
+from gluonish import _launcher
+from gluonish._cli import main
 
 SOURCE = str(Path(gluonish.__file__).parents[1])
 
@@ -26,7 +26,7 @@ def python(*words, cwd, given="", path=(), **variables):
 
 def inheriting(*words, cwd, path=(), numpy_aliases=True):
     """Run Python as a child of a process that has the alias."""
-    variables = alias.environment("2.0", numpy_aliases)
+    variables = _launcher.environment("2.0", numpy_aliases)
     startup = variables["PYTHONPATH"].split(os.pathsep)[0]
     variables["PYTHONPATH"] = os.pathsep.join([startup, SOURCE, *path])
     return python(*words, cwd=cwd, **variables)
@@ -116,7 +116,8 @@ def test_another_environment_keeps_its_own_mxnet(tmp_path, monkeypatch):
 def test_the_words_after_the_options_go_to_python(
     line, for_python, dialect, numpy_aliases, monkeypatch
 ):
-    monkeypatch.setattr(run, "_own_python_options", list)
+    monkeypatch.setenv("GLUONISH_DIALECT", "2.0")
+    monkeypatch.setattr(_launcher, "_own_python_options", list)
     monkeypatch.setattr(os, "execve", lambda _, *launch: sys.exit(launch))
     with pytest.raises(SystemExit) as launched:
         main(["run", *line.split()])
@@ -125,13 +126,22 @@ def test_the_words_after_the_options_go_to_python(
     assert environment["_GLUONISH_ALIAS"].split(",")[:2] == [dialect, numpy_aliases]
 
 
-@pytest.mark.parametrize("line", ["", "--dialect 3 a.py", "--fast a.py"])
-def test_bad_options_print_the_usage(line, capsys):
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("", "name a script"),
+        ("--dialect 3 a.py", "invalid choice"),
+        ("--fast a.py", "unrecognized arguments: --fast"),
+        ("-X dev -uI a.py", "-I would switch the alias off"),
+    ],
+)
+def test_bad_options_print_the_usage(line, complaint, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["run", *line.split()])
-    assert "usage: gluonish" in capsys.readouterr().err
+    assert complaint in capsys.readouterr().err
 
 
-def test_options_that_would_drop_the_alias_are_refused(capsys):
-    assert main(["run", "-X", "dev", "-uI", "a.py"]) == 1
-    assert "-I would switch the alias off" in capsys.readouterr().err
+def test_the_command_does_not_import_jax_on_its_way(tmp_path):
+    (tmp_path / "jax.py").write_text("raise SystemExit('imported')")
+    done = python("-u", "-m", "gluonish", "run", "-", cwd=tmp_path, given="exit(7)")
+    assert (done.returncode, done.stderr) == (7, "")

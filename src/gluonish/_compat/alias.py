@@ -19,12 +19,11 @@ from gluonish._compat import tracebacks
 from gluonish._core import dialect as dialects
 from gluonish._core.device import Device
 from gluonish._core.errors import MXNetError
+from gluonish._launcher import SETTINGS, environment
 
 _VERSIONS = {"1.9": "1.9.1+gluonish", "2.0": "2.0.0+gluonish"}
 _DEVICE_CLASSES = {"1.9": ("mxnet.context", "Context"), "2.0": ("mxnet.device", "Device")}
 _PACKAGE = "gluonish"
-_SETTINGS = "_GLUONISH_ALIAS"
-_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 
 class _Root(ModuleType):
@@ -126,22 +125,9 @@ def _install(numpy_aliases: bool) -> None:
         sys.meta_path.insert(0, _ALIAS)
 
 
-def environment(dialect: str, numpy_aliases: bool) -> dict[str, str]:
-    """The environment variables that give a new process of this Python the alias."""
-    given = os.environ.get("PYTHONPATH", "")
-    others = [entry for entry in given.split(os.pathsep) if entry != _STARTUP] if given else []
-    variables = {
-        _SETTINGS: f"{dialect},{int(numpy_aliases)},{sys.prefix}",
-        "PYTHONPATH": os.pathsep.join([_STARTUP, *others]),
-    }
-    if "GLUONISH_DIALECT" in os.environ:
-        variables["GLUONISH_DIALECT"] = dialect
-    return variables
-
-
 def resume() -> _Alias:
     """Take up the alias that this process inherited."""
-    dialect, numpy_aliases, _ = os.environ.get(_SETTINGS, "1.9,1,").split(",", 2)
+    dialect, numpy_aliases, _ = os.environ.get(SETTINGS, "1.9,1,").split(",", 2)
     if not dialects.is_chosen():
         dialects.set_dialect(dialect)
     _install(numpy_aliases == "1")
@@ -151,7 +137,7 @@ def resume() -> _Alias:
 
 def resume_in_worker() -> None:
     """A pool's worker may never import ``mxnet``, since pickles name gluonish's own modules."""
-    process = sys.modules.get("multiprocessing.process") if _SETTINGS in os.environ else None
+    process = sys.modules.get("multiprocessing.process") if SETTINGS in os.environ else None
     # A worker unpickles its first arguments before it learns of its parent.
     if process and (process.parent_process() or hasattr(process.current_process(), "_inheriting")):
         resume()

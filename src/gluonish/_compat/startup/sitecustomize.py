@@ -67,7 +67,7 @@ def _make_way() -> None:
 
 
 if __name__ == "sitecustomize":
-    _settings = os.environ.get("_GLUONISH_ALIAS", "").split(",", 2)  # written by alias.environment
+    _settings = os.environ.get("_GLUONISH_ALIAS", "").split(",", 2)  # see _launcher.py
     if _settings[2:] == [sys.prefix]:
         sys.meta_path.insert(0, _FirstImport(_settings[1] == "1"))
     _make_way()
