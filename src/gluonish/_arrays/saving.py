@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,59 +12,32 @@ from gluonish._core.array_type import as_dtype
 from gluonish._core.device import CPU
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
 from gluonish._core.files import PathLike, atomic_write
-from gluonish._formats import array_list, numpy_files
+from gluonish._formats import array_files, array_list, numpy_files, opening, safetensors
 from gluonish._formats.stored import Contents, FormatError, Sparse, Stored
-
-_LOOKALIKES = {
-    b"version https://git-lfs": "it is a Git LFS pointer; run `git lfs pull` to fetch the real file",
-    b"<": "it is a web page, probably the error page of a failed download",
-    b"{": "it is JSON; a model's arrays are in the .params file beside its graph",
-    b"\x80": "it is a pickle, and those are never loaded",
-}
-
-
-class _MissingFileError(MXNetValueError, FileNotFoundError):
-    """There is no such file; MXNet raises one or another of the first two bases for that."""
 
 
 def load(path: PathLike, kind: type[Array]) -> Any:
     """The array of a ``.npy`` file, or the list or dict of any other, on the CPU."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return load_from(file, os.fspath(path), kind)
-    except (FileNotFoundError, IsADirectoryError) as error:
-        raise _MissingFileError(f"cannot load {os.fspath(path)}: {error.strerror}.") from None
+    with opening.reading(path) as file:
+        return _arrays_in(file, kind)
 
 
 def load_from(file: BinaryIO, name: str, kind: type[Array]) -> Any:
     """Likewise from an open file, which errors call ``name``."""
+    with opening.named(name):
+        return _arrays_in(file, kind)
+
+
+def _arrays_in(file: BinaryIO, kind: type[Array]) -> Any:
+    contents = array_files.read(file)
     try:
-        contents = _read(file)
-    except FormatError as error:
-        raise MXNetValueError(f"cannot load {name}: {error}.") from None
-    if isinstance(contents, dict):
-        return {key: _restored(stored, kind) for key, stored in contents.items()}
-    if isinstance(contents, list):
-        return [_restored(stored, kind) for stored in contents]
-    return _restored(contents, kind)
-
-
-def _read(file: BinaryIO) -> Contents | Stored:
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    start = file.read(64)
-    file.seek(0)
-    if start.startswith(array_list.MAGIC):
-        return array_list.read(file)
-    if start.startswith(numpy_files.NPZ_MAGIC):
-        return numpy_files.read_npz(file)
-    if start.startswith(numpy_files.NPY_MAGIC):
-        return numpy_files.read_npy(file, size)
-    text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
-    for beginning, reason in _LOOKALIKES.items():
-        if text.startswith(beginning):
-            raise FormatError(reason)
-    raise FormatError("it is not a .params, .npz or .npy file" if start else "it is empty")
+        if isinstance(contents, dict):
+            return {key: _restored(stored, kind) for key, stored in contents.items()}
+        if isinstance(contents, list):
+            return [_restored(stored, kind) for stored in contents]
+        return _restored(contents, kind)
+    except MXNetError as error:
+        raise FormatError(str(error).rstrip(".")) from None
 
 
 def _restored(stored: Stored, kind: type[Array]) -> Any:
@@ -115,6 +87,27 @@ def save_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
     contents = _named(arrays)
     with atomic_write(path) as file:
         numpy_files.write_npz(file, contents)
+
+
+def save_safetensors(path: PathLike, arrays: Mapping[str, Any]) -> None:
+    """Write named arrays as a ``.safetensors`` file. It has no sparse ones, so those are filled."""
+    if safetensors.METADATA in arrays:
+        raise MXNetValueError(f"a .safetensors file cannot hold the name {safetensors.METADATA}.")
+    dense: Any = {
+        key: x.dense() if isinstance(x, Sparse) else x for key, x in _named(arrays).items()
+    }
+    with atomic_write(path) as file:
+        safetensors.write(file, dense)
+
+
+def save_parameters(path: PathLike, arrays: Mapping[str, Any]) -> None:
+    """Write a model's arrays as safetensors if the suffix says so, or else as both MXNets read."""
+    if Path(os.fsdecode(path)).suffix.lower() == ".safetensors":
+        save_safetensors(path, arrays)
+    elif any(array.ndim == 0 for array in arrays.values()):
+        save_npz(path, arrays)  # V2 records have no 0-d arrays
+    else:
+        save_list(path, arrays, np_shape=False)
 
 
 def save_npy(path: PathLike, array: Any) -> None:

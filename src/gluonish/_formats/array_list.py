@@ -13,63 +13,37 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from gluonish._core.array_type import BFLOAT16
-from gluonish._formats.stored import Contents, FormatError, Sparse, Stored
+from gluonish._formats.stored import (
+    DTYPES,
+    MAX_AXES,
+    Contents,
+    FormatError,
+    Reader,
+    Sparse,
+    Stored,
+    check_shape,
+    raw_bytes,
+)
 
 MAGIC = struct.pack("<Q", 0x112)
 # V0 has no tag, V2 adds sparse arrays, and V3 lets arrays be 0-d or empty.
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _STORAGE_TYPES = ("default", "row_sparse", "csr")
-DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905
 _CPU = (1, 0)
-_MAX_AXES = 32
 
 
-class _Reader:
-    """A file whose length is checked before anything is allocated."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file: Any = file
-        self._left = file.seek(0, io.SEEK_END)
-        file.seek(0)
-
-    def _claim(self, size: int) -> None:
-        if size > self._left:
-            raise FormatError(
-                f"it is cut short or damaged: {size} more bytes are needed, and {self._left} are left"
-            )
-        self._left -= size
-
-    def bytes(self, size: int) -> Any:
-        self._claim(size)
-        return self._file.read(size)
-
-    def numbers(self, layout: str) -> tuple[int, ...]:
-        return struct.unpack(f"<{layout}", self.bytes(struct.calcsize(f"<{layout}")))
-
-    def number(self, layout: str) -> int:
-        return self.numbers(layout)[0]
-
+class _Reader(Reader):
     def shape(self, ndim: int | None = None, layout: str = "q") -> tuple[int, ...]:
         ndim = self.number("i") if ndim is None else ndim
-        if not 0 <= ndim <= _MAX_AXES:
+        if not 0 <= ndim <= MAX_AXES:
             raise FormatError(f"it is damaged: an array claims {ndim} axes")
-        shape = self.numbers(f"{ndim}{layout}")
-        if min(shape, default=0) < 0 or math.prod(max(size, 1) for size in shape) >= 2**59:
-            raise FormatError(f"it is damaged: an array claims the shape {shape}")
-        return shape
+        return check_shape(self.numbers(f"{ndim}{layout}"))
 
     def choice(self, what: str, choices: Sequence[Any]) -> Any:
         code = self.number("i")
         if not 0 <= code < len(choices):
             raise FormatError(f"it is damaged: {code} stands for no {what}")
         return choices[code]
-
-    def array(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-        self._claim(math.prod(shape) * dtype.itemsize)
-        data = np.empty(shape, dtype)
-        self._file.readinto(data.reshape(-1).view(np.uint8))
-        return data
 
 
 def read(file: BinaryIO) -> Contents:
@@ -142,4 +116,4 @@ def _write_record(file: BinaryIO, array: np.ndarray | Sparse, np_shape: bool) ->
     for part in parts:
         file.write(struct.pack("<i", DTYPES.index(part.dtype)) + _packed(part.shape))
     for part in (data, *parts):
-        file.write(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        file.write(raw_bytes(part))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import math
+import struct
 import tokenize
+import warnings
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -13,65 +15,110 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 
 from gluonish._core.array_type import BFLOAT16
-from gluonish._formats.stored import FormatError, Sparse, Stored
+from gluonish._formats.stored import (
+    DTYPES,
+    FormatError,
+    Sparse,
+    Stored,
+    check_shape,
+    raw_bytes,
+    size_of,
+)
 
-NPY_MAGIC = b"\x93NUMPY"
-NPZ_MAGIC = b"PK"
 # An archive may unpack to 100 times its size, or to 1 GiB if that is more.
 _MAX_RATIO, _ALWAYS_ALLOWED = 100, 1 << 30
-_CHUNK = 1 << 24
+_HEADER_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    SyntaxError,
+    tokenize.TokenError,
+    RecursionError,
+    MemoryError,
+)
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
+_MAX_HEADER = 1 << 14
+_CHUNK = 1 << 18  # zipfile copies what it reads, and this much stays in the cache
 
 
 def read_npy(file: IO[bytes], size: int) -> np.ndarray:
     """The array in the ``size`` bytes of a ``.npy`` file."""
+    start = io.BytesIO(file.read(_MAX_HEADER))
+    shape, fortran_order, dtype = _read_header(start)
+    if (needed := math.prod(shape) * dtype.itemsize) > size - start.tell():
+        raise FormatError(f"it is cut short or damaged: an array claims the shape {shape}")
+    data = np.empty(math.prod(shape), dtype)
+    raw = raw_bytes(data)
+    filled = start.readinto(raw)
+    while filled < needed:
+        if not (got := file.readinto(raw[filled : filled + _CHUNK])):  # type: ignore[attr-defined]
+            raise FormatError("it is cut short: an array's data ends early")
+        filled += got
+    if not dtype.isnative:
+        data = data.byteswap(inplace=True).view(dtype.newbyteorder())
+    return data.reshape(shape, order="F" if fortran_order else "C")
+
+
+def _read_header(start: io.BytesIO) -> tuple[tuple[int, ...], bool, np.dtype]:
     headers = np.lib.format
     try:
-        major, _ = headers.read_magic(file)
+        major, _ = headers.read_magic(start)
         read_header = headers.read_array_header_1_0 if major == 1 else headers.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(file)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+        with warnings.catch_warnings(action="ignore"):  # of headers that Python 2 wrote
+            shape, fortran_order, dtype = read_header(start)
+    except _HEADER_ERRORS:
         raise FormatError("it is cut short or damaged: an array's header cannot be read") from None
     if dtype == np.dtype("V2"):
         dtype = BFLOAT16  # which NumPy saves without its name
-    elif dtype.kind not in "biuf":
-        raise FormatError(f"it holds data of dtype {dtype}, and only numbers are loaded")
-    too_large = math.prod(max(n, 1) for n in shape) >= 2**59 or len(shape) > 32
-    if (
-        too_large
-        or min(shape, default=0) < 0
-        or math.prod(shape) * dtype.itemsize > size - file.tell()
-    ):
-        raise FormatError(f"it is cut short or damaged: an array claims the shape {shape}")
-    data = np.empty(math.prod(shape), dtype)
-    raw = data.view(np.uint8)
-    for start in range(0, raw.size, _CHUNK):
-        chunk = raw[start : start + _CHUNK]
-        if file.readinto(chunk) != chunk.size:  # type: ignore[attr-defined]
-            raise FormatError("it is cut short: an array's data ends early")
-    data = data.reshape(shape, order="F" if fortran_order else "C")
-    return data if dtype.isnative else data.astype(dtype.newbyteorder())
+    elif dtype.kind not in "biuf" or dtype.newbyteorder("<") not in DTYPES:
+        raise FormatError(f"it holds data of dtype {dtype}, and only numbers to 64 bits are loaded")
+    return check_shape(shape), fortran_order, dtype
 
 
 def read_npz(file: BinaryIO) -> dict[str, Stored]:
     """The arrays of an ``.npz`` file, by name."""
-    limit = max(_ALWAYS_ALLOWED, _MAX_RATIO * file.seek(0, io.SEEK_END))
     members: dict[str, Any] = {}
+    size = size_of(file)
     try:
         with zipfile.ZipFile(file) as archive:
-            if (total := sum(info.file_size for info in archive.infolist())) > limit:
-                raise FormatError(f"it would unpack to {total} bytes, and the limit is {limit}")
-            for info in archive.infolist():
-                if not info.filename.endswith(".npy"):
-                    raise FormatError(
-                        f"it is a zip archive with {info.filename!r}, not an .npz file"
-                    )
+            for info in _checked_members(archive, size):
                 with archive.open(info) as member:
                     name = info.filename.removesuffix(".npy")
                     members[name] = _storage_type(name, member) or read_npy(member, info.file_size)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except _ZIP_ERRORS as error:
         raise FormatError(f"it is a cut or damaged zip archive ({error})") from None
     for name in [key.removesuffix("/format") for key, x in members.items() if isinstance(x, str)]:
         members[name] = _gather_sparse(name, members)
+    return members
+
+
+def _checked_members(archive: zipfile.ZipFile, size: int) -> list[zipfile.ZipInfo]:
+    # An archive that was unpacked and zipped again has folders, and macOS adds its own.
+    members = [
+        info
+        for info in archive.infolist()
+        if not (info.filename.endswith("/") or info.filename.startswith("__MACOSX/"))
+    ]
+    limit = max(_ALWAYS_ALLOWED, _MAX_RATIO * size)
+    if (total := sum(info.file_size for info in members)) > limit:
+        raise FormatError(f"it would unpack to {total} bytes, and the limit is {limit}")
+    if sum(info.compress_size for info in members) > size:
+        raise FormatError("it is a cut or damaged zip archive (its members overlap)")
+    for info in members:
+        if not info.filename.endswith(".npy"):
+            raise FormatError(f"it is a zip archive with {info.filename[:80]!r}, not an .npz file")
+        # zipfile puts no bound on how far the other methods expand one piece.
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise FormatError("it is compressed by another method than deflate, which NumPy uses")
     return members
 
 
@@ -91,12 +138,17 @@ def _gather_sparse(name: str, members: dict[str, Any]) -> Sparse:
         shape, *parts = (members.pop(f"{name}/{field}") for field in fields)
     except KeyError as error:
         raise FormatError(f"a sparse array lacks its part {error}") from None
-    return Sparse(stype, tuple(shape.astype(np.int64).ravel().tolist()), *parts).checked()
+    if not all(isinstance(part, np.ndarray) for part in (shape, *parts)):
+        raise FormatError("it is damaged: a sparse array has another among its parts")
+    return Sparse(stype, tuple(shape.ravel().tolist()), *parts).checked()
 
 
 def write_npy(file: IO[bytes], array: np.ndarray) -> None:
     """Write one array as a ``.npy`` file."""
-    np.lib.format.write_array(file, np.asarray(array, order="C"), allow_pickle=False)
+    descr = "|V2" if array.dtype == BFLOAT16 else array.dtype.str
+    header = {"descr": descr, "fortran_order": False, "shape": array.shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    file.write(raw_bytes(array))
 
 
 def write_npz(file: BinaryIO, arrays: Mapping[str, Stored]) -> None:

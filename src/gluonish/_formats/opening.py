@@ -29,7 +29,7 @@ _TEXT = rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*"  # after any BOM, in any UT
 # The first that fits counts: the length that opens a safetensors file can look like anything.
 _SIGNATURES = (
     _Signature(ARRAY_LIST, rb"\x12\x01\0\0\0\0\0\0(?!\{)", _ARRAYS),
-    _Signature(SAFETENSORS, rb".{4}\0\0\0\0\{", _ARRAYS),
+    _Signature(SAFETENSORS, rb'.{6}\0\0\{["}\s]', _ARRAYS),
     _Signature(NPZ, rb"PK", _ARRAYS),
     _Signature(NPY, rb"\x93NUMPY", _ARRAYS),
     _Signature(

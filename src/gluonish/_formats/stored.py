@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 import io
-from typing import IO, NamedTuple
+import math
+import struct
+from collections.abc import Sequence
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+
+from gluonish._core.array_type import BFLOAT16
+
+# In the order of MXNet's numbers for them.
+DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905
+MAX_AXES = 32
 
 
 class FormatError(Exception):
@@ -19,6 +28,60 @@ def size_of(file: IO[bytes]) -> int:
     return size
 
 
+def check_shape(sizes: Sequence[Any]) -> tuple[int, ...]:
+    """A shape that a file claims, if an array can have it."""
+    if len(sizes) > MAX_AXES:
+        raise FormatError(f"it is damaged: an array claims {len(sizes)} axes")
+    if not all(type(size) is int for size in sizes):
+        raise FormatError("it is damaged: an array's sizes are not all integers")
+    if min(sizes, default=0) < 0 or math.prod(max(size, 1) for size in sizes) >= 2**59:
+        raise FormatError(f"it is damaged: an array claims the shape {str(tuple(sizes))[:200]}")
+    return tuple(sizes)
+
+
+def raw_bytes(array: np.ndarray) -> memoryview:
+    """An array's elements in C order: its own memory, if they lie so."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+class Reader:
+    """A little-endian file whose length is checked before anything is allocated."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file: Any = file
+        self._left = size_of(file)
+
+    def _claim(self, size: int) -> None:
+        if size > self._left:
+            raise FormatError(
+                f"it is cut short or damaged: {size} more bytes are needed, and {self._left} are left"
+            )
+        self._left -= size
+
+    def bytes(self, size: int) -> Any:
+        self._claim(size)
+        data = self._file.read(size)
+        _check_whole(len(data), size)
+        return data
+
+    def numbers(self, layout: str) -> tuple[int, ...]:
+        return struct.unpack(f"<{layout}", self.bytes(struct.calcsize(f"<{layout}")))
+
+    def number(self, layout: str) -> int:
+        return self.numbers(layout)[0]
+
+    def array(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        self._claim(math.prod(check_shape(shape)) * dtype.itemsize)
+        data = np.empty(shape, dtype)
+        _check_whole(self._file.readinto(raw_bytes(data)), data.nbytes)
+        return data
+
+
+def _check_whole(got: int, size: int) -> None:
+    if got != size:  # as when another program truncates the file meanwhile
+        raise FormatError("it is cut short: its data ends early")
+
+
 class Sparse(NamedTuple):
     """A ``"csr"`` or ``"row_sparse"`` array; only the first has ``indptr``."""
 
@@ -30,7 +93,7 @@ class Sparse(NamedTuple):
 
     def checked(self) -> Sparse:
         """Itself, if its parts fit together."""
-        shape, indices, indptr = self.shape, self.indices, self.indptr
+        shape, indices, indptr = check_shape(self.shape), self.indices, self.indptr
         if indptr is None:
             fits = bool(shape) and self.data.shape == (indices.size, *shape[1:])
         else:
@@ -42,10 +105,26 @@ class Sparse(NamedTuple):
                 and (indptr[0], indptr[-1]) == (0, indices.size)
                 and bool((indptr[1:] >= indptr[:-1]).all())
             )
-        fits = fits and indices.ndim == 1 and indices.dtype.kind in "iu" and min(shape) >= 0
+        fits = fits and indices.ndim == 1 and indices.dtype.kind in "iu"
+        fits = fits and (indptr is not None or bool((indices[1:] > indices[:-1]).all()))
         if not fits or ((indices < 0) | (indices >= shape[0 if indptr is None else 1])).any():
             raise FormatError(f"the parts of a {self.stype} array of shape {shape} do not fit")
         return self
+
+    def dense(self) -> np.ndarray:
+        """All its elements. The zeros take no memory until they are touched."""
+        try:
+            data = np.zeros(self.shape, self.data.dtype)
+        except MemoryError:
+            raise FormatError(
+                f"a sparse array of shape {self.shape} is too large to fill"
+            ) from None
+        if self.indptr is None:
+            data[self.indices] = self.data
+        else:
+            rows = np.repeat(np.arange(len(data)), np.diff(self.indptr.astype(np.int64)))
+            data[rows, self.indices] = self.data
+        return data
 
 
 # None is MXNet's null array.

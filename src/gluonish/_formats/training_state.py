@@ -13,11 +13,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from gluonish._formats.numpy_files import NPZ_MAGIC, read_npz, write_npz
+from gluonish._formats import opening, pickles
+from gluonish._formats.numpy_files import read_npz, write_npz
 from gluonish._formats.stored import FormatError
 
 FORMAT, VERSION = "gluonish training state", 1
-_PICKLE_MAGIC = b"\x80"
+_PICKLED_KINDS = ("trainer states", "updater states")  # what MXNet had
 
 
 def write(file: BinaryIO, kind: str, contents: Any, arrays: Sequence[np.ndarray]) -> None:
@@ -28,15 +29,10 @@ def write(file: BinaryIO, kind: str, contents: Any, arrays: Sequence[np.ndarray]
 
 
 def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
-    """The JSON data of a file of this kind, and its arrays by name."""
-    start = file.read(2)
-    if start.startswith(_PICKLE_MAGIC):
-        raise FormatError(
-            "it is a pickle, as MXNet wrote them, and loading one would run code from it; "
-            "load the parameters alone and let the optimizer start afresh"
-        )
-    if start != NPZ_MAGIC:
-        raise FormatError("gluonish did not write it" if start else "it is empty")
+    """The JSON data of a file of this kind, and its arrays by name; or MXNet's ``Pickle`` of it."""
+    formats = (opening.NPZ, opening.PICKLE) if kind in _PICKLED_KINDS else (opening.NPZ,)
+    if opening.identify(file, formats, "gluonish did not write it") == opening.PICKLE:
+        return pickles.read(file), {}
     members = read_npz(file)
     text = members.pop("manifest", None)
     try:

@@ -18,8 +18,6 @@ from gluonish.gluon.parameter import Devices, Parameter, _device_list
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block
 
-_MAX_LISTED = 12
-
 
 def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool) -> None:
     """Write parameters under their paths; a shared one under its last alone if ``deduplicate``."""
@@ -33,10 +31,7 @@ def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool)
         except MXNetError as error:
             error._where = f"cannot save {name}"
             raise
-    if any(array.ndim == 0 for array in arrays.values()):
-        saving.save_npz(path, arrays)  # V2 records, which both MXNets read, have no 0-d arrays
-    else:
-        saving.save_list(path, arrays, np_shape=False)
+    saving.save_parameters(path, arrays)
 
 
 def load(
@@ -92,6 +87,4 @@ def _as_array(data: Any) -> Any:
 
 
 def _listing(title: str, items: list[str]) -> str:
-    if len(items) > _MAX_LISTED:
-        items = [*items[:_MAX_LISTED], f"and {len(items) - _MAX_LISTED} more"]
     return "\n    ".join([f"\n  {title}:", *items])

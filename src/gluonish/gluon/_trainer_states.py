@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import jax
+
 from gluonish._core.array_type import as_dtype
 from gluonish._core.errors import MXNetValueError
+from gluonish._formats.pickles import Pickle
+from gluonish.optimizer import _mxnet_states
+from gluonish.optimizer._builtin import Start
 from gluonish.optimizer._optax import OptaxOptimizer
 from gluonish.optimizer._snapshot import Restorer, Saver
 
@@ -35,9 +40,15 @@ def _is_keyed_by_path(trainer: Trainer) -> bool:
     return trainer._has_keys and not trainer._optimizer._legacy
 
 
-def prepare(trainer: Trainer, saved: dict[str, Any], restorer: Restorer) -> None:
-    """Check what ``capture`` gave against ``trainer``, and leave the changes to ``restorer``."""
+def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
+    """Check what ``capture`` or MXNet gave against ``trainer``, and leave the changes to ``restorer``."""
     updater, scaler = trainer._updaters[0], trainer._amp_loss_scaler
+    if isinstance(saved, Pickle):
+        states = _mxnet_states.prepare(trainer._optimizer, saved, restorer)
+        _check_pickled(trainer, states)
+        restorer.set(updater, states=states)
+        restorer.set(trainer, _updaters=[updater], _roster=None)
+        return
     updater._prepare(saved, restorer)
     _check_parameters(trainer, saved["parameters"], saved["by_path"] and _is_keyed_by_path(trainer))
     if isinstance(trainer._optimizer, OptaxOptimizer):
@@ -73,6 +84,24 @@ def _check_parameters(trainer: Trainer, saved: list[dict[str, Any]], by_name: bo
                 expected=f"{name} as {dtype} {parameter.shape}",
                 got=f"{entry['name']} as {entry['dtype']} {shape}",
             )
+
+
+def _check_pickled(trainer: Trainer, states: dict[Any, Any]) -> None:
+    """MXNet saved no word of the parameters, so the states' numbers and shapes must tell."""
+    problem, parameters = "these are the states of another model.", trainer._params
+    optimizer: Any = trainer._optimizer
+    for index, state in states.items():
+        if index not in range(len(parameters)):
+            got = f"the state of parameter {index!r}"
+            raise MXNetValueError(problem, expected=f"{len(parameters)} parameter(s)", got=got)
+        if not _mxnet_states.has_known_states(optimizer):
+            continue
+        parameter = parameters[index]
+        for array in jax.tree.leaves(state):
+            per_row = array.shape[1:] == (1,) and optimizer._state() is Start.ZERO_PER_ROW
+            if not parameter._admits((array.shape[0], -1) if per_row else array.shape):
+                expected = f"{trainer._names[index]} of shape {parameter.shape}"
+                raise MXNetValueError(problem, expected=expected, got=array.shape)
 
 
 def _census(names: list[str], others: list[str]) -> str:

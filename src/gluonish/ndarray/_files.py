@@ -19,7 +19,7 @@ def save(fname: PathLike, data: Any) -> None:
 
 
 def load(fname: PathLike) -> Any:
-    """The arrays in a binary, ``.npz`` or ``.npy`` file: a dict if they have names, else a list."""
+    """The arrays in a file of any format: a dict if they have names, else a list."""
     return _listed(saving.load(fname, NDArray))
 
 

@@ -34,7 +34,7 @@ def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
 
 
 def load(file: PathLike) -> Any:
-    """The arrays in a binary, ``.npz`` or ``.npy`` file: a dict if they have names.
+    """The arrays in a file of any format: a dict if they have names.
 
     Unnamed ones come as a list, except that 2.0 gives a single array bare.
     """

@@ -29,6 +29,7 @@ from gluonish._core.device import CPU
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
 from gluonish._core.files import PathLike, atomic_write
 from gluonish._formats import training_state
+from gluonish._formats.pickles import Pickle
 from gluonish._formats.stored import FormatError
 
 _SCHEDULERS = {name: getattr(lr_scheduler, name) for name in lr_scheduler.__all__}
@@ -222,15 +223,23 @@ def reading(source: PathLike | io.BytesIO, kind: str) -> Iterator[tuple[Any, Res
     """A file's contents and their ``Restorer``. Errors in the ``with`` block name the file."""
     in_memory = isinstance(source, io.BytesIO)
     name = "these states" if in_memory else repr(os.fspath(source))  # type: ignore[arg-type]
-    where = f"cannot load {name}, so nothing has changed"
+    where, part = f"cannot load {name}, so nothing has changed", "its manifest"
     try:
         with source if in_memory else Path(source).expanduser().open("rb") as file:  # type: ignore[arg-type, union-attr]
             contents, arrays = training_state.read(file, kind)
+        part = "its pickle" if isinstance(contents, Pickle) else part
         yield contents, Restorer(arrays)
     except MXNetError as error:
         error._where = where
         raise
     except FormatError as error:
         raise MXNetValueError(f"{where}: {error}.") from None
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise MXNetValueError(f"{where}: its manifest is damaged ({error!r}).") from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
+        raise MXNetValueError(f"{where}: {part} is damaged ({error!r}).") from error

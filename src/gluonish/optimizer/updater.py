@@ -10,7 +10,8 @@ from gluonish._core import nests
 from gluonish._core.device import Device
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.state import scope
-from gluonish.optimizer import _snapshot
+from gluonish._formats.pickles import Pickle
+from gluonish.optimizer import _mxnet_states, _snapshot
 from gluonish.optimizer._protocol import BoundUpdate, as_lists
 from gluonish.optimizer.optimizer import Index, Optimizer
 
@@ -64,7 +65,7 @@ class Updater:
         return file.getvalue()
 
     def set_states(self, states: bytes) -> None:
-        """Take what ``get_states`` gave for the same kind of optimizer. No code is run from it."""
+        """Take what ``get_states`` gave, here or in MXNet. No code is run from it."""
         with _snapshot.reading(io.BytesIO(states), _KIND) as (saved, restorer):
             self._prepare(saved, restorer)
         restorer.commit()
@@ -78,9 +79,12 @@ class Updater:
             saved["attributes"] = saver.attributes(self.optimizer, self.optimizer._unsaved)
         return saved
 
-    def _prepare(self, saved: dict[str, Any], restorer: _snapshot.Restorer) -> None:
-        """Check what ``_capture`` gave, and leave the changes to ``restorer``."""
+    def _prepare(self, saved: dict[str, Any] | Pickle, restorer: _snapshot.Restorer) -> None:
+        """Check what ``_capture`` or MXNet gave, and leave the changes to ``restorer``."""
         optimizer = self.optimizer
+        if isinstance(saved, Pickle):
+            restorer.set(self, states=_mxnet_states.prepare(optimizer, saved, restorer))
+            return
         if saved["optimizer"] != optimizer._identity():
             raise MXNetValueError(
                 "these are the states of another optimizer.",
