@@ -80,7 +80,7 @@ def load(path: PathLike, net: Nets, trainer: Trainers = None, *, device: Devices
         extra = restorer.decode(saved["extra"])
         arrays = {name: restorer.decode(array) for name, array in saved["parameters"].items()}
         holder = Block()
-        holder.params.update(parameters)
+        holder._reg_params.update(parameters)
         _saved_parameters.load(
             holder, arrays, "the checkpoint", device, False, False, False, "current"
         )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from gluonish._core.errors import check_choice
 from gluonish._core.state import thread
 
 DIALECTS = ("1.9", "2.0")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class NpSemantics(NamedTuple):
@@ -51,6 +54,21 @@ def is_legacy() -> bool:
 def is_chosen() -> bool:
     """Whether the user picked the dialect, as opposed to getting the default."""
     return _chosen
+
+
+def legacy_order(*names: str) -> Callable[[F], F]:
+    """Make a method take its positional arguments in this order in the 1.9 dialect."""
+
+    def decorate(method: F) -> F:
+        @functools.wraps(method)
+        def reordered(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if is_legacy() and len(args) <= len(names):
+                return method(self, **dict(zip(names, args, strict=False)), **kwargs)
+            return method(self, *args, **kwargs)
+
+        return cast("F", reordered)
+
+    return decorate
 
 
 def np_semantics() -> NpSemantics:

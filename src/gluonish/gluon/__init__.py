@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish.gluon import nn
-from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.block import Block, HybridBlock, ParameterDict
 from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter
 from gluonish.gluon.trainer import Trainer
 
@@ -14,6 +14,7 @@ __all__ = [
     "DeferredInitializationError",
     "HybridBlock",
     "Parameter",
+    "ParameterDict",
     "Trainer",
     "nn",
 ]

@@ -13,10 +13,14 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish._arrays import saving
+from gluonish._compat.gluon1 import formats, names
+from gluonish._compat.gluon1.builtin_forwards import HasHybridForward
+from gluonish._compat.gluon1.parameter_dict import ParameterDict as ParameterDict
 from gluonish._core import nests
 from gluonish._core.array import default_kind
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.device import either
+from gluonish._core.dialect import is_legacy, legacy_order
 from gluonish._core.errors import (
     MXNetError,
     MXNetTypeError,
@@ -39,6 +43,8 @@ from gluonish.gluon.parameter import (
 )
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
+
+_flatten, _regroup = formats.flatten, formats.regroup  # libraries import these
 
 
 class HookHandle:
@@ -66,7 +72,7 @@ class HookHandle:
 _hook_keys = itertools.count()
 
 
-class Block:
+class Block(names.Named):
     """The base of layers and models.
 
     Blocks and parameters that are assigned to attributes become its children. A subclass computes
@@ -80,13 +86,16 @@ class Block:
 
             def forward(self, x):
                 return self.output(self.hidden(x))
+
+    ``prefix`` and ``params`` are Gluon 1.x's; see ``docs/gluon-1.md``.
     """
 
     # Only a HybridBlock changes these.
     _active = _recomputes = False
     _traces: TraceCache
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str | None = None, params: Any = None) -> None:
+        self._take_name(prefix, params)
         self._children: OrderedDict[str, Block] = OrderedDict()
         self._reg_params: dict[str, Parameter] = {}
         self._forward_hooks: dict[int, Any] = {}
@@ -112,13 +121,14 @@ class Block:
             self.register_child(value, name)
         elif isinstance(value, Parameter):
             self._reg_params[name] = value
+            self._note_parameter(name, old, value)
             _Edits.count += 1
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._children.pop(name, None)
-        self._reg_params.pop(name, None)
+        self._note_parameter(name, self._reg_params.pop(name, None), None)
         _Edits.count += 1
 
     def __repr__(self) -> str:
@@ -251,14 +261,20 @@ class Block:
         return self
 
     @property
-    def params(self) -> dict[str, Parameter]:
-        """This block's own parameters, without its children's."""
-        return self._reg_params
+    def params(self) -> Any:
+        """This block's own parameters, without its children's; in 1.9 a ``ParameterDict``."""
+        return self._own_params()
 
-    def collect_params(self, select: str | None = None) -> dict[str, Parameter]:
-        """All parameters here and below, by path, or those whose path begins with a regex match."""
+    def collect_params(self, select: str | None = None) -> Any:
+        """All parameters here and below, by path, or those whose path begins with a regex match.
+
+        In 1.9 the result is a ``ParameterDict``, and flat names stand in for the paths.
+        """
         self._warn_of_hidden_blocks()
+        if is_legacy():
+            return names.collect_by_name(self, select)
         parameters = self._collect_params_with_prefix()
+        parameters |= names.collect_pathless(self, parameters)
         if select is None:
             return parameters
         return {path: found for path, found in parameters.items() if re.match(select, path)}
@@ -272,11 +288,12 @@ class Block:
 
     def _for_each_param(self, action: Callable[[Parameter], None]) -> None:
         """Act once on each parameter here and below. An error names the parameter's path."""
-        for parameter, path in {p: path for path, p in self.collect_params().items()}.items():
+        for parameter, key in {p: key for key, p in self.collect_params().items()}.items():
             try:
                 action(parameter)
             except MXNetError as error:
-                error._where = f"{type(self).__name__}.{path}"
+                paths = {p: path for path, p in self._collect_params_with_prefix().items()}
+                error._where = f"{type(self).__name__}.{paths.get(parameter, key)}"
                 raise
 
     def _warn_of_hidden_blocks(self) -> None:
@@ -347,7 +364,7 @@ class Block:
         """
         saved = saving.load(filename, default_kind())
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(self, saved, str(filename), *options)
+        _saved_parameters.load(*names.as_saved(self, saved), str(filename), *options)
 
     def load_dict(
         self,
@@ -362,7 +379,7 @@ class Block:
     ) -> None:
         """Like ``load_parameters``, from a dict of our arrays or NumPy's, by path."""
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(self, param_dict, "the dict", *options)
+        _saved_parameters.load(*names.as_saved(self, param_dict), "the dict", *options)
 
     def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
         """Rewrite saved arrays under ``prefix`` that another version of this block laid out."""
@@ -432,18 +449,22 @@ def _holds_other_blocks(value: Any, known: set[int]) -> bool:
     return isinstance(value, list | tuple) and any(_holds_other_blocks(x, known) for x in value)
 
 
-class HybridBlock(Block):
+class HybridBlock(Block, formats.Formatted, HasHybridForward):
     """A block whose ``forward`` can be traced and compiled.
 
     After ``hybridize()``, ``forward`` runs once for each combination of input shapes, dtypes, plain
     arguments and autograd mode, on arrays that have shapes but no values. Later calls replay it.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, prefix: str | None = None, params: Any = None) -> None:
+        super().__init__(prefix, params)
         self._active = self._recomputes = False
         self._traces = TraceCache()
 
+    @legacy_order(
+        *("active", "backend", "clear", "static_alloc", "static_shape", "inline_limit"),
+        *("forward_bulk_size", "backward_bulk_size"),
+    )
     def hybridize(  # type: ignore[override]
         self,
         active: bool = True,
@@ -453,13 +474,24 @@ class HybridBlock(Block):
         inline_limit: int = 2,
         forward_bulk_size: int | None = None,
         backward_bulk_size: int | None = None,
+        *,
+        backend: str | None = None,
+        clear: bool = True,
     ) -> None:
         """Trace and compile this block from now on, or stop doing so.
 
-        The other arguments tuned MXNet's executor. XLA always plans memory and shapes statically.
+        ``clear=False`` keeps the traces made so far. The other arguments tuned MXNet's executor;
+        XLA always plans memory and shapes statically.
         """
+        if isinstance(backend, str):
+            raise UnsupportedError(
+                "MXNet's graph backends are not supported.",
+                got=repr(backend),
+                fix="leave backend out, since XLA optimizes every graph",
+            )
         self._active = active
-        self._clear_cached_op()
+        if clear:
+            self._clear_cached_op()
         super().hybridize(active)
 
     def checkpoint_activations(self, active: bool = True) -> Self:

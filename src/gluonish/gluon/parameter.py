@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gluonish import initializer
 from gluonish import ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, zeros_now
+from gluonish._compat.gluon1.fields import Derived
 from gluonish._core.array import Array, adopt, default_kind
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
 from gluonish._core.device import CPU, Device, current_device, either, physical, resolve
-from gluonish._core.dialect import np_semantics
+from gluonish._core.dialect import is_legacy, np_semantics
 from gluonish._core.errors import (
     MXNetAssertionError,
     MXNetError,
@@ -25,7 +27,10 @@ from gluonish._core.errors import (
 )
 from gluonish._core.state import scope, untraced
 
-__all__ = ["Constant", "DeferredInitializationError", "Parameter"]
+if TYPE_CHECKING:
+    from gluonish._compat.gluon1.parameter_dict import ParameterDict
+
+__all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]
 
 Devices = Device | Sequence[Device] | None
 _STORAGE_TYPES = ("default", "row_sparse", "csr")
@@ -74,6 +79,16 @@ def _device_list(devices: Devices) -> list[Device]:
     return result
 
 
+def _device_map(devices: list[Device]) -> list[list[int | None]]:
+    """Each device's position in ``devices``, by the parity of its type and then by its number."""
+    table: list[list[int | None]] = [[], []]
+    for position, device in enumerate(devices):
+        row = table[device.device_typeid % 2]
+        row += [None] * (device.device_id + 1 - len(row))
+        row[device.device_id] = position
+    return table
+
+
 class Parameter:
     """An array that a block learns, with a copy and a gradient on each of its devices.
 
@@ -88,6 +103,13 @@ class Parameter:
         differentiable: if False, ``grad_req`` is always ``"null"``.
         stype, grad_stype: how the array and its gradient are stored.
     """
+
+    # What Gluon 1.x code knows a parameter by, or reads from it.
+    _flat_name = ""
+    _claims_name = False  # whether another parameter of that name is a mistake
+    _var: Any = None
+    _trainer: Any = None
+    _ctx_map = Derived(lambda self: self._ctx_list and _device_map(self._ctx_list))
 
     def __init__(
         self,
@@ -122,10 +144,14 @@ class Parameter:
         self.grad_req = grad_req
 
     def __repr__(self) -> str:
-        return f"Parameter (shape={self.shape}, dtype={self.dtype})"
+        return self._shown_as("Parameter")
+
+    def _shown_as(self, kind: str) -> str:
+        title = f"{kind} {self.name}" if is_legacy() else kind
+        return f"{title} (shape={self.shape}, dtype={self.dtype})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _claims_name=False)  # a copy may join its original in a network
         if self._data is not None:
             self._ctx_list = [array.device for array in self._data]
         for array, grad in zip(self._data or (), self._grad or (), strict=False):
@@ -133,8 +159,12 @@ class Parameter:
 
     @property
     def name(self) -> str:
-        """The label that it was given."""
+        """The label that it was given; in 1.9, after its block's prefix."""
         return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = self._flat_name = name
 
     @property
     def dtype(self) -> Any:
@@ -283,8 +313,12 @@ class Parameter:
             self._finish_deferred_init()
         return self._data
 
-    def _check_and_get(self, arrays: list[Any], device: Device | None) -> Any:
-        """The one of ``arrays`` that is on ``device``."""
+    def _check_and_get(self, arrays: list[Any] | None, device: Any) -> Any:
+        """The one of ``arrays`` that is on ``device``, or all of them if that is ``list``."""
+        if arrays is None:
+            raise self._unavailable()
+        if device is list:
+            return arrays
         if len(arrays) == 1 and (device is None or device is self._ctx_list[0]):
             return arrays[0]
         device = device or current_device()
@@ -430,14 +464,31 @@ class Parameter:
 
 
 class Constant(Parameter):
-    """A parameter that keeps a given value: it is saved and moved, but never learnt."""
+    """A parameter that keeps a given value: it is saved and moved, but never learnt.
 
-    def __init__(self, value: Any) -> None:
+    It is made as ``Constant(value)``, or as in 1.x, ``Constant(name, value)``.
+    """
+
+    def __init__(self, *args: Any, name: str = "const", value: Any = None) -> None:
+        if args and isinstance(args[0], str):
+            name, args = args[0], args[1:]
+        if len(args) + (value is not None) != 1:
+            raise MXNetTypeError("a Constant takes one value, after its name if it has one.")
+        value = args[0] if args else value
         if not isinstance(value, Array):
             value = adopt(np.array(value, np.float32), CPU)
         self.value = value
         init = initializer.Constant(value)
-        super().__init__("const", "null", value.shape, value.dtype, init=init, differentiable=False)
+        super().__init__(name, "null", value.shape, value.dtype, init=init, differentiable=False)
 
     def __repr__(self) -> str:
-        return f"Constant (shape={self.shape}, dtype={self.dtype})"
+        return self._shown_as("Constant")
+
+
+def __getattr__(name: str) -> Any:
+    """The names of 1.x, whose modules build on this one."""
+    if name == "ParameterDict":
+        return importlib.import_module("gluonish._compat.gluon1.parameter_dict").ParameterDict
+    if name == "tensor_types":
+        return importlib.import_module("gluonish.symbol").Symbol, nd.NDArray
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

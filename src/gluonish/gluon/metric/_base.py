@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as onp
 
@@ -18,7 +17,6 @@ from gluonish._core.registry import Op
 from gluonish._core.state import scope
 
 C = TypeVar("C", bound=type)
-F = TypeVar("F", bound=Callable[..., None])
 Names = Sequence[str] | None
 _FLOAT64 = onp.dtype("float64")
 
@@ -224,22 +222,6 @@ class PooledMetric(EvalMetric):
     def _sum_and_count(self, totals: Any) -> tuple[Any, int]:
         """A ``sum_metric`` and a ``num_inst`` whose quotient is the metric."""
         raise NotImplementedError
-
-
-def legacy_order(*names: str) -> Callable[[F], F]:
-    """Make a constructor take its positional arguments in this order in the 1.9 dialect."""
-
-    def decorate(init: F) -> F:
-        @functools.wraps(init)
-        def reordered(self: Any, *args: Any, **kwargs: Any) -> None:
-            if is_legacy() and len(args) <= len(names):
-                init(self, **dict(zip(names, args, strict=False)), **kwargs)
-            else:
-                init(self, *args, **kwargs)
-
-        return cast("F", reordered)
-
-    return decorate
 
 
 def averages_updates(average: str | None) -> bool:

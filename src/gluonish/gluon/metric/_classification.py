@@ -10,7 +10,7 @@ import numpy as onp
 
 from gluonish._core.array import adopt, invoke
 from gluonish._core.device import CPU
-from gluonish._core.dialect import is_legacy
+from gluonish._core.dialect import is_legacy, legacy_order
 from gluonish._core.errors import (
     MXNetAssertionError,
     MXNetIndexError,
@@ -27,7 +27,6 @@ from gluonish.gluon.metric._base import (
     as_dense,
     averages_updates,
     batches,
-    legacy_order,
     register,
 )
 from gluonish.numpy import concatenate

@@ -47,7 +47,8 @@ class MultiHeadAttention(HybridBlock):
 
         def projection(inputs: int) -> Dense:
             initializers = (weight_initializer, bias_initializer)
-            return Dense(units, None, use_bias, False, dtype, *initializers, inputs)
+            with self._own_scope(is_ours=True):
+                return Dense(units, None, use_bias, False, dtype, *initializers, inputs)
 
         with building(self):
             check_counts(units=units, num_heads=num_heads)

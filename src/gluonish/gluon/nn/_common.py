@@ -33,9 +33,9 @@ def check_counts(least: int = 1, **counts: Any) -> None:
             raise MXNetValueError(f"bad {name}.", expected=expected, got=repr(count))
 
 
-def deferred(name: str, shape: Shape, init: Any, **options: Any) -> Parameter:
-    """A parameter that may wait for the first batch to learn its shape."""
-    return Parameter(name, shape=shape, init=init, allow_deferred_init=True, **options)
+def deferred(layer: Block, name: str, shape: Shape, init: Any, **options: Any) -> Parameter:
+    """A parameter of ``layer`` that may wait for the first batch to learn its shape."""
+    return layer._new_parameter(name, shape=shape, init=init, allow_deferred_init=True, **options)
 
 
 def data_of(parameter: Parameter | None, device: Device) -> Any:

@@ -12,6 +12,7 @@ from gluonish import numpy_extension as npx
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError
 from gluonish.gluon.block import Block, HybridBlock
+from gluonish.name import NameManager
 
 
 class _Stack(Block):
@@ -33,7 +34,9 @@ class _Stack(Block):
         chosen = list(self._children.values())[key]
         if not isinstance(chosen, list):
             return chosen
-        part = self._emptied()
+        with NameManager():  # a slice uses up no generated name
+            part = self._emptied()
+        part._name_after(self)
         part.add(*chosen)
         return part
 
@@ -58,8 +61,8 @@ class HybridSequential(_Stack, HybridBlock):
 class _Branches(_Stack):
     """Blocks that run side by side."""
 
-    def __init__(self, axis: int = -1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
+        super().__init__(prefix, params)
         self.axis = axis
 
     def forward(self, x: Any) -> Any:  # type: ignore[override]
@@ -104,8 +107,8 @@ class _Named:
 class _Function(Block):
     """A function, or the name of one, as a block."""
 
-    def __init__(self, function: str | Callable[..., Any], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix)
         named = _Named(function) if isinstance(function, str) else None
         self._func: Any = named or function
         expected = "a function, or the name of one in np, npx or nd"
@@ -134,8 +137,8 @@ class HybridLambda(_Function, HybridBlock):
     A function in the style of 1.x, ``lambda F, x: F.tanh(x)``, gets ``nd`` first.
     """
 
-    def __init__(self, function: str | Callable[..., Any], **kwargs: Any) -> None:
-        super().__init__(function, **kwargs)
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(function, prefix)
         self._takes_namespace = not isinstance(function, str) and _takes_namespace(function)
 
     def forward(self, *args: Any) -> Any:

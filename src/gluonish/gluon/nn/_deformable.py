@@ -17,7 +17,7 @@ from gluonish.gluon.nn._windows import (
     sizes,
     weight_shape,
 )
-from gluonish.gluon.nn.activations import Activation
+from gluonish.gluon.nn.activations import activation_of
 from gluonish.ndarray.contrib import _layers as contrib
 
 
@@ -66,11 +66,11 @@ class _Deformable(HybridBlock):
 
             def pair(name: str, settings: dict[str, Any], weight_init: Any, bias_init: Any) -> Any:
                 weight = deferred(
-                    f"{name}_weight", weight_shape(settings, in_channels), weight_init
+                    self, f"{name}_weight", weight_shape(settings, in_channels), weight_init
                 )
                 if settings["no_bias"]:
                     return weight, None
-                return weight, deferred(f"{name}_bias", (settings["num_filter"],), bias_init)
+                return weight, deferred(self, f"{name}_bias", (settings["num_filter"],), bias_init)
 
             self.offset_weight, self.offset_bias = pair(
                 "offset", self._kwargs_offset, offset_weight_initializer, offset_bias_initializer
@@ -81,7 +81,7 @@ class _Deformable(HybridBlock):
                 weight_initializer,
                 bias_initializer,
             )
-            self.act = Activation(activation) if activation else None
+            self.act = activation_of(self, activation or None)
 
     def infer_shape(self, x: Any, *args: Any) -> None:
         settle_weight(self.offset_weight, self._kwargs_offset, x)
@@ -109,6 +109,7 @@ class DeformableConvolution(_Deformable):
     The offsets start at zero. ``num_deformable_group`` groups of input channels move independently.
     """
 
+    _hint = "deformable_conv"
     _op_name = "DeformableConvolution"
     _channels_per_tap = 2
 
@@ -123,6 +124,7 @@ class DeformableConvolution(_Deformable):
 class ModulatedDeformableConvolution(_Deformable):
     """A ``DeformableConvolution`` that also learns a factor from 0 to 2 for what each tap reads."""
 
+    _hint = "modulated_deformable_conv"
     _op_name = "ModulatedDeformableConvolution"
     _channels_per_tap = 3
 

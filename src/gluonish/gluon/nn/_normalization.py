@@ -28,7 +28,9 @@ class _Normalization(HybridBlock):
 
     def _vector(self, name: str, size: int, init: Any, learnt: bool, **options: Any) -> Parameter:
         with building(self):
-            return deferred(name, (size,), init, grad_req="write" if learnt else "null", **options)
+            return deferred(
+                self, name, (size,), init, grad_req="write" if learnt else "null", **options
+            )
 
     def _axis_of(self, x: Any) -> int:
         return check_axis(as_size(self._axis), x.ndim)

@@ -14,6 +14,7 @@ from gluonish.gluon.nn._windows import checked_layout, sizes
 class _Pooling(HybridBlock):
     """The base of pooling layers. ``_kwargs`` are the operator's arguments."""
 
+    _hint = "pool"
     _rank: ClassVar[int | None] = None  # the number of spatial axes; None leaves it to the window
 
     def __init__(

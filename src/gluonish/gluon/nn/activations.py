@@ -11,7 +11,6 @@ from gluonish._core.errors import MXNetAssertionError, check_choice
 from gluonish._ops.nn.activations import ACTIVATIONS, activation
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
-from gluonish.gluon.parameter import Parameter
 
 __all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "SiLU", "Swish"]
 
@@ -20,15 +19,26 @@ class Activation(HybridBlock):
     """Applies relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
 
     def __init__(self, activation: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
         with building(self):
             self._act_type = check_choice("activation", activation, ACTIVATIONS)
+        super().__init__(**kwargs)
+
+    def _alias(self) -> str:
+        return vars(self).get("_act_type", "activation")
 
     def forward(self, x: Any) -> Any:
         return invoke(activation, x, act_type=self._act_type)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._act_type})"
+
+
+def activation_of(layer: HybridBlock, activation: str | None) -> Activation | None:
+    """The block for a layer's ``activation`` argument."""
+    if activation is None:
+        return None
+    with layer._own_scope(is_ours=True):
+        return Activation(activation, prefix=f"{activation}_")
 
 
 class LeakyReLU(HybridBlock):
@@ -64,7 +74,7 @@ class PReLU(HybridBlock):
         super().__init__(**kwargs)
         with building(self):
             check_counts(in_channels=in_channels)
-            self.alpha = Parameter("alpha", shape=(in_channels,), init=alpha_initializer)
+            self.alpha = self._new_parameter("alpha", shape=(in_channels,), init=alpha_initializer)
 
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, self.alpha.data(x.device), "prelu")

@@ -32,7 +32,8 @@ from gluonish.gluon.nn._normalization import (
     SyncBatchNorm,
 )
 from gluonish.gluon.nn._normalization import _BatchNorm as _BatchNorm
-from gluonish.gluon.nn.activations import Activation
+from gluonish.gluon.nn.activations import Activation as Activation
+from gluonish.gluon.nn.activations import activation_of
 
 __all__ = [
     "BatchNorm",
@@ -81,11 +82,15 @@ class Dense(HybridBlock):
         self._units, self._in_units, self._flatten = units, in_units, flatten
         with building(self):
             check_counts(units=units)
-            self.weight = deferred("weight", (units, in_units), weight_initializer, dtype=dtype)
-            self.bias = (
-                deferred("bias", (units,), bias_initializer, dtype=dtype) if use_bias else None
+            self.weight = deferred(
+                self, "weight", (units, in_units), weight_initializer, dtype=dtype
             )
-            self.act = None if activation is None else Activation(activation)
+            self.bias = (
+                deferred(self, "bias", (units,), bias_initializer, dtype=dtype)
+                if use_bias
+                else None
+            )
+            self.act = activation_of(self, activation)
 
     def infer_shape(self, x: Any, *args: Any) -> None:
         self.weight.shape = (self._units, math.prod(x.shape[1:] if self._flatten else x.shape[-1:]))
@@ -154,6 +159,7 @@ class Embedding(HybridBlock):
         with building(self):
             check_counts(input_dim=input_dim, output_dim=output_dim)
             self.weight = deferred(
+                self,
                 "weight",
                 (input_dim, output_dim),
                 weight_initializer,

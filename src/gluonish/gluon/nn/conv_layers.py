@@ -39,7 +39,8 @@ from gluonish.gluon.nn._windows import (
     sizes,
     weight_shape,
 )
-from gluonish.gluon.nn.activations import Activation
+from gluonish.gluon.nn.activations import Activation as Activation
+from gluonish.gluon.nn.activations import activation_of
 
 __all__ = [
     "AvgPool1D",
@@ -74,6 +75,7 @@ _OPERATORS: dict[str, Any] = {"Convolution": nd.Convolution, "Deconvolution": nd
 class _Conv(HybridBlock):
     """The base of convolutions. ``_kwargs`` are the operator's arguments."""
 
+    _hint = "conv"
     _rank: ClassVar[int | None] = None  # the number of spatial axes; None leaves it to the kernel
 
     def __init__(
@@ -106,9 +108,9 @@ class _Conv(HybridBlock):
                 self.outpad = sizes("output_padding", 0 if adj is None else adj, rank, 0)
                 self._kwargs["adj"] = self.outpad
             shape = weight_shape(self._kwargs, in_channels, self._is_transposed)
-            self.weight = deferred("weight", shape, weight_initializer)
-            self.bias = deferred("bias", (channels,), bias_initializer) if use_bias else None
-            self.act = None if activation is None else Activation(activation)
+            self.weight = deferred(self, "weight", shape, weight_initializer)
+            self.bias = deferred(self, "bias", (channels,), bias_initializer) if use_bias else None
+            self.act = activation_of(self, activation)
         self._kernel_size, self._groups, self._layout = self._kwargs["kernel"], groups, layout
 
     @property

@@ -24,8 +24,8 @@ class RecurrentCell(Block):
     A subclass defines ``forward(inputs, states)`` and ``state_info``.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, prefix: str | None = None, params: Any = None) -> None:
+        super().__init__(prefix, params)
         self._modified = False
         self.reset()
 

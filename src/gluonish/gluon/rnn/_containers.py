@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gluonish import numpy as np
+from gluonish._compat.gluon1.names import ours
 from gluonish._core.errors import MXNetValueError, UnsupportedError
 from gluonish.gluon.block import Block
 from gluonish.gluon.nn._common import building
@@ -96,7 +97,8 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
     _is_bidirectional = True
 
     def __init__(self, l_cell: Any, r_cell: Any, output_prefix: str = "bi_") -> None:
-        super().__init__()
+        with ours():
+            super().__init__(prefix="")
         with building(self):
             check_cell(l_cell)
             check_cell(r_cell)

@@ -23,10 +23,10 @@ class WeightedCell(HybridRecurrentCell):
     _recurrent_activation: Any = "sigmoid"
 
     def _add_weights(self, i2h_shape: Shape, h2h_shape: Shape, *inits: Any) -> None:
-        self.i2h_weight = deferred("i2h_weight", i2h_shape, inits[0])
-        self.h2h_weight = deferred("h2h_weight", h2h_shape, inits[1])
-        self.i2h_bias = deferred("i2h_bias", i2h_shape[:1], inits[2])
-        self.h2h_bias = deferred("h2h_bias", h2h_shape[:1], inits[3])
+        self.i2h_weight = deferred(self, "i2h_weight", i2h_shape, inits[0])
+        self.h2h_weight = deferred(self, "h2h_weight", h2h_shape, inits[1])
+        self.i2h_bias = deferred(self, "i2h_bias", i2h_shape[:1], inits[2])
+        self.h2h_bias = deferred(self, "h2h_bias", h2h_shape[:1], inits[3])
 
     def _apply_weights(self, side: str, x: Any, weight: Any, bias: Any) -> Any:
         raise NotImplementedError
@@ -59,6 +59,8 @@ def checked_activation(activation: Any) -> Any:
 class PlainStep(WeightedCell):
     """``h = activation(i2h + h2h)``."""
 
+    _hint = "rnn"
+
     def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
         return [self._activate(from_input + from_state)]
 
@@ -66,6 +68,7 @@ class PlainStep(WeightedCell):
 class LSTMStep(WeightedCell):
     """``c = f * c + i * g`` and ``h = o * activation(c)``, with the gates in the order i, f, g, o."""
 
+    _hint = "lstm"
     _gates = 4
 
     def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
@@ -81,6 +84,7 @@ class LSTMStep(WeightedCell):
 class GRUStep(WeightedCell):
     """``n = activation(i2h + r * h2h)`` and ``h = (1 - z) * n + z * h``, in the order r, z, n."""
 
+    _hint = "gru"
     _gates = 3
 
     def _next_states(self, from_input: Any, from_state: Any, states: States) -> States:
@@ -187,6 +191,8 @@ class GRUCell(GRUStep, _DenseCell):
 class LSTMPCell(LSTMStep, _DenseCell):
     """An ``LSTMCell`` whose output is projected to ``projection_size`` by ``h2r_weight``."""
 
+    _hint = "lstmp"
+
     def __init__(
         self,
         hidden_size: int,
@@ -206,7 +212,7 @@ class LSTMPCell(LSTMStep, _DenseCell):
         biases = i2h_bias_initializer, h2h_bias_initializer
         super().__init__(hidden_size, *weights, *biases, input_size, **kwargs)
         shape = (projection_size, hidden_size)
-        self.h2r_weight = deferred("h2r_weight", shape, h2r_weight_initializer)
+        self.h2r_weight = deferred(self, "h2r_weight", shape, h2r_weight_initializer)
 
     def _add_weights(self, i2h_shape: Shape, h2h_shape: Shape, *inits: Any) -> None:
         super()._add_weights(i2h_shape, (h2h_shape[0], self._projection_size), *inits)

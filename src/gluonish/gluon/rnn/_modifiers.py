@@ -7,6 +7,7 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
+from gluonish._compat.gluon1.names import ours
 from gluonish._core.errors import MXNetAssertionError
 from gluonish._ops.nn.activations import check_rate
 from gluonish.gluon.nn._common import building
@@ -30,6 +31,8 @@ class DropoutCell(HybridRecurrentCell):
         axes: the axes along which one mask is shared; those of the whole sequence, if ``unroll`` is
             given one array.
     """
+
+    _hint = "dropout"
 
     def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -62,7 +65,8 @@ class ModifierCell(OuterCell, HybridRecurrentCell):
             if base_cell._modified:
                 fix = "wrap that modifier instead"
                 raise MXNetAssertionError("the cell is inside another modifier already.", fix=fix)
-        super().__init__()
+        with ours():
+            super().__init__(prefix=f"{base_cell._prefix}{self._alias()}")
         base_cell._modified = True
         self.base_cell = base_cell
 
@@ -77,7 +81,7 @@ class ModifierCell(OuterCell, HybridRecurrentCell):
     @property
     def params(self) -> Any:
         """The base cell's own parameters."""
-        return self.base_cell.params
+        return self.base_cell.params if "base_cell" in vars(self) else super().params
 
     def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
         return self.base_cell.state_info(batch_size)
@@ -120,6 +124,7 @@ class ZoneoutCell(ModifierCell):
         zoneout_outputs, zoneout_states: the probabilities of that.
     """
 
+    _hint = "zoneout"
     _per_sequence = ("_prev_output",)
     _prev_output: Any
 
@@ -155,6 +160,7 @@ class VariationalDropoutCell(ModifierCell):
             states, and for the outputs.
     """
 
+    _hint = "vardrop"
     _per_sequence = ("drop_inputs_mask", "drop_states_mask", "drop_outputs_mask")
 
     def __init__(

@@ -87,6 +87,9 @@ class _ConvCell(WeightedCell):
             h2h_bias_initializer,
         )
 
+    def _alias(self) -> str:
+        return f"conv_{self._hint}"
+
     def _shapes(self, input_shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
         """The number of input channels, and the shape of one sample's state."""
         sizes, i2h = list(input_shape), self._convolutions["i2h"]

@@ -71,11 +71,11 @@ class _RNNLayer(HybridBlock):
                 mode, num_layers, hidden_size, bidirectional, self._projection_size, *inits
             )
             size = self._matrices.size(input_size) if input_size > 0 else -1
-            self.rnn_param = deferred("rnn_param", (size,), init, dtype=dtype)
+            self.rnn_param = deferred(self, "rnn_param", (size,), init, dtype=dtype)
         else:
             for name, shape in self._matrices.shapes(input_size).items():
                 init = inits[kinds.index(name.partition("_")[2])]
-                setattr(self, name, deferred(name, shape, init, dtype=dtype))
+                setattr(self, name, deferred(self, name, shape, init, dtype=dtype))
 
     def infer_shape(self, inputs: Any, *args: Any) -> None:
         recurrent.check_sequence(inputs)
@@ -163,7 +163,11 @@ class _RNNLayer(HybridBlock):
 
     def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
         """Turn what the other dialect saved for this layer, under ``prefix``, into this one's form."""
-        keys = {name: prefix + self._saved_name(name) for name in self._matrices.shapes(0)}
+        by_path = prefix[-1:] in ("", ".") and f"{prefix}l0_i2h_weight" not in arrays
+        keys = {
+            name: prefix + (self._saved_name(name) if by_path else name)
+            for name in self._matrices.shapes(0)
+        }
         flat_key = f"{prefix}rnn_param"
         if self._is_flat and flat_key not in arrays and all(key in arrays for key in keys.values()):
             shapes = {name: arrays[key].shape for name, key in keys.items()}

@@ -18,7 +18,6 @@ from gluonish.gluon.nn import (
     SyncBatchNorm,
 )
 from gluonish.gluon.nn._common import building, check_counts
-from gluonish.gluon.parameter import Parameter
 
 __all__ = [
     "Concurrent",
@@ -56,7 +55,7 @@ class SparseEmbedding(Block):
         self._kwargs["sparse_grad"] = True
         with building(self):
             check_counts(input_dim=input_dim, output_dim=output_dim)
-            self.weight = Parameter(
+            self.weight = self._new_parameter(
                 "weight",
                 shape=(input_dim, output_dim),
                 dtype=dtype,

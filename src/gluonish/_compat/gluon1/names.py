@@ -1,0 +1,263 @@
+"""Gluon 1.x's names for blocks and parameters, and the scopes that make them."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import os
+import re
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from gluonish import name as names
+from gluonish._compat.gluon1.fields import Derived
+from gluonish._compat.gluon1.notice import warn_of_dialect
+from gluonish._compat.gluon1.parameter_dict import (
+    ByName,
+    OwnParameters,
+    ParameterDict,
+    name_clash,
+    untagged,
+)
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetTypeError
+from gluonish._core.files import PathLike
+from gluonish.gluon.parameter import Devices, Parameter
+
+if TYPE_CHECKING:
+    from gluonish.gluon.block import Block
+
+
+class _Open(threading.local):
+    block: Any = None  # whose scope is open
+    is_ours = False  # a built-in block is making its parts, so their prefixes are not the user's
+
+
+_open = _Open()
+
+
+class Named:
+    """The side of ``Block`` that has a name.
+
+    Every field has a fallback, for a block from a pickle that has none and one that has not run
+    ``Block.__init__`` yet. None is a property, since blocks of users have their own ``name`` too.
+    """
+
+    _hint = ""  # what generated names start with, if not the name of the class
+    _empty_prefix = False
+    _named_by_user = False  # if so, its parameters show their flat names in the 2.0 dialect too
+    _reg_params: dict[str, Parameter]
+
+    def _alias(self) -> str:
+        return self._hint or type(self).__name__.lower()
+
+    def _take_name(self, prefix: str | None, params: Any) -> None:
+        if not isinstance(prefix, str | None):
+            raise MXNetTypeError("bad prefix.", expected="a string", got=repr(prefix))
+        outer, is_given = _open.block, prefix is not None or params is not None
+        if is_given and not _open.is_ours:
+            warn_of_dialect("params=" if prefix is None else "prefix=")
+        by_user = not _open.is_ours and (is_given or outer is not None)
+        fields: dict[str, Any] = {
+            "_empty_prefix": prefix == "",
+            "_named_by_user": by_user or (outer is not None and outer._named_by_user),
+        }
+        if prefix is None:
+            hint = self._alias()
+            prefix = f"{outer._next_name(hint) if outer is not None else _new_name(hint)}_"
+        inherited = ParameterDict() if outer is None else outer._named_params
+        own = ParameterDict(inherited.prefix + prefix, inherited._shared)
+        fields["_prefix"] = prefix = prefix if outer is None else outer._prefix + prefix
+        fields["_params"] = own if params is None else _sharing(params, prefix)
+        fields["_name"] = prefix.removesuffix("_")
+        # To 2.0 code these are ordinary attributes, which it may have set already.
+        vars(self).update(fields if is_legacy() else fields | vars(self))
+
+    def _next_name(self, hint: str) -> str:
+        self._name_counts[hint] += 1
+        return f"{hint}{self._name_counts[hint] - 1}"
+
+    def _name_after(self, other: Named) -> None:
+        """Take the name of ``other``, but none of its parameters."""
+        vars(self).update(_prefix=other._prefix, _name=other._name)
+        vars(self).update(_empty_prefix=other._empty_prefix, _params=ParameterDict(other._prefix))
+
+    @functools.cached_property
+    def _name_counts(self) -> collections.Counter[str]:
+        return collections.Counter()
+
+    @functools.cached_property
+    def _prefix(self) -> str:
+        return f"{_new_name(self._alias())}_"
+
+    @functools.cached_property
+    def _name(self) -> str:
+        return self._prefix.removesuffix("_")
+
+    @functools.cached_property
+    def _params(self) -> ParameterDict:
+        return ParameterDict(self._prefix)
+
+    @property
+    def _named_params(self) -> ParameterDict:
+        """``_params``, unless 2.0 code keeps something of its own there."""
+        return self._params if isinstance(self._params, ParameterDict) else ParameterDict()
+
+    prefix = Derived(lambda self: self._prefix, "What the names of its parameters start with.")
+    name = Derived(lambda self: self._name, "Its prefix without the last underscore.")
+
+    def name_scope(self) -> contextlib.AbstractContextManager[Any]:
+        """Within this, new blocks and symbols are numbered afresh and named after this block."""
+        warn_of_dialect("name_scope")
+        return self._own_scope()
+
+    @contextlib.contextmanager
+    def _own_scope(self, *, is_ours: bool = False) -> Iterator[None]:
+        """``name_scope`` without its warning; ``is_ours`` while a built-in block makes its parts."""
+        before = _open.block, _open.is_ours
+        _open.is_ours = is_ours or _open.is_ours
+        try:
+            if self._empty_prefix:
+                yield
+            else:
+                _open.block = self
+                with names.Prefix(self._prefix):
+                    yield
+        finally:
+            _open.block, _open.is_ours = before
+
+    def _new_parameter(self, name: str, **options: Any) -> Parameter:
+        """A built-in layer's parameter: the one that ``params=`` shares, or else a new one."""
+        own = self._named_params
+        is_flat = is_legacy() or self._named_by_user
+        return own._provide(name, own.prefix + name if is_flat else name, options)
+
+    def _own_params(self) -> Any:
+        """What ``params`` is in the dialect in force."""
+        own, by_attribute = self._named_params, vars(self).get("_reg_params", {})
+        if not is_legacy():
+            if not isinstance(by_attribute, OwnParameters):
+                by_attribute = vars(self)["_reg_params"] = OwnParameters(by_attribute, own)
+            return by_attribute
+        own._paths = dict(by_attribute)
+        return own
+
+    def _note_parameter(self, attribute: str, old: Any, new: Parameter | None) -> None:
+        """Keep the names in step with an attribute that goes from ``old`` to ``new``."""
+        if new is not None and not new._flat_name:
+            new._flat_name = f"{self._prefix}{attribute}"
+        if isinstance(old, Parameter) and old not in self._reg_params.values():
+            self._named_params._discard(old)
+
+    def save_params(self: Any, filename: PathLike) -> None:
+        """Write the parameters by name, less this block's prefix. Prefer ``save_parameters``."""
+        warnings.warn("save_params is deprecated; use save_parameters", stacklevel=2)
+        collect_by_name(self).save(filename, strip_prefix=self._prefix)
+
+    def load_params(
+        self: Any,
+        filename: PathLike,
+        ctx: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+    ) -> None:
+        """The old name of ``load_parameters``."""
+        warnings.warn("load_params is deprecated; use load_parameters", stacklevel=2)
+        self.load_parameters(filename, ctx, allow_missing, ignore_extra)
+
+
+def _new_name(hint: str) -> str:
+    return names.current().get(None, hint)
+
+
+@contextlib.contextmanager
+def ours() -> Iterator[None]:
+    """Within this, a ``prefix=`` is a built-in block's doing, and no sign of 1.x code."""
+    before, _open.is_ours = _open.is_ours, True
+    try:
+        yield
+    finally:
+        _open.is_ours = before
+
+
+def _sharing(params: Any, prefix: str) -> ParameterDict:
+    """The parameters of a block that was given ``params=``."""
+    if isinstance(params, OwnParameters):
+        params = params._by_name
+    if isinstance(params, ParameterDict):
+        return ParameterDict(params.prefix, params)
+    if not isinstance(params, Mapping) or not all(
+        isinstance(x, Parameter) for x in params.values()
+    ):
+        expected = "another block's params or collect_params()"
+        raise MXNetTypeError("bad params.", expected=expected, got=type(params).__name__)
+    # 2.0's plain dict does not say whose it is, but that block's prefix starts all its names.
+    shared = ParameterDict()
+    common = os.path.commonprefix([x._flat_name for x in params.values()])  # noqa: RUF071
+    for end in reversed([0, *(found.end() for found in re.finditer("_", common))]):
+        shared._params.update({prefix + x._flat_name[end:]: x for x in params.values()})
+    return ParameterDict(prefix, shared)
+
+
+def collect_by_name(block: Block, select: str | None = None) -> ParameterDict:
+    """1.9's ``collect_params``: each parameter here and below once, under its flat name."""
+    named: dict[Parameter, str] = {}
+    parts = dict(block._walk())
+    for part in parts.values():
+        for name, parameter in part._named_params.items():
+            named.setdefault(parameter, name)
+    paths = {}
+    for path, part in parts.items():
+        for attribute, parameter in part._reg_params.items():  # as 2.0 code makes them
+            named.setdefault(parameter, parameter._flat_name or f"{part._prefix}{attribute}")
+            paths[f"{path}.{attribute}" if path else attribute] = parameter
+    paths |= block._collect_params_with_prefix()
+    last_paths = {parameter: path for path, parameter in paths.items()}
+    found: dict[str, Parameter] = {}
+    for parameter, name in named.items():
+        if name in found:
+            if parameter._claims_name and found[name]._claims_name:
+                raise name_clash(name)
+            # A copy has the name of its original, and 2.0 code calls many a parameter "weight".
+            name = f"{name}@{last_paths.get(parameter, len(found))}"
+        found[name] = parameter
+    result = ParameterDict(block._named_params.prefix)
+    result._params.update({k: x for k, x in found.items() if not select or re.match(select, k)})
+    chosen = set(result.values())
+    result._paths = {path: x for path, x in paths.items() if x in chosen}
+    return result
+
+
+def collect_pathless(block: Block, by_path: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """What ``params.get`` made here and below and no attribute holds, by flat name."""
+    known = set(by_path.values())
+    parts = (part._named_params for _, part in block._walk())
+    return {name: x for own in parts for name, x in own.items() if x not in known}
+
+
+def as_saved(block: Block, saved: Any) -> tuple[Any, Any]:
+    """What to load into and from: ``block`` and ``saved``, unless that goes by flat names."""
+    if not isinstance(saved, Mapping) or any("." in name for name in saved):
+        return block, saved
+    arrays = {untagged(name): array for name, array in saved.items()}
+    paths = block._collect_params_with_prefix()
+    if arrays.keys() <= paths.keys():
+        return block, saved
+    own = collect_by_name(block)
+    parts = [part for _, part in block._walk()]
+    # A layer may have saved other parameters than it has, as 1.9's fused recurrent ones do.
+    layers = {part._named_params.prefix for part in parts if part._reg_params}
+    starts = tuple(layers - {"", block._prefix})
+
+    def matches(reading: dict[str, Any]) -> int:
+        return sum(name in own or name.startswith(starts) for name in reading)
+
+    # save_params leaves out the block's prefix; export and ParameterDict.save keep it.
+    readings = [{f"{prefix}{k}": x for k, x in arrays.items()} for prefix in (block._prefix, "")]
+    best = max(readings, key=matches)
+    if matches(best) <= len(arrays.keys() & paths.keys()):
+        return block, saved
+    return ByName(own, parts), best
