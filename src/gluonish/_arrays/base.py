@@ -182,7 +182,11 @@ class BaseArray(Operators):
         if target is own.physical:
             return invoke(IDENTITY, self, device=device)
         value = current_value(self)
-        data = backend.transfer(value.compute(), target.jax_device, copy=True)
+        data = value.compute()
+        if target.uploads_at_once or type(data) is not np.ndarray:
+            data = backend.transfer(data, target.jax_device, copy=True)
+        else:
+            data = data.copy()
         moved = wrap(type(self), Value(array_type(own.shape, own.dtype, device), data))
         backward.record_custom([self], [moved], lambda grads: [grads[0].to_device(own.device)])
         return moved

@@ -14,7 +14,8 @@ from gluonish._core.array import Array, adopt, current_value, deliver
 from gluonish._core.array_type import as_dtype, is_float
 from gluonish._core.device import CPU, Device
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
-from gluonish._core.queue import waitall
+from gluonish._core.mesh import layout_of
+from gluonish._core.queue import relocate, waitall
 from gluonish._core.state import thread
 from gluonish._core.value import Value
 
@@ -55,7 +56,10 @@ def exported(array: Array) -> Any:
     """The array's buffer, which no other array shares, since DLPack cannot forbid writing."""
     value = _dense_value(array)
     data = value.compute()
-    if value.shared or not isinstance(data, jax.Array):
+    if layout_of(data):  # DLPack describes one block of memory
+        assert value.type.physical is not None
+        relocate(value, value.type.physical.jax_device)
+    elif value.shared or not isinstance(data, jax.Array):
         assert value.type.physical is not None
         if not isinstance(data, jax.Array):
             data = np.array(data, order="C")  # XLA may take NumPy's memory as it stands

@@ -15,6 +15,7 @@ from gluonish._core.array import A, Array, current_value, invoke
 from gluonish._core.array_type import Shape
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
+from gluonish._core.mesh import layout_of
 from gluonish._core.state import thread
 from gluonish._core.views import as_view, is_dear_to_copy
 from gluonish._ops import creation, subscripts
@@ -88,9 +89,10 @@ def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
     if not _has_arrays(items):
         box = _basic(items, own.shape)
         attrs: dict[str, Any] = {"shape": box.shape}
-        if not box.runs and box.shape == own.shape:
+        whole = not box.runs and box.shape == own.shape
+        if whole and not layout_of(x._value and x._value.data):  # a new array would be off the mesh
             return invoke(creation.full, value, dtype=own.dtype, device=own.device, **attrs), True
-        return invoke(subscripts.write_slice, x, value, *box.starts, runs=box.runs, **attrs), False
+        return invoke(subscripts.write_slice, x, value, *box.starts, runs=box.runs, **attrs), whole
     narrowing = [(i, item) for i, item in enumerate(items) if not _takes_all(item)]
     if len(narrowing) == 1 and _is_mask(narrowing[0][1]) and getattr(value, "size", 1) == 1:
         # One value goes wherever the mask holds, so there is no need to read and count it.

@@ -129,7 +129,7 @@ def adopt(data: Any, device: Device | None = None, kind: type[Any] | None = None
     given = array_type(data.shape, data.dtype, device)
     assert given.physical is not None
     is_jax = isinstance(data, jax.Array)
-    if is_jax or given.physical.platform != "cpu":
+    if is_jax or given.physical.uploads_at_once:
         data = backend.transfer(data, given.physical.jax_device)
     value = Value(given, data)
     value.shared = is_jax

@@ -142,6 +142,8 @@ class Physical:
 
     def __init__(self, platform: str, index: int) -> None:
         self.platform, self.index = platform, index
+        # Otherwise NumPy data stays on the host until a program needs it.
+        self.uploads_at_once = platform != "cpu"
 
     @functools.cached_property
     def jax_device(self) -> Any:

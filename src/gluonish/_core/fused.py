@@ -41,8 +41,8 @@ class Fused:
     """
 
     def __init__(self, graph: Graph, physical: Physical, leaves: Sequence[Value]) -> None:
-        self._device = physical.jax_device
-        updates = _updates(graph)
+        self._device: Any = physical.jax_device
+        updates = updated_inputs(graph)
         counts = dict(zip(updates, _references(leaves, updates), strict=True))
         updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
         graph = lower(graph, physical.platform)
@@ -82,7 +82,10 @@ class Fused:
         self._is_wide = any(x.dtype.itemsize == 8 for x in jax.tree.leaves(abstract)) or any(
             given.dtype.itemsize == 8 for given in results
         )
-        self._executable = backend.compile_for(self._device, step, abstract, len(self._donated))
+        self._executable = self._compile(step, abstract)
+
+    def _compile(self, step: Any, abstract: list[Any]) -> Any:
+        return backend.compile_for(self._device, step, abstract, len(self._donated))
 
     def _pack(self, leaves: Sequence[Value]) -> list[Any]:
         floats, integers = self._floats, self._integers
@@ -93,15 +96,7 @@ class Fused:
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order."""
-        counts = _references(leaves, self._donated)
-        arrays = list(map(leaves.__getitem__, self._arrays))
-        arguments = list(map(_data_of, arrays))
-        for i in itertools.compress(itertools.count(), map(_on_host, map(type, arguments))):
-            arguments[i] = self._from_host(arrays[i])
-        if max(counts, default=0) > _SPENT or any(map(_is_shared, arrays[: len(counts)])):
-            for i, count in enumerate(counts):
-                if count > _SPENT or arrays[i].shared:
-                    arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
+        arguments = self._arguments(leaves, self._still_seen(leaves))
         arguments += self._pack(leaves) if self._floats or self._integers else (None, None)
         launch[:] = [self._order]
         with jax.enable_x64(True) if self._is_wide else _AS_IT_IS:
@@ -110,6 +105,23 @@ class Fused:
             launch.extend(itertools.starmap(self._executable, (arguments,)))
         if self._witness is not None:
             backend.launched(self._device, launch[-1][self._witness])
+
+    def _still_seen(self, leaves: Sequence[Value]) -> Sequence[int]:
+        """The positions of the donated arguments that must be copied, since others can read them."""
+        counts = _references(leaves, self._donated)
+        shared = list(map(_is_shared, map(leaves.__getitem__, self._donated)))
+        if max(counts, default=0) <= _SPENT and not any(shared):
+            return ()
+        return [i for i, count in enumerate(counts) if count > _SPENT or shared[i]]
+
+    def _arguments(self, leaves: Sequence[Value], copied: Sequence[int]) -> list[Any]:
+        arrays = list(map(leaves.__getitem__, self._arrays))
+        arguments = list(map(_data_of, arrays))
+        for i in itertools.compress(itertools.count(), map(_on_host, map(type, arguments))):
+            arguments[i] = self._from_host(arrays[i])
+        for i in copied:
+            arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
+        return arguments
 
     def _from_host(self, leaf: Value) -> Any:
         # Passing NumPy data is the cheaper way once, and the dearer way every time after.
@@ -124,7 +136,7 @@ def _stage(node: Node, arguments: list[Any]) -> Sequence[Any]:
         return node.call.stage(*arguments)
 
 
-def _updates(graph: Graph) -> dict[int, int]:
+def updated_inputs(graph: Graph) -> dict[int, int]:
     """For each input that an output is a later version of, their two positions."""
     origins = {port: port for port in graph.inputs if type(port.type) is not Bundle}
     for node in graph.nodes:

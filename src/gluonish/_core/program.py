@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from gluonish._core import stats
-from gluonish._core.call import LAUNCH_COST, compile_cost
+from gluonish._core.call import LAUNCH_COST, Call, compile_cost
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
 from gluonish._core.errors import MXNetError
@@ -96,22 +96,30 @@ class Program:
         compiles = stats.count["compiles"]
         if not self._run_fused(leaves, launch):
             self._runs += 1
-            results = self._schedule.run([leaf.data for leaf in leaves], _execute)
+            results = self._schedule.run([leaf.data for leaf in leaves], self._execute)
             launch[:] = range(len(results)), results
             stats.count["stepwise_runs"] += 1
         if stats.count["compiles"] > compiles and not self._counted:
             self._counted = True
             self._family.add(self._graph)
 
+    def _execute(self, node: Node, arguments: list[Any]) -> Sequence[Any]:
+        for argument in arguments:
+            if type(argument) is Failure:
+                return [argument] * len(node.call.outputs)
+        try:
+            return self._run_call(node.call, arguments)
+        except Exception as error:
+            return [Failure(error)] * len(node.call.outputs)
+
+    _run_call = staticmethod(Call.run)
+
     def _run_fused(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
         try:
-            if self._fused is None:
-                if self._unfusable or not self._is_worth_fusing():
-                    return False
-                self._fused = Fused(self._graph, self._physical, leaves)
-                for call in {node.call for node in self._forward}:
-                    call.times_fused += 1
-            self._fused.run(leaves, launch)
+            fused = self._fused or self._fused_for(leaves)
+            if fused is None:
+                return False
+            fused.run(leaves, launch)
         except Exception:
             # Stepping through finds the call that failed, and spares what does not depend on it.
             self._unfusable = self._fused is None
@@ -119,6 +127,14 @@ class Program:
             return False
         stats.count["fused_runs"] += 1
         return True
+
+    def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
+        """The executable, if the time has come to compile one."""
+        if not self._unfusable and self._is_worth_fusing():
+            self._fused = Fused(self._graph, self._physical, leaves)
+            for call in {node.call for node in self._forward}:
+                call.times_fused += 1
+        return self._fused
 
     @functools.cached_property
     def _schedule(self) -> Schedule:
@@ -174,16 +190,6 @@ def _failing_gradients(graph: Graph, error: Exception) -> Graph:
             else None
         )
     )
-
-
-def _execute(node: Node, arguments: list[Any]) -> Sequence[Any]:
-    for argument in arguments:
-        if type(argument) is Failure:
-            return [argument] * len(node.call.outputs)
-    try:
-        return node.call.run(arguments)
-    except Exception as error:
-        return [Failure(error)] * len(node.call.outputs)
 
 
 class ProgramCache:

@@ -20,7 +20,9 @@ from gluonish._core.derivatives import saving
 from gluonish._core.device import Physical
 from gluonish._core.errors import check_choice
 from gluonish._core.graph import Graph, Node, Port, placeholder
+from gluonish._core.mesh import layout_of, meshes_of
 from gluonish._core.program import Program, ProgramCache
+from gluonish._core.spmd import MeshProgram, run_on_mesh
 from gluonish._core.state import ThreadState, thread
 from gluonish._core.tape import TapeNode
 from gluonish._core.value import Failure, Value
@@ -74,6 +76,7 @@ class Queue:
         self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
         self.room = MAX_PENDING  # for calls, and for data from the host
         self.awaits_backward = False
+        self._on_mesh = False  # whether any leaf is
 
     def add(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
         """Append a call, and return its pending outputs. This is the engine's hottest code."""
@@ -108,7 +111,10 @@ class Queue:
     def _admit(self, leaf: Value) -> None:
         if leaf.producer is not None:
             leaf.compute()
-        if type(leaf.data) is np.ndarray and leaf not in self._leaves:
+        if type(leaf.data) is not np.ndarray:
+            if leaf.type.device is not None and layout_of(leaf.data):
+                self._on_mesh = True
+        elif leaf not in self._leaves:
             self.room -= leaf.data.nbytes // _HOST_BYTES_PER_CALL
 
     def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
@@ -136,7 +142,7 @@ class Queue:
                     kept.append((first, wrt))
             try:
                 if live:
-                    key = (tuple(self._code), slots, tuple(kept))
+                    key = (tuple(self._code), slots, tuple(kept), self._on_mesh)
                     program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
                     program.run(list(self._leaves), self._launch)
             except BaseException:
@@ -161,6 +167,9 @@ class Queue:
                     value.data = result
                     value.producer = None
                     value.sent = type(result) is not np.ndarray
+            if self._on_mesh:  # so that ``_admit`` sees each use of them
+                for value in live:
+                    value.sent = False
         self._reset()
         self._launch = []
         return failure
@@ -180,7 +189,8 @@ class Queue:
             if wrt is not None:
                 residuals.append(node.outputs[-1])
         inputs = [leaves[i] for i in range(len(leaves))]
-        return Program(Graph(inputs, [*(ports[slot] for slot in live), *residuals]), self._physical)
+        graph = Graph(inputs, [*(ports[slot] for slot in live), *residuals])
+        return (MeshProgram if self._on_mesh else Program)(graph, self._physical)
 
     def __len__(self) -> int:
         return len(self._code)
@@ -225,12 +235,28 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
     # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
     use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
     try:
-        results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
+        if not (use_numpy and on_host) and meshes_of(arguments):
+            results = run_on_mesh(call, arguments)
+        else:
+            results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
         if engine.naive and not use_numpy:
             jax.block_until_ready(results)
     except jax.errors.JaxRuntimeError as error:
         raise Failure(error).error from error
     return list(map(Value, call.outputs, results))
+
+
+def relocate(value: Value, place: Any) -> None:
+    """Move a computed value's data to a layout on a mesh, or back to its own JAX device."""
+    with engine.lock:
+        readers = [queue for queue in engine.busy_queues() if value in queue._leaves]
+        data = backend.transfer(value.data, place, copy=True)
+        if layout_of(data):
+            for queue in readers:
+                queue._on_mesh = True
+        else:  # they expect to find a mesh
+            _run_all(readers)
+        value.data, value.sent, value.shared = data, False, False
 
 
 def flush() -> None:

@@ -16,6 +16,7 @@ class ThreadState:
         "in_block",
         "np_semantics",
         "on_host",
+        "on_mesh",
         "queues",
         "random_stream",
         "recording",
@@ -28,6 +29,7 @@ class ThreadState:
         self.capture: Any = None  # the Capture of the block that is being traced
         self.in_block = False  # whether a block's forward is running
         self.on_host = False  # whether operators run at once, in NumPy wherever they can
+        self.on_mesh = False  # whether a sharded block's forward is running
         self.devices: list[Any] = []  # open ``with device:`` scopes, innermost last
         self.queues: dict[Any, Any] = {}  # pending work, by physical device
         self.random_stream: Any = None  # replaces the devices' streams, for loader workers

@@ -28,7 +28,7 @@ class Value:
         node: the tape's record of the operator that made it, if gradients flow through that.
         variable: where its gradient goes, if its array has one attached.
         shared: whether anything else holds ``data``, so that its memory cannot be reused.
-        sent: whether XLA has made ``data`` or been handed it.
+        sent: whether XLA has made ``data`` or been handed it, on the value's own device.
     """
 
     __slots__ = (

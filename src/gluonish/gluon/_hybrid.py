@@ -37,6 +37,11 @@ def trace_block(
     return Trace(forward, signature, owner, RECOMPUTED_BLOCK if recomputes else BLOCK)
 
 
+def _has_sharded_part(block: Block) -> bool:
+    """Whether a block below this one has Python of its own to run for each batch."""
+    return any(path and part._sharding is not None for path, part in block._walk())
+
+
 class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
 
@@ -78,6 +83,8 @@ class TraceCache:
                 expected="arrays and plain values, or lists, tuples and dicts of them",
                 fix="convert NumPy data with np.array() first",
             ) from None
+        if trace is None and state.capture is None and _has_sharded_part(block):
+            trace = self._traces[key] = _UNTRACEABLE
         if trace is None:
             structure = structure or nests.flatten((args, kwargs), [])
             try:

@@ -33,6 +33,7 @@ from gluonish._core.state import thread
 from gluonish.gluon import _saved_parameters
 from gluonish.gluon._functional import Functional, functional
 from gluonish.gluon._hybrid import TraceCache, trace_block
+from gluonish.gluon._sharding import shard
 from gluonish.gluon._summary import summarize
 from gluonish.gluon.parameter import (
     Devices,
@@ -93,6 +94,7 @@ class Block(names.Named):
     # Only a HybridBlock changes these.
     _active = _recomputes = False
     _traces: TraceCache
+    _sharding: Any = None  # set by ``shard``
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         self._take_name(prefix, params)
@@ -158,6 +160,8 @@ class Block(names.Named):
                     hook(self, args)
             if state.capture is not None:
                 result = self._run_traced(state.capture, args, kwargs)
+            elif self._sharding is not None:
+                result = self._sharding.run(self, args, kwargs)
             elif self._active or self._recomputes:
                 result = self._run(args, kwargs)
             else:
@@ -396,6 +400,21 @@ class Block(names.Named):
         """Hybridize every ``HybridBlock`` here and below, or undo that."""
         for child in self._children.values():
             child.hybridize(active, **kwargs)
+
+    def shard(self, mesh: Any = None, *, parameters: bool = False, batch_axis: int = 0) -> Self:
+        """Run this block on several devices at once, with the same loop and the same results.
+
+        Each batch is divided between the devices; one that does not divide runs on all of them.
+
+        Args:
+            mesh: a ``jax.sharding.Mesh`` or a list of devices. By default, all of this process's
+                devices of the kind that the block is on.
+            parameters: also divide the parameters, their gradients and the optimizer's state,
+                which each device otherwise holds whole.
+            batch_axis: the axis of the inputs that counts the samples.
+        """
+        shard(self, mesh, parameters, batch_axis)
+        return self
 
     def cast(self, dtype: DTypeLike) -> None:
         """Convert every parameter here and below to ``dtype``."""
