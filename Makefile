@@ -5,6 +5,7 @@ BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: demo test lint oracles record parity zoo coverage second-derivatives bench figures
+.PHONY: ecosystem ecosystem-sample
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -28,6 +29,12 @@ parity: .venv/installed-dev $(ORACLES)
 
 zoo: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.zoo
+
+ecosystem: .venv/installed .oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
+	$(BIN)/python -m tests.ecosystem $(LIBRARIES)
+
+ecosystem-sample: .venv/installed-dev .oracles/ecosystem-sample/installed
+	$(BIN)/python -m tests.ecosystem.sample
 
 coverage: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.coverage
@@ -57,6 +64,25 @@ $(BIN)/python:
 .oracles/mxnet-%/installed:
 	$(ORACLE_PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q mxnet==$* numpy==1.23.5 "scipy<1.16" pillow
+	touch $@
+
+# GluonNLP builds with the Cython of needs.txt, so without isolation.
+define install_libraries
+	$(1) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q $(2) -r tests/ecosystem/needs.txt
+	$(@D)/bin/python -m pip install -q --no-deps --no-build-isolation -r tests/ecosystem/libraries.txt
+	touch $@
+endef
+
+.oracles/ecosystem-mxnet/installed: tests/ecosystem/needs.txt tests/ecosystem/libraries.txt
+	$(call install_libraries,$(ORACLE_PYTHON),mxnet==1.9.1 numpy==1.23.5)
+
+.oracles/ecosystem-gluonish/installed: tests/ecosystem/needs.txt tests/ecosystem/libraries.txt
+	$(call install_libraries,$(PYTHON),-e ".[all]")
+
+.oracles/ecosystem-sample/installed: tests/ecosystem/libraries.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -U --target $(@D) ipython requests
+	$(BIN)/python -m pip install -q -U --target $(@D) --no-deps -c $< d2l gluoncv2
 	touch $@
 
 .oracles/torch/installed:

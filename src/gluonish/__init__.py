@@ -14,6 +14,7 @@ from gluonish._compat.alias import install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._core.dialect import get_dialect, set_dialect
 from gluonish._core.errors import MXNetError
+from gluonish._core.forking import guard as _guard_forks
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.queue import waitall
 from gluonish.attribute import AttrScope
@@ -37,6 +38,7 @@ __version__ = "0.1.0"
 
 np, npx, nd = numpy, numpy_extension, ndarray
 
+_guard_forks()
 _resume_in_worker()
 
 if TYPE_CHECKING:

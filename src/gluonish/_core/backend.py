@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,11 +14,14 @@ from typing import Any
 import jax
 
 from gluonish._core import stats
-from gluonish._core.jax_internals import config, single_device_sharding
+from gluonish._core.errors import MXNetError
+from gluonish._core.jax_internals import backends_are_initialized, config, single_device_sharding
 
 # More programs than this in flight would only hold memory.
 _MAX_IN_FLIGHT = 4
 _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
+
+is_lost = False  # whether this process was forked from one in which XLA had started
 
 
 @functools.cache
@@ -42,11 +47,44 @@ def _start() -> None:
     usual = config.read(option)
     several = config.jax_num_cpu_devices > 1 or "device_count" in os.environ.get("XLA_FLAGS", "")
     wanted = several or os.environ.get(option.upper(), "").lower() in ("1", "true")
+    is_ours = not backends_are_initialized()
     config.update(option, usual and wanted)
     try:
         jax.devices()
     finally:
         config.update(option, usual)
+    if is_ours and hasattr(os, "register_at_fork"):
+        _mute_fork_warning()
+
+
+def _mute_fork_warning() -> None:
+    """JAX warns of a deadlock at each fork, which ``forking.py`` has ruled out."""
+    muted = ("ignore", re.compile(r"os\.fork\(\) was called"), RuntimeWarning, None, 0)
+
+    def mute() -> None:
+        warnings.filters.insert(0, muted)  # type: ignore[attr-defined]
+
+    def unmute() -> None:
+        with contextlib.suppress(ValueError):
+            warnings.filters.remove(muted)  # type: ignore[attr-defined]
+
+    # The hooks before a fork run last to first, so this one precedes JAX's.
+    os.register_at_fork(before=mute, after_in_parent=unmute, after_in_child=unmute)
+
+
+def abandon() -> None:
+    """In a forked child, make sure that nothing waits for the parent's threads."""
+    global is_lost
+    is_lost = True
+    _in_flight.clear()
+
+
+def lost_error(work: str) -> MXNetError:
+    """The error for work that needs XLA in a process that has lost it."""
+    return MXNetError(
+        f"{work} needs XLA, which cannot run in a process forked after it started.",
+        fix='do this in the parent, or start workers with multiprocessing.get_context("spawn")',
+    )
 
 
 @contextlib.contextmanager
@@ -68,6 +106,8 @@ def compile_for(
 
     Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
     """
+    if is_lost:
+        raise lost_error("compiling")
     here = single_device_sharding(device)
     jitted = jax.jit(
         function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
@@ -80,6 +120,8 @@ def compile_for(
 
 def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
     """Put a NumPy or JAX array on a JAX device, keeping 64-bit types."""
+    if is_lost:
+        raise lost_error("handing an array to JAX")
     with jax.enable_x64(True):
         return jax.device_put(data, device, may_alias=False if copy else None)
 

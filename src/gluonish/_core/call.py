@@ -153,6 +153,8 @@ class Call:
 
     def suits_host(self, runs: int) -> bool:
         """Whether ``runs`` more runs in NumPy would still have cost less than compiling."""
+        if backend.is_lost:
+            return self.on_host is not None
         if self.block is not None or self.on_host is None:
             return False
         return runs * (self.on_host.cost - LAUNCH_COST) < compile_cost(self.size)
@@ -178,6 +180,8 @@ class Call:
 
     def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """Compute the outputs with this call's own executable."""
+        if backend.is_lost:
+            raise backend.lost_error(self.label)
         device = self.physical.jax_device
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]

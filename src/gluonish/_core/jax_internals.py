@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+from jax._src.xla_bridge import backends_are_initialized
 from jax.extend.core import (
     ClosedJaxpr,
     InconclusiveDimensionOperation,
@@ -26,6 +27,7 @@ __all__ = [
     "JaxprEqn",
     "Literal",
     "Primitive",
+    "backends_are_initialized",
     "batching",
     "config",
     "jaxpr_as_fun",

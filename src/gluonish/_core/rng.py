@@ -14,7 +14,7 @@ from gluonish._core.device import CPU, Device
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.state import scope, thread
 
-_lock = threading.Lock()
+lock = threading.Lock()
 
 
 class Stream:
@@ -26,7 +26,7 @@ class Stream:
 
     def take(self, draws: int = 1) -> np.ndarray:
         """The data of the next key. The ``draws - 1`` keys after it count up in its last word."""
-        with _lock:
+        with lock:
             position, self.position = self.position, (self.position + draws) % 2**64
         return np.array(divmod(position, 2**32), np.uint32)
 

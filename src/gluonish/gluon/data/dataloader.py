@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from multiprocessing.reduction import ForkingPickler as ForkingPickler
 from typing import Any
 
 from gluonish._core import rng
@@ -18,6 +19,7 @@ from gluonish._core.state import scope
 from gluonish._core.threads import started_ahead
 from gluonish.gluon.data import batchify
 from gluonish.gluon.data._batches import BatchMaker, SampleFailure, explained, moved
+from gluonish.gluon.data._pool_iterator import PoolIterator
 from gluonish.gluon.data._workers import Processes, Threads
 from gluonish.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
@@ -32,7 +34,7 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
 
 
 default_mp_batchify_fn = default_batchify_fn
-_as_in_context = moved
+_as_in_context, _MultiWorkerIter = moved, PoolIterator  # libraries import these
 
 
 class _Timeout(MXNetError, multiprocessing.TimeoutError, TimeoutError):
@@ -113,6 +115,7 @@ class DataLoader:
         self._auto_reload = auto_reload
         self._device = None if device is None and ctx is None else resolve(device, ctx)
         physical(self._device or CPU)  # a missing device is an error here, not in a worker
+        self._worker_pool: Any = None  # for subclasses that bring a pool of their own
         self._idle: list[Processes] = []  # kept from one whole epoch to the next
         weakref.finalize(self, _close_all, self._idle)
 

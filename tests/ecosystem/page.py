@@ -1,0 +1,54 @@
+"""The parts of ``docs/compatibility.md`` that are written from results and tables."""
+
+import inspect
+import re
+
+from tests.ecosystem.frame import ROOT
+
+PAGE = ROOT / "docs" / "compatibility.md"
+MAX_ROWS = 24  # of a longer list, only the checks that do not pass are shown
+VERDICTS = {True: "yes", False: "**no**", None: "not counted"}
+
+
+def without_paths(text):
+    """A message without this machine's folders, short enough for a table."""
+    return re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text)[:200]
+
+
+def tally(rows):
+    """How many checks pass, and how many the real MXNet can run."""
+    verdicts = [passed for passed, _ in rows.values() if passed is not None]
+    return sum(verdicts), len(verdicts)
+
+
+def table(heading, rows):
+    def line(cells):
+        return (
+            "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
+        )
+
+    return "\n".join([line(heading), "|---" * len(heading) + "|", *map(line, rows)])
+
+
+def library_section(checks, rows):
+    title, _, method = inspect.cleandoc(checks.__doc__).partition("\n\n")
+    shown = [
+        (name, VERDICTS[passed], detail.replace("<", "&lt;"))
+        for name, (passed, detail) in rows.items()
+        if len(rows) <= MAX_ROWS or not passed
+    ]
+    parts = [f"### {title.rstrip('.')}", method, "**{} of {}** pass.".format(*tally(rows))]
+    return "\n\n".join([*parts, table(("check", "passes", "result"), shown)] if shown else parts)
+
+
+def filled(text, marker, content):
+    """``text`` with ``content`` between ``<!-- marker -->`` and the ``<!-- end -->`` after it."""
+    before, opening, rest = text.partition(f"<!-- {marker} -->")
+    return f"{before}{opening}\n\n{content}\n\n{rest[rest.index('<!-- end -->') :]}"
+
+
+def write(libraries):
+    sections = "\n\n".join(library_section(*library) for library in libraries)
+    PAGE.write_text(
+        filled(PAGE.read_text(encoding="utf-8"), "libraries", sections), encoding="utf-8"
+    )
