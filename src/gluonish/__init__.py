@@ -12,6 +12,7 @@ _hand_over()  # `gluonish run` starts another Python, and needs none of what fol
 from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
+from gluonish._compat.paths import install as _install_paths
 from gluonish._core.dialect import get_dialect, set_dialect
 from gluonish._core.errors import MXNetError
 from gluonish._core.forking import guard as _guard_forks
@@ -38,9 +39,6 @@ __version__ = "0.1.0"
 
 np, npx, nd = numpy, numpy_extension, ndarray
 
-_guard_forks()
-_resume_in_worker()
-
 if TYPE_CHECKING:
     from gluonish import (
         amp,
@@ -52,11 +50,14 @@ if TYPE_CHECKING:
         contrib,
         device,
         dlpack,
+        error,
         gluon,
         image,
         initializer,
         interop,
         io,
+        libinfo,
+        log,
         lr_scheduler,
         metric,
         name,
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
         profiler,
         random,
         recordio,
+        registry,
         runtime,
         test_utils,
         util,
@@ -74,3 +76,7 @@ else:
     __getattr__, __dir__ = _submodules_on_demand(
         __name__, img="image", init="initializer", rnd="random"
     )
+
+_install_paths()
+_guard_forks()
+_resume_in_worker()

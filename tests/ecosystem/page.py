@@ -3,6 +3,7 @@
 import inspect
 import re
 
+from gluonish._compat import unsupported
 from tests.ecosystem.frame import ROOT
 
 PAGE = ROOT / "docs" / "compatibility.md"
@@ -41,6 +42,16 @@ def library_section(checks, rows):
     return "\n\n".join([*parts, table(("check", "passes", "result"), shown)] if shown else parts)
 
 
+def unsupported_table():
+    def listed(names):
+        for module, patterns in names.items():
+            spelt = ", ".join(f"`{pattern}`" for pattern in patterns.split())
+            yield f"**{module or 'mxnet'}**: {spelt}"
+
+    rows = [("<br>".join(listed(names)), why) for why, names in unsupported.REASONS.items()]
+    return table(("names, by module", "reason"), rows)
+
+
 def filled(text, marker, content):
     """``text`` with ``content`` between ``<!-- marker -->`` and the ``<!-- end -->`` after it."""
     before, opening, rest = text.partition(f"<!-- {marker} -->")
@@ -49,6 +60,5 @@ def filled(text, marker, content):
 
 def write(libraries):
     sections = "\n\n".join(library_section(*library) for library in libraries)
-    PAGE.write_text(
-        filled(PAGE.read_text(encoding="utf-8"), "libraries", sections), encoding="utf-8"
-    )
+    text = filled(PAGE.read_text(encoding="utf-8"), "libraries", sections)
+    PAGE.write_text(filled(text, "unsupported", unsupported_table()), encoding="utf-8")

@@ -21,7 +21,6 @@ from gluonish._core.device import Device
 from gluonish._core.errors import MXNetError
 from gluonish._launcher import SETTINGS, environment
 
-_VERSIONS = {"1.9": "1.9.1+gluonish", "2.0": "2.0.0+gluonish"}
 _DEVICE_CLASSES = {"1.9": ("mxnet.context", "Context"), "2.0": ("mxnet.device", "Device")}
 _PACKAGE = "gluonish"
 
@@ -31,7 +30,7 @@ class _Root(ModuleType):
 
     @property
     def __version__(self) -> str:
-        return _VERSIONS[dialects.get_dialect()]
+        return dialects.mxnet_version()
 
     @property
     def __all__(self) -> list[str]:

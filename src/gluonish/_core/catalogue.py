@@ -10,13 +10,15 @@ from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, c
 T = TypeVar("T")
 C = TypeVar("C", bound=type)
 
+_subclasses: dict[type, dict[str, Any]] = {}  # shared by all the catalogues of one base
+
 
 class Catalogue(Generic[T]):
     """The subclasses of one base, by lower-case name."""
 
     def __init__(self, base: type[T], noun: str, error: type[MXNetError] = MXNetValueError) -> None:
         self._base, self._noun, self._error = base, noun, error
-        self.classes: dict[str, type[T]] = {}
+        self.classes: dict[str, type[T]] = _subclasses.setdefault(base, {})
 
     def register(self, klass: C, *aliases: str) -> C:
         """File ``klass`` under its name and any aliases, replacing what was there."""

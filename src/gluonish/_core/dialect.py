@@ -46,6 +46,11 @@ def get_dialect() -> str:
     return _dialect
 
 
+def mxnet_version() -> str:
+    """The version number that libraries check, for the dialect in force."""
+    return "1.9.1+gluonish" if _dialect == "1.9" else "2.0.0+gluonish"
+
+
 def is_legacy() -> bool:
     """Whether the dialect is 1.9."""
     return _dialect == "1.9"

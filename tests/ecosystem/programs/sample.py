@@ -9,12 +9,12 @@ from gluoncv2.model_provider import get_model
 chance = numpy.random.RandomState(0)
 
 
-def seed_weights(net):
+def seed_weights(net, arrays):
     for name, parameter in net.collect_params().items():
         shape = parameter.shape
         spread = (3 / numpy.prod(shape[1:])) ** 0.5 if len(shape) > 1 else 0.2
         centre = 1 if name.endswith(("gamma", "running_var")) else 0
-        parameter.data()[:] = chance.uniform(centre - spread, centre + spread, shape)
+        parameter.set_data(arrays.array(chance.uniform(centre - spread, centre + spread, shape)))
 
 
 for name in ("resnet20_cifar10", "seresnet20_cifar10"):
@@ -22,7 +22,7 @@ for name in ("resnet20_cifar10", "seresnet20_cifar10"):
     net.initialize()
     pictures = mx.nd.array(chance.standard_normal((1, 3, 32, 32)))
     net(pictures)
-    seed_weights(net)
+    seed_weights(net, mx.nd)
     net.hybridize()
     report.value(name, net(pictures))
 
@@ -30,7 +30,7 @@ mx.npx.set_np()
 encoder = d2l.TransformerEncoder(20, 8, 16, num_heads=2, num_blks=1, dropout=0)
 words, lengths = mx.np.array(chance.randint(20, size=(2, 5))), mx.np.array([3, 5])
 encoder(words, lengths)
-seed_weights(encoder)
+seed_weights(encoder, mx.np)
 trainer = mx.gluon.Trainer(encoder.collect_params(), "sgd", {"learning_rate": 0.1})
 losses = []
 for _ in range(5):

@@ -1,0 +1,112 @@
+"""The names that MXNet has and gluonish does not, by reason.
+
+Errors quote this table, and ``docs/compatibility.md`` lists it. Each entry maps a module, by its path
+below ``mxnet``, to names in it; ``*`` is a wildcard. What holds for ``ndarray`` holds for ``symbol``.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+
+_QUANTIZED = "quantize* requantize intgemm_*"
+_AMP_GRAPHS = """
+    convert_model convert_symbol convert_bucketing_module warn_if_model_exists
+    list_loss_output_functions list_lp16_fp32_ops list_lp16_use_fp32_params list_widest_type_cast
+"""
+
+REASONS: dict[str, dict[str, str]] = {
+    "Probability distributions are not written yet; `np.random` has the samplers.": {
+        "gluon": "probability",
+    },
+    "The symbolic recurrent cells are not written yet; use `gluon.rnn`.": {"": "rnn"},
+    "Monitors are not written yet; use `Block.register_forward_hook`.": {"": "monitor mon"},
+    "Quantization to int8 is not written yet; export to ONNX and quantize that.": {
+        "contrib": "quantization",
+        "ndarray": "quantized_*",
+        "ndarray.contrib": f"{_QUANTIZED} dequantize calibrate_entropy",
+        "numpy_extension": f"{_QUANTIZED} contrib_quantize* contrib_calibrate_entropy",
+    },
+    "Importing ONNX is not written yet; run the file with onnxruntime.": {
+        "contrib": "onnx",
+    },
+    "Mixed precision applies to blocks; use `amp.init` or `amp.convert_hybrid_block`.": {
+        "amp": f"{_AMP_GRAPHS} lists",
+        "contrib.amp": f"{_AMP_GRAPHS} lists",
+    },
+    "Text datasets, vocabularies and embeddings are not written yet; GluonNLP has them.": {
+        "contrib": "text",
+        "gluon.contrib.data": "text WikiText2 WikiText103",
+    },
+    "2.0's box transforms and their loaders are not written yet; use `image.ImageDetIter`.": {
+        "gluon.contrib.data": "vision",
+    },
+    "Use `image.ImageDetIter`, which reads the same files.": {"io": "ImageDetRecordIter"},
+    "Superseded in MXNet itself; use the name without the version.": {
+        "gluon.data.dataloader": "DataLoaderV1",
+        "io": "ImageRecordIter_v1 ImageRecordUInt8Iter_v1",
+    },
+    "Superseded in MXNet itself; use `autograd`, `lr_scheduler` and `image.imdecode`.": {
+        "": "misc",
+        "contrib": "autograd",
+        "ndarray": "imdecode",
+    },
+    "Use the Estimator's handlers for TensorBoard and plots.": {
+        "": "notebook",
+        "contrib": "tensorboard",
+    },
+    "There is no parameter server: every worker of `gluonish launch` trains.": {
+        "": "kvstore_server",
+        "profiler": "set_kvstore_handle",
+    },
+    "XLA compiles the kernels; write your own with `interop` or `operator.CustomOp`.": {
+        "": "rtc library tvmop space cuda torch th",
+        "contrib": "tensorrt",
+        "util": "get_max_supported_compute_capability get_rtc_compile_opts set_flush_denorms",
+    },
+    "It belongs to MXNet's C library, and gluonish has none.": {
+        "": "api container cython",
+        "base": "_LIB check_call *Handle c_* ctypes2* mx_*int* mx_float* register_error",
+        "dlpack": "DL* ndarray_*",
+        "error": "register register_error",
+        "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
+        "libinfo": "find_*",
+        "runtime": "get_branch get_commit_hash",
+    },
+    "Machinery from inside MXNet, which has no counterpart here.": {
+        "": "executor_manager *_doc np_symbol numpy_dispatch_protocol numpy_op_*",
+        "gluon.data.dataloader": "*_v1 *_ndarray ConnectionWrapper Queue SimpleQueue",
+        "base": "_Null NotImplementedForSymbol NotSupportedForSparseNDArray classproperty with_metaclass",
+        "ndarray": "register gen_*",
+        "ndarray.contrib": "backward_*",
+        "optimizer": "Test",
+        "util": "wrap_* np_ufunc_legal_option dtype_from_number",
+    },
+    "It downloads from MXNet's servers, which are no longer kept up.": {
+        "test_utils": "download_model get_cifar10 get_mnist_pkl get_mnist_ubyte get_*_data",
+    },
+    "A helper of MXNet's own test suite.": {
+        "test_utils": """
+            DummyIter check_consistency check_speed check_symbolic_* compare_optimizer* create_*
+            new_* get_identity_mat* numeric_grad same_symbol_structure simple_forward retry
+        """,
+    },
+    "Graph sampling, a back end for the DGL library.": {"ndarray.contrib": "dgl_* edge_id"},
+    "MXNet has it only on GPUs, so there is nothing to check it against.": {
+        "ndarray.contrib": "count_sketch fft ifft",
+    },
+    "A rarely used feature that is not written yet.": {
+        "contrib": "svrg_optimization",
+        "ndarray": "IdentityAttachKLSparseReg",
+        "ndarray.contrib": "hawkesll",
+    },
+}
+
+MODULES = frozenset(module for names in REASONS.values() for module in names)
+
+
+def reason(module: str, name: str) -> str | None:
+    """Why ``name`` is missing from a module, given by its path below ``mxnet``; None if unknown."""
+    for text, names in REASONS.items():
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in names.get(module, "").split()):
+            return text
+    return None
