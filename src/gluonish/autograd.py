@@ -45,6 +45,7 @@ def set_recording(is_recording: bool) -> bool:
     before = state.recording
     if is_recording and not before and not state.in_block:
         cut()
+        state.turn += 1
     state.recording = bool(is_recording)
     return before
 

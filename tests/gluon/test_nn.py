@@ -105,14 +105,6 @@ def test_an_unscaled_batch_norm_neither_uses_nor_changes_gamma():
     assert layer.gamma.data().item() == 3
 
 
-def test_sync_batch_norm_refuses_to_train_on_several_devices():
-    spread = ready(nn.SyncBatchNorm(4), device=[mx.cpu(0), mx.cpu(1)])
-    for layer in (spread, ready(nn.SyncBatchNorm(num_devices=2))):
-        onp.testing.assert_allclose(layer(np.array(images())).asnumpy(), images(), rtol=1e-4)
-        with autograd.record(), pytest.raises(NotImplementedError, match="several devices"):
-            layer(np.array(images()))
-
-
 def test_private_settings_are_live():
     x = np.array(images())
     convolution, pooling, norm = ready(nn.Conv2D(2, 3)), nn.MaxPool2D(), ready(nn.BatchNorm())

@@ -21,6 +21,7 @@ from gluonish._core.derivatives import (
     saving,
 )
 from gluonish._core.errors import MXNetError
+from gluonish._core.holding import is_held
 from gluonish._core.queue import Queue, engine
 from gluonish._core.state import thread
 from gluonish._core.tape import Pullback, TapeNode, Variable, release
@@ -101,6 +102,7 @@ class _Sweep:
         self._kind = Array._faces["nd"] if heads[0]._is_sparse else type(heads[0])
         # None stands for ones, which a request makes for itself.
         self._cotangents: dict[Value, Array | None] = {}
+        self._is_held = False  # whether some cotangent waits for another device's backward pass
         for head, seed in zip(heads, seeds, strict=True):
             value = head._read()
             if not value.is_tracked:
@@ -145,6 +147,8 @@ class _Sweep:
         if value in self._cotangents:
             terms = self._array(value, self._cotangents[value]), self._array(value, cotangent)
             cotangent = invoke(ACCUMULATE, *terms)
+        if cotangent is not None and is_held(cotangent._value):
+            self._is_held = True
         self._cotangents[value] = cotangent
 
     def _array(self, value: Value, cotangent: Array | None) -> Array:
@@ -180,7 +184,8 @@ class _Sweep:
         queue = self.outputs[node][0].producer
         # A request is not itself recorded, so higher orders need the nodes' own pullbacks.
         if type(queue) is Queue and type(node.rule) is Call and not thread.state.recording:
-            return queue
+            # Nor can it be held, since its nodes might run meanwhile.
+            return None if self._is_held else queue
         return None
 
     def _request_run(self, queue: Queue, nodes: list[TapeNode]) -> None:

@@ -18,8 +18,9 @@ from gluonish._core.array_type import ABSENT
 from gluonish._core.call import Call
 from gluonish._core.derivatives import saving
 from gluonish._core.device import Physical
-from gluonish._core.errors import check_choice
+from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.graph import Graph, Node, Port, placeholder
+from gluonish._core.holding import Held, HeldInputError, is_held
 from gluonish._core.mesh import layout_of, meshes_of
 from gluonish._core.program import Program, ProgramCache
 from gluonish._core.spmd import MeshProgram, run_on_mesh
@@ -110,6 +111,8 @@ class Queue:
 
     def _admit(self, leaf: Value) -> None:
         if leaf.producer is not None:
+            if is_held(leaf):
+                raise HeldInputError
             leaf.compute()
         if type(leaf.data) is not np.ndarray:
             if leaf.type.device is not None and layout_of(leaf.data):
@@ -122,6 +125,10 @@ class Queue:
         with engine.lock:
             if first_output.producer is self:
                 self._costly.append((first_output.slot, weakref.ref(node)))
+
+    def hand_over(self, value: Value) -> None:
+        """Deliver the output at ``value.slot`` to ``value``, and not to the one made for it."""
+        self._outputs[value.slot] = weakref.ref(value)
 
     def produce(self, value: Value) -> None:
         self.run()
@@ -210,6 +217,8 @@ def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bo
     if state.capture is not None:
         return state.capture.add(call, inputs)
     if engine.naive or state.on_host:
+        if not state.on_host and any(map(is_held, inputs)):
+            return _hold(call, inputs, recorded)
         return _run_at_once(call, inputs, state.on_host)
     try:
         queue = state.queues[call.physical]
@@ -219,7 +228,44 @@ def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bo
         queue.run()
     if not (queue._code or state.recording) and _shrinks_at_once(call, inputs):
         return _run_at_once(call, inputs, on_host=True)
-    return queue.add(call, inputs, recorded)
+    try:
+        return queue.add(call, inputs, recorded)
+    except HeldInputError:
+        pass
+    return _hold(call, inputs, recorded)
+
+
+def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
+    """Stand-ins for a call's outputs. It is submitted when its inputs are no longer held."""
+
+    def release() -> list[Value]:
+        try:
+            return submit(thread.state, call, inputs, recorded)
+        except (
+            MXNetError
+        ) as error:  # an input has failed; what the call would update stays as it is
+            failed = [Value(given, None, Failure(error)) for given in call.outputs[: call.results]]
+            return failed + [_unchanged(inputs[position]) for position in call.writes]
+
+    if not call.results:  # an optimizer's update, whose caller must hear of the missing gradient
+        for value in filter(is_held, inputs):
+            value.compute()
+    with engine.lock:
+        leader = next((x.producer for x in inputs if type(x.producer) is Held), None)
+        if leader is None:  # another thread has supplied them meanwhile
+            return submit(thread.state, call, inputs, recorded)
+        held = leader.follower()
+        outputs = list(map(held.output, call.outputs))
+        held.after(inputs, release)
+    return outputs
+
+
+def _unchanged(value: Value) -> Value:
+    if type(value.producer) is Failure:
+        return Value(value.type, None, value.producer)
+    result = Value(value.type, value.compute())
+    result.shared = value.shared = True
+    return result
 
 
 def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:

@@ -14,13 +14,14 @@ class ThreadState:
         "casts",
         "devices",
         "in_block",
+        "mesh",
         "np_semantics",
         "on_host",
-        "on_mesh",
         "queues",
         "random_stream",
         "recording",
         "training",
+        "turn",
     )
 
     def __init__(self) -> None:
@@ -29,7 +30,8 @@ class ThreadState:
         self.capture: Any = None  # the Capture of the block that is being traced
         self.in_block = False  # whether a block's forward is running
         self.on_host = False  # whether operators run at once, in NumPy wherever they can
-        self.on_mesh = False  # whether a sharded block's forward is running
+        self.mesh: Any = None  # that of the sharded block whose forward is running
+        self.turn = 0  # counts recordings, which tells one batch's SyncBatchNorm from the next's
         self.devices: list[Any] = []  # open ``with device:`` scopes, innermost last
         self.queues: dict[Any, Any] = {}  # pending work, by physical device
         self.random_stream: Any = None  # replaces the devices' streams, for loader workers

@@ -46,7 +46,7 @@ class Sharding:
         """The block's forward pass, on the mesh."""
         is_complete = self.place(block)
         args, kwargs = self._split((args, kwargs))
-        with scope(on_mesh=True):
+        with scope(mesh=self._mesh):
             is_traced = block._active or block._recomputes
             result = block._run(args, kwargs) if is_traced else block._run_forward(args, kwargs)
         if not is_complete:  # the batch has settled their shapes, and its work is still pending

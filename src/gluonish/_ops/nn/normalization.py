@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import Attrs, op
+from gluonish._core.registry import Attrs, Op, op
 from gluonish._ops.common import cast, check_axis, widened
 from gluonish._ops.nn.checks import (
     check_channels,
@@ -53,6 +53,10 @@ def _statistics_written(attrs: Attrs) -> tuple[int, ...]:
     return (3, 4) if attrs["training"] and not attrs["use_global_stats"] else ()
 
 
+def _moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
+    return cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype)
+
+
 @op("BatchNorm", modal=True, writes=_statistics_written)
 def batch_norm(
     x: jax.Array,
@@ -78,8 +82,7 @@ def batch_norm(
     if training and not use_global_stats:
         mean, var = _moments(wide, [i for i in range(x.ndim) if i != axis])
         for running, batch in ((moving_mean, mean), (moving_var, var)):
-            mixed = running * momentum + batch.ravel() * (1 - momentum)
-            moved.append(running if x.size == 0 else cast(mixed, running.dtype))
+            moved.append(running if x.size == 0 else _moved(running, batch, momentum))
     else:
         mean, var = jax.lax.stop_gradient((mean, var))
     inverse = jax.lax.rsqrt(var + eps)
@@ -93,6 +96,56 @@ def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
     """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
     y, mean, inverse, *moved = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
     return y, mean, jnp.maximum(inverse**-2 - attrs["eps"], 0), *moved
+
+
+def _share_of_statistics(x: jax.Array, *, rank: int, devices: int) -> jax.Array:
+    """A table of zeros, but for row ``rank``: each channel's count, mean and squared deviations."""
+    wide = widened(check_float(x))
+    axes = [i for i in range(x.ndim) if i != check_axis(1, x.ndim)]
+    count = math.prod(x.shape[i] for i in axes)
+    mean = wide.sum(axes, keepdims=True) / max(count, 1)
+    squares = jnp.square(wide - mean).sum(axes)
+    row = jnp.stack([jnp.full_like(squares, count), mean.ravel(), squares])
+    return jnp.pad(row[None], [(rank, devices - 1 - rank), (0, 0), (0, 0)])
+
+
+def _pooled(table: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The mean and the biased variance of all the shares in ``table``."""
+    counts, means, squares = jax.lax.stop_gradient(table[:, 0]), table[:, 1], table[:, 2]
+    total = jnp.maximum(counts.sum(0), 1)
+    mean = (counts * means).sum(0) / total
+    # Deviations from each share's own mean keep their digits, as sums of plain squares would not.
+    return mean, (squares + counts * jnp.square(means - mean)).sum(0) / total
+
+
+def _normalize_by_table(
+    x: jax.Array,
+    gamma: jax.Array,
+    beta: jax.Array,
+    table: jax.Array,
+    *,
+    eps: float,
+    fix_gamma: bool,
+) -> Results:
+    wide, (mean, var) = widened(x), _pooled(table)
+    scale, shift, centre, spread = _by_channel(wide, 1, gamma=gamma, beta=beta, mean=mean, var=var)
+    inverse = jax.lax.rsqrt(spread + eps)
+    y = cast((wide - centre) * (inverse if fix_gamma else inverse * scale) + shift, x.dtype)
+    return y, *jax.lax.stop_gradient((mean, var))
+
+
+def _move_by_table(table: jax.Array, *running: jax.Array, momentum: float) -> Results:
+    pairs = zip(running, _pooled(table), strict=True)
+    for vector in running:
+        check_shape("a running statistic", vector, table.shape[2:])
+    is_empty = table[:, 0].sum(0) == 0
+    return tuple(jnp.where(is_empty, old, _moved(old, new, momentum)) for old, new in pairs)
+
+
+# SyncBatchNorm's parts: one before the devices have summed their tables, and two after.
+share_of_statistics = Op("SyncBatchNorm", _share_of_statistics)
+normalize_by_table = Op("SyncBatchNorm", _normalize_by_table)
+move_by_table = Op("SyncBatchNorm", _move_by_table, writes=lambda attrs: (1, 2))
 
 
 @op("LayerNorm")

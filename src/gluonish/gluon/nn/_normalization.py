@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from typing import Any
 
 from gluonish import ndarray as nd
@@ -121,46 +120,6 @@ class BatchNormReLU(_BatchNorm):
     """``BatchNorm``, then relu."""
 
     fuse_relu = True
-
-
-class SyncBatchNorm(BatchNorm):
-    """``BatchNorm`` over axis 1, for one device. Training on several raises an error."""
-
-    def __init__(
-        self,
-        in_channels: int = 0,
-        num_devices: int | None = None,
-        momentum: float = 0.9,
-        epsilon: float = 1e-5,
-        center: bool = True,
-        scale: bool = True,
-        use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(
-            1,
-            momentum,
-            epsilon,
-            center,
-            scale,
-            use_global_stats,
-            beta_initializer,
-            gamma_initializer,
-            running_mean_initializer,
-            running_variance_initializer,
-            in_channels,
-            **kwargs,
-        )
-        del self._kwargs["axis"]
-        self._kwargs.update(ndev=num_devices or 1, key=uuid.uuid4())
-
-    def forward(self, x: Any) -> Any:
-        ndev = max(self._kwargs["ndev"], len(self.gamma.list_device()))
-        return contrib.SyncBatchNorm(*self._inputs(x), **{**self._kwargs, "ndev": ndev})
 
 
 class _SampleNorm(_Normalization):

@@ -29,9 +29,9 @@ from gluonish.gluon.nn._normalization import (
     InstanceNorm,
     LayerNorm,
     RMSNorm,
-    SyncBatchNorm,
 )
 from gluonish.gluon.nn._normalization import _BatchNorm as _BatchNorm
+from gluonish.gluon.nn._sync_batch_norm import SyncBatchNorm
 from gluonish.gluon.nn.activations import Activation as Activation
 from gluonish.gluon.nn.activations import activation_of
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 from gluonish._arrays.layer_arguments import checked_bias, dilated_window
+from gluonish._arrays.rendezvous import sum_over_devices
 from gluonish._core.array import A, deliver, invoke
 from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.capture import UntraceableError
+from gluonish._core.errors import MXNetValueError
 from gluonish._core.state import thread
-from gluonish._ops.nn import deformable, sliding_attention
+from gluonish._ops.nn import deformable, normalization, sliding_attention
 from gluonish.ndarray._activations import Activation
 from gluonish.ndarray._layers import Embedding
 from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
@@ -143,16 +146,34 @@ def SyncBatchNorm(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``BatchNorm_v1`` on one device. Statistics cannot yet be pooled over ``ndev`` devices."""
-    if ndev > 1 and thread.state.training and not use_global_stats:
-        raise UnsupportedError(
-            "batch statistics cannot be pooled over several devices.",
-            expected="one device",
-            got=f"{ndev} devices",
-            fix="train on one device, or use BatchNorm, which normalizes each device's share",
+    """``BatchNorm_v1`` by the statistics of ``ndev`` calls with one ``key``, each on its own device.
+
+    In training, no result can be read until the last of those calls has been made.
+    """
+    if not isinstance(ndev, Integral) or ndev < 1:
+        raise MXNetValueError("SyncBatchNorm: bad ndev.", expected="1 or more", got=repr(ndev))
+    inputs, state = (data, gamma, beta, moving_mean, moving_var), thread.state
+    # On a mesh, one call has the whole batch.
+    if ndev == 1 or use_global_stats or not state.training or state.mesh:
+        settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var)
+        return BatchNorm_v1(*inputs, *settings, out)
+    if state.capture is not None:
+        raise UntraceableError(
+            "SyncBatchNorm cannot be traced while it trains on several devices.",
+            fix="use one device, or a mesh, where BatchNorm sees the whole batch",
         )
-    inputs = (data, gamma, beta, moving_mean, moving_var)
-    return BatchNorm_v1(*inputs, eps, momentum, fix_gamma, use_global_stats, output_mean_var, out)
+
+    def share(rank: int) -> Any:
+        return invoke(normalization.share_of_statistics, data, rank=rank, devices=int(ndev))
+
+    def move(table: Any) -> None:  # only now, so that an unfinished batch leaves them readable
+        invoke(normalization.move_by_table, table, moving_mean, moving_var, momentum=momentum)
+
+    table = sum_over_devices(key, int(ndev), data.device, share, move)
+    results = invoke(
+        normalization.normalize_by_table, data, gamma, beta, table, eps=eps, fix_gamma=fix_gamma
+    )
+    return deliver(results if output_mean_var else results[0], out)
 
 
 def SparseEmbedding(
