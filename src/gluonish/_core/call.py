@@ -101,6 +101,11 @@ class Call:
                 f"{self.label}: an operand is None.", got=list(self.inputs)
             ) from None
 
+    @property
+    def jaxpr(self) -> ClosedJaxpr:
+        """This call in JAX's primitives, as a function of the inputs that are not None."""
+        return self._traced[0]
+
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):
             error.args = (f"{self.label}: {error.args[0]}",)

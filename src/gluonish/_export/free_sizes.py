@@ -89,6 +89,26 @@ class Tracer:
                 _warn(f"the size {name!r}, which will be {size} only", error)
         return result
 
+    def name_axes(self, wanted: Sequence[Sequence[int]]) -> Axes:
+        """Names for these axes of each input, the same only where the function needs equal sizes."""
+        axes: list[dict[int, str]] = [{} for _ in wanted]
+        shared: dict[Any, str] = {}
+        own = (f"size{i}" for i in itertools.count())
+        for (_, given), positions, names in zip(self._example, wanted, axes, strict=True):
+            for axis in positions:  # at first, equal sizes of different inputs are taken to be one
+                size = given.shape[axis]
+                key = size, sum(given.shape[i] == size for i in names)
+                names[axis] = shared[key] = shared.get(key) or (next(own) if shared else BATCH)
+        for i, names in enumerate(axes):
+            for axis, name in names.items():
+                if any(name in earlier.values() for earlier in axes[:i]):
+                    names[axis] = next(own)
+                    try:
+                        self._attempt(axes)
+                    except _NeedsSizeError:
+                        names[axis] = name
+        return axes
+
     def _sizes(self, axes: Axes) -> dict[str, int]:
         sizes: dict[str, int] = {}
         for (_, given), names in zip(self._example, axes, strict=True):

@@ -120,7 +120,10 @@ def _gamma(x: jax.Array) -> jax.Array:
     wide = common.cast(x, np.float64)
     sign = jnp.where((wide < 0) & (jnp.floor(wide) % 2 == 1), -1, 1)
     is_pole = (wide < 0) & (wide == jnp.floor(wide))
-    return jnp.where(is_pole, jnp.nan, sign * jnp.exp(jax.lax.lgamma(wide)))
+    y = jnp.where(is_pole, jnp.nan, sign * jnp.exp(jax.lax.lgamma(wide)))
+    # A factorial must not fall short of its whole number, since integers truncate it.
+    is_factorial = (wide == jnp.floor(wide)) & (y < 2.0**53)
+    return y + jax.lax.stop_gradient(jnp.where(is_factorial, jnp.round(y) - y, 0))
 
 
 def _straight_through(function: Unary) -> Unary:

@@ -54,7 +54,7 @@ def rule(*primitives: str, **traits: Any) -> Callable[[Callable[..., Any]], Call
 
 
 # Primitives that merely call a jaxpr, and the parameter that holds it.
-_CALLS = {
+CALLS = {
     "jit": "jaxpr",
     "pjit": "jaxpr",
     "closed_call": "call_jaxpr",
@@ -123,7 +123,7 @@ def translate(closed: ClosedJaxpr) -> HostFunction | None:
             return None
         if needed.intersection(step.fills):
             found = RULES.get(step.equation.primitive.name)
-            if found is None or not _understands(found, *step.equation.params):
+            if found is None or not understands(found, *step.equation.params):
                 return None
             if not found.applies(step.equation):
                 return None
@@ -133,7 +133,7 @@ def translate(closed: ClosedJaxpr) -> HostFunction | None:
 
 
 @functools.cache
-def _understands(found: Rule, *parameters: str) -> bool:
+def understands(found: Rule, *parameters: str) -> bool:
     """Whether a rule takes these parameters; a newer JAX may have given its primitive more."""
     if not found.takes_parameters:
         return True
@@ -164,7 +164,7 @@ def _flatten(
         held[var] = new(np.asarray(value, var.aval.dtype))
     for equation in jaxpr.eqns:
         reads = [read(var) for var in equation.invars]
-        if body := _CALLS.get(equation.primitive.name):
+        if body := CALLS.get(equation.primitive.name):
             fills = _flatten(equation.params[body], reads, registers, steps)
         else:
             fills = [new() for _ in equation.outvars]

@@ -45,7 +45,7 @@ def attention(
     q, k, v = (
         x.reshape(*x.shape[:2], num_heads, units // num_heads) for x in (queries, keys, values)
     )
-    visible = _visible(mask, valid_length, causal, (batch, num_heads, steps, sources))
+    visible = visible_pairs(mask, valid_length, causal, (batch, num_heads, steps, sources))
 
     # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
     if key is None and q.dtype in (np.float32, jnp.bfloat16):
@@ -60,7 +60,7 @@ def attention(
     return y.reshape(queries.shape)
 
 
-def _visible(
+def visible_pairs(
     mask: jax.Array | None, valid_length: jax.Array | None, causal: bool, shape: tuple[int, ...]
 ) -> jax.Array | None:
     """Whether each query may see each key, broadcastable to ``(batch, heads, queries, keys)``."""

@@ -49,7 +49,7 @@ def pooling(
     if not any(kernel):
         raise MXNetError("the kernel is missing.", fix="give its size, or global_pool=True")
     sizes = spatial_shape(x.shape, layout)
-    counts, overhang = _cover(sizes, kernel, stride, pad, pooling_convention)
+    counts, overhang = cover(sizes, kernel, stride, pad, pooling_convention)
     padding = [(p, p + extra) for p, extra in zip(pad, overhang, strict=True)]
     slide = functools.partial(
         jax.lax.reduce_window,
@@ -60,7 +60,10 @@ def pooling(
     if pool_type == "max":
         y = slide(x, np.array(-np.inf, x.dtype), jax.lax.max)
         # A window that lies wholly outside the input holds the least finite number.
-        has_empty = any(after >= k for (_, after), k in zip(padding, kernel, strict=True))
+        has_empty = any(
+            jax.export.is_symbolic_dim(after) or after >= k
+            for (_, after), k in zip(padding, kernel, strict=True)
+        )
         return jnp.maximum(y, jnp.finfo(x.dtype).min) if has_empty else y
 
     def total(values: jax.Array) -> jax.Array:
@@ -83,7 +86,7 @@ def pooling(
     return cast(y / cast(cells, y.dtype), x.dtype)
 
 
-def _cover(
+def cover(
     sizes: Shape, kernel: Sizes, stride: Sizes, pad: Sizes, convention: str
 ) -> tuple[Shape, Shape]:
     """For each axis, the number of windows and how far the last one overhangs the padding."""
@@ -102,7 +105,9 @@ def _cover(
         ]
     counts = tuple(span // s + 1 for span, s in zip(spans, stride, strict=True))
     geometry = zip(counts, sizes, kernel, stride, pad, strict=True)
-    return counts, tuple(max(0, (m - 1) * s + k - n - 2 * p) for m, n, k, s, p in geometry)
+    return counts, tuple(
+        jax.core.max_dim(0, (m - 1) * s + k - n - 2 * p) for m, n, k, s, p in geometry
+    )
 
 
 def _norm(x: jax.Array, total: Callable[[jax.Array], jax.Array], p: int | None) -> jax.Array:
@@ -163,7 +168,7 @@ def pooling_v1(
     if global_pool:
         windows = x.reshape(*x.shape[:2], math.prod(x.shape[2:]), 1, 1)
     else:
-        counts, overhang = _cover(x.shape[2:], kernel, stride, pad, pooling_convention)
+        counts, overhang = cover(x.shape[2:], kernel, stride, pad, pooling_convention)
         x = jnp.pad(x, [(0, 0), (0, 0), *((p, p) for p in pad)])
         beyond = -np.inf if pool_type == "max" else 0
         x = jnp.pad(x, [(0, 0), (0, 0), *((0, n) for n in overhang)], constant_values=beyond)

@@ -1,0 +1,152 @@
+"""Translating any operator through its jaxpr, with one rule for each JAX primitive."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from gluonish._core import backend
+from gluonish._core.host import interpreter as host
+from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn, Literal
+from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
+from gluonish._export.sizes import is_free
+
+_MAX_FOLDED = 256  # elements; larger constants are left for the runtime to compute
+# Parameters that steer XLA or differentiation, and do not change a result.
+_HINTS = {
+    *("accuracy", "precision", "weak_type", "sharding", "out_sharding", "branches_platforms"),
+    *("indices_are_sorted", "unique_indices", "update_consts", "update_jaxpr"),
+    *("is_stable", "linear", "unroll"),
+}
+
+
+class Rule(NamedTuple):
+    """A primitive in ONNX: ``function(builder, *operands, **parameters)``.
+
+    A function with a parameter ``out`` also gets the type of the first result.
+    """
+
+    function: Callable[..., Any]
+    is_elementwise: bool = False
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(*primitives: str, **traits: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register the decorated function as the rule of these primitives."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        RULES.update(dict.fromkeys(primitives, Rule(function, **traits)))
+        return function
+
+    return register
+
+
+def lower(b: Builder, function: Callable[..., Any], *operands: Tensor | None) -> list[Any]:
+    """The arrays that a JAX function returns for these operands; for rules best written in JAX."""
+    types = [x and jax.ShapeDtypeStruct(x.shape, x.dtype) for x in operands]
+    try:
+        with jax.enable_x64(True), backend.tracing():
+            jaxpr = jax.make_jaxpr(function)(*types)
+    except InconclusiveDimensionOperation:
+        raise InexpressibleError("it needs a fixed size") from None
+    return translate(b, jaxpr, [x for x in operands if x])
+
+
+def translate(b: Builder, jaxpr: Any, operands: Sequence[Tensor]) -> list[Tensor]:
+    """The results of a jaxpr, open or closed."""
+    results = _evaluate(b, jaxpr, operands)
+    for result in results:
+        if isinstance(result, InexpressibleError):
+            raise result
+    return results
+
+
+def _evaluate(b: Builder, called: Any, operands: Sequence[Any]) -> list[Any]:
+    """A value that cannot be expressed is its error, which matters only if a result needs it."""
+
+    def read(var: Any) -> Any:
+        return b.literal(var.val, var.aval.dtype) if isinstance(var, Literal) else held[var]
+
+    jaxpr = getattr(called, "jaxpr", called)
+    held = dict(zip(jaxpr.invars, operands, strict=True))
+    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
+        held[var] = b.literal(value, var.aval.dtype)
+    for equation in jaxpr.eqns:
+        inputs = [read(var) for var in equation.invars]
+        if body := host.CALLS.get(equation.primitive.name):
+            results = _evaluate(b, equation.params[body], inputs)
+        else:
+            try:
+                results = _apply(b, equation, inputs)
+            except InexpressibleError as error:
+                results = [error] * len(equation.outvars)
+        held.update(zip(equation.outvars, results, strict=True))
+    return [read(var) for var in jaxpr.outvars]
+
+
+def _apply(b: Builder, equation: JaxprEqn, inputs: list[Any]) -> list[Tensor]:
+    for x in inputs:
+        if isinstance(x, InexpressibleError):
+            raise x
+    name, types = equation.primitive.name, [var.aval for var in equation.outvars]
+    if all(0 in x.shape for x in types):  # runtimes often stumble over empty arrays
+        return [b.expand(b.literal(0, x.dtype), x.shape) for x in types]
+    if name not in RULES:
+        outside = "callback" in name
+        raise InexpressibleError(
+            "it runs Python" if outside else f"ONNX has nothing for its {name}"
+        )
+    function, is_elementwise = RULES[name]
+    if is_elementwise:  # ONNX broadcasts by itself
+        inputs = [x.core or x for x in inputs]
+    results = _folded(b, equation, inputs, is_elementwise)
+    if results is None:
+        results = function(b, *inputs, **_parameters(function, equation))
+    results = [results] if isinstance(results, Tensor) else results
+    return [
+        b.expand(b.cast(x, wanted.dtype), wanted.shape)
+        for x, wanted in zip(results, types, strict=True)
+    ]
+
+
+def _folded(b: Builder, equation: JaxprEqn, inputs: list[Tensor], is_elementwise: bool) -> Any:
+    """The result of a small computation on literals, such as a Python number's conversion."""
+    found, out = host.RULES.get(equation.primitive.name), equation.outvars[0].aval
+    if found is None or equation.primitive.multiple_results:
+        return None
+    if any(x.literal is None for x in inputs) or equation.primitive.name == "broadcast_in_dim":
+        return None
+    sizes = [n for var in (*equation.invars, *equation.outvars) for n in var.aval.shape]
+    if any(map(is_free, (*sizes, *jax.tree.leaves(equation.params)))):
+        return None
+    if not (is_elementwise or math.prod(out.shape) <= _MAX_FOLDED):
+        return None
+    if not (host.understands(found, *equation.params) and found.applies(equation)):
+        return None
+    parameters = equation.params if found.takes_parameters else {}
+    with np.errstate(all="ignore"):
+        return b.literal(found.function(*(x.literal for x in inputs), **parameters), out.dtype)
+
+
+def _parameters(function: Callable[..., Any], equation: JaxprEqn) -> dict[str, Any]:
+    """Those that a rule takes. One that it does not know may come from a newer JAX, and matter."""
+    taken = _keywords(function)
+    for name, value in equation.params.items():
+        if not (name in taken or name in _HINTS or value is None or value is False):
+            raise InexpressibleError(f"its {equation.primitive.name} has an unknown option, {name}")
+    given = {**equation.params, "out": equation.outvars[0].aval}
+    return {name: value for name, value in given.items() if name in taken}
+
+
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> frozenset[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return frozenset(x.name for x in parameters if x.kind is x.KEYWORD_ONLY)
