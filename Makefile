@@ -4,7 +4,7 @@ ORACLE_PYTHON ?= python3.11
 BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
-.PHONY: demo test lint oracles record parity zoo coverage second-derivatives bench figures
+.PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: ecosystem ecosystem-sample
 
 demo: .venv/installed
@@ -36,6 +36,12 @@ ecosystem: .venv/installed .oracles/ecosystem-mxnet/installed .oracles/ecosystem
 ecosystem-sample: .venv/installed-dev .oracles/ecosystem-sample/installed
 	$(BIN)/python -m tests.ecosystem.sample
 
+files: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m scripts.mxnet_files
+
+fuzz: .venv/installed-dev
+	$(BIN)/python -m scripts.fuzz
+
 coverage: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.coverage
 
@@ -43,7 +49,7 @@ second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
 
 figures: .venv/installed-dev $(ORACLES)
-	for name in first_calls sparse_product updates loading estimator; do \
+	for name in first_calls sparse_product updates loading estimator checkpoints; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

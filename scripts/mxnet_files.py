@@ -49,6 +49,7 @@ def in_mxnet(theirs, ours):
 
     write(programs, theirs)
     expected = {"loaded": read(programs, theirs), "trained": train(programs, theirs)}
+    programs.graph().save(str(theirs / "symbol.json"))
     (theirs / "expected.json").write_text(json.dumps(expected, sort_keys=True))
     found = read(programs, ours)
     wrong = [name for name in found if found[name] != expected["loaded"][name]]

@@ -174,3 +174,14 @@ def updated(states=None):
     for _ in range(2):
         updater("key", mx.nd.array([0.5, -1]), value)
     return value.asnumpy().tolist(), updater
+
+
+def graph():
+    """A Symbol with a layer's states and several outputs; in 1.9 also with a subgraph."""
+    sym = mx.sym
+    data = sym.var("data", shape=(1, 2, 4, 4), lr_mult=2)
+    x = sym.Convolution(data, kernel=(3, 3), num_filter=2, name="conv")
+    x = sym.split(sym.BatchNorm(x, name="norm"), num_outputs=2, name="halves")[1] * 2
+    if dialect() == "2.0":
+        return (x.as_np_ndarray() + 1).sum(axis=1)
+    return sym.contrib.foreach(lambda row, state: (row + state, state), x, sym.var("state"))[0]

@@ -36,8 +36,8 @@ def _arrays_in(file: BinaryIO, kind: type[Array]) -> Any:
         if isinstance(contents, list):
             return [_restored(stored, kind) for stored in contents]
         return _restored(contents, kind)
-    except MXNetError as error:
-        raise FormatError(str(error).rstrip(".")) from None
+    except (MXNetError, MemoryError) as error:  # the shape of a sparse array can be anything
+        raise FormatError(f"it claims an array that is too large ({error})") from None
 
 
 def _restored(stored: Stored, kind: type[Array]) -> Any:

@@ -11,6 +11,7 @@ from gluonish._core.device import Device
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.state import scope
 from gluonish._formats.pickles import Pickle
+from gluonish._formats.stored import FormatError
 from gluonish.optimizer import _mxnet_states, _snapshot
 from gluonish.optimizer._protocol import BoundUpdate, as_lists
 from gluonish.optimizer.optimizer import Index, Optimizer
@@ -93,6 +94,9 @@ class Updater:
             )
         restorer.set(self, states=dict(restorer.decode(saved["states"], self.states, "states")))
         if "attributes" in saved:
+            counts = saved["attributes"].get("_all_index_update_counts", {"dict": []})
+            if not isinstance(restorer.decode(counts), dict):
+                raise FormatError("it is damaged: the counts of updates are not a table")
             restorer.attributes(optimizer, saved["attributes"])
             restorer.then(lambda: optimizer._set_current_context(0))
 

@@ -26,9 +26,10 @@ def capacity(count: int) -> int:
 
 def padded(data: np.ndarray, length: int, fill: Any, device: Device, dtype: Any = None) -> NDArray:
     """``data`` on a device, its first axis filled up to ``length``."""
-    result = np.empty((length, *data.shape[1:]), dtype or data.dtype)
+    result = np.zeros((length, *data.shape[1:]), dtype or data.dtype)
     result[: len(data)] = data
-    result[len(data) :] = fill
+    if fill:  # untouched zeros take no memory, however long a file says that the rows are
+        result[len(data) :] = fill
     with untraced():
         return adopt(result, device, NDArray)
 
