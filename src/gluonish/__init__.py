@@ -51,6 +51,7 @@ if TYPE_CHECKING:
         device,
         dlpack,
         error,
+        executor,
         gluon,
         image,
         initializer,
@@ -67,14 +68,15 @@ if TYPE_CHECKING:
         recordio,
         registry,
         runtime,
+        symbol,
         test_utils,
         util,
     )
 
-    img, init, rnd = image, initializer, random
+    img, init, rnd, sym = image, initializer, random, symbol
 else:
     __getattr__, __dir__ = _submodules_on_demand(
-        __name__, img="image", init="initializer", rnd="random"
+        __name__, img="image", init="initializer", rnd="random", sym="symbol"
     )
 
 _install_paths()

@@ -64,6 +64,17 @@ class Port(NamedTuple):
         return self.node.call.outputs[self.position]
 
 
+class Symbolic:
+    """The base of Symbols, by which layers below theirs can tell one."""
+
+    __slots__ = ()
+
+    # Where a Symbol is before it is bound. A parameter's data there is its variable.
+    NO_DEVICE: Any = type(
+        "NoDevice", (), {"__repr__": lambda self: "a Symbol's lack of a device"}
+    )()
+
+
 def _unbound(*, type: ArrayType) -> None:
     raise AssertionError("a graph's inputs are bound before it runs")
 

@@ -12,7 +12,10 @@ from types import ModuleType
 def submodules_on_demand(
     package: str, **short_names: str
 ) -> tuple[Callable[[str], ModuleType], Callable[[], list[str]]]:
-    """The ``__getattr__`` and ``__dir__`` of a package whose public submodules are attributes."""
+    """The ``__getattr__`` and ``__dir__`` of a package whose public submodules are attributes.
+
+    ``short_names`` are further attributes: ``"submodule"``, or ``"submodule:member"``.
+    """
     module = sys.modules[package]
 
     def names() -> list[str]:
@@ -22,7 +25,9 @@ def submodules_on_demand(
     def load(name: str) -> ModuleType:
         if name.startswith("_") or name not in names():
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        setattr(module, name, importlib.import_module(f"{package}.{short_names.get(name, name)}"))
+        source, _, member = short_names.get(name, name).partition(":")
+        found = importlib.import_module(f"{package}.{source}")
+        setattr(module, name, getattr(found, member) if member else found)
         return vars(module)[name]
 
     return load, names

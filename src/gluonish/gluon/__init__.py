@@ -15,11 +15,16 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "SymbolBlock",
     "Trainer",
     "nn",
 ]
 
 if TYPE_CHECKING:
     from gluonish.gluon import contrib, data, loss, metric, model_zoo, rnn, utils  # noqa: F401
+    from gluonish.gluon._symbol_block import SymbolBlock
+    from gluonish.gluon.parameter import tensor_types  # noqa: F401
 else:
-    __getattr__, __dir__ = _submodules_on_demand(__name__)
+    __getattr__, __dir__ = _submodules_on_demand(
+        __name__, SymbolBlock="_symbol_block:SymbolBlock", tensor_types="parameter:tensor_types"
+    )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any
 
+from gluonish._compat.gluon1 import hybrid_forward
+from gluonish._compat.gluon1.formats import Formatted
 from gluonish._core import nests
 from gluonish._core.array import Array
 from gluonish._core.capture import Trace, UntraceableError
@@ -31,7 +33,11 @@ def trace_block(
         capture = thread.state.capture
         capture.scope = type(block).__name__
         capture.paths = {id(child): path for path, child in block._walk()}
-        return block._run_forward(*nests.unflatten(structure, iter(arrays)))
+        args, kwargs = nests.unflatten(structure, iter(arrays))
+        result = block._run_forward(args, kwargs)
+        if isinstance(block, Formatted):
+            block._note_formats(args, result)
+        return result
 
     recomputes = block._recomputes and thread.state.recording
     return Trace(forward, signature, owner, RECOMPUTED_BLOCK if recomputes else BLOCK)
@@ -62,6 +68,8 @@ class TraceCache:
             return block._run_forward(args, kwargs)
         arrays: list[Any] = []
         if kwargs or not all([isinstance(x, Array) for x in args]):  # noqa: C419
+            if hybrid_forward.holds_symbols((args, kwargs)):
+                return hybrid_forward.call_on_symbols(block, args, kwargs)
             structure = nests.flatten((args, kwargs), arrays)
         else:
             structure, arrays = None, list(args)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import re
 import warnings
@@ -13,7 +14,7 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish._arrays import saving
-from gluonish._compat.gluon1 import formats, names
+from gluonish._compat.gluon1 import formats, hybrid_forward, names
 from gluonish._compat.gluon1.builtin_forwards import HasHybridForward
 from gluonish._compat.gluon1.parameter_dict import ParameterDict as ParameterDict
 from gluonish._core import nests
@@ -28,6 +29,7 @@ from gluonish._core.errors import (
     UnsupportedError,
 )
 from gluonish._core.files import PathLike
+from gluonish._core.graph import Symbolic
 from gluonish._core.queue import cut
 from gluonish._core.state import thread
 from gluonish.gluon import _saved_parameters
@@ -158,7 +160,9 @@ class Block(names.Named):
             if self._forward_pre_hooks:
                 for hook in list(self._forward_pre_hooks.values()):
                     hook(self, args)
-            if state.capture is not None:
+            if args and isinstance(args[0], Symbolic):
+                result = hybrid_forward.call_on_symbols(self, args, kwargs)
+            elif state.capture is not None:
                 result = self._run_traced(state.capture, args, kwargs)
             elif self._sharding is not None:
                 result = self._sharding.run(self, args, kwargs)
@@ -189,6 +193,8 @@ class Block(names.Named):
         return self._traces.call(self, args, kwargs)
 
     def _run_traced(self, capture: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if hybrid_forward.holds_symbols((args, kwargs)):
+            return hybrid_forward.call_on_symbols(self, args, kwargs)
         outer = capture.scope
         capture.scope = capture.paths.get(id(self), outer)
         try:
@@ -223,10 +229,7 @@ class Block(names.Named):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the block itself, not this."""
-        fix = "define forward(self, x)"
-        if hasattr(self, "hybrid_forward"):
-            fix += ", with np and npx for F, since Gluon 1.x's hybrid_forward is not supported yet"
-        raise UnsupportedError("this block has no computation.", fix=fix)
+        raise UnsupportedError("this block has no computation.", fix="define forward(self, x)")
 
     def infer_shape(self, *args: Any, **kwargs: Any) -> None:
         """Set the deferred shapes of this block's own parameters from its first inputs.
@@ -480,6 +483,14 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
         self._active = self._recomputes = False
         self._traces = TraceCache()
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        hybrid_forward.adopt_subclass(cls, HybridBlock)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Unless it is overridden, it is that of 1.x's ``hybrid_forward``."""
+        return hybrid_forward.forward(self, *args, **kwargs)
+
     @legacy_order(
         *("active", "backend", "clear", "static_alloc", "static_shape", "inline_limit"),
         *("forward_bulk_size", "backward_bulk_size"),
@@ -563,3 +574,10 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
         if self._recomputes and thread.state.recording:
             return TraceCache().call(self, args, kwargs)  # one node of the outer trace
         return super()._run_traced(capture, args, kwargs)
+
+
+def __getattr__(name: str) -> Any:
+    """``SymbolBlock``, which MXNet keeps here, and which builds on this module."""
+    if name != "SymbolBlock":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("gluonish.gluon._symbol_block").SymbolBlock

@@ -25,6 +25,7 @@ from gluonish._core.errors import (
     MXNetValueError,
     check_choice,
 )
+from gluonish._core.graph import Symbolic
 from gluonish._core.state import scope, untraced
 
 if TYPE_CHECKING:
@@ -338,7 +339,13 @@ class Parameter:
             raise self._not_dense()
         if self._data and device is self._ctx_list[0]:  # as each layer asks in each step
             return self._data[0]
+        if (device or ctx) is Symbolic.NO_DEVICE:
+            return self.var()
         return self._check_and_get(self._data or self._ready(), device or ctx)
+
+    def var(self) -> Any:
+        """The Symbol that stands for this parameter in a graph."""
+        return importlib.import_module("gluonish._compat.gluon1.symbolic").variable(self)
 
     def list_data(self) -> list[Any]:
         """The arrays on all its devices."""

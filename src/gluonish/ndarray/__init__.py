@@ -1,5 +1,7 @@
 """The classic array interface: ``from gluonish import nd``."""
 
+from importlib import import_module as _import_module
+
 from gluonish._core.queue import waitall as waitall
 from gluonish.ndarray import _internal as _internal
 from gluonish.ndarray import contrib as contrib
@@ -10,6 +12,7 @@ from gluonish.ndarray import random as random
 from gluonish.ndarray import sparse as sparse
 from gluonish.ndarray._activations import *
 from gluonish.ndarray._arithmetic import *
+from gluonish.ndarray._cached_op import *
 from gluonish.ndarray._convolutions import *
 from gluonish.ndarray._creation import *
 from gluonish.ndarray._densities import *
@@ -31,3 +34,12 @@ from gluonish.ndarray._storage import *
 from gluonish.ndarray._unary import *
 from gluonish.ndarray._updates import *
 from gluonish.ndarray.ndarray import NDArray as NDArray
+
+
+def __getattr__(name: str) -> object:
+    """``F.np`` and ``F.npx`` in a ``hybrid_forward`` that is not hybridized, where ``F`` is this."""
+    faces = {"np": "numpy", "npx": "numpy_extension"}
+    if name not in (*faces, *faces.values()):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = _import_module(f"gluonish.{faces.get(name, name)}")
+    return globals()[name]

@@ -35,7 +35,8 @@ def defined_for(cls: type) -> bool:
 
 def _undefined(self: Any, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
     """The computation in 1.x's style: ``F`` is ``nd`` or ``sym``, and parameters are arguments."""
-    raise UnsupportedError(f"{type(self).__name__} has no hybrid_forward.")
+    fix = "define forward(self, x), or as in Gluon 1.x, hybrid_forward(self, F, x)"
+    raise UnsupportedError("this block has no computation.", fix=fix)
 
 
 class _Lookup:

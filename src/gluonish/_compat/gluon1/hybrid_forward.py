@@ -1,0 +1,98 @@
+"""Running ``hybrid_forward(F, x, **parameters)``: on arrays, in a trace, and on Symbols."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish._compat.gluon1.notice import warn_of_dialect
+from gluonish._core import nests
+from gluonish._core.array import Array
+from gluonish._core.capture import Trace
+from gluonish._core.device import current_device
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import Symbolic
+from gluonish._core.state import thread
+from gluonish.gluon.parameter import _foreign_input_error
+
+
+def _symbols() -> Any:
+    """Gluon's side of Symbols, which a program that never hybridizes does not need."""
+    from gluonish._compat.gluon1 import symbolic
+
+    return symbolic
+
+
+def adopt_subclass(cls: Any, base: Any) -> None:
+    """Let a user's ``hybrid_forward`` replace the ``forward`` of a built-in block it derives from."""
+    for ancestor in cls.__mro__:
+        if "forward" in vars(ancestor):
+            return
+        if "hybrid_forward" in vars(ancestor):
+            break
+    if cls.forward.__module__.startswith("gluonish.gluon.") and cls.forward is not base.forward:
+        cls.forward = forward
+        # It may hand its operator another input than its own, so ask the operators first.
+        if cls.infer_shape.__module__.startswith("gluonish.gluon."):
+            cls._infer_built_in_shape, cls.infer_shape = cls.infer_shape, base.infer_shape
+
+
+def forward(block: Any, *args: Any, **kwargs: Any) -> Any:
+    """The ``forward`` of a block that defines ``hybrid_forward``."""
+    first = args[0] if args else None
+    if not isinstance(first, Array):
+        if holds_symbols((args, kwargs)):
+            return _symbols().on_symbols(block, args, kwargs)
+        first = _first_array((args, kwargs))
+    warn_of_dialect("hybrid_forward")
+    is_traced = thread.state.capture is not None
+    parameters = block._reg_params
+    if any(parameter._deferred_init for parameter in parameters.values()):
+        _infer_shapes(block, args, kwargs, is_traced)
+    device = current_device() if first is None else first.device
+    with device:
+        if is_traced:
+            return _symbols().in_trace(block, args, kwargs)
+        arrays = {name: parameter.data(device) for name, parameter in parameters.items()}
+        return block.hybrid_forward(nd, *args, **kwargs, **arrays)
+
+
+def holds_symbols(nest: Any) -> bool:
+    """Whether there is a Symbol anywhere among a block's arguments."""
+    if isinstance(nest, dict):
+        nest = list(nest.values())
+    if isinstance(nest, list | tuple):
+        return any(map(holds_symbols, nest))
+    return isinstance(nest, Symbolic)
+
+
+def call_on_symbols(block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What calling any block on Symbols gives."""
+    return _symbols().call(block, args, kwargs)
+
+
+def _first_array(arguments: Any) -> Any:
+    arrays: list[Any] = []
+    nests.flatten(arguments, arrays)
+    if not arrays and any(hasattr(x, "__array_interface__") and x.ndim for x in arguments[0]):
+        raise _foreign_input_error()
+    return arrays[0] if arrays else None
+
+
+def _infer_shapes(block: Any, args: Any, kwargs: Any, is_traced: bool) -> None:
+    """Settle deferred parameters by a trace whose graph is dropped. A real trace does it itself."""
+    built_in = getattr(block, "_infer_built_in_shape", None)
+    if is_traced and built_in is None:
+        return
+    arrays: list[Any] = []
+    structure = nests.flatten((args, kwargs), arrays)
+
+    def run(*stand_ins: Array) -> None:
+        _symbols().in_trace(block, *nests.unflatten(structure, iter(stand_ins)))
+
+    kinds = [Array._faces["nd"] if x._is_sparse else type(x) for x in arrays]
+    with contextlib.suppress(*([MXNetError] if built_in else [])):
+        Trace(run, [(kind, x._type) for kind, x in zip(kinds, arrays, strict=True)])
+    if built_in and any(parameter._deferred_init for parameter in block._reg_params.values()):
+        built_in(*args)

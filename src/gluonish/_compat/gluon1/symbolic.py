@@ -1,0 +1,84 @@
+"""Blocks and parameters among Symbols: those that users built, and those of a trace."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish import symbol as sym
+from gluonish._compat.gluon1 import builtin_forwards
+from gluonish._core.array_type import Shape
+from gluonish._core.state import thread
+from gluonish.symbol import _calls
+from gluonish.symbol._steps import step_of
+from gluonish.util import is_np_array
+
+
+def variable(parameter: Any) -> Any:
+    """A parameter's variable. In a trace it carries the parameter's array, or waits for its shape."""
+    capture = thread.state.capture
+    if capture is None:
+        if parameter._var is None:
+            parameter._var = _declared(parameter)
+        return parameter._var
+    result = _declared(parameter)
+    step = step_of(result._ports[0])
+
+    def settle(shape: Shape) -> Any:
+        parameter.shape = shape
+        return parameter.data(capture.device)
+
+    step.is_traced = True
+    if parameter._deferred_init and not parameter._shape_is_known():
+        step.settle = settle
+    else:
+        step.arrays = [parameter.data(capture.device)]
+    return result
+
+
+def _declared(parameter: Any) -> Any:
+    result = sym.var(
+        parameter._flat_name or parameter.name,
+        shape=parameter.shape,
+        dtype=parameter.dtype,
+        lr_mult=parameter.lr_mult,
+        wd_mult=parameter.wd_mult,
+        init=_description(parameter.init),
+        stype=parameter._stype,
+    )
+    return result.as_np_ndarray() if is_np_array() else result
+
+
+def _description(init: Any) -> str | None:
+    """An initializer as text, unless it holds more than text can."""
+    try:
+        return init.dumps() if hasattr(init, "dumps") else init
+    except TypeError:
+        return None
+
+
+def on_symbols(block: Any, args: Any, kwargs: Any) -> Any:
+    """``hybrid_forward`` on Symbols, with a variable for each parameter."""
+    first = next(iter(_calls.symbols_in((args, kwargs))), None)
+    variables = {name: parameter.var() for name, parameter in block._reg_params.items()}
+    if first is not None:  # so that its operators are those of the input's class
+        variables = {name: first._of(x._ports) for name, x in variables.items()}
+    with block._own_scope():
+        return block.hybrid_forward(sym, *args, **kwargs, **variables)
+
+
+def in_trace(block: Any, args: Any, kwargs: Any) -> Any:
+    """``hybrid_forward`` on traced arrays, which it sees as Symbols."""
+    return _calls.as_arrays(on_symbols(block, *_calls.as_symbols((args, kwargs))))
+
+
+def call(block: Any, args: Any, kwargs: Any) -> Any:
+    """Call any block on Symbols: on their traced arrays if they have any."""
+    capture = thread.state.capture
+    if capture is not None and _calls.can_run(_calls.symbols_in((args, kwargs))):
+        return _calls.as_symbols(block._run_traced(capture, *_calls.as_arrays((args, kwargs))))
+    for cls in type(block).__mro__:
+        if builtin_forwards.defined_for(cls):
+            return on_symbols(block, args, kwargs)
+        if "forward" in vars(cls):
+            break
+    return block.forward(*args, **kwargs)

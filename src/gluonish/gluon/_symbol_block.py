@@ -1,0 +1,203 @@
+"""A Symbol as a block."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish import initializer
+from gluonish import symbol as sym
+from gluonish._compat.gluon1 import formats
+from gluonish._core.device import either
+from gluonish._core.dialect import is_legacy
+from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetTypeError
+from gluonish._core.files import PathLike
+from gluonish._core.graph import Port
+from gluonish.gluon.block import HybridBlock, ParameterDict
+from gluonish.gluon.parameter import Devices, Parameter
+from gluonish.symbol import _calls, _notes
+from gluonish.symbol._inference import infer_dtypes
+from gluonish.symbol._steps import Step, copied, step_of
+
+__all__ = ["SymbolBlock"]
+
+
+class SymbolBlock(HybridBlock):
+    """A block that computes ``outputs`` from ``inputs``; every other variable is a parameter.
+
+    Args:
+        outputs: a Symbol, or a list of them.
+        inputs: a variable, or a list of them.
+        params: the parameters to use for the variables of their names, as ``collect_params()``
+            of the network that made the Symbol gives them.
+    """
+
+    __module__ = "gluonish.gluon.block"
+
+    def __init__(self, outputs: Any, inputs: Any, params: Any = None) -> None:
+        super().__init__()
+        self._prefix = ""
+        self._params = ParameterDict("", _by_variable_name(params))
+        if isinstance(inputs, sym.Symbol) and len(inputs._ports) == 1:
+            inputs = [inputs]
+        if isinstance(outputs, list | tuple) and len(outputs) == 1:
+            outputs = outputs[0]
+        variables, self._in_format = formats.flatten(inputs, "input")
+        results, self._out_format = formats.flatten(outputs, "output")
+        self._input_names = _names_of(variables)
+        self._symbol = sym.Group(results)
+        self._parameter_names = self._make_parameters()
+        self._active = True
+
+    def _make_parameters(self) -> dict[str, str]:
+        """Register a parameter for each further variable, and give its key by that one's name."""
+        arguments, states = self._symbol._variables()
+        steps = {s.name: s for s in (*arguments, *states) if s.name not in self._input_names}
+        dtypes = infer_dtypes(self._symbol._steps(), {})
+        # 1.9 keys them, in saved files too, without what all their names start with.
+        start = len(os.path.commonprefix(list(steps))) if is_legacy() else 0  # noqa: RUF071
+        is_state = set(states).__contains__
+        for name, step in steps.items():
+            parameter = self._params._get_impl(name)
+            if parameter is None:
+                parameter = _parameter_for(step, dtypes.get(Port(step)), is_state(step))
+                self._params[name] = parameter
+            elif is_state(step):
+                parameter.grad_req = "null"
+            self._reg_params[name[start:]] = parameter
+        return {name: name[start:] for name in steps}
+
+    @staticmethod
+    def imports(
+        symbol_file: PathLike,
+        input_names: str | Sequence[str],
+        param_file: PathLike | None = None,
+        device: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        *,
+        ctx: Devices = None,
+    ) -> SymbolBlock:
+        """The network in the files that ``export`` or ``save_checkpoint`` wrote.
+
+        Args:
+            input_names: the variables that are its arguments, such as ``"data"``.
+            allow_missing, ignore_extra: as for ``load_parameters``.
+        """
+        symbol = sym.load(symbol_file)
+        names = [input_names] if isinstance(input_names, str) else list(input_names)
+        block = SymbolBlock(symbol, [sym.var(name) for name in names])
+        if param_file is not None:
+            try:
+                block._params.load(
+                    param_file,
+                    either(device, ctx),
+                    allow_missing,
+                    ignore_extra,
+                    cast_dtype=True,
+                    dtype_source="saved",
+                )
+            except MXNetAssertionError as error:
+                hint = f"a variable that is no parameter, such as a label, belongs in {names}"
+                error._details.setdefault("fix", hint)
+                raise
+        return block
+
+    def __repr__(self) -> str:
+        counts = len(self._input_names), len(self._symbol._ports)
+        return "{}(\n{} : {} -> {}\n)".format(type(self).__name__, self._symbol, *counts)
+
+    def _by_name(self, args: Any) -> dict[str, Any]:
+        given = [x for x in formats.flatten(args, "input")[0] if x is not None]
+        if len(given) != len(self._input_names):
+            raise MXNetAssertionError(
+                "wrong number of inputs.", expected=self._input_names, got=len(given)
+            )
+        return dict(zip(self._input_names, given, strict=True))
+
+    def _parameters(self) -> dict[str, Parameter]:
+        return {name: self._reg_params[key] for name, key in self._parameter_names.items()}
+
+    def infer_shape(self, *args: Any) -> None:
+        """Set the parameters' shapes from those of the inputs."""
+        symbol, parameters = self._symbol, self._parameters()
+        known = {**parameters, **self._by_name(args)}
+        by_port = symbol._by_port((), {name: known[name] for name in symbol.list_inputs()})
+        inference = symbol._infer(
+            {port: x.shape for port, x in by_port.items()},
+            {port: x.dtype for port, x in by_port.items()},
+        )
+        waiting = [port for port, x in by_port.items() if getattr(x, "_deferred_init", None)]
+        if unknown := inference.unresolved(waiting):
+            raise MXNetError(
+                "the operators do not tell the shapes of some parameters.",
+                got=", ".join(unknown),
+                fix="set their shapes, load them, or list them among the inputs",
+            )
+        for port in waiting:
+            by_port[port].shape = inference.shape(port)
+
+    def forward(self, *args: Any) -> Any:
+        given = self._by_name(args)
+        first = next(iter(given.values()))
+        if isinstance(first, sym.Symbol):
+            return formats.regroup(self._composed(given), self._out_format)
+        arrays = {name: p.data(first.device) for name, p in self._parameters().items()}
+        results = self._symbol._run({**arrays, **given})
+        if not first._is_sparse:
+            results = [x if x._is_sparse else x._as_face(type(first)) for x in results]
+        return formats.regroup(results, self._out_format)
+
+    def _composed(self, given: dict[str, Any]) -> list[Any]:
+        first = next(iter(given.values()))
+        is_traced = _calls.are_traced(list(given.values()))
+        if is_traced:
+            given = {**{name: p.var() for name, p in self._parameters().items()}, **given}
+        replacements = {
+            Port(step): _calls.single_port(given[step.name], is_traced, type(self).__name__)
+            for step in self._symbol._steps()
+            if step.is_variable and step.name in given
+        }
+        ports = copied(self._symbol._ports, replacements, is_traced=is_traced)
+        return [first._of([port]) for port in ports]
+
+
+def _by_variable_name(params: Any) -> ParameterDict | None:
+    if params is None or isinstance(params, ParameterDict):
+        return params
+    if not isinstance(params, Mapping):
+        raise MXNetTypeError("bad params.", expected="a dict", got=type(params).__name__)
+    shared = ParameterDict()
+    shared._params.update({**params, **{p._flat_name: p for p in params.values()}})
+    return shared
+
+
+def _names_of(variables: Sequence[Any]) -> list[str]:
+    steps = [step_of(port) for x in _calls.symbols_in(variables) for port in x._ports]
+    if len(steps) < len(variables) or not all(step.is_variable for step in steps):
+        raise MXNetAssertionError("a SymbolBlock's inputs must be variables.", got=variables)
+    return [step.name for step in steps]
+
+
+def _parameter_for(step: Step, dtype: Any, is_state: bool) -> Parameter:
+    parameter = Parameter(
+        step.name,
+        "null" if is_state else "write",
+        _notes.shape_of(step.notes) or None,
+        np.float32 if dtype is None else dtype.type,
+        init=_initializer(step),
+        allow_deferred_init=True,
+    )
+    parameter._flat_name = step.name
+    return parameter
+
+
+def _initializer(step: Step) -> Any:
+    """The initializer that a variable names, unless that was a class of its author's own."""
+    try:
+        return initializer.create(step.notes["__init__"])
+    except (MXNetError, KeyError, TypeError, ValueError):
+        return None

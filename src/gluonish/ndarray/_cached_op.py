@@ -1,0 +1,68 @@
+"""``CachedOp``: a Symbol as a compiled function of arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._core.array import Array, deliver
+from gluonish._core.capture import Trace, UntraceableError
+from gluonish._core.device import Device, either, resolve
+from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.state import process, thread
+
+__all__ = ["CachedOp"]
+
+_MAX_TRACES = 256
+
+
+class CachedOp:
+    """Runs a Symbol on arrays, in the order of its ``list_inputs()``, and under ``autograd``.
+
+    It is traced once for each combination of shapes, as a hybridized block is. ``flags`` and
+    ``thread_safe`` tuned MXNet's executor.
+    """
+
+    def __init__(self, sym: Any, flags: Sequence[Any] = (), thread_safe: bool = False) -> None:
+        self._symbol, self._names = sym, sym.list_inputs()
+        self._traces: dict[Any, Trace | None] = {}
+
+    def _run(self, *arrays: Array) -> list[Any]:
+        results = self._symbol._run(dict(zip(self._names, arrays, strict=True)))
+        if not arrays or arrays[0]._is_sparse:
+            return results
+        return [x if x._is_sparse else x._as_face(type(arrays[0])) for x in results]
+
+    def _results(self, arrays: Sequence[Array]) -> list[Any]:
+        if any(x._is_sparse for x in arrays):
+            return self._run(*arrays)
+        state, signature = thread.state, [(type(x), x._type) for x in arrays]
+        key = (state.recording, state.training, state.casts or process.casts, *signature)
+        if key not in self._traces:
+            if len(self._traces) >= _MAX_TRACES:
+                del self._traces[next(iter(self._traces))]
+            try:
+                self._traces[key] = Trace(self._run, signature, self)
+            except UntraceableError:
+                if state.capture is not None:
+                    raise
+                self._traces[key] = None
+        return (self._traces[key] or self._run)(*arrays)
+
+    def __call__(
+        self,
+        *args: Array,
+        out: Any = None,
+        default_ctx: Device | None = None,
+        default_device: Device | None = None,
+    ) -> Any:
+        """The outputs: one bare, several as a list. The device is for a Symbol without inputs."""
+        if len(args) != len(self._names):
+            expected = f"{len(self._names)}: {', '.join(self._names[:20])}"
+            raise MXNetValueError("wrong number of inputs.", expected=expected, got=len(args))
+        for name, x in zip(self._names, args, strict=True):
+            if not isinstance(x, Array):
+                raise MXNetTypeError(f"{name} must be an array.", got=type(x).__name__)
+        with resolve(either(default_device, default_ctx)):
+            results = self._results(args)
+        return deliver(results[0] if len(results) == 1 else results, out)

@@ -1,0 +1,213 @@
+"""Calling array functions on Symbols: at once if they carry traced arrays, else as new steps."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from gluonish import name as names
+from gluonish._core.array import Array
+from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.graph import Port
+from gluonish._core.state import thread
+from gluonish.symbol import _arguments, _notes, _operators, _tracing
+from gluonish.symbol._base import SymbolBase, kind_of
+from gluonish.symbol._inference import open_shape_of
+from gluonish.symbol._operators import Operator
+from gluonish.symbol._steps import Function, Slot, Step, leaves, map_nest, step_of, variable
+
+_FIRST_VALUES = {
+    "moving_mean": '["zero", {}]',
+    "moving_var": '["one", {}]',
+    "LeakyReLU": '["Constant", {"value": 0.25}]',
+}
+
+
+def carrying(arrays: Sequence[Any], name: str = "", *, has_several: bool = False) -> Any:
+    """A Symbol for traced arrays."""
+    is_np = type(arrays[0]) is Array._faces["np"]
+    step = variable(name, count=len(arrays), is_np=is_np, is_traced=True, arrays=list(arrays))
+    return kind_of(is_np)._of(step.outputs, has_several)
+
+
+def as_symbols(nest: Any, name: str = "") -> Any:
+    """``nest`` with a Symbol for each of its traced arrays."""
+    return map_nest(lambda x: carrying([x], name) if isinstance(x, Array) else x, nest)
+
+
+def as_arrays(nest: Any) -> Any:
+    """The inverse of ``as_symbols``. A Symbol with several outputs becomes a list."""
+    return map_nest(lambda x: x._arrays() if isinstance(x, SymbolBase) else x, nest)
+
+
+def symbols_in(nest: Any) -> list[Any]:
+    return [x for x in leaves(nest) if isinstance(x, SymbolBase)]
+
+
+def are_traced(symbols: Sequence[SymbolBase]) -> bool:
+    """Whether a call on these is part of a trace. Without any, it is if a trace is under way."""
+    if not symbols:
+        return thread.state.capture is not None
+    return any(symbol._is_traced for symbol in symbols)
+
+
+def can_run(symbols: Sequence[SymbolBase]) -> bool:
+    """Whether a call on these can go straight to their arrays."""
+    if _tracing.mode.keeps_steps or not are_traced(symbols):
+        return False
+    return _tracing.settle([port for symbol in symbols for port in symbol._ports])
+
+
+def single_port(x: Any, is_traced: bool, where: str) -> Port:
+    """The one output of an operand."""
+    if isinstance(x, Array) and is_traced:
+        x = carrying([x])
+    if not isinstance(x, SymbolBase):
+        raise MXNetTypeError(
+            f"{where}: an input is not a Symbol.",
+            got=type(x).__name__,
+            fix="make it a sym.var(), or in a block a Constant, and give its value when binding",
+        )
+    if len(x._ports) != 1:
+        raise MXNetError(
+            f"{where}: an input has {len(x._ports)} outputs.", fix="choose one, as with x[0]"
+        )
+    return x._ports[0]
+
+
+def _finished(step: Step, has_several: bool) -> Any:
+    if step.is_traced:
+        _tracing.settle(step.outputs)
+    return kind_of(step.is_np)._of(step.outputs, has_several)
+
+
+def _take_labels(kwargs: dict[str, Any]) -> tuple[str | None, dict[str, str]]:
+    """Remove the keywords that describe a step, and give its name and notes."""
+    if kwargs.pop("out", None) is not None:
+        raise MXNetTypeError(
+            "a Symbol cannot be written to.", fix="use the result in place of out="
+        )
+    more = {key: kwargs.pop(key) for key in list(kwargs) if _notes.is_note(key)}
+    return kwargs.pop("name", None), _notes.gathered(kwargs.pop("attr", None), **more)
+
+
+def call_operator(
+    operator: Operator, hint: str, args: Sequence[Any], kwargs: dict[str, Any], is_np: bool = False
+) -> Any:
+    """Apply a classic operator. Inputs that are left out become variables named after the step."""
+    name, notes = _take_labels(kwargs)
+    symbols, has_several = symbols_in((args, kwargs)), operator.has_several_outputs
+    inputs, attrs = _arguments.split(operator, args, kwargs)
+    if open_shape_of(operator.name, attrs) is None and can_run(symbols):
+        results = operator.call(as_arrays(inputs), as_arrays(attrs))
+        results = results if isinstance(results, list | tuple) else [results]
+        return carrying(results, name or hint, has_several=has_several)
+
+    name, is_traced = names.current().get(name, hint), are_traced(symbols)
+    given = _arguments.completed(operator, inputs, attrs)
+    ports = [
+        Port(_missing_input(operator, f"{name}_{role}", role, attrs, notes, is_np))
+        if x is None
+        else single_port(x, is_traced, hint)
+        for role, x in given
+    ]
+    count = len(operator.output_names(attrs))
+    fields: dict[str, Any] = {"is_np": is_np, "is_traced": is_traced, "count": count}
+    return _finished(
+        Step(operator, attrs, tuple(ports), name=name, notes=notes, **fields), has_several
+    )
+
+
+def _missing_input(
+    operator: Operator, name: str, role: str, attrs: Any, notes: dict[str, str], is_np: bool
+) -> Step:
+    if role in _FIRST_VALUES or (role == "gamma" and operator.name in _FIRST_VALUES):
+        notes = {"__init__": _FIRST_VALUES.get(role) or _FIRST_VALUES[operator.name], **notes}
+    inherited = {key: _notes.as_text(value) for key, value in attrs.items()}
+    return variable(name, {**inherited, **notes}, is_np=is_np)
+
+
+def call_function(
+    function: Function, args: Sequence[Any], kwargs: dict[str, Any], is_np: bool, count: int = 0
+) -> Any:
+    """Apply any other array function, which gives a list of ``count`` arrays, or else one bare."""
+    name, notes = _take_labels(kwargs)
+    symbols, hint = symbols_in((args, kwargs)), function.name.rpartition(".")[2].strip("_")
+    if can_run(symbols):
+        return as_symbols(function.fn(*as_arrays(args), **as_arrays(kwargs)), name or hint)
+
+    is_traced, ports = are_traced(symbols), []
+
+    def slotted(x: Any) -> Any:
+        if not isinstance(x, SymbolBase | Array):
+            return x
+        ports.append(single_port(x, is_traced, function.name))
+        return Slot(len(ports) - 1)
+
+    attrs = map_nest(slotted, {"args": tuple(args), "kwargs": kwargs})
+    fields: dict[str, Any] = {"is_np": is_np, "is_traced": is_traced, "count": count or 1}
+    step = Step(function, attrs, tuple(ports), name=names.current().get(name, hint), **fields)
+    step.notes = notes
+    if is_traced and _tracing.settle(ports):
+        result = function.run([_tracing.array_at(port) for port in ports], attrs)
+        step.arrays = [x for x in leaves(result) if isinstance(x, Array)]
+        step.count = len(step.arrays)
+        parts = iter(step.outputs)
+        return map_nest(lambda x: _symbol_at(next(parts)) if isinstance(x, Array) else x, result)
+    return [_symbol_at(port) for port in step.outputs] if count else _finished(step, False)
+
+
+def _symbol_at(port: Port) -> Any:
+    return kind_of(step_of(port).is_np)._of([port])
+
+
+def call_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Apply the classic operator ``name``."""
+    operator = _operators.find(name)
+    assert operator is not None, name
+    return call_operator(operator, name.lower(), args, kwargs)
+
+
+def mirror_operator(operator: Operator, name: str, is_np: bool = False) -> Callable[..., Any]:
+    """``operator`` as a function of Symbols, whose unnamed steps are called after ``name``."""
+
+    @functools.wraps(operator.fn)
+    def mirrored(*args: Any, **kwargs: Any) -> Any:
+        return call_operator(operator, name.lower(), args, kwargs, is_np)
+
+    return mirrored
+
+
+def mirror_function(
+    function: Callable[..., Any], name: str, is_np: bool, count: Callable[..., int] | None = None
+) -> Callable[..., Any]:
+    """Any array function as one of Symbols. ``count(*args)`` says how long a list it returns."""
+    recorded = Function(name, function)
+
+    @functools.wraps(function)
+    def mirrored(*args: Any, **kwargs: Any) -> Any:
+        return call_function(recorded, args, kwargs, is_np, count(*args, **kwargs) if count else 0)
+
+    return mirrored
+
+
+def mirror_classic(
+    namespace: dict[str, Any], source: Any, prefix: str = "", without: Iterable[str] = ()
+) -> None:
+    """Give a ``sym`` module each function of an ``nd`` one that it does not define itself."""
+    for name in dir(source):
+        function = getattr(source, name)
+        is_offered = prefix == "_" or not name.startswith("_")
+        if name in namespace or name in without or not is_offered:
+            continue
+        operator = _operators.find(name if prefix == "_" else prefix + name)
+        if operator is not None:
+            namespace[name] = mirror_operator(operator, name)
+        elif _is_function(function) and name in getattr(source, "__all__", (name,)):
+            path = source.__name__.replace("gluonish.ndarray", "nd")
+            namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
+
+
+def _is_function(x: Any) -> bool:
+    return callable(x) and not isinstance(x, type)

@@ -1,0 +1,298 @@
+"""Loops and branches on Symbols: steps that hold subgraphs, laid out as MXNet's files have them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from gluonish import name as names
+from gluonish import ndarray as nd
+from gluonish._core.graph import Graph, Port
+from gluonish._core.registry import Attrs
+from gluonish.symbol import _calls, _operators
+from gluonish.symbol._evaluation import evaluate
+from gluonish.symbol._inference import Inference
+from gluonish.symbol._steps import Step, copied, map_nest, next_serial, step_of, variable
+from gluonish.symbol.symbol import Symbol
+
+# Which of a step's inputs feeds each variable of a subgraph, in the order of its ``list_inputs``.
+Feeds = Sequence[int]
+
+
+def _variables(subgraph: Symbol) -> list[Port]:
+    return [Port(step) for step in subgraph._steps() if step.is_variable]
+
+
+def _run(subgraph: Symbol, feeds: Feeds, inputs: Sequence[Any]) -> list[Any]:
+    given = zip(_variables(subgraph), feeds, strict=True)
+    return evaluate(subgraph._ports, {port: inputs[position] for port, position in given})
+
+
+def _inverse(locations: Sequence[int]) -> list[int]:
+    return sorted(range(len(locations)), key=locations.__getitem__)
+
+
+def _foreach(
+    *inputs: Any,
+    subgraphs: Sequence[Symbol],
+    in_data_locs: Feeds,
+    in_state_locs: Feeds,
+    remain_locs: Feeds,
+    num_out_data: int,
+    num_outputs: int,
+    num_args: int | None = None,
+) -> list[Any]:
+    """The inputs are the sequences, the first states and what else the body reads."""
+    feeds = _inverse([*in_data_locs, *in_state_locs, *remain_locs])
+    sequences, looped = len(in_data_locs), len(in_data_locs) + len(in_state_locs)
+
+    def body(rows: list[Any], states: list[Any]) -> Any:
+        results = _run(subgraphs[0], feeds, [*rows, *states, *inputs[looped:]])
+        return results[:num_out_data], results[num_out_data:]
+
+    outputs, states = nd.contrib.foreach(
+        body, list(inputs[:sequences]), list(inputs[sequences:looped])
+    )
+    return [*outputs, *states]
+
+
+def _while_loop(
+    *inputs: Any,
+    subgraphs: Sequence[Symbol],
+    cond_input_locs: Feeds,
+    func_input_locs: Feeds,
+    func_var_locs: Feeds,
+    max_iterations: int,
+    num_out_data: int,
+    num_outputs: int,
+    num_args: int | None = None,
+) -> list[Any]:
+    """``func_var_locs`` are the loop variables' places among the variables of the body."""
+    looped = [func_input_locs[location] for location in func_var_locs]
+
+    def now(states: Sequence[Any]) -> list[Any]:
+        current = dict(zip(looped, states, strict=True))
+        return [current.get(position, x) for position, x in enumerate(inputs)]
+
+    def body(*states: Any) -> Any:
+        results = _run(subgraphs[1], func_input_locs, now(states))
+        return results[:num_out_data], results[num_out_data:]
+
+    outputs, states = nd.contrib.while_loop(
+        lambda *states: _run(subgraphs[0], cond_input_locs, now(states))[0],
+        body,
+        [inputs[position] for position in looped],
+        max_iterations,
+    )
+    return [*outputs, *states]
+
+
+def _cond(
+    *inputs: Any,
+    subgraphs: Sequence[Symbol],
+    cond_input_locs: Feeds,
+    then_input_locs: Feeds,
+    else_input_locs: Feeds,
+    num_outputs: int,
+    num_args: int | None = None,
+) -> list[Any]:
+    """The subgraphs are the condition and the two branches."""
+    return nd.contrib.cond(
+        _run(subgraphs[0], cond_input_locs, inputs)[0],
+        lambda: _run(subgraphs[1], then_input_locs, inputs),
+        lambda: _run(subgraphs[2], else_input_locs, inputs),
+    )
+
+
+class _WithSubgraphs(_operators.Operator):
+    def _feeds(self, attrs: Attrs) -> list[Feeds]:
+        if self.name == "_foreach":
+            return [
+                _inverse([*attrs["in_data_locs"], *attrs["in_state_locs"], *attrs["remain_locs"]])
+            ]
+        parts = ("cond", "func") if self.name == "_while_loop" else ("cond", "then", "else")
+        return [attrs[f"{part}_input_locs"] for part in parts]
+
+    def infer_inputs(self, outer: Inference, step: Step) -> None:
+        """Learn the shapes of the weights that the subgraphs use."""
+        sequences = len(step.attrs.get("in_data_locs", ()))
+        for subgraph, feeds in zip(step.attrs["subgraphs"], self._feeds(step.attrs), strict=True):
+            sources = dict(zip(_variables(subgraph), feeds, strict=True))
+            shapes, dtypes = {}, {}
+            for port, position in sources.items():
+                shape = outer.shape(step.inputs[position])
+                shapes[port] = shape and (shape[1:] or (1,) if position < sequences else shape)
+                dtypes[port] = outer.dtype(step.inputs[position])
+            inner = Inference(subgraph._steps(), shapes, dtypes)
+            for port, position in sources.items():
+                if position >= sequences:
+                    outer.learn(step.inputs[position], inner.shape(port))
+
+
+_operators.SPECIAL.update(
+    {f.__name__: _WithSubgraphs(f.__name__, f) for f in (_foreach, _while_loop, _cond)}
+)
+
+
+class _Builder:
+    """Cuts the steps that users' functions make out of the graph, and joins them in one step."""
+
+    def __init__(self, name: str) -> None:
+        self.inputs: list[Port] = []
+        self._name, self._first = name, next_serial()
+        self._positions: dict[Port, int] = {}
+        self._subgraphs: list[Symbol] = []
+        self.stand_ins: list[Port] = []
+
+    def standing_for(self, nest: Any) -> Any:
+        """``nest`` with a variable for each Symbol, which is the next input of the step."""
+
+        def stand_in(symbol: Any) -> Symbol:
+            source = _calls.single_port(symbol, _calls.are_traced([]), self._name)
+            self.stand_ins.append(self._variable_for(source))
+            self._positions[self.stand_ins[-1]] = len(self.inputs)
+            self.inputs.append(source)
+            return symbol._of(self.stand_ins[-1:])
+
+        return map_nest(stand_in, nest)
+
+    def _variable_for(self, source: Port) -> Port:
+        step = step_of(source)
+        name = f"{self._name}_input{len(self._positions)}"
+        return Port(variable(name, is_np=step.is_np, is_traced=step.is_traced))
+
+    def add(self, results: Any, keeping: Sequence[Port] = ()) -> Feeds:
+        """Add the subgraph that gives ``results``, with all of ``keeping`` among its variables."""
+        outputs = [port for symbol in _calls.symbols_in(results) for port in symbol._ports]
+        read = _ports_behind(outputs) if keeping else set()
+        for unused in (port for port in keeping if port not in read):
+            outputs[-1] = _tied(outputs[-1], unused)
+        outside = {}
+        for source in dict.fromkeys(self._outside(outputs)):
+            outside[source] = self._variable_for(source)
+            self._positions[outside[source]] = self._position_of(source)
+        kept = {port: port for port in self.stand_ins}
+        self._subgraphs.append(Symbol._of(copied(outputs, {**outside, **kept})))
+        return [self._positions[port] for port in _variables(self._subgraphs[-1])]
+
+    def _position_of(self, source: Port) -> int:
+        """Where the step has an input that is not looped over."""
+        if source not in self.inputs[len(self.stand_ins) :]:
+            self.inputs.append(source)
+        return self.inputs.index(source, len(self.stand_ins))
+
+    def _outside(self, outputs: Sequence[Port]) -> Iterator[Port]:
+        unvisited, seen = list(outputs), set()
+        while unvisited:
+            port = unvisited.pop()
+            step = step_of(port)
+            if step.serial < self._first or (step.is_variable and port not in self.stand_ins):
+                yield port
+            elif step not in seen:
+                seen.add(step)
+                unvisited += step.inputs
+
+    def finish(self, operator: str, results: Any, **attrs: Any) -> Any:
+        """``results`` with the outputs of the new step in place of its Symbols."""
+        count = _count(results)
+        attrs.update(num_outputs=count, num_args=len(self.inputs) + len(self._subgraphs))
+        step = Step(
+            _operators.SPECIAL[operator],
+            {**attrs, "subgraphs": tuple(self._subgraphs)},
+            tuple(self.inputs),
+            name=names.current().get(None, operator),
+            count=count,
+            is_np=any(step_of(port).is_np for port in self.inputs),
+            is_traced=any(step_of(port).is_traced for port in self.inputs),
+        )
+        outputs = iter(step.outputs)
+
+        def replaced(x: Any) -> Any:
+            return x._of([next(outputs) for _ in x._ports]) if isinstance(x, Symbol) else x
+
+        return map_nest(replaced, results)
+
+
+def _ports_behind(outputs: Sequence[Port]) -> set[Port]:
+    return {port for node in Graph((), outputs).nodes for port in node.outputs}
+
+
+def _tied(result: Port, unused: Port) -> Port:
+    """``result``, by way of ``unused``: a subgraph's variables are only those that it reads."""
+    value, other = Symbol._of([result]), Symbol._of([unused])
+    no_axes = {"lhs_begin": 0, "lhs_end": 0, "rhs_begin": 0, "rhs_end": 0}
+    return _calls.call_named("reshape_like", value, other, **no_axes)._ports[0]
+
+
+def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's function of Symbols as one of traced arrays."""
+    return lambda *arrays: _calls.as_arrays(function(*_calls.as_symbols(arrays)))
+
+
+def _count(nest: Any) -> int:
+    return sum(len(symbol._ports) for symbol in _calls.symbols_in(nest))
+
+
+def foreach(
+    body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: str = "foreach"
+) -> tuple[Any, Any]:
+    """See ``nd.contrib.foreach``."""
+    if _calls.can_run(_calls.symbols_in((data, init_states))):
+        arrays = _calls.as_arrays((data, init_states))
+        return _calls.as_symbols(nd.contrib.foreach(_on_arrays(body), *arrays))
+    builder = _Builder(name)
+    outputs, states = body(builder.standing_for(data), builder.standing_for(init_states))
+    outputs = [] if outputs is None else outputs
+    places = _inverse(builder.add((outputs, states), keeping=builder.stand_ins))
+    sequences, looped = _count(data), len(builder.stand_ins)
+    return builder.finish(
+        "_foreach",
+        (outputs, states),
+        in_data_locs=tuple(places[:sequences]),
+        in_state_locs=tuple(places[sequences:looped]),
+        remain_locs=tuple(places[looped:]),
+        num_out_data=_count(outputs),
+    )
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    func: Callable[..., Any],
+    loop_vars: Any,
+    max_iterations: int | None = None,
+    name: str = "while_loop",
+) -> tuple[Any, Any]:
+    """See ``nd.contrib.while_loop``."""
+    if _calls.can_run(_calls.symbols_in(loop_vars)):
+        functions, arrays = (_on_arrays(cond), _on_arrays(func)), _calls.as_arrays(loop_vars)
+        return _calls.as_symbols(nd.contrib.while_loop(*functions, arrays, max_iterations))
+    builder = _Builder(name)
+    stand_ins = builder.standing_for(loop_vars)
+    arguments = stand_ins if isinstance(stand_ins, list | tuple) else [stand_ins]
+    tested = builder.add(cond(*arguments))
+    outputs, states = func(*arguments)
+    outputs = [] if outputs is None else outputs
+    feeds = builder.add((outputs, states), keeping=builder.stand_ins)
+    return builder.finish(
+        "_while_loop",
+        (outputs, states),
+        cond_input_locs=tuple(tested),
+        func_input_locs=tuple(feeds),
+        func_var_locs=tuple(map(feeds.index, range(len(builder.stand_ins)))),
+        max_iterations=max_iterations,
+        num_out_data=_count(outputs),
+    )
+
+
+def cond(
+    pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond"
+) -> Any:
+    """See ``nd.contrib.cond``."""
+    if _calls.can_run(_calls.symbols_in(pred)):
+        branches = _on_arrays(then_func), _on_arrays(else_func)
+        return _calls.as_symbols(nd.contrib.cond(_calls.as_arrays(pred), *branches))
+    builder = _Builder(name)
+    tested, results = builder.add(pred), then_func()
+    feeds = {"then_input_locs": builder.add(results), "else_input_locs": builder.add(else_func())}
+    locations = {key: tuple(found) for key, found in {**feeds, "cond_input_locs": tested}.items()}
+    return builder.finish("_cond", results, **locations)

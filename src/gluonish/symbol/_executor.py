@@ -1,0 +1,302 @@
+"""A Symbol bound to arrays, with its forward and backward passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gluonish import autograd
+from gluonish import ndarray as nd
+from gluonish._arrays.base import GRAD_REQS, zeros_now
+from gluonish._core.array import Array
+from gluonish._core.device import Device, resolve
+from gluonish._core.errors import (
+    MXNetError,
+    MXNetTypeError,
+    MXNetValueError,
+    UnsupportedError,
+    check_choice,
+)
+from gluonish._core.graph import Port
+from gluonish._core.state import scope
+from gluonish.symbol import _notes
+from gluonish.symbol._inference import Inference
+from gluonish.symbol._steps import Step
+
+if TYPE_CHECKING:
+    from gluonish.symbol.symbol import Symbol
+
+
+class Executor:
+    """Runs a Symbol on the arrays that ``bind`` or ``simple_bind`` gave it.
+
+    Attributes:
+        arg_arrays, grad_arrays, aux_arrays: in the order of the Symbol's own lists.
+    """
+
+    __module__ = "gluonish.executor"
+
+    def __init__(
+        self, sym: Symbol, ctx: Device, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
+    ) -> None:
+        self._symbol, self._device, self._function = sym, resolve(ctx), nd.CachedOp(sym)
+        self._arguments, self._states = sym.list_arguments(), sym.list_auxiliary_states()
+        self.arg_arrays = _listed("args", args, self._arguments)
+        self.aux_arrays = _listed("aux_states", aux_states or {}, self._states)
+        self.grad_arrays = _listed("args_grad", args_grad or {}, self._arguments, optional=True)
+        self._requests = _requests(grad_req, self._arguments)
+        self._outputs: list[Any] = []
+        self._recorded: tuple[list[Any], dict[str, Any]] | None = None
+        self._is_train = False
+        inference = sym._infer(*_described(sym, {**self.arg_dict, **self.aux_dict}))
+        self._output_types = [(inference.shape(p), inference.dtype(p)) for p in sym._ports]
+
+    @property
+    def arg_dict(self) -> dict[str, Any]:
+        """The arguments, by name."""
+        return dict(zip(self._arguments, self.arg_arrays, strict=True))
+
+    @property
+    def grad_dict(self) -> dict[str, Any]:
+        """The gradients by name, with None for an argument that has none."""
+        return dict(zip(self._arguments, self.grad_arrays, strict=True))
+
+    @property
+    def aux_dict(self) -> dict[str, Any]:
+        """The auxiliary states, by name."""
+        return dict(zip(self._states, self.aux_arrays, strict=True))
+
+    @property
+    def outputs(self) -> list[Any]:
+        """The results of the latest forward pass, which writes into these same arrays."""
+        if not self._outputs:
+            kind = Array._faces[self._symbol._face]
+            self._outputs = [
+                zeros_now(kind, tuple(shape or (0,)), dtype, self._device)
+                for shape, dtype in self._output_types
+            ]
+        return self._outputs
+
+    @property
+    def output_dict(self) -> dict[str, Any]:
+        """The outputs, by name."""
+        return dict(zip(self._symbol.list_outputs(), self.outputs, strict=True))
+
+    def _wanted(self) -> dict[str, Any]:
+        pairs = self.grad_dict.items()
+        return {k: grad for k, grad in pairs if grad is not None and self._requests[k] != "null"}
+
+    def _run(self, recording: bool, states: dict[str, Any]) -> list[Any]:
+        arrays, leaves = {**self.arg_dict, **states}, {}
+        for name in self._wanted() if recording else ():
+            with scope(recording=False):
+                arrays[name] = leaves[name] = arrays[name].copy()
+            leaves[name]._attach(self.grad_dict[name], self._requests[name])
+        with scope(recording=bool(leaves), training=self._is_train):
+            results = self._function(
+                *(arrays[name] for name in self._function._names), default_ctx=self._device
+            )
+        results = results if isinstance(results, list) else [results]
+        self._recorded = (results, leaves) if leaves else None
+        return results
+
+    def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
+        """Copy the given arrays into the arguments of those names, run, and return ``outputs``."""
+        arguments = self.arg_dict
+        for name, value in kwargs.items():
+            if name not in arguments:
+                raise MXNetTypeError(f"there is no argument {name!r}.", expected=self._arguments)
+            _copy(name, value, arguments[name])
+        self._is_train = bool(is_train)
+        results = self._run(self._is_train, self.aux_dict)
+        with scope(recording=False):
+            if [x._type for x in self._outputs] != [x._type for x in results]:
+                self._outputs = [x.copy() for x in results]
+            else:
+                for result, output in zip(results, self._outputs, strict=True):
+                    result.copyto(output)
+        return self._outputs
+
+    def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
+        """Write the gradients of the latest forward pass, given those of its outputs or else ones."""
+        if self._recorded is None:  # a pass for inference keeps nothing, so make it again
+            self._run(True, {name: x.copy() for name, x in self.aux_dict.items()})
+        if self._recorded is None:
+            return
+        results, leaves = self._recorded
+        if isinstance(out_grads, Mapping):
+            out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
+        seeds = [out_grads] if isinstance(out_grads, Array) else out_grads or [None] * len(results)
+        if len(seeds) != len(results):
+            raise MXNetValueError(
+                "wrong number of out_grads.", expected=len(results), got=len(seeds)
+            )
+        with scope(recording=False):
+            for name in leaves:  # an argument that the pass does not reach has no gradient
+                if self._requests[name] == "write":
+                    self.grad_dict[name][...] = 0
+        heads = [(y, seed) for y, seed in zip(results, seeds, strict=True) if _is_recorded(y)]
+        if heads:
+            autograd.backward(*map(list, zip(*heads, strict=True)), True, is_train)  # type: ignore[call-overload]
+
+    def copy_params_from(
+        self,
+        arg_params: Mapping[str, Any],
+        aux_params: Mapping[str, Any] | None = None,
+        allow_extra_params: bool = False,
+    ) -> None:
+        """Copy arrays into the arguments and the auxiliary states of their names."""
+        pairs = [(arg_params, self.arg_dict), (aux_params or {}, self.aux_dict)]
+        extra = [name for given, own in pairs for name in given if name not in own]
+        if extra and not allow_extra_params:
+            raise MXNetValueError(
+                "the Symbol has no such parameters.", got=extra, fix="pass allow_extra_params=True"
+            )
+        for given, own in pairs:
+            for name in given.keys() & own.keys():
+                _copy(name, given[name], own[name])
+
+    def reshape(
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
+    ) -> Executor:
+        """An executor for these shapes, which shares every array whose shape stays as it is.
+
+        Args:
+            partial_shaping: let arguments that are not named change their shapes too.
+            allow_up_sizing: let arrays grow.
+        """
+        symbol, own = self._symbol, {**self.arg_dict, **self.aux_dict}
+        inference = symbol._infer(symbol._by_port((), kwargs), _described(symbol, own)[1])
+        for step in (step for steps in symbol._variables() for step in steps):
+            shape, old = _shape_of(inference, step), own[step.name]
+            if shape != old.shape and step.name not in kwargs and not partial_shaping:
+                problem = f"{step.name} would change its shape from {old.shape} to {shape}."
+                raise MXNetValueError(problem, fix="pass partial_shaping=True if it may")
+            if np.prod(shape) > old.size and not allow_up_sizing:
+                problem = f"{step.name} would grow from {old.shape} to {shape}."
+                raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
+        requests = {name: self._requests[name] for name in self._wanted()}
+        return allocated(
+            symbol, self._device, inference, requests, {}, Sharing(self, list(own), None)
+        )
+
+    def debug_str(self) -> str:
+        """The Symbol's ``debug_str()``."""
+        return self._symbol.debug_str()
+
+
+def _is_recorded(array: Any) -> bool:
+    return array._is_sparse or array._read().is_tracked
+
+
+def _copy(name: str, source: Any, target: Any) -> None:
+    if tuple(source.shape) != target.shape:
+        raise MXNetValueError(
+            f"{name} has the wrong shape.",
+            expected=target.shape,
+            got=source.shape,
+            fix="bind again, or call reshape()",
+        )
+    with scope(recording=False):
+        if isinstance(source, Array):
+            source.copyto(target)
+        else:
+            target[...] = source
+
+
+def _listed(what: str, given: Any, names: Sequence[str], optional: bool = False) -> list[Any]:
+    if isinstance(given, Mapping):
+        if missing := [name for name in names if name not in given and not optional]:
+            raise MXNetValueError(f"{what} lacks some arrays.", expected=", ".join(missing))
+        given = [given.get(name) for name in names]
+    if not isinstance(given, list | tuple) or len(given) != len(names):
+        expected = f"a dict, or a list for {', '.join(names)}"
+        raise MXNetValueError(f"bad {what}.", expected=expected)
+    for name, x in zip(names, given, strict=True):
+        if not isinstance(x, Array) and not (optional and x is None):
+            raise MXNetTypeError(f"{name} must be an array.", got=type(x).__name__)
+    return list(given)
+
+
+def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
+    if isinstance(grad_req, str):
+        grad_req = [grad_req] * len(names)
+    if not isinstance(grad_req, Mapping):
+        grad_req = dict(zip(names, grad_req, strict=True))
+    return {name: check_choice("grad_req", grad_req.get(name, "null"), GRAD_REQS) for name in names}
+
+
+def _described(symbol: Symbol, arrays: Mapping[str, Any]) -> tuple[Any, Any]:
+    by_port = symbol._by_port((), arrays)
+    return {p: x.shape for p, x in by_port.items()}, {p: x.dtype for p, x in by_port.items()}
+
+
+def check_one_device(device: Device, group2ctx: Mapping[str, Device] | None) -> None:
+    """Refuse to place the parts of one graph on different devices."""
+    if any(other != resolve(device) for other in (group2ctx or {}).values()):
+        raise UnsupportedError(
+            "group2ctx is not supported: an executor runs on one device.",
+            fix="bind a Symbol for each device, and move the arrays between them",
+        )
+
+
+class Sharing(NamedTuple):
+    """The arrays that ``simple_bind`` may take over in place of making its own."""
+
+    executor: Executor | None
+    names: Sequence[str]
+    buffer: dict[str, Any] | None
+
+
+def _shape_of(inference: Inference, step: Step) -> Any:
+    if unknown := inference.unresolved([Port(step)]):
+        raise MXNetError(
+            "a shape does not follow from the given ones.",
+            got=unknown[0],
+            fix=f"pass it by name, as in {step.name}=(2, 3)",
+        )
+    return inference.shape(Port(step))
+
+
+def allocated(
+    symbol: Symbol,
+    device: Device,
+    inference: Inference,
+    grad_req: Any,
+    stypes: Mapping[str, str],
+    sharing: Sharing,
+) -> Executor:
+    """An executor on arrays of zeros with the inferred shapes and dtypes."""
+    arguments, states = symbol._variables()
+    requests = _requests(grad_req, [step.name for step in arguments])
+    other, buffer = sharing.executor, {} if sharing.buffer is None else sharing.buffer
+    if other is None:
+        shared, gradients = {}, {}
+    else:
+        shared = {k: x for k, x in other.arg_dict.items() if k in sharing.names} | other.aux_dict
+        gradients = {k: x for k, x in other.grad_dict.items() if k in sharing.names}
+
+    def array_for(step: Step, candidate: Any) -> Any:
+        shape, dtype = _shape_of(inference, step), inference.dtype(Port(step))
+        if candidate is not None and (candidate.shape, np.dtype(candidate.dtype)) == (shape, dtype):
+            return candidate
+        stype = stypes.get(step.name) or _notes.storage_type_of(step.notes)
+        if stype != "default":
+            return nd.sparse.zeros(stype, shape, device, dtype)
+        return zeros_now(Array._faces[symbol._face], shape, dtype, resolve(device))
+
+    args = {s.name: array_for(s, shared.get(s.name, buffer.get(s.name))) for s in arguments}
+    buffer.update({name: x for name, x in args.items() if name not in sharing.names})
+    wanted = [step for step in arguments if requests[step.name] != "null"]
+    grads = {step.name: array_for(step, gradients.get(step.name)) for step in wanted}
+    aux = {step.name: array_for(step, shared.get(step.name)) for step in states}
+    return Executor(symbol, device, args, grads, requests, aux)
+
+
+def evaluated(symbol: Symbol, device: Device | None, arrays: Mapping[str, Any]) -> list[Any]:
+    """The outputs of one pass for inference."""
+    names = symbol.list_inputs()
+    with scope(recording=False, training=False), resolve(device):
+        return symbol._run(dict(zip(names, _listed("eval", arrays, names), strict=True)))

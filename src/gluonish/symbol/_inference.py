@@ -1,0 +1,258 @@
+"""Working out the shapes and dtypes in a graph from those of some of its variables."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core.array import Array
+from gluonish._core.array_type import Shape, array_type, as_dtype, as_sizes, is_float
+from gluonish._core.capture import Capture, UntraceableError
+from gluonish._core.device import CPU
+from gluonish._core.dialect import np_semantics
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import Port
+from gluonish._core.state import scope
+from gluonish.symbol import _notes, _shape_rules
+from gluonish.symbol._operators import Operator
+from gluonish.symbol._shape_rules import Sizes, Unknown, is_known
+from gluonish.symbol._steps import Step, step_of
+
+_FLOAT32 = np.dtype("float32")
+_FILLERS = ("_zeros", "_ones", "_full", "_zeros_without_dtype")
+_DTYPE_SOURCES = {"where": 1, "Embedding": 1, "_contrib_SparseEmbedding": 1}
+_INDICES = ("index", "indices", "condition", "sequence_length", "length")
+_FIXED_DTYPES = {
+    **dict.fromkeys(["shape_array", "size_array", "_contrib_index_array"], "int64"),
+    **dict.fromkeys(["_random_randint", "_sample_multinomial", "_sample_categorical"], "int32"),
+    **dict.fromkeys(["one_hot", "topk", "argsort", "_image_to_tensor"], "float32"),
+}
+
+
+def open_sizes(shape: Any) -> Sizes | None:
+    """A shape as users write it, in which 0 (-1 under ``set_np``) marks an unknown size."""
+    least = 0 if np_semantics().shape else 1
+    if shape is None or (least and not as_sizes(shape)):
+        return None
+    return tuple(Unknown() if type(n) is int and n < least else n for n in as_sizes(shape))
+
+
+def open_shape_of(name: str, attrs: Mapping[str, Any]) -> Sizes | None:
+    """The shape of an operator without inputs that leaves some of it to inference, if this is one."""
+    if name == "_arange" and attrs.get("infer_range") and attrs.get("stop") is None:
+        return (Unknown(),)
+    if name not in _FILLERS or attrs.get("shape") is None:
+        return None
+    sizes = as_sizes(attrs["shape"])
+    shape = tuple(Unknown() if type(n) is int and n < 1 else n for n in sizes)
+    return None if is_known(shape) else shape
+
+
+def closed(step: Step, shape: Shape) -> dict[str, Any]:
+    """The attributes that give such an operator the shape that was inferred for it."""
+    if step.op.name != "_arange":
+        return {"shape": shape}
+    length = shape[0] // step.attrs.get("repeat", 1)
+    stop = step.attrs["start"] + length * step.attrs.get("step", 1)
+    return {"stop": stop, "infer_range": False}
+
+
+def infer_dtypes(steps: Sequence[Step], given: Mapping[Port, np.dtype]) -> dict[Port, np.dtype]:
+    """The dtypes that follow without any shapes: most operators keep theirs throughout."""
+    dtypes = dict(given)
+    for step in steps:
+        if step.is_variable and (declared := _notes.dtype_of(step.notes)) is not None:
+            dtypes.setdefault(Port(step), declared)
+    count, sweep = -1, list(steps)
+    while count != len(dtypes):
+        count = len(dtypes)
+        for step in sweep:
+            if not step.is_variable:
+                _spread_dtypes(step, dtypes)
+        sweep.reverse()
+    return dtypes
+
+
+def _spread_dtypes(step: Step, dtypes: dict[Port, np.dtype]) -> None:
+    name, attrs, inputs, outputs = step.op.name, step.attrs, step.inputs, step.outputs
+    own = attrs.get("dtype") or _FIXED_DTYPES.get(name) or (None if inputs else _FLOAT32)
+    if name == "topk" and attrs.get("ret_typ") in ("value", "mask", "both"):
+        alike, fixed = [*inputs, outputs[0]], outputs[1:]
+    elif name in _DTYPE_SOURCES:
+        alike, fixed = [*inputs[1:], *outputs], []
+        if name != "where" and inputs[1] not in dtypes:
+            dtypes[inputs[1]] = as_dtype(own, _FLOAT32)
+    elif own is not None:
+        alike, fixed = list(inputs), outputs
+    else:
+        alike, fixed = [*inputs, *outputs], []
+    for port in fixed:
+        dtypes.setdefault(port, as_dtype(own))
+    roles = dict(zip(inputs, _input_names(step), strict=False))
+    sources = (dtypes.get(port) for port in alike if roles.get(port) not in _INDICES)
+    if (dtype := next((found for found in sources if found is not None), None)) is None:
+        return
+    for port in alike:
+        is_statistic = "BatchNorm" in name and port not in (inputs[0], outputs[0])
+        is_coarse = is_float(dtype) and dtype.itemsize == 2
+        dtypes.setdefault(port, _FLOAT32 if is_statistic and is_coarse else dtype)
+
+
+def _input_names(step: Step) -> Sequence[str]:
+    return step.op.input_names(step.attrs) if isinstance(step.op, Operator) else ()
+
+
+class Inference:
+    """The shapes of all ports of ``steps``, as far as they follow from the given ones.
+
+    An output's shape comes from running its operator on stand-ins. ``_shape_rules`` lead the
+    other way, from data to weights, and the two alternate until nothing more is learnt.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        shapes: Mapping[Port, Sizes | None],
+        dtypes: Mapping[Port, np.dtype],
+    ) -> None:
+        self._shapes: dict[Port, Sizes] = {}
+        self._lessons = 0
+        self._probed: dict[Step, list[Any]] = {}
+        self.dtypes = infer_dtypes(steps, dtypes)
+        for port, shape in shapes.items():
+            self.learn(port, shape)
+        for step in steps:
+            if step.is_variable:
+                self.learn(Port(step), open_sizes(_notes.shape_of(step.notes)))
+            elif not step.inputs:
+                self.learn(Port(step), open_shape_of(step.op.name, step.attrs))
+        unsolved = [step for step in steps if not step.is_variable]
+        before = -1
+        while unsolved and before != self._lessons:
+            before = self._lessons
+            unsolved = [step for step in unsolved if not self._solve(step)]
+            for step in reversed(unsolved):
+                self._apply_rules(step)
+
+    def shape(self, port: Port) -> Sizes | None:
+        """What is known of a port's shape."""
+        shape = self._shapes.get(port)
+        return None if shape is None else tuple(map(_resolved, shape))
+
+    def dtype(self, port: Port) -> np.dtype:
+        """A port's dtype, which is float32 unless something says otherwise."""
+        return self.dtypes.get(port, _FLOAT32)
+
+    def learn(self, port: Port, shape: Sizes | None) -> None:
+        """Fill in what ``shape`` adds. A contradiction is left for the operator to report."""
+        if shape is None:
+            return
+        own = self._shapes.setdefault(port, shape)
+        self._lessons += own is shape
+        for a, b in zip(own, shape, strict=True) if len(own) == len(shape) else ():
+            a, b = _resolved(a), _resolved(b)
+            if a is not b and Unknown in (type(a), type(b)):
+                unknown, other = (b, a) if type(b) is Unknown else (a, b)
+                unknown.equals = other
+                self._lessons += type(other) is not Unknown
+
+    def _apply_rules(self, step: Step) -> None:
+        name, first = step.op.name, Port(step)
+        if rule := getattr(step.op, "infer_inputs", None):
+            rule(self, step)
+        alike = [
+            first,
+            *(step.inputs[i] for i in _shape_rules.equal_shapes(name, len(step.inputs))),
+        ]
+        for port in alike[1:]:
+            self.learn(first, self.shape(port))
+        for port in alike[1:]:
+            self.learn(port, self.shape(first))
+        shapes = [self.shape(port) for port in step.inputs]
+        # Data of the wrong rank, or a missing attribute, is for the operator to report.
+        with contextlib.suppress(IndexError, KeyError, TypeError, ZeroDivisionError):
+            if name in _shape_rules.FROM_DATA and (shapes[0] is not None or "Embedding" in name):
+                found = _shape_rules.FROM_DATA[name](shapes[0] or (), step.attrs)
+                for role, port in zip(_input_names(step), step.inputs, strict=True):
+                    self.learn(port, found.get(role))
+            for i, shape in _shape_rules.from_neighbours(
+                name, shapes, self.shape(first), step.attrs
+            ):
+                self.learn(step.inputs[i], shape)
+
+    def _solve(self, step: Step) -> bool:
+        """Learn what the inputs say about the outputs, and tell whether that is final."""
+        if not step.inputs and open_shape_of(step.op.name, step.attrs) is not None:
+            return True
+        if not all(is_known(self.shape(port)) for port in step.inputs):
+            self._apply_rules(step)
+        shapes: list[Any] = [self.shape(port) for port in step.inputs]
+        if None in shapes:
+            return False
+        if not all(map(is_known, shapes)):
+            self._probe(step, shapes)
+            return False
+        with contextlib.suppress(UntraceableError):  # its shapes depend on values
+            for port, given in zip(step.outputs, self._types(step, shapes), strict=False):
+                self.learn(port, given.shape)
+                self._shapes[port], self.dtypes[port] = given.shape, given.dtype
+        return True
+
+    def _types(self, step: Step, shapes: Sequence[Sizes]) -> list[Any]:
+        capture = Capture(CPU)
+        with scope(capture=capture, recording=False, training=False), CPU:
+            arrays = [
+                capture.add_input(
+                    Array._faces["nd"], array_type(tuple(shape), self.dtype(port), CPU)
+                )
+                for port, shape in zip(step.inputs, shapes, strict=True)
+            ]
+            return [x._type for x in step.run(arrays)]
+
+    def _probe(self, step: Step, shapes: list[Sizes]) -> None:
+        """Run a step with two guesses for each unknown size, and see which sizes follow them."""
+        if self._probed.get(step) == shapes:
+            return
+        self._probed[step] = shapes
+        unknowns = list({size: 0 for shape in shapes for size in shape if type(size) is Unknown})
+        guesses = {size: (120 + 24 * i, 360 + 48 * i) for i, size in enumerate(unknowns)}
+        try:
+            trials = [
+                self._types(step, [[guesses.get(n, (n, n))[i] for n in shape] for shape in shapes])
+                for i in (0, 1)
+            ]
+        except MXNetError:
+            return
+        followers = {pair: size for size, pair in guesses.items()}
+        for port, first, second in zip(step.outputs, *trials, strict=False):
+            pairs = zip(first.shape, second.shape, strict=False)
+            self.learn(port, [a if a == b else followers.get((a, b), Unknown()) for a, b in pairs])
+            self.dtypes[port] = first.dtype
+
+    def unresolved(self, ports: Sequence[Port]) -> list[str]:
+        """Those of ``ports`` whose shapes are not wholly known, each with what is."""
+        return [
+            f"{step_of(port).name}: {as_users_see(self.shape(port))}"
+            for port in ports
+            if not is_known(self.shape(port))
+        ]
+
+
+def _resolved(size: Any) -> Any:
+    end = size
+    while type(end) is Unknown and end.equals is not None:
+        end = end.equals
+    if end is not size:
+        size.equals = end  # keeps long chains from being walked twice
+    return end
+
+
+def as_users_see(shape: Sizes | None) -> Any:
+    """The inverse of ``open_sizes``."""
+    mark = -1 if np_semantics().shape else 0
+    if shape is None:
+        return None if mark else ()
+    return tuple(mark if type(size) is Unknown else size for size in shape)

@@ -1,0 +1,6 @@
+"""The operators that MXNet named with an underscore, for Symbols."""
+
+from gluonish import ndarray as _nd
+from gluonish.symbol import _calls
+
+_calls.mirror_classic(globals(), _nd._internal, "_")

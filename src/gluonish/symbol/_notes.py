@@ -1,0 +1,75 @@
+"""A step's string attributes: writing what users give, and reading what inference needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gluonish import attribute
+from gluonish._core.array_type import as_dtype
+from gluonish._core.errors import MXNetValueError
+from gluonish._formats.array_list import DTYPES
+
+# Stored with double underscores, and found with or without them.
+HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "profiler_scope", "wd_mult")
+STORAGE_TYPES = ("default", "row_sparse", "csr")
+
+
+def is_note(key: str) -> bool:
+    """Whether a keyword argument is a note on the step, and not one for its operator."""
+    return key in HINTS or (key.startswith("__") and key.endswith("__"))
+
+
+def stored_key(key: str) -> str:
+    return f"__{key}__" if key in HINTS else key
+
+
+def gathered(attr: Mapping[str, Any] | None, **more: Any) -> dict[str, str]:
+    """The notes of a new step: those of the open ``AttrScope``, then ``attr``, then ``more``."""
+    given = [*attribute.current().get(attr).items(), *more.items()]
+    return {stored_key(key): as_text(value) for key, value in given if value is not None}
+
+
+def listed(notes: Mapping[str, str]) -> dict[str, str]:
+    """Notes as users see them, with each hint under both its keys."""
+    return {**notes, **{key: notes[f"__{key}__"] for key in HINTS if f"__{key}__" in notes}}
+
+
+def as_text(value: Any) -> str:
+    """An attribute's value as MXNet shows it."""
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return np.dtype(value).name
+    return str(value)
+
+
+def dtype_flag(dtype: Any) -> int:
+    """The number that ``__dtype__`` gives a dtype."""
+    return DTYPES.index(as_dtype(dtype))
+
+
+def dtype_of(notes: Mapping[str, str]) -> np.dtype | None:
+    """The dtype that a variable declares."""
+    text = notes.get("__dtype__", "-1")
+    if text.isdecimal() and len(text) < 3 and int(text) < len(DTYPES):
+        return DTYPES[int(text)]
+    return None if text == "-1" else as_dtype(text)
+
+
+def shape_of(notes: Mapping[str, str]) -> tuple[int, ...] | None:
+    """The shape that a variable declares, with its marks for unknown sizes."""
+    text = notes.get("__shape__", "None")
+    if text == "None":
+        return None
+    if not re.fullmatch(r"[-\d\s,()\[\]L]*", text):
+        raise MXNetValueError("bad __shape__.", expected="a tuple of integers", got=text[:80])
+    return tuple(map(int, re.findall(r"-?\d{1,18}", text)))
+
+
+def storage_type_of(notes: Mapping[str, str]) -> str:
+    """The storage type that a variable declares."""
+    return dict(zip("012", STORAGE_TYPES, strict=True)).get(
+        notes.get("__storage_type__", ""), "default"
+    )

@@ -1,0 +1,130 @@
+"""The nodes behind a Symbol: those of the one graph, with names and as yet without types."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, cast
+
+from gluonish._core.array import Array
+from gluonish._core.array_type import Shape
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import INPUT, Graph, Node, Port
+from gluonish._core.registry import Op
+
+next_serial = itertools.count().__next__
+
+
+@dataclasses.dataclass(eq=False, slots=True, repr=False)
+class Step(Node):
+    """A variable, or a call of an array function that waits for its arrays.
+
+    Its ``op`` is ``INPUT``, an ``Operator`` or a ``Function``.
+
+    Attributes:
+        notes: the attributes that are not arguments, such as ``__lr_mult__``, as strings.
+        count: how many outputs it has.
+        is_np: whether it computes on ``np`` arrays.
+        is_traced: whether a hybridized ``hybrid_forward`` made it.
+        arrays: its outputs in that trace, once their shapes are known.
+        settle: for a traced parameter that waits for its shape, gives its array from that.
+        serial: grows with the time at which it was made.
+    """
+
+    name: str = ""
+    notes: dict[str, str] = dataclasses.field(default_factory=dict)
+    count: int = 1
+    is_np: bool = False
+    is_traced: bool = False
+    arrays: list[Any] | None = None
+    settle: Callable[[Shape], Any] | None = None
+    serial: int = dataclasses.field(default_factory=next_serial)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [Port(self, index) for index in range(self.count)]
+
+    @property
+    def is_variable(self) -> bool:
+        return self.op is INPUT
+
+    def run(self, arrays: Sequence[Any], **overrides: Any) -> list[Any]:
+        """Its outputs for these inputs. An error names the step."""
+        kind = Array._faces["np" if self.is_np else "nd"]
+        arrays = [x if type(x) is kind or x._is_sparse else x._as_face(kind) for x in arrays]
+        try:
+            results = self.op.run(arrays, {**self.attrs, **overrides})  # type: ignore[attr-defined]
+        except MXNetError as error:
+            error.args = (f"node {self.name}: {error.args[0]}",)
+            raise
+        return list(results) if isinstance(results, list | tuple) else [results]
+
+    def __repr__(self) -> str:
+        return f"<step {self.name}>"
+
+
+def step_of(port: Port) -> Step:
+    """The step that ``port`` is an output of."""
+    return cast("Step", port.node)
+
+
+def variable(name: str, notes: dict[str, str] | None = None, **fields: Any) -> Step:
+    """A new input of a graph."""
+    return Step(INPUT, {}, (), name=name, notes=notes or {}, **fields)
+
+
+def in_order(ports: Sequence[Port]) -> list[Step]:
+    """Every step that ``ports`` need, variables too, each after those that it reads."""
+    return cast("list[Step]", Graph((), ports).nodes)
+
+
+def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any) -> list[Port]:
+    """``ports`` in a copy of their graph that reads ``replacements`` in place of their keys."""
+    moved = dict(replacements)
+    for step in cast("list[Step]", Graph(list(replacements), ports).nodes):
+        inputs = tuple(moved.get(port, port) for port in step.inputs)
+        copy = dataclasses.replace(step, inputs=inputs, notes=dict(step.notes), **fields)
+        moved.update(zip(step.outputs, copy.outputs, strict=True))
+    return [moved.get(port, port) for port in ports]
+
+
+class Slot(NamedTuple):
+    """Stands for a step's input among the arguments of a ``Function``."""
+
+    position: int
+
+
+def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
+    """``nest`` with ``change`` applied to whatever is not a plain list, tuple or dict."""
+    if type(nest) in (list, tuple):
+        return type(nest)([map_nest(change, item) for item in nest])
+    if type(nest) is dict:
+        return {key: map_nest(change, item) for key, item in nest.items()}
+    if isinstance(nest, tuple) and hasattr(nest, "_fields") and type(nest) is not Slot:
+        return type(nest)(*[map_nest(change, item) for item in nest])
+    return change(nest)
+
+
+def leaves(nest: Any) -> Iterable[Any]:
+    """What ``map_nest`` would change."""
+    found: list[Any] = []
+    map_nest(found.append, nest)
+    return found
+
+
+class Function(Op):
+    """An array function that is not one of MXNet's classic operators, such as ``np.sum``.
+
+    The attributes of its steps are ``args`` and ``kwargs``, with a ``Slot`` for each input.
+    """
+
+    def run(self, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        call = map_nest(lambda x: arrays[x.position] if type(x) is Slot else x, attrs)
+        return self.fn(*call["args"], **call["kwargs"])
+
+    def output_names(self, attrs: dict[str, Any], count: int) -> list[str]:
+        return ["output"] if count == 1 else [f"output{i}" for i in range(count)]
+
+    def state_positions(self, attrs: dict[str, Any]) -> Sequence[int]:
+        return ()

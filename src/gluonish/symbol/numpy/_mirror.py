@@ -1,0 +1,42 @@
+"""Giving a module the functions of ``np`` or ``npx``, for Symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from gluonish.symbol._calls import mirror_function
+
+
+def _parts(ary: Any, indices_or_sections: Any, *args: Any, **kwargs: Any) -> int:
+    cuts = indices_or_sections
+    return len(cuts) + 1 if isinstance(cuts, tuple | list) else cuts
+
+
+def _each(names: str, count: Callable[..., int]) -> dict[str, Callable[..., int]]:
+    return dict.fromkeys(names.split(), count)
+
+
+# How many arrays a function lists, which a graph must know before it has shapes.
+_COUNTS = {
+    **_each("np.split np.array_split np.hsplit np.vsplit np.dsplit", _parts),
+    **_each("np.broadcast_arrays np.meshgrid", lambda *arrays, **kwargs: len(arrays)),
+    **_each("np.divmod np.histogram np.linalg.slogdet np.linalg.qr", lambda *a, **k: 2),
+    **_each("np.linalg.eig np.linalg.eigh", lambda *a, **k: 2),
+    "np.linalg.svd": lambda *a, **k: 3,
+    "np.linalg.lstsq": lambda *a, **k: 4,
+    "npx.topk": lambda *a, **k: 2 * (k.get("ret_typ") == "both"),
+}
+
+
+def mirror(namespace: dict[str, Any], source: ModuleType, path: str) -> None:
+    """Add what ``source`` offers and ``namespace`` lacks: constants as they are."""
+    for name in getattr(source, "__all__", None) or dir(source):
+        found = getattr(source, name)
+        if name.startswith("_") or name in namespace or isinstance(found, ModuleType):
+            continue
+        if callable(found) and not isinstance(found, type):
+            full_name = f"{path}.{name}"
+            found = mirror_function(found, full_name, True, _COUNTS.get(full_name))
+        namespace[name] = found

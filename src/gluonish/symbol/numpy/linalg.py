@@ -1,0 +1,6 @@
+"""The functions of ``np.linalg``, for Symbols."""
+
+from gluonish import numpy as _np
+from gluonish.symbol.numpy._mirror import mirror as _mirror
+
+_mirror(globals(), _np.linalg, "np.linalg")

@@ -1,0 +1,6 @@
+"""The functions of ``sym`` that are operators."""
+
+from gluonish import ndarray as _nd
+from gluonish.symbol import _calls
+
+_calls.mirror_classic(globals(), _nd.op)
