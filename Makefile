@@ -5,7 +5,7 @@ BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
-.PHONY: ecosystem ecosystem-sample
+.PHONY: distributed ecosystem ecosystem-sample
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+distributed: .venv/installed-dev
+	$(BIN)/pytest -q -m distributed
 
 oracles: $(ORACLES)
 

@@ -13,6 +13,7 @@ from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.paths import install as _install_paths
+from gluonish._core.cluster import enlist as _enlist
 from gluonish._core.dialect import get_dialect, set_dialect
 from gluonish._core.errors import MXNetError
 from gluonish._core.forking import guard as _guard_forks
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
         initializer,
         interop,
         io,
+        kvstore,
         libinfo,
         log,
         lr_scheduler,
@@ -73,12 +75,13 @@ if TYPE_CHECKING:
         util,
     )
 
-    img, init, rnd, sym = image, initializer, random, symbol
+    img, init, kv, rnd, sym = image, initializer, kvstore, random, symbol
 else:
     __getattr__, __dir__ = _submodules_on_demand(
-        __name__, img="image", init="initializer", rnd="random", sym="symbol"
+        __name__, img="image", init="initializer", kv="kvstore", rnd="random", sym="symbol"
     )
 
 _install_paths()
 _guard_forks()
 _resume_in_worker()
+_enlist()

@@ -24,6 +24,7 @@ def stats() -> dict[str, int]:
         ``fused_failures``: those that could not, and were stepped through instead.
         ``stepwise_runs``: pending graphs that ran one operator at a time.
         ``host_ops``, ``xla_ops``: operators that ran alone, in NumPy and through XLA.
+        ``collectives``: vectors that were summed or gathered over devices or workers.
         ``programs``: how many graph structures are remembered now.
         ``pending``: how many operators are waiting now.
     """

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 import gluonish
-from gluonish._cli import demo, im2rec, run
+from gluonish._cli import demo, im2rec, launch, run
 
-_COMMANDS = {"run": run, "demo": demo, "im2rec": im2rec}
+_COMMANDS = {"run": run, "launch": launch, "demo": demo, "im2rec": im2rec}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

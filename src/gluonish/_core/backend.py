@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-from gluonish._core import stats
+from gluonish._core import cluster, stats
 from gluonish._core.errors import MXNetError
 from gluonish._core.jax_internals import backends_are_initialized, config, single_device_sharding
 
@@ -38,11 +38,12 @@ def local_devices(platform: str) -> tuple[Any, ...]:
 
 @functools.cache
 def _start() -> None:
-    """Start XLA, unless the user's own JAX code has.
+    """Start XLA, unless the user's own JAX code has. A job of workers can only be joined before.
 
     A lone CPU device runs programs on the calling thread. Handing one to another thread and
     waiting for it takes as long as a small training step, and that thread has no cores of its own.
     """
+    cluster.join()
     option = "jax_cpu_enable_async_dispatch"
     usual = config.read(option)
     several = config.jax_num_cpu_devices > 1 or "device_count" in os.environ.get("XLA_FLAGS", "")

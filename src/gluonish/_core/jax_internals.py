@@ -1,5 +1,6 @@
 """The semi-public JAX names that gluonish needs, so that a change in JAX is mended in one place."""
 
+import importlib
 from typing import Any
 
 import jax
@@ -20,6 +21,23 @@ single_device_sharding: Any = getattr(jax.sharding, "make_single_device_sharding
     jax.sharding.SingleDeviceSharding  # its name in older versions
 )
 
+
+def distributed_state() -> Any:
+    """``jax.distributed``'s ``client``, ``coordinator_address``, ``process_id`` and the like."""
+    return importlib.import_module("jax._src.distributed").global_state
+
+
+def bind_cpu_collectives(host: str) -> None:
+    """Have gloo listen at ``host``, and not wherever the machine's name resolves to."""
+    runtime, bridge = map(importlib.import_module, ("jaxlib._jax", "jax._src.xla_bridge"))
+
+    def make_client() -> Any:
+        gloo = runtime.make_gloo_tcp_collectives(distributed_state().client, hostname=host)
+        return bridge.make_cpu_client(collectives=gloo)
+
+    bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+
+
 __all__ = [
     "ClosedJaxpr",
     "InconclusiveDimensionOperation",
@@ -29,7 +47,9 @@ __all__ = [
     "Primitive",
     "backends_are_initialized",
     "batching",
+    "bind_cpu_collectives",
     "config",
+    "distributed_state",
     "jaxpr_as_fun",
     "mlir",
     "single_device_sharding",

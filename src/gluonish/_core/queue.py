@@ -132,6 +132,8 @@ class Queue:
 
     def produce(self, value: Value) -> None:
         self.run()
+        if len(thread.state.queues) > 1:
+            cut()  # other devices work while this one is waited for
 
     def run(self) -> Failure | None:
         """Compute every pending value that is still alive, and return a failure if any had one."""

@@ -8,4 +8,5 @@ count = {
     "stepwise_runs": 0,
     "host_ops": 0,
     "xla_ops": 0,
+    "collectives": 0,
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -15,6 +16,7 @@ from gluonish.optimizer._optax import OptaxOptimizer
 from gluonish.optimizer._snapshot import Restorer, Saver
 
 if TYPE_CHECKING:
+    from gluonish.gluon.parameter import Parameter
     from gluonish.gluon.trainer import Trainer
 
 KIND = "trainer states"
@@ -22,17 +24,31 @@ KIND = "trainer states"
 
 def capture(trainer: Trainer, saver: Saver) -> dict[str, Any]:
     """The Trainer's state as JSON data. Of several devices' states, the first's stand for all."""
-    scaler = trainer._amp_loss_scaler
+    _check_has_states(trainer)
+    scaler, paths = trainer._amp_loss_scaler, trainer._paths_by_parameter()
     return {
         **trainer._updaters[0]._capture(saver, with_optimizer=True),
         "parameters": [
-            {"name": str(name), "shape": x.shape, "dtype": as_dtype(x.dtype, "float32").name}
+            {
+                "name": str(name),
+                "path": paths.get(x),
+                "shape": x.shape,
+                "dtype": as_dtype(x.dtype, "float32").name,
+            }
             for name, x in zip(trainer._names, trainer._params, strict=True)
         ],
         "by_path": _is_keyed_by_path(trainer),
         "rescale_grad": saver.encode(trainer._scale, "rescale_grad"),
         "loss_scaler": None if scaler is None else saver.attributes(scaler),
     }
+
+
+def _check_has_states(trainer: Trainer) -> None:
+    if trainer._plugin is not None and trainer._plugin.updates:
+        raise MXNetValueError(
+            "this Trainer's states are in a store of your own, so a checkpoint cannot hold them.",
+            fix="use save_states() and load_states(), or pass update_on_kvstore=False",
+        )
 
 
 def _is_keyed_by_path(trainer: Trainer) -> bool:
@@ -42,6 +58,7 @@ def _is_keyed_by_path(trainer: Trainer) -> bool:
 
 def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
     """Check what ``capture`` or MXNet gave against ``trainer``, and leave the changes to ``restorer``."""
+    _check_has_states(trainer)
     updater, scaler = trainer._updaters[0], trainer._amp_loss_scaler
     if isinstance(saved, Pickle):
         states = _mxnet_states.prepare(trainer._optimizer, saved, restorer)
@@ -50,9 +67,16 @@ def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer
         restorer.set(trainer, _updaters=[updater], _roster=None)
         return
     updater._prepare(saved, restorer)
-    _check_parameters(trainer, saved["parameters"], saved["by_path"] and _is_keyed_by_path(trainer))
+    named = _in_saved_order(trainer, saved["parameters"])
+    _check_parameters(named, saved["parameters"], saved["by_path"] and _is_keyed_by_path(trainer))
+    restorer.set(trainer, _params=list(named), _names=list(named.values()))
+    restorer.set(trainer._optimizer, param_dict=dict(enumerate(named)))
     if isinstance(trainer._optimizer, OptaxOptimizer):
-        trainer._optimizer._check_saved(
+        optimizer = copy.copy(trainer._optimizer)
+        if optimizer._names is not None:
+            optimizer._names = list(named.values())
+        restorer.set(trainer._optimizer, _names=optimizer._names)
+        optimizer._check_saved(
             restorer.decode(saved["states"]),
             [(x["shape"], x["dtype"]) for x in saved["parameters"]],
         )
@@ -67,14 +91,28 @@ def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer
     restorer.set(trainer, _scale=scale, _updaters=[updater], _roster=None)
 
 
-def _check_parameters(trainer: Trainer, saved: list[dict[str, Any]], by_name: bool) -> None:
+def _in_saved_order(trainer: Trainer, saved: list[dict[str, Any]]) -> dict[Parameter, str]:
+    """The parameters and their names, numbered as the Trainer that saved the states had them.
+
+    1.x's names sort differently from one copy of a model to the next, as dense9 and dense10 do, so
+    paths are matched. The first release had paths for names.
+    """
+    found = {trainer._paths.get(x.get("path") or x["name"]): x["name"] for x in saved}
+    if len(found) == len(saved) and found.keys() == set(trainer._params):
+        return {parameter: name for parameter, name in found.items() if parameter is not None}
+    return dict(zip(trainer._params, trainer._names, strict=True))
+
+
+def _check_parameters(
+    named: dict[Parameter, str], saved: list[dict[str, Any]], by_name: bool
+) -> None:
     problem = "these are the states of another model."
-    names, saved_names = list(map(str, trainer._names)), [entry["name"] for entry in saved]
+    names, saved_names = list(map(str, named.values())), [entry["name"] for entry in saved]
     if len(names) != len(saved) or (by_name and names != saved_names):
         raise MXNetValueError(
             problem, expected=_census(names, saved_names), got=_census(saved_names, names)
         )
-    for name, parameter, entry in zip(names, trainer._params, saved, strict=True):
+    for name, parameter, entry in zip(names, named, saved, strict=True):
         dtype = as_dtype(parameter.dtype, "float32").name
         # Either side may have been waiting for its shape.
         shape = entry["shape"] and tuple(size if size > 0 else -1 for size in entry["shape"])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import operator
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,23 +12,22 @@ from gluonish._core.errors import (
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
-    UnsupportedError,
-    check_choice,
 )
 from gluonish._core.files import PathLike
 from gluonish._core.queue import flush
 from gluonish._core.state import scope, thread
 from gluonish.gluon import _trainer_states
+from gluonish.gluon._plugin_store import PluginStore
+from gluonish.gluon._team import Team
 from gluonish.gluon.parameter import Parameter
+from gluonish.kvstore import KVStore, KVStoreBase
+from gluonish.kvstore import create as create_store
+from gluonish.kvstore._exchange import Exchange, spread
 from gluonish.optimizer import Optimizer, _optax, _snapshot, create, get_updater
 from gluonish.optimizer._protocol import BoundUpdate, LossScale
 
 __all__ = ["Trainer"]
 
-_LOCAL_STORES = (
-    *("local", "device", "nccl"),
-    *("local_update_cpu", "local_allreduce_cpu", "local_allreduce_device"),
-)
 _MAX_SELECTIONS = 16
 _gradients = operator.attrgetter("_grad")
 _is_fresh = operator.attrgetter("is_fresh")
@@ -51,9 +50,10 @@ class Trainer:
         params: a dict or a list of parameters. A dict is numbered in the order of its sorted keys.
         optimizer: a name, an ``Optimizer``, or an optax ``GradientTransformation``.
         optimizer_params: the arguments of the optimizer, if that is not made yet.
-        kvstore: any local store's name has gradients summed over devices; None leaves each copy
-            of a parameter to its own gradient.
-        compression_params: must be None.
+        kvstore: a store or its name. ``"device"`` sums gradients over this process's devices, and
+            ``"dist_sync"`` over all workers, which then start from worker 0's parameters. None
+            leaves each copy of a parameter to its own gradient.
+        compression_params: see ``KVStore.set_gradient_compression``.
         update_on_kvstore: with several devices, update one copy from the sum and send it to the
             others. If False, every copy is updated, and ``allreduce_grads`` and ``update`` can be
             called apart. The default is True unless a gradient is sparse.
@@ -64,29 +64,58 @@ class Trainer:
         params: Mapping[str, Parameter] | Iterable[Parameter],
         optimizer: Any,
         optimizer_params: Mapping[str, Any] | None = None,
-        kvstore: str | None = "device",
+        kvstore: str | KVStoreBase | None = "device",
         compression_params: Mapping[str, Any] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
         named = _by_name(params)
         self._has_keys = hasattr(params, "keys")
+        self._paths: dict[str, Parameter] = dict(getattr(params, "_paths", {}))  # of 1.x's dicts
         self._params, self._names = list(named), list(named.values())
         for parameter, name in named.items():
             if parameter._data is None and not parameter._deferred_init:
                 raise _unavailable(parameter, name)
-        _check_store(kvstore, compression_params, update_on_kvstore)
-        if update_on_kvstore is None:
-            update_on_kvstore = all(
-                x._grad_stype == "default" or x._stype != "default" for x in named
-            )
-        self._sums = bool(kvstore)
-        self._update_on_kvstore = self._sums and update_on_kvstore
         self._optimizer = self._make_optimizer(optimizer, optimizer_params)
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
         self._updaters = [get_updater(self._optimizer)]  # one for each copy of the parameters
         self._amp_loss_scaler: Any = None
         self._roster: _Roster | None = None
+        self._use_store(kvstore, compression_params, update_on_kvstore)
+
+    def _use_store(self, kvstore: Any, compression: Any, update_on_kvstore: bool | None) -> None:
+        store = _store_for(kvstore, compression, update_on_kvstore)
+        self._sums, self._exchange = store is not None, Exchange()
+        self._store: KVStore | None = None
+        self._plugin: PluginStore | None = None
+        self._team: Team | None = None
+        self._store_was_given = store is kvstore
+        if type(store) is KVStore:
+            self._store = store
+            if store.num_workers > 1:
+                self._exchange = Exchange(spans_workers=True)
+                self._team = Team(self._params, self._keys())
+        elif store is not None:
+            self._plugin = PluginStore(store, update_on_kvstore)
+            update_on_kvstore = self._plugin.updates
+        if update_on_kvstore is None:
+            update_on_kvstore = all(
+                x._grad_stype == "default" or x._stype != "default" for x in self._params
+            )
+        self._update_on_kvstore = self._sums and update_on_kvstore
+
+    def _keys(self) -> list[str]:
+        """What the parameters are called in every worker's copy of the model."""
+        if _trainer_states._is_keyed_by_path(self):
+            return list(map(str, self._names))
+        paths = self._paths_by_parameter()
+        if len(paths) == len(self._params):
+            return [paths[parameter] for parameter in self._params]
+        return [f"parameter {index}" for index in range(len(self._params))]
+
+    def _paths_by_parameter(self) -> dict[Parameter, str]:
+        own = set(self._params)
+        return {parameter: path for path, parameter in self._paths.items() if parameter in own}
 
     def _make_optimizer(self, optimizer: Any, arguments: Mapping[str, Any] | None) -> Optimizer:
         if not isinstance(arguments, Mapping | None):
@@ -108,6 +137,9 @@ class Trainer:
         return {**vars(self), "_roster": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release's pickles lack these.
+        self._store = self._plugin = self._team = None
+        self._exchange, self._paths = Exchange(), {}
         vars(self).update(state)
         self._optimizer.param_dict = dict(enumerate(self._params))
 
@@ -129,16 +161,18 @@ class Trainer:
         """Update every parameter from its gradient, summed over devices, divided by ``batch_size``.
 
         A parameter that no ``backward`` has reached since the last step is an error, unless
-        ``ignore_stale_grad`` has it skipped.
+        ``ignore_stale_grad`` has it skipped. With several workers the sum is over all of them, so
+        ``batch_size`` counts all their samples; if they give different sizes, the mean is used.
         """
         self._run(batch_size, ignore_stale_grad, self._sums)
 
     def allreduce_grads(self) -> None:
         """The first half of ``step``: give each device the sum of all devices' gradients."""
         roster = self._roster_apart("allreduce_grads")
-        if self._sums:
+        if roster.is_shared:
             with scope(recording=False):
-                roster.allreduce()
+                fresh, _ = self._agree("sum gradients", roster, 0)
+                self._allreduce(roster, fresh, roster.indices)
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """The second half of ``step``: update each copy from its own device's gradient."""
@@ -147,6 +181,10 @@ class Trainer:
 
     def save_states(self, fname: PathLike) -> None:
         """Write the optimizer's states, settings, counts and scheduler to a file, atomically."""
+        if self._plugin is not None and self._plugin.updates:
+            self._plugin.prepare(self._params, self._optimizer)
+            self._plugin.store.save_optimizer_states(fname, dump_optimizer=True)
+            return
         saver = _snapshot.Saver()
         saver.write(fname, _trainer_states.KIND, _trainer_states.capture(self, saver))
 
@@ -156,13 +194,17 @@ class Trainer:
         The saved settings, the learning rate among them, replace this optimizer's. A file that
         does not fit is refused, and changes nothing.
         """
+        if self._plugin is not None and self._plugin.updates:
+            self._plugin.prepare(self._params, self._optimizer)
+            self._plugin.store.load_optimizer_states(fname)
+            return
         with _snapshot.reading(fname, _trainer_states.KIND) as (saved, restorer):
             _trainer_states.prepare(self, saved, restorer)
         restorer.commit()
 
     def _roster_apart(self, method: str) -> _Roster:
         roster = self._current_roster()
-        if roster.copies > 1 and self._update_on_kvstore:
+        if roster.is_shared and self._update_on_kvstore:
             raise MXNetAssertionError(
                 f"{method}() cannot be called while step() does both halves at once.",
                 fix="make the Trainer with update_on_kvstore=False",
@@ -175,27 +217,83 @@ class Trainer:
         if roster is None or not all(
             map(operator.is_, map(_gradients, self._params), roster.grads)
         ):
-            roster = self._roster = _Roster(self._params)
+            roster = _Roster(self._params, self._keys())
+            roster.is_shared = self._needs_store(roster)
+            self._roster = roster
         return roster
+
+    def _needs_store(self, roster: _Roster) -> bool:
+        if self._store is not None:
+            self._exchange.compression = self._store._exchange.compression
+        if self._team or self._plugin or (self._sums and roster.copies > 1):
+            return True
+        if self._exchange.compression is None:
+            return False
+        if not self._store_was_given:  # as in MXNet, a name makes no store for one device
+            message = "one device sends no gradients, so compression_params has no effect"
+            warnings.warn(message, stacklevel=5)
+        return self._store_was_given
 
     def _run(self, batch_size: Any, ignore_stale_grad: bool, sums: bool) -> None:
         roster = self._current_roster()
         fresh = tuple(map(_is_fresh, roster.variables))
         if not ignore_stale_grad and (roster.waiting or not all(fresh)):
             self._check_fresh(roster)
-        self._optimizer.rescale_grad = self._scale / _checked_size(batch_size)
         state = thread.state
         recording, state.recording = state.recording, False
         try:
-            if roster.copies > 1 and self._update_on_kvstore:
-                self._update_once_for_all(roster)
+            if roster.is_shared:
+                self._run_shared(roster, batch_size, sums)
             else:
-                if sums and roster.copies > 1:
-                    roster.allreduce()
+                self._optimizer.rescale_grad = self._scale / _checked_size(batch_size)
                 self._update_each_copy(roster, fresh)
         finally:
             state.recording = recording
         flush()
+
+    def _run_shared(self, roster: _Roster, batch_size: Any, sums: bool) -> None:
+        """A step of several devices or workers. Each copy is updated if any has a gradient."""
+        size = _checked_size(batch_size, may_be_zero=self._team is not None)
+        fresh, size = self._agree("take a step" if sums else "update", roster, size)
+        self._optimizer.rescale_grad = self._scale / _checked_size(size)
+        used = [index for index in roster.indices if index in fresh]
+        with scope() if self._team is None else self._team.same_noise(self._optimizer):
+            if not self._update_on_kvstore:
+                if sums:
+                    self._allreduce(roster, fresh, roster.indices if self._plugin else used)
+                self._update_each_copy(roster, tuple(x[1] in fresh for x in roster.entries))
+            elif self._plugin is not None:
+                self._update_on_plugin(self._plugin, roster)
+            elif self._team is None:  # as on MXNet's store, all gradients count and stay fresh
+                self._update_once_for_all(roster, roster.indices)
+            else:
+                roster.clear_stale(fresh)
+                self._update_once_for_all(roster, used)
+                roster.mark_stale()
+
+    def _agree(self, action: str, roster: _Roster, size: float) -> tuple[frozenset[int], float]:
+        """The parameters with a fresh gradient on some device or worker, and the batch size."""
+        fresh = frozenset(x[1] for x in roster.entries if x[2]._variable.is_fresh)
+        if self._plugin is not None:
+            self._plugin.prepare(self._params, self._optimizer)
+        if self._team is not None:
+            return self._team.agree(action, self._optimizer, fresh, size)
+        return fresh, size
+
+    def _allreduce(self, roster: _Roster, fresh: frozenset[int], indices: list[int]) -> None:
+        roster.clear_stale(fresh)
+        if self._plugin is not None:
+            self._plugin.exchange(self._params, indices)
+        else:
+            self._exchange.sum_in_place(*roster.gradients(indices))
+
+    def _update_on_plugin(self, plugin: PluginStore, roster: _Roster) -> None:
+        if self._amp_loss_scaler is not None:
+            raise MXNetValueError(
+                "loss scaling cannot reach an update that your own store makes.",
+                fix="make the Trainer with update_on_kvstore=False",
+            )
+        plugin.exchange(self._params, roster.indices)
 
     def _check_fresh(self, roster: _Roster) -> None:
         for index in roster.waiting:
@@ -230,8 +328,7 @@ class Trainer:
         for copy, update in updates:
             self._optimizer._set_current_context(copy)
             update(loss_scale)
-        for variable in roster.variables:
-            variable.is_fresh = False
+        roster.mark_stale()
 
     def _bind(self, roster: _Roster, fresh: tuple[bool, ...]) -> list[tuple[int, BoundUpdate]]:
         while len(self._updaters) < roster.copies:
@@ -245,16 +342,16 @@ class Trainer:
                 updates.append((copy, updater._bind(indices, grads, weights)))
         return updates
 
-    def _update_once_for_all(self, roster: _Roster) -> None:
-        """As on MXNet's kvstore, each device keeps its own gradient, and that stays fresh."""
-        weights = [self._params[index]._data for index in roster.indices]
-        totals = [_total(roster.grads[index]) for index in roster.indices]
+    def _update_once_for_all(self, roster: _Roster, indices: list[int]) -> None:
+        """Update the first copies and send them to the others. Each keeps its own gradient."""
+        if not indices:
+            return
+        totals = self._exchange.sum(*roster.gradients(indices))
+        firsts = [self._params[index]._data[0] for index in indices]
         self._optimizer._set_current_context(0)
-        update = self._updaters[0]._bind(roster.indices, totals, [first for first, *_ in weights])
+        update = self._updaters[0]._bind(indices, totals, firsts)
         update(None if self._amp_loss_scaler is None else self._loss_scale(totals))
-        for first, *others in weights:
-            for other in others:
-                first.copyto(other)
+        spread(firsts, [self._params[index]._data[1:] for index in indices])
 
     def _loss_scale(self, grads: list[Any]) -> LossScale | None:
         return self._amp_loss_scaler._judge(grads) if grads else None
@@ -263,7 +360,9 @@ class Trainer:
 class _Roster:
     """The arrays that a Trainer updates, as they are until some parameter gets new ones."""
 
-    def __init__(self, params: list[Parameter]) -> None:
+    def __init__(self, params: list[Parameter], keys: list[str]) -> None:
+        self._keys = keys
+        self.is_shared = False  # whether gradients go through a store
         self.grads = list(map(_gradients, params))
         self.indices = [i for i, grads in enumerate(self.grads) if grads is not None]
         self.waiting = [i for i, parameter in enumerate(params) if parameter._data is None]
@@ -280,16 +379,20 @@ class _Roster:
         self.updates: dict[tuple[bool, ...], list[tuple[int, BoundUpdate]]] = {}
         self.states: Any = None  # those that the updates are bound to
 
-    def allreduce(self) -> None:
-        for index in self.indices:
-            if len(grads := self.grads[index]) > 1:
-                total = _total(grads)
-                for grad in grads:
-                    total.copyto(grad)
+    def gradients(self, indices: list[int]) -> tuple[list[str], list[Any]]:
+        """These parameters' keys, and the copies of their gradients."""
+        return [self._keys[i] for i in indices], [self.grads[i] for i in indices]
 
+    def clear_stale(self, fresh: frozenset[int]) -> None:
+        """A device that had no samples for one of these parameters must add nothing to its sum."""
+        for _, index, weight, grad in self.entries:
+            variable = weight._variable
+            if not variable.is_fresh and index in fresh and variable.grad_req == "write":
+                grad[...] = 0
 
-def _total(grads: list[Any]) -> Any:
-    return functools.reduce(operator.add, (x.to_device(grads[0].device) for x in grads))
+    def mark_stale(self) -> None:
+        for variable in self.variables:
+            variable.is_fresh = False
 
 
 def _by_name(params: Any) -> dict[Parameter, str]:
@@ -318,29 +421,25 @@ def _unavailable(parameter: Parameter, name: str) -> MXNetError:
     return error
 
 
-def _check_store(kvstore: Any, compression_params: Any, update_on_kvstore: bool | None) -> None:
-    if compression_params:
-        raise UnsupportedError(
-            "gradient compression is not supported.", fix="leave compression_params out"
-        )
+def _store_for(kvstore: Any, compression: Any, update_on_kvstore: bool | None) -> Any:
     if not kvstore:
-        if update_on_kvstore:
-            raise MXNetValueError("update_on_kvstore=True needs a kvstore.", got="kvstore=None")
-    elif not isinstance(kvstore, str) or kvstore.lower().startswith(("dist", "horovod", "byteps")):
-        raise UnsupportedError(
-            "distributed training and KVStore objects are not supported.",
-            expected='kvstore="device", "local" or None',
-            got=repr(kvstore),
-        )
-    else:
-        check_choice("kvstore", kvstore.lower(), _LOCAL_STORES)
+        if update_on_kvstore or compression:
+            wish = "update_on_kvstore=True" if update_on_kvstore else "compression_params"
+            raise MXNetValueError(f"{wish} needs a kvstore.", got="kvstore=None")
+        return None
+    store = kvstore if isinstance(kvstore, KVStoreBase) else create_store(kvstore)
+    if compression:
+        if not hasattr(store, "set_gradient_compression"):
+            raise MXNetValueError(f"{type(store).__name__} has no gradient compression.")
+        store.set_gradient_compression(compression)
+    return store
 
 
-def _checked_size(batch_size: Any) -> float:
+def _checked_size(batch_size: Any, may_be_zero: bool = False) -> float:
     try:
         size = float(batch_size)
     except (TypeError, ValueError):
-        size = 0
-    if not size:
+        size, may_be_zero = 0, False
+    if not (size or may_be_zero):
         raise MXNetValueError("bad batch_size.", expected="a nonzero number", got=repr(batch_size))
     return size

@@ -1,0 +1,7 @@
+"""Key-value stores, which sum arrays over devices and over the workers of a job."""
+
+from gluonish.kvstore._create import create
+from gluonish.kvstore.base import KVStoreBase
+from gluonish.kvstore.kvstore import KVStore
+
+__all__ = ["KVStore", "KVStoreBase", "create"]

@@ -1,0 +1,252 @@
+"""Summing and copying many arrays at once, between devices and between workers."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._arrays.base import zeros_now
+from gluonish._arrays.updating import dense
+from gluonish._core import backend, collectives, meeting
+from gluonish._core.array import adopt, conformed, invoke, wrap
+from gluonish._core.array_type import ArrayType, array_type
+from gluonish._core.device import Device, physical
+from gluonish._core.queue import flush
+from gluonish._core.value import Value
+from gluonish._formats.stored import Sparse
+from gluonish.kvstore import _buckets
+from gluonish.kvstore._compression import Compression
+from gluonish.ndarray.ndarray import NDArray
+from gluonish.ndarray.sparse import RowSparseNDArray
+
+Copies = Sequence[Any]  # the arrays of one key, usually one on each device
+_type_of = operator.attrgetter("_type")
+
+
+class Exchange:
+    """Sums over the devices of this process and, if ``spans_workers``, of all others.
+
+    Arrays that are on the same devices travel together, in a few buckets. Packing joins the program
+    that computes them and unpacking the one that uses them, so a sum is one launch in between.
+    """
+
+    def __init__(self, spans_workers: bool = False) -> None:
+        self.spans_workers = spans_workers
+        self.compression: Compression | None = None
+        self._residuals: dict[Hashable, Any] = {}  # of compression, by key and copy
+
+    def sum(self, keys: Sequence[Hashable], values: Sequence[Copies]) -> list[Any]:
+        """For each key, a new array on the device of its first copy."""
+        return [first for (first,) in self._sum(keys, values, everywhere=False)]
+
+    def sum_in_place(self, keys: Sequence[Hashable], values: Sequence[Copies]) -> None:
+        """Write each key's sum into all its copies."""
+        for totals, copies in zip(self._sum(keys, values, everywhere=True), values, strict=True):
+            _write(totals, copies)
+
+    def _sum(
+        self, keys: Sequence[Hashable], values: Sequence[Copies], everywhere: bool
+    ) -> list[Any]:
+        results: list[Any] = [None] * len(keys)
+        groups: dict[tuple[Device, ...], list[int]] = {}
+        for i, copies in enumerate(values):
+            if all(x.stype == "row_sparse" for x in copies):
+                total = self._sum_rows(keys[i], copies)
+                results[i] = [total.copyto(x.device) for x in copies] if everywhere else [total]
+            else:
+                groups.setdefault(tuple(x.device for x in copies), []).append(i)
+        for devices, members in groups.items():
+            columns = [[dense(values[i][j]) for i in members] for j in range(len(devices))]
+            targets = devices if everywhere else devices[:1]
+            totals = self._sum_columns(tuple(keys[i] for i in members), columns, targets)
+            for i, row in zip(members, zip(*totals, strict=True), strict=True):
+                results[i] = row
+        return results
+
+    def _sum_columns(
+        self, keys: tuple[Hashable, ...], columns: list[list[Any]], targets: Sequence[Device]
+    ) -> list[list[Any]]:
+        """Sum lists of arrays, of which each is on one device; give such a list for each target."""
+        like, compression = columns[0], self.compression
+        places = tuple(dict.fromkeys(column[0]._type.physical for column in columns))
+        if len({place.platform for place in places}) > 1:  # no collective spans a CPU and a GPU
+            home = like[0].device
+            moved = [[x.to_device(home) for x in column] for column in columns]
+            (sums,) = self._sum_columns(keys, moved, [home])
+            return [[x.copyto(device) for x in sums] for device in targets]
+        terms, party = len(columns), None
+        if self.spans_workers:
+            terms, party = _agree(keys, tuple(map(_type_of, like)), compression, places, terms)
+        elif len(places) > 1:
+            party = tuple(place.jax_device for place in places)
+        if compression is not None:
+            columns = [
+                compression.quantize(column, self._residuals_of(keys, copy, column), terms)
+                for copy, column in enumerate(columns)
+            ]
+        if party is None:
+            first = invoke(_buckets.ADD, *_joined(columns), count=len(keys), device=targets[0])
+            totals = [first, *(_copied(first, device) for device in targets[1:])]
+        else:
+            totals = self._all_reduce(party, places, columns, targets)
+        return totals if compression is None else [compression.dequantize(x, like) for x in totals]
+
+    def _residuals_of(self, keys: Sequence[Hashable], copy: int, arrays: list[Any]) -> list[Any]:
+        for key, like in zip(keys, arrays, strict=True):
+            dtype = np.dtype(np.float64 if like.dtype == np.float64 else np.float32)
+            found = self._residuals.get((key, copy))
+            if found is None or (found.shape, found.dtype) != (like.shape, dtype):
+                found = zeros_now(NDArray, like.shape, dtype, like.device)
+            self._residuals[key, copy] = found.to_device(like.device)
+        return [self._residuals[key, copy] for key in keys]
+
+    def _all_reduce(
+        self,
+        party: collectives.Devices,
+        places: Sequence[Any],
+        columns: list[list[Any]],
+        targets: Sequence[Device],
+    ) -> list[list[Any]]:
+        layout = _buckets.layout(tuple(map(_type_of, columns[0])))
+        here = ([x for x in columns if x[0]._type.physical is place] for place in places)
+        packed = [invoke(_buckets.PACK, *_joined(each), layout=layout) for each in here]
+        flush()  # every device sets to work before any is waited for
+        parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
+        with meeting.watching():
+            sums = collectives.all_reduce(party, parts)
+            if self.spans_workers and party[0].platform == "cpu":
+                jax.block_until_ready(
+                    sums
+                )  # a lost worker is reported here, with the weights whole
+        by_place = dict(zip(places, sums, strict=True))
+        return [_unpacked(by_place[physical(device)], layout, device) for device in targets]
+
+    def _sum_rows(self, key: Hashable, copies: Copies) -> Any:
+        """Only the stored rows travel, and they are never compressed."""
+        first = copies[0]
+        total = functools.reduce(
+            operator.add, (x.to_device(first.device) for x in copies[1:]), first.copy()
+        )
+        if not self.spans_workers:
+            return total
+        stored = total._to_stored()
+        messages = meeting.gather(
+            f"sum the rows of {describe(key, first)}",
+            stored.indices.astype(np.int64).tobytes() + stored.data.tobytes(),
+        )
+        row = np.dtype((stored.data.dtype, first.shape[1:]))
+        counts = [len(message) // (8 + row.itemsize) for message in messages]
+        pairs = list(zip(messages, counts, strict=True))
+        rows = np.concatenate([np.frombuffer(x, np.int64, n) for x, n in pairs])
+        data = np.concatenate([np.frombuffer(x, row, n, 8 * n) for x, n in pairs])
+        rows, positions = np.unique(rows, return_inverse=True)
+        sums = np.zeros((len(rows), *first.shape[1:]), data.dtype)
+        np.add.at(sums, positions, data)
+        return RowSparseNDArray._from_stored(
+            Sparse("row_sparse", first.shape, sums, rows), first.device
+        )
+
+    def from_first_worker(
+        self, action: str, keys: Sequence[Hashable], arrays: Sequence[Any]
+    ) -> list[Any]:
+        """Copies of worker 0's ``arrays``, where this worker has its own."""
+        if not self.spans_workers:
+            return [x.copy() for x in arrays]
+        meeting.meet(meeting.Agenda(action, list(map(describe, keys, arrays))))
+        received = meeting.from_first([x._host() for x in arrays])
+        results = [adopt(data, x.device, NDArray) for data, x in zip(received, arrays, strict=True)]
+        return [
+            new if old.stype == "default" else new.tostype(old.stype)
+            for new, old in zip(results, arrays, strict=True)
+        ]
+
+
+def spread(sources: Sequence[Any], targets: Sequence[Copies]) -> None:
+    """Copy each source into all of its targets."""
+    routes: dict[tuple[Device, Device], tuple[list[Any], list[Any]]] = {}
+    for source, copies in zip(sources, targets, strict=True):
+        for target in copies:
+            if source._is_sparse or target._is_sparse:
+                source.copyto(target)
+            else:
+                sent, written = routes.setdefault((source.device, target.device), ([], []))
+                sent.append(source)
+                written.append(target)
+    packed: dict[tuple[int, ...], list[Any]] = {}
+    moves = []
+    for (start, end), (sent, written) in routes.items():
+        if physical(start) is physical(end):
+            _write(_copied(sent, end), written)
+        else:
+            layout, which = _buckets.layout(tuple(map(_type_of, sent))), tuple(map(id, sent))
+            if which not in packed:
+                packed[which] = invoke(_buckets.PACK, *sent, layout=layout)
+            moves.append((packed[which], layout, end, written))
+    for buckets, layout, end, written in moves:
+        there = physical(end).jax_device
+        vectors = [backend.transfer(x._read().compute(), there, copy=True) for x in buckets]
+        _write(_unpacked(vectors, layout, end), written)
+
+
+def describe(key: Hashable, array: Any) -> str:
+    """What must be the same on every worker about one array."""
+    return _line(key, array._type) + ("" if array.stype == "default" else f" {array.stype}")
+
+
+def _line(key: Hashable, given: ArrayType) -> str:
+    return f"{key!r} as {given.dtype} {given.shape}"
+
+
+def _agree(
+    keys: tuple[Hashable, ...],
+    types: tuple[ArrayType, ...],
+    compression: Compression | None,
+    places: tuple[Any, ...],
+    copies: int,
+) -> tuple[int, collectives.Devices]:
+    """How many copies all the workers have, and on which devices."""
+    agenda = _agenda(keys, types, str(compression or "no compression"), places)
+    minutes = meeting.meet(agenda, copies)
+    known = _devices_by_id(places[0].platform)
+    return int(sum(minutes.numbers)), tuple(known[i] for ids in minutes.notes for i in ids)
+
+
+@functools.lru_cache(maxsize=1024)
+def _agenda(
+    keys: tuple[Hashable, ...], types: tuple[ArrayType, ...], manner: str, places: tuple[Any, ...]
+) -> meeting.Agenda:
+    items = [*map(_line, keys, types), manner, f"arrays on a {places[0].platform}"]
+    return meeting.Agenda("sum arrays", items, [place.jax_device.id for place in places])
+
+
+@functools.cache
+def _devices_by_id(platform: str) -> dict[int, Any]:
+    return {device.id: device for device in jax.devices(platform)}
+
+
+def _joined(columns: Iterable[list[Any]]) -> list[Any]:
+    return [x for column in columns for x in column]
+
+
+def _copied(arrays: Sequence[Any], device: Device) -> list[Any]:
+    """Copies on a device that shares the arrays' hardware, made by one operator."""
+    return invoke(_buckets.ADD, *arrays, count=len(arrays), device=device)
+
+
+def _unpacked(vectors: Sequence[Any], layout: _buckets.Layout, device: Device) -> list[Any]:
+    buckets = []
+    for vector in vectors:
+        value = Value(array_type(vector.shape, vector.dtype, device), vector)
+        value.shared = value.sent = True
+        buckets.append(wrap(NDArray, value))
+    return invoke(_buckets.UNPACK, *buckets, layout=layout)
+
+
+def _write(results: Iterable[Any], targets: Iterable[Any]) -> None:
+    for result, target in zip(results, targets, strict=True):
+        target._assign(conformed(result, target._type))
