@@ -3,6 +3,7 @@
 import copy
 
 import numpy as onp
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -154,3 +155,33 @@ def test_clipping_without_the_check_reads_nothing(counted):
     norm = gluon.utils.clip_global_norm(arrays, 3, check_isfinite=False)
     assert counted("stepwise_runs") + counted("fused_runs") == 0
     assert_allclose([norm.item(), arrays[0][0].item(), arrays[1][0].item()], [900, 1, 1], 1e-6)
+
+
+@pytest.mark.parametrize("keys", ["flat names", "paths, as first released"])
+@pytest.mark.parametrize("optimizer", ["adam", optax.adam(0.1)], ids=["ours", "optax"])
+def test_1_9_states_find_their_parameters_however_the_names_sort(keys, optimizer, tmp_path):
+    mx.set_dialect("1.9")
+
+    def made(*prefixes):
+        net = nn.HybridSequential()
+        net.add(*(nn.Dense(3, in_units=3, prefix=prefix) for prefix in prefixes))
+        net.initialize()
+        return net
+
+    def step(net, trainer):
+        with autograd.record():
+            loss = net(mx.nd.array(X)) ** 2
+        loss.backward()
+        trainer.step(1)
+        return [layer.weight.data().asnumpy() for layer in net]
+
+    first, second = made("dense1_", "dense2_"), made("dense9_", "dense10_")
+    parameters = (
+        first.collect_params() if keys == "flat names" else first._collect_params_with_prefix()
+    )
+    trainer = gluon.Trainer(parameters, optimizer)
+    step(first, trainer)
+    mx.checkpoint.save(tmp_path / "run", first, trainer)
+    resumed = gluon.Trainer(second.collect_params(), optimizer)
+    mx.checkpoint.load(tmp_path / "run", second, resumed)
+    assert_allclose(step(second, resumed), step(first, trainer), rtol=1e-5)
