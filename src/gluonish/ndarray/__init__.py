@@ -15,6 +15,7 @@ from gluonish.ndarray._arithmetic import *
 from gluonish.ndarray._cached_op import *
 from gluonish.ndarray._convolutions import *
 from gluonish.ndarray._creation import *
+from gluonish.ndarray._custom import *
 from gluonish.ndarray._densities import *
 from gluonish.ndarray._files import *
 from gluonish.ndarray._gathering import *
@@ -23,6 +24,7 @@ from gluonish.ndarray._joining import *
 from gluonish.ndarray._layers import *
 from gluonish.ndarray._multi_updates import *
 from gluonish.ndarray._normalization import *
+from gluonish.ndarray._output_layers import *
 from gluonish.ndarray._products import *
 from gluonish.ndarray._recurrent import *
 from gluonish.ndarray._reductions import *
@@ -33,6 +35,7 @@ from gluonish.ndarray._sorting import *
 from gluonish.ndarray._storage import *
 from gluonish.ndarray._unary import *
 from gluonish.ndarray._updates import *
+from gluonish.ndarray.contrib._regions import ROIPooling as ROIPooling
 from gluonish.ndarray.ndarray import NDArray as NDArray
 
 

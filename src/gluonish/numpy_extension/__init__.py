@@ -12,9 +12,11 @@ from gluonish._core.device import tpu as tpu
 from gluonish._core.queue import waitall as waitall
 from gluonish.context import Context as Context
 from gluonish.context import current_context as current_context
+from gluonish.ndarray.contrib._attention import *
 from gluonish.numpy_extension import image as image
 from gluonish.numpy_extension import random as random
 from gluonish.numpy_extension._control_flow import *
+from gluonish.numpy_extension._detection import *
 from gluonish.numpy_extension._elementwise import *
 from gluonish.numpy_extension._files import *
 from gluonish.numpy_extension._gathering import *

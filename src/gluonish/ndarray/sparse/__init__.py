@@ -22,7 +22,8 @@ from gluonish.ndarray.sparse._creation import (
 from gluonish.ndarray.sparse._dispatch import StorageFallbackWarning
 
 _FROM_ND = """
-    ElementWiseSum Embedding FullyConnected abs adagrad_update adam_update add add_n arccos arccosh
+    ElementWiseSum Embedding FullyConnected LinearRegressionOutput LogisticRegressionOutput
+    MAERegressionOutput abs adagrad_update adam_update add add_n arccos arccosh
     arcsin arcsinh arctan arctanh broadcast_add broadcast_div broadcast_minus broadcast_mul
     broadcast_plus broadcast_sub cbrt ceil clip concat cos cosh degrees digamma divide dot
     elemwise_add elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor ftrl_update gamma gammaln

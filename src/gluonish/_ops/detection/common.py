@@ -1,0 +1,182 @@
+"""Box geometry, and the two greedy searches that detection operators share.
+
+A box is four coordinates along the last axis: its corners, or else its centre and its size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._ops.common import cast, widened
+from gluonish._ops.creation import positions
+from gluonish._ops.nn.checks import check_float
+
+FORMATS = ("corner", "center")
+_TILE = 128  # boxes that suppression compares at a time
+
+
+def fixed(x: jax.Array) -> jax.Array:
+    """A float array in at least float32, through which no gradient flows."""
+    return jax.lax.stop_gradient(widened(check_float(x)))
+
+
+def check_pattern(name: str, x: jax.Array, *sizes: Any) -> None:
+    """Refuse an array that has another shape; a word in ``sizes`` stands for any size."""
+    pairs = zip(x.shape, sizes, strict=False)
+    if x.ndim != len(sizes) or any(not isinstance(n, str) and size != n for size, n in pairs):
+        expected = f"shape ({', '.join(map(str, sizes))})"
+        raise MXNetError(f"bad {name}.", expected=expected, got=f"shape {x.shape}")
+
+
+def check_length(name: str, values: Sequence[Any], length: int | None = None) -> None:
+    """Refuse a tuple of another length, or an empty one if any length will do."""
+    if not values or length not in (None, len(values)):
+        raise MXNetValueError(f"bad {name}.", expected=f"{length or 'some'} numbers", got=values)
+
+
+def converted(boxes: jax.Array, source: str, target: str) -> jax.Array:
+    """Boxes in another of the ``FORMATS``."""
+    if check_choice("format", source, FORMATS) == check_choice("format", target, FORMATS):
+        return boxes
+    a, b = boxes[..., :2], boxes[..., 2:]
+    halves = [a - b / 2, a + b / 2] if target == "corner" else [(a + b) / 2, b - a]
+    return jnp.concatenate(halves, -1)
+
+
+def offsets_to(boxes: jax.Array, anchors: jax.Array) -> jax.Array:
+    """The shifts and log scales that take anchors to boxes; both are given by their corners."""
+    boxes, anchors = (converted(x, "corner", "center") for x in (boxes, anchors))
+    sizes = anchors[..., 2:]
+    shifts = (boxes[..., :2] - anchors[..., :2]) / sizes
+    return jnp.concatenate([shifts, jnp.log(boxes[..., 2:] / sizes)], -1)
+
+
+def moved(anchors: jax.Array, offsets: jax.Array) -> jax.Array:
+    """The corners of anchors, given by centre and size, after such shifts and log scales."""
+    sizes = anchors[..., 2:]
+    halves = [offsets[..., :2] * sizes + anchors[..., :2], jnp.exp(offsets[..., 2:]) * sizes]
+    return converted(jnp.concatenate(halves, -1), "center", "corner")
+
+
+def _overlaps(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> jax.Array:
+    """Intersection over union, from the four corner coordinates of boxes that broadcast."""
+
+    def area(left: Any, top: Any, right: Any, bottom: Any) -> jax.Array:
+        return jnp.maximum(right - left, 0) * jnp.maximum(bottom - top, 0)
+
+    shared = area(*map(jnp.maximum, a[:2], b[:2]), *map(jnp.minimum, a[2:], b[2:]))
+    return jnp.where(shared > 0, shared / (area(*a) + area(*b) - shared), 0)
+
+
+def overlaps(first: jax.Array, second: jax.Array) -> jax.Array:
+    """The intersection over union of each of the first boxes with each of the second."""
+    first = jnp.expand_dims(first, range(first.ndim - 1, first.ndim + second.ndim - 2))
+    return _overlaps(jnp.unstack(first, axis=-1), jnp.unstack(second, axis=-1))
+
+
+def best(scores: jax.Array, count: int) -> jax.Array:
+    """The positions of the ``count`` highest scores, from the highest; the earlier wins a tie."""
+    return jax.lax.top_k(jnp.where(scores == 0, 0, scores), count)[1]  # -0 ties with 0
+
+
+def true_first(mask: jax.Array) -> jax.Array:
+    """The positions at which a vector is true, in order, and then zeros."""
+    places = jnp.where(mask, jnp.cumsum(mask, dtype=np.int32) - 1, mask.size)
+    return jnp.zeros(mask.shape, np.int32).at[places].set(positions(mask.shape), mode="drop")
+
+
+def suppress(
+    boxes: jax.Array,
+    classes: jax.Array | None,
+    count: Any,
+    too_close: Callable[[jax.Array], jax.Array],
+    enough: int | None = None,
+) -> tuple[jax.Array, jax.Array]:
+    """Greedy non-maximum suppression of the first ``count`` boxes, which are sorted by score.
+
+    A box goes if its overlap with a survivor of its class is ``too_close``. Each tile of boxes
+    meets the survivors so far and then itself, so memory is linear in the number of boxes. The
+    search may stop once ``enough`` have survived.
+
+    Returns:
+        The survivors' positions, followed by arbitrary valid ones; and the number of survivors.
+    """
+    total = boxes.shape[0]
+    tile = min(_TILE, total)
+    fields = boxes.T if classes is None else jnp.vstack([boxes.T, cast(classes, boxes.dtype)])
+    fields = jnp.pad(fields, [(0, 0), (0, tile)])
+    lanes = positions((tile,))
+
+    def hits(earlier: jax.Array, later: jax.Array) -> jax.Array:
+        close = too_close(_overlaps(list(earlier[:4, :, None]), list(later[:4])))
+        return close if classes is None else close & (earlier[4, :, None] == later[4])
+
+    def tile_at(table: jax.Array, start: Any) -> jax.Array:
+        return jax.lax.dynamic_slice_in_dim(table, start, tile, 1)
+
+    def visit(state: Any) -> Any:
+        start, found, kept, kept_fields = state
+        current = tile_at(fields, start)
+
+        def meet_survivors(i: Any, alive: jax.Array) -> jax.Array:
+            is_survivor = (i * tile + lanes < found)[:, None]
+            return alive & ~(hits(tile_at(kept_fields, i * tile), current) & is_survivor).any(0)
+
+        alive = jax.lax.fori_loop(0, -(-found // tile), meet_survivors, start + lanes < count)
+        within = hits(current, current) & (lanes[:, None] < lanes)
+        # Round k settles box k at the latest, and most tiles take a few rounds.
+        stays, _ = jax.lax.while_loop(
+            lambda pair: (pair[0] != pair[1]).any(),
+            lambda pair: (alive & ~(within & pair[0][:, None]).any(0), pair[0]),
+            (alive, jnp.zeros_like(alive)),
+        )
+        order = true_first(stays)
+        return (
+            start + tile,
+            found + stays.sum(dtype=np.int32),
+            jax.lax.dynamic_update_slice_in_dim(kept, start + order, found, 0),
+            jax.lax.dynamic_update_slice_in_dim(kept_fields, current[:, order], found, 1),
+        )
+
+    zero = np.int32(0)
+    _, found, kept, _ = jax.lax.while_loop(
+        lambda state: (state[0] < count) & (state[1] < (enough or total)),
+        visit,
+        (zero, zero, jnp.zeros(total + tile, np.int32), jnp.zeros_like(fields)),
+    )
+    return kept[:total], found
+
+
+def match(scores: jax.Array, threshold: float, most: int) -> tuple[jax.Array, jax.Array]:
+    """Pair rows with columns, best score first, while that exceeds ``threshold``.
+
+    Returns each row's column and each column's row, or -1.
+    """
+    width = scores.shape[1]
+    places = positions((scores.size,)).reshape(scores.shape)
+
+    def pair_up(state: Any) -> Any:
+        _, made, columns, rows = state
+        is_open = (columns < 0)[:, None] & (rows < 0) & (scores > threshold)
+        open_scores = jnp.where(is_open, scores, -jnp.inf)
+        place = jnp.where(is_open & (scores == open_scores.max()), places, scores.size).min()
+        found = place < scores.size
+        row, column = place // width, jnp.where(found, place % width, width)
+        columns, rows = (
+            columns.at[row].set(column, mode="drop"),
+            rows.at[column].set(row, mode="drop"),
+        )
+        return found, made + 1, columns, rows
+
+    unmatched = [jnp.full(size, -1, np.int32) for size in scores.shape]
+    if not scores.size:
+        return unmatched[0], unmatched[1]
+    return jax.lax.while_loop(
+        lambda state: state[0] & (state[1] < most), pair_up, (True, np.int32(0), *unmatched)
+    )[2:]

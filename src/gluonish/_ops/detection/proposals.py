@@ -1,0 +1,100 @@
+"""The regions that a region proposal network suggests. They have no gradient.
+
+Coordinates here number whole pixels, so a box from 0 to 15 is 16 wide.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.errors import MXNetError
+from gluonish._core.registry import op
+from gluonish._ops.common import cast
+from gluonish._ops.creation import positions
+from gluonish._ops.detection import common
+from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed
+from gluonish._ops.nn.windows import check_at_least
+
+_TO_EDGES = np.array([0, 0, 1, 1], np.float32)  # from a box's last pixels to its far edges
+
+
+def _cell_anchors(stride: int, scales: tuple[float, ...], ratios: tuple[float, ...]) -> np.ndarray:
+    """The anchors of the first cell, whose sides are rounded before they are scaled."""
+    sides = []
+    for ratio in ratios:
+        width = math.floor(math.sqrt(math.floor(stride**2 / ratio)) + 0.5)
+        sides += [(width * scale, math.floor(width * ratio + 0.5) * scale) for scale in scales]
+    reach = (np.array(sides) - 1) / 2
+    return (stride - 1) / 2 + np.hstack([-reach, reach])
+
+
+@op("_contrib_MultiProposal")
+def multi_proposal(
+    cls_prob: jax.Array,
+    bbox_pred: jax.Array,
+    im_info: jax.Array,
+    *,
+    rpn_pre_nms_top_n: int,
+    rpn_post_nms_top_n: int,
+    threshold: float,
+    rpn_min_size: int,
+    scales: tuple[float, ...],
+    ratios: tuple[float, ...],
+    feature_stride: int,
+    output_score: bool,
+    iou_loss: bool,
+) -> Any:
+    check_length("scales", scales)
+    check_length("ratios", ratios)
+    check_at_least(1, rpn_post_nms_top_n=rpn_post_nms_top_n, feature_stride=feature_stride)
+    kinds = len(scales) * len(ratios)
+    check_pattern("cls_prob", cls_prob, "batch", 2 * kinds, "height", "width")
+    batch, _, height, width = cls_prob.shape
+    check_pattern("bbox_pred", bbox_pred, batch, 4 * kinds, height, width)
+    check_pattern("im_info", im_info, batch, 3)
+    dtype, total = fixed(cls_prob).dtype, height * width * kinds
+    considered = min(rpn_pre_nms_top_n, total) if rpn_pre_nms_top_n > 0 else total
+    y, x = (cast(positions((height, width, 1), axis), dtype) for axis in (0, 1))
+    anchors = jnp.stack([x, y, x, y], -1) * feature_stride
+    anchors += _cell_anchors(feature_stride, scales, ratios).astype(dtype)
+
+    def of_image(operands: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        chances, offsets, (image_height, image_width, zoom) = operands
+        offsets = offsets.transpose(1, 2, 0).reshape(anchors.shape)
+        if iou_loss:
+            boxes = anchors + offsets
+        else:
+            centred = converted(anchors + _TO_EDGES, "corner", "center")
+            boxes = common.moved(centred, offsets) - _TO_EDGES
+        boxes = jnp.clip(boxes, 0, jnp.stack([image_width, image_height] * 2) - 1)
+        least = rpn_min_size * zoom
+        is_small = (boxes[..., 2:] - boxes[..., :2] + 1 < least).any(-1)
+        boxes += is_small[..., None] * (2 * _TO_EDGES - 1) * (least / 2)
+        is_padding = (y >= image_height // feature_stride) | (x >= image_width // feature_stride)
+        scores = jnp.where(is_small | is_padding, -1, chances[kinds:].transpose(1, 2, 0)).ravel()
+        order = common.best(scores, considered)
+        boxes = boxes.reshape(total, 4)[order]
+        kept, found = common.suppress(
+            boxes + _TO_EDGES, None, considered, lambda iou: iou > threshold, rpn_post_nms_top_n
+        )
+        kept = kept[positions((rpn_post_nms_top_n,)) % found]  # too few are repeated
+        return boxes[kept], scores[order[kept]]
+
+    boxes, scores = jax.lax.map(of_image, (fixed(cls_prob), fixed(bbox_pred), fixed(im_info)))
+    images = cast(positions((batch, rpn_post_nms_top_n, 1)), dtype)
+    rois = cast(jnp.concatenate([images, boxes], -1), cls_prob.dtype).reshape(-1, 5)
+    return (rois, cast(scores, cls_prob.dtype).reshape(-1, 1)) if output_score else rois
+
+
+@op("_contrib_Proposal", fixed_shapes=True)
+def proposal(cls_prob: jax.Array, bbox_pred: jax.Array, im_info: jax.Array, **attrs: Any) -> Any:
+    if cls_prob.shape[:1] != (1,):
+        raise MXNetError(
+            "this takes one image.", got=f"shape {cls_prob.shape}", fix="use MultiProposal"
+        )
+    return multi_proposal(cls_prob, bbox_pred, im_info, **attrs)

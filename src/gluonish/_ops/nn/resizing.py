@@ -1,0 +1,67 @@
+"""Bringing feature maps (NCHW) to a given height and width."""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gluonish._core.registry import op
+from gluonish._ops.common import cast, widened
+from gluonish._ops.nn.checks import check_float, check_layout
+from gluonish._ops.nn.windows import Sizes, check_at_least
+
+# Along an axis up to this long, a matrix product outruns gathering, above all in the backward pass.
+_LONGEST_FOR_PRODUCT = 256
+
+
+def _mixed(x: jax.Array, axis: int, shares: np.ndarray) -> jax.Array:
+    """Along the height or the width, the sums of pixels by the rows of ``shares``."""
+    formula = "oh,nchw->ncow" if axis == 2 else "ow,nchw->ncho"
+    return jnp.einsum(formula, shares.astype(x.dtype), x)
+
+
+def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> jax.Array:
+    length, steps = x.shape[axis], np.arange(size, dtype=x.dtype)
+    if size == 1:
+        places = steps
+    elif align_corners:
+        places = steps * ((length - 1) / (size - 1))
+    else:
+        places = np.maximum((steps + 0.5) * (length / size) - 0.5, 0)
+    low = places.astype(np.int32)
+    high, share = np.minimum(low + 1, length - 1), (places - low).astype(x.dtype)[:, None]
+    if length <= _LONGEST_FOR_PRODUCT:
+        pixels = np.eye(length)
+        return _mixed(x, axis, pixels[low] * (1 - share) + pixels[high] * share)
+    share = share if axis == 2 else share.T
+    before, after = (jnp.take(x, index, axis, mode="clip") for index in (low, high))
+    return before * (1 - share) + after * share
+
+
+@op("_contrib_BilinearResize2D")
+def bilinear_resize(x: jax.Array, *, height: int, width: int, align_corners: bool) -> jax.Array:
+    check_layout(check_float(x), "NCHW")
+    check_at_least(1, height=height, width=width)
+    y = widened(x)
+    for axis, size in ((2, height), (3, width)):
+        if size != x.shape[axis]:
+            y = _interpolated(y, axis, size, align_corners)
+    return cast(y, x.dtype)
+
+
+@op("_contrib_AdaptiveAvgPooling2D")
+def adaptive_average(x: jax.Array, *, output_size: Sizes) -> jax.Array:
+    check_layout(check_float(x), "NCHW")
+    height, width = output_size
+    check_at_least(1, output_size=min(output_size))
+    y = widened(x)
+    if x.shape[2] % height == 0 and x.shape[3] % width == 0:
+        blocks = y.reshape(*x.shape[:2], height, x.shape[2] // height, width, x.shape[3] // width)
+        return cast(blocks.mean((3, 5)), x.dtype)
+    for axis, size in ((3, width), (2, height)):
+        length = x.shape[axis]
+        bins, pixels = np.arange(size)[:, None], np.arange(length)
+        is_inside = ((pixels + 1) * size > bins * length) & (pixels * size < (bins + 1) * length)
+        y = _mixed(y, axis, is_inside / is_inside.sum(1, keepdims=True))
+    return cast(y, x.dtype)

@@ -1,0 +1,105 @@
+"""Calling an operator that a user has written in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._arrays import custom_function
+from gluonish._arrays.base import filled
+from gluonish._arrays.custom_operator import Description, describe
+from gluonish._core.array import Array, default_kind, deliver
+from gluonish._core.capture import UntraceableError
+from gluonish._core.device import current_device
+from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.state import thread
+from gluonish.ndarray import sparse
+
+__all__ = ["Custom"]
+
+
+class _Step:
+    """One call of a ``CustomOp``, in the manner of an ``autograd.Function``."""
+
+    def __init__(self, description: Description, inputs: Sequence[Any], states: list[Any]) -> None:
+        shapes, *other_shapes = description.infer_shape([x.shape for x in inputs])
+        dtypes, output_dtypes, _ = description.infer_type([x.dtype for x in inputs])
+        names = description.arguments + description.auxiliary_states
+        for name, x, shape in zip(names, [*inputs, *states], shapes + other_shapes[1], strict=True):
+            if x.shape != shape:
+                raise MXNetError(
+                    f"{description.op_type}: bad {name}.",
+                    expected=f"shape {shape}, as infer_shape says",
+                    got=f"shape {x.shape}",
+                )
+        self._device = inputs[0].device if inputs else current_device()
+        self._kind = type(inputs[0]._dense()) if inputs else default_kind()
+        stypes = description.prop.infer_storage_type(
+            [getattr(x, "stype", "default") for x in inputs]
+        )
+        self._outputs = list(map(self._zeros, other_shapes[0], output_dtypes, stypes[1]))
+        self._states = states
+        self._operator = description.prop.create_operator(
+            self._device,
+            [list(x.shape) for x in inputs],
+            [dtype.type for dtype in dtypes],  # type: ignore[union-attr]
+        )
+
+    def _zeros(self, shape: Any, dtype: Any, stype: str = "default") -> Any:
+        if stype != "default":
+            return sparse.zeros(stype, shape, ctx=self._device, dtype=dtype)
+        return filled(self._kind, shape, 0, dtype, self._device)
+
+    def forward(self, *inputs: Any) -> list[Any]:
+        self._inputs = [x.copy() for x in inputs]  # so that backward sees what forward saw
+        with self._device:
+            self._operator.forward(
+                is_train=thread.state.training,
+                req=["write"] * len(self._outputs),
+                in_data=list(self._inputs),
+                out_data=list(self._outputs),
+                aux=list(self._states),
+            )
+        return self._outputs
+
+    def backward(self, *out_grad: Any) -> list[Any]:
+        gradients = [self._zeros(x.shape, x.dtype) for x in self._inputs]
+        with self._device:
+            self._operator.backward(
+                req=["write"] * len(gradients),
+                out_grad=list(out_grad),
+                in_data=list(self._inputs),
+                out_data=list(self._outputs),
+                in_grad=list(gradients),
+                aux=list(self._states),
+            )
+        return gradients
+
+
+def Custom(
+    *data: Any, op_type: str, out: Any = None, name: str | None = None, **kwargs: Any
+) -> Any:
+    """Call the operator that ``operator.register`` knows as ``op_type``.
+
+    ``data`` are its arguments and then its auxiliary states; they may also be given by name. Other
+    keyword arguments reach its ``CustomOpProp`` as text.
+    """
+    named = {key: kwargs.pop(key) for key in list(kwargs) if isinstance(kwargs[key], Array)}
+    description = describe(op_type, kwargs)
+    names = description.arguments + description.auxiliary_states
+    if set(named) != set(names[len(data) :]) or len(data) > len(names):
+        got = f"{len(data)} by position, and {list(named)} by name"
+        raise MXNetTypeError(f"{op_type}: wrong inputs.", expected=names, got=got)
+    arrays = [*data, *(named[key] for key in names[len(data) :])]
+    if not all(isinstance(x, Array) for x in arrays):
+        got = ", ".join(type(x).__name__ for x in arrays)
+        raise MXNetTypeError(f"{op_type}: the inputs must be arrays.", got=got)
+    if thread.state.capture is not None:
+        # Its code may read values and keep state, so it must run on every call.
+        raise UntraceableError(
+            f"the custom operator {op_type} is Python code, which a graph cannot hold.",
+            fix="write it with ordinary operators, or as an autograd.Function",
+        )
+    inputs, states = arrays[: len(description.arguments)], arrays[len(description.arguments) :]
+    outputs = custom_function.call(_Step(description, inputs, states), inputs)
+    return deliver(outputs[0] if len(outputs) == 1 else outputs, out)

@@ -1,0 +1,134 @@
+"""Layers that end a network: they give its prediction, and have their loss's gradient built in.
+
+They ignore the gradient that flows into them.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._core.array import A, invoke
+from gluonish._ops.nn import output_layers
+
+__all__ = [
+    "IdentityAttachKLSparseReg",
+    "LinearRegressionOutput",
+    "LogisticRegressionOutput",
+    "MAERegressionOutput",
+    "SVMOutput",
+    "Softmax",
+    "SoftmaxOutput",
+]
+
+
+def SoftmaxOutput(
+    data: A,
+    label: Any,
+    grad_scale: float = 1.0,
+    ignore_label: float = -1.0,
+    multi_output: bool = False,
+    use_ignore: bool = False,
+    preserve_shape: bool = False,
+    normalization: str = "null",
+    out_grad: bool = False,
+    smooth_alpha: float = 0.0,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """The softmax of each sample, with the gradient of its cross-entropy.
+
+    Args:
+        label: classes; or distributions in the shape of ``data``, which are neither ignored,
+            smoothed nor normalized.
+        multi_output: the classes lie along axis 1, and the gradient is averaged over later axes.
+        use_ignore: predictions labelled ``ignore_label`` get no gradient.
+        preserve_shape: the classes lie along the last axis.
+        normalization: divide by the number of labels (``"batch"``), or of those that are not
+            ``ignore_label`` (``"valid"``).
+        out_grad: multiply by the gradient that flows in.
+        smooth_alpha: the share of each label that is spread over the other classes.
+    """
+    return invoke(
+        output_layers.softmax_output,
+        data,
+        label,
+        grad_scale=grad_scale,
+        ignore_label=ignore_label,
+        multi_output=multi_output,
+        use_ignore=use_ignore,
+        preserve_shape=preserve_shape,
+        normalization=normalization,
+        out_grad=out_grad,
+        smooth_alpha=smooth_alpha,
+        out=out,
+    )
+
+
+def LinearRegressionOutput(
+    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+) -> A:
+    """``data``, with the gradient ``data - label`` over the number of outputs of a sample."""
+    return invoke(output_layers.linear_regression, data, label, grad_scale=grad_scale, out=out)
+
+
+def LogisticRegressionOutput(
+    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+) -> A:
+    """``LinearRegressionOutput`` with ``sigmoid(data)`` for ``data``, in result and gradient."""
+    return invoke(output_layers.logistic_regression, data, label, grad_scale=grad_scale, out=out)
+
+
+def MAERegressionOutput(
+    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+) -> A:
+    """``data``, with the gradient ``sign(data - label)`` over the number of outputs of a sample."""
+    return invoke(output_layers.absolute_regression, data, label, grad_scale=grad_scale, out=out)
+
+
+def SVMOutput(
+    data: A,
+    label: Any,
+    margin: float = 1.0,
+    regularization_coefficient: float = 1.0,
+    use_linear: bool = False,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """``data``, with the gradient of each class's hinge loss, squared unless ``use_linear``."""
+    return invoke(
+        output_layers.svm_output,
+        data,
+        label,
+        margin=margin,
+        regularization_coefficient=regularization_coefficient,
+        use_linear=use_linear,
+        out=out,
+    )
+
+
+def IdentityAttachKLSparseReg(
+    data: A,
+    moving_avg: Any,
+    sparseness_target: float = 0.1,
+    penalty: float = 0.001,
+    momentum: float = 0.9,
+    out: Any = None,
+    name: str | None = None,
+) -> A:
+    """``data``, which lies between 0 and 1; a penalty's gradient is added to the one that flows in.
+
+    The penalty is the KL divergence between ``sparseness_target`` and each unit's ``moving_avg``,
+    which is updated in training.
+    """
+    return invoke(
+        output_layers.sparseness_penalty,
+        data,
+        moving_avg,
+        sparseness_target=sparseness_target,
+        penalty=penalty,
+        momentum=momentum,
+        out=out,
+    )
+
+
+Softmax = SoftmaxOutput
