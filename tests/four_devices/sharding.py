@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import gc
 import pickle
 
 import jax
@@ -11,7 +12,9 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
+from gluonish._core import backend
 from gluonish._core.array import invoke
+from gluonish._core.device import physical
 from gluonish._core.registry import Op
 from gluonish.gluon import nn, rnn
 
@@ -180,6 +183,56 @@ def test_quick_a_batch_is_divided_if_it_can_be():
         net.shard(batch_axis=3)(np.ones((8, 12, 2)))
 
 
+def test_a_batch_is_cut_from_its_data_set_before_it_goes_to_the_mesh(monkeypatch):
+    run, data, sent = Run(parameters=True), np.array(onp.ones((1000, 12), "float32")), []
+    transfer = backend.transfer
+    monkeypatch.setattr(
+        backend, "transfer", lambda x, *a, **k: sent.append(x.shape) or transfer(x, *a, **k)
+    )
+    with autograd.record():
+        scores = run.net(data[8:16])
+    scores.wait_to_read()
+    assert (8, 12) in sent
+    assert data.shape not in sent
+
+
+def test_nothing_passes_through_one_device_on_its_way_to_the_mesh(monkeypatch, tmp_path):
+    home = mx.cpu(1)
+    monkeypatch.setattr(physical(home), "uploads_at_once", True)  # as an accelerator does
+    Run().train().net.save_parameters(tmp_path / "net")
+    gc.collect()
+    before = {id(x): x for x in jax.live_arrays()}
+
+    def assert_no_whole_weight():
+        new = (x for x in jax.live_arrays() if id(x) not in before and x.shape == (32, 12))
+        assert all(x.addressable_shards[0].data.shape == (8, 12) for x in new)
+
+    net = sequence(nn.Dense(32, in_units=12), nn.Dense(4, in_units=32)).shard(parameters=True)
+    net.initialize(device=home)
+    assert_no_whole_weight()
+    trainer = gluon.Trainer(net.collect_params(), "adam")
+    for _ in range(2):
+        with autograd.record():
+            loss = net(np.ones((8, 12), device=home))
+        loss.backward()
+        trainer.step(8)
+        assert shard_shape(net[0].weight.data()) == (8, 12)
+        trainer.save_states(tmp_path / "trainer")
+        trainer.load_states(tmp_path / "trainer")
+        net.load_parameters(tmp_path / "net")
+        assert_no_whole_weight()
+
+
+def test_a_sharded_block_exports_what_it_computes(tmp_path):
+    run = Run(parameters=True).train()
+    x = run.batch()[0]
+    scores = run.net(x).asnumpy()
+    path = run.net.export(tmp_path / "net", format="onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(path)
+    (found,) = session.run(None, {session.get_inputs()[0].name: x.asnumpy()})
+    onp.testing.assert_allclose(found, scores, atol=1e-5)
+
+
 def clip(run):
     gluon.utils.clip_global_norm([p.grad() for p in run.net.collect_params().values()], 1.0)
     assert run.net._sharding is None or all(
@@ -304,7 +357,7 @@ def test_a_failure_on_the_mesh_spares_what_does_not_depend_on_it(counted):
 )
 def test_quick_bad_arguments_are_refused(arguments, message):
     with pytest.raises(mx.MXNetError, match=message):
-        mlp().shard(**arguments)
+        Run().net.shard(**arguments)
 
 
 def test_quick_copies_on_several_devices_are_refused():
@@ -312,3 +365,7 @@ def test_quick_copies_on_several_devices_are_refused():
     net.initialize(device=[mx.cpu(0), mx.cpu(1)])
     with pytest.raises(ValueError, match="on one device"):
         net.shard()
+    net = mlp().shard()
+    net.initialize(device=[mx.cpu(0), mx.cpu(1)])
+    with pytest.raises(ValueError, match="on one device"):
+        net(np.ones((4, 2)))

@@ -8,13 +8,23 @@ from tests.gluon import test_sync_batch_norm as common
 
 
 def test_quick_two_devices_match_the_whole_batch():
-    common.compare((4, 2), common.one_by_one, steps=1)
+    common.compare((4, 2), common.one_by_one)
 
 
 @pytest.mark.parametrize("hybridize", [False, True], ids=["plain", "hybridized"])
 @pytest.mark.parametrize("loop", common.LOOPS)
 def test_twenty_steps_on_four_devices_match_the_whole_batch(loop, hybridize):
     common.compare((2, 2, 1, 1), loop, hybridize, steps=20)
+
+
+def test_compiling_comes_to_an_end(counted):
+    norm, xs = common.layer(), common.shares(common.X)
+    for _ in range(2):
+        counted()
+        for _ in range(20):
+            common.one_by_one(lambda i: norm(norm(xs[i])), 2)
+            mx.waitall()
+    assert counted() == 0
 
 
 @pytest.mark.parametrize("num_devices", [None, 2])

@@ -1,5 +1,6 @@
 """SyncBatchNorm on several devices against BatchNorm on the whole batch."""
 
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as onp
@@ -96,7 +97,7 @@ def naively(forward, count):
 LOOPS = [together, one_by_one, read_between, device_by_device, in_threads, naively]
 
 
-def train(norm, sizes, loop, hybridize=False, steps=2):
+def train(norm, sizes, loop, hybridize, steps):
     """The outputs and the inputs' gradients of each step, and then every copy of each parameter."""
     mx.random.seed(0)
     net = Residual(norm)
@@ -119,9 +120,12 @@ def train(norm, sizes, loop, hybridize=False, steps=2):
     return found, [[x.asnumpy() for x in p.list_data()] for p in net.collect_params().values()]
 
 
-def compare(sizes, loop, hybridize=False, steps=2):
+train_whole = functools.cache(functools.partial(train, nn.BatchNorm, [len(X)], together, False))
+
+
+def compare(sizes, loop, hybridize=False, steps=1):
     found, parameters = train(nn.SyncBatchNorm, sizes, loop, hybridize, steps)
-    expected, whole = train(nn.BatchNorm, [len(X)], together, steps=steps)
+    expected, whole = train_whole(steps)
     close(found, expected)
     for copies, (one,) in zip(parameters, whole, strict=True):
         close(copies, [one] * len(sizes))
@@ -134,11 +138,11 @@ def test_training_matches_the_whole_batch(loop):
 
 @pytest.mark.parametrize("sizes", [(1, 2, 3), (6, 0)], ids=str)
 def test_shares_may_have_any_size(sizes):
-    compare(sizes, one_by_one, steps=1)
+    compare(sizes, naively)
 
 
 def test_a_hybridized_network_matches_the_whole_batch():
-    compare((4, 2), one_by_one, hybridize=True, steps=1)
+    compare((4, 2), one_by_one, hybridize=True)
 
 
 def test_each_copy_gets_the_gradient_that_mxnet_gives_it():
@@ -220,3 +224,23 @@ def test_a_count_that_cannot_be_met_is_refused():
         nn.SyncBatchNorm(num_devices=0)
     with autograd.record(), pytest.raises(ValueError, match="multiple of 3 devices"):
         layer(num_devices=3)(np.array(X))
+
+
+@pytest.mark.parametrize("hybridize", [False, True], ids=["plain", "hybridized"])
+def test_gluon_1_blocks_synchronize(hybridize):
+    mx.set_dialect("1.9")
+
+    class Shifted(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.norm = gluon.contrib.nn.SyncBatchNorm(num_devices=2)
+
+        def hybrid_forward(self, F, x):
+            return F.negative(self.norm(x + 3))
+
+    net = Shifted()
+    net.initialize(ctx=TWO)
+    net.hybridize(hybridize)
+    with autograd.record():
+        ys = list(map(net, gluon.utils.split_and_load(nd.array(X), TWO)))
+    close(joined(ys), -normalized(X))

@@ -24,18 +24,17 @@ class MeshProgram(Program):
 
     def __init__(self, graph: Graph, physical: Physical) -> None:
         super().__init__(graph, physical)
-        self._by_layouts: dict[tuple[Any, ...], _MeshFused | None] = {}
+        self._by_layouts: dict[tuple[Any, ...], _MeshFused] = {}
 
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         layouts = tuple([layout_of(leaf.data) for leaf in leaves])
         if layouts not in self._by_layouts:
-            self._by_layouts[layouts] = None  # which stays if fusing fails
-            if (mesh := self._mesh_for(leaves)) is not None:
-                # An optimizer's state is on the host in the first step, and on the mesh after it.
-                known = (x for x in self._by_layouts.values() if x and x.accepts(mesh, layouts))
-                self._by_layouts[layouts] = next(known, None) or _MeshFused(
-                    self._graph, self._physical, leaves, mesh
-                )
+            if self._unfusable or (mesh := self._mesh_for(leaves)) is None:
+                return None
+            # An optimizer's state is on the host in the first step, and on the mesh after it.
+            known = (x for x in self._by_layouts.values() if x.accepts(mesh, layouts))
+            fused = next(known, None) or _MeshFused(self._graph, self._physical, leaves, mesh)
+            self._by_layouts[layouts] = fused
         return self._by_layouts[layouts]
 
     def _mesh_for(self, leaves: Sequence[Value]) -> Mesh | None:
@@ -52,6 +51,8 @@ class MeshProgram(Program):
 
 def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     """Compute one call's outputs on the last of its inputs' meshes: weights follow data in a call."""
+    if backend.is_lost:
+        raise backend.lost_error(call.label)
     mesh = meshes_of(inputs)[-1]
     inputs = list(map(mesh.adopted, inputs))
     executable = _compiled(call, mesh, tuple(map(layout_of, inputs)))

@@ -12,10 +12,10 @@ import numpy as np
 from gluonish._core import backend, nests
 from gluonish._core.array import Array, invoke, wrap
 from gluonish._core.array_type import Shape, array_type
-from gluonish._core.device import Device, Physical, current_device, physical
+from gluonish._core.device import Device, physical
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
 from gluonish._core.mesh import Mesh, layout_of, mesh_of, mesh_over
-from gluonish._core.queue import relocate
+from gluonish._core.queue import cut, relocate
 from gluonish._core.registry import Op
 from gluonish._core.state import scope, thread
 from gluonish._core.value import Value
@@ -60,11 +60,11 @@ class Sharding:
             if parameter._data is None:
                 is_complete = False
                 continue
-            _check_single(parameter)
             value = parameter._data[0]._value
             if value is not None and value.data is not None:  # neither sparse nor pending
                 layout = self._layout(value.type.shape)
                 if layout_of(value.data) != layout:
+                    _check_home(parameter, self._mesh.devices[0].platform)
                     relocate(value, layout)
         return is_complete
 
@@ -93,6 +93,8 @@ class Sharding:
             )
         if size is None or size % self._mesh.size:
             return arguments
+        if any(x._read().producer for x, n in zip(arrays, sizes, strict=True) if n):
+            cut()  # or a whole data set would travel to the mesh for the sake of one slice
         pairs = zip(arrays, sizes, strict=True)
         return nests.unflatten(structure, (self._shards(x) if n == size else x for x, n in pairs))
 
@@ -110,13 +112,17 @@ def shard(block: Block, mesh: Any, parameters: bool, batch_axis: int) -> None:
         raise MXNetValueError("bad batch_axis.", expected="0 or more", got=repr(batch_axis))
     if thread.state.capture is not None:
         raise MXNetError("a block cannot be sharded while it is traced.", fix="shard it beforehand")
-    home = _home(block)
-    devices = _devices(mesh, home)
+    placed = [x for x in _parameters(block) if x._data is not None or x._deferred_init]
+    devices = _default_devices(placed) if mesh is None else _listed_devices(mesh)
+    platform = devices[0].platform
+    for parameter in placed:
+        _check_home(parameter, platform)
     if len(devices) == 1:
-        _gather(block, home, devices[0])
+        _gather(block, placed, devices[0])
     else:
         if parameters:  # all the first values of a model and its optimizer may not fit one device
-            home.uploads_at_once = False
+            for index in range(len(backend.local_devices(platform))):
+                physical(Device(platform, index)).uploads_at_once = False
         block._sharding = Sharding(mesh_over(devices), parameters, operator.index(batch_axis))
         block._sharding.place(block)
     for _, part in block._walk():
@@ -132,65 +138,54 @@ def _parameters(block: Block) -> Iterator[Parameter]:
             yield from _parameters(child)
 
 
-def _check_single(parameter: Parameter) -> None:
-    if len(devices := parameter.list_device()) > 1:
+def _check_home(parameter: Parameter, platform: str) -> None:
+    devices = parameter.list_device()
+    if len(devices) > 1 or physical(devices[0]).platform != platform:
         raise MXNetValueError(
-            f"parameter {parameter.name!r} of a sharded block has a copy on each of {devices}.",
+            f"parameter {parameter.name!r} does not suit the block's mesh.",
+            expected=f"one copy, on a device such as {platform}(0)",
+            got=devices,
             fix="initialize the block on one device, and pass whole batches; the mesh divides them",
         )
 
 
-def _home(block: Block) -> Physical:
-    """The hardware that the block's arrays name as their device."""
-    homes = []
-    for parameter in _parameters(block):
-        if parameter._data is not None or parameter._deferred_init:
-            _check_single(parameter)
-            homes += parameter.list_device()
-    return physical(homes[0] if homes else current_device())
+def _default_devices(placed: list[Parameter]) -> tuple[Any, ...]:
+    if placed:
+        return backend.local_devices(physical(placed[0].list_device()[0]).platform)
+    return next(filter(None, map(backend.local_devices, ("tpu", "gpu", "cpu"))))
 
 
-def _devices(mesh: Any, home: Physical) -> tuple[Any, ...]:
+def _listed_devices(mesh: Any) -> tuple[Any, ...]:
     """The JAX devices that a user's ``mesh=`` means."""
-    if mesh is None:
-        return backend.local_devices(home.platform)
     listed = list(mesh.devices.flat) if isinstance(mesh, jax.sharding.Mesh) else mesh
-    if not (listed and isinstance(listed, list | tuple)) or not all(
-        isinstance(x, Device | jax.Device) for x in listed
-    ):
+    is_list = isinstance(listed, list | tuple) and listed
+    if not (is_list and all(isinstance(x, Device | jax.Device) for x in listed)):
         raise MXNetTypeError(
             "bad mesh.", expected="a jax.sharding.Mesh or a list of devices", got=repr(mesh)
         )
     devices = tuple(physical(x).jax_device if isinstance(x, Device) else x for x in listed)
-    if len(set(devices)) < len(devices):
+    if len(set(devices)) < len(devices) or len({x.platform for x in devices}) > 1:
         raise MXNetValueError(
-            "a mesh needs distinct pieces of hardware.",
-            got=f"{listed}, which are {len(set(devices))}",
+            "a mesh needs distinct pieces of hardware, all of one kind.",
+            got=f"{listed}, which are {list(devices)}",
             fix="name each once; for n CPU devices, start Python with JAX_NUM_CPU_DEVICES=n",
         )
-    if any(x.process_index != home.jax_device.process_index for x in devices):
+    if not set(devices).issubset(backend.local_devices(devices[0].platform)):
         raise UnsupportedError(
             "a mesh cannot span several processes.",
-            fix='use this process\'s devices, and Trainer(..., kvstore="dist_sync") between processes',
-        )
-    if strangers := [x for x in devices if x.platform != home.jax_device.platform]:
-        raise MXNetValueError(
-            "the mesh is not of the same kind as the block's device.",
-            expected=f"{home.platform} devices",
-            got=strangers,
-            fix="initialize the block on one of the mesh's devices first",
+            fix='shard over jax.local_devices(), and give the Trainer kvstore="dist_sync"',
         )
     return devices
 
 
-def _gather(block: Block, home: Physical, device: Any) -> None:
+def _gather(block: Block, placed: list[Parameter], device: Any) -> None:
     """A mesh of one device is the ordinary way to run."""
-    if device is not home.jax_device:
+    if any(physical(x.list_device()[0]).jax_device is not device for x in placed):
         raise MXNetValueError(
             "a mesh of one device must be the block's own.", fix="move it with reset_device()"
         )
     block._sharding = None
-    for parameter in _parameters(block):
+    for parameter in placed:
         for value in (x._value for x in parameter._data or () if not x._is_sparse):
             if mesh_of(value.compute()):
                 relocate(value, device)

@@ -411,7 +411,7 @@ class Block(names.Named):
 
         Args:
             mesh: a ``jax.sharding.Mesh`` or a list of devices. By default, all of this process's
-                devices of the kind that the block is on.
+                devices of the kind that the block is on; before ``initialize``, its accelerators.
             parameters: also divide the parameters, their gradients and the optimizer's state,
                 which each device otherwise holds whole.
             batch_axis: the axis of the inputs that counts the samples.
