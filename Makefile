@@ -5,7 +5,7 @@ BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
-.PHONY: distributed ecosystem ecosystem-sample
+.PHONY: distributed exports onnx-operators ecosystem ecosystem-sample
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -44,6 +44,12 @@ files: .venv/installed-dev $(ORACLES)
 
 fuzz: .venv/installed-dev
 	$(BIN)/python -m scripts.fuzz
+
+exports: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m scripts.exports $(ONLY)
+
+onnx-operators: .venv/installed-dev
+	$(BIN)/python -m scripts.onnx_operators $(ONLY)
 
 coverage: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.coverage
