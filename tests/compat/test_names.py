@@ -54,11 +54,13 @@ def test_mxnets_inner_paths_lead_to_the_same_objects():
 
 
 def test_the_table_lists_nothing_that_exists():
+    stale = []
     for names in unsupported.REASONS.values():
         for module, patterns in names.items():
             present = dir(importlib.import_module(f"gluonish.{module}".rstrip(".")))
             for pattern in patterns.split():
-                assert not fnmatch.filter(present, pattern), module
+                stale += [f"{module}.{name}" for name in fnmatch.filter(present, pattern)]
+    assert not stale
 
 
 def test_the_page_shows_the_table():

@@ -56,6 +56,7 @@ REASONS: dict[str, dict[str, str]] = {
     },
     "There is no parameter server: every worker of `gluonish launch` trains.": {
         "": "kvstore_server",
+        "kvstore": "kvstore_server KVStoreServer Horovod BytePS horovod byteps",
         "profiler": "set_kvstore_handle",
     },
     "XLA compiles the kernels; write your own with `interop` or `operator.CustomOp`.": {
@@ -66,7 +67,7 @@ REASONS: dict[str, dict[str, str]] = {
     "It belongs to MXNet's C library, and gluonish has none.": {
         "": "api container cython",
         "base": "_LIB check_call *Handle c_* ctypes2* mx_*int* mx_float* register_error",
-        "dlpack": "DL* ndarray_*",
+        "dlpack": "DLContext DLDataType DL*Tensor ndarray_*",
         "error": "register register_error",
         "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
         "libinfo": "find_*",
@@ -79,7 +80,7 @@ REASONS: dict[str, dict[str, str]] = {
         "ndarray": "register gen_*",
         "ndarray.contrib": "backward_*",
         "optimizer": "Test",
-        "util": "wrap_* np_ufunc_legal_option dtype_from_number",
+        "util": "wrap_np_* wrap_data_api_* wrap_sort_functions np_ufunc_legal_option dtype_from_number",
     },
     "It downloads from MXNet's servers, which are no longer kept up.": {
         "test_utils": "download_model get_cifar10 get_mnist_pkl get_mnist_ubyte get_*_data",
@@ -96,7 +97,6 @@ REASONS: dict[str, dict[str, str]] = {
     },
     "A rarely used feature that is not written yet.": {
         "contrib": "svrg_optimization",
-        "ndarray": "IdentityAttachKLSparseReg",
         "ndarray.contrib": "hawkesll",
     },
 }
