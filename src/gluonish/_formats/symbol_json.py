@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from gluonish._formats.stored import FormatError, size_of
 
 VARIABLE = "null"
 MAX_OUTPUTS = 1 << 16  # of one node
+VERSIONS = {"1.9": 10901, "2.0": 20000}  # how each MXNet signs its graphs
 _UNVERSIONED = 800
 
 Port = tuple[int, int]  # a node's place in the graph, and which of its outputs
@@ -46,6 +48,15 @@ def read(file: BinaryIO) -> Graph:
     """The graph in a file."""
     opening.identify(file, (opening.JSON,), "it is not a graph's JSON")
     return loads(file.read(min(size_of(file), json_text.MAX_BYTES + 1)))
+
+
+def all_nodes(graph: Graph) -> Iterator[Node]:
+    """A graph's nodes, and those of its subgraphs."""
+    graphs = [graph]
+    while graphs:
+        for node in graphs.pop().nodes:
+            graphs += node.subgraphs
+            yield node
 
 
 def loads(text: str | bytes) -> Graph:

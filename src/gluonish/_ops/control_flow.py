@@ -26,7 +26,7 @@ class Subgraph:
     """A traced function of ``arity`` arguments and of the closure's arrays at ``slots``."""
 
     def __init__(self, captured: Captured, arity: int, slots: Sequence[int], platform: str) -> None:
-        self._captured, self._arity, self._slots, self._platform = captured, arity, slots, platform
+        self.captured, self._arity, self.slots, self._platform = captured, arity, slots, platform
         self.draws = captured.draws
         self.written = [slots[i - arity] for i in captured.writes if i >= arity]
 
@@ -35,14 +35,14 @@ class Subgraph:
     ) -> tuple[list[jax.Array], Updates]:
         """Its results, and ``updates`` with its own writes to the closure added."""
         updates = updates or {}
-        inputs = [*arguments, *(updates.get(slot, closure[slot]) for slot in self._slots)]
+        inputs = [*arguments, *(updates.get(slot, closure[slot]) for slot in self.slots)]
         outputs = BLOCK(
             *inputs,
-            captured=self._captured,
+            captured=self.captured,
             platform=self._platform,
             key=key if self.draws else None,
         )
-        results = len(outputs) - len(self._captured.writes)
+        results = len(outputs) - len(self.captured.writes)
         finals = outputs[len(outputs) - len(self.written) :]
         return outputs[:results], {**updates, **dict(zip(self.written, finals, strict=True))}
 

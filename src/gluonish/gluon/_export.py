@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +40,9 @@ DynamicAxes = Mapping[str, Mapping[int, str]]
 def export(block: Block, path: Any, epoch: int, format: str, target: Any, **options: Any) -> Any:
     """Write ``block`` in one of the formats. ``options`` are those of ``trace_model``."""
     if check_choice("format", format, ("mxnet", "onnx", "stablehlo")) == "mxnet":
-        raise UnsupportedError("export to MXNet's format is not supported yet.")
+        from gluonish.gluon._export_pair import export_pair
+
+        return export_pair(block, path, epoch, target, **options)
     if epoch != 0 or target is not None:
         raise MXNetValueError(
             'epoch and target are for format="mxnet".', fix="put the epoch in the path"
@@ -60,6 +62,8 @@ def trace_model(
     input_names: Sequence[str] | None = None,
     dynamic_axes: DynamicAxes | None = None,
     remove_amp_cast: bool = True,
+    *,
+    tracing: Callable[[Block, nests.Structure, Signature], Trace] = trace_block,
 ) -> Model:
     """Trace ``block`` in inference mode, for inputs like these or like those of its last call."""
     arguments, signature = _last_call(block) if inputs is None else _described(block, inputs)
@@ -70,7 +74,7 @@ def trace_model(
     def trace(signature: Signature) -> Trace:
         try:
             with scope(capture=None, recording=False, training=False, in_block=True, **casts):
-                return trace_block(block, arguments, signature)
+                return tracing(block, arguments, signature)
         except MXNetError as error:
             block._locate(error)
             raise

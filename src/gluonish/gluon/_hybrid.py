@@ -25,16 +25,19 @@ _UNTRACEABLE: Any = (
 
 
 def trace_block(
-    block: Block, structure: nests.Structure, signature: Any, owner: Any = None
+    block: Block, structure: nests.Structure, signature: Any, owner: Any = None, run: Any = None
 ) -> Trace:
-    """Trace a block on ``(args, kwargs)`` of this structure, whose arrays have this signature."""
+    """Trace a block on ``(args, kwargs)`` of this structure, whose arrays have this signature.
+
+    ``run(args, kwargs)`` is another way to call it.
+    """
 
     def forward(*arrays: Any) -> Any:
         capture = thread.state.capture
         capture.scope = type(block).__name__
         capture.paths = {id(child): path for path, child in block._walk()}
         args, kwargs = nests.unflatten(structure, iter(arrays))
-        result = block._run_forward(args, kwargs)
+        result = (run or block._run_forward)(args, kwargs)
         if isinstance(block, Formatted):
             block._note_formats(args, result)
         return result

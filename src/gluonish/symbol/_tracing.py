@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 from gluonish._core.graph import Graph, Port
@@ -20,19 +20,23 @@ from gluonish.symbol._steps import Step, step_of
 
 class _Mode(threading.local):
     keeps_steps = False
+    on_run: Callable[[Step], None] | None = None
 
 
 mode = _Mode()
 
 
 @contextlib.contextmanager
-def keeping_steps() -> Iterator[None]:
-    """Give every call on traced Symbols its step, in child blocks too, as export needs."""
-    before, mode.keeps_steps = mode.keeps_steps, True
+def keeping_steps(on_run: Callable[[Step], None] | None = None) -> Iterator[None]:
+    """Give every call on traced Symbols its step, in child blocks too, as export needs.
+
+    ``on_run`` sees each step of an operator as soon as it has its arrays.
+    """
+    before, mode.keeps_steps, mode.on_run = (mode.keeps_steps, mode.on_run), True, on_run
     try:
         yield
     finally:
-        mode.keeps_steps = before
+        mode.keeps_steps, mode.on_run = before
 
 
 def array_at(port: Port) -> Any:
@@ -62,6 +66,8 @@ def settle(ports: Sequence[Port]) -> bool:
                 step.arrays = step.run([], **closed(step, shape))
         elif all(x is not None for x in inputs):
             step.arrays = step.run(inputs)
+        if mode.on_run is not None and step.arrays is not None and not step.is_variable:
+            mode.on_run(step)
     return all(step_of(port).arrays is not None for port in ports)
 
 

@@ -8,7 +8,7 @@ from gluonish import symbol as sym
 from gluonish._compat.gluon1 import builtin_forwards
 from gluonish._core.array_type import Shape
 from gluonish._core.state import thread
-from gluonish.symbol import _calls
+from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._steps import step_of
 from gluonish.util import is_np_array
 
@@ -18,9 +18,9 @@ def variable(parameter: Any) -> Any:
     capture = thread.state.capture
     if capture is None:
         if parameter._var is None:
-            parameter._var = _declared(parameter)
+            parameter._var = declared(parameter)
         return parameter._var
-    result = _declared(parameter)
+    result = declared(parameter)
     step = step_of(result._ports[0])
 
     def settle(shape: Shape) -> Any:
@@ -35,7 +35,8 @@ def variable(parameter: Any) -> Any:
     return result
 
 
-def _declared(parameter: Any) -> Any:
+def declared(parameter: Any) -> Any:
+    """A new variable with a parameter's name and attributes."""
     result = sym.var(
         parameter._flat_name or parameter.name,
         shape=parameter.shape,
@@ -73,9 +74,21 @@ def in_trace(block: Any, args: Any, kwargs: Any) -> Any:
 
 def call(block: Any, args: Any, kwargs: Any) -> Any:
     """Call any block on Symbols: on their traced arrays if they have any."""
-    capture = thread.state.capture
-    if capture is not None and _calls.can_run(_calls.symbols_in((args, kwargs))):
+    capture, symbols = thread.state.capture, _calls.symbols_in((args, kwargs))
+    if capture is None:
+        return _symbolically(block, args, kwargs)
+    # Where steps are kept, a user's own ``forward`` still gets the arrays that it was written for.
+    is_users = not type(block).forward.__module__.startswith("gluonish.")
+    if _calls.can_run(symbols) or (is_users and _tracing.mode.keeps_steps):
         return _calls.as_symbols(block._run_traced(capture, *_calls.as_arrays((args, kwargs))))
+    outer, capture.scope = capture.scope, capture.paths.get(id(block), capture.scope)
+    try:
+        return _symbolically(block, args, kwargs)
+    finally:
+        capture.scope = outer
+
+
+def _symbolically(block: Any, args: Any, kwargs: Any) -> Any:
     for cls in type(block).__mro__:
         if builtin_forwards.defined_for(cls):
             return on_symbols(block, args, kwargs)

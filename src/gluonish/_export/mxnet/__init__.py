@@ -1,0 +1,112 @@
+"""Export to MXNet: a ``-symbol.json`` graph of its operators, and a ``.params`` file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gluonish._core.array_type import ArrayType
+from gluonish._core.errors import UnsupportedError
+from gluonish._core.files import atomic_write
+from gluonish._core.graph import Port
+from gluonish._export.model import Model
+from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.steps import Entry, Names, Step, ordered
+from gluonish._export.mxnet.translation import Translation, Written
+from gluonish._formats import array_list, numpy_files, symbol_json
+from gluonish._formats.symbol_json import VARIABLE
+
+__all__ = ["Target", "Variable", "Written", "save", "translate"]
+
+
+class Target(NamedTuple):
+    """The MXNet that is to read the files, and whether it will be under ``set_np``."""
+
+    version: str
+    np_shape: bool
+
+
+class Variable(NamedTuple):
+    """How a parameter appears in a graph."""
+
+    name: str
+    attrs: dict[str, str]
+
+
+def translate(
+    model: Model, target: Target, variables: Mapping[Port, Variable], written: Sequence[Written]
+) -> tuple[symbol_json.Graph, dict[str, np.ndarray]]:
+    """The graph, and its arrays under the keys of a parameter file."""
+    names = Names(lambda step: _stem(step, target))
+    names.reserve([*model.inputs, *(x.name for x in (*variables.values(), *written))])
+    b = Builder(target.version, names)
+    values = {
+        port: _received(b, Step(VARIABLE, name=name), port.type)
+        for name, port in model.inputs.items()
+    }
+    for port, weight in model.weights.items():
+        if port in variables:
+            name, attrs = variables[port]
+            array = weight.numpy() if target.np_shape else np.atleast_1d(weight.numpy())
+            step = Step(VARIABLE, name=name, attrs=attrs, array=array)
+            values[port] = _received(b, step, port.type)
+        else:
+            values[port] = known(weight.numpy())
+
+    ports = {*values, *(port for node in model.graph.nodes for port in node.outputs)}
+    written = [call for call in written if ports.issuperset(call.inputs)]
+    heads = []
+    outputs = Translation(b, values, written).tensors(model.graph.outputs)
+    for port, x in zip(model.graph.outputs, outputs, strict=True):
+        b.origin = port.node
+        try:
+            heads.append(b.delivered(x, target.np_shape))
+        except InexpressibleError as error:
+            heads.append(b.entry(b.refuse(str(error), [x], [x])[0]))
+    steps = ordered(heads)
+    if reasons := {step.origin: step.refusal for step in steps if step.refusal and step.origin}:
+        raise model.refusal(f"MXNet {target.version}", reasons)
+    graph = names.graph(steps, heads)
+    graph.version, graph.is_np_shape = symbol_json.VERSIONS[target.version], target.np_shape
+    states = {entry.step for step in steps if "BatchNorm" in step.op for entry in step.inputs[3:]}
+    held = (step for step in steps if step.array is not None)
+    return graph, {f"{'aux' if x in states else 'arg'}:{x.name}": x.array for x in held}
+
+
+def _received(b: Builder, variable: Step, given: ArrayType) -> Tensor:
+    try:
+        return b.received(Entry(variable), given.shape, given.dtype)
+    except InexpressibleError as error:
+        raise UnsupportedError(
+            f"{variable.name} cannot be exported to MXNet {b.version}: {error}.", got=given
+        ) from None
+
+
+def _stem(step: Step, target: Target) -> str:
+    if step.op == VARIABLE:
+        return "constant" if step.array is not None else "argument"
+    if target.version == "2.0":
+        return "node_"
+    scope = re.sub(r"\W", "_", step.origin.scope) if step.origin else ""
+    return f"{scope}_{step.op.lower()}" if scope else step.op.lower()
+
+
+def save(
+    stem: str, epoch: int, graph: str, arrays: Mapping[str, np.ndarray], target: Target
+) -> tuple[str, str]:
+    """Write the pair of files, and give their names. Neither is replaced until both are whole."""
+    graph_path, arrays_path = f"{stem}-symbol.json", f"{stem}-{epoch:04d}.params"
+    with atomic_write(graph_path) as graph_file:
+        graph_file.write(graph.encode())
+        graph_file.flush()
+        os.fsync(graph_file.fileno())
+        with atomic_write(arrays_path) as file:
+            if target == ("2.0", True):
+                numpy_files.write_npz(file, arrays)
+            else:
+                array_list.write(file, dict(arrays), np_shape=target.np_shape)
+    return graph_path, arrays_path

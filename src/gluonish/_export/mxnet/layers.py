@@ -1,0 +1,289 @@
+"""Rules for the layers' operators. They become MXNet's own, which can also be trained there."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from gluonish._export.mxnet import arithmetic
+from gluonish._export.mxnet.builder import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    Builder,
+    InexpressibleError,
+    Tensor,
+    known,
+)
+from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
+from gluonish._export.mxnet.steps import is_variable
+from gluonish._ops.nn.recurrent import Layout
+from gluonish._ops.reshaping import resized
+
+_SAME = """
+    BilinearSampler Correlation GridGenerator InstanceNorm L2Normalization LRN LayerNorm ROIPooling
+    SoftmaxActivation SpatialTransformer softmax_cross_entropy _contrib_DeformablePSROIPooling
+    _contrib_MultiBoxDetection _contrib_MultiBoxPrior _contrib_MultiBoxTarget _contrib_MultiProposal
+    _contrib_PSROIPooling _contrib_Proposal _contrib_ROIAlign _contrib_RROIAlign
+    _contrib_bipartite_matching _contrib_box_decode _contrib_box_encode _contrib_box_iou
+    _contrib_box_nms _contrib_interleaved_matmul_encdec_qk _contrib_interleaved_matmul_encdec_valatt
+    _contrib_interleaved_matmul_selfatt_qk _contrib_interleaved_matmul_selfatt_valatt
+"""
+for _name in _SAME.split():
+    same(_name)
+
+
+@rule("Activation")
+def _activation(b: Builder, out: Types, x: Tensor, *, act_type: str) -> Any:
+    if act_type in ("log_sigmoid", "mish"):
+        return getattr(arithmetic, act_type)(b, out, x)
+    return b.unary("Activation", x, act_type=act_type)
+
+
+@rule("LeakyReLU")
+def _rectifier(
+    b: Builder, out: Types, x: Tensor, slope: Any, *, training: bool, **attrs: Any
+) -> Any:
+    if attrs["act_type"] != "rrelu":
+        attrs = {"act_type": attrs["act_type"]}
+    if attrs["act_type"] == "prelu":
+        suits = slope.ndim == 1 and x.ndim > 1 and slope.dtype == x.dtype
+        return direct(b, out, "LeakyReLU", [x, slope], **attrs) if suits else None
+    if attrs["act_type"] == "rrelu":
+        return None  # MXNet's draws its slopes in inference too
+    return direct(b, out, "LeakyReLU", [x], slope=slope, **attrs) if x.ndim else None
+
+
+@rule("Dropout")
+def _dropout(
+    b: Builder, out: Types, x: Tensor, *, p: float, mode: str, axes: Any, training: bool
+) -> Any:
+    if x.dtype.kind != "f":
+        return None
+    return b.call("Dropout", [x], x.shape, x.dtype, p=p, mode=mode, axes=[i % x.ndim for i in axes])
+
+
+@rule("FullyConnected")
+def _dense(b: Builder, out: Types, x: Tensor, weight: Tensor, bias: Any, **attrs: Any) -> Any:
+    flatten = attrs.get("flatten", True)
+    if x.dtype.kind != "f" or (x.ndim < 2 and not flatten):
+        return None
+    attrs = {"num_hidden": weight.shape[0], "no_bias": bias is None, "flatten": flatten}
+    return direct(b, out, "FullyConnected", [x, weight, bias], **attrs)
+
+
+@rule("Embedding")
+def _embedding(b: Builder, out: Types, ids: Any, weight: Tensor, **checks: Any) -> Any:
+    ids = ids if isinstance(ids, Tensor) else b.tensor(ids, INT32)
+    rows, columns = weight.shape
+    attrs = {"input_dim": rows, "output_dim": columns, "dtype": weight.dtype}
+    shape = (*(ids.shape or (1,)), columns)
+    return b.reshape(b.call("Embedding", [ids, weight], shape, weight.dtype, **attrs), out[0].shape)
+
+
+def _channels_first(
+    b: Builder, out: Types, op: str, inputs: list[Any], layout: str, **attrs: Any
+) -> Tensor:
+    """An operator on images in the one layout that all builds of MXNet have."""
+    channels = layout.index("C")
+    order = [0, channels, *(i for i in range(1, len(layout)) if i != channels)]
+    arrays = [b.transpose(x, order) if x.ndim > 1 else x for x in inputs if x is not None]
+    y = b.call(op, arrays, [out[0].shape[i] for i in order], out[0].dtype, **attrs)
+    return b.transpose(y, [order.index(i) for i in range(len(order))])
+
+
+def _filters(out: Types, weight: Tensor, bias: Any, layout: str) -> dict[str, Any]:
+    return {
+        "kernel": [n for n, axis in zip(weight.shape, layout, strict=True) if axis not in "NC"],
+        "num_filter": out[0].shape[layout.index("C")],
+        "no_bias": bias is None,
+    }
+
+
+def _convolution(op: str, b: Builder, out: Types, *inputs: Any, layout: str, **attrs: Any) -> Any:
+    attrs.update(_filters(out, *inputs[-2:], layout))
+    if not any(attrs.get("target_shape", [1])):
+        del attrs["target_shape"]
+    return _channels_first(b, out, op, list(inputs), layout, **attrs)
+
+
+RULES.update({op: functools.partial(_convolution, op) for op in ("Convolution", "Deconvolution")})
+
+
+def _deformable(names: dict[str, str], b: Builder, out: Types, *inputs: Any, **attrs: Any) -> Any:
+    attrs.update(_filters(out, *inputs[-2:], "NCHW"), layout=None)
+    return direct(b, out, names[b.version], inputs, **attrs)
+
+
+for _name, _modern in {"": "", "Modulated": "modulated_"}.items():
+    RULES[f"{_name}DeformableConvolution"] = functools.partial(
+        _deformable,
+        {
+            "1.9": f"_contrib_{_name}DeformableConvolution",
+            "2.0": f"_npx_{_modern}deformable_convolution",
+        },
+    )
+
+
+@rule("Pooling")
+def _pooling(b: Builder, out: Types, x: Tensor, *, layout: str, **attrs: Any) -> Any:
+    if attrs.get("global_pool"):
+        attrs.update(kernel=[1] * (x.ndim - 2), stride=None, pad=None, pooling_convention=None)
+    elif attrs.get("pooling_convention") == "same" and (x.ndim, attrs["pool_type"]) != (3, "max"):
+        raise InexpressibleError("it has the 'same' convention only for 1-D max pooling")
+    return _channels_first(b, out, "Pooling", [x], layout, **attrs)
+
+
+@rule("UpSampling")
+def _up_sampling(b: Builder, out: Types, *inputs: Tensor, **attrs: Any) -> Any:
+    return direct(b, out, "UpSampling", inputs, num_args=len(inputs), **attrs)
+
+
+@rule("BatchNorm")
+def _batch_norm(b: Builder, out: Types, *inputs: Tensor, training: bool, **attrs: Any) -> Any:
+    x, *parameters = inputs
+    wanted = np.promote_types(x.dtype, FLOAT32)
+    if len(out) > 1 or b.depth or x.ndim < 2 or any(p.dtype != wanted for p in parameters):
+        return None
+    if not all(is_variable(p.source) and p.source.step.array is not None for p in parameters[2:]):  # type: ignore[union-attr]
+        return None  # MXNet updates the statistics in place
+    return direct(b, out, "BatchNorm", inputs, **{**attrs, "axis": attrs["axis"] % x.ndim})
+
+
+@rule("GroupNorm")
+def _group_norm(
+    b: Builder, out: Types, x: Tensor, gamma: Tensor, beta: Tensor, **attrs: Any
+) -> Any:
+    if gamma.shape != (attrs["num_groups"] if b.version == "1.9" else x.shape[1],):
+        return None
+    return direct(b, out, "GroupNorm", [x, gamma, beta], **attrs)
+
+
+@rule("RMSNorm")
+def _rms_norm(b: Builder, out: Types, x: Tensor, gamma: Tensor, *, axis: int, eps: float) -> Any:
+    if not x.dtype == gamma.dtype == FLOAT32:
+        return None
+    axis %= x.ndim
+    mean_square = b.reduce("mean", b.unary("square", x), [axis], keepdims=True)
+    unit = b.binary("mul", x, b.unary("rsqrt", b.binary("add", mean_square, eps)))
+    return b.binary("mul", unit, b.reshape(gamma, gamma.shape + (1,) * (x.ndim - axis - 1)))
+
+
+def _masked_softmax(
+    b: Builder, x: Tensor, mask: Tensor | None, axis: int, log: bool = False
+) -> Tensor:
+    op = "log_softmax" if log else "softmax"
+    if mask is None:
+        return b.call(op, [x], x.shape, x.dtype, axis=axis)
+    # A finite filler keeps a row that is masked throughout free of NaN.
+    scores = b.where(mask, x, known(np.finfo(x.dtype).min, x.dtype))
+    kept = b.call(op, [scores], x.shape, x.dtype, axis=axis)
+    return b.where(mask, kept, known(-np.inf if log else 0, x.dtype))
+
+
+def _positions_in(b: Builder, x: Tensor, axis: int) -> Tensor:
+    return b.reshape(b.positions(x, axis), (x.shape[axis], *[1] * (x.ndim - axis - 1)))
+
+
+def _softmax(
+    op: str,
+    b: Builder,
+    out: Types,
+    x: Tensor,
+    limits: Any = None,
+    temperature: Any = None,
+    *,
+    axis: int = -1,
+    dtype: Any = None,
+) -> Any:
+    x, axis = b.cast(x, np.promote_types(x.dtype, out[0].dtype)), axis % x.ndim
+    if temperature is not None and not (is_fixed_number(temperature) and temperature == 1):
+        x = b.binary("div", x, temperature)
+    if limits is not None and op.startswith("masked"):
+        limits = b.tensor(limits, BOOL)
+    elif limits is not None:
+        lengths = b.reshape(b.cast(b.cast(limits, INT32), FLOAT32), resized(x.shape, axis, 1))
+        limits = b.binary("lt", _positions_in(b, x, axis), lengths)
+    x = b.unary("negative", x) if op == "softmin" else x
+    return b.cast(_masked_softmax(b, x, limits, axis, "log" in op), out[0].dtype)
+
+
+for _name in ("softmax", "log_softmax", "softmin", "masked_softmax", "masked_log_softmax"):
+    RULES[_name] = functools.partial(_softmax, _name)
+
+
+@rule("DotProductAttention")
+def _attention(
+    b: Builder,
+    out: Types,
+    *inputs: Any,
+    num_heads: int,
+    causal: bool,
+    dropout: float,
+    training: bool,
+) -> Any:
+    *arrays, mask, valid_length = inputs
+    depth, dtype = arrays[0].shape[2] // num_heads, out[0].dtype
+    queries, keys, values = (
+        b.transpose(b.reshape(x, (*x.shape[:2], num_heads, depth)), (0, 2, 1, 3)) for x in arrays
+    )
+    shape = (*queries.shape[:3], keys.shape[2])
+    scores = b.call("batch_dot", [queries, keys], shape, dtype, transpose_b=True)
+    conditions = []
+    if causal:
+        conditions.append(b.binary("le", _positions_in(b, scores, 3), _positions_in(b, scores, 2)))
+    if mask is not None:
+        sizes = resized(mask.shape, 0, mask.shape[0], 1) if mask.ndim == 3 else mask.shape
+        conditions.append(b.reshape(b.cast(mask, BOOL), sizes))
+    if valid_length is not None:
+        limit = b.cast(b.cast(valid_length, INT32), FLOAT32)
+        limit = b.reshape(limit, (shape[0], 1, (*limit.shape, 1)[1], 1))
+        conditions.append(b.binary("lt", _positions_in(b, scores, 3), limit))
+    visible = (
+        functools.reduce(functools.partial(b.binary, "min"), conditions) if conditions else None
+    )
+    weights = _masked_softmax(b, b.binary("mul", scores, depth**-0.5), visible, 3)
+    if dropout:
+        weights = b.call("Dropout", [weights], shape, dtype, p=dropout)
+    heads = b.call("batch_dot", [weights, values], queries.shape, dtype)
+    return b.reshape(b.transpose(heads, (0, 2, 1, 3)), out[0].shape)
+
+
+def has_fused_rnn(version: str, attrs: Any) -> bool:
+    """Whether MXNet's RNN honours these attributes on a CPU. 1.9's ignores some without a word."""
+    clips = any(attrs.get(f"lstm_state_clip_{end}") is not None for end in ("min", "max"))
+    projects = attrs.get("projection_size") is not None
+    return not (clips or attrs.get("use_sequence_length") or (projects and version == "1.9"))
+
+
+@rule("RNN")
+def _rnn(b: Builder, out: Types, *inputs: Any, training: bool, **attrs: Any) -> Any:
+    data, parameters, *states, lengths = inputs
+    if lengths is not None or not has_fused_rnn(b.version, attrs):
+        return None
+    if all(state is None for state in states):
+        directions = 2 if attrs.get("bidirectional") else 1
+        sizes = attrs["state_size"], attrs["num_layers"], directions, attrs.get("projection_size")
+        states = [_zero_state(b, data, x) for x in Layout(attrs["mode"], *sizes).state_shapes(1)]
+    return direct(b, out, "RNN", [data, parameters, *states], **attrs)
+
+
+def _zero_state(b: Builder, data: Tensor, shape: Any) -> Tensor:
+    zeros = b.call("_zeros", [], shape, data.dtype, shape=shape, dtype=data.dtype)
+    wanted = resized(shape, 1, data.shape[1])
+    return b.call("broadcast_like", [zeros, data], wanted, data.dtype, lhs_axes=[1], rhs_axes=[1])
+
+
+@rule("CTCLoss")
+def _ctc_loss(
+    b: Builder, out: Types, data: Tensor, *others: Any, blank_label: str = "first"
+) -> Any:
+    _, data_lengths, label_lengths = others
+    flags = {
+        "use_data_lengths": data_lengths is not None,
+        "use_label_lengths": label_lengths is not None,
+    }
+    others = tuple(None if x is None else b.cast(x, data.dtype) for x in others)
+    return direct(b, out, "CTCLoss", [data, *others], blank_label=blank_label, **flags)

@@ -1,0 +1,96 @@
+"""MXNet nodes while they are being made, and their final order and names."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from gluonish._core.graph import Node
+from gluonish._formats import symbol_json
+from gluonish._formats.symbol_json import VARIABLE
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Step:
+    """One node of an MXNet graph.
+
+    Attributes:
+        origin: the node of the typed graph that it helps to translate.
+        depth: how many loops and branches it lies within.
+        array: a variable's data, unless it is an input.
+        refusal: why MXNet cannot compute this. That matters only if an output needs it.
+    """
+
+    op: str
+    inputs: Sequence[Entry] = ()
+    attrs: dict[str, str] = dataclasses.field(default_factory=dict)
+    name: str = ""
+    origin: Node | None = None
+    depth: int = 0
+    subgraphs: Sequence[symbol_json.Graph] = ()
+    array: Any = None
+    refusal: str = ""
+
+
+class Entry(NamedTuple):
+    """One output of a step."""
+
+    step: Step
+    position: int = 0
+
+
+def ordered(heads: Iterable[Entry], depth: int = 0) -> list[Step]:
+    """The steps from ``depth`` inward that ``heads`` need, in the order that MXNet visits them."""
+    order: list[Step] = []
+    seen: set[Step] = set()
+    stack: list[tuple[Step | None, Iterator[Entry]]] = [(None, iter(heads))]
+    while stack:
+        for step, _ in stack[-1][1]:
+            if step not in seen and step.depth >= depth:
+                seen.add(step)
+                stack.append((step, iter(step.inputs)))
+                break
+        else:
+            if (finished := stack.pop()[0]) is not None:
+                order.append(finished)
+    return order
+
+
+class Names:
+    """Gives each step a name of its own: the one that it asks for, or else ``stem(step)`` and a number."""
+
+    def __init__(self, stem: Callable[[Step], str]) -> None:
+        self._stem = stem
+        self._taken: set[str] = set()
+        self._counts: collections.Counter[str] = collections.Counter()
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Keep these from ever being made up."""
+        self._taken.update(names)
+
+    def fresh(self, stem: str) -> str:
+        """``stem`` with the first number that makes it new."""
+        while (name := f"{stem}{self._counts[stem]}") in self._taken:
+            self._counts[stem] += 1
+        self._taken.add(name)
+        return name
+
+    def graph(self, steps: Sequence[Step], heads: Sequence[Entry]) -> symbol_json.Graph:
+        """The plain data of steps that are in order."""
+        self.reserve(step.name for step in steps)
+        places = {step: place for place, step in enumerate(steps)}
+        nodes = []
+        for step in steps:
+            step.name = step.name or self.fresh(self._stem(step))
+            inputs = [(places[source], position) for source, position in step.inputs]
+            nodes.append(
+                symbol_json.Node(step.op, step.name, inputs, step.attrs, [*step.subgraphs])
+            )
+        return symbol_json.Graph(nodes, [(places[step], position) for step, position in heads])
+
+
+def is_variable(source: Any) -> bool:
+    """Whether ``source`` is the entry of a variable."""
+    return isinstance(source, Entry) and source.step.op == VARIABLE

@@ -1,0 +1,151 @@
+"""MXNet's loops and branches, whose bodies are graphs of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gluonish._export.mxnet.builder import INT32, Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.steps import Entry, Step, ordered
+from gluonish._formats import symbol_json
+from gluonish._formats.symbol_json import VARIABLE
+
+Tensors = Sequence[Tensor]
+
+
+class _Body(NamedTuple):
+    """A subgraph. Each of its inputs is the number of an argument, or an entry from outside."""
+
+    graph: symbol_json.Graph
+    inputs: list[int | Entry]
+    results: Tensors
+
+
+def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], keeps: bool) -> _Body:
+    """``function`` of arguments with these shapes and dtypes. It ``keeps`` even the unused ones."""
+    outer_rulers = dict(b.rulers)
+    b.depth += 1
+    try:
+        variables = [b.step(VARIABLE, []) for _ in types]
+        results = function(*(b.result(Entry(v), *x) for v, x in zip(variables, types, strict=True)))
+        heads = [b.entry(x) for x in results]
+        used = set(ordered(heads, b.depth))
+        for variable in variables if keeps else ():
+            if variable not in used:  # MXNet knows an argument only by its use
+                flat = Entry(b.step("Reshape", [Entry(variable)], shape=(-1,)))
+                one = Entry(b.step("slice_axis", [flat], axis=0, begin=0, end=1))
+                zero = b.result(
+                    Entry(b.step("zeros_like", [one])), (), types[variables.index(variable)][1]
+                )
+                heads[0] = b.entry(
+                    b.binary("add", b.result(heads[0], results[0].shape, results[0].dtype), zero)
+                )
+        # An output may be neither an input nor another output.
+        heads = [Entry(b.step("_copy", [head])) for head in heads]
+        sources: dict[Step, int | Entry] = {step: i for i, step in enumerate(variables)}
+        stand_ins: dict[Entry, Entry] = {}
+        for step in ordered(heads, b.depth):
+            if step.refusal:
+                raise InexpressibleError(step.refusal)
+            for entry in step.inputs:
+                if entry.step.depth < b.depth and entry not in stand_ins:
+                    stand_ins[entry] = Entry(b.step(VARIABLE, []))
+                    sources[stand_ins[entry].step] = entry
+            step.inputs = [stand_ins.get(entry, entry) for entry in step.inputs]
+        steps = ordered(heads, b.depth)
+    finally:
+        b.depth -= 1
+        b.rulers = outer_rulers
+    inputs = [sources[step] for step in steps if step.op == VARIABLE]
+    return _Body(b.names.graph(steps, heads), inputs, results)
+
+
+def _types(tensors: Tensors) -> list[Any]:
+    return [(x.shape, x.dtype) for x in tensors]
+
+
+def _outputs(b: Builder, step: Step, bodies: Sequence[_Body], types: Sequence[Any]) -> list[Tensor]:
+    step.subgraphs = [body.graph for body in bodies]
+    step.attrs.update(num_args=str(len(bodies) + len(step.inputs)), num_outputs=str(len(types)))
+    return [b.result(Entry(step, i), *given) for i, given in enumerate(types)]
+
+
+def _stacked(b: Builder, outputs: Tensors, rows: Tensors) -> list[Tensor]:
+    """A loop's outputs, without the axis that a 0-d row has had to have."""
+    pairs = zip(outputs, rows, strict=False)
+    return [b.reshape(x, (x.shape[0], *row.shape)) for x, row in pairs] + [*outputs[len(rows) :]]
+
+
+def foreach(
+    b: Builder, function: Callable[[Tensors, Tensors], Tensors], sequences: Tensors, states: Tensors
+) -> list[Tensor]:
+    """The stacked outputs and last states of ``function(rows, states)``, which gives both in a row."""
+    count, length = len(sequences), sequences[0].shape[0]
+    types = [*((x.shape[1:], x.dtype) for x in sequences), *_types(states)]
+    body = _body(b, lambda *xs: function(xs[:count], xs[count:]), types, keeps=True)
+    sequences = [x if x.ndim > 1 else b.reshape(x, (length, 1)) for x in sequences]
+    outer = [x for x in body.inputs if isinstance(x, Entry)]
+    places = {source: place for place, source in enumerate(body.inputs)}
+    rows = body.results[: len(body.results) - len(states)]
+    step = b.step(
+        "_foreach",
+        [*map(b.entry, (*sequences, *states)), *outer],
+        num_out_data=len(rows),
+        in_data_locs=[places[i] for i in range(count)],
+        in_state_locs=[places[i] for i in range(count, len(types))],
+        remain_locs=[places[x] for x in outer],
+    )
+    stacks = [((length, *(x.shape or (1,))), x.dtype) for x in rows]
+    return _stacked(b, _outputs(b, step, [body], [*stacks, *_types(states)]), rows)
+
+
+def _shared(
+    bodies: Sequence[_Body], arguments: Sequence[Entry]
+) -> tuple[list[Entry], list[list[int]]]:
+    """The inputs of an operator, and for each of its bodies where that finds its own."""
+    places: dict[int | Entry, int] = {i: i for i in range(len(arguments))}
+    found = [[places.setdefault(x, len(places)) for x in body.inputs] for body in bodies]
+    return [x if isinstance(x, Entry) else arguments[x] for x in places], found
+
+
+def while_loop(
+    b: Builder,
+    test: Callable[[Tensors], Tensor],
+    function: Callable[[Tensors], Tensors],
+    states: Tensors,
+    limit: int,
+) -> list[Tensor]:
+    """Likewise for ``function(states)`` while ``test(states)``. Zeros pad the outputs to ``limit``."""
+    states = [*states, known(0, INT32)]  # MXNet leaves the padding unset, so the steps are counted
+    types = _types(states)
+    check = _body(b, lambda *xs: [b.reshape(test(xs[:-1]), ())], types, keeps=False)
+    body = _body(b, lambda *xs: [*function(xs[:-1]), b.binary("add", xs[-1], 1)], types, keeps=True)
+    inputs, (check_places, body_places) = _shared([check, body], [*map(b.entry, states)])
+    rows = body.results[: -len(states)]
+    step = b.step(
+        "_while_loop",
+        inputs,
+        num_out_data=len(rows),
+        max_iterations=limit,
+        cond_input_locs=check_places,
+        func_input_locs=body_places,
+        func_var_locs=[body.inputs.index(i) for i in range(len(states))],
+    )
+    stacks = [((limit, *(x.shape or (1,))), x.dtype) for x in rows]
+    *results, count = _stacked(b, _outputs(b, step, [check, body], [*stacks, *types]), rows)
+    for i, x in enumerate(results[: len(rows)]):
+        is_set = b.binary("lt", b.iota(x.shape, 0, INT32), count)
+        results[i] = b.where(is_set, x, known(0, x.dtype))
+    return results
+
+
+def cond(
+    b: Builder, holds: Tensor, then: Callable[[], Tensors], otherwise: Callable[[], Tensors]
+) -> list[Tensor]:
+    """The results of one function or the other."""
+    functions = (lambda: [b.reshape(holds, ())], then, otherwise)
+    bodies = [_body(b, function, [], keeps=False) for function in functions]
+    inputs, places = _shared(bodies, [])
+    names = ("cond_input_locs", "then_input_locs", "else_input_locs")
+    step = b.step("_cond", inputs, **dict(zip(names, places, strict=True)))
+    return _outputs(b, step, bodies, _types(bodies[1].results))

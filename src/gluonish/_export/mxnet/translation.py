@@ -1,0 +1,207 @@
+"""Walking a typed graph, and giving each node to its rule."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._core.graph import CONSTANT, Graph, Node, Port
+from gluonish._core.lowering import inline
+from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
+from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.rules import RULES, Types, rule
+from gluonish._export.mxnet.steps import Entry
+from gluonish._export.sizes import is_free
+
+Values = dict[Port, Any]  # tensors, Python numbers, free sizes and None
+_signature = functools.cache(inspect.signature)
+
+
+class Written(NamedTuple):
+    """A call on Symbols, such as ``F.Convolution(name="fwd")``, that made some ports of the graph.
+
+    ``op`` is empty unless the target has that operator, with these attributes. ``notes`` are the
+    attributes that are no arguments, such as ``__lr_mult__``.
+    """
+
+    op: str
+    name: str
+    attrs: dict[str, str]
+    notes: dict[str, str]
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
+
+
+class Translation:
+    """What the ports of a graph are in MXNet, given ``values`` for some.
+
+    A port that was ``written`` becomes that very call, or at least takes its name.
+    """
+
+    def __init__(self, b: Builder, values: Values, written: Iterable[Written] = ()) -> None:
+        self.b, self.values = b, values
+        self._written: dict[Port, Written] = {}
+        for call in written:
+            if set(call.inputs).isdisjoint(call.outputs):
+                for port in call.outputs:
+                    self._written.setdefault(port, call)
+        # The data of what follows from constants alone; None until somebody needs it.
+        self._fixed: dict[Port, np.ndarray | None] = {
+            port: x.source for port, x in values.items() if _is_known(x)
+        }
+
+    def tensors(self, ports: Iterable[Port]) -> list[Tensor]:
+        """Translate as much as these ports need."""
+        ports = list(ports)
+        pending = ports[::-1]
+        while pending:
+            call = self._written.get(port := pending[-1])
+            source = call if call is not None and call.op else port.node
+            if port in self.values:
+                pending.pop()
+            elif missing := [x for x in _operands(source) if x not in self.values]:
+                pending += reversed(missing)
+            else:
+                results = self._node(source) if isinstance(source, Node) else self._call(source)
+                for output, value in zip(source.outputs, results, strict=True):
+                    self.values.setdefault(output, value)
+                if call is not None:
+                    _name(self.values[port], call)
+        return [self.b.tensor(self.values[port], port.type.dtype) for port in ports]
+
+    def _call(self, call: Written) -> Sequence[Tensor]:
+        b, inputs = self.b, [self.values[port] for port in call.inputs]
+        b.origin, types = call.outputs[0].node, [port.type for port in call.outputs]
+        try:
+            step = b.step(call.op, [*map(b.entry, inputs)])
+            step.attrs, step.name = {**call.attrs, **call.notes}, call.name
+            return [b.result(Entry(step, i), x.shape, x.dtype) for i, x in enumerate(types)]
+        except InexpressibleError as error:
+            return b.refuse(str(error), inputs, types)
+
+    def _node(self, node: Node) -> Sequence[Any]:
+        if node.op is CONSTANT:
+            return [node.attrs["value"]]
+        b, inputs = self.b, [self.values[port] for port in _operands(node)]
+        outer, b.origin, refusals = b.origin, node, b.refusals
+        try:
+            results = _by_rule(b, node, inputs) or _by_primitives(b, node, inputs)
+        except InexpressibleError as error:
+            results = b.refuse(str(error), inputs, node.call.outputs)
+        b.origin = outer
+        if all(map(self._is_fixed, node.inputs)) and not _has_free_size(node):
+            self._fixed.update(dict.fromkeys(node.outputs))
+            if b.refusals > refusals:  # no operator is needed, then
+                return [known(self._data(port)) for port in node.outputs]
+        return results
+
+    def _is_fixed(self, port: Port) -> bool:
+        if port.node.op is CONSTANT:
+            return not is_free(port.node.attrs["value"])
+        return port in self._fixed
+
+    def _data(self, wanted: Port) -> Any:
+        def read(port: Port) -> Any:
+            return port.node.attrs["value"] if port.node.op is CONSTANT else self._fixed[port]
+
+        pending = [wanted]
+        while pending:
+            node = pending[-1].node
+            if missing := [x for x in node.inputs if self._fixed.get(x, 0) is None]:
+                pending += missing
+            elif self._fixed[pending.pop()] is None:
+                results = node.call.run([read(port) for port in node.inputs])
+                self._fixed.update(zip(node.outputs, map(np.asarray, results), strict=True))
+        return self._fixed[wanted]
+
+
+def _operands(source: Node | Written) -> Sequence[Port]:
+    """Its inputs but for any random key, since MXNet keeps its own."""
+    return source.inputs[:-1] if isinstance(source, Node) and source.call.draws else source.inputs
+
+
+def _name(x: Any, call: Written) -> None:
+    if isinstance(x, Tensor) and isinstance(x.source, Entry) and not x.source.step.name:
+        x.source.step.name = call.name
+        x.source.step.attrs.update(call.notes)
+
+
+def _is_known(x: Any) -> bool:
+    return isinstance(x, Tensor) and isinstance(x.source, np.ndarray) and x.held == x.shape
+
+
+def _has_free_size(node: Node) -> bool:
+    return any(is_free(size) for given in node.call.outputs for size in given.shape)
+
+
+def _by_rule(b: Builder, node: Node, inputs: Sequence[Any]) -> list[Tensor] | None:
+    if (found := RULES.get(node.op.name)) is None:
+        return None
+    arguments = (b, node.call.outputs, *inputs)
+    try:
+        _signature(found).bind(*arguments, **node.attrs)
+    except TypeError:  # an attribute that the rule does not know must not be dropped
+        return None
+    results = found(*arguments, **node.attrs)
+    return [results] if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
+
+
+def _by_primitives(b: Builder, node: Node, inputs: Sequence[Any]) -> list[Tensor]:
+    if node.call.draws:
+        raise InexpressibleError("it has no operator that draws such samples")
+    pairs = zip(inputs, node.call.inputs, strict=True)
+    operands = [b.tensor(x, given.dtype) for x, given in pairs if x is not None]
+    return primitives.expand(b, node.call.jaxpr, operands)
+
+
+def _run(b: Builder, part: Any, arguments: Sequence[Any], closure: Sequence[Any]) -> list[Tensor]:
+    """The results of a ``Subgraph``."""
+    graph: Graph = inline(part.captured.graph)
+    if part.written:
+        raise InexpressibleError("its body changes an array from outside")
+    given = [*arguments, *(closure[slot] for slot in part.slots)]
+    values = dict(zip(graph.inputs, given, strict=False))  # a random key may follow
+    results = len(graph.outputs) - len(part.captured.writes)
+    return Translation(b, values).tensors(graph.outputs[:results])
+
+
+@rule("_foreach")
+def _foreach(
+    b: Builder,
+    out: Types,
+    *inputs: Any,
+    arguments: int,
+    sequences: int,
+    element_shape: Any,
+    **attrs: Any,
+) -> Any:
+    def body(rows: Sequence[Tensor], states: Sequence[Tensor]) -> list[Tensor]:
+        rows = [b.reshape(row, row.shape or element_shape) for row in rows]
+        return _run(b, attrs["subgraphs"][0], [*rows, *states], inputs[arguments:])
+
+    return subgraphs.foreach(b, body, inputs[:sequences], inputs[sequences:arguments])
+
+
+@rule("_while_loop")
+def _while_loop(
+    b: Builder, out: Types, *inputs: Any, arguments: int, steps: int, **attrs: Any
+) -> Any:
+    test, body = (
+        functools.partial(_run, b, x, closure=inputs[arguments:]) for x in attrs["subgraphs"]
+    )
+    return subgraphs.while_loop(b, lambda xs: test(xs)[0], body, inputs[:arguments], steps)
+
+
+@rule("_cond")
+def _cond(b: Builder, out: Types, holds: Tensor, *closure: Any, **attrs: Any) -> Any:
+    then, otherwise = (functools.partial(_run, b, x, [], closure) for x in attrs["subgraphs"])
+    return subgraphs.cond(b, holds, then, otherwise)
+
+
+@rule("_custom_function")
+def _custom_function(b: Builder, out: Types, *inputs: Any, **attrs: Any) -> Any:
+    raise InexpressibleError("an autograd.Function's gradient cannot be saved")

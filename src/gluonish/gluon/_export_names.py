@@ -1,0 +1,83 @@
+"""Tracing a block on Symbols, so that an export keeps the nodes and names that 1.x code gave it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gluonish._compat.gluon1 import symbolic
+from gluonish._core import nests
+from gluonish._core.capture import Trace
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import Port
+from gluonish._core.state import thread
+from gluonish._export.mxnet import Target, Written
+from gluonish._export.sizes import is_free
+from gluonish.gluon._hybrid import trace_block
+from gluonish.gluon.block import Block
+from gluonish.name import NameManager
+from gluonish.symbol import _calls, _tracing
+from gluonish.symbol._inference import open_shape_of
+from gluonish.symbol._json import versions, writing
+from gluonish.symbol._operators import Operator
+from gluonish.symbol._steps import Step, leaves
+
+# Our functions of these names accept more than MXNet's operators do, and their rules know what.
+_BY_RULE = frozenset(
+    """
+    Convolution Deconvolution Embedding FullyConnected GroupNorm Pooling RNN SequenceReverse
+    _linalg_potrf _linalg_potri log_softmax softmin
+    """.split()  # noqa: SIM905
+)
+_CASTS = ("amp_cast", "amp_multicast")
+
+
+class NamedTracing:
+    """Traces as ``trace_block`` does, and notes which call on Symbols made which ports."""
+
+    def __init__(self, target: Target, remove_amp_cast: bool) -> None:
+        self._target, self._dropped = target, _CASTS if remove_amp_cast else ()
+        self.written: list[Written] = []
+
+    def __call__(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
+        def run(args: Any, kwargs: Any) -> Any:
+            with NameManager(), _tracing.keeping_steps(self._note):
+                return _calls.as_arrays(symbolic.call(block, *_calls.as_symbols((args, kwargs))))
+
+        try:
+            return trace_block(block, structure, signature, run=run)
+        except MXNetError:  # as when the body of a loop reads a shape, which its steps lack
+            return trace_block(block, structure, signature)
+
+    def _note(self, step: Step) -> None:
+        if not isinstance(step.op, Operator) or step.arrays is None:
+            return
+        # Read now, since the block may go on to write to these arrays.
+        inputs = _ports([_tracing.array_at(port) for port in step.inputs])
+        outputs = _ports(step.arrays[: step.count])
+        op, attrs = "", dict[str, str]()
+        if self._is_portable(step, inputs, outputs):
+            op, attrs = versions.spelt(
+                step.op.name, writing.texts(step.attrs, step), self._target.version
+            )
+            op = op if versions.has(op, attrs, self._target.version) else ""
+        self.written.append(Written(op, step.name, attrs, step.notes, inputs, outputs))
+
+    def _is_portable(self, step: Step, inputs: list[Port], outputs: list[Port]) -> bool:
+        """Whether the step's operator surely gives the same types in the target as it did here."""
+        name = step.op.name
+        if (
+            name in (*_BY_RULE, *self._dropped)
+            or name.startswith("_np")
+            or "subgraphs" in step.attrs
+        ):
+            return False
+        if any(map(is_free, leaves(dict(step.attrs)))) or open_shape_of(name, step.attrs):
+            return False
+        if any(not port.type.shape or port.type.dtype == bool for port in (*inputs, *outputs)):
+            return False
+        # Under set_np, a reduction gives () in place of (1,).
+        return not (self._target.np_shape and any(port.type.shape == (1,) for port in outputs))
+
+
+def _ports(arrays: list[Any]) -> list[Port]:
+    return [thread.state.capture.localize(x)._read().slot for x in arrays]

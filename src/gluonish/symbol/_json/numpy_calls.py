@@ -1,0 +1,343 @@
+"""Calls of ``np`` and ``npx`` functions on Symbols, as the operators that MXNet would save for them.
+
+No shapes are known here. ``export`` knows them, and so can write many more calls.
+"""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gluonish import numpy as np
+from gluonish._core.errors import UnsupportedError
+from gluonish.symbol import _arguments, _operators
+from gluonish.symbol._json import numpy_operators
+from gluonish.symbol._json.numpy_operators import BINARY, PLAIN, SAMPLERS, UNARY
+from gluonish.symbol._steps import Slot, Step
+
+
+class Form(NamedTuple):
+    """An operator under 2.0's name. Each input is a ``Slot`` of the step, or a further form."""
+
+    op: str
+    inputs: Sequence[Any]
+    attrs: dict[str, Any]
+
+
+def _form(op: str, /, *inputs: Any, **attrs: Any) -> Form:
+    if not all(isinstance(x, Slot | Form) for x in inputs):
+        raise TypeError("an input is not a Symbol")
+    return Form(op, inputs, {key: value for key, value in attrs.items() if value is not None})
+
+
+def _scalar(number: Any) -> dict[str, Any]:
+    return {"scalar": float(number), "is_int": isinstance(number, numbers.Integral)}
+
+
+_MIRRORED = {"less": "greater", "less_equal": "greater_equal"}
+_MIRRORED |= {b: a for a, b in _MIRRORED.items()}
+_ORDERED = """
+    arctan2 bitwise_left_shift bitwise_right_shift copysign floor_divide fmod ldexp mod power
+    subtract true_divide
+""".split()  # noqa: SIM905
+
+
+def _binary(name: str) -> Callable[..., Form]:
+    def form(x1: Any, x2: Any) -> Form:
+        if isinstance(x2, numbers.Real):
+            return _form(f"_npi_{name}_scalar", x1, **_scalar(x2))
+        if isinstance(x1, numbers.Real):
+            reflected = f"r{name}" if name in _ORDERED else _MIRRORED.get(name, name)
+            return _form(f"_npi_{reflected}_scalar", x2, **_scalar(x1))
+        return _form(f"_npi_{name}", x1, x2)
+
+    return form
+
+
+def _given(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
+    """The arguments by name, but for those that restate a default of None."""
+    signature = inspect.signature(function)
+    bound = signature.bind(*args, **kwargs).arguments
+    is_idle = lambda key: bound[key] is None and signature.parameters[key].default is None  # noqa: E731
+    return {key: x for key, x in bound.items() if not is_idle(key) and key not in ("ctx", "device")}
+
+
+def _plain(
+    op: str, function: Callable[..., Any], count: int, *attributes: str
+) -> Callable[..., Form]:
+    def form(*args: Any, **kwargs: Any) -> Form:
+        given = _given(function, args, kwargs)
+        inputs = [given.pop(key) for key in list(given)[:count]]
+        if "correction" in given:
+            given["ddof"] = given.pop("correction")
+        if extra := given.keys() - set(attributes):
+            raise TypeError(f"MXNet's operator has no {min(extra)}")
+        return _form(op, *inputs, **given)
+
+    return form
+
+
+def _sampler(name: str, parameters: Sequence[str]) -> Callable[..., Form]:
+    function = getattr(np.random, name)
+
+    def form(*args: Any, **kwargs: Any) -> Form:
+        defaults = {key: inspect.signature(function).parameters[key].default for key in parameters}
+        given = {**defaults, **_given(function, args, kwargs)}
+        inputs = [given[key] for key in parameters if type(given[key]) is Slot]
+        return Form(
+            f"_npi_{name}", inputs, {k: None if type(x) is Slot else x for k, x in given.items()}
+        )
+
+    return form
+
+
+def _concatenate(seq: Any, axis: int | None = 0) -> Form:
+    if axis is None:
+        return _concatenate([_reshape(x, -1) for x in seq])
+    return _form("_npi_concatenate", *seq, num_args=len(seq), dim=axis)
+
+
+def _joining(name: str) -> Callable[..., Form]:
+    return lambda arrays: _form(f"_npi_{name}", *arrays, num_args=len(arrays))
+
+
+def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Form:
+    if isinstance(indices_or_sections, tuple | list):
+        return _form("_split_v2", ary, indices=(0, *indices_or_sections), axis=axis)
+    return _form("_split_v2", ary, indices=(), sections=indices_or_sections, axis=axis)
+
+
+def _reshape(a: Any, newshape: Any, order: str = "C", reverse: bool = False) -> Form:
+    sizes = newshape if isinstance(newshape, tuple | list) else (newshape,)
+    return _form("_npx_reshape", a, newshape=sizes, order=order, reverse=reverse)
+
+
+def _where(condition: Any, x: Any, y: Any) -> Form:
+    if type(x) is Slot and type(y) is Slot:
+        return _form("_npi_where", condition, x, y)
+    if type(x) is Slot:
+        return _form("_npi_where_rscalar", condition, x, scalar=float(y))
+    if type(y) is Slot:
+        return _form("_npi_where_lscalar", condition, y, scalar=float(x))
+    return _form("_npi_where_scalar2", condition, x=float(x), y=float(y))
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Form:
+    low, high = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
+    return _form("clip", a, a_min=float(low), a_max=float(high))
+
+
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Form:
+    if isinstance(axes, int):
+        return _form("_npi_tensordot_int_axes", a, b, axes=axes)
+    return _form("_npi_tensordot", a, b, a_axes_summed=axes[0], b_axes_summed=axes[1])
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Form:
+    flags = {None: -2 if axis is None else 1, "fro": 1, "nuc": 2, np.inf: 3, -np.inf: 4}
+    axis = (axis,) if isinstance(axis, int) else axis
+    attrs = {"ord": 2 if ord in flags else ord, "flag": flags.get(ord, -1)}
+    return _form("_npi_norm", x, axis=axis, keepdims=keepdims, **attrs)
+
+
+def _arange(
+    start: float, stop: Any = None, step: float = 1, dtype: Any = None, ctx: Any = None
+) -> Form:
+    start, stop = (0, start) if stop is None else (start, stop)
+    return _form("_npi_arange", start=start, stop=stop, step=step, dtype=dtype or "float32")
+
+
+def _item(x: Any, key: Any) -> Form:
+    """``x[key]``, axis by axis. Those after ``...`` are counted from the last."""
+    items = list(key) if type(key) is tuple else [key]
+    cut = next((i for i, item in enumerate(items) if item is ...), len(items))
+    for part, direction in ((items[:cut], 1), (items[:cut:-1], -1)):
+        axis = min(direction, 0)
+        for item in part:
+            if item is None:
+                x = _form("expand_dims", x, axis=axis)
+            elif isinstance(item, numbers.Integral):
+                x = _form(
+                    "_npi_squeeze", _sliced(x, axis, slice(item, item + 1 or None)), axis=axis
+                )
+                continue
+            elif type(item) is Slot and len(items) == 1:
+                x = _form("take", x, item, axis=axis, mode="wrap")
+            elif item != slice(None):
+                x = _sliced(x, axis, item)
+            axis += direction
+    return x if isinstance(x, Form) else _form("_npi_copy", x)
+
+
+def _sliced(x: Any, axis: int, item: Any) -> Form:
+    if type(item) is not slice or (item.step not in (None, 1) and axis < 0):
+        raise TypeError("MXNet saves no such index")
+    if item.step in (None, 1):
+        return Form("slice_axis", [x], {"axis": axis, "begin": item.start or 0, "end": item.stop})
+    skipped = [None] * axis
+    return _form(
+        "slice",
+        x,
+        begin=[*skipped, item.start],
+        end=[*skipped, item.stop],
+        step=[*skipped, item.step],
+    )
+
+
+def _one_or_many(sizes: Sequence[Any]) -> Any:
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+_FORMS: dict[str, Callable[..., Form]] = {
+    **{f"np.{name}": _plain(f"_npi_{name}", getattr(np, name), 1) for name in UNARY},
+    **{f"np.{name}": _binary(name) for name in BINARY},
+    **{f"np.random.{name}": _sampler(name, keys) for name, keys in SAMPLERS.items()},
+    **{f"np.{name}": _joining(name) for name in ("column_stack", "dstack", "hstack", "vstack")},
+    **{
+        f"np.{name}": _plain(f"_npi_{name}", np.max, 1, "axis", "keepdims")
+        for name in ("max", "min")
+    },
+    "np.mean": _plain("_npi_mean", np.mean, 1, "axis", "dtype", "keepdims"),
+    "np.around": _plain("_npi_around", np.around, 1, "decimals"),
+    "np.nan_to_num": _plain("_npi_nan_to_num", np.nan_to_num, 1, "nan", "posinf", "neginf"),
+    "np.expand_dims": _plain("expand_dims", np.expand_dims, 1, "axis"),
+    "np.arange": _arange,
+    "np.argsort": lambda a, axis=-1: Form("argsort", [a], {"axis": axis, "dtype": "int64"}),
+    "np.array_split": _split,
+    "np.clip": _clip,
+    "np.concatenate": _concatenate,
+    "np.einsum": lambda text, *xs: _form("_npi_einsum", *xs, subscripts=text, num_args=len(xs)),
+    "np.flip": lambda m, axis=None: Form("_npi_flip", [m], {"axis": axis}),
+    "np.full": lambda shape, fill_value, dtype="float32": _form(
+        "_full", shape=shape, value=float(fill_value), dtype=dtype
+    ),
+    "np.linalg.det": lambda a: _form("_linalg_det", a),
+    "np.linalg.inv": lambda a: _form("_linalg_inverse", a),
+    "np.linalg.norm": _norm,
+    "np.ones_like": lambda a, dtype=None: _form("_npi_full_like", a, fill_value=1, dtype=dtype),
+    "np.zeros_like": lambda a, dtype=None: _form("_npi_full_like", a, fill_value=0, dtype=dtype),
+    "np.ravel": lambda x: _reshape(x, -1),
+    "np.repeat": lambda a, repeats, axis=None: _form("repeat", a, repeats=int(repeats), axis=axis),
+    "np.reshape": _reshape,
+    "np.sort": lambda a, axis=-1: Form("sort", [a], {"axis": axis}),
+    "np.split": _split,
+    "np.stack": lambda arrays, axis=0: _form(
+        "_npi_stack", *arrays, num_args=len(arrays), axis=axis
+    ),
+    "np.swapaxes": lambda a, axis1, axis2: _form("SwapAxis", a, dim1=axis1, dim2=axis2),
+    "np.take": lambda a, indices, axis=None, mode="raise": _form(
+        "take", _reshape(a, -1) if axis is None else a, indices, axis=axis or 0, mode=mode
+    ),
+    "np.tensordot": _tensordot,
+    "np.tile": lambda A, reps: _form("tile", A, reps=reps),
+    "np.where": _where,
+    "npx.reshape": lambda a, newshape, reverse=False, order="C": _reshape(
+        a, newshape, order, reverse
+    ),
+    "np.ndarray.T": lambda x: _form("_npi_transpose", x),
+    "np.ndarray.__getitem__": _item,
+    "np.ndarray.astype": lambda x, dtype, copy=True: _form("Cast", x, dtype=np.dtype(dtype)),
+    "np.ndarray.clip": lambda x, min=None, max=None: _clip(x, min, max),
+    "np.ndarray.flatten": lambda x: _reshape(x, -1),
+    "np.ndarray.reshape": lambda x, *sizes, **options: _reshape(x, _one_or_many(sizes), **options),
+    "np.ndarray.transpose": lambda x, *axes: _form(
+        "_npi_transpose", x, axes=_one_or_many(axes) or None
+    ),
+}
+for _name, _layout in PLAIN.items():
+    _module, _, _last = _name.rpartition(".")
+    _function = getattr(np.linalg if _module else np, _last)
+    _FORMS.setdefault(f"np.{_name}", _plain(f"_npi_{_last}", _function, *_layout))
+
+_SYNONYMS = {"abs": "absolute", "amax": "max", "amin": "min", "divide": "true_divide"}
+_SYNONYMS |= {"invert": "bitwise_not", "remainder": "mod", "round": "around"}
+_FORMS.update({f"np.{name}": _FORMS[f"np.{usual}"] for name, usual in _SYNONYMS.items()})
+
+_OPERATORS = """
+    add:add sub:subtract mul:multiply truediv:true_divide floordiv:floor_divide mod:mod pow:power
+    matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor eq:equal ne:not_equal lt:less
+    le:less_equal gt:greater ge:greater_equal neg:negative abs:absolute invert:bitwise_not
+"""
+for _method, _name in (pair.split(":") for pair in _OPERATORS.split()):
+    _FORMS[f"np.ndarray.__{_method}__"] = _usual = _FORMS[f"np.{_name}"]
+    _FORMS[f"np.ndarray.__r{_method}__"] = lambda a, b, form=_usual: form(b, a)
+
+# The ``npx`` functions whose classic operators have other names.
+_CLASSIC = {
+    "arange_like": "_contrib_arange_like",
+    "batch_flatten": "Flatten",
+    "rnn": "RNN",
+    "roi_pooling": "ROIPooling",
+    **{name: f"_contrib_{name}" for name in ("box_decode", "box_encode", "box_iou", "box_nms")},
+    **{f"multibox_{x}": f"_contrib_MultiBox{x.title()}" for x in ("detection", "prior", "target")},
+}
+
+
+def _classic(operator: _operators.Operator, arrays: Sequence[Any], attrs: dict[str, Any]) -> Form:
+    """A classic operator on its inputs in order, with None for those that are absent."""
+    inputs: Any = list(arrays)
+    if not operator.is_variadic:
+        inputs = dict(zip(operator.possible_inputs, arrays, strict=False))
+        if len(inputs) < len(arrays):
+            raise TypeError("MXNet's operator has fewer inputs")
+        if inputs.get("bias") is None and "no_bias" in operator.parameters:
+            attrs["no_bias"] = True
+    return _form(
+        operator.name, *(x for _, x in _arguments.completed(operator, inputs, attrs)), **attrs
+    )
+
+
+def _extension(step: Step, name: str, args: Any, kwargs: Any) -> Form:
+    names = _CLASSIC.get(name, name), name.title().replace("_", "")
+    operator = next(filter(None, map(_operators.find, names)), None)
+    if operator is None:
+        raise TypeError("MXNet has no such operator")
+    given = _given(step.op.fn, args, kwargs)
+    arrays = [given.pop(key) for key in list(given) if type(given[key]) is Slot]
+    return _classic(operator, given.pop("args", arrays), given)
+
+
+def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> Form:
+    """One of our own operators, which an array function was about to apply to a Symbol."""
+    attrs = {k: x for k, x in attrs.items() if k not in ("device", "kind", "out", "default_dtype")}
+    plain = name.removeprefix("_npi_")
+    if attrs.pop("rules", "np") == "nd" and name.startswith("_npi_"):
+        raise TypeError("it is an nd function; use that of sym")
+    if plain in BINARY:
+        return _binary(plain)(*arrays)
+    if name == "_npi_power_scalar":
+        return _binary("power")(*arrays, attrs["scalar"])
+    attrs = {key: x for key, x in attrs.items() if x is not None and (x or key != "exclude")}
+    while arrays and arrays[-1] is None:
+        arrays = arrays[:-1]
+    if numpy_operators.find(name):
+        return _form(name, *arrays, **attrs)
+    if (operator := _operators.find(name)) is None:
+        raise TypeError("MXNet has no such operator")
+    return _classic(operator, arrays, attrs)
+
+
+def form_of(step: Step) -> Form:
+    """The operators for a step whose ``op`` is a ``Function``."""
+    name, args, kwargs = step.op.name, step.attrs["args"], step.attrs["kwargs"]
+    module, _, last = name.rpartition(".")
+    try:
+        if found := _FORMS.get(name) or (module == "np.ndarray" and _FORMS.get(f"np.{last}")):
+            return found(*args, **kwargs)
+        if module == "npx":
+            return _extension(step, last, args, kwargs)
+        if module == "op":
+            return _registered(last, args, kwargs)
+        raise TypeError("MXNet has no such operator")
+    except TypeError as error:
+        raise unsaveable(step, str(error)) from None
+
+
+def unsaveable(step: Step, reason: str) -> UnsupportedError:
+    """The error for a step that MXNet's JSON cannot hold."""
+    return UnsupportedError(
+        f"the node {step.name} ({step.op.name.removeprefix('op.')}) cannot be saved: {reason}.",
+        fix="make it a SymbolBlock and export(path, inputs=...), which knows the shapes",
+    )

@@ -1,0 +1,192 @@
+"""From a saved graph's plain data to steps."""
+
+from __future__ import annotations
+
+import collections
+import inspect
+from typing import Any
+
+from gluonish._core.dialect import np_semantics
+from gluonish._core.errors import MXNetError
+from gluonish._core.graph import Port
+from gluonish._formats import attributes, symbol_json
+from gluonish._formats.stored import FormatError
+from gluonish._formats.symbol_json import MAX_OUTPUTS, VARIABLE
+from gluonish.symbol import _notes, _operators
+from gluonish.symbol._json import numpy_operators
+from gluonish.symbol._json.numpy_operators import NumpyOperator
+from gluonish.symbol._operators import Operator
+from gluonish.symbol._steps import Step, variable
+from gluonish.symbol.symbol import Symbol
+
+# What 2.0 calls some classic operators.
+_CLASSIC_NAMES = {
+    "_npx_cond": "_cond",
+    "_npx_foreach": "_foreach",
+    "_npx_while_loop": "_while_loop",
+    "_npx_deformable_convolution": "_contrib_DeformableConvolution",
+    "_npx_modulated_deformable_convolution": "_contrib_ModulatedDeformableConvolution",
+    "_npx_relu": "relu",
+    "_npx_sigmoid": "sigmoid",
+    "CuDNNBatchNorm": "BatchNorm",
+}
+_RENAMED_ATTRIBUTES = {"is_ascend_s": "is_ascend"}  # 2.0 writes this, though it cannot read it
+_TEXT_ATTRIBUTES = ("key", "msg", "subscripts")
+_NUMERIC_TYPES = frozenset(("int", "float", "bool", "None", "Sequence", "ShapeLike", "Axes"))
+_MAX_LISTED = 30
+
+
+def find(name: str) -> Operator | None:
+    """The operator that a file means by this name."""
+    return numpy_operators.find(name) or _operators.find(_CLASSIC_NAMES.get(name, name))
+
+
+def unknown_operators(graph: symbol_json.Graph) -> dict[str, int]:
+    """The operators that gluonish lacks, and how many nodes use each."""
+    counts = collections.Counter(
+        node.op for node in symbol_json.all_nodes(graph) if node.op != VARIABLE
+    )
+    return {name: count for name, count in sorted(counts.items()) if find(name) is None}
+
+
+def from_data(graph: symbol_json.Graph) -> Symbol:
+    """The Symbol of a graph; a ``FormatError`` if there is none."""
+    if unknown := list(unknown_operators(graph)):
+        listed = ", ".join(name[:80] for name in unknown[:_MAX_LISTED])
+        more = f" and {len(unknown) - _MAX_LISTED} more" if len(unknown) > _MAX_LISTED else ""
+        raise FormatError(f"it uses operators that gluonish lacks: {listed}{more}")
+    return _symbol(graph)
+
+
+def _symbol(graph: symbol_json.Graph) -> Symbol:
+    steps: list[Step] = []
+
+    def port(place: int, position: int) -> Port:
+        if position >= steps[place].count:
+            raise FormatError(
+                f"it reads output {position} of the node {steps[place].name[:80]!r}, "
+                f"which has {steps[place].count}"
+            )
+        return Port(steps[place], position)
+
+    for node in graph.nodes:
+        inputs = tuple(port(*source) for source in node.inputs)
+        try:
+            steps.append(
+                _variable(node, graph) if node.op == VARIABLE else _step(node, inputs, graph)
+            )
+        except (FormatError, MXNetError) as error:
+            kind = "variable" if node.op == VARIABLE else f"{node.op} node"
+            reason = " ".join(str(error).split()).rstrip(".")
+            raise FormatError(f"in the {kind} {node.name[:80]!r}, {reason}") from None
+    return Symbol._of([port(*head) for head in graph.heads])
+
+
+def _variable(node: symbol_json.Node, graph: symbol_json.Graph) -> Step:
+    notes = dict(node.attrs)
+    _notes.dtype_of(notes)  # a bad one is found while the file's name is at hand
+    shape = _notes.shape_of(notes)
+    if shape is not None and not graph.is_np_shape and np_semantics().shape:
+        notes["__shape__"] = attributes.show([size or -1 for size in shape] or None)
+    return variable(node.name, notes, is_np=graph.is_np_shape)
+
+
+def _step(node: symbol_json.Node, inputs: tuple[Port, ...], graph: symbol_json.Graph) -> Step:
+    operator: Any = find(node.op)
+    notes = {key: text for key, text in node.attrs.items() if _notes.is_note(key)}
+    # Arrays are made where the inputs are, whichever device the writer had.
+    texts = {k: text for k, text in node.attrs.items() if k not in notes and k != "ctx"}
+    attrs = dict(_argument(operator, key, text) for key, text in texts.items())
+    if node.op == "Concat" and attrs.get("dim", 1) is None:
+        operator = find("_npi_concatenate")  # it flattens
+    if node.subgraphs or "subgraphs" in operator.parameters:
+        attrs["subgraphs"] = tuple(map(_symbol, node.subgraphs))
+    try:
+        count = _count_outputs(operator, attrs)
+        _check_inputs(operator, len(inputs), attrs)
+        if node.subgraphs:
+            _check_subgraphs(operator, len(inputs), attrs)
+    except (KeyError, TypeError, IndexError) as error:
+        reason = f"the attribute {error} is missing" if type(error) is KeyError else str(error)
+        if node.op.startswith("_npx_") and node.subgraphs and not texts:
+            reason = "the attributes are missing; MXNet 2.0 leaves them out of loops and branches"
+        raise FormatError(reason) from None
+    is_np = graph.is_np_shape or isinstance(operator, NumpyOperator)
+    return Step(operator, attrs, inputs, name=node.name, notes=notes, count=count, is_np=is_np)
+
+
+def check(node: symbol_json.Node) -> None:
+    """Raise a ``FormatError`` unless this node, which has no subgraphs, could be read."""
+    if find(node.op) is None:
+        raise FormatError("MXNet has no such operator")
+    _step(node, (Port(variable("")),) * len(node.inputs), symbol_json.Graph([], []))
+
+
+def count_outputs(node: symbol_json.Node) -> int:
+    """How many outputs the operator of a node shows."""
+    operator = find(node.op)
+    attrs = {key: attributes.parse(text) for key, text in node.attrs.items()}
+    return 1 if operator is None else _count_outputs(operator, attrs)
+
+
+def _argument(operator: Operator, key: str, text: str) -> tuple[str, Any]:
+    """An attribute as a keyword of the operator's function, whose annotation says what it is."""
+    key = _RENAMED_ATTRIBUTES.get(key, key)
+    parameter = operator.parameters.get(key)
+    if key in ("out", "name", "device", "subgraphs", *operator.possible_inputs):
+        parameter = None
+    elif parameter is None and operator.takes_any_keyword:
+        return key, text
+    if parameter is None or parameter.kind not in (
+        parameter.KEYWORD_ONLY,
+        parameter.POSITIONAL_OR_KEYWORD,
+    ):
+        raise FormatError(f"the attribute {key[:80]!r} is unknown")
+    value = text if key in _TEXT_ATTRIBUTES else attributes.parse(text)
+    types = {name.partition("[")[0] for name in str(parameter.annotation).split(" | ")}
+    is_text = isinstance(value, str)
+    if types <= {"bool", "None"} and value in (0, 1):
+        value = bool(value)
+    elif (types <= {"bool", "None"} and value is not None) or (is_text and types <= _NUMERIC_TYPES):
+        raise FormatError(f"the attribute {key} cannot be {text[:80]!r}")
+    return key, value
+
+
+def _count_outputs(operator: Operator, attrs: dict[str, Any]) -> int:
+    for key in ("num_outputs", "sections", "num_weights", "num_args"):
+        if type(attrs.get(key, 0)) is not int or not 0 <= attrs.get(key, 0) <= MAX_OUTPUTS:
+            raise FormatError(f"the attribute {key} is not a count up to {MAX_OUTPUTS}")
+    return attrs.get("num_outputs") or attrs.get("sections") or len(operator.output_names(attrs))
+
+
+def _check_inputs(operator: Operator, count: int, attrs: dict[str, Any]) -> None:
+    """Raise the ``TypeError`` that a call would, if an input or an attribute is missing."""
+    if operator.is_variadic or isinstance(operator, NumpyOperator):
+        stated = attrs.get("num_args") if "subgraphs" not in attrs else None
+        if stated not in (None, count) and operator.name != "UpSampling":
+            raise FormatError(f"there are {count} inputs, where num_args is {stated}")
+        _signature(operator).bind(*[None] * count, **attrs)
+        return
+    names = operator.input_names(attrs)
+    if len(names) != count:
+        raise FormatError(f"there are {count} inputs, in place of {', '.join(names) or 'none'}")
+    _signature(operator).bind(**dict.fromkeys(names), **attrs)
+
+
+def _signature(operator: Operator) -> inspect.Signature:
+    return inspect.Signature(list(operator.parameters.values()), __validate_parameters__=False)
+
+
+def _check_subgraphs(operator: Any, count: int, attrs: dict[str, Any]) -> None:
+    subgraphs, feeds = attrs["subgraphs"], operator._feeds(attrs)
+    sizes = [len(subgraph.list_inputs()) for subgraph in subgraphs]
+    places = [place for feed in feeds for place in feed]
+    looped = attrs.get("func_var_locs", ())
+    bodies = subgraphs[1:] or subgraphs
+    if (
+        sizes != list(map(len, feeds))
+        or not all(place in range(count) for place in places)
+        or not all(place in range(sizes[-1]) for place in looped)
+        or any(len(body._ports) != attrs["num_outputs"] for body in bodies)
+    ):
+        raise FormatError("the subgraphs do not fit the inputs and outputs")
