@@ -31,6 +31,7 @@ def test_two_workers_share_a_store_and_train_like_one_device():
         }
     assert len(found) == 2
     for recipe in recipes:
+        assert found[0][recipe] == found[1][recipe]
         assert_like_one_device(recipe, [worker[recipe] for worker in found])
 
 
@@ -41,6 +42,7 @@ def test_any_number_of_workers_and_devices_train_like_one_device(workers, device
     found = results(done)
     assert len(found) == workers
     for recipe in RECIPES:
+        assert all(worker[recipe] == found[0][recipe] for worker in found)
         assert_like_one_device(recipe, [worker[recipe] for worker in found])
 
 
@@ -58,6 +60,13 @@ def test_a_step_on_four_devices_is_one_collective_and_compiles_nothing_new():
     """
     moved = json.loads(python(code, **host_devices(4)).stdout)
     assert (moved["collectives"], moved["compiles"], moved["pending"]) == (1, 0, 0)
+
+
+@long
+def test_separate_devices_agree_with_mxnet_and_pass_gradients_on():
+    files = ["tests/parity/test_cases.py", "tests/kvstore", "-k", "kvstore"]
+    (done,) = together(([sys.executable, "-m", "pytest", "-q", *files], host_devices(3)))
+    assert done.returncode == 0, done.stdout
 
 
 @long
@@ -100,6 +109,8 @@ FAULTS = {
     "wider": (1, r"worker 1 differs(?s:.*)bias as float32 \(2,\)(?s:.*)\(3,\), on worker 1"),
     "inputs": (1, r"worker 1 differs(?s:.*)weight as float32 \(2, 4\)(?s:.*)\(2, 5\), on worker 1"),
     "strays": (1, "out of step(?s:.*)worker 1 is about to wait at a barrier"),
+    "never joins": (75, "worker 1 ended without joining"),
+    "joins only": (75, "worker 1 ended without a store"),
     "ends": (75, "worker 1 ended while the others were about to take a step"),
     "exits": (3, "worker 1 exited with status 3"),
     "raises": (1, r"\[1\] ZeroDivisionError(?s:.*)worker 1 exited with status 1"),
@@ -121,6 +132,12 @@ def test_a_worker_that_never_arrives_is_named(present):
     (done,) = together(([*WORKER, "place"], environment))
     assert done.returncode == 75
     assert re.search(f"not all workers have arrived(?s:.*)worker {1 - present}\n", done.stderr)
+
+
+@long
+def test_the_launcher_knows_which_of_its_workers_is_late():
+    done = launch("-n", 3, "--timeout", 15, *WORKER, "faulty", "sleeps")
+    assert (done.returncode, "no word from worker 1\n" in done.stderr) == (75, True), done.stderr
 
 
 def dmlc(rank, port):

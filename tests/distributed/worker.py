@@ -93,6 +93,13 @@ def from_worker_zero():
 
 
 def faulty(fault):
+    if os.environ["GLUONISH_RANK"] == "1":
+        if fault == "joins only":
+            np.ones(1).asjax()
+        if fault in ("never joins", "joins only"):
+            return
+        if fault == "sleeps":
+            time.sleep(999)
     store = mx.kv.create("dist_sync")
     is_odd = store.rank == 1
     net = gluon.nn.Dense(3 if is_odd and fault == "wider" else 2)

@@ -97,7 +97,7 @@ def test_buckets_hold_one_dtype_and_at_most_64_megabytes():
     assert _buckets.layout(types).buckets == ((0, 2), (1, 5), (3,), (4,))
 
 
-@pytest.mark.parametrize("recipe", ["in two halves", "sparse"])
+@pytest.mark.parametrize("recipe", ["in two halves", "with idle workers"])
 def test_devices_that_share_hardware_train_like_one(recipe):
     assert_like_one_device(recipe, [Run(recipe, TWO).finish()])
 

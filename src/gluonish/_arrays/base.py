@@ -17,7 +17,7 @@ from gluonish._arrays.operators import power as power
 from gluonish._core import backend, backward
 from gluonish._core.array import CAST, Array, adopt, conformed, current_value, invoke, twin, wrap
 from gluonish._core.array_type import DTypeLike, Shape, array_type, as_dtype
-from gluonish._core.capture import Capture
+from gluonish._core.capture import Capture, UntraceableError
 from gluonish._core.device import CPU, Device, either, physical, resolve
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
@@ -181,8 +181,11 @@ class BaseArray(Operators):
         target = physical(device)
         if target is own.physical:
             return invoke(IDENTITY, self, device=device)
-        value = current_value(self)
-        data = value.compute()
+        if thread.state.capture is not None:  # its block then runs as plain Python
+            raise UntraceableError(
+                "one program cannot span two devices.", got=f"{own.device} and {device}"
+            )
+        data = current_value(self).compute()
         if target.uploads_at_once or type(data) is not np.ndarray:
             data = backend.transfer(data, target.jax_device, copy=True)
         else:

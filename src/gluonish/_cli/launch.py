@@ -10,9 +10,11 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from gluonish._core import job
@@ -157,12 +159,14 @@ class _Workers:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._readers: list[threading.Thread] = []
         self._running = 0
+        self._roster = tempfile.TemporaryDirectory(prefix="gluonish-launch-")
 
     def start(self, rank: int, command: list[str], environment: dict[str, str]) -> None:
+        Path(self._roster.name, f"{rank}.due").touch()
         try:
             process = subprocess.Popen(
                 command,
-                env=environment,
+                env={**environment, job.ROSTER: self._roster.name},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -200,6 +204,8 @@ class _Workers:
                 self.interruption = ending
             else:
                 self._running -= 1
+                if ending.code == 0:  # nobody stops the others, so they must not wait for it
+                    Path(self._roster.name, f"{ending.rank}.ended").touch()
             yield ending
 
     def __enter__(self) -> _Workers:
@@ -215,6 +221,7 @@ class _Workers:
             pass
         for reader in self._readers:
             reader.join(_GRACE_SECONDS)
+        self._roster.cleanup()
 
     def _signal(self, number: int) -> None:
         for process in self._processes:

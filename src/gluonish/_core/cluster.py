@@ -24,6 +24,8 @@ from gluonish._core.jax_internals import config, distributed_state
 _HEARTBEAT_SECONDS = 20  # of silence, after which JAX ends the job
 _FAREWELL_SECONDS = 7 * 24 * 3600  # one worker may go on long after the others, say to evaluate
 _ROLL_CALL_SECONDS = 3
+_POLL_SECONDS = 0.05
+_ALIKE = "have every worker make the store, and take the same steps"
 
 
 class Place(NamedTuple):
@@ -102,8 +104,13 @@ def _connect_within(seconds: float, found: job.Job) -> None:
     config.update(option, False)
     connecting = _Errand(functools.partial(_connect, found, seconds))
     try:
-        if not connecting.wait(seconds):
-            raise _not_all_arrived(found, seconds)
+        job.sign_in(found.rank)
+        deadline = time.monotonic() + seconds
+        while not connecting.wait(_POLL_SECONDS):
+            if ended := job.on_roster("ended"):
+                raise WorkerLostError(f"{named(ended)} ended without joining the job.", fix=_ALIKE)
+            if time.monotonic() > deadline:
+                raise _not_all_arrived(found, seconds)
     except BaseException as error:
         is_ours = isinstance(error, MXNetError)
         reason = MXNetError("this worker cannot join its job.", got=repr(error))
@@ -153,14 +160,48 @@ def _own_address(coordinator: str) -> str:
 
 
 def _not_all_arrived(found: job.Job, seconds: float) -> MXNetError:
-    others = [rank for rank in range(found.workers) if rank != found.rank]
+    known = job.on_roster("due")
+    others = known or [rank for rank in range(found.workers) if rank != found.rank]
+    is_certain = known or len(others) == 1
     return WorkerLostError(
         f"not all workers have arrived after {seconds:g} seconds.",
         expected=f"{found.workers} workers at {distributed_state().coordinator_address}",
-        got=f"no word from {'at least one of ' * (len(others) > 1)}{named(others)}",
+        got=f"no word from {'' if is_certain else 'at least one of '}{named(others)}",
         fix="see that each has started and can reach that address, which must be on worker 0's "
         f"host; if they only need longer, set {job.TIMEOUT}",
     )
+
+
+def assemble() -> None:
+    """Wait until all workers are ready for their first collective, which itself would not wait."""
+    state, seconds = distributed_state(), job.timeout()
+    deadline = time.monotonic() + seconds
+    _report("ready", "here")
+    while True:
+        reports = _reports("ready")
+        if left := sorted(rank for rank, word in reports.items() if word == "left"):
+            raise disband(WorkerLostError(f"{named(left)} ended without a store.", fix=_ALIKE))
+        if not (late := [rank for rank in range(state.num_processes) if rank not in reports]):
+            return
+        if time.monotonic() > deadline:
+            _Membership.failure = WorkerLostError(
+                f"{named(late)} made no store within {seconds:g} seconds.",
+                fix=f"{_ALIKE}; if some only need longer, set {job.TIMEOUT}",
+            )
+            raise _Membership.failure
+        time.sleep(_POLL_SECONDS)
+
+
+def _report(topic: str, word: str) -> None:
+    """Leave a word with the coordinator, unless this worker has left one on that topic."""
+    state = distributed_state()
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        state.client.key_value_set(f"gluonish/{topic}/{state.process_id}", word)
+
+
+def _reports(topic: str) -> dict[int, str]:
+    found = distributed_state().client.key_value_dir_get(f"gluonish/{topic}")
+    return {int(key.rpartition("/")[2]): word for key, word in found}
 
 
 def lose_contact(cause: Exception) -> MXNetError:
@@ -168,10 +209,9 @@ def lose_contact(cause: Exception) -> MXNetError:
     state = distributed_state()
 
     def call_roll() -> list[int]:
-        state.client.key_value_set(f"gluonish/alive/{state.process_id}", "", True)
+        _report("alive", "here")
         time.sleep(_ROLL_CALL_SECONDS - 1)
-        keys = [key for key, _ in state.client.key_value_dir_get("gluonish/alive")]
-        return sorted(set(range(state.num_processes)) - {int(x.split("/")[-1]) for x in keys})
+        return sorted(set(range(state.num_processes)).difference(_reports("alive")))
 
     absent, errand = [0] if state.process_id else [], _Errand(call_roll)
     with contextlib.suppress(jax.errors.JaxRuntimeError):
@@ -205,7 +245,11 @@ def named(ranks: list[int]) -> str:
 
 def _leave() -> None:
     """Exit at once after a failure. JAX would wait for the others, who are waiting for this one."""
-    if _Membership.process != os.getpid() or _Membership.obstacle or is_working():
+    if _Membership.process != os.getpid() or _Membership.obstacle:
+        return
+    if is_working():
+        if distributed_state().client is not None:
+            _report("ready", "left")
         return
     error = getattr(sys, "last_value", None)
     if _Membership.is_ending:

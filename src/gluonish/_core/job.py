@@ -9,11 +9,15 @@ import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from gluonish._core.errors import MXNetValueError, check_choice
 
 COORDINATOR, WORKERS, RANK = "GLUONISH_COORDINATOR", "GLUONISH_NUM_WORKERS", "GLUONISH_RANK"
 TIMEOUT = "GLUONISH_JOIN_TIMEOUT"
+# The launcher's folder, with a file RANK.due for each of its workers that has yet to arrive, and
+# RANK.ended for each that has ended.
+ROSTER = "GLUONISH_ROSTER"
 DEFAULT_TIMEOUT = 300.0
 # The exit status of a worker that stopped only because another had: BSD's "temporary failure".
 BYSTANDER_STATUS = 75
@@ -123,6 +127,18 @@ def numbered(job: Job) -> Job:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, rank)
             return dataclasses.replace(job, rank=rank)
     raise MXNetValueError(f"there are {job.workers} workers at {job.coordinator} already.")
+
+
+def sign_in(rank: int | None) -> None:
+    """Tell the launcher's other workers, if there is a launcher, that this one has arrived."""
+    if folder := os.environ.get(ROSTER):
+        Path(folder, f"{rank}.due").unlink(missing_ok=True)
+
+
+def on_roster(state: str) -> list[int]:
+    """The ranks on this host that are ``"due"`` or have ``"ended"``, as far as is known."""
+    folder = os.environ.get(ROSTER)
+    return sorted(int(path.stem) for path in Path(folder).glob(f"*.{state}")) if folder else []
 
 
 def timeout() -> float:

@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from gluonish._core import backend, cluster, collectives, job
+from gluonish._core import backend, cluster, collectives
 from gluonish._core.errors import MXNetError
-from gluonish._core.jax_internals import distributed_state
 
 _HEADER = np.dtype([("digest", "V16"), ("length", "<i8"), ("number", "<f8")])
 _MIN_BYTES, _MAX_BYTES = 1 << 12, 1 << 26  # of one piece of a message
@@ -55,9 +54,12 @@ _agreed: dict[bytes, list[Any]] = {}
 
 
 def place() -> cluster.Place:
-    """This worker's rank and the number of workers. It joins the job if it has not yet."""
+    """This worker's rank and the number of workers. The first call waits for them all."""
     backend.local_devices("cpu")
-    return cluster.place()
+    found = cluster.place()
+    if found.workers > 1:
+        _hosts()
+    return found
 
 
 def meet(agenda: Agenda, number: float = 0) -> Minutes:
@@ -83,7 +85,7 @@ def meet(agenda: Agenda, number: float = 0) -> Minutes:
 def gather(action: str, data: bytes) -> list[bytes]:
     """Each worker's ``data``, which may differ in length."""
     lengths = meet(Agenda(action), len(data)).numbers
-    return _gather(data, list(map(int, lengths)))
+    return _gather(data, list(map(int, lengths))) if len(lengths) > 1 else [data]
 
 
 def from_first(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -137,15 +139,14 @@ def _exchange(collective: Callable[..., Any], vector: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _hosts() -> collectives.Devices:
-    """One CPU device of each worker, once all are ready for their first meeting."""
-    seconds = job.timeout()
-    try:  # gloo itself waits only half a minute for its connections
-        distributed_state().client.wait_at_barrier("gluonish/first", int(1000 * seconds))
-    except jax.errors.JaxRuntimeError as error:
-        raise cluster.lose_contact(error) from None
-    atexit.register(_say_goodbye)
+    """One CPU device of each worker, once all of them have come."""
+    cluster.assemble()
     firsts = {device.process_index: device for device in reversed(jax.devices("cpu"))}
-    return tuple(firsts[rank] for rank in sorted(firsts))
+    hosts = tuple(firsts[rank] for rank in sorted(firsts))
+    with watching():  # gloo connects now, while all are here: it would wait only half a minute
+        np.asarray(collectives.all_gather(hosts, [[np.zeros(_HEADER.itemsize, np.uint8)]])[0][0])
+    atexit.register(_say_goodbye)
+    return hosts
 
 
 def _say_goodbye() -> None:

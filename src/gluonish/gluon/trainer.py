@@ -29,6 +29,7 @@ from gluonish.optimizer._protocol import BoundUpdate, LossScale
 __all__ = ["Trainer"]
 
 _MAX_SELECTIONS = 16
+_SENT = "sent"  # in place of ``is_fresh``: not new, though a step may use it again
 _gradients = operator.attrgetter("_grad")
 _is_fresh = operator.attrgetter("is_fresh")
 
@@ -264,16 +265,19 @@ class Trainer:
                 self._update_each_copy(roster, tuple(x[1] in fresh for x in roster.entries))
             elif self._plugin is not None:
                 self._update_on_plugin(self._plugin, roster)
-            elif self._team is None:  # as on MXNet's store, all gradients count and stay fresh
-                self._update_once_for_all(roster, roster.indices)
             else:
+                # In one process, as on MXNet's store, a gradient serves again if there is no other.
+                is_alone = self._team is None
                 roster.clear_stale(fresh)
-                self._update_once_for_all(roster, used)
-                roster.mark_stale()
+                self._update_once_for_all(roster, roster.indices if is_alone else used)
+                if is_alone:
+                    roster.mark_sent()
+                else:
+                    roster.mark_stale()
 
     def _agree(self, action: str, roster: _Roster, size: float) -> tuple[frozenset[int], float]:
         """The parameters with a fresh gradient on some device or worker, and the batch size."""
-        fresh = frozenset(x[1] for x in roster.entries if x[2]._variable.is_fresh)
+        fresh = frozenset(x[1] for x in roster.entries if x[2]._variable.is_fresh is True)
         if self._plugin is not None:
             self._plugin.prepare(self._params, self._optimizer)
         if self._team is not None:
@@ -387,12 +391,16 @@ class _Roster:
         """A device that had no samples for one of these parameters must add nothing to its sum."""
         for _, index, weight, grad in self.entries:
             variable = weight._variable
-            if not variable.is_fresh and index in fresh and variable.grad_req == "write":
+            if variable.is_fresh is not True and index in fresh and variable.grad_req == "write":
                 grad[...] = 0
 
     def mark_stale(self) -> None:
         for variable in self.variables:
             variable.is_fresh = False
+
+    def mark_sent(self) -> None:
+        for variable in self.variables:
+            variable.is_fresh = variable.is_fresh and _SENT
 
 
 def _by_name(params: Any) -> dict[Parameter, str]:
