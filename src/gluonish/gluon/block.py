@@ -511,14 +511,8 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
         """Trace and compile this block from now on, or stop doing so.
 
         ``clear=False`` keeps the traces made so far. The other arguments tuned MXNet's executor;
-        XLA always plans memory and shapes statically.
+        XLA always fuses operators, and plans memory and shapes statically.
         """
-        if isinstance(backend, str):
-            raise UnsupportedError(
-                "MXNet's graph backends are not supported.",
-                got=repr(backend),
-                fix="leave backend out, since XLA optimizes every graph",
-            )
         self._active = active
         if clear:
             self._clear_cached_op()

@@ -7,11 +7,11 @@ holds the right number of elements.
 
 from __future__ import annotations
 
-from types import ModuleType
 from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
+from gluonish._compat.gluon1 import loss_parts
 from gluonish._core.array import A, invoke
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, check_choice
@@ -63,20 +63,7 @@ class Loss(HybridBlock):
 
 
 # Losses that were written for MXNet are built from the next four functions.
-
-
-def _apply_weighting(*args: Any, **kwargs: Any) -> Any:
-    """``(loss, weight=None, sample_weight=None)``, after ``F`` in 1.x code: their product."""
-
-    def product(loss: Any, weight: Any = None, sample_weight: Any = None) -> Any:
-        loss = loss if sample_weight is None else loss * sample_weight
-        return loss if weight is None else loss * weight
-
-    return product(*(x for x in args if not isinstance(x, ModuleType)), **kwargs)
-
-
-def _reshape_like(F: Any, x: Any, y: Any) -> Any:
-    return x.reshape(y.shape)
+_apply_weighting, _reshape_like = loss_parts.apply_weighting, loss_parts.reshape_like
 
 
 def _batch_sum(loss: A, batch_axis: int) -> A:

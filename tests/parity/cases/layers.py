@@ -277,3 +277,29 @@ for name, build in {
     "padding for other axes": lambda: nn.ReflectionPad2D((1, 1)),
 }.items():
     cases.error(name, called(build), IMAGES, **LEGACY)
+
+
+# The layers whose cases above are for 2.0 alone, as 1.9 has them.
+extra = gluon.contrib
+for name, build, sample in [
+    ("BatchNormReLU", nn.BatchNormReLU, normal(4, 3, 2, 2)),
+    ("SyncBatchNorm", lambda: extra.nn.SyncBatchNorm(num_devices=1), normal(4, 3, 2, 2)),
+    (
+        "volumes",
+        lambda: chain(
+            nn.Conv3D(3, (2, 3, 1)), nn.MaxPool3D(), nn.AvgPool3D(1), nn.GlobalMaxPool3D()
+        ),
+        normal(2, 2, 4, 6, 3),
+    ),
+    ("sample normalization", lambda: chain(nn.LayerNorm(), nn.InstanceNorm()), normal(2, 4, 5)),
+    (
+        "activations",
+        lambda: chain(nn.LeakyReLU(0.2), nn.PReLU(), nn.ELU(0.5), nn.GELU(), nn.Swish(1.5)),
+        normal(2, 3, 2),
+    ),
+    ("PixelShuffle1D", lambda: extra.nn.PixelShuffle1D(3), normal(2, 6, 2)),
+    ("PixelShuffle2D", lambda: extra.nn.PixelShuffle2D((2, 3)), normal(2, 12, 2, 3)),
+    ("PixelShuffle3D", lambda: extra.nn.PixelShuffle3D((2, 1, 3)), normal(1, 12, 2, 3, 2)),
+    ("DeformableConvolution", lambda: extra.cnn.DeformableConvolution(4, 3), normal(2, 4, 5, 6)),
+]:
+    cases.block(f"{name}/1.9", build, sample, hybrid=False, **LEGACY)

@@ -43,8 +43,12 @@ def ten_steps(layers, optimizer, **options):
                 value = loss(net(data), labels)
             value.backward()
             trainer.step(data.shape[0])
-            losses.append(value.mean().item())
-        return losses, net(x[:BATCH]), {k: p.data() for k, p in net.collect_params().items()}
+            losses.append(value.mean().asnumpy().item())
+        return (
+            losses,
+            net(x[:BATCH]),
+            {k: p.data() for k, p in net._collect_params_with_prefix().items()},
+        )
 
     return run
 
@@ -55,6 +59,9 @@ cases.script("mlp/sgd", ten_steps(mlp, "sgd", **SGD), images, labels)
 cases.script("mlp/adam", ten_steps(mlp, "adam", learning_rate=0.01), images, labels)
 cases.script("convnet/sgd", ten_steps(convnet, "sgd", **SGD), images, labels)
 cases.script("convnet/adam", ten_steps(convnet, "adam", learning_rate=0.01), images, labels)
+LEGACY = {"dialects": ("1.9",), "face": "nd"}
+cases.script("mlp/adam/1.9", ten_steps(mlp, "adam", wd=0.01), images, labels, **LEGACY)
+cases.script("convnet/sgd/1.9", ten_steps(convnet, "sgd", **SGD), images, labels, **LEGACY)
 
 
 class Twice(gluon.Block):

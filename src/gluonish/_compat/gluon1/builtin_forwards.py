@@ -11,7 +11,13 @@ from gluonish._core.errors import UnsupportedError
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Where blocks are defined, and the module of ``forwards`` that speaks for them.
-_MODULES: dict[str, str] = {}
+_MODULES = {
+    "nn": "layers",
+    "rnn": "cells",
+    "loss": "losses",
+    "model_zoo": "zoo",
+    "data.vision": "transforms",
+}
 _FORWARDS: dict[type, Callable[..., Any]] = {}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from gluonish._compat.gluon1.operands import is_symbol
 from gluonish._core.array import Array
 from gluonish._core.errors import MXNetValueError
 
@@ -16,7 +17,7 @@ def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
         return [None], -1
     if isinstance(args, Array):
         return [args], 0
-    if hasattr(args, "list_outputs"):
+    if is_symbol(args):
         outputs = len(args.list_outputs())
         return [args], outputs if outputs > 1 else 0
     if not isinstance(args, list | tuple):

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from gluonish import name as names
+from gluonish._compat.gluon1 import by_order
 from gluonish._compat.gluon1.fields import Derived
 from gluonish._compat.gluon1.notice import warn_of_dialect
 from gluonish._compat.gluon1.parameter_dict import (
@@ -50,6 +51,14 @@ class Named:
     _empty_prefix = False
     _named_by_user = False  # if so, its parameters show their flat names in the 2.0 dialect too
     _reg_params: dict[str, Parameter]
+
+    def __setstate__(self, state: Any) -> None:
+        fields, slots = state if isinstance(state, tuple) else (state, {})
+        vars(self).update(fields)
+        for slot, value in slots.items():
+            object.__setattr__(self, slot, value)
+        for attribute, parameter in fields.get("_reg_params", {}).items():
+            self._note_parameter(attribute, None, parameter)  # older pickles have no flat names
 
     def _alias(self) -> str:
         return self._hint or type(self).__name__.lower()
@@ -134,6 +143,12 @@ class Named:
         own = self._named_params
         is_flat = is_legacy() or self._named_by_user
         return own._provide(name, own.prefix + name if is_flat else name, options)
+
+    def _name_last(self, *parameters: Parameter | None) -> None:
+        """Move parameters to the end of the flat names, where 1.9 lists them."""
+        own = self._named_params._params
+        for name in [name for name, parameter in own.items() if parameter in parameters]:
+            own.move_to_end(name)
 
     def _own_params(self) -> Any:
         """What ``params`` is in the dialect in force."""
@@ -246,6 +261,8 @@ def as_saved(block: Block, saved: Any) -> tuple[Any, Any]:
     paths = block._collect_params_with_prefix()
     if arrays.keys() <= paths.keys():
         return block, saved
+    if ordered := by_order.by_path(block, arrays):
+        return block, ordered
     own = collect_by_name(block)
     parts = [part for _, part in block._walk()]
     # A layer may have saved other parameters than it has, as 1.9's fused recurrent ones do.

@@ -228,7 +228,10 @@ class ParameterDict(MutableMapping[str, Parameter]):
             param_dict = {restore_prefix + untagged(name): x for name, x in param_dict.items()}
         options = (ctx, allow_missing, ignore_extra, cast_dtype, dtype_source)
         holder: Any = ByName(self)
-        _saved_parameters.load(holder, param_dict, str(filename or "the dict"), *options)
+        try:
+            _saved_parameters.load(holder, param_dict, str(filename or "the dict"), *options)
+        except MXNetValueError as error:  # here, unlike in a block, 1.9 asserts that none is extra
+            raise MXNetAssertionError(str(error)) from None
 
     def _check_prefix(self, prefix: str, argument: str, error: type[Any]) -> None:
         for name in self:

@@ -66,9 +66,12 @@ class _Branches(_Stack):
         self.axis = axis
 
     def forward(self, x: Any) -> Any:  # type: ignore[override]
+        return np.concatenate(self._branches(x), self.axis)
+
+    def _branches(self, x: Any) -> list[Any]:
         if not self._children:
             raise MXNetValueError("there is nothing to concatenate.", fix="add() blocks first")
-        return np.concatenate([block(x) for block in self._children.values()], self.axis)
+        return [block(x) for block in self._children.values()]
 
     def _emptied(self) -> _Stack:
         return type(self)(self.axis)

@@ -81,6 +81,8 @@ class _Deformable(HybridBlock):
                 weight_initializer,
                 bias_initializer,
             )
+            if self._channels_per_tap == 3:
+                self._name_last(self.offset_weight, self.offset_bias)
             self.act = activation_of(self, activation or None)
 
     def infer_shape(self, x: Any, *args: Any) -> None:

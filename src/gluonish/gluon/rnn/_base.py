@@ -10,6 +10,8 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays.conversion import operand
+from gluonish._compat.gluon1 import cell_parts
+from gluonish._compat.gluon1.operands import is_symbol
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish.gluon.block import Block, HybridBlock
@@ -45,7 +47,10 @@ class RecurrentCell(Block):
     ) -> States:
         """The first states: zeros, or ``func(shape=..., **kwargs)``. ``device=`` says where."""
         self._check_unmodified()
-        return sequences.new_states(self.state_info(batch_size), func, self._float_type(), kwargs)
+        infos = self.state_info(batch_size)
+        first, self._init_counter = self._init_counter + 1, self._init_counter + len(infos)
+        names = (f"{self._prefix}begin_state_{first + i}" for i in range(len(infos)))
+        return sequences.new_states(infos, names, func, self._float_type(), kwargs)
 
     def _begin_state_within(
         self, batch_size: int, func: Callable[..., Any] | None, options: dict[str, Any]
@@ -96,6 +101,11 @@ class RecurrentCell(Block):
         """
         self.reset()
         try:
+            if any(map(is_symbol, [inputs] if sequences.is_merged(inputs) else inputs)):
+                from gluonish._compat.gluon1.unrolling import unroll
+
+                options = (begin_state, layout, merge_outputs, valid_length)
+                return unroll(self, length, inputs, *options)
             axis = sequences.time_axis(length, inputs, layout)
             states = self._first_states(inputs, axis, begin_state)
             sample = inputs if sequences.is_merged(inputs) else inputs[0]
@@ -140,7 +150,9 @@ class RecurrentCell(Block):
 
     def _get_activation(self, *args: Any, **kwargs: Any) -> Any:
         """``(inputs, activation)``, after ``F`` in 1.x code: apply a named function, or a block."""
-        inputs, activation = (x for x in args if not isinstance(x, ModuleType))
+        if isinstance(args[0], ModuleType):
+            return cell_parts.activate(*args, **kwargs)
+        inputs, activation = args
         if isinstance(activation, str):
             return npx.activation(inputs, activation, **kwargs)
         return activation(inputs, **kwargs)

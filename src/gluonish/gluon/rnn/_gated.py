@@ -213,6 +213,7 @@ class LSTMPCell(LSTMStep, _DenseCell):
         super().__init__(hidden_size, *weights, *biases, input_size, **kwargs)
         shape = (projection_size, hidden_size)
         self.h2r_weight = deferred(self, "h2r_weight", shape, h2r_weight_initializer)
+        self._name_last(self.i2h_bias, self.h2h_bias)
 
     def _add_weights(self, i2h_shape: Shape, h2h_shape: Shape, *inits: Any) -> None:
         super()._add_weights(i2h_shape, (h2h_shape[0], self._projection_size), *inits)

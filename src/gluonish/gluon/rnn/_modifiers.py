@@ -34,8 +34,10 @@ class DropoutCell(HybridRecurrentCell):
 
     _hint = "dropout"
 
-    def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self, rate: float, axes: Any = (), prefix: str | None = None, params: Any = None
+    ) -> None:
+        super().__init__(prefix, params)
         with building(self):
             self._rate, self._axes = check_rate(rate), axes
 
@@ -176,10 +178,10 @@ class VariationalDropoutCell(ModifierCell):
             self.drop_outputs = check_rate(drop_outputs)
         super().__init__(base_cell)
 
-    def _with_mask(self, x: Any, what: str) -> Any:
+    def _with_mask(self, x: Any, what: str, mask: Callable[[Any, float], Any] = _mask) -> Any:
         rate, name = getattr(self, what), f"{what}_mask"
         if rate and getattr(self, name) is None:
-            setattr(self, name, _mask(x, rate))
+            setattr(self, name, mask(x, rate))
         return x * getattr(self, name) if rate else x
 
     def forward(self, inputs: Any, states: States) -> tuple[Any, States]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays.base import filled
+from gluonish._compat.gluon1.operands import takes_name
 from gluonish._core.array import default_kind
 from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
 from gluonish._core.device import Device, current_device, resolve
@@ -92,9 +93,16 @@ def _zeros(
 
 
 def new_states(
-    infos: list[Any], func: Callable[..., Any] | None, dtype: DTypeLike, options: dict[str, Any]
+    infos: list[Any],
+    names: Iterable[str],
+    func: Callable[..., Any] | None,
+    dtype: DTypeLike,
+    options: dict[str, Any],
 ) -> list[Any]:
-    """One array from ``func`` for each entry of a ``state_info``."""
+    """One array from ``func`` for each entry of a ``state_info``, or one Symbol with a name."""
+    if func is not None and takes_name(func):
+        pairs = zip(infos, names, strict=True)
+        return [func(**{"name": name, "dtype": dtype, **info, **options}) for info, name in pairs]
     if not is_legacy() and "ctx" not in options:
         options = {"device": current_device(), **options}
     return [

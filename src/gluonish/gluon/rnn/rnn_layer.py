@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as onp
 from gluonish import initializer
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
+from gluonish._compat.gluon1.operands import has_array, namespace_of
 from gluonish._core.array import adopt, invoke
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.device import CPU
@@ -73,9 +75,11 @@ class _RNNLayer(HybridBlock):
             size = self._matrices.size(input_size) if input_size > 0 else -1
             self.rnn_param = deferred(self, "rnn_param", (size,), init, dtype=dtype)
         else:
-            for name, shape in self._matrices.shapes(input_size).items():
-                init = inits[kinds.index(name.partition("_")[2])]
-                setattr(self, name, deferred(self, name, shape, init, dtype=dtype))
+            shapes = self._matrices.shapes(input_size)
+            for layer, side, kind in itertools.product(range(num_layers), "lr", kinds):
+                if (name := f"{side}{layer}_{kind}") in shapes:
+                    init = inits[kinds.index(kind)]
+                    setattr(self, name, deferred(self, name, shapes[name], init, dtype=dtype))
 
     def infer_shape(self, inputs: Any, *args: Any) -> None:
         recurrent.check_sequence(inputs)
@@ -99,15 +103,21 @@ class _RNNLayer(HybridBlock):
         self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
     ) -> list[Any]:
         """The first states: zeros, or ``func(shape=..., **kwargs)``. ``device=`` says where."""
-        return sequences.new_states(self.state_info(batch_size), func, self._dtype, kwargs)
+        infos = self.state_info(batch_size)
+        names = (f"{self._prefix}h0_{i}" for i in range(len(infos)))
+        return sequences.new_states(infos, names, func, self._dtype, kwargs)
 
     def __call__(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
         """The output; or, if ``states`` are given, the output and the list of the last states."""
+        if states is None and not has_array(inputs):  # 1.9 names these outside the layer's scope
+            zeros = self.begin_state(0, namespace_of(inputs).zeros)
+            return self(inputs, zeros, sequence_length)[0]
         if sequence_length is None:
             return super().__call__(inputs, states)
         return super().__call__(inputs, states, sequence_length)
 
-    def forward(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
+    def _given_states(self, states: Any, sequence_length: Any) -> list[Any]:
+        """The states as a list, once the arguments are known to suit the layer."""
         if (sequence_length is not None) != bool(self._use_sequence_length):
             raise MXNetAssertionError(
                 "sequence_length and use_sequence_length=True go together.",
@@ -117,6 +127,24 @@ class _RNNLayer(HybridBlock):
         if states is not None and len(given) != len(self.state_info()):
             expected = f"a list of {len(self.state_info())}, as from begin_state"
             raise MXNetValueError("bad recurrent state.", expected=expected, got=len(given))
+        return given
+
+    def _settings(self) -> dict[str, Any]:
+        """The operator's arguments."""
+        return {
+            "mode": self._mode,
+            "state_size": self._hidden_size,
+            "num_layers": self._num_layers,
+            "bidirectional": self._dir == 2,
+            "p": self._dropout,
+            "projection_size": self._projection_size,
+            "lstm_state_clip_min": self._lstm_state_clip_min,
+            "lstm_state_clip_max": self._lstm_state_clip_max,
+            "lstm_state_clip_nan": self._lstm_state_clip_nan,
+        }
+
+    def forward(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
+        given = self._given_states(states, sequence_length)
         recurrent.check_sequence(inputs)
         state, state_cell = (*given, None, None)[:2]
         results = npx.rnn(
@@ -125,16 +153,8 @@ class _RNNLayer(HybridBlock):
             state,
             state_cell,
             sequence_length,
-            mode=self._mode,
-            state_size=self._hidden_size,
-            num_layers=self._num_layers,
-            bidirectional=self._dir == 2,
             state_outputs=states is not None,
-            p=self._dropout,
-            projection_size=self._projection_size,
-            lstm_state_clip_min=self._lstm_state_clip_min,
-            lstm_state_clip_max=self._lstm_state_clip_max,
-            lstm_state_clip_nan=self._lstm_state_clip_nan,
+            **self._settings(),
         )
         return (
             self._swapped(results) if states is None else (self._swapped(results[0]), results[1:])

@@ -3,31 +3,48 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
+from gluonish._compat.gluon1.names import ours
 from gluonish._core.device import either
+from gluonish._core.dialect import is_legacy
 from gluonish._core.files import PathLike
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.contrib.nn import HybridConcurrent
 from gluonish.gluon.model_zoo import _timm, model_store
 from gluonish.gluon.parameter import Devices
 
 N = TypeVar("N", bound=HybridBlock, covariant=True)
 
 
-def chain(*blocks: Block) -> nn.HybridSequential:
+# Old code cuts networks apart by the names of their layers, so every prefix here is 1.9's.
+
+
+def chain(*blocks: Block, prefix: str | None = "") -> nn.HybridSequential:
     """Blocks that run one after another."""
-    sequence = nn.HybridSequential()
+    with ours():
+        sequence = nn.HybridSequential(prefix)
     sequence.add(*blocks)
     return sequence
 
 
-def side_by_side(*branches: Block) -> HybridBlock:
+def side_by_side(*branches: Block, prefix: str = "") -> nn.HybridSequential:
     """Blocks that get the same input, and whose outputs' channels are joined."""
-    joined = nn.HybridConcatenate(axis=1)
+    with ours():
+        joined = (HybridConcurrent if is_legacy() else nn.HybridConcatenate)(1, prefix)
     joined.add(*branches)
     return joined
+
+
+def filled(
+    container: nn.HybridSequential, build: Callable[..., Iterable[Block]], *settings: Any
+) -> nn.HybridSequential:
+    """``container`` with the blocks of ``build(*settings)``, which are named after it."""
+    with container._own_scope(is_ours=True):
+        container.add(*build(*settings))
+    return container
 
 
 def norm_relu(**options: Any) -> list[Block]:

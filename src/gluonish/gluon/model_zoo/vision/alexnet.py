@@ -19,18 +19,22 @@ class AlexNet(Classifier):
 
     def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.features = chain(
-            nn.Conv2D(64, 11, 4, 2, activation="relu"),
-            nn.MaxPool2D(3, 2),
-            nn.Conv2D(192, 5, padding=2, activation="relu"),
-            nn.MaxPool2D(3, 2),
-            *(nn.Conv2D(channels, 3, padding=1, activation="relu") for channels in (384, 256, 256)),
-            nn.MaxPool2D(3, 2),
-            nn.Flatten(),
-        )
-        for _ in range(2):
-            self.features.add(nn.Dense(4096, activation="relu"), nn.Dropout(0.5))
-        self.output = nn.Dense(classes)
+        with self._own_scope(is_ours=True):
+            self.features = chain(
+                nn.Conv2D(64, 11, 4, 2, activation="relu"),
+                nn.MaxPool2D(3, 2),
+                nn.Conv2D(192, 5, padding=2, activation="relu"),
+                nn.MaxPool2D(3, 2),
+                *(
+                    nn.Conv2D(channels, 3, padding=1, activation="relu")
+                    for channels in (384, 256, 256)
+                ),
+                nn.MaxPool2D(3, 2),
+                nn.Flatten(),
+            )
+            for _ in range(2):
+                self.features.add(nn.Dense(4096, activation="relu"), nn.Dropout(0.5))
+            self.output = nn.Dense(classes)
 
 
 alexnet = model("alexnet", AlexNet)

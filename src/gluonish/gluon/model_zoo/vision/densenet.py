@@ -10,6 +10,7 @@ from gluonish.gluon.block import Block
 from gluonish.gluon.model_zoo.vision._common import (
     Classifier,
     chain,
+    filled,
     imagenet_stem,
     model,
     norm_relu,
@@ -25,6 +26,10 @@ def _dense_layer(growth: int, bottleneck: int, dropout: float) -> Block:
     if dropout:
         new.add(nn.Dropout(dropout))
     return side_by_side(nn.Identity(), new)
+
+
+def _dense_layers(depth: int, *settings: Any) -> list[Block]:
+    return [_dense_layer(*settings) for _ in range(depth)]
 
 
 class DenseNet(Classifier):
@@ -49,17 +54,20 @@ class DenseNet(Classifier):
     ) -> None:
         super().__init__(**kwargs)
         channels = num_init_features
-        self.features = chain(*imagenet_stem(channels))
-        for stage, depth in enumerate(block_config):
-            if stage:
-                channels //= 2
-                narrowing = nn.Conv2D(channels, 1, use_bias=False)
-                self.features.add(chain(*norm_relu(), narrowing, nn.AvgPool2D(2)))
-            layers = (_dense_layer(growth_rate, bn_size, dropout) for _ in range(depth))
-            self.features.add(chain(*layers))
-            channels += depth * growth_rate
-        self.features.add(*norm_relu(), nn.AvgPool2D(7), nn.Flatten())
-        self.output = nn.Dense(classes)
+        with self._own_scope(is_ours=True):
+            self.features = chain(*imagenet_stem(channels))
+            for stage, depth in enumerate(block_config):
+                if stage:
+                    channels //= 2
+                    narrowing = nn.Conv2D(channels, 1, use_bias=False)
+                    self.features.add(chain(*norm_relu(), narrowing, nn.AvgPool2D(2)))
+                settings = depth, growth_rate, bn_size, dropout
+                self.features.add(
+                    filled(chain(prefix=f"stage{stage + 1}_"), _dense_layers, *settings)
+                )
+                channels += depth * growth_rate
+            self.features.add(*norm_relu(), nn.AvgPool2D(7), nn.Flatten())
+            self.output = nn.Dense(classes)
 
 
 densenet121 = model("densenet121", DenseNet, 64, 32, [6, 12, 24, 16])

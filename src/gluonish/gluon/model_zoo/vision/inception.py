@@ -9,6 +9,7 @@ from gluonish.gluon.block import Block
 from gluonish.gluon.model_zoo.vision._common import (
     Classifier,
     chain,
+    filled,
     model,
     norm_relu,
     side_by_side,
@@ -35,35 +36,48 @@ def _averaged(channels: int) -> Block:
     return chain(nn.AvgPool2D(3, 1, 1), _unit(channels, 1))
 
 
-def _halving(*branches: Block) -> Block:
-    return side_by_side(*branches, chain(nn.MaxPool2D(3, 2)))
-
-
-def _fine(pooled: int) -> Block:
-    """The module for 35×35 features."""
+def _fine(pooled: int) -> list[Block]:
+    """The branches for 35×35 features."""
     branches = _branch((64, 1)), _branch((48, 1), (64, 5)), _branch((64, 1), (96, 3), (96, 3))
-    return side_by_side(*branches, _averaged(pooled))
+    return [*branches, _averaged(pooled)]
 
 
-def _medium(width: int) -> Block:
-    """The module for 17×17 features."""
-    return side_by_side(
+def _medium(width: int) -> list[Block]:
+    """The branches for 17×17 features."""
+    return [
         _branch((192, 1)),
         _branch((width, 1), (width, _ROW), (192, _COLUMN)),
         _branch((width, 1), (width, _COLUMN), (width, _ROW), (width, _COLUMN), (192, _ROW)),
         _averaged(192),
-    )
+    ]
 
 
-def _coarse() -> Block:
-    """The module for 8×8 features."""
+def _coarse() -> list[Block]:
+    """The branches for 8×8 features."""
 
     def forked(*units: tuple[int, int]) -> Block:
         return chain(_branch(*units), side_by_side(_branch((384, (1, 3))), _branch((384, (3, 1)))))
 
-    return side_by_side(
-        _branch((320, 1)), forked((384, 1)), forked((448, 1), (384, 3)), _averaged(192)
-    )
+    return [_branch((320, 1)), forked((384, 1)), forked((448, 1), (384, 3)), _averaged(192)]
+
+
+def _halving(*branches: list[tuple[Any, ...]]) -> list[Block]:
+    return [*(_branch(*units) for units in branches), chain(nn.MaxPool2D(3, 2))]
+
+
+_MODULES: dict[str, tuple[Any, ...]] = {
+    "A1_": (_fine, 32),
+    "A2_": (_fine, 64),
+    "A3_": (_fine, 64),
+    "B_": (_halving, [(384, 3, 2)], [(64, 1), (96, 3), (96, 3, 2)]),
+    "C1_": (_medium, 128),
+    "C2_": (_medium, 160),
+    "C3_": (_medium, 160),
+    "C4_": (_medium, 192),
+    "D_": (_halving, [(192, 1), (320, 3, 2)], [(192, 1), (192, _ROW), (192, _COLUMN), (192, 3, 2)]),
+    "E1_": (_coarse,),
+    "E2_": (_coarse,),
+}
 
 
 class Inception3(Classifier):
@@ -71,19 +85,14 @@ class Inception3(Classifier):
 
     def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.features = chain(
-            *(_unit(32, 3, 2), _unit(32, 3, padded=False), _unit(64, 3), nn.MaxPool2D(3, 2)),
-            *(_unit(80, 1), _unit(192, 3, padded=False), nn.MaxPool2D(3, 2)),
-            *map(_fine, (32, 64, 64)),
-            _halving(_branch((384, 3, 2)), _branch((64, 1), (96, 3), (96, 3, 2))),
-            *map(_medium, (128, 160, 160, 192)),
-            _halving(
-                _branch((192, 1), (320, 3, 2)),
-                _branch((192, 1), (192, _ROW), (192, _COLUMN), (192, 3, 2)),
-            ),
-            *(_coarse(), _coarse(), nn.AvgPool2D(8), nn.Dropout(0.5)),
-        )
-        self.output = nn.Dense(classes)
+        with self._own_scope(is_ours=True):
+            self.features = chain(
+                *(_unit(32, 3, 2), _unit(32, 3, padded=False), _unit(64, 3), nn.MaxPool2D(3, 2)),
+                *(_unit(80, 1), _unit(192, 3, padded=False), nn.MaxPool2D(3, 2)),
+                *(filled(side_by_side(prefix=name), *module) for name, module in _MODULES.items()),
+                *(nn.AvgPool2D(8), nn.Dropout(0.5)),
+            )
+            self.output = nn.Dense(classes)
 
 
 inception_v3 = model("inceptionv3", Inception3)

@@ -12,6 +12,7 @@ from gluonish.gluon.model_zoo.vision._common import (
     Classifier,
     builder,
     chain,
+    filled,
     model,
 )
 
@@ -63,12 +64,13 @@ class MobileNet(Classifier):
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.features = chain(*_normalized(int(32 * multiplier), 3, 2), nn.Activation("relu"))
-        for inputs, outputs, stride in _blocks(_STAGES, multiplier):
-            self.features.add(*_normalized(inputs, 3, stride, inputs), nn.Activation("relu"))
-            self.features.add(*_normalized(outputs), nn.Activation("relu"))
-        self.features.add(nn.GlobalAvgPool2D(), nn.Flatten())
-        self.output = nn.Dense(classes)
+        with self._own_scope(is_ours=True):
+            self.features = chain(*_normalized(int(32 * multiplier), 3, 2), nn.Activation("relu"))
+            for inputs, outputs, stride in _blocks(_STAGES, multiplier):
+                self.features.add(*_normalized(inputs, 3, stride, inputs), nn.Activation("relu"))
+                self.features.add(*_normalized(outputs), nn.Activation("relu"))
+            self.features.add(nn.GlobalAvgPool2D(), nn.Flatten())
+            self.output = nn.Dense(classes)
 
 
 class LinearBottleneck(HybridBlock):
@@ -78,11 +80,23 @@ class LinearBottleneck(HybridBlock):
         super().__init__(**kwargs)
         self.use_shortcut = stride == 1 and in_channels == channels
         wide = in_channels * t
-        self.out = chain(*_normalized(wide), RELU6(), *_normalized(wide, 3, stride, wide), RELU6())
-        self.out.add(*_normalized(channels))
+        with self._own_scope(is_ours=True):
+            self.out = chain(*_normalized(wide), RELU6(), prefix=None)
+            self.out.add(*_normalized(wide, 3, stride, wide), RELU6(), *_normalized(channels))
 
     def forward(self, x: Any) -> Any:
         return self.out(x) + x if self.use_shortcut else self.out(x)
+
+
+def _features_v2(multiplier: float) -> list[Block]:
+    blocks = [*_normalized(int(32 * multiplier), 3, 2), RELU6()]
+    for i, (inputs, outputs, stride) in enumerate(_blocks(_STAGES_V2, multiplier)):
+        blocks.append(LinearBottleneck(inputs, outputs, 6 if i else 1, stride))
+    return [*blocks, *_normalized(int(1280 * max(multiplier, 1))), RELU6(), nn.GlobalAvgPool2D()]
+
+
+def _head_v2(classes: int) -> list[Block]:
+    return [nn.Conv2D(classes, 1, use_bias=False, prefix="pred_"), nn.Flatten()]
 
 
 class MobileNetV2(Classifier):
@@ -90,13 +104,9 @@ class MobileNetV2(Classifier):
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.features = chain(*_normalized(int(32 * multiplier), 3, 2), RELU6())
-        for i, (inputs, outputs, stride) in enumerate(_blocks(_STAGES_V2, multiplier)):
-            self.features.add(LinearBottleneck(inputs, outputs, 6 if i else 1, stride))
-        self.features.add(
-            *_normalized(int(1280 * max(multiplier, 1))), RELU6(), nn.GlobalAvgPool2D()
-        )
-        self.output = chain(nn.Conv2D(classes, 1, use_bias=False), nn.Flatten())
+        with self._own_scope(is_ours=True):
+            self.features = filled(chain(prefix="features_"), _features_v2, multiplier)
+            self.output = filled(chain(prefix="output_"), _head_v2, classes)
 
 
 mobilenet1_0 = model("mobilenet1.0", MobileNet, 1.0)

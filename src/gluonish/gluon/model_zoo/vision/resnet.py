@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish import numpy_extension as npx
@@ -13,6 +14,7 @@ from gluonish.gluon.model_zoo.vision._common import (
     MODELS,
     Classifier,
     chain,
+    filled,
     imagenet_stem,
     model,
     norm_relu,
@@ -46,6 +48,8 @@ def _convolution(channels: int, size: int, stride: int = 1, in_channels: int = 0
 class _ResidualV1(HybridBlock):
     """``relu(body(x) + x)``, where ``downsample`` first gives ``x`` the body's shape if need be."""
 
+    _shortcut_first = False  # the order of the sum is that of a Symbol's arguments
+
     def __init__(
         self,
         channels: int,
@@ -66,11 +70,17 @@ class _ResidualV1(HybridBlock):
         raise NotImplementedError
 
     def forward(self, x: Any) -> Any:
-        return npx.activation(self.body(x) + (x if self.downsample is None else self.downsample(x)))
+        return self._compute(x, npx.activation)
+
+    def _compute(self, x: Any, relu: Callable[[Any], Any]) -> Any:
+        y, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
+        return relu(shortcut + y if self._shortcut_first else y + shortcut)
 
 
 class BasicBlockV1(_ResidualV1):
     """The block of the 18- and 34-layer networks: two 3×3 convolutions."""
+
+    _shortcut_first = True
 
     def _layers(self, channels: int, stride: int, in_channels: int) -> list[Block]:
         first = _convolution(channels, 3, stride, in_channels)
@@ -109,9 +119,12 @@ class _ResidualV2(HybridBlock):
         raise NotImplementedError
 
     def forward(self, x: Any) -> Any:
+        return self._compute(x, npx.activation)
+
+    def _compute(self, x: Any, relu: Callable[[Any], Any]) -> Any:
         shortcut = x
         for step in range(1, self._depth + 1):
-            x = npx.activation(getattr(self, f"bn{step}")(x))
+            x = relu(getattr(self, f"bn{step}")(x))
             if step == 1 and self.downsample is not None:
                 shortcut = self.downsample(x)
             x = getattr(self, f"conv{step}")(x)
@@ -140,6 +153,15 @@ class BottleneckV2(_ResidualV2):
         ]
 
 
+def _stage(block: Any, depth: int, inputs: int, outputs: int, stride: int) -> list[Block]:
+    parameters = inspect.signature(block).parameters.values()
+    takes_prefix = any(x.name == "prefix" or x.kind is x.VAR_KEYWORD for x in parameters)
+    unnamed = {"prefix": ""} if takes_prefix else {}
+    first = block(outputs, stride, outputs != inputs, in_channels=inputs, **unnamed)
+    rest = (block(outputs, 1, False, in_channels=outputs, **unnamed) for _ in range(depth - 1))
+    return [first, *rest]
+
+
 def _trunk(
     block: Any, layers: Sequence[int], channels: Sequence[int], thumbnail: bool
 ) -> list[Block]:
@@ -149,10 +171,8 @@ def _trunk(
     for stage, (depth, inputs, outputs) in enumerate(
         zip(layers, channels, channels[1:], strict=False)
     ):
-        first = block(outputs, 2 if stage else 1, outputs != inputs, in_channels=inputs)
-        trunk.append(
-            chain(first, *(block(outputs, 1, False, in_channels=outputs) for _ in range(depth - 1)))
-        )
+        settings = block, depth, inputs, outputs, 2 if stage else 1
+        trunk.append(filled(chain(prefix=f"stage{stage + 1}_"), _stage, *settings))
     return trunk
 
 
@@ -176,8 +196,9 @@ class ResNetV1(Classifier):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.features = chain(*_trunk(block, layers, channels, thumbnail), nn.GlobalAvgPool2D())
-        self.output = nn.Dense(classes, in_units=channels[-1])
+        with self._own_scope(is_ours=True):
+            self.features = chain(*_trunk(block, layers, channels, thumbnail), nn.GlobalAvgPool2D())
+            self.output = nn.Dense(classes, in_units=channels[-1])
 
 
 class ResNetV2(Classifier):
@@ -193,10 +214,11 @@ class ResNetV2(Classifier):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.features = chain(nn.BatchNorm(scale=False, center=False))
-        self.features.add(*_trunk(block, layers, channels, thumbnail))
-        self.features.add(*norm_relu(), nn.GlobalAvgPool2D(), nn.Flatten())
-        self.output = nn.Dense(classes, in_units=channels[-1])
+        with self._own_scope(is_ours=True):
+            self.features = chain(nn.BatchNorm(scale=False, center=False))
+            self.features.add(*_trunk(block, layers, channels, thumbnail))
+            self.features.add(*norm_relu(), nn.GlobalAvgPool2D(), nn.Flatten())
+            self.output = nn.Dense(classes, in_units=channels[-1])
 
 
 _NARROW, _WIDE = [64, 64, 128, 256, 512], [64, 256, 512, 1024, 2048]

@@ -40,13 +40,14 @@ class SqueezeNet(Classifier):
         channels, size, stages = _VERSIONS[
             check_choice("version", version, _VERSIONS, MXNetAssertionError)
         ]
-        self.features = chain(nn.Conv2D(channels, size, 2), nn.Activation("relu"))
-        for widths in stages:
-            self.features.add(nn.MaxPool2D(3, 2, ceil_mode=True), *map(_fire, widths))
-        self.features.add(nn.Dropout(0.5))
-        self.output = chain(
-            nn.Conv2D(classes, 1), nn.Activation("relu"), nn.AvgPool2D(13), nn.Flatten()
-        )
+        with self._own_scope(is_ours=True):
+            self.features = chain(nn.Conv2D(channels, size, 2), nn.Activation("relu"))
+            for widths in stages:
+                self.features.add(nn.MaxPool2D(3, 2, ceil_mode=True), *map(_fire, widths))
+            self.features.add(nn.Dropout(0.5))
+            self.output = chain(
+                nn.Conv2D(classes, 1), nn.Activation("relu"), nn.AvgPool2D(13), nn.Flatten()
+            )
 
 
 squeezenet1_0 = model("squeezenet1.0", SqueezeNet, "1.0")

@@ -53,16 +53,19 @@ class VGG(Classifier):
         super().__init__(**kwargs)
         if len(layers) != len(filters):
             raise MXNetAssertionError("layers and filters must have one entry for each stage.")
-        self.features = chain()
-        for depth, channels in zip(layers, filters, strict=True):
-            for _ in range(depth):
-                init = initializer.Xavier("gaussian", "out", 2)
-                self.features.add(nn.Conv2D(channels, 3, padding=1, weight_initializer=init))
-                self.features.add(*(norm_relu() if batch_norm else [nn.Activation("relu")]))
-            self.features.add(nn.MaxPool2D(2))
-        for _ in range(2):
-            self.features.add(nn.Dense(4096, "relu", weight_initializer="normal"), nn.Dropout(0.5))
-        self.output = nn.Dense(classes, weight_initializer="normal")
+        with self._own_scope(is_ours=True):
+            self.features = chain()
+            for depth, channels in zip(layers, filters, strict=True):
+                for _ in range(depth):
+                    init = initializer.Xavier("gaussian", "out", 2)
+                    self.features.add(nn.Conv2D(channels, 3, padding=1, weight_initializer=init))
+                    self.features.add(*(norm_relu() if batch_norm else [nn.Activation("relu")]))
+                self.features.add(nn.MaxPool2D(2))
+            for _ in range(2):
+                self.features.add(
+                    nn.Dense(4096, "relu", weight_initializer="normal"), nn.Dropout(0.5)
+                )
+            self.output = nn.Dense(classes, weight_initializer="normal")
 
 
 vgg11 = model("vgg11", VGG, *vgg_spec[11])

@@ -1,0 +1,100 @@
+"""What code that is written for ``F`` needs to know about its inputs."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from gluonish import name as names
+from gluonish import ndarray as nd
+from gluonish._core.array import Array
+from gluonish._core.graph import Symbolic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def is_symbol(x: Any) -> bool:
+    """Whether ``x`` is a Symbol. Asking does not import them."""
+    return isinstance(x, Symbolic)
+
+
+def namespace_of(x: Any) -> Any:
+    """The ``F`` for ``x``."""
+    return importlib.import_module("gluonish.symbol") if is_symbol(x) else nd
+
+
+def _calls() -> Any:
+    return importlib.import_module("gluonish.symbol._calls")
+
+
+def is_np(x: Any) -> bool:
+    """Whether an array or a Symbol has NumPy's interface."""
+    if is_symbol(x):
+        return isinstance(x, _calls().kind_of(True))
+    return isinstance(x, Array._faces["np"])
+
+
+def has_array(x: Any) -> bool:
+    """Whether ``x`` is an array, or a Symbol that stands for a traced one and so has a shape."""
+    return not is_symbol(x) or _calls().can_run([x])
+
+
+def unwrapped(x: Any) -> Any:
+    """The traced array of a Symbol that has one, which ``forward`` can use too; else ``x``."""
+    return x._arrays() if is_symbol(x) and has_array(x) else x
+
+
+def takes_name(function: Any) -> bool:
+    """Whether a function makes Symbols, or else cannot do without a name."""
+    if getattr(function, "__globals__", {}).get("__name__", "").startswith("gluonish.symbol"):
+        return True
+    code = getattr(function, "__code__", None)
+    if code is None or "name" not in code.co_varnames:
+        return False
+    parameter = inspect.signature(function).parameters.get("name")
+    return parameter is not None and parameter.default is parameter.empty
+
+
+def numbered(hint: str) -> str:
+    """The next name for ``hint``, to pass as the ``name`` of an operator that has another hint."""
+    return names.NameManager.get(names.current(), None, hint)
+
+
+def _converted(nest: Any, method: str) -> Any:
+    if isinstance(nest, list | tuple):
+        return type(nest)(_converted(x, method) for x in nest)
+    if isinstance(nest, dict):
+        return {key: _converted(x, method) for key, x in nest.items()}
+    return getattr(nest, method)() if is_symbol(nest) else nest
+
+
+def in_classic(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
+    """Call a function of classic Symbols, and give the results the class of ``x``."""
+    first = x[0] if isinstance(x, list | tuple) and x else x
+    if not is_symbol(first):
+        return function(x, *args, **kwargs)  # the functions of nd take either class of array
+    args, kwargs = _converted(((x, *args), kwargs), "as_nd_ndarray")
+    result = function(*args, **kwargs)
+    return _converted(result, "as_np_ndarray") if is_np(first) else result
+
+
+def classic(forward: Function) -> Function:
+    """Let a ``hybrid_forward`` that is written with classic operators take ``np`` Symbols too."""
+    first = list(inspect.signature(forward).parameters)[2]
+
+    @functools.wraps(forward)
+    def adapted(self: Any, F: Any, *args: Any, **kwargs: Any) -> Any:
+        args = args or (kwargs.pop(first),)
+        return in_classic(functools.partial(forward, self, F), *args, **kwargs)
+
+    return cast("Function", adapted)
+
+
+def as_step(function: Callable[..., Any], name: str, x: Any, *args: Any) -> Any:
+    """Call an array function for which there is no operator; on Symbols it becomes one step."""
+    if not is_symbol(x):
+        return function(x, *args)
+    return _calls().mirror_function(function, name, is_np(x))(x, *args)
