@@ -64,6 +64,7 @@ if TYPE_CHECKING:
         lr_scheduler,
         metric,
         name,
+        onnx,
         operator,
         optimizer,
         profiler,

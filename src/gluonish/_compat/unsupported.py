@@ -27,7 +27,7 @@ REASONS: dict[str, dict[str, str]] = {
         "numpy_extension": f"{_QUANTIZED} contrib_quantize* contrib_calibrate_entropy",
     },
     "Importing ONNX is not written yet; run the file with onnxruntime.": {
-        "contrib": "onnx",
+        "contrib.onnx": "import_model import_to_gluon onnx2mx",
     },
     "Mixed precision applies to blocks; use `amp.init` or `amp.convert_hybrid_block`.": {
         "amp": f"{_AMP_GRAPHS} lists",

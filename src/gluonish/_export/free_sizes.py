@@ -8,7 +8,7 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
@@ -17,7 +17,7 @@ import jax
 from gluonish._core.array import Array
 from gluonish._core.array_type import ArrayType, Shape, array_type
 from gluonish._core.capture import Trace
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.jax_internals import InconclusiveDimensionOperation
 from gluonish._export.sizes import is_free, size_at
 from gluonish._ops.control_flow import FOREACH
@@ -28,6 +28,7 @@ Axes = Sequence[dict[int, str]]  # for each input, the name of each axis that is
 
 BATCH = "batch"
 _MAX_GUESSES = 12
+_MAX_LIMITS = 8
 _LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")
 
 
@@ -75,8 +76,9 @@ class Tracer:
             _warn(f"the batch size, so only inputs of shape {_listed(shapes)} will fit", reason)
         return found or (self._fixed, {})
 
-    def with_free(self, axes: Axes) -> tuple[Trace, dict[str, int]]:
+    def with_free(self, wanted: Sequence[dict[int, str | None]]) -> tuple[Trace, dict[str, int]]:
         """The trace in which as many of these axes as possible are free, and their sizes."""
+        axes = self._named(wanted)
         sizes = self._sizes(axes)
         result: tuple[Trace, dict[str, int]] = self._fixed, {}
         with contextlib.suppress(_NeedsSizeError):
@@ -89,24 +91,26 @@ class Tracer:
                 _warn(f"the size {name!r}, which will be {size} only", error)
         return result
 
-    def name_axes(self, wanted: Sequence[Sequence[int]]) -> Axes:
-        """Names for these axes of each input, the same only where the function needs equal sizes."""
-        axes: list[dict[int, str]] = [{} for _ in wanted]
-        shared: dict[Any, str] = {}
-        own = (f"size{i}" for i in itertools.count())
-        for (_, given), positions, names in zip(self._example, wanted, axes, strict=True):
-            for axis in positions:  # at first, equal sizes of different inputs are taken to be one
-                size = given.shape[axis]
-                key = size, sum(given.shape[i] == size for i in names)
-                names[axis] = shared[key] = shared.get(key) or (next(own) if shared else BATCH)
-        for i, names in enumerate(axes):
-            for axis, name in names.items():
-                if any(name in earlier.values() for earlier in axes[:i]):
-                    names[axis] = next(own)
-                    try:
-                        self._attempt(axes)
-                    except _NeedsSizeError:
-                        names[axis] = name
+    def _named(self, wanted: Sequence[dict[int, str | None]]) -> Axes:
+        """A name for each axis that has none, shared only where the function needs equal sizes."""
+        taken = {name for names in wanted for name in names.values()}
+        spare = itertools.chain([BATCH], (f"size{i}" for i in itertools.count(1)))
+        unused = (name for name in spare if name not in taken)
+        axes = [{axis: name for axis, name in names.items() if name} for names in wanted]
+        shapes, guessed = [given.shape for _, given in self._example], []
+        for shape, asked, names in zip(shapes, wanted, axes, strict=True):
+            for axis in sorted(asked.keys() - names.keys()):
+                # At first an axis is taken to go with one of the same size in another input.
+                alike = [x for x, size in self._sizes(axes).items() if size == shape[axis]]
+                twin = next((name for name in alike if name not in names.values()), None)
+                names[axis] = twin or next(unused)
+                guessed += [(names, axis)] if twin else []
+        for names, axis in guessed:
+            twin, names[axis] = names[axis], next(unused)
+            try:
+                self._attempt(axes)
+            except _NeedsSizeError:
+                names[axis] = twin
         return axes
 
     def _sizes(self, axes: Axes) -> dict[str, int]:
@@ -121,24 +125,55 @@ class Tracer:
                     )
         return sizes
 
-    def _attempt(self, axes: Axes, limits: tuple[str, ...] = ()) -> tuple[Trace, dict[str, int]]:
-        sizes = self._sizes(axes)
-        symbols = jax.export.symbolic_shape(",".join(sizes), constraints=limits)
-        by_name = dict(zip(sizes, symbols, strict=True))
-        signature = []
-        for (kind, given), names in zip(self._example, axes, strict=True):
-            shape = tuple(by_name[names[i]] if i in names else n for i, n in enumerate(given.shape))
-            signature.append((kind, array_type(shape, given.dtype, given.device)))
+    def _attempt(self, axes: Axes) -> tuple[Trace, dict[str, int]]:
+        sizes, limits = self._sizes(axes), list[str]()
+        while isinstance(result := self._traced(axes, limits), Exception):
+            # It ran on the example, so the free sizes are to blame.
+            limit = _limit_of_slice(result, sizes) or self._precondition(result, axes, limits)
+            if not limit or limit in limits or len(limits) == _MAX_LIMITS:
+                raise _NeedsSizeError(_users_line(result) + _in_brief(result))
+            limits.append(limit)
+        self._check_outputs(result, sizes)
+        return result, sizes
+
+    def _traced(self, axes: Axes, limits: Sequence[str]) -> Trace | Exception:
+        """The trace for all sizes within the limits, or the error that it ends in."""
+        names = list(self._sizes(axes))
         try:
+            symbols = jax.export.symbolic_shape(",".join(names), constraints=limits)
+            by_name, signature = dict(zip(names, symbols, strict=True)), []
+            for (kind, given), free in zip(self._example, axes, strict=True):
+                shape = tuple(
+                    by_name[free[i]] if i in free else n for i, n in enumerate(given.shape)
+                )
+                signature.append((kind, array_type(shape, given.dtype, given.device)))
             with _comparisons_checked(type(symbols[0])):
-                trace = self._trace(signature)
-        except Exception as error:  # it ran on the example, so the free sizes are to blame
-            if more := _limits_implied(str(error), sizes) - set(limits):
-                return self._attempt(axes, (*limits, *sorted(more)))
-            frames = traceback.walk_tb(error.__traceback__)
-            raise _NeedsSizeError(_users_line(frames) + _in_brief(error)) from None
-        self._check_outputs(trace, sizes)
-        return trace, sizes
+                return self._trace(signature)
+        except Exception as error:
+            return error
+
+    def _precondition(self, error: Exception, axes: Axes, limits: Sequence[str]) -> str | None:
+        """The limit behind an undecided comparison, if its other outcome is only to refuse.
+
+        So ``assert steps <= 512`` leaves the steps free, and ``if steps <= 512`` does not.
+        """
+        found = re.match(r"Symbolic dimension comparison '(.+?)' ([<>]=?) '(.+?)'", str(error))
+        if not found:
+            return None
+        low, sign, high = found.groups()
+        low, high = (high, low) if sign in (">", "<=") else (low, high)
+        holds, fails = f"{low} + 1 <= {high}", f"{low} >= {high}"
+        if size_at(low, self._sizes(axes)) >= size_at(high, self._sizes(axes)):
+            holds, fails = fails, holds
+        refusal, asker = self._traced(axes, [*limits, fails]), _origin(error)
+        if not isinstance(refusal, Exception) or isinstance(
+            refusal, InconclusiveDimensionOperation
+        ):
+            return None
+        if _is_users(asker):
+            is_check = _frames(refusal)[-1][0].f_code is asker.f_code
+            return holds if is_check and "_DimExpr" not in str(refusal) else None
+        return holds if isinstance(refusal, MXNetError) else None
 
     def _check_outputs(self, trace: Trace, sizes: dict[str, int]) -> None:
         """Catch code that treats the example's size specially, as ``squeeze`` does a size of 1."""
@@ -180,10 +215,12 @@ def _frees_only_steps(trace: Trace) -> bool:
     return False
 
 
-def _limits_implied(message: str, sizes: dict[str, int]) -> set[str]:
-    """Bounds under which a slice such as ``positions[:steps]`` has the length that was meant."""
-    found = re.findall(r"min\((\w+), (\d+)\)", message)
-    return {f"{name} <= {most}" for name, most in found if 0 < sizes.get(name, 0) <= int(most)}
+def _limit_of_slice(error: Exception, sizes: dict[str, int]) -> str | None:
+    """The limit under which a slice such as ``positions[:steps]`` has the length that was meant."""
+    found = re.search(r"min\(([^,]+), (\d+)\)", str(error))
+    if found and found[1] in sizes and sizes[found[1]] <= int(found[2]):
+        return f"{found[1]} <= {found[2]}"
+    return None
 
 
 @contextlib.contextmanager
@@ -196,7 +233,9 @@ def _comparisons_checked(dimension: Any) -> Iterator[None]:
     def checked(compare: Any) -> Any:
         def method(size: Any, other: Any) -> bool:
             if _is_users(sys._getframe(1)) and (isinstance(other, int) or is_free(other)):
-                _ = size < other or size > other  # raises unless all sizes agree
+                differ = size < other or size > other  # raises unless all sizes agree
+                if not (differ or usual[0](size, other)):  # equal only within the limits
+                    raise InconclusiveDimensionOperation(f"{size} has to be {other}")
             return compare(size, other)
 
         return method
@@ -209,12 +248,26 @@ def _comparisons_checked(dimension: Any) -> Iterator[None]:
         dimension.__eq__, dimension.__ne__ = usual
 
 
+def _package(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
+
+
 def _is_users(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
+    return _package(frame) not in _LIBRARIES
 
 
-def _users_line(frames: Iterable[tuple[FrameType, int]]) -> str:
-    lines = [f"{x.f_code.co_filename}, line {number}: " for x, number in frames if _is_users(x)]
+def _frames(error: Exception) -> list[tuple[FrameType, int]]:
+    return list(traceback.walk_tb(error.__traceback__))
+
+
+def _origin(error: Exception) -> FrameType:
+    """The code that made a comparison fail."""
+    frames = [frame for frame, _ in _frames(error)]
+    return [x for x in frames if _package(x) != "jax" and x.f_globals is not globals()][-1]
+
+
+def _users_line(error: Exception) -> str:
+    lines = [f"{x.f_code.co_filename}, line {n}: " for x, n in _frames(error) if _is_users(x)]
     return lines[-1] if lines else ""
 
 
@@ -230,5 +283,6 @@ def _listed(shapes: Sequence[Shape]) -> str:
 
 
 def _warn(what: str, reason: Exception) -> None:
-    level = next(i for i in itertools.count(1) if _is_users(sys._getframe(i - 1)))
+    stack = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    level = next((i for i, frame in enumerate(stack, 1) if _is_users(frame)), 1)
     warnings.warn(f"export has to fix {what}. {reason}", FixedSizeWarning, stacklevel=level)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -126,6 +126,12 @@ _PAD_OPTIONS = {
     **dict.fromkeys(("edge", "wrap"), None),
     **dict.fromkeys(("maximum", "minimum", "mean", "median"), "stat_length"),
 }
+# The position that padding copies to position ``i`` of an axis of ``n`` elements.
+_SOURCES: dict[str, Callable[[jax.Array, Any], jax.Array]] = {
+    "wrap": lambda i, n: i % n,
+    "reflect": lambda i, n: jnp.minimum(i % (2 * n - 2), -i % (2 * n - 2)),
+    "symmetric": lambda i, n: jnp.minimum(i % (2 * n), (-i - 1) % (2 * n)),
+}
 
 
 def pad_option(mode: str) -> str | None:
@@ -151,6 +157,11 @@ def pad(
     for width in pad_width:
         check_count("pad_width", width)
     check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
+    if mode in _SOURCES and options.get("reflect_type", "even") == "even":
+        for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs, strict=True)):
+            if jax.export.is_symbolic_dim(size) and (before or after):  # which jnp.pad refuses
+                sources = _SOURCES[mode](jnp.arange(size + before + after) - before, size)
+                x, pairs[axis] = jnp.take(x, sources, axis, mode="clip"), (0, 0)
     if values is not None:
         options["constant_values"] = spread(cast(values, x.dtype), (x.ndim, 2))
     return jnp.pad(x, pairs, mode, **options)

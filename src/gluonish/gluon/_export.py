@@ -26,7 +26,7 @@ from gluonish._core.graph import Graph, Port
 from gluonish._core.lowering import inline
 from gluonish._core.state import scope
 from gluonish._core.value import Value
-from gluonish._export.free_sizes import Axes, Signature, Tracer
+from gluonish._export.free_sizes import Signature, Tracer
 from gluonish._export.model import Model, Weight
 from gluonish._export.sizes import is_name
 from gluonish.gluon._hybrid import trace_block
@@ -34,7 +34,7 @@ from gluonish.gluon._hybrid import trace_block
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block
 
-DynamicAxes = Mapping[str, Mapping[int, str]]
+DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
 
 
 def export(block: Block, path: Any, epoch: int, format: str, target: Any, **options: Any) -> Any:
@@ -159,24 +159,27 @@ def _input_names(block: Block, given: Sequence[str] | None, count: int) -> list[
     return names
 
 
-def _axes(given: DynamicAxes, names: list[str], signature: Signature) -> Axes:
-    if not (isinstance(given, Mapping) and all(isinstance(x, Mapping) for x in given.values())):
+def _axes(given: DynamicAxes, names: list[str], signature: Signature) -> list[dict[int, Any]]:
+    """For each input, its free axes with their names, or with None where they have none."""
+    forms = Mapping | list | tuple
+    if not (isinstance(given, Mapping) and all(isinstance(x, forms) for x in given.values())):
         raise MXNetTypeError(
             "bad dynamic_axes.",
-            expected=f"a dict such as {{{names[0]!r}: {{0: 'batch', 1: 'steps'}}}}",
+            expected="a dict such as {'data': {0: 'batch', 1: 'steps'}} or {'data': [0, 1]}",
             got=repr(given),
         )
-    axes: list[dict[int, str]] = [{} for _ in names]
-    for name, labels in given.items():
+    axes: list[dict[int, Any]] = [{} for _ in names]
+    for name, listed in given.items():
         position = names.index(check_choice("input in dynamic_axes", name, names))
         rank = len(signature[position][1].shape)
-        for axis, label in labels.items():
+        for axis in listed:
             check_choice(f"axis of {name!r}", axis, range(-rank, rank))
-            if not is_name(label):
+            label = listed[axis] if isinstance(listed, Mapping) else None
+            if not (label is None or is_name(label)):
                 raise MXNetValueError(
                     "bad name for a size.", expected="a word such as 'steps'", got=repr(label)
                 )
-            axes[position][axis % rank] = label
+            axes[position][int(axis) % rank] = label
     return axes
 
 

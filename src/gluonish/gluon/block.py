@@ -538,7 +538,7 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
         target: str | None = None,
         inputs: Any = None,
         input_names: list[str] | None = None,
-        dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+        dynamic_axes: Mapping[str, Any] | None = None,
     ) -> Any:
         """Write this block's computation and parameters for use without its code, at any batch size.
 

@@ -6,6 +6,7 @@ through its jaxpr, with one rule for each JAX primitive, so a new operator needs
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -40,25 +41,27 @@ _MAX_INLINE_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 _PAGE = 4096  # external weights begin on a page, so that a runtime can map them
 
 
-def save(model: Model, file: PathLike) -> None:
-    """Write ``file``; and ``file.data`` beside it, if the weights are too many for one."""
+def save(model: Model, file: PathLike, *, with_shapes: bool = False) -> None:
+    """Write ``file``; and ``file.data`` beside it, if the weights are too many for one.
+
+    ``with_shapes`` also stores the types of the values between nodes.
+    """
     proto, arrays = translate(model)
     is_large = sum(x.nbytes for x in arrays.values()) + proto.ByteSize() > _MAX_INLINE_BYTES
     outside = {name: x for name, x in arrays.items() if is_large and x.nbytes >= _PAGE}
     for name, data in arrays.items():
         if name not in outside:
             proto.graph.initializer.append(onnx.numpy_helper.from_array(data, name))
-    with atomic_write(file) as stream:
-        if not outside:
-            stream.write(proto.SerializeToString())
-            return
-        with atomic_write(f"{file}.data") as store:
+    with atomic_write(file) as stream, contextlib.ExitStack() as stack:
+        if outside:
+            store = stack.enter_context(atomic_write(f"{file}.data"))
             for name, data in outside.items():
                 store.write(bytes(-store.tell() % _PAGE))
                 _refer(proto, name, data, f"{os.path.basename(file)}.data", store.tell())
                 store.write(np.ascontiguousarray(data).data)
-            stream.write(proto.SerializeToString())
-            stream.flush()  # a full disk must show before either old file is replaced
+        proto = onnx.shape_inference.infer_shapes(proto) if with_shapes else proto
+        stream.write(proto.SerializeToString())
+        stream.flush()  # a full disk must show before either old file is replaced
 
 
 def _refer(proto: onnx.ModelProto, name: str, data: np.ndarray, location: str, offset: int) -> None:

@@ -264,6 +264,19 @@ def _divide(
     return b.op("Div", x, b.cast(y, out.dtype), shape=out.shape)
 
 
+@layer("Pad")
+def _pad(
+    b: Builder, out: ArrayType, x: Tensor, values: Any, *, mode: str, pad_width: Sizes
+) -> Tensor | None:
+    before, after = pad_width[::2], pad_width[1::2]
+    if mode not in ("edge", "reflect") or any(map(is_free, pad_width)):
+        return None
+    widths = zip(x.shape, before, after, strict=True)
+    if any(not is_free(size) and max(sides) >= size for size, *sides in widths):
+        return None  # onnxruntime reflects only once
+    return b.op("Pad", x, b.sizes([*before, *after]), shape=out.shape, mode=mode)
+
+
 def _softmax(
     kind: str,
     b: Builder,
