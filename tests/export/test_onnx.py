@@ -176,6 +176,24 @@ def test_images_of_any_size(compare):
     compare(net, [normal(1, 2, 9, 9)], [normal(2, 2, 12, 7)], dynamic_axes=axes)
 
 
+def test_resizing_to_free_sizes(compare):
+    def forward(x):
+        resize, x = nd.contrib.BilinearResize2D, x.as_nd_ndarray()
+        return [
+            resize(nd.contrib.AdaptiveAvgPooling2D(x, 3), x, mode="like"),
+            resize(x, scale_height=1.5, scale_width=0.5, align_corners=False),
+            resize(x, height=1, width=3, align_corners=False),
+            resize(x, mode="to_odd_up"),
+            nd.UpSampling(x, scale=3, sample_type="nearest"),
+            nd.pad(x, mode="reflect", pad_width=(0, 0, 0, 0, 1, 2, 2, 0)),
+        ]
+
+    found = compare(
+        forward, [normal(1, 2, 4, 6)], [normal(2, 2, 5, 8)], dynamic_axes={"data": [0, 2, 3]}
+    )
+    assert found.count("Resize") == 5
+
+
 def assigned(x):
     y = x.copy()
     y[:, 1:3] = 0

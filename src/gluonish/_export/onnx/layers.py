@@ -331,6 +331,15 @@ def _up_sampling(
     return b.op("Resize", x, None, scales, shape=out.shape, **rounding)
 
 
+@layer("_contrib_BilinearResize2D")
+def _bilinear_resize(
+    b: Builder, out: ArrayType, x: Tensor, *, height: Any, width: Any, align_corners: bool
+) -> Tensor:
+    where = "align_corners" if align_corners else "pytorch_half_pixel"
+    attrs: dict[str, Any] = {"mode": "linear", "coordinate_transformation_mode": where}
+    return b.op("Resize", x, None, None, b.sizes(out.shape), shape=out.shape, **attrs)
+
+
 @layer("DotProductAttention")
 def _attention(
     b: Builder,

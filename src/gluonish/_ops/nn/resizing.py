@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,17 +23,23 @@ def _mixed(x: jax.Array, axis: int, shares: np.ndarray) -> jax.Array:
     return jnp.einsum(formula, shares.astype(x.dtype), x)
 
 
+def _library_for(*sizes: Any) -> Any:
+    """NumPy, which makes positions into constants, unless a size is symbolic."""
+    return jnp if any(map(jax.export.is_symbolic_dim, sizes)) else np
+
+
 def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> jax.Array:
-    length, steps = x.shape[axis], np.arange(size, dtype=x.dtype)
+    xp = _library_for(length := x.shape[axis], size)
+    steps = xp.arange(size, dtype=x.dtype)
     if size == 1:
         places = steps
     elif align_corners:
-        places = steps * ((length - 1) / (size - 1))
+        places = steps * ((length - 1) / jax.core.max_dim(size - 1, 1))
     else:
-        places = np.maximum((steps + 0.5) * (length / size) - 0.5, 0)
+        places = xp.maximum((steps + 0.5) * (length / size) - 0.5, 0)
     low = places.astype(np.int32)
-    high, share = np.minimum(low + 1, length - 1), (places - low).astype(x.dtype)[:, None]
-    if length <= _LONGEST_FOR_PRODUCT:
+    high, share = xp.minimum(low + 1, length - 1), (places - low).astype(x.dtype)[:, None]
+    if xp is np and length <= _LONGEST_FOR_PRODUCT:
         pixels = np.eye(length)
         return _mixed(x, axis, pixels[low] * (1 - share) + pixels[high] * share)
     share = share if axis == 2 else share.T
@@ -60,8 +68,8 @@ def adaptive_average(x: jax.Array, *, output_size: Sizes) -> jax.Array:
         blocks = y.reshape(*x.shape[:2], height, x.shape[2] // height, width, x.shape[3] // width)
         return cast(blocks.mean((3, 5)), x.dtype)
     for axis, size in ((3, width), (2, height)):
-        length = x.shape[axis]
-        bins, pixels = np.arange(size)[:, None], np.arange(length)
+        xp = _library_for(length := x.shape[axis], size)
+        bins, pixels = xp.arange(size)[:, None], xp.arange(length)
         is_inside = ((pixels + 1) * size > bins * length) & (pixels * size < (bins + 1) * length)
         y = _mixed(y, axis, is_inside / is_inside.sum(1, keepdims=True))
     return cast(y, x.dtype)

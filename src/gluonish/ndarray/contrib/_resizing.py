@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from gluonish._core.array import A, invoke
@@ -27,12 +28,16 @@ _PARITIES = {
 def _new_size(old: int, size: int, scale: float | None, mode: str) -> int:
     if mode in _PARITIES:
         remainder, step = _PARITIES[mode]
-        return old if old % 2 == remainder else old + step
+        return old + step * ((old + remainder) % 2)
     if scale is None:
         if mode == "odd_scale":
             raise MXNetTypeError('mode="odd_scale" needs scale_height and scale_width.')
         return as_size(size)
     extra = old % 2 if mode == "odd_scale" else 0
+    if jax.export.is_symbolic_dim(old):
+        times, parts = float(scale).as_integer_ratio()
+        if times * parts <= 64:  # so that float32 would be exact
+            return (old - extra) * times // parts + extra
     return int(np.float32(old - extra) * np.float32(scale)) + extra  # MXNet rounds in float32
 
 
