@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import jax
+
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np
 from tests.distributed.training import STEPS, Run
@@ -118,6 +120,33 @@ def faulty(fault):
             loss = net(np.ones((1, 5 if is_odd and fault == "inputs" else 4)))
         loss.backward()
         trainer.step(2)
+
+
+def on_meshes(recipe):
+    """Train with a mesh in each worker, and then collect the refusals of what cannot span them."""
+    store = mx.kv.create("dist_sync")
+    run = Run(recipe, store=store)
+    run.net.shard()
+    found = {"weights": run.finish().tolist(), "refusals": []}
+
+    def normalize(**options):
+        norm = gluon.nn.SyncBatchNorm(**options)
+        norm.initialize()
+        with autograd.record():
+            norm(np.ones((2, 2)))
+
+    for attempt in (
+        lambda: run.net.shard(jax.devices()),
+        lambda: (run.net.shard(parameters=True), run.step(0)),
+        normalize,
+        lambda: normalize(num_devices=2),
+        lambda: normalize(num_devices=1),
+    ):
+        try:
+            attempt()
+        except NotImplementedError as error:
+            found["refusals"].append(error.args[0])
+    return found
 
 
 if __name__ == "__main__":

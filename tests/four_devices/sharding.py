@@ -1,7 +1,8 @@
-"""``Block.shard`` on four XLA host devices. See ``tests/test_four_devices.py`` for how to run it."""
+"""``Block.shard`` on four XLA host devices. ``tests/distributed/test_four_devices.py`` runs it."""
 
 import collections
 import copy
+import functools
 import gc
 import pickle
 
@@ -130,9 +131,14 @@ def _nothing_falls_back(counted):
     assert counted("fused_failures") == 0
 
 
+@functools.cache
+def on_one_device(model, optimizer):
+    return Run(model, optimizer, hybridize=False).train(TWENTY_STEPS)
+
+
 def compare(model, optimizer, hybridize, parameters):
     sharded = Run(model, optimizer, hybridize, parameters=parameters).train(TWENTY_STEPS)
-    sharded.assert_matches(Run(model, optimizer, hybridize).train(TWENTY_STEPS))
+    sharded.assert_matches(on_one_device(model, optimizer))
     assert sharded.shares() == (QUARTERS if parameters else [1] * 4)
 
 

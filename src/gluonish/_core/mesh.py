@@ -74,6 +74,11 @@ def layout_of(data: Any) -> Any:
     return layout if type(layout) is NamedSharding and layout.num_devices > 1 else None
 
 
+def is_divided(data: Any) -> bool:
+    """Whether an array's data is on a mesh, of which no device holds all of it."""
+    return layout_of(data) is not None and not data.is_fully_replicated
+
+
 def mesh_of(data: Any) -> Mesh | None:
     """The mesh that a value's data is on, if any."""
     layout = layout_of(data[0] if type(data) is tuple and data else data)

@@ -16,6 +16,8 @@ from gluonish._core import backend, collectives, meeting
 from gluonish._core.array import adopt, conformed, invoke, wrap
 from gluonish._core.array_type import ArrayType, array_type
 from gluonish._core.device import Device, physical
+from gluonish._core.errors import UnsupportedError
+from gluonish._core.mesh import is_divided
 from gluonish._core.queue import flush
 from gluonish._core.value import Value
 from gluonish._formats.stored import Sparse
@@ -116,6 +118,11 @@ class Exchange:
         here = ([x for x in columns if x[0]._type.physical is place] for place in places)
         packed = [invoke(_buckets.PACK, *_joined(each), layout=layout) for each in here]
         flush()  # every device sets to work before any is waited for
+        if any(is_divided(x._read().data) for x in columns[0]):  # a bucket lies on one device
+            raise UnsupportedError(
+                "arrays that are divided over a mesh cannot be summed between devices or workers.",
+                fix="use one process, or call shard() without parameters=True",
+            )
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
         with meeting.watching():
             sums = collectives.all_reduce(party, parts)
