@@ -35,27 +35,16 @@ NOT_API = {
 API_ALL_THE_SAME = {"np": "promote_types *_dtypes"}
 
 # Missing names that planned features bring. They are listed, but not counted.
-PLANNED = {
-    "Symbols": "get_symbol CachedOp",
-    "custom operators": "Custom",
-    "detection and vision operators": """
-        box_* multibox_* MultiBox* bipartite_matching *ROI* roi_pooling *Proposal
-        AdaptiveAvgPooling2D BilinearResize2D Det* CreateDetAugmenter CreateMultiRandCropAugmenter
-        ImageDetIter
-    """,
-    "attention operators": "interleaved_matmul_*",
-    "the output layers of Module": "*RegressionOutput SoftmaxOutput Softmax SVMOutput",
-}
+PLANNED = {"Symbols": "get_symbol"}
 # Why the other missing names are missing. They count against the total.
 REASONS = {
     "Graph sampling, a back end for the DGL library.": "dgl_* edge_id",
-    "MXNet has them only on GPUs, so there is nothing to check them against.": "count_sketch fft ifft",
-    "Neither MXNet can call it on arrays: it needs a state that only symbols have.": "IdentityAttach*",
     "Use `image.imdecode`.": "imdecode",
-    "The likelihood of a Hawkes process is not written yet.": "hawkesll",
 }
 # Why a function's arguments differ. It counts against the total too.
 DIFFERENCES = {
+    "It takes the running mean, without which MXNet cannot call it on arrays.": "IdentityAttach*",
+    "It takes 1.9's arguments; 2.0 also lists those of `Pooling`.": "AdaptiveAvgPooling2D",
     "It takes the two running statistics, without which 1.9 cannot call it on arrays.": "BatchNorm_v1",
     "2.0 lists `xrange` and `yrange`, but refuses them.": "random_resized_crop",
     "`name` labels a symbol, and this is not an operator here.": "copyMakeBorder",

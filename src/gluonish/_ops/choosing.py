@@ -254,3 +254,31 @@ def zipfian(
         return jnp.log1p(1 / (cast(classes, np.float64) + 1)) * (num_sampled / span)
 
     return cast(sampled, np.int64), expected_count(true_classes), expected_count(sampled)
+
+
+@op("_sample_unique_zipfian", draws=one_key, fixed_shapes=True)
+def unique_zipfian(*, range_max: int, shape: Shape, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Rows of distinct log-uniform classes, and how many draws each row took."""
+    if len(shape) != 2 or not 0 < shape[1] <= range_max:
+        expected = f"(rows, classes), with 1 to {range_max} classes"
+        raise MXNetValueError("bad shape.", expected=expected, got=shape)
+    count = shape[1]
+
+    def draw_more(state: Any) -> Any:
+        first_seen, drawn, key = state
+        key, own = jax.random.split(key)
+        spread = jnp.exp(jax.random.uniform(own, (count,), np.float32) * math.log(range_max))
+        classes = cast(jnp.round(spread), np.int32) - 1
+        turns = drawn + jnp.arange(count, dtype=np.int32)
+        return first_seen.at[classes].min(turns, mode="clip"), drawn + count, key
+
+    def row(key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        never = np.iinfo(np.int32).max
+        start = (jnp.full(range_max, never, np.int32), np.int32(0), key)
+        first_seen, *_ = jax.lax.while_loop(
+            lambda state: (state[0] < never).sum() < count, draw_more, start
+        )
+        turns, classes = jax.lax.top_k(-first_seen, count)
+        return cast(classes, np.int64), cast(1 - turns[-1], np.int64)
+
+    return jax.lax.map(row, jax.random.split(key, shape[0]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape, as_size, a
 from gluonish._core.device import Device
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import Op
-from gluonish._ops import arithmetic, gathering, joining
+from gluonish._ops import arithmetic, choosing, gathering, joining
 from gluonish.ndarray import (
     _creation,
     _densities,
@@ -27,6 +28,7 @@ from gluonish.ndarray import (
 )
 from gluonish.ndarray._shapes import slices_of
 from gluonish.ndarray.contrib import _updates
+from gluonish.ndarray.ndarray import NDArray
 
 Face = Callable[..., Any]
 
@@ -321,6 +323,21 @@ def _adamw_update(
     """``nd.contrib.adamw_update``, with ``eta`` in another place."""
     settings = (lr, eta, beta1, beta2, epsilon, wd, clip_gradient)
     return _updates.adamw_update(weight, grad, mean, var, rescale_grad, *settings, out)
+
+
+def _sample_unique_zipfian(
+    range_max: int, shape: ShapeLike, out: Any = None, name: str | None = None
+) -> Any:
+    """Rows of distinct classes under ``range_max``, and how many log-uniform draws each took."""
+    attrs: dict[str, Any] = {"range_max": as_size(range_max), "shape": as_shape(shape)}
+    return invoke(choosing.unique_zipfian, kind=NDArray, out=out, **attrs)
+
+
+def __getattr__(name: str) -> Any:
+    # ``image`` stands above this package and is slow to import, so it is looked up on use.
+    if name not in ("_cvcopyMakeBorder", "_cvimdecode", "_cvimread", "_cvimresize"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("gluonish.image"), name.removeprefix("_cv"))
 
 
 _copy = _unary.identity

@@ -11,7 +11,7 @@ from mxnet import nd, npx
 from tests.parity.kit import BOTH, Cases, Sample, integers, normal, uniform
 
 LIVE = "PARITY_LIVE" in os.environ
-cases = Cases(face="nd", dialects=("1.9", "2.0"), smooth=False)
+cases = Cases(face="nd", dialects=("1.9", "2.0") if LIVE else ("1.9",), smooth=False)
 contrib = nd.contrib
 
 
@@ -63,7 +63,7 @@ def maps(channels):
 
 
 def sweep(function, inputs, settings, recorded=1, **options):
-    """A case for each of the named settings. The first is also hybridized; few are recorded."""
+    """A case for each of the named settings. Only the first ``recorded`` run without ``LIVE``."""
     for i, (label, attrs) in enumerate(settings.items()):
         if i < recorded or LIVE:
             cases.function(
@@ -83,7 +83,6 @@ sweep(
         "topk of 0": {"topk": 0},
     },
     grad=True,
-    hybrid=True,
 )
 sweep(
     contrib.box_non_maximum_suppression,
@@ -189,7 +188,6 @@ sweep(
         "two samples": {**BINS, "sample_ratio": 2},
         "aligned": {**BINS, "aligned": True},
     },
-    recorded=2,
     grad=True,
 )
 sweep(

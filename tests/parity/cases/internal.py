@@ -100,5 +100,18 @@ def adamw(weight, grad, mean, var):
 
 
 cases.function("adamw", adamw, normal(3), normal(3), normal(3), uniform(1, 2, 3), hybrid=False)
+
+
+def unique_classes(hybridize):
+    classes, draws = internal._sample_unique_zipfian(range_max=5, shape=(3, 5))
+    return onp.sort(classes.asnumpy()), draws.asnumpy() >= 5, draws.dtype.__name__
+
+
+cases.script("unique zipfian", unique_classes, hybrid=False, dialects=("1.9",))
+cases.function(
+    "image",
+    lambda x: internal._cvcopyMakeBorder(x, 1, 0, 0, 2),
+    integers(0, 255, 2, 2, 3, dtype="uint8"),
+)
 cases.function("op", lambda x: [nd.op.relu(x), hasattr(nd.op, "array")], normal(3))
 cases.error("split/first index", lambda x: internal._split_v2(x, indices=(1, 2)), normal(2, 3))

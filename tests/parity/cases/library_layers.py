@@ -1,4 +1,4 @@
-"""Resizing, interleaved attention, the output layers and custom operators."""
+"""Resizing, interleaved attention, signals, the output layers and custom operators."""
 
 import mxnet as mx
 import numpy as onp
@@ -55,6 +55,49 @@ def attention(projections, queries, keys_values):
 
 
 cases.function("interleaved", attention, normal(3, 2, 18), normal(5, 2, 8), normal(3, 2, 16))
+
+cases.function(
+    "hawkesll",
+    lambda *inputs: contrib.hawkesll(*inputs)[0],
+    uniform(0.5, 1.5, 2, 3),
+    uniform(0, 1, 3),
+    uniform(1, 2, 3),
+    onp.zeros((2, 3), "float32"),
+    uniform(0, 1, 2, 4),
+    integers(0, 3, 2, 4),
+    onp.array([4, 2], "float32"),
+    onp.array([5, 3], "float32"),
+    grad=(0, 1, 2),
+    hybrid=False,
+)
+cases.function(
+    "hawkesll/state",
+    contrib.hawkesll,
+    *[uniform(0.5, 1.5, *shape) for shape in [(2, 3), (3,), (3,), (2, 3), (2, 4)]],
+    *cases["hawkesll"].inputs[5:7],
+    onp.array([7, 4], "float32"),
+    grad=False,
+    hybrid=False,
+)
+
+
+def sketches_in_numpy(x, h, s):
+    """MXNet runs these only on GPUs."""
+    spectrum = onp.fft.fft(x.astype("float64"))
+    return spectrum.view("float64"), x * x.shape[-1], (x * s) @ onp.eye(3)[h[0]]
+
+
+cases.function(
+    "fft and count_sketch",
+    lambda x, h, s: (contrib.fft(x), contrib.ifft(contrib.fft(x)), contrib.count_sketch(x, h, s, 3)),
+    normal(2, 5),
+    integers(0, 3, 1, 5),
+    onp.array([[1, -1, -1, 1, -1]], "float32"),
+    reference=sketches_in_numpy,
+    dialects=("1.9",),
+    grad=(0,),
+    hybrid=False,
+)
 
 # The output layers' gradients are not those of their results.
 LEGACY = {"dialects": ("1.9",), "smooth": False}

@@ -86,9 +86,8 @@ def best(scores: jax.Array, count: int) -> jax.Array:
 
 
 def true_first(mask: jax.Array) -> jax.Array:
-    """The positions at which a vector is true, in order, and then zeros."""
-    places = jnp.where(mask, jnp.cumsum(mask, dtype=np.int32) - 1, mask.size)
-    return jnp.zeros(mask.shape, np.int32).at[places].set(positions(mask.shape), mode="drop")
+    """The positions at which a vector is true, in order, and then the others."""
+    return jax.lax.top_k(cast(mask, np.float32), mask.size)[1]
 
 
 def suppress(
@@ -105,7 +104,7 @@ def suppress(
     search may stop once ``enough`` have survived.
 
     Returns:
-        The survivors' positions, followed by arbitrary valid ones; and the number of survivors.
+        The survivors' positions, followed by arbitrary ones; and the number of survivors.
     """
     total = boxes.shape[0]
     tile = min(_TILE, total)
@@ -150,7 +149,7 @@ def suppress(
         visit,
         (zero, zero, jnp.zeros(total + tile, np.int32), jnp.zeros_like(fields)),
     )
-    return kept[:total], found
+    return jnp.minimum(kept[:total], total - 1), found
 
 
 def match(scores: jax.Array, threshold: float, most: int) -> tuple[jax.Array, jax.Array]:

@@ -21,7 +21,7 @@ from gluonish._ops.detection.separable import weighted_sums
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import Sizes, check_at_least
 
-# Samples that are more than half a pixel apart: at most four touch one pixel, and one is to spare.
+# Samples that are more than half a pixel apart: at most four touch one pixel; two are to spare.
 _NEARBY_SAMPLES = 6
 
 
@@ -245,7 +245,7 @@ def deformable_ps_roi_pooling(
     rows, columns = samples(1)[..., None], samples(0)[..., None, :]
     counts = (rows >= -0.5) & (rows <= height - 0.5) & (columns >= -0.5) & (columns <= width - 0.5)
     groups = (bins * group_size // pooled_size).astype(np.int32)
-    where = [x[..., None, None] for x in jnp.ix_(images, positions((output_dim,)), groups, groups)]
+    where = [i[..., None, None] for i in jnp.ix_(images, positions((output_dim,)), groups, groups)]
     values = sum(
         maps.at[(*where, row, column)].get(mode="clip") * share
         for row, column, share in _corners(rows, columns, height, width)
