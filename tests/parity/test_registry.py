@@ -93,8 +93,9 @@ def with_free_axis(call):
             return value
         return tuple(free if type(n) is int and n == size else n for n in value)
 
-    for axis in (0, 1):  # sequences come time first
-        first = next((i for i, given in enumerate(inputs) if len(given.shape) > axis), None)
+    # Sequences come time first, and anchors that all images share come before the images.
+    for axis, choose in ((0, min), (1, min), (0, max)):
+        first = choose((i for i, x in enumerate(inputs) if len(x.shape) > axis), default=None)
         if first is None:
             continue
         size = inputs[first].shape[axis]

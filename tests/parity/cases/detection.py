@@ -1,6 +1,6 @@
 """Boxes, anchors, proposals and pooling over regions.
 
-Each search compiles, which takes a while, so the cases under ``LIVE`` run only in ``make parity``.
+Each search compiles, which takes a while, so what depends on ``LIVE`` runs only in ``make parity``.
 """
 
 import os
@@ -201,21 +201,21 @@ sweep(
     contrib.PSROIPooling,
     [maps(18), regions(30)],
     {"groups": {**GROUPS, "pooled_size": 7, "group_size": 3}, "bins": {**GROUPS, "pooled_size": 3}},
-    grad=(0,),
+    grad=LIVE and (0,),
 )
 GROUPS = {**GROUPS, "group_size": 2, "pooled_size": 4}
 sweep(
     contrib.DeformablePSROIPooling,
     [maps(8), regions(4), normal(4, 4, 2, 2)],
     {"moved": {**GROUPS, "part_size": 2, "sample_per_part": 2, "trans_std": 0.1}},
-    grad=(0, 2),
+    grad=LIVE and (0, 2),
 )
 sweep(
     contrib.DeformablePSROIPooling,
     [maps(8), regions(4)],
     {"in place": {**GROUPS, "no_trans": True}},
     recorded=0,
-    grad=(0,),
+    grad=LIVE and (0,),
 )
 sweep(
     contrib.RROIAlign,

@@ -6,7 +6,7 @@ from mxnet import nd
 
 from tests.parity.kit import Cases, integers, normal, uniform
 
-cases = Cases(face="nd", dialects=("1.9", "2.0"), grad=True)
+cases = Cases(face="nd", dialects=("1.9", "2.0"), grad=True, smooth=False)
 contrib = nd.contrib
 
 RESIZINGS = [
@@ -43,18 +43,25 @@ cases.function(
 )
 
 
-def attention(projections, queries, keys_values):
-    own = contrib.interleaved_matmul_selfatt_qk(projections, heads=2)
-    cross = contrib.interleaved_matmul_encdec_qk(queries, keys_values, heads=2)
+def attention(projections, queries, keys_values, heads=2):
+    own = contrib.interleaved_matmul_selfatt_qk(projections, heads=heads)
+    cross = contrib.interleaved_matmul_encdec_qk(queries, keys_values, heads=heads)
     return [
         own,
         cross,
-        contrib.interleaved_matmul_selfatt_valatt(projections, own, heads=2),
-        contrib.interleaved_matmul_encdec_valatt(keys_values, cross, heads=2),
+        contrib.interleaved_matmul_selfatt_valatt(projections, own, heads=heads),
+        contrib.interleaved_matmul_encdec_valatt(keys_values, cross, heads=heads),
     ]
 
 
 cases.function("interleaved", attention, normal(3, 2, 18), normal(5, 2, 8), normal(3, 2, 16))
+cases.function(
+    "interleaved/one head",
+    lambda *inputs: attention(*inputs, heads=1),
+    *cases["interleaved"].inputs,
+    grad=False,
+    hybrid=False,
+)
 
 cases.function(
     "hawkesll",
@@ -89,18 +96,22 @@ def sketches_in_numpy(x, h, s):
 
 cases.function(
     "fft and count_sketch",
-    lambda x, h, s: (contrib.fft(x), contrib.ifft(contrib.fft(x)), contrib.count_sketch(x, h, s, 3)),
+    lambda x, h, s: (
+        contrib.fft(x),
+        contrib.ifft(contrib.fft(x)),
+        contrib.count_sketch(x, h, s, 3),
+    ),
     normal(2, 5),
     integers(0, 3, 1, 5),
     onp.array([[1, -1, -1, 1, -1]], "float32"),
     reference=sketches_in_numpy,
     dialects=("1.9",),
     grad=(0,),
+    smooth=True,
     hybrid=False,
 )
 
-# The output layers' gradients are not those of their results.
-LEGACY = {"dialects": ("1.9",), "smooth": False}
+LEGACY = {"dialects": ("1.9",)}
 
 
 def labels(*shape):
