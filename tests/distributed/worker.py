@@ -87,11 +87,15 @@ def from_worker_zero():
     if store.rank == 0:
         net.weight.set_data(np.array([[5.0]]))
     trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1}, store)
-    with autograd.record():
-        loss = net(np.ones((1 + 2 * store.rank, 1)))
-    loss.backward()
-    trainer.step(len(loss))
-    return net.weight.data().item()
+    weights = []
+    for _ in range(2):
+        with autograd.record():
+            loss = net(np.ones((1 + 2 * store.rank, 1)))
+        loss.backward()
+        trainer.step(len(loss))
+        weights.append(net.weight.data().item())
+        net.initialize(mx.init.Constant(10 + store.rank), force_reinit=True)
+    return weights
 
 
 def faulty(fault):

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from gluonish._core import job
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
 
 _GRACE_SECONDS = 5  # from asking the workers to stop to killing them
 _BLAME_SECONDS = 3  # to wait for the worker that another has stopped for
@@ -95,6 +95,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace, command: list[str]) -> None:
+    if os.name != "posix":
+        raise UnsupportedError("this needs process groups, as Linux and macOS have.")
     if not command:
         raise MXNetValueError("nothing to run.", fix="gluonish launch -n 2 python train.py")
     if arguments.coordinator is not None:

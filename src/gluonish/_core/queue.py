@@ -132,7 +132,8 @@ class Queue:
 
     def produce(self, value: Value) -> None:
         self.run()
-        if len(thread.state.queues) > 1:
+        own = thread.state.queues
+        if len(own) > 1 and own.get(self._physical) is self:
             cut()  # other devices work while this one is waited for
 
     def run(self) -> Failure | None:

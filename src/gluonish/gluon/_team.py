@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +25,8 @@ class Team:
 
     def __init__(self, params: Sequence[Parameter], labels: Sequence[str]) -> None:
         self._params, self._labels = params, labels
-        self._seed: int | None = None  # worker 0's, from the first step on
+        self._seed = 0  # worker 0's, from the first step on
+        self._arrays: list[Any] | None = None  # the parameters', when they were last made alike
         kinds = [f"{label} with grad_req={x.grad_req!r}" for label, x in self._labelled()]
         shapes = [None if x._data is None else x.shape for x in params]
         agenda = meeting.Agenda("make a Trainer", kinds, shapes)
@@ -46,28 +48,30 @@ class Team:
         self, action: str, optimizer: Optimizer, fresh: frozenset[int], batch_size: float
     ) -> tuple[frozenset[int], float]:
         """The parameters whose gradients are fresh on any worker, and the mean batch size."""
-        if self._seed is None:
+        arrays = [x._data for x in self._params]
+        is_new = self._arrays is None or any(map(operator.is_not, arrays, self._arrays))
+        notes, sizes = meeting.meet(_agenda(action, fresh, is_new), batch_size)
+        if any(note["is_new"] for note in notes):
             self._begin(optimizer)
-        notes, sizes = meeting.meet(_agenda(action, fresh), batch_size)
+            self._arrays = arrays
         mean = sizes[0] if len(set(sizes)) == 1 else math.fsum(sizes) / len(sizes)
-        return fresh.union(*notes), mean
+        return fresh.union(*(note["fresh"] for note in notes)), mean
 
     def _begin(self, optimizer: Optimizer) -> None:
-        """Files may have been loaded since the Trainer was made."""
+        """Files may have been loaded since the Trainer was made, or parameters initialized anew."""
         progress = f"{optimizer._identity()}, after {optimizer.num_update} updates"
         agenda = meeting.Agenda("start training", [progress], rng.get_state()["seed"])
-        seed = meeting.meet(agenda).notes[0]
+        self._seed = meeting.meet(agenda).notes[0]
         _share([(label, x) for label, x in self._labelled() if x.grad_req != "null"])
-        self._seed = seed
 
     def same_noise(self, optimizer: Optimizer) -> scope:
         """A scope in which an update that draws random numbers draws the same on every worker."""
-        return rng.private_stream(self._seed or 0, optimizer.num_update, *self._labels[:1])
+        return rng.private_stream(self._seed, optimizer.num_update, *self._labels[:1])
 
 
 @functools.lru_cache(maxsize=64)
-def _agenda(action: str, fresh: frozenset[int]) -> meeting.Agenda:
-    return meeting.Agenda(action, note=sorted(fresh))
+def _agenda(action: str, fresh: frozenset[int], is_new: bool) -> meeting.Agenda:
+    return meeting.Agenda(action, note={"fresh": sorted(fresh), "is_new": is_new})
 
 
 def _share(labelled: list[tuple[str, Parameter]]) -> None:

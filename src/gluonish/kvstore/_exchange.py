@@ -92,7 +92,7 @@ class Exchange:
                 for copy, column in enumerate(columns)
             ]
         if party is None:
-            first = invoke(_buckets.ADD, *_joined(columns), count=len(keys), device=targets[0])
+            first = invoke(_buckets.ADD, *_joined(columns), count=len(keys), kind=NDArray)
             totals = [first, *(_copied(first, device) for device in targets[1:])]
         else:
             totals = self._all_reduce(party, places, columns, targets)
