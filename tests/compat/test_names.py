@@ -1,9 +1,9 @@
 """MXNet's names either work, or say why they do not."""
 
-import fnmatch
 import importlib
 import json
 import logging
+import operator
 import re
 
 import mxnet as mx
@@ -22,13 +22,15 @@ EXPLAINED = r"gluonish does not support mxnet\.\S+ .+ See docs/compatibility.md"
         ("mx.nd.contrib.quantized_conv", AttributeError),
         ("mx.gluon.probability", AttributeError),
         ("mx.base._LIB", AttributeError),
+        ("mx.sym.contrib.edge_id", AttributeError),
+        ("mx.gluon.nn.Dense(1).optimize_for(None, backend='MKLDNN')", NotImplementedError),
         ("import mxnet.rnn.rnn_cell", ImportError),
         ("import gluonish.monitor", ImportError),
         ("from mxnet import rnn", ImportError),
         ("from mxnet.contrib import quantization", ImportError),
         ("from mxnet.gluon.probability import Normal", ImportError),
         ("from mxnet.base import check_call", ImportError),
-        ("from gluonish.ndarray.contrib import fft", ImportError),
+        ("from gluonish.ndarray.contrib import edge_id", ImportError),
     ],
 )
 def test_an_unsupported_name_says_so(statement, error):
@@ -54,13 +56,61 @@ def test_mxnets_inner_paths_lead_to_the_same_objects():
 
 
 def test_the_table_lists_nothing_that_exists():
-    stale = []
-    for names in unsupported.REASONS.values():
-        for module, patterns in names.items():
-            present = dir(importlib.import_module(f"gluonish.{module}".rstrip(".")))
-            for pattern in patterns.split():
-                stale += [f"{module}.{name}" for name in fnmatch.filter(present, pattern)]
+    stale = [
+        f"{module}.{name}"
+        for module in unsupported.MODULES
+        for name in dir(importlib.import_module(f"gluonish.{module}".rstrip(".")))
+        if unsupported.reason(module, name)
+    ]
+    stale += [
+        f"{owner}.{name}"
+        for owner in unsupported.CLASSES
+        for name in unsupported.names_in(owner)
+        if operator.attrgetter(f"{owner}.{name}.__doc__")(mx) != "Not supported."
+    ]
     assert not stale
+
+
+# How to make the objects that have attributes which their classes do not show.
+EXAMPLES = {
+    "Conv2D": lambda kind: kind(1, 1),
+    "Dense": lambda kind: kind(1),
+    "Device": lambda kind: kind("cpu"),
+    "Embedding": lambda kind: kind(2, 2),
+    "EvalMetric": lambda kind: kind("name"),
+    "ModifierCell": lambda kind: kind(mx.gluon.rnn.RNNCell(1)),
+    "Parameter": lambda kind: kind("weight"),
+    "Symbol": lambda kind: mx.sym.var("x"),
+    "ndarray": lambda kind: mx.np.ones(1),
+}
+
+
+def look_up(root, names):
+    for name in names:
+        if isinstance(root, type) and not hasattr(root, name):
+            root = EXAMPLES.get(root.__name__, operator.call)(root)
+        root = getattr(root, name)
+
+
+# Functions that MXNet has for arrays or for Symbols, not for both.
+ONE_SIDED = {"F.array", "F.greater", "F.lesser", "F.lesser_equal", "F.contrib.isnan"}
+
+
+def test_every_name_that_libraries_use_works_or_is_explained(shared):
+    mx.set_dialect("1.9")
+    unexplained = []
+    for line in (shared / "api-usage.tsv").read_text().splitlines()[1:]:
+        path = line.split()[0]
+        first, *names = path.split(".")
+        roots = [mx] if first == "mxnet" else [mx.nd] if path in ONE_SIDED else [mx.nd, mx.sym]
+        for root in roots:
+            try:
+                look_up(root, names)
+            except AttributeError as error:
+                if not re.match(EXPLAINED, str(error)):
+                    unexplained.append(path)
+    text = page.PAGE.read_text(encoding="utf-8")
+    assert not [path for path in unexplained if f"`{path.removeprefix('mxnet.')}`" not in text]
 
 
 def test_the_page_shows_the_table():

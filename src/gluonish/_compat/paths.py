@@ -8,13 +8,14 @@ from __future__ import annotations
 import dis
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from gluonish._compat import unsupported
 from gluonish._compat.import_hooks import spec_then
+from gluonish._core.errors import UnsupportedError
 
 _ROOT = "gluonish"
 
@@ -49,8 +50,21 @@ _LIKE_THEIR_PACKAGE = {
     "symbol.symbol",
 }
 
-_WATCHED = {*unsupported.MODULES, *_LIKE_THEIR_PACKAGE, *(p.rpartition(".")[0] for p in _MOVED)}
-_WATCHED |= {module.replace("ndarray", "symbol") for module in unsupported.MODULES}
+# Modules with the same operators as another, and so with the same gaps.
+_TWINS = {
+    "ndarray.op": "ndarray",
+    "symbol": "ndarray",
+    "symbol.contrib": "ndarray.contrib",
+    "symbol.numpy_extension": "numpy_extension",
+    "symbol.op": "ndarray",
+}
+
+_WATCHED = {*unsupported.MODULES, *_LIKE_THEIR_PACKAGE, *_TWINS}
+_WATCHED |= {path.rpartition(".")[0] for path in (*_MOVED, *unsupported.CLASSES)}
+
+
+class _UnsupportedMethod(UnsupportedError, AttributeError):
+    """A method that only explains its absence was called."""
 
 
 def _below_root(module: str) -> str:
@@ -58,9 +72,7 @@ def _below_root(module: str) -> str:
 
 
 def _explanation(module: str, name: str) -> str | None:
-    why = unsupported.reason(module, name)
-    if why is None and module.startswith("symbol"):
-        why = unsupported.reason(module.replace("symbol", "ndarray", 1), name)
+    why = unsupported.reason(_TWINS.get(module, module), name)
     path = ".".join(filter(None, ("mxnet", module, name)))
     return why and f"gluonish does not support {path}. {why} See docs/compatibility.md."
 
@@ -92,6 +104,22 @@ def _watch(module: ModuleType) -> None:
         raise AttributeError(explanation)
 
     vars(module)["__getattr__"] = __getattr__
+    for owner in unsupported.CLASSES:
+        home, _, class_name = owner.rpartition(".")
+        if home == path:
+            kind = getattr(module, class_name)
+            for name in unsupported.names_in(owner).keys() - vars(kind):
+                setattr(kind, name, _refusal(owner, name))
+
+
+def _refusal(owner: str, name: str) -> Callable[..., NoReturn]:
+    """A method that explains. ``__getattr__`` would slow down every other attribute of its class."""
+
+    def refuse(*arguments: Any, **options: Any) -> NoReturn:
+        raise _UnsupportedMethod(_explanation(owner, name))
+
+    refuse.__name__, refuse.__doc__ = name, "Not supported."
+    return refuse
 
 
 class _Watcher:

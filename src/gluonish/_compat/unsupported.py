@@ -1,7 +1,8 @@
 """The names that MXNet has and gluonish does not, by reason.
 
-Errors quote this table, and ``docs/compatibility.md`` lists it. Each entry maps a module, by its path
-below ``mxnet``, to names in it; ``*`` is a wildcard. What holds for ``ndarray`` holds for ``symbol``.
+Errors quote this table, and ``docs/compatibility.md`` lists it. Each entry maps a module or a class,
+by its path below ``mxnet``, to names in it. In a module's, ``*`` is a wildcard. What holds for the
+operators of arrays holds for those of Symbols.
 """
 
 from __future__ import annotations
@@ -19,7 +20,17 @@ REASONS: dict[str, dict[str, str]] = {
         "gluon": "probability",
     },
     "The symbolic recurrent cells are not written yet; use `gluon.rnn`.": {"": "rnn"},
-    "Monitors are not written yet; use `Block.register_forward_hook`.": {"": "monitor mon"},
+    "Monitors are not written yet; use `Block.register_forward_hook` or `Symbol.get_internals`.": {
+        "": "monitor mon",
+        "executor.Executor": "set_monitor_callback",
+        "gluon.Block": "register_op_hook",
+    },
+    "There are no graph back ends to choose, since XLA optimizes every graph; use `hybridize`.": {
+        "executor.Executor": "get_optimized_symbol",
+        "gluon.HybridBlock": "optimize_for",
+        "symbol.Symbol": "optimize_for get_backend_symbol",
+    },
+    "Use `save_parameters` and `load_parameters`, or `export`.": {"gluon.Block": "save load"},
     "Quantization to int8 is not written yet; export to ONNX and quantize that.": {
         "contrib": "quantization",
         "ndarray": "quantized_*",
@@ -45,10 +56,11 @@ REASONS: dict[str, dict[str, str]] = {
         "gluon.data.dataloader": "DataLoaderV1",
         "io": "ImageRecordIter_v1 ImageRecordUInt8Iter_v1",
     },
-    "Superseded in MXNet itself; use `autograd`, `lr_scheduler` and `image.imdecode`.": {
+    "Superseded in MXNet itself; use `autograd`, `lr_scheduler`, `CustomOp`, `image.imdecode`.": {
         "": "misc",
         "contrib": "autograd",
         "ndarray": "imdecode",
+        "operator": "PythonOp NumpyOp NDArrayOp",
     },
     "Use the Estimator's handlers for TensorBoard and plots.": {
         "": "notebook",
@@ -71,6 +83,7 @@ REASONS: dict[str, dict[str, str]] = {
         "error": "register register_error",
         "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
         "libinfo": "find_*",
+        "operator": "get_all_registered_operators* get_operator_arguments",
         "runtime": "get_branch get_commit_hash",
     },
     "Machinery from inside MXNet, which has no counterpart here.": {
@@ -89,24 +102,29 @@ REASONS: dict[str, dict[str, str]] = {
         "test_utils": """
             DummyIter check_consistency check_speed check_symbolic_* compare_optimizer* create_*
             new_* get_identity_mat* numeric_grad same_symbol_structure simple_forward retry
+            is_*_run is_op_runnable has_tvm_ops discard_stderr get_im2rec_path get_etol get_tolerance
         """,
     },
     "Graph sampling, a back end for the DGL library.": {"ndarray.contrib": "dgl_* edge_id"},
-    "MXNet has it only on GPUs, so there is nothing to check it against.": {
-        "ndarray.contrib": "count_sketch fft ifft",
-    },
     "A rarely used feature that is not written yet.": {
         "contrib": "svrg_optimization",
-        "ndarray.contrib": "hawkesll",
+        "gluon.contrib.rnn.rnn_cell": "dynamic_unroll",
+        "gluon.rnn.rnn_cell": "dynamic_unroll",
+        "autograd": "get_symbol",
     },
 }
 
-MODULES = frozenset(module for names in REASONS.values() for module in names)
+_OWNERS = {owner for names in REASONS.values() for owner in names}
+CLASSES = {owner for owner in _OWNERS if owner != owner.lower()}
+MODULES = _OWNERS - CLASSES
 
 
-def reason(module: str, name: str) -> str | None:
-    """Why ``name`` is missing from a module, given by its path below ``mxnet``; None if unknown."""
-    for text, names in REASONS.items():
-        if any(fnmatch.fnmatchcase(name, pattern) for pattern in names.get(module, "").split()):
-            return text
-    return None
+def names_in(owner: str) -> dict[str, str]:
+    """The listed names or patterns of a module or class, with their reasons."""
+    return {name: why for why, names in REASONS.items() for name in names.get(owner, "").split()}
+
+
+def reason(owner: str, name: str) -> str | None:
+    """Why ``name`` is missing from a module or class; None if it is not listed."""
+    listed = names_in(owner).items()
+    return next((why for pattern, why in listed if fnmatch.fnmatchcase(name, pattern)), None)
