@@ -14,6 +14,7 @@ import textwrap
 from pathlib import Path
 
 import gluonish
+from gluonish._compat import unsupported
 from scripts import public_names
 from tests.parity.record import ROOT, oracle_python
 
@@ -36,11 +37,8 @@ API_ALL_THE_SAME = {"np": "promote_types *_dtypes"}
 
 # Missing names that planned features bring. They are listed, but not counted.
 PLANNED = {"Symbols": "get_symbol"}
-# Why the other missing names are missing. They count against the total.
-REASONS = {
-    "Graph sampling, a back end for the DGL library.": "dgl_* edge_id",
-    "Use `image.imdecode`.": "imdecode",
-}
+# The other missing names count against the total. `_compat/unsupported.py` has their reasons.
+MODULES = {"np": "numpy", "npx": "numpy_extension", "nd": "ndarray"}
 # Why a function's arguments differ. It counts against the total too.
 DIFFERENCES = {
     "It takes the running mean, without which MXNet cannot call it on arrays.": "IdentityAttach*",
@@ -75,6 +73,11 @@ def is_api(namespace, name, entry):
 
 def explanation(table, name):
     return next((text for text, patterns in table.items() if matches(name, patterns)), None)
+
+
+def why_missing(label, name):
+    head, dot, rest = label.partition(".")
+    return unsupported.reason(MODULES.get(head, head) + dot + rest, name)
 
 
 def ask(dialect):
@@ -128,7 +131,7 @@ class Namespace:
             if name not in ours:
                 feature = explanation(PLANNED, name)
                 (
-                    self.planned[feature] if feature else self.missing[explanation(REASONS, name)]
+                    self.planned[feature] if feature else self.missing[why_missing(label, name)]
                 ).append(name)
         self.mismatched = {}
         for name in self.present:

@@ -56,12 +56,12 @@ REASONS: dict[str, dict[str, str]] = {
         "gluon.data.dataloader": "DataLoaderV1",
         "io": "ImageRecordIter_v1 ImageRecordUInt8Iter_v1",
     },
-    "Superseded in MXNet itself; use `autograd`, `lr_scheduler`, `CustomOp`, `image.imdecode`.": {
+    "Superseded in MXNet itself; use `autograd`, `lr_scheduler` and `operator.CustomOp`.": {
         "": "misc",
         "contrib": "autograd",
-        "ndarray": "imdecode",
         "operator": "PythonOp NumpyOp NDArrayOp",
     },
+    "Use `image.imdecode`.": {"ndarray": "imdecode"},
     "Use the Estimator's handlers for TensorBoard and plots.": {
         "": "notebook",
         "contrib": "tensorboard",
