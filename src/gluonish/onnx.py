@@ -109,8 +109,9 @@ class _Predictor(SymbolBlock):
             )
         arrays = _by_variable(params)
         missing = [name for name in dict.fromkeys(graph.list_inputs()) if name not in arrays]
-        self.label_names = [name for name in missing if name in _labels(graph)]
-        self.data_names = [name for name in missing if name not in self.label_names]
+        labels = _labels(graph)
+        self.label_names = [name for name in missing if name in labels]
+        self.data_names = [name for name in missing if name not in labels]
         if not self.data_names:
             raise MXNetValueError("the graph has no input, since every variable is in params.")
         super().__init__(graph, [symbol.var(x) for x in (*self.data_names, *self.label_names)])

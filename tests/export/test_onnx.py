@@ -152,6 +152,15 @@ def test_recurrent_layers_with_states_and_lengths(make, nodes, compare, dialect)
     assert [x for x in found if x in ("LSTM", "GRU", "RNN", "Loop")] == nodes
 
 
+def test_a_layer_that_runs_twice_is_stored_once(compare, tmp_path, dialect):
+    layer = rnn.LSTM(3)
+    assert (
+        compare(sequential(layer, layer), [normal(2, 1, 3)], [normal(2, 3, 3)]).count("LSTM") == 2
+    )
+    stored = onnx.load(tmp_path / "net.onnx").graph.initializer
+    assert sum(x.data_type == x.FLOAT for x in stored) == 3
+
+
 class Encoder(HybridBlock):
     def __init__(self):
         super().__init__()
@@ -286,6 +295,15 @@ def test_every_refused_operator_is_named_and_the_old_file_stays(tmp_path):
     assert "inverse, in HybridSequential.0 (HybridLambda): ONNX has nothing" in str(caught.value)
     assert "normal, in HybridSequential.1 (HybridLambda): it draws random" in str(caught.value)
     assert [x.read_text() for x in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float64"])
+def test_types_that_onnxruntime_cannot_convolve(dtype, tmp_path):
+    net = nn.Conv1D(1, 1)
+    net.cast(dtype)
+    net.initialize()
+    with pytest.raises(MXNetError, match=f"Convolution, in Conv1D: onnxruntime .* {dtype}"):
+        net.export(tmp_path / "net", format="onnx", inputs=np.ones((1, 1, 2), dtype=dtype))
 
 
 def test_large_weights_go_to_a_second_file(tmp_path, monkeypatch):

@@ -45,6 +45,13 @@ def test_a_model_in_float64_stays_so(tmp_path):
         assert model.call(onp.ones(3)).tolist() == [1 + 1e-12] * 3
 
 
+def test_float64_within_a_model_needs_no_setting(tmp_path):
+    model = exported(lambda x: (x.astype("float64") + 1e-12 - 1) * 1e12, tmp_path, (2,))
+    onp.testing.assert_allclose(
+        model.call(onp.ones(3, "float32")), onp.ones(3, "float32"), 1e-3, strict=True
+    )
+
+
 def test_a_model_that_draws_takes_a_key(tmp_path):
     model = exported(lambda x: np.random.uniform(x, x + 1), tmp_path, (2,))
     x = onp.arange(3, dtype="float32")

@@ -76,6 +76,7 @@ NEEDS_A_NUMBER = {
     "range": lambda x: sum(x[i] for i in range(x.shape[0])),
     "equality": lambda x: x + 1 if x.shape[0] == 1 else x,
     "shapes' equality": lambda x: x if x.shape != (7, 3) else -x,
+    "truth": lambda x: x + 1 if x.shape[0] % 2 else x,
     "order": lambda x: x + 1 if x.shape[0] > 4 else x,
     "assertion": lambda x: x if x.shape[0] == 2 else 1 / 0,
     "literal": lambda x: x.reshape(2, 3),
@@ -127,6 +128,13 @@ def test_only_the_size_that_is_needed_is_fixed():
     with pytest.warns(FixedSizeWarning, match="'steps', which will be 5"):
         model = trace_model(block, (2, 5), "x", {"x": {0: "n", -1: "steps"}})
     assert shapes(model) == {"x": "n,5"}
+
+
+def test_free_steps_do_not_pass_for_a_free_batch():
+    net = nn.HybridSequential()
+    net.add(rnn.GRU(2), nn.HybridLambda(lambda x: x * int(x.shape[1])))
+    with pytest.warns(FixedSizeWarning, match="the batch size"):
+        assert shapes(trace_model(ready(net), (5, 2, 3))) == {"data": "5,2,3"}
 
 
 def test_formulas_of_sizes():

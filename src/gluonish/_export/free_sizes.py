@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import numbers
 import re
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +32,7 @@ BATCH = "batch"
 _MAX_GUESSES = 12
 _MAX_LIMITS = 8
 _LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")
+_one_at_a_time = threading.RLock()  # for replacing methods of JAX's class of sizes
 
 
 class FixedSizeWarning(UserWarning):
@@ -59,18 +62,20 @@ class Tracer:
         """
         is_recurrent = has_cells or any(n.op is rnn for n in self._fixed.captured.graph.nodes)
         shapes = [given.shape for _, given in self._example]
+        first = next((shape for shape in shapes if shape), ())
         found, reason = None, None
-        for leading in (0, 1) if is_recurrent else (0,):
-            for axes in itertools.islice(_batch_guesses(shapes, leading), _MAX_GUESSES):
+        for leading in range(min(len(first), 2 if is_recurrent else 1)):
+            for axes in itertools.islice(_batch_guesses(shapes, first, leading), _MAX_GUESSES):
                 try:
                     attempt = self._attempt(axes)
                 except _NeedsSizeError as error:
                     reason = reason or error
                     continue
-                if not (is_recurrent and _frees_only_steps(attempt[0])):
+                samples = _samples_left_fixed(attempt[0]) if is_recurrent else None
+                if samples is None:
                     return attempt
-                if leading == 0:
-                    found = attempt
+                if leading == 0:  # free steps will do for an input that has no axis of samples
+                    found, reason = None if first[1:2] == (samples,) else attempt, None
                 break
         if found is None and reason is not None:
             _warn(f"the batch size, so only inputs of shape {_listed(shapes)} will fit", reason)
@@ -188,11 +193,8 @@ class Tracer:
             )
 
 
-def _batch_guesses(shapes: Sequence[Shape], leading: int) -> Iterator[Axes]:
+def _batch_guesses(shapes: Sequence[Shape], first: Shape, leading: int) -> Iterator[Axes]:
     """The ways in which other inputs may share the first one's axis ``leading``, likeliest first."""
-    first = next((shape for shape in shapes if shape), ())
-    if len(first) <= leading:
-        return
     choices: dict[Shape, list[int | None]] = {first: [leading]}
     for shape in shapes:
         axes = [i for i in (leading, 1 - leading) if shape[i : i + 1] == (first[leading],)]
@@ -203,16 +205,16 @@ def _batch_guesses(shapes: Sequence[Shape], leading: int) -> Iterator[Axes]:
         yield [{} if (axis := chosen[shape]) is None else {axis: BATCH} for shape in shapes]
 
 
-def _frees_only_steps(trace: Trace) -> bool:
-    """Whether the free axis turns out to be time, and not the samples, to some loop."""
+def _samples_left_fixed(trace: Trace) -> int | None:
+    """If the free axis turns out to be time to some loop, its number of samples, or 0 if unknown."""
     for node in trace.captured.graph.nodes:
         if node.op is rnn:
             steps, samples, _ = node.inputs[0].type.shape
             if is_free(steps) and not is_free(samples):
-                return True
+                return samples
         elif node.op is FOREACH and is_free(node.attrs["steps"]):
-            return True
-    return False
+            return 0
+    return None
 
 
 def _limit_of_slice(error: Exception, sizes: dict[str, int]) -> str | None:
@@ -225,27 +227,37 @@ def _limit_of_slice(error: Exception, sizes: dict[str, int]) -> str | None:
 
 @contextlib.contextmanager
 def _comparisons_checked(dimension: Any) -> Iterator[None]:
-    """Make ``==`` and ``!=`` in users' code fail where the answer depends on a free size.
+    """Make ``==``, ``!=`` and ``if size`` in users' code fail where the answer depends on a free size.
 
-    JAX answers "unequal", which would export one branch of ``if len(x) == 1`` as the whole truth.
+    JAX answers "unequal", which would export one branch of ``if x.shape[0] == 1`` as the whole truth.
     """
 
-    def checked(compare: Any) -> Any:
-        def method(size: Any, other: Any) -> bool:
-            if _is_users(sys._getframe(1)) and (isinstance(other, int) or is_free(other)):
-                differ = size < other or size > other  # raises unless all sizes agree
-                if not (differ or usual[0](size, other)):  # equal only within the limits
-                    raise InconclusiveDimensionOperation(f"{size} has to be {other}")
-            return compare(size, other)
+    def equal(size: Any, other: Any) -> bool:
+        is_same = usual["__eq__"](size, other)
+        if is_same or not (isinstance(other, numbers.Integral) or is_free(other)):
+            return is_same
+        # An order raises unless all sizes agree on it. Limits alone may also leave just one size.
+        if _is_users(sys._getframe(2)) and not (size < other or size > other):
+            raise InconclusiveDimensionOperation(f"{size} has to be {other}")
+        return False
 
-        return method
-
-    usual = dimension.__eq__, dimension.__ne__
-    dimension.__eq__, dimension.__ne__ = map(checked, usual)
-    try:
-        yield
-    finally:
-        dimension.__eq__, dimension.__ne__ = usual
+    checked: dict[str, Any] = {
+        "__eq__": lambda size, other: equal(size, other),
+        "__ne__": lambda size, other: not equal(size, other),
+        "__bool__": lambda size: not equal(size, 0),
+    }
+    with _one_at_a_time:
+        usual: dict[str, Any] = {name: vars(dimension).get(name) for name in checked}
+        try:
+            for name, method in checked.items():
+                setattr(dimension, name, method)
+            yield
+        finally:
+            for name, method in usual.items():
+                if method is None:
+                    delattr(dimension, name)
+                else:
+                    setattr(dimension, name, method)
 
 
 def _package(frame: FrameType) -> str:

@@ -10,11 +10,12 @@ import jax
 import numpy as np
 
 from gluonish._core import backend
-from gluonish._core.array_type import ArrayType
+from gluonish._core.array_type import ArrayType, array_type
 from gluonish._core.errors import UnsupportedError, missing_extra
 from gluonish._core.files import PathLike, atomic_write
 from gluonish._core.graph import CONSTANT, Node
 from gluonish._export.model import Model
+from gluonish._ops.common import cast
 
 if importlib.util.find_spec("flatbuffers") is None:
     raise missing_extra("Export to StableHLO", "flatbuffers", "stablehlo")
@@ -36,16 +37,26 @@ def save(model: Model, file: PathLike) -> None:
         )
     weights = [weight.numpy() for weight in model.weights.values()]
     count = len(model.inputs)
+    types = [port.type for port in (*model.inputs.values(), *filter(None, [model.key]))]
+    # Only a model that takes float64 asks its users to switch 64-bit types on.
+    takes_doubles = any(given.dtype == np.float64 for given in types)
+    inner = (port.type for node in graph.nodes for port in (*node.inputs, *node.outputs))
+    needs_doubles = any(given.is_float and given.dtype == np.float64 for given in inner)
+
+    def outwardly(dtype: Any) -> np.dtype:
+        return np.dtype(dtype if takes_doubles or dtype.itemsize < 8 else f"{dtype.kind}4")
 
     def forward(*given: jax.Array) -> Any:
-        outputs = graph.evaluate([*given[:count], *weights, *given[count:]])
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        given = tuple(cast(x, wanted.dtype) for x, wanted in zip(given, types, strict=True))
+        results = graph.evaluate([*given[:count], *weights, *given[count:]])
+        outputs = tuple(cast(y, outwardly(y.dtype)) for y in results)
+        return outputs[0] if len(outputs) == 1 else outputs
 
-    ports = [*model.inputs.values(), *filter(None, [model.key])]
-    # Only a model that is in float64 itself asks its users to switch 64-bit types on.
-    with jax.enable_x64(any(port.type.dtype == np.float64 for port in graph.inputs)):
+    with jax.enable_x64(takes_doubles or needs_doubles):
         try:
-            exported = _exported(forward, [port.type for port in ports])
+            exported = _exported(
+                forward, [array_type(x.shape, outwardly(x.dtype), x.device) for x in types]
+            )
         except Exception:
             reasons = {node: why for node in graph.nodes if (why := _objection(node, model))}
             if not reasons:

@@ -73,6 +73,7 @@ class Builder:
         self._names: set[str] = set()
         self._counter = itertools.count()
         self._literals: dict[Any, Tensor] = {}
+        self._derived: dict[Any, Tensor] = {}
         self._sizes: dict[Any, Tensor] = {}
 
     def name(self, wanted: str) -> str:
@@ -99,6 +100,14 @@ class Builder:
         self.arrays[x.name] = data
         return x
 
+    def derived(self, name: str, sources: Sequence[Tensor], make: Callable[..., Any]) -> Tensor:
+        """The weight that ``make`` computes from others; stored once, however often a layer runs."""
+        key = name, *sources
+        if key not in self._derived:
+            data = make(*(self.arrays[x.name] for x in sources))
+            self._derived[key] = self.weight(f"{self.scope}.{name}", data)
+        return self._derived[key]
+
     def literal(self, value: Any, dtype: DTypeLike = None) -> Tensor:
         """A constant; equal ones are stored once."""
         data = np.asarray(value, dtype)
@@ -117,7 +126,7 @@ class Builder:
             for i, (shape, dtype) in enumerate(results)
         ]
         dtypes = [x.dtype for x in (*inputs, *outputs) if x]
-        if BFLOAT16 in dtypes or any(x.kind == "c" for x in dtypes):
+        if kind != "Shape" and any(x == BFLOAT16 or x.kind == "c" for x in dtypes):
             raise InexpressibleError("onnxruntime computes with no bfloat16 or complex numbers")
         if kind in _SINGLE_ONLY and np.float64 in dtypes:
             raise InexpressibleError(f"onnxruntime has no {kind} in float64")

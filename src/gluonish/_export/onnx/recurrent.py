@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -24,22 +25,27 @@ _KINDS = {
 def _packed(b: Builder, out: ArrayType, *matrices: Tensor) -> Tensor | None:
     if not all(x.name in b.arrays for x in matrices):
         return None
-    return b.weight(
-        f"{b.scope}.rnn_param", np.concatenate([b.arrays[x.name] for x in matrices], None)
-    )
+    return b.derived("rnn_param", matrices, lambda *arrays: np.concatenate(arrays, None))
 
 
-def _weights(b: Builder, layout: Layout, matrices: dict[str, Any], depth: int) -> list[Tensor]:
+def _weights(
+    b: Builder, layout: Layout, parameters: Tensor, features: int, depth: int
+) -> list[Tensor]:
     """One layer's W, R and B."""
-    gates = _KINDS[layout.mode][1]
+    gates, sides = _KINDS[layout.mode][1], "lr"[: layout.directions]
 
-    def stacked(name: str) -> np.ndarray:
-        x = np.stack([matrices[f"{side}{depth}_{name}"] for side in "lr"[: layout.directions]])
-        return x.reshape(len(x), len(gates), -1)[:, gates].reshape(x.shape).astype(np.float32)
+    def arranged(names: list[str], flat: np.ndarray) -> np.ndarray:
+        matrices, parts = layout.unpack(flat.ravel(), features, np.split), []
+        for name in names:
+            x = np.stack([matrices[f"{side}{depth}_{name}"] for side in sides])
+            parts.append(x.reshape(len(x), len(gates), -1)[:, gates].reshape(x.shape))
+        return np.concatenate(parts, 1, dtype=np.float32)
 
-    arrays = {name: stacked(name) for name in ("i2h_weight", "h2h_weight")}
-    arrays["bias"] = np.concatenate([stacked("i2h_bias"), stacked("h2h_bias")], 1)
-    return [b.weight(f"{b.scope}.l{depth}_{name}", x) for name, x in arrays.items()]
+    sources = {"W": ["i2h_weight"], "R": ["h2h_weight"], "B": ["i2h_bias", "h2h_bias"]}
+    return [
+        b.derived(f"{layout.mode}{depth}_{name}", [parameters], functools.partial(arranged, names))
+        for name, names in sources.items()
+    ]
 
 
 @layer("RNN")
@@ -70,7 +76,6 @@ def _rnn(
     steps, samples, features = data.shape
     sides = 2 if bidirectional else 1
     layout = Layout(mode, state_size, num_layers, sides, None)
-    matrices = layout.unpack(b.arrays[parameters.name].ravel(), features, np.split)
     attrs: dict[str, Any] = {
         "hidden_size": state_size,
         "direction": "bidirectional" if bidirectional else "forward",
@@ -87,7 +92,7 @@ def _rnn(
     x, ends = b.cast(data, np.float32), []
     for depth in range(num_layers):
         starts = [b.slice(given, 0, depth * sides, (depth + 1) * sides, sides) for given in firsts]
-        inputs = [x, *_weights(b, layout, matrices, depth), lengths, *starts]
+        inputs = [x, *_weights(b, layout, parameters, features, depth), lengths, *starts]
         y, *end = b.node(_KINDS[mode][0], inputs, results, **attrs)
         x = b.reshape(b.transpose(y, (0, 2, 1, 3)) if bidirectional else y, out.shape)
         ends.append(end)

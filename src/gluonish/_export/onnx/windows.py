@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array_type import Shape
+from gluonish._core.array_type import Shape, is_float
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.onnx.layout import pad
@@ -39,7 +39,7 @@ def _convolution(
     preferred_element_type: Any,
     out: Any,
 ) -> Tensor:
-    if batch_group_count != 1 or out.dtype.kind != "f":
+    if batch_group_count != 1 or not is_float(out.dtype):
         raise InexpressibleError("ONNX convolves only floats, and without groups of samples")
     x_order, weight_order, order = dimension_numbers
     x, weight = b.transpose(x, x_order), b.transpose(weight, weight_order)
@@ -72,7 +72,7 @@ def _reduce_window(
     out: Any,
 ) -> Tensor:
     axes = [i for i in range(x.ndim) if (window_dimensions[i], window_strides[i]) != (1, 1)]
-    if len(axes) > 3 or max(window_dilation) > 1 or x.dtype.kind != "f":
+    if len(axes) > 3 or max(window_dilation) > 1 or not is_float(x.dtype):
         raise InexpressibleError("ONNX pools only floats, over up to three axes and without gaps")
     if any(map(is_free, (*window_dimensions, *window_strides))):
         raise InexpressibleError("ONNX pools only over windows of a fixed size")
