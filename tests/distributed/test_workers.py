@@ -116,6 +116,7 @@ def test_a_killed_worker_ends_the_job_within_30_seconds(launcher, tmp_path):
 FAULTS = {
     "wider": (1, r"worker 1 differs(?s:.*)bias as float32 \(2,\)(?s:.*)\(3,\), on worker 1"),
     "inputs": (1, r"worker 1 differs(?s:.*)weight as float32 \(2, 4\)(?s:.*)\(2, 5\), on worker 1"),
+    "freezes": (1, "cannot sum arrays, because worker 1 differs(?s:.*)'bias'"),
     "strays": (1, "out of step(?s:.*)worker 1 is about to wait at a barrier"),
     "never joins": (75, "worker 1 ended without joining"),
     "joins only": (75, "worker 1 ended without a store"),

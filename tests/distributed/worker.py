@@ -119,7 +119,10 @@ def faulty(fault):
                 sys.exit(3)
             if fault == "raises":
                 raise ZeroDivisionError
-            store.barrier()
+            if fault == "freezes":
+                net.bias.grad_req = "null"
+            else:
+                store.barrier()
         with autograd.record():
             loss = net(np.ones((1, 5 if is_odd and fault == "inputs" else 4)))
         loss.backward()

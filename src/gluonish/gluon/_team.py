@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -17,16 +18,21 @@ from gluonish._core.array_type import as_dtype
 from gluonish._core.device import CPU
 from gluonish._core.state import scope
 from gluonish.gluon.parameter import Parameter, _Deferred
+from gluonish.kvstore._exchange import Exchange
 from gluonish.optimizer import Optimizer
+
+_numbers = itertools.count(1)  # all workers make their Trainers in the same order
 
 
 class Team:
     """One Trainer's dealings with its fellows. Making it gives all of them worker 0's parameters."""
 
     def __init__(self, params: Sequence[Parameter], labels: Sequence[str]) -> None:
+        self.exchange = Exchange(spans_workers=True)
+        self._number = next(_numbers)
         self._params, self._labels = params, labels
         self._seed = 0  # worker 0's, from the first step on
-        self._arrays: list[Any] | None = None  # the parameters', when they were last made alike
+        self._arrays: dict[str, list[Any]] = {}  # the parameters' at the last step
         kinds = [f"{label} with grad_req={x.grad_req!r}" for label, x in self._labelled()]
         shapes = [None if x._data is None else x.shape for x in params]
         agenda = meeting.Agenda("make a Trainer", kinds, shapes)
@@ -48,12 +54,15 @@ class Team:
         self, action: str, optimizer: Optimizer, fresh: frozenset[int], batch_size: float
     ) -> tuple[frozenset[int], float]:
         """The parameters whose gradients are fresh on any worker, and the mean batch size."""
-        arrays = [x._data for x in self._params]
-        is_new = self._arrays is None or any(map(operator.is_not, arrays, self._arrays))
-        notes, sizes = meeting.meet(_agenda(action, fresh, is_new), batch_size)
-        if any(note["is_new"] for note in notes):
+        arrays = {"data": [x._data for x in self._params], "grad": [x._grad for x in self._params]}
+        new = tuple(kind for kind in arrays if not _same(arrays[kind], self._arrays.get(kind)))
+        notes, sizes = meeting.meet(_agenda(action, self._number, fresh, new), batch_size)
+        new_anywhere = {kind for note in notes for kind in note["new"]}
+        if "data" in new_anywhere:
             self._begin(optimizer)
-            self._arrays = arrays
+        if new_anywhere:
+            self.exchange.agreements = {}
+        self._arrays = arrays
         mean = sizes[0] if len(set(sizes)) == 1 else math.fsum(sizes) / len(sizes)
         return fresh.union(*(note["fresh"] for note in notes)), mean
 
@@ -66,12 +75,18 @@ class Team:
 
     def same_noise(self, optimizer: Optimizer) -> scope:
         """A scope in which an update that draws random numbers draws the same on every worker."""
-        return rng.private_stream(self._seed, optimizer.num_update, *self._labels[:1])
+        return rng.private_stream(self._seed, optimizer.num_update, self._number)
 
 
 @functools.lru_cache(maxsize=64)
-def _agenda(action: str, fresh: frozenset[int], is_new: bool) -> meeting.Agenda:
-    return meeting.Agenda(action, note={"fresh": sorted(fresh), "is_new": is_new})
+def _agenda(
+    action: str, number: int, fresh: frozenset[int], new: tuple[str, ...]
+) -> meeting.Agenda:
+    return meeting.Agenda(action, [f"Trainer {number}"], {"fresh": sorted(fresh), "new": new})
+
+
+def _same(now: list[Any], before: list[Any] | None) -> bool:
+    return before is not None and all(map(operator.is_, now, before))
 
 
 def _share(labelled: list[tuple[str, Parameter]]) -> None:

@@ -94,8 +94,8 @@ class Trainer:
         if type(store) is KVStore:
             self._store = store
             if store.num_workers > 1:
-                self._exchange = Exchange(spans_workers=True)
                 self._team = Team(self._params, self._keys())
+                self._exchange = self._team.exchange
         elif store is not None:
             self._plugin = PluginStore(store, update_on_kvstore)
             update_on_kvstore = self._plugin.updates

@@ -27,6 +27,7 @@ from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import RowSparseNDArray
 
 Copies = Sequence[Any]  # the arrays of one key, usually one on each device
+_MAX_AGREEMENTS = 64
 _type_of = operator.attrgetter("_type")
 
 
@@ -40,6 +41,9 @@ class Exchange:
     def __init__(self, spans_workers: bool = False) -> None:
         self.spans_workers = spans_workers
         self.compression: Compression | None = None
+        # The sums that the workers have agreed on, which need no further meeting. That is safe only
+        # for an owner that holds meetings of its own, and starts afresh when any worker changes.
+        self.agreements: dict[Hashable, Any] | None = None
         self._residuals: dict[Hashable, Any] = {}  # of compression, by key and copy
 
     def sum(self, keys: Sequence[Hashable], values: Sequence[Copies]) -> list[Any]:
@@ -83,7 +87,7 @@ class Exchange:
             return [[x.copyto(device) for x in sums] for device in targets]
         terms, party = len(columns), None
         if self.spans_workers:
-            terms, party = _agree(keys, tuple(map(_type_of, like)), compression, places, terms)
+            terms, party = self._agree(keys, tuple(map(_type_of, like)), places, terms)
         elif len(places) > 1:
             party = tuple(place.jax_device for place in places)
         if compression is not None:
@@ -97,6 +101,27 @@ class Exchange:
         else:
             totals = self._all_reduce(party, places, columns, targets)
         return totals if compression is None else [compression.dequantize(x, like) for x in totals]
+
+    def _agree(
+        self,
+        keys: tuple[Hashable, ...],
+        types: tuple[ArrayType, ...],
+        places: tuple[Any, ...],
+        copies: int,
+    ) -> tuple[int, collectives.Devices]:
+        """How many copies all the workers have, and on which devices."""
+        agreements = {} if self.agreements is None else self.agreements
+        if keys not in agreements:
+            manner = str(self.compression or "no compression")
+            notes, counts = meeting.meet(_agenda(keys, types, manner, places), copies)
+            known = _devices_by_id(places[0].platform)
+            if len(agreements) >= _MAX_AGREEMENTS:
+                agreements.clear()
+            agreements[keys] = int(sum(counts)), tuple(known[i] for ids in notes for i in ids)
+        return agreements[keys]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "agreements": None}
 
     def _residuals_of(self, keys: Sequence[Hashable], copy: int, arrays: list[Any]) -> list[Any]:
         for key, like in zip(keys, arrays, strict=True):
@@ -207,20 +232,6 @@ def describe(key: Hashable, array: Any) -> str:
 
 def _line(key: Hashable, given: ArrayType) -> str:
     return f"{key!r} as {given.dtype} {given.shape}"
-
-
-def _agree(
-    keys: tuple[Hashable, ...],
-    types: tuple[ArrayType, ...],
-    compression: Compression | None,
-    places: tuple[Any, ...],
-    copies: int,
-) -> tuple[int, collectives.Devices]:
-    """How many copies all the workers have, and on which devices."""
-    agenda = _agenda(keys, types, str(compression or "no compression"), places)
-    minutes = meeting.meet(agenda, copies)
-    known = _devices_by_id(places[0].platform)
-    return int(sum(minutes.numbers)), tuple(known[i] for ids in minutes.notes for i in ids)
 
 
 @functools.lru_cache(maxsize=1024)
