@@ -85,7 +85,7 @@ sweep(
     grad=True,
 )
 sweep(
-    contrib.box_non_maximum_suppression,
+    contrib.box_nms,
     [detections(2, 2, 20)],
     {"from centres": {"in_format": "center"}, "to centres": {"out_format": "center"}},
     recorded=0,

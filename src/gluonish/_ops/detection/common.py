@@ -143,7 +143,7 @@ def suppress(
             jax.lax.dynamic_update_slice_in_dim(kept_fields, current[:, order], found, 1),
         )
 
-    zero = np.int32(0)
+    zero: Any = np.int32(0)
     _, found, kept, _ = jax.lax.while_loop(
         lambda state: (state[0] < count) & (state[1] < (enough or total)),
         visit,
@@ -176,6 +176,5 @@ def match(scores: jax.Array, threshold: float, most: int) -> tuple[jax.Array, ja
     unmatched = [jnp.full(size, -1, np.int32) for size in scores.shape]
     if not scores.size:
         return unmatched[0], unmatched[1]
-    return jax.lax.while_loop(
-        lambda state: state[0] & (state[1] < most), pair_up, (True, np.int32(0), *unmatched)
-    )[2:]
+    start: Any = (True, np.int32(0), *unmatched)
+    return jax.lax.while_loop(lambda state: state[0] & (state[1] < most), pair_up, start)[2:]

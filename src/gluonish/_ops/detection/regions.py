@@ -67,7 +67,7 @@ def _sample_shares(start: jax.Array, length: jax.Array, bins: int, ratio: int, s
         count, tried = jnp.maximum(jnp.ceil(step), 0), _NEARBY_SAMPLES
         first = jnp.floor((pixels - 1 - edges) * count / step - 0.5)
         first = jnp.where((count > 1) & (first > 0), first, 0)
-    total = 0
+    total: Any = 0
     for i in range(tried):
         place = edges + quotient((first + i + 0.5) * step, count)
         counts = (first + i < count) & (place >= -1) & (place <= size)
