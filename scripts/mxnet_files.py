@@ -49,6 +49,8 @@ def in_mxnet(theirs, ours):
 
     write(programs, theirs)
     expected = {"loaded": read(programs, theirs), "trained": train(programs, theirs)}
+    if programs.dialect() == "1.9":
+        programs.network().collect_params().save(str(theirs / "flat"))
     programs.graph().save(str(theirs / "symbol.json"))
     (theirs / "expected.json").write_text(json.dumps(expected, sort_keys=True))
     found = read(programs, ours)

@@ -11,7 +11,6 @@ import zipfile
 from pathlib import Path
 
 import gluonish as mx
-from gluonish._formats import attributes, opening, symbol_json
 from tests.formats import mxnet_programs as programs
 from tests.formats.recorded import files
 
@@ -97,11 +96,8 @@ def damaged(data, rng):
 
 
 def load_graph(path):
-    with opening.reading(path) as file:
-        graph = symbol_json.read(file)
-    for node in graph.nodes:
-        for text in node.attrs.values():
-            attributes.parse(text)
+    symbol = mx.sym.load(path)
+    return symbol.list_inputs(), symbol.list_outputs()
 
 
 def load_states(optimizer):

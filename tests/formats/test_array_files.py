@@ -33,6 +33,18 @@ def test_mxnets_files_load_as_in_mxnet_and_ours_are_the_same(dialect, tmp_path):
             assert (tmp_path / "ours").read_bytes() == theirs, name
 
 
+def test_flat_names_fit_a_network_without_scopes_by_the_order_of_its_layers(tmp_path):
+    (tmp_path / "flat").write_bytes(files("1.9")["flat"])
+    loaded = programs.load_network(tmp_path / "flat")
+    assert programs.described(loaded) == expected("1.9", "loaded")["parameters"]
+    net = nn.Sequential()
+    net.add(nn.Dense(1, use_bias=False), nn.Dense(1, use_bias=False))
+    one = onp.ones((1, 1), "f")
+    for unordered in (("x_dense1", "x_dense0"), ("x_dense0", "x_conv0")):
+        with pytest.raises(AssertionError, match="does not match"):
+            net.load_dict({f"{layer}_weight": one for layer in unordered})
+
+
 def test_safetensors_agree_with_their_own_library(tmp_path):
     net = programs.network()
     net[0].cast("float16")

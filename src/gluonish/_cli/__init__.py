@@ -7,9 +7,16 @@ import sys
 from collections.abc import Sequence
 
 import gluonish
-from gluonish._cli import demo, im2rec, launch, run
+from gluonish._cli import convert, demo, im2rec, inspect, launch, run
 
-_COMMANDS = {"run": run, "launch": launch, "demo": demo, "im2rec": im2rec}
+_COMMANDS = {
+    "run": run,
+    "launch": launch,
+    "inspect": inspect,
+    "convert": convert,
+    "demo": demo,
+    "im2rec": im2rec,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -52,7 +52,9 @@ _SIGNATURES = (
     _Signature("", rb".{257}ustar", "it is a tar archive; unpack it first"),
     _Signature("", rb"\x89HDF", "it is an HDF5 file, as Keras writes"),
     _Signature("", rb"\x0a\x23\xd7\xce", "it is a RecordIO file; mx.recordio reads those"),
+    _Signature("", rb"\0{64}", "it begins with nothing but zeros"),
     _Signature("", _TEXT + rb"\Z", "it is empty"),
+    _Signature("", rb".{1,9}\Z", "it is cut short"),
 )
 
 
@@ -60,20 +62,25 @@ class _MissingFileError(MXNetValueError, FileNotFoundError):
     """There is no such file; MXNet raises one or another of the first two bases for that."""
 
 
-def identify(file: BinaryIO, wanted: tuple[str, ...], otherwise: str) -> str:
-    """Which of the ``wanted`` formats a file is in. It is left at its start."""
+def _signature(file: BinaryIO) -> _Signature | None:
     file.seek(0)
     start = file.read(4096)
     file.seek(0)
-    for signature in _SIGNATURES:
-        if re.match(signature.start, start, re.DOTALL):
-            if signature.format in wanted:
-                return signature.format
-            blank_start = signature.reason == "it is empty" and start.count(0)
-            raise FormatError(
-                "it begins with nothing but zeros" if blank_start else signature.reason
-            )
-    raise FormatError(otherwise if len(start) > 8 else "it is cut short")
+    return next((each for each in _SIGNATURES if re.match(each.start, start, re.DOTALL)), None)
+
+
+def format_of(file: BinaryIO) -> str:
+    """The format that a file's start suggests, if it is one of ours. It is left at its start."""
+    signature = _signature(file)
+    return signature.format if signature else ""
+
+
+def identify(file: BinaryIO, wanted: tuple[str, ...], otherwise: str) -> str:
+    """Which of the ``wanted`` formats a file is in. If none, the error says what it is."""
+    signature = _signature(file)
+    if signature is None or signature.format not in wanted:
+        raise FormatError(signature.reason if signature else otherwise)
+    return signature.format
 
 
 @contextlib.contextmanager

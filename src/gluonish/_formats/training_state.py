@@ -28,18 +28,23 @@ def write(file: BinaryIO, kind: str, contents: Any, arrays: Sequence[np.ndarray]
     write_npz(file, {"manifest": text, **{str(i): array for i, array in enumerate(arrays)}})
 
 
+def manifest_in(members: dict[str, Any]) -> dict[str, Any] | None:
+    """The manifest among an archive's arrays, if there is one."""
+    text = members.get("manifest")
+    try:
+        manifest = json.loads(text.tobytes()) if isinstance(text, np.ndarray) else None
+    except (ValueError, RecursionError):
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
+
+
 def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
     """The JSON data of a file of this kind, and its arrays by name; or MXNet's ``Pickle`` of it."""
     formats = (opening.NPZ, opening.PICKLE) if kind in _PICKLED_KINDS else (opening.NPZ,)
     if opening.identify(file, formats, "gluonish did not write it") == opening.PICKLE:
         return pickles.read(file), {}
     members = read_npz(file)
-    text = members.pop("manifest", None)
-    try:
-        manifest = json.loads(text.tobytes()) if isinstance(text, np.ndarray) else None
-    except (ValueError, RecursionError):
-        manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    if (manifest := manifest_in(members)) is None:
         raise FormatError("it holds arrays alone, as a file of parameters does")
     if manifest.get("version") != VERSION:
         raise FormatError(
