@@ -5,7 +5,7 @@ BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
-.PHONY: distributed exports onnx-operators ecosystem ecosystem-sample
+.PHONY: distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -47,6 +47,9 @@ fuzz: .venv/installed-dev
 
 exports: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.exports $(ONLY)
+
+mxnet-graphs: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m tests.export.graphs $(ONLY)
 
 onnx-operators: .venv/installed-dev
 	$(BIN)/python -m scripts.onnx_operators $(ONLY)

@@ -3,6 +3,7 @@
 A name picks a model or a target. Each model is traced at one batch size and run at another.
 """
 
+import functools
 import subprocess
 import sys
 import tempfile
@@ -12,8 +13,9 @@ import numpy as np
 import onnxruntime
 
 import gluonish as mx
-from gluonish.gluon import HybridBlock, Parameter, nn, rnn
+from gluonish.gluon import HybridBlock, Parameter, SymbolBlock, nn, rnn
 from gluonish.gluon.model_zoo.vision import get_model
+from tests.parity.record import oracle_python
 
 TOLERANCE = 1e-4  # of the largest output
 TRACED_BATCH, BATCH = 2, 3
@@ -116,8 +118,33 @@ def through_stablehlo(net, x, folder):
     return np.load(folder / "y.npy")
 
 
-# Each exports a network into a folder, and gives what the files make of a batch.
-TARGETS = {"onnx": through_onnxruntime, "stablehlo": through_stablehlo}
+_IN_MXNET = """
+import mxnet as mx, numpy
+net = mx.gluon.SymbolBlock.imports("net-symbol.json", ["data"], "net-0000.params")
+net.hybridize()
+x = (mx.np if mx.is_np_array() else mx.nd).array(numpy.load("x.npy"))
+numpy.save("y.npy", net(x).asnumpy())
+net.export("back")
+"""
+
+
+def through_mxnet(version, net, x, folder):
+    net.export(folder / "net", target=version)
+    np.save(folder / "x.npy", x)
+    command = [oracle_python(version), "-W", "ignore", "-c", _IN_MXNET]
+    if (done := subprocess.run(command, cwd=folder, capture_output=True, text=True)).returncode:
+        sys.exit(done.stderr)
+    back = SymbolBlock.imports(folder / "back-symbol.json", "data", folder / "back-0000.params")
+    return {"": np.load(folder / "y.npy"), " and back": back(as_array(x)).asnumpy()}
+
+
+# Each exports a network into a folder, and gives what the files make of a batch: an array, or
+# several by what to add to the target's name.
+TARGETS = {
+    "onnx": through_onnxruntime,
+    "stablehlo": through_stablehlo,
+    **{f"mxnet-{version}": functools.partial(through_mxnet, version) for version in ("1.9", "2.0")},
+}
 
 
 def main(names):
@@ -130,14 +157,16 @@ def main(names):
         results = {}
         for target in [x for x in TARGETS if x in names] or TARGETS:
             with tempfile.TemporaryDirectory() as folder:
-                results[target] = TARGETS[target](net, x, Path(folder))
+                found = TARGETS[target](net, x, Path(folder))
+            found = found if isinstance(found, dict) else {"": found}
+            results.update({target + way: y for way, y in found.items()})
         expected = net(as_array(x)).asnumpy()  # only now, since export traces the last call
         for target, y in results.items():
             assert y.shape == expected.shape, (name, target, y.shape)
             error = np.abs(y - expected).max() / np.abs(expected).max()
             failures += not error <= TOLERANCE
             verdict = "ok" if error <= TOLERANCE else "FAILED"
-            print(f"{name:<18} {target:<12} {error:8.1e} {verdict}", flush=True)
+            print(f"{name:<18} {target:<19} {error:8.1e} {verdict}", flush=True)
     return int(failures > 0)
 
 

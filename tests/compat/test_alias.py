@@ -36,7 +36,13 @@ def test_another_mxnet_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["bilstm_sequence_length", "choice_without_replacement", "prod_grad_with_zero"]
+    "name",
+    [
+        "bilstm_sequence_length",
+        "choice_without_replacement",
+        "export_imported_block",
+        "prod_grad_with_zero",
+    ],
 )
 def test_programs_that_mxnet_gets_wrong(name, dialect, shared):
     exec((shared / "cases" / f"{name}.py").read_text(), {})

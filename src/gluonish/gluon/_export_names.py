@@ -7,7 +7,6 @@ from typing import Any
 from gluonish._compat.gluon1 import symbolic
 from gluonish._core import nests
 from gluonish._core.capture import Trace
-from gluonish._core.errors import MXNetError
 from gluonish._core.graph import Port
 from gluonish._core.state import thread
 from gluonish._export.mxnet import Target, Written
@@ -45,7 +44,7 @@ class NamedTracing:
 
         try:
             return trace_block(block, structure, signature, run=run)
-        except MXNetError:  # as when the body of a loop reads a shape, which its steps lack
+        except Exception:  # as when the body of a loop reads a shape, which its steps lack
             return trace_block(block, structure, signature)
 
     def _note(self, step: Step) -> None:

@@ -111,18 +111,35 @@ same("MakeLoss", "grad_scale", "valid_thresh")
 
 
 @rule("_linalg_det")
-def _determinant(b: Builder, out: Types, a: Tensor, *, at_least_1d: bool = False) -> Any:
+def _determinant(b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
     return direct(b, out, "_linalg_det", [a]) if a.dtype.kind == "f" else None
 
 
 @rule("_linalg_slogdet")
-def _log_determinant(b: Builder, out: Types, a: Tensor, *, at_least_1d: bool = False) -> Any:
+def _log_determinant(b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
     return direct(b, out, "_linalg_slogdet", [a]) if a.dtype.kind == "f" else None
 
 
 @rule("_linalg_potrf")
-def _cholesky(b: Builder, out: Types, a: Tensor, *, lower: bool = True) -> Any:
+def _cholesky(b: Builder, out: Types, a: Tensor, *, lower: bool = True, rules: str = "") -> Any:
     return direct(b, out, "_linalg_potrf", [a]) if lower and a.dtype.kind == "f" else None
+
+
+@rule("_npi_solve")
+def _solve(b: Builder, out: Types, a: Tensor, right: Tensor, *, rules: str = "") -> Any:
+    if a.shape[:-1] != right.shape[: a.ndim - 1] or right.ndim > a.ndim:
+        return None
+    return direct(b, out, "_npi_solve", [b.cast(x, out[0].dtype) for x in (a, right)])
+
+
+@rule("_npi_copysign")
+def _copysign(b: Builder, out: Types, x: Any, y: Any, *, rules: str = "") -> Any:
+    x, y = b.tensor(x, out[0].dtype), b.tensor(y, out[0].dtype)
+    is_negative = b.binary("lt", y, 0)
+    if out[0].is_float:  # or -0.0 would be missed
+        is_negative = b.binary("max", is_negative, b.binary("lt", b.binary("div", 1, y), 0))
+    size = b.unary("abs", x)
+    return b.where(is_negative, b.unary("negative", size), size)
 
 
 @rule("_npi_power_scalar")

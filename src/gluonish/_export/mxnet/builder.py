@@ -378,6 +378,11 @@ class Builder:
             return broadcast(self.aligned(known(0, x.dtype), x.ndim), shape)
         if x.held[axis] == 1:
             return broadcast(x, shape)
+        if isinstance(x.source, np.ndarray) and not (is_free(start) or is_free(length)):
+            return broadcast(
+                known(x.source.take(range(start, stop, abs(step))[:: 1 if step > 0 else -1], axis)),
+                shape,
+            )
         # A bound is counted from whichever end it has a fixed distance to.
         begin = start - size if is_free(start) or (start == size - 1) else start
         end = (stop - size or None) if stop == size or is_free(stop) else stop

@@ -23,6 +23,8 @@ from gluonish._ops.nn.recurrent import Layout
 from gluonish._ops.reshaping import resized
 
 _SAME = """
+    LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput SVMOutput SoftmaxOutput
+    _contrib_AdaptiveAvgPooling2D _contrib_BilinearResize2D
     BilinearSampler Correlation GridGenerator InstanceNorm L2Normalization LRN LayerNorm ROIPooling
     SoftmaxActivation SpatialTransformer softmax_cross_entropy _contrib_DeformablePSROIPooling
     _contrib_MultiBoxDetection _contrib_MultiBoxPrior _contrib_MultiBoxTarget _contrib_MultiProposal
@@ -46,8 +48,7 @@ def _activation(b: Builder, out: Types, x: Tensor, *, act_type: str) -> Any:
 def _rectifier(
     b: Builder, out: Types, x: Tensor, slope: Any, *, training: bool, **attrs: Any
 ) -> Any:
-    if attrs["act_type"] != "rrelu":
-        attrs = {"act_type": attrs["act_type"]}
+    attrs = {"act_type": attrs["act_type"]}  # the bounds are only for rrelu
     if attrs["act_type"] == "prelu":
         suits = slope.ndim == 1 and x.ndim > 1 and slope.dtype == x.dtype
         return direct(b, out, "LeakyReLU", [x, slope], **attrs) if suits else None
@@ -251,17 +252,17 @@ def _attention(
     return b.reshape(b.transpose(heads, (0, 2, 1, 3)), out[0].shape)
 
 
-def has_fused_rnn(version: str, attrs: Any) -> bool:
+def _has_fused_rnn(version: str, attrs: Any) -> bool:
     """Whether MXNet's RNN honours these attributes on a CPU. 1.9's ignores some without a word."""
     clips = any(attrs.get(f"lstm_state_clip_{end}") is not None for end in ("min", "max"))
     projects = attrs.get("projection_size") is not None
-    return not (clips or attrs.get("use_sequence_length") or (projects and version == "1.9"))
+    return not (clips or (projects and version == "1.9"))
 
 
 @rule("RNN")
 def _rnn(b: Builder, out: Types, *inputs: Any, training: bool, **attrs: Any) -> Any:
     data, parameters, *states, lengths = inputs
-    if lengths is not None or not has_fused_rnn(b.version, attrs):
+    if lengths is not None or not _has_fused_rnn(b.version, attrs):
         return None
     if all(state is None for state in states):
         directions = 2 if attrs.get("bidirectional") else 1

@@ -16,6 +16,7 @@ from gluonish._export.mxnet.builder import (
     BOOL,
     COMPARISONS,
     FLOAT32,
+    INT32,
     Builder,
     InexpressibleError,
     Tensor,
@@ -23,6 +24,7 @@ from gluonish._export.mxnet.builder import (
     known,
 )
 from gluonish._export.sizes import is_free
+from gluonish._ops.common import broadcast_shape
 from gluonish._ops.reshaping import resized
 
 # A rule takes the builder, the type of the first result, the operands and the parameters.
@@ -56,7 +58,7 @@ def _apply(b: Builder, equation: JaxprEqn, operands: list[Tensor]) -> list[Tenso
     if (folded := _folded(equation, operands)) is not None:
         return [folded]
     if name not in _RULES:
-        raise InexpressibleError(f"it has no such operator, nor one for its step {name}")
+        raise InexpressibleError(f"it needs {name}, which has no translation")
     results = _RULES[name](b, equation.outvars[0].aval, *operands, **equation.params)
     return [results] if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
 
@@ -94,9 +96,10 @@ def _binary(operation: str, b: Builder, out: Any, x: Tensor, y: Tensor, **hints:
 
 
 def _logical(operation: str, b: Builder, out: Any, x: Tensor, y: Tensor) -> Tensor:
-    if out.dtype != BOOL:
-        raise InexpressibleError("its classic operators cannot work on bits")
-    return b.binary(operation, x, y)
+    if out.dtype == BOOL:
+        return b.binary({"and": "min", "or": "max", "xor": "ne"}[operation], x, y)
+    operands = [broadcast(b.aligned(z, out.ndim), out.shape) for z in (x, y)]
+    return b.call(f"_npi_bitwise_{operation}", operands, out.shape, out.dtype)
 
 
 def _reduction(op: str, b: Builder, out: Any, x: Tensor, *, axes: Any, **hints: Any) -> Tensor:
@@ -121,8 +124,8 @@ _REDUCTIONS = {"sum": "sum", "prod": "prod", "max": "max", "min": "min", "or": "
 _RULES.update({name: functools.partial(_unary, op) for name, op in _UNARY.items()})
 for _name in ("add", "sub", "mul", "div", "pow", "max", "min", *COMPARISONS):
     _RULES[_name] = functools.partial(_binary, _name)
-for _name, _operation in {"and": "min", "or": "max", "xor": "ne"}.items():
-    _RULES[_name] = functools.partial(_logical, _operation)
+for _name in ("and", "or", "xor"):
+    _RULES[_name] = functools.partial(_logical, _name)
 for _name, _operation in _REDUCTIONS.items():
     _RULES[f"reduce_{_name}"] = functools.partial(_reduction, _operation)
 
@@ -285,6 +288,52 @@ def _window(b: Builder, out: Any, x: Tensor, *starts: Tensor, slice_sizes: Any) 
             index = b.binary("add", b.iota((length,), 0, first.dtype), first)
             x = b.call("take", [x, index], resized(x.shape, axis, length), x.dtype, axis=axis)
     return x
+
+
+def gathered(b: Builder, x: Tensor, indices: Sequence[Tensor]) -> Tensor:
+    """``x[indices]``, for index arrays of its first axes."""
+    shape = broadcast_shape(*(index.shape for index in indices))
+    rows = [broadcast(b.aligned(i, len(shape) + 1), (1, *shape)) for i in indices]
+    joined = b.concatenate([b.reshape(row, (1, *(shape or (1,)))) for row in rows], 0)
+    rest = x.shape[len(indices) :]
+    found = b.call("gather_nd", [x, joined], (*joined.shape[1:], *rest), x.dtype)
+    return b.reshape(found, (*shape, *rest))
+
+
+@_rule("gather")
+def _gather(
+    b: Builder,
+    out: Any,
+    x: Tensor,
+    starts: Tensor,
+    *,
+    dimension_numbers: Any,
+    slice_sizes: Any,
+    **_: Any,
+) -> Tensor:
+    """Positions out of range are clipped. JAX also slices this way, once any size is free."""
+    numbers, batch = dimension_numbers, starts.shape[:-1]
+    columns = [b.slice(starts, len(batch), i, 1) for i in range(starts.shape[-1])]
+    indices = {
+        axis: b.reshape(column, batch)
+        for axis, column in zip(numbers.start_index_map, columns, strict=True)
+    }
+    if not batch:
+        corner = [indices.get(axis, known(0)) for axis in range(x.ndim)]
+        return b.reshape(_window(b, out, x, *corner, slice_sizes=slice_sizes), out.shape)
+    if any(slice_sizes[axis] != 1 for axis in indices):
+        raise InexpressibleError("it cannot gather several windows")
+    for axis, index in indices.items():
+        indices[axis] = b.binary("max", b.binary("min", b.cast(index, INT32), x.shape[axis] - 1), 0)
+    shared = zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True)
+    indices.update({axis: b.iota(batch, other, INT32) for axis, other in shared})
+    rest = [axis for axis in range(x.ndim) if axis not in indices]
+    for axis in rest:
+        x = b.slice(x, axis, 0, slice_sizes[axis])
+    found = gathered(b, b.transpose(x, [*indices, *rest]), list(indices.values()))
+    order = [*(i for i in range(out.ndim) if i not in numbers.offset_dims), *numbers.offset_dims]
+    found = b.reshape(found, [out.shape[i] for i in order])
+    return b.transpose(found, [order.index(i) for i in range(out.ndim)])
 
 
 @_rule("dynamic_update_slice")

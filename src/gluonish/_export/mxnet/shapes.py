@@ -15,11 +15,10 @@ from gluonish._export.mxnet.builder import (
     Builder,
     InexpressibleError,
     Tensor,
-    broadcast,
 )
+from gluonish._export.mxnet.primitives import gathered
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.sizes import is_free
-from gluonish._ops.common import broadcast_shape
 from gluonish._ops.reshaping import resized
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
@@ -167,16 +166,6 @@ def _slice(b: Builder, out: Types, x: Tensor, *starts: Any, runs: Any, shape: An
     return b.reshape(_window(b, x, starts, runs), shape)
 
 
-def _gather(b: Builder, x: Tensor, indices: Sequence[Tensor]) -> Tensor:
-    """``x[indices]``, for index arrays of its first axes."""
-    shape = broadcast_shape(*(index.shape for index in indices))
-    rows = [broadcast(b.aligned(i, len(shape) + 1), (1, *shape)) for i in indices]
-    joined = b.concatenate([b.reshape(row, (1, *(shape or (1,)))) for row in rows], 0)
-    rest = x.shape[len(indices) :]
-    found = b.call("gather_nd", [x, joined], (*joined.shape[1:], *rest), x.dtype)
-    return b.reshape(found, (*shape, *rest))
-
-
 @rule("take")
 def _take(
     b: Builder, out: Types, x: Tensor, index: Any, *, axis: Any = 0, mode: str = "clip"
@@ -206,7 +195,7 @@ def _index(b: Builder, out: Types, x: Tensor, *inputs: Any, runs: Any, pattern: 
     if len(axes) == 1:
         return _take(b, out, x, indices[0], axis=axes[0], mode="wrap")
     others = [i for i in range(x.ndim) if i not in axes]
-    found = _gather(b, b.transpose(x, [*axes, *others]), indices)
+    found = gathered(b, b.transpose(x, [*axes, *others]), indices)
     if places[-1] - places[0] < len(places):  # side by side, they keep their place
         count, order = found.ndim - len(others), list(range(found.ndim))
         found = b.transpose(
@@ -222,7 +211,7 @@ def _take_along_axis(b: Builder, out: Types, x: Tensor, index: Tensor, *, axis: 
         b.cast(index, INT32) if i == axis else b.iota(x.shape, i, INT32).compact
         for i in range(x.ndim)
     ]
-    return _gather(b, x, indices)
+    return gathered(b, x, indices)
 
 
 @rule("gather_nd")

@@ -16,8 +16,7 @@ __all__ = ["dumps", "from_data", "load", "loads", "save", "text_of", "to_data", 
 def load(path: PathLike) -> Symbol:
     """The Symbol in a file."""
     with opening.reading(path) as file:
-        opening.identify(file, (opening.JSON,), "it is not a graph in JSON")
-        return from_data(symbol_json.loads(file.read()))
+        return from_data(symbol_json.read(file))
 
 
 def loads(text: str | bytes) -> Symbol:

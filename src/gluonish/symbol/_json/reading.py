@@ -99,12 +99,14 @@ def _step(node: symbol_json.Node, inputs: tuple[Port, ...], graph: symbol_json.G
     attrs = dict(_argument(operator, key, text) for key, text in texts.items())
     if node.op == "Concat" and attrs.get("dim", 1) is None:
         operator = find("_npi_concatenate")  # it flattens
-    if node.subgraphs or "subgraphs" in operator.parameters:
+    if "subgraphs" in operator.parameters:
         attrs["subgraphs"] = tuple(map(_symbol, node.subgraphs))
+    elif node.subgraphs:
+        raise FormatError("there are subgraphs, which this operator does not take")
     try:
         count = _count_outputs(operator, attrs)
         _check_inputs(operator, len(inputs), attrs)
-        if node.subgraphs:
+        if "subgraphs" in attrs:
             _check_subgraphs(operator, len(inputs), attrs)
     except (KeyError, TypeError, IndexError) as error:
         reason = f"the attribute {error} is missing" if type(error) is KeyError else str(error)
