@@ -26,6 +26,7 @@ oracles: $(ORACLES)
 
 record: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m tests.parity.record $(TOPICS)
+	$(if $(TOPICS),,.oracles/mxnet-1.9.1/bin/python -m tests.symbol.calls)
 
 parity: .venv/installed-dev $(ORACLES)
 	PARITY_LIVE=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/parity

@@ -63,6 +63,8 @@ if TYPE_CHECKING:
         log,
         lr_scheduler,
         metric,
+        model,
+        module,
         name,
         onnx,
         operator,
@@ -75,12 +77,21 @@ if TYPE_CHECKING:
         symbol,
         test_utils,
         util,
+        visualization,
     )
 
     img, init, kv, rnd, sym = image, initializer, kvstore, random, symbol
+    mod, viz = module, visualization
 else:
     __getattr__, __dir__ = _submodules_on_demand(
-        __name__, img="image", init="initializer", kv="kvstore", rnd="random", sym="symbol"
+        __name__,
+        img="image",
+        init="initializer",
+        kv="kvstore",
+        rnd="random",
+        sym="symbol",
+        mod="module",
+        viz="visualization",
     )
 
 _install_paths()

@@ -1,7 +1,7 @@
-"""Callbacks that log from a training loop.
+"""Callbacks that log from a training loop, or save its checkpoints.
 
-Each is called with an object that has ``epoch``, ``nbatch`` and ``eval_metric``, which may be None.
-They log to the root logger at the INFO level.
+Those that log are called with an object that has ``epoch``, ``nbatch`` and ``eval_metric``, which
+may be None. They log to the root logger at the INFO level.
 """
 
 from __future__ import annotations
@@ -14,8 +14,17 @@ from typing import Any
 
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetValueError
+from gluonish._core.files import PathLike
+from gluonish.model import save_checkpoint
 
-__all__ = ["LogValidationMetricsCallback", "ProgressBar", "Speedometer", "log_train_metric"]
+__all__ = [
+    "LogValidationMetricsCallback",
+    "ProgressBar",
+    "Speedometer",
+    "do_checkpoint",
+    "log_train_metric",
+    "module_checkpoint",
+]
 
 
 def _positive(name: str, value: Any) -> Any:
@@ -100,3 +109,27 @@ class LogValidationMetricsCallback:
         if param.eval_metric is not None:
             for name, value in param.eval_metric.get_name_value():
                 logging.info("Epoch[%d] Validation-%s=%f", param.epoch, name, value)
+
+
+def do_checkpoint(prefix: PathLike, period: int = 1) -> Callable[..., None]:
+    """An ``epoch_end_callback`` that saves a checkpoint every ``period`` epochs."""
+    _positive("period", period)
+
+    def save(epoch: int, symbol: Any, arg_params: Any, aux_params: Any) -> None:
+        if (epoch + 1) % period == 0:
+            save_checkpoint(prefix, epoch + 1, symbol, arg_params, aux_params)
+
+    return save
+
+
+def module_checkpoint(
+    mod: Any, prefix: PathLike, period: int = 1, save_optimizer_states: bool = False
+) -> Callable[..., None]:
+    """Like ``do_checkpoint`` for a ``Module``, which can save its optimizer's states too."""
+    _positive("period", period)
+
+    def save(epoch: int, *unused: Any) -> None:
+        if (epoch + 1) % period == 0:
+            mod.save_checkpoint(prefix, epoch + 1, save_optimizer_states)
+
+    return save

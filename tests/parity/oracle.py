@@ -1,6 +1,7 @@
 """Run by a real MXNet's Python: ``python -m tests.parity.oracle DIALECT TOPIC RESULTS``."""
 
 import faulthandler
+import os
 import pickle
 import sys
 import traceback
@@ -28,3 +29,4 @@ def main(dialect, topic, destination):
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    os._exit(0)  # after a custom operator, MXNet can hang while it shuts down

@@ -24,6 +24,7 @@ _ALSO_AT = {
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
     "io": "io.utils",
+    "module": "module.module module.base_module",
     "ndarray": "ndarray.utils metric.ndarray gluon.data.dataloader.nd",
     "ndarray.contrib": "contrib.ndarray contrib.nd",
     "numpy": """

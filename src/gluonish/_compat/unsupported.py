@@ -31,6 +31,10 @@ REASONS: dict[str, dict[str, str]] = {
         "symbol.Symbol": "optimize_for get_backend_symbol",
     },
     "Use `save_parameters` and `load_parameters`, or `export`.": {"gluon.Block": "save load"},
+    "Of the symbolic trainers there is only `mod.Module`, which takes batches of any shape.": {
+        "model": "FeedForward",
+        "module": "BucketingModule SequentialModule PythonModule PythonLossModule",
+    },
     "Quantization to int8 is not written yet; export to ONNX and quantize that.": {
         "contrib": "quantization",
         "ndarray": "quantized_*",

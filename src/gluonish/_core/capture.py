@@ -51,6 +51,7 @@ class Capture:
         self.ports: list[Port] = []
         self.key = placeholder(key_type(device))
         self.draws = 0
+        self.wants_only_types = False  # whether the graph will be dropped, as by shape inference
         self._positions: dict[int, int] = {}
         self._constants: dict[Port, Any] = {}
 

@@ -5,6 +5,7 @@ Every function of ``nd`` has its twin here, which takes Symbols in place of arra
 
 from gluonish import ndarray as _nd
 from gluonish.symbol import _calls
+from gluonish.symbol import _custom as _custom
 from gluonish.symbol import _internal as _internal
 from gluonish.symbol import contrib as contrib
 from gluonish.symbol import image as image

@@ -23,7 +23,7 @@ def split(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> tu
     if operator.is_variadic:
         named = {key: x for key, x in kwargs.items() if isinstance(x, SymbolBase | Array)}
         attrs = {key: x for key, x in kwargs.items() if key not in named}
-        inputs = [*args, *operator.ordered(named, attrs)]
+        inputs = [*args, *operator.ordered(named, attrs, len(args))]
     else:
         attrs = dict(zip(parameters, args, strict=False))
         if len(args) > len(parameters) or attrs.keys() & kwargs.keys():

@@ -22,6 +22,18 @@ _FIRST_VALUES = {
     "moving_var": '["one", {}]',
     "LeakyReLU": '["Constant", {"value": 0.25}]',
 }
+_NP_ARITHMETIC = {
+    **dict.fromkeys(["add", "radd"], "add"),
+    **dict.fromkeys(["mul", "rmul", "neg"], "multiply"),
+    "sub": "subtract",
+    "truediv": "true_divide",
+    "mod": "mod",
+    "pow": "power",
+    "rsub": "rsubtract",
+    "rtruediv": "rtrue_divide",
+    "rmod": "rmod",
+    "rpow": "rpower",
+}
 
 
 def carrying(arrays: Sequence[Any], name: str = "", *, has_several: bool = False) -> Any:
@@ -99,7 +111,8 @@ def call_operator(
     name, notes = _take_labels(kwargs)
     symbols, has_several = symbols_in((args, kwargs)), operator.has_several_outputs
     inputs, attrs = _arguments.split(operator, args, kwargs)
-    if open_shape_of(operator.name, attrs) is None and can_run(symbols):
+    is_whole = not operator.is_variadic or all(x is not None for x in inputs)
+    if is_whole and open_shape_of(operator.name, attrs) is None and can_run(symbols):
         results = operator.call(as_arrays(inputs), as_arrays(attrs))
         results = results if isinstance(results, list | tuple) else [results]
         return carrying(results, name or hint, has_several=has_several)
@@ -133,7 +146,8 @@ def call_function(
 ) -> Any:
     """Apply any other array function, which gives a list of ``count`` arrays, or else one bare."""
     name, notes = _take_labels(kwargs)
-    symbols, hint = symbols_in((args, kwargs)), function.name.rpartition(".")[2].strip("_")
+    symbols = symbols_in((args, kwargs))
+    hint = _hint(function.name.rpartition(".")[2].strip("_"), len(symbols))
     if can_run(symbols):
         return as_symbols(function.fn(*as_arrays(args), **as_arrays(kwargs)), name or hint)
 
@@ -156,6 +170,12 @@ def call_function(
         parts = iter(step.outputs)
         return map_nest(lambda x: _symbol_at(next(parts)) if isinstance(x, Array) else x, result)
     return [_symbol_at(port) for port in step.outputs] if count else _finished(step, False)
+
+
+def _hint(function: str, inputs: int) -> str:
+    """What the names of a function's steps start with."""
+    name = _NP_ARITHMETIC.get(function, function)
+    return f"{name}_scalar" if inputs == 1 and name in _NP_ARITHMETIC.values() else name
 
 
 def _symbol_at(port: Port) -> Any:

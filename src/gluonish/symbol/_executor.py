@@ -46,7 +46,7 @@ class Executor:
         self.arg_arrays = _listed("args", args, self._arguments)
         self.aux_arrays = _listed("aux_states", aux_states or {}, self._states)
         self.grad_arrays = _listed("args_grad", args_grad or {}, self._arguments, optional=True)
-        self._requests = _requests(grad_req, self._arguments)
+        self._requests = requests_for(grad_req, self._arguments)
         self._outputs: list[Any] = []
         self._recorded: tuple[list[Any], dict[str, Any]] | None = None
         self._is_train = False
@@ -137,9 +137,7 @@ class Executor:
             for name in leaves:  # an argument that the pass does not reach has no gradient
                 if self._requests[name] == "write":
                     self.grad_dict[name][...] = 0
-        heads = [(y, seed) for y, seed in zip(results, seeds, strict=True) if _is_recorded(y)]
-        if heads:
-            autograd.backward(*map(list, zip(*heads, strict=True)), True, is_train)  # type: ignore[call-overload]
+        propagate(results, seeds, retain_graph=True, train_mode=is_train)
 
     def copy_params_from(
         self,
@@ -187,8 +185,11 @@ class Executor:
         return self._symbol.debug_str()
 
 
-def _is_recorded(array: Any) -> bool:
-    return array._is_sparse or array._read().is_tracked
+def propagate(outputs: Sequence[Any], seeds: Sequence[Any], **options: bool) -> None:
+    """A backward pass from those outputs that depend on anything with a gradient."""
+    chosen = [i for i, y in enumerate(outputs) if y._is_sparse or y._read().is_tracked]
+    if chosen:
+        autograd.backward([outputs[i] for i in chosen], [seeds[i] for i in chosen], **options)
 
 
 def _copy(name: str, source: Any, target: Any) -> None:
@@ -220,7 +221,8 @@ def _listed(what: str, given: Any, names: Sequence[str], optional: bool = False)
     return list(given)
 
 
-def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
+def requests_for(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
+    """The ``grad_req`` of each argument, from one for all, a list or a dict."""
     if isinstance(grad_req, str):
         grad_req = [grad_req] * len(names)
     if not isinstance(grad_req, Mapping):
@@ -270,7 +272,7 @@ def allocated(
 ) -> Executor:
     """An executor on arrays of zeros with the inferred shapes and dtypes."""
     arguments, states = symbol._variables()
-    requests = _requests(grad_req, [step.name for step in arguments])
+    requests = requests_for(grad_req, [step.name for step in arguments])
     other, buffer = sharing.executor, {} if sharing.buffer is None else sharing.buffer
     if other is None:
         shared, gradients = {}, {}

@@ -81,6 +81,8 @@ def _spread_dtypes(step: Step, dtypes: dict[Port, np.dtype]) -> None:
     own = attrs.get("dtype") or _FIXED_DTYPES.get(name) or (None if inputs else _FLOAT32)
     if name == "topk" and attrs.get("ret_typ") in ("value", "mask", "both"):
         alike, fixed = [*inputs, outputs[0]], outputs[1:]
+    elif name == "_histogram":
+        alike, fixed, own = [*inputs, outputs[1]], outputs[:1], "int64"
     elif name in _DTYPE_SOURCES:
         alike, fixed = [*inputs[1:], *outputs], []
         if name != "where" and inputs[1] not in dtypes:
@@ -203,6 +205,7 @@ class Inference:
 
     def _types(self, step: Step, shapes: Sequence[Sizes]) -> list[Any]:
         capture = Capture(CPU)
+        capture.wants_only_types = True
         with scope(capture=capture, recording=False, training=False), CPU:
             arrays = [
                 capture.add_input(

@@ -60,7 +60,13 @@ _INPUT_NAMES = frozenset(
     state_cell stds trans u v valid_length var wds weight weight32 weights_sum_sq x y z
     """.split()  # noqa: SIM905
 )
-_NOT_INPUTS = {"_split_v2": "indices", "_contrib_SyncBatchNorm": "key", "_random_randint": "low"}
+_NOT_INPUTS = {
+    "_split_v2": "indices",
+    "_contrib_SyncBatchNorm": "key",
+    "_random_randint": "low",
+    "_image_crop": "x",
+    "_image_adjust_lighting": "alpha",
+}
 # Inputs that an operator has only with a flag: (the flag, its value when there is that input).
 FLAGS = {
     "bias": ("no_bias", False),
@@ -98,9 +104,14 @@ def _counted(attrs: Attrs) -> list[str]:
 
 _PAIRS = """
     moments _histogram _linalg_gelqf _linalg_slogdet _linalg_syevd _contrib_bipartite_matching
-    _contrib_box_encode _contrib_hawkesll
+    _contrib_box_encode _contrib_hawkesll _sample_unique_zipfian
 """
 _BATCH_NORMS = ("BatchNorm", "BatchNorm_v1", "_contrib_SyncBatchNorm", "_contrib_BatchNormWithReLU")
+_TOPK_OUTPUTS = {"both": _numbered(2), "value": _numbered(1)}
+_LONE_OUTPUTS = {
+    **dict.fromkeys(["CTCLoss", "_contrib_box_nms", "_linalg_det", "sort"], "output0"),
+    "make_loss": "loss",
+}
 # The operators that can have several outputs.
 OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
     **dict.fromkeys(_PAIRS.split(), lambda attrs: _numbered(2)),
@@ -119,7 +130,7 @@ OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
     "_cond": lambda attrs: _counted(attrs) if attrs["num_outputs"] > 1 else ["output"],
     "_contrib_MultiBoxTarget": lambda attrs: ["loc_target", "loc_mask", "cls_target"],
     "_split_v2": lambda attrs: _numbered(attrs.get("sections") or len(attrs["indices"])),
-    "topk": lambda attrs: _numbered(2 if attrs.get("ret_typ") == "both" else 1),
+    "topk": lambda attrs: _TOPK_OUTPUTS.get(attrs.get("ret_typ", ""), ["output"]),
 }
 
 
@@ -176,9 +187,9 @@ class Operator(Op):
         """What follows the step's name in the name of each output."""
         if self.name in OUTPUTS:
             return OUTPUTS[self.name](attrs)
-        if attrs.get("num_weights", 1) > 1 or self.name in ("CTCLoss", "_contrib_box_nms"):
-            return _numbered(attrs.get("num_weights", 1))
-        return ["output"]
+        if attrs.get("num_weights", 1) > 1:
+            return _numbered(attrs["num_weights"])
+        return [_LONE_OUTPUTS.get(self.name, "output")]
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         """Call the function on a step's inputs."""
@@ -190,8 +201,8 @@ class Operator(Op):
         """Call the function on inputs by name, or on a list of them if it is variadic."""
         return self.fn(*inputs, **attrs) if self.is_variadic else self.fn(**inputs, **attrs)
 
-    def ordered(self, inputs: dict[str, Any], attrs: Attrs) -> list[Any]:
-        """The inputs that a variadic operator was given by keyword, in its order."""
+    def ordered(self, inputs: dict[str, Any], attrs: Attrs, given: int) -> list[Any]:
+        """The inputs that a variadic operator got by keyword, after ``given`` by position."""
         return list(inputs.values())
 
 

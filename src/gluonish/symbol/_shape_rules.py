@@ -5,6 +5,7 @@ The shapes of outputs need no rules, since running an operator on stand-ins give
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -93,8 +94,19 @@ def _targets(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
 
 def _picks(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
     axis = attrs.get("axis", -1) % len(data)
-    kept = (1,) if attrs.get("keepdims") else ()
-    return {"index": (*data[:axis], *kept, *data[axis + 1 :]) or (1,)}
+    return {"index": (*data[:axis], *data[axis + 1 :]) or (1,)}
+
+
+def _regions(scores: Sizes, attrs: Attrs) -> dict[str, Sizes]:
+    offsets = _computed(lambda channels: 2 * channels, scores[1])
+    return {"bbox_pred": (scores[0], offsets, *scores[2:]), "im_info": (scores[0], 3)}
+
+
+def _part(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
+    bounds = itertools.zip_longest(attrs["begin"], attrs["end"], attrs.get("step") or ())
+    pairs = zip(data, itertools.starmap(slice, bounds), strict=False)
+    cut = [len(range(size)[part]) for size, part in pairs]
+    return {"rhs": (*cut, *data[len(cut) :])}
 
 
 def _lengths(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
@@ -126,6 +138,13 @@ FROM_DATA: dict[str, Rule] = {
     **_each("SVMOutput softmax_cross_entropy", lambda data, attrs: {"label": data[:1]}),
     **_each("LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput", _targets),
     **_each("SequenceLast SequenceMask SequenceReverse", _lengths),
+    **_each("_contrib_Proposal _contrib_MultiProposal", _regions),
+    **_each(
+        "_sample_gamma _sample_generalized_negative_binomial _sample_negative_binomial "
+        "_sample_normal _sample_uniform",
+        lambda data, attrs: dict.fromkeys(("alpha", "beta", "high", "p", "sigma"), data),
+    ),
+    "_slice_assign": _part,
     "pick": _picks,
     "batch_take": lambda data, attrs: {"indices": data[:1]},
     "SpatialTransformer": lambda data, attrs: {"loc": (data[0], 6)},

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._compat.gluon1.notice import warn_of_dialect
 from gluonish._core import nests
 from gluonish._core.array import Array
-from gluonish._core.capture import Trace
+from gluonish._core.capture import Trace, UntraceableError
 from gluonish._core.device import current_device
 from gluonish._core.errors import MXNetError
 from gluonish._core.graph import Symbolic
-from gluonish._core.state import thread
+from gluonish._core.state import scope, thread
 from gluonish.gluon.parameter import _foreign_input_error
 
 
@@ -89,10 +88,23 @@ def _infer_shapes(block: Any, args: Any, kwargs: Any, is_traced: bool) -> None:
     structure = nests.flatten((args, kwargs), arrays)
 
     def run(*stand_ins: Array) -> None:
+        thread.state.capture.wants_only_types = True
         _symbols().in_trace(block, *nests.unflatten(structure, iter(stand_ins)))
 
-    kinds = [Array._faces["nd"] if x._is_sparse else type(x) for x in arrays]
-    with contextlib.suppress(*([MXNetError] if built_in else [])):
-        Trace(run, [(kind, x._type) for kind, x in zip(kinds, arrays, strict=True)])
-    if built_in and any(parameter._deferred_init for parameter in block._reg_params.values()):
+    def is_waiting() -> bool:
+        return any(parameter._deferred_init for parameter in block._reg_params.values())
+
+    signature = [(Array._faces["nd"] if x._is_sparse else type(x), x._type) for x in arrays]
+    # Some operators can be traced only for inference, and the rest may come after all weights.
+    for modes in ({}, {"recording": False, "training": False}):
+        try:
+            with scope(**modes):
+                Trace(run, signature)
+            break
+        except MXNetError as error:
+            if not is_waiting() or built_in:
+                break
+            if modes or not isinstance(error, UntraceableError):
+                raise
+    if built_in and is_waiting():
         built_in(*args)

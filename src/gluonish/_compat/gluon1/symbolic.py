@@ -50,7 +50,9 @@ def declared(parameter: Any) -> Any:
 
 
 def _description(init: Any) -> str | None:
-    """An initializer as text, unless it holds more than text can."""
+    """An initializer as text, unless it holds arrays or more than text can."""
+    if any(hasattr(x, "shape") for x in getattr(init, "_kwargs", {}).values()):
+        return None
     try:
         return init.dumps() if hasattr(init, "dumps") else init
     except TypeError:

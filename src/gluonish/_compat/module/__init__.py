@@ -1,0 +1,1 @@
+"""``Module``, as a thin layer on ``SymbolBlock`` and ``Trainer``."""

@@ -1,0 +1,6 @@
+"""MXNet's symbolic training interface, ``mx.mod``, for the checkpoints and scripts that use it."""
+
+from gluonish._compat.module.loops import BaseModule
+from gluonish._compat.module.module import Module
+
+__all__ = ["BaseModule", "Module"]

@@ -1,0 +1,64 @@
+"""``Custom`` as an operator of steps: its ``CustomOpProp`` names its inputs and infers its shapes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish import ndarray as nd
+from gluonish._arrays.custom_operator import Description, describe
+from gluonish._core.array_type import array_type
+from gluonish._core.registry import Attrs
+from gluonish._core.state import thread
+from gluonish.symbol import _operators
+from gluonish.symbol._inference import Inference
+from gluonish.symbol._shape_rules import is_known
+from gluonish.symbol._steps import Step
+
+
+def _described(attrs: Attrs) -> Description:
+    return describe(attrs.get("op_type", ""), {k: v for k, v in attrs.items() if k != "op_type"})
+
+
+class _Custom(_operators.Operator):
+    has_several_outputs = True
+
+    def input_names(self, attrs: Attrs) -> list[str]:
+        description = _described(attrs)
+        return description.arguments + description.auxiliary_states
+
+    def state_positions(self, attrs: Attrs) -> Sequence[int]:
+        return range(len(_described(attrs).arguments), len(self.input_names(attrs)))
+
+    def output_names(self, attrs: Attrs, count: int = 1) -> list[str]:
+        return _described(attrs).outputs
+
+    def ordered(self, inputs: dict[str, Any], attrs: Attrs, given: int) -> list[Any]:
+        names = self.input_names(attrs)[given:]
+        return [*map(inputs.get, names), *(x for name, x in inputs.items() if name not in names)]
+
+    def call(self, inputs: Any, attrs: Attrs) -> Any:
+        capture = thread.state.capture
+        if capture is None or not capture.wants_only_types:
+            return super().call(inputs, attrs)
+        description = _described(attrs)
+        arguments = inputs[: len(description.arguments)]
+        shapes: Any = description.infer_shape([x.shape for x in arguments])[1]
+        dtypes: Any = description.infer_type([x.dtype for x in arguments])[1]
+        kind = type(inputs[0]) if inputs else nd.NDArray
+        pairs = zip(shapes, dtypes, strict=True)
+        return [capture.add_input(kind, array_type(*pair, capture.device)) for pair in pairs]
+
+    def infer_inputs(self, inference: Inference, step: Step) -> None:
+        """Learn the shapes of its weights, labels and states."""
+        description = _described(step.attrs)
+        shapes = [inference.shape(port) for port in step.inputs[: len(description.arguments)]]
+        known: list[Any] = [shape if is_known(shape) else None for shape in shapes]
+        with contextlib.suppress(IndexError):  # its code reads a size that is not known yet
+            arguments, _, states = description.infer_shape(known)
+            for port, shape in zip(step.inputs, [*arguments, *states], strict=True):
+                inference.learn(port, shape)
+
+
+_operators.SPECIAL["Custom"] = _Custom("Custom", nd.Custom)

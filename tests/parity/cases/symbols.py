@@ -1,0 +1,277 @@
+"""Symbols, their executors, SymbolBlock and Module."""
+
+import contextlib
+import io
+
+import mxnet as mx
+import numpy as onp
+from mxnet import gluon, nd, sym
+
+from tests.parity.kit import Cases, integers, normal
+
+cases = Cases(face="nd", dialects=("1.9",), hybrid=False)
+
+
+def script(name, *inputs, **options):
+    """A case whose generated names start afresh."""
+
+    def add(function):
+        def run(hybridize, *arrays):
+            with mx.name.NameManager():
+                return function(*arrays)
+
+        cases.script(name, run, *inputs, **options)
+
+    return add
+
+
+def network():
+    y = sym.Convolution(sym.var("data"), kernel=(3, 3), num_filter=2, name="conv")
+    y = sym.BatchNorm(y, fix_gamma=False, name="norm", momentum=0.5)
+    y = sym.Pooling(sym.relu(y) + y, kernel=(2, 2), stride=(2, 2), pool_type="avg")
+    y = sym.FullyConnected(y, num_hidden=3, name="dense", lr_mult=2)
+    return sym.SoftmaxOutput(y, name="softmax")
+
+
+def values(names, shapes):
+    random = onp.random.RandomState(0)
+    return {
+        k: nd.array(random.uniform(0.1, 1, shape)) for k, shape in zip(names, shapes, strict=True)
+    }
+
+
+def parameters(symbol, **inputs):
+    arguments, _, states = symbol.infer_shape(**inputs)
+    given = values(symbol.list_arguments(), arguments)
+    given = {k: x - 0.5 for k, x in given.items() if k not in inputs and "label" not in k}
+    return given, values(symbol.list_auxiliary_states(), states)
+
+
+def described(symbol):
+    lists = symbol.list_arguments(), symbol.list_auxiliary_states(), symbol.list_outputs()
+    return repr((symbol, symbol.name, *lists))
+
+
+def in_order(attributes):
+    return repr({name: sorted(found.items()) for name, found in sorted(attributes.items())})
+
+
+@script("structure")
+def _():
+    x, y, net = sym.var("x"), sym.var("y"), network()
+    parts = sym.split(x, 3)
+    symbols = [
+        *(x + y, x - 1, 1 - x, x * y, 2 / x, x % y, x**2, 2**x, -x, abs(x), x == y, x > 1),
+        *(sym.maximum(x, y), sym.minimum(1, x), sym.hypot(x, y), sym.pow(x, y)),
+        *(net, net.get_internals(), net.get_internals()["norm_output"], net.get_children()),
+        *(parts, parts[1], parts[1:], sym.Group([x + y, y]), x[0], x.astype("int32").sum(axis=0)),
+        (x + y)(x=sym.var("z") * 2, name="composed"),
+        *(sym.zeros(2), sym.arange(3), sym.eye(2), sym.full(2, 1), sym.split_v2(x, (1, 3))),
+        *(sym.random.uniform(shape=2), sym.random.normal(x, y), sym.random.multinomial(x, 1, True)),
+        sym.contrib.foreach(lambda row, s: (row + s[0] + y, [row]), x, [sym.var("s")])[0],
+        sym.contrib.cond(x, lambda: y + 1, lambda: y),
+    ]
+    return [*map(described, symbols), x.get_children(), len(parts), sym.maximum(1, 2)]
+
+
+@script("attributes")
+def _():
+    with mx.AttrScope(ctx_group="a", __mine__="1"), mx.AttrScope(__mine__="2"):
+        x = sym.var("x", shape=(0, 2), dtype="float16", init=mx.init.One(), attr={"a": "b"})
+        y = sym.LeakyReLU(x, act_type="prelu", attr={"__b__": "c"})
+    with mx.name.Prefix("in_"):
+        z = sym.FullyConnected(y, num_hidden=2, wd_mult=0.5)
+    return in_order(z.attr_dict()), in_order(network().attr_dict()), x.attr("a"), z.attr("none")
+
+
+@script("inference")
+def _():
+    x, y, net = sym.var("x"), sym.var("y"), network()
+    dense = sym.FullyConnected(x, num_hidden=2)
+    state = sym.FullyConnected(sym.zeros((0, 4)), num_hidden=3)
+    found = [
+        net.infer_shape(data=(5, 1, 6, 6)),
+        net.infer_shape_partial(data=(0, 1, 6, 6)),
+        dense.infer_shape_partial(),
+        (x + y).infer_shape(x=(2, 0), y=(0, 3)),
+        (x + state).infer_shape(x=(7, 3)),
+        (x + sym.arange(0, infer_range=True)).infer_shape(x=(4,)),
+        sym.FullyConnected(x, sym.sign(y), num_hidden=2).infer_shape(x=(1, 3)),
+        sym.dot(x, y).infer_shape_partial(x=(2, 3)),
+        (sym.var("z", shape=(2, 3)) * y).infer_shape(),
+        net.infer_type(data="float64"),
+        sym.BatchNorm(x).infer_type(x="float16"),
+        sym.Embedding(x, input_dim=2, output_dim=3).infer_type(x="int32"),
+        sym.cast(x, "float16").infer_type_partial(),
+    ]
+    return [repr(x) for x in found]
+
+
+@script("executor", normal(4, 1, 6, 6), integers(0, 3, 4, dtype="float32"))
+def _(data, label):
+    net = network()
+    executor = net.simple_bind(mx.cpu(), {"data": "write", "dense_weight": "add"}, data=data.shape)
+    executor.copy_params_from(*parameters(net, data=data.shape))
+    output = executor.outputs[0]
+    for _ in range(2):
+        executor.forward(True, data=data, softmax_label=label)
+        executor.backward()
+    grads = {name: x for name, x in executor.grad_dict.items() if x is not None}
+    output = output.copy()  # in MXNet, executors of other shapes share its memory
+    smaller = executor.reshape(data=(2, 1, 6, 6), softmax_label=(2,))
+    return (
+        output,
+        grads,
+        executor.aux_dict,
+        smaller.forward(data=data[:2]),
+        list(executor.output_dict),
+    )
+
+
+@script("bind", normal(2, 3), normal(2, 3))
+def _(a, b):
+    x, y = sym.var("x"), sym.var("y")
+    both, grads = sym.Group([x * y, sym.BlockGrad(x) + 1]), [nd.ones((2, 3)), nd.ones((2, 3))]
+    executor = both.bind(mx.cpu(), [a, b], grads)
+    executor.forward()
+    executor.backward([b, a])
+    return executor.outputs, grads, both.eval(x=a, y=b), nd.CachedOp(x - y)(a, b)
+
+
+@script("control flow", normal(4, 2, 3), normal(2, 3))
+def _(data, first):
+    x, s = sym.var("x"), sym.var("s")
+    scale = s * 0.5
+
+    def step(row, states):
+        state = sym.tanh(
+            sym.FullyConnected(row, num_hidden=3, name="cell") + states[0] * scale + states[1]
+        )
+        return state, [state, row]
+
+    rows, states = sym.contrib.foreach(step, x, [s, s + 1])
+    doubled = sym.contrib.while_loop(
+        lambda n, y: n < 2, lambda n, y: ([y + y], [n + 1, y * scale]), [sym.zeros(1), s], 2
+    )
+    chosen = sym.contrib.cond(s.sum() > 0, lambda: scale + s, lambda: s * 3)
+    others = nd.CachedOp(sym.Group([doubled[0][0], doubled[1][1], chosen]))(first)
+    net = sym.Group([rows, *states])
+    executor = net.simple_bind(mx.cpu(), x=data.shape, s=first.shape)
+    executor.copy_params_from(values(["cell_weight", "cell_bias"], [(3, 3), (3,)]))
+    outputs = executor.forward(True, x=data, s=first)
+    executor.backward([nd.ones_like(y) for y in outputs])
+    return outputs, others, dict(sorted(executor.grad_dict.items()))
+
+
+@script("summary")
+def _():
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        features = network().get_internals()["pooling0_output"]
+        net = sym.FullyConnected(features.flatten(), num_hidden=3)
+        mx.viz.print_summary(net, {"data": (2, 1, 8, 8)}, 70)
+    return text.getvalue()
+
+
+@script("symbol block", normal(4, 1, 6, 6))
+def _(data):
+    cut = network().get_internals()
+    block = gluon.SymbolBlock(
+        [cut["dense_output"], cut["norm_output"]], sym.var("data", dtype="float32")
+    )
+    block.initialize(mx.init.Constant(0.25))
+    trainer = gluon.Trainer(block.collect_params(), "sgd", {"learning_rate": 0.1})
+    for _ in range(2):
+        with mx.autograd.record():
+            outputs = block(data)
+            loss = (outputs[0] ** 2).mean() + outputs[1].max()
+        loss.backward()
+        trainer.step(1)
+    learnt = {k: p.data() for k, p in block.collect_params().items() if "moving" not in k}
+    return repr(block), list(block._reg_params), outputs, learnt, described(block(sym.var("x"))[0])
+
+
+def fitted(data, label, context):
+    batches, net, seen = mx.io.NDArrayIter(data, label, 4), network(), []
+    module = mx.mod.Module(net, context=context, fixed_param_names=["norm_beta"])
+    arguments, states = parameters(net, data=(4, 1, 6, 6))
+    module.fit(
+        batches,
+        batches,
+        ["acc", "ce"],
+        optimizer_params={"learning_rate": 0.1, "momentum": 0.9, "wd": 0.1},
+        arg_params=arguments,
+        aux_params=states,
+        batch_end_callback=lambda p: seen.append((p.epoch, p.nbatch, p.eval_metric.get()[1])),
+        num_epoch=2,
+    )
+    shapes = repr((module.data_shapes, module.label_shapes, module.output_shapes))
+    return seen, module.get_params(), module.predict(batches), module.score(batches, "ce"), shapes
+
+
+SAMPLES = normal(10, 1, 6, 6), integers(0, 3, 10, dtype="float32")
+script("module/fit", *SAMPLES, tolerance=1e-4)(lambda *data: fitted(*data, mx.cpu()))
+script("module/two devices", *SAMPLES, tolerance=1e-4)(
+    lambda *data: fitted(*data, [mx.cpu(0), mx.cpu(1)])
+)
+
+
+@script("module/steps", normal(4, 3), normal(4, 2))
+def _(data, seed):
+    net = sym.BatchNorm(sym.FullyConnected(sym.var("x"), num_hidden=2, name="dense"), name="norm")
+    module = mx.mod.Module(net, ["x"], None)
+    module.bind([("x", (8, 3))], inputs_need_grad=True)
+    weight = {"dense_weight": data[:2], "other": data}
+    module.init_params(mx.init.Constant(2), weight, allow_missing=True)
+    first = {name: x.copy() for part in module.get_params() for name, x in part.items()}
+    module.init_optimizer(optimizer=mx.optimizer.Adam(0.1, rescale_grad=1 / 8))
+    module.forward(mx.io.DataBatch([data]))
+    module.backward([seed])
+    module.update()
+    return (
+        first,
+        module.get_outputs(),
+        module.get_input_grads(),
+        module.get_params()[0]["dense_weight"],
+    )
+
+
+class Scaled(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        self.assign(out_data[0], req[0], nd.array(in_data[0].asnumpy()) * in_data[1])
+
+    def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+        self.assign(in_grad[0], req[0], out_grad[0] * in_data[1])
+        self.assign(in_grad[1], req[1], (out_grad[0] * in_data[0]).sum(axis=0))
+
+
+@mx.operator.register("scaled_by_column")
+class ScaledProp(mx.operator.CustomOpProp):
+    def list_arguments(self):
+        return ["data", "weight"]
+
+    def infer_shape(self, shapes):
+        return [shapes[0], [shapes[0][1]]], [shapes[0]], []
+
+    def create_operator(self, ctx, shapes, dtypes):
+        return Scaled()
+
+
+class Scaling(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.w = self.params.get("w", shape=(0,), allow_deferred_init=True)
+
+    def hybrid_forward(self, F, x, w):
+        return F.Custom(data=x, weight=w, op_type="scaled_by_column") + 1
+
+
+@script("custom operator", normal(2, 3))
+def _(data):
+    net = sym.Custom(data=sym.var("x"), op_type="scaled_by_column")
+    executor = net.simple_bind(mx.cpu(), x=data.shape)
+    executor.forward(True, x=data, custom0_weight=data[0])
+    executor.backward(data)
+    block = Scaling()
+    block.initialize(mx.init.Constant(2))
+    block.hybridize()
+    return described(net), executor.outputs, executor.grad_arrays, block(data)

@@ -1,0 +1,114 @@
+"""What Symbols do beyond MXNet's, or where it fails; ``parity/cases/symbols.py`` has the rest."""
+
+import copy
+import pickle
+
+import numpy as onp
+import pytest
+
+import gluonish as mx
+from gluonish import gluon, nd, sym
+
+
+@pytest.fixture(autouse=True)
+def _legacy(_fresh_start):
+    mx.set_dialect("1.9")
+
+
+def test_a_graph_10000_nodes_deep_meets_no_recursion_limit():
+    y = x = sym.var("x")
+    for _ in range(10_000):
+        y = y + 1
+    assert (y + sym.var("z")).infer_shape(z=(2,))[0] == [(2,), (2,)]  # from the end to the start
+    assert len(y.get_internals()) == 10_001
+    again = pickle.loads(pickle.dumps(copy.deepcopy(y)))(x=x * 2)
+    assert again.eval(x=nd.ones(1))[0].asscalar() == 10_002
+
+
+def test_weights_inside_a_loop_are_inferred_and_an_unread_state_is_kept():
+    def step(row, states):
+        return sym.FullyConnected(row, num_hidden=2, no_bias=True, name="cell"), [row]
+
+    rows, (last,) = sym.contrib.foreach(step, sym.var("x"), [sym.var("s")])
+    both = sym.Group([rows, last])
+    assert dict(
+        zip(both.list_arguments(), both.infer_shape(x=(4, 1, 3), s=(1, 3))[0], strict=True)
+    ) == {
+        "x": (4, 1, 3),
+        "s": (1, 3),
+        "cell_weight": (2, 3),
+    }
+    x = nd.arange(12).reshape(4, 1, 3)
+    results = both.eval(x=x, s=x[0], cell_weight=nd.ones((2, 3)))
+    assert [y.asnumpy()[..., 0].ravel().tolist() for y in results] == [[3, 12, 21, 30], [9]]
+
+
+def test_attributes_may_be_text_as_in_files():
+    pooled = sym.Pooling(sym.var("x"), kernel="(2, 2)", global_pool="False", pool_type="sum")
+    assert pooled.eval(x=nd.ones((1, 1, 2, 2)))[0].asscalar() == 4
+
+
+X = sym.var("x")
+MISTAKES = {
+    "misspelt attribute": (lambda: sym.sum(X, axes=1), "did you mean axis"),
+    "array among symbols": (lambda: X + nd.ones(2), "not a Symbol"),
+    "several outputs as one input": (lambda: sym.relu(sym.split(X, 2)), "has 2 outputs"),
+    "input that is not in use": (lambda: sym.FullyConnected(X, X, X, no_bias=True), "no bias"),
+    "element of a symbol": (lambda: X[1], "slice_axis"),
+    "truth": (lambda: bool(X > 0), "neither true nor false"),
+    "unknown variable": (lambda: X.infer_shape(y=(2,)), "no such variable"),
+    "missing array": (lambda: X.eval(), "lacks"),
+    "shape left open": (lambda: sym.dot(X, sym.var("y")).simple_bind(mx.cpu(), x=(2, 2)), "y="),
+    "two devices": (lambda: X.simple_bind(mx.cpu(), group2ctx={"a": mx.cpu(1)}), "group2ctx"),
+    "the node is named": (lambda: sym.dot(X, X, name="mine").infer_shape(x=(2, 3)), "node mine"),
+    "computed input": (lambda: gluon.SymbolBlock(X + 1, X * 2), "must be variables"),
+    "module not bound": (lambda: mx.mod.Module(X, ["x"]).init_params(), r"call bind\(\)"),
+    "module's data": (lambda: mx.mod.Module(X), "no argument 'data'"),
+}
+
+
+@pytest.mark.parametrize(("mistake", "message"), MISTAKES.values(), ids=list(MISTAKES))
+def test_a_mistake_is_explained(mistake, message):
+    with pytest.raises(mx.MXNetError, match=message):
+        mistake()
+
+
+def test_only_operators_can_be_named_by_a_file():
+    from gluonish.symbol._operators import find
+
+    assert [
+        name for name in ("save", "load", "array", "_import_module", "waitall") if find(name)
+    ] == []
+
+
+def test_a_checkpoint_resumes_where_it_stopped_and_predicts_without_labels(tmp_path):
+    net = sym.SoftmaxOutput(sym.FullyConnected(sym.var("data"), num_hidden=2), name="softmax")
+    data = onp.random.default_rng(0).normal(size=(4, 3)).astype("float32")
+    batches = mx.io.NDArrayIter(data, onp.array([0, 1, 1, 0], "float32"), 2)
+    options = {"optimizer_params": {"momentum": 0.9}, "num_epoch": 2}
+    whole = mx.mod.Module(net)
+    saves = mx.callback.module_checkpoint(whole, tmp_path / "all", save_optimizer_states=True)
+    callbacks = [saves, mx.callback.do_checkpoint(tmp_path / "last", period=2)]
+    whole.fit(batches, epoch_end_callback=callbacks, **options)
+    resumed = mx.mod.Module.load(tmp_path / "all", 1, load_optimizer_states=True)
+    resumed.fit(batches, begin_epoch=1, **options)
+
+    assert [path.name for path in tmp_path.glob("last*.params")] == ["last-0002.params"]
+    symbol, arguments, states = mx.model.load_checkpoint(tmp_path / "last", 2)
+    served = mx.mod.Module(symbol, label_names=None)
+    served.bind([("data", (1, 3))], for_training=False)
+    served.set_params(arguments, states)
+    weight, bias = (x.asnumpy() for x in arguments.values())
+    scores = onp.exp(data @ weight.T + bias)
+    for module in (resumed, served):
+        expected = scores / scores.sum(1, keepdims=True)
+        onp.testing.assert_allclose(module.predict(data).asnumpy(), expected, 1e-6)
+
+
+def test_a_plot_keeps_names_as_text_and_labels_edges():
+    pytest.importorskip("graphviz")
+    net = sym.FullyConnected(sym.var('<b>"x\\n'), num_hidden=2)
+    source = mx.viz.plot_network(net, shape={'<b>"x\\n': (1, 3, 4)}).source
+    assert r'label="<b>\"x\\n"' in source
+    assert 'label="3x4"' in source
+    assert "weight" not in source
