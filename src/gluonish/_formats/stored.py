@@ -122,7 +122,8 @@ class Sparse(NamedTuple):
         if self.indptr is None:
             data[self.indices] = self.data
         else:
-            rows = np.repeat(np.arange(len(data)), np.diff(self.indptr.astype(np.int64)))
+            lengths: np.ndarray = np.diff(self.indptr.astype(np.int64))
+            rows = np.repeat(np.arange(len(data)), lengths)
             data[rows, self.indices] = self.data
         return data
 
