@@ -112,7 +112,7 @@ REASONS: dict[str, dict[str, str]] = {
     "Graph sampling, a back end for the DGL library.": {"ndarray.contrib": "dgl_* edge_id"},
     "A rarely used feature that is not written yet.": {
         "contrib": "svrg_optimization",
-        "gluon.contrib.rnn.rnn_cell": "dynamic_unroll",
+        "gluon.HybridBlock": "infer_type",
         "gluon.rnn.rnn_cell": "dynamic_unroll",
         "autograd": "get_symbol",
     },

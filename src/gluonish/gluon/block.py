@@ -369,9 +369,9 @@ class Block(names.Named):
             cast_dtype: accept arrays of another dtype, and convert to that of ``dtype_source``:
                 the ``"current"`` parameter or the ``"saved"`` array.
         """
-        saved = saving.load(filename, default_kind())
+        target, saved = names.as_saved(self, saving.load(filename, default_kind()))
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(*names.as_saved(self, saved), str(filename), *options)
+        _saved_parameters.load(target, saved, str(filename), *options)
 
     def load_dict(
         self,
@@ -386,7 +386,8 @@ class Block(names.Named):
     ) -> None:
         """Like ``load_parameters``, from a dict of our arrays or NumPy's, by path."""
         options = (either(device, ctx), allow_missing, ignore_extra, cast_dtype, dtype_source)
-        _saved_parameters.load(*names.as_saved(self, param_dict), "the dict", *options)
+        target, saved = names.as_saved(self, param_dict)
+        _saved_parameters.load(target, saved, "the dict", *options)
 
     def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
         """Rewrite saved arrays under ``prefix`` that another version of this block laid out."""
@@ -423,7 +424,7 @@ class Block(names.Named):
         """Convert every parameter here and below to ``dtype``."""
         for child in self._children.values():
             child.cast(dtype)
-        for parameter in self._reg_params.values():
+        for parameter in (*self._reg_params.values(), *self._named_params.values()):
             parameter.cast(dtype)
 
     def zero_grad(self) -> None:

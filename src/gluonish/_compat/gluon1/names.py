@@ -21,11 +21,11 @@ from gluonish._compat.gluon1.parameter_dict import (
     OwnParameters,
     ParameterDict,
     name_clash,
-    untagged,
 )
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.files import PathLike
+from gluonish.gluon._saved_parameters import _unprefixed
 from gluonish.gluon.parameter import Devices, Parameter
 
 if TYPE_CHECKING:
@@ -220,10 +220,19 @@ def _sharing(params: Any, prefix: str) -> ParameterDict:
 def collect_by_name(block: Block, select: str | None = None) -> ParameterDict:
     """1.9's ``collect_params``: each parameter here and below once, under its flat name."""
     named: dict[Parameter, str] = {}
-    parts = dict(block._walk())
-    for part in parts.values():
-        for name, parameter in part._named_params.items():
+    parts: dict[str, Block] = {}
+
+    def visit(part: Block, path: str) -> None:
+        # A child that overrides collect_params has the last word on what it holds.
+        is_custom = path and not type(part).collect_params.__module__.startswith("gluonish.")
+        for name, parameter in (part.collect_params() if is_custom else part._named_params).items():
             named.setdefault(parameter, name)
+        if not is_custom:
+            parts[path] = part
+            for name, child in part._children.items():
+                visit(child, f"{path}.{name}" if path else name)
+
+    visit(block, "")
     paths = {}
     for path, part in parts.items():
         for attribute, parameter in part._reg_params.items():  # as 2.0 code makes them
@@ -257,7 +266,7 @@ def as_saved(block: Block, saved: Any) -> tuple[Any, Any]:
     """What to load into and from: ``block`` and ``saved``, unless that goes by flat names."""
     if not isinstance(saved, Mapping) or any("." in name for name in saved):
         return block, saved
-    arrays = {untagged(name): array for name, array in saved.items()}
+    arrays = {_unprefixed(name): array for name, array in saved.items()}
     paths = block._collect_params_with_prefix()
     if arrays.keys() <= paths.keys():
         return block, saved

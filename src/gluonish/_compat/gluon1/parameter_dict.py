@@ -11,13 +11,14 @@ import numpy as np
 from gluonish import initializer
 from gluonish._arrays import saving
 from gluonish._compat.gluon1.notice import warn_of_dialect
-from gluonish._core.array import Array, default_kind
+from gluonish._core.array import default_kind
 from gluonish._core.array_type import as_dtype, as_sizes
 from gluonish._core.device import Device, either
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.files import PathLike
 from gluonish.gluon import _saved_parameters
+from gluonish.gluon._saved_parameters import _unprefixed
 from gluonish.gluon.parameter import Constant, Devices, Parameter
 
 _UNSET: Any = object()
@@ -139,7 +140,7 @@ class ParameterDict(MutableMapping[str, Parameter]):
         if value is not None:
             if not isinstance(found, Constant):
                 raise MXNetAssertionError(f"parameter {full_name!r} exists, and is no constant.")
-            given = value.asnumpy() if isinstance(value, Array) else np.array(value, found.dtype)
+            given = value.asnumpy() if hasattr(value, "asnumpy") else np.array(value, found.dtype)
             if not np.array_equal(found.value.asnumpy(), given, equal_nan=True):
                 raise MXNetAssertionError(f"constant {full_name!r} exists, with another value.")
         return found
@@ -225,7 +226,7 @@ class ParameterDict(MutableMapping[str, Parameter]):
         """Like ``load``, from a dict of arrays. ``filename`` names their source in errors."""
         self._check_prefix(restore_prefix, "restore_prefix", MXNetAssertionError)
         if isinstance(param_dict, Mapping):
-            param_dict = {restore_prefix + untagged(name): x for name, x in param_dict.items()}
+            param_dict = {restore_prefix + _unprefixed(name): x for name, x in param_dict.items()}
         options = (ctx, allow_missing, ignore_extra, cast_dtype, dtype_source)
         holder: Any = ByName(self)
         try:
@@ -241,11 +242,6 @@ class ParameterDict(MutableMapping[str, Parameter]):
                     fix="make child blocks inside `with self.name_scope():`, or use "
                     "save_parameters and load_parameters, which need no names",
                 )
-
-
-def untagged(name: str) -> str:
-    """A saved name without the ``arg:`` or ``aux:`` of an exported model."""
-    return name[4:] if name.startswith(("arg:", "aux:")) else name
 
 
 class ByName:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-from gluonish import symbol as sym
+from gluonish import symbol
 from gluonish._compat.gluon1.operands import has_array, in_classic, is_np
 from gluonish._core.array_type import is_float
 from gluonish.gluon import rnn
@@ -13,6 +13,7 @@ from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._containers import _Stack
 from gluonish.gluon.rnn._sequences import is_merged
 
+sym: Any = symbol  # its operators are made at import
 Unrolled = tuple[Any, list[Any]]
 
 

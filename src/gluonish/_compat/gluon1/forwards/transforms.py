@@ -23,7 +23,7 @@ def _operators(self: Any, F: Any, x: Any) -> Any:
     if not is_symbol(x):
         return transforms._Operators.forward(self, x)
     for op, numbers, attrs in self._steps:
-        name = op.fn.__name__
+        name = op.name.removeprefix("_image_")
         if name in _CLASSIC:
             # 1.9's flips have no p: it is always a half.
             given = {key: value for key, value in attrs.items() if (key, value) != ("p", 0.5)}
