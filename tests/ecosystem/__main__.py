@@ -27,15 +27,21 @@ def results(library):
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
 
 
-def rerun(library, patterns, reuse):
+def store(library, rows):
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(row)}" for name, row in rows.items())
+    results_file(library).parent.mkdir(exist_ok=True)
+    results_file(library).write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+
+
+def rerun(library, patterns, reuse, resume):
     """Run a library's checks, store the outcomes, and return whether enough of them pass."""
-    rows = results(library) if patterns else {}
-    for row in checks(library).check(Bench(library, patterns, reuse)):
+    rows = results(library) if patterns or resume else {}
+    done = {name for name, (passed, _) in rows.items() if passed and resume}
+    for row in checks(library).check(Bench(library, patterns, reuse, done)):
         print(f"{library}, {row.name}: {VERDICTS[row.passed]}; {row.detail}", flush=True)
         passed = None if row.passed is None else bool(row.passed)
         rows[row.name] = [passed, page.without_paths(row.detail)]
-    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(row)}" for name, row in rows.items())
-    results_file(library).write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+        store(library, rows)
     passed, counted = page.tally(rows)
     return counted > 0 and passed >= getattr(checks(library), "REQUIRED_SHARE", 1) * counted
 
@@ -49,6 +55,7 @@ def main():
     parser.add_argument(
         "--reuse", action="store_true", help="reuse MXNet's runs of unchanged programs"
     )
+    parser.add_argument("--resume", action="store_true", help="skip the checks that have passed")
     parser.add_argument(
         "--page", action="store_true", help="only write the stored results to the page"
     )
@@ -57,7 +64,8 @@ def main():
         parser.error(f"no checks for {', '.join(sorted(unknown))}")
     chosen = [] if arguments.page else arguments.libraries or LIBRARIES
     compileall.compile_dir(ROOT / "src", quiet=1)  # as installing does, for fair start-up times
-    failing = [name for name in chosen if not rerun(name, arguments.k, arguments.reuse)]
+    options = arguments.k, arguments.reuse, arguments.resume
+    failing = [name for name in chosen if not rerun(name, *options)]
     page.write([(checks(name), results(name)) for name in LIBRARIES if results(name)])
     return f"too few checks pass for {', '.join(failing)}" if failing else 0
 

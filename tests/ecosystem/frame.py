@@ -48,26 +48,35 @@ class Run:
 class Bench:
     """One library's working folder, in which both sides run, so that files pass between them."""
 
-    def __init__(self, library, patterns=(), reuse=False):
+    def __init__(self, library, patterns=(), reuse=False, done=()):
         self.folder = ORACLES / "ecosystem-work" / library
         self.folder.mkdir(parents=True, exist_ok=True)
         self._library, self._patterns, self._reuse = library, patterns, reuse
+        self._done = done
 
     def wants(self, name):
         """Whether the command line selects the check of this name."""
-        return not self._patterns or any(fnmatch.fnmatch(name, p) for p in self._patterns)
+        matches = not self._patterns or any(fnmatch.fnmatch(name, p) for p in self._patterns)
+        return matches and name not in self._done
 
     def mxnet(self, program, *arguments):
         """Run ``programs/<library>/<program>`` under MXNet 1.9.1."""
-        path = PROGRAMS / self._library / program
-        sources = [path, *sorted(path.parent.glob("_*.py"))]
-        key = repr([arguments, *(source.read_bytes() for source in sources)])
-        kept = self.folder / f"{path.stem}-{hashlib.sha1(key.encode()).hexdigest()[:12]}.run"
+        path, kept = PROGRAMS / self._library / program, self._kept(program, arguments)
         if not (self._reuse and kept.exists()):
             python = ORACLES / "ecosystem-mxnet" / "bin" / "python"
             done = execute([python, path, *arguments], self.folder, f"{path.stem}.mxnet")
             kept.write_bytes(pickle.dumps(done))
         return pickle.loads(kept.read_bytes())
+
+    def forget(self, program, *arguments):
+        """Never reuse this run of MXNet's, as after deleting the files that it saved."""
+        self._kept(program, arguments).unlink(missing_ok=True)
+
+    def _kept(self, program, arguments):
+        path = PROGRAMS / self._library / program
+        sources = [path, *sorted(path.parent.glob("_*.py"))]
+        key = repr([arguments, *(source.read_bytes() for source in sources)])
+        return self.folder / f"{path.stem}-{hashlib.sha1(key.encode()).hexdigest()[:12]}.run"
 
     def gluonish(self, program, *arguments):
         """Run the same file under ``gluonish run``, with this checkout's source."""
