@@ -140,7 +140,7 @@ class _Predictor(SymbolBlock):
 
 def _labels(graph: Any) -> set[str]:
     """The variables that nothing reads but loss layers, as their second input."""
-    labels, others = set(), set(graph._ports)
+    labels, others = set[Any](), set(graph._ports)
     for step in graph._steps():
         for position, port in enumerate(step.inputs):
             (labels if position == 1 and step.op.name.endswith("Output") else others).add(port)

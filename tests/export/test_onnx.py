@@ -3,6 +3,8 @@
 ``make onnx-operators`` does the like for every operator.
 """
 
+import sys
+
 import numpy as onp
 import onnx
 import onnxruntime
@@ -14,7 +16,6 @@ from gluonish import MXNetError, nd, np, npx
 from gluonish._core import nests
 from gluonish._export import onnx as target
 from gluonish.gluon import HybridBlock, nn, rnn
-from tests.support import python
 
 
 def normal(*shape):
@@ -139,7 +140,7 @@ RECURRENT = {
 
 
 @pytest.mark.parametrize(("make", "nodes"), RECURRENT.values(), ids=list(RECURRENT))
-def test_recurrent_layers_with_states_and_lengths(make, nodes, compare, dialect):
+def test_recurrent_layers_with_states_and_lengths(make, nodes, compare):
     layer = make(use_sequence_length=True)
 
     def arguments(steps, lengths):
@@ -318,16 +319,9 @@ def test_large_weights_go_to_a_second_file(tmp_path, monkeypatch):
     assert_close(run(file, normal(2, 31)), [normal(2, 31) @ first.T @ second.T])
 
 
-def test_missing_extras_name_their_install_commands():
-    code = """
-import sys
-sys.modules["onnx"] = sys.modules["flatbuffers"] = None
-from gluonish.gluon import nn
-for format in "onnx", "stablehlo":
-    try:
-        nn.Flatten().export("unwritten", format=format, inputs=(1, 2))
-    except ImportError as error:
-        print(error)
-"""
-    printed = python(code).stdout
-    assert "pip install onnx" in printed and "pip install flatbuffers" in printed
+@pytest.mark.parametrize(("format", "package"), [("onnx", "onnx"), ("stablehlo", "flatbuffers")])
+def test_a_missing_extra_names_its_install_command(format, package, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, f"gluonish._export.{format}", raising=False)
+    with pytest.raises(ImportError, match=f"pip install {package}"):
+        nn.Flatten().export(tmp_path / "net", format=format, inputs=(1, 2))

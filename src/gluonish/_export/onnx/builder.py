@@ -302,8 +302,8 @@ class Builder:
             if not needed.isdisjoint(node.output):
                 nodes.append(node)
                 needed |= reads
-        described = ([_described(x) for x in side] for side in (inputs, outputs))
-        return Subgraph(helper.make_graph(nodes[::-1], name, *described), needed)
+        taken, given = ([_described(x) for x in side] for side in (inputs, outputs))
+        return Subgraph(helper.make_graph(nodes[::-1], name, taken, given), needed)
 
 
 def _known(x: Any) -> Any:

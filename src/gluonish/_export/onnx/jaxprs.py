@@ -73,7 +73,8 @@ def _evaluate(b: Builder, called: Any, operands: Sequence[Any]) -> list[Any]:
     """A value that cannot be expressed is its error, which matters only if a result needs it."""
 
     def read(var: Any) -> Any:
-        return b.literal(var.val, var.aval.dtype) if isinstance(var, Literal) else held[var]
+        aval = var.aval
+        return b.literal(var.val, aval.dtype) if isinstance(var, Literal) else held[var]
 
     jaxpr = getattr(called, "jaxpr", called)
     held = dict(zip(jaxpr.invars, operands, strict=True))

@@ -368,7 +368,10 @@ def _attention(
     )
     scores = b.arithmetic("Mul", scores, size**-0.5)
     seen = lower(
-        b, lambda *given: attention.visible_pairs(*given, causal, pairs), mask, valid_length
+        b,
+        functools.partial(attention.visible_pairs, causal=causal, shape=pairs),
+        mask,
+        valid_length,
     )
     if seen:
         scores = b.where(seen[0].core or seen[0], scores, np.finfo(np.float32).min)
