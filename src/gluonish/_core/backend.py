@@ -20,6 +20,8 @@ from gluonish._core.jax_internals import backends_are_initialized, config, singl
 # More programs than this in flight would only hold memory.
 _MAX_IN_FLIGHT = 4
 _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
+# XLA's older generator of loops is up to four times as quick, and its loops are about as fast.
+_QUICK_ON_CPU: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
 
 is_lost = False  # whether this process was forked from one in which XLA had started
 
@@ -101,11 +103,17 @@ def tracing() -> Iterator[None]:
 
 
 def compile_for(
-    device: Any, function: Callable[..., Any], arguments: Sequence[Any], donated: int = 0
+    device: Any,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    donated: int = 0,
+    *,
+    quickly: bool = False,
 ) -> Callable[..., Any]:
     """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
 
-    Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
+    Compiling ahead of time gives one executable for NumPy and JAX arguments alike. ``quickly`` is
+    for the many small programs of imperative code, where compiling takes longer than running.
     """
     if is_lost:
         raise lost_error("compiling")
@@ -114,7 +122,11 @@ def compile_for(
         function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
     )
     with jax.enable_x64(True), tracing():
-        executable = jitted.lower(*arguments).compile()
+        lowered, executable = jitted.lower(*arguments), None
+        if quickly and device.platform == "cpu":
+            with contextlib.suppress(jax.errors.JaxRuntimeError):  # an XLA without the option
+                executable = lowered.compile(_QUICK_ON_CPU)
+        executable = executable or lowered.compile()
     stats.count["compiles"] += 1
     return executable
 

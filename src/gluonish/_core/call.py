@@ -190,7 +190,8 @@ class Call:
         device = self.physical.jax_device
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]
-            self.compiled = backend.compile_for(device, self.stage, abstract)
+            quickly = self.block is None
+            self.compiled = backend.compile_for(device, self.stage, abstract, quickly=quickly)
         stats.count["xla_ops"] += 1
         with jax.enable_x64(True):
             outputs = self.compiled(*inputs)

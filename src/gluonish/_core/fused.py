@@ -14,6 +14,7 @@ import numpy as np
 
 from gluonish._core import backend
 from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, Bundle
+from gluonish._core.derivatives import GRADIENTS
 from gluonish._core.device import Physical
 from gluonish._core.graph import INPUT, Graph, Node, Port
 from gluonish._core.lowering import lower
@@ -42,6 +43,8 @@ class Fused:
 
     def __init__(self, graph: Graph, physical: Physical, leaves: Sequence[Value]) -> None:
         self._device: Any = physical.jax_device
+        # Whole training steps and hybridized blocks run long enough to deserve XLA's best.
+        self._is_piecemeal = not any(n.op is GRADIENTS or n.call.block for n in graph.nodes)
         updates = updated_inputs(graph)
         counts = dict(zip(updates, _references(leaves, updates), strict=True))
         updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
@@ -85,7 +88,9 @@ class Fused:
         self._executable = self._compile(step, abstract)
 
     def _compile(self, step: Any, abstract: list[Any]) -> Any:
-        return backend.compile_for(self._device, step, abstract, len(self._donated))
+        return backend.compile_for(
+            self._device, step, abstract, len(self._donated), quickly=self._is_piecemeal
+        )
 
     def _pack(self, leaves: Sequence[Value]) -> list[Any]:
         floats, integers = self._floats, self._integers

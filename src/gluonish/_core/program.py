@@ -22,6 +22,7 @@ from gluonish._core.value import Failure, Value
 # How many times a graph runs stepwise before it is fused. A training step is all but sure to recur.
 _PATIENCE_IN_TRAINING = 2
 _PATIENCE_OTHERWISE = 16
+_SLOW_TO_COMPILE = 1000  # primitives; fusing so many takes seconds, which a few dozen runs repay
 _LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
 _FREE_VARIANTS = 4  # such as the short last batch, and the first step of an epoch
 _VARIANTS_BEFORE_WARNING = 32
@@ -148,7 +149,8 @@ class Program:
             return self._compiles_anyway()
         if self._is_trivial:
             return False
-        patience = _PATIENCE_IN_TRAINING if self._learnt else _PATIENCE_OTHERWISE
+        otherwise = _PATIENCE_OTHERWISE * (1 + self._size // _SLOW_TO_COMPILE)
+        patience = _PATIENCE_IN_TRAINING if self._learnt else otherwise
         patience *= 1 + self._size**2 // _LARGE**2
         return self._runs >= patience * max(1, self._family.variants - _FREE_VARIANTS)
 
