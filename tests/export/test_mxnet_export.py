@@ -154,6 +154,16 @@ def test_a_symbol_block_needs_shapes_only_for_operators_that_the_target_lacks(tm
     check_round_trip(block, lambda batch: [np.ones((batch, 2))], "1.9", tmp_path / "m")
 
 
+def test_a_symbol_block_is_not_written_with_the_other_versions_group_norm(tmp_path):
+    x = mx.sym.var("x")
+    gamma, beta = (mx.sym.var(name, shape=(4,)) for name in ("gamma", "beta"))
+    block = SymbolBlock(mx.sym.GroupNorm(x, gamma, beta, num_groups=2, name="norm"), x)
+    block.initialize()
+    block.export(tmp_path / "m")
+    with pytest.raises(NotImplementedError, match="GroupNorm, in the node norm"):
+        block.export(tmp_path / "m", target="1.9")
+
+
 @pytest.mark.parametrize("options", [{"target": "1.8"}, {"epoch": -1}, {"epoch": "3"}], ids=str)
 def test_bad_options_are_refused(net, options, tmp_path):
     with pytest.raises(ValueError, match=next(iter(options))):

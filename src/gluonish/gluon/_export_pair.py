@@ -39,12 +39,16 @@ def export_pair(block: Block, path: Any, epoch: Any, version: Any, **options: An
         raise MXNetTypeError("bad path.", expected="a str or a Path", got=type(path).__name__)
     if not isinstance(epoch, int | np.integer) or epoch < 0:
         raise MXNetValueError("bad epoch.", expected="an integer from 0", got=repr(epoch))
+    if target.version == get_dialect() and isinstance(block, SymbolBlock):
+        # A graph of np operators was made for set_np, whether or not this program has called it.
+        needs_np = any(step.op.name.startswith(("_np_", "_npi_")) for step in block._symbol._steps())
+        target = target._replace(np_shape=target.np_shape or needs_np)
     graph, arrays = _own_graph(block, target, options) or _traced(block, target, options)
     if path is None:
         symbol, kind = _json.from_data(graph), default_kind()
         held = {key: new_array(x, x.dtype, CPU, kind) for key, x in arrays.items()}
         return symbol.as_np_ndarray() if np_semantics().array else symbol, held
-    files = mxnet.save(os.fspath(path), epoch, _json.text_of(graph), arrays, target)
+    files = mxnet.save(os.fspath(path), int(epoch), _json.text_of(graph), arrays, target)
     return None if is_legacy() else files
 
 
@@ -96,7 +100,7 @@ def _own_graph(block: Block, target: Target, options: dict[str, Any]) -> Pair | 
     arrays = {name: _data(x) for name, x in block._parameters().items()}
     try:
         graph = _json.to_data(block._symbol, *target, options["remove_amp_cast"])
-        _check_operators(graph, target)
+        _check_operators(graph, arrays, target)
     except UnsupportedError:
         if block._traces.last_call is None:
             raise
@@ -115,13 +119,21 @@ def _data(parameter: Parameter) -> np.ndarray:
     return parameter._reduce().asnumpy()  # type: ignore[no-any-return]
 
 
-def _check_operators(graph: symbol_json.Graph, target: Target) -> None:
-    lacking = {
-        node.op: node.name
-        for node in symbol_json.all_nodes(graph)
-        if not versions.has(node.op, node.attrs, target.version)
-        or (node.op == "GroupNorm" and target.version != get_dialect())
-    }
+def _check_operators(
+    graph: symbol_json.Graph, arrays: dict[str, np.ndarray], target: Target
+) -> None:
+    outermost = set(map(id, graph.nodes))
+
+    def suits(node: symbol_json.Node) -> bool:
+        if node.op == "GroupNorm" and id(node) in outermost:  # 1.9 scales groups, and 2.0 channels
+            gamma = arrays.get(graph.nodes[node.inputs[1][0]].name)
+            by_group = gamma is not None and str(gamma.size) == node.attrs.get("num_groups", "1")
+            return by_group == (target.version == "1.9") or gamma is None
+        if node.op.startswith(("_np_", "_npi_")) and not target.np_shape:
+            return False
+        return versions.has(node.op, node.attrs, target.version)
+
+    lacking = {node.op: node.name for node in symbol_json.all_nodes(graph) if not suits(node)}
     if lacking:
         raise UnsupportedError(
             f"MXNet {target.version} lacks some of this SymbolBlock's operators, in these forms.",

@@ -194,6 +194,7 @@ F.contrib.foreach(lambda row, s: (row * v + s[0], [s[0] + row]), m, [v])
 F.contrib.foreach(lambda row, s: (F.dot(row, m), [s[0] + row]), F.swapaxes(x, 0, 1), [F.sum(y, 1)])
 F.contrib.while_loop(lambda a, b: F.sum(a) < 1e9, lambda a, b: ([a * v], [a + 1, b * 2]), [v * 1, m], 3)
 F.contrib.while_loop(lambda a: F.sum(a * a) < 50, lambda a: ([a], [a * 2]), [v], 9)[1]
+F.contrib.while_loop(lambda a, b: F.sum(a * a) < 50, lambda a, b: ([], [a * 2, a]), [v, v + 1], 9)[1]
 F.contrib.cond(F.sum(v) > 0, lambda: x * y, lambda: x - 1)
 F.contrib.cond(F.sum(v) < 0, lambda: x * y, lambda: x - 1)
 """

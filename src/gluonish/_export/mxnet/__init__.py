@@ -42,7 +42,8 @@ def translate(
 ) -> tuple[symbol_json.Graph, dict[str, np.ndarray]]:
     """The graph, and its arrays under the keys of a parameter file."""
     names = Names(lambda step: _stem(step, target))
-    names.reserve([*model.inputs, *(x.name for x in (*variables.values(), *written))])
+    names.reserve([*model.inputs, *(x.name for x in variables.values())])
+    names.reserve(call.name for call in written)
     b = Builder(target.version, names)
     values = {
         port: _received(b, Step(VARIABLE, name=name), port.type)

@@ -113,7 +113,7 @@ class Builder:
         texts = {key: show(value) for key, value in attrs.items() if value is not None}
         return Step(op, inputs, texts, origin=self.origin, depth=self.depth)
 
-    def result(self, entry: Entry, shape: Shape, dtype: DTypeLike) -> Tensor:
+    def result(self, entry: Entry, shape: Sequence[Any], dtype: DTypeLike) -> Tensor:
         """An entry with its type."""
         x = Tensor(entry, tuple(shape), np.dtype(dtype), tuple(shape))
         if x.dtype.name not in DTYPES:
@@ -126,7 +126,7 @@ class Builder:
         return x
 
     def call(
-        self, op: str, inputs: Sequence[Tensor], shape: Shape, dtype: DTypeLike, /, **attrs: Any
+        self, op: str, inputs: Sequence[Tensor], shape: Sequence[Any], dtype: DTypeLike, /, **attrs: Any
     ) -> Tensor:
         """The first output of an operator, whose type the caller knows."""
         return self.result(Entry(self.step(op, [*map(self.entry, inputs)], **attrs)), shape, dtype)
@@ -385,7 +385,7 @@ class Builder:
             )
         # A bound is counted from whichever end it has a fixed distance to.
         begin = start - size if is_free(start) or (start == size - 1) else start
-        end = (stop - size or None) if stop == size or is_free(stop) else stop
+        end: Any = (stop - size or None) if stop == size or is_free(stop) else stop
         held = resized(x.held, axis, length)
         if is_free(begin) or is_free(end) or (x.ndim > _MAX_TRANSPOSE_AXES and abs(step) > 1):
             index = self.binary("mul", self.iota((length,), 0, INT32), abs(step))

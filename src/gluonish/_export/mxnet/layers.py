@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,8 @@ def _channels_first(
     return b.transpose(y, [order.index(i) for i in range(len(order))])
 
 
-def _filters(out: Types, weight: Tensor, bias: Any, layout: str) -> dict[str, Any]:
+def _filters(out: Types, inputs: Sequence[Any], layout: str) -> dict[str, Any]:
+    weight, bias = inputs[-2:]
     return {
         "kernel": [n for n, axis in zip(weight.shape, layout, strict=True) if axis not in "NC"],
         "num_filter": out[0].shape[layout.index("C")],
@@ -104,7 +106,7 @@ def _filters(out: Types, weight: Tensor, bias: Any, layout: str) -> dict[str, An
 
 
 def _convolution(op: str, b: Builder, out: Types, *inputs: Any, layout: str, **attrs: Any) -> Any:
-    attrs.update(_filters(out, *inputs[-2:], layout))
+    attrs.update(_filters(out, inputs, layout))
     if not any(attrs.get("target_shape", [1])):
         del attrs["target_shape"]
     return _channels_first(b, out, op, list(inputs), layout, **attrs)
@@ -114,7 +116,7 @@ RULES.update({op: functools.partial(_convolution, op) for op in ("Convolution", 
 
 
 def _deformable(names: dict[str, str], b: Builder, out: Types, *inputs: Any, **attrs: Any) -> Any:
-    attrs.update(_filters(out, *inputs[-2:], "NCHW"), layout=None)
+    attrs.update(_filters(out, inputs, "NCHW"), layout=None)
     return direct(b, out, names[b.version], inputs, **attrs)
 
 

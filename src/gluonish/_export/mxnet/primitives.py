@@ -33,6 +33,7 @@ _RULES: dict[str, Callable[..., Any]] = {}
 
 def expand(b: Builder, called: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
     """The results of a jaxpr."""
+    var: Any
     jaxpr = getattr(called, "jaxpr", called)
     held = dict(zip(jaxpr.invars, inputs, strict=True))
     for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,19 +28,13 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
     b.depth += 1
     try:
         variables = [b.step(VARIABLE, []) for _ in types]
-        results = function(*(b.result(Entry(v), *x) for v, x in zip(variables, types, strict=True)))
+        arguments = [b.result(Entry(v), *x) for v, x in zip(variables, types, strict=True)]
+        results = function(*arguments)
         heads = [b.entry(x) for x in results]
         used = set(ordered(heads, b.depth))
-        for variable in variables if keeps else ():
-            if variable not in used:  # MXNet knows an argument only by its use
-                flat = Entry(b.step("Reshape", [Entry(variable)], shape=(-1,)))
-                one = Entry(b.step("slice_axis", [flat], axis=0, begin=0, end=1))
-                zero = b.result(
-                    Entry(b.step("zeros_like", [one])), (), types[variables.index(variable)][1]
-                )
-                heads[0] = b.entry(
-                    b.binary("add", b.result(heads[0], results[0].shape, results[0].dtype), zero)
-                )
+        for variable, argument in zip(variables, arguments, strict=True):
+            if keeps and variable not in used:
+                heads[0] = _tied(b, b.result(heads[0], results[0].shape, results[0].dtype), argument)
         # An output may be neither an input nor another output.
         heads = [Entry(b.step("_copy", [head])) for head in heads]
         sources: dict[Step, int | Entry] = {step: i for i, step in enumerate(variables)}
@@ -58,6 +53,12 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
         b.rulers = outer_rulers
     inputs = [sources[step] for step in steps if step.op == VARIABLE]
     return _Body(b.names.graph(steps, heads), inputs, results)
+
+
+def _tied(b: Builder, result: Tensor, unused: Tensor) -> Entry:
+    """``result`` plus a zero made from ``unused``, since MXNet knows an argument only by its use."""
+    first = b.slice(b.reshape(unused, [math.prod(unused.shape)]), 0, 0, 1)
+    return b.entry(b.binary("add", result, b.reshape(b.unary("zeros_like", first), ())))
 
 
 def _types(tensors: Tensors) -> list[Any]:

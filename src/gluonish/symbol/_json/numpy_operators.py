@@ -469,7 +469,7 @@ def _arange(
 
 @_face("identity")
 def _identity(*, shape: Any, dtype: Any = None) -> Any:
-    return np.eye(*shape, dtype=dtype)
+    return np.identity(shape[0], dtype)
 
 
 @_face("full")
@@ -554,7 +554,7 @@ def _bernoulli(
     size: Any = None,
     dtype: Any = None,
 ) -> Any:
-    chance = {"logit": logit} if is_logit else {"prob": prob}
+    chance: Any = {"logit": logit} if is_logit else {"prob": prob}
     chance = chance if given is None else dict.fromkeys(chance, given)
     return npx.random.bernoulli(**chance, size=size, dtype=dtype)
 
