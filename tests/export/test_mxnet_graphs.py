@@ -52,8 +52,8 @@ def test_each_version_is_credited_with_the_operators_that_it_has(version):
     real = recorded()["operators"]
     for name in real["1.9"].keys() | real["2.0"].keys():
         operator = numpy_operators.find(name) or _operators.find(name)
-        # 1.9 has an _npi_linspace with other attributes.
-        if operator is not None and operator.name == name != "_npi_linspace":
+        is_another = name in ("_npi_full", "_npi_linspace")  # 1.9's have other attributes
+        if operator is not None and operator.name == name and not is_another:
             spelt, _ = versions.spelt(name, {}, version)
             assert versions.has(spelt, {}, version) == (spelt in real[version]), name
 

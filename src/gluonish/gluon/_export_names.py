@@ -24,7 +24,7 @@ from gluonish.symbol._steps import Step, leaves
 _BY_RULE = frozenset(
     """
     Convolution Deconvolution Embedding FullyConnected GroupNorm Pooling RNN SequenceReverse
-    _linalg_potrf _linalg_potri log_softmax softmin
+    _linalg_potrf _linalg_potri log_softmax reshape_like softmin
     """.split()  # noqa: SIM905
 )
 _CASTS = ("amp_cast", "amp_multicast")

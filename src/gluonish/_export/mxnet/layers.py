@@ -254,21 +254,16 @@ def _attention(
     return b.reshape(b.transpose(heads, (0, 2, 1, 3)), out[0].shape)
 
 
-def _has_fused_rnn(version: str, attrs: Any) -> bool:
-    """Whether MXNet's RNN honours these attributes on a CPU. 1.9's ignores some without a word."""
-    clips = any(attrs.get(f"lstm_state_clip_{end}") is not None for end in ("min", "max"))
-    projects = attrs.get("projection_size") is not None
-    return not (clips or (projects and version == "1.9"))
-
-
 @rule("RNN")
 def _rnn(b: Builder, out: Types, *inputs: Any, training: bool, **attrs: Any) -> Any:
     data, parameters, *states, lengths = inputs
-    if lengths is not None or not _has_fused_rnn(b.version, attrs):
+    # On a CPU, MXNet's RNN ignores these or cannot train with them; the primitives give a loop.
+    extras = ("lstm_state_clip_min", "lstm_state_clip_max", "projection_size")
+    if lengths is not None or any(attrs.get(key) is not None for key in extras):
         return None
     if all(state is None for state in states):
         directions = 2 if attrs.get("bidirectional") else 1
-        sizes = attrs["state_size"], attrs["num_layers"], directions, attrs.get("projection_size")
+        sizes = attrs["state_size"], attrs["num_layers"], directions, None
         states = [_zero_state(b, data, x) for x in Layout(attrs["mode"], *sizes).state_shapes(1)]
     return direct(b, out, "RNN", [data, parameters, *states], **attrs)
 

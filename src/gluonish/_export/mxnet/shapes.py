@@ -24,7 +24,7 @@ from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
 _CLASSIC_CODES = {-2: 0, -4: -2, -5: -3, -6: -4}  # for those of ``npx.reshape``
 
-for _name in ("Flatten", "depth_to_space", "space_to_depth", "reshape_like", "slice_like"):
+for _name in ("Flatten", "depth_to_space", "space_to_depth", "slice_like"):
     same(_name, floats_only=False)
 for _name in ("im2col", "col2im"):
     same(_name)
@@ -55,6 +55,14 @@ def _reshape(
         return b.reshape(b.tensor(x, out[0].dtype), out[0].shape)
     codes = [_CLASSIC_CODES.get(code, code) for code in newshape]
     return _classic_reshape(b, out, x, shape=codes, reverse=reverse)
+
+
+@rule("reshape_like")
+def _reshape_like(b: Builder, out: Types, lhs: Tensor, rhs: Tensor, **ends: Any) -> Any:
+    for side, x in (("lhs", lhs), ("rhs", rhs)):
+        if not x.shape[ends.get(f"{side}_begin") : ends.get(f"{side}_end")]:
+            return None  # MXNet's needs at least one axis of each
+    return direct(b, out, "reshape_like", [lhs, rhs], **ends)
 
 
 @rule("stack")
