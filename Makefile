@@ -62,7 +62,7 @@ second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
 
 figures: .venv/installed-dev $(ORACLES)
-	for name in first_calls sparse_product updates loading estimator checkpoints; do \
+	for name in first_calls sparse_product updates loading estimator checkpoints hybrid_forward; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -41,6 +41,8 @@ def test_another_mxnet_is_refused(monkeypatch):
         "bilstm_sequence_length",
         "choice_without_replacement",
         "export_imported_block",
+        "hybridize_broadcast_operator",
+        "hybridize_integer_index",
         "prod_grad_with_zero",
     ],
 )

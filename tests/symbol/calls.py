@@ -17,7 +17,8 @@ import numpy as onp
 RECORDED = Path(__file__).with_suffix(".json")
 NAMESPACES = ("", "contrib", "linalg", "image", "_internal")
 # MXNet shows rrelu's mask as an output, and one of its losses passes an argument that does nothing.
-ODDITIES = ("rrelu", "\"['axis']\", {'function': 'broadcast_maximum'")
+# The private forms of contrib's updates of many weights are not offered.
+ODDITIES = ("rrelu", "_internal._multi_", "\"['axis']\", {'function': 'broadcast_maximum'")
 MAPS, REGIONS, BOXES, PICTURE = (1, 8, 6, 6), (2, 5), (1, 3, 4), (4, 4, 3)
 POOLED = {"pooled_size": (2, 2), "spatial_scale": 1.0}
 FILTERS = {"kernel": (1, 1), "num_filter": 2}
@@ -142,8 +143,8 @@ def main():
     for path, shapes, kwargs in FURTHER:
         call = {"function": path, "args": [{"shape": x, "dtype": "float32"} for x in shapes]}
         calls.setdefault(path, {"": json.loads(json.dumps({**call, "kwargs": kwargs}))})
-    # The first has cases of its own; the shape of the second depends on values.
-    del calls["Custom"], calls["contrib.boolean_mask"]
+    # These have cases of their own, a shape that depends on values, and no outputs.
+    del calls["Custom"], calls["contrib.boolean_mask"], calls["reset_arrays"]
     rows = []
     for path in sorted(calls):
         usual = (item for item in calls[path].items() if not any(map(repr(item).count, ODDITIES)))

@@ -28,9 +28,8 @@ def test_an_operator_is_the_same_through_a_symbol(name):
     mx.set_dialect("1.9")
     for call in CALLS[name]:
         found, expected = calls.observed(call), call["expected"]
-        if expected["from the first"] is None:  # inferring more than MXNet does is no fault
-            found["from the first"] = None
-        assert found == expected
+        # Inferring more than MXNet does is no fault.
+        assert {key: None if x is None else found[key] for key, x in expected.items()} == expected
 
         args, kwargs, _ = arrays_for(call)
         mx.random.seed(0)

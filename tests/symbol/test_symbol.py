@@ -8,6 +8,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import gluon, nd, sym
+from scripts import symbol_stubs
 
 
 @pytest.fixture(autouse=True)
@@ -112,3 +113,9 @@ def test_a_plot_keeps_names_as_text_and_labels_edges():
     assert r'label="<b>\"x\\n"' in source
     assert 'label="3x4"' in source
     assert "weight" not in source
+
+
+@pytest.mark.parametrize("name", symbol_stubs.MODULES)
+def test_the_stubs_declare_every_function(name):
+    written = (symbol_stubs.FOLDER / f"{name}.pyi").read_text()
+    assert written == symbol_stubs.stub(name), "run python -m scripts.symbol_stubs"

@@ -218,13 +218,12 @@ def mirror_classic(
     """Give a ``sym`` module each function of an ``nd`` one that it does not define itself."""
     for name in dir(source):
         function = getattr(source, name)
-        is_offered = prefix == "_" or not name.startswith("_")
-        if name in namespace or name in without or not is_offered:
+        if name in namespace or name in without or name.startswith("_") != (prefix == "_"):
             continue
         operator = _operators.find(name if prefix == "_" else prefix + name)
         if operator is not None:
             namespace[name] = mirror_operator(operator, name)
-        elif _is_function(function) and name in getattr(source, "__all__", (name,)):
+        elif _is_function(function) and name in getattr(source, "__all__", (name.lstrip("_"),)):
             path = source.__name__.replace("gluonish.ndarray", "nd")
             namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
 

@@ -219,9 +219,8 @@ def _ports_behind(outputs: Sequence[Port]) -> set[Port]:
 
 def _tied(result: Port, unused: Port) -> Port:
     """``result``, by way of ``unused``: a subgraph's variables are only those that it reads."""
-    value, other = Symbol._of([result]), Symbol._of([unused])
-    no_axes = {"lhs_begin": 0, "lhs_end": 0, "rhs_begin": 0, "rhs_end": 0}
-    return _calls.call_named("reshape_like", value, other, **no_axes)._ports[0]
+    one = Symbol._of([unused]).reshape(-1).slice_axis(0, 0, 1)
+    return Symbol._of([result]).expand_dims(0).reshape_like(one, 0, 1, 0, 1).squeeze(0)._ports[0]
 
 
 def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -27,6 +27,7 @@ _DTYPE_SOURCES = {"where": 1, "Embedding": 1, "_contrib_SparseEmbedding": 1}
 _INDICES = ("index", "indices", "condition", "sequence_length", "length")
 _FIXED_DTYPES = {
     **dict.fromkeys(["shape_array", "size_array", "_contrib_index_array"], "int64"),
+    "_sample_unique_zipfian": "int64",
     **dict.fromkeys(["_random_randint", "_sample_multinomial", "_sample_categorical"], "int32"),
     **dict.fromkeys(["one_hot", "topk", "argsort", "_image_to_tensor"], "float32"),
 }

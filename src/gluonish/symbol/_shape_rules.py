@@ -154,7 +154,7 @@ _ALL_ALIKE = frozenset(
     """
     elemwise_add elemwise_sub elemwise_mul elemwise_div add_n _mod _power _maximum _minimum _hypot
     _equal _not_equal _greater _greater_equal _lesser _lesser_equal _logical_and _logical_or
-    _logical_xor _grad_add
+    _logical_xor _grad_add multi_lars
     """.split()  # noqa: SIM905
 )
 _LIKE_THE_FIRST = frozenset(

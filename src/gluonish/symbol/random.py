@@ -8,15 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from gluonish import ndarray as _nd
-from gluonish._core.device import either
-from gluonish.symbol import _calls
-from gluonish.symbol._steps import Function
+from gluonish._core.device import either as _either
+from gluonish.symbol import _calls, _steps
 
 
 def _sampler(name: str, as_operator: Callable[..., Any]) -> Callable[..., Any]:
     """A sampler whose steps are the operator that ``as_operator`` makes of its arguments."""
     function = getattr(_nd.random, name)
-    plain = Function(f"nd.random.{name}", function)
+    plain = _steps.Function(f"nd.random.{name}", function)
 
     @functools.wraps(function)
     def sample(*args: Any, **kwargs: Any) -> Any:
@@ -36,7 +35,7 @@ def _by_parameters(name: str, count: int) -> Callable[..., Any]:
         values = [given.pop(key, parameters[key].default) for key in list(parameters)[:count]]
         if name == "exponential":
             values = [1.0 / values[0]]
-        device = either(given.pop("device", None), given.pop("ctx", None))
+        device = _either(given.pop("device", None), given.pop("ctx", None))
         given = {key: value for key, value in given.items() if value is not None}
         if _calls.symbols_in(values):
             return _calls.call_named(f"_sample_{name}", *values, **given)

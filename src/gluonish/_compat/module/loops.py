@@ -43,6 +43,13 @@ class BaseModule:
         self.params_initialized = self.optimizer_initialized = False
         self._symbol: Any = None
 
+    def _left_to_subclasses(self, *args: Any, **kwargs: Any) -> Any:
+        raise UnsupportedError(f"{type(self).__name__} lacks this step.", fix="use mod.Module")
+
+    bind: Any = _left_to_subclasses
+    init_params = init_optimizer = get_params = forward = backward = update = bind
+    get_outputs = get_input_grads = update_metric = bind
+
     @property
     def symbol(self) -> Any:
         """The Symbol that it runs."""
@@ -66,13 +73,13 @@ class BaseModule:
         fix = "bind get_internals() of the Symbol to see every layer's output"
         raise UnsupportedError("monitors are not supported.", fix=fix)
 
-    def forward_backward(self: Any, data_batch: Any) -> None:
+    def forward_backward(self, data_batch: Any) -> None:
         """A forward pass for training, and its backward pass."""
         self.forward(data_batch, is_train=True)
         self.backward()
 
     def set_params(
-        self: Any,
+        self,
         arg_params: Mapping[str, Any],
         aux_params: Mapping[str, Any],
         allow_missing: bool = False,
@@ -82,7 +89,7 @@ class BaseModule:
         """Take these arrays as the parameters of their names."""
         self.init_params(None, arg_params, aux_params, allow_missing, force_init, allow_extra)
 
-    def save_params(self: Any, fname: PathLike) -> None:
+    def save_params(self, fname: PathLike) -> None:
         """Write the parameters as a checkpoint holds them."""
         model._save_tagged(fname, *self.get_params())
 
@@ -90,7 +97,7 @@ class BaseModule:
         """Take the parameters that ``save_params`` wrote."""
         self.set_params(*model._load_tagged(fname))
 
-    def _batches(self: Any, data: Any, limit: int | None, reset: bool) -> Iterator[tuple[int, Any]]:
+    def _batches(self, data: Any, limit: int | None, reset: bool) -> Iterator[tuple[int, Any]]:
         """Each batch with its number, after a forward pass on it for inference."""
         self._require()
         if reset:
@@ -100,7 +107,7 @@ class BaseModule:
             yield number, batch
 
     def score(
-        self: Any,
+        self,
         eval_data: Any,
         eval_metric: Any,
         num_batch: int | None = None,
@@ -123,7 +130,7 @@ class BaseModule:
         return eval_metric.get_name_value()
 
     def iter_predict(
-        self: Any,
+        self,
         eval_data: Any,
         num_batch: int | None = None,
         reset: bool = True,
@@ -138,7 +145,7 @@ class BaseModule:
             )
 
     def predict(
-        self: Any,
+        self,
         eval_data: Any,
         num_batch: int | None = None,
         merge_batches: bool = True,
@@ -163,7 +170,7 @@ class BaseModule:
         return merged if always_output_list or len(merged) > 1 else merged[0]
 
     def fit(
-        self: Any,
+        self,
         train_data: Any,
         eval_data: Any = None,
         eval_metric: Any = "acc",
@@ -214,9 +221,7 @@ class BaseModule:
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, *pair)
             train_data.reset()
 
-    def _fit_epoch(
-        self: Any, epoch: int, data: Any, eval_metric: Any, callbacks: list[Any]
-    ) -> None:
+    def _fit_epoch(self, epoch: int, data: Any, eval_metric: Any, callbacks: list[Any]) -> None:
         started = time.time()
         eval_metric.reset()
         for nbatch, data_batch in enumerate(data):

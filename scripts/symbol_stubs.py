@@ -1,0 +1,46 @@
+"""Rewrites the stubs through which editors and mypy see the functions that ``sym`` mirrors."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import gluonish.symbol
+
+FOLDER = Path(gluonish.symbol.__file__).parent
+MODULES = ("__init__", "contrib", "image", "linalg", "random", "sparse")
+HEADER = """\
+# Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin in `nd`.
+
+from collections.abc import Callable
+from typing import Any
+"""
+
+
+def stub(name):
+    module = importlib.import_module(f"gluonish.symbol.{name}".removesuffix(".__init__"))
+    imports, mirrors, aliases = [], [], []
+    for key, found in sorted(vars(module).items()):
+        if inspect.ismodule(found):
+            home, _, own = found.__name__.rpartition(".")
+            if home == module.__name__ and (key == "_internal" or not key.startswith("_")):
+                (imports if own == key else aliases).append(
+                    f"from {home} import {key} as {key}" if own == key else f"{key} = {own}"
+                )
+        elif key.startswith("_") or not getattr(found, "__module__", "").startswith("gluonish"):
+            continue
+        elif (
+            found.__module__.startswith("gluonish.symbol.") and found.__module__ != module.__name__
+        ):
+            imports.append(f"from {found.__module__} import {key} as {key}")
+        else:
+            mirrors.append(f"{key}: Callable[..., Any]")
+    parts = (
+        HEADER,
+        *("\n".join(lines) + "\n" for lines in (sorted(imports), aliases, mirrors) if lines),
+    )
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    for name in MODULES:
+        (FOLDER / f"{name}.pyi").write_text(stub(name))
