@@ -95,6 +95,7 @@ def execute(command, folder, label, python_path=()):
         "ECOSYSTEM_REPORT": str(report),
         "GLUONISH_DIALECT": "1.9",
         "MXNET_HOME": str(folder / "home"),
+        "MXNET_GLUON_REPO": (folder / "home").as_uri(),  # so that no model is downloaded
         "IPYTHONDIR": str(folder / "home"),
         "MPLBACKEND": "agg",
     }

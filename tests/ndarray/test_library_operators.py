@@ -24,9 +24,17 @@ def test_softmax_output_honours_what_mxnet_does_not():
         softmax_gradient((1, 2, 2), [[0, 1]])
 
 
+def test_zeros_like_and_ones_like_take_the_dtype_that_their_data_has():
+    x = nd.array([5, 6], dtype="int64")
+    zeros, units = nd.zeros_like(x, dtype="int64"), nd.ones_like(x, dtype=onp.int64)
+    assert (zeros.tolist(), units.tolist(), units.dtype) == ([0, 0], [1, 1], onp.int64)
+
+
 def test_the_background_may_be_any_class():
     chances, anchor = np.array([[[0.25], [0.125], [0.625]]]), np.array([[[0, 0, 1, 1]]])
-    rows = npx.multibox_detection(chances, np.zeros((1, 4)), anchor, background_id=2, nms_threshold=0)
+    rows = npx.multibox_detection(
+        chances, np.zeros((1, 4)), anchor, background_id=2, nms_threshold=0
+    )
     assert rows.tolist() == [[[0, 0.25, 0, 0, 1, 1]]]
 
 
@@ -80,6 +88,7 @@ MISTAKES = {
     "number of channels": lambda: contrib.PSROIPooling(ones(1, 3, 4, 4), ones(1, 5), 1, 1, 2),
     "go together": lambda: contrib.BilinearResize2D(ones(1, 1, 2, 2), ones(1, 1, 3, 3)),
     "3 equal part": lambda: contrib.interleaved_matmul_selfatt_qk(ones(1, 1, 8), 2),
+    "keep the dtype": lambda: nd.ones_like(ones(2), dtype="int64"),
     "bad label": lambda: nd.LinearRegressionOutput(ones(2, 3), ones(2)),
 }
 

@@ -140,15 +140,32 @@ def ones(
     return full(shape, 1.0, ctx, dtype, out, device=device)
 
 
-def zeros_like(data: Any, out: Any = None, name: str | None = None) -> Any:
+def _check_same_dtype(data: Any, dtype: DTypeLike) -> None:
+    """MXNet takes a ``dtype`` here and drops it, so only the data's own has one meaning."""
+    if dtype is not None and as_dtype(dtype) != as_dtype(data.dtype):
+        raise MXNetError(
+            "zeros_like and ones_like keep the dtype of their data.",
+            expected=as_dtype(data.dtype),
+            got=as_dtype(dtype),
+            fix="leave out dtype=, and cast the result if need be",
+        )
+
+
+def zeros_like(
+    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
+) -> Any:
     """A new array of zeros with the shape, dtype, device and storage type of ``data``."""
+    _check_same_dtype(data, dtype)
     if _is_sparse(data):
         return zeros(data.shape, data.device, data.dtype, data.stype, out=out)
     return full_like(data, 0.0, out=out)
 
 
-def ones_like(data: Any, out: Any = None, name: str | None = None) -> Any:
+def ones_like(
+    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
+) -> Any:
     """A new array of ones with the shape, dtype and device of ``data``."""
+    _check_same_dtype(data, dtype)
     if _is_sparse(data):
         return ones(data.shape, data.device, data.dtype, out=out)
     return full_like(data, 1.0, out=out)
