@@ -71,7 +71,8 @@ def print_summary(
         return line
 
     layers = [step for step in steps if not step.is_variable or step is steps[0]]
-    shown, counted, total = set(layers), set(), 0
+    shown, total = set(layers), 0
+    counted: set[Port] = set()
     print(
         "_" * line_length,
         row("Layer (type)", "Output Shape", "Param #", "Previous Layer"),

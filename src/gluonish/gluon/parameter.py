@@ -406,9 +406,16 @@ class Parameter:
                 data.copyto(array)
 
     def _load_init(
-        self, data: Any, device: Devices, cast_dtype: bool = False, dtype_source: str = "current"
+        self,
+        data: Any,
+        device: Devices = None,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        ctx: Devices = None,
     ) -> None:
         """Take a saved array, initializing the parameter if it is not yet."""
+        device = either(device, ctx)
         if mismatch := self._mismatch(data, cast_dtype):
             raise MXNetAssertionError(f"cannot load parameter {self.name!r}: {mismatch}.")
         if cast_dtype and dtype_source == "saved":

@@ -56,7 +56,8 @@ def _with_scalar(op: Op, *, reflected: bool = False) -> Face:
         """The operator of each element and a number. Without ``is_int``, integers become float64."""
         if not is_int and not is_float(data.dtype):
             data = data.astype("float64")
-        return compute(*((scalar, data) if reflected else (data, scalar)), rules="nd", out=out)
+        lhs, rhs = (scalar, data) if reflected else (data, scalar)
+        return compute(lhs, rhs, rules="nd", out=out)
 
     return face
 

@@ -61,7 +61,7 @@ def _of_numbers_or(function: Any, of_arrays: Any) -> Callable[[Any, Any], Any]:
 
 
 def _hypot(a: Any, b: Any) -> Any:
-    if isinstance(a, Array) and isinstance(b, Array):
+    if not _is_number(a) and not _is_number(b):
         return nd.broadcast_hypot(a, b)
     array, number = (a, b) if isinstance(a, Array) else (b, a)
     return nd._internal._hypot_scalar(array, scalar=number)

@@ -202,7 +202,7 @@ def _copy(name: str, source: Any, target: Any) -> None:
         )
     with scope(recording=False):
         if isinstance(source, Array):
-            source.copyto(target)
+            source.copyto(target)  # type: ignore[attr-defined]
         else:
             target[...] = source
 

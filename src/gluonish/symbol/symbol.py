@@ -301,10 +301,10 @@ class Symbol(Arithmetic, is_np=False):
             result._only_step().name = name
         return result
 
-    def __copy__(self) -> Self:
+    def __copy__(self) -> Any:
         return self.copy() if self._is_traced else self()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:

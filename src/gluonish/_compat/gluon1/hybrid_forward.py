@@ -39,7 +39,7 @@ def adopt_subclass(cls: Any, base: Any) -> None:
 
 def forward(block: Any, *args: Any, **kwargs: Any) -> Any:
     """The ``forward`` of a block that defines ``hybrid_forward``."""
-    first = args[0] if args else None
+    first: Any = args[0] if args else None
     if not isinstance(first, Array):
         if holds_symbols((args, kwargs)):
             return _symbols().on_symbols(block, args, kwargs)
@@ -49,7 +49,7 @@ def forward(block: Any, *args: Any, **kwargs: Any) -> Any:
     parameters = block._reg_params
     if any(parameter._deferred_init for parameter in parameters.values()):
         _infer_shapes(block, args, kwargs, is_traced)
-    device = current_device() if first is None else first.device
+    device = current_device() if first is None else first._type.device
     with device:
         if is_traced:
             return _symbols().in_trace(block, args, kwargs)

@@ -147,7 +147,7 @@ class Module(BaseModule):
         self.binded, self.for_training = True, for_training
         self.inputs_need_grad = inputs_need_grad
         if self._loaded is not None:
-            self.set_params(*self._loaded, allow_extra=True)
+            self.set_params(*self._loaded)
             self._loaded = None
 
     def reshape(

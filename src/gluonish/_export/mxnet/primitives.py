@@ -40,7 +40,8 @@ def expand(b: Builder, called: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
         held[var] = known(value, var.aval.dtype)
 
     def read(var: Any) -> Tensor:
-        return known(var.val, var.aval.dtype) if isinstance(var, Literal) else held[var]
+        dtype = var.aval.dtype
+        return known(var.val, dtype) if isinstance(var, Literal) else held[var]
 
     for equation in jaxpr.eqns:
         operands = [read(var) for var in equation.invars]
