@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from gluonish._cli import main
+import gluonish
+from gluonish._cli import _COMMANDS, main
 
 
 def test_the_demo_learns_the_digits_and_reloads_them(capsys):
@@ -17,3 +18,19 @@ def test_bad_arguments_print_the_usage(arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(arguments)
     assert "usage: gluonish" in capsys.readouterr().err
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"gluonish {gluonish.__version__}\n"
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_every_command_is_listed_and_has_help(command, capsys):
+    for arguments in (["--help"], [command, "--help"]):
+        with pytest.raises(SystemExit, match="0"):
+            main(arguments)
+    overview, own = capsys.readouterr().out.split(f"usage: gluonish {command}")
+    assert re.search(rf"^ +{command} +\w", overview, re.MULTILINE)
+    assert "--help" in own

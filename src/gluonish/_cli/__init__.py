@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 import gluonish
-from gluonish._cli import convert, demo, im2rec, inspect, launch, run
+from gluonish._cli import convert, demo, doctor, im2rec, inspect, launch, run
 
 _COMMANDS = {
     "run": run,
@@ -16,6 +16,7 @@ _COMMANDS = {
     "convert": convert,
     "demo": demo,
     "im2rec": im2rec,
+    "doctor": doctor,
 }
 
 
