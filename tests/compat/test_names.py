@@ -73,6 +73,7 @@ def test_the_table_lists_nothing_that_exists():
 
 # How to make the objects that have attributes which their classes do not show.
 EXAMPLES = {
+    "BaseModule": lambda kind: mx.mod.Module(mx.sym.var("data"), label_names=None),
     "Conv2D": lambda kind: kind(1, 1),
     "Dense": lambda kind: kind(1),
     "Device": lambda kind: kind("cpu"),
