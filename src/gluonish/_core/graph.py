@@ -70,7 +70,7 @@ class Symbolic:
     __slots__ = ()
 
     # Where a Symbol is before it is bound. A parameter's data there is its variable.
-    NO_DEVICE: Any = type(
+    _NO_DEVICE: Any = type(
         "NoDevice", (), {"__repr__": lambda self: "a Symbol's lack of a device"}
     )()
 

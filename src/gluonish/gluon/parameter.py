@@ -339,7 +339,7 @@ class Parameter:
             raise self._not_dense()
         if self._data and device is self._ctx_list[0]:  # as each layer asks in each step
             return self._data[0]
-        if (device or ctx) is Symbolic.NO_DEVICE:
+        if (device or ctx) is Symbolic._NO_DEVICE:
             return self.var()
         return self._check_and_get(self._data or self._ready(), device or ctx)
 

@@ -21,4 +21,4 @@ from gluonish.symbol._files import *
 from gluonish.symbol.symbol import *
 
 np, npx = numpy, numpy_extension
-_calls.mirror_classic(globals(), _nd, without=("save", "load_frombuffer", "waitall"))
+_calls.mirror_classic(globals(), _nd)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish import name as names
@@ -212,21 +212,23 @@ def mirror_function(
     return mirrored
 
 
-def mirror_classic(
-    namespace: dict[str, Any], source: Any, prefix: str = "", without: Iterable[str] = ()
-) -> None:
+def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> None:
     """Give a ``sym`` module each function of an ``nd`` one that it does not define itself."""
     for name in dir(source):
         function = getattr(source, name)
-        if name in namespace or name in without or name.startswith("_") != (prefix == "_"):
+        if name in namespace or name.startswith("_") != (prefix == "_"):
             continue
         operator = _operators.find(name if prefix == "_" else prefix + name)
         if operator is not None:
             namespace[name] = mirror_operator(operator, name)
-        elif _is_function(function) and name in getattr(source, "__all__", (name.lstrip("_"),)):
+        elif computes(function) and name in getattr(source, "__all__", (name.lstrip("_"),)):
             path = source.__name__.replace("gluonish.ndarray", "nd")
             namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
 
 
-def _is_function(x: Any) -> bool:
-    return callable(x) and not isinstance(x, type)
+def computes(x: Any) -> bool:
+    """Whether ``x`` is a function on arrays, as opposed to one on files, devices or settings."""
+    home = getattr(x, "__module__", None) or ""
+    is_of_a_face = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
+    is_io = home.endswith(("._files", "._interchange", "._semantics"))
+    return callable(x) and not isinstance(x, type) and is_of_a_face and not is_io

@@ -368,7 +368,7 @@ class Symbol(Arithmetic, is_np=False):
     def device(self) -> Device:
         """Where its traced array is."""
         has_array = self._is_traced and _tracing.settle(self._ports[:1])
-        return _tracing.array_at(self._ports[0]).device if has_array else self.NO_DEVICE
+        return _tracing.array_at(self._ports[0]).device if has_array else self._NO_DEVICE
 
     def __getattr__(self, name: str) -> Any:
         """In a trace, whatever else its array has."""
@@ -385,7 +385,7 @@ class Symbol(Arithmetic, is_np=False):
 
     def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         """Take over an operator that an array function was about to apply to this Symbol."""
-        if attrs["device"] is self.NO_DEVICE:
+        if attrs["device"] is self._NO_DEVICE:
             attrs["device"] = None
         function = Function(f"op.{op.name}", functools.partial(invoke, op))
         return _calls.call_function(function, inputs, attrs, self._face == "np")

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from gluonish.symbol._calls import mirror_function
+import numpy as np
+
+from gluonish.symbol._calls import computes, mirror_function
+
+_DTYPES = (np.dtype, *np.sctypeDict.values())
 
 
 def _parts(ary: Any, indices_or_sections: Any, *args: Any, **kwargs: Any) -> int:
@@ -31,12 +35,13 @@ _COUNTS = {
 
 
 def mirror(namespace: dict[str, Any], source: ModuleType, path: str) -> None:
-    """Add what ``source`` offers and ``namespace`` lacks: constants as they are."""
+    """Add what ``source`` offers and ``namespace`` lacks: constants and dtypes as they are."""
     for name in getattr(source, "__all__", None) or dir(source):
         found = getattr(source, name)
         if name.startswith("_") or name in namespace or isinstance(found, ModuleType):
             continue
-        if callable(found) and not isinstance(found, type):
+        if computes(found):
             full_name = f"{path}.{name}"
-            found = mirror_function(found, full_name, True, _COUNTS.get(full_name))
-        namespace[name] = found
+            namespace[name] = mirror_function(found, full_name, True, _COUNTS.get(full_name))
+        elif not callable(found) or found in _DTYPES:
+            namespace[name] = found
