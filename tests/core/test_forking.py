@@ -72,6 +72,18 @@ def test_host_work_goes_on_with_computed_and_pending_arrays():
     assert (is_doubled, slope) == (True, 6)
 
 
+def test_operators_with_loops_go_on():
+    convolve().wait_to_read()
+
+    def work():
+        scores = nd.array([[0.5, 0.9], [0.6, 0.8], [0.1, 0.2]])
+        columns, rows = nd.contrib.bipartite_matching(scores, threshold=0.3)
+        boxes = nd.array([[0, 0.5, 0, 0, 2, 2], [0, 0.75, 0, 0, 2, 3], [0, 0.25, 4, 4, 5, 5]])
+        return columns.tolist(), rows.tolist(), nd.contrib.box_nms(boxes)[:, 1].tolist()
+
+    assert in_child(work) == ([1, 0, -1], [1, 0], [0.75, 0.25, -1])
+
+
 def test_what_needs_xla_is_refused_even_if_the_parent_compiled_it():
     convolve().wait_to_read()
     error = in_child(convolve)

@@ -3,7 +3,14 @@
 There is one short rule for each JAX primitive, and no second definition of any operator.
 """
 
-from gluonish._core.host import arithmetic, indexing, lapack, layout, threefry  # noqa: F401  (the rules)
+from gluonish._core.host import (  # noqa: F401  (the rules)
+    arithmetic,
+    control,
+    indexing,
+    lapack,
+    layout,
+    threefry,
+)
 from gluonish._core.host.interpreter import HostFunction, count_primitives, translate
 
 __all__ = ["HostFunction", "count_primitives", "translate"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.host.interpreter import rule, translate
+from gluonish._core.host.interpreter import rule
 from gluonish._core.jax_internals import JaxprEqn
 
 _WORK_PER_MATRIX = 20_000
@@ -107,31 +107,3 @@ def _qr(lapack: Any, a: np.ndarray, *, full_matrices: bool, **_: Any) -> Any:
     from scipy.linalg import qr
 
     return qr(a, mode="full" if full_matrices else "economic", check_finite=False)
-
-
-# JAX wraps the routines above in the primitives below, which hold jaxprs of their own.
-_translated: Callable[[Any], Any] = functools.lru_cache(256)(translate)
-
-
-def _calling(primitive: str, bodies: Callable[[Any], Any]) -> Any:
-    def work(equation: JaxprEqn) -> float:
-        return 1000 * max(_translated(body).cost for body in bodies(equation.params))
-
-    return rule(primitive, work=work, applies=lambda e: all(map(_translated, bodies(e.params))))
-
-
-@_calling("custom_linear_solve", lambda parameters: [parameters["jaxprs"].solve])
-def _linear_solve(*operands: np.ndarray, const_lengths: Any, jaxprs: Any) -> Any:
-    start = const_lengths.matvec + const_lengths.vecmat
-    constants = operands[start : start + const_lengths.solve]
-    return _translated(jaxprs.solve)([*constants, *operands[sum(const_lengths) :]])
-
-
-@_calling("cond", lambda parameters: parameters["branches"])
-def _branch(index: np.ndarray, *operands: np.ndarray, branches: Any, **_: Any) -> Any:
-    return _translated(branches[index])(operands)
-
-
-@rule("platform_index", work=lambda equation: 0)
-def _platform_index(*, platforms: Any) -> Any:
-    return next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
