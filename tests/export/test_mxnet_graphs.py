@@ -71,7 +71,7 @@ def test_an_absent_attribute_has_the_raw_operators_default():
         (graph_of("save", fname="x"), "lacks: save"),
         (graph_of("load", 0, fname="x"), "lacks: load"),
         (graph_of("_npi_load", 0), "lacks: _npi_load"),
-        (graph_of("relu", slope="1"), "relu node 'n', the attribute 'slope' is unknown"),
+        (graph_of("softmax", slope="1"), "softmax node 'n', the attribute 'slope' is unknown"),
         (graph_of("relu", out="0"), "'out' is unknown"),
         (graph_of("_npi_sum", where="1"), "'where' is unknown"),
         (graph_of("_npi_add"), "missing a required argument"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -63,6 +64,15 @@ def check_choice(
         listed = ", ".join(map(repr, choices))
         raise error(f"unknown {name}.", expected=f"one of {listed}", got=repr(value))
     return value
+
+
+def users_stack_level() -> int:
+    """The ``stacklevel`` at which the caller's warning points to the user's own line."""
+    frame: Any = sys._getframe(1)
+    level = 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gluonish."):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:

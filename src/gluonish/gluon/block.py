@@ -27,6 +27,7 @@ from gluonish._core.errors import (
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
+    users_stack_level,
 )
 from gluonish._core.files import PathLike
 from gluonish._core.graph import Symbolic
@@ -42,7 +43,6 @@ from gluonish.gluon.parameter import (
     Parameter,
     _Edits,
     _foreign_input_error,
-    _outside_gluon,
 )
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
@@ -313,7 +313,7 @@ class Block(names.Named):
                         f"{type(block).__name__}.{name} holds blocks in a plain "
                         f"{type(value).__name__}, so they are not initialized, trained or saved. "
                         "Keep them in nn.Sequential or nn.HybridSequential, or call register_child.",
-                        stacklevel=_outside_gluon(),
+                        stacklevel=users_stack_level(),
                     )
 
     def initialize(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +23,7 @@ from gluonish._core.errors import (
     MXNetTypeError,
     MXNetValueError,
     check_choice,
+    users_stack_level,
 )
 from gluonish._core.graph import Symbolic
 from gluonish._core.state import scope, untraced
@@ -61,15 +61,6 @@ def _foreign_input_error() -> MXNetError:
         "the input is a NumPy array, not one of ours.",
         fix="convert it with np.array(x) or nd.array(x)",
     )
-
-
-def _outside_gluon() -> int:
-    """The ``stacklevel`` at which the caller's warning points to the user's own line."""
-    frame: Any = sys._getframe(1)
-    level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gluonish."):
-        frame, level = frame.f_back, level + 1
-    return level
 
 
 def _device_list(devices: Devices) -> list[Device]:
@@ -237,7 +228,7 @@ class Parameter:
         """
         if self._data is not None and not force_reinit:
             message = f"parameter {self.name!r} is initialized already; pass force_reinit=True"
-            warnings.warn(f"{message} to initialize it again", stacklevel=_outside_gluon())
+            warnings.warn(f"{message} to initialize it again", stacklevel=users_stack_level())
             return
         devices = _device_list(either(device, ctx))
         if not self._shape_is_known() and not self._allow_deferred_init:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays import base as arrays
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, Array, invoke
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic
@@ -160,154 +161,178 @@ def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
 
 
 def broadcast_add(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The sum of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.add, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_sub(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The difference of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.subtract, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_mul(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The product of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.multiply, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_div(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The quotient of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.divide, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_mod(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The remainder, with the divisor's sign, of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.mod, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_power(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The power of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.power, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_maximum(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The larger of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.maximum, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_minimum(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The smaller of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.minimum, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_hypot(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The hypotenuse of each pair, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.hypot, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_equal(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where ``lhs == rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.equal, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_not_equal(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where ``lhs != rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.not_equal, lhs, rhs, rules="nd", out=out)
 
 
-def broadcast_greater(lhs: A, rhs: A, out: A | None = None, name: str | None = None) -> A:
+def broadcast_greater(
+    lhs: A, rhs: A, out: A | None = None, name: str | None = None, **stray: Any
+) -> A:
     """1 where ``lhs > rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.greater, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_greater_equal(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where ``lhs >= rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.greater_equal, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_lesser(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where ``lhs < rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.less, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_lesser_equal(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where ``lhs <= rhs``, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.less_equal, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_logical_and(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where both are nonzero, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.logical_and, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_logical_or(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where either is nonzero, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.logical_or, lhs, rhs, rules="nd", out=out)
 
 
 def broadcast_logical_xor(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """1 where exactly one is nonzero, and 0 elsewhere, with broadcasting."""
+    ignore(stray)
     return invoke(arithmetic.logical_xor, lhs, rhs, rules="nd", out=out)
 
 
 def elemwise_add(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The sum of two arrays of one shape."""
+    ignore(stray)
     return invoke(arithmetic.elemwise_add, lhs, rhs, out=out)
 
 
 def elemwise_sub(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The difference of two arrays of one shape."""
+    ignore(stray)
     return invoke(arithmetic.elemwise_sub, lhs, rhs, out=out)
 
 
 def elemwise_mul(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The product of two arrays of one shape."""
+    ignore(stray)
     return invoke(arithmetic.elemwise_mul, lhs, rhs, out=out)
 
 
 def elemwise_div(
-    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None
+    lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
     """The quotient of two arrays of one shape."""
+    ignore(stray)
     return invoke(arithmetic.elemwise_div, lhs, rhs, out=out)
 
 
@@ -320,9 +345,15 @@ def add_n(
 
 
 def where(
-    condition: NDArray, x: NDArray, y: NDArray, out: NDArray | None = None, name: str | None = None
+    condition: NDArray,
+    x: NDArray,
+    y: NDArray,
+    out: NDArray | None = None,
+    name: str | None = None,
+    **stray: Any,
 ) -> NDArray:
     """``x`` where ``condition`` is nonzero, and ``y`` elsewhere. A vector chooses whole rows."""
+    ignore(stray)
     return invoke(arithmetic.where_rows, condition, x, y, out=out)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike
 from gluonish._ops import reductions
@@ -155,8 +156,11 @@ def argmin(
     return invoke(reductions.argmin, data, axis=axis, keepdims=keepdims, rules="nd", out=out)
 
 
-def argmax_channel(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def argmax_channel(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``argmax`` along the last axis."""
+    ignore(stray)
     return invoke(reductions.argmax_channel, data, out=out)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._arrays.conversion import on_host, operand
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._arrays.subscripts import sliced
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import ShapeLike, as_shape, as_size, as_sizes
@@ -109,8 +110,9 @@ def reshape_like(
     return invoke(reshaping.reshape_like, lhs, rhs, out=out, **ranges)
 
 
-def flatten(data: A, out: Any = None, name: str | None = None) -> A:
+def flatten(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
     """A matrix with one row for each position of the first axis."""
+    ignore(stray)
     return invoke(shapes.batch_flatten, data, out=out)
 
 
@@ -124,13 +126,15 @@ def squeeze(data: A, axis: Axes = None, out: Any = None, name: str | None = None
     return invoke(reshaping.squeeze, data, axis=axis, least_ndim=1, out=out)
 
 
-def shape_array(data: A, out: Any = None, name: str | None = None) -> A:
+def shape_array(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
     """The shape of an array, as an int64 vector."""
+    ignore(stray)
     return invoke(creation.shape_array, data, out=out)
 
 
-def size_array(data: A, out: Any = None, name: str | None = None) -> A:
+def size_array(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
     """The number of elements, as an int64 array of shape (1,)."""
+    ignore(stray)
     return invoke(creation.size_array, data, out=out)
 
 

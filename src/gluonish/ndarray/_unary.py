@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike, as_dtype
 from gluonish._ops import unary
@@ -71,243 +72,369 @@ __all__ = [
 ]
 
 
-def abs(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def abs(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The absolute value of each element."""
+    ignore(stray)
     return invoke(unary.absolute, data, out=out)
 
 
-def negative(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def negative(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The negative of each element."""
+    ignore(stray)
     return invoke(unary.negative, data, out=out)
 
 
-def sign(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sign(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """-1, 0 or 1, by the sign of each element; 0 for NaN."""
+    ignore(stray)
     return invoke(unary.sign, data, out=out)
 
 
-def square(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def square(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The square of each element."""
+    ignore(stray)
     return invoke(unary.square, data, out=out)
 
 
-def reciprocal(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def reciprocal(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``1 / x`` of each element, in its own dtype."""
+    ignore(stray)
     return invoke(unary.reciprocal, data, out=out)
 
 
-def sqrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sqrt(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The square root of each element."""
+    ignore(stray)
     return invoke(unary.sqrt, data, rules="nd", out=out)
 
 
-def rsqrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def rsqrt(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``1 / sqrt(x)`` of each element."""
+    ignore(stray)
     return invoke(unary.rsqrt, data, out=out)
 
 
-def cbrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def cbrt(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The cube root of each element."""
+    ignore(stray)
     return invoke(unary.cbrt, data, rules="nd", out=out)
 
 
-def rcbrt(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def rcbrt(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``1 / cbrt(x)`` of each element."""
+    ignore(stray)
     return invoke(unary.rcbrt, data, out=out)
 
 
-def exp(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def exp(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The exponential of each element."""
+    ignore(stray)
     return invoke(unary.exp, data, rules="nd", out=out)
 
 
-def expm1(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def expm1(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``exp(x) - 1`` of each element, accurate near 0."""
+    ignore(stray)
     return invoke(unary.expm1, data, rules="nd", out=out)
 
 
-def log(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def log(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The natural logarithm of each element."""
+    ignore(stray)
     return invoke(unary.log, data, rules="nd", out=out)
 
 
-def log2(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def log2(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The base-2 logarithm of each element."""
+    ignore(stray)
     return invoke(unary.log2, data, rules="nd", out=out)
 
 
-def log10(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def log10(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The base-10 logarithm of each element."""
+    ignore(stray)
     return invoke(unary.log10, data, rules="nd", out=out)
 
 
-def log1p(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def log1p(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``log(1 + x)`` of each element, accurate near 0."""
+    ignore(stray)
     return invoke(unary.log1p, data, rules="nd", out=out)
 
 
-def sin(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sin(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The sine of each element."""
+    ignore(stray)
     return invoke(unary.sin, data, rules="nd", out=out)
 
 
-def cos(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def cos(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The cosine of each element."""
+    ignore(stray)
     return invoke(unary.cos, data, rules="nd", out=out)
 
 
-def tan(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def tan(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The tangent of each element."""
+    ignore(stray)
     return invoke(unary.tan, data, rules="nd", out=out)
 
 
-def arcsin(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arcsin(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse sine of each element."""
+    ignore(stray)
     return invoke(unary.arcsin, data, rules="nd", out=out)
 
 
-def arccos(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arccos(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse cosine of each element."""
+    ignore(stray)
     return invoke(unary.arccos, data, rules="nd", out=out)
 
 
-def arctan(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arctan(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse tangent of each element."""
+    ignore(stray)
     return invoke(unary.arctan, data, rules="nd", out=out)
 
 
-def sinh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sinh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The hyperbolic sine of each element."""
+    ignore(stray)
     return invoke(unary.sinh, data, rules="nd", out=out)
 
 
-def cosh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def cosh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The hyperbolic cosine of each element."""
+    ignore(stray)
     return invoke(unary.cosh, data, rules="nd", out=out)
 
 
-def tanh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def tanh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The hyperbolic tangent of each element."""
+    ignore(stray)
     return invoke(unary.tanh, data, rules="nd", out=out)
 
 
-def arcsinh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arcsinh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse hyperbolic sine of each element."""
+    ignore(stray)
     return invoke(unary.arcsinh, data, rules="nd", out=out)
 
 
-def arccosh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arccosh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse hyperbolic cosine of each element."""
+    ignore(stray)
     return invoke(unary.arccosh, data, rules="nd", out=out)
 
 
-def arctanh(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def arctanh(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse hyperbolic tangent of each element."""
+    ignore(stray)
     return invoke(unary.arctanh, data, rules="nd", out=out)
 
 
-def degrees(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def degrees(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Angles in radians converted to degrees."""
+    ignore(stray)
     return invoke(unary.degrees, data, rules="nd", out=out)
 
 
-def radians(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def radians(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Angles in degrees converted to radians."""
+    ignore(stray)
     return invoke(unary.radians, data, rules="nd", out=out)
 
 
-def ceil(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def ceil(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Each element rounded up."""
+    ignore(stray)
     return invoke(unary.ceil, data, out=out)
 
 
-def floor(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def floor(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Each element rounded down."""
+    ignore(stray)
     return invoke(unary.floor, data, out=out)
 
 
-def trunc(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def trunc(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Each element rounded toward zero."""
+    ignore(stray)
     return invoke(unary.trunc, data, out=out)
 
 
-def fix(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def fix(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """Each element rounded toward zero."""
+    ignore(stray)
     return invoke(unary.fix, data, rules="nd", out=out)
 
 
-def rint(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def rint(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The nearest whole number to each element; halves go down."""
+    ignore(stray)
     return invoke(unary.rint, data, rules="nd", out=out)
 
 
-def round(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def round(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The nearest whole number to each element; halves go away from zero."""
+    ignore(stray)
     return invoke(unary.round, data, out=out)
 
 
-def logical_not(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def logical_not(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """1 where the element is zero, and 0 elsewhere."""
+    ignore(stray)
     return invoke(unary.logical_not, data, rules="nd", out=out)
 
 
-def erf(data: A, out: A | None = None, name: str | None = None) -> A:
+def erf(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """The error function of each element."""
+    ignore(stray)
     return invoke(unary.erf, data, out=out)
 
 
-def erfinv(data: A, out: A | None = None, name: str | None = None) -> A:
+def erfinv(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """The inverse error function of each element."""
+    ignore(stray)
     return invoke(unary.erfinv, data, out=out)
 
 
-def gamma(data: A, out: A | None = None, name: str | None = None) -> A:
+def gamma(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """The gamma function of each element."""
+    ignore(stray)
     return invoke(unary.gamma, data, out=out)
 
 
-def gammaln(data: A, out: A | None = None, name: str | None = None) -> A:
+def gammaln(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """``log(abs(gamma(x)))`` of each element."""
+    ignore(stray)
     return invoke(unary.gammaln, data, out=out)
 
 
-def digamma(data: A, out: A | None = None, name: str | None = None) -> A:
+def digamma(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """The derivative of ``gammaln`` at each element."""
+    ignore(stray)
     return invoke(unary.digamma, data, out=out)
 
 
-def relu(data: A, out: A | None = None, name: str | None = None) -> A:
+def relu(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """Each element, or 0 if it is negative."""
+    ignore(stray)
     return invoke(unary.relu, data, out=out)
 
 
-def sigmoid(data: A, out: A | None = None, name: str | None = None) -> A:
+def sigmoid(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """``1 / (1 + exp(-x))`` of each element."""
+    ignore(stray)
     return invoke(unary.sigmoid, data, out=out)
 
 
-def log_sigmoid(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def log_sigmoid(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``log(sigmoid(x))`` of each element, without overflow on the way."""
+    ignore(stray)
     return invoke(unary.log_sigmoid, data, out=out)
 
 
-def mish(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def mish(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """``x * tanh(log(1 + exp(x)))`` of each element."""
+    ignore(stray)
     return invoke(unary.mish, data, out=out)
 
 
-def softsign(data: A, out: A | None = None, name: str | None = None) -> A:
+def softsign(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """``x / (1 + abs(x))`` of each element."""
+    ignore(stray)
     return invoke(unary.softsign, data, out=out)
 
 
-def identity(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def identity(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """A copy that gradients flow through."""
+    ignore(stray)
     return invoke(unary.identity, data, out=out)
 
 
-def stop_gradient(data: A, out: A | None = None, name: str | None = None) -> A:
+def stop_gradient(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """A copy whose gradient is zero."""
+    ignore(stray)
     return invoke(unary.stop_gradient, data, out=out)
 
 
@@ -352,8 +479,11 @@ def amp_multicast(
     return results[0] if len(data) == 1 and out is None else results
 
 
-def make_loss(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def make_loss(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """A copy whose gradient is 1, whatever flows into it."""
+    ignore(stray)
     return MakeLoss(data, out=out)
 
 

@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import Array
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._formats import attributes
@@ -33,6 +34,8 @@ def split(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> tu
             )
         attrs.update(kwargs)
         inputs = {name: attrs.pop(name) for name in operator.possible_inputs if name in attrs}
+    if "stray" in parameters:
+        ignore({key: attrs.pop(key) for key in list(attrs) if key not in ("out", "name")})
     if operator.takes_any_keyword:
         return inputs, attrs
     if unknown := next((key for key in attrs if key not in parameters), None):

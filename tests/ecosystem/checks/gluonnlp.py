@@ -9,8 +9,14 @@ from tests.ecosystem.frame import agreement
 
 CHECKS = [
     *("BERT", "BERT, steps of bertadam", "RoBERTa classifier", "AWD-LSTM", "AWD-LSTM, weight drop"),
-    *("GRU language model", "BigRNN", "BigRNN, importance-sampled", "ELMo", "MLP attention"),
-    *("fastText", "smoothed, masked loss", "Transformer", "Transformer, beam search"),
+    *("GRU language model", "BigRNN", "BigRNN, importance-sampled", "ELMo", "masked BiLM"),
+    *(
+        "MLP attention",
+        "fastText",
+        "smoothed, masked loss",
+        "Transformer",
+        "Transformer, beam search",
+    ),
     *("beam search", "beam search in a graph", "top-1 sampling", "bucketed batches"),
 ]
 

@@ -6,7 +6,8 @@ as far in 60 steps. From MXNet's trained weights, a batch's losses, distribution
 agree within 1e-3 of the largest. Predictors, also as `SymbolBlock`s, forecast the same after saving and
 loading, and those that MXNet saved give its forecasts: 1,000 samples of each value, at a
 Kolmogorov-Smirnov distance of at most 0.11. The other estimators take two steps, and are checked in
-the same ways but for the falling loss and the `SymbolBlock`s.
+the same ways but for the falling loss and the `SymbolBlock`s. So are the distributions' losses,
+gradients, moments, quantiles and samples.
 """
 
 import numpy as np
@@ -18,6 +19,20 @@ IN_BRIEF = [
     *("DeepAR for counts", "feed-forward with splines", "MQ-CNN", "MQ-RNN", "N-BEATS", "DeepState"),
     *("DeepFactor", "WaveNet", "TFT", "Gaussian process", "canonical RNN", "DeepVAR", "GPVAR"),
     *("LSTNet", "deep renewal"),
+]
+DISTRIBUTIONS = [
+    *(
+        "Gaussian",
+        "Laplace",
+        "uniform",
+        "gamma",
+        "beta",
+        "inflated beta",
+        "logit-normal",
+        "Poisson",
+    ),
+    *("generalized Pareto", "inflated negative binomial", "categorical", "binned", "mixture"),
+    *("spline quantiles", "Box-Cox", "Dirichlet", "Dirichlet-multinomial", "multivariate Gaussian"),
 ]
 PROGRESS = 0.9
 TOLERANCE = 1e-3
@@ -32,6 +47,14 @@ def check(bench):
             ours = bench.gluonish("forecasting.py", "gluonish", depth, *names)
             for name in names:
                 yield from (in_full if depth == "full" else in_brief)(name, theirs, ours)
+    if names := [name for name in DISTRIBUTIONS if bench.wants(f"{name} distribution")]:
+        theirs, ours = (run("distributions.py", *names) for run in (bench.mxnet, bench.gluonish))
+        for name in names:
+            rows = {
+                "values": agreement(name, theirs, ours, TOLERANCE),
+                "draws": forecasts_alike(f"{name}: samples", theirs, ours),
+            }
+            yield together(f"{name} distribution", rows)
 
 
 def in_full(name, theirs, ours):
@@ -51,9 +74,13 @@ def in_brief(name, theirs, ours):
         "loaded back": loads_back(f"{name}: predictor loads back", theirs, ours),
         "MXNet's predictor": forecasts_alike(f"{name}: MXNet's predictor", theirs, ours),
     }
+    yield together(name, rows)
+
+
+def together(name, rows):
     verdicts = [row.passed for row in rows.values() if row.passed is not None]
     detail = "; ".join(f"{part}: {row.detail}" for part, row in rows.items())
-    yield Row(name, all(verdicts) if verdicts else None, detail)
+    return Row(name, all(verdicts) if verdicts else None, detail)
 
 
 def learns(name, theirs, ours):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from gluonish._core.dialect import is_chosen
-from gluonish.gluon.parameter import _outside_gluon
+from gluonish._core.errors import users_stack_level
 
 _given = False
 
@@ -19,5 +19,5 @@ def warn_of_dialect(construct: str) -> None:
     warnings.warn(
         f"{construct} is Gluon 1.x, but no dialect was chosen, so calls whose meaning changed "
         'follow MXNet 2.0. Call gluonish.set_dialect("1.9") first, or "2.0" if that is meant.',
-        stacklevel=_outside_gluon(),
+        stacklevel=users_stack_level(),
     )

@@ -43,7 +43,7 @@ def awd_lstm():
 
 
 def standard_gru():
-    net = nlp.model.StandardRNN("gru", WORDS, UNITS, UNITS, 2, 0.1, tie_weights=True)
+    net = nlp.model.StandardRNN("gru", WORDS, UNITS, UNITS, 2, dropout=0, tie_weights=True)
     return net, [tokens(STEPS, BATCH)]
 
 
@@ -69,8 +69,13 @@ def transformer():
 def elmo():
     filters = [[1, 4], [2, 4]]
     net = nlp.model.ELMoBiLM("lstmpc", 8, filters, 4, WORDS, 1, "relu", 5, 8, 16, 8, 2, 3, 3)
+    return net, [tokens(BATCH, 3, 5), net.begin_state(nd.zeros, batch_size=BATCH)]
+
+
+def masked_bilm():
+    net = nlp.model.BiLMEncoder("gru", 1, 8, 8)
     mask = nd.array([[1, 1, 1], [1, 1, 0], [1, 0, 0]])
-    return net, [tokens(BATCH, 3, 5), net.begin_state(nd.zeros, batch_size=BATCH), mask]
+    return net, [normal(3, BATCH, 8), net.begin_state(nd.zeros, batch_size=BATCH), mask]
 
 
 def mlp_attention():
@@ -133,6 +138,7 @@ MODELS = {
     "BigRNN, importance-sampled": sampled_big_rnn,
     "Transformer": transformer,
     "ELMo": elmo,
+    "masked BiLM": masked_bilm,
     "MLP attention": mlp_attention,
     "fastText": fasttext,
     "smoothed, masked loss": smoothed_loss,

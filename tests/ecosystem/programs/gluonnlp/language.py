@@ -106,13 +106,14 @@ def hybrid_beam_search():
     net, inputs = prepared(_models.next_word)
     sampler = nlp.model.HybridBeamSearchSampler(BATCH, 3, net, END, max_length=5, vocab_size=WORDS)
     imperative = sampler(*inputs)
-    sampler.hybridize()
+    sampler.hybridize(mode == "load")  # MXNet cannot infer this graph's types
     return [imperative, sampler(*inputs)]
 
 
 def greedy_sampling():
     net, inputs = prepared(_models.next_word)
-    return nlp.model.SequenceSampler(2, net, END, max_length=5, top_k=1)(*inputs)
+    words, scores, lengths = nlp.model.SequenceSampler(2, net, END, max_length=5, top_k=1)(*inputs)
+    return [words, scores.exp(), lengths]  # the scores themselves are 0 but for rounding
 
 
 def translation():

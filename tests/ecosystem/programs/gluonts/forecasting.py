@@ -10,7 +10,7 @@ from pathlib import Path
 import mxnet as mx
 import numpy as np
 import report
-from _estimators import SAMPLES, build
+from _estimators import build
 from gluonts.model.predictor import Predictor
 from gluonts.mx.distribution.distribution_output import ArgProj
 from gluonts.mx.trainer.callback import Callback
@@ -65,9 +65,9 @@ def loss_and_gradients(estimator, dataset, weights):
 
 
 def forecast(predictor, dataset):
-    """A row for each sample; a single one if the model predicts quantiles."""
+    """A row for each sample; a single one if the model predicts quantiles or points."""
     seed()
-    forecasts = list(predictor.predict(dataset, num_samples=SAMPLES))
+    forecasts = list(predictor.predict(dataset))
     if hasattr(forecasts[0], "samples"):
         return np.hstack([x.samples.reshape(len(x.samples), -1) for x in forecasts])
     return np.hstack([x.forecast_array.reshape(1, -1) for x in forecasts])

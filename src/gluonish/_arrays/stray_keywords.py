@@ -1,0 +1,21 @@
+"""Keywords for an operator without attributes. MXNet drops them, and libraries pass some."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from gluonish._core.array import Array
+from gluonish._core.errors import MXNetTypeError, users_stack_level
+from gluonish._core.graph import Symbolic
+
+
+def ignore(stray: dict[str, Any]) -> None:
+    """Warn of each keyword. One that holds an array is a misnamed input, and so an error."""
+    if not stray:
+        return
+    for key, value in stray.items():
+        if isinstance(value, Array | Symbolic):
+            raise MXNetTypeError(f"this operator has no input {key!r}.", fix="pass it by position")
+        message = f"{key}= has no effect, here or in MXNet: this operator has no attributes"
+        warnings.warn(message, stacklevel=users_stack_level())
