@@ -1,11 +1,14 @@
 PYTHON ?= python3
 # The real MXNets need this version; `make oracles ORACLE_PYTHON=...` names another binary of it.
 ORACLE_PYTHON ?= python3.11
+# The Python of `make test-newest`.
+NEWEST ?= 3.13
 BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
+.PHONY: site package test-newest
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -17,7 +20,20 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	MYPYPATH=src $(BIN)/mypy --strict --follow-imports=silent --cache-dir=.mypy_cache/strict \
+		tests/typed/user_script.py
 	$(BIN)/lint-imports
+
+site: .venv/installed-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+package: .venv/installed-dev
+	$(BIN)/python -m scripts.package
+
+test-newest: build/venv-$(NEWEST)/bin/python
+	$< -m pip install -q -U jax jaxlib numpy scipy optax -e ".[dev]"
+	$< -m gluonish doctor
+	$< -m pytest -q -n auto --maxprocesses 4
 
 distributed: .venv/installed-dev
 	$(BIN)/pytest -q -m distributed
@@ -79,6 +95,17 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]"
 	touch $@ .venv/installed
+
+.venv/installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[docs]"
+	touch $@ .venv/installed
+
+build/venv-%/bin/python:
+	if command -v python$*; then python$* -m venv build/venv-$*; \
+	elif command -v micromamba; then \
+		micromamba create -q -y -p $(CURDIR)/build/python-$* -c conda-forge python=$* && \
+		build/python-$*/bin/python -m venv build/venv-$*; \
+	else echo "this needs python$* or micromamba on the path" >&2; exit 1; fi
 
 .oracles/mxnet-%/installed:
 	$(ORACLE_PYTHON) -m venv $(@D)

@@ -58,9 +58,11 @@ def public_modules(package=gluonish):
 
 def exported(module):
     """A module's ``__all__``; failing that all that a package gathers, or that a module defines."""
-    if hasattr(module, "__all__") and not hasattr(module, "__path__"):
-        return {name: getattr(module, name) for name in module.__all__}
     found = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
+    if hasattr(module, "__all__"):
+        parts = {n: v for n, v in found.items() if inspect.ismodule(v) and _is_ours(v)}
+        listed = {name: getattr(module, name) for name in module.__all__}
+        return parts | listed if hasattr(module, "__path__") else listed
     if hasattr(module, "__path__"):
         return {
             name: value

@@ -10,31 +10,38 @@ from gluonish._launcher import hand_over as _hand_over
 _hand_over()  # `gluonish run` starts another Python, and needs none of what follows
 
 from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
-from gluonish._compat.alias import install_as_mxnet
+from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.paths import install as _install_paths
 from gluonish._core.cluster import enlist as _enlist
-from gluonish._core.dialect import get_dialect, set_dialect
-from gluonish._core.errors import MXNetError
+from gluonish._core.dialect import get_dialect as get_dialect
+from gluonish._core.dialect import set_dialect as set_dialect
+from gluonish._core.errors import MXNetError as MXNetError
 from gluonish._core.forking import guard as _guard_forks
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
-from gluonish._core.queue import waitall
-from gluonish.attribute import AttrScope
-from gluonish.context import Context, current_context
-from gluonish.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus, num_tpus, tpu
-from gluonish.util import (
-    is_np_array,
-    is_np_default_dtype,
-    is_np_shape,
-    np_array,
-    np_default_dtype,
-    np_shape,
-    set_np_shape,
-    use_np,
-    use_np_array,
-    use_np_default_dtype,
-    use_np_shape,
-)
+from gluonish._core.queue import waitall as waitall
+from gluonish.attribute import AttrScope as AttrScope
+from gluonish.context import Context as Context
+from gluonish.context import current_context as current_context
+from gluonish.device import Device as Device
+from gluonish.device import cpu as cpu
+from gluonish.device import cpu_pinned as cpu_pinned
+from gluonish.device import current_device as current_device
+from gluonish.device import gpu as gpu
+from gluonish.device import num_gpus as num_gpus
+from gluonish.device import num_tpus as num_tpus
+from gluonish.device import tpu as tpu
+from gluonish.util import is_np_array as is_np_array
+from gluonish.util import is_np_default_dtype as is_np_default_dtype
+from gluonish.util import is_np_shape as is_np_shape
+from gluonish.util import np_array as np_array
+from gluonish.util import np_default_dtype as np_default_dtype
+from gluonish.util import np_shape as np_shape
+from gluonish.util import set_np_shape as set_np_shape
+from gluonish.util import use_np as use_np
+from gluonish.util import use_np_array as use_np_array
+from gluonish.util import use_np_default_dtype as use_np_default_dtype
+from gluonish.util import use_np_shape as use_np_shape
 
 __version__ = "0.1.0"
 

@@ -6,5 +6,7 @@ from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 
 if TYPE_CHECKING:
     from gluonish.contrib import amp as amp
+    from gluonish.contrib import io as io
+    from gluonish.contrib import onnx as onnx
 else:
     __getattr__, __dir__ = _submodules_on_demand(__name__)

@@ -1,6 +1,8 @@
 """Reading, resizing, cropping and augmenting images, and iterating over collections of them."""
 
 from gluonish.image import detection, image
+from gluonish.image._augmenters import *  # type checkers do not see these two through `image`
+from gluonish.image._functions import *
 from gluonish.image.detection import *
 from gluonish.image.image import *
 

@@ -1,0 +1,144 @@
+"""MkDocs hooks that let one set of links work both in the repository and on the site.
+
+Pages link to files by their place in the repository. A linked file outside ``docs/`` joins the
+site, with the README as its home, and a link to a public module leads to that module's reference.
+"""
+
+import functools
+import importlib
+import inspect
+import itertools
+import posixpath
+import re
+import sys
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))  # MkDocs loads this file by its path
+
+from scripts.api_snapshot import exported  # noqa: E402
+
+LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+(?=(#[^)\s]*)?\))")
+REFERENCE = "docs/api.md"
+DEFINED_IN = {"SymbolBlock": "gluonish.gluon._symbol_block"}  # it claims MXNet's module as its own
+
+
+def linked(source, text):
+    """The paths in the repository that the page ``source`` links to."""
+    return [_resolved(source, match[0]) for match in LINK.finditer(text)]
+
+
+def _resolved(source, link):
+    return posixpath.normpath(posixpath.join(posixpath.dirname(source), link))
+
+
+def _module(path):
+    """``gluonish.gluon.nn`` for ``src/gluonish/gluon/nn/__init__.py``; None for any other file."""
+    match = re.fullmatch(r"src/(gluonish.*?)(/__init__)?\.py", path)
+    return match and match[1].replace("/", ".")
+
+
+def _place_on_site(path):
+    if module := _module(path):
+        return f"api/{module}.md"
+    return "index.md" if path == "README.md" else path.removeprefix("docs/")
+
+
+def _text(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def _reference(name):
+    """A page of the classes and functions that a module exports, and then their other names."""
+    module = importlib.import_module(name)
+    members = {
+        member: value
+        for member, value in sorted(exported(module).items(), key=lambda item: item[0].lower())
+        if inspect.isclass(value) or inspect.isfunction(value)
+        if value.__module__.startswith("gluonish")
+    }
+    parts, aliases = [f"# {name}", inspect.getdoc(module).replace("\n\n::", "")], []
+    for member, value in members.items():
+        if member != value.__name__ and members.get(value.__name__) is value:
+            aliases.append(f"| `{member}` | [`{value.__name__}`](#{name}.{value.__name__}) |")
+        else:
+            parts += [f"## {member} {{ #{name}.{member} }}", _entry(value)]
+    if aliases:
+        parts += ["## Other names", "\n".join(["| name | is |", "|---|---|", *aliases])]
+    return "\n\n".join(parts) + "\n"
+
+
+def _entry(value):
+    directive = f"::: {DEFINED_IN.get(value.__name__, value.__module__)}.{value.__name__}"
+    if inspect.isclass(value):
+        # What it inherits from a public class is described there.
+        own = (value, *itertools.takewhile(_is_internal, value.__mro__[1:]))
+        names = sorted({name for kind in own for name in vars(kind) if not name.startswith("_")})
+        options = f"{{members: {names}, inherited_members: true}}"
+        return f"{_signature(value)}{directive}\n    options: {options}"
+    if inspect.unwrap(value).__code__.co_qualname == value.__name__:
+        return directive
+    # mkdocstrings reads the source, and so cannot see a function that a factory makes.
+    text = (inspect.getdoc(value) or "").replace("Args:\n", "**Parameters:**\n\n")
+    return _signature(value) + re.sub(r"(?m)^    (\w+): ", r"- **`\1`** – ", text)
+
+
+def _signature(value):
+    try:
+        found = inspect.signature(value).parameters.values()
+    except ValueError:  # an exception, whose constructor is Python's
+        return ""
+    bare = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in found])
+    text = re.sub(r"<(?:class '|function )([\w.]+)[^>]*>", r"\1", str(bare))
+    return f"```python\n{value.__name__}{text}\n```\n\n"
+
+
+def _is_internal(kind):
+    return kind.__module__.startswith("gluonish") and kind not in _public_classes()
+
+
+@functools.cache
+def _public_classes():
+    modules = map(importlib.import_module, map(_module, _reference_sources()))
+    return {x for module in modules for x in exported(module).values() if inspect.isclass(x)}
+
+
+def _reference_sources():
+    return [path for path in linked(REFERENCE, _text(REFERENCE)) if _module(path)]
+
+
+def on_config(config):
+    paths = _reference_sources()
+    pages = [{_module(path).removeprefix("gluonish."): _place_on_site(path)} for path in paths]
+    config.nav.append({"API reference": [{"Modules": _place_on_site(REFERENCE)}, *pages]})
+
+
+def on_files(files, config):
+    waiting = ["README.md", *(f"docs/{file.src_uri}" for file in files.documentation_pages())]
+    seen = set()
+    while waiting:
+        path = waiting.pop()
+        if path in seen or not (ROOT / path).is_file():  # MkDocs reports a link to nothing
+            continue
+        seen.add(path)
+        if path.endswith(".md"):
+            waiting += linked(path, _text(path))
+        place, module = _place_on_site(path), _module(path)
+        if files.get_file_from_path(place) is None:
+            content = _reference(module) if module else (ROOT / path).read_bytes()
+            files.append(File.generated(config, place, content=content))
+        files.get_file_from_path(place).repository_path = path
+
+
+def on_page_markdown(markdown, page, **_):
+    def moved(match):
+        target = _place_on_site(_resolved(page.file.repository_path, match[0]))
+        return posixpath.relpath(target, posixpath.dirname(page.file.src_uri) or ".")
+
+    return LINK.sub(moved, markdown)
+
+
+def on_page_content(html, **_):
+    return html.replace("::</p>", ":</p>")  # how docstrings announce an example
