@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._core.graph import Graph, Node, Port
 from gluonish._ops import arithmetic, joining, shapes, unary
 from gluonish._ops.nn import activations
-from gluonish._ops.nn.convolution import convolution
+from gluonish._ops.nn.convolution import convolution, has_few_windows
 from gluonish._ops.nn.normalization import batch_norm
 from gluonish._ops.nn.pooling import pooling
 from gluonish._passes import forms
@@ -40,7 +40,11 @@ def _is_image(port: Port) -> bool:
 
 
 def _is_tunable(node: Node) -> bool:
-    return node.op is convolution and node.attrs["layout"] == "NCHW" and _is_image(node.inputs[0])
+    if node.op is not convolution or node.attrs["layout"] != "NCHW":
+        return False
+    windows, kernel = Port(node).type.shape[2:], node.inputs[1].type.shape[2:]
+    is_a_product = has_few_windows(windows, kernel, node.attrs["num_group"])
+    return _is_image(node.inputs[0]) and not is_a_product
 
 
 class _Rewriter:

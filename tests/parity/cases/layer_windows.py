@@ -68,6 +68,7 @@ def convolution(name, shape, kernel, operator="Convolution", filters=6, options=
 UNEVEN = {"stride": (2, 1), "pad": (1, 2), "dilate": (1, 2), "num_group": 2}
 convolution("1d", (2, 3, 9), (3,), stride=(2,), pad=(3,), dilate=(2,))
 convolution("2d", (2, 4, 7, 6), (3, 2), **UNEVEN)
+convolution("few windows", (2, 3, 2, 4), (3, 3), stride=(1, 2), pad=(1, 2), dilate=(1, 2))
 convolution("depthwise", (2, 3, 5, 5), (3, 3), pad=(1, 1), num_group=3)
 convolution("3d", (1, 2, 4, 5, 3), (2, 3, 1), stride=(1, 2, 2), pad=(1, 0, 1), num_group=2)
 convolution("2d", (2, 4, 5, 5), (3, 3), "Convolution_v1", options={"dialects": LEGACY}, pad=(1, 1))

@@ -10,6 +10,7 @@ from gluonish._core.host import (  # noqa: F401  (the rules)
     lapack,
     layout,
     threefry,
+    windows,
 )
 from gluonish._core.host.interpreter import HostFunction, count_primitives, translate
 

@@ -6,6 +6,9 @@ spatial axis. ``kernel`` and ``num_filter`` repeat the weight's shape, and are c
 
 from __future__ import annotations
 
+import itertools
+import math
+
 import jax
 import jax.numpy as jnp
 
@@ -27,7 +30,10 @@ from gluonish._ops.nn.windows import (
     extents,
     spatial_axes,
     spatial_shape,
+    with_batch_and_channels,
 )
+
+_FEW = 50  # each window is a slice to compile
 
 
 def check_operands(
@@ -70,6 +76,39 @@ def add_bias(y: jax.Array, bias: jax.Array | None, layout: str) -> jax.Array:
     return y if bias is None else y + jnp.expand_dims(bias, (0, *spatial_axes(layout)))
 
 
+def has_few_windows(windows: Shape, kernel: Shape, num_group: int) -> bool:
+    """Whether a result has fewer positions than the kernel, as in the last layers on small pictures.
+
+    XLA then exchanges a convolution's operands, and on a CPU takes up to thirty times as long.
+    """
+    is_known = all(type(size) is int for size in windows)
+    return num_group == 1 and is_known and math.prod(windows) < min(math.prod(kernel), _FEW)
+
+
+def _window_by_window(
+    x: jax.Array,
+    weight: jax.Array,
+    windows: Shape,
+    stride: Sizes,
+    dilate: Sizes,
+    pad: Sizes,
+    layout: str,
+) -> jax.Array:
+    """A convolution as one matrix product, with a row for each window."""
+    padded = jnp.pad(x, with_batch_and_channels([(p, p) for p in pad], layout, (0, 0)))
+    reach = extents(spatial_shape(weight.shape, layout), dilate)
+    rows = []
+    for position in itertools.product(*map(range, windows)):
+        window = padded
+        for axis, i, s, r, d in zip(
+            spatial_axes(layout), position, stride, reach, dilate, strict=True
+        ):
+            window = jax.lax.slice_in_dim(window, i * s, i * s + r, d, axis)
+        rows.append(jax.lax.collapse(window, 1))
+    y = jnp.stack(rows, 1) @ jax.lax.collapse(weight, 1).T
+    return jnp.moveaxis(y.reshape(x.shape[0], *windows, weight.shape[0]), -1, layout.index("C"))
+
+
 def _dimension_numbers(layout: str) -> tuple[str, str, str]:
     return layout, layout.replace("N", "O").replace("C", "I"), layout
 
@@ -90,7 +129,10 @@ def convolution(
 ) -> jax.Array:
     """Cross-correlation. The weight has filters for N, and the inputs of one group for C."""
     kernel = check_operands(x, weight, bias, kernel, num_filter, num_group, layout)
-    count_windows(spatial_shape(x.shape, layout), kernel, stride, dilate, pad)
+    windows = count_windows(spatial_shape(x.shape, layout), kernel, stride, dilate, pad)
+    if has_few_windows(windows, kernel, num_group):
+        y = _window_by_window(x, weight, windows, stride, dilate, pad, layout)
+        return add_bias(y, bias, layout)
     y = jax.lax.conv_general_dilated(
         x,
         weight,
