@@ -100,12 +100,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e ".[docs]"
 	touch $@ .venv/installed
 
+# Where pyenv provides the command, it has to be told the version.
 build/venv-%/bin/python:
-	if command -v python$*; then python$* -m venv build/venv-$*; \
-	elif command -v micromamba; then \
-		micromamba create -q -y -p $(CURDIR)/build/python-$* -c conda-forge python=$* && \
-		build/python-$*/bin/python -m venv build/venv-$*; \
-	else echo "this needs python$* or micromamba on the path" >&2; exit 1; fi
+	PYENV_VERSION=$* python$* -m venv build/venv-$*
 
 .oracles/mxnet-%/installed:
 	$(ORACLE_PYTHON) -m venv $(@D)
