@@ -5,6 +5,7 @@
 A line is a path, and for a callable its parameters, with ``=`` after each optional one.
 """
 
+import enum
 import importlib
 import inspect
 import pkgutil
@@ -22,7 +23,8 @@ ANNOTATIONS = ("__future__", "collections.abc", "typing")
 
 def signature(value):
     """The parameters as they are written in the snapshot, or None if there are none to see."""
-    if not callable(value) or not _is_ours(value):
+    # The constructor of an enumeration is Python's, and changes with its version.
+    if not callable(value) or not _is_ours(value) or isinstance(value, enum.EnumType):
         return None
     try:
         found = inspect.signature(value).parameters.values()
