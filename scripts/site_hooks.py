@@ -79,7 +79,7 @@ def _entry(value):
         options = f"{{members: {names}, inherited_members: true}}"
         return f"{_signature(value)}{directive}\n    options: {options}"
     if inspect.unwrap(value).__code__.co_qualname == value.__name__:
-        return directive
+        return _signature(value) + directive
     # mkdocstrings reads the source, and so cannot see a function that a factory makes.
     text = (inspect.getdoc(value) or "").replace("Args:\n", "**Parameters:**\n\n")
     return _signature(value) + re.sub(r"(?m)^    (\w+): ", r"- **`\1`** – ", text)
