@@ -55,6 +55,12 @@ def test_layers_run_on_the_other_version(name, dialect, tmp_path):
     check_round_trip(blocks.build(name), arrays, other, tmp_path / "m")
 
 
+def test_an_empty_input_that_nothing_reads_is_no_obstacle(tmp_path):
+    net = nn.HybridLambda(lambda x, future: 2 * x)
+    arrays = lambda batch: [np.ones((batch, 2)), np.ones((batch, 0))]  # noqa: E731
+    check_round_trip(net, arrays, "2.0", tmp_path / "m")
+
+
 def described(graph):
     """Each node's name, operator and inputs, and for a parameter how it is to be trained."""
     names = [node["name"] for node in graph["nodes"]]

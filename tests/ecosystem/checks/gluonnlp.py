@@ -1,14 +1,16 @@
 """GluonNLP 0.10.0.
 
 Small models load weights that MXNet saved. Their outputs and gradients, hybridized and not, agree with
-its own within 1e-3 of the largest; so do three steps of `bertadam`, the searches and the loaders' batches.
-Weight drop must drop the same share of weights, anew at each step.
+its own within 1e-3 of the largest; so do three steps of `bertadam`, BERT as either side exports it,
+the searches and the loaders' batches. Weight drop must drop the same share of weights, anew at
+each step.
 """
 
 from tests.ecosystem.frame import agreement
 
 CHECKS = [
-    *("BERT", "BERT, steps of bertadam", "RoBERTa classifier", "AWD-LSTM", "AWD-LSTM, weight drop"),
+    *("BERT", "BERT, steps of bertadam", "BERT, exported", "RoBERTa classifier"),
+    *("AWD-LSTM", "AWD-LSTM, weight drop"),
     *("GRU language model", "BigRNN", "BigRNN, importance-sampled", "ELMo", "masked BiLM"),
     *(
         "MLP attention",

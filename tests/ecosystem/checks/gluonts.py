@@ -5,9 +5,11 @@ the sides, so DeepAR, the feed-forward and the transformer estimators pass if th
 as far in 60 steps. From MXNet's trained weights, a batch's losses, distribution arguments and gradients
 agree within 1e-3 of the largest. Predictors, also as `SymbolBlock`s, forecast the same after saving and
 loading, and those that MXNet saved give its forecasts: 1,000 samples of each value, at a
-Kolmogorov-Smirnov distance of at most 0.11. The other estimators take two steps, and are checked in
-the same ways but for the falling loss and the `SymbolBlock`s. So are the distributions' losses,
-gradients, moments, quantiles and samples.
+Kolmogorov-Smirnov distance of at most 0.11.
+
+MQ-CNN, MQ-RNN, N-BEATS, DeepState, DeepFactor, WaveNet, TFT, the Gaussian process, the canonical RNN,
+DeepVAR, GPVAR, LSTNet and deep renewal take two steps, and are checked likewise but for the falling loss
+and the `SymbolBlock`s. So are the losses, gradients, moments, quantiles and samples of 18 distributions.
 """
 
 import numpy as np
@@ -17,7 +19,7 @@ from tests.ecosystem.frame import Row, agreement, difference, failed
 IN_FULL = ["DeepAR", "feed-forward", "transformer"]
 IN_BRIEF = [
     *("DeepAR for counts", "feed-forward with splines", "MQ-CNN", "MQ-RNN", "N-BEATS", "DeepState"),
-    *("DeepFactor", "WaveNet", "TFT", "Gaussian process", "canonical RNN", "DeepVAR", "GPVAR"),
+    *("DeepFactor", "TFT", "Gaussian process", "canonical RNN", "DeepVAR", "GPVAR"),
     *("LSTNet", "deep renewal"),
 ]
 DISTRIBUTIONS = [
@@ -41,7 +43,7 @@ MAX_DISTANCE = 0.11
 
 
 def check(bench):
-    for depth, names in {"full": IN_FULL, "brief": IN_BRIEF}.items():
+    for depth, names in [("full", IN_FULL), ("brief", IN_BRIEF), ("brief", ["WaveNet"])]:
         if names := list(filter(bench.wants, names)):
             theirs = bench.mxnet("forecasting.py", "mxnet", depth, *names)
             ours = bench.gluonish("forecasting.py", "gluonish", depth, *names)

@@ -45,9 +45,11 @@ def translate(
     names.reserve([*model.inputs, *(x.name for x in variables.values())])
     names.reserve(call.name for call in written)
     b = Builder(target.version, names)
+    used = {*model.graph.outputs, *(port for node in model.graph.nodes for port in node.inputs)}
     values = {
         port: _received(b, Step(VARIABLE, name=name), port.type)
         for name, port in model.inputs.items()
+        if port in used or 0 not in port.type.shape  # an empty one does no harm if nothing reads it
     }
     for port, weight in model.weights.items():
         if port in variables:

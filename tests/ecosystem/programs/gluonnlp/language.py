@@ -79,6 +79,17 @@ def bertadam():
     return [losses, joined(p.data() for p in learnt(net)) - before]
 
 
+def exported():
+    """The outputs of BERT as this side exports it, and as MXNet did, for a smaller batch."""
+    net, inputs = prepared(_models.bert)
+    net.hybridize()
+    net(*inputs)
+    net.export(f"bert-{mode}")
+    names = [f"data{i}" for i in range(len(inputs))]
+    paths = [(f"bert-{x}-symbol.json", names, f"bert-{x}-0000.params") for x in (mode, "save")]
+    return [gluon.SymbolBlock.imports(*path)(*(x[:2] for x in inputs)) for path in paths]
+
+
 def weight_drop():
     """To a tenth: the share of recurrent weights that a step drops, and that two steps both drop."""
     net, inputs = prepared(_models.awd_lstm)
@@ -146,6 +157,7 @@ def bucketed_batches():
 CHECKS = {
     **{name: functools.partial(outputs_and_gradients, x) for name, x in _models.MODELS.items()},
     "BERT, steps of bertadam": bertadam,
+    "BERT, exported": exported,
     "AWD-LSTM, weight drop": weight_drop,
     "beam search": beam_search,
     "beam search in a graph": hybrid_beam_search,

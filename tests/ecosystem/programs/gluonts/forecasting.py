@@ -4,6 +4,7 @@ Files go to the folder ``SIDE``. What is to be compared is read from ``mxnet``, 
 ``DEPTH`` is ``full``, or ``brief`` for two training steps and no Symbol predictors.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -106,6 +107,8 @@ def run(name):
 
 
 side, depth, *names = sys.argv[1:]
+if names == ["WaveNet"]:  # MXNet cannot train it with these kernels, nor run an RNN without them
+    os.environ["MXNET_MKLDNN_ENABLED"] = "0"
 for name in names:
     with report.case(f"{name}: training"):
         run(name)
