@@ -55,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     # Looking must not take most of a GPU's memory from a job that is running there.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    devices, absent = {}, {}
+    devices: dict[str, str | None] = {}
+    absent: dict[str, str] = {}
     for kind in ("cpu", "gpu", "tpu"):
         try:
             found = jax.local_devices(backend=kind)
