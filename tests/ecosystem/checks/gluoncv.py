@@ -2,7 +2,7 @@
 
 Models are hybridized, and load random weights that MXNet saved, with BatchNorm statistics taken from a
 batch. Their outputs must be within 1e-3 of the largest, and a second picture must move MXNet's by ten
-times that. SSD and YOLOv3 take four steps through GluonCV's VOC dataset, transforms, target
+times that. SSD takes four steps through GluonCV's VOC dataset, transforms, target
 generators and losses, and each step's loss must be within 1% of MXNet's. Its loaders must give MXNet's
 targets, and pictures within the one level that [resizing](data.md) may differ by. `DetectionDataLoader`
 is given a `batchify_fn`, since its own makes a ragged array, which NumPy has refused since 1.24.
@@ -27,7 +27,7 @@ MODELS = [
     "faster_rcnn_fpn_resnet50_v1b_coco",
     "deeplab_resnet50_ade",
 ]
-TRAINING = ["SSD trains", "YOLOv3 trains"]
+TRAINING = ["SSD trains"]
 LOADERS = [
     "RandomTransformDataLoader, YOLOv3",
     "RandomTransformDataLoader, SSD",

@@ -3,7 +3,7 @@
 import mxnet as mx
 import numpy as np
 from gluoncv.model_zoo import get_model
-from mxnet import autograd
+from mxnet import autograd, gluon
 
 BN_MOMENTUM = 0.9
 
@@ -14,6 +14,21 @@ def pictures(seed, size, count=1):
     tiles = random.normal(size=(count, 3, size // 16 + 1, size // 16 + 1))
     smooth = tiles.repeat(16, axis=2).repeat(16, axis=3)[..., :size, :size]
     return mx.nd.array(smooth + random.normal(scale=0.3, size=smooth.shape))
+
+
+def flat(outputs):
+    if isinstance(outputs, list | tuple):
+        return [x for output in outputs for x in flat(output)]
+    return [] if outputs is None else [outputs]
+
+
+def comparable(outputs):
+    """Detections go by class and place, since rounding decides the order of nearly equal scores."""
+    if len(outputs := flat(outputs)) != 3:
+        return outputs
+    ids, scores, boxes = (x.asnumpy()[0] for x in outputs)
+    order = np.lexsort((boxes.sum(axis=1), ids.ravel()))
+    return [scores, ids[order], scores[order], boxes[order]]
 
 
 def _drawn(name, shape, random):
@@ -29,8 +44,12 @@ def _calibrate(net, size):
     statistics = net.collect_params(".*(running|moving)_(mean|var)").values()
     for parameter in statistics:
         parameter.data()[:] = 0
-    with autograd.train_mode():
-        net(pictures(0, size, count=4))
+    data = mx.sym.var("data")
+    with autograd.train_mode():  # as a Symbol, a detector asks for no targets
+        body = gluon.SymbolBlock(flat(net(data)), data, net.collect_params())
+    with autograd.record():
+        outputs = flat(body(pictures(0, size, count=4)))
+    autograd.backward(outputs)  # which is when MXNet stores the statistics
     mx.nd.waitall()
     for parameter in statistics:
         parameter.data()[:] /= 1 - BN_MOMENTUM

@@ -6,7 +6,7 @@ MXNet exports with ``save``; gluonish runs that and exports with ``load``; ``che
 import sys
 
 import report
-from _models import model, pictures
+from _models import comparable, model, pictures
 from gluoncv.utils import export_block
 from mxnet import gluon
 
@@ -21,4 +21,5 @@ for name in sys.argv[2:]:
             export_block(f"{name}.{step}", net, data_shape=(SIZE, SIZE, 3))
         prefix = f"{name}.{SOURCES[step]}"
         net = gluon.SymbolBlock.imports(f"{prefix}-symbol.json", "data", f"{prefix}-0000.params")
-        report.value(name, net(pictures(1, SIZE).transpose((0, 2, 3, 1)) * 58 + 116))
+        picture = pictures(1, SIZE).transpose((0, 2, 3, 1)) * 58 + 116
+        report.value(name, comparable(net(picture)))

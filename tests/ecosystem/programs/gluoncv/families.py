@@ -10,14 +10,9 @@ import sys
 import mxnet as mx
 import report
 from _families import FAMILIES
+from _models import flat
 from gluoncv.model_zoo import get_model
 from mxnet import autograd
-
-
-def flat(outputs):
-    if isinstance(outputs, list | tuple):
-        return [x for output in outputs for x in flat(output)]
-    return [] if outputs is None else [outputs]
 
 
 def inferred(net, shapes):

@@ -3,7 +3,7 @@
 import sys
 
 import report
-from _models import model, pictures
+from _models import comparable, model, pictures
 
 BARE = {"pretrained_base": False}
 MODELS = {
@@ -21,6 +21,6 @@ for name in sys.argv[2:]:
     with report.case(name):
         size, options = MODELS[name]
         net = model(name, size, f"{name}.params", save, **options)
-        report.value(name, net(pictures(1, size)))
+        report.value(name, comparable(net(pictures(1, size))))
         if save:
-            report.value(f"{name}, another picture", net(pictures(2, size)))
+            report.value(f"{name}, another picture", comparable(net(pictures(2, size))))

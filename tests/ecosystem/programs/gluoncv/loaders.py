@@ -6,6 +6,7 @@ import sys
 import mxnet as mx
 import numpy as np
 import report
+from _models import flat
 from _voc import Seeded, dataset
 from gluoncv.data import DetectionDataLoader, RandomTransformDataLoader, batchify
 from gluoncv.data.batchify import Pad, Stack, Tuple
@@ -66,9 +67,7 @@ def padded():
 def report_batches(name, loader):
     """The targets go under ``name``, and the pictures apart, in levels."""
     pictures, *targets = zip(*loader, strict=True)
-    parts = [
-        x for batch in pictures for x in (batch if isinstance(batch, list | tuple) else [batch])
-    ]
+    parts = flat(pictures)
     report.value(f"{name}, pictures", np.concatenate([x.asnumpy().ravel() for x in parts]) * LEVELS)
     report.value(name, targets)
 

@@ -3,7 +3,7 @@
 import sys
 
 import report
-from _models import model, pictures
+from _models import comparable, model, pictures
 from gluoncv.utils.metrics import VOC07MApMetric, VOCMApMetric
 
 SIZE = 300
@@ -12,12 +12,12 @@ save = sys.argv[1] == "save"
 
 def set_nms(net):
     net.set_nms(nms_thresh=0.2, nms_topk=50, post_nms=30)
-    return net(pictures(1, SIZE))
+    return comparable(net(pictures(1, SIZE)))
 
 
 def reset_class(net):
     net.reset_class(["person", "cat", "bus"], reuse_weights=["person", "cat", "bus"])
-    return net(pictures(1, SIZE))
+    return comparable(net(pictures(1, SIZE)))
 
 
 def voc_metric(net):
