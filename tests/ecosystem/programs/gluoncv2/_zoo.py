@@ -4,7 +4,13 @@ import mxnet as mx
 import numpy as np
 from gluoncv2.model_provider import get_model
 
-OPTIONS = {"superpointnet": {"batch_size": 1, "in_size": (200, 400)}}  # it has no defaults
+SPEECH = ("jasper5x3", "jasperdr10x5_en", "quartznet5x5_en_ls")
+SEGMENTERS = ("cgnet_cityscapes", "dabnet_cityscapes", "fpenet_cityscapes", "lednet_cityscapes")
+OPTIONS = {
+    "superpointnet": {"batch_size": 1, "in_size": (200, 400)},  # it has no defaults
+    **{name: {"from_audio": False} for name in SPEECH},  # librosa would make the spectrogram
+    **{name: {"fixed_size": True} for name in SEGMENTERS},  # or MXNet cannot hybridize them
+}
 
 
 def build(name):
@@ -29,14 +35,14 @@ def inputs(name, net, seed):
     def noise(*shape):
         return mx.nd.array(chance.standard_normal(shape))
 
-    if name.startswith(("jasper", "quartznet")):  # a spectrogram, and how much of it is speech
+    if name in SPEECH:  # a spectrogram, and how much of it is speech
         return noise(1, 64, 152), mx.nd.array([150], dtype="int64")
     if name.startswith("nvpattexp"):  # these three also ask who is speaking
         return noise(1, 8, 16, 29), mx.nd.array([3])
     if name.startswith("voca"):
         return noise(1, 1, 16, 29), mx.nd.array([3])
-    if name.startswith("visemenet"):
-        return noise(1, 8, 195), mx.nd.one_hot(mx.nd.array([3]), 76)
+    if name.startswith("visemenet"):  # its first axis is time, of which it needs over 32 steps
+        return noise(34, 8, 195), mx.nd.one_hot(mx.nd.full(34, 3), 76)
     if name.startswith("superpointnet"):
         return (mx.nd.array(picture(chance, 1, OPTIONS[name]["in_size"])),)
     return (mx.nd.array(picture(chance, 3, net.in_size)),)
