@@ -4,7 +4,8 @@ A family is a source file of models. MXNet gives the smallest member of each fam
 its BatchNorm statistics to an input, and saves it. gluonish builds the model, loads that file, and runs
 it hybridized on another input, of the model's own size. Each output must agree within 0.001 of its
 largest value. To count, MXNet's outputs must be finite, and differ between the two inputs by ten times
-that. A model that MXNet cannot hybridize runs plain on both sides.
+that. A model that MXNet cannot hybridize runs plain on both sides. CenterNet's boxes are matched by
+place, since two of its scores tie up to rounding.
 """
 
 import numpy as np
@@ -22,9 +23,9 @@ def check(bench):
     sources = ORACLES.glob("ecosystem-mxnet/lib/*/site-packages/gluoncv2/models/*.py")
     for family in {path.stem for path in sources} - {*MODELS, "__init__", "common", "model_store"}:
         yield Row(family, False, "families.txt names no model for it")
-    families = [family for family in MODELS if bench.wants(family)]
-    for start in range(0, len(families), BATCH):
-        yield from check_batch(bench, families[start : start + BATCH])
+    for start in range(0, len(MODELS), BATCH):
+        if families := list(filter(bench.wants, list(MODELS)[start : start + BATCH])):
+            yield from check_batch(bench, families)
 
 
 def check_batch(bench, families):
@@ -40,6 +41,9 @@ def check_batch(bench, families):
         if len(families) > 1 and any(lost(model, run) for run in (theirs, ours)):
             yield from check_batch(bench, [family])
             continue
+        if family == "centernet":
+            for run in (theirs, ours):
+                run.values = {k: detections(v) if model in k else v for k, v in run.values.items()}
         row = agreement(model, theirs, ours, TOLERANCE)
         if row.passed and not is_telling(theirs.values, model):
             row = Row(model, False, "MXNet's outputs are not finite, or hardly depend on the input")
@@ -50,6 +54,13 @@ def check_batch(bench, families):
 def lost(model, run):
     """Whether the process ended early, perhaps on another model."""
     return run.crash and model not in run.values and model not in run.errors
+
+
+def detections(table):
+    """The scores by rank, and all else from left to right, as rounding orders near ties."""
+    (rows,) = table
+    placed = rows[np.argsort(rows[:, 0])]
+    return [rows[:, 5], placed[:, :4], placed[:, 4], placed[:, 5]]
 
 
 def is_telling(values, model):

@@ -17,7 +17,8 @@ def seed_weights(net, arrays):
         parameter.set_data(arrays.array(chance.uniform(centre - spread, centre + spread, shape)))
 
 
-for name in ("resnet20_cifar10", "seresnet20_cifar10"):
+for family in ("resnet20", "seresnet20", "octresnet20_ad2", "diaresnet20"):
+    name = f"{family}_cifar10"
     net = get_model(name)
     net.initialize()
     pictures = mx.nd.array(chance.standard_normal((1, 3, 32, 32)))

@@ -65,5 +65,6 @@ for name in sys.argv[1:]:
             net.hybridize()
             report.value(name, net(*arguments))
             continue
-        net.hybridize(False)
+        net = build(name)  # one whose autograd.Function is an attribute runs only once
+        net.load_parameters(f"{name}.params")
         report.value(name, net(*arguments))
