@@ -39,6 +39,8 @@ def library_section(checks, rows):
         if len(rows) <= MAX_ROWS or not passed
     ]
     parts = [f"### {title.rstrip('.')}", method, "**{} of {}** pass.".format(*tally(rows))]
+    if waiting := set(getattr(checks, "NAMES", ())).difference(rows):
+        parts[-1] += f" {len(waiting)} more have not been run."
     return "\n\n".join([*parts, table(("check", "passes", "result"), shown)] if shown else parts)
 
 

@@ -17,14 +17,15 @@ TOLERANCE = 1e-3
 BATCH = 7  # models to a process, which bounds the memory and the weights on disk
 _, *LINES = (PROGRAMS / "gluoncv2" / "families.txt").read_text(encoding="utf-8").splitlines()
 MODELS = dict(map(str.split, LINES))
+NAMES = tuple(MODELS)
 
 
 def check(bench):
     sources = ORACLES.glob("ecosystem-mxnet/lib/*/site-packages/gluoncv2/models/*.py")
     for family in {path.stem for path in sources} - {*MODELS, "__init__", "common", "model_store"}:
         yield Row(family, False, "families.txt names no model for it")
-    for start in range(0, len(MODELS), BATCH):
-        if families := list(filter(bench.wants, list(MODELS)[start : start + BATCH])):
+    for start in range(0, len(NAMES), BATCH):
+        if families := list(filter(bench.wants, NAMES[start : start + BATCH])):
             yield from check_batch(bench, families)
 
 
