@@ -29,7 +29,7 @@ def described(name, call):
     net = get_model(name, **options)
     found = {"saved": list(net._collect_params_with_prefix()), "named": list(net.collect_params())}
     for is_training, shapes in enumerate(modes):
-        with autograd.train_mode() if is_training else autograd.predict_mode():
+        with autograd.record() if is_training else autograd.predict_mode():
             variables, outputs = inferred(net, shapes)
         found[f"mode {is_training}"] = [variables, str(outputs), str(outputs)]
     if call:
