@@ -228,3 +228,26 @@ def test_a_block_in_the_style_of_2_0_takes_symbols_too():
     net.initialize()
     again = gluon.SymbolBlock(net(data), data, net.collect_params())
     onp.testing.assert_array_equal(again(mx.np.array(X)).asnumpy(), (3 * X).clip(0))
+
+
+def test_what_a_child_stores_in_a_list_or_dict_reaches_its_caller():
+    class Child(gluon.HybridBlock):
+        def hybrid_forward(self, F, x, levels, notes):
+            levels[0] = levels[0] * 2
+            levels.append(x + 1)
+            notes["triple"] = x * 3
+            return x
+
+    class Parent(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.child = Child()
+
+        def hybrid_forward(self, F, x):
+            levels, notes = [x], {}
+            self.child(x, levels, notes=notes)
+            return *levels, notes["triple"]
+
+    net = Parent()
+    net.hybridize()
+    assert [y.asscalar() for y in net(nd.array([5]))] == [10, 6, 15]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 from gluonish import symbol as sym
@@ -71,7 +73,33 @@ def on_symbols(block: Any, args: Any, kwargs: Any) -> Any:
 
 def in_trace(block: Any, args: Any, kwargs: Any) -> Any:
     """``hybrid_forward`` on traced arrays, which it sees as Symbols."""
-    return _calls.as_arrays(on_symbols(block, *_calls.as_symbols((args, kwargs))))
+    run = functools.partial(on_symbols, block)
+    return _converting(run, (args, kwargs), _calls.as_symbols, _calls.as_arrays)
+
+
+def _converting(run: Any, arguments: Any, there: Any, back: Any) -> Any:
+    """``run`` on converted arguments. What it stores in their lists and dicts reaches the caller's."""
+    converted = there(arguments)
+    containers = list(_containers(arguments, converted))
+    result = run(*converted)
+    for given, copy, before in containers:
+        if list(map(id, _contents(copy))) != list(map(id, before)):
+            given.clear()
+            (given.update if isinstance(given, dict) else given.extend)(back(copy))
+    return back(result)
+
+
+def _containers(given: Any, copy: Any) -> Iterator[tuple[Any, Any, list[Any]]]:
+    """Each list and dict that was copied, with its copy and what that holds now."""
+    if copy is not given and isinstance(given, list | tuple | dict):
+        if not isinstance(given, tuple):
+            yield given, copy, _contents(copy)
+        for pair in zip(_contents(given), _contents(copy), strict=True):
+            yield from _containers(*pair)
+
+
+def _contents(container: Any) -> list[Any]:
+    return list(container.values() if isinstance(container, dict) else container)
 
 
 def call(block: Any, args: Any, kwargs: Any) -> Any:
@@ -82,7 +110,8 @@ def call(block: Any, args: Any, kwargs: Any) -> Any:
     # Where steps are kept, a user's own ``forward`` still gets the arrays that it was written for.
     is_users = not type(block).forward.__module__.startswith("gluonish.")
     if _calls.can_run(symbols) or (is_users and _tracing.mode.keeps_steps):
-        return _calls.as_symbols(block._run_traced(capture, *_calls.as_arrays((args, kwargs))))
+        run = functools.partial(block._run_traced, capture)
+        return _converting(run, (args, kwargs), _calls.as_arrays, _calls.as_symbols)
     outer, capture.scope = capture.scope, capture.paths.get(id(block), capture.scope)
     try:
         return _symbolically(block, args, kwargs)

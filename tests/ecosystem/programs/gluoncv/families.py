@@ -27,7 +27,10 @@ def inferred(net, shapes):
 def described(name, call):
     options, modes = FAMILIES[name]
     net = get_model(name, **options)
-    found = {"saved": list(net._collect_params_with_prefix()), "named": list(net.collect_params())}
+    found = {
+        "saved": sorted(net._collect_params_with_prefix()),
+        "named": list(net.collect_params()),
+    }
     for is_training, shapes in enumerate(modes):
         with autograd.record() if is_training else autograd.predict_mode():
             variables, outputs = inferred(net, shapes)
