@@ -8,12 +8,12 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest
+.PHONY: site package test-newest bytecode
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/installed-dev
@@ -35,7 +35,7 @@ test-newest: build/venv-$(NEWEST)/bin/python
 	$< -m gluonish doctor
 	$< -m pytest -q -n auto --maxprocesses 4
 
-distributed: .venv/installed-dev
+distributed: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m distributed
 
 oracles: $(ORACLES)
@@ -84,6 +84,10 @@ figures: .venv/installed-dev $(ORACLES)
 
 bench: .venv/installed $(ORACLES) .oracles/torch/installed
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+# As an installed package has it. Under PYTHONDONTWRITEBYTECODE every new process would compile it anew.
+bytecode: | $(BIN)/python
+	$(BIN)/python -m compileall -q src
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
