@@ -4,8 +4,8 @@ A family is a source file of models. MXNet gives the smallest member of each fam
 its BatchNorm statistics to an input, and saves it. gluonish builds the model, loads that file, and runs
 it hybridized on another input, of the model's own size. Each output must agree within 0.001 of its
 largest value. To count, MXNet's outputs must be finite, and differ between the two inputs by ten times
-that. A model that MXNet cannot hybridize runs plain on both sides. CenterNet's boxes are matched by
-place, since two of its scores tie up to rounding.
+that. A model that MXNet cannot hybridize runs plain on both sides. CenterNet's boxes and
+SuperPointNet's points are matched by place, since some of their scores tie up to rounding.
 """
 
 import numpy as np
@@ -42,9 +42,9 @@ def check_batch(bench, families):
         if len(families) > 1 and any(lost(model, run) for run in (theirs, ours)):
             yield from check_batch(bench, [family])
             continue
-        if family == "centernet":
+        if by_place := RANKED.get(family):
             for run in (theirs, ours):
-                run.values = {k: detections(v) if model in k else v for k, v in run.values.items()}
+                run.values = {k: by_place(v) if model in k else v for k, v in run.values.items()}
         row = agreement(model, theirs, ours, TOLERANCE)
         if row.passed and not is_telling(theirs.values, model):
             row = Row(model, False, "MXNet's outputs are not finite, or hardly depend on the input")
@@ -57,11 +57,20 @@ def lost(model, run):
     return run.crash and model not in run.values and model not in run.errors
 
 
-def detections(table):
-    """The scores by rank, and all else from left to right, as rounding orders near ties."""
+def boxes_by_place(table):
     (rows,) = table
     placed = rows[np.argsort(rows[:, 0])]
     return [rows[:, 5], placed[:, :4], placed[:, 4], placed[:, 5]]
+
+
+def points_by_place(outputs):
+    (points,), (scores,), descriptors = outputs
+    order = np.lexsort(points.T)
+    return [scores, points[order], scores[order], descriptors]
+
+
+# Rounding decides the order of near ties. So scores are compared by rank, and all else by place.
+RANKED = {"centernet": boxes_by_place, "superpointnet": points_by_place}
 
 
 def is_telling(values, model):
