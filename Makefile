@@ -7,7 +7,7 @@ BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
-.PHONY: distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
+.PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode
 
 demo: .venv/installed
@@ -34,6 +34,9 @@ test-newest: build/venv-$(NEWEST)/bin/python
 	$< -m pip install -q -U jax jaxlib numpy scipy optax -e ".[dev]"
 	$< -m gluonish doctor
 	$< -m pytest -q -n auto --maxprocesses 4
+
+registry: .venv/installed-dev
+	$(BIN)/pytest -q -m registry
 
 distributed: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m distributed

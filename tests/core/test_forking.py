@@ -43,9 +43,9 @@ def in_child(work):
 
 
 def convolve():
-    return nd.Convolution(
-        nd.ones((1, 1, 3, 3)), nd.ones((1, 1, 2, 2)), kernel=(2, 2), num_filter=1, no_bias=True
-    )
+    """Work for XLA, since NumPy has no rule for it in half precision."""
+    data, weight = nd.ones((1, 1, 3, 3), dtype="float16"), nd.ones((1, 1, 2, 2), dtype="float16")
+    return nd.Convolution(data, weight, kernel=(2, 2), num_filter=1, no_bias=True)
 
 
 def test_host_work_goes_on_with_computed_and_pending_arrays():
@@ -123,7 +123,8 @@ import os, sys, warnings
 from gluonish import nd
 warnings.filterwarnings("ignore", "This process")
 def pooled():
-    return nd.Convolution(nd.ones((1, 1, 2)), nd.ones((1, 1, 2)), kernel=(2,), num_filter=1, no_bias=True)
+    data, weight = nd.ones((1, 1, 3), dtype="float16"), nd.ones((1, 1, 2), dtype="float16")
+    return nd.Convolution(data, weight, kernel=(2,), num_filter=1, no_bias=True).max()
 for _ in range(2):  # the first child may start an XLA of its own
     if not os.fork():
         try:

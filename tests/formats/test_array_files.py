@@ -227,3 +227,10 @@ def test_a_save_keeps_a_link_a_mode_and_a_pipe(tmp_path):
         assert pipe.read() == (tmp_path / "real").read_bytes()
     with pytest.raises(IsADirectoryError):
         nd.save(tmp_path, nd.ones(1))
+
+
+def test_arrays_large_enough_for_two_threads_come_back_whole(tmp_path):
+    values = onp.arange(600_001, dtype="float32")
+    nd.save(tmp_path / "large", [nd.array(values), nd.array(-values), nd.ones(1)])
+    for loaded, wanted in zip(nd.load(tmp_path / "large"), (values, -values, [1]), strict=True):
+        onp.testing.assert_array_equal(loaded.asnumpy(), wanted)

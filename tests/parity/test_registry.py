@@ -17,7 +17,7 @@ from gluonish._core.registry import OPERATORS
 from tests.parity import kit
 
 _ops.load_all()
-pytestmark = pytest.mark.xdist_group("registry")  # so that one process gathers the calls
+pytestmark = pytest.mark.registry
 CALLS_TRIED = 3
 
 

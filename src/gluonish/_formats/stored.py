@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import math
+import os
 import struct
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from gluonish._core.array_type import BFLOAT16
 # In the order of MXNet's numbers for them.
 DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905
 MAX_AXES = 32
+
+_LARGE = 2 << 20  # bytes
 
 
 class FormatError(Exception):
@@ -73,8 +77,20 @@ class Reader:
     def array(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         self._claim(math.prod(check_shape(shape)) * dtype.itemsize)
         data = np.empty(shape, dtype)
-        _check_whole(self._file.readinto(raw_bytes(data)), data.nbytes)
+        on_disk = type(self._file) is io.BufferedReader and hasattr(os, "preadv")
+        read = self._in_halves if on_disk and data.nbytes >= _LARGE else self._file.readinto
+        _check_whole(read(raw_bytes(data)), data.nbytes)
         return data
+
+    def _in_halves(self, buffer: Any) -> int:
+        """Read with two threads, since the time goes to copying into fresh memory."""
+        half, start = len(buffer) // 2, self._file.tell()
+        with ThreadPoolExecutor(1) as pool:
+            # One call reads at most 2 GB; the rest, if any, is read after it.
+            ahead = pool.submit(os.preadv, self._file.fileno(), [buffer[half:]], start + half)
+            count = self._file.readinto(buffer[:half]) + ahead.result()
+        self._file.seek(start + count)
+        return count + self._file.readinto(buffer[count:])
 
 
 def _check_whole(got: int, size: int) -> None:

@@ -245,7 +245,8 @@ def signatures(hybridize):
 
     def of(name):
         layer = getattr(nn, name)
-        parameters = inspect.signature(layer).parameters.values()
+        own = inspect.signature(layer).parameters
+        parameters = [own[key] for key in own if key not in ("prefix", "params")]  # 1.x's, in both
         shown = ", ".join(show(p) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
         return f"{layer.__module__.partition('.')[2]}({shown})"
 

@@ -151,9 +151,12 @@ cases.function(
         nd.MAERegressionOutput(c, y),
     ],
     *[normal(3, 2, 2)] * 4,
+    grad=(1, 2, 3),
     **LEGACY,
 )
-cases.function("regression/vector", nd.LinearRegressionOutput, normal(3, 1), normal(3), **LEGACY)
+cases.function(
+    "regression/vector", nd.LinearRegressionOutput, normal(3, 1), normal(3), grad=(0,), **LEGACY
+)
 cases.function(
     "SVMOutput",
     lambda y, a, b: [nd.SVMOutput(a, y, 0.5, 2), nd.SVMOutput(b, y, 0.5, 2, use_linear=True)],

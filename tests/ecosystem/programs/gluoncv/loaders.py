@@ -72,15 +72,19 @@ def report_batches(name, loader):
     report.value(name, targets)
 
 
-def convolve():
-    data, weight = mx.nd.ones((1, 1, 3, 3)), mx.nd.ones((1, 1, 3, 3))
-    return mx.nd.Convolution(data, weight, kernel=(3, 3), num_filter=1, no_bias=True).asscalar()
+def differentiate_pooling():
+    data = mx.nd.ones((1, 1, 3, 3))
+    data.attach_grad()
+    with mx.autograd.record():
+        pooled = mx.nd.Pooling(data, kernel=(2, 2), pool_type="max")
+    pooled.backward()
+    return data.grad.sum().asscalar()
 
 
-def convolution_in_child():
+def gradient_in_child():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         try:
-            return str(pool.apply_async(convolve).get(timeout=120))
+            return str(pool.apply_async(differentiate_pooling).get(timeout=120))
         except mx.MXNetError as error:
             return str(error)
 
@@ -93,10 +97,10 @@ LOADERS = {
     "DataLoader": of_gluon,
 }
 
-convolve()  # starts the threads that a fork loses
+differentiate_pooling()  # starts the threads that a fork loses
 for name in sys.argv[1:]:
     with report.case(name):
         if name in LOADERS:
             report_batches(name, LOADERS[name]())
         else:
-            report.value(name, convolution_in_child())
+            report.value(name, gradient_in_child())
