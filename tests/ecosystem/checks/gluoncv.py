@@ -9,7 +9,8 @@ is given a `batchify_fn`, since its own makes a ragged array, which NumPy has re
 `export_block`'s files must run on the other side.
 
 One model of each further family is traced and not run, detectors in training mode too: its parameters'
-names and shapes and its outputs' shapes must be MXNet's.
+names and shapes and its outputs' shapes must be MXNet's. The table lists only the checks that have been
+run; `make ecosystem` runs them all.
 """
 
 import runpy
