@@ -41,7 +41,9 @@ def export_pair(block: Block, path: Any, epoch: Any, version: Any, **options: An
         raise MXNetValueError("bad epoch.", expected="an integer from 0", got=repr(epoch))
     if target.version == get_dialect() and isinstance(block, SymbolBlock):
         # A graph of np operators was made for set_np, whether or not this program has called it.
-        needs_np = any(step.op.name.startswith(("_np_", "_npi_")) for step in block._symbol._steps())
+        needs_np = any(
+            step.op.name.startswith(("_np_", "_npi_")) for step in block._symbol._steps()
+        )
         target = target._replace(np_shape=target.np_shape or needs_np)
     graph, arrays = _own_graph(block, target, options) or _traced(block, target, options)
     if path is None:

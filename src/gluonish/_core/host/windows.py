@@ -26,7 +26,7 @@ def _windows(
     if any(map(any, edges)):
         x = RULES["pad"].function(x, fill, padding_config=[(0, 0, 0)] * first + edges)
     reach = [(n - 1) * gap + 1 for n, gap in zip(size, gaps, strict=True)]
-    view = sliding_window_view(x, reach, tuple(range(first, x.ndim)))  # type: ignore[call-overload]
+    view: Any = sliding_window_view(x, reach, tuple(range(first, x.ndim)))  # type: ignore[call-overload]
     return view[(..., *(slice(None, None, step) for step in (*strides, *gaps)))]
 
 
@@ -84,7 +84,7 @@ def _pool(
     window_dilation: Sizes,
 ) -> np.ndarray:
     geometry = window_dimensions, window_strides, padding, base_dilation, window_dilation
-    view = _windows(x, identity, *geometry)
+    view: Any = _windows(x, identity, *geometry)
     taps = itertools.product(*map(range, window_dimensions))
     return functools.reduce(combine, (view[(..., *tap)] for tap in taps))
 

@@ -126,7 +126,13 @@ class Builder:
         return x
 
     def call(
-        self, op: str, inputs: Sequence[Tensor], shape: Sequence[Any], dtype: DTypeLike, /, **attrs: Any
+        self,
+        op: str,
+        inputs: Sequence[Tensor],
+        shape: Sequence[Any],
+        dtype: DTypeLike,
+        /,
+        **attrs: Any,
     ) -> Tensor:
         """The first output of an operator, whose type the caller knows."""
         return self.result(Entry(self.step(op, [*map(self.entry, inputs)], **attrs)), shape, dtype)

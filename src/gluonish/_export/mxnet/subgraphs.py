@@ -34,7 +34,9 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
         used = set(ordered(heads, b.depth))
         for variable, argument in zip(variables, arguments, strict=True):
             if keeps and variable not in used:
-                heads[0] = _tied(b, b.result(heads[0], results[0].shape, results[0].dtype), argument)
+                heads[0] = _tied(
+                    b, b.result(heads[0], results[0].shape, results[0].dtype), argument
+                )
         # An output may be neither an input nor another output.
         heads = [Entry(b.step("_copy", [head])) for head in heads]
         sources: dict[Step, int | Entry] = {step: i for i, step in enumerate(variables)}

@@ -10,6 +10,6 @@ from gluonish.ndarray.contrib._positions import *
 from gluonish.ndarray.contrib._regions import *
 from gluonish.ndarray.contrib._resizing import *
 from gluonish.ndarray.contrib._sampling import *
+from gluonish.ndarray.contrib._signals import *
 from gluonish.ndarray.contrib._updates import *
 from gluonish.ndarray.sparse._creation import getnnz as getnnz
-from gluonish.ndarray.contrib._signals import *
