@@ -75,7 +75,7 @@ def test_memory_stays_flat_and_compiling_stops_over_ten_thousand_steps(training,
 
 
 def test_a_step_makes_no_reference_cycles(training):
-    training.run(5)
+    training.run(40)  # until nothing is left to compile, since JAX's tracing does make cycles
     gc.collect()
     gc.disable()
     try:

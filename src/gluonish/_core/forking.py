@@ -7,6 +7,7 @@ its pending work first, and the child runs each operator at once in NumPy, or re
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import os
 import sys
@@ -14,7 +15,7 @@ import threading
 from typing import Any
 
 from gluonish._core import backend, rng
-from gluonish._core.jax_internals import backends_are_initialized
+from gluonish._core.jax_internals import backends_are_initialized, lowering_threads
 from gluonish._core.queue import engine
 
 _held: list[Any] = []
@@ -48,6 +49,8 @@ def _in_child() -> None:
     if backends_are_initialized():
         backend.abandon()
         engine.naive = True
+        # Freeing the pool at exit would join threads that the child does not have, and crash.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(lowering_threads()))
 
 
 def _unlock_cached_properties() -> None:

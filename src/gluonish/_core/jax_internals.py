@@ -54,3 +54,10 @@ __all__ = [
     "mlir",
     "single_device_sharding",
 ]
+
+
+def lowering_threads() -> object:
+    """The pool of threads that MLIR lowers programs on, or None if this JAX keeps none."""
+    from jax._src.interpreters import mlir
+
+    return getattr(mlir, "global_thread_pool", None)
