@@ -10,27 +10,34 @@ class Workload(NamedTuple):
     labels: tuple
     classes: int = 10
     trains: bool = True
+    tokens: int = 0  # if the inputs are indices, how many there are to choose from
 
 
 WORKLOADS = {
     "tiny": Workload((32, 20), (32,)),
-    "tiny-imperative": Workload((32, 20), (32,)),
     "mlp": Workload((128, 784), (128,)),
     "loop": Workload((35, 32, 28), (32,)),
     "lenet": Workload((64, 1, 28, 28), (64,)),
     "resnet18": Workload((16, 3, 32, 32), (16,)),
     "mobilenet": Workload((8, 3, 96, 96), (8,)),
-    "lstm": Workload((35, 32), (35, 32), classes=2000),
+    "lstm": Workload((35, 32), (35, 32), classes=2000, tokens=2000),
     "transformer": Workload((16, 64, 128), (16,)),
     "resnet50-infer": Workload((1, 3, 224, 224), (1,), trains=False),
+    "densenet": Workload((2, 3, 224, 224), (2,)),
+    "inception": Workload((16, 3, 96, 96), (16,)),
+    "unet": Workload((4, 3, 64, 64), (4, 64, 64)),
+    "conv1d": Workload((16, 32, 512), (16,)),
+    "embedding": Workload((256, 20), (256,), tokens=200_000),
 }
+# GoogLeNet's first three modules: the widths of the 1×1, 3×3, 5×5 and pooling branches.
+INCEPTION = [(64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64), (192, 96, 208, 16, 48, 64)]
 
 
 def batch(name):
     """Inputs and labels, in float32."""
     workload, random = WORKLOADS[name], np.random.RandomState(0)
-    if name == "lstm":
-        inputs = random.randint(workload.classes, size=workload.inputs)
+    if workload.tokens:
+        inputs = random.randint(workload.tokens, size=workload.inputs)
     else:
         inputs = random.standard_normal(workload.inputs)
     labels = random.randint(workload.classes, size=workload.labels)

@@ -3,7 +3,10 @@
 import torch
 from torch import nn
 
-from benchmarks.shapes import WORKLOADS, batch
+from benchmarks.shapes import INCEPTION, WORKLOADS, batch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+torch.backends.cudnn.allow_tf32 = False  # float32, as in the others
 
 
 def dense(*widths):
@@ -19,7 +22,7 @@ class Loop(nn.Module):
         self.i2h, self.h2h, self.output = nn.Linear(28, 32), nn.Linear(32, 32), nn.Linear(32, 10)
 
     def forward(self, x):
-        h = torch.zeros(x.shape[1], 32)
+        h = x.new_zeros(x.shape[1], 32)
         for t in range(x.shape[0]):
             h = torch.tanh(self.i2h(x[t]) + self.h2h(h))
         return self.output(h)
@@ -32,7 +35,7 @@ class LanguageModel(nn.Module):
         self.lstm, self.output = nn.LSTM(256, 256, 2), nn.Linear(256, 2000)
 
     def forward(self, x):
-        return self.output(self.lstm(self.embedding(x.long()))[0])
+        return self.output(self.lstm(self.embedding(x))[0]).flatten(0, 1)
 
 
 def unit(inputs, outputs, kernel, stride=1, groups=1, relu=True):
@@ -92,9 +95,73 @@ def transformer():
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 128, 10))
 
 
+class Beside(nn.ModuleList):
+    def forward(self, x):
+        return torch.cat([branch(x) for branch in self], 1)
+
+
+def densenet():
+    def activated(inputs):
+        return nn.BatchNorm2d(inputs), nn.ReLU()
+
+    def convolved(inputs, outputs, kernel):
+        return *activated(inputs), nn.Conv2d(inputs, outputs, kernel, 1, kernel // 2, bias=False)
+
+    layers, channels = [unit(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1)], 64
+    for stage, depth in enumerate((6, 12, 24, 16)):
+        if stage:
+            layers += *convolved(channels, channels // 2, 1), nn.AvgPool2d(2)
+            channels //= 2
+        for _ in range(depth):
+            grown = nn.Sequential(*convolved(channels, 128, 1), *convolved(128, 32, 3))
+            layers.append(Beside([nn.Identity(), grown]))
+            channels += 32
+    return classifier([*layers, *activated(channels)], channels, 10)
+
+
+def inception():
+    pool = nn.MaxPool2d(3, 2, 1)
+    layers, channels = [unit(3, 64, 7, 2), pool, unit(64, 64, 1), unit(64, 192, 3), pool], 192
+    for one, to_three, three, to_five, five, pooled in INCEPTION:
+        branches = [
+            unit(channels, one, 1),
+            nn.Sequential(unit(channels, to_three, 1), unit(to_three, three, 3)),
+            nn.Sequential(unit(channels, to_five, 1), unit(to_five, five, 5)),
+            nn.Sequential(nn.MaxPool2d(3, 1, 1), unit(channels, pooled, 1)),
+        ]
+        layers.append(Beside(branches))
+        channels = one + three + five + pooled
+    layers.insert(-1, pool)
+    return classifier(layers, channels, 10)
+
+
+def unet():
+    def twice(inputs, width):
+        return nn.Sequential(unit(inputs, width, 3), unit(width, width, 3))
+
+    def level(inputs, width, coarser):
+        coarser = nn.Sequential(nn.MaxPool2d(2), coarser, nn.ConvTranspose2d(2 * width, width, 2, 2))
+        both = Beside([nn.Identity(), coarser])
+        return nn.Sequential(twice(inputs, width), both, twice(2 * width, width))
+
+    return nn.Sequential(level(3, 32, level(32, 64, twice(64, 128))), nn.Conv2d(32, 10, 1))
+
+
+def conv1d():
+    layers = []
+    for inputs, outputs in ((32, 64), (64, 128), (128, 128)):
+        convolution = nn.Conv1d(inputs, outputs, 5, padding=2, bias=False)
+        layers += convolution, nn.BatchNorm1d(outputs), nn.ReLU(), nn.MaxPool1d(2)
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(128, 10))
+
+
+def embedding():
+    table = nn.Embedding(WORKLOADS["embedding"].tokens, 32, sparse=True)
+    return nn.Sequential(table, nn.Flatten(), dense(20 * 32, 128, 10))
+
+
 NETS = {
     "tiny": lambda: dense(20, 64, 64, 10),
-    "tiny-imperative": lambda: dense(20, 64, 64, 10),
     "mlp": lambda: dense(784, 256, 128, 10),
     "loop": Loop,
     "lenet": lenet,
@@ -105,21 +172,30 @@ NETS = {
     "resnet50-infer": lambda: resnet(
         [unit(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1)], [3, 4, 6, 3], True, 1000
     ),
+    "densenet": densenet,
+    "inception": inception,
+    "unet": unet,
+    "conv1d": conv1d,
+    "embedding": embedding,
 }
 
 
 def build(name):
     """A function that takes one step."""
-    x, y = map(torch.from_numpy, batch(name))
-    net, y = NETS[name](), y.long().flatten()
+    x, y = (torch.from_numpy(values).to(DEVICE) for values in batch(name))
+    x, y = x.long() if WORKLOADS[name].tokens else x, y.long()
+    net, y = NETS[name]().to(DEVICE), y.flatten() if name == "lstm" else y
     if not WORKLOADS[name].trains:
         net.eval()
-        return torch.inference_mode()(lambda: net(x).numpy())
-    optimizer = torch.optim.SGD(net.parameters(), 0.01, momentum=0.9)
+        return torch.inference_mode()(lambda: net(x).cpu().numpy())
+    if name == "embedding":
+        optimizer = torch.optim.Adagrad(net.parameters(), 0.01)
+    else:
+        optimizer = torch.optim.SGD(net.parameters(), 0.01, momentum=0.9)
 
     def step():
         optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(net(x).flatten(0, -2), y)
+        loss = nn.functional.cross_entropy(net(x), y)
         loss.backward()
         optimizer.step()
         return loss.item()

@@ -6,8 +6,10 @@ import mxnet as mx
 from mxnet import autograd, gluon
 from mxnet.gluon import nn
 
-from benchmarks.shapes import WORKLOADS, batch
+from benchmarks.shapes import INCEPTION, WORKLOADS, batch
 
+IS_GLUONISH = "gluonish" in mx.__version__
+DEVICE = mx.gpu() if IS_GLUONISH and mx.context.num_gpus() else mx.cpu()
 IS_1_9 = mx.__version__.startswith("1.")
 if IS_1_9:
     arrays = mx.nd
@@ -16,6 +18,9 @@ if IS_1_9:
         def hybrid_forward(self, F, x):
             return self.compute(F, x)
 
+    def join(F, *parts):
+        return F.concat(*parts, dim=1)
+
 else:
     arrays = mx.np
     F = types.SimpleNamespace(**{**vars(mx.np), **vars(mx.npx), "reshape": mx.np.reshape})
@@ -23,6 +28,9 @@ else:
     class Hybrid(gluon.HybridBlock):
         def forward(self, x):
             return self.compute(F, x)
+
+    def join(F, *parts):
+        return mx.np.concatenate(parts, 1)
 
 
 def stack(*layers):
@@ -41,7 +49,7 @@ class Loop(gluon.Block):
         self.i2h, self.h2h, self.output = nn.Dense(32), nn.Dense(32), nn.Dense(10)
 
     def forward(self, x):
-        h = arrays.zeros((x.shape[1], 32))
+        h = arrays.zeros((x.shape[1], 32), ctx=DEVICE)
         for t in range(x.shape[0]):
             h = arrays.tanh(self.i2h(x[t]) + self.h2h(h))
         return self.output(h)
@@ -77,13 +85,67 @@ def lenet():
     return stack(*layers[0], *layers[1], dense(500, 10))
 
 
+def unit(channels, kernel, stride=1):
+    convolution = nn.Conv2D(channels, kernel, stride, kernel // 2, use_bias=False)
+    return stack(convolution, nn.BatchNorm(), nn.Activation("relu"))
+
+
+class Mixed(Hybrid):
+    def __init__(self, one, to_three, three, to_five, five, pooled):
+        super().__init__()
+        self.one = unit(one, 1)
+        self.three = stack(unit(to_three, 1), unit(three, 3))
+        self.five = stack(unit(to_five, 1), unit(five, 5))
+        self.pooled = stack(nn.MaxPool2D(3, 1, 1), unit(pooled, 1))
+
+    def compute(self, F, x):
+        return join(F, self.one(x), self.three(x), self.five(x), self.pooled(x))
+
+
+def inception():
+    first, second, third = (Mixed(*widths) for widths in INCEPTION)
+    stem = unit(64, 7, 2), nn.MaxPool2D(3, 2, 1), unit(64, 1), unit(192, 3), nn.MaxPool2D(3, 2, 1)
+    head = nn.GlobalAvgPool2D(), nn.Dense(10)
+    return stack(*stem, first, second, nn.MaxPool2D(3, 2, 1), third, *head)
+
+
+class Level(Hybrid):
+    """One resolution of a U-Net, around all the coarser ones."""
+
+    def __init__(self, width, coarser):
+        super().__init__()
+        self.down, self.up = (stack(unit(width, 3), unit(width, 3)) for _ in range(2))
+        self.coarser = stack(nn.MaxPool2D(2), coarser, nn.Conv2DTranspose(width, 2, 2))
+
+    def compute(self, F, x):
+        x = self.down(x)
+        return self.up(join(F, x, self.coarser(x)))
+
+
+def unet():
+    return stack(Level(32, Level(64, stack(unit(128, 3), unit(128, 3)))), nn.Conv2D(10, 1))
+
+
+def conv1d():
+    net = stack()
+    for channels in (64, 128, 128):
+        convolution = nn.Conv1D(channels, 5, padding=2, use_bias=False)
+        net.add(convolution, nn.BatchNorm(), nn.Activation("relu"), nn.MaxPool1D(2))
+    return stack(net, nn.GlobalAvgPool1D(), nn.Dense(10))
+
+
+def embedding():
+    has_sparse_gradients = IS_1_9 or IS_GLUONISH  # MXNet 2.0 refuses them
+    table = nn.Embedding(WORKLOADS["embedding"].tokens, 32, sparse_grad=has_sparse_gradients)
+    return stack(table, dense(128, 10))
+
+
 def zoo(name, **options):
     return lambda: gluon.model_zoo.vision.get_model(name, **options)
 
 
 NETS = {
     "tiny": lambda: dense(64, 64, 10),
-    "tiny-imperative": lambda: dense(64, 64, 10),
     "mlp": lambda: dense(256, 128, 10),
     "loop": Loop,
     "lenet": lenet,
@@ -94,21 +156,28 @@ NETS = {
     ),
     "transformer": lambda: stack(Encoder(), Encoder(), nn.Dense(10)),
     "resnet50-infer": zoo("resnet50_v1"),
+    "densenet": zoo("densenet121", classes=10),
+    "inception": inception,
+    "unet": unet,
+    "conv1d": conv1d,
+    "embedding": embedding,
 }
 
 
-def build(name):
+def build(name, hybridize=True):
     """A function that takes one step, and returns when all its work has finished."""
-    x, y = (arrays.array(values) for values in batch(name))
-    net, loss = NETS[name](), gluon.loss.SoftmaxCrossEntropyLoss()
-    net.initialize(mx.init.Xavier() if name != "lstm" else mx.init.Uniform())
+    x, y = (arrays.array(values, ctx=DEVICE) for values in batch(name))
+    net, loss = NETS[name](), gluon.loss.SoftmaxCrossEntropyLoss(axis=1 if name == "unet" else -1)
+    net.initialize(mx.init.Xavier() if name != "lstm" else mx.init.Uniform(), DEVICE)
     # The real MXNets always get their fastest setting.
-    if "gluonish" not in mx.__version__ or name not in ("tiny-imperative", "loop"):
+    if not IS_GLUONISH or (hybridize and name != "loop"):
         for block in (net, loss):
             block.hybridize(static_alloc=True, static_shape=True)
     if not WORKLOADS[name].trains:
         return lambda: net(x).asnumpy()
-    trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.01, "momentum": 0.9})
+    # AdaGrad is the rule that PyTorch too applies to the touched rows alone.
+    rule, options = ("adagrad", {}) if name == "embedding" else ("sgd", {"momentum": 0.9})
+    trainer = gluon.Trainer(net.collect_params(), rule, {"learning_rate": 0.01, **options})
 
     def step():
         with autograd.record():

@@ -11,80 +11,150 @@ import gluonish as mx
 from gluonish import autograd, np, npx
 from gluonish._core import lowering
 from gluonish._core.capture import Trace
+from gluonish._core.compiler import Effort, compile_for
+from gluonish._ops.nn.windows import LAYOUTS
 from gluonish.gluon import nn
 
 
-def check(function, *shapes, uses, order=1, rounded=False, tolerance=1e-4):
+def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True):
+    """`uses` names an operator, or a class of kernel, that the rewritten graph must hold."""
     generator = onp.random.default_rng(0)
     data = [generator.normal(size=shape).astype("float32") for shape in shapes]
     data = [x.round() for x in data] if rounded else data  # so that there are ties
-    with autograd.record():
+    with autograd.record() if recorded else autograd.pause():
         trace = Trace(function, [(np.ndarray, np.array(x)._type) for x in data])
     plain = trace.captured.graph
     tuned = lowering.rewrite(plain, "cpu")
-    assert uses in {node.op.name for node in tuned.nodes}
+    held = {name for x in tuned.nodes for name in (x.op.name, type(x.attrs.get("kernel")).__name__)}
+    assert uses in held
     assert lowering.rewrite(plain, "gpu") is plain
     data += [x.asnumpy() for x in trace.closure]
+    directions = [generator.normal(size=x.shape).astype("float32") for x in data]
 
     def results(graph):
         def energy(inputs):
-            return jnp.sin(graph.evaluate(inputs)[0]).sum()
+            outputs = graph.evaluate(inputs)
+            weights = onp.cos(onp.arange(outputs[0].size, dtype="float32"))
+            return (outputs[0].ravel() * (1 + outputs[0].ravel()) * weights).sum(), outputs
 
-        def steepness(inputs):
-            return sum(jnp.sin(x / (1 + jnp.abs(x))).sum() for x in jax.grad(energy)(inputs))
+        def slope(inputs):
+            gradients, outputs = jax.grad(energy, has_aux=True)(inputs)
+            return sum(map(jnp.vdot, gradients, directions)), (outputs, gradients)
 
-        derivatives = [jax.grad(f) for f in (energy, steepness)[:order]]
-        return jax.jit(lambda xs: (graph.evaluate(xs), [f(xs) for f in derivatives]))(data)
+        function = jax.grad(slope, has_aux=True) if recorded else graph.evaluate
+        device = jax.devices("cpu")[0]
+        return compile_for(device, function, [data], effort=Effort.DRAFT)(data)
 
     for got, expected in zip(*map(jax.tree.leaves, map(results, (tuned, plain))), strict=True):
         scale = max(1, onp.abs(expected).max())
         onp.testing.assert_allclose(got, expected, rtol=0, atol=tolerance * scale)
+    return tuned
 
 
-@pytest.mark.parametrize("seed", range(9))
-def test_convolutions(seed):
-    dice = random.Random(seed)
-    pair = lambda *choices: (dice.choice(choices), dice.choice(choices))  # noqa: E731
-    kernel, groups = [((1, 1), 1), (pair(1, 2, 3), 4), (pair(2, 3), 2)][seed % 3]
-    pad = pair(0, 1, 3) if groups > 1 else (0, 0)
-    attrs = {"stride": pair(1, 2, 3), "dilate": pair(1, 2), "pad": pad, "num_group": groups}
+class Geometry:
+    """Seeded random sizes, strides and paddings for one to three axes, in either layout."""
 
-    def function(x, weight, bias):
-        return npx.convolution(x, weight, bias, kernel=kernel, num_filter=4, **attrs)
+    def __init__(self, seed):
+        self.dice = random.Random(str(seed))
+        self.rank = self.dice.choice([1, 2, 2, 2, 3])
+        self.layout = LAYOUTS[self.rank][self.dice.random() < 0.2]
 
-    shapes = (2, 4, *pair(5, 6, 9)), (4, 4 // groups, *kernel), (4,)
-    check(function, *shapes, uses="_convolution_on_cpu", order=1 + (seed < 3), tolerance=3e-4)
+    def each(self, *choices):
+        return tuple(self.dice.choice(choices) for _ in range(self.rank))
+
+    def shape(self, first, channels, spatial):
+        return (
+            (first, *spatial, channels) if self.layout[-1] == "C" else (first, channels, *spatial)
+        )
 
 
-@pytest.mark.parametrize("scale", [True, False])
-def test_a_residual_unit_with_batch_norm_branches_and_an_outside_reader(scale):
-    layers = nn.Conv2D(3, 3, padding=1), nn.BatchNorm(scale=scale), nn.AvgPool2D(2)
-    convolution, norm, pool = layers
+KERNELS = {  # name: (class, batch, inputs, filters, groups)
+    "pointwise": ("Pointwise", 2, 3, 4, 1),
+    "narrow": ("Kernel", 16, 2, 3, 1),
+    "wide": ("Kernel", 16, 32, 3, 1),
+    "small batch": ("Kernel", 3, 3, 2, 1),
+    "heavy": ("Columns", 1, 2, 600, 1),
+    "depthwise": ("Depthwise", 2, 4, 4, 4),
+    "narrow groups": ("Grouped", 2, 4, 6, 2),
+    "wide groups": ("Grouped", 2, 8, 64, 4),
+}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS := 2))
+@pytest.mark.parametrize("transposed", [False, True], ids=["convolution", "deconvolution"])
+@pytest.mark.parametrize("name", KERNELS)
+def test_convolutions(name, transposed, seed):
+    uses, batch, inputs, filters, groups = KERNELS[name]
+    random_ = Geometry((name, transposed, seed))
+    is_pointwise = name == "pointwise"
+    kernel = random_.each(1) if is_pointwise else (*random_.each(1, 2, 3)[1:], 2 + seed % 2)
+    stride, dilate = random_.each(1, 1, 2, 3), random_.each(1, 1, 2)
+    pad = random_.each(0) if is_pointwise else random_.each(0, 1, 2)
+    windows, spare = random_.each(3, 4, 5), tuple(random_.dice.randrange(s) for s in stride)
+    size = [
+        (n - 1) * s + d * (k - 1) + 1 - 2 * p + extra
+        for n, s, d, k, p, extra in zip(windows, stride, dilate, kernel, pad, spare, strict=True)
+    ]
+    pad = tuple(p if n > 0 else 0 for n, p in zip(size, pad, strict=True))
+    size = [n if n > 0 else n + 4 for n in size]
+    attrs = {"kernel": kernel, "stride": stride, "dilate": dilate, "pad": pad}
+    attrs |= {"num_group": groups, "layout": random_.layout}
+    if transposed:
+        attrs |= {"num_filter": inputs, "adj": spare, "no_bias": False}
+        function, image = npx.deconvolution, random_.shape(batch, filters, windows)
+    else:
+        attrs |= {"num_filter": filters}
+        function, image = npx.convolution, random_.shape(batch, inputs, size)
+    shapes = image, random_.shape(filters, inputs // groups, kernel), (attrs["num_filter"],)
+    check(lambda *xs: function(*xs, **attrs), *shapes, uses=uses)
+    if not transposed:
+        check(lambda *xs: function(*xs, **attrs), *shapes, uses="_prepared_weight", recorded=False)
+
+
+@pytest.mark.parametrize("seed", range(2 * SEEDS))
+@pytest.mark.parametrize("kind", ["max", "avg", "lp"])
+def test_pooling_and_its_ties(kind, seed):
+    random_ = Geometry((kind, seed))
+    kernel = random_.each(2, 3)
+    attrs = {"kernel": kernel, "stride": random_.each(1, 2, 3, 4), "pad": random_.each(0, 1)}
+    attrs |= {"pool_type": kind, "p_value": 2, "layout": random_.layout}
+    attrs |= {"pooling_convention": ["valid", "full"][seed % 2], "count_include_pad": seed % 4 < 2}
+
+    def function(x):
+        return np.maximum(npx.pooling(x, **attrs), -9)  # an empty window holds the least float
+
+    shape = random_.shape(2, 3, random_.each(3, 5, 6, 8))
+    check(function, shape, uses="_pooling_on_cpu", rounded=kind == "max")
+
+
+@pytest.mark.parametrize(("scale", "size"), [(True, 6), (False, 6), (True, 80)])
+def test_a_residual_unit_with_batch_norm_branches_and_an_outside_reader(scale, size):
+    layers = nn.Conv2D(3, 3, padding=1), nn.BatchNorm(scale=scale), nn.AvgPool2D(2), nn.ELU()
+    convolution, norm, pool, elu = layers
     for layer in layers:
         layer.initialize(mx.init.Normal(0.5))
 
     def function(x):
-        y = npx.relu(norm(convolution(x)) + x) * 0.5
+        y = elu(norm(convolution(x)) + x) * 0.5
         with autograd.pause():
             constant = y * x
+        y = y * npx.sigmoid(npx.pooling(y, kernel=(1, 1), global_pool=True, pool_type="avg"))
         return pool(np.concatenate([y, x * constant], axis=1)) + y.sum(axis=1).mean()
 
-    check(function, (4, 3, 6, 6), uses="_batch_norm_on_cpu", order=2, tolerance=1e-3)
+    check(function, (4, 3, size, size), uses="_batch_norm_on_cpu", tolerance=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("shape", "kernel", "layout"),
-    [
-        ((2, 3, 7, 8), (2, 3), "NCHW"),
-        ((2, 9, 3), (4,), "NWC"),
-        ((1, 2, 4, 5, 4), (2, 2, 2), "NCDHW"),
-    ],
-)
-def test_max_pooling_gives_a_tie_to_the_first(shape, kernel, layout):
-    def function(x):
-        return npx.pooling(x, kernel=kernel, stride=kernel, layout=layout)
+@pytest.mark.parametrize(("is_shared", "fix_gamma"), [(False, False), (False, True), (True, False)])
+def test_batch_norm_is_folded_at_inference_unless_another_reads_its_input(is_shared, fix_gamma):
+    def function(x, weight, bias, gamma, beta, mean, spread):
+        y = npx.convolution(x, weight, bias, kernel=(3, 3), num_filter=4)
+        z = npx.batch_norm(y, gamma, beta, mean, spread**2, fix_gamma=fix_gamma)
+        z = npx.batch_norm(z, beta, gamma, spread, mean**2, fix_gamma=False)
+        return z + y if is_shared else z
 
-    check(function, shape, uses="_max_of_tiles", rounded=True)
+    shapes = (2, 3, 7, 7), (4, 3, 3, 3), *[(4,)] * 5
+    tuned = check(function, *shapes, uses="_prepared_weight", recorded=False)
+    assert [node.op.name for node in tuned.nodes].count("BatchNorm") == 1 + is_shared
 
 
 def test_a_gradient_attached_between_two_rewritten_layers_is_not_bypassed():

@@ -1,4 +1,4 @@
-"""The one door to XLA: starting it, compiling for it and waiting for it."""
+"""The one door to XLA: starting it, handing it data and waiting for it."""
 
 from __future__ import annotations
 
@@ -8,20 +8,18 @@ import os
 import re
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 
-from gluonish._core import cluster, stats
+from gluonish._core import cluster
 from gluonish._core.errors import MXNetError
-from gluonish._core.jax_internals import backends_are_initialized, config, single_device_sharding
+from gluonish._core.jax_internals import backends_are_initialized, config
 
 # More programs than this in flight would only hold memory.
 _MAX_IN_FLIGHT = 4
 _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
-# XLA's older generator of loops is up to four times as quick, and its loops are about as fast.
-_QUICK_ON_CPU: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
 
 is_lost = False  # whether this process was forked from one in which XLA had started
 
@@ -100,35 +98,6 @@ def tracing() -> Iterator[None]:
         jax.default_matmul_precision(config.jax_default_matmul_precision or "highest"),
     ):
         yield
-
-
-def compile_for(
-    device: Any,
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
-    donated: int = 0,
-    *,
-    quickly: bool = False,
-) -> Callable[..., Any]:
-    """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
-
-    Compiling ahead of time gives one executable for NumPy and JAX arguments alike. ``quickly`` is
-    for the many small programs of imperative code, where compiling takes longer than running.
-    """
-    if is_lost:
-        raise lost_error("compiling")
-    here = single_device_sharding(device)
-    jitted = jax.jit(
-        function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
-    )
-    with jax.enable_x64(True), tracing():
-        lowered, executable = jitted.lower(*arguments), None
-        if quickly and device.platform == "cpu":
-            with contextlib.suppress(jax.errors.JaxRuntimeError):  # an XLA without the option
-                executable = lowered.compile(_QUICK_ON_CPU)
-        executable = executable or lowered.compile()
-    stats.count["compiles"] += 1
-    return executable
 
 
 def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:

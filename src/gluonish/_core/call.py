@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core import backend, host, stats
 from gluonish._core.array_type import ABSENT, ArrayType, Bundle, array_type
+from gluonish._core.compiler import Effort, compile_for
 from gluonish._core.device import Device, physical
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
@@ -190,8 +191,10 @@ class Call:
         device = self.physical.jax_device
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]
-            quickly = self.block is None
-            self.compiled = backend.compile_for(device, self.stage, abstract, quickly=quickly)
+            effort = Effort.QUICK if self.block is None else Effort.FULL
+            self.compiled = compile_for(
+                device, self.stage, abstract, effort=effort, subject=self.label
+            )
         stats.count["xla_ops"] += 1
         with jax.enable_x64(True):
             outputs = self.compiled(*inputs)

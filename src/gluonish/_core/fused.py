@@ -14,10 +14,12 @@ import numpy as np
 
 from gluonish._core import backend
 from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, Bundle
+from gluonish._core.compiler import Effort, compile_for
 from gluonish._core.derivatives import GRADIENTS
 from gluonish._core.device import Physical
 from gluonish._core.graph import INPUT, Graph, Node, Port
 from gluonish._core.lowering import lower
+from gluonish._core.preparation import Preparation
 from gluonish._core.schedule import Schedule
 from gluonish._core.value import Value
 
@@ -41,14 +43,27 @@ class Fused:
     A leaf that the program updates is overwritten in place when nothing else can see it.
     """
 
-    def __init__(self, graph: Graph, physical: Physical, leaves: Sequence[Value]) -> None:
+    _prepares_once = True
+
+    def __init__(
+        self,
+        graph: Graph,
+        physical: Physical,
+        leaves: Sequence[Value],
+        effort: Effort = Effort.FULL,
+    ) -> None:
         self._device: Any = physical.jax_device
-        # Whole training steps and hybridized blocks run long enough to deserve XLA's best.
-        self._is_piecemeal = not any(n.op is GRADIENTS or n.call.block for n in graph.nodes)
+        self.effort = effort
+        trains = any(node.op is GRADIENTS for node in graph.nodes)
         updates = updated_inputs(graph)
         counts = dict(zip(updates, _references(leaves, updates), strict=True))
         updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
         graph = lower(graph, physical.platform)
+        self._subject = (
+            f"{'a training step' if trains else 'a program'} of {len(graph.nodes):,} calls"
+        )
+        self._preparation = (Preparation(graph) or None) if self._prepares_once else None
+        graph = self._preparation.graph if self._preparation else graph
         used = {port for node in graph.nodes for port in node.inputs}.union(graph.outputs)
         types = {i: port.type for i, port in enumerate(graph.inputs) if port in used}
         self._floats = [i for i, given in types.items() if given is FLOAT]
@@ -88,8 +103,13 @@ class Fused:
         self._executable = self._compile(step, abstract)
 
     def _compile(self, step: Any, abstract: list[Any]) -> Any:
-        return backend.compile_for(
-            self._device, step, abstract, len(self._donated), quickly=self._is_piecemeal
+        return compile_for(
+            self._device,
+            step,
+            abstract,
+            len(self._donated),
+            effort=self.effort,
+            subject=self._subject,
         )
 
     def _pack(self, leaves: Sequence[Value]) -> list[Any]:
@@ -101,7 +121,10 @@ class Fused:
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order."""
-        arguments = self._arguments(leaves, self._still_seen(leaves))
+        copied = self._still_seen(leaves)
+        if self._preparation is not None:
+            leaves = [*leaves, *self._preparation.results(leaves)]
+        arguments = self._arguments(leaves, copied)
         arguments += self._pack(leaves) if self._floats or self._integers else (None, None)
         launch[:] = [self._order]
         with jax.enable_x64(True) if self._is_wide else _AS_IT_IS:

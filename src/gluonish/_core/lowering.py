@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
+from gluonish._core import settings
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
 from gluonish._core.registry import Op
 
-# A pass takes a forward graph and a platform ("cpu", "gpu" or "tpu"), and gives an equivalent graph.
-Pass = Callable[[Graph, str], Graph]
-PASSES: list[Pass] = []  # in the order in which they run; filled by ``gluonish._passes``
+# Functions from a forward graph to an equivalent one, for each platform ("cpu", "gpu" or "tpu"),
+# in the order in which they run. ``gluonish._passes`` fills this.
+PASSES: defaultdict[str, list[Callable[[Graph], Graph]]] = defaultdict(list)
 
 
 @dataclasses.dataclass(eq=False)
@@ -74,8 +76,8 @@ def lower(graph: Graph, platform: str) -> Graph:
 
 def rewrite(graph: Graph, platform: str) -> Graph:
     """Run the rewrite passes on a forward graph."""
-    for rewrite_pass in PASSES:
-        graph = rewrite_pass(graph, platform)
+    for rewrite_pass in PASSES[platform] if settings.tuned else ():
+        graph = rewrite_pass(graph)
     return graph
 
 

@@ -14,7 +14,8 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from gluonish._core import backend, stats
+from gluonish._core import backend
+from gluonish._core.compiler import compile_lowered
 
 _AXIS = "devices"
 
@@ -46,7 +47,7 @@ class Mesh:
         layouts: tuple[Sequence[Any], Sequence[Any] | None],
         donated: int = 0,
     ) -> Any:
-        """Like ``backend.compile_for``, with the layouts of the arguments and of the results.
+        """Like ``compiler.compile_for``, with the layouts of the arguments and of the results.
 
         XLA chooses those that are None.
         """
@@ -58,9 +59,9 @@ class Mesh:
             keep_unused=True,  # so that every argument has a layout
         )
         with jax.enable_x64(True), backend.tracing(), jax.set_mesh(self._jax_mesh):
-            executable = jitted.lower(*arguments).compile()
-        stats.count["compiles"] += 1
-        return executable
+            return compile_lowered(
+                jitted.lower(*arguments), self._jax_mesh.devices.flat[0].platform
+            )
 
 
 mesh_over = functools.cache(Mesh)

@@ -11,6 +11,7 @@ from typing import Any
 
 from gluonish._core import stats
 from gluonish._core.call import LAUNCH_COST, Call, compile_cost
+from gluonish._core.compiler import Effort
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
 from gluonish._core.errors import MXNetError
@@ -132,10 +133,15 @@ class Program:
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         """The executable, if the time has come to compile one."""
         if not self._unfusable and self._is_worth_fusing():
-            self._fused = Fused(self._graph, self._physical, leaves)
+            self._fused = Fused(self._graph, self._physical, leaves, self._effort())
             for call in {node.call for node in self._forward}:
                 call.times_fused += 1
         return self._fused
+
+    def _effort(self) -> Effort:
+        """Whole training steps and hybridized blocks run long enough to deserve XLA's best."""
+        is_whole = self._learnt or any(node.call.block for node in self._forward)
+        return Effort.FULL if is_whole else Effort.QUICK
 
     @functools.cached_property
     def _schedule(self) -> Schedule:

@@ -28,6 +28,7 @@ class Op:
         writes: the positions of the inputs that it updates, given its attributes. It returns
             their new values after its results, and no gradient flows through those.
         keeps_residuals: whether it is too costly to run again for a later backward pass.
+        prepares: whether it rearranges weights, so that its results are kept until they change.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
         infer: its output types from ``(input types, attributes)``, to spare tracing it.
     """
@@ -38,6 +39,7 @@ class Op:
     draws: Callable[[Attrs], int] = lambda attrs: 0
     writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()
     keeps_residuals: bool = False
+    prepares: bool = False
     fixed_shapes: bool = False
     infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType]] | None = None
 

@@ -73,6 +73,8 @@ class _MeshFused(Fused):
     shape, such as its gradient or its optimizer's state, gets the parameter's. XLA lays out the rest.
     """
 
+    _prepares_once = False  # prepared weights would have no layout
+
     def __init__(
         self, graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh
     ) -> None:

@@ -2,6 +2,7 @@
 
 from gluonish._core.lowering import PASSES
 from gluonish._passes.channels_last import put_channels_last
-from gluonish._passes.pooling import pool_tiles_by_mask
+from gluonish._passes.pullbacks import tune_pullbacks
+from gluonish._passes.updates import update_after_gradients
 
-PASSES.extend([put_channels_last, pool_tiles_by_mask])
+PASSES["cpu"] += [put_channels_last, tune_pullbacks, update_after_gradients]

@@ -6,65 +6,91 @@ node gets a transposition back, which drops out of the graph unless something el
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from gluonish._core.graph import Graph, Node, Port
+from gluonish._core.registry import Op
 from gluonish._ops import arithmetic, joining, shapes, unary
 from gluonish._ops.nn import activations
-from gluonish._ops.nn.convolution import convolution, has_few_windows
+from gluonish._ops.nn.convolution import convolution, cropping, deconvolution
 from gluonish._ops.nn.normalization import batch_norm
 from gluonish._ops.nn.pooling import pooling
-from gluonish._passes import forms
+from gluonish._ops.nn.windows import LAYOUTS, spatial_shape
+from gluonish._passes.forms import convolution as forms
+from gluonish._passes.forms.kernels import Kernel, kernel_for
+from gluonish._passes.forms.normalization import BATCH_NORM
+from gluonish._passes.forms.pooling import LARGEST_WINDOW, POOLING
+from gluonish._passes.forms.storing import stored_gradient, stored_value
+from gluonish._passes.forms.windows import Window
 
-_TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+_STORED_VALUE = Op("_stored_value", stored_value)
+_STORED_GRADIENT = Op("_stored_gradient", stored_gradient)
+# Each ends a unit of convolution, normalization and activation, which XLA must not compute twice.
+_ACTIVATIONS = {activations.activation, activations.leaky_relu, unary.relu, arithmetic.clip}
 _ELEMENTWISE = {
-    *(activations.activation, unary.relu, unary.sigmoid, unary.tanh, arithmetic.clip),
+    *_ACTIVATIONS,
+    *(unary.sigmoid, unary.tanh, unary.hard_sigmoid, unary.mish, unary.exp, unary.identity),
+    *(unary.absolute, unary.negative, unary.square, unary.sqrt, unary.stop_gradient),
     *(arithmetic.add, arithmetic.subtract, arithmetic.multiply, arithmetic.divide),
     *(arithmetic.maximum, arithmetic.minimum, arithmetic.elemwise_add, arithmetic.add_n),
 }
 
 
-def put_channels_last(graph: Graph, platform: str) -> Graph:
-    """Run 2-D float32 convolutions, and what follows them, channels last and in their CPU forms."""
-    if platform != "cpu" or not any(map(_is_tunable, graph.nodes)):
+def put_channels_last(graph: Graph) -> Graph:
+    """Run float32 convolutions and pooling, and what follows them, in their CPU forms."""
+    if not any(map(has_form, graph.nodes)):
         return graph
-    return graph.rewrite(_Rewriter().replace)
+    return graph.rewrite(_Rewriter(graph).replace)
+
+
+def has_form(node: Node) -> bool:
+    """Whether this node is worth moving its image's channels for."""
+    if node.op is pooling:
+        is_small = math.prod(node.attrs["kernel"]) <= LARGEST_WINDOW
+        return is_small and not node.attrs.get("global_pool") and _is_image(node.inputs[0])
+    return node.op in (convolution, deconvolution) and all(map(_is_image, node.inputs[:2]))
 
 
 def _is_image(port: Port) -> bool:
     shape = port.type.shape
-    is_known = len(shape) == 4 and all(type(size) is int and size > 0 for size in shape)
+    is_known = len(shape) - 2 in LAYOUTS and all(type(size) is int and size > 0 for size in shape)
     return is_known and port.type.dtype == np.float32
 
 
-def _is_tunable(node: Node) -> bool:
-    if node.op is not convolution or node.attrs["layout"] != "NCHW":
-        return False
-    windows, kernel = Port(node).type.shape[2:], node.inputs[1].type.shape[2:]
-    is_a_product = has_few_windows(windows, kernel, node.attrs["num_group"])
-    return _is_image(node.inputs[0]) and not is_a_product
+def _channels_moved(reader: Node, port: Port, to_last: bool) -> Port:
+    last = len(port.type.shape) - 1
+    axes = (0, *range(2, last + 1), 1) if to_last else (0, last, *range(1, last))
+    return Port(reader.derive(shapes.transpose, port, axes=axes))
 
 
 class _Rewriter:
-    def __init__(self) -> None:
+    def __init__(self, graph: Graph) -> None:
+        self._readers = Counter(port for node in graph.nodes for port in node.inputs)
+        self._readers.update(graph.outputs)
         self._twins: dict[Port, Port] = {}  # the channels-last form of each result that has one
         # By whether the reader is recorded, since gradients flow only through recorded nodes.
         self._transposed: dict[tuple[Port, bool], Port] = {}
 
     def replace(self, original: Node, node: Node) -> Sequence[Port] | None:
         moved: Node | None
-        if _is_tunable(node):
-            moved = forms.convolution(node, self._last(node, node.inputs[0]))
+        if has_form(node):
+            is_last = node.attrs["layout"].endswith("C")
+            image = node.inputs[0] if is_last else self._last(node, node.inputs[0])
+            moved = _pooled(node, image) if node.op is pooling else _convolved(node, image)
+            if is_last:
+                return moved.outputs
         elif any(port in self._twins for port in node.inputs):
-            moved = self._following(node)
+            moved = self._following(original, node)
         else:
             return None
         if moved is None:
             return None
         image, *others = moved.outputs
-        back = Port(node.derive(shapes.transpose, image, axes=_TO_FIRST))
+        back = _channels_moved(node, image, to_last=False)
         self._twins[back] = image
         return [back, *others]
 
@@ -72,26 +98,79 @@ class _Rewriter:
         if port in self._twins:
             return self._twins[port]
         if (key := (port, reader.recorded)) not in self._transposed:
-            self._transposed[key] = Port(reader.derive(shapes.transpose, port, axes=_TO_LAST))
+            self._transposed[key] = _channels_moved(reader, port, to_last=True)
         return self._transposed[key]
 
-    def _following(self, node: Node) -> Node | None:
+    def _following(self, original: Node, node: Node) -> Node | None:
         """The node's channels-last form, if it has one."""
-        attrs, (first, *rest) = node.attrs, node.inputs
-        if node.op is batch_norm and attrs["axis"] in (1, -3) and first in self._twins:
-            return forms.batch_norm(node, self._twins[first])
-        if node.op is pooling and attrs["layout"] == "NCHW":
-            return node.derive(pooling, self._twins[first], *rest, **{**attrs, "layout": "NHWC"})
-        if node.op is joining.concatenate and attrs["dim"] in (1, -3):
-            attrs = {**attrs, "dim": 3}
-        elif node.op not in _ELEMENTWISE:
+        attrs, first = node.attrs, node.inputs[0]
+        rank = len(first.type.shape)
+        if node.op is batch_norm and attrs["axis"] in (1, 1 - rank) and first in self._twins:
+            is_sole_reader = self._readers[original.inputs[0]] == 1
+            return _normalized(node, self._twins[first], is_sole_reader)
+        if node.op is pooling and not attrs["layout"].endswith("C"):
+            image = Port(node.derive(_STORED_VALUE, self._twins[first]))
+            return node.derive(pooling, image, **{**attrs, "layout": LAYOUTS[rank - 2][1]})
+        if node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank):
+            attrs = {**attrs, "dim": -1}
+        elif node.op not in _ELEMENTWISE or attrs.get("act_type") == "rrelu":
             return None
-        if not all(_is_image(port) or port.type.shape == () for port in (*node.inputs, Port(node))):
+        result = Port(node)
+        arrays = [port for port in node.inputs if port.type.shape]
+        ranks = {len(port.type.shape) for port in (result, *arrays)}
+        if len(ranks) > 1 or not all(map(_is_image, (result, *arrays))):
             return None
-        inputs = [self._last(node, port) if port.type.shape else port for port in node.inputs]
+        inputs = [self._last(node, port) if port in arrays else port for port in node.inputs]
+        if node.op not in _ACTIVATIONS:
+            return node.derive(node.op, *inputs, **attrs)
+        inputs[0] = Port(node.derive(_STORED_GRADIENT, inputs[0]))
         moved = node.derive(node.op, *inputs, **attrs)
-        return forms.stored(moved) if _ends_a_unit(node) else moved
+        return (
+            node.derive(_STORED_VALUE, Port(moved)) if self._readers[Port(original)] > 1 else moved
+        )
 
 
-def _ends_a_unit(node: Node) -> bool:
-    return node.op in (activations.activation, unary.relu, arithmetic.clip)
+def _pooled(node: Node, image: Port) -> Node:
+    layout = LAYOUTS[len(image.type.shape) - 2][1]
+    return node.derive(POOLING, image, **{**node.attrs, "layout": layout})
+
+
+def _convolved(node: Node, image: Port) -> Node:
+    _, weight, bias = node.inputs
+    if node.attrs["layout"].endswith("C"):
+        weight = _channels_moved(node, weight, to_last=False)
+    kernel = _kernel(node, image, weight)
+    if node.op is deconvolution:
+        return node.derive(forms.DECONVOLUTION, image, weight, bias, kernel=kernel)
+    if node.recorded:
+        return node.derive(forms.CONVOLUTION, image, weight, bias, kernel=kernel)
+    prepared = node.derive(forms.PREPARE, weight, bias, kernel=kernel)
+    return node.derive(forms.PREPARED_CONVOLUTION, image, *prepared.outputs, kernel=kernel)
+
+
+def _kernel(node: Node, image: Port, weight: Port) -> Kernel:
+    """That of a convolution, or of the one that a deconvolution is the transpose of."""
+    attrs, groups = node.attrs, node.attrs["num_group"]
+    (batch, *size, _), (filters, inputs, *extent) = image.type.shape, weight.type.shape
+    sliding, pad = (extent, attrs["stride"], attrs["dilate"]), attrs["pad"]
+    if node.op is deconvolution:
+        pad, _ = cropping(size, *sliding, pad, attrs["adj"], attrs.get("target_shape", ()))
+        size = list(spatial_shape(Port(node).type.shape, attrs["layout"]))
+    window = Window.over(size, *sliding, zip(pad, pad, strict=True))
+    return kernel_for(window, batch, inputs * groups, filters, groups)
+
+
+def _normalized(node: Node, image: Port, is_sole_reader: bool) -> Node:
+    attrs, vectors, source = node.attrs, node.inputs[1:], image.node
+    numbers = {"eps": attrs["eps"], "fix_gamma": attrs["fix_gamma"]}
+    if not attrs.get("output_mean_var"):
+        if node.call.writes:
+            return node.derive(BATCH_NORM, image, *vectors, momentum=attrs["momentum"], **numbers)
+        if source.op is forms.PREPARED_CONVOLUTION and is_sole_reader and not node.recorded:
+            x, (prepare, _), _ = source.inputs
+            if len(prepare.inputs) == 2:  # no other BatchNorm is folded into it
+                folded = node.derive(
+                    prepare.op, *prepare.inputs, *vectors, **source.attrs, **numbers
+                )
+                return source.derive(source.op, x, *folded.outputs, **source.attrs)
+    return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})

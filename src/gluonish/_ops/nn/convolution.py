@@ -163,13 +163,10 @@ def deconvolution(
 ) -> jax.Array:
     """Convolution's gradient by its input. The weight has inputs for N, one group's filters for C."""
     kernel = check_operands(x, weight, bias, kernel, num_filter, num_group, layout, transposed=True)
-    check_at_least(1, stride=stride, dilation=dilate)
-    reach, sizes = extents(kernel, dilate), spatial_shape(x.shape, layout)
-    uncropped = tuple((n - 1) * s + k for n, s, k in zip(sizes, stride, reach, strict=True))
-    if any(target_shape):
-        pad, adj = _cropping_to(target_shape, uncropped)
-    else:
-        _check_cropping(uncropped, stride, pad, adj)
+    pad, adj = cropping(
+        spatial_shape(x.shape, layout), kernel, stride, dilate, pad, adj, target_shape
+    )
+    reach = extents(kernel, dilate)
     y = jax.lax.conv_general_dilated(
         x,
         _transposed_weight(weight, num_group, layout),
@@ -181,6 +178,19 @@ def deconvolution(
         feature_group_count=num_group,
     )
     return add_bias(y, bias, layout)
+
+
+def cropping(
+    sizes: Sizes, kernel: Sizes, stride: Sizes, dilate: Sizes, pad: Sizes, adj: Sizes, target: Sizes
+) -> tuple[Sizes, Sizes]:
+    """A deconvolution's padding and output padding, which a target shape overrides."""
+    check_at_least(1, stride=stride, dilation=dilate)
+    reach = extents(kernel, dilate)
+    uncropped = tuple((n - 1) * s + k for n, s, k in zip(sizes, stride, reach, strict=True))
+    if any(target):
+        return _cropping_to(target, uncropped)
+    _check_cropping(uncropped, stride, pad, adj)
+    return pad, adj
 
 
 def _cropping_to(target_shape: Sizes, uncropped: Shape) -> tuple[Sizes, Sizes]:

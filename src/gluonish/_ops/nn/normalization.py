@@ -53,7 +53,8 @@ def _statistics_written(attrs: Attrs) -> tuple[int, ...]:
     return (3, 4) if attrs["training"] and not attrs["use_global_stats"] else ()
 
 
-def _moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
+def moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
+    """A running statistic after one more batch."""
     return cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype)
 
 
@@ -78,24 +79,24 @@ def batch_norm(
     scale, shift, mean, var = _by_channel(
         wide, axis, gamma=gamma, beta=beta, running_mean=moving_mean, running_var=moving_var
     )
-    moved: list[jax.Array] = []
+    updated: list[jax.Array] = []
     if training and not use_global_stats:
         mean, var = _moments(wide, [i for i in range(x.ndim) if i != axis])
         for running, batch in ((moving_mean, mean), (moving_var, var)):
-            moved.append(running if x.size == 0 else _moved(running, batch, momentum))
+            updated.append(running if x.size == 0 else moved(running, batch, momentum))
     else:
         mean, var = jax.lax.stop_gradient((mean, var))
     inverse = jax.lax.rsqrt(var + eps)
     y = cast((wide - mean) * (inverse if fix_gamma else inverse * scale) + shift, x.dtype)
     used = jax.lax.stop_gradient((mean.ravel(), inverse.ravel())) if output_mean_var else ()
-    return (y, *used, *moved) if used or moved else y
+    return (y, *used, *updated) if used or updated else y
 
 
 @op("BatchNorm_v1", modal=True, writes=_statistics_written)
 def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
     """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
-    y, mean, inverse, *moved = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
-    return y, mean, jnp.maximum(inverse**-2 - attrs["eps"], 0), *moved
+    y, mean, inverse, *updated = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
+    return y, mean, jnp.maximum(inverse**-2 - attrs["eps"], 0), *updated
 
 
 def _share_of_statistics(x: jax.Array, *, rank: int, devices: int) -> jax.Array:
@@ -139,7 +140,7 @@ def _move_by_table(table: jax.Array, *running: jax.Array, momentum: float) -> Re
     for vector in running:
         check_shape("a running statistic", vector, table.shape[2:])
     is_empty = table[:, 0].sum(0) == 0
-    return tuple(jnp.where(is_empty, old, _moved(old, new, momentum)) for old, new in pairs)
+    return tuple(jnp.where(is_empty, old, moved(old, new, momentum)) for old, new in pairs)
 
 
 # SyncBatchNorm's parts: one before the devices have summed their tables, and two after.

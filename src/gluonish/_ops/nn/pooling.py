@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -28,8 +28,26 @@ from gluonish._ops.patches import im2col
 POOL_TYPES = ("max", "avg", "sum", "lp")
 
 
-@op("Pooling")
-def pooling(
+def _slide(
+    x: jax.Array,
+    takes_largest: bool,
+    kernel: Sizes,
+    stride: Sizes,
+    pad: Sequence[Sizes],
+    layout: str,
+) -> jax.Array:
+    """The largest element of each window, or else its sum."""
+    return jax.lax.reduce_window(
+        x,
+        np.array(-np.inf if takes_largest else 0, x.dtype),
+        jax.lax.max if takes_largest else jax.lax.add,
+        with_batch_and_channels(kernel, layout, 1),
+        with_batch_and_channels(stride, layout, 1),
+        with_batch_and_channels(pad, layout, (0, 0)),
+    )
+
+
+def pool(
     x: jax.Array,
     *,
     kernel: Sizes,
@@ -41,7 +59,9 @@ def pooling(
     pooling_convention: str = "valid",
     p_value: int | None = None,
     count_include_pad: bool = True,
+    slide: Callable[..., jax.Array] = _slide,
 ) -> jax.Array:
+    """Pooling of every kind and convention. A tuned form brings its own ``slide``."""
     check_choice("pool_type", pool_type, POOL_TYPES)
     check_layout(check_float(x), layout)
     if global_pool:
@@ -51,14 +71,8 @@ def pooling(
     sizes = spatial_shape(x.shape, layout)
     counts, overhang = cover(sizes, kernel, stride, pad, pooling_convention)
     padding = [(p, p + extra) for p, extra in zip(pad, overhang, strict=True)]
-    slide = functools.partial(
-        jax.lax.reduce_window,
-        window_dimensions=with_batch_and_channels(kernel, layout, 1),
-        window_strides=with_batch_and_channels(stride, layout, 1),
-        padding=with_batch_and_channels(padding, layout, (0, 0)),
-    )
     if pool_type == "max":
-        y = slide(x, np.array(-np.inf, x.dtype), jax.lax.max)
+        y = slide(x, True, kernel, stride, padding, layout)
         # A window that lies wholly outside the input holds the least finite number.
         has_empty = any(
             jax.export.is_symbolic_dim(after) or after >= k
@@ -67,7 +81,7 @@ def pooling(
         return jnp.maximum(y, jnp.finfo(x.dtype).min) if has_empty else y
 
     def total(values: jax.Array) -> jax.Array:
-        return slide(values, np.zeros((), values.dtype), jax.lax.add)
+        return slide(values, False, kernel, stride, padding, layout)
 
     y = _norm(widened(x), total, p_value if pool_type == "lp" else 1)
     if pool_type != "avg":
@@ -84,6 +98,9 @@ def pooling(
         margin = p if count_include_pad else 0
         cells *= jnp.maximum(jnp.minimum(start + k, n + margin) - jnp.maximum(start, -margin), 1)
     return cast(y / cast(cells, y.dtype), x.dtype)
+
+
+pooling = op("Pooling")(pool)
 
 
 def cover(

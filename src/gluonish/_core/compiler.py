@@ -1,0 +1,94 @@
+"""Compiling for XLA: how hard it should try, and saying so when that takes long."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core import allocator, backend, settings, stats
+from gluonish._core.jax_internals import config, single_device_sharding
+
+_PATIENCE_SECONDS = 5.0
+_log = logging.getLogger("gluonish")
+
+
+class Effort(enum.Enum):
+    """XLA's options for a CPU. Accelerators always get the defaults."""
+
+    # LLVM does not optimize: four times as quick to compile, with loops ten times as slow.
+    DRAFT: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}  # noqa: RUF012
+    # XLA's older generator of loops, for the many small programs of imperative code.
+    QUICK: Any = {"xla_cpu_use_fusion_emitters": False}  # noqa: RUF012
+    # Above level 1, LLVM unrolls short loops over channels, and then fails to vectorize them.
+    FULL: Any = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}  # noqa: RUF012
+
+
+_ALWAYS = {
+    # Convolutions are left out, since XLA's other library makes them half as fast again.
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+    ),
+    # That pass would remove every optimization barrier before loops are fused.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
+
+
+def compile_for(
+    device: Any,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    donated: int = 0,
+    *,
+    effort: Effort = Effort.FULL,
+    subject: str = "a program",
+) -> Callable[..., Any]:
+    """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
+
+    Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
+    """
+    if backend.is_lost:
+        raise backend.lost_error("compiling")
+    here = single_device_sharding(device)
+    jitted = jax.jit(
+        function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
+    )
+    with jax.enable_x64(True), backend.tracing(), _notice(subject):
+        return compile_lowered(jitted.lower(*arguments), device.platform, effort)
+
+
+def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -> Any:
+    """The executable of a function that JAX has lowered."""
+    if platform != "cpu" or not settings.tuned:
+        executable = lowered.compile()
+    else:
+        try:
+            executable = lowered.compile({**_ALWAYS, **effort.value})
+        except jax.errors.JaxRuntimeError:  # an XLA without one of the options
+            executable = lowered.compile()
+        allocator.expect(getattr(executable.memory_analysis(), "temp_size_in_bytes", 0))
+    stats.count["compiles"] += 1
+    return executable
+
+
+@contextlib.contextmanager
+def _notice(subject: str) -> Iterator[None]:
+    """If the block takes long, tell the user what they are waiting for."""
+    advice = (
+        ""
+        if config.jax_compilation_cache_dir
+        else " Set JAX_COMPILATION_CACHE_DIR to a folder to keep it for later runs too."
+    )
+    message = "gluonish is compiling %s. Each later call with these shapes reuses the result.%s"
+    timer = threading.Timer(_PATIENCE_SECONDS, _log.warning, (message, subject, advice))
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

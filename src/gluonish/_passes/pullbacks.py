@@ -1,0 +1,32 @@
+"""Tuned forms for the pullbacks of calls that ran before their backward pass was asked for."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from gluonish._core.call import Call
+from gluonish._core.derivatives import PULLBACK
+from gluonish._core.graph import Graph, Node, Port, placeholder
+from gluonish._core.lowering import BLOCK, Captured
+from gluonish._passes.channels_last import has_form
+
+
+def tune_pullbacks(graph: Graph) -> Graph:
+    """Differentiate such a call as a block of one node, which is rewritten like any block."""
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if node.op is not PULLBACK or (block := _as_block(node.attrs["call"])) is None:
+            return None
+        return node.derive(PULLBACK, *node.inputs, **{**node.attrs, "call": block}).outputs
+
+    return graph.rewrite(replace) if any(node.op is PULLBACK for node in graph.nodes) else graph
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_block(call: Call) -> Call | None:
+    node = Node.of(call, list(map(placeholder, call.inputs)), recorded=True)
+    if not has_form(node):
+        return None
+    captured = Captured(Graph(node.inputs, node.outputs), draws=0, writes=(), owner=call.op)
+    return Call(BLOCK, {"captured": captured, "platform": "cpu"}, call.inputs, call.device)
