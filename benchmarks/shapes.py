@@ -29,6 +29,9 @@ WORKLOADS = {
     "conv1d": Workload((16, 32, 512), (16,)),
     "embedding": Workload((256, 20), (256,), tokens=200_000),
 }
+# The least speed over the faster MXNet that the project aims at. For the rest it is 1.
+TARGETS = {"tiny": 4, "loop": 5, "transformer": 2, "mlp": 1.5, "resnet18": 1.4, "lstm": 1.2}
+TARGETS |= {"lenet": 1.1, "resnet50-infer": 1.1, "mobilenet": 1}
 # GoogLeNet's first three modules: the widths of the 1×1, 3×3, 5×5 and pooling branches.
 INCEPTION = [(64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64), (192, 96, 208, 16, 48, 64)]
 

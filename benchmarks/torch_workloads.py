@@ -140,7 +140,9 @@ def unet():
         return nn.Sequential(unit(inputs, width, 3), unit(width, width, 3))
 
     def level(inputs, width, coarser):
-        coarser = nn.Sequential(nn.MaxPool2d(2), coarser, nn.ConvTranspose2d(2 * width, width, 2, 2))
+        coarser = nn.Sequential(
+            nn.MaxPool2d(2), coarser, nn.ConvTranspose2d(2 * width, width, 2, 2)
+        )
         both = Beside([nn.Identity(), coarser])
         return nn.Sequential(twice(inputs, width), both, twice(2 * width, width))
 
@@ -149,9 +151,8 @@ def unet():
 
 def conv1d():
     layers = []
-    for inputs, outputs in ((32, 64), (64, 128), (128, 128)):
-        convolution = nn.Conv1d(inputs, outputs, 5, padding=2, bias=False)
-        layers += convolution, nn.BatchNorm1d(outputs), nn.ReLU(), nn.MaxPool1d(2)
+    for inputs, outputs, stride in ((32, 64, 1), (64, 128, 2), (128, 128, 2)):
+        layers += nn.Conv1d(inputs, outputs, 5, stride, padding=2), nn.ReLU()
     return nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(128, 10))
 
 

@@ -1,13 +1,17 @@
 """Times one workload on one implementation, a round for each line on standard input."""
 
 import importlib
+import os
 import sys
 import time
 
 import numpy as np
 
-ROUND_SECONDS = 1.0
+from benchmarks.peers import mxnet_for
+
+ROUND_SECONDS = 0.6
 MIN_STEPS = 3
+WARMING_STEPS = 4  # the last compiling is at the third
 
 
 def timed_round(step):
@@ -21,20 +25,22 @@ def timed_round(step):
     return (time.perf_counter() - start) / steps
 
 
+def build(implementation, workload):
+    if implementation in ("torch", "jax"):
+        return importlib.import_module(f"benchmarks.{implementation}_workloads").build(workload)
+    mxnet_for(implementation)
+    hybridize = implementation != "gluonish-imperative"
+    return importlib.import_module("benchmarks.workloads").build(workload, hybridize)
+
+
 def main(implementation, workload):
-    if implementation == "gluonish":
-        importlib.import_module("gluonish").install_as_mxnet("2.0")
-    source = "torch_workloads" if implementation == "torch" else "workloads"
-    build = importlib.import_module(f"benchmarks.{source}").build
-    start = time.perf_counter()
-    step = build(workload)
-    step()
-    first = time.perf_counter() - start
-    for _ in range(2):  # long enough for any compiling to be over
-        timed_round(step)
-    print(first, flush=True)
+    step = build(implementation, workload)
+    for _ in range(WARMING_STEPS):
+        step()
+    print(0, flush=True)
     for _ in sys.stdin:
         print(timed_round(step), flush=True)
+    os._exit(0)  # MXNet can hang as it shuts down
 
 
 if __name__ == "__main__":

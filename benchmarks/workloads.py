@@ -128,9 +128,8 @@ def unet():
 
 def conv1d():
     net = stack()
-    for channels in (64, 128, 128):
-        convolution = nn.Conv1D(channels, 5, padding=2, use_bias=False)
-        net.add(convolution, nn.BatchNorm(), nn.Activation("relu"), nn.MaxPool1D(2))
+    for channels, stride in ((64, 1), (128, 2), (128, 2)):  # with BatchNorm, both MXNets crash
+        net.add(nn.Conv1D(channels, 5, stride, padding=2, activation="relu"))
     return stack(net, nn.GlobalAvgPool1D(), nn.Dense(10))
 
 
@@ -166,14 +165,18 @@ NETS = {
 
 def build(name, hybridize=True):
     """A function that takes one step, and returns when all its work has finished."""
-    x, y = (arrays.array(values, ctx=DEVICE) for values in batch(name))
-    net, loss = NETS[name](), gluon.loss.SoftmaxCrossEntropyLoss(axis=1 if name == "unet" else -1)
+    return step_of(NETS[name](), *batch(name), name=name, hybridize=hybridize)
+
+
+def step_of(net, inputs, labels, name="", hybridize=True):
+    x, y = (arrays.array(values, ctx=DEVICE) for values in (inputs, labels))
+    loss = gluon.loss.SoftmaxCrossEntropyLoss(axis=1 if name == "unet" else -1)
     net.initialize(mx.init.Xavier() if name != "lstm" else mx.init.Uniform(), DEVICE)
     # The real MXNets always get their fastest setting.
     if not IS_GLUONISH or (hybridize and name != "loop"):
         for block in (net, loss):
             block.hybridize(static_alloc=True, static_shape=True)
-    if not WORKLOADS[name].trains:
+    if name and not WORKLOADS[name].trains:
         return lambda: net(x).asnumpy()
     # AdaGrad is the rule that PyTorch too applies to the touched rows alone.
     rule, options = ("adagrad", {}) if name == "embedding" else ("sgd", {"momentum": 0.9})

@@ -14,13 +14,13 @@ import platform
 from collections.abc import Callable
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_GLIBC_ADAPTS_UP_TO = 16 << 20  # below this, glibc raises its thresholds by itself
+_WORTH_KEEPING = 16 << 20
 _LARGEST = 2**31 - 1
-_served = _GLIBC_ADAPTS_UP_TO
+_served = _WORTH_KEEPING
 
 
 def expect(size: int) -> None:
-    """Prepare for a block of ``size`` bytes that is taken and freed again and again."""
+    """Prepare for ``size`` bytes that are taken and freed again and again."""
     global _served
     if size > _served and (mallopt := _mallopt()) is not None:
         _served = size

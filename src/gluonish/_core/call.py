@@ -126,11 +126,16 @@ class Call:
             return [*flat[: len(self.outputs) - 1], tuple(flat[len(self.outputs) - 1 :])]
         return flat
 
+    @property
+    def origin(self) -> Call:
+        """The call that this one differentiates, or else itself."""
+        inner = self.attrs.get("call")
+        return inner.origin if isinstance(inner, Call) else self
+
     @functools.cached_property
     def block(self) -> Any:
         """The captured block that this call runs or differentiates, if any."""
-        inner = self.attrs.get("call")
-        return inner.block if isinstance(inner, Call) else self.attrs.get("captured")
+        return self.origin.attrs.get("captured")
 
     @functools.cached_property
     def size(self) -> int:
@@ -191,7 +196,7 @@ class Call:
         device = self.physical.jax_device
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]
-            effort = Effort.QUICK if self.block is None else Effort.FULL
+            effort = Effort.FULL if self.origin.op.keeps_residuals or self.block else Effort.QUICK
             self.compiled = compile_for(
                 device, self.stage, abstract, effort=effort, subject=self.label
             )

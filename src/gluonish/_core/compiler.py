@@ -34,6 +34,7 @@ _ALWAYS = {
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
     ),
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # as fast as the default
     # That pass would remove every optimization barrier before loops are fused.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
@@ -71,7 +72,9 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
             executable = lowered.compile({**_ALWAYS, **effort.value})
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
-        allocator.expect(getattr(executable.memory_analysis(), "temp_size_in_bytes", 0))
+        if (memory := executable.memory_analysis()) is not None:
+            fresh = memory.output_size_in_bytes - memory.alias_size_in_bytes
+            allocator.expect(memory.temp_size_in_bytes + fresh)
     stats.count["compiles"] += 1
     return executable
 

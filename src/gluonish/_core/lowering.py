@@ -18,6 +18,8 @@ from gluonish._core.registry import Op
 # Functions from a forward graph to an equivalent one, for each platform ("cpu", "gpu" or "tpu"),
 # in the order in which they run. ``gluonish._passes`` fills this.
 PASSES: defaultdict[str, list[Callable[[Graph], Graph]]] = defaultdict(list)
+# Those that make calls of different shapes alike, so that they share an executable.
+SHARING_PASSES: list[Callable[[Graph], Graph]] = []
 
 
 @dataclasses.dataclass(eq=False)
@@ -71,7 +73,19 @@ IDENTITY = Op("_identity", lambda x: x)
 
 def lower(graph: Graph, platform: str) -> Graph:
     """The graph to compile as one program."""
-    return differentiate(rewrite(inline(_pin_sources(graph)), platform))
+    return differentiate(rewrite(opened(graph), platform))
+
+
+def opened(graph: Graph) -> Graph:
+    """A pending graph with its blocks inlined, ready for passes."""
+    return inline(_pin_sources(graph))
+
+
+def share_calls(graph: Graph) -> Graph:
+    """Run the sharing passes on an opened graph that will be stepped through."""
+    for sharing_pass in SHARING_PASSES if settings.tuned else ():
+        graph = sharing_pass(graph)
+    return graph
 
 
 def rewrite(graph: Graph, platform: str) -> Graph:

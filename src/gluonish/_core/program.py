@@ -16,7 +16,8 @@ from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
 from gluonish._core.errors import MXNetError
 from gluonish._core.fused import Fused
-from gluonish._core.graph import Graph, Node
+from gluonish._core.graph import CONSTANT, Graph, Node
+from gluonish._core.lowering import opened, share_calls
 from gluonish._core.schedule import Schedule
 from gluonish._core.value import Failure, Value
 
@@ -25,6 +26,7 @@ _PATIENCE_IN_TRAINING = 2
 _PATIENCE_OTHERWISE = 16
 _SLOW_TO_COMPILE = 1000  # primitives; fusing so many takes seconds, which a few dozen runs repay
 _LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
+_COMPILED_AT_ONCE = 2  # variants; later ones are stepped through at first, if that compiles less
 _FREE_VARIANTS = 4  # such as the short last batch, and the first step of an epoch
 _VARIANTS_BEFORE_WARNING = 32
 _MAX_PROGRAMS = 512
@@ -41,15 +43,16 @@ class _Family:
     warned = False
 
     def __init__(self) -> None:
-        self.variants = 0
+        self.variants = self._compiled = 0
         self._shapes: list[Any] = []
 
-    def add(self, graph: Graph) -> None:
-        """Count one more variant that had to be compiled."""
+    def add(self, graph: Graph, is_compiled: bool) -> None:
+        """Count one more variant that had to be compiled, or that was spared it."""
         self.variants += 1
+        self._compiled += is_compiled
         before, self._shapes = self._shapes, [port.type.shape for port in graph.inputs]
         changed = next(((a, b) for a, b in zip(before, self._shapes) if a != b), None)  # noqa: B905
-        if self.variants >= _VARIANTS_BEFORE_WARNING and not _Family.warned:
+        if self._compiled >= _VARIANTS_BEFORE_WARNING and not _Family.warned:
             _Family.warned = True
             cause = (
                 "an input's shape keeps changing, most recently from {} to {}. Pad or bucket the "
@@ -58,7 +61,7 @@ class _Family:
                 else "its structure, or a Python value passed to a hybridized block, keeps "
                 "changing. Pass changing values as arrays"
             )
-            message = f"the same computation has been compiled {self.variants} times: {cause}."
+            message = f"the same computation has been compiled {self._compiled} times: {cause}."
             warnings.warn(message, RecompilationWarning, stacklevel=2)
 
 
@@ -74,7 +77,7 @@ class Program:
         self._graph, self._physical = graph, physical
         self._runs = 0
         self._fused: Fused | None = None
-        self._counted = self._unfusable = False
+        self._counted = self._unfusable = self._is_spared = False
         self._forward = [node for node in graph.nodes if node.op is not GRADIENTS]
         self._learnt = tuple(
             port.type
@@ -86,6 +89,23 @@ class Program:
         operators = frozenset(n.call.block.owner if n.call.block else n.op for n in self._forward)
         self._family = _family((operators, self._learnt))
         self.nodes = len(graph.nodes)
+        self._stepped = graph  # what runs until it is fused
+        if self._family.variants >= _COMPILED_AT_ONCE and physical.platform == "cpu":
+            self._avoid_compiling()
+
+    def _avoid_compiling(self) -> None:
+        """Shapes keep changing. Open the blocks, if NumPy and shared executables can run them."""
+        graph = opened(self._graph)
+        shared = share_calls(graph)
+        kept = {node.call for node in shared.nodes if node.op is not GRADIENTS}
+        if not self._compiles_anyway([node for node in graph.nodes if node.call in kept]):
+            self._stepped, self._is_spared = shared, True
+            self._count()
+
+    def _count(self) -> None:
+        if not self._counted:
+            self._counted = True
+            self._family.add(self._graph, is_compiled=not self._is_spared)
 
     def _size_of(self, node: Node) -> int:
         return node.call.size * (3 if node.recorded and self._learnt else 1)
@@ -101,9 +121,8 @@ class Program:
             results = self._schedule.run([leaf.data for leaf in leaves], self._execute)
             launch[:] = range(len(results)), results
             stats.count["stepwise_runs"] += 1
-        if stats.count["compiles"] > compiles and not self._counted:
-            self._counted = True
-            self._family.add(self._graph)
+        if stats.count["compiles"] > compiles:
+            self._count()
 
     def _execute(self, node: Node, arguments: list[Any]) -> Sequence[Any]:
         for argument in arguments:
@@ -146,13 +165,13 @@ class Program:
     @functools.cached_property
     def _schedule(self) -> Schedule:
         try:
-            return Schedule(differentiate(self._graph))
+            return Schedule(differentiate(self._stepped))
         except Exception as error:  # some operator has no derivative
             return Schedule(_failing_gradients(self._graph, error))
 
     def _is_worth_fusing(self) -> bool:
         if self._runs == 0:
-            return self._compiles_anyway()
+            return not self._is_spared and self._compiles_anyway(self._forward)
         if self._is_trivial:
             return False
         otherwise = _PATIENCE_OTHERWISE * (1 + self._size // _SLOW_TO_COMPILE)
@@ -160,7 +179,7 @@ class Program:
         patience *= 1 + self._size**2 // _LARGE**2
         return self._runs >= patience * max(1, self._family.variants - _FREE_VARIANTS)
 
-    def _compiles_anyway(self) -> bool:
+    def _compiles_anyway(self, nodes: Sequence[Node]) -> bool:
         """Whether stepping through once would spend a good part of what fusing does on compiling.
 
         A call that was fused twice already keeps turning up in new company, and had better be
@@ -168,8 +187,9 @@ class Program:
         """
         owed = {
             node.call: compile_cost(self._size_of(node))
-            for node in self._forward
-            if node.call.compiled is None
+            for node in nodes
+            if node.op is not CONSTANT
+            and node.call.compiled is None
             and node.call.times_fused < 2
             and not node.call.suits_host(node.call.host_runs + 1)
         }

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from gluonish._core.host.interpreter import RULES, Rule, largest_array, output_size, rule
+from gluonish._core.jax_internals import JaxprEqn
 from gluonish._core.host.layout import holds_no_keys
 
 _Mode = jax.lax.GatherScatterMode
@@ -87,6 +88,8 @@ def _scatter(
     window_axes, inserted, _index_map, x_batch, _index_batch = dimension_numbers
     extents = (updates.shape[axis] for axis in window_axes)
     sizes = [1 if axis in (*inserted, *x_batch) else next(extents) for axis in range(x.ndim)]
+    if combine is np.add and _adds_rows(x, indices, dimension_numbers, sizes):
+        return _rows_added(x, indices.ravel(), updates, clips=mode == _Mode.CLIP)
     # Gathering the elements' own positions tells where each update goes.
     positions = np.arange(x.size).reshape(x.shape)
     outside = None if mode == _Mode.CLIP else -1
@@ -100,6 +103,31 @@ def _scatter(
     return result.reshape(x.shape)
 
 
+def _adds_rows(x: Any, indices: Any, dimension_numbers: Any, sizes: Sequence[int]) -> bool:
+    """Whether a scatter goes to whole rows of a matrix, as an embedding's gradient does."""
+    by_rows = (indices.ndim - 1,), (0,), (0,), (), ()
+    is_plain = x.ndim == 2 and x.dtype in (np.float32, np.float64) and 0 not in x.shape
+    return is_plain and tuple(dimension_numbers) == by_rows and sizes[1] == x.shape[1]
+
+
+def _rows_added(x: np.ndarray, rows: np.ndarray, updates: np.ndarray, clips: bool) -> np.ndarray:
+    """As a sparse matrix product, which is ten times as fast as ``np.add.at``."""
+    import scipy.sparse  # JAX requires SciPy, but it is slow to import
+
+    rows = rows.clip(0, len(x) - 1) if clips else rows
+    (inside,) = np.nonzero((rows >= 0) & (rows < len(x)))
+    entries = np.ones(len(inside), x.dtype), (rows[inside], inside)
+    total = scipy.sparse.coo_array(entries, (len(x), len(rows))) @ updates.reshape(-1, x.shape[1])
+    return np.add(total, x, out=total)
+
+
+def _scatter_work(equation: JaxprEqn) -> float:
+    x, indices, updates = (var.aval for var in equation.invars)
+    numbers, sizes = equation.params["dimension_numbers"], (1, *updates.shape[-1:])
+    is_quick = equation.primitive.name[-3:] == "add" and _adds_rows(x, indices, numbers, sizes)
+    return 30_000 + (1 if is_quick else 5) * largest_array(equation)
+
+
 for _name, _combine in {
     "scatter": None,
     "scatter-add": np.add,
@@ -110,6 +138,6 @@ for _name, _combine in {
 }.items():
     RULES[_name] = RULES[_name.replace("-", "_")] = Rule(
         functools.partial(_scatter, _combine),
-        work=lambda equation: 30_000 + 5 * largest_array(equation),
+        work=_scatter_work,
         applies=holds_no_keys,
     )

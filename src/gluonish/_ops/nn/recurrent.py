@@ -161,7 +161,7 @@ def _rows(x: jax.Array) -> jax.Array:
 def _weight_gradient(grad: jax.Array, x: jax.Array) -> jax.Array:
     """``grad.T @ x`` over all steps. XLA's CPU product is far quicker with the transposes apart."""
     barrier = jax.lax.optimization_barrier
-    return barrier(barrier(_rows(x).T) @ _rows(grad)).T
+    return barrier(barrier(barrier(_rows(x).T) @ _rows(grad)).T)
 
 
 def _forward(
