@@ -198,7 +198,7 @@ class Call:
             abstract = [given.abstract() for given in self.inputs]
             effort = Effort.FULL if self.origin.op.keeps_residuals or self.block else Effort.QUICK
             self.compiled = compile_for(
-                device, self.stage, abstract, effort=effort, subject=self.label
+                device, self.stage, abstract, effort=effort, subject=self.origin.label
             )
         stats.count["xla_ops"] += 1
         with jax.enable_x64(True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -69,7 +70,7 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
         executable = lowered.compile()
     else:
         try:
-            executable = lowered.compile({**_ALWAYS, **effort.value})
+            executable = lowered.compile(_options(effort))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
         if (memory := executable.memory_analysis()) is not None:
@@ -77,6 +78,14 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
             allocator.expect(memory.temp_size_in_bytes + fresh)
     stats.count["compiles"] += 1
     return executable
+
+
+def _options(effort: Effort) -> dict[str, Any]:
+    """Ours, where the user has not asked JAX or XLA for something else."""
+    if config.read("jax_disable_most_optimizations"):
+        effort = Effort.DRAFT
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: x for name, x in {**_ALWAYS, **effort.value}.items() if name not in flags}
 
 
 @contextlib.contextmanager

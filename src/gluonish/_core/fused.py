@@ -53,19 +53,16 @@ class Fused:
         effort: Effort = Effort.FULL,
     ) -> None:
         self._device: Any = physical.jax_device
-        self.effort = effort
+        self._effort = effort
         trains = any(node.op is GRADIENTS for node in graph.nodes)
         updates = updated_inputs(graph)
         counts = dict(zip(updates, _references(leaves, updates), strict=True))
         updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
         graph = lower(graph, physical.platform)
-        self._subject = (
-            f"{'a training step' if trains else 'a program'} of {len(graph.nodes):,} calls"
-        )
+        self._subject = "a training step" if trains else "a network"
         self._preparation = (Preparation(graph) or None) if self._prepares_once else None
         graph = self._preparation.graph if self._preparation else graph
-        used = {port for node in graph.nodes for port in node.inputs}.union(graph.outputs)
-        types = {i: port.type for i, port in enumerate(graph.inputs) if port in used}
+        types = {i: port.type for i, port in enumerate(graph.inputs) if port in graph.readers}
         self._floats = [i for i, given in types.items() if given is FLOAT]
         self._integers = [i for i, given in types.items() if given in (INTEGER, BOOLEAN)]
         # JAX pairs donated arguments with results in order, so both lists begin with the pairs.
@@ -108,7 +105,7 @@ class Fused:
             step,
             abstract,
             len(self._donated),
-            effort=self.effort,
+            effort=self._effort,
             subject=self._subject,
         )
 

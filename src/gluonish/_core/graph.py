@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -123,6 +124,11 @@ class Graph:
                 if node is not None:
                     ordered.append(node)
         return ordered
+
+    @functools.cached_property
+    def readers(self) -> Counter[Port]:
+        """How often each port is read, by a node or as an output."""
+        return Counter([*self.outputs, *(port for node in self.nodes for port in node.inputs)])
 
     def rewrite(self, replace: Callable[[Node, Node], Sequence[Port] | None]) -> Graph:
         """A copy in which ``replace(original, rewired)`` chooses each node's outputs.

@@ -1,11 +1,18 @@
 """Rewrites of forward graphs. Importing this package enrols them, in order, with the lowering."""
 
 from gluonish._core.lowering import PASSES, SHARING_PASSES
+from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import flatten_dense_layers
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.updates import update_after_gradients
 
-PASSES["cpu"] += [put_channels_last, flatten_dense_layers, tune_pullbacks, update_after_gradients]
+PASSES["cpu"] += [
+    put_channels_last,
+    flatten_dense_layers,
+    tune_pullbacks,
+    break_long_chains,
+    update_after_gradients,
+]
 SHARING_PASSES.append(pad_sequences)

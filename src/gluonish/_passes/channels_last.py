@@ -7,7 +7,6 @@ node gets a transposition back, which drops out of the graph unless something el
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -69,8 +68,7 @@ def _channels_moved(reader: Node, port: Port, to_last: bool) -> Port:
 
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
-        self._readers = Counter(port for node in graph.nodes for port in node.inputs)
-        self._readers.update(graph.outputs)
+        self._readers = graph.readers
         self._twins: dict[Port, Port] = {}  # the channels-last form of each result that has one
         # By whether the reader is recorded, since gradients flow only through recorded nodes.
         self._transposed: dict[tuple[Port, bool], Port] = {}

@@ -2,20 +2,24 @@
 
 Models are hybridized, and load random weights that MXNet saved, with BatchNorm statistics taken from a
 batch. Their outputs must be within 1e-3 of the largest, and a second picture must move MXNet's by ten
-times that. SSD takes four steps through GluonCV's VOC dataset, transforms, target
+times that. MXNet's side is given a `ROIAlign` that zeroes masked regions, which the feature pyramid
+counts on and its CPU kernel leaves unset. SSD takes four steps through GluonCV's VOC dataset, transforms, target
 generators and losses, and each step's loss must be within 1% of MXNet's. Its loaders must give MXNet's
 targets, and pictures within the one level that [resizing](data.md) may differ by. `DetectionDataLoader`
 is given a `batchify_fn`, since its own makes a ragged array, which NumPy has refused since 1.24.
 `export_block`'s files must run on the other side.
 
 One model of each further family is traced and not run, detectors in training mode too: its parameters'
-names and shapes and its outputs' shapes must be MXNet's. The table lists only the checks that have been
-run; `make ecosystem` runs them all.
+names and shapes and its outputs' shapes must be MXNet's.
 """
 
 import runpy
 
-from tests.ecosystem.frame import PROGRAMS, Row, agreement, difference
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from tests.ecosystem.frame import PROGRAMS, Row, agreement, difference, failed
 
 TOLERANCE = 1e-3
 LOSS_TOLERANCE = 1e-2
@@ -55,8 +59,23 @@ def both(bench, program, names, label="{}", theirs=("save",), ours=("load",)):
             yield name, *runs
 
 
+def paired(expected, got):
+    """Our detections, each in the place of the nearest of MXNet's of its class, one to one."""
+    ranked, ids, scores, boxes = got
+    if not np.array_equal(ids, expected[1]):
+        return got
+    order = np.arange(len(ids))
+    for kind in np.unique(ids[ids >= 0]):
+        (rows,) = np.nonzero(ids.ravel() == kind)
+        distances = cdist(*(np.hstack([x[2], x[3]])[rows] for x in (expected, got)))
+        order[rows] = rows[linear_sum_assignment(distances**2)[1]]
+    return [ranked, ids, scores[order], boxes[order]]
+
+
 def models(bench):
     for name, theirs, ours in both(bench, "forward.py", MODELS):
+        if "rcnn" in name and not failed(name, theirs, ours):  # too many for sorting to pair them
+            ours.values[name] = paired(theirs.values[name], ours.values[name])
         row = agreement(name, theirs, ours, TOLERANCE)
         other = theirs.values.get(f"{name}, another picture")
         if row.passed and difference(theirs.values[name], other) < 10 * TOLERANCE:

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from gluonish._core.host.interpreter import RULES, Rule, largest_array, output_size, rule
-from gluonish._core.jax_internals import JaxprEqn
 from gluonish._core.host.layout import holds_no_keys
+from gluonish._core.jax_internals import JaxprEqn
 
 _Mode = jax.lax.GatherScatterMode
 

@@ -178,6 +178,14 @@ def count_primitives(jaxpr: Jaxpr) -> int:
     return sum(max(1, sum(map(count_primitives, _bodies(equation)))) for equation in jaxpr.eqns)
 
 
+def primitives_of(jaxpr: Jaxpr) -> Iterator[str]:
+    """The names of a jaxpr's primitives, with those in its calls and loops."""
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for body in _bodies(equation):
+            yield from primitives_of(body)
+
+
 def _bodies(equation: JaxprEqn) -> Iterator[Jaxpr]:
     for value in equation.params.values():
         if isinstance(value, ClosedJaxpr | Jaxpr):

@@ -2,6 +2,7 @@
 
 import sys
 
+import mxnet as mx
 import report
 from _models import comparable, model, pictures
 
@@ -16,7 +17,24 @@ MODELS = {
     "deeplab_resnet50_ade": (96, {**BARE, "crop_size": 96}),
 }
 
+
+def zeroing_masked_regions(align):
+    """A pyramid masks regions with an image number of -1, and counts on zeros for them.
+
+    MXNet's CPU kernel leaves their memory as it found it, and zeroes an element of another region.
+    """
+
+    def aligned(data, regions, *arguments, **options):
+        image, corners = regions.slice_axis(1, 0, 1), regions.slice_axis(1, 1, 5)
+        result = align(data, mx.sym.concat(image.relu(), corners), *arguments, **options)
+        return mx.sym.broadcast_mul(result, (image >= 0).reshape((-1, 1, 1, 1)))
+
+    return aligned
+
+
 save = sys.argv[1] == "save"
+if save:  # on MXNet's side alone
+    mx.sym.contrib.ROIAlign = zeroing_masked_regions(mx.sym.contrib.ROIAlign)
 for name in sys.argv[2:]:
     with report.case(name):
         size, options = MODELS[name]

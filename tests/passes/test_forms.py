@@ -176,3 +176,23 @@ def test_a_gradient_attached_between_two_rewritten_layers_is_not_bypassed():
     assert expected[0].any()
     for got, wanted in zip(gradient(), expected, strict=True):
         onp.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_a_dense_layer_on_sequences(has_bias):
+    def function(x, weight, bias=None):
+        return npx.fully_connected(x, weight, bias, 5, no_bias=not has_bias, flatten=False)
+
+    check(function, (2, 3, 2, 4), (5, 4), *[(5,)] * has_bias, uses="_dense_on_cpu")
+
+
+def test_a_long_chain_is_broken_into_short_ones():
+    def function(memory, gate):
+        total = memory
+        for _ in range(15):
+            memory = np.tanh(memory * gate + 0.5)
+            total = total + memory
+        return total
+
+    tuned = check(function, (3,), (3,), uses="_stored")
+    assert [node.op.name for node in tuned.nodes].count("_stored") >= 15 // 2

@@ -1,0 +1,137 @@
+"""What the passes do for whole programs: prepared weights, shared executables and the switch."""
+
+import os
+import subprocess
+import sys
+
+import numpy as onp
+import pytest
+
+import gluonish as mx
+from gluonish import autograd, gluon, np
+from gluonish._core import fused, preparation, program
+from gluonish.gluon import nn
+
+
+def pictures(size=6):
+    return np.array(onp.random.default_rng(size).normal(size=(2, 3, size, size)).astype("float32"))
+
+
+@pytest.fixture
+def unit():
+    net = nn.HybridSequential()
+    net.add(nn.Conv2D(4, 3, in_channels=3), nn.BatchNorm(in_channels=4), nn.MaxPool2D(3, 2, 1))
+    net.initialize(mx.init.Normal(0.5))
+    return net
+
+
+def plainly(net, x):
+    with mx.engine.naive():
+        for layer in net:
+            x = layer.forward(x)
+        return x.asnumpy()
+
+
+def train_once(net):
+    with autograd.record():
+        y = net(pictures())
+    y.backward()
+    gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.01}).step(1)
+
+
+def write_into_one_filter(net):
+    net[0].weight.data()[1] = 0.5
+
+
+def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
+    changes = [
+        lambda net: net[0].weight.set_data(net[0].weight.data() * 2),
+        lambda net: net[0].bias.set_data(np.ones(4)),
+        lambda net: net[1].running_var.set_data(np.full(4, 3.0)),
+        write_into_one_filter,
+        train_once,
+    ]
+    unit.hybridize()
+    before = unit(pictures()).asnumpy()
+    for change in changes:
+        change(unit)
+        mx.waitall()
+        after = unit(pictures()).asnumpy()
+        assert not onp.allclose(before, after)
+        onp.testing.assert_allclose(after, plainly(unit, pictures()), atol=1e-4)
+        counted("host_ops"), counted("xla_ops")
+        before = unit(pictures()).asnumpy()
+        assert (counted("host_ops"), counted("xla_ops")) == (0, 0)
+    assert unit[0].weight.data()._value in preparation._made
+
+
+def test_prepared_weights_go_with_their_weight(unit):
+    unit.hybridize()
+    unit(pictures()).wait_to_read()
+    held = len(preparation._made)
+    unit[0].weight.set_data(np.zeros((4, 3, 3, 3)))
+    mx.waitall()
+    assert len(preparation._made) == held - 1
+
+
+def test_pullbacks_after_a_read_get_the_tuned_forms(unit, monkeypatch):
+    def gradient():
+        with autograd.record():
+            loss = (unit(pictures()) ** 2).sum()
+        loss.wait_to_read()
+        loss.backward()
+        return unit[0].weight.grad().asnumpy()
+
+    with mx.engine.naive():
+        expected = gradient()
+    lowered, lower = [], fused.lower
+    monkeypatch.setattr(fused, "lower", lambda *given: lowered.append(lower(*given)) or lowered[-1])
+    monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
+    onp.testing.assert_allclose(gradient(), expected, rtol=1e-3, atol=1e-3)
+    assert sum(node.call.block is not None for node in lowered[-1].nodes) == 2
+
+
+class Classifier(nn.HybridBlock):
+    def __init__(self, uses_lengths):
+        super().__init__()
+        self.embedding, self.output = nn.Embedding(11, 3), nn.Dense(2)
+        self.layer = gluon.rnn.GRU(4, bidirectional=True, use_sequence_length=uses_lengths)
+
+    def forward(self, words, *lengths):
+        y, (last,) = self.layer(self.embedding(words), np.ones((2, 3, 4)), *lengths)
+        return self.output(y.mean(0) + last.swapaxes(0, 1).reshape(3, -1))
+
+
+@pytest.mark.parametrize("uses_lengths", [False, True])
+def test_new_sequence_lengths_compile_nothing_and_give_the_same_gradients(uses_lengths, counted):
+    def gradient(net, steps):
+        words = np.array(onp.arange(3 * steps).reshape(steps, 3) % 11)
+        with autograd.record():
+            y = net(words, *[np.array([2, steps, 99])] * uses_lengths) ** 2
+        y.backward()
+        return net.embedding.weight.grad().asnumpy()
+
+    net = Classifier(uses_lengths)
+    net.initialize(mx.init.Normal(0.5))
+    net.hybridize()
+    found = {steps: gradient(net, steps) for steps in (3, 4, 5)}
+    counted()
+    found |= {steps: gradient(net, steps) for steps in range(6, 17)}
+    assert counted() == 0
+    net.hybridize(False)
+    with mx.engine.naive():
+        onp.testing.assert_allclose(found[9], gradient(net, 9), atol=1e-5)
+
+
+@pytest.mark.parametrize(("setting", "says"), [("0", "True"), ("", "False"), ("no", "expected")])
+def test_one_switch_turns_every_form_off(setting, says):
+    script = """if True:
+        from gluonish import np, npx
+        from gluonish._core import capture, lowering
+        signature = [(np.ndarray, np.ones((1, 1, 4, 4))._type)]
+        graph = capture.Trace(lambda x: npx.pooling(x, kernel=(2, 2)), signature).captured.graph
+        print(lowering.rewrite(graph, "cpu") is graph)
+    """
+    environment = {**os.environ, "GLUONISH_TUNED": setting}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert says in (done.stdout + done.stderr).decode()
