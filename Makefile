@@ -8,7 +8,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest bytecode
+.PHONY: site package test-newest bytecode tutorials
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -27,11 +27,15 @@ lint: .venv/installed-dev
 site: .venv/installed-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
+tutorials: .venv/installed-tutorials bytecode
+	$(BIN)/python -m scripts.tutorials $(ONLY)
+
 package: .venv/installed-dev
 	$(BIN)/python -m scripts.package
 
 test-newest: build/venv-$(NEWEST)/bin/python
 	$< -m pip install -q -U jax jaxlib numpy scipy optax -e ".[dev]"
+	$< -m compileall -q src
 	$< -m gluonish doctor
 	$< -m pytest -q -n auto --maxprocesses 4
 
@@ -81,7 +85,7 @@ second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
 
 figures: .venv/installed-dev $(ORACLES)
-	for name in first_calls sparse_product updates loading estimator checkpoints hybrid_forward; do \
+	for name in waiting lengths memory first_calls sparse_product updates loading estimator checkpoints hybrid_forward; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 
@@ -99,12 +103,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[dev]"
-	touch $@ .venv/installed
-
-.venv/installed-docs: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[docs]"
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@ .venv/installed
 
 # Where pyenv provides the command, it has to be told the version.

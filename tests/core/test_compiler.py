@@ -36,6 +36,19 @@ def test_options_that_xla_does_not_know_are_dropped(monkeypatch):
     assert compiler.compile_for(jax.devices("cpu")[0], abs, [onp.float32(0)])(onp.float32(-2)) == 2
 
 
+@pytest.mark.parametrize("effort", compiler.Effort)
+def test_a_barrier_in_a_small_loop_does_not_abort_xla(effort):
+    def step(_, x):
+        doubled = lambda: sum(jax.lax.optimization_barrier((x, x)))  # noqa: E731
+        return jax.lax.cond(x < 5, doubled, lambda: x + 1)
+
+    def loop(x):
+        return jax.lax.fori_loop(0, 4, step, x)
+
+    one = onp.float32(1)
+    assert compiler.compile_for(jax.devices("cpu")[0], loop, [one], effort=effort)(one) == 9
+
+
 def test_a_damaged_or_unwritable_cache_is_harmless(tmp_path):
     def run(cache):
         script = """if True:

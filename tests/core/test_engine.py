@@ -325,6 +325,7 @@ def test_threads_record_on_their_own_and_share_arrays():
 
 def test_ever_changing_shapes_draw_one_warning_that_names_them(monkeypatch):
     monkeypatch.setattr(program, "_VARIANTS_BEFORE_WARNING", 3)
+    monkeypatch.setattr(program, "_COMPILED_AT_ONCE", 9)
     monkeypatch.setattr(program._Family, "warned", False)
     net = nn.Dense(1, in_units=2)
     net.initialize()

@@ -318,3 +318,11 @@ MISTAKES = {  # what to do with images of shape (2, 4, 4, 4), and what the messa
 def test_a_mistake_names_the_layer_and_the_choices(message, build):
     with pytest.raises(MXNetError, match=f"(?s)^{message}"):
         ready(build())(np.array(images()))
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_gelu_by_tanh(dialect, hybridize):
+    layer, x = nn.GELU(approximation="tanh"), onp.linspace(-4, 4, 9, dtype="float32")
+    layer.hybridize(hybridize)
+    expected = x / 2 * (1 + onp.tanh((2 / onp.pi) ** 0.5 * (x + 0.044715 * x**3)))
+    onp.testing.assert_allclose(layer(mx.nd.array(x)).asnumpy(), expected, atol=1e-6)

@@ -14,10 +14,8 @@ from tqdm import tqdm
 import gluonish as mx
 from gluonish import autograd, gluon
 from gluonish._cli import digits
-from gluonish._core.files import data_dir
 from gluonish.gluon import nn
 
-_DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 _EPOCHS = {"digits": 15, "fashion-mnist": 1}
 _BATCH_SIZE = 100  # it divides every set here, so each compiles for one shape
 
@@ -54,11 +52,8 @@ def load_digits() -> tuple[Any, Any]:
 
 def load_fashion_mnist() -> tuple[Any, Any]:
     """The training and test sets, from ``MXNET_HOME``, Debian's package or a download."""
-    root = data_dir() / "datasets" / "fashion-mnist"
-    if not any(root.glob("*idx*")) and _DEBIAN_FASHION_MNIST.is_dir():
-        root = _DEBIAN_FASHION_MNIST
     vision = gluon.data.vision
-    sets = (vision.FashionMNIST(root, train=train) for train in (True, False))
+    sets = (vision.FashionMNIST(train=train) for train in (True, False))
     return tuple(part.transform_first(vision.transforms.ToTensor()) for part in sets)  # type: ignore[return-value]
 
 

@@ -16,6 +16,7 @@ from gluonish._core.compiler import Effort, compile_for
 from gluonish._core.device import Device, physical
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
+from gluonish._core.jaxprs import count_primitives
 from gluonish._core.registry import Attrs, Op
 
 # Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
@@ -143,7 +144,7 @@ class Call:
         if self.block is not None:
             return self.block.size
         try:
-            return host.count_primitives(self._traced[0].jaxpr)
+            return count_primitives(self._traced[0].jaxpr)
         except Exception:  # a pullback that JAX cannot make, which fails when it is run
             return 1
 

@@ -36,9 +36,10 @@ _ALWAYS = {
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
     ),
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # as fast as the default
-    # That pass would remove every optimization barrier before loops are fused.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
 }
+# The first pass removes barriers before loops are fused. The second makes one kernel of a small
+# loop, and aborts the process if a barrier is left in that.
+_KEEPING_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting"}
 
 
 def compile_for(
@@ -70,7 +71,7 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
         executable = lowered.compile()
     else:
         try:
-            executable = lowered.compile(_options(effort))
+            executable = lowered.compile(_options(effort, lowered.as_text()))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
         if (memory := executable.memory_analysis()) is not None:
@@ -80,12 +81,15 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
     return executable
 
 
-def _options(effort: Effort) -> dict[str, Any]:
+def _options(effort: Effort, module: str) -> dict[str, Any]:
     """Ours, where the user has not asked JAX or XLA for something else."""
     if config.read("jax_disable_most_optimizations"):
         effort = Effort.DRAFT
+    options = {**_ALWAYS, **effort.value}
+    if "optimization_barrier" in module:
+        options |= _KEEPING_BARRIERS
     flags = os.environ.get("XLA_FLAGS", "")
-    return {name: x for name, x in {**_ALWAYS, **effort.value}.items() if name not in flags}
+    return {name: value for name, value in options.items() if name not in flags}
 
 
 @contextlib.contextmanager

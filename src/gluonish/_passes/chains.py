@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gluonish._core.graph import CONSTANT, Graph, Node, Port
-from gluonish._core.host import primitives_of
+from gluonish._core.jaxprs import primitives_of
 from gluonish._core.registry import Op
 from gluonish._passes.forms.storing import stored
 

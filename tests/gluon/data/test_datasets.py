@@ -274,3 +274,13 @@ def test_misplaced_files_are_mentioned(folder):
     (folder / "b/notes.txt").touch()
     with pytest.warns(UserWarning, match=r"notes\.txt"):
         vision.ImageFolderDataset(folder)
+
+
+def test_fashion_mnist_falls_back_on_the_systems_copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("MXNET_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(vision.FashionMNIST, "_system_copy", tmp_path)
+    (tmp_path / "t10k-images-idx3-ubyte").write_bytes(
+        struct.pack(">4i", 2051, 1, 28, 28) + bytes(784)
+    )
+    (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(struct.pack(">2iB", 2049, 1, 7))
+    assert vision.FashionMNIST(train=False)[0][1] == 7

@@ -12,6 +12,6 @@ from gluonish._core.host import (  # noqa: F401  (the rules)
     threefry,
     windows,
 )
-from gluonish._core.host.interpreter import HostFunction, count_primitives, primitives_of, translate
+from gluonish._core.host.interpreter import HostFunction, translate
 
-__all__ = ["HostFunction", "count_primitives", "primitives_of", "translate"]
+__all__ = ["HostFunction", "translate"]

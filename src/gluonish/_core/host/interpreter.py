@@ -6,7 +6,7 @@ import contextvars
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -171,22 +171,3 @@ def _flatten(
             steps.append(_Step(equation, reads, fills))
         held.update(zip(equation.outvars, fills, strict=True))
     return [read(var) for var in jaxpr.outvars]
-
-
-def count_primitives(jaxpr: Jaxpr) -> int:
-    """How many primitives a jaxpr holds, counting those in its calls and loops."""
-    return sum(max(1, sum(map(count_primitives, _bodies(equation)))) for equation in jaxpr.eqns)
-
-
-def primitives_of(jaxpr: Jaxpr) -> Iterator[str]:
-    """The names of a jaxpr's primitives, with those in its calls and loops."""
-    for equation in jaxpr.eqns:
-        yield equation.primitive.name
-        for body in _bodies(equation):
-            yield from primitives_of(body)
-
-
-def _bodies(equation: JaxprEqn) -> Iterator[Jaxpr]:
-    for value in equation.params.values():
-        if isinstance(value, ClosedJaxpr | Jaxpr):
-            yield value if isinstance(value, Jaxpr) else value.jaxpr

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 from gluonish import initializer
@@ -99,10 +101,29 @@ class SELU(HybridBlock):
 
 
 class GELU(HybridBlock):
-    """``x`` times the normal distribution function of ``x``, in its exact form."""
+    """``x`` times the normal distribution function of ``x``.
+
+    Args:
+        approximation: ``"erf"`` is exact. ``"tanh"`` is the formula that GPT-2 was trained with.
+    """
+
+    _approximation = "erf"  # for older pickles
+
+    def __init__(
+        self, prefix: str | None = None, params: Any = None, *, approximation: str = "erf"
+    ) -> None:
+        super().__init__(prefix, params)
+        self._approximation = check_choice("approximation", approximation, ("erf", "tanh"))
 
     def forward(self, x: Any) -> Any:
-        return nd.LeakyReLU(x, act_type="gelu")
+        if self._approximation == "erf":
+            return nd.LeakyReLU(x, act_type="gelu")
+        return self._by_tanh(x, nd.Activation)
+
+    @staticmethod
+    def _by_tanh(x: Any, activate: Callable[..., Any]) -> Any:
+        inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
+        return 0.5 * x * (1 + activate(inner, act_type="tanh"))
 
 
 class Swish(HybridBlock):

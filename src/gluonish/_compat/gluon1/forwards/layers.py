@@ -100,6 +100,8 @@ def _selu(self: Any, F: Any, x: Any) -> Any:
 
 @forward_of(nn.GELU)
 def _gelu(self: Any, F: Any, x: Any) -> Any:
+    if self._approximation == "tanh":
+        return self._by_tanh(x, lambda x, **attrs: in_classic(F.Activation, x, **attrs))
     return in_classic(F.LeakyReLU, x, act_type="gelu", name="fwd")
 
 

@@ -44,11 +44,14 @@ class _DownloadedDataset(Dataset):
     _namespace: str
 
     def __init__(self, root: PathLike | None, transform: _Transform) -> None:
-        folder = data_dir() / "datasets" / self._namespace if root is None else Path(root)
+        folder = self._default_root() if root is None else Path(root)
         self._root, self._transform = str(folder.expanduser()), transform
         self._data: Any = None
         self._label: Any = None
         self._get_data()
+
+    def _default_root(self) -> Path:
+        return data_dir() / "datasets" / self._namespace
 
     def _get_data(self) -> None:
         raise NotImplementedError
@@ -122,16 +125,25 @@ class MNIST(_DownloadedDataset):
 class FashionMNIST(MNIST):
     """Zalando's pictures of clothes (Xiao, Rasul and Vollgraf), in the form of ``MNIST``.
 
-    The default ``root`` is ``datasets/fashion-mnist`` under ``MXNET_HOME``.
+    The default ``root`` is ``datasets/fashion-mnist`` under ``MXNET_HOME``; or, if the files are not
+    there, the folder of Debian's ``dataset-fashion-mnist`` if that is installed.
     """
 
     _namespace = "fashion-mnist"
+    _system_copy = Path("/usr/share/datasets/fashion-mnist")
     _digests: ClassVar = {
         "train-images-idx3-ubyte": "0cf37b0d40ed5169c6b3aba31069a9770ac9043d",
         "train-labels-idx1-ubyte": "236021d52f1e40852b06a4c3008d8de8aef1e40b",
         "t10k-images-idx3-ubyte": "626ed6a7c06dd17c0eec72fa3be1740f146a2863",
         "t10k-labels-idx1-ubyte": "17f9ab60e7257a1620f4ad76bbbaf857c3920701",
     }
+
+    def _default_root(self) -> Path:
+        own = super()._default_root()
+        is_only_installed = self._system_copy.is_dir() and not any(
+            own.expanduser().glob("*[iI][dD][xX]*")
+        )
+        return self._system_copy if is_only_installed else own
 
 
 class CIFAR10(_DownloadedDataset):
