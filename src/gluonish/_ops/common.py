@@ -59,6 +59,11 @@ def as_indices(x: jax.Array) -> jax.Array:
     return cast(x, np.int32)
 
 
+def positions(shape: Shape, axis: int = 0) -> jax.Array:
+    """Each element's position along ``axis``."""
+    return jax.lax.broadcasted_iota(np.int32, shape, axis)
+
+
 def promote(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:
     """The operands in the one dtype that an operator on them computes in."""
     dtypes = list(dict.fromkeys(x.dtype for x in operands if not is_number(x)))
@@ -93,6 +98,13 @@ def check_integers(*operands: jax.Array) -> None:
                 got=x.dtype,
                 fix="convert with .astype('int32')",
             )
+
+
+def check_whole_number(name: str, value: Any, least: int = 0) -> Any:
+    """``value`` if it is a symbolic size, or an integer of at least ``least``."""
+    if not jax.export.is_symbolic_dim(value) and (not isinstance(value, int) or value < least):
+        raise MXNetValueError(f"bad {name}.", expected=f"an integer from {least}", got=repr(value))
+    return value
 
 
 def check_count(name: str, count: int | None, arrays: Sequence[Any]) -> None:
@@ -187,6 +199,12 @@ def broadcast_shape(*shapes: Shape) -> Shape:
             )
         result.append(larger[0] if larger else 1)
     return tuple(result[::-1])
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    """Whether ``shape`` can be broadcast to ``target`` without enlarging that."""
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 def check_axis(axis: int, ndim: int) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,25 +12,19 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast, check_axis
-
-
-def positions(shape: Shape, axis: int = 0) -> jax.Array:
-    """Each element's position along ``axis``."""
-    return jax.lax.broadcasted_iota(np.int32, shape, axis)
-
-
-def check_count(name: str, value: Any, least: int = 0) -> Any:
-    """``value`` if it is a symbolic size, or an integer of at least ``least``."""
-    if not jax.export.is_symbolic_dim(value) and (not isinstance(value, int) or value < least):
-        raise MXNetValueError(f"bad {name}.", expected=f"an integer from {least}", got=repr(value))
-    return value
+from gluonish._ops.common import (
+    as_indices,
+    broadcasts_to,
+    cast,
+    check_axis,
+    check_whole_number,
+    positions,
+)
 
 
 def spread(x: jax.Array, shape: Shape) -> jax.Array:
     """``x`` broadcast to ``shape``, or else an error in the user's terms."""
-    pairs = zip(x.shape[::-1], shape[::-1], strict=False)
-    if x.ndim > len(shape) or any(have != 1 and have != wanted for have, wanted in pairs):
+    if not broadcasts_to(x.shape, shape):
         raise MXNetValueError(
             f"cannot broadcast shape {x.shape} to {shape}.",
             expected="sizes that equal the target's or are 1, counting from the last axis",
@@ -59,7 +52,7 @@ def arange(
     """A progression that fills ``shape``. For an integer dtype, start and step are truncated."""
     exact = np.promote_types(dtype, np.float32) if is_float(dtype) else np.dtype(np.int64)
     counts = positions((math.prod(shape),))
-    if check_count("repeat", repeat, 1) > 1:
+    if check_whole_number("repeat", repeat, 1) > 1:
         counts //= repeat
     return cast(cast(start, exact) + cast(counts, exact) * cast(step, exact), dtype).reshape(shape)
 
@@ -85,7 +78,7 @@ def linspace(
 ) -> jax.Array:
     """Evenly spaced values along a new axis; with ``base``, that raised to them."""
     start, stop = jnp.broadcast_arrays(cast(start, np.float64), cast(stop, np.float64))
-    counts = positions((check_count("num", num),) + (1,) * start.ndim)
+    counts = positions((check_whole_number("num", num),) + (1,) * start.ndim)
     intervals = jax.core.max_dim(num - bool(endpoint), 1)
     values = start + cast(counts, np.float64) * ((stop - start) / intervals)
     values = jnp.where(counts == intervals, stop, values)  # exactly, whatever the rounding

@@ -12,9 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import is_float
-from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import broadcast_shape, cast, is_number
+from gluonish._ops.common import broadcast_shape, cast, check_vector, is_number
 
 
 def _amounts(*operands: jax.Array) -> list[jax.Array]:
@@ -87,8 +86,7 @@ def interest_rate(*operands: jax.Array, maxiter: int) -> jax.Array:
 
 
 def _discounted(rate: jax.Array, values: jax.Array) -> jax.Array:
-    if values.ndim != 1:
-        raise MXNetValueError("the cash flows must be a vector.", got=f"shape {values.shape}")
+    check_vector("the cash flows", values)
     periods = jnp.arange(values.shape[0], dtype=values.dtype)
     return (values / (1 + rate[..., None]) ** periods).sum(-1)
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from gluonish._ops.common import cast, is_number
 
+_NARROW = {"float64": np.float32, "int64": np.int32, "uint64": np.uint32}
+
 
 def call_as_jax_would(function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     """``function(*inputs)`` with JAX's usual 32-bit defaults, unless an input array is float64.
@@ -26,6 +28,3 @@ def call_as_jax_would(function: Callable[..., Any], inputs: Sequence[Any]) -> An
             if x is not None and is_number(x):  # it stays weakly typed, as a Python number is
                 narrow[i] = jax.lax.full_like(x.dtype.type().item(), narrow[i])
         return function(*narrow)
-
-
-_NARROW = {"float64": np.float32, "int64": np.int32, "uint64": np.uint32}

@@ -12,8 +12,16 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import along, as_indices, broadcast_shape, cast, check_axis
-from gluonish._ops.creation import check_count, full, positions
+from gluonish._ops.common import (
+    along,
+    as_indices,
+    broadcast_shape,
+    cast,
+    check_axis,
+    check_whole_number,
+    positions,
+)
+from gluonish._ops.creation import full
 from gluonish._ops.reshaping import resized
 
 # Along a short axis, comparing every position beats XLA's gather, and its scatter all the more.
@@ -92,7 +100,7 @@ def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
 def one_hot(
     index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
 ) -> jax.Array:
-    shape = (*index.shape, check_count("depth", depth))
+    shape = (*index.shape, check_whole_number("depth", depth))
     chosen = positions(shape, index.ndim) == as_indices(index)[..., None]
     return jnp.where(chosen, cast(on_value, dtype), cast(off_value, dtype))
 
@@ -153,7 +161,7 @@ def unravel_index(index: jax.Array, *, shape: Shape) -> jax.Array:
         if axis == 0 and size == -1:
             rows.append(flat)
         else:
-            flat, row = jnp.divmod(flat, check_count("size", size, 1))
+            flat, row = jnp.divmod(flat, check_whole_number("size", size, 1))
             rows.append(row)
     return cast(jnp.stack(rows[::-1]), index.dtype)
 
@@ -216,4 +224,4 @@ def unpackbits(x: jax.Array, *, axis: int | None, count: int | None, bitorder: s
     bits = bits.reshape(resized(x.shape, axis, length))
     if count is None:
         return bits
-    return _fitted(bits, axis, check_count("count", count + length if count < 0 else count))
+    return _fitted(bits, axis, check_whole_number("count", count + length if count < 0 else count))

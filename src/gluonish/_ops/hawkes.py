@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices
-from gluonish._ops.creation import positions
+from gluonish._ops.common import as_indices, positions
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 
 

@@ -10,8 +10,16 @@ import jax.numpy as jnp
 
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import Rules, along, as_indices, check_axis, promote
-from gluonish._ops.creation import check_count, full, positions
+from gluonish._ops.common import (
+    Rules,
+    along,
+    as_indices,
+    check_axis,
+    check_whole_number,
+    positions,
+    promote,
+)
+from gluonish._ops.creation import full
 from gluonish._ops.reshaping import resized, squeeze
 
 
@@ -67,7 +75,7 @@ def split(
         bounds = itertools.pairwise((None, *cuts, None))
         parts = [x[(slice(None),) * axis + (slice(*pair),)] for pair in bounds]
     else:
-        size, extra = divmod(length, check_count("number of parts", cuts, 1))
+        size, extra = divmod(length, check_whole_number("number of parts", cuts, 1))
         if extra != 0 and not uneven:
             raise MXNetValueError(
                 f"axis {axis} of shape {x.shape} cannot be split into {cuts} equal parts.",

@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError
@@ -20,8 +19,11 @@ from gluonish._ops.common import (
     broadcast_shape,
     cast,
     check_axis,
+    positions,
+    root_of_squares,
     widened,
 )
+from gluonish._ops.reshaping import resized
 
 _TINY = 1e-12  # what MXNet adds inside a logarithm or under a quotient
 
@@ -118,11 +120,11 @@ def softmax_cross_entropy(
         label = _like(label, pred, fix="for class numbers, pass sparse_label=True")
         log_p = pred if from_logits else jax.nn.log_softmax(pred, axis)
         return -(log_p * label).sum(axis, keepdims=True)
-    shape = (*pred.shape[:axis], 1, *pred.shape[axis + 1 :])
+    shape = resized(pred.shape, axis, 1)
     label = _fitted(label, shape, pred, fix="for one-hot labels, pass sparse_label=False")
     label = jnp.clip(as_indices(label), 0, pred.shape[axis] - 1)
     # A mask, because the gradient of a gather is a scatter, which XLA cannot fuse.
-    is_label = jax.lax.broadcasted_iota(np.int32, pred.shape, axis) == label
+    is_label = positions(pred.shape, axis) == label
     if from_logits:
         return -jnp.where(is_label, pred, 0).sum(axis, keepdims=True)
     shifted = pred - jax.lax.stop_gradient(pred).max(axis, keepdims=True)
@@ -195,8 +197,7 @@ def poisson_nll(
 
 def _length(x: jax.Array) -> jax.Array:
     """The Euclidean norm along the last axis, with gradient 0 at a zero vector."""
-    squares = jnp.square(x).sum(-1)
-    return jnp.where(squares == 0, 0, jnp.sqrt(jnp.where(squares == 0, 1, squares)))
+    return root_of_squares(jnp.square(x).sum(-1))
 
 
 def cosine(a: jax.Array, b: jax.Array, floor: Any = _TINY) -> jax.Array:

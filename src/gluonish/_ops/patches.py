@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.creation import check_count
+from gluonish._ops.common import check_whole_number
 
 
 def _image_shape(x: jax.Array, block_size: int) -> Shape:
-    check_count("block_size", block_size, 1)
+    check_whole_number("block_size", block_size, 1)
     if x.ndim != 4:
         raise MXNetError("bad shape.", expected="(batch, channels, height, width)", got=x.shape)
     return x.shape
@@ -58,7 +58,7 @@ def _per_axis(name: str, values: Shape, least: int, rank: int) -> Shape:
         raise MXNetValueError(
             f"bad {name}.", expected=f"one number for each of {rank} spatial axes", got=values
         )
-    return tuple(check_count(name, value, least) for value in values)
+    return tuple(check_whole_number(name, value, least) for value in values)
 
 
 @op("im2col")

@@ -14,15 +14,17 @@ import numpy as np
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import op
 from gluonish._ops import solving
-from gluonish._ops.common import as_numpy_float, cast, nonzero_or_one, promote, widened
+from gluonish._ops.common import (
+    as_numpy_float,
+    cast,
+    check_vector,
+    nonzero_or_one,
+    promote,
+    widened,
+)
 from gluonish._ops.decompositions import complex_eigenvalues, eigvals
 
 _LONGEST_UNROLLED = 32
-
-
-def _check_vector(name: str, x: jax.Array) -> None:
-    if x.ndim != 1:
-        raise MXNetValueError(f"{name} must be a vector.", got=f"shape {x.shape}")
 
 
 def _coefficients(*polynomials: jax.Array) -> list[jax.Array]:
@@ -30,7 +32,7 @@ def _coefficients(*polynomials: jax.Array) -> list[jax.Array]:
     dtype = np.result_type(*(p.dtype for p in polynomials))
     vectors = [cast(jnp.atleast_1d(p), dtype) for p in polynomials]
     for p in vectors:
-        _check_vector("a polynomial", p)
+        check_vector("a polynomial", p)
     return vectors
 
 
@@ -47,7 +49,7 @@ def _fold(step: Any, start: jax.Array, items: jax.Array) -> tuple[jax.Array, Any
 
 @op("_npi_polyval")
 def polyval(p: jax.Array, x: jax.Array) -> jax.Array:
-    _check_vector("p", p)
+    check_vector("p", p)
     p, x = promote(p, x)
     return _fold(lambda total, c: (total * x + c, None), jnp.zeros_like(x), p)[0]
 
@@ -132,7 +134,7 @@ def roots(p: jax.Array, *, zeros: int = 0) -> jax.Array:
 
 @op("_npi_vander")
 def vander(x: jax.Array, *, columns: int | None = None, increasing: bool = False) -> jax.Array:
-    _check_vector("x", x)
+    check_vector("x", x)
     x = cast(x, np.result_type(widened(x).dtype, np.int64))
     columns = len(x) if columns is None else columns
     if columns < 0:

@@ -26,6 +26,7 @@ from gluonish._ops.common import (
     broadcast_shape,
     cast,
     check_axes,
+    positions,
     quotient,
     root_of_squares,
     widened,
@@ -272,9 +273,9 @@ def _first_extreme(x: jax.Array, axis: int, largest: bool) -> jax.Array:
         return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, np.int32)
     x = jax.lax.stop_gradient(x)
     is_extreme = x == (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
-    positions = jax.lax.broadcasted_iota(np.int32, x.shape, axis)
+    places = positions(x.shape, axis)
     # The first NaN, if there is one, comes before every other candidate.
-    candidates = jnp.where(x != x, positions - length, jnp.where(is_extreme, positions, length))
+    candidates = jnp.where(x != x, places - length, jnp.where(is_extreme, places, length))
     return candidates.min(axis) % length
 
 

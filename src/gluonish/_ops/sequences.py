@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast
-from gluonish._ops.creation import positions
+from gluonish._ops.common import as_indices, cast, positions
+
+
+def real_steps(lengths: jax.Array, steps: Any, samples: Any) -> jax.Array:
+    """For each step and sample, whether the step is within the sample's length."""
+    if lengths.size != samples:
+        raise MXNetError(
+            "bad lengths.",
+            expected=f"one for each of {samples} samples",
+            got=f"shape {lengths.shape}",
+        )
+    return jnp.arange(steps, dtype=np.int32)[:, None] < as_indices(lengths).reshape(-1)
 
 
 def _steps_and_lengths(

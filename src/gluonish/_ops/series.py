@@ -19,6 +19,7 @@ from gluonish._ops.common import (
     promote,
     widened,
 )
+from gluonish._ops.reshaping import resized
 from gluonish._ops.sorting import count_before
 
 
@@ -36,10 +37,10 @@ def diff(
         raise MXNetValueError("bad n.", expected="an integer that is not negative", got=repr(n))
     if n == 0:
         return x
-    edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    edge = resized(x.shape, axis, 1)
     parts = promote(*(part for part in (prepend, x, append) if part is not None))
     parts = [part if part.ndim else jnp.broadcast_to(part, edge) for part in parts]
-    if any((*part.shape[:axis], 1, *part.shape[axis + 1 :]) != edge for part in parts):
+    if any(resized(part.shape, axis, 1) != edge for part in parts):
         raise MXNetValueError(
             "prepend and append must match the array on the other axes.",
             got=" and ".join(str(part.shape) for part in parts),

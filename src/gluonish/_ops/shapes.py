@@ -12,8 +12,16 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import Axes, along, as_indices, cast, check_axes, check_axis
-from gluonish._ops.creation import check_count, diagonal_numbers, spread
+from gluonish._ops.common import (
+    Axes,
+    along,
+    as_indices,
+    cast,
+    check_axes,
+    check_axis,
+    check_whole_number,
+)
+from gluonish._ops.creation import diagonal_numbers, spread
 from gluonish._ops.reshaping import resized
 
 
@@ -75,7 +83,7 @@ def broadcast_to(x: jax.Array, *, shape: Shape, keep: int = -2) -> jax.Array:
     """A size of ``keep`` stands for the one that the axis has."""
     own = (None,) * (len(shape) - x.ndim) + x.shape
     sizes = [have if size == keep else size for have, size in zip(own, shape, strict=False)]
-    return spread(x, tuple(check_count("size", size) for size in sizes))
+    return spread(x, tuple(check_whole_number("size", size) for size in sizes))
 
 
 @op("broadcast_axis")
@@ -83,7 +91,9 @@ def broadcast_axis(x: jax.Array, *, axis: Sequence[int], size: Shape) -> jax.Arr
     if len(axis) != len(size):
         raise MXNetValueError("there must be one size for each axis.", got=f"{axis} and {size}")
     sizes = dict(zip(check_axes(axis, x.ndim), size, strict=True))
-    return spread(x, tuple(check_count("size", sizes.get(i, n)) for i, n in enumerate(x.shape)))
+    return spread(
+        x, tuple(check_whole_number("size", sizes.get(i, n)) for i, n in enumerate(x.shape))
+    )
 
 
 @op("broadcast_like")
@@ -103,7 +113,7 @@ def broadcast_like(
 def tile(x: jax.Array, *, reps: Shape) -> jax.Array:
     ndim = max(x.ndim, len(reps))
     shape = (1,) * (ndim - x.ndim) + x.shape
-    reps = (1,) * (ndim - len(reps)) + tuple(check_count("reps", count) for count in reps)
+    reps = (1,) * (ndim - len(reps)) + tuple(check_whole_number("reps", count) for count in reps)
     copies = jnp.broadcast_to(
         x.reshape([n for size in shape for n in (1, size)]),
         [n for pair in zip(reps, shape, strict=True) for n in pair],
@@ -114,7 +124,7 @@ def tile(x: jax.Array, *, reps: Shape) -> jax.Array:
 @op("repeat")
 def repeat(x: jax.Array, *, repeats: int, axis: int | None = None) -> jax.Array:
     x, axis = along(x, axis)
-    size, repeats = x.shape[axis], check_count("repeats", repeats)
+    size, repeats = x.shape[axis], check_whole_number("repeats", repeats)
     copies = spread(jnp.expand_dims(x, axis + 1), resized(x.shape, axis, size, repeats))
     return copies.reshape(resized(x.shape, axis, size * repeats))
 
@@ -151,11 +161,11 @@ def pad(
     pairs = list(zip(pad_width[::2], pad_width[1::2], strict=True))
     if mode == "constant" and (values is None or values.ndim == 0):
         for size, pair in zip(x.shape, pairs, strict=True):  # a negative width cuts
-            check_count("padded size", size + sum(pair))
+            check_whole_number("padded size", size + sum(pair))
         fill = cast(jnp.asarray(0 if values is None else values), x.dtype)
         return jax.lax.pad(x, fill, [(*pair, 0) for pair in pairs])
     for width in pad_width:
-        check_count("pad_width", width)
+        check_whole_number("pad_width", width)
     check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
     if mode in _SOURCES and options.get("reflect_type", "even") == "even":
         for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs, strict=True)):

@@ -18,6 +18,7 @@ from gluonish._ops.common import (
     cast,
     check_axis,
     check_vector,
+    positions,
     promote,
     widened,
 )
@@ -25,10 +26,6 @@ from gluonish._ops.common import (
 # Up to this many sorted values, comparing with all of them is quicker than bisecting.
 _FEW = 32
 _INT32_MAX = 2**31 - 1
-
-
-def _positions(x: jax.Array, axis: int) -> jax.Array:
-    return jax.lax.broadcasted_iota(np.int32, x.shape, axis)
 
 
 def _rank(x: jax.Array) -> jax.Array:
@@ -42,14 +39,14 @@ def _rank(x: jax.Array) -> jax.Array:
 
 def _order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
     """The positions that sort ``x``, equal elements keeping their order."""
-    x, positions = jax.lax.stop_gradient(x), _positions(x, axis)
+    x, places = jax.lax.stop_gradient(x), positions(x.shape, axis)
     if x.dtype.itemsize <= 4 and available(np.int64) == np.int64:
         # XLA sorts one array of integers four times as fast as floats or pairs.
-        packed = (_rank(x) if is_ascend else -_rank(x)) * (_INT32_MAX + 1) + positions
+        packed = (_rank(x) if is_ascend else -_rank(x)) * (_INT32_MAX + 1) + places
         return as_indices(jax.lax.sort(packed, axis, is_stable=False) & _INT32_MAX)
     if is_ascend:
-        return jax.lax.sort_key_val(x, positions, axis)[1]
-    _, backward = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(positions, axis), axis)
+        return jax.lax.sort_key_val(x, places, axis)[1]
+    _, backward = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(places, axis), axis)
     return jnp.flip(backward, axis)
 
 
@@ -73,7 +70,7 @@ def lexsort(*keys: jax.Array, axis: int = -1) -> jax.Array:
     if not keys[0].ndim:
         return cast(jnp.asarray(0), np.int64)
     axis = check_axis(axis, keys[0].ndim)
-    operands = [*map(jax.lax.stop_gradient, keys[::-1]), _positions(keys[0], axis)]
+    operands = [*map(jax.lax.stop_gradient, keys[::-1]), positions(keys[0].shape, axis)]
     return cast(jax.lax.sort(operands, axis, num_keys=len(keys))[-1], np.int64)
 
 

@@ -18,7 +18,7 @@ from jax.lax import stop_gradient
 from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape
 from gluonish._core.errors import UnsupportedError
-from gluonish._ops.common import available, cast
+from gluonish._ops.common import available, cast, positions
 
 _MOST_WITHOUT_A_LOOP = 2**15  # samples for which all proposals are made at once
 _SMALL_MEAN, _SMALL_COUNTS = 10, 36  # below such a mean, larger counts have a chance under 1e-10
@@ -77,7 +77,7 @@ def _by_rejection(
     usual, size = jnp.broadcast_to(usual, noise.shape), math.prod(noise.shape)
     if isinstance(size, int) and size <= _MOST_WITHOUT_A_LOOP:
         candidates, accepted = propose(*noise.inside(2, rounds))
-        order = jax.lax.broadcasted_iota(np.int32, accepted.shape, 0)
+        order = positions(accepted.shape, 0)
         is_first = order == jnp.where(accepted, order, rounds).min(0)
         return jnp.where(accepted.any(0), jnp.where(is_first, candidates, 0).sum(0), usual)
     key = noise.key(rounds)

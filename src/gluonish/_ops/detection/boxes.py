@@ -10,8 +10,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast
-from gluonish._ops.creation import positions
+from gluonish._ops.common import as_indices, cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_pattern, converted, fixed
 

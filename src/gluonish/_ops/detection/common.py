@@ -13,8 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._ops.common import cast, widened
-from gluonish._ops.creation import positions
+from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.nn.checks import check_float
 
 FORMATS = ("corner", "center")

@@ -14,8 +14,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast, quotient, widened
-from gluonish._ops.creation import positions
+from gluonish._ops.common import as_indices, cast, positions, quotient, widened
 from gluonish._ops.detection.common import check_length, check_pattern, fixed
 from gluonish._ops.detection.separable import weighted_sums
 from gluonish._ops.nn.checks import check_float, check_layout

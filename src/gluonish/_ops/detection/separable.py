@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._ops.creation import positions
+from gluonish._ops.common import positions
 
 _TILE = 16
 

@@ -125,12 +125,8 @@ random_brightness = _at_random(brightness)
 random_contrast = _at_random(contrast)
 random_saturation = _at_random(saturation)
 random_hue = _at_random(hue)
-_JITTERS = (
-    (brightness, 1),
-    (contrast, 1),
-    (saturation, 1),
-    (hue, 0),
-)  # each with its neutral amount
+# Each adjustment, with the amount that changes nothing.
+_JITTERS = ((brightness, 1), (contrast, 1), (saturation, 1), (hue, 0))
 
 
 @op("_image_random_color_jitter", draws=one_key)

@@ -13,7 +13,16 @@ from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.registry import Attrs, op
-from gluonish._ops.common import as_indices, cast, check_axes, check_axis, is_number, widened
+from gluonish._ops.common import (
+    as_indices,
+    broadcasts_to,
+    cast,
+    check_axes,
+    check_axis,
+    is_number,
+    positions,
+    widened,
+)
 from gluonish._ops.nn.checks import check_channels, check_float, check_shape
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -82,8 +91,7 @@ def _slope_by_channel(slope: jax.Array, x: jax.Array) -> jax.Array:
 
 def _broadcast_like(name: str, operand: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """``operand`` broadcast to ``shape``, which it may not enlarge."""
-    sizes = zip(operand.shape[::-1], shape[::-1], strict=False)
-    if operand.ndim > len(shape) or any(own not in (1, wanted) for own, wanted in sizes):
+    if not broadcasts_to(operand.shape, shape):
         expected = f"a shape that broadcasts to {shape}"
         raise MXNetError(f"bad {name}.", expected=expected, got=f"shape {operand.shape}")
     return jnp.broadcast_to(operand, shape)
@@ -133,7 +141,7 @@ def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | No
     if rows or length.size != 1:
         check_shape("length", length, rows)
     limit = jnp.expand_dims(as_indices(length).reshape(rows), axis)
-    return jax.lax.broadcasted_iota(np.int32, x.shape, axis) < limit
+    return positions(x.shape, axis) < limit
 
 
 @op("softmax")

@@ -10,7 +10,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs, op
-from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.activations import as_mask, check_rate, drop, normalize_scores
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
 
@@ -65,7 +65,7 @@ def visible_pairs(
 ) -> jax.Array | None:
     """Whether each query may see each key, broadcastable to ``(batch, heads, queries, keys)``."""
     batch, _, steps, sources = shape
-    query, key = (jax.lax.broadcasted_iota(np.int32, (1, 1, steps, sources), i) for i in (2, 3))
+    query, key = (positions((1, 1, steps, sources), i) for i in (2, 3))
     conditions = [key <= query] if causal else []
     if mask is not None:
         mask = mask[:, None] if mask.ndim == 3 else mask

@@ -33,7 +33,7 @@ from gluonish._ops.nn.windows import (
     with_batch_and_channels,
 )
 
-_FEW = 50  # each window is a slice to compile
+_FEW_WINDOWS = 50  # each window is a slice to compile
 
 
 def check_operands(
@@ -82,7 +82,7 @@ def has_few_windows(windows: Shape, kernel: Shape, num_group: int) -> bool:
     XLA then exchanges a convolution's operands, and on a CPU takes up to thirty times as long.
     """
     is_known = all(type(size) is int for size in windows)
-    return num_group == 1 and is_known and math.prod(windows) < min(math.prod(kernel), _FEW)
+    return num_group == 1 and is_known and math.prod(windows) < min(math.prod(kernel), _FEW_WINDOWS)
 
 
 def _window_by_window(

@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops.common import as_float, as_indices, cast, widened
-from gluonish._ops.nn.recurrent import real_steps
+from gluonish._ops.sequences import real_steps
 
 _NEVER = -1e30  # the logarithm of 0; with -inf, gradients would be NaN
 

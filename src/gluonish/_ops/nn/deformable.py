@@ -7,11 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._core.errors import check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import cast, widened
+from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.nn.checks import check_groups, check_same_dtype, check_shape
 from gluonish._ops.nn.convolution import add_bias, check_operands
 from gluonish._ops.nn.resampling import interpolate
@@ -65,14 +64,12 @@ def _convolve(
     images = batch * num_deformable_group
     offset = widened(offset).reshape(images, *kernel, 2, *windows)
 
-    def positions(axis: int) -> jax.Array:
-        tap, window = (
-            jax.lax.broadcasted_iota(np.int32, (*kernel, *windows), i) for i in (axis, 2 + axis)
-        )
+    def coordinates(axis: int) -> jax.Array:
+        tap, window = (positions((*kernel, *windows), i) for i in (axis, 2 + axis))
         regular = tap * dilate[axis] + window * stride[axis] - pad[axis]
         return cast(regular, offset.dtype) + offset[:, :, :, axis]
 
-    rows, columns = positions(0), positions(1)
+    rows, columns = coordinates(0), coordinates(1)
     if mask is None:
         # Without a mask, MXNet does not fade at the border: a tap reads the edge, or nothing.
         share = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)

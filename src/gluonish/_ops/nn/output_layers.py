@@ -13,8 +13,7 @@ import jax.numpy as jnp
 
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import Op, op
-from gluonish._ops.common import as_indices, cast, widened
-from gluonish._ops.creation import positions
+from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout, check_shape
 
 Pullback = Callable[[jax.Array, jax.Array], jax.Array]

@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import cast, widened
+from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import (
     Sizes,
@@ -93,8 +93,8 @@ def pool(
     for axis, n, count, k, s, p in zip(
         spatial_axes(layout), sizes, counts, kernel, stride, pad, strict=True
     ):
-        shape = [count if i == axis else 1 for i in range(x.ndim)]
-        start = jax.lax.broadcasted_iota(np.int32, shape, axis) * s - p
+        shape = tuple(count if i == axis else 1 for i in range(x.ndim))
+        start = positions(shape, axis) * s - p
         margin = p if count_include_pad else 0
         cells *= jnp.maximum(jnp.minimum(start + k, n + margin) - jnp.maximum(start, -margin), 1)
     return cast(y / cast(cells, y.dtype), x.dtype)
@@ -163,7 +163,7 @@ def _maximum_jvp(
         chosen = x == jnp.expand_dims(y, axis)
     else:
         first = jnp.expand_dims(jax.lax.argmax(x, axis, np.int32), axis)
-        chosen = jax.lax.broadcasted_iota(np.int32, x.shape, axis) == first
+        chosen = positions(x.shape, axis) == first
     return y, jnp.where(chosen, dx, 0).sum(axis)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_same_dtype, check_shape
 from gluonish._ops.nn.windows import check_at_least
 
@@ -25,7 +25,7 @@ def _targets(x: jax.Array, dilation: jax.Array, w: int, symmetric: bool) -> jax.
     check_at_least(0, w=w)
     check_shape("dilation", dilation, x.shape[2:3])
     shape = (2 * w + 1 if symmetric else w + 1, *x.shape[1:3])
-    slot, step = (jax.lax.broadcasted_iota(np.int32, shape, axis) for axis in (0, 1))
+    slot, step = (positions(shape, axis) for axis in (0, 1))
     return step + (slot - w) * as_indices(dilation)
 
 
