@@ -24,14 +24,14 @@ class _Signature(NamedTuple):
     reason: str  # what to say where another format is wanted
 
 
-_ARRAYS = "it holds arrays alone, as a file of parameters does"
+ONLY_ARRAYS = "it holds arrays alone, as a file of parameters does"
 _TEXT = rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*"  # after any BOM, in any UTF
 # The first that fits counts: the length that opens a safetensors file can look like anything.
 _SIGNATURES = (
-    _Signature(ARRAY_LIST, rb"\x12\x01\0\0\0\0\0\0(?!\{)", _ARRAYS),
-    _Signature(SAFETENSORS, rb'.{6}\0\0\{["}\s]', _ARRAYS),
-    _Signature(NPZ, rb"PK", _ARRAYS),
-    _Signature(NPY, rb"\x93NUMPY", _ARRAYS),
+    _Signature(ARRAY_LIST, rb"\x12\x01\0\0\0\0\0\0(?!\{)", ONLY_ARRAYS),
+    _Signature(SAFETENSORS, rb'.{6}\0\0\{["}\s]', ONLY_ARRAYS),
+    _Signature(NPZ, rb"PK", ONLY_ARRAYS),
+    _Signature(NPY, rb"\x93NUMPY", ONLY_ARRAYS),
     _Signature(
         PICKLE,
         rb"\x80[\x02-\x05]|\(\(dp\d|\(dp\d",

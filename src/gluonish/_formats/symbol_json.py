@@ -19,6 +19,7 @@ VARIABLE = "null"
 MAX_OUTPUTS = 1 << 16  # of one node
 VERSIONS = {"1.9": 10901, "2.0": 20000}  # how each MXNet signs its graphs
 _UNVERSIONED = 800
+_TODAYS_LAYOUT = 905  # the first version whose graphs need no upgrade
 
 Port = tuple[int, int]  # a node's place in the graph, and which of its outputs
 
@@ -40,7 +41,7 @@ class Graph:
 
     nodes: list[Node]
     heads: list[Port]
-    version: int = 10901
+    version: int = VERSIONS["1.9"]
     is_np_shape: bool = False
 
 
@@ -109,9 +110,8 @@ def _node(entry: Any, place: int, graph: Graph) -> Node:
         node.attrs.update(attrs)
     if not isinstance(subgraphs := entry.get("subgraphs", []), list):
         raise FormatError(f"it is damaged: the subgraphs of the node {name[:80]!r} are not a list")
-    node.subgraphs = [
-        _graph(subgraph, graph) for subgraph in subgraphs
-    ]  # the JSON's depth is bounded
+    # This recursion is safe, since json_text bounds the depth.
+    node.subgraphs = [_graph(subgraph, graph) for subgraph in subgraphs]
     return node
 
 
@@ -212,7 +212,7 @@ def dumps(graph: Graph, output_counts: list[int] | None = None) -> str:
     if output_counts is not None:
         data["node_row_ptr"] = [0, *itertools.accumulate(output_counts)]
     # An older number would have the reader upgrade the graph again.
-    data["attrs"] = {"mxnet_version": ["int", max(graph.version, 905)]}
+    data["attrs"] = {"mxnet_version": ["int", max(graph.version, _TODAYS_LAYOUT)]}
     if graph.is_np_shape:
         data["attrs"]["is_np_shape"] = ["int", 1]
     nodes = ",\n".join(f"    {_json(node)}" for node in data.pop("nodes"))

@@ -45,7 +45,7 @@ def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
         return pickles.read(file), {}
     members = read_npz(file)
     if (manifest := manifest_in(members)) is None:
-        raise FormatError("it holds arrays alone, as a file of parameters does")
+        raise FormatError(opening.ONLY_ARRAYS)
     if manifest.get("version") != VERSION:
         raise FormatError(
             f"its format is version {manifest.get('version')!r}, and this gluonish reads "
