@@ -293,7 +293,8 @@ def test_every_refused_operator_is_named_and_the_old_file_stays(tmp_path):
     (tmp_path / "net.onnx").write_text("old")
     with pytest.raises(MXNetError) as caught:
         net.export(tmp_path / "net", format="onnx", inputs=(2, 3, 3))
-    assert "inverse, in HybridSequential.0 (HybridLambda): ONNX has nothing" in str(caught.value)
+    reason = "it needs an LU decomposition, which cannot be translated to ONNX"
+    assert f"inverse, in HybridSequential.0 (HybridLambda): {reason}" in str(caught.value)
     assert "normal, in HybridSequential.1 (HybridLambda): it draws random" in str(caught.value)
     assert [x.read_text() for x in tmp_path.iterdir()] == ["old"]
 

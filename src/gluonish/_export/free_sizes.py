@@ -1,18 +1,14 @@
-"""Tracing with symbolic sizes: which axes to free, and noticing code that needs a fixed size."""
+"""Tracing with symbolic sizes: which axes to free, and within what limits."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import numbers
 import re
 import sys
-import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
-from typing import Any
 
 import jax
 
@@ -22,6 +18,13 @@ from gluonish._core.capture import Trace
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.jax_internals import InconclusiveDimensionOperation
 from gluonish._export.sizes import is_free, size_at
+from gluonish._export.user_code import (
+    comparer,
+    comparisons_checked,
+    frames_of,
+    is_users,
+    users_line,
+)
 from gluonish._ops.control_flow import FOREACH
 from gluonish._ops.nn.recurrent import rnn
 
@@ -31,8 +34,6 @@ Axes = Sequence[dict[int, str]]  # for each input, the name of each axis that is
 BATCH = "batch"
 _MAX_GUESSES = 12
 _MAX_LIMITS = 8
-_LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")
-_one_at_a_time = threading.RLock()  # for replacing methods of JAX's class of sizes
 
 
 class FixedSizeWarning(UserWarning):
@@ -136,7 +137,7 @@ class Tracer:
             # It ran on the example, so the free sizes are to blame.
             limit = _limit_of_slice(result, sizes) or self._precondition(result, axes, limits)
             if not limit or limit in limits or len(limits) == _MAX_LIMITS:
-                raise _NeedsSizeError(_users_line(result) + _in_brief(result))
+                raise _NeedsSizeError(users_line(result) + _in_brief(result))
             limits.append(limit)
         self._check_outputs(result, sizes)
         return result, sizes
@@ -152,7 +153,7 @@ class Tracer:
                     by_name[free[i]] if i in free else n for i, n in enumerate(given.shape)
                 )
                 signature.append((kind, array_type(shape, given.dtype, given.device)))
-            with _comparisons_checked(type(symbols[0])):
+            with comparisons_checked(type(symbols[0])):
                 return self._trace(signature)
         except Exception as error:
             return error
@@ -170,13 +171,13 @@ class Tracer:
         holds, fails = f"{low} + 1 <= {high}", f"{low} >= {high}"
         if size_at(low, self._sizes(axes)) >= size_at(high, self._sizes(axes)):
             holds, fails = fails, holds
-        refusal, asker = self._traced(axes, [*limits, fails]), _origin(error)
+        refusal, asker = self._traced(axes, [*limits, fails]), comparer(error)
         if not isinstance(refusal, Exception) or isinstance(
             refusal, InconclusiveDimensionOperation
         ):
             return None
-        if _is_users(asker):
-            is_check = _frames(refusal)[-1][0].f_code is asker.f_code
+        if is_users(asker):
+            is_check = frames_of(refusal)[-1][0].f_code is asker.f_code
             return holds if is_check and "_DimExpr" not in str(refusal) else None
         return holds if isinstance(refusal, MXNetError) else None
 
@@ -225,64 +226,6 @@ def _limit_of_slice(error: Exception, sizes: dict[str, int]) -> str | None:
     return None
 
 
-@contextlib.contextmanager
-def _comparisons_checked(dimension: Any) -> Iterator[None]:
-    """Make ``==``, ``!=`` and ``if size`` in users' code fail where the answer depends on a free size.
-
-    JAX answers "unequal", which would export one branch of ``if x.shape[0] == 1`` as the whole truth.
-    """
-
-    def equal(size: Any, other: Any) -> bool:
-        is_same = usual["__eq__"](size, other)
-        if is_same or not (isinstance(other, numbers.Integral) or is_free(other)):
-            return is_same
-        # An order raises unless all sizes agree on it. Limits alone may also leave just one size.
-        if _is_users(sys._getframe(2)) and not (size < other or size > other):
-            raise InconclusiveDimensionOperation(f"{size} has to be {other}")
-        return False
-
-    checked: dict[str, Any] = {
-        "__eq__": lambda size, other: equal(size, other),
-        "__ne__": lambda size, other: not equal(size, other),
-        "__bool__": lambda size: not equal(size, 0),
-    }
-    with _one_at_a_time:
-        usual: dict[str, Any] = {name: vars(dimension).get(name) for name in checked}
-        try:
-            for name, method in checked.items():
-                setattr(dimension, name, method)
-            yield
-        finally:
-            for name, method in usual.items():
-                if method is None:
-                    delattr(dimension, name)
-                else:
-                    setattr(dimension, name, method)
-
-
-def _package(frame: FrameType) -> str:
-    return frame.f_globals.get("__name__", "").partition(".")[0]
-
-
-def _is_users(frame: FrameType) -> bool:
-    return _package(frame) not in _LIBRARIES
-
-
-def _frames(error: Exception) -> list[tuple[FrameType, int]]:
-    return list(traceback.walk_tb(error.__traceback__))
-
-
-def _origin(error: Exception) -> FrameType:
-    """The code that made a comparison fail."""
-    frames = [frame for frame, _ in _frames(error)]
-    return [x for x in frames if _package(x) != "jax" and x.f_globals is not globals()][-1]
-
-
-def _users_line(error: Exception) -> str:
-    lines = [f"{x.f_code.co_filename}, line {n}: " for x, n in _frames(error) if _is_users(x)]
-    return lines[-1] if lines else ""
-
-
 def _in_brief(error: Exception) -> str:
     text = str(error).partition("\n")[0]
     if isinstance(error, InconclusiveDimensionOperation) or "_DimExpr" in text:
@@ -296,5 +239,5 @@ def _listed(shapes: Sequence[Shape]) -> str:
 
 def _warn(what: str, reason: Exception) -> None:
     stack = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-    level = next((i for i, frame in enumerate(stack, 1) if _is_users(frame)), 1)
+    level = next((i for i, frame in enumerate(stack, 1) if is_users(frame)), 1)
     warnings.warn(f"export has to fix {what}. {reason}", FixedSizeWarning, stacklevel=level)

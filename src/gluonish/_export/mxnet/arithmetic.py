@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
-from gluonish._export.mxnet import primitives
 from gluonish._export.mxnet.builder import Builder, Tensor, broadcast, known
 from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
 from gluonish._ops.reductions import reduced_axes
@@ -79,20 +77,10 @@ def _reduction(
     return b.cast(b.reshape(y, out[0].shape), out[0].dtype)
 
 
-def _position(
-    op: str, b: Builder, out: Types, x: Tensor, *, axis: Any = None, **shaping: Any
-) -> Any:
-    if axis is None or not x.ndim:
-        x, axis = b.reshape(x, [math.prod(x.shape)]), 0
-    return primitives.position(op, b, out[0], x, axes=[axis % x.ndim])
-
-
 RULES.update({name: functools.partial(_unary, name) for name in _UNARY.split()})
 RULES.update({name: functools.partial(_binary, op) for name, op in _BINARY.items()})
 for _name, _op in {**_REDUCTIONS, "_npi_var": "var", "_npi_std": "std", "norm": "norm"}.items():
     RULES[_name] = functools.partial(_reduction, _op)
-for _op in ("argmax", "argmin"):
-    RULES[f"_npi_{_op}"] = functools.partial(_position, _op)
 
 for _name in ("add", "sub", "mul", "div"):
     same(f"elemwise_{_name}")
@@ -110,14 +98,11 @@ same("_contrib_gradientmultiplier", "scalar")
 same("MakeLoss", "grad_scale", "valid_thresh")
 
 
-@rule("_linalg_det")
-def _determinant(b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
-    return direct(b, out, "_linalg_det", [a]) if a.dtype.kind == "f" else None
+def _determinant(op: str, b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
+    return direct(b, out, op, [a]) if a.dtype.kind == "f" else None
 
 
-@rule("_linalg_slogdet")
-def _log_determinant(b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
-    return direct(b, out, "_linalg_slogdet", [a]) if a.dtype.kind == "f" else None
+RULES.update({op: functools.partial(_determinant, op) for op in ("_linalg_det", "_linalg_slogdet")})
 
 
 @rule("_linalg_potrf")

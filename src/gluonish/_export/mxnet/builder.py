@@ -315,6 +315,10 @@ class Builder:
         """``x`` with axes of length 1 in front, until it has so many."""
         return self.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
+    def flatten(self, x: Tensor) -> Tensor:
+        """The elements of ``x`` as a vector."""
+        return self.reshape(x, [math.prod(x.shape)])
+
     def reshape(self, x: Tensor, shape: Sequence[Any]) -> Tensor:
         """``x`` in another shape."""
         shape = tuple(shape)
@@ -343,12 +347,12 @@ class Builder:
         for way in (1, -1):
             # 0 copies the size in the same place, and -1 is worked out.
             pairs = zip(new[::way], (*old[::way], *[None] * len(new)), strict=False)
-            codes = [0 if n == was and n != 1 else -1 if is_free(n) else n for n, was in pairs][
-                ::way
-            ]
+            codes = [0 if n == was and n != 1 else -1 if is_free(n) else n for n, was in pairs]
             if codes.count(-1) <= 1:
                 reverse = way < 0 or None
-                return self.call("Reshape", [x], shape, x.dtype, shape=codes, reverse=reverse)
+                return self.call(
+                    "Reshape", [x], shape, x.dtype, shape=codes[::way], reverse=reverse
+                )
         like = broadcast(self.aligned(known(0, x.dtype), len(shape)), shape)
         return self.call("reshape_like", [x, like], shape, x.dtype)
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.host import interpreter
-from gluonish._core.jax_internals import JaxprEqn, Literal
+from gluonish._core.jax_internals import JaxprEqn
+from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.mxnet import subgraphs
 from gluonish._export.mxnet.builder import (
     BOOL,
@@ -33,34 +34,22 @@ _RULES: dict[str, Callable[..., Any]] = {}
 
 def expand(b: Builder, called: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
     """The results of a jaxpr."""
-    var: Any
-    jaxpr = getattr(called, "jaxpr", called)
-    held = dict(zip(jaxpr.invars, inputs, strict=True))
-    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
-        held[var] = known(value, var.aval.dtype)
 
-    def read(var: Any) -> Tensor:
-        dtype = var.aval.dtype
-        return known(var.val, dtype) if isinstance(var, Literal) else held[var]
-
-    for equation in jaxpr.eqns:
-        operands = [read(var) for var in equation.invars]
+    def apply(equation: JaxprEqn, operands: list[Tensor]) -> list[Tensor]:
         try:
-            results = _apply(b, equation, operands)
+            return _apply(b, equation, operands)
         except InexpressibleError as error:
-            results = b.refuse(str(error), operands, [var.aval for var in equation.outvars])
-        held.update(zip(equation.outvars, results, strict=True))
-    return [read(var) for var in jaxpr.outvars]
+            return b.refuse(str(error), operands, [var.aval for var in equation.outvars])
+
+    return walk(called, inputs, known, apply)
 
 
 def _apply(b: Builder, equation: JaxprEqn, operands: list[Tensor]) -> list[Tensor]:
     name = equation.primitive.name
-    if body := interpreter.CALLS.get(name):
-        return expand(b, equation.params[body], operands)
     if (folded := _folded(equation, operands)) is not None:
         return [folded]
     if name not in _RULES:
-        raise InexpressibleError(f"it needs {name}, which has no translation")
+        raise InexpressibleError(why_refused(name, "MXNet"))
     results = _RULES[name](b, equation.outvars[0].aval, *operands, **equation.params)
     return [results] if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
 
@@ -382,7 +371,7 @@ _RULES.update({op: functools.partial(position, op) for op in ("argmax", "argmin"
 
 
 @_rule("dot_general")
-def product(
+def _product(
     b: Builder, out: Any, x: Tensor, y: Tensor, *, dimension_numbers: Any, **_: Any
 ) -> Tensor:
     """A product with JAX's ``dimension_numbers``: the summed axes, then the batch axes."""

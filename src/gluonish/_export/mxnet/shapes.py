@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +16,7 @@ from gluonish._export.mxnet.builder import (
     InexpressibleError,
     Tensor,
 )
-from gluonish._export.mxnet.primitives import gathered
+from gluonish._export.mxnet.primitives import gathered, position
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.sizes import is_free
 from gluonish._ops.reshaping import resized
@@ -31,8 +31,9 @@ for _name in ("im2col", "col2im"):
 
 
 def _along(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """``x`` and an axis of it from 0; with no axis, all its elements lie along one."""
     if axis is None or not x.ndim:
-        return b.reshape(x, [math.prod(x.shape)]), 0
+        return b.flatten(x), 0
     return x, axis % x.ndim
 
 
@@ -75,7 +76,7 @@ def _stack(b: Builder, out: Types, *parts: Any, axis: int = 0, rules: str = "") 
 
 @rule("_rnn_param_concat")
 def _pack(b: Builder, out: Types, *matrices: Tensor) -> Any:
-    flat = [b.reshape(x, [math.prod(x.shape)]) for x in matrices]
+    flat = [b.flatten(x) for x in matrices]
     return direct(b, out, "_rnn_param_concat", flat, dim=0, num_args=len(flat))
 
 
@@ -254,6 +255,17 @@ def _one_hot(
         return None
     attrs = {"depth": depth, "on_value": on, "off_value": off, "dtype": np.dtype(dtype)}
     return direct(b, out, "one_hot", [_indices(b, index)], **attrs)
+
+
+def _position(
+    op: str, b: Builder, out: Types, x: Tensor, *, axis: Any = None, **shaping: Any
+) -> Any:
+    x, axis = _along(b, x, axis)
+    return position(op, b, out[0], x, axes=[axis])
+
+
+for _name in ("argmax", "argmin"):
+    rule(f"_npi_{_name}")(functools.partial(_position, _name))
 
 
 def _sortable(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:

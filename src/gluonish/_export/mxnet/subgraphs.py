@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -59,7 +58,7 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
 
 def _tied(b: Builder, result: Tensor, unused: Tensor) -> Entry:
     """``result`` plus a zero made from ``unused``, since MXNet knows an argument only by its use."""
-    first = b.slice(b.reshape(unused, [math.prod(unused.shape)]), 0, 0, 1)
+    first = b.slice(b.flatten(unused), 0, 0, 1)
     return b.entry(b.binary("add", result, b.reshape(b.unary("zeros_like", first), ())))
 
 

@@ -22,23 +22,11 @@ def _as_node(kind: str, dtype: Any = None) -> Callable[..., Tensor]:
     return lambda b, *operands: b.arithmetic(kind, *operands, dtype=dtype)
 
 
-for _name in (
-    *("abs", "add", "ceil", "erf", "exp", "floor", "log", "min", "sqrt", "sub"),
-    *(
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asinh",
-        "acosh",
-        "atanh",
-    ),
-):
+_SAME = """
+    abs add ceil erf exp floor log min sqrt sub
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
+"""
+for _name in _SAME.split():
     elementwise(_name)(_as_node(_name.capitalize()))
 elementwise("add_any")(_as_node("Add"))
 elementwise("logistic")(_as_node("Sigmoid"))
@@ -236,7 +224,7 @@ def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:
     return jnp.where((y < 0) | (1 / y < 0), -angle, angle)
 
 
-_SHIFT = 10  # from here on, Stirling's series is as exact as float64
+_STIRLING_FROM = 10  # from here on, Stirling's series is as exact as float64
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
 
 
@@ -249,10 +237,10 @@ def _reflected(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 @_formula("lgamma")
 def _log_gamma(x: jax.Array) -> jax.Array:
     positive, angle = _reflected(x)
-    z = positive + _SHIFT
+    z = positive + _STIRLING_FROM
     series = sum(c / (2 * k * (2 * k - 1)) / z ** (2 * k - 1) for k, c in enumerate(_BERNOULLI, 1))
     y = (z - 0.5) * jnp.log(z) - z + math.log(2 * math.pi) / 2 + series
-    y -= sum(jnp.log(positive + k) for k in range(_SHIFT))
+    y -= sum(jnp.log(positive + k) for k in range(_STIRLING_FROM))
     y = jnp.where(x > 0, y, jnp.log(math.pi / jnp.sin(angle)) - y)
     return jnp.where(abs(x) == np.inf, np.inf, y)
 
@@ -260,8 +248,8 @@ def _log_gamma(x: jax.Array) -> jax.Array:
 @_formula("digamma")
 def _digamma(x: jax.Array) -> jax.Array:
     positive, angle = _reflected(x)
-    z = positive + _SHIFT
+    z = positive + _STIRLING_FROM
     y = jnp.log(z) - 0.5 / z - sum(c / (2 * k) / z ** (2 * k) for k, c in enumerate(_BERNOULLI, 1))
-    y -= sum(1 / (positive + k) for k in range(_SHIFT))
+    y -= sum(1 / (positive + k) for k in range(_STIRLING_FROM))
     mirrored = jnp.where(angle == 0, np.nan, y - math.pi * jnp.cos(angle) / jnp.sin(angle))
     return jnp.where(x > 0, y, mirrored)

@@ -13,7 +13,8 @@ import numpy as np
 
 from gluonish._core import backend
 from gluonish._core.host import interpreter as host
-from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn, Literal
+from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn
+from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.sizes import is_free
 
@@ -62,35 +63,18 @@ def lower(b: Builder, function: Callable[..., Any], *operands: Tensor | None) ->
 
 def translate(b: Builder, jaxpr: Any, operands: Sequence[Tensor]) -> list[Tensor]:
     """The results of a jaxpr, open or closed."""
-    results = _evaluate(b, jaxpr, operands)
+
+    def apply(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
+        try:
+            return _apply(b, equation, inputs)
+        except InexpressibleError as error:  # it matters only if a result needs this value
+            return [error] * len(equation.outvars)
+
+    results = walk(jaxpr, operands, b.literal, apply)
     for result in results:
         if isinstance(result, InexpressibleError):
             raise result
     return results
-
-
-def _evaluate(b: Builder, called: Any, operands: Sequence[Any]) -> list[Any]:
-    """A value that cannot be expressed is its error, which matters only if a result needs it."""
-
-    def read(var: Any) -> Any:
-        aval = var.aval
-        return b.literal(var.val, aval.dtype) if isinstance(var, Literal) else held[var]
-
-    jaxpr = getattr(called, "jaxpr", called)
-    held = dict(zip(jaxpr.invars, operands, strict=True))
-    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
-        held[var] = b.literal(value, var.aval.dtype)
-    for equation in jaxpr.eqns:
-        inputs = [read(var) for var in equation.invars]
-        if body := host.CALLS.get(equation.primitive.name):
-            results = _evaluate(b, equation.params[body], inputs)
-        else:
-            try:
-                results = _apply(b, equation, inputs)
-            except InexpressibleError as error:
-                results = [error] * len(equation.outvars)
-        held.update(zip(equation.outvars, results, strict=True))
-    return [read(var) for var in jaxpr.outvars]
 
 
 def _apply(b: Builder, equation: JaxprEqn, inputs: list[Any]) -> list[Tensor]:
@@ -101,10 +85,7 @@ def _apply(b: Builder, equation: JaxprEqn, inputs: list[Any]) -> list[Tensor]:
     if all(0 in x.shape for x in types):  # runtimes often stumble over empty arrays
         return [b.expand(b.literal(0, x.dtype), x.shape) for x in types]
     if name not in RULES:
-        outside = "callback" in name
-        raise InexpressibleError(
-            "it runs Python" if outside else f"ONNX has nothing for its {name}"
-        )
+        raise InexpressibleError(why_refused(name, "ONNX"))
     function, is_elementwise = RULES[name]
     if is_elementwise:  # ONNX broadcasts by itself
         inputs = [x.core or x for x in inputs]
@@ -142,7 +123,9 @@ def _parameters(function: Callable[..., Any], equation: JaxprEqn) -> dict[str, A
     taken = _keywords(function)
     for name, value in equation.params.items():
         if not (name in taken or name in _HINTS or value is None or value is False):
-            raise InexpressibleError(f"its {equation.primitive.name} has an unknown option, {name}")
+            raise InexpressibleError(
+                f"it gives the JAX operation {equation.primitive.name!r} an unknown option, {name}"
+            )
     given = {**equation.params, "out": equation.outvars[0].aval}
     return {name: value for name, value in given.items() if name in taken}
 
