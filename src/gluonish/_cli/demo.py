@@ -14,6 +14,7 @@ from tqdm import tqdm
 import gluonish as mx
 from gluonish import autograd, gluon
 from gluonish._cli import digits
+from gluonish._cli.options import at_least
 from gluonish.gluon import nn
 
 _EPOCHS = {"digits": 15, "fashion-mnist": 1}
@@ -45,16 +46,18 @@ def load_digits() -> tuple[Any, Any]:
     """1,400 of the bundled digits to train on, and 300 others to test on."""
     images, labels = digits.load()
     order = numpy.random.default_rng(0).permutation(len(labels))
-    return tuple(
+    training, test = (
         gluon.data.ArrayDataset(images[i], labels[i]) for i in (order[:1400], order[-300:])
-    )  # type: ignore[return-value]
+    )
+    return training, test
 
 
 def load_fashion_mnist() -> tuple[Any, Any]:
     """The training and test sets, from ``MXNET_HOME``, Debian's package or a download."""
     vision = gluon.data.vision
     sets = (vision.FashionMNIST(train=train) for train in (True, False))
-    return tuple(part.transform_first(vision.transforms.ToTensor()) for part in sets)  # type: ignore[return-value]
+    training, test = (part.transform_first(vision.transforms.ToTensor()) for part in sets)
+    return training, test
 
 
 def train(net: gluon.Block, dataset: Any, epochs: int) -> None:
@@ -82,12 +85,6 @@ def predict(net: gluon.Block, dataset: Any) -> tuple[numpy.ndarray, float]:
     return numpy.concatenate([batch.asnumpy() for batch in scores]), accuracy.get()[1]
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, got {text!r}")
-    return int(text)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
@@ -96,7 +93,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the bundled UCI digits (the default), or all of Fashion-MNIST",
     )
     parser.add_argument(
-        "--epochs", type=_positive, help="default: 15 of digits, 1 of fashion-mnist"
+        "--epochs", type=at_least(1), help="default: 15 of digits, 1 of fashion-mnist"
     )
     parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
 

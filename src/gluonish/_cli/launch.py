@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from gluonish._cli.options import at_least
 from gluonish._core import job
 from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
 
@@ -31,27 +32,24 @@ _output = threading.Lock()
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The options of ``gluonish launch``."""
     add = parser.add_argument
-    add("-n", "--num-workers", type=_from(1), required=True, metavar="N", help="on this host")
-    add("--max-restarts", type=_from(0), default=0, metavar="N", help="after failures (default 0)")
-    add("--num-nodes", type=_from(1), default=1, metavar="N", help="hosts, each with a launcher")
-    add("--node-rank", type=_from(0), metavar="N", help="this host's number, from 0")
+    add("-n", "--num-workers", type=at_least(1), required=True, metavar="N", help="on this host")
+    add(
+        "--max-restarts",
+        type=at_least(0),
+        default=0,
+        metavar="N",
+        help="after failures (default 0)",
+    )
+    add("--num-nodes", type=at_least(1), default=1, metavar="N", help="hosts, each with a launcher")
+    add("--node-rank", type=at_least(0), metavar="N", help="this host's number, from 0")
     add("--coordinator", metavar="HOST:PORT", help="on node 0 (default: a free loopback port)")
     add(
         "--timeout",
-        type=_from(1),
+        type=at_least(1),
         metavar="SECONDS",
         help=f"how long workers wait for each other to start (default {job.DEFAULT_TIMEOUT:g})",
     )
     add("program", nargs=argparse.REMAINDER, metavar="COMMAND...", help="run without a shell")
-
-
-def _from(least: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, got {text!r}")
-        return int(text)
-
-    return count
 
 
 class _Ending(NamedTuple):

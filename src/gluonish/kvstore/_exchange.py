@@ -151,10 +151,9 @@ class Exchange:
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
         with meeting.watching():
             sums = collectives.all_reduce(party, parts)
+            # Waiting reports a lost worker here, while the weights are still whole.
             if self.spans_workers and party[0].platform == "cpu":
-                jax.block_until_ready(
-                    sums
-                )  # a lost worker is reported here, with the weights whole
+                jax.block_until_ready(sums)
         by_place = dict(zip(places, sums, strict=True))
         return [_unpacked(by_place[physical(device)], layout, device) for device in targets]
 

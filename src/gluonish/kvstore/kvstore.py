@@ -96,9 +96,9 @@ class KVStore(KVStoreBase):
         entries = self._known(key, value, "value")
         keys = sorted(entries)
         # An updater of the user's own may take pushes of any shape.
-        is_free = not isinstance(self._updater, Updater | None)
+        any_shape = not isinstance(self._updater, Updater | None)
         for name, arrays in entries.items():
-            _check_shapes(name, arrays, (arrays[0] if is_free else self._values[name]).shape)
+            _check_shapes(name, arrays, (arrays[0] if any_shape else self._values[name]).shape)
         with scope(recording=False):
             sums = self._exchange.sum(keys, [_one_dtype(entries[name]) for name in keys])
             stored = [self._values[name] for name in keys]

@@ -369,9 +369,13 @@ class RandomRotation(_Operators):
         )
 
 
+def _check_jitter(*amounts: float) -> None:
+    if min(amounts) < 0:
+        raise MXNetValueError("bad amount of jitter.", expected="0 or more", got=min(amounts))
+
+
 def _around_one(reach: float) -> dict[str, float]:
-    if reach < 0:
-        raise MXNetValueError("bad amount of jitter.", expected="0 or more", got=reach)
+    _check_jitter(reach)
     return {"min_factor": max(1 - reach, 0), "max_factor": 1 + reach}
 
 
@@ -414,7 +418,7 @@ class RandomColorJitter(_Operators):
         self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
     ) -> None:
         super().__init__()
-        _around_one(min(brightness, contrast, saturation, hue))
+        _check_jitter(brightness, contrast, saturation, hue)
         self._then(
             color.random_color_jitter,
             brightness=brightness,
