@@ -97,3 +97,9 @@ MISTAKES = {
 def test_mistakes_are_named(message):
     with pytest.raises(MXNetError, match=message):
         MISTAKES[message]()
+
+
+@pytest.mark.parametrize("name", ["add_n", "concat", "multi_all_finite", "multi_sum_sq", "stack"])
+def test_a_list_is_not_taken_for_one_of_several_arrays(name):
+    with pytest.raises(MXNetError, match="unpack it"):
+        getattr(nd, name)([nd.ones((2, 2)), nd.ones((2, 2))])

@@ -154,3 +154,20 @@ def test_copies_and_files_keep_the_storage(stype, tmp_path):
 def test_parts_that_do_not_fit_are_refused(make):
     with pytest.raises(mx.MXNetError):
         make()
+
+
+def test_take_reads_csr_rows_from_a_list_and_checks_its_mode():
+    matrix = random_csr(5, 4, 9)
+    rows = nd.take(nd.array(matrix), [3, 0, 3])
+    assert rows.stype == "csr"
+    onp.testing.assert_array_equal(rows.asnumpy(), matrix.toarray()[[3, 0, 3]])
+    with pytest.raises(mx.MXNetError, match="mode"):
+        nd.take(nd.array(matrix), nd.array([7]), mode="nearest")
+
+
+def test_the_fallback_warning_points_to_the_calling_line():
+    x = nd.array(random_csr(3, 3, 4))
+    with pytest.warns(nd.sparse.StorageFallbackWarning) as caught:
+        nd.transpose(x)
+        x.transpose()
+    assert [warning.filename for warning in caught] == [__file__] * 2

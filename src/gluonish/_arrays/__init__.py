@@ -1,1 +1,1 @@
-"""What the ``np`` and ``nd`` faces share: the arrays' base class and subscripting."""
+"""What the ``np`` and ``nd`` faces share: the base class, subscripts, saving, control flow."""

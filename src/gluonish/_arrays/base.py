@@ -30,6 +30,7 @@ from gluonish._formats import array_list
 from gluonish._ops import creation
 
 GRAD_REQS = ("write", "add", "null")
+STORAGE_TYPES = ("default", "csr", "row_sparse")
 
 
 def filled(kind: type[Any], shape: Shape, value: Any, dtype: np.dtype, device: Device) -> Any:

@@ -109,11 +109,14 @@ def number_dtype(number: Any) -> np.dtype:
 
 
 def operand(source: Any, beside: Array | None = None) -> Any:
-    """``source`` if it is an array, and otherwise an ``np`` array of it, on the device of ``beside``."""
+    """``source`` if it is an array, and otherwise a dense one, like ``beside`` or else ``np``."""
     if isinstance(source, Array) or hasattr(source, "_intercept"):
         return source
     device = current_device() if beside is None else beside._type.device
-    kind = Array._faces["np"] if beside is None else type(beside)
+    if beside is None:
+        kind = Array._faces["np"]
+    else:
+        kind = Array._faces["nd"] if beside._is_sparse else type(beside)
     return new_array(source, own_dtype(source) or number_dtype(source), device, kind)
 
 

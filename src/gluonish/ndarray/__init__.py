@@ -32,11 +32,11 @@ from gluonish.ndarray._sampling import *
 from gluonish.ndarray._sequences import *
 from gluonish.ndarray._shapes import *
 from gluonish.ndarray._sorting import *
-from gluonish.ndarray._storage import *
 from gluonish.ndarray._unary import *
 from gluonish.ndarray._updates import *
 from gluonish.ndarray.contrib._regions import ROIPooling as ROIPooling
 from gluonish.ndarray.ndarray import NDArray as NDArray
+from gluonish.ndarray.sparse import cast_storage as cast_storage
 
 
 def __getattr__(name: str) -> object:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._arrays import base as arrays
+from gluonish._arrays import operators
 from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, Array, invoke
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic
-from gluonish._ops.common import check_count
+from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._ufunc import are_numbers
 
@@ -157,7 +157,7 @@ def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
     """``base`` to the power ``exp``; either may be a number."""
     if are_numbers(base, exp):
         return base**exp  # type: ignore[return-value]
-    return arrays.power(base, exp, rules="nd")
+    return operators.power(base, exp, rules="nd")
 
 
 def broadcast_add(
@@ -340,7 +340,7 @@ def add_n(
     *args: A, num_args: int | None = None, out: A | None = None, name: str | None = None
 ) -> A:
     """The sum of any number of arrays of one shape."""
-    check_count("num_args", num_args, args)
+    check_variadic(args, "num_args", num_args)
     return invoke(arithmetic.add_n, *args, out=out)
 
 

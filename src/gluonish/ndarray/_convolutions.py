@@ -11,9 +11,9 @@ from gluonish._arrays.layer_arguments import checked_bias, dilated_window, windo
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import ShapeLike, as_sizes
 from gluonish._core.errors import UnsupportedError
-from gluonish._ops.common import check_count
 from gluonish._ops.nn import convolution, pooling, resampling
 from gluonish._ops.nn.windows import per_axis
+from gluonish.ndarray._variadic import check_variadic
 
 __all__ = [
     "BilinearSampler",
@@ -196,7 +196,7 @@ def UpSampling(
     them by ``"concat"`` or ``"sum"``. ``"bilinear"`` takes a map and a weight of shape
     ``(channels, 1, k, k)``, where ``k = 2 * scale - scale % 2``; ``init.Bilinear`` fills one.
     """
-    check_count("num_args", num_args if sample_type == "nearest" else None, data)
+    check_variadic(data, "num_args", num_args if sample_type == "nearest" else None)
     return invoke(
         resampling.up_sampling,
         *data,

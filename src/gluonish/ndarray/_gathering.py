@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._arrays.conversion import exact_operand, on_host, operand
+from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._arrays.subscripts import check_range, known_positions
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import (
@@ -19,10 +19,9 @@ from gluonish._core.array_type import (
     as_size,
     as_sizes,
 )
-from gluonish._core.errors import MXNetError
 from gluonish._ops import gathering, reshaping
 from gluonish.numpy import _gathering as np_gathering
-from gluonish.numpy._shapes import expand_dims, size
+from gluonish.numpy._shapes import size
 
 __all__ = [
     "batch_take",
@@ -118,23 +117,6 @@ def scatter_nd(
     shape = as_shape(shape)
     indices = checked_coordinates(indices, shape, data)
     return invoke(gathering.scatter_nd, data, indices, shape=shape, out=out)
-
-
-def index_copy(
-    old_tensor: A, index_vector: Any, new_tensor: Any, out: Any = None, name: str | None = None
-) -> A:
-    """A copy of ``old_tensor`` with the rows of ``new_tensor`` at the given positions."""
-    rows = expand_dims(exact_operand(index_vector, old_tensor), 0)
-    check_range(index_vector, size(old_tensor, 0), 0)
-    return invoke(gathering.index_update, old_tensor, rows, new_tensor, out=out)
-
-
-def boolean_mask(data: A, index: Any, axis: int = 0, out: Any = None, name: str | None = None) -> A:
-    """The slices along ``axis`` at which the vector ``index`` is not zero."""
-    mask, length = np.asarray(on_host(index)), size(data, axis)
-    if mask.shape != (length,):
-        raise MXNetError("bad mask.", expected=f"shape ({length},)", got=f"shape {mask.shape}")
-    return take(data, np.flatnonzero(mask), axis, out=out)
 
 
 def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from gluonish._arrays.base import power
+from gluonish._arrays.operators import power
 from gluonish._arrays.subscripts import with_item
 from gluonish._core.array import deliver, invoke
 from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape, as_size, as_sizes, is_float

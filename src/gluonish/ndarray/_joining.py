@@ -7,28 +7,19 @@ from typing import Any
 
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import as_size
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._ops import joining
-from gluonish.ndarray.ndarray import rules
+from gluonish.ndarray._variadic import check_variadic
 from gluonish.numpy._joining import as_cuts
 
 __all__ = ["Concat", "SliceChannel", "concat", "concatenate", "split", "split_v2", "stack"]
-
-
-def check_num_args(num_args: int | None, data: Sequence[Any]) -> None:
-    """Check the arrays of a function that takes any number of them."""
-    if any(isinstance(x, list | tuple) for x in data):
-        raise MXNetTypeError("got a list in place of an array.", fix="unpack it: f(*arrays)")
-    if num_args is not None and num_args != len(data):
-        raise MXNetValueError("wrong num_args.", expected=len(data), got=num_args)
 
 
 def concat(
     *data: A, dim: int = 1, num_args: int | None = None, out: Any = None, name: str | None = None
 ) -> A:
     """The arrays joined along an axis that they have, by default the second."""
-    check_num_args(num_args, data)
-    return invoke(joining.concatenate, *data, dim=dim, out=out, **rules())
+    check_variadic(data, "num_args", num_args)
+    return invoke(joining.concatenate, *data, dim=dim, out=out, rules="nd")
 
 
 def concatenate(arrays: Sequence[A], axis: int = 0, always_copy: bool = True) -> A:
@@ -40,8 +31,8 @@ def stack(
     *data: A, axis: int = 0, num_args: int | None = None, out: Any = None, name: str | None = None
 ) -> A:
     """The arrays joined along a new axis."""
-    check_num_args(num_args, data)
-    return invoke(joining.stack, *data, axis=axis, out=out, **rules())
+    check_variadic(data, "num_args", num_args)
+    return invoke(joining.stack, *data, axis=axis, out=out, rules="nd")
 
 
 def _parts(data: Any, cuts: Any, axis: int, squeeze_axis: bool, out: Any = None) -> Any:

@@ -11,7 +11,7 @@ from gluonish._ops.nn import ctc, recurrent
 __all__ = ["RNN", "CTCLoss", "ctc_loss"]
 
 
-def check_flag(name: str, lengths: Any, flag: bool | None) -> None:
+def _check_flag(name: str, lengths: Any, flag: bool | None) -> None:
     """Refuse lengths whose ``use_`` flag is off, and a flag without its lengths."""
     if flag is not None and bool(flag) != (lengths is not None):
         raise MXNetError(
@@ -43,7 +43,7 @@ def RNN(
     """Run a stack of recurrent layers over ``(steps, samples, features)``; see ``npx.rnn``."""
     if mode != "lstm" and use_sequence_length and sequence_length is None:
         state_cell, sequence_length = None, state_cell  # MXNet takes the inputs in use, in order
-    check_flag("sequence_length", sequence_length, use_sequence_length)
+    _check_flag("sequence_length", sequence_length, use_sequence_length)
     return invoke(
         recurrent.rnn,
         data,
@@ -91,8 +91,8 @@ def ctc_loss(
     """
     if use_label_lengths and not use_data_lengths and label_lengths is None:
         data_lengths, label_lengths = None, data_lengths  # MXNet takes the inputs in use, in order
-    check_flag("data_lengths", data_lengths, use_data_lengths)
-    check_flag("label_lengths", label_lengths, use_label_lengths)
+    _check_flag("data_lengths", data_lengths, use_data_lengths)
+    _check_flag("label_lengths", label_lengths, use_label_lengths)
     inputs = data, label, data_lengths, label_lengths
     return invoke(ctc.ctc_loss, *inputs, blank_label=blank_label, out=out)
 

@@ -8,7 +8,8 @@ from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike
 from gluonish._ops import reductions
-from gluonish._ops.common import Axes, check_count, optional_dtype
+from gluonish._ops.common import Axes, optional_dtype
+from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy import _statistics
 
@@ -234,7 +235,7 @@ def multi_all_finite(
     name: str | None = None,
 ) -> NDArray:
     """1 if no array holds an infinity or NaN, else 0. Without ``init_output``, a 0 in ``out`` stays."""
-    check_count("num_arrays", num_arrays, data)
+    check_variadic(data, "num_arrays", num_arrays)
     return invoke(reductions.all_finite, None if init_output else out, *data, out=out)
 
 
@@ -245,7 +246,7 @@ def multi_sum_sq(
     name: str | None = None,
 ) -> NDArray:
     """The sum of squares of each array, as one float32 vector."""
-    check_count("num_arrays", num_arrays, data)
+    check_variadic(data, "num_arrays", num_arrays)
     return invoke(reductions.multi_sum_sq, *data, out=out)
 
 

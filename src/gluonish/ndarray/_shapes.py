@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._arrays.conversion import on_host, operand
+from gluonish._arrays.conversion import operand
 from gluonish._arrays.stray_keywords import ignore
 from gluonish._arrays.subscripts import sliced
 from gluonish._core.array import A, invoke
@@ -15,7 +15,7 @@ from gluonish._core.array_type import ShapeLike, as_shape, as_size, as_sizes
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._ops import creation, patches, reshaping, shapes
 from gluonish._ops.common import Axes, check_axis
-from gluonish.ndarray._joining import check_num_args
+from gluonish.ndarray._variadic import check_variadic
 
 __all__ = [
     "Crop",
@@ -85,11 +85,6 @@ def reshape(
     return invoke(reshaping.classic_reshape, data, shape=codes, reverse=bool(reverse), out=out)
 
 
-def dynamic_reshape(data: A, shape: Any, out: Any = None, name: str | None = None) -> A:
-    """``reshape`` with the sizes and codes in an array, which is read at once."""
-    return reshape(data, [int(code) for code in on_host(shape)], out=out)
-
-
 def reshape_like(
     lhs: A,
     rhs: Any,
@@ -136,11 +131,6 @@ def size_array(data: A, out: Any = None, name: str | None = None, **stray: Any) 
     """The number of elements, as an int64 array of shape (1,)."""
     ignore(stray)
     return invoke(creation.size_array, data, out=out)
-
-
-def index_array(data: A, axes: Axes = None, out: Any = None, name: str | None = None) -> A:
-    """Each element's coordinates on the given axes, by default all, along a new last axis."""
-    return invoke(creation.index_array, data, axes=_sizes(axes) or None, out=out)
 
 
 def transpose(data: A, axes: Axes = None, out: Any = None, name: str | None = None) -> A:
@@ -281,7 +271,7 @@ def Crop(
     name: str | None = None,
 ) -> Any:
     """A batch of images cut to the size ``h_w``, or to that of a second batch."""
-    check_num_args(num_args, data)
+    check_variadic(data, "num_args", num_args)
     if len(data) not in (1, 2) or any(x.ndim != 4 for x in data):
         raise MXNetError(
             "bad inputs.",

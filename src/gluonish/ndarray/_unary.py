@@ -8,7 +8,7 @@ from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike, as_dtype
 from gluonish._ops import unary
-from gluonish._ops.common import check_count
+from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 
 __all__ = [
@@ -474,7 +474,7 @@ def amp_multicast(
     name: str | None = None,
 ) -> Any:
     """The float arrays cast to the widest of their dtypes, or to the narrowest."""
-    check_count("num_outputs", num_outputs, data)
+    check_variadic(data, "num_outputs", num_outputs)
     results = invoke(unary.amp_multicast, *data, cast_narrow=cast_narrow, out=out)
     return results[0] if len(data) == 1 and out is None else results
 

@@ -10,7 +10,7 @@ import jax
 import numpy as onp
 
 import gluonish.ndarray as nd
-from gluonish._arrays.base import BaseArray, one_or_many
+from gluonish._arrays.base import STORAGE_TYPES, BaseArray, one_or_many
 from gluonish._core.array import Array
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_sizes
 from gluonish._core.dialect import np_semantics
@@ -25,7 +25,6 @@ from gluonish._core.views import as_view
 from gluonish.numpy import ndarray
 
 _RULES: dict[str, Any] = {"rules": "nd"}
-_STORAGE_TYPES = ("default", "csr", "row_sparse")
 
 
 def rules() -> dict[str, Any]:
@@ -97,8 +96,6 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, face="nd"):
 
     def tostype(self, stype: str) -> NDArray:
         """A copy in the storage type ``"default"``, ``"csr"`` or ``"row_sparse"``."""
-        if check_choice("storage type", stype, _STORAGE_TYPES) == self.stype:
-            return self.copy()
         return nd.sparse.cast_storage(self, stype)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
@@ -106,7 +103,7 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, face="nd"):
 
         ``stype`` is the gradient's storage type, by default the array's own.
         """
-        stype = check_choice("storage type", stype or self.stype, _STORAGE_TYPES)
+        stype = check_choice("storage type", stype or self.stype, STORAGE_TYPES)
         if stype == self.stype == "default":
             super().attach_grad(grad_req)
         else:

@@ -1,8 +1,7 @@
-"""Loops and branches on classic arrays, and the tests that their conditions often need."""
+"""Loops and branches on classic arrays."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from gluonish._arrays import control_flow
 from gluonish._core.dialect import np_semantics
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = ["cond", "foreach", "isfinite", "isinf", "isnan", "while_loop"]
+__all__ = ["cond", "foreach", "while_loop"]
 
 
 def _stack(arrays: list[NDArray]) -> NDArray:
@@ -44,18 +43,3 @@ def cond(
 ) -> Any:
     """``then_func()`` if the one element of ``pred`` is not zero, and otherwise ``else_func()``."""
     return control_flow.cond(pred, then_func, else_func)
-
-
-def isnan(data: NDArray) -> NDArray:
-    """1 where an element is NaN and 0 elsewhere, in the dtype of ``data``."""
-    return data != data
-
-
-def isinf(data: NDArray) -> NDArray:
-    """1 where an element is infinite and 0 elsewhere, in the dtype of ``data``."""
-    return abs(data) == math.inf if data._type.is_float else isnan(data)
-
-
-def isfinite(data: NDArray) -> NDArray:
-    """1 where an element is neither infinite nor NaN and 0 elsewhere, in the dtype of ``data``."""
-    return abs(data) < math.inf if data._type.is_float else data == data

@@ -2,8 +2,48 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
+from gluonish._arrays.conversion import exact_operand, on_host
+from gluonish._arrays.subscripts import check_range
+from gluonish._core.array import A, invoke
+from gluonish._core.array_type import as_sizes
+from gluonish._core.errors import MXNetError
+from gluonish._ops import creation, gathering
+from gluonish._ops.common import Axes
 from gluonish.ndarray._creation import arange_like
-from gluonish.ndarray._gathering import boolean_mask, index_copy
-from gluonish.ndarray._shapes import dynamic_reshape, index_array
+from gluonish.ndarray._gathering import take
+from gluonish.ndarray._shapes import reshape
+from gluonish.numpy._shapes import expand_dims, size
 
 __all__ = ["arange_like", "boolean_mask", "dynamic_reshape", "index_array", "index_copy"]
+
+
+def dynamic_reshape(data: A, shape: Any, out: Any = None, name: str | None = None) -> A:
+    """``reshape`` with the sizes and codes in an array, which is read at once."""
+    return reshape(data, [int(code) for code in on_host(shape)], out=out)
+
+
+def index_array(data: A, axes: Axes = None, out: Any = None, name: str | None = None) -> A:
+    """Each element's coordinates on the given axes, by default all, along a new last axis."""
+    axes = () if axes is None else as_sizes(axes)
+    return invoke(creation.index_array, data, axes=axes or None, out=out)
+
+
+def index_copy(
+    old_tensor: A, index_vector: Any, new_tensor: Any, out: Any = None, name: str | None = None
+) -> A:
+    """A copy of ``old_tensor`` with the rows of ``new_tensor`` at the given positions."""
+    rows = expand_dims(exact_operand(index_vector, old_tensor), 0)
+    check_range(index_vector, size(old_tensor, 0), 0)
+    return invoke(gathering.index_update, old_tensor, rows, new_tensor, out=out)
+
+
+def boolean_mask(data: A, index: Any, axis: int = 0, out: Any = None, name: str | None = None) -> A:
+    """The slices along ``axis`` at which the vector ``index`` is not zero."""
+    mask, length = np.asarray(on_host(index)), size(data, axis)
+    if mask.shape != (length,):
+        raise MXNetError("bad mask.", expected=f"shape ({length},)", got=f"shape {mask.shape}")
+    return take(data, np.flatnonzero(mask), axis, out=out)

@@ -8,9 +8,9 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from gluonish._arrays.base import GRAD_REQS
+from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES
 from gluonish._core import backward
-from gluonish._core.array import Array, adopt, in_place_error, invoke
+from gluonish._core.array import Array, adopt, in_place_error, invoke, marked
 from gluonish._core.array_type import ArrayType, Shape, array_type
 from gluonish._core.capture import refuse_tracing
 from gluonish._core.device import CPU, Device, resolve
@@ -31,7 +31,6 @@ from gluonish._ops import sparse as ops
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse._pattern import Pattern, capacity, padded
 
-STORAGE_TYPES = ("default", "csr", "row_sparse")
 _MAX_SIZE = 2**31 - 1
 
 
@@ -113,17 +112,12 @@ class BaseSparseNDArray(NDArray):
             raise in_place_error()
         if result.stype != self.stype:
             result = cast_storage(result.tostype("default"), self.stype)
-        self._values, self._where, self._token = result._values, result._where, result._token
-        self._mark()
+        self._values, self._where = result._values, result._where
+        self._token = marked(result._token, self._variable)
 
     def _attach(self, grad: Array | None, grad_req: str) -> None:
         self._variable = Variable(grad, check_choice("grad_req", grad_req, GRAD_REQS))
-        self._token = Value(self._type, None, self._token.producer)
-        self._mark()
-
-    def _mark(self) -> None:
-        if self._variable is not None and self._variable.grad_req != "null":
-            self._token.variable = self._variable
+        self._token = marked(Value(self._type, None, self._token.producer), self._variable)
 
     def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return BaseSparseNDArray._dispatch(op, inputs, attrs)
@@ -290,16 +284,17 @@ class CSRNDArray(BaseSparseNDArray, face="csr"):
         return result
 
 
+def for_scipy(data: np.ndarray) -> np.ndarray:
+    """``data``, in float32 if it has half precision, which SciPy lacks."""
+    is_half = data.itemsize == 2 and data.dtype.kind not in "iu"
+    return data.astype(np.float32) if is_half else data
+
+
 def _scipy(stored: Sparse) -> Any:
     import scipy.sparse
 
-    # SciPy has no half precision.
-    data = (
-        stored.data.astype(np.float32)
-        if stored.data.itemsize == 2 and stored.data.dtype.kind not in "iu"
-        else stored.data
-    )
-    return scipy.sparse.csr_matrix((data, stored.indices, stored.indptr), stored.shape)
+    parts = (for_scipy(stored.data), stored.indices, stored.indptr)
+    return scipy.sparse.csr_matrix(parts, stored.shape)
 
 
 class RowSparseNDArray(BaseSparseNDArray, face="row_sparse"):

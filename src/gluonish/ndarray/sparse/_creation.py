@@ -13,7 +13,13 @@ from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._formats.stored import Sparse
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import _arrays
-from gluonish.ndarray.sparse._arrays import CSRNDArray, RowSparseNDArray, checked, from_dense
+from gluonish.ndarray.sparse._arrays import (
+    CSRNDArray,
+    RowSparseNDArray,
+    checked,
+    for_scipy,
+    from_dense,
+)
 
 
 def _is_scipy(x: Any) -> bool:
@@ -81,11 +87,8 @@ def csr_matrix(
         import scipy.sparse
 
         data, (rows, columns) = _values(arg1[0], dtype), map(_indices, arg1[1])
-        wide = (
-            data.astype(np.float32) if data.dtype.kind not in "biu" and data.itemsize == 2 else data
-        )
         try:
-            matrix = scipy.sparse.coo_matrix((wide, (rows, columns)), shape)
+            matrix = scipy.sparse.coo_matrix((for_scipy(data), (rows, columns)), shape)
         except ValueError as error:
             raise MXNetValueError(f"the coordinates do not make a matrix: {error}.") from None
         return array(matrix, device, data.dtype)

@@ -1,4 +1,4 @@
-"""Products with a sparse operand, and lookups with a sparse gradient."""
+"""Products with a sparse operand."""
 
 from __future__ import annotations
 

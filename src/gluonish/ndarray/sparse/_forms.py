@@ -1,0 +1,211 @@
+"""The sparse forms of operators, by the operators' names.
+
+A form takes an operator, its inputs and its attributes. It answers with the result, with ``DENSE``,
+or with NotImplemented if it has no way for these inputs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._core.array import Array, invoke
+from gluonish._core.array_type import Shape
+from gluonish._core.errors import MXNetError, check_choice
+from gluonish._core.registry import Op
+from gluonish._formats.stored import Sparse
+from gluonish._ops import arithmetic, reductions, reshaping
+from gluonish._ops import sparse as ops
+from gluonish._ops.common import broadcast_shape, check_axes
+from gluonish._ops.subscripts import Run
+from gluonish.ndarray.sparse._arrays import CSRNDArray, RowSparseNDArray
+
+Form = Callable[..., Any]
+FORMS: dict[str, Form] = {}
+DENSE = object()  # a form's answer when the result is dense by nature, which needs no warning
+
+
+def _form(names: str) -> Callable[[Form], Form]:
+    def register(form: Form) -> Form:
+        FORMS.update(dict.fromkeys(names.split(), form))
+        return form
+
+    return register
+
+
+def is_sparse(x: Any) -> bool:
+    """Whether an input, which may be a number, is a sparse array."""
+    return isinstance(x, Array) and x._is_sparse
+
+
+@_form(
+    "abs arcsin arcsinh arctan arctanh cbrt ceil degrees expm1 fix floor log1p negative radians "
+    "relu rint round sign sin sinh sqrt square tan tanh trunc "
+    "BlockGrad Cast MakeLoss _cast _copy _identity"
+)
+def _keeping_zero(op: Op, x: Any, **attrs: Any) -> Any:
+    return x._with_values(invoke(op, x._values, **attrs))
+
+
+@_form(
+    "arccos arccosh cos cosh digamma exp gamma gammaln log log10 log2 log_sigmoid mish rsqrt "
+    "sigmoid where FullyConnected"
+)
+def _filling(op: Op, *inputs: Any, **attrs: Any) -> Any:
+    return DENSE
+
+
+@_form("clip")
+def _clip(op: Op, x: Any, low: Any, high: Any) -> Any:
+    if is_sparse(x) and (low is None or low <= 0) and (high is None or high >= 0):
+        return x._with_values(invoke(op, x._values, low, high))
+    return DENSE
+
+
+@_form("_npi_greater _npi_less _npi_not_equal _npi_greater_equal _npi_less_equal _npi_equal")
+def _comparison(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
+    if isinstance(y, Array) or x.stype != "csr":
+        return NotImplemented
+    holds_of_zero = getattr(np, op.name.removeprefix("_npi_"))(0, y)
+    return DENSE if holds_of_zero else x._with_values(invoke(op, x._values, y, **attrs))
+
+
+def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
+    first = arrays[0]._type
+    for other in (x._type for x in arrays[1:]):
+        if (other.shape, other.dtype) != (first.shape, first.dtype):
+            name = op.name.removeprefix("_npi_")
+            raise MXNetError(f"{name}: sparse operands must be alike.", got=f"{first} and {other}")
+
+
+@_form("add_n _accumulate _npi_add elemwise_add")
+def _sum(op: Op, *terms: Any, **attrs: Any) -> Any:
+    arrays = [x for x in terms if isinstance(x, Array) or x != 0]
+    stypes = {getattr(x, "stype", "number") for x in arrays}
+    if stypes == {"csr", "row_sparse"}:
+        return NotImplemented
+    if len(stypes) > 1 or len({x.shape for x in arrays}) > 1:
+        return DENSE
+    _check_alike(op, arrays)
+    if len(arrays) == 1:
+        return arrays[0].copy()
+    if stypes == {"csr"}:
+        return _csr_sum(arrays)
+    return RowSparseNDArray._summing(arrays[0].shape, *(p for x in arrays for p in x._padded()))
+
+
+def _entry_numbers(stored: Sparse) -> np.ndarray:
+    """Each entry's position in the flattened matrix."""
+    assert stored.indptr is not None
+    rows = np.repeat(np.arange(stored.shape[0]), np.diff(stored.indptr))
+    return rows * stored.shape[1] + stored.indices
+
+
+def _csr_of(like: Any, numbers: np.ndarray, data: np.ndarray) -> CSRNDArray:
+    rows, columns = np.divmod(numbers, max(like.shape[1], 1))
+    indptr = np.searchsorted(rows, np.arange(len(like) + 1))
+    return CSRNDArray._from_stored(Sparse("csr", like.shape, data, columns, indptr), like.device)
+
+
+def _csr_sum(terms: Sequence[Any]) -> CSRNDArray:
+    stored = [x._to_stored() for x in terms]
+    numbers, places = np.unique(
+        np.concatenate(list(map(_entry_numbers, stored))), return_inverse=True
+    )
+    data = np.zeros(len(numbers), stored[0].data.dtype)
+    np.add.at(data, places, np.concatenate([x.data for x in stored]))
+    return _csr_of(terms[0], numbers, data)
+
+
+@_form("_npi_subtract elemwise_sub")
+def _difference(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
+    return _sum(op, x, -y) if is_sparse(x) and (is_sparse(y) or not isinstance(y, Array)) else DENSE
+
+
+@_form("_npi_multiply elemwise_mul _npi_true_divide elemwise_div")
+def _scaled(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
+    multiplies = "mul" in op.name
+    if multiplies and (
+        not isinstance(x, Array) or (op.name == "elemwise_mul" and not is_sparse(x))
+    ):
+        x, y = y, x
+    if not is_sparse(x):
+        return DENSE
+    if not isinstance(y, Array):
+        return x._with_values(invoke(op, x._values, y, **attrs)) if multiplies or y else DENSE
+    if is_sparse(y):
+        return _intersection(op, x, y) if multiplies and x.stype == y.stype else NotImplemented  # type: ignore[attr-defined]
+    if broadcast_shape(x.shape, y._type.shape) != x.shape or (x.stype != "csr" and not multiplies):
+        return NotImplemented
+    factors = invoke(ops.entries_of, y, *x._positions(), shape=x.shape)
+    scale = arithmetic.multiply if multiplies else arithmetic.divide
+    return x._with_values(invoke(scale, x._values, factors, rules="nd"))
+
+
+def _intersection(op: Op, x: Any, y: Any) -> Any:
+    _check_alike(op, [x, y])
+    a, b = x._to_stored(), y._to_stored()
+    keys = (_entry_numbers(s) if x.stype == "csr" else s.indices for s in (a, b))
+    shared, in_a, in_b = np.intersect1d(*keys, return_indices=True)  # type: ignore[call-overload]
+    data = a.data[in_a] * b.data[in_b]
+    if x.stype == "csr":
+        return _csr_of(x, shared, data)
+    return x._from_stored(a._replace(data=data, indices=shared), x.device)
+
+
+@_form("_npi_sum _npi_mean norm")
+def _reduction(op: Op, x: Any, *, axis: Any = None, keepdims: bool = False, **attrs: Any) -> Any:
+    axes = check_axes(None if axis == () else axis, x.ndim)
+    if attrs.get("exclude"):
+        axes = tuple(i for i in range(x.ndim) if i not in axes)
+    if len(axes) == x.ndim:
+        summing = {"rules": "nd"} if op.name != "norm" else attrs
+        total = invoke(op if op.name == "norm" else reductions.sum, x._values, **summing)
+    elif x.stype == "csr" and len(axes) == 1 and op.name != "norm":
+        kept = 1 - axes[0]
+        total = invoke(ops.to_dense, x._values, x._positions()[kept], shape=(x.shape[kept],))
+    else:
+        return NotImplemented
+    if op.name == "_npi_mean":
+        total = total / math.prod(x.shape[i] for i in axes)
+    if keepdims:
+        newshape = tuple(1 if i in axes else size for i, size in enumerate(x.shape))
+        total = invoke(reshaping.reshape, total, newshape=newshape)
+    return total
+
+
+@_form("_slice")
+def _slice(op: Op, x: Any, *starts: int, runs: Sequence[Run], shape: Shape) -> Any:
+    if x.stype != "csr" or len(shape) != 2:
+        return NotImplemented
+    key = [slice(None)] * 2
+    for start, (axis, length, step) in zip(starts, runs, strict=True):
+        key[axis] = (start + abs(step) * np.arange(length))[:: np.sign(step)]
+    return x._rearranged(lambda matrix: matrix[key[0]][:, key[1]])
+
+
+@_form("take")
+def _take(op: Op, x: Any, index: Any, *, axis: int | None, mode: str) -> Any:
+    if is_sparse(index) or x.stype != "csr" or axis not in (0, -2) or np.ndim(index) != 1:
+        return NotImplemented
+    check_choice("mode", mode, ("raise", "clip", "wrap"))
+    rows = index._host().astype(np.int64)
+    rows = rows.clip(0, len(x) - 1) if mode == "clip" else rows % len(x)
+    return x._rearranged(lambda matrix: matrix[rows])
+
+
+@_form("Concat")
+def _concatenate(op: Op, *parts: Any, dim: int | None, **attrs: Any) -> Any:
+    kinds = {(x.stype, x.shape[1:], x.dtype) for x in parts}
+    if len(kinds) > 1 or parts[0].stype != "csr" or dim not in (0, -2):
+        return NotImplemented
+    stored = [x._to_stored() for x in parts]
+    lengths = np.concatenate([[0], *(np.diff(x.indptr) for x in stored)])
+    data, indices = (np.concatenate([getattr(x, f) for x in stored]) for f in ("data", "indices"))
+    shape = (len(lengths) - 1, parts[0].shape[1])
+    return CSRNDArray._from_stored(
+        Sparse("csr", shape, data, indices, lengths.cumsum()), parts[0].device
+    )
