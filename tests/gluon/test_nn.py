@@ -163,6 +163,11 @@ def test_numpy_integers_serve_as_sizes_and_axes():
     assert ready(net)(np.array(images())).shape == (2, 2, 9, 2)
 
 
+def test_only_a_transposed_convolution_takes_adj():
+    with pytest.raises(MXNetError, match="Conv2D: adj is for transposed"):
+        nn.Conv2D(2, 3, adj=(1, 1))
+
+
 def test_ids_far_out_of_range_are_clipped():
     ids = np.array([2**32 + 1, 1 - 2**32], "int64")
     assert npx.embedding(ids, np.array([[0], [1], [2]])).tolist() == [[2], [0]]

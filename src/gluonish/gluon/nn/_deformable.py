@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 from gluonish import ndarray as nd
 from gluonish._core.array_type import ShapeLike
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.errors import MXNetAssertionError, check_choice
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, data_of, deferred
 from gluonish.gluon.nn._windows import (
     convolution_kwargs,
     describe,
+    refuse_adj,
     settle_weight,
     sizes,
     weight_shape,
@@ -55,8 +56,7 @@ class _Deformable(HybridBlock):
             check_choice("op_name", op_name or self._op_name, [self._op_name])
             check_choice("layout", layout, ["NCHW"], MXNetAssertionError)
             check_counts(num_deformable_group=num_deformable_group)
-            if adj is not None:
-                raise MXNetValueError("adj is for transposed convolutions, and this is none.")
+            refuse_adj(adj)
             window = (kernel_size, strides, padding, dilation, groups, layout)
             taps = math.prod(sizes("kernel_size", kernel_size, 2)) * num_deformable_group
             offsets = self._channels_per_tap * taps

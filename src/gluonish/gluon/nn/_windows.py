@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._core.array_type import Shape, ShapeLike, as_size, as_sizes
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._ops.nn.checks import check_groups, check_layout
 from gluonish._ops.nn.windows import LAYOUTS, check_at_least
 from gluonish.gluon.block import Block
@@ -28,6 +28,12 @@ def sizes(name: str, value: ShapeLike, rank: int, least: int = 1) -> Any:
 def checked_layout(layout: str, rank: int) -> str:
     """Return ``layout`` if it has ``rank`` spatial axes."""
     return check_choice("layout", layout, LAYOUTS[rank], MXNetAssertionError)
+
+
+def refuse_adj(adj: ShapeLike) -> None:
+    """Refuse an output padding for a convolution that is not transposed."""
+    if adj is not None:
+        raise MXNetValueError("adj is for transposed convolutions, and this is none.")
 
 
 def convolution_kwargs(

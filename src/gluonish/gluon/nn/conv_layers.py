@@ -35,6 +35,7 @@ from gluonish.gluon.nn._resampling import (
 from gluonish.gluon.nn._windows import (
     convolution_kwargs,
     describe,
+    refuse_adj,
     settle_weight,
     sizes,
     weight_shape,
@@ -107,6 +108,8 @@ class _Conv(HybridBlock):
             if self._is_transposed:
                 self.outpad = sizes("output_padding", 0 if adj is None else adj, rank, 0)
                 self._kwargs["adj"] = self.outpad
+            else:
+                refuse_adj(adj)
             shape = weight_shape(self._kwargs, in_channels, self._is_transposed)
             self.weight = deferred(self, "weight", shape, weight_initializer)
             self.bias = deferred(self, "bias", (channels,), bias_initializer) if use_bias else None
