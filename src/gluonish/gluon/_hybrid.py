@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from gluonish.gluon.block import Block
 
 _MAX_TRACES = 256
-_UNTRACEABLE: Any = (
-    object()
-)  # such a block runs its Python each time, and the engine still fuses it
+# In place of a trace: the block runs its Python each time, and the engine still fuses it.
+_UNTRACEABLE: Any = object()
 
 
 def trace_block(

@@ -112,7 +112,7 @@ def shard(block: Block, mesh: Any, parameters: bool, batch_axis: int) -> None:
         raise MXNetValueError("bad batch_axis.", expected="0 or more", got=repr(batch_axis))
     if thread.state.capture is not None:
         raise MXNetError("a block cannot be sharded while it is traced.", fix="shard it beforehand")
-    placed = [x for x in _parameters(block) if x._data is not None or x._deferred_init]
+    placed = [x for x in _parameters(block) if x._is_placed()]
     devices = _default_devices(placed) if mesh is None else _listed_devices(mesh)
     platform = devices[0].platform
     for parameter in placed:

@@ -11,7 +11,7 @@ from gluonish._core.array_type import as_dtype
 from gluonish._core.errors import MXNetValueError
 from gluonish._formats.pickles import Pickle
 from gluonish.optimizer import _mxnet_states
-from gluonish.optimizer._builtin import Start
+from gluonish.optimizer._builtin import Start, has_known_states
 from gluonish.optimizer._optax import OptaxOptimizer
 from gluonish.optimizer._snapshot import Restorer, Saver
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gluonish.gluon.trainer import Trainer
 
 KIND = "trainer states"
+_OTHER_MODEL = "these are the states of another model."
 
 
 def capture(trainer: Trainer, saver: Saver) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def capture(trainer: Trainer, saver: Saver) -> dict[str, Any]:
             }
             for name, x in zip(trainer._names, trainer._params, strict=True)
         ],
-        "by_path": _is_keyed_by_path(trainer),
+        "by_path": trainer._is_keyed_by_path(),
         "rescale_grad": saver.encode(trainer._scale, "rescale_grad"),
         "loss_scaler": None if scaler is None else saver.attributes(scaler),
     }
@@ -49,11 +50,6 @@ def _check_has_states(trainer: Trainer) -> None:
             "this Trainer's states are in a store of your own, so a checkpoint cannot hold them.",
             fix="use save_states() and load_states(), or pass update_on_kvstore=False",
         )
-
-
-def _is_keyed_by_path(trainer: Trainer) -> bool:
-    # 1.x's names count the layers made so far, so they differ between two copies of one model.
-    return trainer._has_keys and not trainer._optimizer._legacy
 
 
 def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
@@ -68,7 +64,7 @@ def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer
         return
     updater._prepare(saved, restorer)
     named = _in_saved_order(trainer, saved["parameters"])
-    _check_parameters(named, saved["parameters"], saved["by_path"] and _is_keyed_by_path(trainer))
+    _check_parameters(named, saved["parameters"], saved["by_path"] and trainer._is_keyed_by_path())
     restorer.set(trainer, _params=list(named), _names=list(named.values()))
     restorer.set(trainer._optimizer, param_dict=dict(enumerate(named)))
     if isinstance(trainer._optimizer, OptaxOptimizer):
@@ -106,11 +102,10 @@ def _in_saved_order(trainer: Trainer, saved: list[dict[str, Any]]) -> dict[Param
 def _check_parameters(
     named: dict[Parameter, str], saved: list[dict[str, Any]], by_name: bool
 ) -> None:
-    problem = "these are the states of another model."
     names, saved_names = list(map(str, named.values())), [entry["name"] for entry in saved]
     if len(names) != len(saved) or (by_name and names != saved_names):
         raise MXNetValueError(
-            problem, expected=_census(names, saved_names), got=_census(saved_names, names)
+            _OTHER_MODEL, expected=_census(names, saved_names), got=_census(saved_names, names)
         )
     for name, parameter, entry in zip(names, named, saved, strict=True):
         dtype = as_dtype(parameter.dtype, "float32").name
@@ -118,7 +113,7 @@ def _check_parameters(
         shape = entry["shape"] and tuple(size if size > 0 else -1 for size in entry["shape"])
         if dtype != entry["dtype"] or not (shape is None or parameter._admits(tuple(shape))):
             raise MXNetValueError(
-                problem,
+                _OTHER_MODEL,
                 expected=f"{name} as {dtype} {parameter.shape}",
                 got=f"{entry['name']} as {entry['dtype']} {shape}",
             )
@@ -126,20 +121,20 @@ def _check_parameters(
 
 def _check_pickled(trainer: Trainer, states: dict[Any, Any]) -> None:
     """MXNet saved no word of the parameters, so the states' numbers and shapes must tell."""
-    problem, parameters = "these are the states of another model.", trainer._params
+    parameters = trainer._params
     optimizer: Any = trainer._optimizer
     for index, state in states.items():
         if index not in range(len(parameters)):
             got = f"the state of parameter {index!r}"
-            raise MXNetValueError(problem, expected=f"{len(parameters)} parameter(s)", got=got)
-        if not _mxnet_states.has_known_states(optimizer):
+            raise MXNetValueError(_OTHER_MODEL, expected=f"{len(parameters)} parameter(s)", got=got)
+        if not has_known_states(optimizer):
             continue
         parameter = parameters[index]
         for array in jax.tree.leaves(state):
             per_row = array.shape[1:] == (1,) and optimizer._state() is Start.ZERO_PER_ROW
             if not parameter._admits((array.shape[0], -1) if per_row else array.shape):
                 expected = f"{trainer._names[index]} of shape {parameter.shape}"
-                raise MXNetValueError(problem, expected=expected, got=array.shape)
+                raise MXNetValueError(_OTHER_MODEL, expected=expected, got=array.shape)
 
 
 def _census(names: list[str], others: list[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish import ndarray as nd
-from gluonish._arrays.base import GRAD_REQS, zeros_now
+from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES, zeros_now
 from gluonish._compat.gluon1.fields import Derived
 from gluonish._core.array import Array, adopt, default_kind
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]
 
 Devices = Device | Sequence[Device] | None
-_STORAGE_TYPES = ("default", "row_sparse", "csr")
 
 
 class DeferredInitializationError(MXNetError):
@@ -124,9 +123,9 @@ class Parameter:
         self.init = initializer.create(init) if isinstance(init, str) else init
         self._allow_deferred_init = allow_deferred_init
         self._differentiable = differentiable
-        self._stype = check_choice("stype", stype, _STORAGE_TYPES, MXNetAssertionError)
+        self._stype = check_choice("stype", stype, STORAGE_TYPES, MXNetAssertionError)
         self._grad_stype = check_choice(
-            "grad_stype", grad_stype, _STORAGE_TYPES, MXNetAssertionError
+            "grad_stype", grad_stype, STORAGE_TYPES, MXNetAssertionError
         )
         self._data: Any = None  # one array for each device of _ctx_list, once initialized
         self._grad: Any = None
@@ -298,6 +297,10 @@ class Parameter:
             "plain list is not part of it, so keep blocks in a Sequential",
         )
 
+    def _is_placed(self) -> bool:
+        """Whether it has its devices: it is initialized, or only waits for its shape."""
+        return self._data is not None or bool(self._deferred_init)
+
     def _ready(self) -> list[Any]:
         if self._data is None:
             if not (self._deferred_init and self._shape_is_known()):
@@ -384,7 +387,7 @@ class Parameter:
 
     def set_data(self, data: Any) -> None:
         """Copy ``data`` into the arrays on all its devices."""
-        if self._data is None and not self._deferred_init:
+        if not self._is_placed():
             raise self._unavailable()
         if not isinstance(data, Array):
             data = adopt(np.array(data, as_dtype(self._dtype, np.float32)), CPU)
@@ -414,7 +417,7 @@ class Parameter:
         self._shape = data.shape
         if device is not None and (self._data is None or _device_list(device) != self._ctx_list):
             self._init_impl(data, _device_list(device))
-        elif self._data is not None or self._deferred_init:
+        elif self._is_placed():
             self.set_data(data)
         else:
             self._init_impl(data, [current_device()])

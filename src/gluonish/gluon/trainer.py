@@ -18,6 +18,7 @@ from gluonish._core.queue import flush
 from gluonish._core.state import scope, thread
 from gluonish.gluon import _trainer_states
 from gluonish.gluon._plugin_store import PluginStore
+from gluonish.gluon._roster import Roster, gradients_of
 from gluonish.gluon._team import Team
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStore, KVStoreBase
@@ -28,9 +29,7 @@ from gluonish.optimizer._protocol import BoundUpdate, LossScale
 
 __all__ = ["Trainer"]
 
-_MAX_SELECTIONS = 16
-_SENT = "sent"  # in place of ``is_fresh``: not new, though a step may use it again
-_gradients = operator.attrgetter("_grad")
+_MAX_SELECTIONS = 16  # how many patterns of fresh gradients keep their bound updates
 _is_fresh = operator.attrgetter("is_fresh")
 
 
@@ -74,14 +73,14 @@ class Trainer:
         self._paths: dict[str, Parameter] = dict(getattr(params, "_paths", {}))  # of 1.x's dicts
         self._params, self._names = list(named), list(named.values())
         for parameter, name in named.items():
-            if parameter._data is None and not parameter._deferred_init:
+            if not parameter._is_placed():
                 raise _unavailable(parameter, name)
         self._optimizer = self._make_optimizer(optimizer, optimizer_params)
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
         self._updaters = [get_updater(self._optimizer)]  # one for each copy of the parameters
         self._amp_loss_scaler: Any = None
-        self._roster: _Roster | None = None
+        self._roster: Roster | None = None
         self._use_store(kvstore, compression_params, update_on_kvstore)
 
     def _use_store(self, kvstore: Any, compression: Any, update_on_kvstore: bool | None) -> None:
@@ -107,12 +106,16 @@ class Trainer:
 
     def _keys(self) -> list[str]:
         """What the parameters are called in every worker's copy of the model."""
-        if _trainer_states._is_keyed_by_path(self):
+        if self._is_keyed_by_path():
             return list(map(str, self._names))
         paths = self._paths_by_parameter()
         if len(paths) == len(self._params):
             return [paths[parameter] for parameter in self._params]
         return [f"parameter {index}" for index in range(len(self._params))]
+
+    def _is_keyed_by_path(self) -> bool:
+        # 1.x's names count the layers made so far, so they differ between two copies of one model.
+        return self._has_keys and not self._optimizer._legacy
 
     def _paths_by_parameter(self) -> dict[Parameter, str]:
         own = set(self._params)
@@ -203,7 +206,7 @@ class Trainer:
             _trainer_states.prepare(self, saved, restorer)
         restorer.commit()
 
-    def _roster_apart(self, method: str) -> _Roster:
+    def _roster_apart(self, method: str) -> Roster:
         roster = self._current_roster()
         if roster.is_shared and self._update_on_kvstore:
             raise MXNetAssertionError(
@@ -212,18 +215,18 @@ class Trainer:
             )
         return roster
 
-    def _current_roster(self) -> _Roster:
+    def _current_roster(self) -> Roster:
         # Whatever gives a parameter new arrays also gives it a new list of gradients.
         roster = self._roster
         if roster is None or not all(
-            map(operator.is_, map(_gradients, self._params), roster.grads)
+            map(operator.is_, map(gradients_of, self._params), roster.grads)
         ):
-            roster = _Roster(self._params, self._keys())
+            roster = Roster(self._params, self._keys())
             roster.is_shared = self._needs_store(roster)
             self._roster = roster
         return roster
 
-    def _needs_store(self, roster: _Roster) -> bool:
+    def _needs_store(self, roster: Roster) -> bool:
         if self._store is not None:
             self._exchange.compression = self._store._exchange.compression
         if self._team or self._plugin or (self._sums and roster.copies > 1):
@@ -252,7 +255,7 @@ class Trainer:
             state.recording = recording
         flush()
 
-    def _run_shared(self, roster: _Roster, batch_size: Any, sums: bool) -> None:
+    def _run_shared(self, roster: Roster, batch_size: Any, sums: bool) -> None:
         """A step of several devices or workers. Each copy is updated if any has a gradient."""
         size = _checked_size(batch_size, may_be_zero=self._team is not None)
         fresh, size = self._agree("take a step" if sums else "update", roster, size)
@@ -262,7 +265,7 @@ class Trainer:
             if not self._update_on_kvstore:
                 if sums:
                     self._allreduce(roster, fresh, roster.indices if self._plugin else used)
-                self._update_each_copy(roster, tuple(x[1] in fresh for x in roster.entries))
+                self._update_each_copy(roster, tuple(x.number in fresh for x in roster.entries))
             elif self._plugin is not None:
                 self._update_on_plugin(self._plugin, roster)
             else:
@@ -275,23 +278,23 @@ class Trainer:
                 else:
                     roster.mark_stale()
 
-    def _agree(self, action: str, roster: _Roster, size: float) -> tuple[frozenset[int], float]:
+    def _agree(self, action: str, roster: Roster, size: float) -> tuple[frozenset[int], float]:
         """The parameters with a fresh gradient on some device or worker, and the batch size."""
-        fresh = frozenset(x[1] for x in roster.entries if x[2]._variable.is_fresh is True)
+        fresh = roster.fresh_indices()
         if self._plugin is not None:
             self._plugin.prepare(self._params, self._optimizer)
         if self._team is not None:
             return self._team.agree(action, self._optimizer, fresh, size)
         return fresh, size
 
-    def _allreduce(self, roster: _Roster, fresh: frozenset[int], indices: list[int]) -> None:
+    def _allreduce(self, roster: Roster, fresh: frozenset[int], indices: list[int]) -> None:
         roster.clear_stale(fresh)
         if self._plugin is not None:
             self._plugin.exchange(self._params, indices)
         else:
             self._exchange.sum_in_place(*roster.gradients(indices))
 
-    def _update_on_plugin(self, plugin: PluginStore, roster: _Roster) -> None:
+    def _update_on_plugin(self, plugin: PluginStore, roster: Roster) -> None:
         if self._amp_loss_scaler is not None:
             raise MXNetValueError(
                 "loss scaling cannot reach an update that your own store makes.",
@@ -299,7 +302,7 @@ class Trainer:
             )
         plugin.exchange(self._params, roster.indices)
 
-    def _check_fresh(self, roster: _Roster) -> None:
+    def _check_fresh(self, roster: Roster) -> None:
         for index in roster.waiting:
             if self._params[index].grad_req != "null":
                 raise _unavailable(self._params[index], self._names[index])
@@ -317,7 +320,7 @@ class Trainer:
                 "purpose, pass ignore_stale_grad=True",
             )
 
-    def _update_each_copy(self, roster: _Roster, fresh: tuple[bool, ...]) -> None:
+    def _update_each_copy(self, roster: Roster, fresh: tuple[bool, ...]) -> None:
         if roster.states is not (states := self._updaters[0].states):  # ``set_states`` was called
             roster.updates, roster.states = {}, states
         updates = roster.updates.get(fresh)
@@ -328,25 +331,25 @@ class Trainer:
         loss_scale = None
         if self._amp_loss_scaler is not None:
             used = zip(roster.entries, fresh, strict=True)
-            loss_scale = self._loss_scale([entry[3] for entry, is_used in used if is_used])
+            loss_scale = self._loss_scale([entry.grad for entry, is_used in used if is_used])
         for copy, update in updates:
             self._optimizer._set_current_context(copy)
             update(loss_scale)
         roster.mark_stale()
 
-    def _bind(self, roster: _Roster, fresh: tuple[bool, ...]) -> list[tuple[int, BoundUpdate]]:
+    def _bind(self, roster: Roster, fresh: tuple[bool, ...]) -> list[tuple[int, BoundUpdate]]:
         while len(self._updaters) < roster.copies:
             self._updaters.append(self._updaters[0]._for_copy(len(self._updaters)))
         updates = []
         for copy, updater in enumerate(self._updaters):
             pairs = zip(roster.entries, fresh, strict=True)
-            chosen = [entry[1:] for entry, is_used in pairs if is_used and entry[0] == copy]
+            chosen = [entry for entry, is_used in pairs if is_used and entry.copy == copy]
             if chosen:
-                indices, weights, grads = map(list, zip(*chosen, strict=True))
+                _, indices, weights, grads = map(list, zip(*chosen, strict=True))
                 updates.append((copy, updater._bind(indices, grads, weights)))
         return updates
 
-    def _update_once_for_all(self, roster: _Roster, indices: list[int]) -> None:
+    def _update_once_for_all(self, roster: Roster, indices: list[int]) -> None:
         """Update the first copies and send them to the others. Each keeps its own gradient."""
         if not indices:
             return
@@ -359,48 +362,6 @@ class Trainer:
 
     def _loss_scale(self, grads: list[Any]) -> LossScale | None:
         return self._amp_loss_scaler._judge(grads) if grads else None
-
-
-class _Roster:
-    """The arrays that a Trainer updates, as they are until some parameter gets new ones."""
-
-    def __init__(self, params: list[Parameter], keys: list[str]) -> None:
-        self._keys = keys
-        self.is_shared = False  # whether gradients go through a store
-        self.grads = list(map(_gradients, params))
-        self.indices = [i for i, grads in enumerate(self.grads) if grads is not None]
-        self.waiting = [i for i, parameter in enumerate(params) if parameter._data is None]
-        self.entries = [
-            (copy, index, weight, grad)
-            for index in self.indices
-            for copy, (weight, grad) in enumerate(
-                zip(params[index]._data, self.grads[index], strict=True)
-            )
-        ]
-        self.variables = [weight._variable for _, _, weight, _ in self.entries]
-        self.copies = max((len(self.grads[index]) for index in self.indices), default=1)
-        # The bound updates, by which gradients are fresh.
-        self.updates: dict[tuple[bool, ...], list[tuple[int, BoundUpdate]]] = {}
-        self.states: Any = None  # those that the updates are bound to
-
-    def gradients(self, indices: list[int]) -> tuple[list[str], list[Any]]:
-        """These parameters' keys, and the copies of their gradients."""
-        return [self._keys[i] for i in indices], [self.grads[i] for i in indices]
-
-    def clear_stale(self, fresh: frozenset[int]) -> None:
-        """A device that had no samples for one of these parameters must add nothing to its sum."""
-        for _, index, weight, grad in self.entries:
-            variable = weight._variable
-            if variable.is_fresh is not True and index in fresh and variable.grad_req == "write":
-                grad[...] = 0
-
-    def mark_stale(self) -> None:
-        for variable in self.variables:
-            variable.is_fresh = False
-
-    def mark_sent(self) -> None:
-        for variable in self.variables:
-            variable.is_fresh = variable.is_fresh and _SENT
 
 
 def _by_name(params: Any) -> dict[Parameter, str]:

@@ -15,6 +15,7 @@ from gluonish._core.dialect import default_float, np_semantics
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.files import PathLike
 from gluonish._ops.common import check_axis
+from gluonish._ops.nn import recurrent
 from gluonish.gluon._clipping import clip_global_norm
 from gluonish.gluon._download import check_sha1, download, repo_file_url, repo_url
 from gluonish.gluon.block import HookHandle
@@ -106,19 +107,10 @@ def split_rnn_params(
     projection_size: int | None = None,
 ) -> dict[str, Any]:
     """The matrices and biases in a recurrent layer's flat vector, as ``l0_i2h_weight`` and so on."""
-    gates = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
-    rows = gates[check_choice("mode", mode, gates)] * hidden_size
-    directions, outputs = "lr" if bidirectional else "l", projection_size or hidden_size
-    weights: dict[str, tuple[int, ...]] = {}
-    biases: dict[str, tuple[int, ...]] = {}
-    for layer, direction in itertools.product(range(num_layers), directions):
-        cell = f"{direction}{layer}"
-        weights[f"{cell}_i2h_weight"] = rows, outputs * len(directions) if layer else input_size
-        weights[f"{cell}_h2h_weight"] = rows, outputs
-        if projection_size:
-            weights[f"{cell}_h2r_weight"] = projection_size, hidden_size
-        biases[f"{cell}_i2h_bias"] = biases[f"{cell}_h2h_bias"] = (rows,)
-    shapes = weights | biases
+    check_choice("mode", mode, recurrent.GATES)
+    directions = 2 if bidirectional else 1
+    layout = recurrent.Layout(mode, hidden_size, num_layers, directions, projection_size)
+    shapes = layout.shapes(input_size)
     bounds = np.cumsum([0, *map(np.prod, shapes.values())]).tolist()
     if param.shape != (bounds[-1],):
         raise MXNetValueError("bad parameter vector.", expected=(bounds[-1],), got=param.shape)
@@ -126,6 +118,7 @@ def split_rnn_params(
     return {name: param[start:stop].reshape(shape) for (name, shape), (start, stop) in pieces}
 
 
+# Code that was written for MXNet may import the next two functions.
 def _indent(text: str, spaces: int) -> str:
     return text.replace("\n", "\n" + " " * spaces)
 

@@ -26,8 +26,9 @@ F = TypeVar("F", bound=Callable[..., None])
 Columns = dict[str, list[Any]]  # numbers by name, with one for each parameter
 
 _UPDATING = ("update", "update_multi_precision", "step", "fused_step")
+_STATE_MAKING = ("create_state", "create_state_multi_precision")
 _COUNTING = ("_update_count", "_get_lr", "_get_lrs", "_get_wd", "_get_wds")
-_OLD_SPELLINGS = {"eps": "epsilon", "gamma1": "rho", "gamma2": "momentum"}
+OLD_SPELLINGS = {"eps": "epsilon", "gamma1": "rho", "gamma2": "momentum"}
 
 
 class Start(enum.Enum):
@@ -55,7 +56,7 @@ def in_1_9(*order: str, **defaults: Any) -> Callable[[F], F]:
                 given, args = [*zip(order, args, strict=False), *given], ()
             named: dict[str, Any] = {}
             for spelt, value in given:
-                name = _OLD_SPELLINGS.get(spelt, spelt) if spelt in order else spelt
+                name = OLD_SPELLINGS.get(spelt, spelt) if spelt in order else spelt
                 if name in named:
                     raise MXNetTypeError(f"{type(self).__name__} got {name} twice.")
                 named[name] = value
@@ -83,6 +84,11 @@ def _overrides(optimizer: Optimizer, methods: tuple[str, ...]) -> bool:
     """Whether the user's code stands in for any of these methods."""
     owners = (getattr(getattr(optimizer, name), "__module__", None) or "" for name in methods)
     return not all(owner.startswith("gluonish.") for owner in owners)
+
+
+def has_known_states(optimizer: Optimizer) -> bool:
+    """Whether what it keeps for a parameter can be told without running the user's code."""
+    return isinstance(optimizer, BuiltIn) and not _overrides(optimizer, _STATE_MAKING)
 
 
 class BuiltIn(Optimizer):
@@ -130,7 +136,7 @@ class BuiltIn(Optimizer):
         return jax.tree.map(make, self._state())
 
     def _new_state(self, index: Index, weight: Any) -> Any:
-        if _overrides(self, ("create_state", "create_state_multi_precision")):
+        if not has_known_states(self):
             return super()._new_state(index, weight)
         # An nd view would share the weight's memory, and keep the first step from reusing it.
         return self.create_state_multi_precision(index, weight)

@@ -17,16 +17,11 @@ from gluonish._core.errors import MXNetValueError
 from gluonish._formats.pickles import Instance, Pickle, Record
 from gluonish._formats.stored import FormatError, Sparse
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.optimizer._builtin import BuiltIn, _overrides
+from gluonish.optimizer._builtin import OLD_SPELLINGS, BuiltIn, has_known_states
 from gluonish.optimizer._snapshot import Restorer
 from gluonish.optimizer.optimizer import Index, Optimizer
 
-_OLD_NAMES = {
-    "float_stable_eps": "epsilon",
-    "eps": "epsilon",
-    "gamma1": "rho",
-    "gamma2": "momentum",
-}
+_OLD_NAMES = {**OLD_SPELLINGS, "float_stable_eps": "epsilon"}
 _COUNTS = ("_index_update_count", "_all_index_update_counts")
 # These say how MXNet ran its updates, or belong to the program.
 _NOT_TAKEN = (*_COUNTS, "_legacy", "aggregate_num", "allow_np_array", "param_dict", "sym_info")
@@ -58,12 +53,6 @@ def prepare(optimizer: Optimizer, pickle: Pickle, restorer: Restorer) -> dict[In
         for index, state in states.items():
             _check_layout(resumed, index, state)
     return states
-
-
-def has_known_states(optimizer: Optimizer) -> bool:
-    """Whether what it keeps for a parameter can be told without running the user's code."""
-    makers = ("create_state", "create_state_multi_precision")
-    return isinstance(optimizer, BuiltIn) and not _overrides(optimizer, makers)
 
 
 def _check_identity(optimizer: Optimizer, saved: Instance) -> None:

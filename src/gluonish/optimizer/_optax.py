@@ -111,6 +111,7 @@ def _update(
     return [jnp.where(is_finite.reshape(()), *pair) for pair in zip(after, before, strict=True)]
 
 
+# It writes the weights and the state, which follow four single inputs and the gradients.
 _UPDATE = Op("optax", _update, writes=lambda attrs: range(4 + attrs["count"], 4 + attrs["arrays"]))
 
 

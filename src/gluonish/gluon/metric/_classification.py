@@ -32,6 +32,8 @@ from gluonish.gluon.metric._base import (
 from gluonish.numpy import concatenate
 
 _NAMES = ("name", "output_names", "label_names")
+# The totals of ``ops.confusion``: four numbers, and from ``_COUNTS`` on, four counts for each class.
+_BAD_LABELS, _UPDATES, _SUMMED_FSCORES, _SUMMED_CORRELATIONS, _COUNTS = range(5)
 
 
 @alias("acc")
@@ -224,14 +226,14 @@ class _ConfusionMetric(PooledMetric):
             if self._classes not in (None, classes):
                 problem = f"{self.name}: the number of classes has changed."
                 raise MXNetAssertionError(problem, expected=self._classes, got=classes)
-            self._tally(ops.confusion, label, pred, *numbers, size=4 + 4 * classes, **attrs)
+            self._tally(ops.confusion, label, pred, *numbers, size=_COUNTS + 4 * classes, **attrs)
             self._classes = classes
 
     def _check(self, totals: onp.ndarray) -> None:
-        if totals[0]:
+        if totals[_BAD_LABELS]:
             is_multiclass = self._class_type == "multiclass"
             raise (MXNetAssertionError if is_multiclass else MXNetValueError)(
-                f"{self.name}: update() was given {totals[0]:.0f} label(s) out of range.",
+                f"{self.name}: update() was given {totals[_BAD_LABELS]:.0f} label(s) out of range.",
                 expected=f"0 to {self._classes - 1}"
                 if is_multiclass and self._classes
                 else "0 or 1",
@@ -239,13 +241,13 @@ class _ConfusionMetric(PooledMetric):
             )
 
     def _confusion(self, totals: onp.ndarray, pool_classes: bool) -> ops.Confusion:
-        counts = totals[4:].reshape(4, -1).astype(onp.int64)
+        counts = totals[_COUNTS:].reshape(4, -1).astype(onp.int64)
         tp, fp, fn, tn = counts.sum(1).tolist() if pool_classes else counts
         return ops.Confusion(tp, fp, fn, tn, self._beta)
 
     @staticmethod
     def _samples(totals: onp.ndarray) -> int:
-        return int(totals[4:].reshape(4, -1)[:, 0].sum())
+        return int(totals[_COUNTS:].reshape(4, -1)[:, 0].sum())
 
 
 @register
@@ -289,12 +291,12 @@ class Fbeta(_ConfusionMetric):
     def metrics(self) -> ops.Confusion:
         """The counts so far, with their ``precision``, ``recall`` and ``fscore``."""
         self._settle()
-        totals = onp.zeros(8) if self._local is None else self._local
+        totals = onp.zeros(_COUNTS + 4) if self._local is None else self._local
         return self._confusion(totals, pool_classes=self._class_type == "binary")
 
     def _sum_and_count(self, totals: onp.ndarray) -> tuple[Any, int]:
         if self._per_update:
-            return float(totals[2]), int(totals[1])
+            return float(totals[_SUMMED_FSCORES]), int(totals[_UPDATES])
         samples = self._samples(totals)
         scores = self._confusion(totals, pool_classes=self.average == "micro").fscore
         return (scores if self.average is None else float(onp.mean(scores))) * samples, samples
@@ -344,7 +346,7 @@ class MCC(_ConfusionMetric):
 
     def _sum_and_count(self, totals: onp.ndarray) -> tuple[Any, int]:
         if self._per_update:
-            return float(totals[3]), int(totals[1])
+            return float(totals[_SUMMED_CORRELATIONS]), int(totals[_UPDATES])
         samples = self._samples(totals)
         return self._confusion(totals, pool_classes=True).matthewscc * samples, samples
 

@@ -11,7 +11,7 @@ from typing import Any
 from gluonish._core.errors import MXNetValueError, check_choice, missing_extra
 from gluonish._core.files import PathLike, atomic_write
 from gluonish.gluon.contrib.estimator._events import EpochEnd
-from gluonish.gluon.contrib.estimator.utils import _numbers
+from gluonish.gluon.contrib.estimator.utils import _numbers, _without_phase
 
 _PANELS_IN_A_ROW = 3
 
@@ -76,8 +76,7 @@ class History(Mapping[str, list[float]]):
     def _draw(self, figure: Any) -> Any:
         panels: dict[str, list[str]] = {}
         for name in self:
-            title = name.removeprefix("training ").removeprefix("validation ")
-            panels.setdefault(title, []).append(name)
+            panels.setdefault(_without_phase(name), []).append(name)
         columns = min(len(panels), _PANELS_IN_A_ROW)
         rows = math.ceil(len(panels) / columns)
         figure.set_size_inches(4.5 * columns, 3.2 * rows)

@@ -39,7 +39,7 @@ class Run:
         self.events.send("train_begin")
         if self.resumed_from:
             _resume.restore(self, self.resumed_from)
-            self._settle()
+            self._run_afterwards()
         while self.position.batch_in_epoch or not self._is_over():
             self._epoch()
         self.events.send("train_end")
@@ -66,7 +66,7 @@ class Run:
                 position.batch_in_epoch += 1
                 position.stop = send("batch_end", batch=batch, pred=pred, label=label, loss=loss)
                 if self.afterwards:
-                    self._settle()
+                    self._run_afterwards()
         finally:
             close(batches)
         if not position.batch_in_epoch:
@@ -77,7 +77,7 @@ class Run:
         position.stop = send("epoch_end")
         position.epoch += 1
         position.batch_in_epoch, position.validated = 0, False
-        self._settle()
+        self._run_afterwards()
 
     def _batches(self) -> Iterator[Any]:
         if self.position.batch_in_epoch:
@@ -85,7 +85,7 @@ class Run:
         self.epoch_start = _resume.data_state(self.data)
         return iter(self.data)
 
-    def _settle(self) -> None:
+    def _run_afterwards(self) -> None:
         while self.afterwards:
             self.afterwards.pop(0)()
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gluonish._core.device import Device, current_device, either, physical
+from gluonish._core.device import Device, current_device, either
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError
 from gluonish.device import cpu, gpu, num_gpus
@@ -29,9 +29,9 @@ from gluonish.gluon.contrib.estimator._steps import (
     ValidationHandler,
 )
 from gluonish.gluon.contrib.estimator.batch_processor import BatchProcessor
-from gluonish.gluon.contrib.estimator.utils import _check_metrics
+from gluonish.gluon.contrib.estimator.utils import _check_metrics, _without_phase
 from gluonish.gluon.loss import Loss, SoftmaxCrossEntropyLoss
-from gluonish.gluon.parameter import Devices
+from gluonish.gluon.parameter import Devices, _device_list
 
 __all__ = ["Estimator"]
 
@@ -102,7 +102,7 @@ class Estimator:
 
     def _initialize(self, initializer: Any) -> None:
         parameters = dict.fromkeys(self.net.collect_params().values())
-        if waiting := [x for x in parameters if not _is_placed(x)]:
+        if waiting := [x for x in parameters if not x._is_placed()]:
             if len(waiting) == len(parameters):
                 self.net.initialize(initializer, self.device)
             else:  # such as a new head on a pretrained body
@@ -235,25 +235,19 @@ def _warn_if_unused(val_data: Any, handlers: list[EventHandler]) -> None:
         warnings.warn(message, stacklevel=3)
 
 
-def _is_placed(parameter: Any) -> bool:
-    return parameter._data is not None or bool(parameter._deferred_init)
-
-
 def _devices(given: Any, net: Block) -> list[Device]:
     if given is None:
         for parameter in net.collect_params().values():
-            if _is_placed(parameter):
+            if parameter._is_placed():
                 return list(parameter.list_device())
         return [gpu(0) if current_device() == cpu() and num_gpus() else current_device()]
     devices = list(given) if isinstance(given, list | tuple) else [given]
     if not devices or not all(isinstance(x, Device) for x in devices):
         raise MXNetValueError("bad device.", expected="a device or a list of them", got=repr(given))
-    for device in devices:
-        try:
-            physical(device)
-        except RuntimeError as error:
-            raise MXNetAssertionError(error) from None
-    return devices
+    try:
+        return _device_list(devices)
+    except RuntimeError as error:  # here MXNet reports a missing device by an assertion
+        raise MXNetAssertionError(error) from None
 
 
 def _metrics(train: Any, val: Any, loss: Loss) -> tuple[list[Any], list[Any]]:
@@ -266,6 +260,5 @@ def _metrics(train: Any, val: Any, loss: Loss) -> tuple[list[Any], list[Any]]:
     val = [copy.deepcopy(x) if x in train else x for x in val or train]
     for phase, metrics in (("training", train), ("validation", val)):
         for each in metrics:
-            name = each.name.removeprefix("training ").removeprefix("validation ")
-            each.name = f"{phase} {name}"
+            each.name = f"{phase} {_without_phase(each.name)}"
     return train, val

@@ -38,6 +38,11 @@ def _check_metrics(given: Any) -> list[metrics.EvalMetric]:
     return [] if given is None else [given]
 
 
+def _without_phase(name: str) -> str:
+    """A metric's name without the first word that an Estimator gives it."""
+    return name.removeprefix("training ").removeprefix("validation ")
+
+
 def _readings(given: Iterable[metrics.EvalMetric]) -> list[tuple[str, Any]]:
     """Each name with its value. This waits for the device."""
     pairs = (pair for metric in given for pair in metric.get_name_value())
