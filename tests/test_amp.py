@@ -121,6 +121,18 @@ def test_a_converted_block_is_a_copy_with_float32_at_its_edges():
     assert_allclose(untouched(x).asnumpy(), exact, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("kept", "dtypes"),
+    [("Convolution", ["float32", "float16"]), ("Deconvolution", ["float16", "float32"])],
+)
+def test_the_weights_of_a_float32_operator_are_not_rounded(kept, dtypes):
+    net = nn.HybridSequential()
+    net.add(nn.Conv1D(2, 1, in_channels=2), nn.Conv1DTranspose(2, 1, in_channels=2))
+    net.initialize()
+    converted = amp.convert_hybrid_block(net, fp32_ops=[kept], cast_optional_params=True)
+    assert [layer.weight.data().dtype.name for layer in converted] == dtypes
+
+
 def test_positions_and_lengths_are_never_rounded():
     net = nn.HybridSequential()
     net.add(nn.Embedding(600, 1))

@@ -148,11 +148,12 @@ def convert_hybrid_block(
         child = children[check_choice("child in excluded_sym_names", path, list(children)[1:])]
         vars(child)["forward"] = _Casting(child, Policy(FLOAT32))
         excluded.update(id(part) for _, part in child._walk())
-    for child in children.values() if cast_optional_params else ():
-        operator = "FullyConnected" if isinstance(child, nn.Dense) else "Convolution"
-        is_halved = operator not in policy.full and id(child) not in excluded
-        if is_halved and isinstance(child, nn.Dense | _Conv):
-            child.cast(policy.dtype)
+    if cast_optional_params:
+        for child in children.values():
+            if isinstance(child, nn.Dense | _Conv) and id(child) not in excluded:
+                operator = "FullyConnected" if isinstance(child, nn.Dense) else child._op_name
+                if operator not in policy.full:
+                    child.cast(policy.dtype)
     if (device := either(device, ctx)) is not None:
         result.reset_device(device)
     result.hybridize()
