@@ -65,10 +65,8 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> A
 
 def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
     """The filter for ``interp``, given (old height, old width, new height, new width)."""
-    if (
-        check_choice("interp", interp, (*range(5), resampling.AUTO, _RANDOM_FILTER))
-        == _RANDOM_FILTER
-    ):
+    check_choice("interp", interp, (*range(5), resampling.AUTO, _RANDOM_FILTER))
+    if interp == _RANDOM_FILTER:
         return int(rng.host_generator().integers(5))
     if interp == resampling.AUTO and not sizes:
         return resampling.CUBIC

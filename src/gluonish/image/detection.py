@@ -290,10 +290,23 @@ class ImageDetIter(ImageIter):
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
-        sources = path_imgrec, path_imglist, path_root, path_imgidx
         super().__init__(
-            *(batch_size, data_shape, 1, *sources, shuffle, part_index, num_parts, aug_list),
-            *(imglist, data_name, label_name, "float32", last_batch_handle),
+            batch_size,
+            data_shape,
+            label_width=1,
+            path_imgrec=path_imgrec,
+            path_imglist=path_imglist,
+            path_root=path_root,
+            path_imgidx=path_imgidx,
+            shuffle=shuffle,
+            part_index=part_index,
+            num_parts=num_parts,
+            aug_list=aug_list,
+            imglist=imglist,
+            data_name=data_name,
+            label_name=label_name,
+            dtype="float32",
+            last_batch_handle=last_batch_handle,
             **kwargs,
         )
         shapes = [self._parse_label(self.next_sample()[0]).shape for _ in self.seq]
@@ -344,9 +357,8 @@ class ImageDetIter(ImageIter):
         if data_shape is not None:
             self.check_data_shape(data_shape)
             for step in self.auglist:
-                if isinstance(
-                    inner := getattr(step, "augmenter", None), _augmenters.ForceResizeAug
-                ):
+                inner = getattr(step, "augmenter", None)
+                if isinstance(inner, _augmenters.ForceResizeAug):
                     inner.size = data_shape[2], data_shape[1]
             self.data_shape = tuple(data_shape)
             self.provide_data = [(self.provide_data[0][0], (self.batch_size, *data_shape))]

@@ -55,6 +55,7 @@ class Augmentation:
 
     def __post_init__(self) -> None:
         check_choice("inter_method", self.inter_method, (*range(5), 9, 10))
+        varies_area = (self.min_random_area, self.max_random_area) != (1, 1)
         if (self.min_crop_size, self.max_crop_size) != (-1, -1):
             if self.random_resized_crop or not 0 < self.min_crop_size <= self.max_crop_size:
                 raise MXNetValueError(
@@ -62,10 +63,7 @@ class Augmentation:
                     expected="0 < min_crop_size <= max_crop_size, and no random_resized_crop",
                     got=f"{self.min_crop_size} and {self.max_crop_size}",
                 )
-        elif not self.random_resized_crop and (self.min_random_area, self.max_random_area) != (
-            1,
-            1,
-        ):
+        elif varies_area and not self.random_resized_crop:
             raise MXNetValueError(
                 "min_random_area and max_random_area need random_resized_crop=True."
             )
@@ -143,9 +141,9 @@ class Augmentation:
                 color.hue(x / np.float32(255), hue / 180), saturation / 255, lightness / 255
             )
             x = saturated(shifted * 255, x.dtype, rounding=True)
-        return (
-            color.random_lighting(x, alpha_std=self.pca_noise, key=random) if self.pca_noise else x
-        )
+        if self.pca_noise:
+            x = color.random_lighting(x, alpha_std=self.pca_noise, key=random)
+        return x
 
 
 def _shifted(x: np.ndarray, saturation: float, lightness: float) -> np.ndarray:

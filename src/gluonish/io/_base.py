@@ -207,9 +207,8 @@ class Plan:
     def forget(self) -> None:
         """Let the next epoch owe nothing to the last."""
         self._carried = self._samples[:0]
-        self._begun: np.ndarray | None = (
-            None  # what is left of an order that lent its first samples
-        )
+        # What is left of an order that lent its first samples.
+        self._begun: np.ndarray | None = None
 
     def _order(self) -> np.ndarray:
         return self._samples if self._shuffle is None else self._shuffle(self._samples)

@@ -141,9 +141,8 @@ class ImageRecordIter(FileIter):
         super().__init__(batch_size)
         check_choice("aug_seq", aug_seq, ["aug_default"])
         check_part(part_index, num_parts)
-        if unknown := augmentation.keys() - {
-            field.name for field in dataclasses.fields(Augmentation)
-        }:
+        options = {field.name for field in dataclasses.fields(Augmentation)}
+        if unknown := augmentation.keys() - options:
             raise MXNetTypeError(
                 f"{type(self).__name__} has no option {', '.join(sorted(unknown))}."
             )
@@ -182,9 +181,8 @@ class ImageRecordIter(FileIter):
         self._threads = min(positive("preprocess_threads", preprocess_threads), os.cpu_count() or 1)
         self._ahead = max(prefetch_buffer, self._threads)
         self.provide_data = self._describe(data_name, shape, self._decoder.dtype)
-        self.provide_label = self._describe(
-            label_name, [label_width] * (label_width > 1), "float32"
-        )
+        label_shape = (label_width,) if label_width > 1 else ()
+        self.provide_label = self._describe(label_name, label_shape, "float32")
 
     def _mean_image(self, path: PathLike, offsets: np.ndarray) -> np.ndarray:
         if not os.path.exists(path):

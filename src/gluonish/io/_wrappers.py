@@ -69,11 +69,8 @@ class PrefetchingIter(GeneratedIter):
         self.iters = list(iters) if isinstance(iters, list | tuple) else [iters]
         if not self.iters:
             raise MXNetAssertionError("PrefetchingIter needs at least one iterator.")
-        self.n_iter, self.rename_data, self.rename_label = (
-            len(self.iters),
-            rename_data,
-            rename_label,
-        )
+        self.n_iter = len(self.iters)
+        self.rename_data, self.rename_label = rename_data, rename_label
         super().__init__(self.provide_data[0][1][0])
 
     def _described(self, what: str, names: Sequence[Mapping[str, str]] | None) -> list[Any]:

@@ -5,10 +5,12 @@ from gluonish.numpy import random as random
 from gluonish.numpy._arithmetic import *
 from gluonish.numpy._constants import *
 from gluonish.numpy._creation import *
+from gluonish.numpy._finance import *
 from gluonish.numpy._gathering import *
 from gluonish.numpy._joining import *
 from gluonish.numpy._ndarray import ndarray as ndarray
 from gluonish.numpy._polynomials import *
+from gluonish.numpy._positions import *
 from gluonish.numpy._products import *
 from gluonish.numpy._protocols import *
 from gluonish.numpy._reductions import *

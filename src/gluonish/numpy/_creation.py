@@ -17,7 +17,7 @@ from gluonish._core.dialect import default_float, is_legacy, np_semantics
 from gluonish._core.errors import MXNetValueError, UnsupportedError
 from gluonish._core.registry import Op
 from gluonish._ops import creation
-from gluonish.numpy._ndarray import ndarray
+from gluonish.numpy._ndarray import check_order, ndarray
 
 __all__ = [
     "arange",
@@ -53,11 +53,6 @@ def _make(op: Op, *inputs: Any, dtype: DTypeLike, device: Device, **attrs: Any) 
 def _float_as_default(dtype: DTypeLike) -> DTypeLike:
     """A few functions of 2.0 take Python's ``float`` to mean the default float."""
     return default_float() if dtype is float and not is_legacy() else dtype
-
-
-def _check_order(order: str, allowed: str = "C") -> None:
-    if order not in tuple(allowed):
-        raise UnsupportedError("arrays are always in row-major order.", expected="'C'", got=order)
 
 
 def array(
@@ -147,7 +142,7 @@ def full(
 
     By default an integer gives int64 in 2.0 and float32 in 1.9.
     """
-    _check_order(order)
+    check_order(order)
     device = resolve(device, ctx)
     if dtype is None:
         dtype = _fill_dtype(fill_value)
@@ -205,7 +200,7 @@ def full_like(
     ctx: Device | None = None,
 ) -> ndarray:
     """A new array of ``fill_value``, with the shape of ``a`` and by default its dtype and device."""
-    _check_order(order, "CKA")
+    check_order(order, "CKA")
     a = operand(a)
     dtype, device = as_dtype(dtype, a.dtype), resolve(either(device, ctx) or a.device)
     if isinstance(fill_value, list | tuple):
@@ -279,7 +274,7 @@ def eye(
     ctx: Device | None = None,
 ) -> ndarray:
     """An ``N`` by ``M`` matrix with ones on the ``k``-th diagonal above the main one."""
-    _check_order(order)
+    check_order(order)
     return _matrix(creation.eye, N, M, k, _float_as_default(dtype), resolve(device, ctx))
 
 

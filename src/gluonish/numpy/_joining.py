@@ -14,7 +14,7 @@ from gluonish._core.array_type import as_size, as_sizes
 from gluonish._core.errors import MXNetIndexError, MXNetValueError
 from gluonish._ops import gathering, joining
 from gluonish.numpy._ndarray import ndarray, rules
-from gluonish.numpy._shapes import raised, reshape, size, with_axes
+from gluonish.numpy._shapes import require_axes, reshape, size, with_added_axes
 
 __all__ = [
     "append",
@@ -52,7 +52,7 @@ def stack(arrays: Sequence[Any], axis: int = 0, out: ndarray | None = None) -> n
 
 def vstack(arrays: Sequence[Any], out: ndarray | None = None) -> ndarray:
     """The arrays joined along the first axis, vectors counting as rows."""
-    return concatenate([raised(a, 2) for a in operands(arrays)], 0, out)
+    return concatenate([with_added_axes(a, 2) for a in operands(arrays)], 0, out)
 
 
 row_stack = vstack
@@ -60,13 +60,13 @@ row_stack = vstack
 
 def hstack(arrays: Sequence[Any]) -> ndarray:
     """The arrays joined along the second axis, or end to end if they are vectors."""
-    parts = [raised(a, 1) for a in operands(arrays)]
+    parts = [with_added_axes(a, 1) for a in operands(arrays)]
     return concatenate(parts, 0 if parts and parts[0].ndim == 1 else 1)
 
 
 def dstack(arrays: Sequence[Any]) -> ndarray:
     """The arrays joined along the third axis, which they gain as in ``atleast_3d``."""
-    return concatenate([raised(a, 3) for a in operands(arrays)], 2)
+    return concatenate([with_added_axes(a, 3) for a in operands(arrays)], 2)
 
 
 def column_stack(tup: Sequence[Any]) -> ndarray:
@@ -103,18 +103,18 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
 
 def vsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """``split`` along the first of two or more axes."""
-    return split(with_axes(ary, 2), indices_or_sections, 0)
+    return split(require_axes(ary, 2), indices_or_sections, 0)
 
 
 def hsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """``split`` along the second axis, or along the only one."""
-    ary = with_axes(ary, 1)
+    ary = require_axes(ary, 1)
     return split(ary, indices_or_sections, min(ary.ndim - 1, 1))
 
 
 def dsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """``split`` along the third axis."""
-    return split(with_axes(ary, 3), indices_or_sections, 2)
+    return split(require_axes(ary, 3), indices_or_sections, 2)
 
 
 def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:

@@ -31,8 +31,9 @@ def rules() -> dict[str, Any]:
     return _LEGACY if is_legacy() else _MODERN
 
 
-def _check_order(order: str) -> None:
-    if order != "C":
+def check_order(order: str, allowed: str = "C") -> None:
+    """Refuse an ``order=`` that is not one of the letters ``allowed``."""
+    if order not in tuple(allowed):
         raise UnsupportedError("arrays are always in C order.", expected="'C'", got=repr(order))
 
 
@@ -86,12 +87,12 @@ class ndarray(BaseArray, face="np"):
 
     def copy(self, order: str = "C") -> Self:
         """A new array with the same elements."""
-        _check_order(order)
+        check_order(order)
         return super().copy()
 
     def reshape(self, *shape: Any, order: str = "C") -> ndarray:
         """A copy with a new shape, given as one tuple or as separate sizes."""
-        _check_order(order)
+        check_order(order)
         if not shape:
             raise MXNetTypeError("reshape() needs a shape.", fix="pass () for a 0-d array")
         return np.reshape(self, one_or_many(shape))
@@ -148,9 +149,7 @@ class ndarray(BaseArray, face="np"):
         """See ``np.take``."""
         return np.take(self, indices, axis=axis, mode=mode)
 
-    def nonzero(
-        self,
-    ) -> Any:
+    def nonzero(self) -> Any:
         """See ``np.nonzero``."""
         return np.nonzero(self)
 

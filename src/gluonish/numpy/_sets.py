@@ -15,9 +15,11 @@ from gluonish._core.array import invoke
 from gluonish._core.array_type import BFLOAT16, as_size
 from gluonish._ops import gathering
 from gluonish._ops.common import check_axis
-from gluonish.numpy._gathering import numpy_promotion, positions_beside, take
+from gluonish.numpy._gathering import take
 from gluonish.numpy._joining import concatenate
 from gluonish.numpy._ndarray import ndarray
+from gluonish.numpy._positions import positions_beside
+from gluonish.numpy._promotion import numpy_promotion
 from gluonish.numpy._shapes import ravel
 
 __all__ = [

@@ -70,7 +70,7 @@ def size(a: Any, axis: int | None = None) -> int:
     return a.size if axis is None else a.shape[check_axis(as_size(axis), a.ndim)]
 
 
-def with_axes(a: Any, least: int) -> Any:
+def require_axes(a: Any, least: int) -> Any:
     """``a`` as an array, which must have at least so many axes."""
     a = operand(a)
     if a.ndim < least:
@@ -103,7 +103,7 @@ def squeeze(a: Any, axis: Axes = None, out: ndarray | None = None) -> ndarray:
     return invoke(reshaping.squeeze, operand(a), axis=axis, out=out)
 
 
-def raised(a: Any, ndim: int) -> Any:
+def with_added_axes(a: Any, ndim: int) -> Any:
     """``a`` with new axes, as ``atleast_1d`` and its kin place them."""
     if a.ndim >= ndim:
         return a
@@ -112,7 +112,7 @@ def raised(a: Any, ndim: int) -> Any:
 
 
 def _at_least(ndim: int, arrays: Sequence[Any]) -> Any:
-    results = [a.copy() if a.ndim >= ndim else raised(a, ndim) for a in operands(arrays)]
+    results = [a.copy() if a.ndim >= ndim else with_added_axes(a, ndim) for a in operands(arrays)]
     return results[0] if len(results) == 1 else results
 
 
@@ -165,12 +165,12 @@ def flip(m: Any, axis: Axes = None, out: ndarray | None = None) -> ndarray:
 
 def flipud(m: Any) -> ndarray:
     """A copy that is reversed along the first axis."""
-    return flip(with_axes(m, 1), 0)
+    return flip(require_axes(m, 1), 0)
 
 
 def fliplr(m: Any) -> ndarray:
     """A copy that is reversed along the second axis."""
-    return flip(with_axes(m, 2), 1)
+    return flip(require_axes(m, 2), 1)
 
 
 def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> ndarray:
@@ -296,7 +296,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray
 
 def fill_diagonal(a: ndarray, val: Any, wrap: bool = False) -> None:
     """Write ``val``, repeated as needed, on the main diagonal; ``wrap`` goes on down a tall matrix."""
-    sizes = with_axes(a, 2).shape
+    sizes = require_axes(a, 2).shape
     if len(sizes) > 2 and len(set(sizes)) > 1:
         raise MXNetValueError("beyond two axes, all must have one length.", got=f"shape {sizes}")
     where: tuple[Any, ...] = (np.arange(min(sizes)),) * len(sizes)

@@ -20,7 +20,7 @@ _FIXED_OPTIONS = {"casting": "same_kind", "order": "K", "subok": True}
 def of_one(op: Op, of_number: Any, x: Any, out: Any, options: dict[str, Any]) -> Any:
     """``op`` of an array; of a number, what the NumPy function ``of_number`` makes of it."""
     if options:
-        return with_options(op, (x,), out, options)
+        return _with_options(op, (x,), out, options)
     if not isinstance(x, Array) and out is None and isinstance(x, NUMBERS):
         return of_number(x)
     return invoke(op, x, out=out, **rules())
@@ -29,7 +29,7 @@ def of_one(op: Op, of_number: Any, x: Any, out: Any, options: dict[str, Any]) ->
 def of_two(op: Op, of_numbers: Any, a: Any, b: Any, out: Any, options: dict[str, Any]) -> Any:
     """``op`` of two operands, unless both are numbers."""
     if options:
-        return with_options(op, (a, b), out, options)
+        return _with_options(op, (a, b), out, options)
     if not isinstance(a, Array) and out is None and are_numbers(a, b):
         return of_numbers(a, b)
     return invoke(op, a, b, out=out, **rules())
@@ -40,7 +40,7 @@ def are_numbers(*operands: Any) -> bool:
     return all(isinstance(x, NUMBERS) for x in operands)
 
 
-def with_options(op: Op, operands: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
+def _with_options(op: Op, operands: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
     """``op`` under the keywords of a NumPy ufunc."""
     dtype, where = options.pop("dtype", None), options.pop("where", True)
     for name, value in options.items():

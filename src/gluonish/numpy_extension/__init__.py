@@ -16,6 +16,7 @@ from gluonish.ndarray.contrib._attention import *
 from gluonish.numpy_extension import image as image
 from gluonish.numpy_extension import random as random
 from gluonish.numpy_extension._control_flow import *
+from gluonish.numpy_extension._ctc import *
 from gluonish.numpy_extension._detection import *
 from gluonish.numpy_extension._elementwise import *
 from gluonish.numpy_extension._files import *

@@ -7,13 +7,13 @@ from typing import Any
 from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike
-from gluonish._core.errors import MXNetTypeError
 from gluonish._core.registry import Op
 from gluonish._ops import gathering
 from gluonish.ndarray import _gathering as classic
 from gluonish.ndarray._gathering import gather_nd
-from gluonish.numpy._gathering import argwhere
-from gluonish.numpy._shapes import raised
+from gluonish.numpy._positions import argwhere
+from gluonish.numpy._shapes import with_added_axes
+from gluonish.numpy_extension._renamed import either_name, require
 
 __all__ = ["gather_nd", "index_add", "index_update", "nonzero", "one_hot", "pick"]
 
@@ -51,19 +51,18 @@ def one_hot(
 
     ``indices`` is 1.9's name for ``data``.
     """
-    if (data is None) == (indices is None) or depth is None:
-        raise MXNetTypeError("one_hot takes one array of indices and a depth.")
-    indices = exact_operand(indices if data is None else data)
+    require(depth=depth)
+    indices = exact_operand(either_name("data", data, "indices", indices))
     return classic.one_hot(indices, depth, on_value, off_value, dtype, out)
 
 
 def nonzero(a: Any) -> Any:
     """A row of int64 coordinates for each element that is not zero."""
-    return argwhere(raised(operand(a), 1))
+    return argwhere(with_added_axes(operand(a), 1))
 
 
 def _scattered(op: Op, a: Any, ind: Any, val: Any) -> Any:
-    ind = classic.checked_coordinates(raised(exact_operand(ind, a), 2), a.shape, a)
+    ind = classic.checked_coordinates(with_added_axes(exact_operand(ind, a), 2), a.shape, a)
     return invoke(op, a, ind, val)
 
 

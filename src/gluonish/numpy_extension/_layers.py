@@ -12,9 +12,9 @@ from typing import Any, TypeVar, cast
 from gluonish._core.array import A
 from gluonish._core.array_type import DTypeLike, ShapeLike
 from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError
 from gluonish.ndarray import _activations, _convolutions, _layers, _normalization
 from gluonish.ndarray.contrib import _layers as _contrib
+from gluonish.numpy_extension._renamed import either_name, require
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -76,20 +76,6 @@ def _classic_in_1_9(classic: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _one_of(name: str, value: Any, old_name: str, old_value: Any) -> Any:
-    """A required argument, which 1.9 knew by another name."""
-    if (value is None) == (old_value is None):
-        raise MXNetTypeError(f"pass either {name} or, as in 1.9, {old_name}.")
-    return old_value if value is None else value
-
-
-def _require(**arguments: Any) -> None:
-    """Refuse None for arguments that have a default only because they follow a renamed one."""
-    for name, value in arguments.items():
-        if value is None:
-            raise MXNetTypeError(f"{name} is missing.")
-
-
 def fully_connected(
     x: Any = None,
     weight: Any = None,
@@ -103,8 +89,8 @@ def fully_connected(
     data: Any = None,
 ) -> Any:
     """``x @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last."""
-    _require(weight=weight)
-    x, bias = _one_of("x", x, "data", data), None if no_bias else bias
+    require(weight=weight)
+    x, bias = either_name("x", x, "data", data), None if no_bias else bias
     return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
 
 
@@ -131,10 +117,10 @@ def batch_norm(
     moving_var: Any = None,
 ) -> Any:
     """Normalize each channel; in training, by the batch's statistics. See ``nd.BatchNorm``."""
-    _require(gamma=gamma, beta=beta)
-    x = _one_of("x", x, "data", data)
-    mean = _one_of("running_mean", running_mean, "moving_mean", moving_mean)
-    var = _one_of("running_var", running_var, "moving_var", moving_var)
+    require(gamma=gamma, beta=beta)
+    x = either_name("x", x, "data", data)
+    mean = either_name("running_mean", running_mean, "moving_mean", moving_mean)
+    var = either_name("running_var", running_var, "moving_var", moving_var)
     settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off)
     return _normalization.BatchNorm(
         x, gamma, beta, mean, var, *settings, min_calib_range, max_calib_range, out

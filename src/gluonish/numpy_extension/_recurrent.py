@@ -1,20 +1,12 @@
-"""The fused RNN operator, and the loss and decoders of connectionist temporal classification."""
+"""The fused RNN operator."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as onp
+from gluonish.ndarray._recurrent import RNN
 
-from gluonish import numpy as np
-from gluonish._core.array import A, adopt, invoke
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.state import scope
-from gluonish._ops.nn import ctc
-from gluonish.ndarray._recurrent import RNN, ctc_loss
-from gluonish.numpy_extension._beam_search import likeliest_labels
-
-__all__ = ["ctc_beam_decode", "ctc_greedy_decode", "ctc_loss", "rnn"]
+__all__ = ["rnn"]
 
 
 def rnn(
@@ -74,70 +66,3 @@ def rnn(
         use_sequence_length,
         out,
     )
-
-
-def _frames_first(data: Any, layout: str) -> Any:
-    return (
-        np.swapaxes(data, 0, 1) if check_choice("layout", layout, ("TNC", "NTC")) == "NTC" else data
-    )
-
-
-def ctc_greedy_decode(
-    data: A, data_lengths: Any = None, *, blank_label: str = "first", layout: str = "TNC"
-) -> tuple[A, A]:
-    """Take the best class of each frame, merge runs and drop blanks. This can be hybridized.
-
-    The arguments are those of ``ctc_loss``. A network that was trained with the defaults of
-    ``gluon.loss.CTCLoss`` needs ``blank_label="last", layout="NTC"``.
-
-    Returns:
-        The labels, ``(samples, frames)`` and padded as ``ctc_loss`` takes them, and their lengths;
-        both int32.
-    """
-    data = _frames_first(data, layout)
-    labels, lengths = invoke(ctc.greedy_decode, data, data_lengths, blank_label=blank_label)
-    return labels, lengths
-
-
-def ctc_beam_decode(
-    data: A,
-    data_lengths: Any = None,
-    *,
-    blank_label: str = "first",
-    layout: str = "TNC",
-    beam_size: int = 16,
-    top_paths: int = 1,
-) -> tuple[A, A, A]:
-    """Find the likeliest labels, each summed over its alignments, by prefix beam search.
-
-    This reads ``data``, which is as for ``ctc_greedy_decode``, and searches on the host.
-
-    Args:
-        beam_size: how many prefixes are kept at each frame.
-        top_paths: how many labels to return for each sample, best first.
-
-    Returns:
-        The padded labels ``(samples, top_paths, frames)``; their lengths ``(samples, top_paths)``;
-        and their log-probabilities over the alignments that the search kept. Where a sample has
-        fewer labels than ``top_paths``, the rest are empty and have -inf.
-    """
-    if not 1 <= top_paths <= beam_size:
-        expected = "1 <= top_paths <= beam_size"
-        raise MXNetValueError("bad beam.", expected=expected, got=f"{top_paths=}, {beam_size=}")
-    with scope(recording=False):
-        results = invoke(ctc.log_probabilities, _frames_first(data, layout), data_lengths)
-    log_p, is_real = (x._host() for x in results)
-    if onp.isnan(log_p).any():
-        raise MXNetValueError("the predictions hold NaN or +inf, so no label is the likeliest.")
-    frames, samples, classes = log_p.shape
-    blank, padding = ctc.conventions(blank_label, classes)
-    labels = onp.full((samples, top_paths, frames), padding, "int32")
-    lengths = onp.zeros((samples, top_paths), "int32")
-    scores = onp.full((samples, top_paths), -onp.inf, log_p.dtype)
-    for i in range(samples):
-        found = likeliest_labels(log_p[is_real[:, i], i], blank, beam_size)
-        for rank, (label, score) in enumerate(found[:top_paths]):
-            labels[i, rank, : len(label)] = label
-            lengths[i, rank], scores[i, rank] = len(label), score
-    device, kind = results[0].device, type(results[0])
-    return adopt(labels, device, kind), adopt(lengths, device, kind), adopt(scores, device, kind)

@@ -27,8 +27,10 @@ _calls = _Calls()
 
 def install(recorder: Recorder) -> Callable[[], None]:
     """Put in the probes that the configuration asks for; return what takes them out."""
-    probes: list[tuple[type, str, Callable[..., Any]]] = [(Block, "__call__", _block)]
-    probes.append((Fused, "run", _program))
+    probes: list[tuple[type, str, Callable[..., Any]]] = [
+        (Block, "__call__", _block),
+        (Fused, "run", _program),
+    ]
     if recorder.config.wants("imperative"):
         probes += [(Call, "run_on_host", _operator), (Call, "run_on_xla", _operator)]
     originals = [(owner, name, vars(owner)[name]) for owner, name, _ in probes]

@@ -69,7 +69,7 @@ class Recorder:
     ) -> None:
         """Record an event on ``track``, by default this thread's, if the profiler is recording."""
         if self.is_recording:
-            thread = _xplane.number(track) if track else threading.get_native_id()
+            thread = _xplane.track_id(track) if track else threading.get_native_id()
             if thread not in self._threads:
                 self._threads[thread] = track or threading.current_thread().name
             event = {"ph": phase, "cat": category, "name": name, "ts": at}
@@ -172,8 +172,8 @@ class Recorder:
             self._counted = len(self._events)
 
     def _write(self) -> None:
-        names = [_xplane.label(0, None, f"gluonish (process {os.getpid()})")]
-        names += [_xplane.label(0, *thread) for thread in list(self._threads.items())]
+        names = [_xplane.name_event(0, None, f"gluonish (process {os.getpid()})")]
+        names += [_xplane.name_event(0, *thread) for thread in list(self._threads.items())]
         with atomic_write(self.config.filename) as file:
             trace = {"traceEvents": names + self._events, "displayTimeUnit": "ms"}
             file.write(json.dumps(trace).encode())

@@ -36,7 +36,7 @@ def read(data: bytes, origin: int, kernels: bool, runtime: bool) -> list[TraceEv
     events: list[TraceEvent] = []
     for plane in planes:
         for line in plane.lines:
-            place = {"pid": number(plane.name), "tid": number(line.name)}
+            place = {"pid": track_id(plane.name), "tid": track_id(line.name)}
             before = len(events)
             for event in line.events:
                 if event.name.startswith(_NOISE):
@@ -47,18 +47,18 @@ def read(data: bytes, origin: int, kernels: bool, runtime: bool) -> list[TraceEv
                 span = {"ts": (offset + event.start_ns) / 1000, "dur": event.duration_ns / 1000}
                 events.append({"ph": "X", **place, **span, **_named(event.name, stats, scopes)})
             if len(events) > before:
-                events.append(label(place["pid"], None, f"XLA {plane.name}"))
-                events.append(label(place["pid"], place["tid"], line.name))
+                events.append(name_event(place["pid"], None, f"XLA {plane.name}"))
+                events.append(name_event(place["pid"], place["tid"], line.name))
     return events
 
 
-def label(process: int, thread: int | None, name: str) -> TraceEvent:
+def name_event(process: int, thread: int | None, name: str) -> TraceEvent:
     """The event that gives a process or a thread its name in the viewer."""
     kind = "process_name" if thread is None else "thread_name"
     return {"ph": "M", "name": kind, "pid": process, "tid": thread or 0, "args": {"name": name}}
 
 
-def number(name: str) -> int:
+def track_id(name: str) -> int:
     """A number for the process or the thread of this name."""
     return zlib.crc32(name.encode()) >> 1
 
