@@ -1,5 +1,6 @@
 """``hybrid_forward``: imperative, hybridized, and on Symbols. Expected values are NumPy's."""
 
+import collections
 import copy
 import pickle
 
@@ -251,3 +252,14 @@ def test_what_a_child_stores_in_a_list_or_dict_reaches_its_caller():
     net = Parent()
     net.hybridize()
     assert [y.asscalar() for y in net(nd.array([5]))] == [10, 6, 15]
+
+
+class Levels(list):
+    pass
+
+
+def test_symbols_pass_between_blocks_in_subclasses_of_dict_and_list():
+    net = Does(lambda F, x: net.child(x, collections.OrderedDict(levels=Levels([x * 2])))["sum"])
+    net.child = Does(lambda F, x, more: collections.OrderedDict(sum=x + more["levels"][0]))
+    net.hybridize()
+    onp.testing.assert_array_equal(net(nd.array(X)).asnumpy(), 3 * X)

@@ -49,8 +49,14 @@ def test_attributes_may_be_text_as_in_files():
     assert pooled.eval(x=nd.ones((1, 1, 2, 2)))[0].asscalar() == 4
 
 
+@pytest.mark.parametrize(("text", "shape"), [("5", (5,)), ("[2,3]", (2, 3)), ("(2L,3L,)", (2, 3))])
+def test_a_declared_shape_is_read_as_mxnet_reads_it(text, shape):
+    assert sym.var("x", __shape__=text).infer_shape()[0] == [shape]
+
+
 X = sym.var("x")
 MISTAKES = {
+    "nested shape": (lambda: sym.var("x", __shape__="((2, 3),)").infer_shape(), "bad __shape__"),
     "misspelt attribute": (lambda: sym.sum(X, axes=1), "did you mean axis"),
     "array among symbols": (lambda: X + nd.ones(2), "not a Symbol"),
     "several outputs as one input": (lambda: sym.relu(sym.split(X, 2)), "has 2 outputs"),

@@ -4,9 +4,9 @@ Every function of ``nd`` has its twin here, which takes Symbols in place of arra
 """
 
 from gluonish import ndarray as _nd
-from gluonish.symbol import _calls
 from gluonish.symbol import _custom as _custom
 from gluonish.symbol import _internal as _internal
+from gluonish.symbol import _mirror
 from gluonish.symbol import contrib as contrib
 from gluonish.symbol import image as image
 from gluonish.symbol import linalg as linalg
@@ -21,4 +21,4 @@ from gluonish.symbol._files import *
 from gluonish.symbol.symbol import *
 
 np, npx = numpy, numpy_extension
-_calls.mirror_classic(globals(), _nd)
+_mirror.mirror_classic(globals(), _nd)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from gluonish import name as names
@@ -54,6 +53,7 @@ def as_arrays(nest: Any) -> Any:
 
 
 def symbols_in(nest: Any) -> list[Any]:
+    """The Symbols among the leaves of ``nest``."""
     return [x for x in leaves(nest) if isinstance(x, SymbolBase)]
 
 
@@ -125,11 +125,9 @@ def call_operator(
         else single_port(x, is_traced, hint)
         for role, x in given
     ]
-    count = len(operator.output_names(attrs))
-    fields: dict[str, Any] = {"is_np": is_np, "is_traced": is_traced, "count": count}
-    return _finished(
-        Step(operator, attrs, tuple(ports), name=name, notes=notes, **fields), has_several
-    )
+    step = Step(operator, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
+    step.notes, step.count = notes, len(operator.output_names(attrs))
+    return _finished(step, has_several)
 
 
 def _missing_input(
@@ -160,9 +158,9 @@ def call_function(
         return Slot(len(ports) - 1)
 
     attrs = map_nest(slotted, {"args": tuple(args), "kwargs": kwargs})
-    fields: dict[str, Any] = {"is_np": is_np, "is_traced": is_traced, "count": count or 1}
-    step = Step(function, attrs, tuple(ports), name=names.current().get(name, hint), **fields)
-    step.notes = notes
+    name = names.current().get(name, hint)
+    step = Step(function, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
+    step.notes, step.count = notes, count or 1
     if is_traced and _tracing.settle(ports):
         result = function.run([_tracing.array_at(port) for port in ports], attrs)
         step.arrays = [x for x in leaves(result) if isinstance(x, Array)]
@@ -187,48 +185,3 @@ def call_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
     operator = _operators.find(name)
     assert operator is not None, name
     return call_operator(operator, name.lower(), args, kwargs)
-
-
-def mirror_operator(operator: Operator, name: str, is_np: bool = False) -> Callable[..., Any]:
-    """``operator`` as a function of Symbols, whose unnamed steps are called after ``name``."""
-
-    @functools.wraps(operator.fn)
-    def mirrored(*args: Any, **kwargs: Any) -> Any:
-        return call_operator(operator, name.lower(), args, kwargs, is_np)
-
-    return mirrored
-
-
-def mirror_function(
-    function: Callable[..., Any], name: str, is_np: bool, count: Callable[..., int] | None = None
-) -> Callable[..., Any]:
-    """Any array function as one of Symbols. ``count(*args)`` says how long a list it returns."""
-    recorded = Function(name, function)
-
-    @functools.wraps(function)
-    def mirrored(*args: Any, **kwargs: Any) -> Any:
-        return call_function(recorded, args, kwargs, is_np, count(*args, **kwargs) if count else 0)
-
-    return mirrored
-
-
-def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> None:
-    """Give a ``sym`` module each function of an ``nd`` one that it does not define itself."""
-    for name in dir(source):
-        function = getattr(source, name)
-        if name in namespace or name.startswith("_") != (prefix == "_"):
-            continue
-        operator = _operators.find(name if prefix == "_" else prefix + name)
-        if operator is not None:
-            namespace[name] = mirror_operator(operator, name)
-        elif computes(function) and name in getattr(source, "__all__", (name.lstrip("_"),)):
-            path = source.__name__.replace("gluonish.ndarray", "nd")
-            namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
-
-
-def computes(x: Any) -> bool:
-    """Whether ``x`` is a function on arrays, as opposed to one on files, devices or settings."""
-    home = getattr(x, "__module__", None) or ""
-    is_of_a_face = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
-    is_io = home.endswith(("._files", "._interchange", "._semantics"))
-    return callable(x) and not isinstance(x, type) and is_of_a_face and not is_io

@@ -1,4 +1,4 @@
-"""Loops and branches on Symbols: steps that hold subgraphs, laid out as MXNet's files have them."""
+"""Loops and branches on Symbols: users' functions become the subgraphs of one step."""
 
 from __future__ import annotations
 
@@ -8,130 +8,10 @@ from typing import Any
 from gluonish import name as names
 from gluonish import ndarray as nd
 from gluonish._core.graph import Graph, Port
-from gluonish._core.registry import Attrs
 from gluonish.symbol import _calls, _operators
-from gluonish.symbol._evaluation import evaluate
-from gluonish.symbol._inference import Inference
 from gluonish.symbol._steps import Step, copied, map_nest, next_serial, step_of, variable
+from gluonish.symbol._subgraphs import Feeds, inverse, variables_of
 from gluonish.symbol.symbol import Symbol
-
-# Which of a step's inputs feeds each variable of a subgraph, in the order of its ``list_inputs``.
-Feeds = Sequence[int]
-
-
-def _variables(subgraph: Symbol) -> list[Port]:
-    return [Port(step) for step in subgraph._steps() if step.is_variable]
-
-
-def _run(subgraph: Symbol, feeds: Feeds, inputs: Sequence[Any]) -> list[Any]:
-    given = zip(_variables(subgraph), feeds, strict=True)
-    return evaluate(subgraph._ports, {port: inputs[position] for port, position in given})
-
-
-def _inverse(locations: Sequence[int]) -> list[int]:
-    return sorted(range(len(locations)), key=locations.__getitem__)
-
-
-def _foreach(
-    *inputs: Any,
-    subgraphs: Sequence[Symbol],
-    in_data_locs: Feeds,
-    in_state_locs: Feeds,
-    remain_locs: Feeds,
-    num_out_data: int,
-    num_outputs: int,
-    num_args: int | None = None,
-) -> list[Any]:
-    """The inputs are the sequences, the first states and what else the body reads."""
-    feeds = _inverse([*in_data_locs, *in_state_locs, *remain_locs])
-    sequences, looped = len(in_data_locs), len(in_data_locs) + len(in_state_locs)
-
-    def body(rows: list[Any], states: list[Any]) -> Any:
-        results = _run(subgraphs[0], feeds, [*rows, *states, *inputs[looped:]])
-        return results[:num_out_data], results[num_out_data:]
-
-    outputs, states = nd.contrib.foreach(
-        body, list(inputs[:sequences]), list(inputs[sequences:looped])
-    )
-    return [*outputs, *states]
-
-
-def _while_loop(
-    *inputs: Any,
-    subgraphs: Sequence[Symbol],
-    cond_input_locs: Feeds,
-    func_input_locs: Feeds,
-    func_var_locs: Feeds,
-    max_iterations: int,
-    num_out_data: int,
-    num_outputs: int,
-    num_args: int | None = None,
-) -> list[Any]:
-    """``func_var_locs`` are the loop variables' places among the variables of the body."""
-    looped = [func_input_locs[location] for location in func_var_locs]
-
-    def now(states: Sequence[Any]) -> list[Any]:
-        current = dict(zip(looped, states, strict=True))
-        return [current.get(position, x) for position, x in enumerate(inputs)]
-
-    def body(*states: Any) -> Any:
-        results = _run(subgraphs[1], func_input_locs, now(states))
-        return results[:num_out_data], results[num_out_data:]
-
-    outputs, states = nd.contrib.while_loop(
-        lambda *states: _run(subgraphs[0], cond_input_locs, now(states))[0],
-        body,
-        [inputs[position] for position in looped],
-        max_iterations,
-    )
-    return [*outputs, *states]
-
-
-def _cond(
-    *inputs: Any,
-    subgraphs: Sequence[Symbol],
-    cond_input_locs: Feeds,
-    then_input_locs: Feeds,
-    else_input_locs: Feeds,
-    num_outputs: int,
-    num_args: int | None = None,
-) -> list[Any]:
-    """The subgraphs are the condition and the two branches."""
-    return nd.contrib.cond(
-        _run(subgraphs[0], cond_input_locs, inputs)[0],
-        lambda: _run(subgraphs[1], then_input_locs, inputs),
-        lambda: _run(subgraphs[2], else_input_locs, inputs),
-    )
-
-
-class _WithSubgraphs(_operators.Operator):
-    def _feeds(self, attrs: Attrs) -> list[Feeds]:
-        if self.name == "_foreach":
-            return [
-                _inverse([*attrs["in_data_locs"], *attrs["in_state_locs"], *attrs["remain_locs"]])
-            ]
-        parts = ("cond", "func") if self.name == "_while_loop" else ("cond", "then", "else")
-        return [attrs[f"{part}_input_locs"] for part in parts]
-
-    def infer_inputs(self, outer: Inference, step: Step) -> None:
-        """Learn the shapes of the weights that the subgraphs use."""
-        sequences = len(step.attrs.get("in_data_locs", ()))
-        for subgraph, feeds in zip(step.attrs["subgraphs"], self._feeds(step.attrs), strict=True):
-            sources = dict(zip(_variables(subgraph), feeds, strict=True))
-            shapes, dtypes = {}, {}
-            for port, position in sources.items():
-                shape = outer.shape(step.inputs[position])
-                shapes[port] = shape and (shape[1:] or (1,) if position < sequences else shape)
-                dtypes[port] = outer.dtype(step.inputs[position])
-            inner = Inference(subgraph._steps(), shapes, dtypes)
-            for port, position in sources.items():
-                if position >= sequences:
-                    outer.learn(step.inputs[position], inner.shape(port))
-
-
-_operators.SPECIAL.update(
-    {f.__name__: _WithSubgraphs(f.__name__, f) for f in (_foreach, _while_loop, _cond)}
-)
 
 
 class _Builder:
@@ -173,7 +53,7 @@ class _Builder:
             self._positions[outside[source]] = self._position_of(source)
         kept = {port: port for port in self.stand_ins}
         self._subgraphs.append(Symbol._of(copied(outputs, {**outside, **kept})))
-        return [self._positions[port] for port in _variables(self._subgraphs[-1])]
+        return [self._positions[port] for port in variables_of(self._subgraphs[-1])]
 
     def _position_of(self, source: Port) -> int:
         """Where the step has an input that is not looped over."""
@@ -242,7 +122,7 @@ def foreach(
     builder = _Builder(name)
     outputs, states = body(builder.standing_for(data), builder.standing_for(init_states))
     outputs = [] if outputs is None else outputs
-    places = _inverse(builder.add((outputs, states), keeping=builder.stand_ins))
+    places = inverse(builder.add((outputs, states), keeping=builder.stand_ins))
     sequences, looped = _count(data), len(builder.stand_ins)
     return builder.finish(
         "_foreach",

@@ -39,10 +39,7 @@ def _inferred_attributes(steps: Sequence[Step], values: Mapping[Port, Any]) -> d
     waiting = [step for step in steps if open_shape_of(step.op.name, step.attrs) is not None]
     if not waiting:
         return {}
-    types = {port: x._type for port, x in values.items()}
-    inference = Inference(
-        steps, {p: t.shape for p, t in types.items()}, {p: t.dtype for p, t in types.items()}
-    )
+    inference = Inference.from_arrays(steps, values)
     overrides = {}
     for step in waiting:
         shape: Any = inference.shape(Port(step))

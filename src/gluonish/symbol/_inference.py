@@ -140,6 +140,12 @@ class Inference:
             for step in reversed(unsolved):
                 self._apply_rules(step)
 
+    @classmethod
+    def from_arrays(cls, steps: Sequence[Step], arrays: Mapping[Port, Any]) -> Inference:
+        """What follows from the arrays, real or traced, at some ports."""
+        shapes = {port: x._type.shape for port, x in arrays.items()}
+        return cls(steps, shapes, {port: x._type.dtype for port, x in arrays.items()})
+
     def shape(self, port: Port) -> Sizes | None:
         """What is known of a port's shape."""
         shape = self._shapes.get(port)

@@ -1,6 +1,6 @@
 """The operators that MXNet named with an underscore, for Symbols."""
 
 from gluonish import ndarray as _nd
-from gluonish.symbol import _calls
+from gluonish.symbol import _mirror
 
-_calls.mirror_classic(globals(), _nd._internal, "_")
+_mirror.mirror_classic(globals(), _nd._internal, "_")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,12 @@ import numpy as np
 
 from gluonish import attribute
 from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetValueError
-from gluonish._formats.array_list import DTYPES
+from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._formats import attributes
+from gluonish._formats.array_list import _STORAGE_TYPES, DTYPES
 
 # Stored with double underscores, and found with or without them.
 HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "profiler_scope", "wd_mult")
-STORAGE_TYPES = ("default", "row_sparse", "csr")
 
 
 def is_note(key: str) -> bool:
@@ -61,15 +60,20 @@ def dtype_of(notes: Mapping[str, str]) -> np.dtype | None:
 def shape_of(notes: Mapping[str, str]) -> tuple[int, ...] | None:
     """The shape that a variable declares, with its marks for unknown sizes."""
     text = notes.get("__shape__", "None")
-    if text == "None":
+    if (shape := attributes.parse(text)) is None:
         return None
-    if not re.fullmatch(r"[-\d\s,()\[\]L]*", text):
+    sizes = shape if isinstance(shape, tuple) else (shape,)
+    if not all(type(size) is int and abs(size) < 2**63 for size in sizes):
         raise MXNetValueError("bad __shape__.", expected="a tuple of integers", got=text[:80])
-    return tuple(map(int, re.findall(r"-?\d{1,18}", text)))
+    return sizes
+
+
+def storage_flag(stype: str) -> int:
+    """The number that ``__storage_type__`` gives a storage type, which is that of array files."""
+    return _STORAGE_TYPES.index(check_choice("stype", stype, _STORAGE_TYPES))
 
 
 def storage_type_of(notes: Mapping[str, str]) -> str:
     """The storage type that a variable declares."""
-    return dict(zip("012", STORAGE_TYPES, strict=True)).get(
-        notes.get("__storage_type__", ""), "default"
-    )
+    by_flag = {str(flag): stype for flag, stype in enumerate(_STORAGE_TYPES)}
+    return by_flag.get(notes.get("__storage_type__", ""), "default")

@@ -13,6 +13,7 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._core.registry import Attrs, Op
+from gluonish.symbol._steps import numbered_outputs
 
 _NAMESPACES = {
     "_contrib_": "contrib",
@@ -85,10 +86,6 @@ _CONDITIONS: dict[tuple[str, str], Callable[[Attrs], bool]] = {
 }
 
 
-def _numbered(count: int) -> list[str]:
-    return [f"output{i}" for i in range(count)]
-
-
 def _with_statistics(spread: str) -> Callable[[Attrs], list[str]]:
     return lambda attrs: ["output", "mean", spread][: 3 if attrs.get("output_mean_var") else 1]
 
@@ -99,7 +96,7 @@ def _recurrent_outputs(attrs: Attrs) -> list[str]:
 
 
 def _counted(attrs: Attrs) -> list[str]:
-    return _numbered(attrs["num_outputs"])
+    return numbered_outputs(attrs["num_outputs"])
 
 
 _PAIRS = """
@@ -107,14 +104,14 @@ _PAIRS = """
     _contrib_box_encode _contrib_hawkesll _sample_unique_zipfian
 """
 _BATCH_NORMS = ("BatchNorm", "BatchNorm_v1", "_contrib_SyncBatchNorm", "_contrib_BatchNormWithReLU")
-_TOPK_OUTPUTS = {"both": _numbered(2), "value": _numbered(1)}
+_TOPK_OUTPUTS = {"both": numbered_outputs(2), "value": numbered_outputs(1)}
 _LONE_OUTPUTS = {
     **dict.fromkeys(["CTCLoss", "_contrib_box_nms", "_linalg_det", "sort"], "output0"),
     "make_loss": "loss",
 }
 # The operators that can have several outputs.
 OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
-    **dict.fromkeys(_PAIRS.split(), lambda attrs: _numbered(2)),
+    **dict.fromkeys(_PAIRS.split(), lambda attrs: numbered_outputs(2)),
     **dict.fromkeys(_BATCH_NORMS, _with_statistics("var")),
     **dict.fromkeys(["LayerNorm", "GroupNorm"], _with_statistics("std")),
     **dict.fromkeys(["SliceChannel", "amp_multicast", "_foreach", "_while_loop"], _counted),
@@ -124,12 +121,12 @@ OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
     ),
     **dict.fromkeys(
         ["_sample_multinomial", "_sample_categorical"],
-        lambda attrs: _numbered(2) if attrs.get("get_prob") else ["output"],
+        lambda attrs: numbered_outputs(2) if attrs.get("get_prob") else ["output"],
     ),
     "RNN": _recurrent_outputs,
     "_cond": lambda attrs: _counted(attrs) if attrs["num_outputs"] > 1 else ["output"],
     "_contrib_MultiBoxTarget": lambda attrs: ["loc_target", "loc_mask", "cls_target"],
-    "_split_v2": lambda attrs: _numbered(attrs.get("sections") or len(attrs["indices"])),
+    "_split_v2": lambda attrs: numbered_outputs(attrs.get("sections") or len(attrs["indices"])),
     "topk": lambda attrs: _TOPK_OUTPUTS.get(attrs.get("ret_typ", ""), ["output"]),
 }
 
@@ -188,7 +185,7 @@ class Operator(Op):
         if self.name in OUTPUTS:
             return OUTPUTS[self.name](attrs)
         if attrs.get("num_weights", 1) > 1:
-            return _numbered(attrs["num_weights"])
+            return numbered_outputs(attrs["num_weights"])
         return [_LONE_OUTPUTS.get(self.name, "output")]
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from gluonish._core.array import Array
@@ -84,8 +86,8 @@ def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any)
     moved = dict(replacements)
     for step in cast("list[Step]", Graph(list(replacements), ports).nodes):
         inputs = tuple(moved.get(port, port) for port in step.inputs)
-        copy = dataclasses.replace(step, inputs=inputs, notes=dict(step.notes), **fields)
-        moved.update(zip(step.outputs, copy.outputs, strict=True))
+        twin = dataclasses.replace(step, inputs=inputs, notes=dict(step.notes), **fields)
+        moved.update(zip(step.outputs, twin.outputs, strict=True))
     return [moved.get(port, port) for port in ports]
 
 
@@ -95,22 +97,39 @@ class Slot(NamedTuple):
     position: int
 
 
+def _items(nest: Any) -> Any:
+    """What a list, tuple or dict of any class holds; None for all else."""
+    if isinstance(nest, dict):
+        return nest.values()
+    return nest if isinstance(nest, list | tuple) and type(nest) is not Slot else None
+
+
+def leaves(nest: Any) -> list[Any]:
+    """Whatever in ``nest`` is not a list, tuple or dict."""
+    items = _items(nest)
+    return [nest] if items is None else [leaf for item in items for leaf in leaves(item)]
+
+
 def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
-    """``nest`` with ``change`` applied to whatever is not a plain list, tuple or dict."""
-    if type(nest) in (list, tuple):
-        return type(nest)([map_nest(change, item) for item in nest])
-    if type(nest) is dict:
-        return {key: map_nest(change, item) for key, item in nest.items()}
-    if isinstance(nest, tuple) and hasattr(nest, "_fields") and type(nest) is not Slot:
-        return type(nest)(*[map_nest(change, item) for item in nest])
-    return change(nest)
+    """``nest`` with ``change`` applied to its leaves."""
+    if (items := _items(nest)) is None:
+        return change(nest)
+    changed = [map_nest(change, item) for item in items]
+    if type(nest) not in (list, tuple, dict) and all(map(operator.is_, items, changed)):
+        return nest  # a subclass may be one that cannot be copied or written to
+    if isinstance(nest, tuple):
+        kind: Any = type(nest)
+        return kind(*changed) if hasattr(kind, "_fields") else kind(changed)
+    result = copy.copy(nest)
+    keys = nest if isinstance(nest, dict) else range(len(nest))
+    for key, item in zip(keys, changed, strict=True):
+        result[key] = item
+    return result
 
 
-def leaves(nest: Any) -> Iterable[Any]:
-    """What ``map_nest`` would change."""
-    found: list[Any] = []
-    map_nest(found.append, nest)
-    return found
+def numbered_outputs(count: int) -> list[str]:
+    """The names of outputs that MXNet numbers, even if there is only one."""
+    return [f"output{i}" for i in range(count)]
 
 
 class Function(Op):
@@ -124,7 +143,7 @@ class Function(Op):
         return self.fn(*call["args"], **call["kwargs"])
 
     def output_names(self, attrs: dict[str, Any], count: int) -> list[str]:
-        return ["output"] if count == 1 else [f"output{i}" for i in range(count)]
+        return ["output"] if count == 1 else numbered_outputs(count)
 
     def state_positions(self, attrs: dict[str, Any]) -> Sequence[int]:
         return ()

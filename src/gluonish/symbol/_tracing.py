@@ -52,9 +52,7 @@ def settle(ports: Sequence[Port]) -> bool:
         return True
     inference = None
     if any(not step.inputs for step in waiting):
-        types = {port: array_at(port)._type for port in ready}
-        shapes = {port: given.shape for port, given in types.items()}
-        inference = Inference(waiting, shapes, {port: given.dtype for port, given in types.items()})
+        inference = Inference.from_arrays(waiting, {port: array_at(port) for port in ready})
     for step in waiting:
         inputs = [array_at(port) for port in step.inputs]
         shape: Any = inference and inference.shape(Port(step))

@@ -1,6 +1,6 @@
 """The functions of ``nd.image``, for Symbols."""
 
 from gluonish import ndarray as _nd
-from gluonish.symbol import _calls
+from gluonish.symbol import _mirror
 
-_calls.mirror_classic(globals(), _nd.image, "_image_")
+_mirror.mirror_classic(globals(), _nd.image, "_image_")

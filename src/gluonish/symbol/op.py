@@ -1,6 +1,6 @@
 """The functions of ``sym`` that are operators."""
 
 from gluonish import ndarray as _nd
-from gluonish.symbol import _calls
+from gluonish.symbol import _mirror
 
-_calls.mirror_classic(globals(), _nd.op)
+_mirror.mirror_classic(globals(), _nd.op)

@@ -9,7 +9,7 @@ from typing import Any
 
 from gluonish import ndarray as _nd
 from gluonish._core.device import either as _either
-from gluonish.symbol import _calls, _steps
+from gluonish.symbol import _calls, _mirror, _steps
 
 
 def _sampler(name: str, as_operator: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,4 +63,4 @@ def _categories(data: Any, shape: Any = None, get_prob: bool = False, **kwargs: 
 
 multinomial = _sampler("multinomial", _categories)
 categorical = _sampler("categorical", _categories)
-_calls.mirror_classic(globals(), _nd.random, "_random_")
+_mirror.mirror_classic(globals(), _nd.random, "_random_")

@@ -20,7 +20,6 @@ from gluonish._core.errors import (
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
-    check_choice,
 )
 from gluonish._core.files import PathLike
 from gluonish._core.graph import Port
@@ -493,9 +492,7 @@ def var(
     if bad := [key for key in kwargs if not _notes.is_note(key)]:
         raise MXNetValueError(f"var has no argument {bad[0]!r}.", fix=f"write __{bad[0]}__")
     if stype is not None:
-        kwargs["__storage_type__"] = _notes.STORAGE_TYPES.index(
-            check_choice("stype", stype, _notes.STORAGE_TYPES)
-        )
+        kwargs["__storage_type__"] = _notes.storage_flag(stype)
     declared = {
         "__shape__": None if shape is None else as_sizes(shape),
         "__dtype__": None if dtype is None else _notes.dtype_flag(dtype),

@@ -26,20 +26,21 @@ def namespace_of(x: Any) -> Any:
     return importlib.import_module("gluonish.symbol") if is_symbol(x) else nd
 
 
-def _calls() -> Any:
-    return importlib.import_module("gluonish.symbol._calls")
+def _lazy(module: str) -> Any:
+    """A module of ``symbol``, which is imported only once there are Symbols."""
+    return importlib.import_module(f"gluonish.symbol.{module}")
 
 
 def is_np(x: Any) -> bool:
     """Whether an array or a Symbol has NumPy's interface."""
     if is_symbol(x):
-        return isinstance(x, _calls().kind_of(True))
+        return isinstance(x, _lazy("_base").kind_of(True))
     return isinstance(x, Array._faces["np"])
 
 
 def has_array(x: Any) -> bool:
     """Whether ``x`` is an array, or a Symbol that stands for a traced one and so has a shape."""
-    return not is_symbol(x) or _calls().can_run([x])
+    return not is_symbol(x) or _lazy("_calls").can_run([x])
 
 
 def unwrapped(x: Any) -> Any:
@@ -64,11 +65,7 @@ def numbered(hint: str) -> str:
 
 
 def _converted(nest: Any, method: str) -> Any:
-    if isinstance(nest, list | tuple):
-        return type(nest)(_converted(x, method) for x in nest)
-    if isinstance(nest, dict):
-        return {key: _converted(x, method) for key, x in nest.items()}
-    return getattr(nest, method)() if is_symbol(nest) else nest
+    return _lazy("_steps").map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
 
 
 def in_classic(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -97,4 +94,4 @@ def as_step(function: Callable[..., Any], name: str, x: Any, *args: Any) -> Any:
     """Call an array function for which there is no operator; on Symbols it becomes one step."""
     if not is_symbol(x):
         return function(x, *args)
-    return _calls().mirror_function(function, name, is_np(x))(x, *args)
+    return _lazy("_mirror").mirror_function(function, name, is_np(x))(x, *args)

@@ -17,6 +17,7 @@ from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs
 from gluonish.symbol._operators import Operator
+from gluonish.symbol._steps import numbered_outputs
 
 Face = Callable[..., Any]
 
@@ -26,14 +27,10 @@ class NumpyOperator(Operator):
 
     possible_inputs = ()
 
-    def count_outputs(self, attrs: Attrs) -> int:
-        """How many outputs it has."""
-        count = _OUTPUTS.get(self.name, 1)
-        return count(attrs) if callable(count) else count  # type: ignore[no-any-return]
-
     def output_names(self, attrs: Attrs, count: int = 1) -> list[str]:
-        count = self.count_outputs(attrs)
-        return ["output"] if count == 1 else [f"output{i}" for i in range(count)]
+        listed = _OUTPUTS.get(self.name, 1)
+        count = listed(attrs) if callable(listed) else listed
+        return ["output"] if count == 1 else numbered_outputs(count)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         return self.fn(*arrays, **attrs)

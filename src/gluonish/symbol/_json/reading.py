@@ -180,7 +180,7 @@ def _signature(operator: Operator) -> inspect.Signature:
 
 
 def _check_subgraphs(operator: Any, count: int, attrs: dict[str, Any]) -> None:
-    subgraphs, feeds = attrs["subgraphs"], operator._feeds(attrs)
+    subgraphs, feeds = attrs["subgraphs"], operator.feeds(attrs)
     sizes = [len(subgraph.list_inputs()) for subgraph in subgraphs]
     places = [place for feed in feeds for place in feed]
     looped = attrs.get("func_var_locs", ())

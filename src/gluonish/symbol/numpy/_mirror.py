@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish.symbol._calls import computes, mirror_function
+from gluonish.symbol._mirror import computes, mirror_function
 
 _DTYPES = (np.dtype, *np.sctypeDict.values())
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from gluonish import numpy_extension as npx
 from gluonish._core.dialect import is_legacy
-from gluonish.symbol import _calls, _operators
+from gluonish.symbol import _calls, _mirror, _operators
 
 _WITH_WEIGHTS = {
     "batch_norm": "BatchNorm",
@@ -36,7 +36,7 @@ _RENAMED = {"x": "data", "running_mean": "moving_mean", "running_var": "moving_v
 
 def _layer(name: str, classic: str) -> Callable[..., Any]:
     function = getattr(npx, name)
-    plain = _calls.mirror_function(function, f"npx.{name}", is_np=True)
+    plain = _mirror.mirror_function(function, f"npx.{name}", is_np=True)
 
     @functools.wraps(function)
     def layer(*args: Any, **kwargs: Any) -> Any:

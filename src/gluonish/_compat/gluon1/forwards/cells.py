@@ -22,6 +22,7 @@ from gluonish.gluon.rnn.conv_rnn_cell import _ConvCell
 from gluonish.gluon.rnn.rnn_layer import _RNNLayer
 
 Step = tuple[Any, list[Any]]
+_IMPLIED = ("no_bias", "num_group")
 
 
 def _stamped(cell: Any, F: Any) -> Callable[..., Any]:
@@ -45,9 +46,6 @@ def _products(cell: Any, F: Any, inputs: Any, states: Any, *parameters: Any) -> 
             rows = cell._gates * cell._hidden_size
             results.append(call("FullyConnected", side, x, *parameters[i::2], num_hidden=rows))
     return results
-
-
-_IMPLIED = ("no_bias", "num_group")
 
 
 def _gates(cell: Any, F: Any, x: Any, name: str) -> list[Any]:

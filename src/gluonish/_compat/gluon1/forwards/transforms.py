@@ -10,6 +10,12 @@ from gluonish._compat.gluon1.builtin_forwards import forward_of
 from gluonish._compat.gluon1.operands import as_step, classic, is_symbol
 from gluonish.gluon.data.vision import transforms
 
+_CLASSIC = (
+    *("to_tensor", "normalize", "crop", "resize", "random_flip_left_right"),
+    *("random_flip_top_bottom", "random_brightness", "random_contrast", "random_saturation"),
+    *("random_hue", "random_color_jitter", "random_lighting"),
+)
+
 
 @forward_of(transforms.Cast)
 @classic
@@ -31,10 +37,3 @@ def _operators(self: Any, F: Any, x: Any) -> Any:
         else:
             x = as_step(functools.partial(apply, op, **attrs), name, x, *numbers)
     return x
-
-
-_CLASSIC = (
-    *("to_tensor", "normalize", "crop", "resize", "random_flip_left_right"),
-    *("random_flip_top_bottom", "random_brightness", "random_contrast", "random_saturation"),
-    *("random_hue", "random_color_jitter", "random_lighting"),
-)
