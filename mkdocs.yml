@@ -4,7 +4,7 @@ site_dir: build/site
 strict: true
 use_directory_urls: false # so that the site can be read from the disk
 
-nav: # scripts/site_hooks.py adds the API reference
+nav: # scripts/site_hooks.py adds the tutorials and the API reference
   - Start:
       - Overview: index.md
       - getting-started.md

@@ -1,13 +1,15 @@
 """MkDocs hooks that let one set of links work both in the repository and on the site.
 
 Pages link to files by their place in the repository. A linked file outside ``docs/`` joins the
-site, with the README as its home, and a link to a public module leads to that module's reference.
+site, with the README as its home. A notebook becomes a page, and a link to a public module leads to
+that module's reference.
 """
 
 import functools
 import importlib
 import inspect
 import itertools
+import json
 import posixpath
 import re
 import sys
@@ -21,7 +23,7 @@ sys.path.insert(0, str(ROOT))  # MkDocs loads this file by its path
 from scripts.api_snapshot import exported  # noqa: E402
 
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+(?=(#[^)\s]*)?\))")
-REFERENCE = "docs/api.md"
+REFERENCE, TUTORIALS = "docs/api.md", "tutorials/README.md"
 DEFINED_IN = {"SymbolBlock": "gluonish.gluon._symbol_block"}  # it claims MXNet's module as its own
 
 
@@ -43,11 +45,27 @@ def _module(path):
 def _place_on_site(path):
     if module := _module(path):
         return f"api/{module}.md"
-    return "index.md" if path == "README.md" else path.removeprefix("docs/")
+    return (
+        "index.md" if path == "README.md" else path.removeprefix("docs/").replace(".ipynb", ".md")
+    )
 
 
 def _text(path):
-    return (ROOT / path).read_text(encoding="utf-8")
+    text = (ROOT / path).read_text(encoding="utf-8")
+    return "\n\n".join(_notebook(json.loads(text))) if path.endswith(".ipynb") else text
+
+
+def _notebook(notebook):
+    """A notebook's cells and their stored outputs, as Markdown."""
+    for cell in notebook["cells"]:
+        source = "".join(cell["source"])
+        yield source if cell["cell_type"] == "markdown" else f"```python\n{source}\n```"
+        for output in cell.get("outputs", ()):
+            shown = output.get("data", {"text/plain": output.get("text")})
+            if "image/png" in shown:
+                yield f"![A plot](data:image/png;base64,{shown['image/png'].strip()})"
+            else:
+                yield f'```text title="Output"\n{"".join(shown["text/plain"]).strip()}\n```'
 
 
 def _reference(name):
@@ -110,6 +128,8 @@ def _reference_sources():
 
 
 def on_config(config):
+    tutorials = [_place_on_site(path) for path in linked(TUTORIALS, _text(TUTORIALS))]
+    config.nav.insert(1, {"Tutorials": [{"Index": TUTORIALS}, *tutorials]})
     paths = _reference_sources()
     pages = [{_module(path).removeprefix("gluonish."): _place_on_site(path)} for path in paths]
     config.nav.append({"API reference": [{"Modules": _place_on_site(REFERENCE)}, *pages]})
@@ -123,11 +143,12 @@ def on_files(files, config):
         if path in seen or not (ROOT / path).is_file():  # MkDocs reports a link to nothing
             continue
         seen.add(path)
-        if path.endswith(".md"):
+        if is_page := path.endswith((".md", ".ipynb")):
             waiting += linked(path, _text(path))
         place, module = _place_on_site(path), _module(path)
         if files.get_file_from_path(place) is None:
-            content = _reference(module) if module else (ROOT / path).read_bytes()
+            content = _text(path) if is_page else (ROOT / path).read_bytes()
+            content = _reference(module) if module else content
             files.append(File.generated(config, place, content=content))
         files.get_file_from_path(place).repository_path = path
 

@@ -149,3 +149,17 @@ def test_a_pure_function_names_what_does_not_fit():
     waiting.initialize()
     with pytest.raises(MXNetError, match="one batch"):
         waiting.functional()
+
+
+def test_a_pure_function_has_forward_mode_derivatives():
+    net = gluon.nn.HybridSequential()
+    net.add(gluon.nn.Conv1D(2, 3), gluon.nn.MaxPool1D(), gluon.nn.Dense(2, flatten=False))
+    net.initialize()
+    x = jax.random.normal(jax.random.key(0), (1, 2, 8))
+    net(np.array(x))
+    apply, params, state = net.functional()
+    forward, reverse = (
+        jacobian(lambda x: apply(params, state, x)[0])(x) for jacobian in (jax.jacfwd, jax.jacrev)
+    )
+    assert reverse.any()
+    assert abs(forward - reverse).max() < 1e-6

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gluonish._core import stats as _stats
 from gluonish._core.call import forget_calls
-from gluonish._core.program import RecompilationWarning
+from gluonish._core.families import RecompilationWarning
 from gluonish._core.queue import engine as _engine
 from gluonish._core.queue import waitall
 

@@ -18,7 +18,7 @@ from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
 from gluonish._core.files import PathLike
 from gluonish._core.graph import Port
 from gluonish.gluon._export import trace_model
-from gluonish.gluon._saved_parameters import _unprefixed
+from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon._symbol_block import SymbolBlock
 from gluonish.symbol._inference import Inference
 
@@ -155,4 +155,4 @@ def _by_variable(params: Any) -> dict[str, Any]:
         raise MXNetTypeError(
             "bad params.", expected="arrays by name, or a file of them", got=type(params).__name__
         )
-    return {_unprefixed(name): x for part in parts for name, x in part.items()}
+    return {unprefixed(name): x for part in parts for name, x in part.items()}

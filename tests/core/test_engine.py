@@ -11,7 +11,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core import program, queue
+from gluonish._core import families, program, queue
 from gluonish._core.array import invoke
 from gluonish._core.registry import Op
 from gluonish.gluon import nn
@@ -324,9 +324,9 @@ def test_threads_record_on_their_own_and_share_arrays():
 
 
 def test_ever_changing_shapes_draw_one_warning_that_names_them(monkeypatch):
-    monkeypatch.setattr(program, "_VARIANTS_BEFORE_WARNING", 3)
+    monkeypatch.setattr(families, "_VARIANTS_BEFORE_WARNING", 3)
     monkeypatch.setattr(program, "_COMPILED_AT_ONCE", 9)
-    monkeypatch.setattr(program._Family, "warned", False)
+    monkeypatch.setattr(families.Family, "warned", False)
     net = nn.Dense(1, in_units=2)
     net.initialize()
     net.hybridize()

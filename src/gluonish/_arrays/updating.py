@@ -39,14 +39,9 @@ class Slot(NamedTuple):
         return self.lazy and self.grad.stype == "row_sparse"
 
 
-def dense(array: Any) -> Any:
-    """``array`` itself if it is dense, and otherwise a dense copy."""
-    return array if array.stype == "default" else array.tostype("default")
-
-
 def stored_values(array: Any) -> Any:
     """A dense array of the elements that ``array`` stores, apart from zeros."""
-    return array._padded()[0] if array.stype == "row_sparse" else dense(array)
+    return array._padded()[0] if array.stype == "row_sparse" else array._dense()
 
 
 def scale_all(arrays: Sequence[Any], factor: Any, *, divide: bool = False) -> None:
@@ -124,9 +119,9 @@ class Batch:
         inputs: list[Any] = []
         copies = []
         for slot in self._slots:
-            inputs += slot.grad._padded() if slot.is_lazy else [dense(slot.grad)]
+            inputs += slot.grad._padded() if slot.is_lazy else [slot.grad._dense()]
             for array in slot.written:
-                inputs.append(dense(array))
+                inputs.append(array._dense())
                 if inputs[-1] is not array:
                     copies.append((inputs[-1], array))
         invoke(batch.update, table, *live.values(), *inputs, plan=self._plan)

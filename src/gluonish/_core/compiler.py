@@ -12,7 +12,7 @@ from typing import Any
 
 import jax
 
-from gluonish._core import allocator, backend, settings, stats
+from gluonish._core import allocator, backend, stats, tuning
 from gluonish._core.jax_internals import config, single_device_sharding
 
 _PATIENCE_SECONDS = 5.0
@@ -20,17 +20,20 @@ _log = logging.getLogger("gluonish")
 
 
 class Effort(enum.Enum):
-    """XLA's options for a CPU. Accelerators always get the defaults."""
+    """How hard XLA tries on a CPU. Accelerators always get its defaults."""
 
-    # LLVM does not optimize: four times as quick to compile, with loops ten times as slow.
-    DRAFT: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}  # noqa: RUF012
-    # XLA's older generator of loops, for the many small programs of imperative code.
-    QUICK: Any = {"xla_cpu_use_fusion_emitters": False}  # noqa: RUF012
+    DRAFT = enum.auto()  # four times as quick to compile, with loops ten times as slow
+    QUICK = enum.auto()  # for the many small programs of imperative code
+    FULL = enum.auto()
+
+
+_BY_EFFORT: dict[Effort, dict[str, Any]] = {
+    Effort.DRAFT: {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0},
+    Effort.QUICK: {"xla_cpu_use_fusion_emitters": False},  # XLA's older generator of loops
     # Above level 1, LLVM unrolls short loops over channels, and then fails to vectorize them.
-    FULL: Any = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}  # noqa: RUF012
-
-
-_ALWAYS = {
+    Effort.FULL: {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512},
+}
+_ALWAYS: dict[str, Any] = {
     # Convolutions are left out, since XLA's other library makes them half as fast again.
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
@@ -67,7 +70,7 @@ def compile_for(
 
 def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -> Any:
     """The executable of a function that JAX has lowered."""
-    if platform != "cpu" or not settings.tuned:
+    if platform != "cpu" or not tuning.is_tuned():
         executable = lowered.compile()
     else:
         try:
@@ -85,7 +88,7 @@ def _options(effort: Effort, module: str) -> dict[str, Any]:
     """Ours, where the user has not asked JAX or XLA for something else."""
     if config.read("jax_disable_most_optimizations"):
         effort = Effort.DRAFT
-    options = {**_ALWAYS, **effort.value}
+    options = {**_ALWAYS, **_BY_EFFORT[effort]}
     if "optimization_barrier" in module:
         options |= _KEEPING_BARRIERS
     flags = os.environ.get("XLA_FLAGS", "")

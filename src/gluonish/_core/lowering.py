@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 
-from gluonish._core import settings
+from gluonish._core import tuning
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
 from gluonish._core.registry import Op
@@ -83,14 +83,14 @@ def opened(graph: Graph) -> Graph:
 
 def share_calls(graph: Graph) -> Graph:
     """Run the sharing passes on an opened graph that will be stepped through."""
-    for sharing_pass in SHARING_PASSES if settings.tuned else ():
+    for sharing_pass in SHARING_PASSES if tuning.is_tuned() else ():
         graph = sharing_pass(graph)
     return graph
 
 
 def rewrite(graph: Graph, platform: str) -> Graph:
     """Run the rewrite passes on a forward graph."""
-    for rewrite_pass in PASSES[platform] if settings.tuned else ():
+    for rewrite_pass in PASSES[platform] if tuning.is_tuned() else ():
         graph = rewrite_pass(graph)
     return graph
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from gluonish._core.compiler import Effort
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
 from gluonish._core.errors import MXNetError
+from gluonish._core.families import family_with
 from gluonish._core.fused import Fused
 from gluonish._core.graph import CONSTANT, Graph, Node
 from gluonish._core.lowering import opened, share_calls
@@ -28,46 +28,8 @@ _SLOW_TO_COMPILE = 1000  # primitives; fusing so many takes seconds, which a few
 _LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
 _COMPILED_AT_ONCE = 2  # variants; later ones are stepped through at first, if that compiles less
 _FREE_VARIANTS = 4  # such as the short last batch, and the first step of an epoch
-_VARIANTS_BEFORE_WARNING = 32
 _MAX_PROGRAMS = 512
 _MAX_CACHED_NODES = 200_000
-
-
-class RecompilationWarning(UserWarning):
-    """The same computation keeps being compiled for new shapes."""
-
-
-class _Family:
-    """The programs that differ in little but their shapes."""
-
-    warned = False
-
-    def __init__(self) -> None:
-        self.variants = self._compiled = 0
-        self._shapes: list[Any] = []
-
-    def add(self, graph: Graph, is_compiled: bool) -> None:
-        """Count one more variant that had to be compiled, or that was spared it."""
-        self.variants += 1
-        self._compiled += is_compiled
-        before, self._shapes = self._shapes, [port.type.shape for port in graph.inputs]
-        changed = next(((a, b) for a, b in zip(before, self._shapes) if a != b), None)  # noqa: B905
-        if self._compiled >= _VARIANTS_BEFORE_WARNING and not _Family.warned:
-            _Family.warned = True
-            cause = (
-                "an input's shape keeps changing, most recently from {} to {}. Pad or bucket the "
-                "data to a few shapes".format(*changed)
-                if changed
-                else "its structure, or a Python value passed to a hybridized block, keeps "
-                "changing. Pass changing values as arrays"
-            )
-            message = f"the same computation has been compiled {self._compiled} times: {cause}."
-            warnings.warn(message, RecompilationWarning, stacklevel=2)
-
-
-@functools.lru_cache(maxsize=_MAX_PROGRAMS)
-def _family(traits: Hashable) -> _Family:
-    return _Family()
 
 
 class Program:
@@ -87,7 +49,7 @@ class Program:
         )
         self._size = sum(map(self._size_of, self._forward))
         operators = frozenset(n.call.block.owner if n.call.block else n.op for n in self._forward)
-        self._family = _family((operators, self._learnt))
+        self._family = family_with((operators, self._learnt))
         self.nodes = len(graph.nodes)
         self._stepped = graph  # what runs until it is fused
         if self._family.variants >= _COMPILED_AT_ONCE and physical.platform == "cpu":
@@ -248,7 +210,7 @@ class ProgramCache:
     def clear(self) -> None:
         self._programs.clear()
         self._nodes, self._last = 0, (None, None)
-        _family.cache_clear()
+        family_with.cache_clear()
 
     def __len__(self) -> int:
         return len(self._programs)

@@ -28,7 +28,7 @@ from gluonish._formats.stored import (
 MAGIC = struct.pack("<Q", 0x112)
 # V0 has no tag, V2 adds sparse arrays, and V3 lets arrays be 0-d or empty.
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
-_STORAGE_TYPES = ("default", "row_sparse", "csr")
+STORAGE_TYPES = ("default", "row_sparse", "csr")
 _CPU = (1, 0)
 
 
@@ -69,7 +69,7 @@ def read_record(data: bytes) -> Stored:
 
 def _read_record(reader: _Reader) -> Stored:
     tag = reader.number("I")
-    stype = reader.choice("storage type", _STORAGE_TYPES) if tag in (_V2, _V3) else "default"
+    stype = reader.choice("storage type", STORAGE_TYPES) if tag in (_V2, _V3) else "default"
     if stype != "default":
         reader.shape()  # the stored values' shape, which MXNet sometimes wrote wrongly
     ndim = reader.number("i") if tag in (_V1, _V2, _V3) else tag
@@ -108,7 +108,7 @@ def _write_record(file: BinaryIO, array: np.ndarray | Sparse, np_shape: bool) ->
     if isinstance(array, Sparse):
         data = array.data
         parts = [x.astype(np.int64) for x in (array.indptr, array.indices) if x is not None]
-        head = struct.pack("<Ii", _V2, _STORAGE_TYPES.index(array.stype)) + _packed(data.shape)
+        head = struct.pack("<Ii", _V2, STORAGE_TYPES.index(array.stype)) + _packed(data.shape)
     else:
         data, parts = array, []
         head = struct.pack("<Ii", _V3 if np_shape or array.ndim == 0 else _V2, 0)

@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.files import PathLike
 from gluonish._formats.stored import FormatError
+from gluonish._formats.text import MissingFileError
 
 ARRAY_LIST, NPZ, NPY, SAFETENSORS = "MXNet array list", "npz", "npy", "safetensors"
 JSON, PICKLE = "JSON", "pickle"
@@ -58,10 +59,6 @@ _SIGNATURES = (
 )
 
 
-class _MissingFileError(MXNetValueError, FileNotFoundError):
-    """There is no such file; MXNet raises one or another of the first two bases for that."""
-
-
 def _signature(file: BinaryIO) -> _Signature | None:
     file.seek(0)
     start = file.read(4096)
@@ -101,6 +98,6 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
     try:
         file = Path(name).expanduser().open("rb")
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
-        raise _MissingFileError(f"cannot load {name}: {error.strerror}.") from None
+        raise MissingFileError(f"cannot load {name}: {error.strerror}.") from None
     with file, named(name):
         yield file if file.seekable() else io.BytesIO(file.read())

@@ -19,8 +19,8 @@ SPOILT_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+(?=[,;\t]))")
 _COMMENT = re.compile(rf"\s*(?!{SPOILT_CELL.pattern})#")
 
 
-class MissingFileError(MXNetError, FileNotFoundError):
-    """A file or folder that is not there."""
+class MissingFileError(MXNetValueError, FileNotFoundError):
+    """A file or folder that is not there. MXNet raises one or another of its bases for that."""
 
 
 def open_binary(path: PathLike) -> io.BufferedReader:

@@ -107,14 +107,6 @@ def check_whole_number(name: str, value: Any, least: int = 0) -> Any:
     return value
 
 
-def check_count(name: str, count: int | None, arrays: Sequence[Any]) -> None:
-    """Refuse no arrays, or a number of them other than the one that the caller stated."""
-    if not arrays:
-        raise MXNetError("there are no arrays.", expected="at least one")
-    if count is not None and count != len(arrays):
-        raise MXNetError(f"{name} is not the number of arrays.", expected=len(arrays), got=count)
-
-
 def check_same_shape(*arrays: Any, fix: str = "") -> None:
     """Refuse arrays that differ in shape, for the operators that do not broadcast."""
     if any(x.shape != arrays[0].shape for x in arrays):

@@ -25,7 +25,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Names are those of saved graphs, without the prefixes that ``_unprefixed`` strips.
+# Names are those of saved graphs, without the prefixes that ``unprefixed`` strips.
 HALF = _names("""
     Convolution Deconvolution FullyConnected RNN batch_dot dot einsum inner
     interleaved_matmul_encdec_qk interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk
@@ -48,7 +48,7 @@ _FULL_TOPICS = ("losses", "metrics", "linalg")  # modules of ``_ops``
 _TAKES_MIXED = ("BatchNorm", "BatchNorm_v1", "amp_multicast")
 
 
-def _unprefixed(name: str) -> str:
+def unprefixed(name: str) -> str:
     """An operator's name without the prefix of its namespace."""
     for prefix in ("_npi_", "_npx_", "_np_", "_contrib_"):
         name = name.removeprefix(prefix)
@@ -65,10 +65,10 @@ def half_dtype(target_dtype: DTypeLike, *others: np.dtype) -> np.dtype:
 
 
 def _known(names: Iterable[str] | None) -> frozenset[str]:
-    chosen = frozenset(map(_unprefixed, [names] if isinstance(names, str) else names or ()))
+    chosen = frozenset(map(unprefixed, [names] if isinstance(names, str) else names or ()))
     if chosen:
         _ops.load_all()
-    if unknown := chosen - set(map(_unprefixed, OPERATORS)) - HALF - FULL:
+    if unknown := chosen - set(map(unprefixed, OPERATORS)) - HALF - FULL:
         raise MXNetValueError(
             "unknown operator.",
             expected="names from saved graphs, such as 'FullyConnected' or 'tanh'",
@@ -137,7 +137,7 @@ class Policy:
 def _treatment(policy: Policy, op: Op) -> tuple[Any, list[Any], frozenset[int]] | None:
     """An operator's dtype (None for the widest), its conditions, and the inputs never to round."""
     name, topic = (
-        _unprefixed(op.name),
+        unprefixed(op.name),
         op.fn.__module__.removeprefix("gluonish._ops.").split(".")[0],
     )
     target = None

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._arrays.interchange import to_jax
-from gluonish._core import backend, nests
+from gluonish._core import backend, nests, tuning
 from gluonish._core.array import Array, default_kind, wrap
 from gluonish._core.array_type import array_type, as_dtype
 from gluonish._core.device import current_device
 from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.lowering import inline, rewrite
+from gluonish._core.lowering import inline
 from gluonish._core.state import scope
 from gluonish._core.value import Value
 from gluonish.gluon._hybrid import trace_block
@@ -101,7 +101,7 @@ class PureFunction:
                     fix="pass key=jax.random.key(seed), a new one for each step",
                 )
             operands.append(jax.random.bits(key, (2,), np.uint32))
-        with backend.tracing():
+        with backend.tracing(), tuning.plain():  # tuned forms have no forward-mode derivatives
             outputs = graph.evaluate(operands)
 
         results = len(outputs) - len(trace.captured.writes)
@@ -156,4 +156,4 @@ class PureFunction:
         names = {id(x): name for name, found in self._parameters.items() for x in found._data}
         with jax.ensure_compile_time_eval():
             closure = [names.get(id(x)) or np.array(x._read().to_numpy()) for x in trace.closure]
-        return trace, rewrite(inline(trace.captured.graph), jax.default_backend()), closure
+        return trace, inline(trace.captured.graph), closure

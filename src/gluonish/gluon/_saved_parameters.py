@@ -50,7 +50,7 @@ def load(
         device = _device_list(device)
     if not isinstance(saved, Mapping) and (not isinstance(saved, list) or saved):
         raise MXNetValueError(f"cannot load {source}: its arrays have no names.")
-    arrays = {_unprefixed(name): _as_array(x) for name, x in dict(saved).items() if x is not None}
+    arrays = {unprefixed(name): _as_array(x) for name, x in dict(saved).items() if x is not None}
     for path, part in block._walk():
         part._convert_saved(path and f"{path}.", arrays)
     parameters = block._collect_params_with_prefix()
@@ -75,7 +75,7 @@ def load(
         parameter._load_init(arrays[name], device, cast_dtype, dtype_source)
 
 
-def _unprefixed(name: str) -> str:
+def unprefixed(name: str) -> str:
     return name[4:] if name.startswith(("arg:", "aux:")) else name
 
 

@@ -42,7 +42,7 @@ from gluonish.gluon.parameter import (
     Devices,
     Parameter,
     _Edits,
-    _foreign_input_error,
+    foreign_input_error,
 )
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
@@ -204,7 +204,7 @@ class Block(names.Named):
 
     def _settle_shapes(self, args: tuple[Any, ...]) -> None:
         if args and isinstance(args[0], np.ndarray):
-            raise _foreign_input_error()
+            raise foreign_input_error()
         if type(self).infer_shape is not Block.infer_shape or "infer_shape" in vars(self):
             self.infer_shape(*args)
         for parameter in self._reg_params.values():

@@ -55,7 +55,7 @@ class _Deferred(NamedTuple):
     data: Any = None
 
 
-def _foreign_input_error() -> MXNetError:
+def foreign_input_error() -> MXNetError:
     return MXNetTypeError(
         "the input is a NumPy array, not one of ours.",
         fix="convert it with np.array(x) or nd.array(x)",
@@ -318,7 +318,7 @@ class Parameter:
             return arrays[0]
         device = device or current_device()
         if isinstance(device, str):  # which is what a NumPy array's ``device`` is
-            raise _foreign_input_error()
+            raise foreign_input_error()
         if device not in self._ctx_list:
             raise MXNetError(
                 f"parameter {self.name!r} is not on {device}.",

@@ -11,7 +11,6 @@ import jax
 import numpy as np
 
 from gluonish._arrays.base import zeros_now
-from gluonish._arrays.updating import dense
 from gluonish._core import backend, collectives, meeting
 from gluonish._core.array import adopt, conformed, invoke, wrap
 from gluonish._core.array_type import ArrayType, array_type
@@ -67,7 +66,7 @@ class Exchange:
             else:
                 groups.setdefault(tuple(x.device for x in copies), []).append(i)
         for devices, members in groups.items():
-            columns = [[dense(values[i][j]) for i in members] for j in range(len(devices))]
+            columns = [[values[i][j]._dense() for i in members] for j in range(len(devices))]
             targets = devices if everywhere else devices[:1]
             totals = self._sum_columns(tuple(keys[i] for i in members), columns, targets)
             for i, row in zip(members, zip(*totals, strict=True), strict=True):

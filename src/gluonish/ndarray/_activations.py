@@ -8,7 +8,7 @@ from gluonish._arrays.layer_arguments import optional_input
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import DTypeLike, ShapeLike, as_sizes
 from gluonish._ops.common import optional_dtype
-from gluonish._ops.nn import activations
+from gluonish._ops.nn import activations, dropping, softmaxes
 
 __all__ = [
     "Activation",
@@ -72,7 +72,7 @@ def Dropout(
     One mask is shared along ``axes``.
     """
     axes = () if axes is None else as_sizes(axes)
-    return invoke(activations.dropout, data, p=p, mode=mode, axes=axes, out=out)
+    return invoke(dropping.dropout, data, p=p, mode=mode, axes=axes, out=out)
 
 
 def softmax(
@@ -91,7 +91,7 @@ def softmax(
     """
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.softmax,
+        softmaxes.softmax,
         data,
         length,
         temperature,
@@ -115,7 +115,7 @@ def log_softmax(
     """The logarithm of ``softmax``, computed stably."""
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.log_softmax,
+        softmaxes.log_softmax,
         data,
         length,
         temperature,
@@ -139,7 +139,7 @@ def softmin(
     """The ``softmax`` of ``-data``."""
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
-        activations.softmin,
+        softmaxes.softmin,
         data,
         length,
         temperature,
@@ -162,7 +162,7 @@ def masked_softmax(
 
     ``normalize=False`` let MXNet skip its guard against overflow; here the guard always stays.
     """
-    return invoke(activations.masked_softmax, data, mask, temperature, axis=axis, out=out)
+    return invoke(softmaxes.masked_softmax, data, mask, temperature, axis=axis, out=out)
 
 
 def masked_log_softmax(
@@ -175,16 +175,16 @@ def masked_log_softmax(
     name: str | None = None,
 ) -> A:
     """The logarithm of ``masked_softmax``: minus infinity where ``mask`` is false."""
-    return invoke(activations.masked_log_softmax, data, mask, temperature, axis=axis, out=out)
+    return invoke(softmaxes.masked_log_softmax, data, mask, temperature, axis=axis, out=out)
 
 
 def SoftmaxActivation(
     data: A, mode: str = "instance", out: Any = None, name: str | None = None
 ) -> A:
     """The softmax over the last axis (``"instance"``) or over axis 1 (``"channel"``)."""
-    return invoke(activations.softmax_activation, data, mode=mode, out=out)
+    return invoke(softmaxes.softmax_activation, data, mode=mode, out=out)
 
 
 def softmax_cross_entropy(data: A, label: Any, out: Any = None, name: str | None = None) -> A:
     """The cross-entropy of scores ``(batch, classes)`` against class indices, summed to shape (1,)."""
-    return invoke(activations.softmax_cross_entropy, data, label, out=out)
+    return invoke(softmaxes.softmax_cross_entropy, data, label, out=out)

@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._arrays.updating import dense
 from gluonish._core.array import adopt, invoke
 from gluonish._core.array_type import as_dtype
 from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
@@ -160,12 +159,12 @@ class _OptaxUpdater(Updater):
         optimizer._update_count(list(grads))
         multipliers = [optimizer.param_dict[i].lr_mult if i in grads else 0 for i in weights]
         scales = [optimizer.rescale_grad * (i in grads) for i in weights]
-        values = list(map(dense, weights.values()))
+        values = [weight._dense() for weight in weights.values()]
         device = values[0].device
         dtype = np.float64 if any(x.dtype == np.float64 for x in values) else np.float32
         table = adopt(np.array([scales, multipliers], dtype), device, NDArray)
         guard = (None, None) if loss_scale is None else [x.to_device(device) for x in loss_scale]
-        arrays = [dense(grads.get(i, x)) for i, x in zip(weights, values, strict=True)]
+        arrays = [grads.get(i, x)._dense() for i, x in zip(weights, values, strict=True)]
         arrays += (*values, *state.values())
         rate = None if optimizer.lr is None else float(optimizer.lr)
         invoke(

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gluonish._arrays.updating import dense, scale_all
+from gluonish._arrays.updating import scale_all
 from gluonish._core import nests
 from gluonish._core.array import invoke
 from gluonish._core.errors import MXNetValueError
@@ -87,10 +87,10 @@ class OwnCodeUpdate:
             self._update(self._grads)
             return
         changing = [*self._weights, *arrays_in(self._states)]
-        before = [dense(x).copy() for x in changing]
+        before = [x._dense().copy() for x in changing]
         self._update([_unscaled(grad, loss_scale.factor) for grad in self._grads])
         for array, old in zip(changing, before, strict=True):
-            invoke(scaling.choose, loss_scale.is_finite, dense(array), old).copyto(array)
+            invoke(scaling.choose, loss_scale.is_finite, array._dense(), old).copyto(array)
 
     def _update(self, grads: Sequence[Any]) -> None:
         weights, grads = list(map(as_nd, self._weights)), list(map(as_nd, grads))

@@ -11,7 +11,7 @@ from gluonish import attribute
 from gluonish._core.array_type import as_dtype
 from gluonish._core.errors import MXNetValueError, check_choice
 from gluonish._formats import attributes
-from gluonish._formats.array_list import _STORAGE_TYPES, DTYPES
+from gluonish._formats.array_list import DTYPES, STORAGE_TYPES
 
 # Stored with double underscores, and found with or without them.
 HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "profiler_scope", "wd_mult")
@@ -70,10 +70,10 @@ def shape_of(notes: Mapping[str, str]) -> tuple[int, ...] | None:
 
 def storage_flag(stype: str) -> int:
     """The number that ``__storage_type__`` gives a storage type, which is that of array files."""
-    return _STORAGE_TYPES.index(check_choice("stype", stype, _STORAGE_TYPES))
+    return STORAGE_TYPES.index(check_choice("stype", stype, STORAGE_TYPES))
 
 
 def storage_type_of(notes: Mapping[str, str]) -> str:
     """The storage type that a variable declares."""
-    by_flag = {str(flag): stype for flag, stype in enumerate(_STORAGE_TYPES)}
+    by_flag = {str(flag): stype for flag, stype in enumerate(STORAGE_TYPES)}
     return by_flag.get(notes.get("__storage_type__", ""), "default")

@@ -3,11 +3,11 @@
 Models are hybridized, and load random weights that MXNet saved, with BatchNorm statistics taken from a
 batch. Their outputs must be within 1e-3 of the largest, and a second picture must move MXNet's by ten
 times that. MXNet's side is given a `ROIAlign` that zeroes masked regions, which the feature pyramid
-counts on and its CPU kernel leaves unset. SSD takes four steps through GluonCV's VOC dataset, transforms, target
-generators and losses, and each step's loss must be within 1% of MXNet's. Its loaders must give MXNet's
-targets, and pictures within the one level that [resizing](data.md) may differ by. `DetectionDataLoader`
-is given a `batchify_fn`, since its own makes a ragged array, which NumPy has refused since 1.24.
-`export_block`'s files must run on the other side.
+counts on and its CPU kernel leaves unset. SSD takes four steps through GluonCV's VOC dataset,
+transforms, target generators and losses, and each step's loss must be within 1% of MXNet's. Its loaders
+must give MXNet's targets, and pictures within the one level that [resizing](data.md) may differ by.
+`DetectionDataLoader` is given a `batchify_fn`, since its own makes a ragged array, which NumPy has
+refused since 1.24. `export_block`'s files must run on the other side.
 
 One model of each further family is traced and not run, detectors in training mode too: its parameters'
 names and shapes and its outputs' shapes must be MXNet's.

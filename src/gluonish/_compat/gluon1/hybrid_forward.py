@@ -13,7 +13,7 @@ from gluonish._core.device import current_device
 from gluonish._core.errors import MXNetError
 from gluonish._core.graph import Symbolic
 from gluonish._core.state import scope, thread
-from gluonish.gluon.parameter import _foreign_input_error
+from gluonish.gluon.parameter import foreign_input_error
 
 
 def _symbols() -> Any:
@@ -75,7 +75,7 @@ def _first_array(arguments: Any) -> Any:
     arrays: list[Any] = []
     nests.flatten(arguments, arrays)
     if not arrays and any(hasattr(x, "__array_interface__") and x.ndim for x in arguments[0]):
-        raise _foreign_input_error()
+        raise foreign_input_error()
     return arrays[0] if arrays else None
 
 

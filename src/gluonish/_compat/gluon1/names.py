@@ -25,7 +25,7 @@ from gluonish._compat.gluon1.parameter_dict import (
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.files import PathLike
-from gluonish.gluon._saved_parameters import _unprefixed
+from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon.parameter import Devices, Parameter
 
 if TYPE_CHECKING:
@@ -266,7 +266,7 @@ def as_saved(block: Block, saved: Any) -> tuple[Any, Any]:
     """What to load into and from: ``block`` and ``saved``, unless that goes by flat names."""
     if not isinstance(saved, Mapping) or any("." in name for name in saved):
         return block, saved
-    arrays = {_unprefixed(name): array for name, array in saved.items()}
+    arrays = {unprefixed(name): array for name, array in saved.items()}
     paths = block._collect_params_with_prefix()
     if arrays.keys() <= paths.keys():
         return block, saved

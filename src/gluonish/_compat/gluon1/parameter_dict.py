@@ -18,7 +18,7 @@ from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.files import PathLike
 from gluonish.gluon import _saved_parameters
-from gluonish.gluon._saved_parameters import _unprefixed
+from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon.parameter import Constant, Devices, Parameter
 
 _UNSET: Any = object()
@@ -226,7 +226,7 @@ class ParameterDict(MutableMapping[str, Parameter]):
         """Like ``load``, from a dict of arrays. ``filename`` names their source in errors."""
         self._check_prefix(restore_prefix, "restore_prefix", MXNetAssertionError)
         if isinstance(param_dict, Mapping):
-            param_dict = {restore_prefix + _unprefixed(name): x for name, x in param_dict.items()}
+            param_dict = {restore_prefix + unprefixed(name): x for name, x in param_dict.items()}
         options = (ctx, allow_missing, ignore_extra, cast_dtype, dtype_source)
         holder: Any = ByName(self)
         try:

@@ -11,8 +11,9 @@ import numpy as np
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import as_indices, cast, positions, widened
-from gluonish._ops.nn.activations import as_mask, check_rate, drop, normalize_scores
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
+from gluonish._ops.nn.dropping import check_rate, drop
+from gluonish._ops.nn.softmaxes import as_mask, normalize_scores
 
 
 def _drops_weights(attrs: Attrs) -> int:

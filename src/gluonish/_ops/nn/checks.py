@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import jax
+import jax.numpy as jnp
 
 from gluonish._core.array_type import is_float
 from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._ops.common import broadcasts_to
 
 
 def check_float(x: jax.Array) -> jax.Array:
@@ -67,3 +69,11 @@ def check_groups(name: str, groups: int, channels: int, whose: str) -> None:
         raise MXNetValueError(
             f"{name} must divide the {channels} {whose}.", expected=f"one of {divisors}", got=groups
         )
+
+
+def broadcast_like(name: str, operand: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """``operand`` broadcast to ``shape``, which it may not enlarge."""
+    if not broadcasts_to(operand.shape, shape):
+        expected = f"a shape that broadcasts to {shape}"
+        raise MXNetError(f"bad {name}.", expected=expected, got=f"shape {operand.shape}")
+    return jnp.broadcast_to(operand, shape)

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from gluonish._ops.nn.windows import LAYOUTS, Sizes
 from gluonish._passes.forms.storing import as_rows, channel_sums, stored
-from gluonish._passes.forms.windows import NO_TAP, Window
+from gluonish._passes.forms.windows import NO_TAP, Axis, Window
 
 _LANES = 16  # floats in a vector register
 _NARROW = 32  # fewer channels than this leave much of a matrix product's registers empty
@@ -83,7 +83,7 @@ class Kernel:
         *others, last = self.window
         padded = Window([last]).padded(x, first_axis=len(self.window))
         wide = stored(jnp.concatenate(last.taps(padded, len(self.window)), -1))
-        rest = Window([*others, last._make((last.count, 1, 1, 1, 0, 0))])
+        rest = Window([*others, Axis(last.count, kernel=1)])
         return _convolve(wide, arranged.reshape(*rest.kernel, -1, self.filters), rest)
 
     def to_weight(self, x: Array, dy: Array) -> Array:

@@ -23,10 +23,10 @@ class Axis(NamedTuple):
 
     size: int
     kernel: int
-    stride: int
-    dilate: int
-    before: int
-    after: int
+    stride: int = 1
+    dilate: int = 1
+    before: int = 0
+    after: int = 0
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -138,6 +138,6 @@ class Window(tuple[Axis, ...]):
         return numbers.reshape(1, *(n for axis in self for n in (1, axis.stride)), 1)
 
 
-def _padded(x: Array, filler: float, edges: Sequence[Sizes]) -> Array:
+def _padded(x: Array, filler: float, edges: Sequence[tuple[int, int, int]]) -> Array:
     """Stored, since it is about to be read once for each position in a kernel."""
     return stored(lax.pad(x, np.array(filler, x.dtype), edges) if any(map(any, edges)) else x)

@@ -6,9 +6,9 @@ from typing import Any
 
 from gluonish._core.array import invoke
 from gluonish._core.array_type import DTypeLike
-from gluonish._ops.nn.activations import check_rate
 from gluonish._ops.nn.attention import attention
 from gluonish._ops.nn.checks import check_groups
+from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.nn.basic_layers import Dense

@@ -9,8 +9,8 @@ from gluonish import ndarray as nd
 from gluonish import numpy_extension as npx
 from gluonish._core.array import invoke
 from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._ops.nn.activations import check_rate
 from gluonish._ops.nn.dense import fully_connected
+from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, deferred, publish
 from gluonish.gluon.nn._containers import (

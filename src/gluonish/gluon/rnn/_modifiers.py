@@ -9,7 +9,7 @@ from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._compat.gluon1.names import ours
 from gluonish._core.errors import MXNetAssertionError
-from gluonish._ops.nn.activations import check_rate
+from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell

@@ -19,7 +19,7 @@ from gluonish._core.device import CPU
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._ops.nn import recurrent
-from gluonish._ops.nn.activations import check_rate
+from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, deferred
 from gluonish.gluon.parameter import Parameter
