@@ -244,7 +244,9 @@ def test_calls_that_run_once_compile_nothing(counted):
         results += [
             getattr(np, name)(x, x) for name in ANY_TWO_FLOATS.split() if name != "convolve"
         ]
-        results += [npx.digamma(x), np.interp(x, x, x), np.frexp(x)[0]]
+        results += [npx.digamma(x), np.interp(x, x, x)]
+        if jax.__version_info__ < (0, 12):  # later, this is a primitive that only XLA has
+            results.append(np.frexp(x)[0])
     for result in results:
         result.backward()
         x.grad.asnumpy()

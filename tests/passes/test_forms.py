@@ -1,5 +1,6 @@
 """Each rewritten graph against the plain one: values, and first and second derivatives."""
 
+import os
 import random
 
 import jax
@@ -14,6 +15,8 @@ from gluonish._core.capture import Trace
 from gluonish._core.compiler import Effort, compile_for
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish.gluon import nn
+
+SEEDS = int(os.environ.get("FORM_SEEDS", 2))  # `make forms` takes many more
 
 
 def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True):
@@ -41,7 +44,10 @@ def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True)
             gradients, outputs = jax.grad(energy, has_aux=True)(inputs)
             return sum(map(jnp.vdot, gradients, directions)), (outputs, gradients)
 
-        function = jax.grad(slope, has_aux=True) if recorded else graph.evaluate
+        # At a tie, XLA's own second derivative need not follow the element that its first did.
+        function = (
+            slope if rounded else jax.grad(slope, has_aux=True) if recorded else graph.evaluate
+        )
         device = jax.devices("cpu")[0]
         return compile_for(device, function, [data], effort=Effort.DRAFT)(data)
 
@@ -80,7 +86,7 @@ KERNELS = {  # name: (class, batch, inputs, filters, groups)
 }
 
 
-@pytest.mark.parametrize("seed", range(SEEDS := 2))
+@pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("transposed", [False, True], ids=["convolution", "deconvolution"])
 @pytest.mark.parametrize("name", KERNELS)
 def test_convolutions(name, transposed, seed):
@@ -124,7 +130,8 @@ def test_pooling_and_its_ties(kind, seed):
         return np.maximum(npx.pooling(x, **attrs), -9)  # an empty window holds the least float
 
     shape = random_.shape(2, 3, random_.each(3, 5, 6, 8))
-    check(function, shape, uses="_pooling_on_cpu", rounded=kind == "max")
+    for rounded in (False, True) if kind == "max" else (False,):
+        check(function, shape, uses="_pooling_on_cpu", rounded=rounded)
 
 
 @pytest.mark.parametrize(("scale", "size"), [(True, 6), (False, 6), (True, 80)])

@@ -22,6 +22,16 @@ single_device_sharding: Any = getattr(jax.sharding, "make_single_device_sharding
 )
 
 
+def parameters_of(equation: JaxprEqn) -> dict[str, Any]:
+    """A primitive's parameters, as the oldest supported JAX names them."""
+    if "ft_in" not in equation.params:
+        return equation.params
+    found = dict(equation.params)
+    constants, carried, _ = found.pop("ft_in").unpack()  # of a scan
+    del found["ft_out"]
+    return {**found, "num_consts": len(constants), "num_carry": len(carried)}
+
+
 def distributed_state() -> Any:
     """``jax.distributed``'s ``client``, ``coordinator_address``, ``process_id`` and the like."""
     return importlib.import_module("jax._src.distributed").global_state
@@ -52,6 +62,7 @@ __all__ = [
     "distributed_state",
     "jaxpr_as_fun",
     "mlir",
+    "parameters_of",
     "single_device_sharding",
 ]
 

@@ -8,6 +8,7 @@ the protocol buffer is read here.
 from __future__ import annotations
 
 import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -29,6 +30,12 @@ _JIT = re.compile(r"\bp?jit\([^()]*\)/?")
 
 def read(data: bytes, origin: int, kernels: bool, runtime: bool) -> list[TraceEvent]:
     """The ``kernels`` and the ``runtime``'s other work as Chrome events, timed from ``origin``."""
+    # JAX's reader warns as it makes its iterators, and aborts the process if warnings are errors.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return _events(data, origin, kernels, runtime)
+
+
+def _events(data: bytes, origin: int, kernels: bool, runtime: bool) -> list[TraceEvent]:
     planes = list(jax.profiler.ProfileData.from_serialized_xspace(data).planes)
     facts = {name: value for plane in planes for name, value in plane.stats}
     offset = int(facts.get("profile_start_time", origin)) - origin

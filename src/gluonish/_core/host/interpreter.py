@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, parameters_of
 
 # NumPy must not warn where XLA would not. Entering this costs a tenth of what ``np.errstate`` does.
 _QUIET = contextvars.Context()
@@ -103,7 +103,7 @@ def _bind(step: _Step) -> tuple[Callable[..., Any], list[int], list[tuple[int, A
     found = RULES[equation.primitive.name]
     function = found.function
     if found.takes_parameters:
-        function = functools.partial(function, **equation.params)
+        function = functools.partial(function, **parameters_of(equation))
     # A random key has no NumPy dtype; it is held as its data.
     dtypes = [
         v.aval.dtype if isinstance(v.aval.dtype, np.dtype) else None for v in equation.outvars
@@ -123,7 +123,7 @@ def translate(closed: ClosedJaxpr) -> HostFunction | None:
             return None
         if needed.intersection(step.fills):
             found = RULES.get(step.equation.primitive.name)
-            if found is None or not understands(found, *step.equation.params):
+            if found is None or not understands(found, *parameters_of(step.equation)):
                 return None
             if not found.applies(step.equation):
                 return None

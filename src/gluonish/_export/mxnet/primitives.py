@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.host import interpreter
-from gluonish._core.jax_internals import JaxprEqn
+from gluonish._core.jax_internals import JaxprEqn, parameters_of
 from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.mxnet import subgraphs
 from gluonish._export.mxnet.builder import (
@@ -50,7 +50,7 @@ def _apply(b: Builder, equation: JaxprEqn, operands: list[Tensor]) -> list[Tenso
         return [folded]
     if name not in _RULES:
         raise InexpressibleError(why_refused(name, "MXNet"))
-    results = _RULES[name](b, equation.outvars[0].aval, *operands, **equation.params)
+    results = _RULES[name](b, equation.outvars[0].aval, *operands, **parameters_of(equation))
     return [results] if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
 
 
@@ -405,7 +405,7 @@ def _product(
 
 @_rule("scan")
 def _scan(b: Builder, out: Any, *operands: Tensor, jaxpr: Any, **loop: Any) -> list[Tensor]:
-    if "num_consts" not in loop or len(operands) == loop["num_consts"] + loop["num_carry"]:
+    if len(operands) == loop["num_consts"] + loop["num_carry"]:
         raise InexpressibleError("it has no such loop")
     fixed, states = loop["num_consts"], loop["num_carry"]
     flipped = functools.partial(_reverse, b, out, dimensions=[0] * loop["reverse"])

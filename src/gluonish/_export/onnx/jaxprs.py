@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonish._core import backend
 from gluonish._core.host import interpreter as host
-from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn
+from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn, parameters_of
 from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.sizes import is_free
@@ -121,12 +121,12 @@ def _folded(b: Builder, equation: JaxprEqn, inputs: list[Tensor], is_elementwise
 def _parameters(function: Callable[..., Any], equation: JaxprEqn) -> dict[str, Any]:
     """Those that a rule takes. One that it does not know may come from a newer JAX, and matter."""
     taken = _keywords(function)
-    for name, value in equation.params.items():
+    for name, value in parameters_of(equation).items():
         if not (name in taken or name in _HINTS or value is None or value is False):
             raise InexpressibleError(
                 f"it gives the JAX operation {equation.primitive.name!r} an unknown option, {name}"
             )
-    given = {**equation.params, "out": equation.outvars[0].aval}
+    given = {**parameters_of(equation), "out": equation.outvars[0].aval}
     return {name: value for name, value in given.items() if name in taken}
 
 
