@@ -11,7 +11,7 @@ from benchmarks.peers import mxnet_for
 
 ROUND_SECONDS = 0.6
 MIN_STEPS = 3
-WARMING_STEPS = 4  # the last compiling is at the third
+WARMING_STEPS = 6  # enough for all compiling to be over
 
 
 def timed_round(step):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -21,7 +22,8 @@ from gluonish._core.lowering import opened, share_calls
 from gluonish._core.schedule import Schedule
 from gluonish._core.value import Failure, Value
 
-# How many times a graph runs stepwise before it is fused. A training step is all but sure to recur.
+# How many times a graph runs stepwise before it is fused. A training step is all but sure to recur,
+# and a heavy graph soon repays it.
 _PATIENCE_IN_TRAINING = 2
 _PATIENCE_OTHERWISE = 16
 _SLOW_TO_COMPILE = 1000  # primitives; fusing so many takes seconds, which a few dozen runs repay
@@ -120,8 +122,8 @@ class Program:
         return self._fused
 
     def _effort(self) -> Effort:
-        """Whole training steps and hybridized blocks run long enough to deserve XLA's best."""
-        is_whole = self._learnt or any(node.call.block for node in self._forward)
+        """Whole training steps and whole networks run long enough to deserve XLA's best."""
+        is_whole = self._learnt or any(node.call.block for node in self._forward) or self._is_heavy
         return Effort.FULL if is_whole else Effort.QUICK
 
     @functools.cached_property
@@ -137,7 +139,7 @@ class Program:
         if self._is_trivial:
             return False
         otherwise = _PATIENCE_OTHERWISE * (1 + self._size // _SLOW_TO_COMPILE)
-        patience = _PATIENCE_IN_TRAINING if self._learnt else otherwise
+        patience = _PATIENCE_IN_TRAINING if self._learnt or self._is_heavy else otherwise
         patience *= 1 + self._size**2 // _LARGE**2
         return self._runs >= patience * max(1, self._family.variants - _FREE_VARIANTS)
 
@@ -156,6 +158,13 @@ class Program:
             and not node.call.suits_host(node.call.host_runs + 1)
         }
         return 3 * sum(owed.values()) >= compile_cost(self._size)
+
+    @functools.cached_property
+    def _is_heavy(self) -> bool:
+        """Whether a few runs in NumPy would take as long as fusing, as those of a deep net do."""
+        forms = (node.call.on_host for node in self._forward if node.call.block is None)
+        costs = [form.cost for form in forms if form is not None and math.isfinite(form.cost)]
+        return _PATIENCE_OTHERWISE * sum(costs) >= compile_cost(self._size)
 
     @functools.cached_property
     def _is_trivial(self) -> bool:
