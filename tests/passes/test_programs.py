@@ -65,6 +65,15 @@ def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
     assert unit[0].weight.data()._value in preparation._made
 
 
+def test_images_of_other_sizes_share_the_prepared_weights(unit):
+    unit.hybridize()
+    for size in (6, 9):
+        onp.testing.assert_allclose(
+            unit(pictures(size)).asnumpy(), plainly(unit, pictures(size)), atol=1e-4
+        )
+    assert len(preparation._made[unit[0].weight.data()._value]) == 1
+
+
 def test_prepared_weights_go_with_their_weight(unit):
     unit.hybridize()
     unit(pictures()).wait_to_read()

@@ -142,7 +142,7 @@ def _convolved(node: Node, image: Port) -> Node:
         return node.derive(forms.DECONVOLUTION, image, weight, bias, kernel=kernel)
     if node.recorded:
         return node.derive(forms.CONVOLUTION, image, weight, bias, kernel=kernel)
-    prepared = node.derive(forms.PREPARE, weight, bias, kernel=kernel)
+    prepared = node.derive(forms.PREPARE, weight, bias, kernel=kernel.for_any_image())
     return node.derive(forms.PREPARED_CONVOLUTION, image, *prepared.outputs, kernel=kernel)
 
 
@@ -168,7 +168,7 @@ def _normalized(node: Node, image: Port, is_sole_reader: bool) -> Node:
             x, (prepare, _), _ = source.inputs
             if len(prepare.inputs) == 2:  # no other BatchNorm is folded into it
                 folded = node.derive(
-                    prepare.op, *prepare.inputs, *vectors, **source.attrs, **numbers
+                    prepare.op, *prepare.inputs, *vectors, **prepare.attrs, **numbers
                 )
                 return source.derive(source.op, x, *folded.outputs, **source.attrs)
     return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})

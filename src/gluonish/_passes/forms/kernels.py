@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -19,16 +19,19 @@ from gluonish._passes.forms.windows import NO_TAP, Axis, Window
 
 _LANES = 16  # floats in a vector register
 _NARROW = 32  # fewer channels than this leave much of a matrix product's registers empty
-_MOST_PARTS = 8
+_MOST_PARTS = 8  # of a batch, in one loop
 _MOST_TAPS = 49  # each is a slice to compile
 
 
 def kernel_for(window: Window, batch: int, inputs: int, filters: int, groups: int) -> Kernel:
     """The fastest way for these sizes. ``inputs`` and ``filters`` count those of all groups."""
     sizes = window, batch, inputs, filters, groups
+    if groups == inputs == filters > 1 and window.area <= _MOST_TAPS:
+        return Depthwise(*sizes)
     if groups > 1:
-        is_depthwise = groups == inputs == filters and window.area <= _MOST_TAPS
-        return Depthwise(*sizes) if is_depthwise else Grouped(*sizes)
+        divisors = (n for n in range(groups, 0, -1) if groups % n == 0)
+        turns = next((n for n in divisors if filters >= _NARROW * n), 1)
+        return Grouped(*sizes, kernel_for(window, batch, inputs // turns, filters // turns, 1))
     if window.area == 1 and not any(map(any, window.edges)):
         return Pointwise(*sizes)
     positions = math.prod(window.counts)
@@ -59,6 +62,11 @@ class Kernel:
     @property
     def weight_shape(self) -> tuple[int, ...]:
         return self.filters, self.inputs // self.groups, *self.window.kernel
+
+    def for_any_image(self) -> Self:
+        """One that arranges weights as this does, and is the same whatever the image's size."""
+        window = Window(Axis(size, size) for size in self.window.kernel)
+        return dataclasses.replace(self, window=window, batch=1)
 
     def arranged(self, weight: Array) -> Array:
         """The weight as ``forward`` reads it."""
@@ -224,30 +232,25 @@ class Depthwise(Kernel):
         return lax.map(at, starts.astype(np.uint32)).T.reshape(self.weight_shape)
 
 
+@dataclasses.dataclass(frozen=True)
 class Grouped(Kernel):
     """A loop over groups. Narrow ones are joined, with zeros between, until they fill a register."""
 
-    @functools.cached_property
-    def _joined(self) -> int:
-        """How many groups make one turn of the loop."""
-        divisors = [n for n in range(1, self.groups + 1) if self.groups % n == 0]
-        return next((n for n in divisors if n * self.filters >= _NARROW * self.groups), self.groups)
+    part: Kernel  # for one turn of the loop
 
     @property
     def _turns(self) -> int:
-        return self.groups // self._joined
+        return self.filters // self.part.filters
 
-    @property
-    def _part(self) -> Kernel:
-        sizes = self.inputs // self._turns, self.filters // self._turns
-        return kernel_for(self.window, self.batch, *sizes, groups=1)
+    def for_any_image(self) -> Self:
+        return dataclasses.replace(super().for_any_image(), part=self.part.for_any_image())
 
     def _weights(self, weight: Array) -> Array:
         """For each turn, a weight with its groups along the diagonal."""
-        n = self._joined
+        n = self.groups // self._turns
         blocks = weight.reshape(self._turns, n, self.filters // self.groups, 1, -1)
         diagonal = jnp.where(np.eye(n, dtype=bool).reshape(n, 1, n, 1), blocks, 0)
-        return diagonal.reshape(self._turns, *self._part.weight_shape)
+        return diagonal.reshape(self._turns, *self.part.weight_shape)
 
     def _split(self, x: Array) -> Array:
         return jnp.moveaxis(x.reshape(*x.shape[:-1], self._turns, -1), -2, 0)
@@ -256,18 +259,18 @@ class Grouped(Kernel):
         return stored(jnp.moveaxis(parts, 0, -2)).reshape(*parts.shape[1:-1], -1)
 
     def arranged(self, weight: Array) -> Array:
-        return jax.vmap(self._part.arranged)(self._weights(weight))
+        return jax.vmap(self.part.arranged)(self._weights(weight))
 
     def gathered(self, x: Array) -> Array:
-        return lax.map(self._part.gathered, self._split(x))
+        return lax.map(self.part.gathered, self._split(x))
 
     def forward(self, x: Array, arranged: Array) -> Array:
-        return self._merged(lax.map(lambda xs: self._part.forward(*xs), (x, arranged)))
+        return self._merged(lax.map(lambda xs: self.part.forward(*xs), (x, arranged)))
 
     def to_input(self, dy: Array, weight: Array) -> Array:
         operands = self._split(dy), self._weights(weight)
-        return self._merged(lax.map(lambda xs: self._part.to_input(*xs), operands))
+        return self._merged(lax.map(lambda xs: self.part.to_input(*xs), operands))
 
     def to_weight(self, x: Array, dy: Array) -> Array:
-        parts = lax.map(lambda xs: self._part.to_weight(*xs), (x, self._split(dy)))
+        parts = lax.map(lambda xs: self.part.to_weight(*xs), (x, self._split(dy)))
         return _transpose(self._weights, self.weight_shape, parts)
