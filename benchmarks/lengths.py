@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.peers import MXNETS, in_process_of, mxnet_for
 
-LENGTHS, BATCHES_EACH, BATCH, WORDS, EPOCHS = range(10, 60), 4, 32, 5000, 6
+LENGTHS, BATCHES_EACH, BATCH, WORDS, EPOCHS = range(10, 60), 4, 32, 5000, 3
 
 
 def epochs(implementation, hybridize):

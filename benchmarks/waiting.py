@@ -23,7 +23,7 @@ def waits(implementation, workload):
 
 def main(*workloads):
     print("| workload | run | import s | first step s | 100 steps s |\n|---|---|---|---|---|")
-    for workload in workloads or ("lenet", "mobilenet", "resnet18"):
+    for workload in workloads or ("mobilenet", "resnet18"):
         with tempfile.TemporaryDirectory() as cache:
             environment = {
                 "JAX_COMPILATION_CACHE_DIR": cache,
