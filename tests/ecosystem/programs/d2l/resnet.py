@@ -19,7 +19,8 @@ class ResNet(d2l.Classifier):
         self.net.initialize(init.Xavier())
 
 
-data = Clothes(batch_size=64, size=(48, 48), num_train=2000, num_val=500)
+# The last batch has 56 pictures. After one of 16, MXNet's own loss is 0.7 to 1.8, as the seed has it.
+data = Clothes(batch_size=64, size=(48, 48), num_train=2040, num_val=500)
 model = ResNet([32, 64, 128, 256], lr=0.02)
 model.layer_summary((1, 1, 48, 48))
 train(model, data, max_epochs=2)
