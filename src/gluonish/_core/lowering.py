@@ -15,11 +15,15 @@ from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
 from gluonish._core.registry import Op
 
-# Functions from a forward graph to an equivalent one, for each platform ("cpu", "gpu" or "tpu"),
-# in the order in which they run. ``gluonish._passes`` fills this.
-PASSES: defaultdict[str, list[Callable[[Graph], Graph]]] = defaultdict(list)
+Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
+
+# The passes over a forward graph for each platform ("cpu", "gpu" or "tpu"), in the order in which
+# they run. ``gluonish._passes`` fills these lists.
+PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
+# Those that run after differentiating, and so can rewrite the pullbacks.
+LATE_PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
 # Those that make calls of different shapes alike, so that they share an executable.
-SHARING_PASSES: list[Callable[[Graph], Graph]] = []
+SHARING_PASSES: list[Pass] = []
 
 
 @dataclasses.dataclass(eq=False)
@@ -73,7 +77,7 @@ IDENTITY = Op("_identity", lambda x: x)
 
 def lower(graph: Graph, platform: str) -> Graph:
     """The graph to compile as one program."""
-    return differentiate(rewrite(opened(graph), platform))
+    return _through(LATE_PASSES[platform], differentiate(rewrite(opened(graph), platform)))
 
 
 def opened(graph: Graph) -> Graph:
@@ -83,14 +87,16 @@ def opened(graph: Graph) -> Graph:
 
 def share_calls(graph: Graph) -> Graph:
     """Run the sharing passes on an opened graph that will be stepped through."""
-    for sharing_pass in SHARING_PASSES if tuning.is_tuned() else ():
-        graph = sharing_pass(graph)
-    return graph
+    return _through(SHARING_PASSES, graph)
 
 
 def rewrite(graph: Graph, platform: str) -> Graph:
     """Run the rewrite passes on a forward graph."""
-    for rewrite_pass in PASSES[platform] if tuning.is_tuned() else ():
+    return _through(PASSES[platform], graph)
+
+
+def _through(passes: Sequence[Pass], graph: Graph) -> Graph:
+    for rewrite_pass in passes if tuning.is_tuned() else ():
         graph = rewrite_pass(graph)
     return graph
 

@@ -1,11 +1,12 @@
-"""Rewrites of forward graphs. Importing this package enrols them, in order, with the lowering."""
+"""Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
-from gluonish._core.lowering import PASSES, SHARING_PASSES
+from gluonish._core.lowering import LATE_PASSES, PASSES, SHARING_PASSES
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import flatten_dense_layers
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.pullbacks import tune_pullbacks
+from gluonish._passes.shared_weights import join_shared_gradients
 from gluonish._passes.updates import update_after_gradients
 
 PASSES["cpu"] += [
@@ -15,4 +16,5 @@ PASSES["cpu"] += [
     break_long_chains,
     update_after_gradients,
 ]
+LATE_PASSES["cpu"].append(join_shared_gradients)
 SHARING_PASSES.append(pad_sequences)

@@ -1,0 +1,103 @@
+"""The gradient of a weight that many calls share, such as that of an unrolled recurrent cell.
+
+Each call's share is a product of a few rows, whose result is as large as the weight. Joining the rows
+of all the calls makes it one product, and leaves nothing to add up.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
+
+import jax
+
+from gluonish._core.call import Call, specialize
+from gluonish._core.derivatives import ACCUMULATE, PULLBACK, RESUMING
+from gluonish._core.graph import Graph, Node, Port
+from gluonish._core.registry import Op
+from gluonish._ops.nn.dense import embedding, fully_connected
+from gluonish._ops.products import classic_dot, dot, matmul
+from gluonish._passes.forms.storing import stored
+
+_PRODUCTS = (fully_connected, dot, matmul, classic_dot)
+_FEWEST_CALLS = 4
+_MOST_ROWS = (
+    2048  # in one product. More would gain little, and all must stay in memory until it runs.
+)
+# Multiplications. Between these two, XLA wakes threads for a product, and that costs more than it saves.
+_WAKES_NO_THREAD, _WORTH_THREADS = 1 << 17, 1 << 21
+# Stored, or XLA would split a sum over the rows into one for each part again.
+_JOINED_ROWS = Op("_joined_rows", lambda *parts: stored(jax.lax.concatenate(parts, 0)))
+
+
+def join_shared_gradients(graph: Graph) -> Graph:
+    """In each sum of gradients, replace the terms of like calls by the pullback of one large call."""
+    sums = [node for node in graph.nodes if node.op is ACCUMULATE]
+    partial = {port for node in sums for port in node.inputs if graph.readers[port] == 1}
+    terms_of: dict[Port, list[Port]] = {}
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if node.op is not ACCUMULATE:
+            return None
+        pairs = zip(original.inputs, node.inputs, strict=True)
+        terms = reduce(list.__iadd__, (terms_of.pop(old, [new]) for old, new in pairs))
+        if Port(original) in partial:
+            terms_of[Port(original)] = terms
+            return None
+        fewer = list(_joined(terms))
+        if len(fewer) == len(terms):
+            return None
+        return [reduce(lambda a, b: Port(node.derive(ACCUMULATE, a, b)), fewer)]
+
+    return graph.rewrite(replace) if sums else graph
+
+
+def _joined(terms: Sequence[Port]) -> Iterator[Port]:
+    """Terms with the same sum."""
+    alike: defaultdict[Hashable, list[Port]] = defaultdict(list)
+    for term in terms:
+        node = term.node
+        if node.op is RESUMING and _input_of(term) > 0 and _goes_by_rows(node.attrs["call"]):
+            alike[node.attrs["call"], _input_of(term), *node.inputs[2:-1]].append(term)
+        else:
+            yield term
+    for group in alike.values():
+        size = _calls_in_a_product(group[0].node.attrs["call"], len(group))
+        for start in range(0, len(group), size):
+            run = group[start : start + size]
+            yield from [_pullback_of_all(run)] if len(run) >= _FEWEST_CALLS else run
+
+
+def _calls_in_a_product(call: Call, calls: int) -> int:
+    rows, weight = call.inputs[0].shape[0], call.inputs[1].size
+    if calls * rows * weight < _WORTH_THREADS:
+        return max(1, _WAKES_NO_THREAD // (rows * weight))
+    return max(1, _MOST_ROWS // rows)
+
+
+def _input_of(gradient: Port) -> int:
+    """The position of the input that an output of a pullback belongs to."""
+    return gradient.node.attrs["wrt"][gradient.position]
+
+
+def _goes_by_rows(call: Call) -> bool:
+    """Whether each row of the result depends on that row of the first input, and on no other."""
+    if call.op is embedding:
+        return len(call.inputs[0].shape) > 0 and call.inputs[0].size > 0
+    return (
+        call.op in _PRODUCTS
+        and not call.attrs.get("transpose_a")
+        and all(len(given.shape) == 2 and given.size > 0 for given in call.inputs[:2])
+    )
+
+
+def _pullback_of_all(terms: Sequence[Port]) -> Port:
+    first, call = terms[0].node, terms[0].node.attrs["call"]
+    shared = first.inputs[2:-1]  # between the residuals and the rows, and the cotangent
+    rows, cotangent = (
+        Port(first.derive(_JOINED_ROWS, *(term.node.inputs[i] for term in terms))) for i in (1, -1)
+    )
+    whole = specialize(call.op, call.attrs, [rows.type, *call.inputs[1:]], call.device)
+    attrs = {"call": whole, "wrt": (_input_of(terms[0]),), "seeded": (0,)}
+    return Port(first.derive(PULLBACK, rows, *shared, cotangent, **attrs))
