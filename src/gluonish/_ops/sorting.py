@@ -37,7 +37,7 @@ def _rank(x: jax.Array) -> jax.Array:
     return cast(x, np.int64)
 
 
-def _order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
+def stable_order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
     """The positions that sort ``x``, equal elements keeping their order."""
     x, places = jax.lax.stop_gradient(x), positions(x.shape, axis)
     if x.dtype.itemsize <= 4 and available(np.int64) == np.int64:
@@ -53,14 +53,14 @@ def _order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
 @op("sort")
 def sort(x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True) -> jax.Array:
     x, axis = along(x, axis)
-    return jnp.take_along_axis(x, _order(x, axis, is_ascend), axis, mode="promise_in_bounds")
+    return jnp.take_along_axis(x, stable_order(x, axis, is_ascend), axis, mode="promise_in_bounds")
 
 
 @op("argsort")
 def argsort(
     x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = np.float32
 ) -> jax.Array:
-    return cast(_order(*along(x, axis), is_ascend), dtype)
+    return cast(stable_order(*along(x, axis), is_ascend), dtype)
 
 
 @op("_npi_lexsort")

@@ -16,6 +16,7 @@ import numpy as np
 from gluonish._core.array_type import Shape
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.sorting import stable_order
 
 # A product gathers this many elements at a time, which bounds its memory and suits the cache.
 _CHUNK_ELEMENTS = 1 << 18
@@ -55,7 +56,8 @@ def coalesce(*parts: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
     capacity = min(len(rows), size)
     if capacity == 0:
         return values[:0], cast(rows[:0], np.int64)
-    rows, order = jax.lax.sort_key_val(rows, jnp.arange(len(rows), dtype=np.int32))
+    order = stable_order(rows, 0, is_ascend=True)
+    rows = rows[order]
     is_new = jnp.concatenate([jnp.zeros(1, np.int32), cast(rows[1:] != rows[:-1], np.int32)])
     places = jnp.where(rows < size, jnp.cumsum(is_new, dtype=np.int32), capacity)
     distinct = jnp.full(capacity, size, np.int32).at[places].set(rows, mode="drop")
