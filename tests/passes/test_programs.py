@@ -9,7 +9,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core import fused, preparation, program
+from gluonish._core import preparation
 from gluonish.gluon import nn
 
 
@@ -83,21 +83,15 @@ def test_prepared_weights_go_with_their_weight(unit):
     assert len(preparation._made) == held - 1
 
 
-def test_pullbacks_after_a_read_get_the_tuned_forms(unit, monkeypatch):
+def test_pullbacks_after_a_read_get_the_tuned_forms(unit, fused_as_plain):
     def gradient():
         with autograd.record():
             loss = (unit(pictures()) ** 2).sum()
         loss.wait_to_read()
         loss.backward()
-        return unit[0].weight.grad().asnumpy()
+        return [unit[0].weight.grad().asnumpy()]
 
-    with mx.engine.naive():
-        expected = gradient()
-    lowered, lower = [], fused.lower
-    monkeypatch.setattr(fused, "lower", lambda *given: lowered.append(lower(*given)) or lowered[-1])
-    monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
-    onp.testing.assert_allclose(gradient(), expected, rtol=1e-3, atol=1e-3)
-    assert sum(node.call.block is not None for node in lowered[-1].nodes) == 2
+    assert sum(node.call.block is not None for node in fused_as_plain(gradient).nodes) == 2
 
 
 class Classifier(nn.HybridBlock):

@@ -3,9 +3,7 @@
 import numpy as onp
 import pytest
 
-import gluonish as mx
 from gluonish import autograd, np, npx
-from gluonish._core import fused, program
 from gluonish._core.array import invoke
 from gluonish._ops.products import classic_dot
 from gluonish._passes import shared_weights
@@ -38,7 +36,7 @@ CELLS = {  # name: (one step, its rows, whether its gradients are joined)
 }
 
 
-def gradients(cell, rows, order):
+def gradients(cell, rows, order=1):
     generator = onp.random.default_rng(0)
     shapes = (rows, WIDTH), (WIDTH, WIDTH), (WIDTH,)
     h, w, b = leaves = [np.array(generator.normal(0, 0.4, s).astype("float32")) for s in shapes]
@@ -55,30 +53,21 @@ def gradients(cell, rows, order):
     return [leaf.grad.asnumpy() for leaf in leaves]
 
 
-def joins_in_checked_run(monkeypatch, cell, rows, order=1):
-    with mx.engine.naive():
-        expected = gradients(cell, rows, order)
-    lowered, lower = [], fused.lower
-    monkeypatch.setattr(fused, "lower", lambda *given: lowered.append(lower(*given)) or lowered[-1])
-    monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: bool(self._learnt))
-    failures = mx.engine.stats()["fused_failures"]
-    for got, wanted in zip(gradients(cell, rows, order), expected, strict=True):
-        onp.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * max(1, abs(wanted).max()))
-    assert mx.engine.stats()["fused_failures"] == failures
-    return [len(node.inputs) for node in lowered[-1].nodes if node.op.name == "_joined_rows"]
+def joins(graph):
+    return {len(node.inputs) for node in graph.nodes if node.op.name == "_joined_rows"}
 
 
 @pytest.mark.parametrize("name", CELLS)
-def test_joined_gradients_are_the_same(name, monkeypatch):
+def test_joined_gradients_are_the_same(name, fused_as_plain):
     cell, rows, is_joined = CELLS[name]
-    assert set(joins_in_checked_run(monkeypatch, cell, rows)) == ({STEPS} if is_joined else set())
+    assert joins(fused_as_plain(gradients, cell, rows)) == ({STEPS} if is_joined else set())
 
 
-def test_second_derivatives_are_the_same(monkeypatch):
-    assert joins_in_checked_run(monkeypatch, dense, 2, order=2)
+def test_second_derivatives_are_the_same(fused_as_plain):
+    assert joins(fused_as_plain(gradients, dense, 2, 2))
 
 
-def test_many_rows_are_joined_in_parts(monkeypatch):
+def test_many_rows_are_joined_in_parts(fused_as_plain, monkeypatch):
     monkeypatch.setattr(shared_weights, "_WORTH_THREADS", 0)
     monkeypatch.setattr(shared_weights, "_MOST_ROWS", 16)
-    assert set(joins_in_checked_run(monkeypatch, dense, 4)) == {4}
+    assert joins(fused_as_plain(gradients, dense, 4)) == {4}

@@ -5,6 +5,7 @@ from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import flatten_dense_layers
 from gluonish._passes.lengths import pad_sequences
+from gluonish._passes.masks import draw_masks_together
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.shared_weights import join_shared_gradients
 from gluonish._passes.updates import update_after_gradients
@@ -13,6 +14,7 @@ PASSES["cpu"] += [
     put_channels_last,
     flatten_dense_layers,
     tune_pullbacks,
+    draw_masks_together,
     break_long_chains,
     update_after_gradients,
 ]

@@ -9,11 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core import random_bits
+from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetValueError, check_choice
 from gluonish._core.registry import Attrs, op
-from gluonish._ops.common import (
-    check_axes,
-)
+from gluonish._ops.common import check_axes
 from gluonish._ops.nn.checks import check_float
 
 
@@ -24,11 +23,20 @@ def check_rate(rate: float) -> float:
     return rate
 
 
+def draw_mask(key: jax.Array, shape: Shape, rate: float, shared: Sequence[int]) -> jax.Array:
+    """Which elements are kept. The ``shared`` axes have size 1."""
+    shape = tuple(1 if axis in shared else size for axis, size in enumerate(shape))
+    return random_bits.uniform(key, shape) >= rate
+
+
+def apply_mask(x: jax.Array, kept: jax.Array, *, rate: float) -> jax.Array:
+    """Scale up the elements that are kept, and zero the rest."""
+    return jnp.where(kept, x * (1 / (1 - rate) if rate < 1 else 0), 0)
+
+
 def drop(x: jax.Array, rate: float, key: jax.Array, shared: Sequence[int] = ()) -> jax.Array:
     """Zero elements at ``rate`` and scale up the rest, with one mask along the ``shared`` axes."""
-    shape = tuple(1 if axis in shared else size for axis, size in enumerate(x.shape))
-    kept = random_bits.uniform(key, shape) >= rate
-    return jnp.where(kept, x * (1 / (1 - rate) if rate < 1 else 0), 0)
+    return apply_mask(x, draw_mask(key, x.shape, rate, shared), rate=rate)
 
 
 def _drops(attrs: Attrs) -> int:

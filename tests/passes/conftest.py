@@ -1,0 +1,25 @@
+import numpy as onp
+import pytest
+
+import gluonish as mx
+from gluonish._core import fused, program, queue
+
+
+@pytest.fixture
+def fused_as_plain(monkeypatch, counted):
+    """Checks that a function's arrays are the same call by call and fused; gives the fused graph."""
+
+    def check(function, *arguments):
+        with mx.engine.naive():
+            expected = function(*arguments)
+        graphs, lower = [], fused.lower
+        monkeypatch.setattr(fused, "lower", lambda *xs: graphs.append(lower(*xs)) or graphs[-1])
+        monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
+        monkeypatch.setattr(queue.engine, "programs", program.ProgramCache())
+        counted("fused_failures")
+        for got, wanted in zip(function(*arguments), expected, strict=True):
+            onp.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * max(1, abs(wanted).max()))
+        assert counted("fused_failures") == 0
+        return graphs[-1]
+
+    return check
