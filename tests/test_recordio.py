@@ -121,6 +121,14 @@ def test_im2rec_lists_and_packs(command, tmp_path):
     assert all(x.shape == (3, 3, 3) and x.asnumpy()[0, 0, 0] == label for x, label in samples)
 
 
+def test_im2rec_says_when_a_list_overrules_its_options(command, capsys):
+    command("--recursive")
+    command()
+    assert "change nothing" not in capsys.readouterr().err
+    assert command("--exts", ".gif") == 0
+    assert "a.lst exists, so --recursive and --exts change nothing" in capsys.readouterr().err
+
+
 def test_im2rec_stops_at_a_bad_picture(command, tmp_path, capsys):
     (tmp_path / "root/cat/bad.jpg").write_bytes(b"junk")
     with pytest.raises(mx.MXNetError, match=r"(?s)bad\.jpg.*--skip-bad"):

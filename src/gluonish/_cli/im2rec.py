@@ -82,6 +82,9 @@ def run(arguments: argparse.Namespace) -> int:
             f"the options for listing cannot apply, since {lists[0]} exists.",
             fix="add --list to write it again",
         )
+    if lists and (arguments.recursive or arguments.exts != list(pictures.FORMATS)):
+        # No error, since scripts for MXNet's tool often repeat these when they pack.
+        print(f"{lists[0]} exists, so --recursive and --exts change nothing", file=sys.stderr)
     lists = lists or _write_lists(arguments)
     for path in [] if arguments.list else lists:
         _pack(path, arguments)
