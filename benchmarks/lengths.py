@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.peers import MXNETS, in_process_of, mxnet_for
 
 LENGTHS, BATCHES_EACH, BATCH, WORDS, EPOCHS = range(10, 60), 4, 32, 5000, 3
+ROUNDS = 3  # each in new processes, which take turns
 
 
 def epochs(implementation, hybridize):
@@ -48,12 +49,12 @@ def epochs(implementation, hybridize):
 
 
 def main():
-    print(f"seconds for each epoch of {len(LENGTHS) * BATCHES_EACH} batches")
+    print(f"seconds for each epoch of {len(LENGTHS) * BATCHES_EACH} batches, at best")
     runs = [("gluonish", True), ("gluonish", False), *((name, True) for name in MXNETS)]
-    for name, hybridize in runs:
-        seconds = in_process_of(name, epochs, hybridize)
+    rounds = [[in_process_of(name, epochs, flag) for name, flag in runs] for _ in range(ROUNDS)]
+    for (name, hybridize), seconds in zip(runs, np.min(rounds, axis=0), strict=True):
         label = f"{name}, {'hybridized' if hybridize else 'not hybridized'}"
-        print(f"{label:30}", *(f"{x:5.1f}" for x in seconds), flush=True)
+        print(f"{label:30}", *(f"{x:5.1f}" for x in seconds))
 
 
 if __name__ == "__main__":
