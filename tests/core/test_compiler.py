@@ -36,6 +36,16 @@ def test_options_that_xla_does_not_know_are_dropped(monkeypatch):
     assert compiler.compile_for(jax.devices("cpu")[0], abs, [onp.float32(0)])(onp.float32(-2)) == 2
 
 
+def test_a_scatter_gets_the_full_effort(monkeypatch):
+    monkeypatch.setattr(compiler.config, "read", lambda option: False)  # no drafts are asked for
+
+    def options(function, effort):
+        return compiler._options(effort, jax.jit(function).lower(onp.arange(3)).as_text())
+
+    quick, full = compiler.Effort.QUICK, compiler.Effort.FULL
+    assert options(lambda x: x.at[x].add(1), quick) == options(abs, full) != options(abs, quick)
+
+
 @pytest.mark.parametrize("effort", compiler.Effort)
 def test_a_barrier_in_a_small_loop_does_not_abort_xla(effort):
     def step(_, x):

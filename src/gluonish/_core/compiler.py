@@ -88,6 +88,8 @@ def _options(effort: Effort, module: str) -> dict[str, Any]:
     """Ours, where the user has not asked JAX or XLA for something else."""
     if config.read("jax_disable_most_optimizations"):
         effort = Effort.DRAFT
+    elif effort is Effort.QUICK and "stablehlo.scatter" in module:
+        effort = Effort.FULL  # the older generator's scatters are half as fast
     options = {**_ALWAYS, **_BY_EFFORT[effort]}
     if "optimization_barrier" in module:
         options |= _KEEPING_BARRIERS
