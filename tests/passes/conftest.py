@@ -9,7 +9,7 @@ from gluonish._core import fused, program, queue
 def fused_as_plain(monkeypatch, counted):
     """Checks that a function's arrays are the same call by call and fused; gives the fused graph."""
 
-    def check(function, *arguments):
+    def check(function, *arguments, tolerance=None):
         with mx.engine.naive():
             expected = function(*arguments)
         graphs, lower = [], fused.lower
@@ -19,6 +19,8 @@ def fused_as_plain(monkeypatch, counted):
         counted("fused_failures")
         for got, wanted in zip(function(*arguments), expected, strict=True):
             onp.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * max(1, abs(wanted).max()))
+            if tolerance:  # for each element, however small beside the largest
+                onp.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
         assert counted("fused_failures") == 0
         return graphs[-1]
 

@@ -91,7 +91,8 @@ def test_pullbacks_after_a_read_get_the_tuned_forms(unit, fused_as_plain):
         loss.backward()
         return [unit[0].weight.grad().asnumpy()]
 
-    assert sum(node.call.block is not None for node in fused_as_plain(gradient).nodes) == 2
+    graph = fused_as_plain(gradient, tolerance=1e-3)
+    assert sum(node.call.block is not None for node in graph.nodes) == 2
 
 
 class Classifier(nn.HybridBlock):
