@@ -71,3 +71,17 @@ def test_many_rows_are_joined_in_parts(fused_as_plain, monkeypatch):
     monkeypatch.setattr(shared_weights, "_WORTH_THREADS", 0)
     monkeypatch.setattr(shared_weights, "_MOST_ROWS", 16)
     assert joins(fused_as_plain(gradients, dense, 4)) == {4}
+
+
+def test_a_table_without_columns_is_left_alone(fused_as_plain):
+    def gradient():
+        table, scale = np.ones((3, 0)), np.ones(2)
+        table.attach_grad()
+        scale.attach_grad()
+        with autograd.record():
+            rows = [npx.embedding(np.array([i % 3]), table, 3, 0) for i in range(STEPS)]
+            loss = sum(row.sum() for row in rows) + (scale * scale).sum()
+        loss.backward()
+        return [scale.grad.asnumpy()]
+
+    assert not joins(fused_as_plain(gradient))

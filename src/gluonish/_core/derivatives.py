@@ -212,7 +212,9 @@ def _sweep(
 
 
 def _sum(request: Node, port: Port, terms: list[Port]) -> Port:
-    if not terms:
-        return Port(request.derive(ZEROS, like=port.type))
-    # In pairs, so that each term can be freed as soon as it has been added.
-    return functools.reduce(lambda a, b: Port(request.derive(ACCUMULATE, a, b)), terms)
+    return add_up(request, terms) if terms else Port(request.derive(ZEROS, like=port.type))
+
+
+def add_up(origin: Node, terms: list[Port]) -> Port:
+    """The sum of gradients, in pairs, so that each can be freed as soon as it has been added."""
+    return functools.reduce(lambda a, b: Port(origin.derive(ACCUMULATE, a, b)), terms)

@@ -13,7 +13,7 @@ from functools import reduce
 import jax
 
 from gluonish._core.call import Call, specialize
-from gluonish._core.derivatives import ACCUMULATE, PULLBACK, RESUMING
+from gluonish._core.derivatives import ACCUMULATE, PULLBACK, RESUMING, add_up
 from gluonish._core.graph import Graph, Node, Port
 from gluonish._core.registry import Op
 from gluonish._ops.nn.dense import embedding, fully_connected
@@ -22,9 +22,8 @@ from gluonish._passes.forms.storing import stored
 
 _PRODUCTS = (fully_connected, dot, matmul, classic_dot)
 _FEWEST_CALLS = 4
-_MOST_ROWS = (
-    2048  # in one product. More would gain little, and all must stay in memory until it runs.
-)
+# In one product. More would gain little, and all must stay in memory until it runs.
+_MOST_ROWS = 2048
 # Multiplications. Between these two, XLA wakes threads for a product, and that costs more than it saves.
 _WAKES_NO_THREAD, _WORTH_THREADS = 1 << 17, 1 << 21
 # Stored, or XLA would split a sum over the rows into one for each part again.
@@ -46,9 +45,7 @@ def join_shared_gradients(graph: Graph) -> Graph:
             terms_of[Port(original)] = terms
             return None
         fewer = list(_joined(terms))
-        if len(fewer) == len(terms):
-            return None
-        return [reduce(lambda a, b: Port(node.derive(ACCUMULATE, a, b)), fewer)]
+        return [add_up(node, fewer)] if len(fewer) < len(terms) else None
 
     return graph.rewrite(replace) if sums else graph
 
@@ -83,13 +80,11 @@ def _input_of(gradient: Port) -> int:
 
 def _goes_by_rows(call: Call) -> bool:
     """Whether each row of the result depends on that row of the first input, and on no other."""
-    if call.op is embedding:
-        return len(call.inputs[0].shape) > 0 and call.inputs[0].size > 0
-    return (
-        call.op in _PRODUCTS
-        and not call.attrs.get("transpose_a")
-        and all(len(given.shape) == 2 and given.size > 0 for given in call.inputs[:2])
-    )
+    if call.op not in (embedding, *_PRODUCTS) or call.attrs.get("transpose_a"):
+        return False
+    rows, weight = call.inputs[:2]
+    has_rows = len(rows.shape) > 0 if call.op is embedding else len(rows.shape) == 2
+    return has_rows and len(weight.shape) == 2 and rows.size * weight.size > 0
 
 
 def _pullback_of_all(terms: Sequence[Port]) -> Port:
