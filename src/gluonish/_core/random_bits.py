@@ -21,6 +21,11 @@ _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = 0x1BD11BDA
 
 
+def as_key(data: jax.Array) -> jax.Array:
+    """Key data as a key of this generator, whichever one JAX has been told to prefer."""
+    return jax.random.wrap_key_data(data, impl="threefry2x32")
+
+
 def encrypt(key: Any, high: Any, low: Any) -> tuple[Any, Any]:
     """The two words that ``key`` makes of two words; in NumPy or in JAX, as the arguments are."""
     words = (key[0], key[1], key[0] ^ key[1] ^ np.uint32(_PARITY))

@@ -6,10 +6,10 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 from gluonish._core.array_type import ArrayType
+from gluonish._core.random_bits import as_key
 
 Attrs = Mapping[str, Any]
 
@@ -51,8 +51,7 @@ class Op:
         """Apply the function to a node's inputs, whose last is the key data if it draws any."""
         inputs = [x if x is None or type(x) is tuple else jnp.asarray(x) for x in inputs]
         if self.draws(attrs):
-            key = jax.random.wrap_key_data(inputs.pop(), impl="threefry2x32")
-            return self.fn(*inputs, key=key, **attrs)
+            return self.fn(*inputs[:-1], key=as_key(inputs[-1]), **attrs)
         return self.fn(*inputs, **attrs)
 
     def __repr__(self) -> str:

@@ -226,8 +226,7 @@ def _counts_by_class(key: jax.Array, n: jax.Array, p: jax.Array, shape: Shape) -
 
     def divide(counts: jax.Array, level: Any) -> tuple[jax.Array, None]:
         key_data, share, distance = level
-        level_key = jax.random.wrap_key_data(key_data, impl="threefry2x32")
-        moved = binomial(Noise(level_key, counts.shape, p.dtype), counts, share)
+        moved = binomial(Noise(random_bits.as_key(key_data), counts.shape, p.dtype), counts, share)
         return counts - moved + jnp.roll(moved, distance, -1), None
 
     distances = 2 ** np.arange(levels, dtype=np.int32)[::-1]

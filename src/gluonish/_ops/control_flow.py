@@ -16,6 +16,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError, UnsupportedError
 from gluonish._core.lowering import BLOCK, Captured
+from gluonish._core.random_bits import as_key
 from gluonish._core.registry import Attrs, Op
 
 Arrays = Sequence[jax.Array]
@@ -76,7 +77,7 @@ def _later(key: Any, by: Any) -> Any:
     if key is None:
         return None
     data = jax.random.key_data(key).at[1].add(jnp.asarray(by).astype(np.uint32))
-    return jax.random.wrap_key_data(data, impl="threefry2x32")
+    return as_key(data)
 
 
 def _foreach(

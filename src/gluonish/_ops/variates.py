@@ -27,7 +27,7 @@ _SMALL_MEAN, _SMALL_COUNTS = 10, 36  # below such a mean, larger counts have a c
 def _varied(key: jax.Array, variant: Any) -> jax.Array:
     """One of 256 keys that lie further apart than a stream ever counts, so no hashing is needed."""
     step = np.array([2**24, 0], np.uint32) * jnp.asarray(variant, np.uint32)
-    return jax.random.wrap_key_data(jax.random.key_data(key) + step, impl="threefry2x32")
+    return random_bits.as_key(jax.random.key_data(key) + step)
 
 
 class Noise:

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.call import Call
 from gluonish._core.graph import Graph, Node, Port
+from gluonish._core.random_bits import as_key
 from gluonish._core.registry import Op
 from gluonish._ops.common import check_axes
 from gluonish._ops.nn.dropping import apply_mask, draw_mask, dropout
@@ -49,7 +50,7 @@ def draw_masks_together(graph: Graph) -> Graph:
 
 
 def _masks(*keys: jax.Array, shape: Shape, rate: float, shared: Sequence[int]) -> list[jax.Array]:
-    stacked = jax.random.wrap_key_data(stored(jnp.stack(keys)), impl="threefry2x32")
+    stacked = as_key(stored(jnp.stack(keys)))
     together = stored(jax.vmap(lambda key: draw_mask(key, shape, rate, shared))(stacked))
     return stored(list(together))  # each apart as well, so that like readers share one kernel
 

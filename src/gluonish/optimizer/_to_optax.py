@@ -15,6 +15,7 @@ import optax
 
 from gluonish._core import rng
 from gluonish._core.errors import MXNetValueError, UnsupportedError
+from gluonish._core.random_bits import as_key
 from gluonish._ops.common import widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, bounded
@@ -89,7 +90,7 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
             given = {**optimizer._shared(), **{name: column[i] for name, column in columns.items()}}
             each.append(Numbers({name: jnp.asarray(x, weight.dtype) for name, x in given.items()}))
             if seed is not None:
-                key = jax.random.wrap_key_data(jnp.asarray(seed), impl="threefry2x32")
+                key = as_key(jnp.asarray(seed))
                 each[-1]["key"] = jax.random.fold_in(jax.random.fold_in(key, count), i)
         grads = jax.tree.map(lambda g, w: jnp.asarray(g, w.dtype), grads, weights)
         changes, arrays = inner.update(grads, state.arrays, weights, numbers=each)
