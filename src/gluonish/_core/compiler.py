@@ -70,14 +70,14 @@ def compile_for(
 
 def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -> Any:
     """The executable of a function that JAX has lowered."""
-    if platform != "cpu" or not tuning.is_tuned():
+    if platform != "cpu":
         executable = lowered.compile()
     else:
         try:
             executable = lowered.compile(_options(effort, lowered.as_text()))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
-        if (memory := executable.memory_analysis()) is not None:
+        if tuning.is_tuned() and (memory := executable.memory_analysis()) is not None:
             fresh = memory.output_size_in_bytes - memory.alias_size_in_bytes
             allocator.expect(memory.temp_size_in_bytes + fresh)
     stats.count["compiles"] += 1
@@ -90,8 +90,8 @@ def _options(effort: Effort, module: str) -> dict[str, Any]:
         effort = Effort.DRAFT
     elif effort is Effort.QUICK and "stablehlo.scatter" in module:
         effort = Effort.FULL  # the older generator's scatters are half as fast
-    options = {**_ALWAYS, **_BY_EFFORT[effort]}
-    if "optimization_barrier" in module:
+    options = {**_ALWAYS, **_BY_EFFORT[effort]} if tuning.is_tuned() else {}
+    if "optimization_barrier" in module:  # results depend on some barriers
         options |= _KEEPING_BARRIERS
     flags = os.environ.get("XLA_FLAGS", "")
     return {name: value for name, value in options.items() if name not in flags}

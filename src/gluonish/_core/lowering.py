@@ -20,6 +20,8 @@ Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
 # The passes over a forward graph for each platform ("cpu", "gpu" or "tpu"), in the order in which
 # they run. ``gluonish._passes`` fills these lists.
 PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
+# Those that results depend on. They follow on every platform, even with tuning off.
+REQUIRED_PASSES: list[Pass] = []
 # Those that run after differentiating, and so can rewrite the pullbacks.
 LATE_PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
 # Those that make calls of different shapes alike, so that they share an executable.
@@ -92,7 +94,10 @@ def share_calls(graph: Graph) -> Graph:
 
 def rewrite(graph: Graph, platform: str) -> Graph:
     """Run the rewrite passes on a forward graph."""
-    return _through(PASSES[platform], graph)
+    graph = _through(PASSES[platform], graph)
+    for required_pass in REQUIRED_PASSES:
+        graph = required_pass(graph)
+    return graph
 
 
 def _through(passes: Sequence[Pass], graph: Graph) -> Graph:

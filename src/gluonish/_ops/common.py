@@ -167,6 +167,14 @@ def _push_quotient(operands: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
 quotient.defjvp(_push_quotient, symbolic_zeros=True)
 
 
+def computed_once(x: jax.Array) -> jax.Array:
+    """``x``, with the same bits for every reader, as comparing it with its own maximum needs.
+
+    XLA computes a cheap value anew in each loop that reads it, and each may round differently.
+    """
+    return jax.lax.optimization_barrier(x)
+
+
 def nonzero_or_one(x: jax.Array) -> jax.Array:
     """``x`` with 1 in place of 0, to divide by."""
     return jnp.where(x == 0, jnp.ones((), x.dtype), x)

@@ -87,7 +87,7 @@ def top_k_accuracy(label: jax.Array, pred: jax.Array, *, top_k: int) -> Sequence
     own = jnp.where(is_label, scores, 0).sum(1, keepdims=True)
     # Counting the classes that come first needs no sort. A tie goes to the lower class, as in argmax.
     is_lower = jnp.arange(scores.shape[1], dtype=np.int32) < label[:, None]
-    ahead = ((scores > own) | ((scores == own) & is_lower)).sum(1, dtype=np.int32)
+    ahead = (jnp.where(is_lower, scores >= own, scores > own) & ~is_label).sum(1, dtype=np.int32)
     return _count((ahead < top_k) & is_label.any(1) & ~jnp.isnan(own[:, 0])), label.size
 
 

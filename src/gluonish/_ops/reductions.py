@@ -26,6 +26,7 @@ from gluonish._ops.common import (
     broadcast_shape,
     cast,
     check_axes,
+    computed_once,
     positions,
     quotient,
     root_of_squares,
@@ -251,8 +252,13 @@ def _extreme(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
             # XLA's vectorized reduction of a long axis loses NaN.
             return jnp.where((x != x).any(axes), jnp.nan, found)
 
-        # Every tied element gets the whole gradient, where JAX would share it out.
-        find.defjvps(lambda dx, y, x: jnp.where(x == jnp.expand_dims(y, axes), dx, 0).sum(axes))
+        @find.defjvp
+        def push(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+            """Every tied element gets the whole gradient, where JAX would share it out."""
+            x = computed_once(primals[0])
+            found = find(x)
+            return found, jnp.where(x == jnp.expand_dims(found, axes), tangents[0], 0).sum(axes)
+
         result = find(_filled(x, included, neutral))
         if initial is not None:
             return choose(result, cast(initial, x.dtype))
@@ -271,7 +277,7 @@ def _first_extreme(x: jax.Array, axis: int, largest: bool) -> jax.Array:
     length = x.shape[axis]
     if not isinstance(length, int) or length < _LONG:
         return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, np.int32)
-    x = jax.lax.stop_gradient(x)
+    x = computed_once(jax.lax.stop_gradient(x))
     is_extreme = x == (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
     places = positions(x.shape, axis)
     # The first NaN, if there is one, comes before every other candidate.

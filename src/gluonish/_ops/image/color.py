@@ -96,9 +96,9 @@ def hue(x: Pixels, turns: Any) -> Pixels:
     most = xp.maximum(xp.maximum(red, green), blue)
     spread = most - xp.minimum(xp.minimum(red, green), blue)
     sextant = xp.where(
-        most == red,
+        (red >= green) & (red >= blue),
         green - blue,
-        xp.where(most == green, blue - red + 2 * spread, red - green + 4 * spread),
+        xp.where(green >= blue, blue - red + 2 * spread, red - green + 4 * spread),
     ) / xp.where(spread > 0, spread, 1)
     channels = []
     for offset in (5, 3, 1):

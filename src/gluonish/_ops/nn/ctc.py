@@ -66,8 +66,8 @@ def ctc_loss(
     length = is_symbol.sum(1, np.int32)
 
     of_symbols = jnp.take_along_axis(log_p, jnp.clip(label, 0, classes - 1)[None], 2, mode="clip")
-    of_symbols = jnp.where(is_symbol, jnp.maximum(of_symbols, _NEVER), _NEVER)
-    of_blank = jnp.maximum(log_p[..., blank, None], _NEVER)
+    of_symbols = jnp.where(is_symbol, _floored(of_symbols), _NEVER)
+    of_blank = _floored(log_p[..., blank, None])
     needs_blank = repeats | (label == blank)  # as MXNet reads a blank that is inside a label
     loss = -_log_likelihood(of_blank, of_symbols, is_frame, needs_blank, length)
 
@@ -75,6 +75,11 @@ def ctc_loss(
     fits = length + repeats.sum(1, np.int32) <= is_frame.sum(0, np.int32)
     is_stray = (is_symbol & ((label < 0) | (label >= classes))).any(1)
     return cast(jnp.where(is_stray, jnp.nan, jnp.where(fits, loss, 0)), as_float(data).dtype)
+
+
+def _floored(log_p: jax.Array) -> jax.Array:
+    """Not ``jnp.maximum``, whose gradient is lost if XLA rounds its operand in two ways."""
+    return jnp.where(log_p < _NEVER, _NEVER, log_p)
 
 
 def _log_likelihood(

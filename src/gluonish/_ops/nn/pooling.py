@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import cast, positions, widened
+from gluonish._ops.common import cast, computed_once, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import (
     Sizes,
@@ -158,6 +158,7 @@ def _maximum_jvp(
     axis: int, all_ties: bool, primals: tuple[jax.Array], tangents: tuple[jax.Array]
 ) -> tuple[jax.Array, jax.Array]:
     (x,), (dx,) = primals, tangents
+    x = computed_once(x) if all_ties else x
     y = _maximum(x, axis, all_ties)
     if all_ties:
         chosen = x == jnp.expand_dims(y, axis)
