@@ -70,6 +70,16 @@ def test_the_picked_elements_count_and_get_their_gradient(name):
     onp.testing.assert_allclose(total.item(), Y[is_picked].sum(), rtol=1e-5)
 
 
+def test_the_gradient_of_max_survives_a_callers_own_jit():
+    class Peaks(gluon.HybridBlock):
+        def forward(self, *operands):
+            return blend(*operands).max(1).sum()
+
+    apply, params, state = Peaks().functional()
+    gradient = jax.jit(jax.grad(lambda *operands: apply(params, state, *operands)[0]))(*OPERANDS)
+    onp.testing.assert_array_equal(gradient != 0, is_extreme(Y, onp.max, 1))
+
+
 def test_the_argmax_of_a_long_axis_is_found():
     def best(x, a, b):
         return (x * a + b).reshape(4, 128).argmax(1).tolist()

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core import backend
+from gluonish._core import backend, tuning
 from gluonish._core.array_type import ArrayType, array_type
 from gluonish._core.errors import UnsupportedError, missing_extra
 from gluonish._core.files import PathLike, atomic_write
@@ -75,7 +75,7 @@ def _exported(function: Callable[..., Any], types: Sequence[ArrayType]) -> jax.e
         )
         for x in (given.abstract() for given in types)
     ]
-    with backend.tracing():
+    with backend.tracing(), tuning.plain():  # whoever runs it has none of our XLA options
         return jax.export.export(jax.jit(function), platforms=PLATFORMS)(*arguments)
 
 

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core import tuning
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import Op, op
@@ -228,6 +229,15 @@ def _limit(dtype: np.dtype, *, lowest: bool) -> Any:
     return np.iinfo(dtype).min if lowest else np.iinfo(dtype).max
 
 
+def _is_first_extreme(x: jax.Array, axes: Reduced, largest: bool) -> jax.Array:
+    """Marks one extreme over ``axes`` by its position, which no rounding can make it miss."""
+    front = range(len(axes))
+    moved = jnp.moveaxis(x, axes, front)
+    lines = jax.lax.collapse(moved, 0, len(axes))
+    first = (jax.lax.argmax if largest else jax.lax.argmin)(lines, 0, np.int32)
+    return jnp.moveaxis((positions(lines.shape) == first[None]).reshape(moved.shape), front, axes)
+
+
 def _extreme(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
     reduce, choose = (jnp.max, jnp.fmax) if largest else (jnp.min, jnp.fmin)
 
@@ -243,6 +253,7 @@ def _extreme(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
             if where is not None:
                 raise MXNetValueError("where= could leave no element.", fix="give initial= too")
         neutral, included = _limit(x.dtype, lowest=largest), _included(x, where, skips_nan)
+        is_plain = not tuning.is_tuned()  # as under a caller's own jit, which drops barriers
 
         @jax.custom_jvp
         def find(x: jax.Array) -> jax.Array:
@@ -257,7 +268,10 @@ def _extreme(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
             """Every tied element gets the whole gradient, where JAX would share it out."""
             x = computed_once(primals[0])
             found = find(x)
-            return found, jnp.where(x == jnp.expand_dims(found, axes), tangents[0], 0).sum(axes)
+            chosen = x == jnp.expand_dims(found, axes)
+            if is_plain and x.size:
+                chosen |= _is_first_extreme(x, axes, largest) & ~jnp.isnan(x)
+            return found, jnp.where(chosen, tangents[0], 0).sum(axes)
 
         result = find(_filled(x, included, neutral))
         if initial is not None:
@@ -275,7 +289,7 @@ nanmin = _extreme("_npi_nanmin", largest=False, skips_nan=True)
 
 def _first_extreme(x: jax.Array, axis: int, largest: bool) -> jax.Array:
     length = x.shape[axis]
-    if not isinstance(length, int) or length < _LONG:
+    if not isinstance(length, int) or length < _LONG or not tuning.is_tuned():
         return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, np.int32)
     x = computed_once(jax.lax.stop_gradient(x))
     is_extreme = x == (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
