@@ -4,12 +4,17 @@ import importlib
 import inspect
 from pathlib import Path
 
+import gluonish.numpy
 import gluonish.symbol
 
 FOLDER = Path(gluonish.symbol.__file__).parent
-MODULES = ("__init__", "contrib", "image", "linalg", "random", "sparse")
+MODULES = (
+    *("__init__", "contrib", "image", "linalg", "op", "random", "sparse"),
+    *("numpy/__init__", "numpy/linalg", "numpy/random"),
+    *("numpy_extension/__init__", "numpy_extension/image", "numpy_extension/random"),
+)
 HEADER = """\
-# Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin in `nd`.
+# Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin on arrays.
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +22,8 @@ from typing import Any
 
 
 def stub(name):
-    module = importlib.import_module(f"gluonish.symbol.{name}".removesuffix(".__init__"))
+    dotted = name.replace("/", ".")
+    module = importlib.import_module(f"gluonish.symbol.{dotted}".removesuffix(".__init__"))
     imports, mirrors, aliases = [], [], []
     for key, found in sorted(vars(module).items()):
         if inspect.ismodule(found):
@@ -26,6 +32,8 @@ def stub(name):
                 (imports if own == key else aliases).append(
                     f"from {home} import {key} as {key}" if own == key else f"{key} = {own}"
                 )
+        elif not key.startswith("_") and found is getattr(gluonish.numpy, key, ...):
+            imports.append(f"from gluonish.numpy import {key} as {key}")  # constants and dtypes
         elif key.startswith("_") or not getattr(found, "__module__", "").startswith("gluonish"):
             continue
         elif (

@@ -50,7 +50,15 @@ def types() -> None:
     assert_type(gluon.nn.Conv2D(4, 3).weight, gluon.Parameter)
 
 
+def symbols() -> None:
+    x = mx.sym.var("x").as_np_ndarray()
+    mx.sym.npx.relu(mx.sym.np.tanh(x) * mx.sym.np.pi).astype(mx.sym.np.float32)
+    mx.sym.np.linalg.norm(x)
+    mx.sym.op.relu(mx.sym.var("y"))
+
+
 def mistakes() -> None:
+    mx.sym.np.zeroes(3)  # type: ignore[attr-defined]
     nn.Dense("ten")  # type: ignore[arg-type]
     np.zeroes(3)  # type: ignore[attr-defined]
     mx.gpu(device=0)  # type: ignore[call-arg]

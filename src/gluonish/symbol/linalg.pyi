@@ -1,4 +1,4 @@
-# Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin in `nd`.
+# Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin on arrays.
 
 from collections.abc import Callable
 from typing import Any
