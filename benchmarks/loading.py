@@ -5,19 +5,17 @@ It needs Fashion-MNIST's training files (``--fashion-mnist FOLDER``); the pictur
 
 import argparse
 import gzip
-import importlib
-import json
 import resource
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.run import PYTHONS, ROOT, ROUNDS
+from benchmarks.peers import MXNETS, in_process_of, mxnet_for
 
 CLOTHES, PICTURES, RECORDS, WORKERS = 10_240, 256, 1000, (0, 2)
+ROUNDS = 3
 
 
 def prepare(folder):
@@ -41,10 +39,10 @@ def prepare(folder):
                 file.write_idx(key, record)
 
 
-def fashion_mnist(vision, root):
+def fashion_mnist(mx, root):
     """The dataset on files that are at hand. MXNet would download any that were gzipped anew."""
 
-    class AtHand(vision.FashionMNIST):
+    class AtHand(mx.gluon.data.vision.FashionMNIST):
         def _get_data(self):
             images, labels = (
                 np.frombuffer(
@@ -74,9 +72,10 @@ def samples_a_second(loader):
     return max(rates)
 
 
-def speeds(folder, fashion_root):
+def speeds(implementation, folder, fashion_root):
+    mx = mxnet_for(implementation)
     data, transforms = mx.gluon.data, mx.gluon.data.vision.transforms
-    clothes = fashion_mnist(data.vision, fashion_root)
+    clothes = fashion_mnist(mx, fashion_root)
     to_tensor = transforms.ToTensor()
     augment = transforms.Compose(
         [transforms.RandomResizedCrop(224), transforms.RandomFlipLeftRight(), to_tensor]
@@ -96,29 +95,19 @@ def speeds(folder, fashion_root):
     }
 
 
-def peak_megabytes(path):
+def peak_megabytes(implementation, path):
+    mx = mxnet_for(implementation)
     dataset = mx.gluon.data.vision.ImageRecordDataset(path)
     for images, _ in mx.gluon.data.DataLoader(dataset, 32, shuffle=True, num_workers=2):
         images.wait_to_read()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measured(implementation, function, *arguments):
-    """The result of one of the functions above, in a process of its own."""
-    command = [PYTHONS[implementation], "-m", "benchmarks.loading", "--measure", implementation]
-    done = subprocess.run(
-        [*command, function, *arguments], cwd=ROOT, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise SystemExit(f"{implementation} failed:\n{done.stderr[-3000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def main(fashion_root):
-    names = [name for name in PYTHONS if name != "torch"]
+    names = ("gluonish", *MXNETS)
     with tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder))
-        ours, *peers = (measured(name, "speeds", folder, fashion_root) for name in names)
+        ours, *peers = (in_process_of(name, speeds, folder, fashion_root) for name in names)
         print(f"{'samples a second':40}", *(f"{name:>14}" for name in names), "  to the faster")
         for job, rate in ours.items():
             rates = [peer[job] for peer in peers]
@@ -126,7 +115,7 @@ def main(fashion_root):
                 f"{job:40}", *(f"{x:14,.0f}" for x in (rate, *rates)), f"{rate / max(rates):14.1f}x"
             )
         for path in (Path(folder, f"{count}.rec") for count in (RECORDS, 10 * RECORDS)):
-            peak = measured("gluonish", "peak_megabytes", path)
+            peak = in_process_of("gluonish", peak_megabytes, str(path))
             size = path.stat().st_size / 2**20
             print(f"gluonish's peak memory over {size:.0f} MiB of records: {peak:.0f} MiB")
 
@@ -134,13 +123,4 @@ def main(fashion_root):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fashion-mnist", default="/usr/share/datasets/fashion-mnist")
-    parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.measure:
-        implementation, function, *arguments = options.measure
-        mx = importlib.import_module(implementation.partition("-")[0])
-        print(
-            json.dumps({"speeds": speeds, "peak_megabytes": peak_megabytes}[function](*arguments))
-        )
-    else:
-        main(options.fashion_mnist)
+    main(parser.parse_args().fashion_mnist)
