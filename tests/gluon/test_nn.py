@@ -105,6 +105,21 @@ def test_an_unscaled_batch_norm_neither_uses_nor_changes_gamma():
     assert layer.gamma.data().item() == 3
 
 
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_a_slope_between_layers_gets_its_true_gradient(hybridize):
+    """Hybridized MXNet gives this times the slope."""
+    net = nn.HybridSequential()
+    net.add(nn.Dense(1), nn.PReLU(), nn.Dense(1))
+    for dense in (net[0], net[2]):
+        dense.initialize(mx.init.Constant(2))
+    net[1].initialize()
+    net.hybridize(hybridize)
+    with autograd.record():
+        y = net(np.array([[-3.0], [5.0]]))
+    y.backward()
+    assert net[1].alpha.grad().item() == pytest.approx(2 * -3 * 2)
+
+
 def test_private_settings_are_live():
     x = np.array(images())
     convolution, pooling, norm = ready(nn.Conv2D(2, 3)), nn.MaxPool2D(), ready(nn.BatchNorm())
