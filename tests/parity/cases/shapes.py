@@ -170,12 +170,7 @@ beyond_mxnet(
         [np.reshape(x, (3, 2), order="F"), np.ravel(x, "F"), np.expand_dims(x, (0, -1))],
         [np.roll(x, (1, -2), (0, 1)), np.roll(x, (1, 2), 1), np.resize(x, 8)],
         [np.repeat(x, 0, 1), np.repeat(x, [2, 0, 1], 1), np.meshgrid(x[0], x[:, 0], sparse=True)],
-        [
-            np.split(x, [2, 1, 7], 1),
-            np.split(x, [-1]),
-            np.append(x, 5),
-            np.concatenate((x, x[0]), None),
-        ],
+        [np.split(x, [2, 1, 7], 1), np.split(x, [-1]), np.concatenate((x, x[0]), None)],
         [
             np.insert(x, slice(0, 3, 2), 9, 1),
             np.delete(x, [0, -1], 1),
@@ -183,6 +178,12 @@ beyond_mxnet(
         ],
     ),
     normal(2, 3),
+)
+cases.function(
+    "append/a Python number",
+    lambda x: np.append(x, 5),
+    normal(2, 3),
+    reference=lambda x: onp.concatenate((x, 5), None),  # NumPy 2.6 deprecates append(x, 5)
 )
 beyond_mxnet(
     "pad/modes",
