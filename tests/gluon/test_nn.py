@@ -120,6 +120,23 @@ def test_a_slope_between_layers_gets_its_true_gradient(hybridize):
     assert net[1].alpha.grad().item() == pytest.approx(2 * -3 * 2)
 
 
+def test_a_cut_off_window_shares_its_gradient_among_what_it_averaged():
+    """With oneDNN, MXNet divides every window's by 9."""
+    x = np.ones((1, 1, 6, 6))
+    x.attach_grad()
+    with autograd.record():
+        y = nn.AvgPool2D(3, strides=2, ceil_mode=True)(x)
+    y.backward()
+    shares = onp.array([1, 1, 2, 1, 1, 0]) / 3 + onp.array([0, 0, 0, 0, 1, 1]) / 2
+    onp.testing.assert_allclose(x.grad[0, 0].asnumpy(), onp.outer(shares, shares), rtol=1e-6)
+
+
+def test_an_average_over_padding_alone_is_zero():
+    pool = nn.AvgPool3D(2, padding=1, ceil_mode=True, count_include_pad=False)
+    expected = onp.pad(onp.ones((2, 2, 2)), (0, 1))
+    onp.testing.assert_array_equal(pool(np.ones((1, 1, 3, 3, 3)))[0, 0].asnumpy(), expected)
+
+
 def test_private_settings_are_live():
     x = np.array(images())
     convolution, pooling, norm = ready(nn.Conv2D(2, 3)), nn.MaxPool2D(), ready(nn.BatchNorm())
