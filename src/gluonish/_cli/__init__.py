@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -37,7 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         words[1:], passed_on = run.split(words[1:])
     arguments = parser.parse_args(words, argparse.Namespace(passed_on=passed_on))
     try:
-        return _COMMANDS[arguments.command].run(arguments)
+        status = _COMMANDS[arguments.command].run(arguments)
+        print(end="", flush=True)  # so that a failed write shows here, and not as Python exits
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. End as SIGPIPE would, and drop what is buffered.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (gluonish.MXNetError, OSError, ImportError) as error:
         print(f"gluonish {arguments.command}: {error}", file=sys.stderr)
         return 1
