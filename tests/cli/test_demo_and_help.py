@@ -23,19 +23,28 @@ def test_bad_arguments_print_the_usage(arguments, capsys):
     assert "usage: gluonish" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("unbuffered", ["", "1"])
-def test_a_reader_that_leaves_early_gets_no_complaint(tmp_path, unbuffered):
-    gluonish.nd.save(str(tmp_path / "one.params"), {"w": gluonish.nd.ones(1)})
+def with_no_reader(*words, unbuffered=""):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as closed:
-        done = subprocess.run(
-            [sys.executable, "-m", "gluonish", "inspect", tmp_path / "one.params"],
+        return subprocess.run(
+            [sys.executable, "-m", "gluonish", *words],
             stdout=closed,
             stderr=subprocess.PIPE,
             env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
         )
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_early_gets_no_complaint(tmp_path, unbuffered):
+    gluonish.nd.save(str(tmp_path / "one.params"), {"w": gluonish.nd.ones(1)})
+    done = with_no_reader("inspect", tmp_path / "one.params", unbuffered=unbuffered)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_reader_that_leaves_early_does_not_hide_a_workers_status():
+    done = with_no_reader("launch", "-n", "1", sys.executable, "-c", "print(1); exit(3)")
+    assert done.returncode == 3
 
 
 def test_the_version(capsys):

@@ -37,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if words[:1] == ["run"]:
         words[1:], passed_on = run.split(words[1:])
     arguments = parser.parse_args(words, argparse.Namespace(passed_on=passed_on))
+    status = 0
     try:
         status = _COMMANDS[arguments.command].run(arguments)
         print(end="", flush=True)  # so that a failed write shows here, and not as Python exits
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. End as SIGPIPE would, and drop what is buffered.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return status or 141
     except (gluonish.MXNetError, OSError, ImportError) as error:
         print(f"gluonish {arguments.command}: {error}", file=sys.stderr)
         return 1
