@@ -116,7 +116,8 @@ build/venv-%/bin/python:
 
 .oracles/mxnet-%/installed:
 	$(ORACLE_PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q mxnet==$* numpy==1.23.5 "scipy<1.16" pillow
+	$(@D)/bin/python -m pip install -q mxnet==$* numpy==1.23.5 "scipy<1.16" pillow \
+		opencv-python-headless==4.10.0.84
 	touch $@
 
 # GluonNLP builds with the Cython of needs.txt, so without isolation.

@@ -168,7 +168,8 @@ class MXIndexedRecordIO(MXRecordIO):
 def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
     """A record of a header and an encoded image, given in OpenCV's order: blue, green, red.
 
-    ``quality`` is 1 to 100 for JPEG, and the compression from 0 to 9 for PNG.
+    ``quality`` is 1 to 100 for JPEG, and the compression from 0 to 9 for PNG. The other formats
+    have none. PNG, PPM and TIFF keep uint16 pixels; values that a format cannot hold are clipped.
     """
     pixels = img.asnumpy() if hasattr(img, "asnumpy") else np.asarray(img)
     return pack(header, pictures.encode(pictures.swap_red_and_blue(pixels), img_fmt, quality))
@@ -181,6 +182,6 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
     """
     header, data = unpack(s)
     pixels = pictures.swap_red_and_blue(
-        pictures.decode(data, iscolor, f"the image of record {header.id}")
+        pictures.decode(data, iscolor, f"the image of record {header.id}", pictures.any_file)
     )
     return header, np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C")

@@ -170,10 +170,12 @@ def _record(arguments: argparse.Namespace, index: int, entry: Entry) -> bytes | 
     try:
         with open_binary(path) as file:
             data = file.read()
-        pixels = pictures.decode(data, arguments.color, path)
+        pixels = pictures.decode(data, arguments.color, path, pictures.any_file)
     except MXNetError as error:
         return error
     if not arguments.pass_through:
+        if arguments.encoding == ".jpg":
+            pixels = pictures.high_bytes(pixels)
         if arguments.center_crop:
             side = min(pixels.shape[:2])
             pixels = geometry.center_crop(pixels, width=side, height=side)

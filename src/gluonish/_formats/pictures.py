@@ -1,20 +1,26 @@
-"""Decoding and encoding pictures with Pillow."""
+"""Decoding and encoding pictures with OpenCV, as MXNet does."""
 
 from __future__ import annotations
 
 import functools
-import io
-import struct
+import re
+import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice, missing_extra
+from gluonish._core.errors import (
+    MXNetError,
+    MXNetValueError,
+    check_choice,
+    missing_extra,
+    users_stack_level,
+)
 from gluonish._core.files import PathLike
 from gluonish._formats.text import open_binary
 
-# Pillow knows more formats, but hands some of them, such as EPS, to other programs.
 FORMATS = {
     ".jpg": "JPEG",
     ".jpeg": "JPEG",
@@ -27,21 +33,28 @@ FORMATS = {
     ".tiff": "TIFF",
     ".webp": "WEBP",
 }
-_READABLE = tuple(dict.fromkeys(FORMATS.values()))
+# OpenCV has more decoders, which a stranger's file should not reach.
+_SIGNATURE = re.compile(
+    rb"(?s)\xff\xd8\xff|\x89PNG|BM|GIF8|P[1-6]\s|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP"
+)
+_DEEP_DTYPES = {
+    "PNG": ("uint16",),
+    "PPM": ("uint16",),
+    "TIFF": ("int8", "uint16", "int16", "int32", "float32", "float64"),
+}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
-_ORIENTATION = 0x0112
+_START, _JFIF, _METADATA, _SCAN, _END = (bytes([255, n]) for n in (0xD8, 0xE0, 0xE1, 0xDA, 0xD9))
 
 
 @functools.cache
-def pillow() -> Any:
-    """The package ``PIL``, with the modules that are used here."""
+def opencv() -> Any:
+    """The package ``cv2``."""
     try:
-        import PIL.Image
-        import PIL.ImageDraw
-        import PIL.ImageOps
-    except ImportError:
-        raise missing_extra("Reading and writing images", "pillow", "image") from None
-    return PIL
+        import cv2
+    except ModuleNotFoundError:
+        feature = "Reading and writing images"
+        raise missing_extra(feature, "opencv-python-headless", "image") from None
+    return cv2
 
 
 def is_clutter(name: str) -> bool:
@@ -54,80 +67,88 @@ def is_picture(name: str) -> bool:
     return Path(name).suffix.lower() in FORMATS
 
 
+# MXNet's readers differ in which files they turn by their EXIF orientation. Labels that were made
+# for one of them fit only if we turn the same files.
+def exif_jpeg(data: bytes) -> bool:
+    """Whether ``ImageRecordIter`` turns a file: a JPEG whose first metadata is EXIF, and not XMP."""
+    if not data.startswith(_START):
+        return False
+    at = len(_START)
+    while at < len(data) and data[at : at + 2] not in (_METADATA, _SCAN):
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return data.startswith(b"Exif", at + 4)
+
+
+def camera_jpeg(data: bytes) -> bool:
+    """Whether ``imdecode`` turns a file: likewise, unless it begins with a JFIF header."""
+    return not (data[2:4] == _JFIF and data[6:10] == b"JFIF") and exif_jpeg(data)
+
+
+def any_file(data: bytes) -> bool:
+    """Whether ``unpack_img`` and ``im2rec`` turn a file: always."""
+    return True
+
+
 def read(path: PathLike, flag: int = 1) -> np.ndarray:
     """``decode`` for a file."""
     with open_binary(path) as file:
-        return _load(file, flag, str(path))
+        return decode(file.read(), flag, str(path))
 
 
-def decode(data: bytes, flag: int = 1, name: str = "the image") -> np.ndarray:
-    """Upright (height, width, channels): RGB bytes for a ``flag`` of 1, and grey for 0.
+def decode(
+    data: bytes,
+    flag: int = 1,
+    name: str = "the image",
+    turns: Callable[[bytes], bool] = camera_jpeg,
+) -> np.ndarray:
+    """A picture as (height, width, channels).
 
-    With -1, the channels, depth and orientation are those stored.
+    Args:
+        flag: 1 for RGB bytes, 0 for grey ones, or -1 for the stored channels, depth and orientation.
+        name: what errors call the picture.
+        turns: says whether the EXIF orientation applies to ``data``.
     """
-    return _load(io.BytesIO(data), flag, name)
-
-
-def _load(file: BinaryIO, flag: int, name: str) -> np.ndarray:
     check_choice("flag", flag, (1, 0, -1))
-    pil = pillow()
-    limit = pil.Image.MAX_IMAGE_PIXELS
-    try:
-        image = pil.Image.open(file, formats=_READABLE)
-        if limit and image.width * image.height > limit:
-            raise pil.Image.DecompressionBombError
-        if flag == 0:
-            image.draft("L", None)  # a JPEG holds its grey image ready
-        image.load()
-        if flag >= 0 and _is_turned(image):
-            image = pil.ImageOps.exif_transpose(image)
-        pixels = _pixels(image, flag)
-    except (pil.Image.DecompressionBombError, pil.Image.DecompressionBombWarning):
-        raise MXNetError(
-            f"{name} is too large to decode.",
-            expected=f"at most {limit} pixels",
-            fix="if you trust the file, raise PIL.Image.MAX_IMAGE_PIXELS",
-        ) from None
-    except pil.UnidentifiedImageError:
-        file.seek(0)
+    if not _SIGNATURE.match(data):
         raise MXNetError(
             f"{name} is not a picture that can be read.",
-            expected=", ".join(_READABLE),
-            got=f"data that begins with {start!r}" if (start := file.read(12)) else "no data",
-        ) from None
-    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
-        raise MXNetError(f"{name} is damaged.", got=error) from None
-    return pixels if pixels.ndim == 3 else pixels[..., None]
+            expected=", ".join(dict.fromkeys(FORMATS.values())),
+            got=f"data that begins with {bytes(data[:12])!r}" if data else "no data",
+        )
+    cv2, data = opencv(), bytes(data)
+    mode = {1: cv2.IMREAD_COLOR_RGB, 0: cv2.IMREAD_GRAYSCALE, -1: cv2.IMREAD_UNCHANGED}[flag]
+    if flag >= 0 and not turns(data):
+        mode |= cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = _pixels(data, mode, name)
+    if pixels is None and data.startswith(_START):  # MXNet reads a JPEG that has lost its end
+        pixels = _pixels(data + _END, mode, name)
+        if pixels is not None:
+            warnings.warn(
+                f"{name} is cut short; any part that it lacks is filled in",
+                stacklevel=users_stack_level(),
+            )
+    if pixels is None:
+        raise MXNetError(f"{name} is damaged, or OpenCV cannot decode its kind of pixels.")
+    if pixels.ndim == 2:
+        return pixels[..., None]
+    return swap_red_and_blue(pixels) if flag < 0 else pixels
 
 
-def _is_turned(image: Any) -> bool:
+def _pixels(data: bytes, mode: int, name: str) -> np.ndarray | None:
+    cv2 = opencv()
     try:
-        return image.getexif().get(_ORIENTATION, 1) != 1
-    except (SyntaxError, ValueError, struct.error):  # bad metadata does not spoil the pixels
-        return False
-
-
-def _pixels(image: Any, flag: int) -> np.ndarray:
-    if image.mode.startswith(("I", "F")):
-        deep = np.asarray(image)
-        if image.mode == "F":
-            deep = deep if flag < 0 else np.nan_to_num(deep).clip(0, 1) * 65535
-        if flag < 0:
-            return deep.astype(np.float32 if image.mode == "F" else np.uint16)
-        image = pillow().Image.fromarray((deep.clip(0, 65535) // 256).astype(np.uint8))
-    has_alpha = image.has_transparency_data
-    if has_alpha and image.mode != "RGBA":
-        image = image.convert("RGBA")
-    if flag < 0:
-        mode = "RGBA" if has_alpha else "L" if image.mode in ("1", "L") else "RGB"
-    else:
-        mode = "RGB" if flag else "L"
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+        return cv2.imdecode(np.frombuffer(data, np.uint8), mode)
+    except cv2.error as error:  # bad data gives None; this is a size that OpenCV refuses
+        raise MXNetError(
+            f"{name} is too large to decode, or its header is damaged.",
+            got=str(error).strip(),
+            fix="if you trust the file, raise the variable OPENCV_IO_MAX_IMAGE_PIXELS",
+        ) from None
 
 
 def encode(pixels: np.ndarray, extension: str, quality: int) -> bytes:
     """Grey, RGB or RGBA pixels as a file's contents. A PNG's ``quality`` is its compression, 0 to 9."""
-    kind = FORMATS[check_choice("image format", "." + extension.lower().lstrip("."), FORMATS)]
+    extension = check_choice("image format", "." + extension.lower().lstrip("."), FORMATS)
     if (
         pixels.ndim not in (2, 3)
         or pixels.shape[2:] not in ((), (1,), (3,), (4,))
@@ -138,16 +159,23 @@ def encode(pixels: np.ndarray, extension: str, quality: int) -> bytes:
             expected="(height, width) and 1, 3 or 4 channels",
             got=pixels.shape,
         )
-    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    keeps_depth = pixels.dtype == np.uint16 and pixels.ndim == 2 and kind in ("PNG", "TIFF")
-    if pixels.dtype != np.uint8 and not keeps_depth:
+    cv2, kind = opencv(), FORMATS[extension]
+    if pixels.dtype.name not in ("uint8", *_DEEP_DTYPES.get(kind, ())):
         pixels = np.rint(pixels.astype(np.float32)).clip(0, 255).astype(np.uint8)
-    image, file = pillow().Image.fromarray(pixels), io.BytesIO()
-    if kind == "JPEG" and image.mode == "RGBA":
-        image = image.convert("RGB")
-    options = {"compress_level": min(max(quality, 0), 9)} if kind == "PNG" else {"quality": quality}
-    image.save(file, kind, **(options if kind in ("PNG", "JPEG", "WEBP") else {}))
-    return file.getvalue()
+    options = {
+        "JPEG": (cv2.IMWRITE_JPEG_QUALITY, quality),
+        "PNG": (cv2.IMWRITE_PNG_COMPRESSION, min(max(quality, 0), 9)),
+    }.get(kind, ())
+    native = swap_red_and_blue(pixels).astype(pixels.dtype.name, copy=False)
+    done, data = cv2.imencode(".pnm" if kind == "PPM" else extension, native, options)
+    if not done:
+        raise MXNetValueError(f"a {kind} file cannot hold this image.", got=pixels.shape)
+    return data.tobytes()
+
+
+def high_bytes(pixels: np.ndarray) -> np.ndarray:
+    """16-bit pixels as 8-bit ones, and any others as they are."""
+    return (pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels
 
 
 def swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:

@@ -42,9 +42,10 @@ def _decoded(pixels: np.ndarray, to_rgb: bool, out: Any) -> Any:
 
 
 def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
-    """A picture file as upright uint8 pixels: three channels if ``flag`` is 1, and one if it is 0.
+    """A picture file as uint8 pixels: three channels if ``flag`` is 1, and one if it is 0.
 
-    Without ``to_rgb``, the order is blue, green, red.
+    Without ``to_rgb``, the order is blue, green, red. As in MXNet, the EXIF orientation applies only
+    to a JPEG without a JFIF header.
     """
     return _decoded(pictures.read(filename, flag), to_rgb, out)
 

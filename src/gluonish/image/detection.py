@@ -395,19 +395,20 @@ class ImageDetIter(ImageIter):
             raise UnsupportedError(
                 "draw_next opens no window.", fix="plot the images that it yields"
             )
-        pil, (mean, std) = pictures.pillow(), _augmenters.statistics(mean, std)
+        cv2, (mean, std) = pictures.opencv(), _augmenters.statistics(mean, std)
         while self.cur < len(self.seq):
             label, encoded = self.next_sample()
             image, rows = self._augmented(self.imdecode(encoded), label)
             pixels = as_image(image)._host() * plain(1.0 if std is None else std)
             pixels = pixels + plain(0 if mean is None else mean)
             pixels = (pixels.clip(0, 255) if clip else pixels).astype(np.uint8)
-            canvas = pil.Image.fromarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3))[..., ::-1])
-            draw = pil.ImageDraw.Draw(canvas)
+            height, width = pixels.shape[:2]
+            canvas = np.broadcast_to(pixels, (height, width, 3))[..., ::-1].copy()
             for kind, *corners in rows[_areas(rows) > 0, :5].tolist():
-                box = np.multiply(corners, canvas.size * 2).astype(int).tolist()
+                left, top, *far = np.multiply(corners, (width, height) * 2).astype(int).tolist()
                 ink = plain(rng.host_generator().integers(256, size=3) if color is None else color)
-                draw.rectangle(box, outline=ink, width=thickness)
+                cv2.rectangle(canvas, (left, top), far, ink, thickness)
                 if id2labels and int(kind) in id2labels:
-                    draw.text((box[0] + thickness, box[1] + thickness), id2labels[int(kind)], ink)
-            yield np.array(canvas)
+                    place = left + thickness, top + thickness + 10  # of the text's baseline
+                    cv2.putText(canvas, id2labels[int(kind)], place, cv2.FONT_HERSHEY_PLAIN, 1, ink)
+            yield canvas

@@ -54,7 +54,9 @@ class _Decoder:
         """A record's augmented uint8 image, channels first, its labels and its id."""
         (header, data), place = self.reader.unpacked(offset), self.reader.describe(offset)
         channels, height, width = self.shape
-        pixels = pictures.decode(data, {1: 0, 3: 1, 4: -1}[channels], f"the image in {place}")
+        flag = {1: 0, 3: 1, 4: -1}[channels]
+        pixels = pictures.decode(data, flag, f"the image in {place}", pictures.exif_jpeg)
+        pixels = pictures.high_bytes(pixels)
         if pixels.shape[2] != channels:
             raise MXNetValueError(f"the image in {place} has no alpha channel.")
         planes = self.augment(pixels, (width, height), random).transpose(2, 0, 1)

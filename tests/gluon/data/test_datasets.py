@@ -164,12 +164,6 @@ def flat(mode, colour):
     return Image.new(mode, (4, 2), colour)
 
 
-def upright_only_with_exif():
-    image, exif = Image.new("RGB", (2, 4), (10, 20, 30)), Image.Exif()
-    exif[0x0112] = 6
-    return image, {"exif": exif, "quality": 100}
-
-
 def with_palette():
     image = flat("P", 1)
     image.putpalette([0, 0, 0, 10, 20, 30])
@@ -185,7 +179,7 @@ PICTURES = {  # name: the image and options to save it with, its colour
     "cmyk.JPG": ((flat("CMYK", (255, 0, 55, 0)), {"quality": 100}), (0, 255, 200)),
     "deep.png": ((flat("I;16", 70 * 256 + 9), {}), (70, 70, 70)),
     "deep.tif": ((flat("I;16", 70 * 256 + 9), {}), (70, 70, 70)),
-    "猫é.jpeg": (upright_only_with_exif(), (10, 20, 30)),
+    "猫é.jpeg": ((flat("RGB", (10, 20, 30)), {"quality": 100}), (10, 20, 30)),
 }
 
 
@@ -217,6 +211,7 @@ def png_claiming(side):
         + head
         + struct.pack(">I", zlib.crc32(head))
         + b"\0\0\0\0IDAT"
+        + struct.pack(">I", zlib.crc32(b"IDAT"))
     )
 
 
@@ -226,7 +221,7 @@ def png_claiming(side):
         (b"", "not a picture"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 1 1\n", "not a picture"),
         (png_claiming(9), "damaged"),
-        (png_claiming(10_000), "too large"),
+        (png_claiming(2**15 + 1), "too large"),
         (png_claiming(100_000), "too large"),
     ],
 )
@@ -234,6 +229,26 @@ def test_a_bad_picture_is_named(folder, content, message):
     (folder / "b/wrong.png").write_bytes(content)
     with pytest.raises(mx.MXNetError, match=rf"sample 1.*wrong\.png is {message}"):
         list(DataLoader(vision.ImageFolderDataset(folder), 1, num_workers=1))
+
+
+@pytest.mark.parametrize("kind", ["gif", "ppm", "webp", "tif"])
+def test_formats_keep_the_order_of_colours(kind):
+    flat("RGB", (10, 20, 30)).save(
+        file := io.BytesIO(), pictures.FORMATS[f".{kind}"], lossless=True
+    )
+    assert mx.image.imdecode(file.getvalue()).tolist() == [[[10, 20, 30]] * 4] * 2
+
+
+def test_a_cut_jpeg_is_read_and_named(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (32, 32, 3), "uint8")
+    Image.fromarray(noise).save(path := tmp_path / "a.jpg")
+    whole = np.asarray(Image.open(io.BytesIO(data := path.read_bytes())))
+    path.write_bytes(data[:-2])
+    with pytest.warns(UserWarning, match=r"a\.jpg is cut short"):
+        assert (mx.image.imread(path).asnumpy() == whole).all()
+    path.write_bytes(data[:200])
+    with pytest.raises(mx.MXNetError, match=r"a\.jpg is damaged"):
+        mx.image.imread(path)
 
 
 def test_a_failing_transform_names_the_file(folder):

@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonish._core.array import adopt
 from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.files import PathLike, data_dir
 from gluonish._formats import cifar, idx, image_list, pictures
 from gluonish._formats.text import MissingFileError
@@ -212,12 +212,17 @@ class CIFAR100(CIFAR10):
         super().__init__(root, train, transform)
 
 
+def _checked_flag(flag: int) -> int:
+    pictures.opencv()  # here once, and not in each forked worker of each epoch
+    return check_choice("flag", flag, (1, 0, -1))
+
+
 class ImageRecordDataset(RecordFileDataset):
     """The images and labels of a ``.rec`` file: in colour if ``flag`` is 1, and grey if it is 0."""
 
     def __init__(self, filename: PathLike, flag: int = 1, transform: _Transform = None) -> None:
         super().__init__(filename)
-        self._flag, self._transform = flag, transform
+        self._flag, self._transform = _checked_flag(flag), transform
 
     def __getitem__(self, idx: Any) -> Any:
         header, data = self._reader.unpacked(int(self._offsets[idx]))
@@ -249,7 +254,8 @@ class ImageFolderDataset(Dataset):
     """
 
     def __init__(self, root: PathLike, flag: int = 1, transform: _Transform = None) -> None:
-        self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
+        self._root, self._transform = os.path.expanduser(root), transform
+        self._flag = _checked_flag(flag)
         if not os.path.isdir(self._root):
             raise MissingFileError(f"there is no folder {root}.")
         self._list_images(self._root)
@@ -313,7 +319,7 @@ class ImageListDataset(Dataset):
     ) -> None:
         if imglist is None:
             raise MXNetValueError("ImageListDataset needs imglist=.")
-        self._root, self._flag = os.path.expanduser(root), flag
+        self._root, self._flag = os.path.expanduser(root), _checked_flag(flag)
         if isinstance(imglist, str | os.PathLike):
             entries = image_list.read(os.path.join(self._root, os.path.expanduser(imglist)))
         else:
