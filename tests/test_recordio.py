@@ -1,7 +1,9 @@
 """Record files, ``gluonish im2rec``, and the iterators over what it packs."""
 
 import argparse
+import functools
 import pickle
+import signal
 import threading
 import tracemalloc
 
@@ -13,6 +15,7 @@ import gluonish as mx
 from gluonish import recordio
 from gluonish._cli import im2rec
 from gluonish.gluon.data import DataLoader, RecordFileDataset, vision
+from tests.support import python
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype="uint8")
 
@@ -33,11 +36,72 @@ def test_images_are_packed_from_blue_green_red():
     assert [recordio.unpack_img(grey, flag)[1].shape for flag in (-1, 1)] == [(4, 5), (4, 5, 3)]
 
 
-def test_a_failed_write_keeps_the_old_files(tmp_path):
-    path = write(tmp_path, [b"old"])
-    with pytest.raises(TypeError):
-        write(tmp_path, [b"new", 5])
-    assert list(RecordFileDataset(path)) == [b"old"] and len(list(tmp_path.iterdir())) == 2
+def test_a_bad_path_empties_neither_file(tmp_path):
+    path, nowhere = write(tmp_path, [b"old"]), tmp_path / "no/a"
+    for paths in ((nowhere, path), (tmp_path / "a.idx", nowhere)):
+        with pytest.raises(FileNotFoundError):
+            recordio.MXIndexedRecordIO(*paths, "w")
+    assert list(RecordFileDataset(path)) == [b"old"]
+
+
+PACKING = """
+import os, resource, signal, sys
+from gluonish import recordio
+
+os.chdir(os.environ["FOLDER"])
+writer = recordio.MXIndexedRecordIO("a.idx", "a.rec", "w")
+writer.write_idx(0, b"before the fork")
+writer.write_idx(1, b"second")
+reader = recordio.MXRecordIO("a.rec", "r")
+if not os.fork():
+    print(reader.read(), reader.read())
+    for call in (lambda: writer.write(b"child"), writer.reset):
+        try:
+            call()
+        except RuntimeError as error:
+            print("another process" in str(error))
+    sys.exit()
+os.wait()
+print(reader.read())
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+try:
+    writer.write_idx(2, bytes(100))
+except OSError as error:
+    print(error.filename)
+writer.write_idx(3, b"last")
+print(reader.read(), reader.read(), flush=True)
+os.kill(os.getpid(), signal.SIGTERM)
+"""
+
+
+def test_records_outlast_a_fork_a_full_disk_and_a_kill(tmp_path):
+    done = python(PACKING, FOLDER=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")
+    assert done.returncode == -signal.SIGTERM, done.stderr
+    child, parent = done.stdout.splitlines()[:3], done.stdout.splitlines()[3:]
+    assert child == ["b'before the fork' b'second'", "True", "True"]
+    assert parent == ["b'before the fork'", "a.rec", "b'second' b'last'"]
+    assert list(RecordFileDataset(tmp_path / "a.rec")) == [b"before the fork", b"second", b"last"]
+
+
+@pytest.mark.parametrize("listed", [0, 2, 4], ids=["no index", "index behind", "whole index"])
+@pytest.mark.parametrize("size", [35, 43])
+def test_a_cut_file_gives_its_whole_records(tmp_path, size, listed):
+    payloads = [b"%8d" % i for i in range(4)]
+    path, index = write(tmp_path, payloads), tmp_path / "a.idx"
+    path.write_bytes(path.read_bytes()[:size])
+    index.write_text("".join(index.read_text().splitlines(keepends=True)[:listed]))
+    says_so = functools.partial(pytest.warns, UserWarning, match=r"a\.rec is cut short.*byte 32")
+    if listed:
+        with says_so():
+            assert recordio.MXIndexedRecordIO(index, path, "r").keys == [0, 1]
+    else:
+        index.unlink()
+    with says_so():
+        assert list(RecordFileDataset(path)) == payloads[:2]
+    reader = recordio.MXRecordIO(path, "r")
+    assert [reader.read(), reader.read()] == payloads[:2]
+    with pytest.raises(mx.MXNetError, match=r"a\.rec is cut short"):
+        reader.read()
 
 
 def test_a_writer_that_is_dropped_is_closed(tmp_path):
@@ -62,10 +126,7 @@ def test_text_keys_and_pickling(tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda data: data[:-5],
-        lambda data: data[:19],
         lambda data: data[:16] + b"junk" + data[20:],
-        lambda data: data[:20] + b"\xff\xff\xff\x1f" + data[24:],
         lambda data: data[:23] + b"\x40" + data[24:],
     ],
 )
@@ -131,11 +192,37 @@ def test_im2rec_says_when_a_list_overrules_its_options(command, capsys):
 
 def test_im2rec_stops_at_a_bad_picture(command, tmp_path, capsys):
     (tmp_path / "root/cat/bad.jpg").write_bytes(b"junk")
-    with pytest.raises(mx.MXNetError, match=r"(?s)bad\.jpg.*--skip-bad"):
+    with pytest.raises(mx.MXNetError, match=r"(?s)bad\.jpg.*--skip-bad") as raised:
         command()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.lst", "root"]
+    assert f"a.rec has only the {len(RecordFileDataset(tmp_path / 'a.rec'))} " in str(raised.value)
     command("--skip-bad", "--pass-through")
     assert "bad.jpg" in capsys.readouterr().err and len(RecordFileDataset(tmp_path / "a.rec")) == 10
+
+
+def test_im2rec_turns_pictures_and_scales_deep_ones(command, tmp_path):
+    """MXNet's tool gives these shapes too, but turns the 16-bit picture white."""
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(PIXELS).save(tmp_path / "root/turned.jpg", exif=exif)
+    Image.new("I;16", (8, 6), 70 * 256).save(tmp_path / "root/deep.png")
+    for color, shape in (("1", (8, 6, 3)), ("-1", (6, 8, 3))):
+        (tmp_path / "a.lst").unlink(missing_ok=True)
+        command("--no-shuffle", "--color", color)
+        deep, turned = (recordio.unpack_img(x)[1] for x in RecordFileDataset(tmp_path / "a.rec"))
+        assert (deep == 70).all() and turned.shape == shape
+
+
+def test_a_folder_may_have_indices_and_more_shards_than_stay_open(tmp_path):
+    for i in range(40):
+        with recordio.MXIndexedRecordIO(
+            tmp_path / f"{i:02}.idx", tmp_path / f"{i:02}", "w"
+        ) as file:
+            file.write_idx(0, recordio.pack_img((0, i, i, 0), PIXELS))
+    (tmp_path / "00_SUCCESS").touch()
+    options = {"path_imgrec": tmp_path, "data_shape": (3, 4, 4), "batch_size": 40}
+    assert mx.io.ImageRecordIter(**options).next().label[0].tolist() == list(range(40))
+    with pytest.raises(ValueError, match="cannot be the index of all"):
+        mx.io.ImageRecordIter(**options, path_imgidx=tmp_path / "00.idx")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.files import GrowingFile, PathLike
 from gluonish._formats import pictures, records
 from gluonish._formats.records import IRHeader, pack, unpack
 
@@ -33,8 +33,8 @@ class _UnknownKey(MXNetError, KeyError):
 class MXRecordIO:
     """Reads (``flag="r"``) or writes (``"w"``) a ``.rec`` file from start to end.
 
-    A file that is being written appears when it is closed. If a ``with`` block ends in an error,
-    any older file of that name stays as it was.
+    A writer empties the file, and each record is in it as soon as ``write`` returns. A forked
+    process may go on reading by itself, but may not write.
     """
 
     def __init__(self, uri: PathLike, flag: str) -> None:
@@ -44,16 +44,19 @@ class MXRecordIO:
 
     def open(self) -> None:
         """Open the file at its start."""
+        if self.writable and self.is_open:
+            self._require("w")
         self.close()
         with contextlib.ExitStack() as files:
             self._open(files)
             self._files = files.pop_all()
         self._finish = weakref.finalize(self, self._files.close)
-        self._position, self.is_open = 0, True
+        self._position, self._process, self.is_open = 0, os.getpid(), True
 
     def _open(self, files: contextlib.ExitStack) -> None:
         if self.writable:
-            self._writer = files.enter_context(atomic_write(self.uri))
+            self._writer = files.enter_context(GrowingFile(self.uri))
+            self._writer.cut_to(0)
         else:
             self._reader = records.Reader(self.uri)
             files.callback(self._reader.close)
@@ -74,15 +77,20 @@ class MXRecordIO:
                 f"{self.uri} is not open for {'writing' if flag == 'w' else 'reading'}.",
                 fix=f"open it with flag={flag!r}",
             )
+        if self.writable and self._process != os.getpid():
+            raise MXNetError(
+                f"{self.uri} is being written by another process, from which this one was forked.",
+                fix="give each process a file of its own, or send the records to the parent",
+            )
 
     def write(self, buf: bytes | str) -> None:
         """Append a record. Text is written as UTF-8."""
         self._require("w")
         payload = buf.encode() if isinstance(buf, str) else bytes(memoryview(buf))
-        self._position += self._writer.write(records.encoded(payload))
+        self._position += self._writer.append(records.encoded(payload))
 
     def read(self) -> bytes | None:
-        """The next record, or None at the end."""
+        """The next record, or None at the end. A record that is cut short is an error."""
         self._require("r")
         if self._position >= self._reader.size:
             return None
@@ -93,8 +101,7 @@ class MXRecordIO:
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self.is_open = False
-        self._files.__exit__(*exception)
+        self.close()
 
     def __getstate__(self) -> dict[str, Any]:
         if self.writable:
@@ -113,7 +120,7 @@ class MXIndexedRecordIO(MXRecordIO):
     """A ``.rec`` file with an ``.idx`` file, which finds each record by a key of ``key_type``.
 
     Attributes:
-        keys: the keys, in the file's order.
+        keys: the keys, in the file's order. Those of records that a cut file has lost are left out.
         idx: the byte offset for each key.
     """
 
@@ -127,11 +134,13 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def _open(self, files: contextlib.ExitStack) -> None:
         if self.writable:
-            self._index_writer = files.enter_context(atomic_write(self.idx_path))
+            self._index_writer = files.enter_context(GrowingFile(self.idx_path))
         super()._open(files)
         entries: list[tuple[Any, int]] = []
-        if not self.writable:
-            entries += records.read_index(self.idx_path, self.key_type, not self._reader.size)
+        if self.writable:
+            self._index_writer.cut_to(0)  # only now, so that one bad path empties neither file
+        else:
+            entries = self._reader.entries(self.idx_path, self.key_type)
         self.keys, self.idx = [key for key, _ in entries], dict(entries)
 
     def _offset(self, idx: Any) -> int:
@@ -160,7 +169,7 @@ class MXIndexedRecordIO(MXRecordIO):
         if not records.is_key(str(key)):
             raise MXNetValueError(f"an .idx file cannot hold the key {key!r}.")
         self.write(buf)
-        self._index_writer.write(f"{key}\t{offset}\n".encode())
+        self._index_writer.append(f"{key}\t{offset}\n".encode())
         self.keys.append(key)
         self.idx[key] = offset
 

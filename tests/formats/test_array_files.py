@@ -6,6 +6,7 @@ import signal
 import struct
 import tracemalloc
 import zipfile
+from unittest import mock
 
 import numpy as onp
 import pytest
@@ -155,14 +156,6 @@ def test_loading_holds_one_copy_of_the_arrays(suffix, initialized, tmp_path):
     assert peak < 1.25 * path.stat().st_size
 
 
-def write_records(path):
-    writer = mx.recordio.MXRecordIO(path, "w")
-    try:
-        writer.write(bytes(100_000))
-    finally:
-        writer.close()
-
-
 def trainer():
     return mx.gluon.Trainer(programs.network().collect_params(), "sgd")
 
@@ -175,7 +168,6 @@ SAVERS = {
     "a.npz": lambda path: npx.savez(path, np.ones(3)),
     "a.states": lambda path: trainer().save_states(path),
     "a.ckpt": lambda path: mx.checkpoint.save(path, programs.network()),
-    "a.rec": write_records,
 }
 
 
@@ -212,7 +204,46 @@ def test_a_process_killed_in_the_middle_of_a_save_leaves_the_old_file(tmp_path):
         PYTHONDONTWRITEBYTECODE="1",
     )
     assert done.returncode == -signal.SIGXFSZ
-    assert (tmp_path / "a").read_bytes() == b"old"
+    assert (tmp_path / "a").read_bytes() == b"old" and len(list(tmp_path.iterdir())) == 2
+    nd.save(tmp_path / "b", nd.ones(1))
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_a_save_clears_no_live_writers_file(tmp_path):
+    elsewhere = [tmp_path / f".a.{digit * 16}.part" for digit in "01"]  # another host's
+    for path in (*elsewhere, tmp_path / ".a.part"):
+        path.touch()
+        os.utime(path, (0, 0))
+    elsewhere[0].touch()
+    with core_files.atomic_write(tmp_path / "a") as file:
+        file.write(b"slow")
+        nd.save(tmp_path / "a", nd.ones(1))
+    assert (tmp_path / "a").read_bytes() == b"slow"
+    assert sorted(os.listdir(tmp_path)) == [elsewhere[0].name, ".a.part", "a"]
+
+
+def test_saves_do_not_each_list_a_large_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(core_files, "_NAMES_PER_SAVE", 2)
+    for name in "abcdef":
+        (tmp_path / name).touch()
+    with mock.patch("os.listdir", wraps=os.listdir) as listdir:
+        for _ in range(8):
+            nd.save(tmp_path / "a", nd.ones(1))
+    assert listdir.call_count == 2
+
+
+@pytest.mark.parametrize("old", [b"old", b"old" * 999])
+def test_a_file_that_is_mounted_alone_is_written_in_place(tmp_path, monkeypatch, old):
+    nd.save(path := tmp_path / "a", nd.ones(3))
+    new = path.read_bytes()
+    path.write_bytes(old)
+    monkeypatch.setattr(os, "replace", mock.Mock(side_effect=OSError(errno.EBUSY, "busy")))
+    full = [None, OSError(errno.ENOSPC, "No space left on device")]
+    with mock.patch("os.fsync", side_effect=full), pytest.raises(OSError, match="No space"):
+        nd.save(path, nd.ones(3))
+    assert path.read_bytes() == old
+    nd.save(path, nd.ones(3))
+    assert path.read_bytes() == new and os.listdir(tmp_path) == ["a"]
 
 
 def test_a_save_keeps_a_link_a_mode_and_a_pipe(tmp_path):

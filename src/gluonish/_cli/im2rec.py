@@ -19,7 +19,7 @@ from gluonish._core.files import atomic_write
 from gluonish._core.threads import map_ahead
 from gluonish._formats import image_list, pictures
 from gluonish._formats.image_list import Entry
-from gluonish._formats.text import MissingFileError, open_binary
+from gluonish._formats.text import MissingFileError, is_clutter, open_binary
 from gluonish._ops.image import geometry
 from gluonish.recordio import MXIndexedRecordIO, pack
 
@@ -111,7 +111,7 @@ def _existing_lists(prefix: str) -> list[Path]:
     if prefix.lower().endswith(".lst"):
         return [Path(prefix)]
     found = glob.glob(f"{glob.escape(prefix)}*.[lL][sS][tT]")
-    return [Path(path) for path in sorted(found) if not pictures.is_clutter(Path(path).name)]
+    return [Path(path) for path in sorted(found) if not is_clutter(Path(path).name)]
 
 
 def _folders(root: str, extensions: set[str]) -> Iterator[list[Path]]:
@@ -122,11 +122,9 @@ def _folders(root: str, extensions: set[str]) -> Iterator[list[Path]]:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not pictures.is_clutter(name))
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
         paths = (Path(folder, name).relative_to(root) for name in sorted(files))
-        yield [
-            p for p in paths if p.suffix.lower() in extensions and not pictures.is_clutter(p.name)
-        ]
+        yield [p for p in paths if p.suffix.lower() in extensions and not is_clutter(p.name)]
 
 
 def _write_lists(arguments: argparse.Namespace) -> list[Path]:
@@ -204,5 +202,9 @@ def _pack(path: Path, arguments: argparse.Namespace) -> None:
             elif arguments.skip_bad:
                 print(f"skipped: {record.args[0]}", file=sys.stderr)
             else:
-                raise MXNetError(record, fix="mend or remove the file, or pass --skip-bad")
+                raise MXNetError(
+                    f"{record.args[0]} {target} has only the {len(writer.keys)} picture(s) before it.",
+                    got=record._details.get("got"),
+                    fix="mend or remove the file, or pass --skip-bad; then pack again",
+                )
     print(f"{target}: {len(writer.keys)} pictures")

@@ -42,7 +42,6 @@ _DEEP_DTYPES = {
     "PPM": ("uint16",),
     "TIFF": ("int8", "uint16", "int16", "int32", "float32", "float64"),
 }
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 _START, _JFIF, _METADATA, _SCAN, _END = (bytes([255, n]) for n in (0xD8, 0xE0, 0xE1, 0xDA, 0xD9))
 
 
@@ -55,11 +54,6 @@ def opencv() -> Any:
         feature = "Reading and writing images"
         raise missing_extra(feature, "opencv-python-headless", "image") from None
     return cv2
-
-
-def is_clutter(name: str) -> bool:
-    """Whether a file or folder is hidden, or is one that a desktop leaves behind."""
-    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def is_picture(name: str) -> bool:

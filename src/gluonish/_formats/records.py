@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import array
+import bisect
+import contextlib
+import functools
+import itertools
 import os
 import re
 import struct
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,12 +19,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError, users_stack_level
 from gluonish._core.files import PathLike
 from gluonish._formats import text
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
 _LENGTH_BITS = 29
+_OPEN_SHARDS = 32
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _HEADER = struct.Struct("<IfQQ")
 _INDEX_LINE = re.compile(r'(.*[^\s,;|])[\s,;|]+"?(\d{1,18})(?:\.0*)?"?')
@@ -40,18 +46,29 @@ def encoded(payload: bytes) -> bytes:
     return b"".join([*parts, bytes(-len(payload) % 4)])
 
 
+class _Cut(MXNetError):
+    """A record that runs past the end of its file."""
+
+
 class Reader:
-    """Reads records by their offsets, from any thread. A pickle of it opens the file again."""
+    """Reads records by their offsets, from any thread or forked process.
+
+    A pickle of it opens the file again.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = os.fspath(path)
         self._file, self._lock = text.open_binary(path), threading.Lock()
         self._absolute = os.path.abspath(self._file.name)
-        self.size = os.fstat(self._file.fileno()).st_size
         self.close = weakref.finalize(self, self._file.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self._absolute,)
+
+    @property
+    def size(self) -> int:
+        """The file's size now. A writer may still be adding to it."""
+        return os.fstat(self._file.fileno()).st_size
 
     def _bytes(self, offset: int, count: int) -> bytes:
         if hasattr(os, "pread"):  # which also leaves alone a position that forked processes share
@@ -68,10 +85,15 @@ class Reader:
             head = self._bytes(offset, 8)
             flag, length = divmod(int.from_bytes(head[4:], "little"), 1 << _LENGTH_BITS)
             expected = (_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)
-            if len(head) == 8 and (head[:4] != _MAGIC or flag not in expected):
+            if not _MAGIC.startswith(head[:4]) or (len(head) == 8 and flag not in expected):
                 raise self._damaged(start, f"no record's mark at byte {offset}")
             if len(head) < 8 or offset + 8 + length > self.size:
-                raise self._damaged(start, f"the file's end, at byte {self.size}")
+                raise _Cut(
+                    f"{self.path} is cut short.",
+                    expected=f"a whole record at byte {start}",
+                    got=f"the file's end, at byte {self.size}",
+                    fix="copy or pack the file again",
+                )
             pieces.append((offset + 8, length))
             offset += 8 + length + -length % 4
         return pieces, offset
@@ -88,21 +110,53 @@ class Reader:
         pieces, end = self._pieces(offset)
         return _MAGIC.join([self._bytes(*piece) for piece in pieces]), end
 
+    def _walk(self, offset: int) -> tuple[np.ndarray, int]:
+        """The offsets of the whole records from ``offset`` on, and where those records end."""
+        found, size = array.array("q"), self.size
+        with contextlib.suppress(_Cut):
+            while offset < size:
+                end = self._pieces(offset)[1]
+                found.append(offset)
+                offset = end
+        return np.array(found, np.int64), offset
+
+    def _end_of(self, listed: np.ndarray) -> int:
+        """Where the whole records end, given an index's offsets. It warns if the file is cut."""
+        end = size = self.size
+        with contextlib.suppress(MXNetError):  # damage is reported when its record is read
+            end = self._walk(int(listed[listed < size].max(initial=0)))[1]
+        if end < size or listed.max(initial=-1) >= size:
+            self._warn_of_cut(end, np.count_nonzero(listed < end))
+        return end
+
+    def _warn_of_cut(self, end: int, count: int) -> None:
+        warnings.warn(
+            f"{self.path} is cut short: it has no whole record from byte {end} on, and {self.size} "
+            f"bytes in all. Only {count} record(s) are read.",
+            stacklevel=users_stack_level(),
+        )
+
     def offsets(self, index: PathLike | None = None) -> np.ndarray:
-        """Where the records are: as an ``.idx`` file lists them, or else by walking the file."""
+        """Where the whole records are: as an ``.idx`` file lists them, or else by walking the file."""
         if index is not None:
             entries = read_index(index, may_be_empty=not self.size)
-            return np.fromiter((offset for _, offset in entries), np.int64)
-        found, offset = array.array("q"), 0
-        while offset < self.size:
-            found.append(offset)
-            offset = self._pieces(offset)[1]
-        return np.array(found, np.int64)
+            listed = np.fromiter((offset for _, offset in entries), np.int64)
+            return listed[listed < self._end_of(listed)]
+        found, end = self._walk(0)
+        if end < self.size:
+            self._warn_of_cut(end, len(found))
+        return found
+
+    def entries(self, index: PathLike, key_type: Callable[[str], Any]) -> list[tuple[Any, int]]:
+        """The keys and offsets in an ``.idx`` file, of the records that are whole."""
+        listed = list(read_index(index, key_type, may_be_empty=not self.size))
+        end = self._end_of(np.array([offset for _, offset in listed], np.int64))
+        return [entry for entry in listed if entry[1] < end]
 
     def offsets_by_key(self, index: PathLike | None) -> dict[int, int]:
         """Where the records are, by their keys in an ``.idx`` file or else by their headers' ids."""
         if index is not None:
-            return dict(read_index(index, int))
+            return dict(self.entries(index, int))
         return {self.unpacked(offset)[0].id: offset for offset in self.offsets().tolist()}
 
     def unpacked(self, offset: int) -> tuple[IRHeader, bytes]:
@@ -116,6 +170,39 @@ class Reader:
     def describe(self, offset: int) -> str:
         """A record's place, for a message."""
         return f"the record at byte {offset} of {self.path}"
+
+
+class Shards:
+    """Record files that are read as one. An offset counts the bytes of the earlier files too.
+
+    Args:
+        path: a file, a folder of them, or several of either between semicolons.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        files = text.files_of(path, unless=(".idx", ".lst"))
+        self._path, self._files = path, [os.path.abspath(file) for file in files]
+        # There may be more files than a process can hold open.
+        self._reader = functools.lru_cache(_OPEN_SHARDS)(Reader)
+        sizes = (self._reader(file).size for file in self._files)
+        *self._starts, self.size = itertools.accumulate(sizes, initial=0)
+
+    def offsets(self, index: PathLike | None) -> np.ndarray:
+        """Where the whole records are, in order: all, or those that an ``.idx`` file lists."""
+        if index is not None and len(self._files) > 1:
+            raise MXNetValueError(
+                f"{index} cannot be the index of all the files in {self._path}.",
+                fix="leave the index out",
+            )
+        pairs = zip(self._files, self._starts, strict=True)
+        return np.sort(
+            np.concatenate([self._reader(file).offsets(index) + at for file, at in pairs])
+        )
+
+    def locate(self, offset: int) -> tuple[Reader, int]:
+        """The file that holds a record, and its offset there."""
+        which = bisect.bisect(self._starts, offset) - 1
+        return self._reader(self._files[which]), offset - self._starts[which]
 
 
 def index_beside(path: PathLike) -> Path | None:
@@ -162,7 +249,10 @@ def read_index(
                 got=text.quoted(line),
             )
     if not begun and not may_be_empty:
-        raise MXNetValueError(f"{path} lists no records.", fix="pack the record file again")
+        raise MXNetValueError(
+            f"{path} lists no records.",
+            fix="pack the record file again, or read it without an index",
+        )
 
 
 class IRHeader(NamedTuple):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import os
 import re
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from pathlib import Path
 
 from gluonish._core.errors import MXNetError, MXNetValueError
@@ -17,6 +18,7 @@ MAX_HEADINGS = 20  # lines of titles and column names before the data
 # A spreadsheet writes #N/A, #DIV/0! or ### for a cell that has gone wrong.
 SPOILT_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+(?=[,;\t]))")
 _COMMENT = re.compile(rf"\s*(?!{SPOILT_CELL.pattern})#")
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 
 
 class MissingFileError(MXNetValueError, FileNotFoundError):
@@ -96,9 +98,23 @@ def integer(cell: str) -> int | None:
     return int(cell) if cell.lstrip("+-").isdecimal() and len(cell) < 100 else int(value)
 
 
-def files_of(path: PathLike) -> list[Path]:
-    """A file, or the visible files of a folder in order of name."""
-    given = Path(path).expanduser()
-    if not given.is_dir():
-        return [given]
-    return sorted(file for file in given.iterdir() if file.is_file() and file.name[0] != ".")
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or is one that a desktop leaves behind."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def files_of(path: PathLike, unless: Collection[str] = ()) -> list[Path]:
+    """The files of a path that names a file, a folder, or several of either between semicolons.
+
+    A folder's come in order of name, without clutter and those with an extension in ``unless``.
+    """
+    whole, found = os.path.expanduser(path), []
+    for name in [whole] if os.path.exists(whole) else filter(None, whole.split(";")):
+        if not (given := Path(name).expanduser()).is_dir():
+            found.append(given)
+            continue
+        visible = (file for file in given.iterdir() if file.is_file() and not is_clutter(file.name))
+        found += sorted(file for file in visible if file.suffix.lower() not in unless)
+    if not found:
+        raise MissingFileError(f"there are no files in {whole!r}.")
+    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import os
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -28,7 +29,7 @@ from gluonish.io._base import DataBatch, FileIter, Plan, check_part, positive
 class _Decoder:
     """From records' offsets to a batch in NumPy."""
 
-    reader: records.Reader
+    shards: records.Shards
     listed: dict[int, image_list.Entry] | None
     label_width: int
     shape: tuple[int, ...]
@@ -52,7 +53,8 @@ class _Decoder:
 
     def sample(self, offset: int, random: np.random.Generator) -> tuple[np.ndarray, Any, int]:
         """A record's augmented uint8 image, channels first, its labels and its id."""
-        (header, data), place = self.reader.unpacked(offset), self.reader.describe(offset)
+        reader, offset = self.shards.locate(offset)
+        (header, data), place = reader.unpacked(offset), reader.describe(offset)
         channels, height, width = self.shape
         flag = {1: 0, 3: 1, 4: -1}[channels]
         pixels = pictures.decode(data, flag, f"the image in {place}", pictures.exif_jpeg)
@@ -86,8 +88,11 @@ class ImageRecordIter(FileIter):
     """Batches of the augmented images (batch, channels, height, width) of a ``.rec`` file.
 
     Args:
+        path_imgrec: a file, a folder of them, or several of either between semicolons.
         data_shape: (channels, height, width), with 1, 3 or 4 channels.
-        path_imgidx: the file's index, which spares walking through it once at the start.
+        path_imgidx: a single file's index, which spares walking through it once at the start.
+        part_index, num_parts: take one of several consecutive parts. With an index, all but the last
+            have the same number of records; without one, about the same number of bytes.
         path_imglist: a ``.lst`` file whose labels replace those in the records.
         seed, seed_aug: fix the order and the augmentation; by default both follow ``random.seed``.
         round_batch: the samples that fill the last batch are skipped in the next epoch.
@@ -153,16 +158,20 @@ class ImageRecordIter(FileIter):
             raise MXNetValueError(
                 "bad data_shape.", expected="(1, 3 or 4 channels, height, width)", got=data_shape
             )
-        reader = records.Reader(path_imgrec)
-        offsets = reader.offsets(path_imgidx or None)
-        offsets = offsets[offsets * num_parts // max(reader.size, 1) == part_index]
+        shards = records.Shards(path_imgrec)
+        offsets = shards.offsets(path_imgidx or None)
+        if path_imgidx:
+            parts = np.arange(len(offsets)) // max(math.ceil(len(offsets) / num_parts), 1)
+        else:
+            parts = offsets // max(4 * math.ceil(shards.size / num_parts / 4), 1)
+        offsets = offsets[parts == part_index]
         if not len(offsets):
             raise MXNetValueError(f"part {part_index} of {path_imgrec} has no records.")
         mean, std = np.array(
             [[mean_r, mean_g, mean_b, mean_a], [std_r, std_g, std_b, std_a]], np.float32
         )[:, : shape[0], None, None]
         self._decoder = _Decoder(
-            reader,
+            shards,
             image_list.read(path_imglist) if path_imglist else None,
             positive("label_width", label_width),
             shape,
@@ -187,7 +196,7 @@ class ImageRecordIter(FileIter):
         self.provide_label = self._describe(label_name, label_shape, "float32")
 
     def _mean_image(self, path: PathLike, offsets: np.ndarray) -> np.ndarray:
-        if not os.path.exists(path):
+        if not os.path.exists(os.path.expanduser(path)):
             total, random = np.zeros(self._decoder.shape), np.random.default_rng(0)
             for offset in offsets.tolist():
                 total += self._decoder.sample(offset, random)[0]

@@ -16,7 +16,7 @@ from gluonish._core.device import CPU
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.files import PathLike, data_dir
 from gluonish._formats import cifar, idx, image_list, pictures
-from gluonish._formats.text import MissingFileError
+from gluonish._formats.text import MissingFileError, is_clutter
 from gluonish.gluon._download import DownloadError, download, repo_file_url, unpack
 from gluonish.gluon.data._whole import Gatherer, decoded, gatherer
 from gluonish.gluon.data.dataset import Dataset, RecordFileDataset, _row
@@ -241,7 +241,7 @@ class ImageRecordDataset(RecordFileDataset):
 
 def _listing(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        visible = [entry for entry in entries if not pictures.is_clutter(entry.name)]
+        visible = [entry for entry in entries if not is_clutter(entry.name)]
     return sorted(visible, key=lambda entry: entry.name)
 
 
