@@ -135,7 +135,7 @@ endef
 	$(call install_libraries,$(PYTHON),-e ".[all]")
 
 .oracles/ecosystem-sample/installed: tests/ecosystem/libraries.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -U --target $(@D) ipython requests
+	$(BIN)/python -m pip install -q -U --target $(@D) ipython
 	$(BIN)/python -m pip install -q -U --target $(@D) --no-deps -c $< d2l gluoncv2
 	touch $@
 

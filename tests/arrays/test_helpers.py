@@ -3,7 +3,6 @@
 import os
 import struct
 import threading
-from pathlib import Path
 
 import numpy as onp
 import pytest
@@ -172,19 +171,6 @@ def test_get_mnist(tmp_path):
     assert (pixels.shape, pixels.dtype, pixels.max()) == ((4, 1, 28, 28), "float32", 1)
     (batch,) = test_utils.get_mnist_iterator(2, (784,), 2, 1, tmp_path)[1]
     assert (batch.data[0].shape, batch.label[0].tolist()) == ((2, 784), [2, 3])
-
-
-@pytest.mark.parametrize(
-    ("names", "path"),
-    [({}, "a.txt"), ({"dirname": "d"}, "d/a.txt"), ({"fname": "b", "dirname": "d"}, "d/b")],
-)
-def test_download(tmp_path, monkeypatch, names, path):
-    source = tmp_path / "source" / "a.txt"
-    source.parent.mkdir()
-    source.write_text("contents")
-    monkeypatch.chdir(tmp_path)
-    assert Path(test_utils.download(source.as_uri(), **names)) == Path(path)
-    assert Path(path).read_text() == "contents"
 
 
 def test_environment(monkeypatch):

@@ -1,3 +1,4 @@
+import hashlib
 import sys
 
 import pytest
@@ -6,14 +7,20 @@ from gluonish import np
 from gluonish.gluon.model_zoo import _timm, vision
 
 
-@pytest.mark.parametrize("file", ["mobilenet0.25-9f83e440.params", "mobilenet0.25.params"])
+@pytest.fixture(autouse=True)
+def _no_mirror(monkeypatch):
+    monkeypatch.delenv("MXNET_GLUON_REPO", raising=False)
+
+
+@pytest.mark.parametrize("file", ["mobilenet0.25-{}.params", "mobilenet0.25.params"])
 def test_pretrained_weights_come_from_mxnet_home(file, tmp_path, monkeypatch):
     saved = vision.mobilenet0_25(classes=3)
     saved.initialize()
     saved.hybridize()
     saved(np.ones((1, 3, 8, 8)))  # settles the shapes; nobody reads it, so nothing runs
     (tmp_path / "models").mkdir()
-    saved.save_parameters(tmp_path / "models" / file)
+    saved.save_parameters(path := tmp_path / "saved")
+    path.rename(tmp_path / "models" / file.format(hashlib.sha1(path.read_bytes()).hexdigest()[:8]))
     monkeypatch.setenv("MXNET_HOME", str(tmp_path))
     loaded = vision.get_mobilenet(0.25, pretrained=True, classes=3)
     assert loaded.output.weight.data().tolist() == saved.output.weight.data().tolist()
@@ -22,6 +29,13 @@ def test_pretrained_weights_come_from_mxnet_home(file, tmp_path, monkeypatch):
 def test_without_weights_the_error_names_the_file(tmp_path):
     with pytest.raises(ValueError, match=r"resnet50_v1-0aee57f9\.params"):
         vision.resnet50_v1(pretrained=True, root=tmp_path)
+
+
+def test_a_file_that_does_not_match_its_name_is_refused_and_kept(tmp_path):
+    (path := tmp_path / "resnet18_v1-a0666292.params").write_bytes(b"other")
+    with pytest.raises(ValueError, match=r"(?s)damaged.*rename it to resnet18_v1\.params"):
+        vision.resnet18_v1(pretrained=True, root=tmp_path)
+    assert path.read_bytes() == b"other"
 
 
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, capsys):

@@ -126,7 +126,7 @@ class Reader:
         with contextlib.suppress(MXNetError):  # damage is reported when its record is read
             end = self._walk(int(listed[listed < size].max(initial=0)))[1]
         if end < size or listed.max(initial=-1) >= size:
-            self._warn_of_cut(end, np.count_nonzero(listed < end))
+            self._warn_of_cut(end, int((listed < end).sum()))
         return end
 
     def _warn_of_cut(self, end: int, count: int) -> None:
@@ -183,9 +183,12 @@ class Shards:
         files = text.files_of(path, unless=(".idx", ".lst"))
         self._path, self._files = path, [os.path.abspath(file) for file in files]
         # There may be more files than a process can hold open.
-        self._reader = functools.lru_cache(_OPEN_SHARDS)(Reader)
+        self._reader = functools.lru_cache(_OPEN_SHARDS)(functools.partial(Reader))
         sizes = (self._reader(file).size for file in self._files)
         *self._starts, self.size = itertools.accumulate(sizes, initial=0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shards, (self._path,)
 
     def offsets(self, index: PathLike | None) -> np.ndarray:
         """Where the whole records are, in order: all, or those that an ``.idx`` file lists."""

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import http.client
+import itertools
 import os
+import re
 import shutil
-import ssl
 import tarfile
 import time
-import urllib.error
 import urllib.parse
-import urllib.request
-import warnings
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish._core.files import PathLike, atomic_write
@@ -23,16 +20,27 @@ from gluonish._core.files import PathLike, atomic_write
 _DEFAULT_REPO = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 _SILENCE_SECONDS = 30
 _FIRST_PAUSE_SECONDS = 0.25
-_MAX_MEMBER_BYTES = 1 << 30
+MAX_MEMBER_BYTES = 1 << 30
+# A user and a password, even one with a slash that should have been escaped.
+_CREDENTIALS = re.compile(r"(^|(?<=//))(?![a-zA-Z]+://)([^/:]*:(?!\d+/).*|[^/]*)@")
 
 
 class DownloadError(MXNetError, OSError):
     """A file could not be fetched."""
 
 
+class _NotOnServerError(DownloadError, FileNotFoundError):
+    """The server has no such file."""
+
+
+def mirror() -> str:
+    """The address in ``MXNET_GLUON_REPO``, or nothing."""
+    return os.environ.get("MXNET_GLUON_REPO", "").strip()
+
+
 def repo_url() -> str:
-    """The base address of datasets, which ``MXNET_GLUON_REPO`` overrides."""
-    return (os.environ.get("MXNET_GLUON_REPO", "").strip() or _DEFAULT_REPO).rstrip("/") + "/"
+    """The base address of datasets and models: the mirror, or else MXNet's own."""
+    return (mirror() or _DEFAULT_REPO).rstrip("/") + "/"
 
 
 def repo_file_url(namespace: str, filename: str) -> str:
@@ -40,10 +48,20 @@ def repo_file_url(namespace: str, filename: str) -> str:
     return f"{repo_url()}{namespace}/{filename}"
 
 
+def shown(url: str) -> str:
+    """An address without its user and password, for a message."""
+    return _CREDENTIALS.sub("***@", url, count=1)
+
+
+def sha1_of(filename: PathLike) -> str:
+    """A file's SHA-1 digest, in hexadecimal."""
+    with Path(filename).expanduser().open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
 def check_sha1(filename: PathLike, sha1_hash: str) -> bool:
     """Whether the file's SHA-1 digest is ``sha1_hash``, in hexadecimal."""
-    with Path(filename).expanduser().open("rb") as file:
-        return hashlib.file_digest(file, "sha1").hexdigest() == sha1_hash.lower()
+    return sha1_of(filename) == sha1_hash.lower()
 
 
 def download(
@@ -59,7 +77,9 @@ def download(
     The file appears only once it is whole and checked.
 
     Args:
-        path: a file, or a folder to put it in; by default the current folder.
+        url: an http or https address, which may hold a user and a password.
+        path: a file, or a folder to put it in; by default the current folder. In a folder, the file's
+            name is all that follows the address's last slash.
         overwrite: fetch it even if it is there.
         sha1_hash: its digest. A file that is there with another one is fetched again.
         retries: how many more attempts to make after a failure that may pass.
@@ -67,88 +87,78 @@ def download(
     """
     if retries < 0:
         raise MXNetAssertionError("bad retries.", expected="0 or more", got=retries)
-    if urllib.parse.urlsplit(url).scheme not in ("http", "https", "file"):
-        raise MXNetValueError("bad address.", expected="an http, https or file URL", got=repr(url))
     target = _target(url, path)
     there = os.path.exists(target)
-    if there and not overwrite and (not sha1_hash or check_sha1(target, sha1_hash)):
-        return target
-    if not verify_ssl:
-        warnings.warn(f"the certificate of {url} is not being checked", stacklevel=2)
-    Path(target).parent.mkdir(parents=True, exist_ok=True)
-    attempt = 0
-    while True:
-        try:
-            with atomic_write(target) as file:
-                _fetch(url, file, sha1_hash, verify_ssl)
-            return target
-        except _Failed as failure:
-            if attempt == retries or not failure.may_pass:
-                raise DownloadError(
-                    f"could not download {url} in {attempt + 1} attempt(s).",
-                    got=failure,
-                    fix=f"check the address and the network, or put the file at {target} yourself",
-                ) from None
-        time.sleep(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 3))
-        attempt += 1
+    if not there or overwrite or (sha1_hash and not check_sha1(target, sha1_hash)):
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as file:
+            fetch(url, file, target, sha1_hash, retries, verify_ssl)
+    return target
 
 
 def _target(url: str, path: PathLike | None) -> str:
     given = "" if path is None else os.path.expanduser(path)
     if given and not os.path.isdir(given) and not given.endswith(("/", os.sep)):
         return given
-    name = urllib.parse.urlsplit(url).path.rpartition("/")[2]
-    if name in ("", ".", "..") or os.path.basename(name) != name:
-        raise MXNetAssertionError("the address names no file.", got=url, fix="pass path=")
+    name = url.rpartition("/")[2]  # with any query, which may be all that tells two files apart
+    if name in ("", ".", "..", urllib.parse.urlsplit(url).netloc) or os.path.basename(name) != name:
+        raise MXNetAssertionError("the address names no file.", got=shown(url), fix="pass path=")
     return os.path.join(given, name)
 
 
-class _Failed(Exception):
-    """One attempt's failure, as opposed to a failure to write the file."""
+def fetch(
+    url: str,
+    file: BinaryIO,
+    target: PathLike,
+    sha1_hash: str | None = None,
+    retries: int = 5,
+    verify_ssl: bool = True,
+) -> None:
+    """Write the contents of ``url`` into an empty file. ``target`` names it in messages."""
+    import requests
 
-    def __init__(self, reason: object, may_pass: bool = True) -> None:
-        super().__init__(reason)
-        self.may_pass = may_pass
+    for attempt in itertools.count(1):
+        status = 200
+        try:
+            with requests.get(
+                url, stream=True, verify=verify_ssl, timeout=_SILENCE_SECONDS
+            ) as reply:
+                if (status := reply.status_code) != 200:
+                    problem = f"the status {status} {reply.reason}"
+                elif (digest := _receive(reply, file, target)) != (sha1_hash or digest).lower():
+                    problem = f"a file whose SHA-1 is {digest}, not {sha1_hash}"
+                else:
+                    return
+        except ValueError as error:  # whose message would repeat the password
+            raise MXNetValueError(
+                f"bad address ({type(error).__name__}).",
+                expected="an http or https URL",
+                got=shown(url),
+            ) from None
+        except requests.RequestException as error:
+            problem = str(error)
+        if attempt > retries or (400 <= status < 500 and status not in (408, 429)):
+            raise (_NotOnServerError if status == 404 else DownloadError)(
+                f"could not download {shown(url)} in {attempt} attempt(s).",
+                got=problem,
+                fix=f"check the address and the network, or put the file at {target} yourself",
+            )
+        file.truncate(file.seek(0))
+        time.sleep(_FIRST_PAUSE_SECONDS * 2 ** min(attempt - 1, 3))
 
-    @classmethod
-    def of(cls, error: Exception) -> _Failed:
-        if isinstance(error, urllib.error.HTTPError):
-            error.close()
-            return cls(error, may_pass=error.code >= 500 or error.code in (408, 429))
-        reason = getattr(error, "reason", error)
-        return cls(reason, not isinstance(reason, ssl.SSLCertVerificationError | FileNotFoundError))
 
-
-def _fetch(url: str, file: BinaryIO, sha1_hash: str | None, verify_ssl: bool) -> None:
+def _receive(reply: Any, file: BinaryIO, target: PathLike) -> str:
+    """Write a reply's decoded body, and return its SHA-1 digest."""
     from tqdm.auto import tqdm
 
-    context = None
-    if not verify_ssl:
-        context = ssl.create_default_context()
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    request = urllib.request.Request(url, headers={"User-Agent": "gluonish"})
-    try:
-        response = urllib.request.urlopen(request, timeout=_SILENCE_SECONDS, context=context)
-    except (OSError, http.client.HTTPException) as error:
-        raise _Failed.of(error) from None
-    declared = response.headers.get("Content-Length", "")
-    total = int(declared) if declared.isdecimal() else None
-    digest, name = hashlib.sha1(), url.rpartition("/")[2][:40]
-    with response, tqdm(desc=name, total=total, unit="B", unit_scale=True, disable=None) as bar:
-        while True:
-            try:
-                piece = response.read(1 << 16)
-            except (OSError, http.client.HTTPException) as error:
-                raise _Failed.of(error) from None
-            if not piece:
-                break
+    digest, name = hashlib.sha1(), os.path.basename(target)[:40]
+    total = reply.raw.length_remaining
+    with tqdm(desc=name, total=total, unit="B", unit_scale=True, disable=None) as bar:
+        for piece in reply.iter_content(1 << 16):
             file.write(piece)
             digest.update(piece)
-            bar.update(len(piece))
-    if total is not None and file.tell() != total:
-        raise _Failed(f"{file.tell()} of {total} bytes")
-    if sha1_hash and digest.hexdigest() != sha1_hash.lower():
-        raise _Failed(f"a file whose SHA-1 is {digest.hexdigest()}, not {sha1_hash}")
+            bar.update(reply.raw.tell() - bar.n if total else len(piece))
+    return digest.hexdigest()
 
 
 def unpack(archive: Path, names: Collection[str], folder: Path) -> None:
@@ -162,7 +172,7 @@ def unpack(archive: Path, names: Collection[str], folder: Path) -> None:
                 name = PurePosixPath(member.name).name
                 if name not in names or not member.isfile():
                     continue
-                if member.size > _MAX_MEMBER_BYTES:
+                if member.size > MAX_MEMBER_BYTES:
                     raise tarfile.TarError(f"{name} is larger than 1 GiB")
                 source = tar.extractfile(member)
                 assert source is not None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as onp
@@ -82,10 +81,7 @@ def download(
     retries: int = 5,
 ) -> str:
     """Fetch ``url`` to ``dirname/fname``, by default its own name here, and return that path."""
-    folder = Path(dirname or "")
-    if fname is None:
-        folder.expanduser().mkdir(parents=True, exist_ok=True)
-    path = os.fspath(folder / (fname or ""))
+    path = os.path.join(dirname or "", fname or "")
     return utils.download(url, path, overwrite=overwrite, retries=retries)
 
 

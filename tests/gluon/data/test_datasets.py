@@ -4,11 +4,13 @@ import gzip
 import hashlib
 import http.server
 import io
+import os
 import socket
 import struct
 import tarfile
 import threading
 import time
+import traceback
 import zlib
 
 import numpy as np
@@ -19,6 +21,7 @@ import gluonish as mx
 from gluonish._formats import pictures
 from gluonish.gluon import _download, utils
 from gluonish.gluon.data import DataLoader, vision
+from gluonish.gluon.model_zoo import model_store
 
 IMAGES = struct.pack(">4I", 0x803, 3, 2, 2) + bytes(range(12))
 LABELS = struct.pack(">2I", 0x801, 3) + bytes([7, 8, 9])
@@ -69,14 +72,19 @@ def server(_offline, monkeypatch):
 def test_a_download_retries_until_it_is_whole_and_right(server, tmp_path):
     server.answers = [503, (b"go", 4), (b"evil", 0), (b"good", 0)]
     for _ in range(2):
-        path = utils.download(f"{server.url}/a.bin?v=1", tmp_path, sha1_hash=sha1(b"good"))
+        path = utils.download(f"{server.url}/a.bin", tmp_path, sha1_hash=sha1(b"good"))
     assert path == str(tmp_path / "a.bin") and (tmp_path / "a.bin").read_bytes() == b"good"
     assert len(server.asked) == 4 and len(list(tmp_path.iterdir())) == 1
 
 
 @pytest.mark.parametrize(
     ("answers", "message"),
-    [([404], "404"), ([(b"go", 4)] * 2, "2 of 4"), ([(b"bad", 0)] * 2, "SHA-1")],
+    [
+        ([404], "404"),
+        ([202] * 2, "202"),
+        ([(b"go", 4)] * 2, "2 bytes read"),
+        ([(b"bad", 0)] * 2, "SHA-1"),
+    ],
 )
 def test_a_failed_download_keeps_the_old_file(server, tmp_path, answers, message):
     server.answers = list(answers)
@@ -85,6 +93,37 @@ def test_a_failed_download_keeps_the_old_file(server, tmp_path, answers, message
         utils.download(f"{server.url}/a", target, sha1_hash=sha1(b"good"), retries=1)
     assert list(tmp_path.iterdir()) == [target] and target.read_bytes() == b"old"
     assert len(server.asked) == len(answers)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://me:secret@{}/a",
+        "http://secret@{}/a",
+        "http://me:s@secret@{}/",
+        "http://me:secret@{}",
+        "http://me:a/secret@{}/a",
+        "htp://me:secret@{}/a",
+        "me:secret@{}/a",
+    ],
+)
+def test_no_error_shows_a_password(server, tmp_path, url):
+    server.answers = [401]
+    address = server.url.removeprefix("http://")
+    with pytest.raises(mx.MXNetError) as raised:
+        utils.download(url.format(address), tmp_path)
+    text = "".join(traceback.format_exception(raised.value))
+    assert f"***@{address}" in text and "secret" not in text and not os.listdir(tmp_path)
+
+
+def test_the_zoo_tells_a_mirror_that_lacks_a_model_from_one_that_fails(server):
+    server.answers = [404, 403, (b"<html>", 0)]
+    with pytest.raises(FileNotFoundError, match="404"):  # after which timm's weights may stand in
+        model_store.get_model_file("resnet18_v1")
+    for message in ("403", "does not hold"):
+        with pytest.raises(mx.MXNetError, match=message) as raised:
+            model_store.get_model_file("resnet18_v1")
+        assert not isinstance(raised.value, FileNotFoundError)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,19 @@
-"""MXNet's own weight files, where a user has them. They are never downloaded."""
+"""MXNet's own weight files, from a user's folder or from the mirror in ``MXNET_GLUON_REPO``."""
 
 from __future__ import annotations
 
 import glob
+import hashlib
+import shutil
+import tempfile
+import warnings
+import zipfile
+import zlib
 from pathlib import Path
 
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike, data_dir
+from gluonish._core.errors import MXNetValueError, users_stack_level
+from gluonish._core.files import PathLike, atomic_write, data_dir
+from gluonish.gluon import _download
 
 __all__ = ["get_model_file", "purge"]
 
@@ -65,23 +72,66 @@ def short_hash(name: str) -> str:
 
 
 def get_model_file(name: str, root: PathLike | None = None) -> str:
-    """The path of ``<name>-<hash>.params``, or else of ``<name>.params``.
+    """The path of ``<name>-<hash>.params``, whose SHA-1 is checked, or else of ``<name>.params``.
+
+    If ``MXNET_GLUON_REPO`` is set, a file that is missing or damaged is downloaded from there.
 
     Args:
+        name: the model's name, such as ``"resnet50_v1"``.
         root: the folder to look in; by default ``models`` under ``MXNET_HOME``.
     """
     folder = _folder(root)
     published = folder / f"{name}-{short_hash(name) if name in _model_sha1 else '<hash>'}.params"
-    others = sorted(folder.glob(f"{glob.escape(name)}-{'[0-9a-f]' * 8}.params"))
-    for path in (published, *others, folder / f"{name}.params"):
-        if path.is_file():
-            return str(path)
+    own = folder / f"{name}.params"
+    can_fetch = name in _model_sha1 and bool(_download.mirror())
+    others = [] if can_fetch else folder.glob(f"{glob.escape(name)}-{'[0-9a-f]' * 8}.params")
+    path = next(filter(Path.is_file, (published, *sorted(others), own)), None)
+    if path and (path == own or (digest := _download.sha1_of(path)).startswith(path.stem[-8:])):
+        return str(path)
+    if can_fetch:
+        if path:
+            warnings.warn(
+                f"{path} is damaged, so it is fetched again", stacklevel=users_stack_level()
+            )
+        _fetch(published, _model_sha1[name])
+        return str(published)
+    if path:
+        raise MXNetValueError(
+            f"{path} is damaged, or is not the file that its name says.",
+            expected=f"a SHA-1 that begins with {path.stem[-8:]}",
+            got=digest,
+            fix=f"copy it again or, if these are weights of your own, rename it to {own.name}",
+        )
     raise _NoWeightsError(
         f"there are no pretrained weights for {name}.",
         expected=published,
-        fix="copy MXNet's file there from a machine that has it, or pass root=; resnet18_v1 and "
-        "resnet34_v1 need no file",
+        fix="copy MXNet's file there from a machine that has it, pass root=, or set MXNET_GLUON_REPO "
+        "to a mirror; resnet18_v1 and resnet34_v1 need no file",
     )
+
+
+def _fetch(path: Path, sha1_start: str) -> None:
+    """Take a weight file from its zip archive on the mirror."""
+    url = _download.repo_file_url("gluon/models", f"{path.stem}.zip")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=path.parent) as fetched:
+        _download.fetch(url, fetched, path)
+        try:
+            with zipfile.ZipFile(fetched) as archive, archive.open(path.name) as member:
+                if archive.getinfo(path.name).file_size > _download.MAX_MEMBER_BYTES:
+                    raise zipfile.BadZipFile("a file of over 1 GiB")
+                digest = hashlib.file_digest(member, "sha1").hexdigest()  # type: ignore[call-overload]
+                if not digest.startswith(sha1_start):
+                    raise zipfile.BadZipFile(f"a file whose SHA-1 is {digest}")
+                member.seek(0)
+                with atomic_write(path) as file:
+                    shutil.copyfileobj(member, file)
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
+            raise MXNetValueError(
+                f"{_download.shown(url)} does not hold MXNet's {path.name}.",
+                got=error,
+                fix="check the mirror in MXNET_GLUON_REPO",
+            ) from None
 
 
 def purge(root: PathLike | None = None) -> None:
