@@ -10,7 +10,7 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import Rules, cast, check_axis
+from gluonish._ops.common import Rules, cast, check_axis, index_dtype
 from gluonish._ops.matrices import (
     LinAlgError,
     as_floats,
@@ -176,7 +176,7 @@ def extracttrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Ar
     _check_offset(a, offset)
     a, size = a if _is_lower(offset, lower) else a.mT, a.shape[-1]
     rows, columns = np.tril_indices(size, -abs(offset))
-    places = (rows * size + columns).astype(np.int32)
+    places = (rows * size + columns).astype(index_dtype(size * size))
     return jnp.take(a.reshape(*a.shape[:-2], size * size), places, -1, mode="clip")
 
 
@@ -190,7 +190,7 @@ def maketrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Array
             expected="a last axis of length 1, 3, 6, 10, ...",
             got=f"shape {a.shape}",
         )
-    steps = jnp.arange(size, dtype=np.int32)
+    steps = jnp.arange(size, dtype=index_dtype(size * (size + 1)))
     places = (steps * (steps + 1) >> 1)[:, None] + steps
     filled = jnp.tril(jnp.take(a, places, -1, mode="clip"))
     return _shifted(filled if _is_lower(offset, lower) else filled.mT, offset)

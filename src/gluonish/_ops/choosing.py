@@ -14,7 +14,8 @@ from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import one_key, op
-from gluonish._ops.common import available, cast
+from gluonish._ops.common import available, cast, index_dtype, positions
+from gluonish._ops.sorting import largest_positions
 from gluonish._ops.variates import Noise, binomial
 
 _FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
@@ -63,7 +64,7 @@ def _order(key: jax.Array, count: Any) -> jax.Array:
             np.int32,
         )
     first, second = random_bits.bits(key, (2, count), np.uint32)
-    return jax.lax.sort((first, second, jnp.arange(count, dtype=np.int32)), num_keys=2)[2]
+    return jax.lax.sort((first, second, positions((count,))), num_keys=2)[2]
 
 
 def _check_has_axis(x: jax.Array, name: str) -> None:
@@ -91,8 +92,8 @@ def _classes(key: jax.Array, weights: jax.Array, count: Any) -> jax.Array:
     ends = jax.lax.cummax(jnp.where(weights > 0, weights.cumsum(-1), 0), len(rows))
     target = noise.uniform() * ends[..., -1:]
     if classes <= _FEW_CLASSES or count == 1:
-        return (ends[..., None, :-1] <= target[..., None]).sum(-1, np.int32)
-    found = jnp.zeros(target.shape, np.int32)
+        return (ends[..., None, :-1] <= target[..., None]).sum(-1, index_dtype(classes))
+    found = jnp.zeros(target.shape, index_dtype(2 * classes))
     for bit in reversed(range((classes - 1).bit_length())):
         further = jnp.minimum(found + 2**bit, classes - 1)
         is_past = jnp.take_along_axis(ends, further - 1, -1, mode="clip") <= target
@@ -104,7 +105,7 @@ def _distinct_classes(key: jax.Array, weights: jax.Array, count: int) -> jax.Arr
     """Draws without replacement: the order in which exponential clocks of these rates ring."""
     noise = Noise(key, weights.shape, _precision(weights))
     log_times = jnp.log(noise.exponential()) - jnp.log(cast(stop_gradient(weights), noise.dtype))
-    return jax.lax.top_k(-log_times, count)[1]
+    return largest_positions(-log_times, count)
 
 
 @op("_npi_choice", draws=one_key, fixed_shapes=True)
@@ -142,7 +143,7 @@ def choice(
         chosen = _order(key, population)[:count]
     if items is None:
         return cast(chosen, np.int64).reshape(size)
-    return jnp.take(items, cast(chosen, np.int32).reshape(size), 0, mode="clip")
+    return jnp.take(items, cast(chosen, index_dtype(population)).reshape(size), 0, mode="clip")
 
 
 def _check_has_classes(p: jax.Array) -> None:

@@ -54,14 +54,27 @@ def widened(x: jax.Array) -> jax.Array:
     return cast(x, np.float32) if is_float(x.dtype) and x.dtype.itemsize == 2 else x
 
 
-def as_indices(x: jax.Array) -> jax.Array:
-    """Positions, which MXNet lets be floats, as int32."""
-    return cast(x, np.int32)
+def index_dtype(*lengths: Any) -> np.dtype:
+    """The dtype that counts up to these lengths: int32, which is quicker, wherever it can."""
+    is_long = any(isinstance(n, int) and n > np.iinfo(np.int32).max for n in lengths)
+    return np.dtype(np.int64 if is_long else np.int32)
+
+
+def as_indices(x: jax.Array, *lengths: Any) -> jax.Array:
+    """Positions, which MXNet lets be floats, in the ``index_dtype`` of axes of these lengths.
+
+    One that does not fit becomes the nearest that does, and so stays out of range.
+    """
+    dtype = index_dtype(*lengths)
+    if x.dtype.kind in "iu" and not np.can_cast(x.dtype, dtype):
+        limits = np.iinfo(dtype)
+        x = jnp.clip(x, limits.min if x.dtype.kind == "i" else None, limits.max)
+    return cast(x, dtype)
 
 
 def positions(shape: Shape, axis: int = 0) -> jax.Array:
     """Each element's position along ``axis``."""
-    return jax.lax.broadcasted_iota(np.int32, shape, axis)
+    return jax.lax.broadcasted_iota(index_dtype(shape[axis]), shape, axis)
 
 
 def promote(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:

@@ -18,6 +18,7 @@ from gluonish._ops.common import (
     cast,
     check_axis,
     check_whole_number,
+    index_dtype,
     positions,
 )
 
@@ -94,12 +95,12 @@ def diagonal_numbers(shape: Shape) -> jax.Array:
 
 @op("_eye")
 def eye(k: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
-    return cast(diagonal_numbers(shape) == as_indices(k), dtype)
+    return cast(diagonal_numbers(shape) == as_indices(k, *shape), dtype)
 
 
 @op("_npi_tri")
 def tri(k: jax.Array, *, shape: Shape, dtype: DTypeLike) -> jax.Array:
-    return cast(diagonal_numbers(shape) <= as_indices(k), dtype)
+    return cast(diagonal_numbers(shape) <= as_indices(k, *shape), dtype)
 
 
 @op("_npi_indices")
@@ -126,7 +127,7 @@ def cosine_window(*, length: int, weights: Sequence[float], dtype: DTypeLike) ->
 
 @op("shape_array")
 def shape_array(x: jax.Array) -> jax.Array:
-    return cast(jnp.array(x.shape, np.int32), np.int64)
+    return cast(jnp.array(x.shape, index_dtype(*x.shape)), np.int64)
 
 
 @op("size_array")

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, Shape
+from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetValueError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops.common import (
@@ -19,10 +19,12 @@ from gluonish._ops.common import (
     cast,
     check_axis,
     check_whole_number,
+    index_dtype,
     positions,
 )
 from gluonish._ops.creation import full
 from gluonish._ops.reshaping import resized
+from gluonish._ops.sorting import count_before
 
 # Along a short axis, comparing every position beats XLA's gather, and its scatter all the more.
 _SHORT_AXIS = 128
@@ -33,12 +35,13 @@ def _confined(index: jax.Array, length: Any, mode: str) -> jax.Array:
     if length == 0 and index.size != 0:
         raise MXNetIndexError("there is nothing to take from an axis of length 0.")
     if check_choice("mode", mode, ("clip", "wrap", "raise")) == "raise":
-        return as_indices(index)
-    if index.dtype.itemsize < 8:  # wider ones may not fit until they are confined
-        index = as_indices(index)
-    index = cast(index, index.dtype if index.dtype == np.int32 else np.int64)
+        return as_indices(index, length)
+    dtype = index_dtype(length)
+    # A position may not fit until it is confined.
+    fits = np.can_cast(index.dtype, dtype) or (mode == "clip" and is_float(index.dtype))
+    index = cast(index, dtype if fits else np.int64)
     last = cast(jnp.asarray(length - 1), index.dtype)
-    return as_indices(index % (last + 1) if mode == "wrap" else jnp.clip(index, 0, last))
+    return cast(index % (last + 1) if mode == "wrap" else jnp.clip(index, 0, last), dtype)
 
 
 def _outside(mode: str) -> str:
@@ -92,7 +95,7 @@ def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
             expected="a matrix, and a value and an index for each of its rows",
             got=f"{x.shape}, {values.shape} and {index.shape}",
         )
-    chosen = positions(x.shape, 1) == as_indices(index)[:, None]
+    chosen = positions(x.shape, 1) == as_indices(index, x.shape[1])[:, None]
     return jnp.where(chosen, cast(values, x.dtype)[:, None], x)
 
 
@@ -101,7 +104,7 @@ def one_hot(
     index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
 ) -> jax.Array:
     shape = (*index.shape, check_whole_number("depth", depth))
-    chosen = positions(shape, index.ndim) == as_indices(index)[..., None]
+    chosen = positions(shape, index.ndim) == as_indices(index, depth)[..., None]
     return jnp.where(chosen, cast(on_value, dtype), cast(off_value, dtype))
 
 
@@ -113,7 +116,7 @@ def _coordinates(index: jax.Array, shape: Shape) -> tuple[jax.Array, ...]:
             expected=f"one row for each of the first 1 to {len(shape)} axes of shape {shape}",
             got=f"shape {index.shape}",
         )
-    return tuple(as_indices(index))
+    return tuple(as_indices(index, *shape))
 
 
 @op("gather_nd")
@@ -190,7 +193,7 @@ def isin(x: jax.Array, members: jax.Array, *, invert: bool, dtype: DTypeLike) ->
     if not isinstance(members.size, int) or members.size <= _SHORT_AXIS:
         return (x[..., None] == members).any(-1) != invert
     members = jnp.sort(members)
-    return (take(members, jnp.searchsorted(members, x, method="scan_unrolled")) == x) != invert
+    return (take(members, count_before(members, x, inclusive=False)) == x) != invert
 
 
 def _bit_places(axis: int, ndim: int, bitorder: str) -> jax.Array:

@@ -11,21 +11,22 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices, cast, check_vector, quotient, widened
+from gluonish._ops.common import as_indices, cast, check_vector, index_dtype, quotient, widened
 from gluonish._ops.sorting import count_before
 
 
 def _tally(bins: jax.Array, weights: jax.Array | None, length: int, dtype: DTypeLike) -> jax.Array:
     """The total weight in each of ``length`` bins; samples beyond them are left out."""
+    counts = index_dtype(bins.size)
     if weights is None:
-        weights = jnp.ones(bins.shape, np.int32)
+        weights = jnp.ones(bins.shape, counts)
     elif weights.shape != bins.shape:
         raise MXNetValueError(
             "there must be one weight for each sample.",
             expected=f"shape {bins.shape}",
             got=f"shape {weights.shape}",
         )
-    weights = cast(weights, np.int32) if weights.dtype == bool else widened(weights)
+    weights = cast(weights, counts) if weights.dtype == bool else widened(weights)
     return cast(jnp.zeros(length, weights.dtype).at[bins].add(weights, mode="drop"), dtype)
 
 
@@ -34,7 +35,9 @@ def bincount(x: jax.Array, weights: jax.Array | None, *, length: int) -> jax.Arr
     check_vector("x", x)
     # Counts have the samples' dtype, unless that is so small that they would wrap.
     counts = x.dtype if x.dtype.itemsize >= 4 else np.int64
-    return _tally(as_indices(x), weights, length, counts if weights is None else weights.dtype)
+    return _tally(
+        as_indices(x, length), weights, length, counts if weights is None else weights.dtype
+    )
 
 
 @op("_npi_histogram_bin_edges")
@@ -70,7 +73,8 @@ def histogram(
         raise MXNetValueError(
             "the coordinates differ in shape.", got=[x.shape for x in coordinates]
         )
-    cell, is_inside = jnp.zeros((), np.int32), jnp.ones((), bool)
+    cells = index_dtype(math.prod(edges.size for edges in grid))
+    cell, is_inside = jnp.zeros((), cells), jnp.ones((), bool)
     for x, edges in zip(coordinates, grid, strict=True):
         check_vector("bins", edges)
         if (bins := edges.shape[0] - 1) < 1:

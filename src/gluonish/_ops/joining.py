@@ -96,7 +96,8 @@ def insert(x: jax.Array, where: jax.Array, values: jax.Array, *, axis: int | Non
         values = jnp.moveaxis(values, 0, axis) if where.ndim == 0 else values
         count = values.shape[axis]
     values = full(values, shape=resized(x.shape, axis, count), dtype=x.dtype)
-    where = jnp.broadcast_to(as_indices(jnp.where(where < 0, where + length, where)), (count,))
+    where = as_indices(where, length)
+    where = jnp.broadcast_to(jnp.where(where < 0, where + length, where), (count,))
     # On a tie the new slice sorts first, and so lands before the old one at its position.
     keys = jnp.concatenate([where, positions((length,))])
     _, order = jax.lax.sort_key_val(keys, positions(keys.shape))

@@ -122,7 +122,7 @@ def softmax_cross_entropy(
         return -(log_p * label).sum(axis, keepdims=True)
     shape = resized(pred.shape, axis, 1)
     label = _fitted(label, shape, pred, fix="for one-hot labels, pass sparse_label=False")
-    label = jnp.clip(as_indices(label), 0, pred.shape[axis] - 1)
+    label = jnp.clip(as_indices(label, pred.shape[axis]), 0, pred.shape[axis] - 1)
     # A mask, because the gradient of a gather is a scatter, which XLA cannot fuse.
     is_label = positions(pred.shape, axis) == label
     if from_logits:

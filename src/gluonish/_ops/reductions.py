@@ -28,6 +28,7 @@ from gluonish._ops.common import (
     cast,
     check_axes,
     computed_once,
+    index_dtype,
     positions,
     quotient,
     root_of_squares,
@@ -147,7 +148,7 @@ def _average(x: jax.Array, axes: Reduced, included: jax.Array | None, ddof: Any 
     if included is None:
         count = jnp.asarray(element_count(x, axes), x.dtype)
     else:
-        count = cast(included.sum(axes, np.int32), x.dtype)
+        count = cast(included.sum(axes, index_dtype(element_count(x, axes))), x.dtype)
     return quotient(
         _filled(x, included, 0).sum(axes), jnp.maximum(count - ddof, 0) if ddof else count
     )
@@ -234,7 +235,7 @@ def _is_first_extreme(x: jax.Array, axes: Reduced, largest: bool) -> jax.Array:
     front = range(len(axes))
     moved = jnp.moveaxis(x, axes, front)
     lines = jax.lax.collapse(moved, 0, len(axes))
-    first = (jax.lax.argmax if largest else jax.lax.argmin)(lines, 0, np.int32)
+    first = (jax.lax.argmax if largest else jax.lax.argmin)(lines, 0, index_dtype(lines.shape[0]))
     return jnp.moveaxis((positions(lines.shape) == first[None]).reshape(moved.shape), front, axes)
 
 
@@ -290,7 +291,7 @@ nanmin = _extreme("_npi_nanmin", largest=False, skips_nan=True)
 def _first_extreme(x: jax.Array, axis: int, largest: bool) -> jax.Array:
     length = x.shape[axis]
     if not isinstance(length, int) or length < _LONG or not tuning.is_tuned():
-        return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, np.int32)
+        return (jax.lax.argmax if largest else jax.lax.argmin)(x, axis, index_dtype(length))
     x = computed_once(jax.lax.stop_gradient(x))
     is_extreme = x == (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
     places = positions(x.shape, axis)

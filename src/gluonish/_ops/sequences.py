@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
@@ -21,7 +20,7 @@ def real_steps(lengths: jax.Array, steps: Any, samples: Any) -> jax.Array:
             expected=f"one for each of {samples} samples",
             got=f"shape {lengths.shape}",
         )
-    return jnp.arange(steps, dtype=np.int32)[:, None] < as_indices(lengths).reshape(-1)
+    return positions((steps, 1)) < as_indices(lengths, steps).reshape(-1)
 
 
 def _steps_and_lengths(
@@ -37,7 +36,7 @@ def _steps_and_lengths(
     time, batch = x.shape[axis], x.shape[1 - axis]
     steps = positions((1, time, *ones) if axis else (time, 1, *ones), axis)
     if lengths is None:
-        return steps, as_indices(jnp.asarray(time))
+        return steps, cast(jnp.asarray(time), steps.dtype)
     if lengths.size != batch:
         raise MXNetError(
             "there must be one length for each sequence.",
@@ -45,7 +44,9 @@ def _steps_and_lengths(
             got=f"shape {lengths.shape}",
             fix=f"if time is on axis {1 - axis}, pass axis={1 - axis}",
         )
-    return steps, as_indices(lengths).reshape((batch, 1, *ones) if axis else (1, batch, *ones))
+    return steps, as_indices(lengths, time).reshape(
+        (batch, 1, *ones) if axis else (1, batch, *ones)
+    )
 
 
 @op("SequenceMask")
@@ -69,6 +70,6 @@ def sequence_reverse(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) 
     steps, ends = _steps_and_lengths(x, lengths, axis)
     if lengths is None:
         return jnp.flip(x, axis)
-    ends = jnp.minimum(ends, as_indices(jnp.asarray(x.shape[axis])))
+    ends = jnp.minimum(ends, cast(jnp.asarray(x.shape[axis]), ends.dtype))
     sources = jnp.where(steps < ends, ends - 1 - steps, steps)
     return jnp.take_along_axis(x, sources, axis, mode="promise_in_bounds")

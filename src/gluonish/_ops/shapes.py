@@ -20,6 +20,7 @@ from gluonish._ops.common import (
     check_axes,
     check_axis,
     check_whole_number,
+    index_dtype,
 )
 from gluonish._ops.creation import diagonal_numbers, spread
 from gluonish._ops.reshaping import resized
@@ -73,7 +74,8 @@ def roll(x: jax.Array, *shifts: jax.Array, axes: Sequence[int | None]) -> jax.Ar
         if x.size != 0:
             size = rolled.shape[axis]
             twice = jnp.concatenate([rolled, rolled], axis)
-            rolled = jax.lax.dynamic_slice_in_dim(twice, as_indices(-shift % size), size, axis)
+            start = cast(-shift % size, index_dtype(2 * size))
+            rolled = jax.lax.dynamic_slice_in_dim(twice, start, size, axis)
         x = rolled.reshape(x.shape)
     return x
 
@@ -208,7 +210,8 @@ def triangle(x: jax.Array, k: jax.Array, *, lower: bool = True) -> jax.Array:
     if x.ndim == 0:
         raise MXNetError("a 0-d array has no triangle.")
     numbers = diagonal_numbers(x.shape * 2 if x.ndim == 1 else x.shape[-2:])
-    kept = numbers <= as_indices(k) if lower else numbers >= as_indices(k)
+    k = as_indices(k, *numbers.shape)
+    kept = numbers <= k if lower else numbers >= k
     return jnp.where(kept, x, jnp.zeros((), x.dtype))
 
 

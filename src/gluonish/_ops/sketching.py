@@ -34,4 +34,5 @@ def count_sketch(x: jax.Array, h: jax.Array, s: jax.Array, *, out_dim: int) -> j
     check_shape("h", h, (1, *x.shape[-1:]))
     check_shape("s", s, h.shape)
     signed = check_float(x) * cast(jax.lax.stop_gradient(s[0]), x.dtype)
-    return jnp.zeros((*x.shape[:-1], out_dim), x.dtype).at[..., as_indices(h[0])].add(signed)
+    places = as_indices(h[0], out_dim)
+    return jnp.zeros((*x.shape[:-1], out_dim), x.dtype).at[..., places].add(signed)

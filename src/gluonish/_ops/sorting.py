@@ -18,6 +18,7 @@ from gluonish._ops.common import (
     cast,
     check_axis,
     check_vector,
+    index_dtype,
     positions,
     promote,
     widened,
@@ -40,10 +41,10 @@ def _rank(x: jax.Array) -> jax.Array:
 def stable_order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
     """The positions that sort ``x``, equal elements keeping their order."""
     x, places = jax.lax.stop_gradient(x), positions(x.shape, axis)
-    if x.dtype.itemsize <= 4 and available(np.int64) == np.int64:
+    if x.dtype.itemsize <= 4 and places.dtype == np.int32 and available(np.int64) == np.int64:
         # XLA sorts one array of integers four times as fast as floats or pairs.
         packed = (_rank(x) if is_ascend else -_rank(x)) * (_INT32_MAX + 1) + places
-        return as_indices(jax.lax.sort(packed, axis, is_stable=False) & _INT32_MAX)
+        return cast(jax.lax.sort(packed, axis, is_stable=False) & _INT32_MAX, np.int32)
     if is_ascend:
         return jax.lax.sort_key_val(x, places, axis)[1]
     _, backward = jax.lax.sort_key_val(jnp.flip(x, axis), jnp.flip(places, axis), axis)
@@ -74,6 +75,13 @@ def lexsort(*keys: jax.Array, axis: int = -1) -> jax.Array:
     return cast(jax.lax.sort(operands, axis, num_keys=len(keys))[-1], np.int64)
 
 
+def largest_positions(x: jax.Array, count: int) -> jax.Array:
+    """Where the ``count`` largest elements of the last axis are, the largest first."""
+    if index_dtype(x.shape[-1]) == np.int32:  # which is all that top_k gives
+        return jax.lax.top_k(x, count)[1]
+    return stable_order(x, x.ndim - 1, is_ascend=False)[..., :count]
+
+
 def _best_first(x: jax.Array, is_ascend: bool) -> jax.Array:
     """Keys for ``top_k``, which would tell apart the signs of NaN and of zero."""
     if not is_float(x.dtype):
@@ -100,7 +108,7 @@ def topk(
     length = lines.shape[-1]
     if not isinstance(k, int) or k > length:
         raise MXNetError("bad k.", expected=f"an integer up to the axis's length, {length}", got=k)
-    _, found = jax.lax.top_k(_best_first(lines, is_ascend), k if k > 0 else length)
+    found = largest_positions(_best_first(lines, is_ascend), k if k > 0 else length)
     if ret_typ == "mask":
         mask = jnp.put_along_axis(jnp.zeros(lines.shape, x.dtype), found, 1, -1, inplace=False)
         return jnp.moveaxis(mask, -1, axis).reshape(x.shape)
@@ -121,7 +129,7 @@ def count_before(ordered: jax.Array, values: jax.Array, *, inclusive: bool) -> j
     length = ordered.shape[0]
     if not isinstance(length, int) or length <= _FEW:
         return precedes(ordered, values[..., None]).sum(-1, np.int32)
-    count = jnp.zeros(values.shape, np.int32)
+    count = jnp.zeros(values.shape, index_dtype(2 * length))
     for bit in reversed(range(length.bit_length())):
         trial = jnp.minimum(count + (1 << bit), length)
         count = jnp.where(precedes(ordered.take(trial - 1, mode="clip"), values), trial, count)
@@ -137,7 +145,7 @@ def searchsorted(
     if sorter is not None:
         if sorter.shape != a.shape:
             raise MXNetValueError("sorter does not match a.", expected=a.shape, got=sorter.shape)
-        a = a.take(as_indices(sorter), mode="clip")
+        a = a.take(as_indices(sorter, a.shape[0]), mode="clip")
     return cast(count_before(a, v, inclusive=side == "right"), np.int64)
 
 

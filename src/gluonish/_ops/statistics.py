@@ -18,6 +18,7 @@ from gluonish._ops.common import (
     as_indices,
     as_numpy_float,
     cast,
+    index_dtype,
     promote,
     quotient,
     widened,
@@ -100,13 +101,14 @@ def quantile(
     if length == 0:
         lines = jnp.full((*kept, 1), jnp.nan, lines.dtype)
     lines = sorting.sort(lines)
-    known = cast((lines == lines).sum(-1, np.int32, keepdims=True), np.float64)
+    known = cast((lines == lines).sum(-1, index_dtype(length), keepdims=True), np.float64)
 
     share = quotient(cast(q, np.float64).reshape(-1), jnp.asarray(whole, known.dtype))
     rank = jnp.clip(_rank(share, known, interpolation, skips_nan), 0, known - 1)
     below = jnp.floor(rank)
     low, high = (
-        jnp.take_along_axis(lines, as_indices(i), -1, mode="clip") for i in (below, jnp.ceil(rank))
+        jnp.take_along_axis(lines, as_indices(i, length), -1, mode="clip")
+        for i in (below, jnp.ceil(rank))
     )
     fraction = cast(rank - below, lines.dtype)
     result = jnp.where(fraction == 0, low, low * (1 - fraction) + high * fraction)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from gluonish._core.array_type import Shape
 from gluonish._core.registry import op
-from gluonish._ops.common import as_indices
+from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
 
 
@@ -30,10 +30,11 @@ class _Window:
 
     def __init__(self, x: jax.Array, starts: Sequence[jax.Array], runs: Sequence[Run]) -> None:
         self._x, self._runs = x, runs
-        self._corner = [jnp.int32(0)] * x.ndim
+        dtype = index_dtype(*x.shape)
+        self._corner = [jnp.asarray(0, dtype)] * x.ndim
         sizes, picks = list(x.shape), [slice(None)] * x.ndim
         for start, (axis, length, step) in zip(starts, runs, strict=True):
-            self._corner[axis] = as_indices(start)
+            self._corner[axis] = cast(start, dtype)
             sizes[axis] = 0 if length == 0 else (length - 1) * abs(step) + 1
             picks[axis] = slice(None, None, step)
         self._picks = tuple(picks)
@@ -75,7 +76,7 @@ def _indexed(
 ) -> tuple[_Window, Any]:
     """``inputs`` holds the starts of the runs, which do the slicing, and then the index arrays."""
     window = _Window(x, inputs[: len(runs)], runs)
-    arrays = map(as_indices, inputs[len(runs) :])
+    arrays = (as_indices(index, *x.shape) for index in inputs[len(runs) :])
     key = [next(arrays) if i == INDICES else slice(None) if i == WHOLE else i for i in pattern]
     return window, window.elements.at[tuple(key)]
 

@@ -35,7 +35,7 @@ __all__ = [
 
 _INT64, _FLOAT64 = onp.dtype("int64"), onp.dtype("float64")
 _ESTIMATORS = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
-_MOST_BINS = 2**31 - 1  # positions are int32
+_MOST_BINS = 2**31 - 1  # more come of a stray value, and would exhaust memory
 
 
 def average(

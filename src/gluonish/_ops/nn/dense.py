@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
@@ -55,6 +54,4 @@ def embedding(
     if weight.ndim != 2:
         raise MXNetError("bad weight.", expected="a matrix", got=f"shape {weight.shape}")
     check_shape("weight", weight, (input_dim or weight.shape[0], output_dim or weight.shape[1]))
-    if ids.dtype.kind in "iu" and ids.dtype.itemsize >= 4 and ids.dtype != np.int32:
-        ids = jnp.clip(ids, 0, weight.shape[0])  # or narrowing them would wrap around
-    return jnp.take(weight, as_indices(ids), axis=0, mode="clip")
+    return jnp.take(weight, as_indices(ids, weight.shape[0]), axis=0, mode="clip")

@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
-from gluonish._ops.common import cast, computed_once, positions, widened
+from gluonish._ops.common import cast, computed_once, index_dtype, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import (
     Sizes,
@@ -163,7 +163,7 @@ def _maximum_jvp(
     if all_ties:
         chosen = x == jnp.expand_dims(y, axis)
     else:
-        first = jnp.expand_dims(jax.lax.argmax(x, axis, np.int32), axis)
+        first = jnp.expand_dims(jax.lax.argmax(x, axis, index_dtype(x.shape[axis])), axis)
         chosen = positions(x.shape, axis) == first
     return y, jnp.where(chosen, dx, 0).sum(axis)
 

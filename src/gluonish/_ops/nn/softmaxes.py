@@ -65,7 +65,7 @@ def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | No
     rows = x.shape[:axis] + x.shape[axis + 1 :]
     if rows or length.size != 1:
         check_shape("length", length, rows)
-    limit = jnp.expand_dims(as_indices(length).reshape(rows), axis)
+    limit = jnp.expand_dims(as_indices(length, x.shape[axis]).reshape(rows), axis)
     return positions(x.shape, axis) < limit
 
 
@@ -125,7 +125,7 @@ def softmax_cross_entropy(x: jax.Array, label: jax.Array) -> jax.Array:
         raise MXNetError("bad data.", expected="shape (batch, classes)", got=f"shape {x.shape}")
     check_shape("label", label, x.shape[:1])
     picked = jnp.take_along_axis(
-        log_softmax(widened(x)), as_indices(label)[:, None], 1, mode="clip"
+        log_softmax(widened(x)), as_indices(label, *x.shape)[:, None], 1, mode="clip"
     )
     # MXNet reports no probability below 1e-8, but its gradient knows of no such floor.
     excess = jax.lax.stop_gradient(jnp.minimum(picked - float(np.log(1e-8)), 0))
