@@ -13,6 +13,8 @@ from gluonish import _ops
 from gluonish._core import array, backend
 from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, array_type
 from gluonish._core.call import specialize
+from gluonish._core.derivatives import PULLBACK, differentiable_outputs
+from gluonish._core.jaxprs import _bodies
 from gluonish._core.registry import OPERATORS
 from tests.parity import kit
 
@@ -125,3 +127,85 @@ def test_traces_with_a_symbolic_batch_size(calls):
         for given in call.inputs[: len(call.inputs) - bool(call.draws)]
     )
     assert takes_only_numbers or call.op.fixed_shapes, errors[0]
+
+
+HALF = onp.dtype("float16")
+# Their sums have one term that is not zero, as when the gradient of a permutation is scattered.
+ONE_TERM = [
+    "SequenceLast",
+    "SequenceReverse",
+    "_advanced_index_assign",
+    "_choose",
+    "_contrib_box_nms",
+    "_linalg_extractdiag",
+    "_linalg_extracttrian",
+    "_linalg_maketrian",
+    "_npi_insert",
+    "_npx_index_update",
+    "_shuffle",
+    "diag",
+    "fill_element_0index",
+    "pick",
+    "scatter_nd",
+    "sort",
+    "topk",
+]
+
+
+def in_half_precision(call):
+    """The pullback of the call on float16 arrays, which holds the forward pass too."""
+    floats = {x.dtype for x in call.inputs if x.is_float and x.device}
+    narrowest = min(floats, key=lambda dtype: dtype.itemsize, default=HALF)
+    types = [
+        array_type(x.shape, HALF, x.device) if x.device and x.dtype == narrowest else x
+        for x in call.inputs[: len(call.inputs) - bool(call.draws)]
+    ]
+    attrs = {
+        name: HALF if isinstance(x, onp.dtype) and x == narrowest else x
+        for name, x in call.attrs.items()
+    }
+    half = specialize(call.op, attrs, types, call.device)
+    wrt = tuple(i for i, x in enumerate(types) if x.dtype == HALF)
+    seeded = differentiable_outputs(half)
+    if not (wrt and seeded) or call.writes == tuple(range(len(call.outputs))):
+        return half
+    attrs = {"call": half, "wrt": wrt, "seeded": seeded}
+    return specialize(PULLBACK, attrs, [*half.inputs, *(half.outputs[i] for i in seeded)])
+
+
+def half_precision_sums(jaxpr):
+    """The primitives that add up more than two terms in float16."""
+    terms = {}
+    for equation in jaxpr.eqns:
+        name, results = equation.primitive.name, equation.outvars
+        for body in _bodies(equation):
+            yield from half_precision_sums(body)
+        if not results or results[0].aval.dtype != HALF:
+            continue
+        if name == "add_any":  # a few uses of one operand, as in any formula, cannot stall
+            terms[id(results[0])] = sum(terms.get(id(x), 1) for x in equation.invars)
+            if terms[id(results[0])] > 6:
+                yield name
+        elif name in ("reduce_sum", "reduce"):
+            if equation.invars[0].aval.size > 2 * results[0].aval.size:
+                yield name
+        elif name.replace("-", "_") == "scatter_add":
+            if not equation.params["unique_indices"]:
+                yield name
+        elif name in ("cumsum", "reduce_window_sum", "select_and_scatter_add"):
+            yield name
+
+
+def test_half_precision_is_summed_in_float32(calls, request):
+    if next(iter(calls)).op.name == "LeakyReLU":
+        request.applymarker(pytest.mark.xfail(strict=True, reason="the gradient of PReLU's slope"))
+    kinds = {}
+    for call in calls:
+        shapes = tuple((len(x.shape), x.size == call.inputs[0].size) for x in call.inputs)
+        switches = tuple(x for x in call.attrs.values() if isinstance(x, str | bool))
+        kinds.setdefault((shapes, switches), call)
+    found = set()
+    for call in kinds.values():
+        with contextlib.suppress(gluonish.MXNetError):  # it refuses float16, or has no gradient
+            found.update(half_precision_sums(in_half_precision(call).jaxpr.jaxpr))
+    assert bool(found) == (call.op.name in ONE_TERM), found

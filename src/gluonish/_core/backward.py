@@ -102,6 +102,7 @@ class _Sweep:
         self._kind = Array._faces["nd"] if heads[0]._is_sparse else type(heads[0])
         # None stands for ones, which a request makes for itself.
         self._cotangents: dict[Value, Array | None] = {}
+        self._totals: dict[Value, tuple[Array, Any]] = {}  # a cotangent, and itself in float32
         self._is_held = False  # whether some cotangent waits for another device's backward pass
         for head, seed in zip(heads, seeds, strict=True):
             value = head._read()
@@ -145,11 +146,21 @@ class _Sweep:
 
     def _add(self, value: Value, cotangent: Array | None) -> None:
         if value in self._cotangents:
-            terms = self._array(value, self._cotangents[value]), self._array(value, cotangent)
-            cotangent = invoke(ACCUMULATE, *terms)
+            cotangent = self._sum(value, self._array(value, cotangent))
         if cotangent is not None and is_held(cotangent._value):
             self._is_held = True
         self._cotangents[value] = cotangent
+
+    def _sum(self, value: Value, term: Any) -> Array:
+        """The cotangent so far plus ``term``. In half precision a running total would stall."""
+        so_far: Any = self._array(value, self._cotangents[value])
+        if value.type.dtype.itemsize != 2:
+            return invoke(ACCUMULATE, so_far, term)
+        rounded, total = self._totals.get(value, (None, None))
+        total = total if rounded is so_far else so_far.astype("float32")
+        total = invoke(ACCUMULATE, total, term.astype("float32"))
+        self._totals[value] = total.astype(value.type.dtype), total
+        return self._totals[value][0]
 
     def _array(self, value: Value, cotangent: Array | None) -> Array:
         if cotangent is None:
@@ -225,6 +236,7 @@ class _Sweep:
                 seeded[value.position] = self._array(value, self._cotangents[value])
                 if value.variable is None:
                     del self._cotangents[value]
+                    self._totals.pop(value, None)
         wrt = node.differentiable_inputs()
         if not seeded or not wrt:
             return

@@ -27,14 +27,16 @@ from gluonish._ops.common import (
     widened,
     with_slopes,
 )
+from gluonish._ops.half import broadcast_half, in_float32
 
 Binary = Callable[[jax.Array, jax.Array], jax.Array]
 
 
 def operands(a: jax.Array, b: jax.Array, rules: Rules) -> list[jax.Array]:
     """Two operands in one dtype, their shapes having been checked."""
-    broadcast_shape(a.shape, b.shape)
-    return promote(a, b, rules=rules)
+    shape = broadcast_shape(a.shape, b.shape)
+    pairs = zip((a, b), promote(a, b, rules=rules), strict=True)
+    return [x if is_number(given) else broadcast_half(x, shape) for given, x in pairs]
 
 
 def _arithmetic(name: str, function: Binary) -> Op:
@@ -80,10 +82,11 @@ def divide(
 ) -> jax.Array:
     if rules != "nd" and not any(is_float(x.dtype) and not is_number(x) for x in (a, b)):
         a, b = cast(a, default_dtype), cast(b, default_dtype)
+    is_elementwise = b.ndim and b.shape == a.shape
     a, b = operands(a, b, rules)
     if not is_float(a.dtype):
         return _numeric(jax.lax.div)(*jnp.broadcast_arrays(a, b))
-    return a / b if b.ndim and b.shape == a.shape else quotient(a, b)
+    return a / b if is_elementwise else quotient(a, b)
 
 
 @op("_npi_divmod")
@@ -273,6 +276,7 @@ elemwise_div = _unbroadcast("elemwise_div", divide)
 
 
 @op("add_n")
+@in_float32
 def add_n(*terms: jax.Array) -> jax.Array:
     check_same_shape(*terms)
     return functools.reduce(jnp.add, promote(*terms, rules="nd"))
@@ -280,13 +284,13 @@ def add_n(*terms: jax.Array) -> jax.Array:
 
 @op("_npi_where")
 def where(condition: jax.Array, x: jax.Array, y: jax.Array, *, rules: Rules = "np") -> jax.Array:
-    broadcast_shape(condition.shape, x.shape, y.shape)
+    shape = broadcast_shape(condition.shape, x.shape, y.shape)
     if is_number(x) and is_number(y):
         x, y = as_float(x), as_float(y)
     # In 2.0 too, a Python float takes the dtype of the integers that it stands beside.
     truncates = rules == "np" and bool not in (x.dtype, y.dtype) and (is_number(x) or is_number(y))
     x, y = promote(x, y, rules="np1" if truncates else rules)
-    return jnp.where(cast(condition, bool), x, y)
+    return jnp.where(cast(condition, bool), broadcast_half(x, shape), broadcast_half(y, shape))
 
 
 @op("where")
@@ -304,17 +308,17 @@ def where_rows(condition: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
 
 def _bound(limit: jax.Array, x: jax.Array) -> jax.Array:
     """A bound in the dtype of ``x``, into whose range it is moved rather than wrapped."""
-    broadcast_shape(x.shape, limit.shape)
     if x.dtype.kind in "iu" and is_number(limit) and not is_float(limit.dtype):
         own, given = np.iinfo(x.dtype), np.iinfo(limit.dtype)
         limit = jnp.clip(limit, max(own.min, given.min), min(own.max, given.max))
-    return cast(limit, x.dtype)
+    return broadcast_half(cast(limit, x.dtype), x.shape)
 
 
 @op("clip")
 def clip(x: jax.Array, a_min: jax.Array | None, a_max: jax.Array | None) -> jax.Array:
     # An element at a bound keeps its whole gradient. Of crossed bounds, the upper is tried first.
-    result = x
+    shape = broadcast_shape(*(given.shape for given in (x, a_min, a_max) if given is not None))
+    result = x = broadcast_half(x, shape)
     if a_min is not None:
         result = jnp.where(x < (low := _bound(a_min, x)), low, result)
     if a_max is not None:

@@ -14,7 +14,8 @@ from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape, is_float
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import one_key, op
-from gluonish._ops.common import available, cast, index_dtype, positions
+from gluonish._ops.common import available, cast, index_dtype, positions, widened
+from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.sorting import largest_positions
 from gluonish._ops.variates import Noise, binomial
 
@@ -143,7 +144,9 @@ def choice(
         chosen = _order(key, population)[:count]
     if items is None:
         return cast(chosen, np.int64).reshape(size)
-    return jnp.take(items, cast(chosen, index_dtype(population)).reshape(size), 0, mode="clip")
+    return gradients_in_float32(jnp.take)(
+        items, cast(chosen, index_dtype(population)).reshape(size), axis=0, mode="clip"
+    )
 
 
 def _check_has_classes(p: jax.Array) -> None:
@@ -175,7 +178,8 @@ def categorical(
     samples = cast(chosen, dtype).reshape(shape)
     if not get_prob:
         return samples
-    return samples, jnp.log(jnp.take_along_axis(data, chosen, -1, mode="clip")).reshape(shape)
+    chances = cast(jnp.take_along_axis(widened(data), chosen, -1, mode="clip"), data.dtype)
+    return samples, jnp.log(chances).reshape(shape)
 
 
 @op("_sample_multinomial", draws=one_key)

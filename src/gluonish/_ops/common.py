@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
+from gluonish._core.array_type import BFLOAT16, DTypeLike, Shape, as_dtype, is_float
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
 
 # Whose dtype rules apply: 2.0's ``np``, 1.9's ``np``, or the classic ``nd``.
@@ -49,9 +49,14 @@ def as_numpy_float(x: jax.Array) -> jax.Array:
     return x if is_float(x.dtype) else cast(x, np.float64)
 
 
+def is_half(x: Any) -> bool:
+    """Whether ``x``, which may be None, holds float16 or bfloat16."""
+    return x is not None and x.dtype in (np.float16, BFLOAT16)
+
+
 def widened(x: jax.Array) -> jax.Array:
     """Half-precision floats in float32, for sums and statistics."""
-    return cast(x, np.float32) if is_float(x.dtype) and x.dtype.itemsize == 2 else x
+    return cast(x, np.float32) if is_half(x) else x
 
 
 def index_dtype(*lengths: Any) -> np.dtype:

@@ -21,6 +21,7 @@ from gluonish._ops.common import (
     index_dtype,
     positions,
 )
+from gluonish._ops.half import broadcast
 
 
 def spread(x: jax.Array, shape: Shape) -> jax.Array:
@@ -30,7 +31,7 @@ def spread(x: jax.Array, shape: Shape) -> jax.Array:
             f"cannot broadcast shape {x.shape} to {shape}.",
             expected="sizes that equal the target's or are 1, counting from the last axis",
         )
-    return jnp.broadcast_to(x, shape)
+    return broadcast(x, shape)
 
 
 @op("_npi_full")

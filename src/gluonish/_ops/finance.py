@@ -14,6 +14,7 @@ import numpy as np
 from gluonish._core.array_type import is_float
 from gluonish._core.registry import op
 from gluonish._ops.common import broadcast_shape, cast, check_vector, is_number
+from gluonish._ops.half import in_float32
 
 
 def _amounts(*operands: jax.Array) -> list[jax.Array]:
@@ -39,6 +40,7 @@ def _terms(*operands: jax.Array) -> list[jax.Array]:
 
 
 @op("_npi_pv")
+@in_float32
 def present_value(*operands: jax.Array) -> jax.Array:
     rate, nper, pmt, fv, when = _terms(*operands)
     growth, annuity = _factors(rate, nper, when)
@@ -46,6 +48,7 @@ def present_value(*operands: jax.Array) -> jax.Array:
 
 
 @op("_npi_pmt")
+@in_float32
 def payment(*operands: jax.Array) -> jax.Array:
     rate, nper, pv, fv, when = _terms(*operands)
     growth, annuity = _factors(rate, nper, when)
@@ -53,6 +56,7 @@ def payment(*operands: jax.Array) -> jax.Array:
 
 
 @op("_npi_ppmt")
+@in_float32
 def principal_payment(*operands: jax.Array) -> jax.Array:
     rate, per, nper, pv, fv, when = _terms(*operands)
     total = payment(rate, nper, pv, fv, when)
@@ -62,6 +66,7 @@ def principal_payment(*operands: jax.Array) -> jax.Array:
 
 
 @op("_npi_rate")
+@in_float32
 def interest_rate(*operands: jax.Array, maxiter: int) -> jax.Array:
     """Newton's method from ``guess``; NaN where its steps do not fall below ``tol``."""
     nper, pmt, pv, fv, when, guess, tol = _terms(*operands)
@@ -92,11 +97,13 @@ def _discounted(rate: jax.Array, values: jax.Array) -> jax.Array:
 
 
 @op("_npi_npv")
+@in_float32
 def net_present_value(rate: jax.Array, values: jax.Array) -> jax.Array:
     return _discounted(*_amounts(rate, values))
 
 
 @op("_npi_mirr")
+@in_float32
 def modified_return(*operands: jax.Array) -> jax.Array:
     values, finance_rate, reinvest_rate = _amounts(*operands)
     gains = _discounted(reinvest_rate, jnp.where(values > 0, values, 0))

@@ -23,6 +23,7 @@ from gluonish._ops.common import (
     positions,
 )
 from gluonish._ops.creation import full
+from gluonish._ops.half import broadcast_half, gradients_in_float32, in_float32
 from gluonish._ops.reshaping import resized
 from gluonish._ops.sorting import count_before
 
@@ -50,12 +51,14 @@ def _outside(mode: str) -> str:
 
 
 @op("take")
+@gradients_in_float32
 def take(x: jax.Array, index: jax.Array, *, axis: int | None = 0, mode: str = "clip") -> jax.Array:
     x, axis = along(x, axis)
     return jnp.take(x, _confined(index, x.shape[axis], mode), axis, mode=_outside(mode))
 
 
 @op("_take_along_axis")
+@gradients_in_float32
 def take_along_axis(x: jax.Array, index: jax.Array, *, axis: int | None) -> jax.Array:
     x, axis = along(x, axis)
     if index.ndim != x.ndim:
@@ -120,6 +123,7 @@ def _coordinates(index: jax.Array, shape: Shape) -> tuple[jax.Array, ...]:
 
 
 @op("gather_nd")
+@gradients_in_float32
 def gather_nd(x: jax.Array, index: jax.Array) -> jax.Array:
     return x.at[_coordinates(index, x.shape)].get(mode="fill")
 
@@ -136,6 +140,7 @@ def scatter_nd(values: jax.Array, index: jax.Array, *, shape: Shape) -> jax.Arra
 
 
 @op("_npx_index_add")
+@in_float32
 def index_add(x: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
     return _scatter(x, jnp.atleast_2d(index), values, "add")
 
@@ -183,7 +188,7 @@ def select(default: jax.Array, *pairs: jax.Array, dtype: DTypeLike) -> jax.Array
     shape = broadcast_shape(default.shape, *(x.shape for x in pairs))
     result = full(default, shape=shape, dtype=dtype)
     for condition, choice in zip(pairs[-2::-2], pairs[::-2], strict=True):
-        result = jnp.where(condition, cast(choice, dtype), result)
+        result = jnp.where(condition, broadcast_half(cast(choice, dtype), shape), result)
     return result
 
 

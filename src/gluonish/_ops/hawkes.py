@@ -9,10 +9,12 @@ import jax.numpy as jnp
 
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, positions
+from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 
 
 @op("_contrib_hawkesll")
+@in_float32
 def log_likelihood(
     background: jax.Array,
     alpha: jax.Array,

@@ -13,6 +13,7 @@ from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
 from gluonish._ops.common import check_whole_number
+from gluonish._ops.half import gradients_in_float32, in_float32
 
 
 def _image_shape(x: jax.Array, block_size: int) -> Shape:
@@ -62,6 +63,7 @@ def _per_axis(name: str, values: Shape, least: int, rank: int) -> Shape:
 
 
 @op("im2col")
+@gradients_in_float32
 def im2col(
     x: jax.Array, *, kernel: Shape, stride: Shape = (), dilate: Shape = (), pad: Shape = ()
 ) -> jax.Array:
@@ -87,6 +89,7 @@ def im2col(
 
 
 @op("col2im")
+@in_float32
 def col2im(x: jax.Array, *, output_size: Shape, kernel: Shape, **window: Any) -> jax.Array:
     """The transpose of ``im2col``: patches are added where they overlap."""
 

@@ -23,6 +23,7 @@ from gluonish._ops.common import (
     widened,
 )
 from gluonish._ops.decompositions import complex_eigenvalues, eigvals
+from gluonish._ops.half import in_float32
 
 _LONGEST_UNROLLED = 32
 
@@ -48,6 +49,7 @@ def _fold(step: Any, start: jax.Array, items: jax.Array) -> tuple[jax.Array, Any
 
 
 @op("_npi_polyval")
+@in_float32
 def polyval(p: jax.Array, x: jax.Array) -> jax.Array:
     check_vector("p", p)
     p, x = promote(p, x)
@@ -55,6 +57,7 @@ def polyval(p: jax.Array, x: jax.Array) -> jax.Array:
 
 
 @op("_npi_poly", fixed_shapes=True)
+@in_float32
 def poly(roots: jax.Array) -> jax.Array:
     roots = as_numpy_float(jnp.atleast_1d(roots))
     dtype = roots.dtype
@@ -82,6 +85,7 @@ def polyadd(a: jax.Array, b: jax.Array, *, subtract: bool = False) -> jax.Array:
 
 
 @op("_npi_polymul", fixed_shapes=True)
+@in_float32
 def polymul(a: jax.Array, b: jax.Array) -> jax.Array:
     a, b = sorted((p if len(p) else jnp.zeros(1, p.dtype) for p in _coefficients(a, b)), key=len)
     # Horner's rule with polynomials for digits: it is exact for integers, unlike a convolution.
@@ -90,6 +94,7 @@ def polymul(a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 @op("_npi_polydiv", fixed_shapes=True)
+@in_float32
 def polydiv(u: jax.Array, v: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The quotient, and the remainder with any leading zeros that it happens to have."""
     u, v = _coefficients(as_numpy_float(u), as_numpy_float(v))
@@ -121,6 +126,7 @@ def polyint(p: jax.Array, k: jax.Array, *, m: int) -> jax.Array:
 
 
 @op("_npi_roots", fixed_shapes=True)
+@in_float32
 def roots(p: jax.Array, *, zeros: int = 0) -> jax.Array:
     """The roots of a polynomial that starts with no zero and ends with ``zeros`` of them."""
     (p,) = _coefficients(as_numpy_float(p))

@@ -10,19 +10,23 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
+from gluonish._ops.arithmetic import multiply
 from gluonish._ops.common import (
     Rules,
     broadcast_shape,
     cast,
     check_axes,
     check_axis,
+    is_half,
     promote,
     widened,
 )
+from gluonish._ops.half import gradients_in_float32
 
 _FORWARD_STYPES = (None, "default", "csr", "row_sparse")
 
@@ -62,7 +66,7 @@ def contract(
 @op("_npi_dot")
 def dot(a: jax.Array, b: jax.Array) -> jax.Array:
     a, b = promote(a, b)
-    return contract(a, b, [-1], [-min(2, b.ndim)]) if a.ndim and b.ndim else a * b
+    return contract(a, b, [-1], [-min(2, b.ndim)]) if a.ndim and b.ndim else multiply(a, b)
 
 
 @op("_npi_matmul")
@@ -131,10 +135,11 @@ def tensordot(
 @op("_npi_inner")
 def inner(a: jax.Array, b: jax.Array) -> jax.Array:
     a, b = promote(a, b)
-    return contract(a, b, [-1], [-1]) if a.ndim and b.ndim else a * b
+    return contract(a, b, [-1], [-1]) if a.ndim and b.ndim else multiply(a, b)
 
 
 @op("_npi_outer")
+@gradients_in_float32
 def outer(a: jax.Array, b: jax.Array) -> jax.Array:
     a, b = promote(a, b)
     return a.ravel()[:, None] * b.ravel()
@@ -172,11 +177,13 @@ def multi_dot(*arrays: jax.Array) -> jax.Array:
 
 
 @op("_npi_kron")
+@gradients_in_float32
 def kron(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.kron(*promote(a, b))
 
 
 @op("khatri_rao")
+@gradients_in_float32
 def khatri_rao(*matrices: jax.Array) -> jax.Array:
     if not matrices or any(x.ndim != 2 or x.shape[1] != matrices[0].shape[1] for x in matrices):
         raise MXNetError(
@@ -191,6 +198,7 @@ def khatri_rao(*matrices: jax.Array) -> jax.Array:
 
 
 @op("_npi_cross")
+@gradients_in_float32
 def cross(
     a: jax.Array, b: jax.Array, *, axisa: int = -1, axisb: int = -1, axisc: int = -1
 ) -> jax.Array:
@@ -262,4 +270,5 @@ def einsum(*operands: jax.Array, subscripts: str, dtype: DTypeLike = None) -> ja
     subscripts = subscripts.replace(" ", "")
     _check_subscripts(subscripts, operands)
     arrays = promote(*operands) if dtype is None else [cast(x, dtype) for x in operands]
-    return cast(jnp.einsum(subscripts, *arrays), arrays[0].dtype)
+    wide = np.float32 if is_half(arrays[0]) else None
+    return cast(jnp.einsum(subscripts, *arrays, preferred_element_type=wide), arrays[0].dtype)

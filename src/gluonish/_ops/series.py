@@ -19,6 +19,7 @@ from gluonish._ops.common import (
     promote,
     widened,
 )
+from gluonish._ops.half import in_float32
 from gluonish._ops.reshaping import resized
 from gluonish._ops.sorting import count_before
 
@@ -55,6 +56,7 @@ def ediff1d(x: jax.Array, to_end: jax.Array | None, to_begin: jax.Array | None) 
 
 
 @op("_npi_unwrap")
+@in_float32
 def unwrap(
     x: jax.Array, discont: jax.Array | None, period: jax.Array, *, axis: int = -1
 ) -> jax.Array:

@@ -23,6 +23,7 @@ from gluonish._ops.common import (
     index_dtype,
 )
 from gluonish._ops.creation import diagonal_numbers, spread
+from gluonish._ops.half import broadcast, gradients_in_float32
 from gluonish._ops.reshaping import resized
 
 
@@ -116,9 +117,9 @@ def tile(x: jax.Array, *, reps: Shape) -> jax.Array:
     ndim = max(x.ndim, len(reps))
     shape = (1,) * (ndim - x.ndim) + x.shape
     reps = (1,) * (ndim - len(reps)) + tuple(check_whole_number("reps", count) for count in reps)
-    copies = jnp.broadcast_to(
+    copies = broadcast(
         x.reshape([n for size in shape for n in (1, size)]),
-        [n for pair in zip(reps, shape, strict=True) for n in pair],
+        tuple(n for pair in zip(reps, shape, strict=True) for n in pair),
     )
     return copies.reshape([count * size for count, size in zip(reps, shape, strict=True)])
 
@@ -152,6 +153,7 @@ def pad_option(mode: str) -> str | None:
 
 
 @op("Pad")
+@gradients_in_float32
 def pad(
     x: jax.Array, values: jax.Array | None, *, mode: str, pad_width: Shape, **options: Any
 ) -> jax.Array:
@@ -206,6 +208,7 @@ def diag(x: jax.Array, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> jax.Arr
 
 
 @op("_npi_tril")
+@gradients_in_float32
 def triangle(x: jax.Array, k: jax.Array, *, lower: bool = True) -> jax.Array:
     if x.ndim == 0:
         raise MXNetError("a 0-d array has no triangle.")

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_shape
 from gluonish._ops.nn.windows import check_at_least
 
@@ -29,6 +30,7 @@ def ifft(x: jax.Array) -> jax.Array:
 
 
 @op("_contrib_count_sketch")
+@in_float32
 def count_sketch(x: jax.Array, h: jax.Array, s: jax.Array, *, out_dim: int) -> jax.Array:
     check_at_least(1, out_dim=out_dim)
     check_shape("h", h, (1, *x.shape[-1:]))

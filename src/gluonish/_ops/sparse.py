@@ -16,6 +16,7 @@ import numpy as np
 from gluonish._core.array_type import Shape
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.half import gradients_in_float32, in_float32
 from gluonish._ops.sorting import stable_order
 
 # A product gathers this many elements at a time, which bounds its memory and suits the cache.
@@ -34,12 +35,14 @@ def _summed_into(shape: Shape, values: jax.Array, *indices: jax.Array) -> jax.Ar
 
 
 @op("_sparse_to_dense")
+@in_float32
 def to_dense(values: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     """The array with ``values`` at the given rows, or rows and columns, and zeros elsewhere."""
     return _summed_into(shape, values, *indices)
 
 
 @op("_sparse_from_dense")
+@gradients_in_float32
 def entries_of(x: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     """What ``x``, broadcast to ``shape``, holds at the given rows, or rows and columns."""
     x = x.reshape((1,) * (len(shape) - x.ndim) + x.shape)
@@ -48,6 +51,7 @@ def entries_of(x: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
 
 
 @op("_sparse_coalesce", fixed_shapes=True)
+@in_float32
 def coalesce(*parts: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
     """Pairs of values and rows, in any order and with repeats, as one pair with sorted rows."""
     values = jnp.concatenate(parts[::2])
@@ -66,6 +70,7 @@ def coalesce(*parts: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
 
 
 @op("_sparse_retain", fixed_shapes=True)
+@gradients_in_float32
 def stored_rows(values: jax.Array, rows: jax.Array, wanted: jax.Array) -> jax.Array:
     """The ``wanted`` rows of a row-sparse array, with zeros for those that it lacks."""
     if len(rows) == 0:

@@ -23,9 +23,11 @@ from gluonish._ops.common import (
     quotient,
     widened,
 )
+from gluonish._ops.half import in_float32
 
 
 @op("_npi_average")
+@in_float32
 def average(
     x: jax.Array, weights: jax.Array | None, *, axis: Axes = None, returned: bool = False
 ) -> Any:

@@ -15,6 +15,7 @@ from gluonish._core.array_type import Shape
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
+from gluonish._ops.half import broadcast_half, gradients_in_float32
 
 
 class Run(NamedTuple):
@@ -82,6 +83,7 @@ def _indexed(
 
 
 @op("_advanced_index")
+@gradients_in_float32
 def read_indexed(
     x: jax.Array, *inputs: jax.Array, runs: Sequence[Run], pattern: Sequence[Any]
 ) -> jax.Array:
@@ -102,4 +104,4 @@ def write_indexed(
 def write_masked(x: jax.Array, value: jax.Array, mask: jax.Array, *, axis: int = 0) -> jax.Array:
     """One value wherever a mask holds, which covers the axes from ``axis`` on."""
     mask = mask.reshape(mask.shape + (1,) * (x.ndim - axis - mask.ndim))
-    return jnp.where(mask, full(value, shape=(), dtype=x.dtype), x)
+    return jnp.where(mask, broadcast_half(full(value, shape=(), dtype=x.dtype), x.shape), x)

@@ -17,6 +17,7 @@ from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, positions, quotient, widened
 from gluonish._ops.detection.common import check_length, check_pattern, fixed
 from gluonish._ops.detection.separable import weighted_sums
+from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import Sizes, check_at_least
 
@@ -181,7 +182,8 @@ def roi_pooling(
 
     regions = (images, *spans(1, pooled_size[0], height), *spans(0, pooled_size[1], width))
     places = jax.lax.map(largest, regions)
-    values = pixels.at[places, positions((channels,))].get(mode="clip")
+    read = gradients_in_float32(lambda x, *key: x.at[key].get(mode="clip"))
+    values = read(pixels, places, positions((channels,)))
     return jnp.where(places < 0, 0, values).transpose(0, 3, 1, 2)
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
+from gluonish._ops.common import widened
 from gluonish._ops.image.common import Pixels, image_size, namespace, saturated, working
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS, AUTO = 0, 1, 2, 3, 4, 9
@@ -70,8 +71,9 @@ def _weighted(subscripts: str, x: Pixels, weights: Any) -> Pixels:
 
 def _filtered(x: Pixels, rows: _Taps, columns: _Taps) -> Pixels:
     xp, dtype = namespace(x), x.dtype
+    x = x if xp is np else widened(x)  # the gradient of a gather is a sum
     if rows[0].shape[1] == 1:
-        return x[..., rows[0][:, 0], :, :][..., columns[0][:, 0], :]
+        return x[..., rows[0][:, 0], :, :][..., columns[0][:, 0], :].astype(dtype, copy=False)
     # Each pass gathers along the slowest axis, where it moves whole rows.
     x = xp.moveaxis(_weighted("...hkwc,hk->...hwc", x[..., rows[0], :, :], rows[1]), -3, -1)
     x = (np.ascontiguousarray(x) if xp is np else x)[..., columns[0], :, :]

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
+from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import (
     check_channels,
     check_float,
@@ -73,7 +74,9 @@ def check_operands(
 
 def add_bias(y: jax.Array, bias: jax.Array | None, layout: str) -> jax.Array:
     """Add one number to each channel."""
-    return y if bias is None else y + jnp.expand_dims(bias, (0, *spatial_axes(layout)))
+    if bias is None:
+        return y
+    return y + broadcast_half(jnp.expand_dims(bias, (0, *spatial_axes(layout))), y.shape)
 
 
 def has_few_windows(windows: Shape, kernel: Shape, num_group: int) -> bool:
@@ -85,9 +88,11 @@ def has_few_windows(windows: Shape, kernel: Shape, num_group: int) -> bool:
     return num_group == 1 and is_known and math.prod(windows) < min(math.prod(kernel), _FEW_WINDOWS)
 
 
+@gradients_in_float32
 def _window_by_window(
     x: jax.Array,
     weight: jax.Array,
+    *,
     windows: Shape,
     stride: Sizes,
     dilate: Sizes,
@@ -131,7 +136,9 @@ def convolution(
     kernel = check_operands(x, weight, bias, kernel, num_filter, num_group, layout)
     windows = count_windows(spatial_shape(x.shape, layout), kernel, stride, dilate, pad)
     if has_few_windows(windows, kernel, num_group):
-        y = _window_by_window(x, weight, windows, stride, dilate, pad, layout)
+        y = _window_by_window(
+            x, weight, windows=windows, stride=stride, dilate=dilate, pad=pad, layout=layout
+        )
         return add_bias(y, bias, layout)
     y = jax.lax.conv_general_dilated(
         x,

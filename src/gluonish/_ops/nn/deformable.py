@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from gluonish._core.errors import check_choice
 from gluonish._core.registry import op
 from gluonish._ops.common import cast, positions, widened
+from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import check_groups, check_same_dtype, check_shape
 from gluonish._ops.nn.convolution import add_bias, check_operands
 from gluonish._ops.nn.resampling import interpolate
@@ -79,7 +80,8 @@ def _convolve(
         check_shape("mask", mask, (batch, num_deformable_group * taps, *windows))
         share = mask.reshape(rows.shape)
     grouped = x.reshape(images, channels // num_deformable_group, height, width)
-    samples = interpolate(grouped, rows, columns) * share[:, None]
+    samples = interpolate(grouped, rows, columns)
+    samples *= broadcast_half(share[:, None], samples.shape)
     inputs = channels // num_group * taps
     y = jnp.einsum(
         "ngihw,gfi->ngfhw",

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices
+from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import check_same_dtype, check_shape
 from gluonish._ops.shapes import batch_flatten
 
@@ -38,10 +39,11 @@ def fully_connected(
         return y
     if bias.shape != (weight.shape[0], 1):  # a column is what a row-sparse bias has to be
         check_shape("bias", bias, weight.shape[:1])
-    return y + bias.reshape(-1)
+    return y + broadcast_half(bias.reshape(-1), y.shape)
 
 
 @op("Embedding")
+@gradients_in_float32
 def embedding(
     ids: jax.Array,
     weight: jax.Array,

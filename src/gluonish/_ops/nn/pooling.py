@@ -14,6 +14,7 @@ from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops.common import cast, computed_once, index_dtype, positions, widened
+from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import (
     Sizes,
@@ -72,7 +73,7 @@ def pool(
     counts, overhang = cover(sizes, kernel, stride, pad, pooling_convention)
     padding = [(p, p + extra) for p, extra in zip(pad, overhang, strict=True)]
     if pool_type == "max":
-        y = slide(x, True, kernel, stride, padding, layout)
+        y = cast(slide(widened(x), True, kernel, stride, padding, layout), x.dtype)
         # A window that lies wholly outside the input holds the least finite number.
         has_empty = any(
             jax.export.is_symbolic_dim(after) or after >= k
@@ -169,6 +170,7 @@ def _maximum_jvp(
 
 
 @op("Pooling_v1")
+@in_float32
 def pooling_v1(
     x: jax.Array,
     *,

@@ -10,12 +10,15 @@ import numpy as np
 
 from gluonish._core.errors import MXNetError, check_choice
 from gluonish._core.registry import op
+from gluonish._ops.arithmetic import add_n
 from gluonish._ops.common import as_indices, cast, widened
+from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 from gluonish._ops.nn.convolution import deconvolution
 from gluonish._ops.nn.windows import Sizes, check_at_least
 
 
+@gradients_in_float32
 def interpolate(x: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
     """Bilinear samples of each image, zero outside it, at fractional pixels ``(batch, ...)``."""
     batch, channels, height, width = x.shape
@@ -106,7 +109,7 @@ def up_sampling(
         return jnp.concatenate(maps, axis=1)
     for x in maps:
         check_shape("input to sum", x, maps[0].shape)
-    return sum(maps[1:], maps[0])
+    return add_n(*maps)
 
 
 def _repeated(x: jax.Array, height: int, width: int) -> jax.Array:
@@ -116,9 +119,9 @@ def _repeated(x: jax.Array, height: int, width: int) -> jax.Array:
         expected = f"a whole fraction of the output's {(height, width)}"
         raise MXNetError("an input has the wrong size.", expected=expected, got=(rows, columns))
     blocks = jax.lax.broadcast_in_dim(
-        x, (batch, channels, rows, times, columns, times), (0, 1, 2, 4)
+        widened(x), (batch, channels, rows, times, columns, times), (0, 1, 2, 4)
     )
-    return blocks.reshape(batch, channels, height, width)
+    return cast(blocks, x.dtype).reshape(batch, channels, height, width)
 
 
 def _up_sample_bilinear(inputs: tuple[jax.Array, ...], scale: int, num_filter: int) -> jax.Array:

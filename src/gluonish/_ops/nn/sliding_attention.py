@@ -14,6 +14,7 @@ import numpy as np
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, positions, widened
+from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_same_dtype, check_shape
 from gluonish._ops.nn.windows import check_at_least
 
@@ -37,6 +38,7 @@ def _read(x: jax.Array, steps: jax.Array) -> jax.Array:
 
 
 @op("_contrib_sldwin_atten_score", keeps_residuals=True)
+@in_float32
 def scores(
     query: jax.Array, key: jax.Array, dilation: jax.Array, *, w: int, symmetric: bool
 ) -> jax.Array:
@@ -48,6 +50,7 @@ def scores(
 
 
 @op("_contrib_sldwin_atten_context", keeps_residuals=True)
+@in_float32
 def context(
     score: jax.Array, value: jax.Array, dilation: jax.Array, *, w: int, symmetric: bool
 ) -> jax.Array:

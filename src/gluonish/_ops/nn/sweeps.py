@@ -131,11 +131,11 @@ def _backward(cell: Cell, reverse: bool, saved: Any, grads: tuple[jax.Array, Sta
         return (d_state, jax.tree.map(jnp.add, d_projection, term)), d_terms
 
     d_outputs, d_last = grads
-    start = d_last, jax.tree.map(jnp.zeros_like, projection)
+    start = d_last, jax.tree.map(lambda x: widened(jnp.zeros_like(x)), projection)
     (d_state, d_projection), d_terms = jax.lax.scan(
         step, start, (d_outputs, gates, states, is_real), reverse=not reverse
     )
-    d_weights = {} if projection is None else {"h2r_weight": d_projection}
+    d_weights = {} if projection is None else {"h2r_weight": cast(d_projection, projection.dtype)}
     for name, grad, source in (("i2h", d_terms[0], x), ("h2h", d_terms[-1], states[0])):
         d_weights[f"{name}_weight"] = _weight_gradient(grad, source)
         d_weights[f"{name}_bias"] = jnp.ones(_rows(grad).shape[0], grad.dtype) @ _rows(grad)
