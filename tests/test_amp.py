@@ -1,6 +1,8 @@
 """Mixed precision: which dtypes flow where, loss scaling, and accuracy."""
 
 import copy
+import json
+import re
 
 import numpy as onp
 import optax
@@ -8,10 +10,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gluonish as mx
-from gluonish import MXNetError, amp, autograd, checkpoint, gluon, nd, np, npx
+from gluonish import MXNetError, _ops, amp, autograd, checkpoint, gluon, nd, np, npx
 from gluonish._cli import demo
+from gluonish._core.registry import OPERATORS
+from gluonish.amp import _policy
 from gluonish.gluon import nn
+from tests import amp_lists
 from tests.optimizer.problem import X, network, trained, values
+from tests.symbol import calls
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +43,68 @@ def test_each_operator_runs_in_its_own_precision(half):
     assert {onp.dtype(x.dtype).name for x in (*full, net[0].weight.grad())} == {"float32"}
     assert np.dot(x.astype("float64"), np.ones(3, "float64")).dtype == "float64"
     assert_allclose(y.astype("float32").asnumpy(), exact, atol=0.05)
+
+
+def test_the_policy_names_only_what_exists():
+    _ops.load_all()
+    operators = {_policy.unprefixed(name) for name in OPERATORS}
+    named = {*_policy.HALF, *_policy.FULL, *_policy.MODERN_HALF, *_policy.LEGACY_FULL}
+    named |= {*_policy.TAKES_MIXED, *(name for name, _, _ in _policy.CONDITIONAL)}
+    assert named - operators == {"Custom"}
+    assert set(map(_policy.topic_of, OPERATORS.values())) >= _policy.FULL_TOPICS
+
+
+def test_the_lists_hold_mxnets(dialect):
+    theirs = json.loads(amp_lists.RECORDED.read_text())[dialect]
+    half, full = ({*map(_policy.unprefixed, theirs[x].split())} for x in ("float16", "float32"))
+    ours = set(amp.list_lp16_ops("float16"))
+    assert full & set(map(_policy.unprefixed, OPERATORS)) <= set(amp.list_fp32_ops("float16"))
+    assert half <= ours
+    assert all(re.search("dot|inner|matmul|einsum", name) for name in ours - half)
+    assert list(map(list, amp.list_conditional_fp32_ops("float16"))) == theirs["conditional"]
+
+
+def test_classic_operators_run_in_float32_where_mxnets_do():
+    """By their results, since several of MXNet's operators can be one of ours."""
+    mx.set_dialect("1.9")
+    amp.init("float16")
+    full = json.loads(amp_lists.RECORDED.read_text())["1.9"]["float32"].split()
+    checked, wrong = set(), set()
+    for call in json.loads(calls.RECORDED.read_text()):
+        space, _, name = call["function"].rpartition(".")
+        if {name, f"_{space}_{name}"}.isdisjoint(full) or name in checked:
+            continue
+        args, kwargs, _ = calls.arguments(
+            call, lambda _, shape, dtype: nd.ones(shape, dtype="float16")
+        )
+        results = calls.function(nd, call["function"])(*args, **kwargs)
+        checked.add(name)
+        if any(y.dtype == onp.float16 for y in (results if type(results) is list else [results])):
+            wrong.add(name)
+    assert len(checked) > 60
+    assert wrong == {"Convolution_v1", "SyncBatchNorm"}  # they run as Convolution and BatchNorm do
+
+
+def test_what_would_overflow_runs_in_float32():
+    class Square(mx.operator.CustomOp):
+        def forward(self, is_train, req, in_data, out_data, aux):
+            self.assign(out_data[0], req[0], in_data[0] * in_data[0])
+
+    @mx.operator.register("amp_square")
+    class SquareProp(mx.operator.CustomOpProp):
+        def create_operator(self, ctx, shapes, dtypes):
+            return Square()
+
+    amp.init("float16")
+    x = nd.dot(nd.eye(2) * 300, nd.eye(2))
+    assert x.dtype == onp.float16
+    results = (
+        nd.linalg.det(x),
+        nd.linalg.syrk(x),
+        nd.Custom(x, op_type="amp_square"),
+        9e4 / (x / 300),
+    )
+    assert [y.asnumpy().flat[0] for y in results] == pytest.approx([9e4] * 4)
 
 
 def test_a_users_lists_come_before_the_defaults():

@@ -13,8 +13,10 @@ import numpy as np
 from gluonish import _ops
 from gluonish._core.array import CAST, Array, invoke
 from gluonish._core.array_type import BFLOAT16, DTypeLike, as_dtype
+from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.registry import OPERATORS, Attrs, Op
+from gluonish._ops.arithmetic import divide
 
 FLOAT32 = np.dtype("float32")
 HALVES = (np.dtype("float16"), BFLOAT16)
@@ -33,19 +35,26 @@ HALF = _names("""
 """)
 # Those whose results span a wide range, or that add up many terms.
 FULL = _names("""
-    BilinearSampler CTCLoss GridGenerator GroupNorm InstanceNorm L2Normalization LRN LayerNorm
-    MakeLoss RMSNorm SoftmaxActivation SoftmaxOutput SpatialTransformer _ctc_log_probabilities
-    arccos arcsin cosh cumprod cumsum digamma erfinv exp expm1 float_power gamma gammaln log
-    log10 log1p log2 log_softmax logaddexp masked_log_softmax masked_softmax mean moments
-    nanmean nanprod nanstd nansum nanvar norm power power_scalar prod rcbrt reciprocal rsqrt
-    sinh smooth_l1 softmax softmax_cross_entropy softmin square std sum tan var
+    BilinearSampler CTCLoss Custom DeformablePSROIPooling GridGenerator GroupNorm InstanceNorm
+    L2Normalization LRN LayerNorm MakeLoss RMSNorm SpatialTransformer _ctc_log_probabilities
+    arccos arcsin arctanh argsort average cosh cumprod cumsum digamma erfinv exp expm1 float_power
+    gamma gammaln khatri_rao ldexp log log10 log1p log2 logaddexp mean moments nancumprod nancumsum
+    nanmean nanprod nanstd nansum nanvar norm polyval power power_scalar prod rcbrt reciprocal rsqrt
+    sinh smooth_l1 square std sum tan topk trace var
 """)
+# Likewise every operator of these modules of ``_ops``.
+FULL_TOPICS = _names("""
+    blas decompositions detection.multibox hawkes losses metrics nn.deformable nn.output_layers
+    nn.sliding_attention nn.softmaxes norms sketching solving
+""")
+# Where the two MXNets differ: what only 2.0 runs in half precision, and only 1.9 in float32.
+MODERN_HALF = _names("_linalg_gemm _linalg_gemm2")
+LEGACY_FULL = _names("hypot")
 CONDITIONAL: tuple[Condition, ...] = (
     ("Activation", "act_type", ("softrelu",)),
     ("LeakyReLU", "act_type", ("elu", "selu")),
 )
-_FULL_TOPICS = ("losses", "metrics", "linalg")  # modules of ``_ops``
-_TAKES_MIXED = ("BatchNorm", "BatchNorm_v1", "amp_multicast")
+TAKES_MIXED = ("BatchNorm", "BatchNorm_v1", "amp_multicast")
 
 
 def unprefixed(name: str) -> str:
@@ -53,6 +62,27 @@ def unprefixed(name: str) -> str:
     for prefix in ("_npi_", "_npx_", "_np_", "_contrib_"):
         name = name.removeprefix(prefix)
     return name
+
+
+def topic_of(op: Op) -> str:
+    """The module of ``_ops`` that defines an operator."""
+    return op.fn.__module__.removeprefix("gluonish._ops.")
+
+
+def default_dtype(op: Op, half: np.dtype, legacy: bool) -> np.dtype | None:
+    """What an operator runs in unless the user chooses: ``half``, float32, or None for either."""
+    name = unprefixed(op.name)
+    if name in HALF or (name in MODERN_HALF and not legacy):
+        return half
+    is_full = name in FULL or topic_of(op) in FULL_TOPICS or (name in LEGACY_FULL and legacy)
+    return FLOAT32 if is_full else None
+
+
+def operators_in(dtype: np.dtype, half: np.dtype) -> list[str]:
+    """The names of the operators that run in ``dtype`` by default, in the present dialect."""
+    _ops.load_all()
+    found = (op for op in OPERATORS.values() if default_dtype(op, half, is_legacy()) is dtype)
+    return sorted({unprefixed(op.name) for op in found})
 
 
 def half_dtype(target_dtype: DTypeLike, *others: np.dtype) -> np.dtype:
@@ -68,7 +98,7 @@ def _known(names: Iterable[str] | None) -> frozenset[str]:
     chosen = frozenset(map(unprefixed, [names] if isinstance(names, str) else names or ()))
     if chosen:
         _ops.load_all()
-    if unknown := chosen - set(map(unprefixed, OPERATORS)) - HALF - FULL:
+    if unknown := chosen - {*map(unprefixed, OPERATORS), "Custom"}:
         raise MXNetValueError(
             "unknown operator.",
             expected="names from saved graphs, such as 'FullyConnected' or 'tanh'",
@@ -102,7 +132,7 @@ class Policy:
         return cls(dtype, half, full, conditions)  # type: ignore[arg-type]
 
     def __call__(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
-        treatment = _treatment(self, op)
+        treatment = _treatment(self, op, is_legacy())
         if treatment is None:
             return inputs
         target, conditions, exact = treatment
@@ -116,6 +146,10 @@ class Policy:
         dtypes = set(floats.values())
         if any(str(attrs.get(name)) in values for name, values in conditions):
             target = FLOAT32
+        elif op is divide and attrs.get("rules") == "nd" and not isinstance(inputs[0], Array):
+            target = (
+                FLOAT32 if target is None else target
+            )  # a reciprocal, which MXNet has as an operator of its own
         if np.dtype("float64") in dtypes:
             if dtypes.isdisjoint(HALVES):
                 return inputs
@@ -134,21 +168,17 @@ class Policy:
 
 
 @functools.lru_cache(maxsize=4096)
-def _treatment(policy: Policy, op: Op) -> tuple[Any, list[Any], frozenset[int]] | None:
+def _treatment(
+    policy: Policy, op: Op, legacy: bool
+) -> tuple[Any, list[Any], frozenset[int]] | None:
     """An operator's dtype (None for the widest), its conditions, and the inputs never to round."""
-    name, topic = (
-        unprefixed(op.name),
-        op.fn.__module__.removeprefix("gluonish._ops.").split(".")[0],
-    )
-    target = None
-    if name in policy.half or (name in HALF and name not in policy.full):
-        target = policy.dtype
-    elif name in policy.full or name in FULL or topic in _FULL_TOPICS:
-        target = FLOAT32
-    elif (
+    name, target = unprefixed(op.name), default_dtype(op, policy.dtype, legacy)
+    if name in policy.half or name in policy.full:
+        target = policy.dtype if name in policy.half else FLOAT32
+    elif target is None and (
         OPERATORS.get(op.name) is not op
-        or topic == "updates"
-        or name in _TAKES_MIXED
+        or topic_of(op).startswith("updates")
+        or name in TAKES_MIXED
         or "assign" in name
     ):
         return None

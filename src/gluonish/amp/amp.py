@@ -18,7 +18,14 @@ from gluonish._core.errors import (
 )
 from gluonish._core.state import process, scope
 from gluonish.amp._loss_scaler import LossScaler
-from gluonish.amp._policy import CONDITIONAL, FLOAT32, FULL, HALF, HALVES, Policy, half_dtype
+from gluonish.amp._policy import (
+    CONDITIONAL,
+    FLOAT32,
+    HALVES,
+    Policy,
+    half_dtype,
+    operators_in,
+)
 from gluonish.gluon import Block, Trainer, nn
 from gluonish.gluon.nn.conv_layers import _Conv
 
@@ -162,14 +169,13 @@ def convert_hybrid_block(
 
 def list_lp16_ops(target_dtype: DTypeLike) -> list[str]:
     """The operators that run in half precision."""
-    half_dtype(target_dtype)
-    return sorted(HALF)
+    half = half_dtype(target_dtype)
+    return operators_in(half, half)
 
 
 def list_fp32_ops(target_dtype: DTypeLike) -> list[str]:
-    """The operators that run in float32, besides losses, metrics and linear algebra."""
-    half_dtype(target_dtype)
-    return sorted(name for name in FULL if not name.startswith("_"))
+    """The operators that run in float32."""
+    return operators_in(FLOAT32, half_dtype(target_dtype))
 
 
 def list_conditional_fp32_ops(target_dtype: DTypeLike) -> list[tuple[str, str, list[str]]]:

@@ -12,10 +12,13 @@ from gluonish._core.array import Array, default_kind, deliver
 from gluonish._core.capture import UntraceableError
 from gluonish._core.device import current_device
 from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.state import thread
+from gluonish._core.registry import Op
+from gluonish._core.state import process, thread
 from gluonish.ndarray import sparse
 
 __all__ = ["Custom"]
+
+_CUSTOM = Op("Custom", lambda *inputs: inputs)  # what mixed precision knows these operators as
 
 
 class _Step:
@@ -101,5 +104,7 @@ def Custom(
             fix="write it with ordinary operators, or as an autograd.Function",
         )
     inputs, states = arrays[: len(description.arguments)], arrays[len(description.arguments) :]
+    if casts := thread.state.casts or process.casts:
+        inputs = list(casts(_CUSTOM, inputs, {}))
     outputs = custom_function.call(_Step(description, inputs, states), inputs)
     return deliver(outputs[0] if len(outputs) == 1 else outputs, out)
