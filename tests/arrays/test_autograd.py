@@ -1,10 +1,13 @@
 """What MXNet cannot be asked about: higher orders, and ``Function`` in hybridized blocks."""
 
+from unittest import mock
+
 import numpy as onp
 import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np
+from gluonish._core import integer_gradients
 from gluonish.gluon import nn
 
 
@@ -153,3 +156,47 @@ def test_mark_variables_checks_before_it_changes_anything():
     with pytest.raises(mx.MXNetError, match="shape"):
         autograd.mark_variables([a, b], [np.ones(2), np.ones(3)])
     assert a.grad is None
+
+
+def quantized(x):
+    return x.astype("int32").astype("float32")
+
+
+def test_positions_and_masks_need_no_pullback_of_integers(as_block):
+    x = variable([1.5, 2.5])
+    block = as_block(lambda x: x[x.argmax(0)] * (x > 2).astype("float32") + quantized(np.floor(x)))
+    with autograd.record():
+        y = block(x)
+    with mock.patch.object(integer_gradients, "INTEGER_PULLBACK", None):
+        y.backward()
+    assert x.grad.tolist() == [0, 1]
+
+
+def test_a_function_that_rounds_to_integers_keeps_its_own_gradient(as_block):
+    class Quantize(autograd.Function):
+        def forward(self, x):
+            return quantized(x)
+
+        def backward(self, dy):
+            return dy / 4
+
+    x = variable([1.5, 2.5])
+    with autograd.record():
+        y = as_block(lambda x: Quantize()(x))(x)
+    y.backward()
+    assert x.grad.tolist() == [0.25, 0.25]
+
+
+def test_a_gradient_through_integers_in_a_traced_loop_is_refused():
+    def loop(step):
+        block = nn.HybridLambda(lambda x, ids: mx.npx.foreach(step, [x, ids], [])[0])
+        block.hybridize()
+        x = variable([[1.5], [2.5]])
+        with autograd.record():
+            y = block(x, np.array([[3], [4]], dtype="int32"))
+        y.backward()
+        return x.grad.tolist()
+
+    assert loop(lambda rows, _: (rows[0] * rows[1].astype("float32"), [])) == [[3], [4]]
+    with pytest.raises(mx.MXNetError, match="through integers inside a loop"):
+        loop(lambda rows, _: (quantized(rows[0]), []))

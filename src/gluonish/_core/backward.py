@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 import operator
-import warnings
 from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
+from gluonish._core import integer_gradients
 from gluonish._core.array import Array, apply, conformed, current_value, invoke, wrap
 from gluonish._core.call import Call, specialize
 from gluonish._core.derivatives import (
@@ -28,6 +28,7 @@ from gluonish._core.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.value import NONE, Value
 
 _type_of, _variable_of = operator.attrgetter("type"), operator.attrgetter("variable")
+_GRAPHS = frozenset({"captured", "subgraphs"})  # the attributes of blocks, loops and branches
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -112,15 +113,20 @@ class _Sweep:
         self._variables: list[Value] = []
         self._released: list[Value] = []
         self.outputs: dict[TapeNode, list[Value]] = {}  # those of each node that lead to a head
+        self._has_integers = False  # whether any gradient passes through an integer array
         self._walk()
 
     def _walk(self) -> None:
         outputs, variables = self.outputs, self._variables
         values = list(self._cotangents)
         seen = set(values)
+        graphs = []  # the nodes that hold a graph, in which there may be integers
+        sees_integers = False
         for value in values:  # which grows
             if value.variable is not None:
                 variables.append(value)
+            if not value.type.is_float and value.is_tracked:
+                sees_integers = True
             node = value.node
             if node is None:
                 continue
@@ -130,12 +136,17 @@ class _Sweep:
                 outputs[node].append(value)
             else:
                 outputs[node] = [value]
+                if type(rule := node.rule) is Call and not _GRAPHS.isdisjoint(rule.attrs):
+                    graphs.append(node)
                 for given in node.inputs:
                     if given not in seen:
                         seen.add(given)
                         values.append(given)
         if self._released:
             self._check_nothing_is_missing()
+        if sees_integers or graphs:
+            suspects = outputs if sees_integers else graphs
+            self._has_integers = integer_gradients.are_needed(self._cotangents, suspects)
 
     def _check_nothing_is_missing(self) -> None:
         """A value whose node was released before it was read is a constant; after, a mistake."""
@@ -154,7 +165,7 @@ class _Sweep:
     def _sum(self, value: Value, term: Any) -> Array:
         """The cotangent so far plus ``term``. In half precision a running total would stall."""
         so_far: Any = self._array(value, self._cotangents[value])
-        if value.type.dtype.itemsize != 2:
+        if value.type.dtype.itemsize != 2 or not value.type.is_float:
             return invoke(ACCUMULATE, so_far, term)
         rounded, total = self._totals.get(value, (None, None))
         total = total if rounded is so_far else so_far.astype("float32")
@@ -195,8 +206,8 @@ class _Sweep:
         queue = self.outputs[node][0].producer
         # A request is not itself recorded, so higher orders need the nodes' own pullbacks.
         if type(queue) is Queue and type(node.rule) is Call and not thread.state.recording:
-            # Nor can it be held, since its nodes might run meanwhile.
-            return None if self._is_held else queue
+            # Nor can it be held, since its nodes might run meanwhile; and it knows only floats.
+            return None if self._is_held or self._has_integers else queue
         return None
 
     def _request_run(self, queue: Queue, nodes: list[TapeNode]) -> None:
@@ -232,12 +243,12 @@ class _Sweep:
     def _pull(self, node: TapeNode) -> None:
         seeded = {}
         for value in sorted(self.outputs[node], key=lambda value: value.position):
-            if value in self._cotangents and value.type.is_float:
+            if value in self._cotangents and (value.type.is_float or self._has_integers):
                 seeded[value.position] = self._array(value, self._cotangents[value])
                 if value.variable is None:
                     del self._cotangents[value]
                     self._totals.pop(value, None)
-        wrt = node.differentiable_inputs()
+        wrt = self._wrt(node, seeded) if self._has_integers else node.differentiable_inputs()
         if not seeded or not wrt:
             return
         if type(node.rule) is Call:
@@ -248,14 +259,24 @@ class _Sweep:
             if found.get(position) is not None:
                 self._add(node.inputs[position], found[position])
 
+    def _wrt(self, node: TapeNode, seeded: dict[int, Array]) -> tuple[int, ...]:
+        """The positions of the inputs that get a gradient, integers included."""
+        wrt = [i for i, x in enumerate(node.inputs) if x.is_tracked]
+        if type(node.rule) is not Call:
+            return tuple(wrt)
+        sources = integer_gradients.sources(node.rule)
+        return tuple(i for i in wrt if any(i in sources[output] for output in seeded))
+
     def _pull_call(
         self, node: TapeNode, wrt: tuple[int, ...], seeded: dict[int, Array]
     ) -> dict[int, Any]:
         state, call = thread.state, node.rule
         operands = [*node.inputs, *map(_dense, seeded.values())]
-        if node.saved is None or state.recording:
+        is_integer = self._has_integers and integer_gradients.concern(call, seeded)
+        if is_integer or node.saved is None or state.recording:
+            op = integer_gradients.INTEGER_PULLBACK if is_integer else PULLBACK
             attrs = {"call": call, "wrt": wrt, "seeded": tuple(seeded)}
-            pullback = specialize(PULLBACK, attrs, [x.type for x in operands], call.device)
+            pullback = specialize(op, attrs, [x.type for x in operands], call.device)
         else:
             residuals, wrt = node.saved
             pullback = resuming(saving(call, wrt), tuple(seeded))
@@ -281,9 +302,6 @@ class _Sweep:
         return result
 
     def _zeros(self, value: Value) -> Array:
-        if not value.type.is_float:
-            message = f"an array of dtype {value.type.dtype} has no gradient, so it gets zeros"
-            warnings.warn(message, stacklevel=7)
         return invoke(ZEROS, like=value.type, device=value.type.device, kind=self._kind)
 
 

@@ -1,5 +1,6 @@
 """Recording, ``grad``, ``Function``, control flow and the ``set_np`` scopes."""
 
+import functools
 import operator
 
 import mxnet as mx
@@ -406,3 +407,49 @@ def test_utils():
 
 cases.error("np arrays without np shapes", lambda: util.set_np_shape(False), face="np")
 cases.error("decorating a number", lambda: util.use_np(3))
+
+
+def as_int(x):
+    return x.astype("int32")
+
+
+def as_float(x):
+    return x.astype("float32")
+
+
+# Functions of a float vector and an integer one, each with a gradient attached.
+WITH_INTEGERS = {
+    "arithmetic": lambda x, i: (i * i * 2 + 1)[1:].sum(),
+    "truncated": lambda x, i: as_float(i) * x,
+    "through": lambda x, i: as_float(as_int(x) * as_int(x)) * 2.5 + x,
+    "head": lambda x, i: as_int(x),
+    "positions": lambda x, i: x.take(i - 1) * x.take(as_int(x) - 1),
+    "no_slope": lambda x, i: (
+        x * as_float(as_int(np.floor(x)) + as_int(x.argmax(0)) + as_int(i > 1))
+    ),
+}
+
+
+def integer_gradients(function, hybridize, x, i):
+    class Block(mx.gluon.HybridBlock):
+        def forward(self, x, i):
+            return function(x, i)
+
+    block = Block()
+    block.hybridize(hybridize and not mx.__version__.startswith("1."))
+    for given in (x, i):
+        given.attach_grad()
+    with autograd.record():
+        y = block(x, i)
+    y.backward()
+    return x.grad, i.grad
+
+
+for _name, _function in WITH_INTEGERS.items():
+    cases.script(
+        f"integers/{_name}",
+        functools.partial(integer_gradients, _function),
+        onp.array([1.5, 2.5, 3.5], "float32"),
+        onp.array([1, 2, 3], "int32"),
+        face="np",
+    )
