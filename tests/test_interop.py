@@ -163,3 +163,39 @@ def test_a_pure_function_has_forward_mode_derivatives():
     )
     assert reverse.any()
     assert abs(forward - reverse).max() < 1e-6
+
+
+def pure(function):
+    apply = nn.HybridLambda(function).functional().apply
+    return lambda x: apply({}, {}, x)[0]
+
+
+def test_a_pure_function_computes_integers_of_64_bits_so():
+    ids = onp.array([3, 5000, 2**31 - 1])
+    function = pure(lambda x: (x.astype("int64") * 1000003, x.argmax()))
+    product, best = jax.jit(function)(ids)
+    assert product.tolist() == (ids * 1000003).tolist()
+    assert (int(best), best.dtype) == (2, onp.int32)
+    assert pure(lambda x: x % 1009)(ids << 9).tolist() == ((ids << 9) % 1009).tolist()
+
+
+def test_a_pure_function_computes_float64_so():
+    function = pure(lambda x: ((x.astype("float64") * 1e-10 + 1 - 1) * 1e10)[[1, 1]].sum())
+    value, slopes = jax.jit(jax.value_and_grad(function))(onp.array([2, 3], "float32"))
+    assert (float(value), slopes.tolist()) == (pytest.approx(6, rel=1e-5), [0, 2])
+
+
+def test_a_gradient_passes_the_positions_in_a_pure_function():
+    function = pure(lambda x: x[x.argsort()[-2:] * 1].sum())
+    x = onp.array([2, 5, 3], "float32")
+    assert jax.jit(jax.grad(function))(x).tolist() == jax.jacfwd(function)(x).tolist() == [0, 1, 1]
+
+
+def test_float64_parameters_are_not_rounded_in_silence():
+    net = nn.Dense(1, in_units=1, dtype="float64")
+    net.initialize()
+    apply, params, state = net.functional()
+    with pytest.raises(MXNetError, match="jax_enable_x64"):
+        apply(params, state, onp.ones((1, 1)))
+    with jax.enable_x64(True):
+        assert apply(params, state, onp.ones((1, 1)))[0].dtype == onp.float64

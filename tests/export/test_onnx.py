@@ -326,3 +326,12 @@ def test_a_missing_extra_names_its_install_command(format, package, monkeypatch,
     monkeypatch.delitem(sys.modules, f"gluonish._export.{format}", raising=False)
     with pytest.raises(ImportError, match=f"pip install {package}"):
         nn.Flatten().export(tmp_path / "net", format=format, inputs=(1, 2))
+
+
+def test_integers_of_64_bits_are_exact(tmp_path):
+    def function(x):
+        return x * 1000003 % 1009, (x * 1000003).sum(1), (x[:, :2] * 101).prod(1)
+
+    ids = onp.array([[5001, 2**31 - 1, 2**40 + 12345]])
+    file = nn.HybridLambda(function).export(tmp_path / "net", format="onnx", inputs=ids)
+    assert [y.tolist() for y in run(file, ids)] == [y.tolist() for y in function(ids)]

@@ -47,9 +47,22 @@ def test_a_model_in_float64_stays_so(tmp_path):
 
 def test_float64_within_a_model_needs_no_setting(tmp_path):
     model = exported(lambda x: (x.astype("float64") + 1e-12 - 1) * 1e12, tmp_path, (2,))
-    onp.testing.assert_allclose(
-        model.call(onp.ones(3, "float32")), onp.ones(3, "float32"), 1e-3, strict=True
-    )
+    onp.testing.assert_allclose(model.call(onp.ones(3, "float32")), onp.ones(3), 1e-3, strict=True)
+
+
+def test_integers_of_64_bits_are_computed_so(tmp_path):
+    ids = onp.array([[3, 5000, 2**31 - 1]])
+    model = exported(lambda x: (x * 1000003 % 1009, x * 1000003, x.argmax(1)), tmp_path, ids)
+    hashed, product, best = model.call(ids)
+    assert hashed.tolist() == (ids * 1000003 % 1009).tolist()
+    assert product.tolist() == (ids * 1000003).tolist()
+    assert (best.tolist(), best.dtype) == ([2], onp.int32)
+
+
+def test_with_64_bit_types_on_a_model_takes_them(tmp_path):
+    ids = onp.array([2**40 + 1])
+    with jax.enable_x64(True):
+        assert exported(lambda x: x % 1009, tmp_path, ids).call(ids).tolist() == [ids[0] % 1009]
 
 
 def test_a_model_that_draws_takes_a_key(tmp_path):

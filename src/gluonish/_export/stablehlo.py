@@ -15,7 +15,8 @@ from gluonish._core.errors import UnsupportedError, missing_extra
 from gluonish._core.files import PathLike, atomic_write
 from gluonish._core.graph import CONSTANT, Node
 from gluonish._export.model import Model
-from gluonish._ops.common import cast
+from gluonish._export.wide_types import result_dtype
+from gluonish._ops.common import available, cast
 
 if importlib.util.find_spec("flatbuffers") is None:
     raise missing_extra("Export to StableHLO", "flatbuffers", "stablehlo")
@@ -38,25 +39,22 @@ def save(model: Model, file: PathLike) -> None:
     weights = [weight.numpy() for weight in model.weights.values()]
     count = len(model.inputs)
     types = [port.type for port in (*model.inputs.values(), *filter(None, [model.key]))]
-    # Only a model that takes float64 asks its users to switch 64-bit types on.
-    takes_doubles = any(given.dtype == np.float64 for given in types)
-    inner = (port.type for node in graph.nodes for port in (*node.inputs, *node.outputs))
-    needs_doubles = any(given.is_float and given.dtype == np.float64 for given in inner)
-
-    def outwardly(dtype: Any) -> np.dtype:
-        return np.dtype(dtype if takes_doubles or dtype.itemsize < 8 else f"{dtype.kind}4")
+    # With 64-bit types off, JAX narrows the arguments of a call before the model sees them.
+    keeps_types = available(np.int64) == np.int64 or any(x.dtype == np.float64 for x in types)
+    taken = (
+        types if keeps_types else [array_type(x.shape, available(x.dtype), x.device) for x in types]
+    )
+    returned = [port.type.dtype if keeps_types else result_dtype(port) for port in graph.outputs]
 
     def forward(*given: jax.Array) -> Any:
         given = tuple(cast(x, wanted.dtype) for x, wanted in zip(given, types, strict=True))
         results = graph.evaluate([*given[:count], *weights, *given[count:]])
-        outputs = tuple(cast(y, outwardly(y.dtype)) for y in results)
+        outputs = tuple(map(cast, results, returned))
         return outputs[0] if len(outputs) == 1 else outputs
 
-    with jax.enable_x64(takes_doubles or needs_doubles):
+    with jax.enable_x64(True):
         try:
-            exported = _exported(
-                forward, [array_type(x.shape, outwardly(x.dtype), x.device) for x in types]
-            )
+            exported = _exported(forward, taken)
         except Exception:
             reasons = {node: why for node in graph.nodes if (why := _objection(node, model))}
             if not reasons:
@@ -67,14 +65,7 @@ def save(model: Model, file: PathLike) -> None:
 
 
 def _exported(function: Callable[..., Any], types: Sequence[ArrayType]) -> jax.export.Exported:
-    arguments = [
-        None
-        if x is None
-        else jax.ShapeDtypeStruct(
-            x.shape, jax.dtypes.canonicalize_dtype(x.dtype), weak_type=x.weak_type
-        )
-        for x in (given.abstract() for given in types)
-    ]
+    arguments = [given.abstract() for given in types]
     with backend.tracing(), tuning.plain():  # whoever runs it has none of our XLA options
         return jax.export.export(jax.jit(function), platforms=PLATFORMS)(*arguments)
 

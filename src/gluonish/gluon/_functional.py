@@ -16,9 +16,12 @@ from gluonish._core.array import Array, default_kind, wrap
 from gluonish._core.array_type import array_type, as_dtype
 from gluonish._core.device import current_device
 from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.graph import Graph
 from gluonish._core.lowering import inline
 from gluonish._core.state import scope
 from gluonish._core.value import Value
+from gluonish._export.wide_types import result_dtype, wide_ports
+from gluonish._ops.common import available, cast
 from gluonish.gluon._hybrid import trace_block
 
 if TYPE_CHECKING:
@@ -51,6 +54,42 @@ def functional(block: Block) -> Functional:
         name: values.pop(name) for name, x in function._parameters.items() if x.grad_req == "null"
     }
     return Functional(function, values, state)
+
+
+def _as_jax(x: Any) -> jax.Array:
+    """``x`` as JAX would take it, except that integers of 64 bits keep them."""
+    if isinstance(x, np.ndarray | jax.Array) and x.dtype in (np.int64, np.uint64):
+        with jax.enable_x64(True):
+            return jnp.asarray(x)
+    return jnp.asarray(x)
+
+
+def _evaluate(graph: Graph, operands: list[Any]) -> list[Any]:
+    """The graph's outputs, computed in its own dtypes even if the caller has 64-bit types off."""
+    wide = [] if available(np.int64) == np.int64 else wide_ports(graph)
+    if not wide:
+        return graph.evaluate(operands)
+    # The caller could do nothing with float64 but round it.
+    dtypes = [
+        available(x.type.dtype) if x.type.is_float else result_dtype(x) for x in graph.outputs
+    ]
+
+    def forward(operands: list[Any]) -> list[Any]:
+        with jax.enable_x64(True):
+            pairs = zip(operands, graph.inputs, strict=True)
+            inputs = [cast(x, port.type.dtype) if port in wide else x for x, port in pairs]
+            return list(map(cast, graph.evaluate(inputs), dtypes))
+
+    def backward(operands: list[Any], cotangents: list[Any]) -> Any:
+        with jax.enable_x64(True), backend.tracing(), tuning.plain():
+            return jax.vjp(forward, operands)[1](cotangents)
+
+    if not any(port.type.is_float and port.node.recorded for port in wide):
+        return forward(operands)
+    # JAX would transpose the float64 steps later, under the caller's setting.
+    differentiable = jax.custom_vjp(forward)
+    differentiable.defvjp(lambda operands: (forward(operands), operands), backward)
+    return differentiable(operands)
 
 
 class PureFunction:
@@ -102,7 +141,7 @@ class PureFunction:
                 )
             operands.append(jax.random.bits(key, (2,), np.uint32))
         with backend.tracing(), tuning.plain():  # tuned forms have no forward-mode derivatives
-            outputs = graph.evaluate(operands)
+            outputs = _evaluate(graph, operands)
 
         results = len(outputs) - len(trace.captured.writes)
         new_state = dict(state)
@@ -122,7 +161,7 @@ class PureFunction:
             raise MXNetValueError(
                 "the function takes two dicts first.", expected="apply(params, state, *inputs)"
             )
-        given = {name: jnp.asarray(x) for name, x in (*params.items(), *state.items())}
+        given = {name: _as_jax(x) for name, x in (*params.items(), *state.items())}
         for name in sorted({*given, *self._parameters}):
             wanted, got = (getattr(x.get(name), "shape", None) for x in (self._parameters, given))
             if wanted != got:
@@ -131,17 +170,23 @@ class PureFunction:
                     expected="no such entry" if wanted is None else f"shape {wanted}",
                     got="no such entry" if got is None else f"shape {got}",
                 )
+            if as_dtype(self._parameters[name].dtype) == np.float64 != available(np.float64):
+                raise MXNetValueError(
+                    f"{name} is float64, which JAX would round to float32.",
+                    fix='switch on jax_enable_x64, or call cast("float32") on the block',
+                )
         return given
 
     def _stand_in(self, arrays: list[jax.Array], x: Any) -> Any:
         """For an array, one that has its type and knows its position in ``arrays``."""
         if not isinstance(x, jax.Array | np.ndarray | Array):
             return x
-        arrays.append(to_jax(x) if isinstance(x, Array) else jnp.asarray(x))
+        arrays.append(to_jax(x) if isinstance(x, Array) else _as_jax(x))
         first = next(iter(self._parameters.values()), None)
         device = current_device() if first is None else first.list_device()[0]
         given = array_type(arrays[-1].shape, as_dtype(arrays[-1].dtype), device)
-        arrays[-1] = arrays[-1].astype(arrays[-1].dtype)  # a weak type would pass for a number
+        if arrays[-1].weak_type:  # it would pass for a number
+            arrays[-1] = arrays[-1].astype(arrays[-1].dtype)
         return wrap(default_kind(), Value(given, None, None, len(arrays) - 1))
 
     def _trace(self, structure: Any, signature: Any, training: bool) -> tuple[Any, Any, list[Any]]:

@@ -33,6 +33,14 @@ def _with_states(layer):
     )
 
 
+def _long_integers(label):
+    """Remainders, which show a slip in the last bit of integers that no double can hold."""
+    x = (label.astype("int64").reshape((-1, 1)) + 2**40) * label.astype("int64") * 100003 + 12345
+    face = mx.np if mx.is_np_array() else mx.nd
+    results = [x, abs(-x), face.square(x % 2**31), x.max(axis=1), x.min(axis=1), face.dot(x, x % 2)]
+    return [y % 1009 for y in results]
+
+
 # None stands for the batch size. A number in place of a shape is one label below it for each sample.
 ROWS, STEPS, IMAGES, VOLUMES = (None, 4), (None, 3, 4), (None, 4, 6, 6), (None, 8, 4, 4, 4)
 LAST = (None, 6, 6, 4)
@@ -130,6 +138,7 @@ BLOCKS = {
         STEPS,
         4,
     ),
+    "long integers": (lambda: nn.HybridLambda(_long_integers), 4),
     "l1": (loss.L1Loss, ROWS, ROWS),
     "l2 weighted": (loss.L2Loss, ROWS, ROWS, (None, 1)),
     "huber": (loss.HuberLoss, ROWS, ROWS),

@@ -18,6 +18,7 @@ from gluonish._export.mxnet.builder import (
     COMPARISONS,
     FLOAT32,
     INT32,
+    INT64,
     Builder,
     InexpressibleError,
     Tensor,
@@ -79,6 +80,8 @@ def _rule(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 
 def _unary(op: str, b: Builder, out: Any, x: Tensor, **hints: Any) -> Tensor:
+    if op in ("abs", "square") and x.dtype in (INT32, INT64):  # which MXNet computes in floats
+        return b.binary("mul", x, x if op == "square" else b.unary("sign", x))
     return b.unary(op, x)
 
 
@@ -95,8 +98,23 @@ def _logical(operation: str, b: Builder, out: Any, x: Tensor, y: Tensor) -> Tens
 
 def _reduction(op: str, b: Builder, out: Any, x: Tensor, *, axes: Any, **hints: Any) -> Tensor:
     if op in ("max", "min") and x.dtype.kind not in "fb":
-        return b.cast(b.reduce(op, b.cast(x, np.float64), axes), x.dtype)
+        return b.reshape(_integer_extreme(op, b, x, axes), out.shape)
     return b.reduce(op, x, axes)
+
+
+def _integer_extreme(op: str, b: Builder, x: Tensor, axes: Any) -> Tensor:
+    """``max`` or ``min`` in doubles, with the axes kept; of int64, by the high half and then the low."""
+
+    def extreme(x: Tensor) -> Tensor:
+        return b.cast(b.reduce(op, b.cast(x, np.float64), axes, keepdims=True), x.dtype)
+
+    if x.dtype != INT64:
+        return extreme(x)
+    best = extreme(high := b.binary("div", x, 2**32))
+    low = b.binary("sub", x, b.binary("mul", high, 2**32))
+    beaten = known(-(2**32) if op == "max" else 2**32, INT64)
+    low = b.where(b.binary("eq", high, best), low, beaten)
+    return b.binary("add", b.binary("mul", best, 2**32), extreme(low))
 
 
 _SAME = (
@@ -149,6 +167,9 @@ def _integer_power(b: Builder, out: Any, x: Tensor, *, y: int) -> Tensor:
 @_rule("rem")
 def _remainder(b: Builder, out: Any, x: Tensor, y: Tensor) -> Tensor:
     """MXNet's remainder has the divisor's sign, and this one the dividend's."""
+    if x.dtype in (INT32, INT64):  # its own goes through floats
+        divisor = b.where(b.binary("eq", y, 0), known(1, x.dtype), y)
+        return b.binary("sub", x, b.binary("mul", b.binary("div", x, divisor), y))
     size = b.binary("mod", b.unary("abs", x), b.unary("abs", y))
     return b.binary("mul", size, b.unary("sign", x))
 
@@ -362,6 +383,8 @@ def _cumsum(b: Builder, out: Any, x: Tensor, *, axis: int, reverse: bool) -> Ten
 
 def position(op: str, b: Builder, out: Any, x: Tensor, *, axes: Any, **hints: Any) -> Tensor:
     """``argmax`` or ``argmin``, which in MXNet count in the dtype of their input."""
+    if x.dtype == INT64:
+        op, x = "argmax", b.binary("eq", x, _integer_extreme(op[3:], b, x, axes))
     x = b.cast(x, np.float64 if x.dtype.itemsize > 2 and x.dtype != FLOAT32 else FLOAT32)
     found = b.call(op, [x], resized(x.shape, axes[0], 1), x.dtype, axis=axes[0], keepdims=True)
     return b.cast(b.reshape(found, out.shape), out.dtype)
@@ -376,19 +399,21 @@ def _product(
 ) -> Tensor:
     """A product with JAX's ``dimension_numbers``: the summed axes, then the batch axes."""
     (x_summed, y_summed), (x_batch, y_batch) = dimension_numbers
-    dtype = out.dtype if out.dtype.kind == "f" else np.float64  # MXNet multiplies only floats
+    is_long = out.dtype in (INT32, INT64)  # whose sums a double would round, or not wrap
+    dtype = out.dtype if out.dtype.kind == "f" or is_long else np.float64  # dot takes only floats
 
     def arranged(z: Tensor, summed: Any, batch: Any, summed_last: bool) -> tuple[Tensor, bool]:
         """``z`` as matrices, and whether those are transposed."""
         rest = [i for i in range(z.ndim) if i not in (*summed, *batch)]
         parts = [rest, [*summed]] if summed_last else [[*summed], rest]
         is_flipped = [*batch, *parts[1], *parts[0]] == list(range(z.ndim)) and all(parts)
+        is_flipped = is_flipped and not is_long
         parts = parts[::-1] if is_flipped else parts
         sizes = [math.prod(z.shape[i] for i in part) for part in parts]
         moved = b.transpose(b.cast(z, dtype), [*batch, *parts[0], *parts[1]])
         return b.reshape(moved, [*(z.shape[i] for i in batch), *sizes]), is_flipped
 
-    if not x_batch and tuple(x_summed) == (x.ndim - 1,) and x.ndim > 1 and y.ndim == 2:
+    if not (x_batch or is_long) and tuple(x_summed) == (x.ndim - 1,) and x.ndim > 1 and y.ndim == 2:
         operands = [b.cast(x, dtype), b.cast(y, dtype)]
         return b.cast(
             b.call("dot", operands, out.shape, dtype, transpose_b=y_summed[0] == 1), out.dtype
@@ -397,6 +422,13 @@ def _product(
         arranged(x, x_summed, x_batch, True),
         arranged(y, y_summed, y_batch, False),
     )
+    if is_long:
+        terms = b.binary(
+            "mul",
+            b.reshape(x, (*x.shape, 1)),
+            b.reshape(y, resized(y.shape, y.ndim - 2, 1, y.shape[-2])),
+        )
+        return b.reshape(b.reduce("sum", terms, [terms.ndim - 2]), out.shape)
     shape = (*x.shape[:-2], x.shape[-1 if flips_x else -2], y.shape[-2 if flips_y else -1])
     op = "batch_dot" if x_batch else "dot"
     result = b.call(op, [x, y], shape, dtype, transpose_a=flips_x, transpose_b=flips_y)

@@ -12,12 +12,13 @@ import numpy as np
 from gluonish._core.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.lowering import inline
 from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
-from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.builder import INT32, INT64, Builder, InexpressibleError, Tensor, known
 from gluonish._export.mxnet.rules import RULES, Types, rule
 from gluonish._export.mxnet.steps import Entry
 from gluonish._export.sizes import is_free
 
 Values = dict[Port, Any]  # tensors, Python numbers, free sizes and None
+_THROUGH_FLOATS = ("abs", "square", "_mod", "broadcast_mod", "max", "min", "argmax", "argmin")
 _signature = functools.cache(inspect.signature)
 
 
@@ -45,7 +46,8 @@ class Translation:
     def __init__(self, b: Builder, values: Values, written: Iterable[Written] = ()) -> None:
         self.b, self.values = b, values
         self._written: dict[Port, Written] = {}
-        for call in written:
+        for given in written:
+            call = given._replace(op="") if _rounds_integers(given) else given
             if set(call.inputs).isdisjoint(call.outputs):
                 for port in call.outputs:
                     self._written.setdefault(port, call)
@@ -117,6 +119,14 @@ class Translation:
                 results = node.call.run([read(port) for port in node.inputs])
                 self._fixed.update(zip(node.outputs, map(np.asarray, results), strict=True))
         return self._fixed[wanted]
+
+
+def _rounds_integers(call: Written) -> bool:
+    """Whether MXNet would take this call's integers through floats that cannot hold them."""
+    dtypes = {port.type.dtype for port in call.inputs}
+    if INT64 in dtypes and call.op.endswith("_scalar"):
+        return True
+    return call.op in _THROUGH_FLOATS and not dtypes.isdisjoint((INT32, INT64))
 
 
 def _operands(source: Node | Written) -> Sequence[Port]:

@@ -16,12 +16,30 @@ from gluonish._export.sizes import is_free
 from gluonish._ops.reshaping import resized
 
 
+def _last_products(x: jax.Array, axes: Sequence[int]) -> jax.Array:
+    for axis in sorted(axes, reverse=True):
+        x = jax.lax.index_in_dim(jax.lax.cumprod(x, axis), -1, axis, keepdims=False)
+    return x
+
+
 def _reduce(kind: str, b: Builder, x: Tensor, *, axes: Sequence[int], out: Any) -> Tensor:
     if not axes:
         return x
     if 0 in x.shape:
         return b.literal(kind in ("ReduceProd", "ReduceMin"), x.dtype)
-    y = b.op(kind, b.signed(x), b.sizes(axes), shape=out.shape, keepdims=0)
+
+    def reduced(x: Tensor) -> Tensor:
+        return b.op(kind, x, b.sizes(axes), shape=out.shape, keepdims=0)
+
+    x = b.signed(x)
+    # onnxruntime adds and multiplies these as doubles.
+    if kind == "ReduceProd" and x.dtype.kind == "i":
+        return lower(b, functools.partial(_last_products, axes=axes), x)[0]
+    if kind == "ReduceSum" and x.dtype == INT64:
+        high = b.arithmetic("Div", x, 2**32)
+        low = b.arithmetic("Sub", x, b.arithmetic("Mul", high, 2**32))
+        return b.arithmetic("Add", b.arithmetic("Mul", reduced(high), 2**32), reduced(low))
+    y = reduced(x)
     if kind in ("ReduceMax", "ReduceMin") and x.dtype.kind == "f":  # runtimes pass over NaN
         is_nan = b.op("IsNaN", x, dtype=bool)
         return b.where(b.cast(_reduce("ReduceMax", b, is_nan, axes=axes, out=out), bool), np.nan, y)
