@@ -68,11 +68,20 @@ def test_decimal_commas_large_integers_and_folders(tmp_path):
     assert table.read(tmp_path / "2.csv", 2, np.dtype("int64")).tolist() == [[2**60 + 1, 3]]
 
 
+@pytest.mark.parametrize("cell", ['""', "$1.50", "about 1.5"])
+@pytest.mark.parametrize("before", ["", "Table 2\nlabel\n", "1\n"])
+def test_a_single_column_loses_no_row(tmp_path, before, cell):
+    (path := tmp_path / "labels.csv").write_text(f"{before}{cell}\n2\n")
+    with pytest.raises(MXNetError, match=f"line {len(before.splitlines()) + 1}: column 1"):
+        table.read(path, 1, np.dtype("float32"))
+
+
 @pytest.mark.parametrize(
     ("kind", "text", "message"),
     [
         ("csv", "1,2\n\n3\n", "line 3: wrong number"),
         ("csv", "1,2\n,4\n", "(?s)line 2: column 1.*empty"),
+        ("csv", "1,2\n3,\n", "(?s)line 2: column 2.*empty"),
         ("csv", "x,2\n3,4\n", "line 1: column 1"),
         ("csv", "x 2\n3 4\n", "line 1: column 1"),
         ("csv", "NA,NA\n3,4\n", "line 1: column 1"),

@@ -35,7 +35,12 @@ def read(path: PathLike) -> dict[int, Entry]:
         labels: list[Any] = [text.number(cell) for cell in cells[1:-1]]
         if None in labels:
             bad = text.quoted(cells[1 + labels.index(None)])
-            raise text.line_error(path, number, f"the label {bad} is not a plain number.")
+            raise text.line_error(
+                path,
+                number,
+                f"the label {bad} is not a plain number.",
+                fix="write a number with a decimal point, and a tab between labels",
+            )
         if not start or not labels:
             is_heading = not start and not re.search(r"\.(jpe?g|png)\b", line, re.IGNORECASE)
             if is_heading and not entries and count < text.MAX_HEADINGS:

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 def read(path: PathLike, width: int) -> Rows:
-    """The rows of a file, or of a folder's files in order of name."""
+    """The rows of the files that ``text.files_of`` finds."""
     labels, data = array.array("f"), array.array("f")
     indices, indptr = array.array("q"), array.array("q", [0])
     for file in text.files_of(path):

@@ -15,11 +15,12 @@ from gluonish._formats import text
 
 _CELLS_AT_A_TIME = 1 << 18
 _MISSING = {"na", "n/a", "null", "none", "?", "-"}
+_SPOILT_NUMBER = re.compile(r'""|"?(\w+ )?\W?\d+\.\d+"?')  # nothing, $1.50 or about 1.5
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 may be a thousand times 1.234
 
 
 def read(path: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
-    """The rows of a file, or of a folder's files in order of name. Each has ``width`` numbers."""
+    """The rows of the files that ``text.files_of`` finds. Each has ``width`` numbers."""
     files = text.files_of(path)
     parts = [part for file in files for part in _Table(file, width, dtype).read()]
     if not parts:
@@ -30,6 +31,8 @@ def read(path: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
 def _is_heading(line: str, width: int) -> bool:
     """Whether a line is a title or column names, as opposed to a row with a fault."""
     if re.match(r'[\s"]*[-+−]?\.?\d', line) or text.SPOILT_CELL.search(line):
+        return False
+    if width == 1 and _SPOILT_NUMBER.fullmatch(line):
         return False
     words = [word for cell in re.split(r"[,;\t|]", line) if (word := cell.strip(' "'))]
     values = [text.number(word) is not None or word.lower() in _MISSING for word in words]
@@ -46,7 +49,7 @@ class _Table:
         self._comma_is_decimal = self._has_points = False
 
     def read(self) -> list[np.ndarray]:
-        with contextlib.closing(text.lines(self._path)) as lines:
+        with contextlib.closing(text.lines(self._path, self._width == 1)) as lines:
             for count, first in enumerate(lines):
                 if count == text.MAX_HEADINGS or not _is_heading(first[1], self._width):
                     break
@@ -86,6 +89,8 @@ class _Table:
 
     def _row(self, number: int, line: str) -> list[float]:
         cells = text.cells(line, self._separator)
+        if self._separator:  # so that an empty last cell is named as that
+            cells += [""] * (min(line.count(self._separator) + 1, self._width) - len(cells))
         if len(cells) != self._width:
             raise text.line_error(
                 self._path,

@@ -43,10 +43,11 @@ def quoted(text: str) -> str:
     return repr(text if len(text) < 70 else f"{text[:66]}...")
 
 
-def lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
+def lines(path: PathLike, one_column: bool = False) -> Generator[tuple[int, str], None, None]:
     """The lines that hold something and are not ``#`` comments, with their numbers.
 
-    Bytes that are not UTF-8 come through as surrogates, since they are harmless in a heading.
+    Bytes that are not UTF-8 come through as surrogates, since they are harmless in a heading. With
+    ``one_column``, ``""`` is kept: that is how CSV writers tell an empty cell from a blank line.
     """
     with open_binary(path) as file:
         wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -60,7 +61,8 @@ def lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
                     if len(line) > MAX_LINE:
                         raise line_error(path, number, f"it has over {MAX_LINE} characters.")
                     line = line.lstrip("\ufeff").rstrip("\n\x1a")
-                    if line.strip(',;|" \t\f\xa0') and not _COMMENT.match(line):
+                    has_cell = line.strip(',;|" \t\f\xa0') or (one_column and line == '""')
+                    if has_cell and not _COMMENT.match(line):
                         yield number, line
             except UnicodeError:
                 raise line_error(
