@@ -7,6 +7,7 @@ import io
 import os
 import socket
 import struct
+import sys
 import tarfile
 import threading
 import time
@@ -288,6 +289,13 @@ def test_a_cut_jpeg_is_read_and_named(tmp_path):
     path.write_bytes(data[:200])
     with pytest.raises(mx.MXNetError, match=r"a\.jpg is damaged"):
         mx.image.imread(path)
+
+
+def test_without_opencv_the_error_names_its_install_command(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    pictures.opencv.cache_clear()
+    with pytest.raises(ImportError, match="pip install opencv-python-headless"):
+        mx.image.imread(folder / "b/black.png")
 
 
 def test_a_failing_transform_names_the_file(folder):
