@@ -16,6 +16,7 @@ from benchmarks.peers import MXNETS, in_process_of, mxnet_for
 
 CLOTHES, PICTURES, RECORDS, WORKERS = 10_240, 256, 1000, (0, 2)
 ROUNDS = 3
+IN_PYTHON, FILLED = "Fashion-MNIST, pure Python", 2048
 
 
 def prepare(folder):
@@ -60,6 +61,19 @@ def fashion_mnist(mx, root):
     return AtHand(root)
 
 
+def flood_fill(image):
+    """A transform in pure Python: the mask of the background that touches the top left corner."""
+    pixels, seen, edge = image.asnumpy()[:, :, 0].tolist(), {(0, 0)}, [(0, 0)]
+    while edge:
+        y, x = edge.pop()
+        for near in (y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1):
+            is_inside = min(near) >= 0 and max(near) < 28
+            if is_inside and near not in seen and pixels[near[0]][near[1]] < 128:
+                seen.add(near)
+                edge.append(near)
+    return np.array([[(y, x) in seen for x in range(28)] for y in range(28)], "float32")
+
+
 def samples_a_second(loader):
     """The best rate of several epochs, since the first also pays for imports and fresh memory."""
     rates = []
@@ -84,6 +98,7 @@ def speeds(implementation, folder, fashion_root):
     jobs = {
         "Fashion-MNIST, ToTensor": (clothes.transform_first(to_tensor), 256),
         "Fashion-MNIST, own function": (clothes.transform_first(lambda x: to_tensor(x)), 256),
+        IN_PYTHON: (clothes.take(FILLED).transform_first(flood_fill), 64),
         "JPEG folder, crop and flip": (pictures.transform_first(augment), 32),
     }
     return {
@@ -114,6 +129,8 @@ def main(fashion_root):
             print(
                 f"{job:40}", *(f"{x:14,.0f}" for x in (rate, *rates)), f"{rate / max(rates):14.1f}x"
             )
+        gain = ours[f"{IN_PYTHON}, 2 workers"] / ours[f"{IN_PYTHON}, 0 workers"]
+        print(f"gluonish's gain from 2 workers in pure Python: {gain:.2f}x")
         for path in (Path(folder, f"{count}.rec") for count in (RECORDS, 10 * RECORDS)):
             peak = in_process_of("gluonish", peak_megabytes, str(path))
             size = path.stat().st_size / 2**20

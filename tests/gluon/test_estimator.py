@@ -68,7 +68,7 @@ class Decay(est.EpochBegin, est.BatchEnd):
         return {"noise": self.noise}
 
 
-def run(folder, seed, *more, length=None, **options):
+def run(folder, seed, *more, length=None, noisy=False, **options):
     mx.random.seed(seed)
     np.random.seed(seed)
     estimator = make(train_metrics=[gluon.metric.F1(), gluon.metric.Loss()])
@@ -79,7 +79,10 @@ def run(folder, seed, *more, length=None, **options):
         resume_from_checkpoint=True,
         **options,
     )
-    data = loader(14, shuffle=True, last_batch="rollover", num_workers=1)
+    samples = gluon.data.ArrayDataset(X[:14], Y[:14])
+    if noisy:  # in worker processes, with NumPy's generator
+        samples = samples.transform_first(lambda x: x + np.random.rand())
+    data = gluon.data.DataLoader(samples, 4, shuffle=True, last_batch="rollover", num_workers=1)
     estimator.fit(
         data, loader(8), event_handlers=[saver, Decay(), *more], **length or {"epochs": 3}
     )
@@ -101,7 +104,7 @@ def assert_same(estimator, folder, expected):
     ("options", "interruptions"),
     [
         ({"batch_period": 1}, [1, 3, 5]),
-        ({"batch_period": 3, "epoch_period": None}, [4, 7]),
+        ({"batch_period": 3, "epoch_period": None, "noisy": True}, [4, 7]),
         ({"save_best": True}, [2, 8]),
         ({"batch_period": 2, "length": {"batches": 9}}, [6]),
     ],

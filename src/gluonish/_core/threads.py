@@ -15,8 +15,10 @@ from gluonish._core.errors import MXNetError
 
 T = TypeVar("T")
 
-# How long to wait for a thread to finish its job. Python cannot stop one that is stuck.
-_GRACE_SECONDS = 5.0
+
+def grace_deadline(wait: bool) -> float:
+    """Until when to wait for workers to finish their jobs: not long, if one seems to be stuck."""
+    return time.monotonic() + (5.0 if wait else 0.1)
 
 
 class ThreadPool:
@@ -54,11 +56,11 @@ class ThreadPool:
         return future
 
     def close(self, wait: bool = True) -> None:
-        """Drop the jobs that have not begun, and end the threads."""
+        """Drop the jobs that have not begun, and end the threads. A stuck one is left behind."""
         self._closed = True
         for _ in self._threads:
             self._jobs.put(None)
-        deadline = time.monotonic() + (_GRACE_SECONDS if wait else 0.1)
+        deadline = grace_deadline(wait)
         for worker in self._threads:
             if worker.is_alive() and worker is not threading.current_thread():
                 worker.join(max(deadline - time.monotonic(), 0))

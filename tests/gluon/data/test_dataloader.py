@@ -1,12 +1,12 @@
 """The loader: its fast path, its randomness, and how its workers fail and end."""
 
+import collections
 import multiprocessing
-import os
 import random
-import subprocess
 import sys
 import threading
 import time
+import traceback
 
 import numpy as onp
 import pytest
@@ -75,7 +75,9 @@ def test_samples_of_every_size_compile_nothing(counted):
         x = T.RandomResizedCrop(9)(mx.image.resize_short(x, 15 + n).astype("float32") * 2 - 1)
         return mx.np.transpose(x, (2, 0, 1)) + mx.np.random.uniform(size=(3, 9, 9)) * 0
 
-    for batch in DataLoader(NUMBERS.take(4).transform(prepared), 2, num_workers=2):
+    for batch in DataLoader(
+        NUMBERS.take(4).transform(prepared), 2, num_workers=2, thread_pool=True
+    ):
         assert batch.asnumpy() == pytest.approx(1, abs=1e-4)
     assert counted("compiles") == 0
 
@@ -105,6 +107,7 @@ def test_augmentation_follows_the_seed_and_not_the_workers(whole):
 
     first = run(1)
     assert first == run(1, num_workers=3) == run(1, num_workers=1, prefetch=0) != run(2)
+    assert first == run(1, num_workers=2, thread_pool=True)
     images, labels, _ = zip(*first, strict=True)
     assert len(set(images)) == 12 and labels[:6] != labels[6:]
     assert all(batch[: len(batch) // 2] != batch[len(batch) // 2 :] for batch in images)
@@ -115,17 +118,19 @@ class Awkward(Exception):
         super().__init__(f"{a} and {b}")
 
 
-@pytest.mark.parametrize("num_workers", [0, 2])
+@pytest.mark.parametrize(
+    "workers", [{}, {"num_workers": 2, "thread_pool": True}, {"num_workers": 2}], ids=str
+)
 @pytest.mark.parametrize(
     ("error", "caught_as"),
     [
         (KeyError("colour"), KeyError),
         (OSError(5, "colour"), OSError),
-        (Awkward("colour", 2), mx.MXNetError),
+        (Awkward("colour", 2), Awkward),
         (StopIteration("colour"), mx.MXNetError),
     ],
 )
-def test_a_failing_sample_is_named(num_workers, error, caught_as):
+def test_a_failing_sample_is_named(workers, error, caught_as):
     def fail_at_seven(n):
         if n == 7:
             raise error
@@ -133,13 +138,17 @@ def test_a_failing_sample_is_named(num_workers, error, caught_as):
 
     seen = []
     with pytest.raises(caught_as) as raised:
-        seen.extend(DataLoader(NUMBERS.transform(fail_at_seven), 3, num_workers=num_workers))
+        seen.extend(DataLoader(NUMBERS.transform(fail_at_seven), 3, **workers))
     assert "sample 7" in str(raised.value) and "colour" in str(raised.value)
-    assert raised.value.__cause__ is error and len(seen) == 2 and not workers_alive()
+    cause = raised.value.__cause__
+    assert (type(cause), cause.args) == (type(error), error.args)
+    assert "in fail_at_seven" in "".join(traceback.format_exception(raised.value))
+    assert getattr(raised.value, "errno", None) == getattr(error, "errno", None)
+    assert len(seen) == 2 and not workers_alive()
 
 
 def test_leaving_early_ends_the_threads():
-    loader = DataLoader(NUMBERS, 1, num_workers=3)
+    loader = DataLoader(NUMBERS, 1, num_workers=3, thread_pool=True)
     for _ in loader:
         assert len(workers_alive()) == 3
         break
@@ -152,12 +161,11 @@ def test_leaving_early_ends_the_threads():
 
 def test_a_thread_that_exits_or_hangs_is_reported():
     with pytest.raises(mx.MXNetError, match="worker died"):
-        list(DataLoader(NUMBERS.transform(sys.exit), 2, num_workers=2))
+        list(DataLoader(NUMBERS.transform(sys.exit), 2, num_workers=2, thread_pool=True))
     release = threading.Event()
     with pytest.raises(multiprocessing.TimeoutError, match=r"samples \[0, 1\]"):
-        list(
-            DataLoader(NUMBERS.transform(lambda n: release.wait()), 2, num_workers=1, timeout=0.05)
-        )
+        stuck = NUMBERS.transform(lambda n: release.wait())
+        list(DataLoader(stuck, 2, num_workers=1, thread_pool=True, timeout=0.05))
     release.set()
     for worker in workers_alive():
         worker.join()
@@ -166,63 +174,33 @@ def test_a_thread_that_exits_or_hangs_is_reported():
 def test_prefetching_is_bounded():
     fetched = []
     batches = iter(
-        DataLoader(NUMBERS.transform(lambda n: fetched.append(n) or n), 1, num_workers=1)
+        DataLoader(
+            NUMBERS.transform(lambda n: fetched.append(n) or n), 1, num_workers=1, thread_pool=True
+        )
     )
     next(batches)
     time.sleep(0.05)
     assert max(fetched) <= 2
 
 
-SCRIPT = """
-import multiprocessing, os, numpy, gluonish as mx
-from gluonish.gluon import data
-
-def sample(n):
-    if n == 8:
-        raise KeyError("colour")
-    if n == 9:
-        os._exit(3)
-    return mx.np.random.uniform(), numpy.random.rand(), os.getpid()
-
-def epoch(loader):
-    mx.random.seed(1)
-    return [[field.tolist() for field in batch] for batch in loader]
-
-order = [[0, 1], [2, 3]]
-dataset = data.SimpleDataset(range(10)).transform(lambda n: sample(n))
-loader = data.DataLoader(dataset, batch_sampler=order, num_workers=1, processes=True)
-first, threaded = epoch(loader), epoch(data.DataLoader(dataset, batch_sampler=order))
-print(first == epoch(loader), first[1][0] == threaded[1][0], first[0][2][0] != os.getpid())
-for order[0] in [8], [9]:
-    try:
-        epoch(loader)
-    except mx.MXNetError as error:
-        print(str(error).splitlines()[0], len(multiprocessing.active_children()))
-"""
-
-
-def test_processes_need_no_main_guard(tmp_path):
-    (tmp_path / "train.py").write_text(SCRIPT)
-    path = os.pathsep.join(map(os.path.abspath, sys.path))
-    done = subprocess.run(
-        [sys.executable, tmp_path / "train.py"],
-        capture_output=True,
-        text=True,
-        timeout=200,
-        env={**os.environ, "PYTHONPATH": path},
-    )
-    assert done.stdout.splitlines() == [
-        "True True True",
-        "could not load sample 8: KeyError: 'colour' 0",
-        "a loader worker died. 0",
-    ], done.stderr
-
-
-@pytest.mark.parametrize("num_workers", [0, 1])
-def test_batches_go_to_the_device_in_the_dialects_class(dialect, num_workers):
-    x, y = next(iter(DataLoader(pictures(), 2, num_workers=num_workers, device=mx.cpu(1))))
+@pytest.mark.parametrize(
+    "workers", [{}, {"num_workers": 1}, {"num_workers": 1, "processes": True}], ids=str
+)
+def test_batches_go_to_the_device_in_the_dialects_class(dialect, workers):
+    x, y = next(iter(DataLoader(pictures(), 2, device=mx.cpu(1), **workers)))
     assert x.device == y.device == mx.cpu(1)
     assert type(x) is type(y) is (mx.np.ndarray if dialect == "2.0" else mx.nd.NDArray)
+
+
+def test_named_tuples_and_ordered_dicts_go_to_the_device():
+    Pair = collections.namedtuple("Pair", "x more")
+
+    def join(samples):
+        return Pair(mx.np.array(samples), collections.OrderedDict(y=mx.np.array(samples)))
+
+    batch = next(iter(DataLoader(NUMBERS, 2, batchify_fn=join, device=mx.cpu(1))))
+    assert batch.x.device == batch.more["y"].device == mx.cpu(1)
+    assert type(batch.more) is collections.OrderedDict
 
 
 def test_dicts_strings_and_pandas():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from gluonish._core import rng
 from gluonish._core.array import Array, adopt
 from gluonish._core.array_type import as_dtype
 from gluonish._core.device import Device
-from gluonish._core.dialect import np_semantics
+from gluonish._core.dialect import get_dialect, np_semantics
 from gluonish._core.errors import MXNetError
 from gluonish._core.state import scope
 from gluonish.gluon.data._whole import current_batch, gatherer, stacked
 from gluonish.gluon.data.dataset import _origin_of
+
+Job = tuple[Sequence[Any], tuple[int, ...]]  # a batch's indices and seed
 
 
 class SampleFailure(Exception):
@@ -37,6 +40,8 @@ class BatchMaker:
         self._dataset, self._batchify = dataset, batchify
         self._gather = gatherer(dataset) if stacks else None
         self._semantics = np_semantics()
+        self.is_built_in = self._gather is not None
+        self.signature = (id(dataset), id(batchify), self._semantics, get_dialect())
         self.stopped = threading.Event()
 
     def __call__(self, indices: Sequence[Any], seed: tuple[int, ...]) -> Any:
@@ -89,8 +94,12 @@ def moved(batch: Any, device: Device | None) -> Any:
         return batch.to_device(device)  # type: ignore[attr-defined]
     if type(batch) in (list, tuple):
         return type(batch)(moved(part, device) for part in batch)
-    if type(batch) is dict:
-        return {key: moved(part, device) for key, part in batch.items()}
+    if isinstance(batch, tuple) and hasattr(batch, "_make"):  # a named tuple
+        return batch._make(moved(part, device) for part in batch)
+    if isinstance(batch, MutableMapping):
+        parts, batch = batch.items(), copy.copy(batch)
+        for key, part in list(parts):
+            batch[key] = moved(part, device)
     return batch
 
 
@@ -101,9 +110,21 @@ def explained(dataset: Any, index: Any, error: Exception) -> Exception:
         origin = _origin_of(dataset, index)
     place = f"sample {index} ({origin})" if origin else f"sample {index}"
     message = f"could not load {place}: {type(error).__name__}: {error}"
-    if isinstance(error, MXNetError):
-        return type(error)(message)
     if not isinstance(error, StopIteration):
         with contextlib.suppress(Exception):  # a class that cannot be subclassed, or built so
-            return type(type(error).__name__, (MXNetError, type(error)), {})(message)
+            return _reworded(error, message)
     return MXNetError(message)
+
+
+def _reworded(error: Exception, message: str) -> Exception:
+    """An ``MXNetError`` that ``except`` clauses can take for ``error``, attributes included."""
+    kind: Any = type(error)
+    if isinstance(error, MXNetError):
+        result = kind.__new__(kind)  # a subclass may take other arguments
+        MXNetError.__init__(result, message)
+    else:
+        result = type(kind.__name__, (MXNetError, kind), {})(message)
+    names = ["errno", "strerror", "filename"] if isinstance(error, OSError) else []
+    for name in {*names, *vars(error)} - {*vars(result), "__notes__"}:
+        setattr(result, name, getattr(error, name))
+    return result

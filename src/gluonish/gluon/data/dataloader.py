@@ -6,26 +6,23 @@ import concurrent.futures
 import itertools
 import multiprocessing
 import os
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.reduction import ForkingPickler as ForkingPickler
 from typing import Any
 
-from gluonish._core import rng
+from gluonish._core import forking, rng
 from gluonish._core.device import CPU, Device, physical, resolve
 from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
 from gluonish._core.state import scope
 from gluonish._core.threads import started_ahead
 from gluonish.gluon.data import batchify
-from gluonish.gluon.data._batches import BatchMaker, SampleFailure, explained, moved
+from gluonish.gluon.data._batches import BatchMaker, Job, SampleFailure, explained, moved
 from gluonish.gluon.data._pool_iterator import PoolIterator
 from gluonish.gluon.data._workers import Processes, Threads
 from gluonish.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
-
-_Job = tuple[Sequence[Any], tuple[int, ...]]  # a batch's indices and seed
 
 
 def default_batchify_fn(data: Sequence[Any]) -> Any:
@@ -53,11 +50,13 @@ class DataLoader:
         batch_sampler: lists of indices, in place of ``batch_size`` and the three after it.
         batchify_fn: makes a batch from a list of samples; by default it stacks them.
         num_workers: how many workers make batches ahead of the loop; with 0, the loop makes them.
+            They are processes, each with a copy of the dataset as it is now, unless the dataset
+            and its transforms are all built in.
         prefetch: how many batches they may be ahead; by default two for each worker.
-        thread_pool: insist on threads, which are the default anyway.
+        thread_pool: make the workers threads, which share the dataset.
         timeout: how many seconds to wait for a batch from the workers; None for no limit.
-        device: where the batches go. Worker threads send them ahead of the loop.
-        processes: make the workers processes, for transforms that hold Python's lock.
+        device: where the batches go. With workers, they are sent there ahead of the loop.
+        processes: make the workers processes even if all that they run is built in.
         auto_reload: start new processes for each epoch, which see changes to the dataset.
         pin_memory, pin_device_id, try_nopython: tuned MXNet, and change nothing here.
     """
@@ -103,6 +102,10 @@ class DataLoader:
             raise MXNetValueError(
                 "processes=True needs num_workers of 1 or more, and no thread_pool=True."
             )
+        if processes and not forking.CAN_FORK:
+            raise UnsupportedError(
+                "processes=True needs os.fork, which this system lacks.", fix="leave it out"
+            )
         self._dataset = dataset
         self._batch_sampler: Any = batch_sampler
         self._batchify_fn = batchify_fn or (
@@ -111,13 +114,15 @@ class DataLoader:
         self._num_workers = max(num_workers, 0)
         self._prefetch = max(2 * self._num_workers if prefetch is None else prefetch, 0)
         self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
-        self._thread_pool, self._timeout = not processes, timeout
+        self._thread_pool, self._processes, self._timeout = thread_pool, processes, timeout
         self._auto_reload = auto_reload
         self._device = None if device is None and ctx is None else resolve(device, ctx)
         physical(self._device or CPU)  # a missing device is an error here, not in a worker
         self._worker_pool: Any = None  # for subclasses that bring a pool of their own
         self._idle: list[Processes] = []  # kept from one whole epoch to the next
-        weakref.finalize(self, _close_all, self._idle)
+        starts_now = self._num_workers and forking.CAN_FORK and not auto_reload
+        if starts_now and not self._suits_threads(make := self._maker()):
+            self._idle.append(Processes(make, self._num_workers))
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
@@ -128,7 +133,7 @@ class DataLoader:
         device = self._device or (None if resolve(None) == CPU else resolve(None))
         return self._epoch(jobs, device)
 
-    def _jobs(self, *epoch: int) -> Iterator[_Job]:
+    def _jobs(self, *epoch: int) -> Iterator[Job]:
         sampling = scope(random_stream=rng.Stream(*epoch))
         with sampling:
             batches = iter(self._batch_sampler)
@@ -139,31 +144,44 @@ class DataLoader:
                 return
             yield list(indices), (*epoch, number)
 
-    def _epoch(self, jobs: Iterator[_Job], device: Device | None) -> Iterator[Any]:
-        stacks = (
-            self._batchify_fn is default_batchify_fn or type(self._batchify_fn) is batchify.Stack
-        )
-        work = (self._dataset, self._batchify_fn, stacks)
+    def _maker(self, threads: int = 0) -> BatchMaker:
+        join = self._batchify_fn
+        stacks = join is default_batchify_fn or type(join) is batchify.Stack
+        return BatchMaker(self._dataset, join, stacks, threads)
+
+    def _suits_threads(self, make: BatchMaker) -> bool:
+        """The user's own code expects a process to itself, unless the user says otherwise."""
+        return self._thread_pool or (make.is_built_in and not self._processes)
+
+    def _workers(self) -> Threads | Processes:
+        make = self._maker()
+        if self._suits_threads(make):
+            return Threads(make, self._num_workers)
+        if not forking.CAN_FORK:
+            return Threads(make, 1)  # the dataset need not be safe for more
+        if self._idle and (waiting := self._idle.pop()).can_stand_in_for(make):
+            return waiting
+        return Processes(make, self._num_workers)
+
+    def _epoch(self, jobs: Iterator[Job], device: Device | None) -> Iterator[Any]:
         try:
-            if not self._num_workers:
-                cores = os.cpu_count() or 1
-                make = BatchMaker(*work, threads=min(cores, 4) if cores > 1 else 0)
-                yield from (moved(make(*job), device) for job in jobs)
-            elif self._thread_pool:
-                yield from self._ahead(Threads(BatchMaker(*work), self._num_workers, device), jobs)
+            if self._num_workers:
+                yield from self._ahead(jobs, device)
             else:
-                pool = self._idle.pop() if self._idle else Processes(*work, self._num_workers)
-                pool.device = device
-                yield from self._ahead(pool, jobs)
+                cores = os.cpu_count() or 1
+                make = self._maker(threads=min(cores, 4) if cores > 1 else 0)
+                yield from (moved(make(*job), device) for job in jobs)
         except SampleFailure as failure:
             raise explained(self._dataset, *failure.args) from failure.args[1]
 
-    def _ahead(self, workers: Threads | Processes, jobs: Iterator[_Job]) -> Iterator[Any]:
+    def _ahead(self, jobs: Iterator[Job], device: Device | None) -> Iterator[Any]:
         """The workers' batches in order. However the epoch ends, the workers are dealt with."""
-        submitted = ((indices, workers.submit(indices, seed)) for indices, seed in jobs)
-        keep = stuck = False
+        workers = self._workers()
+        stuck = False
         try:
+            submitted = ((job[0], workers.submit(job, device)) for job in jobs)
             for indices, future in started_ahead(submitted, self._prefetch):
+                stuck = True  # for Ctrl-C too
                 if stuck := not concurrent.futures.wait([future], self._timeout).done:
                     raise _Timeout(
                         f"the loader's workers made no batch in {self._timeout} seconds.",
@@ -171,29 +189,22 @@ class DataLoader:
                         fix="raise timeout=, or find the slow sample with num_workers=0",
                     )
                 yield workers.receive(future)
-            keep = not (self._thread_pool or self._auto_reload or self._idle)
-        except concurrent.futures.BrokenExecutor as error:
-            raise MXNetError(
-                "a loader worker died.",
-                got=" ".join(str(error).split()),
-                fix="if memory ran out, use fewer workers; else find the cause with num_workers=0",
-            ) from None
         finally:
-            if keep and isinstance(workers, Processes):
+            is_wanted = not (self._auto_reload or self._idle)
+            if is_wanted and isinstance(workers, Processes) and workers.are_idle:
                 self._idle.append(workers)
             else:
                 workers.close(wait=not stuck)
 
     def clean(self) -> None:
         """End any worker processes that wait for the next epoch, which will start new ones."""
-        _close_all(self._idle)
+        while self._idle:
+            self._idle.pop().close()
 
     refresh = clean
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle": []}
 
-
-def _close_all(pools: list[Processes]) -> None:
-    while pools:
-        pools.pop().close()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_processes": False, **state})  # older pickles lack it

@@ -1,0 +1,88 @@
+"""XLA for a worker that was forked after it started: the parent runs what NumPy has no rule for."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core import backend
+from gluonish._core.call import Call
+from gluonish._core.compiler import Effort, compile_for
+from gluonish._core.device import CPU, physical
+from gluonish._core.errors import MXNetError
+from gluonish._core.jax_internals import lowering_threads
+from gluonish._core.queue import engine
+from gluonish._core.threads import ThreadPool
+
+_PROGRAMS_KEPT = 512
+
+
+def borrow(ask_parent: Callable[[bytes, list[np.ndarray]], Any]) -> None:
+    """From now on, send this process's work for XLA to ``ask_parent``, which has ``run`` do it."""
+    if not backend.is_lost:  # it may start an XLA of its own, which must leave the GPUs alone
+        jax.config.update("jax_platforms", "cpu")
+        return
+
+    # JAX lowers on a pool of threads, which is lost, and each old thread remembers that pool.
+    if (lost := lowering_threads()) is not None:
+        lowering: Any = importlib.import_module("jax._src.interpreters.mlir")
+        lowering.global_thread_pool = type(lost)()
+    new_thread = ThreadPool(1)
+
+    @functools.lru_cache(_PROGRAMS_KEPT)
+    def program(call: Call) -> bytes:
+        return new_thread.submit(_exported, call).result()
+
+    def run_in_parent(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        if call.physical.platform != "cpu":
+            raise _refusal(f"{call.label} on {call.device}")
+        return ask_parent(program(call), list(map(np.asarray, jax.tree.leaves(inputs))))
+
+    Call.run_on_xla = run_in_parent  # type: ignore[assignment, method-assign]
+    jax.monitoring.register_scalar_listener(_refuse_to_compile)
+
+
+def _refusal(work: str) -> MXNetError:
+    return MXNetError(
+        f"{work} cannot run in a loader's worker process.",
+        fix="make samples on the CPU with gluonish or NumPy, or pass thread_pool=True",
+    )
+
+
+def _refuse_to_compile(event: str, value: float, **details: Any) -> None:
+    """JAX would wait for ever for the threads that compile."""
+    if event.endswith("/backend_compile_duration"):
+        raise _refusal("JAX code of your own")
+
+
+def _exported(call: Call) -> bytes:
+    """The call as StableHLO. The parent may not know its operator, nor could that be pickled."""
+    abstract, structure = jax.tree.flatten([given.abstract() for given in call.inputs])
+    flat = jax.jit(lambda *leaves: call.stage(*jax.tree.unflatten(structure, leaves)))
+    with jax.enable_x64(True), backend.tracing():
+        exported = jax.export.export(flat, platforms=["cpu"])(*abstract)
+    return pickle.dumps(dataclasses.replace(exported, _get_vjp=None))
+
+
+@functools.lru_cache(_PROGRAMS_KEPT)
+def _compiled(program: bytes) -> tuple[Callable[..., Any], list[Any]]:
+    exported = pickle.loads(program)
+    abstract = [jax.ShapeDtypeStruct(given.shape, given.dtype) for given in exported.in_avals]
+    device = physical(CPU).jax_device
+    return compile_for(device, exported.call, abstract, effort=Effort.QUICK), abstract
+
+
+def run(program: bytes, inputs: list[np.ndarray]) -> Any:
+    """The results of a worker's call, in NumPy."""
+    with engine.lock:  # workers ask for the same programs at the same time
+        compiled, abstract = _compiled(program)
+    arguments = [np.asarray(x, given.dtype) for x, given in zip(inputs, abstract, strict=True)]
+    with jax.enable_x64(True):
+        return jax.tree.map(np.asarray, compiled(*arguments))
