@@ -199,3 +199,20 @@ def test_float64_parameters_are_not_rounded_in_silence():
         apply(params, state, onp.ones((1, 1)))
     with jax.enable_x64(True):
         assert apply(params, state, onp.ones((1, 1)))[0].dtype == onp.float64
+
+
+def test_an_operator_computes_with_integers_of_64_bits_in_64():
+    ids = onp.array([3, 5000, 2**40])
+    hashed, half = as_operator(lambda x: (x * 1000003 % 1009, x / 2))(np.array(ids, dtype="int64"))
+    assert hashed.tolist() == (ids * 1000003 % 1009).tolist()
+    assert (half.tolist(), half.dtype) == ((ids / 2).tolist(), onp.float32)
+
+
+def test_positions_and_labels_leave_an_operator_its_32_bit_defaults():
+    def uses(x, labels):
+        assert jnp.zeros(1).dtype == onp.float32
+        picked = jnp.take_along_axis(x, labels[:, None], 1)
+        return picked + x[labels] + x.at[labels].add(1) + jax.nn.one_hot(labels, 2)
+
+    result = as_operator(uses)(np.eye(2), np.array([0, 1], dtype="int64"))
+    assert result.tolist() == [[5, 2], [2, 5]]
