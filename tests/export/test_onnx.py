@@ -335,3 +335,8 @@ def test_integers_of_64_bits_are_exact(tmp_path):
     ids = onp.array([[5001, 2**31 - 1, 2**40 + 12345]])
     file = nn.HybridLambda(function).export(tmp_path / "net", format="onnx", inputs=ids)
     assert [y.tolist() for y in run(file, ids)] == [y.tolist() for y in function(ids)]
+
+
+def test_argmax_and_argmin_find_the_first_nan(compare):
+    x = onp.array([[1, onp.nan, 5, onp.nan], [1, 7, 0, 2]], "float32")
+    compare(lambda x: (x.argmax(1), x.argmin(1)), [x], [x])

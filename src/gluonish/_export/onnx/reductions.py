@@ -60,7 +60,14 @@ for _name, _kind in {
 def _position(
     kind: str, b: Builder, x: Tensor, *, axes: Sequence[int], index_dtype: Any, out: Any
 ) -> Tensor:
-    return b.op(kind, b.signed(x), shape=out.shape, dtype=INT64, axis=axes[0], keepdims=0)
+    def first(kind: str, x: Tensor) -> Tensor:
+        return b.op(kind, b.signed(x), shape=out.shape, dtype=INT64, axis=axes[0], keepdims=0)
+
+    if x.dtype.kind != "f":
+        return first(kind, x)
+    is_nan = b.op("IsNaN", x, dtype=bool)  # which runtimes pass over
+    has_nan = b.cast(_reduce("ReduceMax", b, is_nan, axes=axes, out=out), bool)
+    return b.where(has_nan, first("ArgMax", is_nan), first(kind, x))
 
 
 rule("argmax")(functools.partial(_position, "ArgMax"))
