@@ -331,7 +331,7 @@ def test_what_hybridized_code_sees(dialect):
     for block in Old(), New():
         block.hybridize()
         block(block(np.ones(2)))
-    assert seen == [(mx.sym, True, (2,)), (np.ndarray, (2,))]
+    assert seen == [(mx.sym, True, (2,)), *[(np.ndarray, (2,))] * (2 if dialect == "1.9" else 1)]
 
 
 def test_save_parameters_writes_v2_records(dialect, tmp_path):

@@ -23,15 +23,15 @@ class Model(gluon.HybridBlock):
 
 
 class Function(gluon.HybridBlock):
-    """A hybridized block around a function, which counts how often that runs."""
+    """A hybridized block around a function, which notes each time that runs."""
 
     def __init__(self, function):
         super().__init__()
-        self.function, self.runs = function, 0
+        self.function, self.runs = function, []
         self.hybridize()
 
     def forward(self, *args, **kwargs):
-        self.runs += 1
+        self.runs.append(len(args))
         return self.function(*args, **kwargs)
 
 
@@ -100,7 +100,7 @@ def test_python_runs_once_for_each_shape_mode_and_plain_argument():
         assert net(np.ones(2), scale=5).tolist() == [10, 10]
         with autograd.train_mode():
             assert net(np.ones(1)).tolist() == [4]
-    assert net.runs == 4
+    assert len(net.runs) == 4
 
 
 def test_nests_go_in_and_come_out():
@@ -115,7 +115,7 @@ def test_nests_go_in_and_come_out():
         assert list(result) == ["z", "a", "x"]
         assert result == {"z": [value + 1, None], "a": Pair(3, "text"), "x": (value, value)}
         assert type(result["a"]) is Pair
-    assert net.runs == 1
+    assert len(net.runs) == 1
 
 
 def test_arrays_from_outside_are_read_and_written_at_each_replay():
@@ -132,7 +132,7 @@ def test_arrays_from_outside_are_read_and_written_at_each_replay():
     assert net(x).tolist() == [2, 3]
     offset[:] = 10
     assert net(x).tolist() == [13, 14]
-    assert (net.runs, calls.item(), x.tolist()) == (1, 2, [4, 4])
+    assert (len(net.runs), calls.item(), x.tolist()) == (1, 2, [4, 4])
 
 
 def test_pause_and_detach_stop_gradients_inside_a_trace():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from gluonish._core.schedule import Schedule
 from gluonish._core.state import scope, thread
 from gluonish._core.value import Value
 
+# Arrays, each with whether it is written, by the id of the array whose memory they lie in.
+_ByRoot = dict[int, list[tuple[Array, bool]]]
 _LATER_KEY = Op("_later_key", lambda key, *, by: key + np.array([0, by], np.uint32))
 
 
@@ -132,6 +134,28 @@ def unreadable_error() -> MXNetError:
     )
 
 
+def _root(x: Array) -> Array:
+    return x if x._view is None else x._view.root
+
+
+def _any_overlap(
+    seen: _ByRoot, inputs: Iterable[tuple[int, Array]], writes: tuple[int, ...]
+) -> bool:
+    """Add inputs to ``seen``, and say whether any two overlap of which one is written."""
+    for position, x in inputs:
+        others, is_written = seen.setdefault(id(_root(x)), []), position in writes
+        if any((is_written or written) and _overlap(x, other) for other, written in others):
+            return True
+        others.append((x, is_written))
+    return False
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    """Whether two runs of one root's elements have any in common."""
+    first, second = (0 if x._view is None else x._view.offset for x in (a, b))
+    return bool(first < second + b._type.size and second < first + a._type.size)
+
+
 class Trace:
     """What ``function(*arrays)`` does for one signature, ready to be replayed without it.
 
@@ -165,9 +189,34 @@ class Trace:
         self.captured = Captured(graph, capture.draws, writes, owner)
         self.closure = capture.outer  # the arrays that follow the arguments as the graph's inputs
         self._kinds = [type(x) for x in returned]
+        self.writes = writes
         self._written_arguments = [i for i in writes if i < len(arguments)]
+        self._outside: _ByRoot = {}
+        if writes and _any_overlap(self._outside, enumerate(self.closure, len(arguments)), writes):
+            raise UntraceableError(
+                "the traced code writes to an array, and also uses another view of its memory.",
+                fix="take the view inside the code, from the array that it belongs to",
+            )
         attrs = {"captured": self.captured, "platform": physical(device).platform}
         self._call = Call(op, attrs, [port.type for port in capture.ports], device)
+
+    def would_miss_writes(self, arguments: Sequence[Array]) -> bool:
+        """Whether an argument shares memory with another input, and one of the two is written.
+
+        The graph's inputs are separate values, so a replay would hide that write from the other.
+        """
+        if (capture := thread.state.capture) is not None:
+            inputs = map(capture.localize, (*arguments, *self.closure))
+            return _any_overlap({}, enumerate(inputs), self.writes)
+        outside = self._outside
+        if not self._written_arguments:  # as with BatchNorm in every step of training
+            for x in arguments:
+                if id(x if x._view is None else x._view.root) in outside:
+                    break
+            else:
+                return False
+        near = {id(root): [*outside.get(id(root), ())] for root in map(_root, arguments)}
+        return _any_overlap(near, enumerate(arguments), self.writes)
 
     def __call__(self, *arguments: Array) -> Any:
         """Replay on arguments of the traced signature."""

@@ -29,7 +29,7 @@ from gluonish._core.value import Value
 from gluonish._export.free_sizes import Signature, Tracer
 from gluonish._export.model import Model, Weight
 from gluonish._export.sizes import is_name
-from gluonish.gluon._hybrid import trace_block
+from gluonish.gluon._hybrid import as_it_runs, trace_block
 
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block
@@ -73,7 +73,8 @@ def trace_model(
 
     def trace(signature: Signature) -> Trace:
         try:
-            with scope(capture=None, recording=False, training=False, in_block=True, **casts):
+            modes = scope(capture=None, recording=False, training=False, in_block=True, **casts)
+            with modes, as_it_runs(block):
                 return tracing(block, arguments, signature)
         except MXNetError as error:
             block._locate(error)

@@ -22,7 +22,8 @@ from gluonish._core.state import scope
 from gluonish._core.value import Value
 from gluonish._export.wide_types import result_dtype, wide_ports
 from gluonish._ops.common import available, cast
-from gluonish.gluon._hybrid import trace_block
+from gluonish.gluon._frozen_state import FrozenState
+from gluonish.gluon._hybrid import as_it_runs, trace_block
 
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block
@@ -107,6 +108,8 @@ class PureFunction:
                 raise
         self._parameters = {name: parameter for parameter, name in names.items()}
         self._traced = functools.lru_cache(maxsize=_MAX_TRACES)(self._trace)
+        with as_it_runs(block):
+            self._frozen = FrozenState(block)
 
     def __call__(
         self,
@@ -193,7 +196,8 @@ class PureFunction:
         """The trace, its graph, and for each array that it reads a parameter's name or its data."""
         try:
             # Recording marks where gradients may flow. The caller's jax.grad does the rest.
-            with scope(capture=None, recording=True, training=training, in_block=True):
+            modes = scope(capture=None, recording=True, training=training, in_block=True)
+            with modes, self._frozen.restored(self._block):
                 trace = trace_block(self._block, structure, signature)
         except MXNetError as error:
             self._block._locate(error)

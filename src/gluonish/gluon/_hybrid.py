@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import operator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gluonish._compat.gluon1 import hybrid_forward
@@ -10,9 +13,11 @@ from gluonish._compat.gluon1.formats import Formatted
 from gluonish._core import nests
 from gluonish._core.array import Array
 from gluonish._core.capture import Trace, UntraceableError
+from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError
 from gluonish._core.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.state import process, thread
+from gluonish.gluon._frozen_state import FrozenState
 from gluonish.gluon.parameter import _Edits
 
 if TYPE_CHECKING:
@@ -50,6 +55,20 @@ def _has_sharded_part(block: Block) -> bool:
     return any(path and part._sharding is not None for path, part in block._walk())
 
 
+@contextlib.contextmanager
+def as_it_runs(block: Block) -> Iterator[None]:
+    """Within this, each hybridized block that a call would reach has the state that it froze."""
+    cache = vars(block).get("_traces")
+    with contextlib.ExitStack() as stack:
+        frozen = cache and cache.frozen_state(block)
+        if frozen:
+            stack.enter_context(frozen.restored(block))
+        else:
+            for child in block._children.values():
+                stack.enter_context(as_it_runs(child))
+        yield
+
+
 class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
 
@@ -59,6 +78,13 @@ class TraceCache:
         self._owner = object()
         self._make_up: list[Any] = []
         self._edits_seen = -1
+        self._frozen: FrozenState | None = None
+        self.runs_python = False  # whether the block's own ``forward`` stays out of any trace
+
+    @functools.cached_property
+    def of_hybrid_forward(self) -> TraceCache:
+        """The traces of what ``super().forward`` runs, for a ``forward`` that is not traced."""
+        return _HybridForwardCache()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TraceCache, ()
@@ -67,7 +93,7 @@ class TraceCache:
         """``block.forward(*args, **kwargs)``, replayed from its trace."""
         state = thread.state
         if state.on_host:  # loaders must not compile
-            return block._run_forward(args, kwargs)
+            return self._run(block, args, kwargs)
         arrays: list[Any] = []
         if kwargs or not all([isinstance(x, Array) for x in args]):  # noqa: C419
             if hybrid_forward.holds_symbols((args, kwargs)):
@@ -79,11 +105,13 @@ class TraceCache:
         for x in arrays:
             # The size of a sparse array's storage is a value, so it cannot be traced.
             if x._is_sparse:
-                return block._run_forward(args, kwargs)
+                return self._run(block, args, kwargs)
             signature.append((type(x), x._type))
         self.last_call = structure, signature
-        if self._edits_seen != _Edits.count and not self._still_fits(block):
-            self._traces.clear()
+        if self._edits_seen != _Edits.count:
+            self._catch_up(block)
+        if self.runs_python:
+            return self._run(block, args, kwargs)
         key = (state.recording, state.training, state.casts or process.casts, structure, *signature)
         try:
             trace = self._traces.get(key)
@@ -96,18 +124,56 @@ class TraceCache:
         if trace is None and state.capture is None and _has_sharded_part(block):
             trace = self._traces[key] = _UNTRACEABLE
         if trace is None:
-            structure = structure or nests.flatten((args, kwargs), [])
-            try:
-                trace = trace_block(block, structure, signature, self._owner)
-            except UntraceableError:
-                if state.capture is not None:
-                    raise
-                trace = _UNTRACEABLE
-            self._still_fits(block)  # tracing may have initialized parameters
+            trace = self._trace(block, structure or nests.flatten((args, kwargs), []), signature)
             if len(self._traces) >= _MAX_TRACES:
                 del self._traces[next(iter(self._traces))]
             self._traces[key] = trace
-        return block._run_forward(args, kwargs) if trace is _UNTRACEABLE else trace(*arrays)
+        if trace is _UNTRACEABLE:
+            return self._run(block, args, kwargs)
+        if trace.writes and trace.would_miss_writes(arrays):
+            with as_it_runs(block):
+                return self._run(block, args, kwargs)
+        return trace(*arrays)
+
+    def clear(self) -> None:
+        """Drop the traces, and with them the Python state that they saw."""
+        self._traces.clear()
+        self._frozen = None
+        vars(self).pop("of_hybrid_forward", None)
+
+    def frozen_state(self, block: Block) -> FrozenState | None:
+        """The state that the block's next trace would see, unless that is the present one."""
+        if self._frozen is not None:
+            self._catch_up(block)
+        return self._frozen
+
+    def _run(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return block._run_forward(args, kwargs)
+
+    def _is_traced(self, block: Block) -> bool:
+        """MXNet 1.9 hybridizes ``hybrid_forward`` alone, and just calls a ``forward``."""
+        is_ours = str(getattr(block.forward, "__module__", "")).startswith("gluonish.")
+        return block._recomputes or is_ours or not is_legacy()
+
+    def _catch_up(self, block: Block) -> None:
+        if not self._still_fits(block):
+            self.clear()
+        self.runs_python = not self._is_traced(block)
+
+    def _trace(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
+        frozen = self._frozen or FrozenState(block)
+        run = functools.partial(self._run, block)
+        try:
+            with frozen.restored(block):
+                trace = trace_block(block, structure, signature, self._owner, run)
+            self._frozen = frozen
+        except UntraceableError:
+            if thread.state.capture is not None:
+                raise
+            trace = _UNTRACEABLE
+        finally:
+            self._still_fits(block)  # tracing may have initialized parameters
+        return trace
 
     def _still_fits(self, block: Block) -> bool:
         """Whether the block has the children, arrays and hooks that it had when last asked."""
@@ -123,3 +189,11 @@ class TraceCache:
             self._make_up += (parameter._data for parameter in part._reg_params.values())
         self._edits_seen = _Edits.count
         return len(before) == len(self._make_up) and all(map(operator.is_, before, self._make_up))
+
+
+class _HybridForwardCache(TraceCache):
+    def _run(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return hybrid_forward.forward(block, *args, **kwargs)
+
+    def _is_traced(self, block: Block) -> bool:
+        return True

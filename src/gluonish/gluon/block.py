@@ -477,6 +477,10 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
 
     After ``hybridize()``, ``forward`` runs once for each combination of input shapes, dtypes, plain
     arguments and autograd mode, on arrays that have shapes but no values. Later calls replay it.
+    Each of those runs sees the attributes as the first did, until ``hybridize()`` is called again.
+
+    In the 1.9 dialect that holds for ``hybrid_forward``. A ``forward`` of your own runs at every
+    call, unless a traced block calls it.
     """
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
@@ -490,6 +494,9 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Unless it is overridden, it is that of 1.x's ``hybrid_forward``."""
+        is_outermost = self._active and self._traces.runs_python and thread.state.capture is None
+        if is_outermost and not hybrid_forward.holds_symbols((args, kwargs)):
+            return self._traces.of_hybrid_forward.call(self, args, kwargs)
         return hybrid_forward.forward(self, *args, **kwargs)
 
     @legacy_order(
@@ -518,6 +525,11 @@ class HybridBlock(Block, formats.Formatted, HasHybridForward):
         if clear:
             self._clear_cached_op()
         super().hybridize(active)
+
+    def cast(self, dtype: DTypeLike) -> None:
+        """Convert every parameter here and below to ``dtype``, and trace afresh."""
+        self._traces.clear()
+        super().cast(dtype)
 
     def checkpoint_activations(self, active: bool = True) -> Self:
         """Save memory in training: keep only this block's inputs, and run it again in ``backward``.

@@ -47,7 +47,10 @@ class CachedOp:
                 if state.capture is not None:
                     raise
                 self._traces[key] = None
-        return (self._traces[key] or self._run)(*arrays)
+        trace = self._traces[key]
+        if trace is None or (trace.writes and trace.would_miss_writes(arrays)):
+            return self._run(*arrays)
+        return trace(*arrays)
 
     def __call__(
         self,

@@ -243,3 +243,50 @@ def positional_orders():
     fourth, third = (True, "avg") if is_legacy() else ("wrap", (2,))
     picked = npx.pick(x, np.array([0, 3]), 0, fourth)
     return np.std(x, 0, None, None, 1), picked, npx.pooling(x.reshape(1, 1, 4), (2,), third)
+
+
+class Annealed(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.factor, self.offsets = 1.0, [0.0]
+
+    def forward(self, x):
+        return x * self.factor + self.offsets[0]
+
+
+def after_changes(block, net):
+    """What ``net`` gives for each size, dtype and mode, as the attributes of ``block`` change."""
+
+    def results():
+        found = [net(native([1] * size)) for size in (2, 3)]
+        with autograd.record():
+            return [*found, net(native([1, 1]).astype("float64"))]
+
+    net.hybridize()
+    seen = [net(native([1, 1]))]
+    block.factor, block.offsets[0] = 2.0, 5.0
+    seen += results()
+    net.cast("float32")
+    return [*seen, net(native([1, 1]))]
+
+
+@row
+def python_state_in_forward():
+    inner, stack = Annealed(), nn.HybridSequential()
+    stack.add(inner)
+    return after_changes(*[Annealed()] * 2), after_changes(inner, stack)
+
+
+class AroundHybridForward(Annealed):
+    def forward(self, x):
+        return gluon.HybridBlock.forward(self, x) * self.factor
+
+    def hybrid_forward(self, F, x):
+        return x + self.offsets[0]
+
+
+cases.script(
+    "python state around hybrid_forward",
+    lambda hybridize: after_changes(*[AroundHybridForward()] * 2),
+    dialects=("1.9",),
+)
