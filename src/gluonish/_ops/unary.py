@@ -23,6 +23,7 @@ from gluonish._ops.common import (
     widened,
     with_slopes,
 )
+from gluonish._ops.nn import activations
 
 Unary = Callable[[jax.Array], jax.Array]
 
@@ -131,7 +132,7 @@ def _straight_through(function: Unary) -> Unary:
     return with_slopes(function, lambda _, x: jnp.ones((), x.dtype))
 
 
-_absolute = with_slopes(jnp.abs, lambda _, x: jnp.sign(x))  # 0 at 0, where JAX gives 1
+_absolute = with_slopes(jnp.abs, lambda _, x: _sign(x))  # 0 at 0 and at NaN, unlike JAX's
 _i0 = with_slopes(jnp.i0, lambda _, x: jax.lax.bessel_i1e(x) * jnp.exp(jnp.abs(x)))
 _round_half_away = _floats_only(jax.lax.round)
 
@@ -183,11 +184,11 @@ digamma = _special("digamma", jax.lax.digamma)
 i0 = _exact("_npi_i0", lambda x: _in_own_dtype(_i0)(as_numpy_float(x)))
 spacing = _exact("_npi_spacing", lambda x: jnp.spacing(jax.lax.stop_gradient(as_numpy_float(x))))
 
-relu = _exact("relu", jax.nn.relu)
+relu = _exact("relu", activations.relu)
 sigmoid = _special("sigmoid", jax.nn.sigmoid)
 log_sigmoid = _special("log_sigmoid", jax.nn.log_sigmoid)
 mish = _special("mish", jax.nn.mish)
-softsign = _special("softsign", jax.nn.soft_sign)
+softsign = _special("softsign", activations.softsign)
 round_ste = _exact("_contrib_round_ste", _straight_through(_round_half_away))
 sign_ste = _exact("_contrib_sign_ste", _straight_through(_sign))
 stop_gradient = _exact("BlockGrad", jax.lax.stop_gradient)

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as onp
-from mxnet import nd, np, npx
+from mxnet import autograd, nd, np, npx
 
 from tests.parity.families import INF, NAN, NEW, each, floats, in_each_dtype, like_numpy
 from tests.parity.kit import BOTH, Cases, integers, normal, uniform
@@ -34,6 +34,24 @@ for face, module in FACES.items():
         floats(1, 3),
         hybrid=False,
     )
+
+
+def slopes_at_odd_values(hybridize):
+    functions = [nd.relu, nd.abs, nd.softsign, lambda x: nd.clip(x, 0, 6)]
+    functions += [lambda x: nd.maximum(x, 0), lambda x: nd.LeakyReLU(x, act_type="elu")]
+    functions += [partial(nd.Activation, act_type=name) for name in ("relu", "softsign")]
+    slopes = []
+    for function in functions:
+        x = nd.array([NAN, INF, -INF, 0, -1, 2], dtype="float64")  # oneDNN has rules of its own
+        x.attach_grad()
+        with autograd.record():
+            y = function(x)
+        y.backward()
+        slopes.append(x.grad)
+    return slopes
+
+
+cases.script("nd/slopes at odd values", slopes_at_odd_values, face="nd", hybrid=False)
 
 SPECIAL = "erf erfinv gamma gammaln relu sigmoid"
 cases.function(

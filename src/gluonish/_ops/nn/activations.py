@@ -13,15 +13,32 @@ from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import (
     cast,
     widened,
+    with_slopes,
 )
 from gluonish._ops.nn.checks import broadcast_like, check_channels, check_float
 
+
+@jax.custom_jvp
+def relu(x: jax.Array) -> jax.Array:
+    """``max(x, 0)``. Its gradient at NaN is NaN, so that a bad activation shows in the gradients."""
+    return jnp.maximum(x, 0)
+
+
+@relu.defjvp
+def _push_relu(operands: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, ...]:
+    (x,), (tangent,) = operands, tangents
+    # A select, unlike a product with 0, also stops the infinite slope of sqrt(relu(x)).
+    return relu(x), jnp.where(x <= 0, 0, tangent * jnp.where(x != x, x, 1))
+
+
+softsign = with_slopes(jax.nn.soft_sign, lambda _, x: (1 / (1 + jnp.abs(x))) ** 2)
+
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
-    "relu": jax.nn.relu,
+    "relu": relu,
     "sigmoid": jax.nn.sigmoid,
     "tanh": jnp.tanh,
     "softrelu": jax.nn.softplus,
-    "softsign": jax.nn.soft_sign,
+    "softsign": softsign,
     "log_sigmoid": jax.nn.log_sigmoid,
     "mish": jax.nn.mish,
 }
