@@ -180,6 +180,23 @@ def test_attention_over_a_free_number_of_steps(compare):
     compare(Encoder(), traced, other, input_names=list(axes), dynamic_axes=axes)
 
 
+class Decoder(HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiHeadAttention(4, 2, causal=True)
+
+    def forward(self, new, cache, mask):
+        return self.attention(new, cache), self.attention(new, cache, mask=mask)
+
+
+@pytest.mark.parametrize("mask", [[[0.5, -onp.inf, 0, -1, 0]], [[1, 0, 1, 1, 0]]])
+def test_attention_over_a_cache_of_any_length(mask, compare):
+    axes = {"new": {1: "steps"}, "cache": {1: "keys"}, "mask": {1: "keys"}}
+    traced = [normal(1, 3, 4), normal(1, 4, 4), normal(1, 4)]
+    other = [normal(1, 2, 4), normal(1, 5, 4), onp.array(mask, "float32")]
+    compare(Decoder(), traced, other, input_names=list(axes), dynamic_axes=axes)
+
+
 def test_images_of_any_size(compare):
     net = sequential(nn.Conv2D(2, 3), nn.MaxPool2D(3, 2, ceil_mode=True), nn.AvgPool2D(2, 1, 1))
     axes = {"data": {0: "batch", 2: "height", 3: "width"}}

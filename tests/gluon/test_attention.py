@@ -17,6 +17,8 @@ BY_HEAD = _random.random((BATCH, HEADS, QUERIES, KEYS)) < 0.6
 BY_HEAD[0, :, 1] = False  # a query that sees nothing
 LENGTHS = onp.array([[0, 1, 5, 2], [3, 3, 4, 9]])
 POSITIONS = onp.arange(KEYS)
+CAUSAL = onp.tri(QUERIES, KEYS, KEYS - QUERIES)
+BIAS = _random.standard_normal((BATCH, 1, QUERIES, KEYS))
 
 
 def built(dtype="float32", **options):
@@ -42,16 +44,24 @@ def by_formula(layer, query, key, value, visible=True):
 
 MASKS = {  # the layer's options, the call's, and what each query then sees
     "none": ({}, {}, True),
-    "causal": ({"causal": True}, {}, onp.tri(QUERIES, KEYS)),
+    "causal": ({"causal": True}, {}, CAUSAL),
     "shared": ({}, {"mask": BY_HEAD[0, 0]}, BY_HEAD[0, 0]),
     "by sample": ({}, {"mask": BY_HEAD[:, 0] * 1.0}, BY_HEAD[:, :1]),
     "by key": ({}, {"mask": BY_HEAD[:, 0, :1]}, BY_HEAD[:, :1, :1]),
     "by head": ({}, {"mask": BY_HEAD}, BY_HEAD),
+    "additive": ({}, {"mask": onp.where(BY_HEAD, 0, -onp.inf)}, BY_HEAD),
+    "additive, with nothing to hide": ({}, {"mask": onp.zeros((1, KEYS))}, True),
+    "additive, of the lowest float": (
+        {"causal": True},
+        {"mask": onp.where(BY_HEAD, 0, onp.finfo("float32").min)},
+        BY_HEAD * CAUSAL,
+    ),
+    "bias": ({}, {"mask": BIAS[:, 0]}, onp.exp(BIAS)),
     "length by query": ({}, {"valid_length": LENGTHS}, LENGTHS[:, None, :, None] > POSITIONS),
     "all at once": (
         {"causal": True},
         {"mask": BY_HEAD, "valid_length": LENGTHS[:, 3]},
-        BY_HEAD * onp.tri(QUERIES, KEYS) * (LENGTHS[:, 3, None, None, None] > POSITIONS),
+        BY_HEAD * CAUSAL * (LENGTHS[:, 3, None, None, None] > POSITIONS),
     ),
 }
 
@@ -73,6 +83,27 @@ def test_half_precision(dtype, tolerance):
     expected = by_formula(layer, QUERY, QUERY, QUERY, onp.tri(QUERIES))
     assert y.dtype.name == dtype
     onp.testing.assert_allclose(y.asnumpy().astype("float64"), expected, rtol=0, atol=tolerance)
+
+
+def test_decoding_over_a_cache_gives_the_rows_of_the_whole_pass():
+    layer, x = built(causal=True, in_units=7), np.array(QUERY)
+    whole = by_formula(layer, QUERY, QUERY, QUERY, onp.tri(QUERIES))
+    for start, stop in (3, 4), (1, 3):
+        y = layer(x[:, start:stop], x[:, :stop])
+        onp.testing.assert_allclose(y.asnumpy(), whole[:, start:stop], atol=1e-5)
+    few = QUERY[:, :2]  # the first two queries come before every key
+    expected = by_formula(layer, QUERY, few, few, onp.tri(QUERIES, 2, -2))
+    onp.testing.assert_allclose(layer(x, x[:, :2]).asnumpy(), expected, atol=1e-5)
+
+
+def test_a_bias_that_starts_at_zero_gets_its_gradient():
+    layer, bias = built(), np.zeros(BIAS.shape)
+    bias.attach_grad()
+    with autograd.record():
+        y = layer(np.array(QUERY), np.array(KEY), mask=bias)
+    y.backward()
+    up, down = (by_formula(layer, QUERY, KEY, KEY, onp.exp(h * BIAS)).sum() for h in (1e-6, -1e-6))
+    assert (bias.grad.asnumpy() * BIAS).sum() == pytest.approx((up - down) / 2e-6, abs=1e-4)
 
 
 def test_keys_default_to_the_queries_and_values_to_the_keys():

@@ -133,7 +133,13 @@ BLOCKS = {
     "attention": (
         lambda: Calling(
             nn.MultiHeadAttention(4, 2, 0.1, causal=True),
-            lambda f, x, n: [f(x), f(x, valid_length=n), f(x, mask=x[:, :, :3] > 0)],
+            lambda f, x, n: [
+                f(x),
+                f(x, valid_length=n),
+                f(x, mask=x[:, :, :3] > 0),
+                f(x[:, 1:], x, mask=x[:, 1:, :3]),
+                f(x, mask=(x[:, :, :3] > 0).astype("float32")),
+            ],
         ),
         STEPS,
         4,

@@ -20,6 +20,7 @@ from gluonish._export.mxnet.builder import (
 )
 from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
 from gluonish._export.mxnet.steps import is_variable
+from gluonish._ops.nn import attention
 from gluonish._ops.nn.recurrent import Layout
 from gluonish._ops.reshaping import resized
 
@@ -217,6 +218,15 @@ for _name in ("softmax", "log_softmax", "softmin", "masked_softmax", "masked_log
     RULES[_name] = functools.partial(_softmax, _name)
 
 
+def _read_mask(b: Builder, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The keys that a numeric mask lets be seen, and what it adds to their scores."""
+    low, high = (b.reduce(op, mask, range(mask.ndim)) for op in ("min", "max"))
+    is_additive = b.binary("max", b.binary("lt", low, 0), b.binary("le", high, 0))
+    is_finite = b.binary("gt", mask, attention.HIDDEN_BELOW)
+    bias = b.where(b.binary("min", is_additive, is_finite), mask, known(0, mask.dtype))
+    return b.where(is_additive, is_finite, b.cast(mask, BOOL)), bias
+
+
 @rule("DotProductAttention")
 def _attention(
     b: Builder,
@@ -234,12 +244,17 @@ def _attention(
     )
     shape = (*queries.shape[:3], keys.shape[2])
     scores = b.call("batch_dot", [queries, keys], shape, dtype, transpose_b=True)
-    conditions = []
+    scores, conditions = b.binary("mul", scores, depth**-0.5), []
     if causal:
-        conditions.append(b.binary("le", _positions_in(b, scores, 3), _positions_in(b, scores, 2)))
+        last_seen, earlier = _positions_in(b, scores, 2), shape[3] - shape[2]
+        last_seen = last_seen if earlier == 0 else b.binary("add", last_seen, earlier)
+        conditions.append(b.binary("le", _positions_in(b, scores, 3), last_seen))
     if mask is not None:
         sizes = resized(mask.shape, 0, mask.shape[0], 1) if mask.ndim == 3 else mask.shape
-        conditions.append(b.reshape(b.cast(mask, BOOL), sizes))
+        if attention.is_numeric(mask):
+            mask, bias = _read_mask(b, b.cast(mask, np.promote_types(dtype, FLOAT32)))
+            scores = b.binary("add", b.cast(scores, bias.dtype), b.reshape(bias, sizes))
+        conditions.append(b.reshape(mask, sizes))
     if valid_length is not None:
         limit = b.cast(b.cast(valid_length, INT32), FLOAT32)
         limit = b.reshape(limit, (shape[0], 1, (*limit.shape, 1)[1], 1))
@@ -247,7 +262,7 @@ def _attention(
     visible = (
         functools.reduce(functools.partial(b.binary, "min"), conditions) if conditions else None
     )
-    weights = _masked_softmax(b, b.binary("mul", scores, depth**-0.5), visible, 3)
+    weights = b.cast(_masked_softmax(b, scores, visible, 3), dtype)
     if dropout:
         weights = b.call("Dropout", [weights], shape, dtype, p=dropout)
     heads = b.call("batch_dot", [weights, values], queries.shape, dtype)

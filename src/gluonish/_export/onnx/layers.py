@@ -367,6 +367,9 @@ def _attention(
         "MatMul", by_head(queries, (0, 2, 1, 3)), by_head(keys, (0, 2, 3, 1)), shape=pairs
     )
     scores = b.arithmetic("Mul", scores, size**-0.5)
+    if attention.is_numeric(mask):
+        (bias,) = lower(b, functools.partial(attention.score_bias, dtype=np.float32), mask)
+        scores = b.op("Add", scores, bias)
     seen = lower(
         b,
         functools.partial(attention.visible_pairs, causal=causal, shape=pairs),
@@ -376,7 +379,7 @@ def _attention(
     if seen:
         scores = b.where(seen[0].core or seen[0], scores, np.finfo(np.float32).min)
     weights = b.op("Softmax", scores, axis=-1)
-    if mask or valid_length:  # a query may see no key at all
+    if attention.may_see_nothing(mask, valid_length, causal, *pairs[2:]):
         weights = b.where(seen[0].core or seen[0], weights, 0)
     y = b.op("MatMul", weights, by_head(values, (0, 2, 1, 3)), shape=(*pairs[:3], size))
     return b.reshape(b.transpose(y, (0, 2, 1, 3)), out.shape)

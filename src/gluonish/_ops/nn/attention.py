@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import functools
+from typing import Any, TypeGuard
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core.array_type import DTypeLike
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs, op
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.softmaxes import as_mask, normalize_scores
+
+# An additive mask hides a key outright with -inf, or with the lowest float that stands in for it.
+HIDDEN_BELOW = -1e30
 
 
 def _drops_weights(attrs: Attrs) -> int:
@@ -47,18 +52,46 @@ def attention(
         x.reshape(*x.shape[:2], num_heads, units // num_heads) for x in (queries, keys, values)
     )
     visible = visible_pairs(mask, valid_length, causal, (batch, num_heads, steps, sources))
+    bias = score_bias(mask, widened(q).dtype) if is_numeric(mask) else None
 
     # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
     if key is None and q.dtype in (np.float32, jnp.bfloat16):
-        y = jax.nn.dot_product_attention(q, k, v, mask=visible)
-        if visible is not None and (mask is not None or valid_length is not None):
+        y = jax.nn.dot_product_attention(q, k, v, bias=bias, mask=visible)
+        if visible is not None and may_see_nothing(mask, valid_length, causal, steps, sources):
             y = jnp.where(jnp.any(visible, -1, keepdims=True).swapaxes(1, 2), y, 0)
     else:
         scores = jnp.einsum("nqhd,nkhd->nhqk", widened(q), widened(k)) * q.shape[-1] ** -0.5
+        scores = scores if bias is None else scores + bias
         weights = normalize_scores(scores, visible, None, -1)
         weights = weights if key is None else drop(weights, dropout, key)
         y = jnp.einsum("nhqk,nkhd->nqhd", cast(weights, v.dtype), v)
     return y.reshape(queries.shape)
+
+
+def is_numeric(mask: Any) -> TypeGuard[jax.Array]:
+    """Whether there is a mask, and its values must tell if it is additive."""
+    return mask is not None and mask.dtype != bool
+
+
+def _is_additive(mask: jax.Array) -> jax.Array:
+    # Zeros alone are an additive mask with nothing to hide, as for a batch without padding.
+    return jnp.any(mask < 0) | ~jnp.any(mask > 0)
+
+
+def _with_heads(mask: jax.Array) -> jax.Array:
+    return mask[:, None] if mask.ndim == 3 else mask
+
+
+def score_bias(mask: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """What a numeric mask adds to the scores of the visible keys."""
+    bias = cast(mask, dtype)
+    return _with_heads(jnp.where(_is_additive(mask) & ~(bias <= HIDDEN_BELOW), bias, 0))
+
+
+def may_see_nothing(mask: Any, valid_length: Any, causal: bool, steps: Any, sources: Any) -> bool:
+    """Whether some query might be left without any key."""
+    has_enough_keys = isinstance(sources - steps, int) and sources - steps >= 0
+    return mask is not None or valid_length is not None or (causal and not has_enough_keys)
 
 
 def visible_pairs(
@@ -67,10 +100,12 @@ def visible_pairs(
     """Whether each query may see each key, broadcastable to ``(batch, heads, queries, keys)``."""
     batch, _, steps, sources = shape
     query, key = (positions((1, 1, steps, sources), i) for i in (2, 3))
-    conditions = [key <= query] if causal else []
+    conditions = [key <= query + (sources - steps)] if causal else []
     if mask is not None:
-        mask = mask[:, None] if mask.ndim == 3 else mask
-        conditions.append(as_mask(mask, shape))
+        if is_numeric(mask):
+            hidden = cast(mask, np.float32) <= HIDDEN_BELOW
+            mask = jnp.where(_is_additive(mask), ~hidden, mask != 0)
+        conditions.append(as_mask(_with_heads(mask), shape))
     if valid_length is not None:
         check_shape("valid_length", valid_length, (batch, steps)[: max(valid_length.ndim, 1)])
         limit = as_indices(valid_length).reshape(

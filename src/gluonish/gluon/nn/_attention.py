@@ -24,7 +24,8 @@ class MultiHeadAttention(HybridBlock):
     Args:
         units: the number of outputs, which the heads share equally.
         dropout: the rate at which attention weights are dropped in training.
-        causal: let query ``i`` see only the keys up to ``i``.
+        causal: let each query see only the keys up to its own step. The last query's step is the
+            last key's, so new tokens see all of a cache of earlier keys.
         in_units: the features of queries, keys and values alike; 0 takes each from the first batch.
     """
 
@@ -71,8 +72,10 @@ class MultiHeadAttention(HybridBlock):
         """Attend from ``query`` to ``key``, by default itself, and mix ``value``, by default the keys.
 
         Args:
-            mask: true or nonzero where a query may see a key. Its shape is ``(queries, keys)``,
-                ``(batch, queries, keys)`` or ``(batch, heads, queries, keys)``; any size may be 1.
+            mask: true or positive where a query may see a key. A mask of numbers that has a
+                negative one, or only zeros, is added to the scores: 0 shows a key, and -inf hides
+                it. Its shape is ``(queries, keys)``, ``(batch, queries, keys)`` or
+                ``(batch, heads, queries, keys)``; any size may be 1.
             valid_length: how many of the first keys are real: ``(batch,)`` or ``(batch, queries)``.
         """
         key = query if key is None else key
