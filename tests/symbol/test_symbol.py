@@ -112,6 +112,91 @@ def test_a_checkpoint_resumes_where_it_stopped_and_predicts_without_labels(tmp_p
         onp.testing.assert_allclose(module.predict(data).asnumpy(), expected, 1e-6)
 
 
+NOISY = {
+    "dropout": lambda x: sym.Dropout(x, p=0.5, mode="always"),
+    "uniform": lambda x: x * sym.random.uniform(shape=(32,)),
+}
+
+
+@pytest.mark.parametrize("noisy", NOISY.values(), ids=list(NOISY))
+def test_backward_after_a_pass_for_inference_uses_its_draws(noisy):
+    net, ones = noisy(sym.var("data")), nd.ones(32)
+    executor = net.simple_bind(mx.cpu(), data=(32,))
+    first, second = (executor.forward(data=ones)[0].tolist() for _ in range(2))
+    executor.backward(ones)
+    assert executor.grad_dict["data"].tolist() == second != first
+
+    module = mx.mod.Module(net, label_names=None)
+    module.bind([("data", (32,))], inputs_need_grad=True)
+    module.init_params()
+    module.forward(mx.io.DataBatch([ones]), is_train=False)
+    output = module.get_outputs()[0].tolist()
+    module.backward([ones])
+    assert module.get_input_grads()[0].tolist() == output
+
+
+def normalized():
+    net = sym.FullyConnected(
+        sym.BatchNorm(sym.var("data"), name="norm"), num_hidden=2, name="dense"
+    )
+    module = mx.mod.Module(sym.SoftmaxOutput(net, name="softmax"))
+    module.bind([("data", (2, 1))], [("softmax_label", (2,))])
+    module.init_params()
+    module.init_optimizer(optimizer="adam")
+    return module, mx.io.DataBatch([nd.array([[1], [3]])], [nd.array([0, 1])])
+
+
+def test_a_second_backward_pass_moves_no_statistics():
+    module, batch = normalized()
+    module.forward_backward(batch)
+    module.backward()
+    assert module.get_params()[1]["norm_moving_mean"].asscalar() == pytest.approx(0.1 * 2)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_clone_of_a_trained_module_trains_on_alike(clone):
+    def values(module):
+        return {name: x.tolist() for part in module.get_params() for name, x in part.items()}
+
+    module, batch = normalized()
+    module.forward_backward(batch)
+    module.update()
+    module.forward_backward(batch)
+    twin, before = clone(module), values(module)
+    for each in (twin, module):
+        assert values(each) == before
+        each.update()
+        each.forward_backward(batch)
+        each.update()
+    assert values(twin) == values(module) != before
+
+
+def test_the_statistics_of_a_symbol_block_are_never_learnt():
+    block = mx.gluon.SymbolBlock(sym.BatchNorm(sym.var("data"), name="norm"), sym.var("data"))
+    block.initialize()
+    block.setattr("grad_req", "add")
+    trainer = mx.gluon.Trainer(block.collect_params(), "sgd", {"wd": 0.5})
+    with mx.autograd.record():
+        y = block(nd.array([[1], [3]]))
+    y.backward()
+    trainer.step(1)
+    mean = block.collect_params()["norm_moving_mean"]
+    assert mean.data().asscalar() == pytest.approx(0.1 * 2)
+
+
+def test_an_output_without_a_layout_is_joined_along_its_samples():
+    data = onp.arange(12, dtype="float32").reshape(3, 4)
+    net = sym.cumsum(sym.var("data"), axis=0) + sym.var("carried", shape=(3, 0))
+    devices = [mx.cpu(0), mx.cpu(1)]
+    module = mx.mod.Module(net, label_names=None, state_names=["carried"], context=devices)
+    module.bind([mx.io.DataDesc("data", data.shape, layout="TN")])
+    module.init_params()
+    for _ in range(2):
+        module.forward(mx.io.DataBatch([nd.array(data)]))
+        module.set_states(module.get_outputs(merge_multi_context=False))
+    assert module.get_outputs()[0].tolist() == (2 * data.cumsum(0)).tolist()
+
+
 def test_a_plot_keeps_names_as_text_and_labels_edges():
     pytest.importorskip("graphviz")
     net = sym.FullyConnected(sym.var('<b>"x\\n'), num_hidden=2)

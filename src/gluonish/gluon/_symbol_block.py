@@ -66,7 +66,7 @@ class SymbolBlock(HybridBlock):
                 parameter = _parameter_for(step, dtypes.get(Port(step)), is_state(step))
                 self._params[name] = parameter
             elif is_state(step):
-                parameter.grad_req = "null"
+                parameter._differentiable, parameter.grad_req = False, "null"
             self._reg_params[name[start:]] = parameter
         return {name: name[start:] for name in steps}
 
@@ -190,6 +190,7 @@ def _parameter_for(step: Step, dtype: Any, is_state: bool) -> Parameter:
         np.float32 if dtype is None else dtype.type,
         init=_initializer(step),
         allow_deferred_init=True,
+        differentiable=not is_state,
     )
     parameter._flat_name = step.name
     return parameter

@@ -343,7 +343,7 @@ class Block(names.Named):
         """Write every parameter here and below, by path, in a file that both MXNets also read.
 
         Args:
-            deduplicate: write a shared parameter under only one of its paths.
+            deduplicate: write a shared parameter only under the first of its paths.
         """
         _saved_parameters.save(self._collect_params_with_prefix(), filename, deduplicate)
 

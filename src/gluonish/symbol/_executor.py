@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +11,9 @@ import numpy as np
 from gluonish import autograd
 from gluonish import ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, zeros_now
+from gluonish._core import rng
 from gluonish._core.array import Array
+from gluonish._core.array_type import Shape
 from gluonish._core.device import Device, resolve
 from gluonish._core.errors import (
     MXNetError,
@@ -21,6 +24,7 @@ from gluonish._core.errors import (
 )
 from gluonish._core.graph import Port
 from gluonish._core.state import scope
+from gluonish._core.views import as_view
 from gluonish.symbol import _notes
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._steps import Step
@@ -37,6 +41,7 @@ class Executor:
     """
 
     __module__ = "gluonish.executor"
+    _seed: Sequence[int] = ()  # of the latest forward pass
 
     def __init__(
         self, sym: Symbol, ctx: Device, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
@@ -94,7 +99,10 @@ class Executor:
             with scope(recording=False):
                 arrays[name] = leaves[name] = arrays[name].copy()
             leaves[name]._attach(self.grad_dict[name], self._requests[name])
-        with scope(recording=bool(leaves), training=self._is_train):
+        with (
+            scope(recording=bool(leaves), training=self._is_train),
+            rng.private_stream(*self._seed),
+        ):
             results = self._function(
                 *(arrays[name] for name in self._function._names), default_ctx=self._device
             )
@@ -109,7 +117,7 @@ class Executor:
             if name not in arguments:
                 raise MXNetTypeError(f"there is no argument {name!r}.", expected=self._arguments)
             _copy(name, value, arguments[name])
-        self._is_train = bool(is_train)
+        self._is_train, self._seed = bool(is_train), seed_for_pass(self._device)
         results = self._run(self._is_train, self.aux_dict)
         with scope(recording=False):
             if [x._type for x in self._outputs] != [x._type for x in results]:
@@ -159,7 +167,7 @@ class Executor:
     def reshape(
         self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
     ) -> Executor:
-        """An executor for these shapes, which shares every array whose shape stays as it is.
+        """An executor for these shapes, which shares the memory of every array that does not grow.
 
         Args:
             partial_shaping: let arguments that are not named change their shapes too.
@@ -183,6 +191,11 @@ class Executor:
     def debug_str(self) -> str:
         """The Symbol's ``debug_str()``."""
         return self._symbol.debug_str()
+
+
+def seed_for_pass(device: Device) -> list[int]:
+    """A seed for one forward pass, so that ``backward`` can repeat it with the same draws."""
+    return rng.stream(resolve(device)).take().tolist()
 
 
 def propagate(outputs: Sequence[Any], seeds: Sequence[Any], **options: bool) -> None:
@@ -282,19 +295,30 @@ def allocated(
 
     def array_for(step: Step, candidate: Any) -> Any:
         shape, dtype = _shape_of(inference, step), inference.dtype(Port(step))
-        if candidate is not None and (candidate.shape, np.dtype(candidate.dtype)) == (shape, dtype):
-            return candidate
+        if candidate is not None and np.dtype(candidate.dtype) == dtype:
+            if candidate.shape == shape:
+                return candidate
+            if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
+                return _start_of(candidate, shape)
         stype = stypes.get(step.name) or _notes.storage_type_of(step.notes)
         if stype != "default":
             return nd.sparse.zeros(stype, shape, device, dtype)
         return zeros_now(Array._faces[symbol._face], shape, dtype, resolve(device))
 
     args = {s.name: array_for(s, shared.get(s.name, buffer.get(s.name))) for s in arguments}
-    buffer.update({name: x for name, x in args.items() if name not in sharing.names})
+    for name, x in args.items():
+        if name not in sharing.names and (name not in buffer or x._view is None):
+            buffer[name] = x  # a view's larger array stays, for a later executor of that size
     wanted = [step for step in arguments if requests[step.name] != "null"]
     grads = {step.name: array_for(step, gradients.get(step.name)) for step in wanted}
     aux = {step.name: array_for(step, shared.get(step.name)) for step in states}
     return Executor(symbol, device, args, grads, requests, aux)
+
+
+def _start_of(x: Any, shape: Shape) -> Any:
+    """A view of the first elements of ``x``."""
+    with scope(recording=False):
+        return as_view(x.reshape(-1)[: math.prod(shape)].reshape(shape).copy(), x)
 
 
 def evaluated(symbol: Symbol, device: Device | None, arrays: Mapping[str, Any]) -> list[Any]:

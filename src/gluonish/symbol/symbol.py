@@ -237,7 +237,7 @@ class Symbol(Arithmetic, is_np=False):
         """An executor on new arrays of zeros, whose shapes follow from those given by name.
 
         The auxiliary states and ``shared_arg_names`` are the arrays of ``shared_exec``, and other
-        arguments those of ``shared_buffer`` that have their name and shape.
+        arguments those of ``shared_buffer`` that have their name, or the start of them.
         """
         _executor.check_one_device(ctx, group2ctx)
         variables = set(self.list_inputs())

@@ -235,6 +235,79 @@ def _(data, seed):
     )
 
 
+TWO = [mx.cpu(0), mx.cpu(1)]
+
+
+@script("module/steps before samples", normal(3, 4), normal(2), normal(3, 4))
+def _(data, table, seed):
+    with mx.AttrScope(__layout__="TN"):
+        net = sym.broadcast_mul(sym.cumsum(sym.var("data"), axis=0), sym.sum(sym.var("table")))
+    module = mx.mod.Module(net, ["data", "table"], None, context=TWO)
+    described = [
+        mx.io.DataDesc("data", (3, 4), layout="TN"),
+        mx.io.DataDesc("table", (2,), layout="C"),
+    ]
+    module.bind(described, inputs_need_grad=True)
+    module.init_params()
+    module.forward(mx.io.DataBatch([data, table]))
+    module.backward([seed])
+    return module.get_outputs(), module.get_input_grads()[0]
+
+
+@script("module/metric over folded steps", normal(3, 4, 2), integers(0, 2, 3, 4, dtype="float32"))
+def _(data, label):
+    rows, labels = sym.var("data").reshape((-1, 2)), sym.var("softmax_label").reshape((-1,))
+    module = mx.mod.Module(sym.SoftmaxOutput(rows, labels, name="softmax"), context=TWO)
+    module.bind(
+        [mx.io.DataDesc("data", data.shape, layout="TNC")],
+        [mx.io.DataDesc("softmax_label", label.shape, layout="TN")],
+    )
+    module.init_params()
+    module.forward(mx.io.DataBatch([data], [label]))
+    metric = mx.metric.CrossEntropy()
+    module.update_metric(metric, [label])
+    return metric.get()[1]
+
+
+def accumulated(data, context, grad_req):
+    x = sym.FullyConnected(sym.var("data"), num_hidden=1, no_bias=True, name="dense")
+    unreached = sym.BlockGrad(sym.sum(sym.var("idle_weight", shape=(2,))))
+    module = mx.mod.Module(
+        sym.MakeLoss(sym.broadcast_add(x, unreached)), ["data"], None, context=context
+    )
+    module.bind([("data", data.shape)], grad_req=grad_req, inputs_need_grad=True)
+    module.init_params(mx.init.One())
+    module.init_optimizer(optimizer_params={"learning_rate": 0.5, "wd": 0.1})
+    seen = []
+    for passes in (2, 1, 0):
+        for _ in range(passes):
+            module.forward_backward(mx.io.DataBatch([data]))
+        module.update()
+        seen.append({name: x.copy() for name, x in module.get_params()[0].items()})
+    for copies in module._exec_group.grad_arrays:
+        for grad in copies:
+            grad[:] = 0
+    module.update()
+    return seen, module.get_params()[0], module.get_input_grads()
+
+
+script("module/written", normal(4, 3))(lambda data: accumulated(data, mx.cpu(), "write"))
+script("module/accumulated", normal(4, 3))(lambda data: accumulated(data, TWO, "add"))
+
+
+@script("smaller executors share memory", normal(3, 2), normal(2, 2))
+def _(data, other):
+    net, buffer = sym.square(sym.var("data")), {}
+    whole = net.simple_bind(mx.cpu(), data=(3, 2), shared_buffer=buffer)
+    whole.arg_dict["data"][:] = data
+    pooled = net.simple_bind(mx.cpu(), data=(1, 2), shared_buffer=buffer)
+    smaller = whole.reshape(data=(2, 2))
+    seen = [x.forward()[0].copy() for x in (pooled, smaller)]
+    smaller.forward(True, data=other)
+    smaller.backward(nd.ones((2, 2)))
+    return seen, whole.arg_dict, whole.grad_dict, buffer["data"]
+
+
 class Scaled(mx.operator.CustomOp):
     def forward(self, is_train, req, in_data, out_data, aux):
         self.assign(out_data[0], req[0], nd.array(in_data[0].asnumpy()) * in_data[1])

@@ -43,6 +43,13 @@ class BaseModule:
         self.params_initialized = self.optimizer_initialized = False
         self._symbol: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The default logger is the module ``logging``, which can be neither pickled nor copied.
+        return {**vars(self), "logger": None if self.logger is logging else self.logger}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, logger=state["logger"] or logging)
+
     def _left_to_subclasses(self, *args: Any, **kwargs: Any) -> Any:
         raise UnsupportedError(f"{type(self).__name__} lacks this step.", fix="use mod.Module")
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from gluonish import ndarray as nd
 from gluonish import optimizer as optimizers
 from gluonish import symbol as sym
 from gluonish._compat.module.loops import PLAIN_SGD, SMALL_WEIGHTS, BaseModule
+from gluonish._core import rng
 from gluonish._core.device import CPU
 from gluonish._core.errors import (
     MXNetAssertionError,
@@ -25,7 +28,19 @@ from gluonish._core.errors import (
 from gluonish._core.files import PathLike, atomic_write
 from gluonish._core.graph import Port
 from gluonish._core.state import scope
-from gluonish.symbol._executor import check_one_device, propagate, requests_for
+from gluonish._core.tape import Variable
+from gluonish.symbol._executor import check_one_device, propagate, requests_for, seed_for_pass
+from gluonish.symbol._steps import step_of
+
+
+class _Arrays(NamedTuple):
+    """A module's own arrays as MXNet's executor group lists them: by parameter, then by device."""
+
+    param_names: list[str]
+    param_arrays: list[list[Any]]
+    grad_arrays: list[list[Any]]
+    aux_names: list[str]
+    aux_arrays: list[list[Any]]
 
 
 class Module(BaseModule):
@@ -33,12 +48,15 @@ class Module(BaseModule):
 
     Args:
         label_names: a label that a batch lacks, as at inference, is taken as zeros.
-        context: a device, or a list of them between which each batch is divided evenly.
+        context: a device, or a list of them between which each batch is divided evenly, along the
+            ``N`` of each input's layout. An input without an ``N`` goes whole to every device.
         fixed_param_names: parameters that are not trained.
         state_names: inputs that ``set_states`` fills, and that stay from batch to batch.
     """
 
     __module__ = "gluonish.module"
+    _seed: Sequence[int] = ()  # of the latest forward pass
+    _summed_inputs: Collection[str] = ()  # the data whose gradients add up
 
     def __init__(
         self,
@@ -79,6 +97,9 @@ class Module(BaseModule):
         self._states_file: str | None = None
         self._types: dict[Any, dict[str, Any]] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_is_recorded": False}  # the tape stays behind
+
     @staticmethod
     def load(
         prefix: PathLike, epoch: int, load_optimizer_states: bool = False, **kwargs: Any
@@ -106,6 +127,19 @@ class Module(BaseModule):
     @property
     def _parameters(self) -> dict[str, gluon.Parameter]:
         return self._block._parameters()
+
+    @property
+    def _exec_group(self) -> _Arrays:
+        """Private in MXNet, but how programs reach a module's gradients, to clip or zero them."""
+        self._require(parameters=False)
+        arguments = [self._parameters[name] for name in self._param_names]
+        return _Arrays(
+            self._param_names,
+            [x.list_data() for x in arguments],
+            [[*(x._grad or [None] * len(self._devices))] for x in arguments],
+            self._aux_names,
+            [self._parameters[name].list_data() for name in self._aux_names],
+        )
 
     def bind(
         self,
@@ -146,6 +180,8 @@ class Module(BaseModule):
         self._states = [nd.zeros(types[x][0], dtype=types[x][1]) for x in self._state_names]
         self.binded, self.for_training = True, for_training
         self.inputs_need_grad = inputs_need_grad
+        self._input_grads.clear()
+        self._summed_inputs = [name for name in self.data_names if requests[name] == "add"]
         if self._loaded is not None:
             self.set_params(*self._loaded)
             self._loaded = None
@@ -163,6 +199,7 @@ class Module(BaseModule):
                 fix="pass data_names= to Module",
             )
         self.data_shapes, self.label_shapes = described, _descriptions(label_shapes) or None
+        vars(self).pop("_axes", None)
 
     def _inferred(self, inputs: Sequence[io.DataDesc]) -> dict[str, Any]:
         """The shape and dtype of each variable and output, given those of some inputs."""
@@ -177,14 +214,44 @@ class Module(BaseModule):
                 {port: x.shape for port, x in given.items()},
                 {port: x.dtype for port, x in given.items()},
             )
-            ports = {step.name: Port(step) for step in symbol._steps() if step.is_variable}
-            if unknown := inference.unresolved(list(ports.values())):
+            ports = self._named_ports()
+            if unknown := inference.unresolved(
+                [x for x in ports.values() if step_of(x).is_variable]
+            ):
                 raise MXNetError("these shapes do not follow from the data's.", got=unknown)
-            ports |= dict(zip(self.output_names, symbol._ports, strict=True))
             self._types[key] = {
                 k: (inference.shape(p), inference.dtype(p)) for k, p in ports.items()
             }
         return self._types[key]
+
+    @functools.cached_property
+    def _axes(self) -> dict[str, int]:
+        """Where each input and output counts its samples, or -1 if every device has all of it.
+
+        Without a layout, that is the axis that is shorter for one device's share of the batch.
+        """
+        if len(self._devices) == 1:
+            return collections.defaultdict(int)
+        given, ports = [*self.data_shapes, *(self.label_shapes or ())], self._named_ports()
+        axes = {x.name: io.DataDesc.get_batch_axis(x.layout) for x in given}
+        shares = [_share_of(x, axes[x.name], len(self._devices)) for x in given]
+        whole, part = self._inferred(given), self._inferred(shares)
+        for name in {*self._input_names, *self.output_names} - axes.keys():
+            sizes = zip(whole[name][0], part[name][0], strict=False)
+            shorter = [axis for axis, (a, b) in enumerate(sizes) if a != b]
+            layout = step_of(ports[name]).notes.get("__layout__")
+            axes[name] = io.DataDesc.get_batch_axis(layout) if layout else next(iter(shorter), 0)
+        return collections.defaultdict(int, axes)
+
+    def _named_ports(self) -> dict[str, Port]:
+        variables = {step.name: Port(step) for step in self._symbol._steps() if step.is_variable}
+        return variables | dict(zip(self.output_names, self._symbol._ports, strict=True))
+
+    def _split(self, name: str, x: Any) -> list[Any]:
+        """Each device's share of an input, or of an output's gradient."""
+        if self._axes[name] < 0:
+            return [x.copyto(device) for device in self._devices]
+        return gluon.utils.split_and_load(x, self._devices, self._axes[name], False)
 
     @property
     def output_shapes(self) -> list[tuple[str, Any]]:
@@ -307,56 +374,96 @@ class Module(BaseModule):
         described = [*self.data_shapes, *(self.label_shapes if labels else ())]  # type: ignore[misc]
         arrays = {**data, **{x.name: label for x, label in labels}}
         arrays |= dict(zip(self._state_names, self._states, strict=True))
-        axes = {x.name: _batch_axis(x) for x in described}
         for name in self._input_names:
             if name not in arrays:
                 shape, dtype = self._inferred(described)[name]
                 arrays[name] = nd.zeros(shape, self._devices[0], dtype)
-        shares = [
-            gluon.utils.split_and_load(
-                _as_bound(arrays[name], described, name), self._devices, axes.get(name, 0), False
-            )
-            for name in self._input_names
-        ]
+        shares = [self._split(k, _as_bound(arrays[k], described, k)) for k in self._input_names]
         self._inputs = [list(inputs) for inputs in zip(*shares, strict=True)]
-        self._run(self._is_train and self.for_training)
+        self._seed = seed_for_pass(self._devices[0])
+        self._is_recorded = self._is_train and self.for_training
+        self._outputs = self._run(self._is_recorded)
 
-    def _run(self, recording: bool) -> None:
-        for inputs in self._inputs if recording and self.inputs_need_grad else ():
-            for position in range(len(self.data_names)):
-                inputs[position] = inputs[position].copy()
-                inputs[position].attach_grad()
-        with autograd.record(self._is_train) if recording else autograd.pause(self._is_train):
+    def _run(self, recording: bool) -> list[list[Any]]:
+        if recording and self.inputs_need_grad:
+            self._attach_input_grads()
+        modes = autograd.record(self._is_train) if recording else autograd.pause(self._is_train)
+        with modes, rng.private_stream(*self._seed):
             results = [self._block(*inputs) for inputs in self._inputs]
-        self._outputs = [x if isinstance(x, list) else [x] for x in results]
-        self._is_recorded = recording
+        return [x if isinstance(x, list) else [x] for x in results]
+
+    @functools.cached_property
+    def _input_grads(self) -> dict[tuple[str, int], Any]:
+        """The gradients of the data, by name and by the device's position."""
+        return {}
+
+    def _attach_input_grads(self) -> None:
+        for copy, inputs in enumerate(self._inputs):
+            for position, name in enumerate(self.data_names):
+                x = inputs[position] = inputs[position].copy()
+                grad = self._input_grads.get((name, copy))
+                if name in self._summed_inputs and grad is not None and grad._type is x._type:
+                    x._attach(grad, "add")
+                else:
+                    x.attach_grad()
+                    self._input_grads[name, copy] = x.grad
+
+    def _repeated(self) -> list[list[Any]]:
+        """The latest forward pass once more, recorded, and without moving any statistics again."""
+        states = [x for name in self._aux_names for x in self._parameters[name].list_data()]
+        with autograd.pause():
+            before = [x.copy() for x in states]
+            outputs = self._run(True)
+            for saved, state in zip(before, states, strict=True):
+                saved.copyto(state)
+        return outputs
+
+    def _variables(self) -> list[Variable]:
+        """Where the gradient of each copy of each learnt parameter goes."""
+        learnt = (x for x in self._block._reg_params.values() if x._grad is not None)
+        return [array._variable for parameter in learnt for array in parameter._data]
 
     def backward(self, out_grads: Any = None) -> None:
         """Compute the gradients of the latest forward pass, given those of its outputs or ones."""
         self._require()
         if not self.for_training:
             raise MXNetAssertionError("there are no gradients.", fix="bind with for_training=True")
-        if not self._is_recorded:
-            self._run(True)
-        heads = [y for outputs in self._outputs for y in outputs]
+        by_device = self._outputs if self._is_recorded else self._repeated()
+        heads = [y for outputs in by_device for y in outputs]
         seeds: list[Any] = [None] * len(heads)
         if out_grads is not None:
             given = out_grads if isinstance(out_grads, list | tuple) else [out_grads]
-            shares = [gluon.utils.split_and_load(x, self._devices, 0, False) for x in given]
+            if len(given) != len(self.output_names):
+                problem = "wrong number of out_grads."
+                raise MXNetValueError(problem, expected=len(self.output_names), got=len(given))
+            shares = map(self._split, self.output_names, given)
             seeds = [seed for for_device in zip(*shares, strict=True) for seed in for_device]
         propagate(heads, seeds, retain_graph=False)
         self._is_recorded = False
+        with autograd.pause():
+            for variable in self._variables():  # one that the pass does not reach has no gradient
+                if variable.is_fresh is not True and variable.grad_req == "write":
+                    variable.grad[...] = 0
 
     def update(self) -> None:
-        """Update the parameters from their gradients."""
+        """Update every parameter from what its gradient array holds now."""
         self._require(optimizer=True)
+        variables = self._variables()
+        for variable in variables:
+            variable.is_fresh = True
+        # A step leaves the sum of all devices on each, and later passes would add to that.
+        sums = [x.grad for x in variables if x.grad_req == "add"] if self._devices[1:] else []
+        own = [x.copy() for x in sums]
         self._trainer._scale = self._optimizer.rescale_grad
         self._trainer.step(1, ignore_stale_grad=True)
+        for saved, grad in zip(own, sums, strict=True):
+            saved.copyto(grad)
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         """The outputs of the latest forward pass; unless merged, each is a list by device."""
         self._require()
-        return _gathered(self._outputs, merge_multi_context)
+        pairs = zip(self.output_names, zip(*self._outputs, strict=True), strict=True)
+        return [_merged(x, self._axes[k]) if merge_multi_context else list(x) for k, x in pairs]
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         """The gradients of the data, from the latest backward pass."""
@@ -364,32 +471,45 @@ class Module(BaseModule):
             raise MXNetAssertionError(
                 "the data have no gradients.", fix="bind with inputs_need_grad"
             )
-        grads = [[x.grad for x in inputs[: len(self.data_names)]] for inputs in self._inputs]
-        return _gathered(grads, merge_multi_context)
+        copies = range(len(self._devices))
+        grads = {k: [self._input_grads.get((k, i)) for i in copies] for k in self.data_names}
+        if not merge_multi_context:
+            return list(grads.values())
+        # An input that every device reads whole has a part of its gradient on each.
+        return [
+            nd.add_n(*_beside_first(x)) if self._axes[name] < 0 else _merged(x, self._axes[name])
+            for name, x in grads.items()
+        ]
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         """The arrays of ``state_names``."""
         self._require()
         if merge_multi_context:
             return list(self._states)
-        return [gluon.utils.split_and_load(x, self._devices, 0, False) for x in self._states]
+        return list(map(self._split, self._state_names, self._states))
 
     def set_states(self, states: Sequence[Any] | None = None, value: float | None = None) -> None:
         """Give ``state_names`` these arrays, or lists of them by device, or else one value."""
         self._require()
         if (states is None) == (value is None):
             raise MXNetAssertionError("set_states takes either states or a value.")
-        for own, new in zip(self._states, states or [value] * len(self._states), strict=True):
-            own[:] = _merged(new) if isinstance(new, list | tuple) else new
+        given = states or [value] * len(self._states)
+        for name, own, new in zip(self._state_names, self._states, given, strict=True):
+            own[:] = _merged(new, self._axes[name]) if isinstance(new, list | tuple) else new
 
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
         """Add the latest outputs and these labels, a list by device if ``pre_sliced``, to a metric."""
-        labels = _gathered(labels, True) if pre_sliced else labels or ()
         names = [x.name for x in self.label_shapes or ()] or self.label_names
-        eval_metric.update_dict(
-            dict(zip(names, labels, strict=False)),
-            dict(zip(self.output_names, self.get_outputs(), strict=True)),
-        )
+        if not pre_sliced and len(self._devices) > 1:
+            # An output may have folded the batch into another axis, so shares are compared apart.
+            labels = list(zip(*map(self._split, names, labels or ()), strict=True))
+        elif not pre_sliced:
+            labels = [labels]
+        for share, outputs in zip(labels or [()] * len(self._outputs), self._outputs, strict=True):
+            eval_metric.update_dict(
+                dict(zip(names, share or (), strict=False)),
+                dict(zip(self.output_names, outputs, strict=True)),
+            )
 
 
 def _descriptions(shapes: Sequence[Any] | None) -> list[io.DataDesc]:
@@ -410,11 +530,17 @@ def _batch_axis(description: io.DataDesc) -> int:
     return max(io.DataDesc.get_batch_axis(description.layout), 0)
 
 
-def _merged(parts: Sequence[Any]) -> Any:
-    if len(parts) == 1:
+def _share_of(description: io.DataDesc, axis: int, devices: int) -> io.DataDesc:
+    """The first device's share of an input."""
+    shape = tuple(-(-n // devices) if i == axis else n for i, n in enumerate(description.shape))
+    return io.DataDesc(description.name, shape, description.dtype, description.layout)
+
+
+def _beside_first(parts: Sequence[Any]) -> list[Any]:
+    return [x.to_device(parts[0].device) for x in parts]
+
+
+def _merged(parts: Sequence[Any], axis: int) -> Any:
+    if len(parts) == 1 or axis < 0:
         return parts[0]
-    return nd.concatenate([x.to_device(parts[0].device) for x in parts])
-
-
-def _gathered(by_device: Sequence[Sequence[Any]], merge: bool) -> list[Any]:
-    return [_merged(parts) if merge else list(parts) for parts in zip(*by_device, strict=True)]
+    return nd.concatenate(_beside_first(parts), axis)
