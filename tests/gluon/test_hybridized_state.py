@@ -112,6 +112,16 @@ def test_a_draw_in_python_is_frozen_and_its_generator_goes_on(draw):
     assert len({onp.float32(x) for x in (first, *drawn, draw(net))}) == 3
 
 
+def test_an_object_among_the_arguments_is_frozen_too():
+    class Settings:
+        factor = 1
+
+    net, settings = Function(lambda net, x, settings: x * settings.factor), Settings()
+    net(np.ones(2), settings)
+    settings.factor = 3
+    assert net(np.ones(1), settings).item() == 1
+
+
 def test_a_counter_in_forward_counts_once_and_a_log_goes_on():
     def function(net, x):
         net.steps += 1

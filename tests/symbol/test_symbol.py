@@ -197,6 +197,12 @@ def test_an_output_without_a_layout_is_joined_along_its_samples():
     assert module.get_outputs()[0].tolist() == (2 * data.cumsum(0)).tolist()
 
 
+def test_labels_under_another_name_are_not_taken_as_zeros():
+    net = sym.LinearRegressionOutput(sym.FullyConnected(sym.var("data"), num_hidden=1), name="fit")
+    with pytest.raises(ValueError, match="label_name='fit_label'"):
+        mx.mod.Module(net).fit(mx.io.NDArrayIter(nd.ones((2, 1)), nd.ones(2), 2), num_epoch=1)
+
+
 def test_a_plot_keeps_names_as_text_and_labels_edges():
     pytest.importorskip("graphviz")
     net = sym.FullyConnected(sym.var('<b>"x\\n'), num_hidden=2)

@@ -28,7 +28,7 @@ Undo = Callable[[], object] | None
 
 _ABSENT: Any = object()
 _MAX_COPIED_BYTES = 1 << 20  # a larger NumPy array is data, and too dear to keep twice
-_NOT_USERS = sys.stdlib_module_names | {"gluonish"}
+_NOT_USERS = sys.stdlib_module_names | {"gluonish", "mxnet"}
 _WITH_GENERATORS = ("random", "numpy", "numpy.random")
 _ENTRY_POINTS = ("forward", "hybrid_forward", "__call__", "__getitem__")
 _BOOKKEEPING = frozenset(
@@ -44,14 +44,15 @@ class FrozenState:
 
     That is its attributes and those of the blocks below it, and what its code names: variables of
     closures and modules, attributes of the user's classes and objects, and random generators.
+    ``arguments`` holds further values to start from.
     """
 
-    def __init__(self, block: Block) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, block: Block, arguments: Any = None) -> None:
+        self._lock, self._arguments = threading.RLock(), arguments
         self._find(block)
 
     def _find(self, block: Block) -> None:
-        search = _Search(block)
+        search = _Search(block, self._arguments)
         self._places, self._attributes = search.places, search.attributes
 
     @contextlib.contextmanager
@@ -149,7 +150,7 @@ class _Contents:
 class _Search:
     """Follows the names in a block's code to the places that hold what it may read."""
 
-    def __init__(self, root: Block) -> None:
+    def __init__(self, root: Block, arguments: Any) -> None:
         self.places: list[_Entries | _Contents] = []
         self.attributes: dict[int, _Entries] = {}  # the place of each block's, by its id
         self._root = root
@@ -160,7 +161,7 @@ class _Search:
         classes = {cls for _, part in root._walk() for cls in type(part).__mro__}
         self._packages = {_package(cls.__module__) for cls in classes} - _NOT_USERS
         seen: dict[int, Any] = {}
-        pending: list[Any] = [root]
+        pending: list[Any] = [root, arguments]
         while pending:
             value = pending.pop()
             if not isinstance(value, str | int | float | None) and id(value) not in seen:
@@ -256,8 +257,9 @@ class _Search:
 
     def _visit_contents(self, x: Any) -> list[Any]:
         if isinstance(x, dict):
-            self.places.append(_Entries(lambda: x, x.__setitem__, x.pop, is_container=True))
-            return list(x.values())
+            place = _Entries(lambda: dict(dict.items(x)), x.__setitem__, x.pop, is_container=True)
+            self.places.append(place)
+            return list(place.read().values())
         if isinstance(x, list):
             write = functools.partial(x.__setitem__, slice(None))
             self.places.append(_Contents(x.copy, write, _same_items, is_container=True))

@@ -161,7 +161,7 @@ class TraceCache:
         self.runs_python = not self._is_traced(block)
 
     def _trace(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
-        frozen = self._frozen or FrozenState(block)
+        frozen = self._frozen or FrozenState(block, structure)
         run = functools.partial(self._run, block)
         try:
             with frozen.restored(block):

@@ -468,7 +468,11 @@ class Parameter:
         changes = as_dtype(dtype, np.float32) != as_dtype(self._dtype, np.float32)
         self._dtype = dtype
         if changes and self._data is not None:
+            grads = self._grad or ()
             self._init_impl(self._reduce(), self._ctx_list)
+            with untraced(), scope(on_host=True):
+                for old, new in zip(grads, self._grad or (), strict=True):
+                    old.astype(new.dtype).copyto(new)
 
 
 class Constant(Parameter):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gluonish._arrays import custom_function
@@ -21,10 +23,48 @@ __all__ = ["Custom"]
 _CUSTOM = Op("Custom", lambda *inputs: inputs)  # what mixed precision knows these operators as
 
 
+class KeptOperators:
+    """The ``CustomOp`` objects of one bound graph, which keep their state from pass to pass."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, tuple[Any, Any]] = {}  # by position in a pass
+        self._position = 0
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        """One pass over the graph."""
+        self._position = 0
+        return _keeping(self)
+
+    def take(self, signature: Any, create: Callable[[], Any]) -> Any:
+        """The pass's next operator. Inputs of other shapes get a new one, as in MXNet."""
+        position, self._position = self._position, self._position + 1
+        if position not in self._kept or self._kept[position][0] != signature:
+            self._kept[position] = signature, create()
+        return self._kept[position][1]
+
+
+class _Bound(threading.local):
+    operators: KeptOperators | None = None
+
+
+_bound = _Bound()
+
+
+@contextlib.contextmanager
+def _keeping(operators: KeptOperators | None) -> Iterator[None]:
+    before, _bound.operators = _bound.operators, operators
+    try:
+        yield
+    finally:
+        _bound.operators = before
+
+
 class _Step:
     """One call of a ``CustomOp``, in the manner of an ``autograd.Function``."""
 
-    def __init__(self, description: Description, inputs: Sequence[Any], states: list[Any]) -> None:
+    def __init__(
+        self, description: Description, settings: Any, inputs: Sequence[Any], states: list[Any]
+    ) -> None:
         shapes, *other_shapes = description.infer_shape([x.shape for x in inputs])
         dtypes, output_dtypes, _ = description.infer_type([x.dtype for x in inputs])
         names = description.arguments + description.auxiliary_states
@@ -42,11 +82,15 @@ class _Step:
         )
         self._outputs = list(map(self._zeros, other_shapes[0], output_dtypes, stypes[1]))
         self._states = states
-        self._operator = description.prop.create_operator(
-            self._device,
-            [list(x.shape) for x in inputs],
-            [dtype.type for dtype in dtypes],  # type: ignore[union-attr]
-        )
+        types = [dtype.type for dtype in dtypes]  # type: ignore[union-attr]
+        signature = description.op_type, settings, self._device, [x.shape for x in inputs], types
+
+        def create() -> Any:
+            shapes = [list(x.shape) for x in inputs]
+            return description.prop.create_operator(self._device, shapes, list(types))
+
+        kept = _bound.operators
+        self._operator = create() if kept is None else kept.take(signature, create)
 
     def _zeros(self, shape: Any, dtype: Any, stype: str = "default") -> Any:
         if stype != "default":
@@ -106,5 +150,7 @@ def Custom(
     inputs, states = arrays[: len(description.arguments)], arrays[len(description.arguments) :]
     if casts := thread.state.casts or process.casts:
         inputs = list(casts(_CUSTOM, inputs, {}))
-    outputs = custom_function.call(_Step(description, inputs, states), inputs)
+    step = _Step(description, repr(kwargs), inputs, states)
+    with _keeping(None):  # one that its code calls is no part of a bound graph
+        outputs = custom_function.call(step, inputs)
     return deliver(outputs[0] if len(outputs) == 1 else outputs, out)

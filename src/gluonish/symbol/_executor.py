@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ from gluonish._core.errors import (
 from gluonish._core.graph import Port
 from gluonish._core.state import scope
 from gluonish._core.views import as_view
+from gluonish.ndarray._custom import KeptOperators
 from gluonish.symbol import _notes
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._steps import Step
@@ -41,7 +44,6 @@ class Executor:
     """
 
     __module__ = "gluonish.executor"
-    _seed: Sequence[int] = ()  # of the latest forward pass
 
     def __init__(
         self, sym: Symbol, ctx: Device, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
@@ -57,6 +59,10 @@ class Executor:
         self._is_train = False
         inference = sym._infer(*_described(sym, {**self.arg_dict, **self.aux_dict}))
         self._output_types = [(inference.shape(p), inference.dtype(p)) for p in sym._ports]
+
+    @functools.cached_property
+    def _passes(self) -> Passes:
+        return Passes(self._symbol)
 
     @property
     def arg_dict(self) -> dict[str, Any]:
@@ -101,7 +107,7 @@ class Executor:
             leaves[name]._attach(self.grad_dict[name], self._requests[name])
         with (
             scope(recording=bool(leaves), training=self._is_train),
-            rng.private_stream(*self._seed),
+            self._passes.running(),
         ):
             results = self._function(
                 *(arrays[name] for name in self._function._names), default_ctx=self._device
@@ -117,8 +123,9 @@ class Executor:
             if name not in arguments:
                 raise MXNetTypeError(f"there is no argument {name!r}.", expected=self._arguments)
             _copy(name, value, arguments[name])
-        self._is_train, self._seed = bool(is_train), seed_for_pass(self._device)
-        results = self._run(self._is_train, self.aux_dict)
+        self._is_train = bool(is_train)
+        self._passes.begin(self._device)
+        results = self._run(self._is_train or not self._passes.can_repeat, self.aux_dict)
         with scope(recording=False):
             if [x._type for x in self._outputs] != [x._type for x in results]:
                 self._outputs = [x.copy() for x in results]
@@ -193,9 +200,27 @@ class Executor:
         return self._symbol.debug_str()
 
 
-def seed_for_pass(device: Device) -> list[int]:
-    """A seed for one forward pass, so that ``backward`` can repeat it with the same draws."""
-    return rng.stream(resolve(device)).take().tolist()
+class Passes:
+    """What ties a bound graph's forward passes together, and to their backward passes.
+
+    Attributes:
+        can_repeat: whether ``backward`` may run the latest pass again, in place of a recording.
+    """
+
+    def __init__(self, symbol: Symbol) -> None:
+        self.can_repeat = all(step.op.name != "Custom" for step in symbol._steps())
+        self._seed: list[int] = []
+        self._operators = KeptOperators()
+
+    def begin(self, device: Device) -> None:
+        """Start a pass with random draws of its own."""
+        self._seed = rng.stream(resolve(device)).take().tolist()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Within this the latest pass is run, with the same draws each time."""
+        with rng.private_stream(*self._seed), self._operators.in_use():
+            yield
 
 
 def propagate(outputs: Sequence[Any], seeds: Sequence[Any], **options: bool) -> None:

@@ -290,3 +290,14 @@ cases.script(
     lambda hybridize: after_changes(*[AroundHybridForward()] * 2),
     dialects=("1.9",),
 )
+
+
+@row
+def cast_keeps_the_gradient():
+    layer = nn.Dense(1, in_units=1)
+    layer.initialize()
+    with autograd.record():
+        y = layer(native([[1], [2]]))
+    y.backward()
+    layer.cast("float64")
+    return layer.weight.grad().asnumpy()

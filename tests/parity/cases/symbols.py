@@ -348,3 +348,48 @@ def _(data):
     block.initialize(mx.init.Constant(2))
     block.hybridize()
     return described(net), executor.outputs, executor.grad_arrays, block(data)
+
+
+class Counting(mx.operator.CustomOp):
+    passes = 0
+
+    def forward(self, is_train, req, in_data, out_data, aux):
+        self.passes += 1
+        self.assign(out_data[0], req[0], in_data[0] * self.passes)
+
+    def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+        self.assign(in_grad[0], req[0], out_grad[0] * self.passes)
+
+
+@mx.operator.register("counting")
+class CountingProp(mx.operator.CustomOpProp):
+    def create_operator(self, ctx, in_shapes, in_dtypes):
+        return Counting()
+
+
+@script("a bound custom operator keeps its state", normal(4))
+def _(data):
+    net = sym.Custom(sym.var("data"), op_type="counting")
+    executor = net.simple_bind(mx.cpu(), data=(4,))
+    seen = [executor.forward(is_train, data=data)[0].copy() for is_train in (True, True, False)]
+    executor.backward(data)
+    module = mx.mod.Module(net, label_names=None, context=TWO)
+    module.bind([("data", (4,))])
+    module.init_params()
+    for size in (4, 4, 2, 2):
+        module.forward(mx.io.DataBatch([data[:size]]))
+        seen.append(module.get_outputs()[0].copy())
+    return seen, executor.grad_arrays
+
+
+@script("module/inputs in another order, and a weight named like a label", normal(1, 2))
+def _(data):
+    net = sym.FullyConnected(
+        sym.var("a") - sym.var("b"), sym.var("to_label"), num_hidden=1, no_bias=True
+    )
+    module = mx.mod.Module(net, ["a", "b"], None)
+    module.bind([("b", (1, 2)), ("a", (1, 2))], inputs_need_grad=True)
+    module.set_params({"to_label": data}, {})
+    module.forward(mx.io.DataBatch([data, data * 3]))
+    module.backward([nd.ones((1, 1))])
+    return module.get_outputs(), module.get_input_grads(), module.get_params()[0]

@@ -17,7 +17,6 @@ from gluonish import ndarray as nd
 from gluonish import optimizer as optimizers
 from gluonish import symbol as sym
 from gluonish._compat.module.loops import PLAIN_SGD, SMALL_WEIGHTS, BaseModule
-from gluonish._core import rng
 from gluonish._core.device import CPU
 from gluonish._core.errors import (
     MXNetAssertionError,
@@ -29,8 +28,11 @@ from gluonish._core.files import PathLike, atomic_write
 from gluonish._core.graph import Port
 from gluonish._core.state import scope
 from gluonish._core.tape import Variable
-from gluonish.symbol._executor import check_one_device, propagate, requests_for, seed_for_pass
+from gluonish.symbol._executor import Passes, check_one_device, propagate, requests_for
+from gluonish.symbol._operators import Operator
 from gluonish.symbol._steps import step_of
+
+_PARAMETER_ROLES = ("weight", "bias", "gamma", "beta")
 
 
 class _Arrays(NamedTuple):
@@ -55,7 +57,7 @@ class Module(BaseModule):
     """
 
     __module__ = "gluonish.module"
-    _seed: Sequence[int] = ()  # of the latest forward pass
+    _misnamed_labels: Any = None  # the latest batch's unused labels, and those that it lacked
     _summed_inputs: Collection[str] = ()  # the data whose gradients add up
 
     def __init__(
@@ -83,12 +85,11 @@ class Module(BaseModule):
         self._state_names, self._fixed = list(state_names or ()), list(fixed_param_names or ())
         for name in (*self.data_names, *self._state_names, *self._fixed):
             if name not in arguments:
-                likely = [
-                    x for x in arguments if not x.endswith(("weight", "bias", "gamma", "beta"))
-                ]
+                likely = [x for x in arguments if not x.endswith(_PARAMETER_ROLES)]
                 raise MXNetValueError(f"the Symbol has no argument {name!r}.", expected=likely)
         given = [*self.data_names, *self._state_names]
-        labels = [x for x in arguments if x in self.label_names or x.endswith("_label")]
+        unlisted = {x for x in arguments if x.endswith("_label")} - _weights_of(symbol)
+        labels = [x for x in arguments if x in self.label_names or x in unlisted]
         self._input_names = list(dict.fromkeys([*given, *labels]))
         self._param_names = [name for name in arguments if name not in self._input_names]
         self._aux_names, self.output_names = symbol.list_auxiliary_states(), symbol.list_outputs()
@@ -127,6 +128,10 @@ class Module(BaseModule):
     @property
     def _parameters(self) -> dict[str, gluon.Parameter]:
         return self._block._parameters()
+
+    @functools.cached_property
+    def _passes(self) -> Passes:
+        return Passes(self._symbol)
 
     @property
     def _exec_group(self) -> _Arrays:
@@ -374,21 +379,23 @@ class Module(BaseModule):
         described = [*self.data_shapes, *(self.label_shapes if labels else ())]  # type: ignore[misc]
         arrays = {**data, **{x.name: label for x, label in labels}}
         arrays |= dict(zip(self._state_names, self._states, strict=True))
-        for name in self._input_names:
-            if name not in arrays:
-                shape, dtype = self._inferred(described)[name]
-                arrays[name] = nd.zeros(shape, self._devices[0], dtype)
+        absent = [name for name in self._input_names if name not in arrays]
+        unused = [x.name for x, _ in labels if x.name not in self._input_names]
+        self._misnamed_labels = (unused, absent) if unused and absent else None
+        for name in absent:
+            shape, dtype = self._inferred(described)[name]
+            arrays[name] = nd.zeros(shape, self._devices[0], dtype)
         shares = [self._split(k, _as_bound(arrays[k], described, k)) for k in self._input_names]
         self._inputs = [list(inputs) for inputs in zip(*shares, strict=True)]
-        self._seed = seed_for_pass(self._devices[0])
-        self._is_recorded = self._is_train and self.for_training
+        self._passes.begin(self._devices[0])
+        self._is_recorded = self.for_training and (self._is_train or not self._passes.can_repeat)
         self._outputs = self._run(self._is_recorded)
 
     def _run(self, recording: bool) -> list[list[Any]]:
         if recording and self.inputs_need_grad:
             self._attach_input_grads()
         modes = autograd.record(self._is_train) if recording else autograd.pause(self._is_train)
-        with modes, rng.private_stream(*self._seed):
+        with modes, self._passes.running():
             results = [self._block(*inputs) for inputs in self._inputs]
         return [x if isinstance(x, list) else [x] for x in results]
 
@@ -428,6 +435,14 @@ class Module(BaseModule):
         self._require()
         if not self.for_training:
             raise MXNetAssertionError("there are no gradients.", fix="bind with for_training=True")
+        if self._misnamed_labels:
+            given, wanted = self._misnamed_labels
+            raise MXNetValueError(
+                "the batch's labels are not the Symbol's, so it would be trained on zeros.",
+                expected=wanted,
+                got=given,
+                fix=f"name them alike, as with label_name={wanted[0]!r} of the iterator",
+            )
         by_device = self._outputs if self._is_recorded else self._repeated()
         heads = [y for outputs in by_device for y in outputs]
         seeds: list[Any] = [None] * len(heads)
@@ -472,7 +487,8 @@ class Module(BaseModule):
                 "the data have no gradients.", fix="bind with inputs_need_grad"
             )
         copies = range(len(self._devices))
-        grads = {k: [self._input_grads.get((k, i)) for i in copies] for k in self.data_names}
+        names = [x.name for x in self.data_shapes]
+        grads = {name: [self._input_grads.get((name, i)) for i in copies] for name in names}
         if not merge_multi_context:
             return list(grads.values())
         # An input that every device reads whole has a part of its gradient on each.
@@ -510,6 +526,16 @@ class Module(BaseModule):
                 dict(zip(names, share or (), strict=False)),
                 dict(zip(self.output_names, outputs, strict=True)),
             )
+
+
+def _weights_of(symbol: sym.Symbol) -> set[str]:
+    """The variables that have an initializer, or that a layer takes as one of its parameters."""
+    found = {step.name for step in symbol._steps() if "__init__" in step.notes}
+    for step in symbol._steps():
+        if isinstance(step.op, Operator) and not step.op.is_variadic:
+            pairs = zip(step.op.input_names(step.attrs), step.inputs, strict=False)
+            found.update(step_of(x).name for role, x in pairs if role in _PARAMETER_ROLES)
+    return found
 
 
 def _descriptions(shapes: Sequence[Any] | None) -> list[io.DataDesc]:
