@@ -193,6 +193,20 @@ def test_a_dense_layer_on_sequences(has_bias):
     check(function, (2, 3, 2, 4), (5, 4), *[(5,)] * has_bias, uses="_dense_on_cpu")
 
 
+def test_relu_between_tuned_layers_passes_a_nan_on_to_the_gradient():
+    def layers(x, weight):
+        return npx.relu(npx.convolution(x, weight, kernel=(1, 1), num_filter=2, no_bias=True))
+
+    data = [onp.ones((1, 2, 3, 3), "float32"), onp.ones((2, 2, 1, 1), "float32")]
+    data[0][0, 0, 1, 1] = onp.nan
+    with autograd.record():
+        plain = Trace(layers, [(np.ndarray, np.array(x)._type) for x in data]).captured.graph
+    tuned = lowering.rewrite(plain, "cpu")
+    assert {x.op for x in tuned.nodes} != {x.op for x in plain.nodes}
+    gradient = jax.jit(jax.grad(lambda x: tuned.evaluate([x, data[1]])[0].sum()))(data[0])
+    assert onp.argwhere(onp.isnan(gradient)).tolist() == [[0, 0, 1, 1], [0, 1, 1, 1]]
+
+
 def test_a_long_chain_is_broken_into_short_ones():
     def function(memory, gate):
         total = memory

@@ -367,7 +367,7 @@ def _attention(
         "MatMul", by_head(queries, (0, 2, 1, 3)), by_head(keys, (0, 2, 3, 1)), shape=pairs
     )
     scores = b.arithmetic("Mul", scores, size**-0.5)
-    if attention.is_numeric(mask):
+    if mask is not None and attention.is_numeric(mask):
         (bias,) = lower(b, functools.partial(attention.score_bias, dtype=np.float32), mask)
         scores = b.op("Add", scores, bias)
     seen = lower(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +26,7 @@ def relu(x: jax.Array) -> jax.Array:
 
 
 @relu.defjvp
-def _push_relu(operands: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, ...]:
+def _push_relu(operands: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     (x,), (tangent,) = operands, tangents
     # A select, unlike a product with 0, also stops the infinite slope of sqrt(relu(x)).
     return relu(x), jnp.where(x <= 0, 0, tangent * jnp.where(x != x, x, 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeGuard
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -52,7 +52,7 @@ def attention(
         x.reshape(*x.shape[:2], num_heads, units // num_heads) for x in (queries, keys, values)
     )
     visible = visible_pairs(mask, valid_length, causal, (batch, num_heads, steps, sources))
-    bias = score_bias(mask, widened(q).dtype) if is_numeric(mask) else None
+    bias = score_bias(mask, widened(q).dtype) if mask is not None and is_numeric(mask) else None
 
     # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
     if key is None and q.dtype in (np.float32, jnp.bfloat16):
@@ -68,9 +68,9 @@ def attention(
     return y.reshape(queries.shape)
 
 
-def is_numeric(mask: Any) -> TypeGuard[jax.Array]:
-    """Whether there is a mask, and its values must tell if it is additive."""
-    return mask is not None and mask.dtype != bool
+def is_numeric(mask: Any) -> bool:
+    """Whether a mask's values must tell if it is additive."""
+    return bool(mask.dtype != bool)
 
 
 def _is_additive(mask: jax.Array) -> jax.Array:
