@@ -8,6 +8,9 @@ os.environ.pop("GLUONISH_DIALECT", None)
 os.environ.pop("MXNET_ENGINE_TYPE", None)
 
 import gluonish
+from gluonish._core import queue
+from gluonish._core.call import Call
+from gluonish._core.program import Program, ProgramCache
 from gluonish._core.state import process
 
 # The parity cases are written for `import mxnet`. Processes that tests start do not inherit it.
@@ -16,12 +19,28 @@ with mock.patch.dict(os.environ):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_start():
+def _fresh_start(request):
     gluonish.set_dialect("2.0")
     gluonish.random.seed(0)
+    failures = gluonish.engine.stats()["fused_failures"]
     yield
     process.casts = None
     gluonish.waitall()
+    # The warning is an error too, but a test may have caught or muted it.
+    if not request.node.get_closest_marker("fails_to_fuse"):
+        assert gluonish.engine.stats()["fused_failures"] == failures, "a program failed to fuse"
+
+
+@pytest.fixture(params=["NumPy", "XLA", "fused"])
+def tier(request, monkeypatch):
+    """Runs a test with every program in one tier, as far as that can run it."""
+    monkeypatch.setattr(queue.engine, "programs", ProgramCache())
+    monkeypatch.setattr(Program, "_is_worth_fusing", lambda self: request.param == "fused")
+    in_numpy = request.param == "NumPy"
+    monkeypatch.setattr(
+        Call, "suits_host", lambda self, runs: in_numpy and not self.block and self.on_host
+    )
+    return request.param
 
 
 @pytest.fixture(params=["1.9", "2.0"])

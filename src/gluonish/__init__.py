@@ -3,6 +3,7 @@
 ``import gluonish as mx`` starts no backend and changes no JAX setting.
 """
 
+import atexit as _atexit
 from typing import TYPE_CHECKING
 
 from gluonish._launcher import hand_over as _hand_over
@@ -17,6 +18,7 @@ from gluonish._core.cluster import enlist as _enlist
 from gluonish._core.dialect import get_dialect as get_dialect
 from gluonish._core.dialect import set_dialect as set_dialect
 from gluonish._core.errors import MXNetError as MXNetError
+from gluonish._core.exiting import stop_daemon_threads as _stop_daemon_threads
 from gluonish._core.forking import guard as _guard_forks
 from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.queue import waitall as waitall
@@ -105,3 +107,4 @@ _install_paths()
 _guard_forks()
 _resume_in_worker()
 _enlist()
+_atexit.register(_stop_daemon_threads)

@@ -8,10 +8,19 @@ from collections.abc import Iterator
 from gluonish._core import stats as _stats
 from gluonish._core.call import forget_calls
 from gluonish._core.families import RecompilationWarning
+from gluonish._core.program import FusionWarning
 from gluonish._core.queue import engine as _engine
 from gluonish._core.queue import waitall
 
-__all__ = ["RecompilationWarning", "bulk", "clear_cache", "naive", "set_bulk_size", "stats"]
+__all__ = [
+    "FusionWarning",
+    "RecompilationWarning",
+    "bulk",
+    "clear_cache",
+    "naive",
+    "set_bulk_size",
+    "stats",
+]
 
 
 def stats() -> dict[str, int]:
@@ -21,7 +30,7 @@ def stats() -> dict[str, int]:
         ``compiles``: programs that XLA compiled. It stops growing in a healthy loop.
         ``traces``: times that a hybridized block's Python code was traced.
         ``fused_runs``: pending graphs that ran as one compiled program.
-        ``fused_failures``: those that could not, and were stepped through instead.
+        ``fused_failures``: those that could not, and were stepped through with a ``FusionWarning``.
         ``stepwise_runs``: pending graphs that ran one operator at a time.
         ``host_ops``, ``xla_ops``: operators that ran alone, in NumPy and through XLA.
         ``collectives``: vectors that were summed or gathered over devices or workers.

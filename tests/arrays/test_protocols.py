@@ -127,6 +127,38 @@ def test_writing_through_dlpack_changes_that_array_alone():
         x[0].to_dlpack_for_write()
 
 
+def lent(x):
+    """The array's memory as another library sees it."""
+    x.to_dlpack_for_write()
+    return onp.ctypeslib.as_array(
+        (ctypes.c_float * x.size).from_address(x.asjax().unsafe_buffer_pointer())
+    )
+
+
+def test_each_write_through_dlpack_reaches_views_and_later_results_alone(tier):
+    x = np.ones(2) * 1
+    view, results = x[1:], [x.reshape(1, 2)]
+    memory = lent(x)
+    for value in (2, 3):
+        results += x.copy(), x * 1, x.reshape(1, 2), view + 0
+        memory[:] = value
+        assert x.tolist()[1:] == view.tolist() == [value]
+    assert [y.max().item() for y in results] == [1] * 5 + [2] * 4
+
+
+def test_inference_follows_a_weight_that_is_written_through_dlpack(tier):
+    net = mx.gluon.nn.HybridSequential()
+    net.add(mx.gluon.nn.Conv2D(4, 3, use_bias=False), mx.gluon.nn.BatchNorm(epsilon=0))
+    net.initialize(mx.init.One())
+    net.hybridize()
+    x = np.ones((1, 4, 3, 3))
+    assert net(x).max().item() == 36
+    weight, gamma = lent(net[0].weight.data()), lent(net[1].gamma.data())
+    for value in (2, 3):
+        weight[:] = gamma[:] = value
+        assert net(x).max().item() == 36 * value**2
+
+
 def test_numpys_functions_are_differentiable_or_refuse():
     x = np.array([1.0, 2.0])
     x.attach_grad()

@@ -4,6 +4,9 @@ import gc
 import itertools
 import sys
 import threading
+import tracemalloc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as onp
@@ -94,13 +97,44 @@ def test_a_loop_that_never_reads_stays_bounded():
     assert x.tolist() == [3 * queue.MAX_PENDING] * 3
 
 
-def test_unread_host_data_does_not_pile_up(monkeypatch):
-    monkeypatch.setattr(queue, "_HOST_BYTES_PER_CALL", 16)
-    total = np.zeros(())
-    for _ in range(200):
-        total = total + np.array(onp.ones(1024)).sum()
-        assert mx.engine.stats()["pending"] < 40
-    assert total.item() == 200 * 1024
+@pytest.mark.parametrize("maker", ["NumPy", "XLA", "another thread"])
+def test_unread_results_keep_only_a_few_inputs_alive(maker, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_HOARDED", 16 << 10)
+
+    def batch():
+        x = np.array(jax.numpy.ones(1024)) if maker == "XLA" else np.array(onp.ones(1024))
+        batches.add(x._value)
+        return x
+
+    total, batches = np.zeros(()), weakref.WeakSet()
+    total.wait_to_read()  # the queue starts anew, with the smaller limit
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(100):
+            x = pool.submit(batch).result() if maker == "another thread" else batch()
+            total = total + (x * 2).sum()
+            assert len(batches) < 16
+    assert total.item() == 100 * 2048
+
+
+def test_inputs_that_live_anyway_do_not_cut_a_program(monkeypatch, counted):
+    monkeypatch.setattr(queue, "MAX_HOARDED", 16 << 10)
+    kept = [np.array(onp.ones(1024)) for _ in range(50)]
+    np.zeros(()).wait_to_read()
+    counted("stepwise_runs")
+    assert sum(kept).sum().item() == 50 * 1024
+    assert counted("stepwise_runs") == 1
+
+
+def test_unread_work_is_done_in_order_so_that_its_temporaries_are_freed():
+    average, x = np.zeros(1 << 15), np.array(onp.ones(1 << 15))
+    for _ in range(60):
+        average = x * 0.5 + average * 0.5
+    tracemalloc.start()
+    try:
+        assert average[0].item() == 1
+        assert tracemalloc.get_traced_memory()[1] < 20 * 4 * x.size
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_evaluation_loop_that_never_reads_is_cut_into_equal_programs(training):

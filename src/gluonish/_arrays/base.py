@@ -22,6 +22,7 @@ from gluonish._core.device import CPU, Device, either, physical, resolve
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.lowering import IDENTITY
+from gluonish._core.queue import engine
 from gluonish._core.state import scope, thread
 from gluonish._core.tape import Variable
 from gluonish._core.value import Failure, Value
@@ -219,16 +220,20 @@ class BaseArray(Operators):
     def _as_face(self, kind: type[Any]) -> Any:
         if type(self) is kind:
             return self
+        with engine.writing:
+            return as_view(self._in_face(kind), self)
+
+    def _in_face(self, kind: type[Any]) -> Any:
         if thread.state.capture is not None:
-            return as_view(invoke(IDENTITY, self, kind=kind), self)
+            return invoke(IDENTITY, self, kind=kind)
         # As in MXNet, the other face stays on the tape even if nothing is being recorded.
         value = self._read()
         if value.is_tracked and value.node is not None:
             with scope(recording=True):
-                return as_view(invoke(IDENTITY, self, kind=kind), self)
+                return invoke(IDENTITY, self, kind=kind)
         result = wrap(kind, twin(value))
         result._variable, result._value.variable = self._variable, value.variable
-        return as_view(result, self)
+        return result
 
     def as_np_ndarray(self) -> Any:
         """This array's storage as an ``np.ndarray``, with the same gradient."""
@@ -297,7 +302,8 @@ class BaseArray(Operators):
 
     def detach(self) -> Self:
         """This array's storage, cut off from the recording."""
-        return as_view(wrap(type(self), twin(current_value(self))), self, detached=True)
+        with engine.writing:
+            return as_view(wrap(type(self), twin(current_value(self))), self, detached=True)
 
     def slice_assign(
         self, rhs: Any, begin: Sequence[Any], end: Sequence[Any], step: Sequence[Any]

@@ -15,9 +15,11 @@ from gluonish._core.device import Device, current_device
 from gluonish._core.dialect import default_float
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.state import thread
+from gluonish._core.subnormals import holds_subnormals
 from gluonish._ops import creation, joining
 
 _PLAIN = frozenset({int, float, bool})
+_LISTS, _LONGEST_CONSTANT = (list, tuple), 4096
 
 
 def new_array(source: Any, dtype: np.dtype, device: Device, kind: type[Any]) -> Any:
@@ -37,7 +39,10 @@ def new_array(source: Any, dtype: np.dtype, device: Device, kind: type[Any]) -> 
             items = [new_array(item, dtype, device, kind) for item in source]
             return invoke(joining.stack, *items)
         source = on_host(source)  # far quicker than one operator with thousands of inputs
-    return adopt(_numpy_copy(source, dtype), device, kind)
+    data = _numpy_copy(source, dtype)
+    # Data sets and weights are not searched: a stray subnormal there would keep a network in NumPy.
+    is_constant = data.size == 1 or (data.size <= _LONGEST_CONSTANT and type(source) in _LISTS)
+    return adopt(data, device, kind, is_constant and holds_subnormals(data))
 
 
 def _holds_arrays(source: Any) -> bool:

@@ -15,7 +15,7 @@ from gluonish._core.array_type import as_dtype, is_float
 from gluonish._core.device import CPU, Device
 from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
 from gluonish._core.mesh import layout_of
-from gluonish._core.queue import relocate, waitall
+from gluonish._core.queue import lend, relocate
 from gluonish._core.state import thread
 from gluonish._core.value import Value
 
@@ -52,10 +52,11 @@ def to_jax(array: Array) -> jax.Array:
     return backend.transfer(data, value.type.physical.jax_device)
 
 
-def exported(array: Array) -> Any:
-    """The array's buffer, which no other array shares, since DLPack cannot forbid writing."""
-    value = _dense_value(array)
+def _own_buffer(value: Value) -> Any:
+    """The value's buffer, which no other array shares, since DLPack cannot forbid writing."""
     data = value.compute()
+    if value.is_lent:
+        return data
     if layout_of(data):  # DLPack describes one block of memory
         assert value.type.physical is not None
         relocate(value, value.type.physical.jax_device)
@@ -68,6 +69,18 @@ def exported(array: Array) -> Any:
     return value.data
 
 
+def exported(array: Array) -> Any:
+    """The array's buffer, for a library that may write to it. The array sees such writes."""
+    value = _dense_value(array)
+    if array._view is not None and array._view.root._type is value.type:
+        value = _dense_value(array._view.root)
+    if dlpack_device(array)[0] == _DLPACK_CPU:
+        value.shared = True  # a result that NumPy computed may be a view of its memory
+    _own_buffer(value)
+    lend(value)
+    return value.data
+
+
 def dlpack_device(array: Array) -> tuple[int, int]:
     """DLPack's code and number for the array's device."""
     if array._type.device.device_type.startswith("cpu"):
@@ -77,21 +90,20 @@ def dlpack_device(array: Array) -> tuple[int, int]:
 
 def to_dlpack_for_read(data: Array) -> Any:
     """A DLPack capsule of an array's elements, for another library to read."""
-    return exported(data).__dlpack__()
+    return _own_buffer(_dense_value(data)).__dlpack__()
 
 
 def to_dlpack_for_write(data: Array) -> Any:
     """A DLPack capsule of an array's memory, for another library to write.
 
-    Finish writing before the array is used again: it has new memory after its own next write.
+    The array sees each write, until it is written to here: then it has new memory.
     """
     _dense_value(data)
-    if data._view is not None:
+    if data._view is not None and data._view.root._type is not data._type:
         raise UnsupportedError(
-            "a view cannot be written through DLPack.",
+            "a view of part of an array cannot be written through DLPack.",
             fix="export the array that it was taken from",
         )
-    waitall()  # pending operators must see the elements as they are now
     return exported(data).__dlpack__()
 
 

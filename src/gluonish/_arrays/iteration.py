@@ -8,6 +8,7 @@ from typing import Any
 
 from gluonish._core.array import current_value, invoke, wrap
 from gluonish._core.array_type import Shape, array_type
+from gluonish._core.queue import engine
 from gluonish._core.state import thread
 from gluonish._core.value import Value
 from gluonish._core.views import as_view
@@ -24,12 +25,14 @@ def rows(array: Any, length: int, element_shape: Shape) -> Iterator[Any]:
         positions = range(start, min(start + _BATCH, length))
         mode, batch = (state.recording, state.capture), None
         for i in positions:
-            # What was cut before a write, or before recording began, is out of date.
-            if current_value(array) is not first or (state.recording, state.capture) != mode:
-                yield array[i]
-                continue
-            batch = batch or _cut(array, positions, row_shape)
-            yield as_view(next(batch), array, i * size)
+            with engine.writing:
+                # What was cut before a write, or before recording began, is out of date.
+                if current_value(array) is not first or (state.recording, state.capture) != mode:
+                    row = array[i]
+                else:
+                    batch = batch or _cut(array, positions, row_shape)
+                    row = as_view(next(batch), array, i * size)
+            yield row
 
 
 def _cut(array: Any, positions: range, row_shape: Shape) -> Iterator[Any]:
@@ -51,5 +54,5 @@ def _in_numpy(whole: Value, positions: range, row_shape: Shape, kind: type[Any])
     row_type = array_type(row_shape, whole.type.dtype, whole.type.device)
     for i in positions:
         value = Value(row_type, data[i, ...])
-        value.shared = True
+        value.shared, value.is_subnormal = True, whole.is_subnormal
         yield wrap(kind, value)

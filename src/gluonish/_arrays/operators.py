@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any, Self
 
 from gluonish._core.array import Array, conformed, invoke
+from gluonish._core.queue import engine
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic, unary
 
@@ -43,10 +46,14 @@ class Operators(Array):
             return invoke(op, other, self, kind=type(self), **self._rules())
         return NotImplemented
 
-    def _update(self, result: Any) -> Self:
-        """Finish an augmented assignment."""
-        self._assign(conformed(result, self._type), whole=False)
+    def _update(self, function: Callable[[Any, Any], Any], other: Any) -> Self:
+        """An augmented assignment, which no other thread's write can come into."""
+        with engine.writing:
+            self._assign(self._to_store(function(self, other)), whole=False)
         return self
+
+    def _to_store(self, result: Any) -> Any:
+        return conformed(result, self._type)
 
     def __neg__(self) -> Self:
         return invoke(unary.negative, self)
@@ -70,7 +77,7 @@ class Operators(Array):
         return self._reflected(arithmetic.add, other)
 
     def __iadd__(self, other: Any) -> Self:
-        return self._update(self + other)
+        return self._update(operator.add, other)
 
     def __sub__(self, other: Any) -> Self:
         return self._binary(arithmetic.subtract, other)
@@ -79,7 +86,7 @@ class Operators(Array):
         return self._reflected(arithmetic.subtract, other)
 
     def __isub__(self, other: Any) -> Self:
-        return self._update(self - other)
+        return self._update(operator.sub, other)
 
     def __mul__(self, other: Any) -> Self:
         return self._binary(arithmetic.multiply, other)
@@ -88,7 +95,7 @@ class Operators(Array):
         return self._reflected(arithmetic.multiply, other)
 
     def __imul__(self, other: Any) -> Self:
-        return self._update(self * other)
+        return self._update(operator.mul, other)
 
     def __truediv__(self, other: Any) -> Self:
         return self._binary(arithmetic.divide, other)
@@ -97,7 +104,7 @@ class Operators(Array):
         return self._reflected(arithmetic.divide, other)
 
     def __itruediv__(self, other: Any) -> Self:
-        return self._update(self / other)
+        return self._update(operator.truediv, other)
 
     def __mod__(self, other: Any) -> Self:
         return self._binary(arithmetic.mod, other)
@@ -106,7 +113,7 @@ class Operators(Array):
         return self._reflected(arithmetic.mod, other)
 
     def __imod__(self, other: Any) -> Self:
-        return self._update(self % other)
+        return self._update(operator.mod, other)
 
     def __eq__(self, other: Any) -> Self:  # type: ignore[override]
         return self._binary(arithmetic.equal, other)

@@ -19,7 +19,7 @@ from gluonish._core.value import Failure, Value
 
 # How many seconds a thread other than the main one waits for the threads of the other devices.
 _PATIENCE = 30
-_arrival = threading.Condition(engine.lock)
+_arrival = threading.Condition(engine.writing)
 _forward: dict[Hashable, _Series] = {}  # those with an open sum, by key
 
 
@@ -35,7 +35,7 @@ def sum_over_devices(
     The result cannot be read until all the calls are made; at that point ``then`` is given it.
     Its gradient is such a sum too, so each device keeps a backward pass of its own.
     """
-    with engine.lock:
+    with engine.writing, engine.lock:
         series = _forward.setdefault((key, parties), _Series(parties, "forward"))
         try:
             return series.join(device, term, then)
@@ -76,7 +76,7 @@ class _Series:
         return total
 
     def pull(self, device: Device, cotangents: list[Any]) -> list[Any]:
-        with engine.lock:
+        with engine.writing, engine.lock:
             return [self.join(device, lambda rank: cotangents[0])]
 
 

@@ -32,6 +32,11 @@ class _BadIndex(MXNetIndexError, MXNetValueError):
 
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
+    with queue.engine.writing:
+        return _get_item(x, key, scalar_shape)
+
+
+def _get_item(x: A, key: Any, scalar_shape: Shape) -> A:
     shape = x._type.shape
     if type(key) is int and shape and type(shape[0]) is int and 0 <= key < shape[0]:
         row = shape[1:]  # the commonest key by far, in loops over time or samples
@@ -67,8 +72,9 @@ def set_item(x: Array, key: Any, value: Any) -> None:
     runs_alone = is_dear_to_copy(x) and not (x._view is None and all(map(_takes_all, items)))
     if runs_alone:
         queue.cut()
-    result, whole = _written(x, items, value)
-    x._assign(result, whole=whole)
+    with queue.engine.writing:
+        result, whole = _written(x, items, value)
+        x._assign(result, whole=whole)
     if runs_alone:
         queue.cut()
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from gluonish._core.array import Array, Update, adopt, invoke
 from gluonish._core.errors import MXNetTypeError
+from gluonish._core.queue import flush_checked
 from gluonish._core.registry import Op
 from gluonish._core.state import thread
+from gluonish._core.subnormals import is_subnormal
 from gluonish._ops.updates import batch, scaling
 from gluonish._ops.updates.rules import Rule
 
@@ -92,7 +94,9 @@ class Batch:
         except (TypeError, ValueError):
             raise _not_numbers({**shared, **own}) from None
         if numbers != self._last[0] or thread.state.capture is not None:
-            self._last = numbers, adopt(np.array([*numbers, 0.0], self._dtype), self._device, Array)
+            table = np.array([*numbers, 0.0], self._dtype)
+            is_delicate = is_subnormal(shared.get("epsilon", 0.0))  # which is divided by
+            self._last = numbers, adopt(table, self._device, Array, is_delicate)
         return self._last[1]
 
     def update(
@@ -124,6 +128,8 @@ class Batch:
                 inputs.append(array._dense())
                 if inputs[-1] is not array:
                     copies.append((inputs[-1], array))
+        if any(layout.is_lazy for layout in self._layouts):
+            flush_checked()  # or the program would have to keep every row, in case a check fails
         invoke(batch.update, table, *live.values(), *inputs, plan=self._plan)
         for updated, sparse in copies:
             updated.copyto(sparse)

@@ -1,4 +1,4 @@
-"""Keeping a large program's working memory between its runs.
+"""A large program's working memory: asking for it in time, and keeping it between runs.
 
 XLA on a CPU takes one block from ``malloc`` for each run. glibc maps a large block afresh each time,
 and the page faults can cost a third of a step. So once such a program exists, and not before,
@@ -17,6 +17,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _WORTH_KEEPING = 16 << 20
 _LARGEST = 2**31 - 1
 _served = _WORTH_KEEPING
+_WORTH_ASKING = 1 << 20  # with less than this left, Python itself fails
+_malloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("PyMem_RawMalloc", ctypes.pythonapi))
+_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
 def expect(size: int) -> None:
@@ -26,6 +29,19 @@ def expect(size: int) -> None:
         _served = size
         mallopt(_M_MMAP_THRESHOLD, min(2 * size, _LARGEST))
         mallopt(_M_TRIM_THRESHOLD, min(4 * size, _LARGEST))
+
+
+def check_room(size: int) -> None:
+    """Raise MemoryError if ``size`` bytes cannot be had now. No page is touched.
+
+    XLA would find that out only after it has taken the donated arguments, and would raise nothing
+    until a result is read, which can then hang.
+    """
+    if size >= _WORTH_ASKING:
+        block = _malloc(size + size // 8)  # XLA's libraries take some more of their own
+        if not block:
+            raise MemoryError(f"cannot allocate {size / 2**20:,.0f} MB")
+        _free(block)
 
 
 @functools.cache

@@ -15,11 +15,13 @@ from gluonish._core.array_type import ArrayType, array_type, as_dtype
 from gluonish._core.call import Call, key_type, specialize
 from gluonish._core.device import Device, current_device
 from gluonish._core.dialect import default_float, np_semantics
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.lowering import IDENTITY
-from gluonish._core.queue import Queue, submit
+from gluonish._core.errors import MXNetError, MXNetTypeError, users_line
+from gluonish._core.graph import Node
+from gluonish._core.lowering import IDENTITY, opened_block
+from gluonish._core.queue import Queue, SubnormalError, engine, submit
 from gluonish._core.registry import Op
-from gluonish._core.state import ThreadState, process, thread
+from gluonish._core.schedule import Schedule
+from gluonish._core.state import ThreadState, process, scope, thread
 from gluonish._core.tape import TapeNode, Variable
 from gluonish._core.value import NONE, Value, number
 
@@ -61,10 +63,11 @@ class Array:
         """Take ``value``, which has this array's type and no other owner, without any check."""
         capture = thread.state.capture
         target = self if capture is None else capture.localize(self)
-        if target._view is None:
-            target._value = marked(value, target._variable)
-        else:
-            target._view.write(target, value)
+        with engine.writing:
+            if target._view is None:
+                target._value = marked(value, target._variable)
+            else:
+                target._view.write(target, value)
 
     def _assign(self, result: Array, *, whole: bool = True) -> None:
         """Take the value of a temporary array of this one's type, as a user's write does.
@@ -123,7 +126,12 @@ def default_kind() -> type[Any]:
     return Array._faces["np" if np_semantics().array else "nd"]
 
 
-def adopt(data: Any, device: Device | None = None, kind: type[Any] | None = None) -> Any:
+def adopt(
+    data: Any,
+    device: Device | None = None,
+    kind: type[Any] | None = None,
+    is_subnormal: bool = False,
+) -> Any:
     """An array on NumPy data that nobody will change, or on a JAX array. Nothing is copied."""
     device = device or current_device()
     given = array_type(data.shape, data.dtype, device)
@@ -132,7 +140,7 @@ def adopt(data: Any, device: Device | None = None, kind: type[Any] | None = None
     if is_jax or given.physical.uploads_at_once:
         data = backend.transfer(data, given.physical.jax_device)
     value = Value(given, data)
-    value.shared = is_jax
+    value.shared, value.is_subnormal = is_jax, is_subnormal
     capture = thread.state.capture
     return wrap(kind or default_kind(), value if capture is None else capture.constant(value))
 
@@ -152,6 +160,9 @@ def invoke(
     With ``out``, they are written there. Inputs that the operator updates are rebound.
     """
     state = thread.state
+    if out is not None and not state.is_writing:
+        with engine.writing, scope(is_writing=True):  # since ``out`` may be an input
+            return invoke(op, *inputs, out=out, device=device, kind=kind, **attrs)
     if state.capture is not None:
         inputs = tuple(map(state.capture.localize, inputs))
     if casts := state.casts or process.casts:
@@ -185,29 +196,54 @@ def invoke(
         attrs.setdefault("training", state.training)
 
     call = specialize(op, attrs, types, device)
-    outputs = apply(state, call, values)
-    if call.writes:
-        outputs = write_back(call, inputs, outputs)
+    outputs = apply_to(state, call, inputs, values) if call.writes else apply(state, call, values)
     results = wrap(kind, outputs[0]) if call.is_bare else list(map(wrap, repeat(kind), outputs))
     return results if out is None else deliver(results, out)
 
 
 def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     """Submit a call on values, giving it a key if it draws and a tape node if it is recorded."""
-    if call.draws:
+    if call.draws and len(values) < len(call.inputs):
         values.append(_next_key(state, call))
+    if call.needs_line:
+        call = call.at(users_line())
     recorded = False
     if state.recording:
         for value in values:
             if value.variable is not None or (value.node is not None and value.node.inputs):
                 recorded = True
                 break
-    outputs = submit(state, call, values, recorded)
+    try:
+        outputs = submit(state, call, values, recorded)
+    except SubnormalError:
+        return _apply_one_by_one(state, call, values)
     if recorded and call.results:
         node = TapeNode(call, values, outputs[: call.results] if call.writes else outputs)
         if call.op.keeps_residuals and type(queue := outputs[0].producer) is Queue:
             queue.keep_residuals(node, outputs[0])
     return outputs
+
+
+def _apply_one_by_one(state: ThreadState, block: Call, values: list[Value]) -> list[Value]:
+    """A block's calls, of which only those that meet subnormal numbers need to leave XLA."""
+    recording = state.recording
+
+    def execute(node: Node, arguments: list[Any]) -> list[Value]:
+        operands = [x if type(x) is Value else number(x) or NONE for x in arguments]
+        with scope(recording=recording and node.recorded):
+            return apply(state, node.call, operands)
+
+    return Schedule(opened_block(block)).run(values, execute)
+
+
+def apply_to(
+    state: ThreadState, call: Call, inputs: Sequence[Any], values: list[Value]
+) -> list[Value]:
+    """``apply`` a call that updates some of its arrays: rebind those, and give its results."""
+    with engine.writing:
+        for position in call.writes:  # another thread may have written it meanwhile
+            values[position] = inputs[position]._read()
+        return write_back(call, inputs, apply(state, call, values))
 
 
 class Update:
@@ -228,7 +264,8 @@ class Update:
         if self._has_views or state.capture is not None:
             invoke(call.op, *inputs, **call.attrs)
         else:
-            write_back(call, inputs, apply(state, call, list(map(_value_of, inputs))))
+            with engine.writing:
+                write_back(call, inputs, apply(state, call, list(map(_value_of, inputs))))
 
 
 def write_back(call: Call, inputs: Sequence[Any], outputs: list[Value]) -> list[Value]:
@@ -301,15 +338,13 @@ def conformed(source: A, wanted: ArrayType) -> A:
 def twin(value: Value) -> Value:
     """Another value with the same contents, and no link to the tape."""
     state = thread.state
-    if value.data is None or state.capture is not None:
+    if value.data is None or value.is_lent or state.capture is not None:
         recording, state.recording = state.recording, False
         try:
             return submit(state, specialize(IDENTITY, {}, [value.type]), [value], False)[0]
         finally:
             state.recording = recording
-    result = Value(value.type, value.data)
-    result.shared = value.shared = True
-    return result
+    return value.alias()
 
 
 def current_value(array: Array) -> Value:

@@ -25,7 +25,7 @@ _FLOATS = frozenset({np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtyp
 class ArrayType:
     """A shape, dtype and device. Equal types are one object, so they compare and hash fast."""
 
-    __slots__ = ("__weakref__", "device", "dtype", "is_float", "physical", "shape", "size")
+    __slots__ = ("__weakref__", "bytes", "device", "dtype", "is_float", "physical", "shape", "size")
 
     def __init__(self, shape: Shape, dtype: np.dtype, device: Device | None) -> None:
         self.shape = shape
@@ -33,6 +33,7 @@ class ArrayType:
         self.device: Any = device  # None for a Python number, which goes wherever it is needed
         self.physical: Physical | None = None if device is None else physical(device)
         self.size = math.prod(shape)
+        self.bytes = self.size * dtype.itemsize
         self.is_float = device is not None and dtype in _FLOATS
 
     def abstract(self) -> Any:

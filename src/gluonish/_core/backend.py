@@ -109,7 +109,13 @@ def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
 
 
 def launched(device: Any, result: jax.Array) -> None:
-    """Note one result of a program just launched, and keep Python from running far ahead."""
+    """Note one result of a program just launched, and keep Python from running far ahead.
+
+    If the program is over already, any error in it is raised here.
+    """
+    if result.is_ready():
+        result.block_until_ready()
+        return
     results = _in_flight[device]
     while results and (
         results[0].is_deleted() or len(results) >= _MAX_IN_FLIGHT or results[0].is_ready()

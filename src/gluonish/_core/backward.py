@@ -37,19 +37,25 @@ def backward(heads: Sequence[Array], seeds: Sequence[Array | None], retain_graph
     state = thread.state
     recording, state.recording = state.recording, False
     try:
-        for variable, gradient in gradients(heads, seeds, retain_graph).items():
-            buffer = variable.grad
-            if variable.grad_req == "add":
-                gradient = invoke(ACCUMULATE, buffer, gradient)
-            if buffer._value is None or gradient._value is None or buffer._variable is not None:
-                gradient.copyto(buffer)  # type: ignore[attr-defined]  # a view, or stored sparse
-            elif buffer._value.type is gradient._value.type:
-                buffer._value = gradient._value
-            else:
-                buffer._write(conformed(gradient, buffer._value.type)._value)
-            variable.is_fresh = True
+        found = gradients(heads, seeds, retain_graph)
+        with engine.writing:
+            _store(found)
     finally:
         state.recording = recording
+
+
+def _store(found: dict[Variable, Array]) -> None:
+    for variable, gradient in found.items():
+        buffer = variable.grad
+        if variable.grad_req == "add":
+            gradient = invoke(ACCUMULATE, buffer, gradient)
+        if buffer._value is None or gradient._value is None or buffer._variable is not None:
+            gradient.copyto(buffer)  # type: ignore[attr-defined]  # a view, or stored sparse
+        elif buffer._value.type is gradient._value.type:
+            buffer._value = gradient._value
+        else:
+            buffer._write(conformed(gradient, buffer._value.type)._value)
+        variable.is_fresh = True
 
 
 def gradients(

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from gluonish._core import backend, host, stats
+from gluonish._core import allocator, backend, checks, host, stats
 from gluonish._core.array_type import ABSENT, ArrayType, Bundle, array_type
-from gluonish._core.compiler import Effort, compile_for
+from gluonish._core.compiler import Effort, compile_for, host_memory
 from gluonish._core.device import Device, physical
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
-from gluonish._core.jaxprs import count_primitives
+from gluonish._core.jaxprs import count_primitives, primitives_of
 from gluonish._core.registry import Attrs, Op
+from gluonish._core.rounding import unrounded_outputs
+from gluonish._core.subnormals import holds_subnormals
 
 # Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
 # seeded program takes the same path, and rounds the same way, each time it runs.
@@ -36,6 +39,14 @@ def key_type(device: Device) -> ArrayType:
     return array_type((2,), np.dtype("uint32"), device)
 
 
+class _Traced(NamedTuple):
+    """A call's jaxpr, the shapes of its results, and its checks. Their status follows the results."""
+
+    jaxpr: ClosedJaxpr
+    results: Any
+    checks: tuple[checks.Check, ...]
+
+
 class Call:
     """An operator with its attributes and input types; making one checks them.
 
@@ -49,9 +60,10 @@ class Call:
         self.writes = tuple(op.writes(attrs))
         self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
         self._check_devices()
+        self.holds_subnormals = any(map(holds_subnormals, attrs.values()))
         self.outputs: tuple[ArrayType, ...]
         if op.infer is None:
-            results = self._traced[1]
+            results = self._traced.results
             self.is_bare = not isinstance(results, tuple | list)
             self.outputs = tuple(map(self._type_of, [results] if self.is_bare else results))
         else:
@@ -63,7 +75,20 @@ class Call:
         self.host_runs = 0
         self.times_fused = 0
         self.compiled: Callable[..., Any] | None = None
+        self._memory = 0  # that a run of ``compiled`` takes
         self.saving_forms: dict[tuple[int, ...], Call] = {}
+        self.line = ""  # of the user's code, for errors that show only when it runs
+        self.needs_line = op.infer is None and self.is_checked
+        self._by_line: dict[str, Call] = {}
+
+    def at(self, line: str) -> Call:
+        """This call as made on a line of the user's code."""
+        if line not in self._by_line:
+            placed = copy.copy(self)
+            placed.line, placed.needs_line, placed.saving_forms = line, False, {}
+            placed._by_line = {"": self}  # which keeps its identity for as long as this one lives
+            self._by_line.setdefault(line, placed)
+        return self._by_line[line]
 
     def _check_devices(self) -> None:
         for given in self.inputs:
@@ -87,11 +112,17 @@ class Call:
         return self.op.name.removeprefix("_npi_").removeprefix("_npx_").lstrip("_")
 
     @functools.cached_property
-    def _traced(self) -> tuple[ClosedJaxpr, Any]:
-        trace = jax.make_jaxpr(lambda *xs: self.op.apply(xs, self.attrs), return_shape=True)
+    def _traced(self) -> _Traced:
+        return self._trace([])
+
+    def _trace(self, found: list[checks.Check] | None) -> _Traced:
+        trace = jax.make_jaxpr(
+            lambda *xs: checks.collected(found, self.op.apply, xs, self.attrs), return_shape=True
+        )
         try:
             with jax.enable_x64(True), backend.tracing():
-                return trace(*[given.abstract() for given in self.inputs])
+                jaxpr, (results, status) = trace(*[given.abstract() for given in self.inputs])
+            return _Traced(jaxpr, results, () if status is None else tuple(found or ()))
         except InconclusiveDimensionOperation:
             raise
         except (MXNetError, TypeError, ValueError, IndexError, ZeroDivisionError) as error:
@@ -105,8 +136,33 @@ class Call:
 
     @property
     def jaxpr(self) -> ClosedJaxpr:
-        """This call in JAX's primitives, as a function of the inputs that are not None."""
-        return self._traced[0]
+        """This call without its checks, in JAX's primitives, of the inputs that are not None."""
+        return self._trace(None).jaxpr if self._traced.checks else self._traced.jaxpr
+
+    @functools.cached_property
+    def is_checked(self) -> bool:
+        """Whether it can fail for the values in its arrays."""
+        if self.op.infer is None:
+            return bool(self._traced.checks)
+        return "captured" in self.attrs and self.attrs["captured"].is_checked
+
+    @property
+    def _checks(self) -> list[checks.Check]:
+        origin = self.origin
+        return [check.within(origin.label, origin.line) for check in self._traced.checks]
+
+    @functools.cached_property
+    def calls_back(self) -> bool:
+        """Whether it runs Python code, which may raise anything."""
+        return any("callback" in name for name in primitives_of(self._traced.jaxpr.jaxpr))
+
+    @functools.cached_property
+    def unrounded(self) -> list[int]:
+        """The positions of the outputs whose arithmetic XLA could merge with their readers'."""
+        if "captured" in self.attrs:  # its own nodes round theirs
+            return []
+        verdicts = zip(self.outputs, unrounded_outputs(self._traced.jaxpr.jaxpr), strict=False)
+        return [i for i, (given, verdict) in enumerate(verdicts) if verdict and given.is_float]
 
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):
@@ -120,7 +176,23 @@ class Call:
 
     def stage(self, *inputs: Any) -> Sequence[Any]:
         """Emit this call into the JAX trace in progress."""
-        return self._regroup(jaxpr_as_fun(self._traced[0])(*jax.tree.leaves(inputs)))
+        flat = self.stage_alone(*inputs)
+        if self._traced.checks:
+            *flat, number, value = flat
+            checks.report(self._checks, checks.Status(number, value))
+        return self._regroup(flat)
+
+    def stage_alone(self, *inputs: Any) -> Sequence[Any]:
+        """Emit this call as a whole program, whose results are for ``finish``."""
+        return jaxpr_as_fun(self._traced.jaxpr)(*jax.tree.leaves(inputs))
+
+    def finish(self, flat: Sequence[Any]) -> Sequence[Any]:
+        """The outputs of a run of this call alone, or the error that its checks found."""
+        if self._traced.checks:
+            *flat, number, value = flat
+            if number := int(number):
+                raise self._checks[number - 1].failure(float(value))
+        return self._regroup(flat)
 
     def _regroup(self, flat: Sequence[Any]) -> Sequence[Any]:
         if self.outputs and type(self.outputs[-1]) is Bundle:
@@ -144,14 +216,14 @@ class Call:
         if self.block is not None:
             return self.block.size
         try:
-            return count_primitives(self._traced[0].jaxpr)
+            return count_primitives(self._traced.jaxpr.jaxpr)
         except Exception:  # a pullback that JAX cannot make, which fails when it is run
             return 1
 
     @functools.cached_property
     def on_host(self) -> host.HostFunction | None:
         """This call in NumPy, if it is on the CPU and every primitive in it has a rule."""
-        return host.translate(self._traced[0]) if self.physical.platform == "cpu" else None
+        return host.translate(self._traced.jaxpr) if self.physical.platform == "cpu" else None
 
     @functools.cached_property
     def is_small_reduction(self) -> bool:
@@ -188,7 +260,7 @@ class Call:
                 flat += given
             elif given is not None:
                 flat.append(given)
-        return self._regroup(self.on_host(flat))
+        return self.finish(self.on_host(flat))
 
     def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """Compute the outputs with this call's own executable."""
@@ -198,15 +270,17 @@ class Call:
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]
             effort = Effort.FULL if self.origin.op.keeps_residuals or self.block else Effort.QUICK
-            self.compiled = compile_for(
-                device, self.stage, abstract, effort=effort, subject=self.origin.label
+            compiled = compile_for(
+                device, self.stage_alone, abstract, effort=effort, subject=self.origin.label
             )
+            self.compiled, self._memory = compiled, host_memory(compiled, device.platform)
+        allocator.check_room(self._memory)
         stats.count["xla_ops"] += 1
         with jax.enable_x64(True):
             outputs = self.compiled(*inputs)
-        if outputs and type(outputs[0]) is not tuple:
+        if outputs:
             backend.launched(device, outputs[0])
-        return outputs
+        return self.finish(outputs)
 
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._core import nests, stats
-from gluonish._core.array import Array, apply, in_place_error, wrap, write_back
+from gluonish._core.array import Array, apply, apply_to, in_place_error, wrap
 from gluonish._core.array_type import ArrayType
 from gluonish._core.call import Call, key_type, specialize
 from gluonish._core.device import Device, current_device, physical
@@ -228,9 +228,9 @@ class Trace:
         for position in self._written_arguments:
             if state.recording and values[position].is_tracked:
                 raise in_place_error()
-        outputs = apply(state, call, values)
-        if call.writes:
-            outputs = write_back(call, inputs, outputs)
+        outputs = (
+            apply_to(state, call, inputs, values) if call.writes else apply(state, call, values)
+        )
         if self._structure is None:
             return wrap(self._kinds[0], outputs[0])
         return self.rebuild(outputs)

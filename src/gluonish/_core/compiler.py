@@ -77,11 +77,17 @@ def compile_lowered(lowered: Any, platform: str, effort: Effort = Effort.FULL) -
             executable = lowered.compile(_options(effort, lowered.as_text()))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
-        if tuning.is_tuned() and (memory := executable.memory_analysis()) is not None:
-            fresh = memory.output_size_in_bytes - memory.alias_size_in_bytes
-            allocator.expect(memory.temp_size_in_bytes + fresh)
+        if tuning.is_tuned():
+            allocator.expect(host_memory(executable, platform))
     stats.count["compiles"] += 1
     return executable
+
+
+def host_memory(executable: Any, platform: str) -> int:
+    """How many bytes of the host's memory a run takes beyond its arguments."""
+    if platform != "cpu" or (memory := executable.memory_analysis()) is None:
+        return 0
+    return memory.temp_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
 
 
 def _options(effort: Effort, module: str) -> dict[str, Any]:

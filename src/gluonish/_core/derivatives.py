@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from gluonish._core import checks
 from gluonish._core.array_type import ABSENT, ArrayType
 from gluonish._core.call import Call, specialize
 from gluonish._core.graph import Graph, Node, Port
@@ -23,18 +24,18 @@ def differentiable_outputs(call: Call) -> Positions:
     return tuple(i for i in range(call.results) if call.outputs[i].is_float)
 
 
-def _vjp(call: Call, wrt: Positions, inputs: Sequence[Any]) -> tuple[Sequence[Any], Any]:
-    """All of a call's outputs, and its pullback to the inputs at ``wrt``."""
+def _vjp(call: Call, wrt: Positions, inputs: Sequence[Any]) -> tuple[Any, Any]:
+    """All of a call's outputs with the status of its checks, and its pullback to those at ``wrt``."""
 
-    def forward(*varied: Any) -> tuple[list[Any], Sequence[Any]]:
+    def forward(*varied: Any) -> tuple[list[Any], Any]:
         arguments = list(inputs)
         for position, value in zip(wrt, varied, strict=True):
             arguments[position] = value
-        outputs = call.stage(*arguments)
-        return [outputs[i] for i in differentiable_outputs(call)], outputs
+        outputs, status = checks.nested(call.stage, *arguments)
+        return [outputs[i] for i in differentiable_outputs(call)], (outputs, status)
 
-    _, pull, outputs = jax.vjp(forward, *[inputs[i] for i in wrt], has_aux=True)
-    return outputs, pull
+    _, pull, ran = jax.vjp(forward, *[inputs[i] for i in wrt], has_aux=True)
+    return ran, pull
 
 
 def _with_zeros(call: Call, seeded: Positions, cotangents: Sequence[Any]) -> list[Any]:
@@ -64,7 +65,8 @@ class _Layout(NamedTuple):
 
 def _saving(*inputs: Any, call: Call, wrt: Positions, layout: _LayoutSlot) -> tuple[Any, ...]:
     """A call's outputs, then the residuals that spare its pullback a second forward pass."""
-    outputs, pull = _vjp(call, wrt, inputs)
+    (outputs, status), pull = _vjp(call, wrt, inputs)
+    checks.merge(status)
     residuals, structure = jax.tree.flatten(pull)
     # Residuals that are inputs, such as weights, would otherwise be copied out of the program.
     positions = {id(given): i for i, given in enumerate(inputs)}

@@ -17,10 +17,16 @@ class MXNetError(RuntimeError):
     """
 
     def __init__(
-        self, problem: object = "", *, expected: object = None, got: object = None, fix: str = ""
+        self,
+        problem: object = "",
+        *,
+        expected: object = None,
+        got: object = None,
+        called: str | None = None,
+        fix: str = "",
     ) -> None:
         super().__init__(problem)
-        details = {"expected": expected, "got": got, "fix": fix or None}
+        details = {"expected": expected, "got": got, "called": called, "fix": fix or None}
         self._details = {label: str(text) for label, text in details.items() if text is not None}
         # Filled in by the blocks that the error passes on its way out.
         self._where = ""
@@ -66,13 +72,24 @@ def check_choice(
     return value
 
 
-def users_stack_level() -> int:
-    """The ``stacklevel`` at which the caller's warning points to the user's own line."""
+def _users_frame() -> tuple[Any, int]:
+    """The innermost frame outside gluonish, and how many frames it is above the caller's."""
     frame: Any = sys._getframe(1)
-    level = 1
+    level = 0
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("gluonish."):
         frame, level = frame.f_back, level + 1
-    return level
+    return frame, level
+
+
+def users_stack_level() -> int:
+    """The ``stacklevel`` at which the caller's warning points to the user's own line."""
+    return _users_frame()[1]
+
+
+def users_line() -> str:
+    """Where the user's own code has called gluonish."""
+    frame = _users_frame()[0]
+    return f'in "{frame.f_code.co_filename}", line {frame.f_lineno}'
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:

@@ -32,6 +32,7 @@ _held: list[Any] = []
 
 
 def _before() -> None:
+    _hold(engine.writing)
     _hold(engine.lock)
     if backends_are_initialized() and not backend.is_lost:
         for queue in engine.busy_queues():

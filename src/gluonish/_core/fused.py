@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import operator
 import sys
@@ -10,16 +11,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core import backend
+from gluonish._core import allocator, backend, checks
 from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, Bundle
-from gluonish._core.compiler import Effort, compile_for
+from gluonish._core.compiler import Effort, compile_for, host_memory
 from gluonish._core.derivatives import GRADIENTS
 from gluonish._core.device import Physical
-from gluonish._core.graph import INPUT, Graph, Node, Port
+from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
 from gluonish._core.lowering import lower
 from gluonish._core.preparation import Preparation
+from gluonish._core.rounding import rounded
 from gluonish._core.schedule import Schedule
 from gluonish._core.value import Value
 
@@ -40,7 +43,9 @@ class Fused:
     """The executable of a pending graph, and how to feed it.
 
     Python numbers travel packed in two vectors, since each argument of a launch has its price.
-    A leaf that the program updates is overwritten in place when nothing else can see it.
+    A leaf that the program updates is overwritten in place when nothing else can see it. A run that
+    fails must leave it whole: so memory is asked for before the launch, a failed check gives the old
+    contents back, and a program that calls Python overwrites nothing.
     """
 
     _prepares_once = True
@@ -59,6 +64,9 @@ class Fused:
         counts = dict(zip(updates, _references(leaves, updates), strict=True))
         updates = {leaf: output for leaf, output in updates.items() if counts[leaf] == _SPENT}
         graph = lower(graph, physical.platform)
+        calls = {node.call for node in graph.nodes if node.op is not CONSTANT}
+        self._is_checked = any(call.is_checked for call in calls)
+        updates = {} if any(call.calls_back for call in calls) else updates
         self._subject = "a training step" if trains else "a network"
         self._preparation = (Preparation(graph) or None) if self._prepares_once else None
         graph = self._preparation.graph if self._preparation else graph
@@ -78,6 +86,7 @@ class Fused:
             default=None,
         )
         schedule = Schedule(graph)
+        stage = functools.partial(_stage, {x for node in graph.nodes for x in node.inputs})
 
         def step(*arguments: Any) -> list[Any]:
             *arrays, floats, integers = arguments
@@ -86,8 +95,14 @@ class Fused:
                 for i, position in enumerate(positions):
                     scalar = jax.lax.index_in_dim(packed, i, keepdims=False)
                     inputs[position] = scalar.astype(types[position].dtype)
-            outputs = schedule.run([inputs.get(i) for i in range(len(graph.inputs))], _stage)
-            return [outputs[i] for i in self._order]
+            given = [inputs.get(i) for i in range(len(graph.inputs))]
+            outputs, status = checks.collected([], schedule.run, given, stage)
+            if not self._is_checked:
+                return [outputs[i] for i in self._order]
+            has_failed = (status or checks.PASSED).number != 0
+            for i in self._donated:
+                outputs[updates[i]] = jnp.where(has_failed, inputs[i], outputs[updates[i]])
+            return [*(outputs[i] for i in self._order), has_failed]
 
         abstract = [types[i].abstract() for i in self._arrays]
         abstract += jax.tree.map(
@@ -98,6 +113,7 @@ class Fused:
             given.dtype.itemsize == 8 for given in results
         )
         self._executable = self._compile(step, abstract)
+        self._memory = host_memory(self._executable, physical.platform)
 
     def _compile(self, step: Any, abstract: list[Any]) -> Any:
         return compile_for(
@@ -116,13 +132,17 @@ class Fused:
             np.array([leaves[i].data for i in integers], np.int64) if integers else None,
         ]
 
-    def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
-        """Fill ``launch`` with the outputs' positions, and then the results in that order."""
+    def run(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
+        """Fill ``launch`` with the outputs' positions, and then the results in that order.
+
+        If a check fails, give False, and leave ``launch`` empty and the leaves as they were.
+        """
         copied = self._still_seen(leaves)
         if self._preparation is not None:
             leaves = [*leaves, *self._preparation.results(leaves)]
         arguments = self._arguments(leaves, copied)
         arguments += self._pack(leaves) if self._floats or self._integers else (None, None)
+        allocator.check_room(self._memory)
         launch[:] = [self._order]
         with jax.enable_x64(True) if self._is_wide else _AS_IT_IS:
             # No Python runs between the launch and the storing of its results, so Ctrl-C cannot
@@ -130,6 +150,12 @@ class Fused:
             launch.extend(itertools.starmap(self._executable, (arguments,)))
         if self._witness is not None:
             backend.launched(self._device, launch[-1][self._witness])
+        if self._is_checked and launch[-1][-1]:
+            for i, (position, data) in enumerate(zip(self._donated, launch[-1], strict=False)):
+                if i not in copied:
+                    leaves[position].data = data
+            launch.clear()
+        return bool(launch)
 
     def _still_seen(self, leaves: Sequence[Value]) -> Sequence[int]:
         """The positions of the donated arguments that must be copied, since others can read them."""
@@ -156,9 +182,13 @@ class Fused:
         return leaf.data
 
 
-def _stage(node: Node, arguments: list[Any]) -> Sequence[Any]:
+def _stage(read: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
     with jax.named_scope(node.scope or node.call.label):
-        return node.call.stage(*arguments)
+        outputs = list(node.call.stage(*arguments))
+        for position in node.call.unrounded:
+            if Port(node, position) in read:
+                outputs[position] = rounded(outputs[position])
+    return outputs
 
 
 def updated_inputs(graph: Graph) -> dict[int, int]:

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import jax
 
+from gluonish._core import checks
 from gluonish._core.array_type import ArrayType
 from gluonish._core.call import Call, specialize
 from gluonish._core.device import CPU, Device
 from gluonish._core.registry import Attrs, Op
+from gluonish._core.rounding import rounded
 
 
 @dataclasses.dataclass(eq=False, slots=True, repr=False)
@@ -152,19 +154,26 @@ class Graph:
             if node.op is CONSTANT:
                 values[Port(node)] = node.attrs["value"]
                 continue
-            arguments = [values[port] for port in node.inputs]
-            if not node.recorded:
-                arguments = [_stop_gradient(x) for x in arguments]
-            with jax.named_scope(node.scope or node.call.label):
+            arguments = [self._read(node, port, values[port]) for port in node.inputs]
+            label = node.call.label
+            with jax.named_scope(node.scope or label), checks.placed(label, node.call.line):
                 results = node.op.apply(arguments, node.attrs)
             if not isinstance(results, tuple | list):
                 results = [results]
             for port, result in zip(node.outputs, results, strict=True):
+                if port.position in node.call.unrounded:
+                    result = rounded(result)
                 if port.position >= node.call.results:
                     result = _stop_gradient(result)
                 # A weak type would make the next operator take this array for a Python number.
                 values[port] = result.astype(result.dtype) if result.weak_type else result
         return [values[port] for port in self.outputs]
+
+    def _read(self, node: Node, port: Port, value: Any) -> Any:
+        if not node.recorded:
+            return _stop_gradient(value)
+        # The readers' gradients will be added up, and each term must be rounded first.
+        return rounded(value) if port.type.is_float and self.readers[port] > 1 else value
 
 
 def _stop_gradient(x: Any) -> Any:

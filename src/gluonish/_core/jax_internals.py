@@ -13,7 +13,7 @@ from jax.extend.core import (
     Primitive,
     jaxpr_as_fun,
 )
-from jax.interpreters import batching, mlir
+from jax.interpreters import ad, batching, mlir
 
 JaxprEqn = Any  # its variables' shapes and dtypes are hidden from type checkers
 config: Any = jax.config  # and so are the options
@@ -55,6 +55,7 @@ __all__ = [
     "JaxprEqn",
     "Literal",
     "Primitive",
+    "ad",
     "backends_are_initialized",
     "batching",
     "bind_cpu_collectives",

@@ -6,6 +6,17 @@ from collections.abc import Iterator
 
 from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn
 
+# Primitives that merely call a jaxpr, and the parameter that holds it.
+CALLS = {
+    "jit": "jaxpr",
+    "pjit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "checkpoint": "jaxpr",
+    "remat2": "jaxpr",
+}
+
 
 def count_primitives(jaxpr: Jaxpr) -> int:
     """How many primitives a jaxpr amounts to."""

@@ -10,9 +10,10 @@ from typing import Any
 
 import jax
 
-from gluonish._core import tuning
+from gluonish._core import checks, tuning
+from gluonish._core.call import Call
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
-from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port
+from gluonish._core.graph import CONSTANT, INPUT, Graph, Node, Port, placeholder
 from gluonish._core.registry import Op
 
 Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
@@ -20,8 +21,6 @@ Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
 # The passes over a forward graph for each platform ("cpu", "gpu" or "tpu"), in the order in which
 # they run. ``gluonish._passes`` fills these lists.
 PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
-# Those that results depend on. They follow on every platform, even with tuning off.
-REQUIRED_PASSES: list[Pass] = []
 # Those that run after differentiating, and so can rewrite the pullbacks.
 LATE_PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
 # Those that make calls of different shapes alike, so that they share an executable.
@@ -46,6 +45,16 @@ class Captured:
         """How many JAX primitives the graph amounts to."""
         return sum(node.call.size for node in self.graph.nodes if node.op is not CONSTANT)
 
+    @functools.cached_property
+    def is_checked(self) -> bool:
+        """Whether any of its calls can fail for the values in its arrays."""
+        return any(node.call.is_checked for node in self.graph.nodes)
+
+    @functools.cached_property
+    def holds_subnormals(self) -> bool:
+        """Whether any of its constants or attributes is a subnormal number."""
+        return any(node.call.holds_subnormals for node in self.graph.nodes)
+
 
 def _run_block(*inputs: Any, captured: Captured, platform: str, key: Any = None) -> list[Any]:
     if key is not None:
@@ -66,7 +75,12 @@ BLOCK = Op(
 
 
 def _run_recomputed(*inputs: Any, key: Any = None, **attrs: Any) -> list[Any]:
-    return jax.checkpoint(lambda key, *xs: _run_block(*xs, key=key, **attrs))(key, *inputs)
+    def run(key: Any, *inputs: Any) -> Any:
+        return checks.nested(functools.partial(_run_block, key=key, **attrs), *inputs)
+
+    outputs, status = jax.checkpoint(run)(key, *inputs)
+    checks.merge(status)
+    return outputs
 
 
 # A block that is never inlined, and whose pullback runs its forward pass again.
@@ -87,6 +101,12 @@ def opened(graph: Graph) -> Graph:
     return inline(_pin_sources(graph))
 
 
+def opened_block(call: Call) -> Graph:
+    """The nodes of a call that runs a block, as a function of that call's inputs."""
+    node = Node(BLOCK, call.attrs, tuple(map(placeholder, call.inputs)), call, recorded=True)
+    return inline(Graph(node.inputs, node.outputs))
+
+
 def share_calls(graph: Graph) -> Graph:
     """Run the sharing passes on an opened graph that will be stepped through."""
     return _through(SHARING_PASSES, graph)
@@ -94,10 +114,7 @@ def share_calls(graph: Graph) -> Graph:
 
 def rewrite(graph: Graph, platform: str) -> Graph:
     """Run the rewrite passes on a forward graph."""
-    graph = _through(PASSES[platform], graph)
-    for required_pass in REQUIRED_PASSES:
-        graph = required_pass(graph)
-    return graph
+    return _through(PASSES[platform], graph)
 
 
 def _through(passes: Sequence[Pass], graph: Graph) -> Graph:

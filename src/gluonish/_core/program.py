@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -14,12 +15,13 @@ from gluonish._core.call import LAUNCH_COST, Call, compile_cost
 from gluonish._core.compiler import Effort
 from gluonish._core.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.device import Physical
-from gluonish._core.errors import MXNetError
+from gluonish._core.errors import MXNetError, users_stack_level
 from gluonish._core.families import family_with
 from gluonish._core.fused import Fused
 from gluonish._core.graph import CONSTANT, Graph, Node
 from gluonish._core.lowering import opened, share_calls
 from gluonish._core.schedule import Schedule
+from gluonish._core.stepping import Stepper
 from gluonish._core.value import Failure, Value
 
 # How many times a graph runs stepwise before it is fused. A training step is all but sure to recur,
@@ -34,6 +36,10 @@ _MAX_PROGRAMS = 512
 _MAX_CACHED_NODES = 200_000
 
 
+class FusionWarning(RuntimeWarning):
+    """A graph could not be compiled or run as one program, though its operators run alone."""
+
+
 class Program:
     """One structure of pending graph, with what has been learnt from running it."""
 
@@ -41,7 +47,7 @@ class Program:
         self._graph, self._physical = graph, physical
         self._runs = 0
         self._fused: Fused | None = None
-        self._counted = self._unfusable = self._is_spared = False
+        self._counted = self._unfusable = self._is_spared = self._has_warned = False
         self._forward = [node for node in graph.nodes if node.op is not GRADIENTS]
         self._learnt = tuple(
             port.type
@@ -74,44 +80,47 @@ class Program:
     def _size_of(self, node: Node) -> int:
         return node.call.size * (3 if node.recorded and self._learnt else 1)
 
-    def run(self, leaves: Sequence[Value], launch: list[Any]) -> None:
+    def run(self, leaves: Sequence[Value], launch: list[Any]) -> Failure | None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order.
 
-        A result whose computation failed is a ``Failure``.
+        A result whose computation failed is a ``Failure``. One that kept an array from being
+        updated is also returned, since no read may ever come upon it.
         """
-        compiles = stats.count["compiles"]
-        if not self._run_fused(leaves, launch):
-            self._runs += 1
-            results = self._schedule.run([leaf.data for leaf in leaves], self._execute)
-            launch[:] = range(len(results)), results
-            stats.count["stepwise_runs"] += 1
+        compiles, cause, withheld = stats.count["compiles"], None, None
+        try:
+            fused = self._fused or self._fused_for(leaves)
+            is_done = fused is not None and fused.run(leaves, launch)
+        except Exception as error:
+            self._unfusable, is_done = self._fused is None, False
+            cause = f"{type(error).__name__}: {error}"
+        if is_done:
+            stats.count["fused_runs"] += 1
+        else:
+            withheld = self._step_through(leaves, launch, cause)
         if stats.count["compiles"] > compiles:
             self._count()
+        return withheld
 
-    def _execute(self, node: Node, arguments: list[Any]) -> Sequence[Any]:
-        for argument in arguments:
-            if type(argument) is Failure:
-                return [argument] * len(node.call.outputs)
-        try:
-            return self._run_call(node.call, arguments)
-        except Exception as error:
-            return [Failure(error)] * len(node.call.outputs)
+    def _step_through(
+        self, leaves: Sequence[Value], launch: list[Any], cause: str | None
+    ) -> Failure | None:
+        """After a fused run's failure, this finds the call at fault, and spares the others."""
+        self._runs += 1
+        stepper = Stepper(self._schedule, [leaf.data for leaf in leaves], self._run_call)
+        launch[:] = range(len(stepper.results)), stepper.results
+        stats.count["stepwise_runs"] += 1
+        if cause is not None and stepper.failure is None:
+            stats.count["fused_failures"] += 1
+            self._warn(cause)
+        return stepper.failure if stepper.withholds else None
 
     _run_call = staticmethod(Call.run)
 
-    def _run_fused(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
-        try:
-            fused = self._fused or self._fused_for(leaves)
-            if fused is None:
-                return False
-            fused.run(leaves, launch)
-        except Exception:
-            # Stepping through finds the call that failed, and spares what does not depend on it.
-            self._unfusable = self._fused is None
-            stats.count["fused_failures"] += 1
-            return False
-        stats.count["fused_runs"] += 1
-        return True
+    def _warn(self, cause: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            message = "these operators could not run as one program, and run slowly one by one: "
+            warnings.warn(message + cause, FusionWarning, stacklevel=users_stack_level())
 
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         """The executable, if the time has come to compile one."""

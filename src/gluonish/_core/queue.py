@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -25,25 +26,47 @@ from gluonish._core.mesh import layout_of, meshes_of
 from gluonish._core.program import Program, ProgramCache
 from gluonish._core.spmd import MeshProgram, run_on_mesh
 from gluonish._core.state import ThreadState, thread
+from gluonish._core.subnormals import holds_subnormals
 from gluonish._core.tape import TapeNode
 from gluonish._core.value import Failure, Value
 
-# A queue that nobody reads is run when it holds this many calls, or 512 MB from the host.
+# A queue that nobody reads is run when it holds this many calls, or when it alone keeps alive so
+# many bytes of inputs beyond its largest two.
 MAX_PENDING = 4096
-_HOST_BYTES_PER_CALL = (512 << 20) // MAX_PENDING
+MAX_HOARDED = 32 << 20
 
-_slot_of = operator.attrgetter("slot")
+_slot_of, _is_lent, _is_subnormal = map(operator.attrgetter, ("slot", "is_lent", "is_subnormal"))
+
+
+def _references(values: dict[Any, int]) -> list[int]:
+    return list(map(sys.getrefcount, values))
+
+
+(_FORSAKEN,) = _references({object(): 0})  # the count of a leaf that only its queue holds
 
 ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
 
 
+class SubnormalError(Exception):
+    """Tells ``apply`` that XLA must not be given a block as it is. Users never see it."""
+
+
+class _UrgentError(Exception):
+    """Tells ``submit`` that a call cannot wait in a queue."""
+
+
 class _Engine:
-    """What all threads share."""
+    """What all threads share.
+
+    Attributes:
+        lock: held while a queue is changed or run.
+        writing: held from reading an array to writing it, and so taken before ``lock``.
+    """
 
     def __init__(self) -> None:
         chosen = os.environ.get("MXNET_ENGINE_TYPE", "").strip() or ENGINE_TYPES[0]
         self.naive = check_choice("MXNET_ENGINE_TYPE", chosen, ENGINE_TYPES) == "NaiveEngine"
-        self.lock = threading.RLock()
+        self.lock, self.writing = threading.RLock(), threading.RLock()
         self.programs = ProgramCache()
         self.queues: list[weakref.ref[Queue]] = []
 
@@ -66,7 +89,9 @@ class Queue:
 
     def __init__(self, physical: Physical) -> None:
         self._physical = physical
+        self._flushes = physical.platform == "cpu"
         self._launch: list[Any] = []
+        self._withheld: Failure | None = None  # why an array was not updated
         self._reset()
         engine.queues.append(weakref.ref(self, engine.queues.remove))
 
@@ -75,7 +100,7 @@ class Queue:
         self._outputs: list[weakref.ref[Value]] = []
         self._leaves: dict[Value, int] = {}  # with their slots
         self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
-        self.room = MAX_PENDING  # for calls, and for data from the host
+        self.room = MAX_HOARDED  # in bytes, until ``make_room`` is due
         self.awaits_backward = False
         self._on_mesh = False  # whether any leaf is
 
@@ -92,7 +117,11 @@ class Queue:
                     else:
                         if not value.sent:
                             self._admit(value)
-                        instruction.append(leaves.setdefault(value, ~len(leaves)))
+                        slot = leaves.get(value)
+                        if slot is None:
+                            slot = leaves[value] = ~len(leaves)
+                            self.room -= value.type.bytes
+                        instruction.append(slot)
                 types = call.outputs
                 if len(types) == 1:
                     outputs = [Value(types[0], None, self, first)]
@@ -104,7 +133,8 @@ class Queue:
                 del code[length:], refs[first:]
                 self._leaves = dict(islice(leaves.items(), known))
                 raise
-            self.room -= 1
+            if length + 1 >= MAX_PENDING:
+                self.room = 0
             if recorded:
                 self.awaits_backward = True
         return outputs
@@ -114,11 +144,33 @@ class Queue:
             if is_held(leaf):
                 raise HeldInputError
             leaf.compute()
-        if type(leaf.data) is not np.ndarray:
-            if leaf.type.device is not None and layout_of(leaf.data):
-                self._on_mesh = True
-        elif leaf not in self._leaves:
-            self.room -= leaf.data.nbytes // _HOST_BYTES_PER_CALL
+        if leaf.is_lent or (leaf.is_subnormal and self._flushes):
+            raise _UrgentError
+        if leaf.type.device is not None and layout_of(leaf.data):
+            self._on_mesh = True
+
+    def make_room(self) -> None:
+        """Run the queue if it is too long, or keeps too much alive that is otherwise garbage."""
+        with engine.lock:
+            counts = _references(self._leaves)
+            pairs = zip(self._leaves, counts, strict=True)
+            sizes = sorted(leaf.type.bytes for leaf, count in pairs if count == _FORSAKEN)
+            if len(self._code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
+                self.run()
+            self.room = MAX_HOARDED
+        self._raise_withheld()
+
+    def _unreported(self) -> Failure | None:
+        return None if self._withheld is None or self._withheld.is_reported else self._withheld
+
+    def _raise_withheld(self) -> None:
+        if self._withheld is not None and (failure := self._unreported()):
+            failure.produce()
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether any pending call can fail for the values in its arrays."""
+        return any(instruction[0].is_checked for instruction in self._code)
 
     def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
         """Have a costly call leave residuals on its node, if that is unreleased when it runs."""
@@ -132,6 +184,7 @@ class Queue:
 
     def produce(self, value: Value) -> None:
         self.run()
+        self._raise_withheld()
         own = thread.state.queues
         if len(own) > 1 and own.get(self._physical) is self:
             cut()  # other devices work while this one is waited for
@@ -140,10 +193,10 @@ class Queue:
         """Compute every pending value that is still alive, and return a failure if any had one."""
         with engine.lock:
             if not self._code:
-                return None
+                return self._unreported()
             live = list(filter(None, map(operator.call, self._outputs)))
             slots = tuple(map(_slot_of, live))
-            kept = []
+            kept, withheld = [], None
             for first, node_ref in self._costly:
                 node = node_ref()
                 if node is not None and node.inputs and (wrt := _residuals_for(node)):
@@ -154,23 +207,28 @@ class Queue:
                 if live:
                     key = (tuple(self._code), slots, tuple(kept), self._on_mesh)
                     program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
-                    program.run(list(self._leaves), self._launch)
+                    withheld = program.run(list(self._leaves), self._launch)
             except BaseException:
                 # Before the launch, all stays pending. After it, the results must not be lost.
                 if len(self._launch) == 2:
                     self._deliver(live)
                 raise
             try:
-                return self._deliver(live)
+                failure = self._deliver(live)
             except BaseException:
                 self._deliver(live)
                 raise
+            if withheld is not None:
+                self._withheld, self.room = withheld, 0  # at the latest, the next call raises it
+                for value in live:
+                    value.shared = True  # it may be on the data of the value that it follows
+            return self._unreported() or failure
 
     def _deliver(self, live: list[Value]) -> Failure | None:
         failure = None
         if len(self._launch) == 2:
             order, results = self._launch
-            for value, result in zip(map(live.__getitem__, order), results, strict=True):
+            for value, result in zip(map(live.__getitem__, order), results, strict=False):
                 if type(result) is Failure:
                     failure = value.producer = result
                 else:
@@ -188,6 +246,7 @@ class Queue:
         leaves: dict[int, Port] = {}
         ports: list[Port] = []
         residuals = []
+        order: dict[Node, int] = {}
         for call, recorded, *slots in self._code:
             for slot, given in zip(slots, call.inputs, strict=True):
                 if slot < 0 and ~slot not in leaves:
@@ -195,11 +254,13 @@ class Queue:
             inputs = [ports[slot] if slot >= 0 else leaves[~slot] for slot in slots]
             wrt = kept.get(len(ports)) if call.outputs else None
             node = Node.of(call if wrt is None else saving(call, wrt), inputs, recorded)
+            order[node] = len(order)
             ports += node.outputs[: len(call.outputs)]
             if wrt is not None:
                 residuals.append(node.outputs[-1])
         inputs = [leaves[i] for i in range(len(leaves))]
         graph = Graph(inputs, [*(ports[slot] for slot in live), *residuals])
+        graph.nodes.sort(key=order.__getitem__)  # in another order, more could be alive at once
         return (MeshProgram if self._on_mesh else Program)(graph, self._physical)
 
     def __len__(self) -> int:
@@ -228,14 +289,25 @@ def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bo
     except KeyError:
         queue = state.queues[call.physical] = Queue(call.physical)
     if queue.room <= 0:
-        queue.run()
+        queue.make_room()
     if not (queue._code or state.recording) and _shrinks_at_once(call, inputs):
         return _run_at_once(call, inputs, on_host=True)
+    is_ready = True
     try:
-        return queue.add(call, inputs, recorded)
+        if not (call.holds_subnormals and queue._flushes):
+            return queue.add(call, inputs, recorded)
     except HeldInputError:
+        is_ready = False
+    except _UrgentError:
         pass
+    if is_ready and not any(map(is_held, inputs)):
+        return _run_at_once(call, inputs, on_host=False)
     return _hold(call, inputs, recorded)
+
+
+def _meets_subnormals(call: Call, inputs: Sequence[Value]) -> bool:
+    is_given = call.holds_subnormals or any(map(_is_subnormal, inputs))
+    return is_given and call.physical.platform == "cpu"
 
 
 def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
@@ -266,9 +338,8 @@ def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
 def _unchanged(value: Value) -> Value:
     if type(value.producer) is Failure:
         return Value(value.type, None, value.producer)
-    result = Value(value.type, value.compute())
-    result.shared = value.shared = True
-    return result
+    value.compute()
+    return value.alias()
 
 
 def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
@@ -280,6 +351,10 @@ def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
 
 
 def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
+    if is_delicate := _meets_subnormals(call, inputs):
+        if "captured" in call.attrs:
+            raise SubnormalError  # for ``apply``, which takes the block apart
+        on_host = True
     arguments = list(map(Value.compute, inputs))
     # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
     use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
@@ -288,11 +363,17 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
             results = run_on_mesh(call, arguments)
         else:
             results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
-        if engine.naive and not use_numpy:
+        if any(map(_is_lent, inputs)):  # a result must not be a view of memory that may change
+            results = [x.copy() if type(x) is np.ndarray else x for x in results]
+            jax.block_until_ready(results)
+        elif engine.naive and not use_numpy:
             jax.block_until_ready(results)
     except jax.errors.JaxRuntimeError as error:
         raise Failure(error).error from error
-    return list(map(Value, call.outputs, results))
+    outputs = list(map(Value, call.outputs, results))
+    for value in outputs if is_delicate else ():
+        value.is_subnormal = holds_subnormals(value.data)
+    return outputs
 
 
 def relocate(value: Value, place: Any) -> None:
@@ -305,12 +386,27 @@ def relocate(value: Value, place: Any) -> None:
                 queue._on_mesh = True
         else:  # they expect to find a mesh
             _run_all(readers)
-        value.data, value.sent, value.shared = data, False, False
+        value.data, value.sent, value.shared, value.is_lent = data, False, False, False
+
+
+def lend(value: Value) -> None:
+    """Let another library write to a value's data. A call that reads it then runs at once."""
+    with engine.lock:
+        for queue in engine.busy_queues():
+            if value in queue._leaves:
+                queue.run()
+        backend.wait_for_all()
+        value.is_lent, value.sent = True, False
 
 
 def flush() -> None:
     """Launch this thread's pending work, without waiting for it. A training step ends with this."""
     _run_all(list(thread.state.queues.values()))
+
+
+def flush_checked() -> None:
+    """``flush``, if any pending call has checks. What follows can then overwrite its arrays."""
+    _run_all([queue for queue in thread.state.queues.values() if queue.is_checked])
 
 
 def cut() -> None:

@@ -58,12 +58,13 @@ def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     executable = _compiled(call, mesh, tuple(map(layout_of, inputs)))
     stats.count["xla_ops"] += 1
     with jax.enable_x64(True):
-        return executable(*inputs)
+        return call.finish(executable(*inputs))
 
 
 @functools.lru_cache(maxsize=512)
 def _compiled(call: Call, mesh: Mesh, layouts: tuple[Any, ...]) -> Any:
-    return mesh.compile(call.stage, [given.abstract() for given in call.inputs], (layouts, None))
+    abstract = [given.abstract() for given in call.inputs]
+    return mesh.compile(call.stage_alone, abstract, (layouts, None))
 
 
 class _MeshFused(Fused):
@@ -85,7 +86,8 @@ class _MeshFused(Fused):
 
     def _compile(self, step: Any, abstract: list[Any]) -> Any:
         given, results = self._wanted
-        layouts = [*(given[i] for i in self._arrays), None, None], [results[i] for i in self._order]
+        outputs = [results[i] for i in self._order] + [None] * self._is_checked
+        layouts = [*(given[i] for i in self._arrays), None, None], outputs
         executable = self._mesh.compile(step, abstract, layouts, len(self._donated))
         self._layouts = executable.input_shardings[0][: len(self._arrays)]
         return executable

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from typing import Any
+import weakref
+from typing import Any, ClassVar
 
 
 class ThreadState:
@@ -14,6 +15,7 @@ class ThreadState:
         "casts",
         "devices",
         "in_block",
+        "is_writing",
         "mesh",
         "np_semantics",
         "on_host",
@@ -29,6 +31,7 @@ class ThreadState:
         self.training = False
         self.capture: Any = None  # the Capture of the block that is being traced
         self.in_block = False  # whether a block's forward is running
+        self.is_writing = False  # whether an operator with ``out=`` holds the lock for writes
         self.on_host = False  # whether operators run at once, in NumPy wherever they can
         self.mesh: Any = None  # that of the sharded block whose forward is running
         self.turn = 0  # counts recordings, which tells one batch's SyncBatchNorm from the next's
@@ -39,19 +42,25 @@ class ThreadState:
         self.np_semantics: Any = None  # replaces the process-wide ``set_np`` flags
 
 
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        self.state = ThreadState()
-
-
-thread = _Thread()
-
-
 class process:
     """What holds in every thread."""
 
     # Mixed precision: a hashable ``casts(op, inputs, attrs)`` that gives the inputs to use.
     casts: Any = None
+    threads: ClassVar[weakref.WeakSet[threading.Thread]] = weakref.WeakSet()  # that use arrays
+    is_exiting = False
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        current = threading.current_thread()
+        process.threads.add(current)
+        if process.is_exiting and current.daemon:  # too late to be waited for
+            raise SystemExit
+        self.state = ThreadState()
+
+
+thread = _Thread()
 
 
 class scope:

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.array_type import ABSENT, BOOLEAN, FLOAT, INTEGER, ArrayType
 from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.subnormals import is_subnormal
 
 
 class Producer(Protocol):
@@ -23,17 +24,21 @@ class Value:
     """The contents of an array at one moment. Writing to an array gives it a new value.
 
     Attributes:
-        data: a NumPy or JAX array that nothing ever changes; None until it is computed.
+        data: a NumPy or JAX array that nothing here changes; None until it is computed.
         producer, slot: who will compute it, and where it stands there.
         node: the tape's record of the operator that made it, if gradients flow through that.
         variable: where its gradient goes, if its array has one attached.
         shared: whether anything else holds ``data``, so that its memory cannot be reused.
         sent: whether XLA has made ``data`` or been handed it, on the value's own device.
+        is_lent: whether another library may write to ``data``.
+        is_subnormal: whether ``data`` is known to hold a number that XLA would flush to zero.
     """
 
     __slots__ = (
         "__weakref__",
         "data",
+        "is_lent",
+        "is_subnormal",
         "node",
         "position",
         "producer",
@@ -55,7 +60,7 @@ class Value:
         self.slot = slot
         self.node: Any = None
         self.variable: Any = None
-        self.shared = self.sent = False
+        self.shared = self.sent = self.is_lent = self.is_subnormal = False
 
     def compute(self) -> Any:
         """The data, running whatever is pending for it."""
@@ -70,6 +75,13 @@ class Value:
             return np.asarray(self.compute() if data is None else data)
         except jax.errors.JaxRuntimeError as error:
             raise Failure(error).error from error
+
+    def alias(self) -> Value:
+        """Another value on this one's data, which has been computed, with no link to the tape."""
+        other = Value(self.type, self.data)
+        other.shared = self.shared = True
+        other.is_subnormal = self.is_subnormal
+        return other
 
     @property
     def is_tracked(self) -> bool:
@@ -86,9 +98,12 @@ class Failure:
         else:
             self.error = MXNetError(f"a computation failed: {type(cause).__name__}: {cause}")
         # Its traceback would keep every array of the failed program alive.
-        self._cause = cause.with_traceback(None)
+        self._cause = None if cause is self.error else cause
+        cause.__traceback__ = None
+        self.is_reported = False
 
     def produce(self, value: Value | None = None) -> None:
+        self.is_reported = True
         raise copy.copy(self.error) from self._cause
 
 
@@ -99,7 +114,9 @@ NONE.sent = True
 def number(given: Any) -> Value | None:
     """A Python or NumPy scalar, or a symbolic size, as a value; None for anything else."""
     if type(given) is float:
-        return Value(FLOAT, given)
+        value = Value(FLOAT, given)
+        value.is_subnormal = -1e-37 < given < 1e-37 and is_subnormal(given)
+        return value
     if isinstance(given, np.generic):
         given = given.item()
     if isinstance(given, bool):
@@ -109,5 +126,5 @@ def number(given: Any) -> Value | None:
             raise MXNetValueError("the integer does not fit in 64 bits.", got=given)
         return Value(INTEGER, int(given))
     if isinstance(given, float):
-        return Value(FLOAT, float(given))
+        return number(float(given))
     return Value(INTEGER, given) if jax.export.is_symbolic_dim(given) else None

@@ -51,12 +51,13 @@ class View:
 
     def read(self, owner: Array) -> Value:
         source = self.root._value
-        if self.source() is not source:
+        if self.source() is not source or (source.is_lent and self.value.node is None):
             state, like, offset = thread.state, self.value.type, number(self.offset)
             assert offset is not None
             call = specialize(_READ_WINDOW, {"like": like}, [source.type, offset.type])
-            self.value = marked(submit(state, call, [source, offset], False)[0], owner._variable)
-            self.source = weakref.ref(source)
+            value = marked(submit(state, call, [source, offset], False)[0], owner._variable)
+            self.value, self.source = value, weakref.ref(source)
+            return value
         return self.value
 
     def write(self, owner: Array, value: Value) -> None:
@@ -88,11 +89,14 @@ def is_dear_to_copy(x: Array) -> bool:
     copy the whole array, and filling it row by row would take quadratic time.
     """
     root = (x if x._view is None else x._view.root)._type
-    return thread.state.capture is None and root.size * root.dtype.itemsize >= _DEAR_BYTES
+    return thread.state.capture is None and root.bytes >= _DEAR_BYTES
 
 
 def as_view(result: A, base: Array, offset: Any = 0, *, detached: bool = False) -> A:
-    """Make ``result``, just read from ``base`` at a flat ``offset``, share storage with it."""
+    """Make ``result``, just read from ``base`` at a flat ``offset``, share storage with it.
+
+    The caller holds ``engine.writing`` since before that read.
+    """
     capture = thread.state.capture
     if capture is not None:
         base = capture.localize(base)

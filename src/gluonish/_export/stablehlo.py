@@ -14,6 +14,7 @@ from gluonish._core.array_type import ArrayType, array_type
 from gluonish._core.errors import UnsupportedError, missing_extra
 from gluonish._core.files import PathLike, atomic_write
 from gluonish._core.graph import CONSTANT, Node
+from gluonish._core.subnormals import flushing_error
 from gluonish._export.model import Model
 from gluonish._export.wide_types import result_dtype
 from gluonish._ops.common import available, cast
@@ -28,6 +29,8 @@ _MAX_BYTES = 2**31 - 2**24  # a flatbuffer's limit, less room for the program
 def save(model: Model, file: PathLike) -> None:
     """Write ``file``, whose function takes the inputs in order, and then any random key."""
     graph = model.graph
+    if any(node.call.holds_subnormals for node in graph.nodes):
+        raise flushing_error(model.name)
     size = sum(port.type.size * port.type.dtype.itemsize for port in model.weights)
     if size > _MAX_BYTES:
         raise UnsupportedError(

@@ -7,6 +7,7 @@ it returns the new values of those inputs that a subgraph writes, such as runnin
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,13 +15,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core import checks
 from gluonish._core.errors import MXNetError, UnsupportedError
 from gluonish._core.lowering import BLOCK, Captured
 from gluonish._core.random_bits import as_key
 from gluonish._core.registry import Attrs, Op
 
 Arrays = Sequence[jax.Array]
-Updates = dict[int, jax.Array]  # new values, by position in the closure
+Updates = dict[int, Any]  # new values, by position in the closure
+_STATUS = -1  # where the updates carry the status of the subgraphs' checks, if they have any
 
 
 class Subgraph:
@@ -28,7 +31,7 @@ class Subgraph:
 
     def __init__(self, captured: Captured, arity: int, slots: Sequence[int], platform: str) -> None:
         self.captured, self._arity, self.slots, self._platform = captured, arity, slots, platform
-        self.draws = captured.draws
+        self.draws, self.holds_subnormals = captured.draws, captured.holds_subnormals
         self.written = [slots[i - arity] for i in captured.writes if i >= arity]
 
     def __call__(
@@ -37,12 +40,10 @@ class Subgraph:
         """Its results, and ``updates`` with its own writes to the closure added."""
         updates = updates or {}
         inputs = [*arguments, *(updates.get(slot, closure[slot]) for slot in self.slots)]
-        outputs = BLOCK(
-            *inputs,
-            captured=self.captured,
-            platform=self._platform,
-            key=key if self.draws else None,
-        )
+        run = functools.partial(BLOCK, captured=self.captured, platform=self._platform)
+        outputs, status = checks.nested(lambda: run(*inputs, key=key if self.draws else None))
+        if _STATUS in updates:
+            updates = {**updates, _STATUS: checks.first_of(updates[_STATUS], status)}
         results = len(outputs) - len(self.captured.writes)
         finals = outputs[len(outputs) - len(self.written) :]
         return outputs[:results], {**updates, **dict(zip(self.written, finals, strict=True))}
@@ -66,7 +67,10 @@ def _operator(name: str, function: Any) -> Op:
     def apply(*inputs: Any, subgraphs: Any, arguments: int, key: Any = None, **attrs: Any) -> Any:
         given, closure = list(inputs[:arguments]), list(inputs[arguments:])
         updates = {slot: closure[slot] for slot in _written(subgraphs)}
+        if checks.is_collecting() and any(part.captured.is_checked for part in subgraphs):
+            updates[_STATUS] = checks.PASSED
         results, updates = function(given, closure, updates, key, *subgraphs, **attrs)
+        checks.merge(updates.pop(_STATUS, None))
         return [*results, *(updates[slot] for slot in sorted(updates))]
 
     return Op(name, apply, draws=_draws, writes=_writes, keeps_residuals=True)
@@ -207,7 +211,10 @@ def _custom_function(
     run_backward.defjvp(_refuse)
     function = jax.custom_vjp(lambda *operands: run_forward(*operands)[0])
     function.defvjp(run_forward, pull)
-    return function(given, closure, key)
+    results, written = function(given, closure, key)
+    if _STATUS in updates:  # JAX traces ``run_forward`` again later, when nobody collects
+        written[_STATUS] = forward(given, closure, key, updates)[1][_STATUS]
+    return results, written
 
 
 def _pad_steps(rows: jax.Array, *, steps: int) -> jax.Array:

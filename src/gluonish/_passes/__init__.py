@@ -1,9 +1,8 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
-from gluonish._core.lowering import LATE_PASSES, PASSES, REQUIRED_PASSES, SHARING_PASSES
+from gluonish._core.lowering import LATE_PASSES, PASSES, SHARING_PASSES
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
-from gluonish._passes.comparisons import compute_compared_once
 from gluonish._passes.dense import flatten_dense_layers
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.masks import draw_masks_together
@@ -19,6 +18,5 @@ PASSES["cpu"] += [
     break_long_chains,
     update_after_gradients,
 ]
-REQUIRED_PASSES.append(compute_compared_once)
 LATE_PASSES["cpu"].append(join_shared_gradients)
 SHARING_PASSES.append(pad_sequences)

@@ -19,6 +19,7 @@ from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.graph import Graph
 from gluonish._core.lowering import inline
 from gluonish._core.state import scope
+from gluonish._core.subnormals import flushing_error
 from gluonish._core.value import Value
 from gluonish._export.wide_types import result_dtype, wide_ports
 from gluonish._ops.common import available, cast
@@ -202,6 +203,8 @@ class PureFunction:
         except MXNetError as error:
             self._block._locate(error)
             raise
+        if trace.captured.holds_subnormals:
+            raise flushing_error(type(self._block).__name__)
         names = {id(x): name for name, found in self._parameters.items() for x in found._data}
         with jax.ensure_compile_time_eval():
             closure = [names.get(id(x)) or np.array(x._read().to_numpy()) for x in trace.closure]

@@ -243,7 +243,7 @@ class Trainer:
         fresh = tuple(map(_is_fresh, roster.variables))
         if not ignore_stale_grad and (roster.waiting or not all(fresh)):
             self._check_fresh(roster)
-        state = thread.state
+        state, progress = thread.state, self._optimizer._progress()
         recording, state.recording = state.recording, False
         try:
             if roster.is_shared:
@@ -251,9 +251,12 @@ class Trainer:
             else:
                 self._optimizer.rescale_grad = self._scale / _checked_size(batch_size)
                 self._update_each_copy(roster, fresh)
+            flush()
+        except Exception:
+            self._optimizer._rewind(progress)
+            raise
         finally:
             state.recording = recording
-        flush()
 
     def _run_shared(self, roster: Roster, batch_size: Any, sums: bool) -> None:
         """A step of several devices or workers. Each copy is updated if any has a gradient."""

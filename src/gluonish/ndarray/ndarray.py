@@ -21,6 +21,7 @@ from gluonish._core.errors import (
     MXNetValueError,
     check_choice,
 )
+from gluonish._core.queue import engine
 from gluonish._core.views import as_view
 from gluonish.numpy import ndarray
 
@@ -116,22 +117,24 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, face="nd"):
         """
         if bool(sizes) == (shape is not None):
             raise MXNetAssertionError("reshape() needs one shape, by position or as shape=.")
-        return as_view(nd.reshape(self, one_or_many(sizes) if sizes else shape, reverse), self)
+        return self._view_if(True, nd.reshape, one_or_many(sizes) if sizes else shape, reverse)
 
     def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
         """See ``nd.expand_dims``. With ``inplace``, the result is a view."""
-        return self._view_if(inplace, nd.expand_dims(self, axis=axis))
+        return self._view_if(inplace, nd.expand_dims, axis)
 
     def flatten(self, inplace: bool = False) -> NDArray:
         """See ``nd.flatten``. With ``inplace``, the result is a view."""
-        return self._view_if(inplace, nd.flatten(self))
+        return self._view_if(inplace, nd.flatten)
 
     def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
         """See ``nd.squeeze``. With ``inplace``, the result is a view."""
-        return self._view_if(inplace, nd.squeeze(self, axis=axis))
+        return self._view_if(inplace, nd.squeeze, axis)
 
-    def _view_if(self, inplace: bool, result: NDArray) -> NDArray:
-        return as_view(result, self) if inplace else result
+    def _view_if(self, inplace: bool, function: Any, *arguments: Any) -> NDArray:
+        with engine.writing:
+            result = function(self, *arguments)
+            return as_view(result, self) if inplace else result
 
     def broadcast_to(self, shape: ShapeLike) -> NDArray:
         """A copy broadcast to ``shape``, which may add axes in front as NumPy would."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, Self
 
 import jax
@@ -53,7 +54,7 @@ class ndarray(BaseArray, face="np"):
             or jax.export.is_symbolic_dim(operand)
         )
 
-    def _update(self, result: Any) -> Self:
+    def _to_store(self, result: Any) -> Any:
         if result._type.is_float and not self._type.is_float:
             raise MXNetTypeError(
                 "a floating-point result cannot be stored in place in this array.",
@@ -61,7 +62,7 @@ class ndarray(BaseArray, face="np"):
                 got=result.dtype,
                 fix="write x = x + y in place of x += y, or convert with astype()",
             )
-        return super()._update(result)
+        return super()._to_store(result)
 
     def astype(
         self,
@@ -244,11 +245,11 @@ class ndarray(BaseArray, face="np"):
         return self._reflected(arithmetic.floor_divide, other)
 
     def __ifloordiv__(self, other: Any) -> Self:
-        return self._update(self // other)
+        return self._update(operator.floordiv, other)
 
     def __ipow__(self, other: Any) -> Self:
         # In 1.9 this made a new array, so old code does it while recording.
-        return self**other if is_legacy() else self._update(self**other)
+        return self**other if is_legacy() else self._update(operator.pow, other)
 
     def __invert__(self) -> ndarray:
         return np.invert(self)
@@ -260,7 +261,7 @@ class ndarray(BaseArray, face="np"):
         return np.matmul(other, self)
 
     def __imatmul__(self, other: Any) -> Self:
-        return self._update(self @ other)
+        return self._update(operator.matmul, other)
 
     def __and__(self, other: Any) -> ndarray:
         return np.bitwise_and(self, other)
@@ -269,7 +270,7 @@ class ndarray(BaseArray, face="np"):
         return np.bitwise_and(other, self)
 
     def __iand__(self, other: Any) -> Self:
-        return self._update(self & other)
+        return self._update(operator.and_, other)
 
     def __or__(self, other: Any) -> ndarray:
         return np.bitwise_or(self, other)
@@ -278,7 +279,7 @@ class ndarray(BaseArray, face="np"):
         return np.bitwise_or(other, self)
 
     def __ior__(self, other: Any) -> Self:
-        return self._update(self | other)
+        return self._update(operator.or_, other)
 
     def __xor__(self, other: Any) -> ndarray:
         return np.bitwise_xor(self, other)
@@ -287,7 +288,7 @@ class ndarray(BaseArray, face="np"):
         return np.bitwise_xor(other, self)
 
     def __ixor__(self, other: Any) -> Self:
-        return self._update(self ^ other)
+        return self._update(operator.xor, other)
 
     def __lshift__(self, other: Any) -> ndarray:
         return np.bitwise_left_shift(self, other)
@@ -296,7 +297,7 @@ class ndarray(BaseArray, face="np"):
         return np.bitwise_left_shift(other, self)
 
     def __ilshift__(self, other: Any) -> Self:
-        return self._update(self << other)
+        return self._update(operator.lshift, other)
 
     def __rshift__(self, other: Any) -> ndarray:
         return np.bitwise_right_shift(self, other)
@@ -305,7 +306,7 @@ class ndarray(BaseArray, face="np"):
         return np.bitwise_right_shift(other, self)
 
     def __irshift__(self, other: Any) -> Self:
-        return self._update(self >> other)
+        return self._update(operator.rshift, other)
 
     def __round__(self, ndigits: int = 0) -> ndarray:
         return np.round(self, ndigits)

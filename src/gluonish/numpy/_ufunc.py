@@ -9,6 +9,7 @@ import numpy as onp
 from gluonish._core.array import Array, deliver, invoke
 from gluonish._core.array_type import as_dtype
 from gluonish._core.errors import MXNetTypeError, UnsupportedError
+from gluonish._core.queue import engine
 from gluonish._core.registry import Op
 from gluonish._ops import arithmetic, unary
 from gluonish.numpy._ndarray import rules
@@ -51,11 +52,12 @@ def _with_options(op: Op, operands: tuple[Any, ...], out: Any, options: dict[str
             raise UnsupportedError(
                 f"{name}= cannot be changed.", expected=repr(_FIXED_OPTIONS[name]), got=repr(value)
             )
-    if dtype is not None:
-        operands = tuple(invoke(unary.cast, x, dtype=as_dtype(dtype)) for x in operands)
-    result = invoke(op, *operands, **rules())
-    if where is not True:
-        if out is None:
-            raise UnsupportedError("where= would leave elements unset.", fix="give out= too")
-        result = invoke(arithmetic.where, where, result, out)
-    return deliver(result, out)
+    if where is not True and out is None:
+        raise UnsupportedError("where= would leave elements unset.", fix="give out= too")
+    with engine.writing:
+        if dtype is not None:
+            operands = tuple(invoke(unary.cast, x, dtype=as_dtype(dtype)) for x in operands)
+        result = invoke(op, *operands, **rules())
+        if where is not True:
+            result = invoke(arithmetic.where, where, result, out)
+        return deliver(result, out)

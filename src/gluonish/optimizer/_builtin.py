@@ -95,7 +95,6 @@ class BuiltIn(Optimizer):
     """An optimizer whose arithmetic is a pure rule, so that one operator updates all parameters."""
 
     _settings: ClassVar[tuple[str, ...]] = ()  # attributes that the rule reads, unless None
-    _carried: ClassVar[tuple[str, ...]] = ()  # attributes that ``_columns`` advances
     _counts_late: ClassVar[bool] = False  # whether the rate is looked up before the count moves
 
     def _rule(self, fused: bool) -> tuple[Rule, dict[str, Any]]:

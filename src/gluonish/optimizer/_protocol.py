@@ -11,6 +11,7 @@ from gluonish._arrays.updating import scale_all
 from gluonish._core import nests
 from gluonish._core.array import invoke
 from gluonish._core.errors import MXNetValueError
+from gluonish._core.queue import flush
 from gluonish._ops.updates import scaling
 
 if TYPE_CHECKING:
@@ -83,14 +84,19 @@ class OwnCodeUpdate:
         self._indices, self._weights, self._grads, self._states = indices, weights, grads, states
 
     def __call__(self, loss_scale: LossScale | None) -> None:
-        if loss_scale is None:
-            self._update(self._grads)
-            return
-        changing = [*self._weights, *arrays_in(self._states)]
-        before = [x._dense().copy() for x in changing]
-        self._update([_unscaled(grad, loss_scale.factor) for grad in self._grads])
-        for array, old in zip(changing, before, strict=True):
-            invoke(scaling.choose, loss_scale.is_finite, array._dense(), old).copyto(array)
+        pairs = [(x, x.copy()) for x in (*self._weights, *arrays_in(self._states))]
+        try:
+            if loss_scale is None:
+                self._update(self._grads)
+            else:
+                self._update([_unscaled(grad, loss_scale.factor) for grad in self._grads])
+                for x, old in pairs:
+                    invoke(scaling.choose, loss_scale.is_finite, x._dense(), old._dense()).copyto(x)
+            flush()
+        except Exception:  # the engine cannot tell these writes from any others, to spare them
+            for x, old in pairs:
+                old.copyto(x)
+            raise
 
     def _update(self, grads: Sequence[Any]) -> None:
         weights, grads = list(map(as_nd, self._weights)), list(map(as_nd, grads))

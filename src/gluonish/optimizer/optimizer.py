@@ -22,6 +22,7 @@ __all__ = ["Optimizer", "create", "register"]
 
 C = TypeVar("C", bound=type)
 Index = Any  # a parameter's position or name
+Progress = tuple[dict[int, dict[Index, int]], dict[str, Any]]  # counts by device, and attributes
 _log = logging.getLogger("gluonish")
 
 
@@ -54,6 +55,7 @@ class Optimizer:
     opt_registry: ClassVar[dict[str, type[Optimizer]]]
     _decayed_names: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
     _unsaved: ClassVar[tuple[str, ...]] = ("param_dict", "sym_info", "_index_update_count")
+    _carried: ClassVar[tuple[str, ...]] = ()  # attributes that a step advances, besides the counts
     _updater_class: ClassVar[Any] = None  # where the states are not kept parameter by parameter
 
     def __init__(
@@ -247,6 +249,19 @@ class Optimizer:
             if count > latest:
                 latest = count
         self.num_update = latest
+
+    def _progress(self) -> Progress:
+        """What a step advances outside arrays."""
+        counts = {copy: x.copy() for copy, x in self._all_index_update_counts.items()}
+        return counts, {name: getattr(self, name) for name in ("num_update", *self._carried)}
+
+    def _rewind(self, progress: Progress) -> None:
+        """Undo the counting of a step that has failed."""
+        counts, attributes = progress
+        for copy, present in self._all_index_update_counts.items():
+            present.clear()
+            present.update(counts.get(copy, counts[0]))
+        vars(self).update(attributes)
 
     def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
         rate, known = self.learning_rate, self.param_dict

@@ -75,9 +75,9 @@ def _operator(recorder: Recorder, call: Call, run: Any) -> Any:
         recorder.add_span("operator", call.label, start, args={"tier": tier})
 
 
-def _program(recorder: Recorder, program: Fused, run: Callable[[], None]) -> None:
+def _program(recorder: Recorder, program: Fused, run: Callable[[], bool]) -> bool:
     start = recorder.now()
-    run()
+    has_passed = run()
     if recorder.config.wants("symbolic"):
         recorder.add_span("program", "fused program", start)
     if recorder.config.wants("memory"):
@@ -87,3 +87,4 @@ def _program(recorder: Recorder, program: Fused, run: Callable[[], None]) -> Non
                 used[f"{device.platform}/{device.id}"] += array.nbytes
         for name, size in used.items():
             recorder.add("C", "memory", f"Memory: {name}", recorder.now(), args={"bytes": size})
+    return has_passed

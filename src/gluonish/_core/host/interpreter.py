@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gluonish._core.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, parameters_of
+from gluonish._core.jaxprs import CALLS
 
 # NumPy must not warn where XLA would not. Entering this costs a tenth of what ``np.errstate`` does.
 _QUIET = contextvars.Context()
@@ -51,18 +52,6 @@ def rule(*primitives: str, **traits: Any) -> Callable[[Callable[..., Any]], Call
         return function
 
     return register
-
-
-# Primitives that merely call a jaxpr, and the parameter that holds it.
-CALLS = {
-    "jit": "jaxpr",
-    "pjit": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-    "checkpoint": "jaxpr",
-    "remat2": "jaxpr",
-}
 
 
 class _Step(NamedTuple):

@@ -21,7 +21,7 @@ def _no_work(equation: JaxprEqn) -> float:
     return 0
 
 
-for _name in ("copy", "stop_gradient", "name"):
+for _name in ("copy", "stop_gradient", "name", "rounded"):
     RULES[_name] = Rule(lambda x: x, _no_work, takes_parameters=False)
 RULES["optimization_barrier"] = Rule(lambda *xs: xs, _no_work, takes_parameters=False)
 RULES["squeeze"] = Rule(lambda x, *, dimensions: x.squeeze(tuple(dimensions)), _no_work)

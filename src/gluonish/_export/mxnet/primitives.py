@@ -139,7 +139,7 @@ for _name, _operation in _REDUCTIONS.items():
     _RULES[f"reduce_{_name}"] = functools.partial(_reduction, _operation)
 
 
-@_rule("copy", "copy_p", "optimization_barrier")
+@_rule("copy", "copy_p", "optimization_barrier", "rounded")
 def _identity(b: Builder, out: Any, *operands: Tensor) -> list[Tensor]:
     return list(operands)
 

@@ -53,7 +53,7 @@ for _name in ("and", "or", "xor", "not"):
     elementwise(_name)(_as_logic(_name.capitalize()))
 
 
-@elementwise("stop_gradient", "copy", "convert_element_type")
+@elementwise("stop_gradient", "copy", "rounded", "convert_element_type")
 def _same(b: Builder, x: Tensor, *, new_dtype: Any = None) -> Tensor:
     return x  # every result is cast to its dtype
 

@@ -11,6 +11,7 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike, is_float
 from gluonish._core.errors import MXNetError, MXNetTypeError, check_choice
 from gluonish._core.registry import op
+from gluonish._core.rounding import rounded
 from gluonish._ops.common import (
     as_indices,
     cast,
@@ -44,7 +45,7 @@ def normalize_scores(
         raise MXNetError("bad dtype.", expected="a floating-point type", got=dtype)
     scores = widened(cast(x, jnp.promote_types(x.dtype, dtype)))
     if temperature is not None:
-        scores /= cast(temperature, scores.dtype)
+        scores = rounded(scores / cast(temperature, scores.dtype))  # or less its maximum is not 0
     function, axis = jax.nn.log_softmax if log else jax.nn.softmax, check_axis(axis, x.ndim)
     if mask is None:
         return cast(function(scores, axis), dtype)

@@ -70,6 +70,13 @@ def test_the_picked_elements_count_and_get_their_gradient(name):
     onp.testing.assert_allclose(total.item(), Y[is_picked].sum(), rtol=1e-5)
 
 
+def test_a_maximum_is_found_however_many_calls_lie_between():
+    y = detour = blend(*map(np.array, OPERANDS))
+    for _ in range(12):
+        detour = -detour
+    onp.testing.assert_array_equal(y == detour.max(1, keepdims=True), is_extreme(Y, onp.max, 1))
+
+
 def test_the_gradient_of_max_survives_a_callers_own_jit():
     class Peaks(gluon.HybridBlock):
         def forward(self, *operands):

@@ -1,0 +1,57 @@
+"""Running a pending graph one call at a time, so that a failure spoils only what depends on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gluonish._core.call import Call
+from gluonish._core.derivatives import SAVING
+from gluonish._core.graph import Node
+from gluonish._core.schedule import Schedule
+from gluonish._core.value import Failure
+
+
+class Stepper:
+    """One run of a schedule, in which a result whose computation failed is a ``Failure``.
+
+    What a failed call would have updated keeps its value. If any call fails, no optimizer's update
+    is made, since a step is taken whole or not at all.
+
+    Attributes:
+        results: the graph's outputs.
+        failure: the first one, if any.
+        withholds: whether any array was left as it was for that reason.
+    """
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        inputs: Sequence[Any],
+        run_call: Callable[[Call, list[Any]], Sequence[Any]],
+    ) -> None:
+        self._run_call = run_call
+        self.failure: Failure | None = None
+        self.withholds = self._has_updated = False
+        self.results = schedule.run(inputs, self._execute)
+        if self.failure is not None and self._has_updated:
+            self.results = schedule.run(inputs, self._execute)
+
+    def _execute(self, node: Node, arguments: list[Any]) -> Sequence[Any]:
+        call, failure = node.call, self.failure
+        if failure is not None and call.results:
+            failure = next((x for x in arguments if type(x) is Failure), None)
+        if failure is None:
+            try:
+                outputs = self._run_call(call, arguments)
+                self._has_updated |= not call.results
+                return outputs
+            except Exception as error:
+                failure = Failure(error)
+                self.failure = self.failure or failure
+        outputs = [failure] * len(call.outputs)
+        forward = call.attrs["call"] if call.op is SAVING else call
+        for position, source in enumerate(forward.writes, forward.results):
+            outputs[position] = arguments[source]
+            self.withholds = True
+        return outputs
