@@ -113,6 +113,7 @@ def test_each_workloads_step_lowers_for_cuda_and_tpu(name, monkeypatch):
     step = workloads.step_of(workloads.NETS[name](), *workloads.batch(name), name)
     mx.waitall()
     monkeypatch.setattr(fused, "compile_for", lower_only)
+    monkeypatch.setattr(fused, "host_memory", lambda executable, platform: 0)
     monkeypatch.setattr(fused, "lower", lambda graph, platform: lowering.lower(graph, "gpu"))
     monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
     failures = mx.engine.stats()["fused_failures"]

@@ -8,7 +8,7 @@ import os
 import re
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -22,6 +22,9 @@ _MAX_IN_FLIGHT = 4
 _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
 
 is_lost = False  # whether this process was forked from one in which XLA had started
+borrowed: Callable[[Any, Any], Any] | None = (
+    None  # what then runs a call on its inputs, if anything
+)
 
 
 @functools.cache
@@ -84,7 +87,8 @@ def lost_error(work: str) -> MXNetError:
     """The error for work that needs XLA in a process that has lost it."""
     return MXNetError(
         f"{work} needs XLA, which cannot run in a process forked after it started.",
-        fix='do this in the parent, or start workers with multiprocessing.get_context("spawn")',
+        fix='do this in the parent, or start workers with multiprocessing.get_context("spawn"); '
+        "for a DataLoader, pass thread_pool=True",
     )
 
 
@@ -108,7 +112,7 @@ def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
         return jax.device_put(data, device, may_alias=False if copy else None)
 
 
-def launched(device: Any, result: jax.Array) -> None:
+def launched(device: Any, result: Any) -> None:
     """Note one result of a program just launched, and keep Python from running far ahead.
 
     If the program is over already, any error in it is raised here.

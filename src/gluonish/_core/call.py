@@ -265,7 +265,9 @@ class Call:
     def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """Compute the outputs with this call's own executable."""
         if backend.is_lost:
-            raise backend.lost_error(self.label)
+            if backend.borrowed is None:
+                raise backend.lost_error(self.label)
+            return self.finish(backend.borrowed(self, inputs))
         device = self.physical.jax_device
         if self.compiled is None:
             abstract = [given.abstract() for given in self.inputs]

@@ -77,7 +77,7 @@ def collected(
     collector = None if checks is None else _Collector(checks)
     token = _collector.set(collector)
     try:
-        return function(*arguments), collector and collector.status
+        return function(*arguments), collector.status if collector else None
     finally:
         _collector.reset(token)
 
@@ -85,7 +85,7 @@ def collected(
 def nested(function: Callable[..., T], *arguments: Any) -> tuple[T, Status | None]:
     """``collected`` for code that JAX traces apart, such as a loop's body; ``merge`` its status."""
     outer = _collector.get()
-    return collected(outer and outer.checks, function, *arguments)
+    return collected(outer.checks if outer else None, function, *arguments)
 
 
 def is_collecting() -> bool:

@@ -73,3 +73,10 @@ def lowering_threads() -> object:
     from jax._src.interpreters import mlir
 
     return getattr(mlir, "global_thread_pool", None)
+
+
+def renew_lowering_threads() -> None:
+    """Give a forked child a pool in place of its parent's."""
+    if (lost := lowering_threads()) is not None:
+        lowering: Any = importlib.import_module("jax._src.interpreters.mlir")
+        lowering.global_thread_pool = type(lost)()

@@ -25,7 +25,7 @@ _NORMAL, _VANISHING = float(_SINGLE.tiny), float(_SINGLE.smallest_subnormal) / 2
 def is_subnormal(number: float) -> bool:
     """Whether a Python float is subnormal in float32 or in float64."""
     size = abs(number)
-    return size < _NORMAL and (size > _VANISHING or 0 < size < _DOUBLE.tiny)
+    return size < _NORMAL and (size > _VANISHING or 0 < size < float(_DOUBLE.tiny))
 
 
 def flushing_error(name: str) -> UnsupportedError:

@@ -50,7 +50,7 @@ class View:
         self.source = weakref.ref(root._value)
 
     def read(self, owner: Array) -> Value:
-        source = self.root._value
+        source: Value = self.root._value
         if self.source() is not source or (source.is_lent and self.value.node is None):
             state, like, offset = thread.state, self.value.type, number(self.offset)
             assert offset is not None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import importlib
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from gluonish._core.call import Call
 from gluonish._core.compiler import Effort, compile_for
 from gluonish._core.device import CPU, physical
 from gluonish._core.errors import MXNetError
-from gluonish._core.jax_internals import lowering_threads
+from gluonish._core.jax_internals import renew_lowering_threads
 from gluonish._core.queue import engine
 from gluonish._core.threads import ThreadPool
 
@@ -30,11 +29,8 @@ def borrow(ask_parent: Callable[[bytes, list[np.ndarray]], Any]) -> None:
         jax.config.update("jax_platforms", "cpu")
         return
 
-    # JAX lowers on a pool of threads, which is lost, and each old thread remembers that pool.
-    if (lost := lowering_threads()) is not None:
-        lowering: Any = importlib.import_module("jax._src.interpreters.mlir")
-        lowering.global_thread_pool = type(lost)()
-    new_thread = ThreadPool(1)
+    renew_lowering_threads()
+    new_thread = ThreadPool(1)  # each old one remembers the pool that was lost
 
     @functools.lru_cache(_PROGRAMS_KEPT)
     def program(call: Call) -> bytes:
@@ -45,7 +41,7 @@ def borrow(ask_parent: Callable[[bytes, list[np.ndarray]], Any]) -> None:
             raise _refusal(f"{call.label} on {call.device}")
         return ask_parent(program(call), list(map(np.asarray, jax.tree.leaves(inputs))))
 
-    Call.run_on_xla = run_in_parent  # type: ignore[assignment, method-assign]
+    backend.borrowed = run_in_parent
     jax.monitoring.register_scalar_listener(_refuse_to_compile)
 
 
@@ -65,7 +61,7 @@ def _refuse_to_compile(event: str, value: float, **details: Any) -> None:
 def _exported(call: Call) -> bytes:
     """The call as StableHLO. The parent may not know its operator, nor could that be pickled."""
     abstract, structure = jax.tree.flatten([given.abstract() for given in call.inputs])
-    flat = jax.jit(lambda *leaves: call.stage(*jax.tree.unflatten(structure, leaves)))
+    flat = jax.jit(lambda *leaves: call.stage_alone(*jax.tree.unflatten(structure, leaves)))
     with jax.enable_x64(True), backend.tracing():
         exported = jax.export.export(flat, platforms=["cpu"])(*abstract)
     return pickle.dumps(dataclasses.replace(exported, _get_vjp=None))
