@@ -34,6 +34,8 @@ USES = {
     "pad": lambda w: np.pad(w, ((0, TERMS - 1), (0, 0)), mode="edge"),
     "weight": lambda w: np.dot(ones(w, TERMS, 1), w),
     "bias": lambda w: npx.fully_connected(ones(w, TERMS, 1), ones(w, 1, 1), w[0], 1, no_bias=False),
+    "slope": lambda w: npx.leaky_relu(-ones(w, TERMS, 1), -w[0], act_type="prelu"),
+    "reuse": lambda w: np.concatenate([w * 1888, *(w * 1 for _ in range(16)), w * 4096]),
     "filter": lambda w: convolved(ones(w, 1, 1, TERMS), w[None], ones(w, 1)),
 }
 
@@ -99,6 +101,23 @@ def test_the_gradient_of_a_weight_that_a_python_loop_reuses():
             results = [w * 1 for _ in range(32)] + [w * 256]
         autograd.backward(results)
     assert float(w.grad.item()) == 32 + 256
+
+
+@pytest.mark.parametrize("loop", ["foreach", "while_loop"])
+def test_the_gradient_of_a_weight_that_a_compiled_loop_reuses(loop):
+    class Loop(HybridBlock):
+        def forward(self, w):
+            if loop == "foreach":
+                return npx.foreach(lambda row, _: (row * w, []), ones(w, TERMS, 1), [])[0]
+            return npx.while_loop(lambda x: x > 0, lambda x: (x * w, [x]), [ones(w, 1)], TERMS)[0]
+
+    block, w = Loop(), np.ones(1, dtype="float16")
+    block.hybridize()
+    w.attach_grad()
+    with autograd.record():
+        results = block(w)
+    autograd.backward(results)
+    assert float(w.grad.item()) == TERMS
 
 
 def test_a_look_up_does_not_convert_its_table():

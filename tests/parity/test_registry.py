@@ -196,9 +196,7 @@ def half_precision_sums(jaxpr):
             yield name
 
 
-def test_half_precision_is_summed_in_float32(calls, request):
-    if next(iter(calls)).op.name == "LeakyReLU":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the gradient of PReLU's slope"))
+def test_half_precision_is_summed_in_float32(calls):
     kinds = {}
     for call in calls:
         shapes = tuple((len(x.shape), x.size == call.inputs[0].size) for x in call.inputs)

@@ -87,6 +87,11 @@ def array_type(shape: Shape, dtype: np.dtype, device: Device) -> ArrayType:
     return found
 
 
+def is_half(x: Any) -> bool:
+    """Whether ``x``, which may be None, holds float16 or bfloat16."""
+    return x is not None and x.dtype in (np.float16, BFLOAT16)
+
+
 def is_float(dtype: DTypeLike) -> bool:
     """Whether ``dtype`` is a floating-point type, bfloat16 included."""
     return np.dtype(dtype) in _FLOATS

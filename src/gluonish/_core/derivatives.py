@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core import checks
-from gluonish._core.array_type import ABSENT, ArrayType
+from gluonish._core.array_type import ABSENT, ArrayType, is_half
 from gluonish._core.call import Call, specialize
 from gluonish._core.graph import Graph, Node, Port
 from gluonish._core.registry import Attrs, Op
@@ -98,7 +98,13 @@ def _types_of_sources(inputs: Sequence[ArrayType], attrs: Attrs) -> Sequence[Arr
     return Request.split(inputs, attrs).sources
 
 
-ACCUMULATE = Op("_accumulate", lambda *terms: functools.reduce(jnp.add, terms))
+def _accumulate(*terms: jax.Array) -> jax.Array:
+    if len(terms) < 3 or not is_half(terms[0]):
+        return functools.reduce(jnp.add, terms)
+    return _accumulate(*(x.astype("float32") for x in terms)).astype(terms[0].dtype)
+
+
+ACCUMULATE = Op("_accumulate", _accumulate)
 SEED = Op("_seed", lambda *, like: jnp.ones(like.shape, like.dtype))
 ZEROS = Op("_no_gradient", lambda *, like: jnp.zeros(like.shape, like.dtype))
 PULLBACK = Op("_pullback", _pullback, infer=_types_at_wrt)
@@ -219,4 +225,6 @@ def _sum(request: Node, port: Port, terms: list[Port]) -> Port:
 
 def add_up(origin: Node, terms: list[Port]) -> Port:
     """The sum of gradients, in pairs, so that each can be freed as soon as it has been added."""
+    if len(terms) > 2 and is_half(terms[0].type):  # whose running total would stall
+        return Port(origin.derive(ACCUMULATE, *terms))
     return functools.reduce(lambda a, b: Port(origin.derive(ACCUMULATE, a, b)), terms)

@@ -15,6 +15,7 @@ from gluonish._core.array_type import ArrayType
 from gluonish._core.call import Call, specialize
 from gluonish._core.device import CPU, Device
 from gluonish._core.registry import Attrs, Op
+from gluonish._core.reuse import reader
 from gluonish._core.rounding import rounded
 
 
@@ -150,11 +151,16 @@ class Graph:
     def evaluate(self, inputs: Sequence[Any]) -> list[Any]:
         """Apply the graph to JAX arrays or tracers, as a function that JAX can transform."""
         values = dict(zip(self.inputs, inputs, strict=True))
+        reader_of = functools.cache(lambda port: reader(values[port]))
+
+        def value_for(node: Node, port: Port) -> Any:
+            return reader_of(port)() if node.recorded and self.readers[port] > 2 else values[port]
+
         for node in self.nodes:
             if node.op is CONSTANT:
                 values[Port(node)] = node.attrs["value"]
                 continue
-            arguments = [self._read(node, port, values[port]) for port in node.inputs]
+            arguments = [self._read(node, port, value_for(node, port)) for port in node.inputs]
             label = node.call.label
             with jax.named_scope(node.scope or label), checks.placed(label, node.call.line):
                 results = node.op.apply(arguments, node.attrs)

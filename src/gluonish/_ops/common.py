@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from gluonish._core.array_type import BFLOAT16, DTypeLike, Shape, as_dtype, is_float
+from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float, is_half
 from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
 
 # Whose dtype rules apply: 2.0's ``np``, 1.9's ``np``, or the classic ``nd``.
@@ -47,11 +47,6 @@ def as_float(x: jax.Array) -> jax.Array:
 def as_numpy_float(x: jax.Array) -> jax.Array:
     """``x`` as a float in the functions that MXNet leaves to NumPy, where integers give float64."""
     return x if is_float(x.dtype) else cast(x, np.float64)
-
-
-def is_half(x: Any) -> bool:
-    """Whether ``x``, which may be None, holds float16 or bfloat16."""
-    return x is not None and x.dtype in (np.float16, BFLOAT16)
 
 
 def widened(x: jax.Array) -> jax.Array:

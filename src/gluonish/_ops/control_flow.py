@@ -20,6 +20,7 @@ from gluonish._core.errors import MXNetError, UnsupportedError
 from gluonish._core.lowering import BLOCK, Captured
 from gluonish._core.random_bits import as_key
 from gluonish._core.registry import Attrs, Op
+from gluonish._core.reuse import reader
 
 Arrays = Sequence[jax.Array]
 Updates = dict[int, Any]  # new values, by position in the closure
@@ -95,10 +96,14 @@ def _foreach(
     steps: Any,
     element_shape: tuple[int, ...],
 ) -> tuple[Arrays, Updates]:
+    readers = list(map(reader, closure))
+
     def step(carry: Any, rows: Arrays) -> Any:
         count, states, updates = carry
         rows = [row if row.ndim else row.reshape(element_shape) for row in rows]
-        results, updates = body([*rows, *states], closure, _later(key, count * body.draws), updates)
+        results, updates = body(
+            [*rows, *states], [read() for read in readers], _later(key, count * body.draws), updates
+        )
         outputs = len(results) - len(states)
         return (count + 1, results[outputs:], updates), results[:outputs]
 
@@ -118,7 +123,7 @@ def _while_loop(
     steps: int,
     differentiable: bool,
 ) -> tuple[Arrays, Updates]:
-    draws = test.draws + body.draws
+    draws, readers = test.draws + body.draws, list(map(reader, closure))
 
     def tested(count: Any, states: Arrays, updates: Updates) -> Any:
         (verdict,), updates = test(states, closure, _later(key, count * draws), updates)
@@ -126,7 +131,9 @@ def _while_loop(
 
     def step(carry: Any) -> Any:
         count, _, states, updates = carry
-        results, updates = body(states, closure, _later(key, count * draws + test.draws), updates)
+        results, updates = body(
+            states, [read() for read in readers], _later(key, count * draws + test.draws), updates
+        )
         outputs = len(results) - len(states)
         return tested(count + 1, results[outputs:], updates), results[:outputs]
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike
+from gluonish._core.array_type import DTypeLike, is_half
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops.arithmetic import multiply
@@ -22,7 +22,6 @@ from gluonish._ops.common import (
     cast,
     check_axes,
     check_axis,
-    is_half,
     promote,
     widened,
 )

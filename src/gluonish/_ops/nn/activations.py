@@ -16,6 +16,7 @@ from gluonish._ops.common import (
     widened,
     with_slopes,
 )
+from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import broadcast_like, check_channels, check_float
 
 
@@ -77,7 +78,7 @@ def leaky_relu(
     if act_type == "elu":
         return jax.nn.elu(x, slope)
     if act_type == "prelu":
-        slope = _slope_by_channel(slope, x)
+        slope = broadcast_half(_slope_by_channel(slope, x), x.shape)
     elif key is not None:
         slope = cast(
             lower_bound + (upper_bound - lower_bound) * random_bits.uniform(key, x.shape), x.dtype
