@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 
 import numpy as onp
 import optax
@@ -36,7 +35,7 @@ def test_each_operator_runs_in_its_own_precision(half):
         y = net(x)
         loss = gluon.loss.L2Loss()(y, np.zeros((8, 2)))
     loss.backward()
-    classic = nd.dot(nd.array(X), nd.ones((3, 3)))
+    classic = nd.FullyConnected(nd.array(X), nd.ones((3, 3)), num_hidden=3, no_bias=True)
     halves = [y, npx.relu(y), y * 2, y[0], classic]
     full = [loss, npx.softmax(y), y.sum(), npx.activation(y, "softrelu"), classic + nd.array(X)]
     assert {onp.dtype(x.dtype).name for x in halves} == {half}
@@ -57,10 +56,8 @@ def test_the_policy_names_only_what_exists():
 def test_the_lists_hold_mxnets(dialect):
     theirs = json.loads(amp_lists.RECORDED.read_text())[dialect]
     half, full = ({*map(_policy.unprefixed, theirs[x].split())} for x in ("float16", "float32"))
-    ours = set(amp.list_lp16_ops("float16"))
     assert full & set(map(_policy.unprefixed, OPERATORS)) <= set(amp.list_fp32_ops("float16"))
-    assert half <= ours
-    assert all(re.search("dot|inner|matmul|einsum", name) for name in ours - half)
+    assert half == set(amp.list_lp16_ops("float16"))
     assert list(map(list, amp.list_conditional_fp32_ops("float16"))) == theirs["conditional"]
 
 
@@ -96,15 +93,16 @@ def test_what_would_overflow_runs_in_float32():
             return Square()
 
     amp.init("float16")
-    x = nd.dot(nd.eye(2) * 300, nd.eye(2))
+    x = nd.FullyConnected(nd.eye(2) * 300, nd.eye(2), num_hidden=2, no_bias=True)
     assert x.dtype == onp.float16
     results = (
         nd.linalg.det(x),
         nd.linalg.syrk(x),
         nd.Custom(x, op_type="amp_square"),
         9e4 / (x / 300),
+        nd.dot(x, nd.eye(2) * 300),
     )
-    assert [y.asnumpy().flat[0] for y in results] == pytest.approx([9e4] * 4)
+    assert [y.asnumpy().flat[0] for y in results] == pytest.approx([9e4] * 5)
 
 
 def test_a_users_lists_come_before_the_defaults():

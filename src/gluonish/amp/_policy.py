@@ -28,11 +28,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 # Names are those of saved graphs, without the prefixes that ``unprefixed`` strips.
-HALF = _names("""
-    Convolution Deconvolution FullyConnected RNN batch_dot dot einsum inner
-    interleaved_matmul_encdec_qk interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk
-    interleaved_matmul_selfatt_valatt matmul multi_dot tensordot
-""")
+HALF = _names("Convolution Deconvolution FullyConnected RNN")
 # Those whose results span a wide range, or that add up many terms.
 FULL = _names("""
     BilinearSampler CTCLoss Custom DeformablePSROIPooling GridGenerator GroupNorm InstanceNorm
@@ -48,7 +44,7 @@ FULL_TOPICS = _names("""
     nn.sliding_attention nn.softmaxes norms sketching solving
 """)
 # Where the two MXNets differ: what only 2.0 runs in half precision, and only 1.9 in float32.
-MODERN_HALF = _names("_linalg_gemm _linalg_gemm2")
+MODERN_HALF = _names("_linalg_gemm _linalg_gemm2 einsum matmul")
 LEGACY_FULL = _names("hypot")
 CONDITIONAL: tuple[Condition, ...] = (
     ("Activation", "act_type", ("softrelu",)),
@@ -147,9 +143,8 @@ class Policy:
         if any(str(attrs.get(name)) in values for name, values in conditions):
             target = FLOAT32
         elif op is divide and attrs.get("rules") == "nd" and not isinstance(inputs[0], Array):
-            target = (
-                FLOAT32 if target is None else target
-            )  # a reciprocal, which MXNet has as an operator of its own
+            # A reciprocal, which MXNet has as an operator of its own.
+            target = FLOAT32 if target is None else target
         if np.dtype("float64") in dtypes:
             if dtypes.isdisjoint(HALVES):
                 return inputs
