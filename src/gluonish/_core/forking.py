@@ -89,8 +89,10 @@ def start_child(work: Callable[[], None], name: str) -> BaseProcess:
     def run() -> None:
         gc.freeze()  # the parent's garbage is not the child's to finalize, or to copy by visiting
         engine.lock.release()
+        engine.writing.release()
         thread.state = ThreadState()
         _leave_signals_to_parent()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         _reopen(positions)
         _renew_standard_streams()
         work()
@@ -99,14 +101,17 @@ def start_child(work: Callable[[], None], name: str) -> BaseProcess:
     child = multiprocessing.get_context("fork").Process(target=run, name=name, daemon=True)
     parent = multiprocessing.current_process()
     # The lock keeps another thread's fork from inheriting the pipe that shows the child's end.
-    with engine.lock, warnings.catch_warnings():
+    with engine.writing, engine.lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* multi-?threaded")  # Python's and JAX's
         positions, is_daemon = _read_positions(), parent.daemon
+        # Until the child has handlers of its own, it would run its parent's.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _group_signals())
         try:
             parent.daemon = False  # or a ``Pool``'s process could have no children
             child.start()
         finally:
             parent.daemon = is_daemon
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return child
 
 
@@ -126,10 +131,15 @@ def ctrl_c_postponed() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
+def _group_signals() -> list[int]:
+    """Those that a terminal or a scheduler sends to a whole group of processes."""
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2]
+
+
 def _leave_signals_to_parent() -> None:
-    """A terminal or a scheduler signals the whole group, and the parent's handler must run once."""
+    """The parent's handler must run once."""
     signal.set_wakeup_fd(-1)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+    for number in _group_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to subprocesses
 
