@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import glob
 import os
 import re
 from pathlib import Path
@@ -145,8 +144,6 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
         return sorted(filter(self._place, stems), key=self._place)
 
     def _find_resumable(self, estimator: Any) -> None:
-        for unfinished in self._folder.glob(f".{glob.escape(self.model_prefix)}-epoch*.part"):
-            unfinished.unlink(missing_ok=True)
         if stems := self._stems(".resume"):
             estimator._run.resumed_from = self._folder / f"{stems[-1]}.resume"
             estimator._run.afterwards.append(self._prune)
