@@ -77,14 +77,14 @@ def test_a_maximum_is_found_however_many_calls_lie_between():
     onp.testing.assert_array_equal(y == detour.max(1, keepdims=True), is_extreme(Y, onp.max, 1))
 
 
-def test_the_gradient_of_max_survives_a_callers_own_jit():
-    class Peaks(gluon.HybridBlock):
-        def forward(self, *operands):
-            return blend(*operands).max(1).sum()
-
-    apply, params, state = Peaks().functional()
+@pytest.mark.parametrize("_compiler", ["tuned"], indirect=True)
+@pytest.mark.parametrize("name", ["max", "old pooling", "equal"])
+def test_they_are_picked_under_a_callers_own_jit(name):
+    pick, is_picked = PICKS[name]
+    block = gluon.nn.HybridLambda(lambda *operands: pick(blend(*operands)).sum())
+    apply, params, state = block.functional()
     gradient = jax.jit(jax.grad(lambda *operands: apply(params, state, *operands)[0]))(*OPERANDS)
-    onp.testing.assert_array_equal(gradient != 0, is_extreme(Y, onp.max, 1))
+    onp.testing.assert_array_equal(gradient != 0, is_picked)
 
 
 def test_the_argmax_of_a_long_axis_is_found():

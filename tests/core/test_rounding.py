@@ -131,6 +131,21 @@ def test_a_row_that_is_masked_and_then_scaled_is_uniform(tier, scale):
         onp.testing.assert_allclose(weights, onp.full((1, 16), 1 / 16))
 
 
+def test_attention_over_huge_scores_picks_the_largest(tier):
+    attention = nn.MultiHeadAttention(6, 2, use_bias=False)
+    attention.initialize(mx.init.One())
+    x = np.array(X[:24].reshape(1, 4, 6) * 1e6)
+    largest = X[:24].reshape(4, 6).sum(1).max() * 6e6
+    onp.testing.assert_allclose(attention(x), onp.full((1, 4, 6), largest), rtol=1e-5)
+
+
+def test_centered_rmsprop_finds_no_spread_in_one_gradient(tier):
+    updater = mx.optimizer.get_updater(mx.optimizer.RMSProp(1, rho=0, momentum=0, centered=True))
+    weight = np.zeros(X.shape)
+    updater(0, np.array(X * 100), weight)
+    onp.testing.assert_allclose(weight, -X * 100 / 1e-8**0.5, rtol=1e-5)
+
+
 def cancelling(w, a, b):
     return (w * a - w * b) * a
 

@@ -153,14 +153,19 @@ class Graph:
         values = dict(zip(self.inputs, inputs, strict=True))
         reader_of = functools.cache(lambda port: reader(values[port]))
 
-        def value_for(node: Node, port: Port) -> Any:
-            return reader_of(port)() if node.recorded and self.readers[port] > 2 else values[port]
+        def read(node: Node, port: Port) -> Any:
+            if not node.recorded:
+                return _stop_gradient(values[port])
+            if not port.type.is_float or self.readers[port] == 1:
+                return values[port]
+            # The readers' gradients will be added up, and each term must be rounded first.
+            return rounded(reader_of(port)() if self.readers[port] > 2 else values[port])
 
         for node in self.nodes:
             if node.op is CONSTANT:
                 values[Port(node)] = node.attrs["value"]
                 continue
-            arguments = [self._read(node, port, value_for(node, port)) for port in node.inputs]
+            arguments = [read(node, port) for port in node.inputs]
             label = node.call.label
             with jax.named_scope(node.scope or label), checks.placed(label, node.call.line):
                 results = node.op.apply(arguments, node.attrs)
@@ -174,12 +179,6 @@ class Graph:
                 # A weak type would make the next operator take this array for a Python number.
                 values[port] = result.astype(result.dtype) if result.weak_type else result
         return [values[port] for port in self.outputs]
-
-    def _read(self, node: Node, port: Port, value: Any) -> Any:
-        if not node.recorded:
-            return _stop_gradient(value)
-        # The readers' gradients will be added up, and each term must be rounded first.
-        return rounded(value) if port.type.is_float and self.readers[port] > 1 else value
 
 
 def _stop_gradient(x: Any) -> Any:

@@ -379,7 +379,8 @@ def _attention(
     if seen:
         scores = b.where(seen[0].core or seen[0], scores, np.finfo(np.float32).min)
     weights = b.op("Softmax", scores, axis=-1)
-    if attention.may_see_nothing(mask, valid_length, causal, *pairs[2:]):
+    has_enough_keys = isinstance(spare := pairs[3] - pairs[2], int) and spare >= 0
+    if mask is not None or valid_length is not None or (causal and not has_enough_keys):
         weights = b.where(seen[0].core or seen[0], weights, 0)
     y = b.op("MatMul", weights, by_head(values, (0, 2, 1, 3)), shape=(*pairs[:3], size))
     return b.reshape(b.transpose(y, (0, 2, 1, 3)), out.shape)

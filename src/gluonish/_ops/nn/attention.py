@@ -12,7 +12,8 @@ import numpy as np
 from gluonish._core.array_type import DTypeLike
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Attrs, op
-from gluonish._ops.common import as_indices, cast, positions, widened
+from gluonish._core.rounding import rounded
+from gluonish._ops.common import as_indices, cast, positions
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.softmaxes import as_mask, normalize_scores
@@ -52,19 +53,14 @@ def attention(
         x.reshape(*x.shape[:2], num_heads, units // num_heads) for x in (queries, keys, values)
     )
     visible = visible_pairs(mask, valid_length, causal, (batch, num_heads, steps, sources))
-    bias = score_bias(mask, widened(q).dtype) if mask is not None and is_numeric(mask) else None
-
-    # JAX's own function has no dropout, and takes the softmax in float32 whatever the dtype.
-    if key is None and q.dtype in (np.float32, jnp.bfloat16):
-        y = jax.nn.dot_product_attention(q, k, v, bias=bias, mask=visible)
-        if visible is not None and may_see_nothing(mask, valid_length, causal, steps, sources):
-            y = jnp.where(jnp.any(visible, -1, keepdims=True).swapaxes(1, 2), y, 0)
-    else:
-        scores = jnp.einsum("nqhd,nkhd->nhqk", widened(q), widened(k)) * q.shape[-1] ** -0.5
-        scores = scores if bias is None else scores + bias
-        weights = normalize_scores(scores, visible, None, -1)
-        weights = weights if key is None else drop(weights, dropout, key)
-        y = jnp.einsum("nhqk,nkhd->nqhd", cast(weights, v.dtype), v)
+    wide = jnp.promote_types(q.dtype, np.float32)
+    scores = jnp.einsum("nqhd,nkhd->nhqk", q, k, preferred_element_type=wide)
+    scores = rounded(scores * q.shape[-1] ** -0.5)  # or a score less their maximum is not 0
+    if mask is not None and is_numeric(mask):
+        scores += score_bias(mask, wide)
+    weights = normalize_scores(scores, visible, None, -1)
+    weights = weights if key is None else drop(weights, dropout, key)
+    y = jnp.einsum("nhqk,nkhd->nqhd", cast(weights, v.dtype), v)
     return y.reshape(queries.shape)
 
 
@@ -86,12 +82,6 @@ def score_bias(mask: jax.Array, dtype: DTypeLike) -> jax.Array:
     """What a numeric mask adds to the scores of the visible keys."""
     bias = cast(mask, dtype)
     return _with_heads(jnp.where(_is_additive(mask) & ~(bias <= HIDDEN_BELOW), bias, 0))
-
-
-def may_see_nothing(mask: Any, valid_length: Any, causal: bool, steps: Any, sources: Any) -> bool:
-    """Whether some query might be left without any key."""
-    has_enough_keys = isinstance(sources - steps, int) and sources - steps >= 0
-    return mask is not None or valid_length is not None or (causal and not has_enough_keys)
 
 
 def visible_pairs(

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.rounding import rounded
 
 State = tuple[Array, ...]
 Result = tuple[Array, State]
@@ -208,7 +209,7 @@ def centered_rmsprop(
     first, second, velocity = state
     var, mean = (first, second) if legacy else (second, first)
     var, mean = _average(var, x * x, h.rho), _average(mean, x, h.rho)
-    velocity = h.momentum * velocity - h.lr * x / jnp.sqrt(var - mean * mean + h.epsilon)
+    velocity = h.momentum * velocity - h.lr * x / jnp.sqrt(var - rounded(mean * mean) + h.epsilon)
     return velocity, (var, mean, velocity) if legacy else (mean, var, velocity)
 
 
