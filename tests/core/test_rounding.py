@@ -146,6 +146,11 @@ def test_centered_rmsprop_finds_no_spread_in_one_gradient(tier):
     onp.testing.assert_allclose(weight, -X * 100 / 1e-8**0.5, rtol=1e-5)
 
 
+def test_a_quotient_by_a_filled_array_is_exact(tier):
+    x = np.arange(1, 200)
+    assert ((x * 41 / np.full(x.shape, 41)) == x).all()
+
+
 def cancelling(w, a, b):
     return (w * a - w * b) * a
 

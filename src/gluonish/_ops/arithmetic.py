@@ -82,11 +82,10 @@ def divide(
 ) -> jax.Array:
     if rules != "nd" and not any(is_float(x.dtype) and not is_number(x) for x in (a, b)):
         a, b = cast(a, default_dtype), cast(b, default_dtype)
-    is_elementwise = b.ndim and b.shape == a.shape
     a, b = operands(a, b, rules)
     if not is_float(a.dtype):
         return _numeric(jax.lax.div)(*jnp.broadcast_arrays(a, b))
-    return a / b if is_elementwise else quotient(a, b)
+    return quotient(a, b)
 
 
 @op("_npi_divmod")
