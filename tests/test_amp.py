@@ -136,7 +136,7 @@ def scaled_step(net, trainer, spoil=1.0, unscale=False):
 
 
 @pytest.mark.parametrize("made", ["adam", optax.sgd(0.1, momentum=0.9)], ids=["adam", "optax"])
-def test_an_overflowing_step_is_skipped_without_a_read(made, counted):
+def test_an_overflowing_step_is_skipped_whole_in_one_program(made, counted):
     net = network()
     trainer = gluon.Trainer(net.collect_params(), made)
     scaler = amp.init_trainer(trainer, amp.LossScaler(1024, scale_window=2))
@@ -152,7 +152,8 @@ def test_an_overflowing_step_is_skipped_without_a_read(made, counted):
         assert (trainer._updaters[0].get_states() == before[1]) == (spoil != 1)
         scales.append(scaler.loss_scale)
     assert scales == [1024, 2048, 2048, 1024, 512, 512]
-    assert trainer.optimizer.num_update == 6
+    assert trainer.optimizer.num_update == 4
+    assert_allclose(values(net), values(trained(made, steps=4)[0]), atol=1e-6)
 
 
 def test_unscaled_gradients_are_true_and_the_scale_is_saved(tmp_path):

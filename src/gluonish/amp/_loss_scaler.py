@@ -1,4 +1,4 @@
-"""Dynamic loss scaling, kept on the device so that a step never waits for it."""
+"""Dynamic loss scaling, kept on the device so that a step stays one program."""
 
 from __future__ import annotations
 

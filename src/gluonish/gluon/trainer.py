@@ -247,18 +247,20 @@ class Trainer:
         recording, state.recording = state.recording, False
         try:
             if roster.is_shared:
-                self._run_shared(roster, batch_size, sums)
+                loss_scale = self._run_shared(roster, batch_size, sums)
             else:
                 self._optimizer.rescale_grad = self._scale / _checked_size(batch_size)
-                self._update_each_copy(roster, fresh)
+                loss_scale = self._update_each_copy(roster, fresh)
             flush()
+            if loss_scale is not None and not loss_scale.is_finite:
+                self._optimizer._rewind(progress)
         except Exception:
             self._optimizer._rewind(progress)
             raise
         finally:
             state.recording = recording
 
-    def _run_shared(self, roster: Roster, batch_size: Any, sums: bool) -> None:
+    def _run_shared(self, roster: Roster, batch_size: Any, sums: bool) -> LossScale | None:
         """A step of several devices or workers. Each copy is updated if any has a gradient."""
         size = _checked_size(batch_size, may_be_zero=self._team is not None)
         fresh, size = self._agree("take a step" if sums else "update", roster, size)
@@ -268,18 +270,20 @@ class Trainer:
             if not self._update_on_kvstore:
                 if sums:
                     self._allreduce(roster, fresh, roster.indices if self._plugin else used)
-                self._update_each_copy(roster, tuple(x.number in fresh for x in roster.entries))
-            elif self._plugin is not None:
+                chosen = tuple(x.number in fresh for x in roster.entries)
+                return self._update_each_copy(roster, chosen)
+            if self._plugin is not None:
                 self._update_on_plugin(self._plugin, roster)
+                return None
+            # In one process, as on MXNet's store, a gradient serves again if there is no other.
+            is_alone = self._team is None
+            roster.clear_stale(fresh)
+            loss_scale = self._update_once_for_all(roster, roster.indices if is_alone else used)
+            if is_alone:
+                roster.mark_sent()
             else:
-                # In one process, as on MXNet's store, a gradient serves again if there is no other.
-                is_alone = self._team is None
-                roster.clear_stale(fresh)
-                self._update_once_for_all(roster, roster.indices if is_alone else used)
-                if is_alone:
-                    roster.mark_sent()
-                else:
-                    roster.mark_stale()
+                roster.mark_stale()
+            return loss_scale
 
     def _agree(self, action: str, roster: Roster, size: float) -> tuple[frozenset[int], float]:
         """The parameters with a fresh gradient on some device or worker, and the batch size."""
@@ -323,7 +327,7 @@ class Trainer:
                 "purpose, pass ignore_stale_grad=True",
             )
 
-    def _update_each_copy(self, roster: Roster, fresh: tuple[bool, ...]) -> None:
+    def _update_each_copy(self, roster: Roster, fresh: tuple[bool, ...]) -> LossScale | None:
         if roster.states is not (states := self._updaters[0].states):  # ``set_states`` was called
             roster.updates, roster.states = {}, states
         updates = roster.updates.get(fresh)
@@ -339,6 +343,7 @@ class Trainer:
             self._optimizer._set_current_context(copy)
             update(loss_scale)
         roster.mark_stale()
+        return loss_scale
 
     def _bind(self, roster: Roster, fresh: tuple[bool, ...]) -> list[tuple[int, BoundUpdate]]:
         while len(self._updaters) < roster.copies:
@@ -352,16 +357,17 @@ class Trainer:
                 updates.append((copy, updater._bind(indices, grads, weights)))
         return updates
 
-    def _update_once_for_all(self, roster: Roster, indices: list[int]) -> None:
+    def _update_once_for_all(self, roster: Roster, indices: list[int]) -> LossScale | None:
         """Update the first copies and send them to the others. Each keeps its own gradient."""
         if not indices:
-            return
+            return None
         totals = self._exchange.sum(*roster.gradients(indices))
         firsts = [self._params[index]._data[0] for index in indices]
         self._optimizer._set_current_context(0)
         update = self._updaters[0]._bind(indices, totals, firsts)
-        update(None if self._amp_loss_scaler is None else self._loss_scale(totals))
+        update(loss_scale := None if self._amp_loss_scaler is None else self._loss_scale(totals))
         spread(firsts, [self._params[index]._data[1:] for index in indices])
+        return loss_scale
 
     def _loss_scale(self, grads: list[Any]) -> LossScale | None:
         return self._amp_loss_scaler._judge(grads) if grads else None

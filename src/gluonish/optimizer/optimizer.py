@@ -256,7 +256,7 @@ class Optimizer:
         return counts, {name: getattr(self, name) for name in ("num_update", *self._carried)}
 
     def _rewind(self, progress: Progress) -> None:
-        """Undo the counting of a step that has failed."""
+        """Undo the counting of a step that has failed or overflowed."""
         counts, attributes = progress
         for copy, present in self._all_index_update_counts.items():
             present.clear()
