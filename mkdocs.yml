@@ -37,6 +37,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - coverage.md
       - architecture.md
       - development.md
+      - Changelog: CHANGELOG.md
 
 validation:
   absolute_links: warn
