@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Op, op
+from gluonish._ops import unary
 from gluonish._ops.common import (
     as_float,
     as_indices,
@@ -90,8 +91,7 @@ def _like(label: jax.Array, pred: jax.Array, fix: str = "") -> jax.Array:
 
 
 def _distance(pred: jax.Array, label: jax.Array) -> jax.Array:
-    difference = pred - _like(label, pred)
-    return difference * jnp.sign(difference)  # unlike abs, has slope 0 at 0
+    return unary.absolute(pred - _like(label, pred))
 
 
 @_loss("_l2_loss")
@@ -161,7 +161,7 @@ def kl_div(pred: jax.Array, label: jax.Array, *, axis: int, from_logits: bool) -
 
 @_loss("_hinge_loss")
 def hinge(pred: jax.Array, label: jax.Array, margin: jax.Array, *, squared: bool) -> jax.Array:
-    shortfall = jax.nn.relu(cast(margin, pred.dtype) - pred * _like(label, pred))
+    shortfall = unary.relu(cast(margin, pred.dtype) - pred * _like(label, pred))
     return jnp.square(shortfall) if squared else shortfall
 
 
@@ -176,7 +176,7 @@ def triplet(
     pred: jax.Array, positive: jax.Array, negative: jax.Array, margin: jax.Array, *, axis: int
 ) -> jax.Array:
     gap = jnp.square(_like(positive, pred) - pred) - jnp.square(_like(negative, pred) - pred)
-    return jax.nn.relu(per_sample(gap, batch_axis=axis, reduce="sum") + cast(margin, pred.dtype))
+    return unary.relu(per_sample(gap, batch_axis=axis, reduce="sum") + cast(margin, pred.dtype))
 
 
 @_loss("_poisson_nll_loss")
@@ -213,7 +213,7 @@ def cosine_embedding(
     b = cast(b, a.dtype)
     similarity = cosine(_like(a, b), b).reshape(-1, 1)
     label = _fitted(label, similarity.shape, a)
-    apart = jax.nn.relu(similarity - cast(margin, a.dtype))
+    apart = unary.relu(similarity - cast(margin, a.dtype))
     apart = jnp.where(label == -1, apart, 0) if signed else apart
     return jnp.where(label == 1, 1 - similarity, apart)
 

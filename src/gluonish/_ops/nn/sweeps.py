@@ -47,7 +47,8 @@ class Cell(NamedTuple):
             )
             return jnp.concatenate([_squash(x + h, True), x_new, h_new], -1)
         if self.mode == "rnn_relu":
-            return jax.nn.relu(from_input + from_state)
+            total = from_input + from_state
+            return jnp.where(total > 0, total, 0)  # unlike MXNet's relu, its RNN makes NaN 0
         return _squash(from_input + from_state, self._is_sigmoid)
 
     def gates_backward(self, gates: jax.Array, grad: jax.Array) -> State:
