@@ -142,9 +142,13 @@ class _Sweep:
                 outputs[node].append(value)
             else:
                 outputs[node] = [value]
-                if type(rule := node.rule) is Call and not _GRAPHS.isdisjoint(rule.attrs):
-                    graphs.append(node)
-                for given in node.inputs:
+                inputs = node.inputs
+                if type(rule := node.rule) is Call:
+                    if not _GRAPHS.isdisjoint(rule.attrs):
+                        graphs.append(node)
+                    if rule.writes:
+                        inputs = _without_states(rule, inputs)
+                for given in inputs:
                     if given not in seen:
                         seen.add(given)
                         values.append(given)
@@ -309,6 +313,14 @@ class _Sweep:
 
     def _zeros(self, value: Value) -> Array:
         return invoke(ZEROS, like=value.type, device=value.type.device, kind=self._kind)
+
+
+def _without_states(call: Call, inputs: Sequence[Value]) -> Sequence[Value]:
+    """A call's inputs, less those that it updates and gives no gradient, such as running means."""
+    if not (states := {i for i in call.writes if inputs[i].is_tracked}):
+        return inputs
+    states.difference_update(*integer_gradients.sources(call))
+    return [x for i, x in enumerate(inputs) if i not in states]
 
 
 def _dense(cotangent: Array | None) -> Value:
