@@ -81,7 +81,7 @@ def test_embedding_gradient_holds_the_sorted_distinct_ids(hybridize, grad_req):
     net.initialize(mx.init.Constant(2))
     net.setattr("grad_req", grad_req)
     net.hybridize(hybridize)
-    for ids in ([[9, 3]], [[7, 3], [7, 5000]]):
+    for ids in ([[9, 3]], [[7, 3], [7, 999]]):
         with autograd.record():
             y = net(np.array(ids))
         y.backward()

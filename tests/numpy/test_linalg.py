@@ -7,6 +7,7 @@ import gluonish as mx
 from gluonish import autograd, nd, np
 from gluonish._core.call import forget_calls
 from gluonish.numpy import linalg
+from tests.pure import purely
 
 GOOD, SINGULAR = [[4.0, 1], [1, 3]], [[1.0, 1], [1, 1]]
 FAILING = {
@@ -19,15 +20,18 @@ FAILING = {
 
 
 @pytest.mark.parametrize("function", FAILING.values(), ids=list(FAILING))
-def test_a_failure_gives_nan_for_that_matrix_alone(function):
-    good, failed = function(np.array([GOOD, SINGULAR])).asnumpy()
+def test_in_a_pure_function_a_failure_gives_nan_for_that_matrix_alone(function):
+    good, failed = purely(function, [GOOD, SINGULAR])
     assert onp.isfinite(good).all()
     assert onp.isnan(failed).all()
 
 
-def test_complex_results_are_nan_and_singular_matrices_ill_conditioned():
-    assert onp.isnan(linalg.eigvals(np.array([[0, -1], [1, 0]])).asnumpy()).all()
-    assert sorted(onp.isnan(np.roots([1, -1, 1, -1]).asnumpy())) == [False, True, True]
+def test_in_a_pure_function_complex_eigenvalues_are_nan():
+    assert onp.isnan(purely(linalg.eigvals, [[0, -1], [1, 0]])).all()
+
+
+def test_what_does_not_raise():
+    mx.set_dialect("1.9")
     assert linalg.cond(np.array(SINGULAR), 1).item() == onp.inf
     assert onp.isnan(linalg.svdvals(np.array(GOOD) * onp.nan).asnumpy()).all()
 

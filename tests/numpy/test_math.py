@@ -7,6 +7,7 @@ import pytest
 import gluonish
 from gluonish import autograd, gluon, nd, np, npx
 from gluonish.base import MXNetError
+from tests.pure import purely
 
 INF, NAN = onp.inf, onp.nan
 
@@ -205,10 +206,10 @@ def test_nan_to_num_in_place():
     assert x.tolist() == [0, 1]
 
 
-def test_undefined_results_are_marked():
-    assert np.nanargmax(np.array([[NAN, NAN], [NAN, 1]]), 1).tolist() == [-1, 1]
+def test_undefined_results_are_marked_where_nothing_raises():
+    assert purely(lambda x: np.nanargmax(x, 1), [[NAN, NAN], [NAN, 1]]).tolist() == [-1, 1]
     assert np.isnan(np.nanmax(np.array([NAN])))
-    assert np.isnan(np.quantile(np.ones(3), np.array([0.5, 1.5]))).tolist() == [False, True]
+    assert onp.isnan(purely(lambda q: np.quantile(q, q), [0.5, 1.5])).tolist() == [False, True]
 
 
 REFUSALS = {

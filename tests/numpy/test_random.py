@@ -14,6 +14,7 @@ from gluonish._core.call import Call, forget_calls
 from gluonish.gluon import HybridBlock
 from gluonish.numpy import random
 from tests.distributions import assert_counts, assert_follows
+from tests.pure import purely
 
 N = 20_000
 DISTRIBUTIONS = [
@@ -168,7 +169,9 @@ def test_multivariate_normal():
         assert_follows(np.dot(x, np.array(direction, "float64")), along)
     assert random.multivariate_normal(onp.int32([0]), onp.int32([[1]])).dtype == "float32"
     with pytest.warns(RuntimeWarning, match="positive definite"):
-        assert onp.isnan(random.multivariate_normal(mean, -cov, check_valid="warn").asnumpy()).all()
+        samples = random.multivariate_normal(mean, -cov, check_valid="warn")
+    with pytest.raises(np.linalg.LinAlgError, match="positive definite"):
+        samples.asnumpy()
 
 
 REPARAMETERIZED = {
@@ -287,11 +290,9 @@ def test_samples_go_where_the_parameters_or_out_are():
     assert len({x for x in there.tolist() if 2 <= x < 3}) == 2
 
 
-@pytest.mark.parametrize(
-    "sampler", [random.exponential, random.gamma, random.weibull, npx.random.bernoulli]
-)
-def test_an_array_outside_the_domain_gives_nan(sampler):
-    assert onp.isnan(sampler(np.array([0.5, -1])).asnumpy()).tolist() == [False, True]
+@pytest.mark.parametrize("sampler", [random.exponential, random.weibull, npx.random.bernoulli])
+def test_in_a_pure_function_an_array_outside_the_domain_gives_nan(sampler):
+    assert onp.isnan(purely(sampler, [0.5, -1])).tolist() == [False, True]
 
 
 REFUSED = {

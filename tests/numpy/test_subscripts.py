@@ -130,12 +130,6 @@ def test_positions_that_slide_are_inputs():
     assert len(gluonish._core.call._recent) == calls
 
 
-def test_an_unchecked_position_out_of_range_reads_as_nan():
-    block = nn.HybridLambda(lambda x, i: x[i])
-    block.hybridize()
-    assert_same(block(np.arange(3), np.array([1, 3, -4])), onp.float32([1, onp.nan, onp.nan]), "")
-
-
 def test_a_computed_position_out_of_range_raises():
     with pytest.raises(IndexError, match="index 4 is out of bounds for axis 0 with size 3"):
         np.zeros(3)[np.arange(3) * 2]

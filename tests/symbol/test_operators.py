@@ -18,7 +18,10 @@ def arrays_for(call):
     random = onp.random.default_rng(0)
 
     def make(name, shape, dtype):
-        return nd.array(random.uniform(1, 2, shape).astype(dtype), dtype=dtype)
+        values = random.uniform(1, 2, shape)
+        if call["function"] == "linalg.potrf":  # which needs a positive definite matrix
+            values += 2 * shape[-1] * onp.eye(shape[-1])
+        return nd.array(values.astype(dtype), dtype=dtype)
 
     return calls.arguments(call, make)
 

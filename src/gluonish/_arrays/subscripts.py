@@ -19,15 +19,12 @@ from gluonish._core.mesh import layout_of
 from gluonish._core.state import thread
 from gluonish._core.views import as_view, is_dear_to_copy
 from gluonish._ops import creation, subscripts
+from gluonish._ops.domains import BadIndexError, out_of_bounds
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
 _ONE_ROW = (Run(axis=0, length=1, step=1),)
 _ARRAYS = (Array, np.ndarray)
 _SIMPLE = frozenset({int, slice, type(None), type(...)})
-
-
-class _BadIndex(MXNetIndexError, MXNetValueError):
-    """MXNet and NumPy report some bad indices as IndexError, and others as ValueError."""
 
 
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
@@ -145,7 +142,7 @@ def _item(item: Any, x: Array) -> Any:
             return indices
     elif hasattr(item, "__index__"):
         return operator.index(item)
-    raise _BadIndex(
+    raise BadIndexError(
         "bad index.",
         expected="integers, slices, None, ..., and integer or boolean arrays",
         got=type(item).__name__,
@@ -276,7 +273,7 @@ def _advanced(items: list[Any], shape: Shape) -> tuple[list[Any], dict[str, Any]
     pattern: list[Any] = []
     indices: list[Any] = []
     slices = [slice(None)] * len(shape)
-    axis = 0
+    axis, in_range = 0, True
     for item in items:
         if item is None or item is ...:
             pattern.append(item)
@@ -292,7 +289,7 @@ def _advanced(items: list[Any], shape: Shape) -> tuple[list[Any], dict[str, Any]
             indices += mask.nonzero() if mask.ndim else ()
             axis += mask.ndim
         else:
-            check_range(item, shape[axis], axis)
+            in_range &= check_range(item, shape[axis], axis)
             pattern.append(INDICES)
             indices.append(item)
             axis += 1
@@ -305,7 +302,8 @@ def _advanced(items: list[Any], shape: Shape) -> tuple[list[Any], dict[str, Any]
                 "the index arrays cannot be broadcast together.", got=f"shapes {shapes}"
             ) from None
     box = _basic(slices, shape)
-    return [*box.starts, *indices], {"runs": box.runs, "pattern": tuple(pattern)}
+    attrs = {"runs": box.runs, "pattern": tuple(pattern), "in_range": in_range}
+    return [*box.starts, *indices], attrs
 
 
 def known_positions(index: Any) -> Any:
@@ -320,20 +318,30 @@ def known_positions(index: Any) -> Any:
     return value.to_numpy() if is_near and is_due else None
 
 
-def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> None:
-    """Refuse positions that are off an axis, as far as they are known."""
+def is_settled(index: Any) -> bool:
+    """Whether what ``index`` holds now is all that it will: a trace is replayed on other values."""
+    return thread.state.capture is None or not isinstance(index, Array)
+
+
+def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> bool:
+    """Refuse positions that are off an axis, as far as they are known.
+
+    Gives the operator's ``in_range``: whether this spares it a check of its own, which would cost
+    an update in place a pass over the whole array.
+    """
     if type(size) is not int:
-        return
+        return False
     if type(index) is int:
         lowest = highest = index
     elif (known := known_positions(index)) is None or not known.size:
-        return
+        return False
     else:
         lowest, highest = np.trunc(known.min()), np.trunc(known.max())
     first = -size if wraps else 0
     if not first <= lowest <= highest < size:
         bad = lowest if lowest < first else highest
-        raise _BadIndex(f"index {bad:.0f} is out of bounds for axis {axis} with size {size}.")
+        raise BadIndexError(out_of_bounds(f"{bad:.0f}", size, axis))
+    return is_settled(index)
 
 
 def _check_mask(mask: Any, shape: Shape, axis: int) -> None:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.registry import Op, op
 from gluonish._ops.common import (
@@ -30,6 +31,10 @@ from gluonish._ops.common import (
 from gluonish._ops.half import broadcast_half, in_float32
 
 Binary = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+class DivisionError(MXNetError, FloatingPointError):
+    """An integer divided by zero."""
 
 
 def operands(a: jax.Array, b: jax.Array, rules: Rules) -> list[jax.Array]:
@@ -82,8 +87,12 @@ def divide(
 ) -> jax.Array:
     if rules != "nd" and not any(is_float(x.dtype) and not is_number(x) for x in (a, b)):
         a, b = cast(a, default_dtype), cast(b, default_dtype)
+    divides_number = is_number(a)
     a, b = operands(a, b, rules)
     if not is_float(a.dtype):
+        if not divides_number:  # which MXNet does in floats
+            fix = "convert with .astype('float32') to get infinity"
+            require(lambda: b != 0, "an integer is divided by 0.", error=DivisionError, fix=fix)
         return _numeric(jax.lax.div)(*jnp.broadcast_arrays(a, b))
     return quotient(a, b)
 

@@ -17,6 +17,7 @@ from gluonish._ops.matrices import (
     check_matrices,
     matrix_op,
     nan_if_failed,
+    require_pivots,
     triangle,
 )
 from gluonish._ops.products import check_inner_sizes, contract
@@ -118,8 +119,9 @@ def trsm(
     )
 
 
-@matrix_op("_linalg_potri", square=True)
+@matrix_op("_linalg_potri", square=True, reads_triangle=True)
 def potri(a: jax.Array, *, lower: bool = True) -> jax.Array:
+    require_pivots(lambda: a)
     identity = jnp.broadcast_to(jnp.eye(a.shape[-1], dtype=a.dtype), a.shape)
     inverse = jax.lax.linalg.triangular_solve(
         a if lower else a.mT, identity, left_side=True, lower=True

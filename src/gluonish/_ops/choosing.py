@@ -12,13 +12,15 @@ from jax.lax import stop_gradient
 
 from gluonish._core import random_bits
 from gluonish._core.array_type import DTypeLike, Shape, is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import one_key, op
-from gluonish._ops.common import available, cast, index_dtype, positions, widened
+from gluonish._ops.common import as_float, available, cast, index_dtype, positions, widened
 from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.sorting import largest_positions
 from gluonish._ops.variates import Noise, binomial
 
+SUM_TOLERANCE = 1e-5  # by which rounding may take a sum of probabilities past 1
 _FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
 _MOST_PACKED = 2**21  # items whose 42-bit tickets are expected to tie less than once
 _MANY_CLASSES = 256  # beyond this, float32 would give each class too few distinct variates
@@ -191,6 +193,7 @@ def multinomial(
     dtype: DTypeLike,
     key: jax.Array,
     at_most: int | None = None,
+    checks_sum: bool = False,
 ) -> jax.Array:
     """How many of ``n`` trials fall in each class; the last class takes what the others leave.
 
@@ -200,6 +203,15 @@ def multinomial(
     *rows, classes = p.shape
     if n.shape not in ((), tuple(rows)):
         raise MXNetError("n does not fit p.", expected=f"shape {tuple(rows)}", got=n.shape)
+    if checks_sum:
+        limit = 1 + max(SUM_TOLERANCE, float(jnp.finfo(as_float(p).dtype).eps))
+        total = cast(p, np.float64).sum(-1)
+        require(
+            lambda: total <= limit,
+            "pvals must sum to 1 at most, but sum to {}.",
+            total,
+            error=MXNetValueError,
+        )
     n, p = stop_gradient(n), cast(stop_gradient(p), np.float64)
     repeats = math.prod(shape)
     left = jnp.maximum(1 - p[..., :-1].sum(-1, keepdims=True), 0)

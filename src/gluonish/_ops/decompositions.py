@@ -8,15 +8,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core.checks import require
 from gluonish._core.errors import check_choice
 from gluonish._ops.common import cast, nonzero_or_one
-from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, symmetric
+from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, require_finite, symmetric
 
 
-@matrix_op("_linalg_potrf", square=True)
+@matrix_op("_linalg_potrf", square=True, reads_triangle=True)
 def cholesky(a: jax.Array, *, lower: bool = True) -> jax.Array:
-    factor = nan_if_failed(jax.lax.linalg.cholesky(symmetric(a, lower), symmetrize_input=False))
-    return factor if lower else factor.mT
+    a = symmetric(a, lower)
+    factor = jax.lax.linalg.cholesky(a, symmetrize_input=False)
+
+    def is_definite() -> jax.Array:
+        # A failure gives NaN, but so does an input that is not finite.
+        has_failed = jnp.isnan(factor).any((-2, -1)) & jnp.isfinite(a).all((-2, -1))
+        return ~(has_failed | (jnp.diagonal(a, 0, -2, -1) <= 0).any(-1))
+
+    require(
+        is_definite,
+        "the matrix is not positive definite.",
+        error=LinAlgError,
+        fix="if rounding is the cause, add a small multiple of the identity",
+    )
+    return nan_if_failed(factor if lower else factor.mT)
 
 
 def _signs(rows: jax.Array) -> jax.Array:
@@ -51,17 +65,17 @@ def _eigenpairs_jvp(primals: Any, tangents: Any) -> Any:
     return (values, vectors), (jnp.diagonal(rotated, 0, -2, -1), vectors @ _mixing(values, rotated))
 
 
-@matrix_op("_npi_eigh", square=True)
+@matrix_op("_npi_eigh", square=True, reads_triangle=True)
 def eigh(a: jax.Array, *, lower: bool = True) -> tuple[jax.Array, jax.Array]:
     return _eigenpairs(symmetric(a, lower))
 
 
-@matrix_op("_npi_eigvalsh", square=True)
+@matrix_op("_npi_eigvalsh", square=True, reads_triangle=True)
 def eigvalsh(a: jax.Array, *, lower: bool = True) -> jax.Array:
     return _eigenpairs(symmetric(a, lower))[0]
 
 
-@matrix_op("_linalg_syevd", square=True)
+@matrix_op("_linalg_syevd", square=True, reads_triangle=True)
 def syevd(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     values, vectors = _eigenpairs(symmetric(a, True))
     return vectors.mT, values
@@ -92,19 +106,27 @@ def _complex_eigenvalues_jvp(primals: Any, tangents: Any) -> Any:
     return jax.jvp(lambda a: _complex_eigenpairs(a)[0], primals, tangents)
 
 
+def _real(a: jax.Array, values: jax.Array) -> jax.Array:
+    """The eigenvalues of ``a``, which must be real. Where nothing can raise, the others are NaN."""
+    require_finite(a)
+    require(
+        lambda: values.imag == 0,
+        "the result is complex, which no dtype can hold.",
+        error=LinAlgError,
+        fix="call NumPy on .asnumpy()",
+    )
+    return jnp.where(values.imag == 0, values.real, np.nan)
+
+
 @matrix_op("_npi_eigvals", square=True)
 def eigvals(a: jax.Array) -> jax.Array:
-    """NaN stands for each complex one, which no dtype of MXNet's can hold."""
-    values = complex_eigenvalues(a)
-    return jnp.where(values.imag == 0, values.real, np.nan)
+    return _real(a, complex_eigenvalues(a))
 
 
 @matrix_op("_npi_eig", square=True)
 def eig(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     values, vectors = _complex_eigenpairs(a)
-    is_real = values.imag == 0
-    vectors = jnp.where(is_real[..., None, :], vectors.real, np.nan)
-    return jnp.where(is_real, values.real, np.nan), vectors
+    return _real(a, values), jnp.where(values.imag[..., None, :] == 0, vectors.real, np.nan)
 
 
 @jax.custom_jvp

@@ -1,4 +1,7 @@
-"""Operators that read and write elements at positions that an array holds."""
+"""Operators that read and write elements at positions that an array holds.
+
+``in_range`` says that the positions were checked at the call, so that the operator need not.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,7 @@ from gluonish._ops.common import (
     positions,
 )
 from gluonish._ops.creation import full
+from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32, in_float32
 from gluonish._ops.reshaping import resized
 from gluonish._ops.sorting import count_before
@@ -46,27 +50,41 @@ def _confined(index: jax.Array, length: Any, mode: str) -> jax.Array:
 
 
 def _outside(mode: str) -> str:
-    """A position out of range that could not be checked at the call reads as NaN, not as data."""
+    """Where nothing can raise, a position out of range reads as NaN, not as data."""
     return "fill" if mode == "raise" else "clip"
 
 
 @op("take")
-@gradients_in_float32
-def take(x: jax.Array, index: jax.Array, *, axis: int | None = 0, mode: str = "clip") -> jax.Array:
+def take(
+    x: jax.Array,
+    index: jax.Array,
+    *,
+    axis: int | None = 0,
+    mode: str = "clip",
+    in_range: bool = False,
+    refuses_negative: bool = False,
+) -> jax.Array:
     x, axis = along(x, axis)
-    return jnp.take(x, _confined(index, x.shape[axis], mode), axis, mode=_outside(mode))
+    if mode == "raise" and not in_range:
+        require_positions(index, x.shape[axis], axis, wraps=not refuses_negative)
+    index = _confined(index, x.shape[axis], mode)
+    return gradients_in_float32(jnp.take)(x, index, axis=axis, mode=_outside(mode))
 
 
 @op("_take_along_axis")
-@gradients_in_float32
-def take_along_axis(x: jax.Array, index: jax.Array, *, axis: int | None) -> jax.Array:
+def take_along_axis(
+    x: jax.Array, index: jax.Array, *, axis: int | None, in_range: bool = False
+) -> jax.Array:
     x, axis = along(x, axis)
     if index.ndim != x.ndim:
         raise MXNetValueError(
             "the indices need as many axes as the array.", got=f"{index.shape} for {x.shape}"
         )
     broadcast_shape(resized(x.shape, axis, 1), resized(index.shape, axis, 1))
-    return jnp.take_along_axis(x, _confined(index, x.shape[axis], "raise"), axis, mode="fill")
+    if not in_range:
+        require_positions(index, x.shape[axis], axis)
+    index = _confined(index, x.shape[axis], "raise")
+    return gradients_in_float32(jnp.take_along_axis)(x, index, axis=axis, mode="fill")
 
 
 @op("pick")
@@ -111,7 +129,9 @@ def one_hot(
     return jnp.where(chosen, cast(on_value, dtype), cast(off_value, dtype))
 
 
-def _coordinates(index: jax.Array, shape: Shape) -> tuple[jax.Array, ...]:
+def _coordinates(
+    index: jax.Array, shape: Shape, in_range: bool = False, refuses_negative: bool = False
+) -> tuple[jax.Array, ...]:
     """The rows of ``index``, each of which holds the positions on one axis of ``shape``."""
     if index.ndim == 0 or not 1 <= index.shape[0] <= len(shape):
         raise MXNetError(
@@ -119,35 +139,40 @@ def _coordinates(index: jax.Array, shape: Shape) -> tuple[jax.Array, ...]:
             expected=f"one row for each of the first 1 to {len(shape)} axes of shape {shape}",
             got=f"shape {index.shape}",
         )
+    if not in_range:
+        for axis, row in enumerate(index):
+            require_positions(row, shape[axis], axis, wraps=not refuses_negative)
     return tuple(as_indices(index, *shape))
 
 
 @op("gather_nd")
-@gradients_in_float32
-def gather_nd(x: jax.Array, index: jax.Array) -> jax.Array:
-    return x.at[_coordinates(index, x.shape)].get(mode="fill")
+def gather_nd(x: jax.Array, index: jax.Array, **checks: bool) -> jax.Array:
+    read = gradients_in_float32(lambda x, *key: x.at[key].get(mode="fill"))
+    return read(x, *_coordinates(index, x.shape, **checks))
 
 
-def _scatter(x: jax.Array, index: jax.Array, values: jax.Array, how: str) -> jax.Array:
-    key = _coordinates(index, x.shape)
+def _scatter(
+    x: jax.Array, index: jax.Array, values: jax.Array, how: str, **checks: bool
+) -> jax.Array:
+    key = _coordinates(index, x.shape, **checks)
     values = full(values, shape=index.shape[1:] + x.shape[len(key) :], dtype=x.dtype)
     return getattr(x.at[key], how)(values, mode="drop")
 
 
 @op("scatter_nd")
-def scatter_nd(values: jax.Array, index: jax.Array, *, shape: Shape) -> jax.Array:
-    return _scatter(jnp.zeros(shape, values.dtype), index, values, "set")
+def scatter_nd(values: jax.Array, index: jax.Array, *, shape: Shape, **checks: bool) -> jax.Array:
+    return _scatter(jnp.zeros(shape, values.dtype), index, values, "set", **checks)
 
 
 @op("_npx_index_add")
 @in_float32
-def index_add(x: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
-    return _scatter(x, jnp.atleast_2d(index), values, "add")
+def index_add(x: jax.Array, index: jax.Array, values: jax.Array, **checks: bool) -> jax.Array:
+    return _scatter(x, jnp.atleast_2d(index), values, "add", **checks)
 
 
 @op("_npx_index_update")
-def index_update(x: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
-    return _scatter(x, jnp.atleast_2d(index), values, "set")
+def index_update(x: jax.Array, index: jax.Array, values: jax.Array, **checks: bool) -> jax.Array:
+    return _scatter(x, jnp.atleast_2d(index), values, "set", **checks)
 
 
 @op("_ravel_multi_index")
@@ -162,8 +187,10 @@ def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
 
 
 @op("_unravel_index")
-def unravel_index(index: jax.Array, *, shape: Shape) -> jax.Array:
+def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> jax.Array:
     """One row of coordinates for each axis. The first size may be -1, for no limit."""
+    if -1 not in shape and not in_range:
+        require_positions(index, math.prod(shape), 0, wraps=False)
     flat, rows = cast(index, np.int64), []
     for axis, size in reversed(list(enumerate(shape))):
         if axis == 0 and size == -1:
@@ -175,7 +202,11 @@ def unravel_index(index: jax.Array, *, shape: Shape) -> jax.Array:
 
 
 @op("_choose")
-def choose(index: jax.Array, *choices: jax.Array, mode: str, dtype: DTypeLike) -> jax.Array:
+def choose(
+    index: jax.Array, *choices: jax.Array, mode: str, dtype: DTypeLike, in_range: bool = False
+) -> jax.Array:
+    if mode == "raise" and not in_range:
+        require_positions(index, len(choices), 0, wraps=False)
     shape = broadcast_shape(index.shape, *(x.shape for x in choices))
     index = jnp.broadcast_to(_confined(index, len(choices), mode), (1, *shape))
     table = jnp.stack([full(x, shape=shape, dtype=dtype) for x in choices])

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
+from gluonish._core import checks
 from gluonish._core.array_type import Shape, is_half
 from gluonish._ops.common import cast, widened
 
@@ -48,7 +49,7 @@ def in_float32(function: Function) -> Function:
     def apply(*inputs: Any, **attrs: Any) -> Any:
         if not any(map(is_half, inputs)):
             return function(*inputs, **attrs)
-        like = jax.eval_shape(lambda: function(*inputs, **attrs))
+        like, _ = checks.collected(None, jax.eval_shape, lambda: function(*inputs, **attrs))
         return _rounded(function(*_widened(inputs), **attrs), like)
 
     return apply

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetValueError
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, check_vector, index_dtype, quotient, widened
@@ -44,12 +45,14 @@ def bincount(x: jax.Array, weights: jax.Array | None, *, length: int) -> jax.Arr
 def even_edges(
     x: jax.Array, low: jax.Array | None, high: jax.Array | None, *, bins: int, dtype: DTypeLike
 ) -> jax.Array:
-    """The edges of equal bins between two bounds, by default the extreme finite samples."""
+    """The edges of equal bins between two bounds, by default the extreme samples."""
     if bins < 1:
         raise MXNetValueError("there must be at least one bin.", got=bins)
     if low is None or high is None:
         x = cast(jax.lax.stop_gradient(x), np.float64)
         is_finite = jnp.isfinite(x)
+        problem = "the samples hold {}, so they cannot set the range of the bins."
+        require(lambda: is_finite, problem, x, error=MXNetValueError, fix="pass range=(low, high)")
         low = jnp.where(is_finite.any(), jnp.min(x, where=is_finite, initial=jnp.inf), 0)
         high = jnp.where(is_finite.any(), jnp.max(x, where=is_finite, initial=-jnp.inf), 1)
     low, high = cast(low, np.float64), cast(high, np.float64)
@@ -57,6 +60,14 @@ def even_edges(
     low, high = low - margin, high + margin
     step = quotient(high - low, jnp.asarray(bins, low.dtype))
     return cast(jnp.append(low + step * jnp.arange(bins, dtype=low.dtype), high), dtype)
+
+
+@op("_npi_histogram_bins")
+def rising_edges(edges: jax.Array) -> jax.Array:
+    check_vector("bins", edges)
+    problem = "the edges of the bins must rise, but fall to {}."
+    require(lambda: ~(edges[1:] < edges[:-1]), problem, edges[1:], error=MXNetValueError)
+    return edges
 
 
 @op("_histogram")

@@ -20,6 +20,7 @@ from gluonish._ops.common import (
     promote,
 )
 from gluonish._ops.creation import full
+from gluonish._ops.domains import require_positions
 from gluonish._ops.reshaping import resized, squeeze
 
 
@@ -86,7 +87,9 @@ def split(
 
 
 @op("_npi_insert")
-def insert(x: jax.Array, where: jax.Array, values: jax.Array, *, axis: int | None) -> jax.Array:
+def insert(
+    x: jax.Array, where: jax.Array, values: jax.Array, *, axis: int | None, in_range: bool = False
+) -> jax.Array:
     x, axis = along(x, axis)
     if where.ndim > 1:
         raise MXNetError("bad positions.", expected="a number or a vector", got=where.shape)
@@ -96,6 +99,8 @@ def insert(x: jax.Array, where: jax.Array, values: jax.Array, *, axis: int | Non
         values = jnp.moveaxis(values, 0, axis) if where.ndim == 0 else values
         count = values.shape[axis]
     values = full(values, shape=resized(x.shape, axis, count), dtype=x.dtype)
+    if not in_range:
+        require_positions(where, length, axis, allows_end=True)
     where = as_indices(where, length)
     where = jnp.broadcast_to(jnp.where(where < 0, where + length, where), (count,))
     # On a tie the new slice sorts first, and so lands before the old one at its position.

@@ -11,13 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.registry import Op, op
 from gluonish._ops.common import Rules, as_numpy_float, cast, promote, widened
 
 
 class LinAlgError(MXNetError, np.linalg.LinAlgError):
-    """An array whose shape does not suit a linear algebra function."""
+    """An array whose shape or values do not suit a linear algebra function."""
 
 
 def check_matrices(a: jax.Array, *, square: bool = False) -> None:
@@ -42,18 +43,23 @@ def as_floats(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:
 
 
 def matrix_op(
-    name: str, *, square: bool = False, arrays: int = 1
+    name: str, *, square: bool = False, arrays: int = 1, reads_triangle: bool = False
 ) -> Callable[[Callable[..., Any]], Op]:
     """Register a function whose first input is matrices, and whose first ``arrays`` are floats.
 
     LAPACK has no half precision, so those are computed in float32 and the results rounded.
+    With ``refuses_nan``, which is 2.0's rule, the operator fails for a NaN among what it reads.
     """
 
     def register(function: Callable[..., Any]) -> Op:
         @functools.wraps(function)
-        def apply(*inputs: Any, rules: Rules = "np", **attrs: Any) -> Any:
+        def apply(
+            *inputs: Any, rules: Rules = "np", refuses_nan: bool = False, **attrs: Any
+        ) -> Any:
             check_matrices(inputs[0], square=square)
             floats = as_floats(*inputs[:arrays], rules=rules)
+            for x in floats if refuses_nan else ():
+                require_no_nan(triangle(x, attrs.get("lower", True)) if reads_triangle else x)
             results = function(*map(widened, floats), *inputs[arrays:], **attrs)
             dtype = floats[0].dtype
             return jax.tree.map(lambda x: cast(x, dtype) if is_float(x.dtype) else x, results)
@@ -81,5 +87,27 @@ def _symmetric_jvp(lower: bool, primals: Any, tangents: Any) -> Any:
 
 
 def nan_if_failed(x: jax.Array) -> jax.Array:
-    """NaN throughout each matrix that is not finite, in place of the error that needs a read."""
+    """NaN throughout each matrix that is not finite, to mark a failure where nothing can raise."""
     return x * cast(jnp.where(jnp.isfinite(x).all((-2, -1), keepdims=True), 1, np.nan), x.dtype)
+
+
+def require_no_nan(a: jax.Array) -> None:
+    """Make the operator fail for a matrix with a NaN."""
+    require(lambda: a == a, "the input holds NaN.", error=LinAlgError)
+
+
+def require_finite(a: jax.Array) -> None:
+    """Make the operator fail for a matrix with a NaN or an infinity."""
+    require(
+        lambda: jnp.isfinite(a), "the matrix must be finite, but holds {}.", a, error=LinAlgError
+    )
+
+
+def require_pivots(factor: Callable[[], jax.Array]) -> None:
+    """Make the operator fail for a 0 on a triangular factor's diagonal, which is LAPACK's test."""
+    require(
+        lambda: jnp.diagonal(factor(), 0, -2, -1) != 0,
+        "the matrix is singular.",
+        error=LinAlgError,
+        fix="add a small multiple of the identity, or use np.linalg.pinv or lstsq",
+    )

@@ -21,10 +21,11 @@ from gluonish._ops.common import (
     widened,
 )
 from gluonish._ops.decompositions import singular_values
-from gluonish._ops.matrices import matrix_op
+from gluonish._ops.matrices import check_matrices, matrix_op, require_no_nan
 
 Order = float | str | None
 _MATRIX_ORDERS = (None, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+_BY_SINGULAR_VALUES = ("nuc", 2, -2)
 _SPELT = {"inf": math.inf, "-inf": -math.inf}
 
 
@@ -77,6 +78,7 @@ def norm(
     axis: Axes = None,
     keepdims: bool = False,
     flatten: bool = False,
+    refuses_nan: bool = False,
 ) -> jax.Array:
     """A norm over one axis or two; with ``flatten``, any number of axes hold one vector."""
     x = as_float(x)
@@ -88,6 +90,8 @@ def norm(
     if flatten or len(axes) < 2:
         result = _vector_norm(widened(x), ord, axes)
     elif len(axes) == 2:
+        if refuses_nan and ord in _BY_SINGULAR_VALUES:
+            require_no_nan(x)
         result = _matrix_norm(widened(x), ord, axes)
     else:
         raise MXNetValueError(
@@ -98,12 +102,15 @@ def norm(
 
 @matrix_op("_npi_cond")
 def cond(x: jax.Array, *, p: Order = None) -> jax.Array:
+    if p is None or p in _BY_SINGULAR_VALUES:
+        require_no_nan(x)
     if p in (None, 2, -2):
         s = singular_values(x)
         largest, smallest = _extreme(s, -1, 1), _extreme(s, -1, -1)
         result = smallest / largest if p == -2 else largest / smallest
     else:
         p = _SPELT.get(p, p)  # type: ignore[arg-type]
-        result = _matrix_norm(x, p) * _matrix_norm(solving.inverse(x), p)
+        check_matrices(x, square=True)
+        result = _matrix_norm(x, p) * _matrix_norm(solving.inverse_or_nan(x), p)
     is_singular = jnp.isnan(result) & ~jnp.isnan(x).any((-2, -1))
     return jnp.where(is_singular, np.inf, result)

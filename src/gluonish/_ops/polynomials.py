@@ -24,6 +24,7 @@ from gluonish._ops.common import (
 )
 from gluonish._ops.decompositions import complex_eigenvalues, eigvals
 from gluonish._ops.half import in_float32
+from gluonish._ops.matrices import require_finite
 
 _LONGEST_UNROLLED = 32
 
@@ -62,6 +63,7 @@ def poly(roots: jax.Array) -> jax.Array:
     roots = as_numpy_float(jnp.atleast_1d(roots))
     dtype = roots.dtype
     if roots.ndim == 2 and 0 < roots.shape[0] == roots.shape[1]:
+        require_finite(roots)
         roots = complex_eigenvalues(widened(roots))
     elif roots.ndim != 1:
         raise MXNetValueError(

@@ -14,6 +14,7 @@ import numpy as np
 
 from gluonish._core import tuning
 from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import Op, op
 from gluonish._ops import unary
@@ -310,7 +311,9 @@ def _position(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
         line = _filled(line, included, _limit(x.dtype, lowest=largest))
         found = _first_extreme(line, position, largest)
         if included is not None:
-            found = _filled(found, included.any(position), -1)
+            has_number = included.any(position)
+            require(lambda: has_number, "a slice holds nothing but NaN.", error=MXNetValueError)
+            found = _filled(found, has_number, -1)
         found = cast(found, x.dtype if rules == "nd" else np.int64)
         return shaped(found, reduced_axes(x, axis), keepdims, rules)
 
@@ -332,6 +335,13 @@ def argmax_channel(x: jax.Array) -> jax.Array:
 
 all = _reduction("_npi_all")(jnp.all)
 any = _reduction("_npi_any")(jnp.any)
+
+
+@op("_npx_constraint_check")
+def constraint_check(x: jax.Array, *, msg: str) -> jax.Array:
+    holds = all(x)
+    require(lambda: holds, msg.replace("{", "{{").replace("}", "}}"), error=MXNetValueError)
+    return holds
 
 
 @_reduction("_npi_count_nonzero")

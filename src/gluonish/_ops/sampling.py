@@ -1,11 +1,12 @@
 """Samplers of distributions that numbers describe.
 
-Their parameters are inputs, so they may be arrays or changing numbers. An array cannot be
-checked without reading it, so an element outside its domain gives NaN.
+Their parameters are inputs, so they may be arrays or changing numbers. The faces check
+numbers, and the operators check arrays where MXNet does.
 """
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -19,6 +20,8 @@ from gluonish._core.errors import MXNetError
 from gluonish._core.registry import Op, one_key, op
 from gluonish._ops import variates
 from gluonish._ops.common import Rules, as_float, available, broadcast_shape, cast
+from gluonish._ops.decompositions import cholesky
+from gluonish._ops.domains import NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
 from gluonish._ops.variates import Noise, nan_unless
 
 
@@ -48,15 +51,20 @@ def _laid_out(
 
 
 def sampler(
-    name: str, *, reparameterized: Container[Rules] = ("np", "np1")
+    name: str, *, reparameterized: Container[Rules] = ("np", "np1"), **domains: Domain
 ) -> Callable[[Callable[..., Any]], Op]:
     """Register ``draw(noise, *parameters)`` as an operator with ``size`` and ``dtype``.
 
     Gradients flow only under the ``reparameterized`` rules. Where MXNet has none, programs such as
     policy gradients rely on the sample being a constant.
+
+    Arrays must lie in their parameters' ``domains``, unless the rules are ``nd``'s, which check none.
+    Where nothing can raise, the samples of an element outside are NaN.
     """
 
     def register(draw: Callable[..., Any]) -> Op:
+        names = list(inspect.signature(draw).parameters)[1:]
+
         def sample(
             *parameters: jax.Array,
             size: Shape | None,
@@ -67,6 +75,10 @@ def sampler(
             shape, inputs = _laid_out(parameters, size, rules)
             noise = Noise(key, shape, working_dtype(dtype))
             inputs = [cast(x, noise.dtype) for x in inputs]
+            for parameter, domain in domains.items() if rules != "nd" else ():
+                i = names.index(parameter)
+                domain.require(parameter, parameters[i])
+                inputs[i] = nan_unless(domain.holds(inputs[i]), inputs[i])
             if rules not in reparameterized:
                 inputs = stop_gradient(inputs)
             return cast(draw(noise, *inputs), dtype)
@@ -74,14 +86,6 @@ def sampler(
         return op(name, draws=one_key)(sample)
 
     return register
-
-
-def _scale(x: jax.Array) -> jax.Array:
-    return nan_unless(x >= 0, x)
-
-
-def _positive(x: jax.Array) -> jax.Array:
-    return nan_unless(x > 0, x)
 
 
 @op("_npi_uniform", draws=one_key)
@@ -104,87 +108,87 @@ def uniform(
     return cast(jnp.where(x == high, low, x), dtype)
 
 
-@sampler("_npi_normal")
+@sampler("_npi_normal", scale=NON_NEGATIVE)
 def normal(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
-    return loc + _scale(scale) * noise.normal()
+    return loc + scale * noise.normal()
 
 
-@sampler("_npi_lognormal")
+@sampler("_npi_lognormal", sigma=NON_NEGATIVE)
 def lognormal(noise: Noise, mean: jax.Array, sigma: jax.Array) -> jax.Array:
-    return jnp.exp(mean + _scale(sigma) * noise.normal())
+    return jnp.exp(mean + sigma * noise.normal())
 
 
-@sampler("_npi_logistic")
+@sampler("_npi_logistic", scale=NON_NEGATIVE)
 def logistic(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
     u = noise.inside()
-    return loc + _scale(scale) * (jnp.log(u) - jnp.log1p(-u))
+    return loc + scale * (jnp.log(u) - jnp.log1p(-u))
 
 
-@sampler("_npi_gumbel")
+@sampler("_npi_gumbel", scale=NON_NEGATIVE)
 def gumbel(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
-    return loc - _scale(scale) * jnp.log(noise.exponential())
+    return loc - scale * jnp.log(noise.exponential())
 
 
 @sampler("_npi_laplace", reparameterized=())
 def laplace(noise: Noise, loc: jax.Array, scale: jax.Array) -> jax.Array:
     u = 2 * noise.inside() - 1
-    return loc - _scale(scale) * jnp.sign(u) * jnp.log1p(-jnp.abs(u))
+    return loc - scale * jnp.sign(u) * jnp.log1p(-jnp.abs(u))
 
 
-@sampler("_npi_exponential")
+@sampler("_npi_exponential", scale=NON_NEGATIVE)
 def exponential(noise: Noise, scale: jax.Array) -> jax.Array:
-    return _scale(scale) * noise.exponential()
+    return scale * noise.exponential()
 
 
 @sampler("_sample_exponential", reparameterized=())
 def exponential_by_rate(noise: Noise, lam: jax.Array) -> jax.Array:
-    return noise.exponential() / _positive(lam)
+    return noise.exponential() / lam
 
 
-@sampler("_npi_rayleigh")
+@sampler("_npi_rayleigh", scale=NON_NEGATIVE)
 def rayleigh(noise: Noise, scale: jax.Array) -> jax.Array:
-    return _scale(scale) * jnp.sqrt(2 * noise.exponential())
+    return scale * jnp.sqrt(2 * noise.exponential())
 
 
-@sampler("_npi_weibull")
+@sampler("_npi_weibull", a=POSITIVE)
 def weibull(noise: Noise, a: jax.Array) -> jax.Array:
-    return noise.exponential() ** (1 / _positive(a))
+    return noise.exponential() ** (1 / a)
 
 
-@sampler("_npi_pareto")
+@sampler("_npi_pareto", a=POSITIVE)
 def pareto(noise: Noise, a: jax.Array) -> jax.Array:
-    return jnp.expm1(noise.exponential() / _positive(a))
+    return jnp.expm1(noise.exponential() / a)
 
 
-@sampler("_npi_powerd", reparameterized=())
+@sampler("_npi_powerd", reparameterized=(), a=POSITIVE)
 def power(noise: Noise, a: jax.Array) -> jax.Array:
-    return noise.inside() ** (1 / _positive(a))
+    return noise.inside() ** (1 / a)
 
 
-@sampler("_npi_gamma", reparameterized=["np"])
+@sampler("_npi_gamma", reparameterized=["np"], shape=POSITIVE, scale=POSITIVE)
 def gamma(noise: Noise, shape: jax.Array, scale: jax.Array) -> jax.Array:
-    return _positive(scale) * variates.gamma(noise, shape)
+    return scale * variates.gamma(noise, shape)
 
 
-@sampler("_npi_chisquare", reparameterized=["np"])
+@sampler("_npi_chisquare", reparameterized=["np"], df=POSITIVE)
 def chisquare(noise: Noise, df: jax.Array) -> jax.Array:
     return 2 * variates.gamma(noise, df / 2)
 
 
-@sampler("_npi_beta", reparameterized=["np"])
+@sampler("_npi_beta", reparameterized=["np"], a=POSITIVE, b=POSITIVE)
 def beta(noise: Noise, a: jax.Array, b: jax.Array) -> jax.Array:
     return jax.nn.sigmoid(variates.log_gamma(noise, a) - variates.log_gamma(noise, b))
 
 
-@sampler("_npi_f")
+@sampler("_npi_f", dfnum=POSITIVE, dfden=POSITIVE)
 def fisher(noise: Noise, dfnum: jax.Array, dfden: jax.Array) -> jax.Array:
     log_ratio = variates.log_gamma(noise, dfnum / 2) - variates.log_gamma(noise, dfden / 2)
     return jnp.exp(log_ratio) * dfden / dfnum
 
 
-@sampler("_npi_bernoulli", reparameterized=())
+@sampler("_npi_bernoulli", reparameterized=(), prob=PROBABILITY)
 def bernoulli(noise: Noise, prob: jax.Array) -> jax.Array:
-    return nan_unless((prob >= 0) & (prob <= 1), cast(noise.uniform() < prob, noise.dtype))
+    return nan_unless(prob == prob, cast(noise.uniform() < prob, noise.dtype))
 
 
 @sampler("_npi_bernoulli_logit", reparameterized=())
@@ -216,7 +220,7 @@ def binomial(noise: Noise, n: jax.Array, p: jax.Array) -> jax.Array:
 
 @op("_npi_multivariate_normal", draws=one_key)
 def multivariate_normal(
-    mean: jax.Array, cov: jax.Array, *, size: Shape, key: jax.Array
+    mean: jax.Array, cov: jax.Array, *, size: Shape, key: jax.Array, refuses_nan: bool = False
 ) -> jax.Array:
     if not mean.ndim or cov.shape[-2:] != mean.shape[-1:] * 2:
         raise MXNetError(
@@ -227,5 +231,5 @@ def multivariate_normal(
     dtype = jnp.result_type(as_float(mean), as_float(cov))
     shape = (*size, *broadcast_shape(mean.shape[:-1], cov.shape[:-2]), mean.shape[-1])
     noise = Noise(key, shape, working_dtype(dtype))
-    factor = jnp.linalg.cholesky(cast(cov, noise.dtype))
+    factor = cholesky(cast(cov, noise.dtype), refuses_nan=refuses_nan)
     return cast(mean + jnp.einsum("...ij,...j->...i", factor, noise.normal()), dtype)

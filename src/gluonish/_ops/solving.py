@@ -19,13 +19,26 @@ from gluonish._ops.matrices import (
     check_matrices,
     matrix_op,
     nan_if_failed,
+    require_finite,
+    require_no_nan,
+    require_pivots,
     symmetric,
 )
 
 
+def _require_invertible(a: jax.Array) -> None:
+    require_pivots(lambda: jax.lax.linalg.lu(jax.lax.stop_gradient(a))[0])
+
+
+def inverse_or_nan(a: jax.Array) -> jax.Array:
+    """The inverse, or NaN for a singular matrix."""
+    return nan_if_failed(jnp.linalg.inv(a))
+
+
 @matrix_op("_linalg_inverse", square=True)
 def inverse(a: jax.Array) -> jax.Array:
-    return nan_if_failed(jnp.linalg.inv(a))
+    _require_invertible(a)
+    return inverse_or_nan(a)
 
 
 @matrix_op("_linalg_det", square=True)
@@ -50,6 +63,7 @@ def solve(a: jax.Array, b: jax.Array) -> jax.Array:
             got=f"shape {b.shape}",
         )
     broadcast_shape(a.shape[:-2], columns.shape[:-2])
+    _require_invertible(a)
     x = nan_if_failed(jnp.linalg.solve(a, columns))
     return x[..., 0] if are_vectors else x
 
@@ -66,16 +80,22 @@ def _as_square(a: jax.Array, row_axes: int) -> jax.Array:
 
 
 @op("_npi_tensorinv", fixed_shapes=True)
-def tensorinv(a: jax.Array, *, ind: int = 2) -> jax.Array:
+def tensorinv(a: jax.Array, *, ind: int = 2, refuses_nan: bool = False) -> jax.Array:
     if ind <= 0:
         raise MXNetValueError("bad ind.", expected="1 or more", got=ind)
-    return inverse(_as_square(a, ind)).reshape(a.shape[ind:] + a.shape[:ind])
+    return inverse(_as_square(a, ind), refuses_nan=refuses_nan).reshape(
+        a.shape[ind:] + a.shape[:ind]
+    )
 
 
 @op("_npi_tensorsolve", fixed_shapes=True)
-def tensorsolve(a: jax.Array, b: jax.Array, *, a_axes: Sequence[int] = ()) -> jax.Array:
+def tensorsolve(
+    a: jax.Array, b: jax.Array, *, a_axes: Sequence[int] = (), refuses_nan: bool = False
+) -> jax.Array:
     a = jnp.moveaxis(a, check_axes(a_axes, a.ndim), range(-len(a_axes), 0))
-    return solve(_as_square(a, b.ndim), b.ravel()).reshape(a.shape[b.ndim :])
+    return solve(_as_square(a, b.ndim), b.ravel(), refuses_nan=refuses_nan).reshape(
+        a.shape[b.ndim :]
+    )
 
 
 @op("_npi_matrix_power")
@@ -128,6 +148,7 @@ def pinv(a: jax.Array, rcond: jax.Array | None, *, hermitian: bool = False) -> j
 
 @matrix_op("_npi_matrix_rank")
 def matrix_rank(a: jax.Array, tol: jax.Array | None, *, hermitian: bool = False) -> jax.Array:
+    require_no_nan(symmetric(a, True) if hermitian else a)
     s = singular_values(jax.lax.stop_gradient(a), hermitian)
     counts = _is_significant(s, _usual_tolerance(a)) if tol is None else s > tol[..., None]
     return cast(counts.sum(-1, np.int32), np.int64)
@@ -142,6 +163,7 @@ def lstsq(a: jax.Array, b: jax.Array, rcond: jax.Array | None) -> tuple[jax.Arra
             expected="shape (m, n), and (m,) or (m, k)",
             got=f"{a.shape} and {b.shape}",
         )
+    require_finite(a)
     rcond = _usual_tolerance(a) if rcond is None else cast(rcond, a.dtype)
     rcond = jnp.where((rcond < 0) | (rcond >= 1), np.finfo(a.dtype).eps, rcond)  # as LAPACK does
     x, s = _pseudoinverse(a, rcond) @ b, singular_values(a)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, is_float
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops.common import (
@@ -153,5 +154,8 @@ def searchsorted(
 def digitize(x: jax.Array, bins: jax.Array, *, right: bool = False) -> jax.Array:
     check_vector("bins", bins)
     falls = (bins[:1] > bins[-1:]).any()
-    count = count_before(jnp.where(falls, bins[::-1], bins), x, inclusive=not right)
+    rising = jnp.where(falls, bins[::-1], bins)
+    problem = "the edges must only rise or only fall."
+    require(lambda: ~(rising[1:] < rising[:-1]), problem, error=MXNetValueError)
+    count = count_before(rising, x, inclusive=not right)
     return cast(jnp.where(falls, bins.shape[0] - count, count), np.int64)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.checks import require
+from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.registry import op
 from gluonish._ops import reductions, sorting
 from gluonish._ops.common import (
@@ -19,10 +20,12 @@ from gluonish._ops.common import (
     as_numpy_float,
     cast,
     index_dtype,
+    is_number,
     promote,
     quotient,
     widened,
 )
+from gluonish._ops.domains import NON_NEGATIVE
 from gluonish._ops.half import in_float32
 
 
@@ -106,6 +109,10 @@ def quantile(
     known = cast((lines == lines).sum(-1, index_dtype(length), keepdims=True), np.float64)
 
     share = quotient(cast(q, np.float64).reshape(-1), jnp.asarray(whole, known.dtype))
+    is_share = (share >= 0) & (share <= 1)
+    if not is_number(q):  # which the face has checked
+        problem = f"q must be from 0 to {whole}, but holds {{}}."
+        require(lambda: is_share, problem, q, error=MXNetValueError)
     rank = jnp.clip(_rank(share, known, interpolation, skips_nan), 0, known - 1)
     below = jnp.floor(rank)
     low, high = (
@@ -114,7 +121,7 @@ def quantile(
     )
     fraction = cast(rank - below, lines.dtype)
     result = jnp.where(fraction == 0, low, low * (1 - fraction) + high * fraction)
-    is_valid = (share >= 0) & (share <= 1) & (skips_nan | (known == lines.shape[-1]))
+    is_valid = is_share & (skips_nan | (known == lines.shape[-1]))
     result = jnp.moveaxis(jnp.where(is_valid, result, jnp.nan), -1, 0).reshape(*q.shape, *kept)
     return cast(jnp.expand_dims(result, [q.ndim + i for i in axes] if keepdims else []), dtype)
 
@@ -144,6 +151,12 @@ def cov(
     lengths += [given.shape for given in (fweights, aweights) if given is not None]
     if any(length != (count,) for length in lengths):
         raise MXNetValueError("the numbers of observations and weights differ.", got=lengths)
+    if fweights is not None:
+        problem = "fweights must be whole numbers, but holds {}."
+        require(lambda: fweights % 1 == 0, problem, fweights, error=MXNetTypeError)
+        NON_NEGATIVE.require("fweights", fweights)
+    if aweights is not None:
+        NON_NEGATIVE.require("aweights", aweights)
     x = as_float(jnp.concatenate(parts))
     often, reliable = (
         jnp.ones(count, x.dtype) if given is None else cast(given, x.dtype)

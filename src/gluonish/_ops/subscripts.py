@@ -15,6 +15,7 @@ from gluonish._core.array_type import Shape
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
+from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 
 
@@ -82,19 +83,46 @@ def _indexed(
     return window, window.elements.at[tuple(key)]
 
 
-@op("_advanced_index")
+def _require_positions(shape: Shape, indices: Sequence[jax.Array], pattern: Sequence[Any]) -> None:
+    skipped = len(shape) - sum(item in (INDICES, WHOLE) for item in pattern)
+    arrays, axis = iter(indices), 0
+    for item in pattern:
+        if item == INDICES:
+            require_positions(next(arrays), shape[axis], axis)
+        axis += skipped if item is ... else item in (INDICES, WHOLE)
+
+
 @gradients_in_float32
+def _read(x: jax.Array, *inputs: jax.Array, **key: Any) -> jax.Array:
+    # Where nothing can raise, a position out of range reads as NaN, not as data.
+    return _indexed(x, inputs, **key)[1].get(mode="fill")
+
+
+@op("_advanced_index")
 def read_indexed(
-    x: jax.Array, *inputs: jax.Array, runs: Sequence[Run], pattern: Sequence[Any]
+    x: jax.Array,
+    *inputs: jax.Array,
+    runs: Sequence[Run],
+    pattern: Sequence[Any],
+    in_range: bool = False,
 ) -> jax.Array:
-    # A position out of range that could not be checked at the call reads as NaN, not as data.
-    return _indexed(x, inputs, runs, pattern)[1].get(mode="fill")
+    """``in_range`` says that the positions were checked at the call."""
+    if not in_range:
+        _require_positions(x.shape, inputs[len(runs) :], pattern)
+    return _read(x, *inputs, runs=runs, pattern=pattern)
 
 
 @op("_advanced_index_assign")
 def write_indexed(
-    x: jax.Array, value: jax.Array, *inputs: jax.Array, runs: Sequence[Run], pattern: Sequence[Any]
+    x: jax.Array,
+    value: jax.Array,
+    *inputs: jax.Array,
+    runs: Sequence[Run],
+    pattern: Sequence[Any],
+    in_range: bool = False,
 ) -> jax.Array:
+    if not in_range:
+        _require_positions(x.shape, inputs[len(runs) :], pattern)
     window, target = _indexed(x, inputs, runs, pattern)
     value = full(value, shape=target.get().shape, dtype=x.dtype)
     return window.replaced(target.set(value, mode="drop"))

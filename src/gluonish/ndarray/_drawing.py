@@ -15,16 +15,9 @@ from gluonish._core.dialect import is_legacy, np_semantics
 from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import Op
 from gluonish._ops import choosing, sampling
+from gluonish._ops.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.numpy._drawing import (
-    COUNT,
-    NON_NEGATIVE,
-    POSITIVE,
-    PROBABILITY,
-    REAL,
-    Domain,
-    placement,
-)
+from gluonish.numpy._drawing import placement
 from gluonish.numpy._ndarray import ndarray
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, operand
-from gluonish._arrays.subscripts import check_range, known_positions
+from gluonish._arrays.subscripts import check_range, is_settled, known_positions
 from gluonish._core.array import A, invoke
 from gluonish._core.array_type import (
     DTypeLike,
@@ -44,8 +44,9 @@ def take(
     """The slices at ``indices`` along an axis.
 
     ``mode`` says what becomes of an index out of range: ``"clip"``, ``"wrap"`` or ``"raise"``.
+    A negative one is out of range.
     """
-    return np_gathering.take(a, indices, axis, mode, out)  # type: ignore[return-value]
+    return np_gathering.taken(a, indices, axis, mode, out, refuses_negative=True)
 
 
 def pick(
@@ -93,21 +94,22 @@ def onehot_encode(indices: A, out: Any) -> A:
     return one_hot(indices, size(out, -1), dtype=out.dtype, out=out)
 
 
-def checked_coordinates(indices: Any, shape: Shape, beside: Any) -> Any:
-    """``indices`` as an array, whose rows must be positions on the first axes of ``shape``."""
-    indices = exact_operand(indices, beside)
+def check_coordinates(indices: Any, shape: Shape, *, wraps: bool = True) -> bool:
+    """``check_range`` for an array whose rows are positions on the first axes of ``shape``."""
     known = known_positions(indices)
-    if known is not None and known.ndim:
-        for axis, (row, length) in enumerate(zip(known, shape, strict=False)):
-            check_range(np.asarray(row), length, axis)
-    return indices
+    if known is None or not known.ndim:
+        return False
+    rows = enumerate(zip(known, shape, strict=False))
+    checked = [check_range(np.asarray(row), size, axis, wraps=wraps) for axis, (row, size) in rows]
+    return all(checked) and is_settled(indices)
 
 
 def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None) -> A:
     """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis."""
     data = operand(data)
-    indices = checked_coordinates(indices, data._type.shape, data)
-    return invoke(gathering.gather_nd, data, indices, out=out)
+    indices = exact_operand(indices, data)
+    in_range = check_coordinates(indices, data._type.shape)
+    return invoke(gathering.gather_nd, data, indices, in_range=in_range, out=out)
 
 
 def scatter_nd(
@@ -115,8 +117,9 @@ def scatter_nd(
 ) -> A:
     """Zeros of ``shape``, with ``data`` at the places that ``gather_nd`` would read."""
     shape = as_shape(shape)
-    indices = checked_coordinates(indices, shape, data)
-    return invoke(gathering.scatter_nd, data, indices, shape=shape, out=out)
+    indices = exact_operand(indices, data)
+    in_range = check_coordinates(indices, shape)
+    return invoke(gathering.scatter_nd, data, indices, shape=shape, in_range=in_range, out=out)
 
 
 def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
@@ -127,6 +130,5 @@ def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | No
 def unravel_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
     """One row of coordinates for each axis of ``shape``, whose first size may be -1."""
     shape = as_sizes(shape)
-    if -1 not in shape:
-        check_range(data, math.prod(shape), 0, wraps=False)
-    return invoke(gathering.unravel_index, data, shape=shape, out=out)
+    in_range = -1 not in shape and check_range(data, math.prod(shape), 0, wraps=False)
+    return invoke(gathering.unravel_index, data, shape=shape, in_range=in_range, out=out)

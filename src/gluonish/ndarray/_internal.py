@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from gluonish._arrays.conversion import exact_operand
 from gluonish._arrays.operators import power
 from gluonish._arrays.subscripts import with_item
 from gluonish._core.array import deliver, invoke
@@ -275,8 +276,9 @@ def _scatter_set_nd(
     """A copy of ``lhs`` with ``rhs`` at the places that ``nd.gather_nd`` would read."""
     if as_shape(shape) != lhs.shape:
         raise MXNetValueError("bad shape.", expected=f"that of lhs, {lhs.shape}", got=shape)
-    indices = _gathering.checked_coordinates(indices, lhs.shape, lhs)
-    return invoke(gathering.index_update, lhs, indices, rhs, out=out)
+    indices = exact_operand(indices, lhs)
+    in_range = _gathering.check_coordinates(indices, lhs.shape)
+    return invoke(gathering.index_update, lhs, indices, rhs, in_range=in_range, out=out)
 
 
 def _square_sum(

@@ -1,7 +1,7 @@
 """Classic linear algebra, named after BLAS and LAPACK. Matrices lie in the last two axes.
 
-Results are computed later than the call, so a singular matrix, or one that is not positive
-definite, gives NaN where MXNet raises an error.
+A matrix that is singular or not positive definite, where that matters, raises an error when the
+result is read. In the 2.0 dialect so does a NaN in a matrix that is to be decomposed.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._core.array import invoke
-from gluonish._core.dialect import np_semantics
+from gluonish._core.dialect import is_legacy, np_semantics
+from gluonish._core.registry import Op
 from gluonish._ops import blas, decompositions, solving
 from gluonish.ndarray.ndarray import NDArray
 
@@ -32,6 +33,10 @@ __all__ = [
     "trmm",
     "trsm",
 ]
+
+
+def _lapack(op: Op, a: NDArray, **attrs: Any) -> Any:
+    return invoke(op, a, refuses_nan=not is_legacy(), rules="nd", **attrs)
 
 
 def gemm(
@@ -147,39 +152,39 @@ def potrf(
     A: NDArray, out: NDArray | None = None, name: str | None = None, *, lower: bool = True
 ) -> NDArray:
     """The Cholesky factor: the lower triangular ``L`` with ``L @ L.T == A``, or its transpose."""
-    return invoke(decompositions.cholesky, A, lower=lower, rules="nd", out=out)
+    return _lapack(decompositions.cholesky, A, lower=lower, out=out)
 
 
 def potri(
     A: NDArray, out: NDArray | None = None, name: str | None = None, *, lower: bool = True
 ) -> NDArray:
     """The inverse of the matrix whose Cholesky factor is ``A``."""
-    return invoke(blas.potri, A, lower=lower, rules="nd", out=out)
+    return _lapack(blas.potri, A, lower=lower, out=out)
 
 
 def gelqf(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
     """``[Q, L]``, with orthonormal rows and lower triangular, such that ``L @ Q == A``."""
-    return invoke(decompositions.gelqf, A, rules="nd", out=out)
+    return _lapack(decompositions.gelqf, A, out=out)
 
 
 def syevd(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
     """``[U, L]``: the eigenvectors of a symmetric matrix as rows, and its rising eigenvalues."""
-    return invoke(decompositions.syevd, A, rules="nd", out=out)
+    return _lapack(decompositions.syevd, A, out=out)
 
 
 def inverse(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The inverse of a square matrix."""
-    return invoke(solving.inverse, A, rules="nd", out=out)
+    return _lapack(solving.inverse, A, out=out)
 
 
 def det(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
     """The determinant."""
-    return invoke(solving.det, A, at_least_1d=not np_semantics().shape, rules="nd", out=out)
+    return _lapack(solving.det, A, at_least_1d=not np_semantics().shape, out=out)
 
 
 def slogdet(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
     """A list of the determinant's sign and the logarithm of its absolute value."""
-    return invoke(solving.slogdet, A, at_least_1d=not np_semantics().shape, rules="nd", out=out)
+    return _lapack(solving.slogdet, A, at_least_1d=not np_semantics().shape, out=out)
 
 
 def sumlogdiag(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:

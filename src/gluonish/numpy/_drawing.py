@@ -1,10 +1,9 @@
-"""What the random namespaces share: checking parameters, and placing the samples."""
+"""What the random namespaces share: sizing and placing the samples."""
 
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,34 +15,6 @@ from gluonish._core.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.registry import Op
 from gluonish._ops import choosing, sampling
 from gluonish.numpy._ndarray import ndarray, rules
-
-
-class Domain(NamedTuple):
-    """The values that a distribution's parameter may take."""
-
-    description: str
-    holds: Callable[[Any], Any]
-
-    def check(self, **parameters: Any) -> None:
-        """Refuse numbers, lists and NumPy arrays outside it. Our own arrays are not read."""
-        for name, value in parameters.items():
-            if isinstance(value, list | tuple | np.ndarray):
-                is_valid = bool(self.holds(np.asarray(value, np.float64)).all())
-            elif isinstance(value, numbers.Real):
-                is_valid = self.holds(value)
-            else:
-                is_valid = hasattr(value, "__array__") or hasattr(value, "asnumpy")
-            if not is_valid:
-                raise MXNetValueError(
-                    f"bad {name} for this distribution.", expected=self.description, got=repr(value)
-                )
-
-
-REAL = Domain("a number", lambda x: x == x)
-POSITIVE = Domain("a number above 0", lambda x: x > 0)
-NON_NEGATIVE = Domain("a number that is 0 or more", lambda x: x >= 0)
-COUNT = Domain("a whole number that is 0 or more", lambda x: (x >= 0) & (x % 1 == 0))
-PROBABILITY = Domain("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))
 
 # MXNet's other samplers stay float32 under ``set_np(dtype=True)``.
 _FOLLOW_DEFAULT_DTYPE = {

@@ -43,19 +43,28 @@ def take(
 
     ``mode`` says what becomes of an index out of range: ``"raise"``, ``"clip"`` or ``"wrap"``.
     """
+    return taken(a, indices, axis, mode, out, refuses_negative=False)
+
+
+def taken(
+    a: Any, indices: Any, axis: int | None, mode: str, out: Any, *, refuses_negative: bool
+) -> Any:
+    """``take``, whose mode ``"raise"`` counts negative positions from the end or refuses them."""
     a = operand(a)
     indices = indices if type(indices) is int else exact_operand(indices, a)
+    checks: dict[str, Any] = {}
     if mode == "raise":
-        check_range(indices, size(a, axis), axis or 0)
-    return invoke(gathering.take, a, indices, axis=axis, mode=mode, out=out)
+        in_range = check_range(indices, size(a, axis), axis or 0, wraps=not refuses_negative)
+        checks = {"in_range": in_range, "refuses_negative": refuses_negative}
+    return invoke(gathering.take, a, indices, axis=axis, mode=mode, out=out, **checks)
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> ndarray:
     """From each line along ``axis``, the elements at the matching line of ``indices``."""
     arr = operand(arr)
     indices = exact_operand(indices, arr)
-    check_range(indices, size(arr, axis), axis or 0)
-    return invoke(gathering.take_along_axis, arr, indices, axis=axis)
+    in_range = check_range(indices, size(arr, axis), axis or 0)
+    return invoke(gathering.take_along_axis, arr, indices, axis=axis, in_range=in_range)
 
 
 def compress(
@@ -84,10 +93,9 @@ def choose(a: Any, choices: Any, out: ndarray | None = None, mode: str = "raise"
     choices = _alternatives(choices, a)
     if not choices:
         raise MXNetValueError("there is nothing to choose from.")
-    if mode == "raise":
-        check_range(a, len(choices), 0, wraps=False)
+    in_range = mode == "raise" and check_range(a, len(choices), 0, wraps=False)
     dtype = numpy_promotion(*choices)
-    return invoke(gathering.choose, a, *choices, mode=mode, dtype=dtype, out=out)
+    return invoke(gathering.choose, a, *choices, mode=mode, dtype=dtype, in_range=in_range, out=out)
 
 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, new_array, on_host, operand, operands
-from gluonish._arrays.subscripts import check_range, known_positions, sliced
+from gluonish._arrays.subscripts import check_range, is_settled, known_positions, sliced
 from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import as_size, as_sizes
 from gluonish._core.errors import MXNetIndexError, MXNetValueError
@@ -123,8 +123,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
     length = size(arr, axis)
     where = np.arange(length)[obj] if isinstance(obj, slice) else obj
     where = where if type(where) is int else exact_operand(where, arr)
-    known = known_positions(where)
-    if known is not None and type(length) is int and np.any(np.abs(known) > length):
+    known = known_positions(where) if type(length) is int else None
+    if known is not None and not np.all(np.abs(known) <= length):
         raise MXNetIndexError(
             "a position to insert at is out of bounds.",
             expected=f"{-length} to {length}",
@@ -132,7 +132,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
         )
     if isinstance(values, list | tuple):
         values = new_array(values, arr._type.dtype, arr.device, type(arr))
-    return invoke(joining.insert, arr, where, values, axis=axis)
+    in_range = known is not None and is_settled(where)
+    return invoke(joining.insert, arr, where, values, axis=axis, in_range=in_range)
 
 
 def delete(arr: Any, obj: Any, axis: int | None = None) -> ndarray:

@@ -50,7 +50,7 @@ def poly(seq_of_zeros: Any) -> ndarray:
 
 
 def roots(p: Any) -> ndarray:
-    """The roots of ``p``, with NaN for each complex one. Their number depends on its values."""
+    """The roots of ``p``, which must be real. Their number depends on its values."""
     p = _trimmed(p)
     nonzero = onp.flatnonzero(p._host())
     zeros = p.size - 1 - int(nonzero[-1]) if nonzero.size else 0

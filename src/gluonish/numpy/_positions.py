@@ -62,8 +62,8 @@ def unravel_index(indices: Any, shape: ShapeLike, order: str = "C") -> tuple[Any
         check_range(int(indices), math.prod(shape), 0, wraps=False)
         return tuple(map(int, np.unravel_index(indices, shape[::step])[::step]))
     indices = exact_operand(indices)
-    check_range(indices, math.prod(shape), 0, wraps=False)
-    rows = invoke(gathering.unravel_index, indices, shape=shape[::step])
+    in_range = check_range(indices, math.prod(shape), 0, wraps=False)
+    rows = invoke(gathering.unravel_index, indices, shape=shape[::step], in_range=in_range)
     return tuple(sliced(rows, axis) for axis in range(len(shape)))[::step]
 
 

@@ -193,14 +193,14 @@ def argmin(
 def nanargmax(
     a: Any, axis: int | None = None, out: ndarray | None = None, keepdims: bool = False
 ) -> ndarray:
-    """``argmax`` passing over NaN; -1 where there is nothing else."""
+    """``argmax`` passing over NaN; it is an error if there is nothing else."""
     return invoke(reductions.nanargmax, a, axis=axis, keepdims=keepdims, out=out)
 
 
 def nanargmin(
     a: Any, axis: int | None = None, out: ndarray | None = None, keepdims: bool = False
 ) -> ndarray:
-    """``argmin`` passing over NaN; -1 where there is nothing else."""
+    """``argmin`` passing over NaN; it is an error if there is nothing else."""
     return invoke(reductions.nanargmin, a, axis=axis, keepdims=keepdims, out=out)
 
 

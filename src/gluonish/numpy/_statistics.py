@@ -199,7 +199,7 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> ndarray:
 def _edges(x: Any, bins: Any, limits: Any, dtype: DTypeLike) -> Any:
     """The edges that a user's ``bins=`` and ``range=`` stand for along one axis."""
     if isinstance(bins, Array) and bins._type.shape:
-        return bins
+        return invoke(histograms.rising_edges, bins)
     low, high = (None, None) if limits is None else limits
     if (
         limits is not None
@@ -245,12 +245,14 @@ def histogram(
 
     Args:
         bins: a number of equal bins, their edges, or the name of one of NumPy's estimators.
-        range: the outer edges of equal bins; by default the extreme finite elements.
+        range: the outer edges of equal bins; by default the extreme elements, which must be finite.
         weights: what each element counts as.
         density, normed: scale the result so that its integral is 1.
     """
     a, density = exact_operand(a), bool(density or normed)
-    edges = histogram_bin_edges(a, bins, range, weights)
+    # Alone of its kin, MXNet's ``histogram`` takes an array of edges in any order.
+    is_given = isinstance(bins, Array) and bins._type.shape
+    edges = bins if is_given else histogram_bin_edges(a, bins, range, weights)
     weights = None if weights is None else exact_operand(weights)
     dtype = _FLOAT64 if density else _INT64 if weights is None else _float_dtype(weights, _INT64)
     return [invoke(histograms.histogram, weights, a, edges, density=density, dtype=dtype), edges]

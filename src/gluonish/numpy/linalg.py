@@ -1,7 +1,7 @@
 """Linear algebra. Matrices lie in the last two axes, so most functions take stacks of them.
 
-Results are computed later than the call, so a singular matrix, or one that is not positive
-definite, gives NaN where MXNet raises an error.
+A matrix that is singular or not positive definite, where that matters, raises ``LinAlgError`` when
+the result is read. In the 2.0 dialect so does a NaN in a matrix that is to be decomposed.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import as_size, as_sizes
 from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.registry import Op
 from gluonish._ops import decompositions, norms, products, solving
 from gluonish._ops.common import Axes
 from gluonish._ops.matrices import LinAlgError
@@ -61,6 +62,10 @@ def _as_array(a: Any) -> Any:
     return a if isinstance(a, Array) else np.array(a)
 
 
+def _lapack(op: Op, *inputs: Any, **attrs: Any) -> Any:
+    return invoke(op, *inputs, refuses_nan=not is_legacy(), kind=ndarray, **attrs)
+
+
 def norm(
     x: Any, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
 ) -> ndarray:
@@ -69,7 +74,7 @@ def norm(
     Without ``axis``, the orders None, ``"inf"`` and ``"-inf"`` take all elements as one vector,
     and the others apply to the last two axes.
     """
-    return invoke(norms.norm, x, ord=ord, axis=axis, keepdims=keepdims, kind=ndarray)
+    return _lapack(norms.norm, x, ord=ord, axis=axis, keepdims=keepdims)
 
 
 def vector_norm(
@@ -95,7 +100,7 @@ def cond(x: Any, p: float | str | None = None) -> ndarray:
 
 def cholesky(a: Any, upper: bool = False) -> ndarray:
     """The lower triangular ``L`` with ``L @ L.T == a``, or its transpose."""
-    return invoke(decompositions.cholesky, a, lower=not upper, kind=ndarray)
+    return _lapack(decompositions.cholesky, a, lower=not upper)
 
 
 def qr(a: Any, mode: str = "reduced") -> Any:
@@ -103,7 +108,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
     ``"complete"`` makes ``q`` square, ``"r"`` gives ``r`` alone, and ``"raw"`` LAPACK's reflectors.
     """
-    result = invoke(decompositions.qr, a, mode="reduced" if mode is None else mode, kind=ndarray)
+    result = _lapack(decompositions.qr, a, mode="reduced" if mode is None else mode)
     return result if mode == "r" else tuple(result)
 
 
@@ -112,21 +117,21 @@ def svd(a: Any) -> tuple[ndarray, ndarray, ndarray]:
 
     The largest element of each row of ``vt`` is positive.
     """
-    return tuple(invoke(decompositions.svd, a, kind=ndarray))
+    return tuple(_lapack(decompositions.svd, a))
 
 
 def svdvals(a: Any) -> ndarray:
     """The singular values, from the largest down."""
-    return invoke(decompositions.svdvals, a, kind=ndarray)
+    return _lapack(decompositions.svdvals, a)
 
 
 def eig(a: Any) -> tuple[ndarray, ndarray]:
-    """The eigenvalues, and the eigenvectors as columns of length 1. Complex ones are NaN."""
+    """The eigenvalues, and the eigenvectors as columns of length 1. They must be real."""
     return tuple(invoke(decompositions.eig, a, kind=ndarray))
 
 
 def eigvals(a: Any) -> ndarray:
-    """The eigenvalues, in no set order. Complex ones are NaN."""
+    """The eigenvalues, in no set order. They must be real."""
     return invoke(decompositions.eigvals, a, kind=ndarray)
 
 
@@ -143,32 +148,32 @@ def eigh(a: Any, upper: bool | str = False, *, UPLO: str | None = None) -> tuple
     Only the lower triangle is read, or the upper one if ``upper`` is true or ``"U"``. The largest
     element of each eigenvector is positive.
     """
-    return tuple(invoke(decompositions.eigh, a, lower=_reads_lower(upper, UPLO), kind=ndarray))
+    return tuple(_lapack(decompositions.eigh, a, lower=_reads_lower(upper, UPLO)))
 
 
 def eigvalsh(a: Any, upper: bool | str = False, *, UPLO: str | None = None) -> ndarray:
     """The rising eigenvalues of a symmetric matrix; see ``eigh``."""
-    return invoke(decompositions.eigvalsh, a, lower=_reads_lower(upper, UPLO), kind=ndarray)
+    return _lapack(decompositions.eigvalsh, a, lower=_reads_lower(upper, UPLO))
 
 
 def inv(a: Any) -> ndarray:
     """The inverse of a square matrix."""
-    return invoke(solving.inverse, a, kind=ndarray)
+    return _lapack(solving.inverse, a)
 
 
 def det(a: Any) -> ndarray:
     """The determinant."""
-    return invoke(solving.det, a, kind=ndarray)
+    return _lapack(solving.det, a)
 
 
 def slogdet(a: Any) -> tuple[ndarray, ndarray]:
     """The determinant's sign, and the logarithm of its absolute value."""
-    return tuple(invoke(solving.slogdet, a, kind=ndarray))
+    return tuple(_lapack(solving.slogdet, a))
 
 
 def solve(a: Any, b: Any) -> ndarray:
     """The ``x`` with ``a @ x == b``, where ``b`` holds a vector or a matrix for each of ``a``'s."""
-    return invoke(solving.solve, a, b, kind=ndarray)
+    return _lapack(solving.solve, a, b)
 
 
 def lstsq(
@@ -183,7 +188,7 @@ def lstsq(
     if isinstance(rcond, str):
         check_choice("rcond", rcond, ["warn"])
         rcond = -1.0
-    x, residuals, rank, s = invoke(solving.lstsq, a, b, rcond, kind=ndarray)
+    x, residuals, rank, s = _lapack(solving.lstsq, a, b, rcond)
     rows, columns = _as_array(a).shape
     is_overdetermined = rows > columns and int(rank) == columns
     return x, residuals if is_overdetermined else residuals[:0], rank, s
@@ -235,13 +240,13 @@ def matrix_power(a: Any, n: int) -> ndarray:
 
 def tensorinv(a: Any, ind: int = 2) -> ndarray:
     """The inverse under ``tensordot`` of ``a``, whose first ``ind`` axes count as its rows."""
-    return invoke(solving.tensorinv, a, ind=as_size(ind), kind=ndarray)
+    return _lapack(solving.tensorinv, a, ind=as_size(ind))
 
 
 def tensorsolve(a: Any, b: Any, axes: Sequence[int] | None = None) -> ndarray:
     """The ``x`` with ``tensordot(a, x, x.ndim) == b``, once ``axes`` of ``a`` are moved last."""
     axes = () if axes is None else as_sizes(axes)
-    return invoke(solving.tensorsolve, a, b, a_axes=axes, kind=ndarray)
+    return _lapack(solving.tensorsolve, a, b, a_axes=axes)
 
 
 def multi_dot(arrays: Sequence[Any], *, out: ndarray | None = None) -> ndarray:

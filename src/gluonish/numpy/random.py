@@ -19,17 +19,11 @@ from gluonish._core import rng
 from gluonish._core.array import Array, adopt, invoke
 from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
 from gluonish._core.device import Device, resolve
+from gluonish._core.dialect import is_legacy
 from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._ops import choosing, sampling
-from gluonish.numpy._drawing import (
-    COUNT,
-    NON_NEGATIVE,
-    POSITIVE,
-    PROBABILITY,
-    draw,
-    integers,
-    placement,
-)
+from gluonish._ops.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY
+from gluonish.numpy._drawing import draw, integers, placement
 from gluonish.numpy._ndarray import ndarray
 
 __all__ = [
@@ -319,11 +313,19 @@ def multivariate_normal(
 ) -> ndarray:
     """Gaussian vectors: ``size`` of them for each mean and covariance matrix.
 
-    ``cov`` must be positive definite, or the samples are NaN. ``check_valid`` may be ``"warn"``
-    or ``"raise"`` to have that checked, with ``tol`` for its symmetry; that reads ``cov``.
+    ``cov`` must be positive definite, or reading the samples raises; only its lower triangle is used.
+    ``check_valid`` may be ``"warn"`` or ``"raise"`` to check it at the call, with ``tol`` for its
+    symmetry; that reads ``cov``.
     """
     check_choice("check_valid", check_valid, (None, "ignore", "warn", "raise"))
-    samples = invoke(sampling.multivariate_normal, mean, cov, size=_shape(size), kind=ndarray)
+    samples = invoke(
+        sampling.multivariate_normal,
+        mean,
+        cov,
+        size=_shape(size),
+        refuses_nan=not is_legacy(),
+        kind=ndarray,
+    )
     if check_valid in ("warn", "raise"):
         matrix, tol = onp.asarray(cov, onp.float64), 1e-6 if tol is None else tol
         is_symmetric = onp.allclose(matrix, matrix.swapaxes(-1, -2), tol, tol)
@@ -400,10 +402,10 @@ def multinomial(
     """How many of ``n`` trials fall in each class; the last has the chance that the others leave."""
     COUNT.check(n=n)
     size, device = _shape(size), placement(device, ctx)
-    if not isinstance(pvals, Array):
+    if is_known := not isinstance(pvals, Array):
         pvals = onp.array(pvals, onp.float64)
         PROBABILITY.check(pvals=pvals)
-        if pvals.ndim == 1 and pvals.sum() > 1 + 1e-5:
+        if pvals.ndim == 1 and pvals.sum() > 1 + choosing.SUM_TOLERANCE:
             raise MXNetValueError("pvals sum to more than 1.", got=pvals.sum())
         pvals = adopt(pvals, device, ndarray)
     if pvals.ndim != 1:
@@ -419,6 +421,7 @@ def multinomial(
         shape=size,
         dtype=as_dtype(onp.int64),
         at_most=at_most,
+        checks_sum=not is_known,
         device=device,
         kind=ndarray,
     )

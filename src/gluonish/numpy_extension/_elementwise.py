@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.state import thread
 from gluonish._ops import reductions
 from gluonish.ndarray._arithmetic import add_n, broadcast_greater
 from gluonish.ndarray._reductions import norm
@@ -46,8 +46,11 @@ __all__ = [
 
 
 def constraint_check(x: Any, msg: str) -> Any:
-    """A 0-d True if every element of ``x`` is true; otherwise raise ``ValueError(msg)``."""
-    holds = invoke(reductions.all, x)
-    if not holds:
-        raise MXNetValueError(msg)
+    """A 0-d True if every element of ``x`` is true; otherwise raise ``ValueError(msg)``.
+
+    In a hybridized block the error comes when something that depends on the result is read.
+    """
+    holds = invoke(reductions.constraint_check, x, msg=str(msg))
+    if thread.state.capture is None:
+        holds.wait_to_read()  # so that it raises even if the result is dropped
     return holds

@@ -62,8 +62,9 @@ def nonzero(a: Any) -> Any:
 
 
 def _scattered(op: Op, a: Any, ind: Any, val: Any) -> Any:
-    ind = classic.checked_coordinates(with_added_axes(exact_operand(ind, a), 2), a.shape, a)
-    return invoke(op, a, ind, val)
+    ind = with_added_axes(exact_operand(ind, a), 2)
+    in_range = classic.check_coordinates(ind, a.shape, wraps=False)
+    return invoke(op, a, ind, val, in_range=in_range, refuses_negative=True)
 
 
 def index_add(a: A, ind: Any, val: Any) -> A:

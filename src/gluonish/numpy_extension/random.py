@@ -8,10 +8,11 @@ from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape
 from gluonish._core.device import Device
 from gluonish._core.errors import MXNetValueError
 from gluonish._ops import sampling
+from gluonish._ops.domains import PROBABILITY
 from gluonish.ndarray._sampling import sample_categorical as categorical
 from gluonish.ndarray._sampling import sample_counts as multinomial
 from gluonish.numpy import random
-from gluonish.numpy._drawing import PROBABILITY, draw
+from gluonish.numpy._drawing import draw
 from gluonish.numpy._ndarray import ndarray
 
 __all__ = ["bernoulli", "categorical", "multinomial", "normal_n", "seed", "uniform_n"]

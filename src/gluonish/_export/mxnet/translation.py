@@ -16,6 +16,7 @@ from gluonish._export.mxnet.builder import INT32, INT64, Builder, InexpressibleE
 from gluonish._export.mxnet.rules import RULES, Types, rule
 from gluonish._export.mxnet.steps import Entry
 from gluonish._export.sizes import is_free
+from gluonish._ops.domains import CHECK_ATTRIBUTES
 
 Values = dict[Port, Any]  # tensors, Python numbers, free sizes and None
 _THROUGH_FLOATS = ("abs", "square", "_mod", "broadcast_mod", "max", "min", "argmax", "argmin")
@@ -152,11 +153,12 @@ def _by_rule(b: Builder, node: Node, inputs: Sequence[Any]) -> list[Tensor] | No
     if (found := RULES.get(node.op.name)) is None:
         return None
     arguments = (b, node.call.outputs, *inputs)
+    attrs = {name: x for name, x in node.attrs.items() if name not in CHECK_ATTRIBUTES}
     try:
-        _signature(found).bind(*arguments, **node.attrs)
+        _signature(found).bind(*arguments, **attrs)
     except TypeError:  # an attribute that the rule does not know must not be dropped
         return None
-    results = found(*arguments, **node.attrs)
+    results = found(*arguments, **attrs)
     return [results] if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
 
 

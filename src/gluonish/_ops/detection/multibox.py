@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core.checks import require
 from gluonish._core.errors import MXNetError, MXNetValueError
 from gluonish._core.registry import op
 from gluonish._ops.common import cast, positions
@@ -45,6 +46,16 @@ def prior(
     return cast(jnp.clip(anchors, 0, 1) if clip else anchors, data.dtype).reshape(1, -1, 4)
 
 
+def _require_padding(label: jax.Array) -> None:
+    is_padding, corners = label[..., :1] == -1, label[..., 1:5]
+    require(
+        lambda: ~is_padding | (is_padding.cumsum(1, np.int32) > 1) | (corners == -1),
+        "the row of class -1 that ends an image's objects has a corner of {}.",
+        corners,
+        fix="fill the rows that pad the labels with -1",
+    )
+
+
 @op("_contrib_MultiBoxTarget")
 def target(
     anchor: jax.Array,
@@ -64,6 +75,7 @@ def target(
         raise MXNetError("bad label.", expected=expected, got=f"shape {label.shape}")
     check_pattern("cls_pred", cls_pred, label.shape[0], "classes", anchor.shape[1])
     check_length("variances", variances, 4)
+    _require_padding(label)
     anchors = fixed(anchor)[0]
 
     def hard_negatives(

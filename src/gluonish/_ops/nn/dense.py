@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from gluonish._core.errors import MXNetError
 from gluonish._core.registry import op
 from gluonish._ops.common import as_indices
+from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import check_same_dtype, check_shape
 from gluonish._ops.shapes import batch_flatten
@@ -57,3 +58,10 @@ def embedding(
         raise MXNetError("bad weight.", expected="a matrix", got=f"shape {weight.shape}")
     check_shape("weight", weight, (input_dim or weight.shape[0], output_dim or weight.shape[1]))
     return jnp.take(weight, as_indices(ids, weight.shape[0]), axis=0, mode="clip")
+
+
+@op("_sparse_embedding")
+def existing_rows(ids: jax.Array, *, rows: int) -> jax.Array:
+    """``ids``, which must name rows that exist: sparse storage does not clip them."""
+    require_positions(ids, rows, 0, wraps=False)
+    return ids

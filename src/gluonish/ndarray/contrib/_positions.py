@@ -37,8 +37,8 @@ def index_copy(
 ) -> A:
     """A copy of ``old_tensor`` with the rows of ``new_tensor`` at the given positions."""
     rows = expand_dims(exact_operand(index_vector, old_tensor), 0)
-    check_range(index_vector, size(old_tensor, 0), 0)
-    return invoke(gathering.index_update, old_tensor, rows, new_tensor, out=out)
+    in_range = check_range(index_vector, size(old_tensor, 0), 0)
+    return invoke(gathering.index_update, old_tensor, rows, new_tensor, in_range=in_range, out=out)
 
 
 def boolean_mask(data: A, index: Any, axis: int = 0, out: Any = None, name: str | None = None) -> A:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._arrays.subscripts import check_range
 from gluonish._core.array import Array, invoke
 from gluonish._core.array_type import Shape
 from gluonish._core.errors import MXNetError, check_choice
@@ -188,10 +189,12 @@ def _slice(op: Op, x: Any, *starts: int, runs: Sequence[Run], shape: Shape) -> A
 
 
 @_form("take")
-def _take(op: Op, x: Any, index: Any, *, axis: int | None, mode: str) -> Any:
+def _take(op: Op, x: Any, index: Any, *, axis: int | None, mode: str, **checks: bool) -> Any:
     if is_sparse(index) or x.stype != "csr" or axis not in (0, -2) or np.ndim(index) != 1:
         return NotImplemented
     check_choice("mode", mode, ("raise", "clip", "wrap"))
+    if mode == "raise":
+        check_range(index._host(), len(x), 0, wraps=not checks.get("refuses_negative"))
     rows = index._host().astype(np.int64)
     rows = rows.clip(0, len(x) - 1) if mode == "clip" else rows % len(x)
     return x._rearranged(lambda matrix: matrix[rows])
