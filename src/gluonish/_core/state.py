@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import threading
-import weakref
-from typing import Any, ClassVar
+from typing import Any
 
 
 class ThreadState:
@@ -42,25 +41,19 @@ class ThreadState:
         self.np_semantics: Any = None  # replaces the process-wide ``set_np`` flags
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.state = ThreadState()
+
+
+thread = _Thread()
+
+
 class process:
     """What holds in every thread."""
 
     # Mixed precision: a hashable ``casts(op, inputs, attrs)`` that gives the inputs to use.
     casts: Any = None
-    threads: ClassVar[weakref.WeakSet[threading.Thread]] = weakref.WeakSet()  # that use arrays
-    is_exiting = False
-
-
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        current = threading.current_thread()
-        process.threads.add(current)
-        if process.is_exiting and current.daemon:  # too late to be waited for
-            raise SystemExit
-        self.state = ThreadState()
-
-
-thread = _Thread()
 
 
 class scope:
