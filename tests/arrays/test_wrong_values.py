@@ -116,7 +116,8 @@ def test_what_was_checked_at_the_call_or_is_clipped_is_not_checked_again(checked
 
 
 @pytest.mark.parametrize("hybridize", [False, True])
-def test_running_statistics_get_no_gradient_and_so_no_weight_decay(hybridize):
+@pytest.mark.parametrize(("is_training", "mean"), [(True, 0.9 * 1 + 0.1 * 2), (False, 1)])
+def test_running_statistics_get_no_gradient_and_so_no_weight_decay(hybridize, is_training, mean):
     class ByHand(nn.HybridBlock):
         def __init__(self):
             super().__init__()
@@ -130,9 +131,9 @@ def test_running_statistics_get_no_gradient_and_so_no_weight_decay(hybridize):
     net.initialize()
     net.hybridize(hybridize)
     trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1, "wd": 0.5})
-    with autograd.record():
+    with autograd.record(is_training):
         y = net(np.array([[1], [3]]))
     y.backward()
     trainer.step(1, ignore_stale_grad=True)
-    assert net.mean.data().item() == pytest.approx(0.9 * 1 + 0.1 * 2)
+    assert net.mean.data().item() == pytest.approx(mean)
     assert net.beta.data().item() == pytest.approx(1 - 0.5 - 2)

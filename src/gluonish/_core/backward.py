@@ -146,7 +146,7 @@ class _Sweep:
                 if type(rule := node.rule) is Call:
                     if not _GRAPHS.isdisjoint(rule.attrs):
                         graphs.append(node)
-                    if rule.writes:
+                    if rule.states:
                         inputs = _without_states(rule, inputs)
                 for given in inputs:
                     if given not in seen:
@@ -316,11 +316,9 @@ class _Sweep:
 
 
 def _without_states(call: Call, inputs: Sequence[Value]) -> Sequence[Value]:
-    """A call's inputs, less those that it updates and gives no gradient, such as running means."""
-    if not (states := {i for i in call.writes if inputs[i].is_tracked}):
-        return inputs
-    states.difference_update(*integer_gradients.sources(call))
-    return [x for i, x in enumerate(inputs) if i not in states]
+    """A call's inputs, less its running statistics, whose gradients must not count as fresh."""
+    skipped = {i for i in call.states if inputs[i].variable is not None}
+    return [x for i, x in enumerate(inputs) if i not in skipped] if skipped else inputs
 
 
 def _dense(cotangent: Array | None) -> Value:

@@ -58,6 +58,7 @@ class Call:
         self.physical = physical(device)
         self.draws = op.draws(attrs)
         self.writes = tuple(op.writes(attrs))
+        self.states = attrs["captured"].states if "captured" in attrs else op.states
         self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
         self._check_devices()
         self.holds_subnormals = any(map(holds_subnormals, attrs.values()))

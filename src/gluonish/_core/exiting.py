@@ -27,7 +27,9 @@ def stop_daemon_threads() -> None:
     for _ in range(_POLLS):
         if not (busy := list(filter(_may_be_in_xla, busy))):
             return
-        with engine.lock:  # which a program holds while it is compiled and run, however long it takes
+        with (
+            engine.lock
+        ):  # which a program holds while it is compiled and run, however long it takes
             pass
         time.sleep(_PAUSE_SECONDS)
 

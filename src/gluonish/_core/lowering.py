@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,6 +44,13 @@ class Captured:
     def size(self) -> int:
         """How many JAX primitives the graph amounts to."""
         return sum(node.call.size for node in self.graph.nodes if node.op is not CONSTANT)
+
+    @functools.cached_property
+    def states(self) -> tuple[int, ...]:
+        """The positions of the inputs that are read only as running statistics."""
+        uses = Counter(node.inputs[i] for node in self.graph.nodes for i in node.call.states)
+        inputs = enumerate(self.graph.inputs)
+        return tuple(i for i, port in inputs if 0 < uses[port] == self.graph.readers[port])
 
     @functools.cached_property
     def is_checked(self) -> bool:

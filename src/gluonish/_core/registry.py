@@ -27,6 +27,7 @@ class Op:
         draws: how many random keys it uses, given its attributes. If any, it takes ``key=``.
         writes: the positions of the inputs that it updates, given its attributes. It returns
             their new values after its results, and no gradient flows through those.
+        states: the positions of running statistics, which have no gradient even when only read.
         keeps_residuals: whether it is too costly to run again for a later backward pass.
         prepares: whether it rearranges weights, so that its results are kept until they change.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
@@ -38,6 +39,7 @@ class Op:
     modal: bool = False
     draws: Callable[[Attrs], int] = lambda attrs: 0
     writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()
+    states: tuple[int, ...] = ()
     keeps_residuals: bool = False
     prepares: bool = False
     fixed_shapes: bool = False

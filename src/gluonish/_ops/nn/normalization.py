@@ -58,7 +58,7 @@ def moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
     return cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype)
 
 
-@op("BatchNorm", modal=True, writes=_statistics_written)
+@op("BatchNorm", modal=True, writes=_statistics_written, states=(3, 4))
 def batch_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -92,7 +92,7 @@ def batch_norm(
     return (y, *used, *updated) if used or updated else y
 
 
-@op("BatchNorm_v1", modal=True, writes=_statistics_written)
+@op("BatchNorm_v1", modal=True, writes=_statistics_written, states=(3, 4))
 def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
     """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
     y, mean, inverse, *updated = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
