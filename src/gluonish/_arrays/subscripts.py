@@ -29,26 +29,23 @@ _SIMPLE = frozenset({int, slice, type(None), type(...)})
 
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
-    with queue.engine.writing:
-        return _get_item(x, key, scalar_shape)
-
-
-def _get_item(x: A, key: Any, scalar_shape: Shape) -> A:
     shape = x._type.shape
     if type(key) is int and shape and type(shape[0]) is int and 0 <= key < shape[0]:
         row = shape[1:]  # the commonest key by far, in loops over time or samples
-        result = invoke(subscripts.read_slice, x, key, runs=_ONE_ROW, shape=row or scalar_shape)
-        return as_view(result, x, key * math.prod(row))
+        with queue.engine.writing:
+            result = invoke(subscripts.read_slice, x, key, runs=_ONE_ROW, shape=row or scalar_shape)
+            return as_view(result, x, key * math.prod(row))
     items = _items(key, x)
     if _has_arrays(items):
         inputs, attrs = _advanced(items, shape)
         return invoke(subscripts.read_indexed, x, *inputs, **attrs)
     box = _basic(items, shape)
-    result = invoke(
-        subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
-    )
     offset = None if _always_copies(x, key) else _flat_offset(box, shape)
-    return result if offset is None else as_view(result, x, offset)
+    with queue.engine.writing:
+        result = invoke(
+            subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
+        )
+        return result if offset is None else as_view(result, x, offset)
 
 
 def _always_copies(x: Array, key: Any) -> bool:

@@ -28,7 +28,6 @@ from gluonish._core.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.value import NONE, Value
 
 _type_of, _variable_of = operator.attrgetter("type"), operator.attrgetter("variable")
-_GRAPHS = frozenset({"captured", "subgraphs"})  # the attributes of blocks, loops and branches
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -126,26 +125,27 @@ class _Sweep:
         outputs, variables = self.outputs, self._variables
         values = list(self._cotangents)
         seen = set(values)
-        graphs = []  # the nodes that hold a graph, in which there may be integers
         sees_integers = False
         for value in values:  # which grows
             if value.variable is not None:
                 variables.append(value)
-            if not value.type.is_float and value.is_tracked:
-                sees_integers = True
+                sees_integers |= not value.type.is_float
             node = value.node
             if node is None:
                 continue
             if node.inputs is None:
                 self._released.append(value)
-            elif node in outputs:
+                continue
+            if not value.type.is_float:
+                sees_integers = True
+            if node in outputs:
                 outputs[node].append(value)
             else:
                 outputs[node] = [value]
                 inputs = node.inputs
                 if type(rule := node.rule) is Call:
-                    if not _GRAPHS.isdisjoint(rule.attrs):
-                        graphs.append(node)
+                    if rule.holds_graph and integer_gradients.entries(rule):
+                        sees_integers = True
                     if rule.states:
                         inputs = _without_states(rule, inputs)
                 for given in inputs:
@@ -154,9 +154,8 @@ class _Sweep:
                         values.append(given)
         if self._released:
             self._check_nothing_is_missing()
-        if sees_integers or graphs:
-            suspects = outputs if sees_integers else graphs
-            self._has_integers = integer_gradients.are_needed(self._cotangents, suspects)
+        if sees_integers:
+            self._has_integers = integer_gradients.are_needed(self._cotangents, outputs)
 
     def _check_nothing_is_missing(self) -> None:
         """A value whose node was released before it was read is a constant; after, a mistake."""

@@ -19,7 +19,7 @@ from gluonish._core.errors import MXNetError, MXNetTypeError
 from gluonish._core.jax_internals import ClosedJaxpr, InconclusiveDimensionOperation, jaxpr_as_fun
 from gluonish._core.jaxprs import count_primitives, primitives_of
 from gluonish._core.registry import Attrs, Op
-from gluonish._core.rounding import unrounded_outputs
+from gluonish._core.rounding import Edges, edges_of
 from gluonish._core.subnormals import holds_subnormals
 
 # Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
@@ -58,6 +58,7 @@ class Call:
         self.physical = physical(device)
         self.draws = op.draws(attrs)
         self.writes = tuple(op.writes(attrs))
+        self.holds_graph = "captured" in attrs or "subgraphs" in attrs  # a block, loop or branch
         self.states = attrs["captured"].states if "captured" in attrs else op.states
         self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
         self._check_devices()
@@ -158,12 +159,23 @@ class Call:
         return any("callback" in name for name in primitives_of(self._traced.jaxpr.jaxpr))
 
     @functools.cached_property
+    def edges(self) -> Edges:
+        """Where XLA could merge its arithmetic with that of other calls, by their positions."""
+        found = edges_of(self._traced.jaxpr.jaxpr)
+        leaves = map(jax.tree.leaves, (given.abstract() for given in self.inputs))
+        owners = [position for position, parts in enumerate(leaves) for _ in parts]
+        # Residuals come last, and their readers are not followed.
+        arrays = sum(type(given) is not Bundle for given in self.outputs)
+        return Edges(
+            [i for i in found.unrounded if i < arrays and self.outputs[i].is_float],
+            {owners[i] for i in found.merging.union(*found.copied[arrays:])},
+            [frozenset(owners[i] for i in copied) for copied in found.copied[:arrays]],
+        )
+
+    @property
     def unrounded(self) -> list[int]:
-        """The positions of the outputs whose arithmetic XLA could merge with their readers'."""
-        if "captured" in self.attrs:  # its own nodes round theirs
-            return []
-        verdicts = zip(self.outputs, unrounded_outputs(self._traced.jaxpr.jaxpr), strict=False)
-        return [i for i, (given, verdict) in enumerate(verdicts) if verdict and given.is_float]
+        """The positions of the outputs that end in arithmetic. A block's own nodes round theirs."""
+        return [] if "captured" in self.attrs else self.edges.unrounded
 
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):

@@ -86,7 +86,7 @@ class Fused:
             default=None,
         )
         schedule = Schedule(graph)
-        stage = functools.partial(_stage, {x for node in graph.nodes for x in node.inputs})
+        stage = functools.partial(_stage, _merging_ports(graph))
 
         def step(*arguments: Any) -> list[Any]:
             *arrays, floats, integers = arguments
@@ -182,11 +182,22 @@ class Fused:
         return leaf.data
 
 
-def _stage(read: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
+def _merging_ports(graph: Graph) -> set[Port]:
+    """The results that go into arithmetic, perhaps by way of copies. No others need rounding."""
+    found: set[Port] = set()
+    for node in reversed(graph.nodes):
+        if node.inputs:
+            _, merging, copied = node.call.edges
+            passed_on = (inputs for i, inputs in enumerate(copied) if Port(node, i) in found)
+            found.update(node.inputs[i] for i in merging.union(*passed_on))
+    return found
+
+
+def _stage(merging: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
     with jax.named_scope(node.scope or node.call.label):
         outputs = list(node.call.stage(*arguments))
         for position in node.call.unrounded:
-            if Port(node, position) in read:
+            if Port(node, position) in merging:
                 outputs[position] = rounded(outputs[position])
     return outputs
 

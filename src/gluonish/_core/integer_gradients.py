@@ -145,8 +145,8 @@ def sources(call: Call) -> list[set[int]]:
         graph = call.attrs["captured"].graph
         return [_inputs_reached(graph, [port]) for port in graph.outputs[: call.results]]
     results = call.outputs[: call.results]
-    if entries := _entries_of_subgraphs(call):
-        return [entries | {i for i, x in enumerate(call.inputs) if x.is_float}] * len(results)
+    if inner := _entries_of_subgraphs(call):
+        return [inner | {i for i, x in enumerate(call.inputs) if x.is_float}] * len(results)
     trace = jax.make_jaxpr(lambda xs, seeds: _pull_call(call, xs, dict(enumerate(seeds))))
     try:
         with jax.enable_x64(True), backend.tracing():
@@ -166,11 +166,11 @@ def sources(call: Call) -> list[set[int]]:
 
 def _entries_of(graph: Graph) -> set[int]:
     nodes = filter(_passes_gradients, graph.nodes)
-    return _inputs_reached(graph, (node.inputs[i] for node in nodes for i in _entries(node.call)))
+    return _inputs_reached(graph, (node.inputs[i] for node in nodes for i in entries(node.call)))
 
 
 def _entries_of_subgraphs(call: Call) -> set[int]:
-    """``_entries`` of a loop or a branch, which takes its arguments and then a closure."""
+    """``entries`` of a loop or a branch, which takes its arguments and then a closure."""
     found = set()
     for part in call.attrs.get("subgraphs", ()):
         graph = part.captured.graph
@@ -184,7 +184,7 @@ def _entries_of_subgraphs(call: Call) -> set[int]:
 
 
 @_once_for_each_call
-def _entries(call: Call) -> set[int]:
+def entries(call: Call) -> set[int]:
     """The positions of the inputs whose gradients are integers, or have passed through some."""
     if "captured" in call.attrs:
         return _entries_of(call.attrs["captured"].graph)
@@ -196,7 +196,7 @@ def _entries(call: Call) -> set[int]:
 
 def concern(call: Call, seeded: Iterable[int]) -> bool:
     """Whether the pullback from these outputs must be ``INTEGER_PULLBACK``."""
-    if _entries(call) or any(_is_integer(call.outputs[i]) for i in seeded):
+    if entries(call) or any(_is_integer(call.outputs[i]) for i in seeded):
         return True
     return any(_is_integer(call.inputs[i]) for output in seeded for i in sources(call)[output])
 
@@ -206,7 +206,7 @@ def are_needed(heads: Iterable[Value], nodes: Iterable[TapeNode]) -> bool:
     starts = [head for head in heads if _is_integer(head.type)]
     for node in nodes:
         if type(node.rule) is Call:
-            starts += [node.inputs[i] for i in _entries(node.rule)]
+            starts += [node.inputs[i] for i in entries(node.rule)]
         else:
             starts += [x for x in node.inputs if _is_integer(x.type)]
 

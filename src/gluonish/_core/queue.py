@@ -146,7 +146,7 @@ class Queue:
             leaf.compute()
         if leaf.is_lent or (leaf.is_subnormal and self._flushes):
             raise _UrgentError
-        if leaf.type.device is not None and layout_of(leaf.data):
+        if type(leaf.data) is not np.ndarray and leaf.type.device and layout_of(leaf.data):
             self._on_mesh = True
 
     def make_room(self) -> None:

@@ -8,7 +8,7 @@ when it is fused. No option, barrier or bitcast prevents that, but XLA cannot se
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,41 +41,70 @@ _COPYING = frozenset(
     "select_n sharding_constraint slice split squeeze stack stop_gradient tile transpose "
     "unstack".split()
 )
-# Those whose results XLA stores. Rounding them again would be another pass over memory.
-_STORING = ("cond", "conv_general", "optimization_barrier", "rounded", "scan", "scatter", "while")
-_SUMMING = frozenset({"dot_general", "reduce_sum"})
+# Those that XLA merges with nothing around them.
+_APART = frozenset(
+    "conv_general_dilated eq ge gt le lt ne optimization_barrier rounded".split()  # noqa: SIM905
+)
+# Those whose results it stores. Rounding them again would be another pass over memory.
+_STORING = ("cond", "dot_general", "reduce_sum", "scan", "scatter", "while")
 
 
-def unrounded_outputs(jaxpr: Jaxpr) -> list[bool]:
-    """For each output of a jaxpr, whether it ends in arithmetic that XLA could merge with more."""
-    return _unrounded(jaxpr, [False] * len(jaxpr.invars))
+class Edges(NamedTuple):
+    """Where a jaxpr's arithmetic is open to being merged with that of other jaxprs.
+
+    Attributes:
+        unrounded: the positions of the outputs that end in arithmetic.
+        merging: those of the inputs that go into arithmetic.
+        copied: for each output, those of the inputs whose elements it may hold.
+    """
+
+    unrounded: list[int]
+    merging: set[int]
+    copied: list[frozenset[int]]
 
 
-def _unrounded(jaxpr: Any, inputs: list[bool]) -> list[bool]:
+_COMPUTED = -1  # stands among a value's origins, which are otherwise the positions of inputs
+
+
+def edges_of(jaxpr: Jaxpr) -> Edges:
+    """The ``Edges`` of a jaxpr."""
+    merging: set[int] = set()
+    origins = _origins(jaxpr, [frozenset({i}) for i in range(len(jaxpr.invars))], merging)
+    unrounded = [i for i, found in enumerate(origins) if _COMPUTED in found]
+    return Edges(unrounded, merging - {_COMPUTED}, [found - {_COMPUTED} for found in origins])
+
+
+def _origins(jaxpr: Any, inputs: list[frozenset[int]], merging: set[int]) -> list[frozenset[int]]:
+    """What each output's elements are copies of. ``merging`` gains what goes into arithmetic."""
     jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
     known = dict(zip(jaxpr.invars, inputs, strict=True))
 
-    def read(var: Any) -> bool:
-        is_float = jnp.issubdtype(var.aval.dtype, jnp.floating)
-        return is_float and not isinstance(var, Literal) and known.get(var, False)
+    def read(var: Any) -> frozenset[int]:
+        is_float = not isinstance(var, Literal) and jnp.issubdtype(var.aval.dtype, jnp.floating)
+        return known.get(var, frozenset()) if is_float else frozenset()
 
     for equation in jaxpr.eqns:
         name, operands = equation.primitive.name, list(map(read, equation.invars))
         if name in CALLS:
-            results = _unrounded(equation.params[CALLS[name]], operands)
+            results = _origins(equation.params[CALLS[name]], operands, merging)
+        elif name in _COPYING:
+            results = [frozenset().union(*operands)] * len(equation.outvars)
         else:
-            verdict = any(operands) if name in _COPYING else _is_arithmetic(equation)
-            results = [verdict] * len(equation.outvars)
+            is_elementwise = not name.startswith(_STORING) or _has_one_term(equation)
+            is_apart = name in _APART or (name == "dot_general" and not is_elementwise)
+            merging.update(*() if is_apart else operands)
+            is_open = is_elementwise and not is_apart
+            results = [frozenset({_COMPUTED} if is_open else ())] * len(equation.outvars)
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
 
 
-def _is_arithmetic(equation: JaxprEqn) -> bool:
-    name = equation.primitive.name
-    if name not in _SUMMING:
-        return not name.startswith(_STORING)
-    # XLA makes elementwise arithmetic of a sum that has one term.
-    axes = equation.params["axes"] if name == "reduce_sum" else None
-    axes = equation.params["dimension_numbers"][0][0] if axes is None else axes
-    terms = math.prod(equation.invars[0].aval.shape[axis] for axis in axes)
+def _has_one_term(equation: JaxprEqn) -> bool:
+    """Whether a sum, a product or a loop may be so short that XLA makes plain arithmetic of it."""
+    name, parameters = equation.primitive.name, equation.params
+    if name in ("dot_general", "reduce_sum"):
+        axes = parameters["axes"] if name == "reduce_sum" else parameters["dimension_numbers"][0][0]
+        terms = math.prod(equation.invars[0].aval.shape[axis] for axis in axes)
+    else:
+        terms = parameters.get("length", 0)
     return not isinstance(terms, int) or terms == 1
