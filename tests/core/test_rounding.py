@@ -146,6 +146,17 @@ def test_centered_rmsprop_finds_no_spread_in_one_gradient(tier):
     onp.testing.assert_allclose(weight, -X * 100 / 1e-8**0.5, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "constant", [lambda x: 1e8, lambda x: np.ones_like(x) * 1e8, lambda x: np.full(1, 1e8)]
+)
+def test_a_constant_that_is_added_and_taken_away_swallows_the_rest(tier, constant):
+    def there_and_back(x):
+        return (x + constant(x)).reshape(1, -1).T - constant(x)
+
+    for function in (there_and_back, as_block(there_and_back)):
+        assert not function(np.array(X)).asnumpy().any()
+
+
 def test_a_quotient_by_a_filled_array_is_exact(tier):
     x = np.arange(1, 200)
     assert ((x * 41 / np.full(x.shape, 41)) == x).all()

@@ -79,6 +79,7 @@ class Call:
         self.compiled: Callable[..., Any] | None = None
         self._memory = 0  # that a run of ``compiled`` takes
         self.saving_forms: dict[tuple[int, ...], Call] = {}
+        self.facts: dict[Any, Any] = {}  # what other modules have worked out about it
         self.line = ""  # of the user's code, for errors that show only when it runs
         self.needs_line = op.infer is None and self.is_checked
         self._by_line: dict[str, Call] = {}
@@ -168,6 +169,8 @@ class Call:
         arrays = sum(type(given) is not Bundle for given in self.outputs)
         return Edges(
             [i for i in found.unrounded if i < arrays and self.outputs[i].is_float],
+            found.sums,
+            {owners[i] for i in found.used},
             {owners[i] for i in found.merging.union(*found.copied[arrays:])},
             [frozenset(owners[i] for i in copied) for copied in found.copied[:arrays]],
         )

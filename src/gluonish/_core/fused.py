@@ -86,7 +86,7 @@ class Fused:
             default=None,
         )
         schedule = Schedule(graph)
-        stage = functools.partial(_stage, _merging_ports(graph))
+        stage = functools.partial(_stage, _ports_to_round(graph))
 
         def step(*arguments: Any) -> list[Any]:
             *arrays, floats, integers = arguments
@@ -182,24 +182,34 @@ class Fused:
         return leaf.data
 
 
-def _merging_ports(graph: Graph) -> set[Port]:
-    """The results that go into arithmetic, perhaps by way of copies. No others need rounding."""
-    found: set[Port] = set()
+def _ports_to_round(graph: Graph) -> set[Port]:
+    """The results whose arithmetic XLA could merge with that of a reader, perhaps through copies."""
+    merging: set[Port] = set()
     for node in reversed(graph.nodes):
         if node.inputs:
-            _, merging, copied = node.call.edges
-            passed_on = (inputs for i, inputs in enumerate(copied) if Port(node, i) in found)
-            found.update(node.inputs[i] for i in merging.union(*passed_on))
-    return found
-
-
-def _stage(merging: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
-    with jax.named_scope(node.scope or node.call.label):
-        outputs = list(node.call.stage(*arguments))
+            edges = node.call.edges
+            passed_on = (
+                inputs for i, inputs in enumerate(edges.copied) if Port(node, i) in merging
+            )
+            merging.update(node.inputs[i] for i in edges.merging.union(*passed_on))
+    found: set[Port] = set()
+    varying = {port.node for port in graph.inputs}
+    for node in graph.nodes:
+        if node.op is CONSTANT:
+            continue
+        varies = [node.inputs[i].node in varying for i in node.call.edges.used]
+        if any(varies):
+            varying.add(node)
         for position in node.call.unrounded:
-            if Port(node, position) in merging:
-                outputs[position] = rounded(outputs[position])
-    return outputs
+            if not (position in node.call.edges.sums and all(varies)):
+                found.add(Port(node, position))
+    return found & merging
+
+
+def _stage(to_round: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
+    with jax.named_scope(node.scope or node.call.label):
+        outputs = enumerate(node.call.stage(*arguments))
+        return [rounded(x) if Port(node, i) in to_round else x for i, x in outputs]
 
 
 def updated_inputs(graph: Graph) -> dict[int, int]:

@@ -8,7 +8,6 @@ with integers on them need nothing from here.
 from __future__ import annotations
 
 import functools
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -31,13 +30,11 @@ _REAL = np.dtype("float64")  # which stands in for integers
 
 
 def _once_for_each_call(function: Callable[[Call], T]) -> Callable[[Call], T]:
-    known: weakref.WeakKeyDictionary[Call, T] = weakref.WeakKeyDictionary()
-
     @functools.wraps(function)
     def look_up(call: Call) -> T:
-        if (found := known.get(call)) is None:
-            found = known[call] = function(call)
-        return found
+        if function not in call.facts:
+            call.facts[function] = function(call)
+        return call.facts[function]
 
     return look_up
 

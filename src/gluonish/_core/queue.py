@@ -35,7 +35,7 @@ from gluonish._core.value import Failure, Value
 MAX_PENDING = 4096
 MAX_HOARDED = 32 << 20
 
-_slot_of, _is_lent, _is_subnormal = map(operator.attrgetter, ("slot", "is_lent", "is_subnormal"))
+_slot_of = operator.attrgetter("slot")
 
 
 def _references(values: dict[Any, int]) -> list[int]:
@@ -110,31 +110,31 @@ class Queue:
             code, refs, leaves = self._code, self._outputs, self._leaves
             length, first, known = len(code), len(refs), len(leaves)
             try:
-                instruction = [call, recorded]
+                instruction, fresh, taken = [call, recorded], ~known, 0
                 for value in inputs:
                     if value.producer is self:
                         instruction.append(value.slot)
                     else:
                         if not value.sent:
                             self._admit(value)
-                        slot = leaves.get(value)
-                        if slot is None:
-                            slot = leaves[value] = ~len(leaves)
-                            self.room -= value.type.bytes
+                        slot = leaves.setdefault(value, fresh)
+                        if slot == fresh:
+                            fresh -= 1
+                            taken += value.type.bytes
                         instruction.append(slot)
                 types = call.outputs
                 if len(types) == 1:
-                    outputs = [Value(types[0], None, self, first)]
+                    outputs = [output := Value(types[0], None, self, first)]
+                    refs.append(weakref.ref(output))
                 else:
                     outputs = list(map(Value, types, repeat(None), repeat(self), count(first)))
-                refs += map(weakref.ref, outputs)
+                    refs += map(weakref.ref, outputs)
                 code.append(tuple(instruction))
             except BaseException:  # a failed input, or Ctrl-C
                 del code[length:], refs[first:]
                 self._leaves = dict(islice(leaves.items(), known))
                 raise
-            if length + 1 >= MAX_PENDING:
-                self.room = 0
+            self.room = self.room - taken if length + 1 < MAX_PENDING else 0
             if recorded:
                 self.awaits_backward = True
         return outputs
@@ -222,7 +222,7 @@ class Queue:
                 self._withheld, self.room = withheld, 0  # at the latest, the next call raises it
                 for value in live:
                     value.shared = True  # it may be on the data of the value that it follows
-            return self._unreported() or failure
+            return (self._withheld and self._unreported()) or failure
 
     def _deliver(self, live: list[Value]) -> Failure | None:
         failure = None
@@ -305,11 +305,6 @@ def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bo
     return _hold(call, inputs, recorded)
 
 
-def _meets_subnormals(call: Call, inputs: Sequence[Value]) -> bool:
-    is_given = call.holds_subnormals or any(map(_is_subnormal, inputs))
-    return is_given and call.physical.platform == "cpu"
-
-
 def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
     """Stand-ins for a call's outputs. It is submitted when its inputs are no longer held."""
 
@@ -351,11 +346,15 @@ def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
 
 
 def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
-    if is_delicate := _meets_subnormals(call, inputs):
+    is_delicate, reads_lent, arguments = call.holds_subnormals, False, []
+    for value in inputs:
+        is_delicate |= value.is_subnormal
+        reads_lent |= value.is_lent
+        arguments.append(value.data if value.producer is None else value.compute())
+    if is_delicate := is_delicate and call.physical.platform == "cpu":
         if "captured" in call.attrs:
             raise SubnormalError  # for ``apply``, which takes the block apart
         on_host = True
-    arguments = list(map(Value.compute, inputs))
     # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
     use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
     try:
@@ -363,7 +362,7 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
             results = run_on_mesh(call, arguments)
         else:
             results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
-        if any(map(_is_lent, inputs)):  # a result must not be a view of memory that may change
+        if reads_lent:  # a result must not be a view of memory that may change
             results = [x.copy() if type(x) is np.ndarray else x for x in results]
             jax.block_until_ready(results)
         elif engine.naive and not use_numpy:

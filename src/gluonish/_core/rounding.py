@@ -54,28 +54,39 @@ class Edges(NamedTuple):
 
     Attributes:
         unrounded: the positions of the outputs that end in arithmetic.
-        merging: those of the inputs that go into arithmetic.
+        sums: those of them that end in a sum, which XLA rearranges only if a term is constant.
+        used: those of the inputs whose floats count, as that of ``ones_like`` does not.
+        merging: those that go into arithmetic.
         copied: for each output, those of the inputs whose elements it may hold.
     """
 
     unrounded: list[int]
+    sums: set[int]
+    used: set[int]
     merging: set[int]
     copied: list[frozenset[int]]
 
 
-_COMPUTED = -1  # stands among a value's origins, which are otherwise the positions of inputs
+# A value's origins are the positions of inputs, and these. A constant has none.
+_STORED, _SUMMED, _COMPUTED = _MADE = (-1, -2, -3)
 
 
 def edges_of(jaxpr: Jaxpr) -> Edges:
     """The ``Edges`` of a jaxpr."""
-    merging: set[int] = set()
-    origins = _origins(jaxpr, [frozenset({i}) for i in range(len(jaxpr.invars))], merging)
-    unrounded = [i for i, found in enumerate(origins) if _COMPUTED in found]
-    return Edges(unrounded, merging - {_COMPUTED}, [found - {_COMPUTED} for found in origins])
+    reads: dict[bool, set[int]] = {False: set(), True: set()}
+    origins = _origins(jaxpr, [frozenset({i}) for i in range(len(jaxpr.invars))], reads)
+    unrounded = [i for i, found in enumerate(origins) if found & {_SUMMED, _COMPUTED}]
+    sums = {i for i in unrounded if _COMPUTED not in origins[i]}
+    merging, copied = reads[False].difference(_MADE), [x.difference(_MADE) for x in origins]
+    return Edges(
+        unrounded, sums, merging.union(reads[True].difference(_MADE), *copied), merging, copied
+    )
 
 
-def _origins(jaxpr: Any, inputs: list[frozenset[int]], merging: set[int]) -> list[frozenset[int]]:
-    """What each output's elements are copies of. ``merging`` gains what goes into arithmetic."""
+def _origins(
+    jaxpr: Any, inputs: list[frozenset[int]], reads: dict[bool, set[int]]
+) -> list[frozenset[int]]:
+    """What each output is a copy of. ``reads`` gains the operands, by whether they are kept apart."""
     jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
     known = dict(zip(jaxpr.invars, inputs, strict=True))
 
@@ -86,25 +97,26 @@ def _origins(jaxpr: Any, inputs: list[frozenset[int]], merging: set[int]) -> lis
     for equation in jaxpr.eqns:
         name, operands = equation.primitive.name, list(map(read, equation.invars))
         if name in CALLS:
-            results = _origins(equation.params[CALLS[name]], operands, merging)
-        elif name in _COPYING:
+            results = _origins(equation.params[CALLS[name]], operands, reads)
+        elif name in _COPYING or (name == "reduce_sum" and _terms(equation) == 1):
             results = [frozenset().union(*operands)] * len(equation.outvars)
         else:
-            is_elementwise = not name.startswith(_STORING) or _has_one_term(equation)
+            is_elementwise = not name.startswith(_STORING) or _terms(equation) in (1, None)
             is_apart = name in _APART or (name == "dot_general" and not is_elementwise)
-            merging.update(*() if is_apart else operands)
-            is_open = is_elementwise and not is_apart
-            results = [frozenset({_COMPUTED} if is_open else ())] * len(equation.outvars)
+            reads[is_apart].update(*operands)
+            made = _SUMMED if name in ("add", "add_any", "sub") and all(operands) else _COMPUTED
+            made = made if is_elementwise and not is_apart else _STORED
+            results = [frozenset({made})] * len(equation.outvars)
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
 
 
-def _has_one_term(equation: JaxprEqn) -> bool:
-    """Whether a sum, a product or a loop may be so short that XLA makes plain arithmetic of it."""
+def _terms(equation: JaxprEqn) -> int | None:
+    """The length of a sum, a product or a loop, unless symbolic. XLA opens one of length 1."""
     name, parameters = equation.primitive.name, equation.params
     if name in ("dot_general", "reduce_sum"):
         axes = parameters["axes"] if name == "reduce_sum" else parameters["dimension_numbers"][0][0]
         terms = math.prod(equation.invars[0].aval.shape[axis] for axis in axes)
     else:
         terms = parameters.get("length", 0)
-    return not isinstance(terms, int) or terms == 1
+    return terms if isinstance(terms, int) else None

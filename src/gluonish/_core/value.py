@@ -29,7 +29,8 @@ class Value:
         node: the tape's record of the operator that made it, if gradients flow through that.
         variable: where its gradient goes, if its array has one attached.
         shared: whether anything else holds ``data``, so that its memory cannot be reused.
-        sent: whether XLA has made ``data`` or been handed it, on the value's own device.
+        sent: whether XLA has made ``data`` or been handed it, on the value's own device. A queue
+            takes such a value, or a plain number, without a closer look.
         is_lent: whether another library may write to ``data``.
         is_subnormal: whether ``data`` is known to hold a number that XLA would flush to zero.
     """
@@ -116,15 +117,18 @@ def number(given: Any) -> Value | None:
     if type(given) is float:
         value = Value(FLOAT, given)
         value.is_subnormal = -1e-37 < given < 1e-37 and is_subnormal(given)
+        value.sent = not value.is_subnormal
+        return value
+    if type(given) is int:
+        if not -(2**63) <= given < 2**63:
+            raise MXNetValueError("the integer does not fit in 64 bits.", got=given)
+        value = Value(INTEGER, given)
+        value.sent = True
         return value
     if isinstance(given, np.generic):
         given = given.item()
     if isinstance(given, bool):
         return Value(BOOLEAN, given)
-    if isinstance(given, int):
-        if not -(2**63) <= given < 2**63:
-            raise MXNetValueError("the integer does not fit in 64 bits.", got=given)
-        return Value(INTEGER, int(given))
-    if isinstance(given, float):
-        return number(float(given))
+    if isinstance(given, int | float):
+        return number(int(given) if isinstance(given, int) else float(given))
     return Value(INTEGER, given) if jax.export.is_symbolic_dim(given) else None

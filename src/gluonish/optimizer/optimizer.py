@@ -22,7 +22,7 @@ __all__ = ["Optimizer", "create", "register"]
 
 C = TypeVar("C", bound=type)
 Index = Any  # a parameter's position or name
-Progress = tuple[dict[int, dict[Index, int]], dict[str, Any]]  # counts by device, and attributes
+Progress = tuple[list[dict[Index, int]], dict[str, Any]]  # counts by device, and attributes
 _log = logging.getLogger("gluonish")
 
 
@@ -252,15 +252,17 @@ class Optimizer:
 
     def _progress(self) -> Progress:
         """What a step advances outside arrays."""
-        counts = {copy: x.copy() for copy, x in self._all_index_update_counts.items()}
-        return counts, {name: getattr(self, name) for name in ("num_update", *self._carried)}
+        attributes = {"num_update": self.num_update}
+        for name in self._carried:
+            attributes[name] = getattr(self, name)
+        return [*map(dict.copy, self._all_index_update_counts.values())], attributes
 
     def _rewind(self, progress: Progress) -> None:
         """Undo the counting of a step that has failed or overflowed."""
         counts, attributes = progress
-        for copy, present in self._all_index_update_counts.items():
+        for position, present in enumerate(self._all_index_update_counts.values()):
             present.clear()
-            present.update(counts.get(copy, counts[0]))
+            present.update(counts[position if position < len(counts) else 0])
         vars(self).update(attributes)
 
     def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
