@@ -16,6 +16,10 @@ from gluonish._core.queue import engine
 from gluonish._core.state import ThreadState, thread
 
 _POLLS, _PAUSE_SECONDS = 1000, 0.005
+# A thread in the user's own code may be freeing a JAX array or waiting for one, or merely asleep.
+_POLLS_FOR_USERS_CODE = 50
+# A loader's threads wait here for work, and a job's for news of the other workers.
+_WAITING = {"gluonish._core.threads", "gluonish._core.cluster"}
 
 
 def stop_daemon_threads() -> None:
@@ -23,9 +27,9 @@ def stop_daemon_threads() -> None:
     # Every use of an array reads this attribute, so until now the test has cost nothing.
     kind: Any = type(thread)
     kind.state = property(_state_unless_daemon, lambda local, x: vars(local).update(state=x))
-    busy = [other for other in threading.enumerate() if other.daemon]
-    for _ in range(_POLLS):
-        if not (busy := list(filter(_may_be_in_xla, busy))):
+    busy = [x for x in threading.enumerate() if x.daemon and x is not threading.current_thread()]
+    for poll in range(_POLLS):
+        if not (busy := [x for x in busy if _may_be_in_xla(x, poll < _POLLS_FOR_USERS_CODE)]):
             return
         with (
             engine.lock
@@ -41,11 +45,12 @@ def _state_unless_daemon(local: Any) -> ThreadState:
     return vars(local)["state"]
 
 
-def _may_be_in_xla(other: threading.Thread) -> bool:
-    frame = sys._current_frames().get(other.ident or 0)
-    if frame is None or other is threading.current_thread():
+def _may_be_in_xla(other: threading.Thread, suspects_users_code: bool) -> bool:
+    if (frame := sys._current_frames().get(other.ident or 0)) is None:
         return False
-    modules = {caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame)}
-    # A loader's threads wait there for work, and a job's for news of the other workers.
-    modules -= {"gluonish._core.threads", "gluonish._core.cluster"}
-    return any(name.startswith(("jax", "gluonish._core", "gluonish._arrays")) for name in modules)
+    modules = [caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame)]
+    engines = ("jax", "gluonish._core", "gluonish._arrays")
+    if any(name.startswith(engines) and name not in _WAITING for name in modules):
+        return True
+    is_waiting = modules[0] in _WAITING or modules[0].partition(".")[0] in sys.stdlib_module_names
+    return suspects_users_code and not is_waiting
