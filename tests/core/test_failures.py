@@ -178,14 +178,15 @@ def test_a_step_after_its_loss_has_raised_changes_nothing():
     onp.testing.assert_allclose(training.values(), reference.values(), rtol=1e-5)
 
 
-def test_a_step_that_raises_for_any_reason_makes_no_update(tier):
-    training = Training("sgd")
-    before = training.values()[:4]
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_a_step_that_raises_for_any_reason_moves_no_weight_or_statistic(tier, hybridize):
+    training = Training("sgd", hybridize)
+    before = training.values()
     training.backward()
     unrelated = small(np.array([700]) + 0)  # noqa: F841
     with pytest.raises(ValueError, match="too large"):
         training.trainer.step(3)
-    onp.testing.assert_array_equal(training.values()[:4], before)
+    onp.testing.assert_array_equal(training.values(), before)
 
 
 def test_an_update_that_was_left_out_is_reported_though_nothing_else_is_read():
