@@ -22,13 +22,13 @@ with mock.patch.dict(os.environ):
 def _fresh_start(request):
     gluonish.set_dialect("2.0")
     gluonish.random.seed(0)
-    failures = gluonish.engine.stats()["fused_failures"]
-    yield
-    process.casts = None
-    gluonish.waitall()
-    # The warning is an error too, but a test may have caught or muted it.
+    with mock.patch.object(Program, "_warn", autospec=True, side_effect=Program._warn) as warn:
+        yield
+        process.casts = None
+        gluonish.waitall()
+    # The warning is an error too, but it comes only once, and a test may have muted it.
     if not request.node.get_closest_marker("fails_to_fuse"):
-        assert gluonish.engine.stats()["fused_failures"] == failures, "a program failed to fuse"
+        warn.assert_not_called()
 
 
 @pytest.fixture(params=["NumPy", "XLA", "fused"])

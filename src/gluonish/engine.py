@@ -30,7 +30,7 @@ def stats() -> dict[str, int]:
         ``compiles``: programs that XLA compiled. It stops growing in a healthy loop.
         ``traces``: times that a hybridized block's Python code was traced.
         ``fused_runs``: pending graphs that ran as one compiled program.
-        ``fused_failures``: those that could not, and were stepped through with a ``FusionWarning``.
+        ``fused_failures``: those that could not, and were stepped through instead.
         ``stepwise_runs``: pending graphs that ran one operator at a time.
         ``host_ops``, ``xla_ops``: operators that ran alone, in NumPy and through XLA.
         ``collectives``: vectors that were summed or gathered over devices or workers.

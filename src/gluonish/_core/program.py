@@ -109,9 +109,10 @@ class Program:
         stepper = Stepper(self._schedule, [leaf.data for leaf in leaves], self._run_call)
         launch[:] = range(len(stepper.results)), stepper.results
         stats.count["stepwise_runs"] += 1
-        if cause is not None and stepper.failure is None:
+        if cause is not None:
             stats.count["fused_failures"] += 1
-            self._warn(cause)
+            if stepper.failure is None:  # otherwise the user hears of that
+                self._warn(cause)
         return stepper.failure if stepper.withholds else None
 
     _run_call = staticmethod(Call.run)
