@@ -19,16 +19,23 @@ with mock.patch.dict(os.environ):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_start(request):
+def _fresh_start():
     gluonish.set_dialect("2.0")
     gluonish.random.seed(0)
-    with mock.patch.object(Program, "_warn", autospec=True, side_effect=Program._warn) as warn:
+    yield
+    process.casts = None
+    gluonish.waitall()
+
+
+@pytest.fixture(autouse=True)
+def _all_fuses(request):
+    """The warning would not do: it comes only once, and a test may have muted it."""
+    if request.node.get_closest_marker("fails_to_fuse"):
         yield
-        process.casts = None
-        gluonish.waitall()
-    # The warning is an error too, but it comes only once, and a test may have muted it.
-    if not request.node.get_closest_marker("fails_to_fuse"):
-        warn.assert_not_called()
+        return
+    with mock.patch.object(Program, "_warn") as warn:
+        yield
+    warn.assert_not_called()
 
 
 @pytest.fixture(params=["NumPy", "XLA", "fused"])
