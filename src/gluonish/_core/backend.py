@@ -22,9 +22,8 @@ _MAX_IN_FLIGHT = 4
 _in_flight: defaultdict[Any, deque[Any]] = defaultdict(deque)
 
 is_lost = False  # whether this process was forked from one in which XLA had started
-borrowed: Callable[[Any, Any], Any] | None = (
-    None  # what then runs a call on its inputs, if anything
-)
+# What then runs a call on its inputs in XLA's place, if anything does.
+borrowed: Callable[[Any, Any], Any] | None = None
 
 
 @functools.cache

@@ -31,7 +31,7 @@ def save(model: Model, file: PathLike) -> None:
     graph = model.graph
     if any(node.call.holds_subnormals for node in graph.nodes):
         raise flushing_error(model.name)
-    size = sum(port.type.size * port.type.dtype.itemsize for port in model.weights)
+    size = sum(port.type.bytes for port in model.weights)
     if size > _MAX_BYTES:
         raise UnsupportedError(
             f"{model.name} is too large for a StableHLO file.",

@@ -32,7 +32,7 @@ def layout(types: tuple[ArrayType, ...]) -> Layout:
     buckets: list[list[int]] = []
     filling: dict[np.dtype, tuple[list[int], int]] = {}
     for position, given in enumerate(types):
-        size = given.size * given.dtype.itemsize
+        size = given.bytes
         bucket, room = filling.get(given.dtype, ([], -1))
         if size > room:
             bucket, room = [], _BUCKET_BYTES
