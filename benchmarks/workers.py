@@ -23,7 +23,7 @@ def work(name, steps):
     import jax
 
     import gluonish as mx
-    from gluonish._core import collectives
+    from gluonish._core.distributed import collectives
 
     spent = []
 

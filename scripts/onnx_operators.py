@@ -17,10 +17,10 @@ import onnx
 import onnxruntime
 
 import gluonish
-from gluonish._core.call import specialize
-from gluonish._core.errors import UnsupportedError
-from gluonish._core.graph import Graph, Node, constant, placeholder
-from gluonish._core.registry import OPERATORS
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.ir.call import specialize
+from gluonish._core.ir.graph import Graph, Node, constant, placeholder
+from gluonish._core.ir.registry import OPERATORS
 from gluonish._export.model import Model, Weight
 from gluonish._export.onnx import translate
 from gluonish._export.sizes import size_at

@@ -12,8 +12,8 @@ import numpy as onp
 
 import gluonish
 from gluonish import _ops, autograd, np
-from gluonish._core import array
-from gluonish._core.registry import OPERATORS
+from gluonish._core.ir.registry import OPERATORS
+from gluonish._core.tracing import array
 
 gluonish.install_as_mxnet("2.0")  # the cases are written for `import mxnet`
 

@@ -8,10 +8,10 @@ os.environ.pop("GLUONISH_DIALECT", None)
 os.environ.pop("MXNET_ENGINE_TYPE", None)
 
 import gluonish
-from gluonish._core import queue
-from gluonish._core.call import Call
-from gluonish._core.program import Program, ProgramCache
-from gluonish._core.state import process
+from gluonish._core.base.state import process
+from gluonish._core.engine import queue
+from gluonish._core.engine.program import Program, ProgramCache
+from gluonish._core.ir.call import Call
 
 # The parity cases are written for `import mxnet`. Processes that tests start do not inherit it.
 with mock.patch.dict(os.environ):

@@ -14,14 +14,14 @@ from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.paths import install as _install_paths
-from gluonish._core.cluster import enlist as _enlist
-from gluonish._core.dialect import get_dialect as get_dialect
-from gluonish._core.dialect import set_dialect as set_dialect
-from gluonish._core.errors import MXNetError as MXNetError
-from gluonish._core.exiting import stop_daemon_threads as _stop_daemon_threads
-from gluonish._core.forking import guard as _guard_forks
-from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
-from gluonish._core.queue import waitall as waitall
+from gluonish._core.base.dialect import get_dialect as get_dialect
+from gluonish._core.base.dialect import set_dialect as set_dialect
+from gluonish._core.base.errors import MXNetError as MXNetError
+from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish._core.distributed.cluster import prepare as _prepare_job
+from gluonish._core.engine.exiting import stop_daemon_threads as _stop_daemon_threads
+from gluonish._core.engine.forking import guard as _guard_forks
+from gluonish._core.engine.queue import waitall as waitall
 from gluonish.attribute import AttrScope as AttrScope
 from gluonish.context import Context as Context
 from gluonish.context import current_context as current_context
@@ -106,5 +106,5 @@ else:
 _install_paths()
 _guard_forks()
 _resume_in_worker()
-_enlist()
+_prepare_job()
 _atexit.register(_stop_daemon_threads)

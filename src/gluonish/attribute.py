@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import Self
 
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
 
 __all__ = ["AttrScope", "current"]
 

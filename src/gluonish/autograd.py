@@ -7,11 +7,11 @@ from typing import Any
 
 from gluonish._arrays import custom_function
 from gluonish._arrays.base import GRAD_REQS, run_backward
-from gluonish._core import backward as _backward
-from gluonish._core.array import Array, wrap
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetTypeError, check_choice
-from gluonish._core.queue import cut
-from gluonish._core.state import scope, thread
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError, check_choice
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.queue import cut
+from gluonish._core.tracing import backward as _backward
+from gluonish._core.tracing.array import Array, wrap
 
 __all__ = [
     "Function",
@@ -175,7 +175,7 @@ def grad(
                 )
             gradient = gradient.copy()  # a variable may be listed twice
             if gradient.stype == "default":
-                kind = type(array) if array.stype == "default" else Array._faces["nd"]
+                kind = type(array) if array.stype == "default" else Array._frontends["nd"]
                 gradient = wrap(kind, gradient._value)
             stype = array.grad.stype
             results.append(gradient if gradient.stype == stype else gradient.tostype(stype))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as _np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.files import data_dir as _data_dir
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.files import data_dir as _data_dir
 
 __all__ = [
     "MXNetError",

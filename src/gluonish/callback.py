@@ -12,9 +12,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish.model import save_checkpoint
 
 __all__ = [

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core import rng
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.runtime import rng
 from gluonish.gluon import Block, Parameter, Trainer, _saved_parameters, _trainer_states
 from gluonish.gluon.parameter import Devices
 from gluonish.optimizer._snapshot import Restorer, Saver, reading

@@ -1,6 +1,6 @@
 """Devices: where arrays live and operators run."""
 
-from gluonish._core.device import (
+from gluonish._core.runtime.device import (
     Device,
     cpu,
     cpu_pinned,

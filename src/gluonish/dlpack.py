@@ -10,7 +10,7 @@ from typing import Any
 
 from gluonish._arrays import interchange as _interchange
 from gluonish._arrays.interchange import to_dlpack_for_read, to_dlpack_for_write
-from gluonish._core.array import default_kind as _default_kind
+from gluonish._core.tracing.array import default_kind as _default_kind
 
 __all__ = ["DLDeviceType", "from_dlpack", "to_dlpack_for_read", "to_dlpack_for_write"]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from gluonish._core import stats as _stats
-from gluonish._core.call import forget_calls
-from gluonish._core.families import RecompilationWarning
-from gluonish._core.program import FusionWarning
-from gluonish._core.queue import engine as _engine
-from gluonish._core.queue import waitall
+from gluonish._core.base import stats as _stats
+from gluonish._core.engine.program import FusionWarning
+from gluonish._core.engine.queue import engine as _engine
+from gluonish._core.engine.queue import waitall
+from gluonish._core.engine.variants import RecompilationWarning
+from gluonish._core.ir.call import forget_calls
 
 __all__ = [
     "FusionWarning",

@@ -1,6 +1,6 @@
 """The errors of MXNet's back end."""
 
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
 
 __all__ = ["InternalError", "MXNetError"]
 

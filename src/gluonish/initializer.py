@@ -17,19 +17,19 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from gluonish import ndarray as nd
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import Shape
-from gluonish._core.catalogue import Catalogue
-from gluonish._core.device import CPU
-from gluonish._core.errors import (
+from gluonish._core.base.class_registry import ClassRegistry
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
     check_choice,
 )
-from gluonish._core.state import on_host
+from gluonish._core.base.state import on_host
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array, adopt
 
 C = TypeVar("C", bound=type)
 
@@ -167,17 +167,17 @@ class Initializer:
         )
 
 
-_catalogue = Catalogue(Initializer, "initializer", MXNetAssertionError)
+_registry = ClassRegistry(Initializer, "initializer", MXNetAssertionError)
 
 
 def register(klass: C) -> C:
     """A class decorator that lets an initializer be named by its lower-cased class name."""
-    return _catalogue.register(klass)
+    return _registry.register(klass)
 
 
 def alias(*aliases: str) -> Callable[[C], C]:
     """Make a class decorator that registers an initializer under further names."""
-    return lambda klass: _catalogue.register(klass, *aliases)
+    return lambda klass: _registry.register(klass, *aliases)
 
 
 def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
@@ -203,7 +203,7 @@ def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
             got=repr(initializer),
             fix=fix,
         )
-    return _catalogue.create(initializer, *args, **kwargs)
+    return _registry.create(initializer, *args, **kwargs)
 
 
 def _plain(value: Any) -> Any:

@@ -9,10 +9,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array import Array, invoke
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.foreign import call_as_jax_would
 
 __all__ = ["as_operator"]

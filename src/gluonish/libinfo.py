@@ -1,6 +1,6 @@
 """The version of MXNet that the dialect in force follows, as ``__version__``."""
 
-from gluonish._core.dialect import mxnet_version as _mxnet_version
+from gluonish._core.base.dialect import mxnet_version as _mxnet_version
 
 
 def __getattr__(name: str) -> str:

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 
 __all__ = [
     "CosineScheduler",

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from gluonish import symbol as sym
 from gluonish._arrays import saving
-from gluonish._core.array import default_kind
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.tracing.array import default_kind
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 

@@ -13,10 +13,10 @@ import numpy as np
 from gluonish import ndarray as nd
 from gluonish import symbol
 from gluonish._arrays import saving
-from gluonish._core.array_type import as_dtype, as_shape
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike
-from gluonish._core.graph import Port
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.array_type import as_dtype, as_shape
+from gluonish._core.ir.graph import Port
 from gluonish.gluon._export import trace_model
 from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon._symbol_block import SymbolBlock

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from gluonish._arrays.custom_operator import REGISTERED
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetTypeError, UnsupportedError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, UnsupportedError, check_choice
+from gluonish._core.runtime.device import Device
 
 __all__ = ["CustomOp", "CustomOpProp", "register"]
 

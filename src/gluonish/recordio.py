@@ -10,8 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError, check_choice
-from gluonish._core.files import GrowingFile, PathLike
+from gluonish._core.base.errors import (
+    MXNetAssertionError,
+    MXNetError,
+    MXNetValueError,
+    check_choice,
+)
+from gluonish._core.base.files import GrowingFile, PathLike
 from gluonish._formats import pictures, records
 from gluonish._formats.records import IRHeader, pack, unpack
 

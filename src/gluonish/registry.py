@@ -7,20 +7,20 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from gluonish._core.catalogue import Catalogue
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.base.class_registry import ClassRegistry
+from gluonish._core.base.errors import MXNetAssertionError
 
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 
 
 def get_registry(base_class: type) -> dict[str, type]:
     """A copy of the registered subclasses, by lower-case name."""
-    return dict(Catalogue(base_class, "class").classes)
+    return dict(ClassRegistry(base_class, "class").classes)
 
 
 def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
     """The function ``register(klass, name=None)``. Errors call such a class a ``nickname``."""
-    classes: dict[str, type] = Catalogue(base_class, nickname).classes
+    classes: dict[str, type] = ClassRegistry(base_class, nickname).classes
 
     def register(klass: type, name: str | None = None) -> type:
         if not (isinstance(klass, type) and issubclass(klass, base_class)):
@@ -61,7 +61,7 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
     The name may also be the keyword ``nickname``, a dictionary of all the keywords, JSON of that or
     of ``[name, keywords]``, or an instance, which is returned.
     """
-    catalogue: Catalogue[Any] = Catalogue(base_class, nickname, MXNetAssertionError)
+    registry: ClassRegistry[Any] = ClassRegistry(base_class, nickname, MXNetAssertionError)
 
     def create(*args: Any, **kwargs: Any) -> Any:
         name, *rest = args or [kwargs.pop(nickname, None)]
@@ -76,6 +76,6 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
                 expected="a name, or an instance without arguments",
                 got=repr(name),
             )
-        return catalogue.create(name, *rest, **kwargs)
+        return registry.create(name, *rest, **kwargs)
 
     return create

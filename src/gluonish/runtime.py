@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 import dataclasses
 
-from gluonish._core.device import num_gpus, num_tpus
-from gluonish._core.errors import check_choice
+from gluonish._core.base.errors import check_choice
+from gluonish._core.runtime.device import num_gpus, num_tpus
 
 __all__ = ["Feature", "Features", "feature_list"]
 

@@ -26,11 +26,18 @@ from gluonish._arrays.semantics import (
     use_np_default_dtype,
     use_np_shape,
 )
-from gluonish._core.array import Array, adopt, default_kind
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.device import Device, either, gpu_memory_info, num_gpus, physical, resolve
-from gluonish._core.dialect import default_float
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.dialect import default_float
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.runtime.device import (
+    Device,
+    either,
+    gpu_memory_info,
+    num_gpus,
+    physical,
+    resolve,
+)
+from gluonish._core.tracing.array import Array, adopt, default_kind
 
 __all__ = [
     "default_array",

@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_sizes
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, missing_extra
-from gluonish._core.graph import Port
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, missing_extra
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_sizes
+from gluonish._core.ir.graph import Port
 from gluonish.symbol import Symbol
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._steps import Step, step_of

@@ -6,8 +6,8 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, npx
-from gluonish._core.array_type import array_type
-from gluonish._core.capture import Trace
+from gluonish._core.ir.array_type import array_type
+from gluonish._core.tracing.capture import Trace
 from gluonish.gluon import nn
 
 

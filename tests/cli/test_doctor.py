@@ -43,7 +43,7 @@ def test_why_there_is_no_gpu(changes, wanted):
 @pytest.fixture
 def examine(tmp_path, capsys, monkeypatch):
     """Runs the command on a Linux machine with only a CPU, and the given script as nvidia-smi."""
-    (cpu, *_), smi = gluonish._core.backend.local_devices("cpu"), tmp_path / "nvidia-smi"
+    (cpu, *_), smi = gluonish._core.runtime.backend.local_devices("cpu"), tmp_path / "nvidia-smi"
     monkeypatch.setattr("platform.system", lambda: "Linux")
     monkeypatch.setattr(doctor, "_PLUGINS", ())
 

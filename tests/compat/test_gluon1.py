@@ -10,7 +10,7 @@ import pytest
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np
 from gluonish._compat.gluon1 import notice
-from gluonish._core import dialect as dialects
+from gluonish._core.base import dialect as dialects
 from gluonish.gluon import nn, rnn
 from tests.parity import kit
 from tests.parity.cases import gluon1 as table

@@ -13,7 +13,7 @@ import scipy.special
 
 import gluonish
 from gluonish import MXNetError, nd, np, npx
-from gluonish._core import nests
+from gluonish._core.tracing import nests
 from gluonish._export import onnx as target
 from gluonish.gluon import HybridBlock, nn, rnn
 

@@ -7,8 +7,8 @@ import numpy as onp
 import pytest
 
 from gluonish import MXNetError, np
-from gluonish._core.array import invoke
-from gluonish._core.registry import Op
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.dispatch import invoke
 from gluonish.gluon import nn
 from tests.support import python
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 import gluonish as mx
 from gluonish import nd, np, npx
-from gluonish._core import files as core_files
+from gluonish._core.base import files as core_files
 from gluonish.gluon import nn
 from tests.formats import mxnet_programs as programs
 from tests.formats.recorded import expected, files

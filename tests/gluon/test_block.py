@@ -7,7 +7,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core.queue import engine
+from gluonish._core.engine.queue import engine
 from gluonish.gluon import nn
 
 

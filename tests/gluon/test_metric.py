@@ -9,7 +9,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, nd, np
-from gluonish._core.value import Value
+from gluonish._core.engine.value import Value
 from gluonish.gluon import metric as M
 
 LABELS = onp.array([1, 0, 1, 1], "float32")

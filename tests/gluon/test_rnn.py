@@ -11,9 +11,9 @@ from scipy.special import expit
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, npx
-from gluonish._core.array_type import ABSENT
-from gluonish._core.call import specialize
-from gluonish._core.derivatives import resuming, saving
+from gluonish._core.ir.array_type import ABSENT
+from gluonish._core.ir.call import specialize
+from gluonish._core.ir.derivatives import resuming, saving
 from gluonish._ops.nn import recurrent
 from gluonish.gluon import nn, rnn
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np
-from gluonish._core.array_type import array_type
+from gluonish._core.ir.array_type import array_type
 from gluonish.kvstore import _buckets
-from tests.distributed.training import Run, assert_like_one_device
+from tests.core.distributed.training import Run, assert_like_one_device
 from tests.optimizer.problem import network, train
 
 TWO = [mx.cpu(0), mx.cpu(1)]

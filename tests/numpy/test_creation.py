@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse
 
 from gluonish import MXNetError, cpu, nd, np, npx
-from gluonish._core.array_type import array_type
-from gluonish._core.capture import Trace
+from gluonish._core.ir.array_type import array_type
+from gluonish._core.tracing.capture import Trace
 
 
 def test_a_jax_array_keeps_its_dtype_and_memory():

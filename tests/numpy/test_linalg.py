@@ -5,7 +5,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, nd, np
-from gluonish._core.call import forget_calls
+from gluonish._core.ir.call import forget_calls
 from gluonish.numpy import linalg
 from tests.pure import purely
 

@@ -5,7 +5,7 @@ import numpy as onp
 import pytest
 
 from gluonish import nd, np, npx
-from gluonish._core.jaxprs import _bodies
+from gluonish._core.ir.jaxprs import _bodies
 from gluonish.gluon import HybridBlock
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import gluonish as mx
 from gluonish import autograd, np, npx
-from gluonish._core.call import Call, forget_calls
+from gluonish._core.ir.call import Call, forget_calls
 from gluonish.gluon import HybridBlock
 from gluonish.numpy import random
 from tests.distributions import assert_counts, assert_follows

@@ -124,10 +124,10 @@ def test_positions_that_slide_are_inputs():
         return nd.slice_axis(x.as_nd_ndarray(), 0, i, i + 4).asnumpy()
 
     step(0)
-    calls = len(gluonish._core.call._recent)
+    calls = len(gluonish._core.ir.call._recent)
     for i in range(1, 30):
         assert step(i)[3].tolist() == [i, i, i + 1]
-    assert len(gluonish._core.call._recent) == calls
+    assert len(gluonish._core.ir.call._recent) == calls
 
 
 def test_a_computed_position_out_of_range_raises():

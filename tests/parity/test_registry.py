@@ -10,12 +10,13 @@ import pytest
 
 import gluonish
 from gluonish import _ops
-from gluonish._core import array, backend
-from gluonish._core.array_type import BOOLEAN, FLOAT, INTEGER, array_type
-from gluonish._core.call import specialize
-from gluonish._core.derivatives import PULLBACK, differentiable_outputs
-from gluonish._core.jaxprs import _bodies
-from gluonish._core.registry import OPERATORS
+from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, array_type
+from gluonish._core.ir.call import specialize
+from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
+from gluonish._core.ir.jaxprs import _bodies
+from gluonish._core.ir.registry import OPERATORS
+from gluonish._core.runtime import backend
+from gluonish._core.tracing import array
 from tests.parity import kit
 
 _ops.load_all()

@@ -2,7 +2,7 @@ import numpy as onp
 import pytest
 
 import gluonish as mx
-from gluonish._core import fused, program, queue
+from gluonish._core.engine import fused, program, queue
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, np, npx
-from gluonish._core import lowering
-from gluonish._core.capture import Trace
-from gluonish._core.compiler import Effort, compile_for
+from gluonish._core.ir import lowering
+from gluonish._core.runtime.compiler import OptLevel, compile_for
+from gluonish._core.tracing.capture import Trace
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish.gluon import nn
 
@@ -49,7 +49,7 @@ def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True)
             slope if rounded else jax.grad(slope, has_aux=True) if recorded else graph.evaluate
         )
         device = jax.devices("cpu")[0]
-        return compile_for(device, function, [data], effort=Effort.DRAFT)(data)
+        return compile_for(device, function, [data], level=OptLevel.DRAFT)(data)
 
     for got, expected in zip(*map(jax.tree.leaves, map(results, (tuned, plain))), strict=True):
         scale = max(1, onp.abs(expected).max())

@@ -9,7 +9,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core import preparation
+from gluonish._core.engine import prepacking
 from gluonish.gluon import nn
 
 
@@ -62,7 +62,7 @@ def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
         counted("host_ops"), counted("xla_ops")
         before = unit(pictures()).asnumpy()
         assert (counted("host_ops"), counted("xla_ops")) == (0, 0)
-    assert unit[0].weight.data()._value in preparation._made
+    assert unit[0].weight.data()._value in prepacking._made
 
 
 def test_images_of_other_sizes_share_the_prepared_weights(unit):
@@ -71,16 +71,16 @@ def test_images_of_other_sizes_share_the_prepared_weights(unit):
         onp.testing.assert_allclose(
             unit(pictures(size)).asnumpy(), plainly(unit, pictures(size)), atol=1e-4
         )
-    assert len(preparation._made[unit[0].weight.data()._value]) == 1
+    assert len(prepacking._made[unit[0].weight.data()._value]) == 1
 
 
 def test_prepared_weights_go_with_their_weight(unit):
     unit.hybridize()
     unit(pictures()).wait_to_read()
-    held = len(preparation._made)
+    held = len(prepacking._made)
     unit[0].weight.set_data(np.zeros((4, 3, 3, 3)))
     mx.waitall()
-    assert len(preparation._made) == held - 1
+    assert len(prepacking._made) == held - 1
 
 
 def test_pullbacks_after_a_read_get_the_tuned_forms(unit, fused_as_plain):
@@ -131,7 +131,8 @@ def test_new_sequence_lengths_compile_nothing_and_give_the_same_gradients(uses_l
 def test_one_switch_turns_every_form_off(setting, says):
     script = """if True:
         from gluonish import np, npx
-        from gluonish._core import capture, lowering
+        from gluonish._core.ir import lowering
+        from gluonish._core.tracing import capture
         signature = [(np.ndarray, np.ones((1, 1, 4, 4))._type)]
         graph = capture.Trace(lambda x: npx.pooling(x, kernel=(2, 2)), signature).captured.graph
         print(lowering.rewrite(graph, "cpu") is graph)

@@ -4,7 +4,7 @@ import numpy as onp
 import pytest
 
 from gluonish import autograd, np, npx
-from gluonish._core.array import invoke
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.products import classic_dot
 from gluonish._passes import shared_weights
 

@@ -1,1 +1,1 @@
-"""What the ``np`` and ``nd`` faces share: the base class, subscripts, saving, control flow."""
+"""What the ``np`` and ``nd`` frontends share: the base class, subscripts, saving, control flow."""

@@ -14,19 +14,21 @@ import numpy as np
 from gluonish._arrays import interchange, iteration, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
-from gluonish._core import backend, backward
-from gluonish._core.array import CAST, Array, adopt, conformed, current_value, invoke, twin, wrap
-from gluonish._core.array_type import DTypeLike, Shape, array_type, as_dtype
-from gluonish._core.capture import Capture, UntraceableError
-from gluonish._core.device import CPU, Device, either, physical, resolve
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.lowering import IDENTITY
-from gluonish._core.queue import engine
-from gluonish._core.state import scope, thread
-from gluonish._core.tape import Variable
-from gluonish._core.value import Failure, Value
-from gluonish._core.views import as_view
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.queue import engine
+from gluonish._core.engine.tape import Variable
+from gluonish._core.engine.value import Failure, Value
+from gluonish._core.ir.array_type import DTypeLike, Shape, array_type, as_dtype
+from gluonish._core.ir.lowering import IDENTITY
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import CPU, Device, either, physical, resolve
+from gluonish._core.tracing import backward
+from gluonish._core.tracing.array import Array, adopt, current_value, wrap
+from gluonish._core.tracing.capture import Capture, UntraceableError
+from gluonish._core.tracing.dispatch import CAST, conformed, invoke, twin
+from gluonish._core.tracing.views import as_view
 from gluonish._formats import array_list
 from gluonish._ops import creation
 
@@ -217,16 +219,16 @@ class BaseArray(Operators):
         other._assign(conformed(result, other._type))
         return other
 
-    def _as_face(self, kind: type[Any]) -> Any:
+    def _as_frontend(self, kind: type[Any]) -> Any:
         if type(self) is kind:
             return self
         with engine.writing:
-            return as_view(self._in_face(kind), self)
+            return as_view(self._in_frontend(kind), self)
 
-    def _in_face(self, kind: type[Any]) -> Any:
+    def _in_frontend(self, kind: type[Any]) -> Any:
         if thread.state.capture is not None:
             return invoke(IDENTITY, self, kind=kind)
-        # As in MXNet, the other face stays on the tape even if nothing is being recorded.
+        # As in MXNet, the other frontend stays on the tape even if nothing is being recorded.
         value = self._read()
         if value.is_tracked and value.node is not None:
             with scope(recording=True):
@@ -237,11 +239,11 @@ class BaseArray(Operators):
 
     def as_np_ndarray(self) -> Any:
         """This array's storage as an ``np.ndarray``, with the same gradient."""
-        return self._as_face(Array._faces["np"])
+        return self._as_frontend(Array._frontends["np"])
 
     def as_nd_ndarray(self) -> Any:
         """This array's storage as a classic ``NDArray``, with the same gradient."""
-        return self._as_face(Array._faces["nd"])
+        return self._as_frontend(Array._frontends["nd"])
 
     def to_dlpack_for_read(self) -> Any:
         """A DLPack capsule of the elements, for another library to read."""
@@ -286,7 +288,7 @@ class BaseArray(Operators):
         grad = None if self._variable is None else self._variable.grad
         if self._view is None or grad is None or grad.stype != "default":
             return grad
-        return grad._as_face(type(self))  # this array may be a variable's other face
+        return grad._as_frontend(type(self))  # this array may be a variable's other frontend
 
     def backward(
         self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True

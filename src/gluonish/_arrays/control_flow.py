@@ -10,11 +10,12 @@ import numpy as np
 
 from gluonish._arrays.base import filled
 from gluonish._arrays.subgraphs import Signature, Subgraphs, signature_of
-from gluonish._core import nests
-from gluonish._core.array import Array, default_kind, invoke
-from gluonish._core.array_type import Shape, array_type
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import Shape, array_type
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, default_kind
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import control_flow as ops
 
 Stack = Callable[[list[Any]], Any]  # joins arrays along a new first axis

@@ -8,14 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.array import Array, adopt, current_value, invoke
-from gluonish._core.array_type import as_dtype
-from gluonish._core.capture import UntraceableError
-from gluonish._core.device import Device, current_device
-from gluonish._core.dialect import default_float
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.state import thread
-from gluonish._core.subnormals import holds_subnormals
+from gluonish._core.base.dialect import default_float
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.ir.subnormals import holds_subnormals
+from gluonish._core.runtime.device import Device, current_device
+from gluonish._core.tracing.array import Array, adopt, current_value
+from gluonish._core.tracing.capture import UntraceableError
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, joining
 
 _PLAIN = frozenset({int, float, bool})
@@ -119,9 +120,9 @@ def operand(source: Any, beside: Array | None = None) -> Any:
         return source
     device = current_device() if beside is None else beside._type.device
     if beside is None:
-        kind = Array._faces["np"]
+        kind = Array._frontends["np"]
     else:
-        kind = Array._faces["nd"] if beside._is_sparse else type(beside)
+        kind = Array._frontends["nd"] if beside._is_sparse else type(beside)
     return new_array(source, own_dtype(source) or number_dtype(source), device, kind)
 
 

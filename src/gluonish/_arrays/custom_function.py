@@ -7,11 +7,12 @@ from typing import Any
 
 from gluonish._arrays.base import filled
 from gluonish._arrays.subgraphs import Signature, Subgraphs, signature_of
-from gluonish._core import nests
-from gluonish._core.array import Array, conformed, current_value, twin, wrap
-from gluonish._core.backward import record_custom
-from gluonish._core.errors import MXNetAssertionError, MXNetError
-from gluonish._core.state import scope, thread
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError
+from gluonish._core.base.state import scope, thread
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, current_value, wrap
+from gluonish._core.tracing.backward import record_custom
+from gluonish._core.tracing.dispatch import conformed, twin
 from gluonish._ops import control_flow as ops
 
 

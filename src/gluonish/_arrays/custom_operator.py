@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array_type import Shape, as_dtype, as_shape
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import Shape, as_dtype, as_shape
 
 REGISTERED: dict[str, type[Any]] = {}
 

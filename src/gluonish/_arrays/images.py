@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt, invoke
-from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime import rng
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import invoke
 
 
 def as_image(x: Any) -> Any:

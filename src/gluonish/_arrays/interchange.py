@@ -9,15 +9,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core import backend, nests
-from gluonish._core.array import Array, adopt, current_value, deliver
-from gluonish._core.array_type import as_dtype, is_float
-from gluonish._core.device import CPU, Device
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
-from gluonish._core.mesh import layout_of
-from gluonish._core.queue import lend, relocate
-from gluonish._core.state import thread
-from gluonish._core.value import Value
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
+from gluonish._core.base.state import thread
+from gluonish._core.engine.queue import lend, relocate
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import as_dtype, is_float
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import CPU, Device
+from gluonish._core.runtime.mesh import layout_of
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, adopt, current_value
+from gluonish._core.tracing.dispatch import deliver
 
 _DLPACK_CPU = 1
 
@@ -197,7 +199,7 @@ def call_on_host(
             fix="use gluonish's np, or pass x.asnumpy() if no gradient is wanted",
         )
     if out is not None:
-        return deliver(adopt(kwargs["out"], out.device, Array._faces["np"]), out)
+        return deliver(adopt(kwargs["out"], out.device, Array._frontends["np"]), out)
     return _as_arrays(result, arrays[0].device) if convert_back and arrays else result
 
 
@@ -210,7 +212,7 @@ def _holds_floats(result: Any) -> bool:
 def _as_arrays(result: Any, device: Any) -> Any:
     """``result`` with each NumPy array as one of ours, as far as we have its dtype."""
     if type(result) is np.ndarray and (result.dtype.kind in "biu" or is_float(result.dtype)):
-        return adopt(np.array(result, order="C"), device, Array._faces["np"])
+        return adopt(np.array(result, order="C"), device, Array._frontends["np"])
     if isinstance(result, list | tuple):
         items = [_as_arrays(item, device) for item in result]
         return type(result)(*items) if hasattr(result, "_fields") else type(result)(items)

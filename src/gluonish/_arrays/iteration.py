@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from gluonish._core.array import current_value, invoke, wrap
-from gluonish._core.array_type import Shape, array_type
-from gluonish._core.queue import engine
-from gluonish._core.state import thread
-from gluonish._core.value import Value
-from gluonish._core.views import as_view
+from gluonish._core.base.state import thread
+from gluonish._core.engine.queue import engine
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import Shape, array_type
+from gluonish._core.tracing.array import current_value, wrap
+from gluonish._core.tracing.dispatch import invoke
+from gluonish._core.tracing.views import as_view
 from gluonish._ops import joining
 
 _BATCH = 256

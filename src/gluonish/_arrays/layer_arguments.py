@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
 from gluonish._ops.nn.windows import layout_for, per_axis
 
 

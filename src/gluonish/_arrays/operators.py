@@ -6,9 +6,10 @@ import operator
 from collections.abc import Callable
 from typing import Any, Self
 
-from gluonish._core.array import Array, conformed, invoke
-from gluonish._core.queue import engine
-from gluonish._core.registry import Op
+from gluonish._core.engine.queue import engine
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import conformed, invoke
 from gluonish._ops import arithmetic, unary
 
 _NUMBERS = (float, int)

@@ -7,15 +7,16 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from gluonish._core.array import invoke, wrap
-from gluonish._core.backward import record_custom
-from gluonish._core.derivatives import ACCUMULATE
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetError
-from gluonish._core.holding import Held, is_held
-from gluonish._core.queue import engine
-from gluonish._core.state import scope, thread
-from gluonish._core.value import Failure, Value
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.holding import Held, is_held
+from gluonish._core.engine.queue import engine
+from gluonish._core.engine.value import Failure, Value
+from gluonish._core.ir.derivatives import ACCUMULATE
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.array import wrap
+from gluonish._core.tracing.backward import record_custom
+from gluonish._core.tracing.dispatch import invoke
 
 # How many seconds a thread other than the main one waits for the threads of the other devices.
 _PATIENCE = 30

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import array_files, array_list, numpy_files, opening, safetensors
 from gluonish._formats.stored import Contents, FormatError, Sparse, Stored
 
@@ -44,7 +44,7 @@ def _restored(stored: Stored, kind: type[Array]) -> Any:
     if stored is None:
         return None
     if isinstance(stored, Sparse):
-        return Array._faces[stored.stype]._from_stored(stored)
+        return Array._frontends[stored.stype]._from_stored(stored)
     return adopt(stored.view(as_dtype(stored.dtype)), CPU, kind)
 
 

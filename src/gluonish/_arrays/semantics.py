@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gluonish._core.dialect import NpSemantics, np_semantics, set_np_semantics
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.state import thread
+from gluonish._core.base.dialect import NpSemantics, np_semantics, set_np_semantics
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import thread
 
 F = TypeVar("F", bound=Callable[..., Any])
 

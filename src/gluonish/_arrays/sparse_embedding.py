@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.subscripts import check_range, known_positions
-from gluonish._core import backward
-from gluonish._core.array import Array, deliver, invoke
-from gluonish._core.capture import refuse_tracing
-from gluonish._core.dialect import is_legacy
-from gluonish._core.state import scope, thread
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.state import scope, thread
+from gluonish._core.tracing import backward
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import refuse_tracing
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import arithmetic, reshaping, unary
 from gluonish._ops.nn import dense
 
@@ -23,7 +24,7 @@ def lookup(data: Any, weight: Any, out: Any = None, **attrs: Any) -> Any:
     if weight.stype == "default" and not thread.state.recording:
         return invoke(dense.embedding, data, weight, sparse_grad=True, out=out, **attrs)
     refuse_tracing()
-    shape, row_sparse = weight.shape, Array._faces["row_sparse"]
+    shape, row_sparse = weight.shape, Array._frontends["row_sparse"]
     known = known_positions(data) if thread.state.recording or is_legacy() else None
 
     def existing() -> Any:

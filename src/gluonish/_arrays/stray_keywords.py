@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetTypeError, users_stack_level
-from gluonish._core.graph import Symbolic
+from gluonish._core.base.errors import MXNetTypeError, users_stack_level
+from gluonish._core.ir.graph import Symbolic
+from gluonish._core.tracing.array import Array
 
 
 def ignore(stray: dict[str, Any]) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish._core.array import Array, invoke, wrap
-from gluonish._core.array_type import ArrayType
-from gluonish._core.capture import Trace
-from gluonish._core.device import Device, physical
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import ArrayType
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device, physical
+from gluonish._core.tracing.array import Array, wrap
+from gluonish._core.tracing.capture import Trace
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.control_flow import Subgraph
 
 Signature = Sequence[tuple[type[Array], ArrayType]]

@@ -10,14 +10,15 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array, on_host
-from gluonish._core import queue
-from gluonish._core.array import A, Array, current_value, invoke
-from gluonish._core.array_type import Shape
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
-from gluonish._core.mesh import layout_of
-from gluonish._core.state import thread
-from gluonish._core.views import as_view, is_dear_to_copy
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetIndexError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import thread
+from gluonish._core.engine import queue
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.runtime.mesh import layout_of
+from gluonish._core.tracing.array import A, Array, current_value
+from gluonish._core.tracing.dispatch import invoke
+from gluonish._core.tracing.views import as_view, is_dear_to_copy
 from gluonish._ops import creation, subscripts
 from gluonish._ops.domains import BadIndexError, out_of_bounds
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
@@ -51,7 +52,7 @@ def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
 def _always_copies(x: Array, key: Any) -> bool:
     """In 2.0's ``np``, a lone slice with a step copies even when it selects a single row."""
     is_strided = type(key) is slice and _bound(key.step) not in (None, 1)
-    return is_strided and not is_legacy() and type(x) is Array._faces["np"]
+    return is_strided and not is_legacy() and type(x) is Array._frontends["np"]
 
 
 def sliced(x: A, key: Any, out: Any = None) -> A:
@@ -133,7 +134,7 @@ def _item(item: Any, x: Array) -> Any:
         return np.arange(item.start, item.stop, item.step)
     if isinstance(item, list | tuple | bool) or hasattr(item, "__array__"):
         indices = np.asarray(on_host(item))
-        if indices.dtype == bool and type(x) is Array._faces["nd"]:  # it knows no masks
+        if indices.dtype == bool and type(x) is Array._frontends["nd"]:  # it knows no masks
             return indices.astype(np.int64) if indices.ndim else int(indices)
         if indices.dtype.kind in "biu" or (indices.dtype.kind == "f" and indices.ndim):
             return indices

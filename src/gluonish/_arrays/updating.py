@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.array import Array, Update, adopt, invoke
-from gluonish._core.errors import MXNetTypeError
-from gluonish._core.queue import flush_checked
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
-from gluonish._core.subnormals import is_subnormal
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.state import thread
+from gluonish._core.engine.queue import flush_checked
+from gluonish._core.ir.registry import Op
+from gluonish._core.ir.subnormals import is_subnormal
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import Update, invoke
 from gluonish._ops.updates import batch, scaling
 from gluonish._ops.updates.rules import Rule
 

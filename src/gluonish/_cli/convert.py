@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from gluonish._arrays import saving
 from gluonish._cli import checkpoints
-from gluonish._core.array import default_kind
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.tracing.array import default_kind
 from gluonish._formats import attributes, symbol_json, training_state
 
 _WRITERS = {

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.files import atomic_write
-from gluonish._core.threads import map_ahead
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.files import atomic_write
+from gluonish._core.base.threads import map_ahead
 from gluonish._formats import image_list, pictures
 from gluonish._formats.image_list import Entry
 from gluonish._formats.text import MissingFileError, is_clutter, open_binary

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from gluonish._cli.options import at_least
-from gluonish._core import job
-from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.distributed import job
 
 _GRACE_SECONDS = 5  # from asking the workers to stop to killing them
 _BLAME_SECONDS = 3  # to wait for the worker that another has stopped for
@@ -159,14 +159,14 @@ class _Workers:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._readers: list[threading.Thread] = []
         self._running = 0
-        self._roster = tempfile.TemporaryDirectory(prefix="gluonish-launch-")
+        self._status_dir = tempfile.TemporaryDirectory(prefix="gluonish-launch-")
 
     def start(self, rank: int, command: list[str], environment: dict[str, str]) -> None:
-        Path(self._roster.name, f"{rank}.due").touch()
+        Path(self._status_dir.name, f"{rank}.due").touch()
         try:
             process = subprocess.Popen(
                 command,
-                env={**environment, job.ROSTER: self._roster.name},
+                env={**environment, job.STATUS_DIR: self._status_dir.name},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -205,7 +205,7 @@ class _Workers:
             else:
                 self._running -= 1
                 if ending.code == 0:  # nobody stops the others, so they must not wait for it
-                    Path(self._roster.name, f"{ending.rank}.ended").touch()
+                    Path(self._status_dir.name, f"{ending.rank}.ended").touch()
             yield ending
 
     def __enter__(self) -> _Workers:
@@ -221,7 +221,7 @@ class _Workers:
             pass
         for reader in self._readers:
             reader.join(_GRACE_SECONDS)
-        self._roster.cleanup()
+        self._status_dir.cleanup()
 
     def _signal(self, number: int) -> None:
         for process in self._processes:

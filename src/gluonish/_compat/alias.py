@@ -16,9 +16,9 @@ import numpy as np
 
 from gluonish._compat import numpy_aliases as old_numpy
 from gluonish._compat import tracebacks
-from gluonish._core import dialect as dialects
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetError
+from gluonish._core.base import dialect as dialects
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.runtime.device import Device
 from gluonish._launcher import SETTINGS, environment
 
 _DEVICE_CLASSES = {"1.9": ("mxnet.context", "Context"), "2.0": ("mxnet.device", "Device")}

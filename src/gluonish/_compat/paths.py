@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from gluonish._compat import unsupported
 from gluonish._compat.import_hooks import spec_then
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
 
 _ROOT = "gluonish"
 

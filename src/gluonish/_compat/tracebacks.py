@@ -6,7 +6,7 @@ import dis
 import sys
 from types import TracebackType
 
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
 
 _NOT_THE_USERS = {"gluonish", "jax", "contextlib", "functools", "importlib"}
 

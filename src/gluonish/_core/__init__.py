@@ -1,1 +1,1 @@
-"""The machinery under every public face; ``docs/architecture.md`` is the tour."""
+"""The machinery under every public frontend; ``docs/architecture.md`` is the tour."""

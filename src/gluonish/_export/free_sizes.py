@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import jax
 
-from gluonish._core.array import Array
-from gluonish._core.array_type import ArrayType, Shape, array_type
-from gluonish._core.capture import Trace
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.jax_internals import InconclusiveDimensionOperation
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.jax_internals import InconclusiveDimensionOperation
+from gluonish._core.ir.array_type import ArrayType, Shape, array_type
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import Trace
 from gluonish._export.sizes import is_free, size_at
 from gluonish._export.user_code import (
     comparer,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish._core.jax_internals import JaxprEqn, Literal
-from gluonish._core.jaxprs import CALLS
+from gluonish._core.base.jax_internals import JaxprEqn, Literal
+from gluonish._core.ir.jaxprs import CALLS
 
 _IN_PLAIN_WORDS = {
     "cholesky": "a Cholesky decomposition",

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core import nests
-from gluonish._core.array import Array
-from gluonish._core.errors import UnsupportedError
-from gluonish._core.graph import Graph, Node, Port
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array
 
 
 class Weight(NamedTuple):

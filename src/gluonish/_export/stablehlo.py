@@ -9,12 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core import backend, tuning
-from gluonish._core.array_type import ArrayType, array_type
-from gluonish._core.errors import UnsupportedError, missing_extra
-from gluonish._core.files import PathLike, atomic_write
-from gluonish._core.graph import CONSTANT, Node
-from gluonish._core.subnormals import flushing_error
+from gluonish._core.base import tuning
+from gluonish._core.base.errors import UnsupportedError, missing_extra
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.ir.array_type import ArrayType, array_type
+from gluonish._core.ir.graph import CONSTANT, Node
+from gluonish._core.ir.subnormals import flushing_error
+from gluonish._core.runtime import backend
 from gluonish._export.model import Model
 from gluonish._export.wide_types import result_dtype
 from gluonish._ops.common import available, cast

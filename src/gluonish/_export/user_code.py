@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from gluonish._core.jax_internals import InconclusiveDimensionOperation
+from gluonish._core.base.jax_internals import InconclusiveDimensionOperation
 from gluonish._export.sizes import is_free
 
 _LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gluonish._core.graph import Graph, Port
-from gluonish._core.lowering import IDENTITY
+from gluonish._core.ir.graph import Graph, Port
+from gluonish._core.ir.lowering import IDENTITY
 from gluonish._ops import reductions, sorting
 from gluonish._ops.common import index_dtype
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.files import PathLike
 
 _PIXELS = 3 * 32 * 32
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.files import PathLike
 
 MAX_BYTES = 1 << 33
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish._formats import text
 
 _FORM = "an index, one or more labels and a path, with tabs between"

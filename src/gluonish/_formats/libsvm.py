@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish._formats import text
 
 _SEPARATOR = re.compile(r'[\s,;|"]+')

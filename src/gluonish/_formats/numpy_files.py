@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from gluonish._core.array_type import BFLOAT16
+from gluonish._core.ir.array_type import BFLOAT16
 from gluonish._formats.stored import (
     DTYPES,
     FormatError,

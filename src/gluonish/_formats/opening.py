@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish._formats.stored import FormatError
 from gluonish._formats.text import MissingFileError
 

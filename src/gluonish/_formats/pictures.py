@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetError,
     MXNetValueError,
     check_choice,
     missing_extra,
     users_stack_level,
 )
-from gluonish._core.files import PathLike
+from gluonish._core.base.files import PathLike
 from gluonish._formats.text import open_binary
 
 FORMATS = {

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError, users_stack_level
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError, MXNetValueError, users_stack_level
+from gluonish._core.base.files import PathLike
 from gluonish._formats import text
 
 _MAGIC = struct.pack("<I", 0xCED7230A)

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.array_type import BFLOAT16
+from gluonish._core.ir.array_type import BFLOAT16
 
 # In the order of MXNet's numbers for them.
 DTYPES = [*map(np.dtype, "<f4 <f8 <f2 u1 <i4 i1 <i8 ? <i2 <u2 <u4 <u8".split()), BFLOAT16]  # noqa: SIM905

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish._formats import text
 
 _CELLS_AT_A_TIME = 1 << 18

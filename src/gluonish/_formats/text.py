@@ -10,8 +10,8 @@ import re
 from collections.abc import Collection, Generator
 from pathlib import Path
 
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.files import PathLike
 
 MAX_LINE = 1 << 26  # characters
 MAX_HEADINGS = 20  # lines of titles and column names before the data

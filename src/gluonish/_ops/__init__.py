@@ -1,4 +1,4 @@
-"""Operator definitions by topic, in pure JAX. The public faces call them through ``invoke``."""
+"""Operator definitions by topic, in pure JAX. The public frontends call them through ``invoke``."""
 
 import importlib
 import pkgutil

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import Rules, cast, check_axis, index_dtype
 from gluonish._ops.matrices import (
     LinAlgError,

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from gluonish._core import random_bits
-from gluonish._core.array_type import DTypeLike, Shape, is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import one_key, op
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir import random_bits
+from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import one_key, op
 from gluonish._ops.common import as_float, available, cast, index_dtype, positions, widened
 from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.sorting import largest_positions

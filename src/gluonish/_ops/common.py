@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float, is_half
-from gluonish._core.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetIndexError, MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, Shape, as_dtype, is_float, is_half
 
 # Whose dtype rules apply: 2.0's ``np``, 1.9's ``np``, or the classic ``nd``.
 Rules = Literal["np", "np1", "nd"]

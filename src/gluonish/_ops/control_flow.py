@@ -15,12 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core import checks
-from gluonish._core.errors import MXNetError, UnsupportedError
-from gluonish._core.lowering import BLOCK, Captured
-from gluonish._core.random_bits import as_key
-from gluonish._core.registry import Attrs, Op
-from gluonish._core.reuse import reader
+from gluonish._core.base.errors import MXNetError, UnsupportedError
+from gluonish._core.ir import checks
+from gluonish._core.ir.lowering import BLOCK, Captured
+from gluonish._core.ir.random_bits import as_key
+from gluonish._core.ir.registry import Attrs, Op
+from gluonish._core.ir.reuse import reader
 
 Arrays = Sequence[jax.Array]
 Updates = dict[int, Any]  # new values, by position in the closure

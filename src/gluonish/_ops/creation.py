@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, Shape, is_float
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import (
     as_indices,
     broadcasts_to,

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.checks import require
-from gluonish._core.errors import check_choice
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.checks import require
 from gluonish._ops.common import cast, nonzero_or_one
 from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, require_finite, symmetric
 

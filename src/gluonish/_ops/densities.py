@@ -12,8 +12,8 @@ import numpy as np
 from jax.lax import lgamma, stop_gradient
 from jax.scipy.special import xlog1py, xlogy
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Op, op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops.common import cast, check_same_shape, widened
 from gluonish._ops.matrices import as_floats
 

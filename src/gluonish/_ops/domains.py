@@ -1,4 +1,4 @@
-"""The values that positions and parameters may take, for faces and operators to check alike."""
+"""The values that positions and parameters may take, for frontends and operators to check alike."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.base.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.ir.array_type import is_float
+from gluonish._core.ir.checks import require
 from gluonish._ops.common import as_indices, cast, is_number
 
 # These attributes decide only when an operator raises, so exports leave them out.

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import is_float
-from gluonish._core.registry import op
+from gluonish._core.ir.array_type import is_float
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import broadcast_shape, cast, check_vector, is_number
 from gluonish._ops.half import in_float32
 

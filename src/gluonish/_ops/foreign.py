@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.host.interpreter import CALLS
+from gluonish._core.engine.host.interpreter import CALLS
 from gluonish._ops.common import as_indices, cast, is_number
 
 _NARROW = {"float64": np.float32, "int64": np.int32, "uint64": np.uint32}

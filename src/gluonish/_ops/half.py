@@ -15,8 +15,8 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
-from gluonish._core import checks
-from gluonish._core.array_type import Shape, is_half
+from gluonish._core.ir import checks
+from gluonish._core.ir.array_type import Shape, is_half
 from gluonish._ops.common import cast, widened
 
 Function = Callable[..., Any]

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.registry import op
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, positions
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape

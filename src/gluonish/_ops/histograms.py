@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, is_float
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, check_vector, index_dtype, quotient, widened
 from gluonish._ops.sorting import count_before
 

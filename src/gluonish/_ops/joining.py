@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import (
     Rules,
     along,

@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Op, op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops import unary
 from gluonish._ops.common import (
     as_float,

@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.registry import Op, op
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.ir.array_type import is_float
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops.common import Rules, as_numpy_float, cast, promote, widened
 
 

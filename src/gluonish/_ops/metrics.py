@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
-from gluonish._core.registry import Op, op
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops.common import as_float, as_indices, broadcast_shape, cast, check_axis, widened
 from gluonish._ops.losses import cosine
 

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.registry import op
 from gluonish._ops import reductions, solving, unary
 from gluonish._ops.common import (
     Axes,

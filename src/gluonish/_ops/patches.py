@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import check_whole_number
 from gluonish._ops.half import gradients_in_float32, in_float32
 

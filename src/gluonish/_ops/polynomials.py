@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.registry import op
 from gluonish._ops import solving
 from gluonish._ops.common import (
     as_numpy_float,

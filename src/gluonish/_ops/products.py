@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, is_half
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, is_half
+from gluonish._core.ir.registry import op
 from gluonish._ops.arithmetic import multiply
 from gluonish._ops.common import (
     Rules,

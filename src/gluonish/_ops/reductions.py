@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core import tuning
-from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._core.registry import Op, op
+from gluonish._core.base import tuning
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, is_float
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops import unary
 from gluonish._ops.common import (
     Axes,

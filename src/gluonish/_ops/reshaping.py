@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import Axes, check_axes
 
 

@@ -1,6 +1,6 @@
 """Samplers of distributions that numbers describe.
 
-Their parameters are inputs, so they may be arrays or changing numbers. The faces check
+Their parameters are inputs, so they may be arrays or changing numbers. The frontends check
 numbers, and the operators check arrays where MXNet does.
 """
 
@@ -15,9 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from gluonish._core.array_type import DTypeLike, Shape
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Op, one_key, op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import DTypeLike, Shape
+from gluonish._core.ir.registry import Op, one_key, op
 from gluonish._ops import variates
 from gluonish._ops.common import Rules, as_float, available, broadcast_shape, cast
 from gluonish._ops.decompositions import cholesky

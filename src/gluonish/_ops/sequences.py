@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, positions
 
 

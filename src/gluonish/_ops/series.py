@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import is_float
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import is_float
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import (
     as_numpy_float,
     broadcast_shape,

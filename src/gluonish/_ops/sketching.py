@@ -5,8 +5,8 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_shape

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import broadcast_shape, cast, check_axes, nonzero_or_one
 from gluonish._ops.decompositions import singular_values
 from gluonish._ops.matrices import (

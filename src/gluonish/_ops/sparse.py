@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import Shape
-from gluonish._core.registry import op
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import gradients_in_float32, in_float32
 from gluonish._ops.sorting import stable_order

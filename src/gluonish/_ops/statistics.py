@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, is_float
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import op
 from gluonish._ops import reductions, sorting
 from gluonish._ops.common import (
     Axes,
@@ -110,7 +110,7 @@ def quantile(
 
     share = quotient(cast(q, np.float64).reshape(-1), jnp.asarray(whole, known.dtype))
     is_share = (share >= 0) & (share <= 1)
-    if not is_number(q):  # which the face has checked
+    if not is_number(q):  # which the frontend has checked
         problem = f"q must be from 0 to {whole}, but holds {{}}."
         require(lambda: is_share, problem, q, error=MXNetValueError)
     rank = jnp.clip(_rank(share, known, interpolation, skips_nan), 0, known - 1)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.registry import op
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions

@@ -15,9 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from gluonish._core import random_bits
-from gluonish._core.array_type import DTypeLike, Shape
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.ir import random_bits
+from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._ops.common import available, cast, positions
 
 _MOST_WITHOUT_A_LOOP = 2**15  # samples for which all proposals are made at once

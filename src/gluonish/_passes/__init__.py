@@ -1,6 +1,6 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
-from gluonish._core.lowering import LATE_PASSES, PASSES, SHARING_PASSES
+from gluonish._core.ir.lowering import LATE_PASSES, PASSES, SHARING_PASSES
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import flatten_dense_layers

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gluonish._core.graph import CONSTANT, Graph, Node, Port
-from gluonish._core.jaxprs import primitives_of
-from gluonish._core.registry import Op
+from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
+from gluonish._core.ir.jaxprs import primitives_of
+from gluonish._core.ir.registry import Op
 from gluonish._passes.forms.storing import stored
 
 _LONG = 24  # calls; a graph with no such chain is left alone

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.registry import Op
 from gluonish._ops import arithmetic, joining, shapes, unary
 from gluonish._ops.nn import activations
 from gluonish._ops.nn.convolution import convolution, cropping, deconvolution

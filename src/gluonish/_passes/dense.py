@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._passes.forms.storing import as_rows, stored_gradient, with_bias
 

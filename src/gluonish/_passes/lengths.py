@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.registry import Op
 from gluonish._ops.common import as_indices
 from gluonish._ops.nn.recurrent import rnn
 

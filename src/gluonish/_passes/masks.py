@@ -12,11 +12,11 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.call import Call
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.random_bits import as_key
-from gluonish._core.registry import Op
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.random_bits import as_key
+from gluonish._core.ir.registry import Op
 from gluonish._ops.common import check_axes
 from gluonish._ops.nn.dropping import apply_mask, draw_mask, dropout
 from gluonish._passes.forms.storing import stored

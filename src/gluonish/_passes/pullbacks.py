@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from gluonish._core.call import Call
-from gluonish._core.derivatives import PULLBACK
-from gluonish._core.graph import Graph, Node, Port, placeholder
-from gluonish._core.lowering import BLOCK, Captured
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import PULLBACK
+from gluonish._core.ir.graph import Graph, Node, Port, placeholder
+from gluonish._core.ir.lowering import BLOCK, Captured
 from gluonish._passes.channels_last import has_form
 
 

@@ -12,10 +12,10 @@ from functools import reduce
 
 import jax
 
-from gluonish._core.call import Call, specialize
-from gluonish._core.derivatives import ACCUMULATE, PULLBACK, RESUMING, add_up
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.ir.call import Call, specialize
+from gluonish._core.ir.derivatives import ACCUMULATE, PULLBACK, RESUMING, add_up
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.dense import embedding, fully_connected
 from gluonish._ops.products import classic_dot, dot, matmul
 from gluonish._passes.forms.storing import stored

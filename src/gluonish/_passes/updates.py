@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import jax
 
-from gluonish._core.derivatives import GRADIENTS
-from gluonish._core.graph import Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.ir.derivatives import GRADIENTS
+from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.registry import Op
 from gluonish._ops.updates.batch import update
 
 _TOGETHER = Op("_together", lambda *arrays: jax.lax.optimization_barrier(arrays))

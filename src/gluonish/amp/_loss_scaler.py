@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.updating import on_each_device, scale_all
-from gluonish._core.array import adopt, invoke
-from gluonish._core.device import CPU, Device
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.state import scope
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.runtime.device import CPU, Device
+from gluonish._core.tracing.array import adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.updates import scaling
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.optimizer._protocol import LossScale

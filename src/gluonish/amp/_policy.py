@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from gluonish import _ops
-from gluonish._core.array import CAST, Array, invoke
-from gluonish._core.array_type import BFLOAT16, DTypeLike, as_dtype
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
-from gluonish._core.registry import OPERATORS, Attrs, Op
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, as_dtype
+from gluonish._core.ir.registry import OPERATORS, Attrs, Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import CAST, invoke
 from gluonish._ops.arithmetic import divide
 
 FLOAT32 = np.dtype("float32")

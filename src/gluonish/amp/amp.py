@@ -7,16 +7,12 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gluonish._core import nests
-from gluonish._core.array import Array
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.device import Device, either
-from gluonish._core.errors import (
-    MXNetAssertionError,
-    MXNetTypeError,
-    check_choice,
-)
-from gluonish._core.state import process, scope
+from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, check_choice
+from gluonish._core.base.state import process, scope
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.runtime.device import Device, either
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array
 from gluonish.amp._loss_scaler import LossScaler
 from gluonish.amp._policy import (
     CONDITIONAL,

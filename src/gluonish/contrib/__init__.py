@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 
 if TYPE_CHECKING:
     from gluonish.contrib import amp as amp

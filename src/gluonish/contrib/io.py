@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import adopt
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.array import adopt
 from gluonish.io._base import DataBatch, DataDesc, GeneratedIter
 
 __all__ = ["DataLoaderIter"]

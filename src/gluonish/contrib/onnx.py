@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from gluonish._core.errors import missing_extra
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import missing_extra
+from gluonish._core.base.files import PathLike
 from gluonish.onnx import export_model
 
 __all__ = ["export_model", "get_model_metadata"]

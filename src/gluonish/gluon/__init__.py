@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from gluonish._core.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block, HybridBlock, ParameterDict
 from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter

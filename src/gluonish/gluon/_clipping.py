@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.updating import on_each_device, scale_all
-from gluonish._core.array import Array, invoke
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
-from gluonish._core.state import scope
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.updates import scaling
 
 
@@ -38,7 +39,7 @@ def clip_global_norm(arrays: Iterable[Any], max_norm: float, check_isfinite: boo
     distinct = list({id(x): x for x in listed}.values())  # a shared gradient is scaled once
     with scope(recording=False):
         squares = on_each_device(scaling.sum_of_squares, listed)
-        kind = None if is_legacy() else Array._faces["np"]
+        kind = None if is_legacy() else Array._frontends["np"]
         norm, factor = invoke(scaling.clipping_factor, max_norm, *squares, kind=kind)
         scale_all(distinct, factor)
     if not check_isfinite:

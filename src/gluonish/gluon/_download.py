@@ -14,8 +14,8 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
+from gluonish._core.base.files import PathLike, atomic_write
 
 _DEFAULT_REPO = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 _SILENCE_SECONDS = 30

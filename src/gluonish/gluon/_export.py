@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gluonish._core import nests
-from gluonish._core.array import Array, default_kind, wrap
-from gluonish._core.array_type import array_type, as_dtype, as_shape
-from gluonish._core.capture import Trace
-from gluonish._core.device import Device, current_device
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
     check_choice,
 )
-from gluonish._core.graph import Graph, Port
-from gluonish._core.lowering import inline
-from gluonish._core.state import scope
-from gluonish._core.value import Value
+from gluonish._core.base.state import scope
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import array_type, as_dtype, as_shape
+from gluonish._core.ir.graph import Graph, Port
+from gluonish._core.ir.lowering import inline
+from gluonish._core.runtime.device import Device, current_device
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, default_kind, wrap
+from gluonish._core.tracing.capture import Trace
 from gluonish._export.free_sizes import Signature, Tracer
 from gluonish._export.model import Model, Weight
 from gluonish._export.sizes import is_name

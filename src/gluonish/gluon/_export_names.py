@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._compat.gluon1 import symbolic
-from gluonish._core import nests
-from gluonish._core.capture import Trace
-from gluonish._core.graph import Port
-from gluonish._core.state import thread
+from gluonish._core.base.state import thread
+from gluonish._core.ir.graph import Port
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.capture import Trace
 from gluonish._export.mxnet import Target, Written
 from gluonish._export.sizes import is_free
 from gluonish.gluon._hybrid import trace_block

@@ -10,11 +10,16 @@ import numpy as np
 
 from gluonish._arrays.conversion import new_array
 from gluonish._compat.gluon1 import symbolic
-from gluonish._core.array import default_kind
-from gluonish._core.device import CPU
-from gluonish._core.dialect import DIALECTS, get_dialect, is_legacy, np_semantics
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, UnsupportedError, check_choice
-from gluonish._core.graph import Port
+from gluonish._core.base.dialect import DIALECTS, get_dialect, is_legacy, np_semantics
+from gluonish._core.base.errors import (
+    MXNetTypeError,
+    MXNetValueError,
+    UnsupportedError,
+    check_choice,
+)
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import default_kind
 from gluonish._export import mxnet
 from gluonish._export.model import Model
 from gluonish._export.mxnet import Target, Variable

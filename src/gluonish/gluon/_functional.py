@@ -11,16 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._arrays.interchange import to_jax
-from gluonish._core import backend, nests, tuning
-from gluonish._core.array import Array, default_kind, wrap
-from gluonish._core.array_type import array_type, as_dtype
-from gluonish._core.device import current_device
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.graph import Graph
-from gluonish._core.lowering import inline
-from gluonish._core.state import scope
-from gluonish._core.subnormals import flushing_error
-from gluonish._core.value import Value
+from gluonish._core.base import tuning
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import array_type, as_dtype
+from gluonish._core.ir.graph import Graph
+from gluonish._core.ir.lowering import inline
+from gluonish._core.ir.subnormals import flushing_error
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import current_device
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, default_kind, wrap
 from gluonish._export.wide_types import result_dtype, wide_ports
 from gluonish._ops.common import available, cast
 from gluonish.gluon._frozen_state import FrozenState

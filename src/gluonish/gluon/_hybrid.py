@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from gluonish._compat.gluon1 import hybrid_forward
 from gluonish._compat.gluon1.formats import Formatted
-from gluonish._core import nests
-from gluonish._core.array import Array
-from gluonish._core.capture import Trace, UntraceableError
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError
-from gluonish._core.lowering import BLOCK, RECOMPUTED_BLOCK
-from gluonish._core.state import process, thread
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.state import process, thread
+from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish.gluon._frozen_state import FrozenState
 from gluonish.gluon.parameter import _Edits
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStoreBase
 

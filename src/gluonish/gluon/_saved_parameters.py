@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gluonish._arrays import saving
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import (
+    MXNetAssertionError,
+    MXNetError,
+    MXNetValueError,
+    check_choice,
+)
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array, adopt
 from gluonish.gluon.parameter import Devices, Parameter, _device_list
 
 if TYPE_CHECKING:

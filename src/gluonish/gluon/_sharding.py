@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from gluonish._core import backend, nests
-from gluonish._core.array import Array, invoke, wrap
-from gluonish._core.array_type import Shape, array_type
-from gluonish._core.device import Device, physical
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
-from gluonish._core.mesh import Mesh, layout_of, mesh_of, mesh_over
-from gluonish._core.queue import cut, relocate
-from gluonish._core.registry import Op
-from gluonish._core.state import scope, thread
-from gluonish._core.value import Value
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.queue import cut, relocate
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import Shape, array_type
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import Device, physical
+from gluonish._core.runtime.mesh import Mesh, layout_of, mesh_of, mesh_over
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, wrap
+from gluonish._core.tracing.dispatch import invoke
 from gluonish.gluon.parameter import Parameter
 
 if TYPE_CHECKING:

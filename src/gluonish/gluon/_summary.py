@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from gluonish._core import nests
+from gluonish._core.tracing import nests
 
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block

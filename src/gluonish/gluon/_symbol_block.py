@@ -11,11 +11,11 @@ import numpy as np
 from gluonish import initializer
 from gluonish import symbol as sym
 from gluonish._compat.gluon1 import formats
-from gluonish._core.device import either
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetTypeError
-from gluonish._core.files import PathLike
-from gluonish._core.graph import Port
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime.device import either
 from gluonish.gluon.block import HybridBlock, ParameterDict
 from gluonish.gluon.parameter import Devices, Parameter
 from gluonish.symbol import _calls, _notes
@@ -148,7 +148,7 @@ class SymbolBlock(HybridBlock):
         arrays = {name: p.data(first.device) for name, p in self._parameters().items()}
         results = self._symbol._run({**arrays, **given})
         if not first._is_sparse:
-            results = [x if x._is_sparse else x._as_face(type(first)) for x in results]
+            results = [x if x._is_sparse else x._as_frontend(type(first)) for x in results]
         return formats.regroup(results, self._out_format)
 
     def _composed(self, given: dict[str, Any]) -> list[Any]:

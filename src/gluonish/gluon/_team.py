@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from gluonish import initializer
-from gluonish._core import meeting, rng
-from gluonish._core.array import adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import CPU
-from gluonish._core.state import scope
+from gluonish._core.base.state import scope
+from gluonish._core.distributed import handshake
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
 from gluonish.gluon.parameter import Parameter, _Deferred
 from gluonish.kvstore._exchange import Exchange
 from gluonish.optimizer import Optimizer
@@ -35,9 +36,9 @@ class Team:
         self._arrays: dict[str, list[Any]] = {}  # the parameters' at the last step
         kinds = [f"{label} with grad_req={x.grad_req!r}" for label, x in self._labelled()]
         shapes = [None if x._data is None else x.shape for x in params]
-        agenda = meeting.Agenda("make a Trainer", kinds, shapes)
+        proposal = handshake.Proposal("make a Trainer", kinds, shapes)
         # Worker 0 may have been the only one to load a file, and so to learn the shapes.
-        for x, shape in zip(params, meeting.meet(agenda).notes[0], strict=True):
+        for x, shape in zip(params, handshake.agree(proposal).payloads[0], strict=True):
             if x._data is None and shape is not None and x._admits(tuple(shape)):
                 x.set_data(np.zeros(shape))
         _share(self._labelled())
@@ -56,21 +57,21 @@ class Team:
         """The parameters whose gradients are fresh on any worker, and the mean batch size."""
         arrays = {"data": [x._data for x in self._params], "grad": [x._grad for x in self._params]}
         new = tuple(kind for kind in arrays if not _same(arrays[kind], self._arrays.get(kind)))
-        notes, sizes = meeting.meet(_agenda(action, self._number, fresh, new), batch_size)
-        new_anywhere = {kind for note in notes for kind in note["new"]}
+        payloads, sizes = handshake.agree(_proposal(action, self._number, fresh, new), batch_size)
+        new_anywhere = {kind for payload in payloads for kind in payload["new"]}
         if "data" in new_anywhere:
             self._begin(optimizer)
         if new_anywhere:
             self.exchange.agreements = {}
         self._arrays = arrays
         mean = sizes[0] if len(set(sizes)) == 1 else math.fsum(sizes) / len(sizes)
-        return fresh.union(*(note["fresh"] for note in notes)), mean
+        return fresh.union(*(payload["fresh"] for payload in payloads)), mean
 
     def _begin(self, optimizer: Optimizer) -> None:
         """Files may have been loaded since the Trainer was made, or parameters initialized anew."""
         progress = f"{optimizer._identity()}, after {optimizer.num_update} updates"
-        agenda = meeting.Agenda("start training", [progress], rng.get_state()["seed"])
-        self._seed = meeting.meet(agenda).notes[0]
+        proposal = handshake.Proposal("start training", [progress], rng.get_state()["seed"])
+        self._seed = handshake.agree(proposal).payloads[0]
         _share([(label, x) for label, x in self._labelled() if x.grad_req != "null"])
 
     def same_noise(self, optimizer: Optimizer) -> scope:
@@ -79,10 +80,10 @@ class Team:
 
 
 @functools.lru_cache(maxsize=64)
-def _agenda(
+def _proposal(
     action: str, number: int, fresh: frozenset[int], new: tuple[str, ...]
-) -> meeting.Agenda:
-    return meeting.Agenda(action, [f"Trainer {number}"], {"fresh": sorted(fresh), "new": new})
+) -> handshake.Proposal:
+    return handshake.Proposal(action, [f"Trainer {number}"], {"fresh": sorted(fresh), "new": new})
 
 
 def _same(now: list[Any], before: list[Any] | None) -> bool:
@@ -95,9 +96,9 @@ def _share(labelled: list[tuple[str, Parameter]]) -> None:
         + (", waiting for its shape" if x._data is None else "")
         for label, x in labelled
     ]
-    meeting.meet(meeting.Agenda("share parameters", lines))
+    handshake.agree(handshake.Proposal("share parameters", lines))
     ready = [x for _, x in labelled if x._data is not None]
-    values = meeting.from_first([x._data[0]._host() for x in ready])
+    values = handshake.from_first([x._data[0]._host() for x in ready])
     for parameter, data in zip(ready, values, strict=True):
         parameter.set_data(adopt(data, CPU))
 
@@ -112,5 +113,5 @@ class _FromFirstWorker(initializer.Initializer):
         own = desc.attrs["__init__"] = initializer.create(self._own)
         own(desc, arr)
         line = f"{self._label} as {arr.dtype} {arr.shape}"
-        meeting.meet(meeting.Agenda("initialize a parameter", [line]))
-        adopt(meeting.from_first([arr._host()])[0], arr.device).copyto(arr)
+        handshake.agree(handshake.Proposal("initialize a parameter", [line]))
+        adopt(handshake.from_first([arr._host()])[0], arr.device).copyto(arr)

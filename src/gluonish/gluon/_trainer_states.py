@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import as_dtype
 from gluonish._formats.pickles import Pickle
 from gluonish.optimizer import _mxnet_states
 from gluonish.optimizer._builtin import Start, has_known_states

@@ -17,22 +17,22 @@ from gluonish._arrays import saving
 from gluonish._compat.gluon1 import formats, hybrid_forward, names
 from gluonish._compat.gluon1.builtin_forwards import HasHybridForward
 from gluonish._compat.gluon1.parameter_dict import ParameterDict as ParameterDict
-from gluonish._core import nests
-from gluonish._core.array import default_kind
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.device import either
-from gluonish._core.dialect import is_legacy, legacy_order
-from gluonish._core.errors import (
+from gluonish._core.base.dialect import is_legacy, legacy_order
+from gluonish._core.base.errors import (
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
     users_stack_level,
 )
-from gluonish._core.files import PathLike
-from gluonish._core.graph import Symbolic
-from gluonish._core.queue import cut
-from gluonish._core.state import thread
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import thread
+from gluonish._core.engine.queue import cut
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.ir.graph import Symbolic
+from gluonish._core.runtime.device import either
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import default_kind
 from gluonish.gluon import _saved_parameters
 from gluonish.gluon._functional import Functional, functional
 from gluonish.gluon._hybrid import TraceCache, trace_block

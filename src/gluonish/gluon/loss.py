@@ -12,10 +12,11 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._compat.gluon1 import loss_parts
-from gluonish._core.array import A, invoke
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, check_choice
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import losses
 from gluonish.gluon.block import HybridBlock
 

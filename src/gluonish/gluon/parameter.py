@@ -13,11 +13,8 @@ from gluonish import initializer
 from gluonish import ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES, zeros_now
 from gluonish._compat.gluon1.fields import Derived
-from gluonish._core.array import Array, adopt, default_kind
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
-from gluonish._core.device import CPU, Device, current_device, either, physical, resolve
-from gluonish._core.dialect import is_legacy, np_semantics
-from gluonish._core.errors import (
+from gluonish._core.base.dialect import is_legacy, np_semantics
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetTypeError,
@@ -25,8 +22,11 @@ from gluonish._core.errors import (
     check_choice,
     users_stack_level,
 )
-from gluonish._core.graph import Symbolic
-from gluonish._core.state import scope, untraced
+from gluonish._core.base.state import scope, untraced
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
+from gluonish._core.ir.graph import Symbolic
+from gluonish._core.runtime.device import CPU, Device, current_device, either, physical, resolve
+from gluonish._core.tracing.array import Array, adopt, default_kind
 
 if TYPE_CHECKING:
     from gluonish._compat.gluon1.parameter_dict import ParameterDict
@@ -280,7 +280,7 @@ class Parameter:
 
     def _zeros_like(self, array: Any) -> Any:
         if self._grad_stype == "default":
-            kind = type(array) if array.stype == "default" else Array._faces["nd"]
+            kind = type(array) if array.stype == "default" else Array._frontends["nd"]
             return zeros_now(kind, array.shape, array.dtype, array.device)
         return nd.sparse.zeros(self._grad_stype, array.shape, array.device, array.dtype)
 

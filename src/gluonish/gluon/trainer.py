@@ -7,15 +7,15 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
 )
-from gluonish._core.files import PathLike
-from gluonish._core.queue import flush
-from gluonish._core.state import scope, thread
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.queue import flush
 from gluonish.gluon import _trainer_states
 from gluonish.gluon._plugin_store import PluginStore
 from gluonish.gluon._roster import Roster, gradients_of

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt
-from gluonish._core.device import Device, resolve
-from gluonish._core.dialect import default_float, np_semantics
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import default_float, np_semantics
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.files import PathLike
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.array import Array, adopt
 from gluonish._ops.common import check_axis
 from gluonish._ops.nn import recurrent
 from gluonish.gluon._clipping import clip_global_norm

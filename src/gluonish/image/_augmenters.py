@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.images import apply, as_image, like, plain
-from gluonish._core import rng
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.base.errors import MXNetAssertionError
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import working
 from gluonish.image import _functions

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt, deliver
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.base.files import PathLike
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import deliver
 from gluonish._formats import pictures
 from gluonish._ops.image import geometry, resampling
 from gluonish._ops.image.common import image_size, working

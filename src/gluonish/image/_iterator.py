@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.images import as_image, like
-from gluonish._core import rng
-from gluonish._core.array import adopt
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetValueError,
     check_choice,
 )
-from gluonish._core.files import PathLike
-from gluonish._core.state import on_host
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import on_host
+from gluonish._core.runtime import rng
+from gluonish._core.tracing.array import adopt
 from gluonish._formats import image_list, pictures, records
 from gluonish._formats.text import open_binary
 from gluonish.image._augmenters import CreateAugmenter

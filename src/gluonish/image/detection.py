@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.images import apply, as_image, plain
-from gluonish._core import rng
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetValueError,
     UnsupportedError,
 )
-from gluonish._core.files import PathLike
+from gluonish._core.base.files import PathLike
+from gluonish._core.runtime import rng
 from gluonish._formats import pictures
 from gluonish._ops.image import geometry
 from gluonish.image import _augmenters, _functions

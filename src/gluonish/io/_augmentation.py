@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import saturated
 from gluonish._ops.image.resampling import Size, resized, resized_box, sampled

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike
 
 
 def positive(name: str, value: Any) -> int:

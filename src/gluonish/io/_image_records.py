@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from gluonish import ndarray as nd
-from gluonish._core import rng
-from gluonish._core.array import adopt
-from gluonish._core.array_type import DTypeLike, as_dtype, as_shape
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike
-from gluonish._core.threads import map_ahead
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.threads import map_ahead
+from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_shape
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
 from gluonish._formats import image_list, pictures, records
 from gluonish._ops.image.common import saturated
 from gluonish.io._augmentation import Augmentation

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from gluonish import ndarray as nd
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import DTypeLike, as_dtype, as_shape
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_shape
+from gluonish._core.runtime import rng
+from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import idx, libsvm, table
 from gluonish.io._base import DataBatch, DataDesc, FileIter, GeneratedIter, Plan, check_part
 

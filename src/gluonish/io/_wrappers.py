@@ -7,11 +7,11 @@ import itertools
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
-from gluonish._core import rng
-from gluonish._core.dialect import NpSemantics, np_semantics
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
-from gluonish._core.state import scope
-from gluonish._core.threads import map_ahead
+from gluonish._core.base.dialect import NpSemantics, np_semantics
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.base.threads import map_ahead
+from gluonish._core.runtime import rng
 from gluonish.io._base import DataBatch, DataDesc, GeneratedIter
 
 

@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import ArrayType, Shape
-from gluonish._core.registry import Op
+from gluonish._core.ir.array_type import ArrayType, Shape
+from gluonish._core.ir.registry import Op
 
 _BUCKET_BYTES = 64 << 20
 

@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import widened
 
 

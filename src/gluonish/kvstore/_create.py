@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.errors import MXNetTypeError
 from gluonish.kvstore.base import KVStoreBase
 from gluonish.kvstore.kvstore import KVStore
 

@@ -11,14 +11,16 @@ import jax
 import numpy as np
 
 from gluonish._arrays.base import zeros_now
-from gluonish._core import backend, collectives, meeting
-from gluonish._core.array import adopt, conformed, invoke, wrap
-from gluonish._core.array_type import ArrayType, array_type
-from gluonish._core.device import Device, physical
-from gluonish._core.errors import UnsupportedError
-from gluonish._core.mesh import is_divided
-from gluonish._core.queue import flush
-from gluonish._core.value import Value
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.distributed import collectives, handshake
+from gluonish._core.engine.queue import flush
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import ArrayType, array_type
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import Device, physical
+from gluonish._core.runtime.mesh import is_divided
+from gluonish._core.tracing.array import adopt, wrap
+from gluonish._core.tracing.dispatch import conformed, invoke
 from gluonish._formats.stored import Sparse
 from gluonish.kvstore import _buckets
 from gluonish.kvstore._compression import Compression
@@ -40,8 +42,8 @@ class Exchange:
     def __init__(self, spans_workers: bool = False) -> None:
         self.spans_workers = spans_workers
         self.compression: Compression | None = None
-        # The sums that the workers have agreed on, which need no further meeting. That is safe only
-        # for an owner that holds meetings of its own, and starts afresh when any worker changes.
+        # The sums that the workers have agreed on, which need no further handshake. That is safe only
+        # for an owner that holds handshakes of its own, and starts afresh when any worker changes.
         self.agreements: dict[Hashable, Any] | None = None
         self._residuals: dict[Hashable, Any] = {}  # of compression, by key and copy
 
@@ -112,11 +114,11 @@ class Exchange:
         agreements = {} if self.agreements is None else self.agreements
         if keys not in agreements:
             manner = str(self.compression or "no compression")
-            notes, counts = meeting.meet(_agenda(keys, types, manner, places), copies)
+            payloads, counts = handshake.agree(_proposal(keys, types, manner, places), copies)
             known = _devices_by_id(places[0].platform)
             if len(agreements) >= _MAX_AGREEMENTS:
                 agreements.clear()
-            agreements[keys] = int(sum(counts)), tuple(known[i] for ids in notes for i in ids)
+            agreements[keys] = int(sum(counts)), tuple(known[i] for ids in payloads for i in ids)
         return agreements[keys]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -148,7 +150,7 @@ class Exchange:
                 fix="use one process, or call shard() without parameters=True",
             )
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
-        with meeting.watching():
+        with handshake.watching():
             sums = collectives.all_reduce(party, parts)
             # Waiting reports a lost worker here, while the weights are still whole.
             if self.spans_workers and party[0].platform == "cpu":
@@ -165,7 +167,7 @@ class Exchange:
         if not self.spans_workers:
             return total
         stored = total._to_stored()
-        messages = meeting.gather(
+        messages = handshake.gather(
             f"sum the rows of {describe(key, first)}",
             stored.indices.astype(np.int64).tobytes() + stored.data.tobytes(),
         )
@@ -187,8 +189,8 @@ class Exchange:
         """Copies of worker 0's ``arrays``, where this worker has its own."""
         if not self.spans_workers:
             return [x.copy() for x in arrays]
-        meeting.meet(meeting.Agenda(action, list(map(describe, keys, arrays))))
-        received = meeting.from_first([x._host() for x in arrays])
+        handshake.agree(handshake.Proposal(action, list(map(describe, keys, arrays))))
+        received = handshake.from_first([x._host() for x in arrays])
         results = [adopt(data, x.device, NDArray) for data, x in zip(received, arrays, strict=True)]
         return [
             new if old.stype == "default" else new.tostype(old.stype)
@@ -233,11 +235,11 @@ def _line(key: Hashable, given: ArrayType) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _agenda(
+def _proposal(
     keys: tuple[Hashable, ...], types: tuple[ArrayType, ...], manner: str, places: tuple[Any, ...]
-) -> meeting.Agenda:
+) -> handshake.Proposal:
     items = [*map(_line, keys, types), manner, f"arrays on a {places[0].platform}"]
-    return meeting.Agenda("sum arrays", items, [place.jax_device.id for place in places])
+    return handshake.Proposal("sum arrays", items, [place.jax_device.id for place in places])
 
 
 @functools.cache

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, TypeVar
 
-from gluonish._core.catalogue import Catalogue
-from gluonish._core.errors import UnsupportedError
-from gluonish._core.files import PathLike
+from gluonish._core.base.class_registry import ClassRegistry
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.files import PathLike
 
 __all__ = ["KVStoreBase"]
 
@@ -22,7 +22,7 @@ class KVStoreBase:
     @staticmethod
     def register(klass: C) -> C:
         """Let ``create`` and ``Trainer`` know a subclass by its name, in any case."""
-        return _catalogue.register(klass)
+        return _registry.register(klass)
 
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
         """Copy worker 0's ``value`` into ``out``, an array or a list of them, on every worker."""
@@ -67,5 +67,5 @@ class KVStoreBase:
         return UnsupportedError(f"{type(self).__name__} does not define {name}.")
 
 
-_catalogue = Catalogue(KVStoreBase, "kvstore")
-KVStoreBase.kv_registry = _catalogue.classes
+_registry = ClassRegistry(KVStoreBase, "kvstore")
+KVStoreBase.kv_registry = _registry.classes

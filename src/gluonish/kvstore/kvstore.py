@@ -8,9 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gluonish._core import meeting, rng
-from gluonish._core.array import Array
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetTypeError,
@@ -18,8 +16,11 @@ from gluonish._core.errors import (
     UnsupportedError,
     check_choice,
 )
-from gluonish._core.files import PathLike, atomic_write
-from gluonish._core.state import scope
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.base.state import scope
+from gluonish._core.distributed import handshake
+from gluonish._core.runtime import rng
+from gluonish._core.tracing.array import Array
 from gluonish.kvstore._compression import Compression
 from gluonish.kvstore._exchange import Exchange, spread
 from gluonish.kvstore.base import KVStoreBase
@@ -48,7 +49,7 @@ class KVStore(KVStoreBase):
 
     def __init__(self, name: str = "local") -> None:
         self._type = _checked_name(name.lower())
-        self._rank, self._workers = meeting.place() if self._type in _DISTRIBUTED else (0, 1)
+        self._rank, self._workers = handshake.place() if self._type in _DISTRIBUTED else (0, 1)
         self._exchange = Exchange(spans_workers=self._workers > 1)
         self._values: dict[Key, Any] = {}
         self._updater: Any = None
@@ -194,10 +195,10 @@ class KVStore(KVStoreBase):
                 got=repr(optimizer),
             )
         if self._workers > 1:
-            agenda = meeting.Agenda(
+            proposal = handshake.Proposal(
                 "set an optimizer", [optimizer._identity()], rng.get_state()["seed"]
             )
-            self._seed = meeting.meet(agenda).notes[0]
+            self._seed = handshake.agree(proposal).payloads[0]
         self._set_updater(get_updater(optimizer))
 
     def _set_updater(self, updater: Callable[[Key, Any, Any], None]) -> None:
@@ -227,7 +228,7 @@ class KVStore(KVStoreBase):
     def barrier(self) -> None:
         """Wait until every worker has called this."""
         if self._workers > 1:
-            meeting.meet(meeting.Agenda("wait at a barrier"))
+            handshake.agree(handshake.Proposal("wait at a barrier"))
 
     _barrier = barrier
 

@@ -2,7 +2,7 @@
 
 from importlib import import_module as _import_module
 
-from gluonish._core.queue import waitall as waitall
+from gluonish._core.engine.queue import waitall as waitall
 from gluonish.ndarray import _internal as _internal
 from gluonish.ndarray import contrib as contrib
 from gluonish.ndarray import image as image
@@ -41,8 +41,8 @@ from gluonish.ndarray.sparse import cast_storage as cast_storage
 
 def __getattr__(name: str) -> object:
     """``F.np`` and ``F.npx`` in a ``hybrid_forward`` that is not hybridized, where ``F`` is this."""
-    faces = {"np": "numpy", "npx": "numpy_extension"}
-    if name not in (*faces, *faces.values()):
+    frontends = {"np": "numpy", "npx": "numpy_extension"}
+    if name not in (*frontends, *frontends.values()):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = _import_module(f"gluonish.{faces.get(name, name)}")
+    globals()[name] = _import_module(f"gluonish.{frontends.get(name, name)}")
     return globals()[name]

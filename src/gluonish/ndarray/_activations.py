@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.layer_arguments import optional_input
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_sizes
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_sizes
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import optional_dtype
 from gluonish._ops.nn import activations, dropping, softmaxes
 

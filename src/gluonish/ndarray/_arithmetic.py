@@ -8,8 +8,9 @@ import numpy as np
 
 from gluonish._arrays import operators
 from gluonish._arrays.stray_keywords import ignore
-from gluonish._core.array import A, Array, invoke
-from gluonish._core.registry import Op
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import A, Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray

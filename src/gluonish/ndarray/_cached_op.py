@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array import Array, deliver
-from gluonish._core.capture import Trace, UntraceableError
-from gluonish._core.device import Device, either, resolve
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.state import process, thread
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import process, thread
+from gluonish._core.runtime.device import Device, either, resolve
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import Trace, UntraceableError
+from gluonish._core.tracing.dispatch import deliver
 
 __all__ = ["CachedOp"]
 
@@ -31,7 +32,7 @@ class CachedOp:
         results = self._symbol._run(dict(zip(self._names, arrays, strict=True)))
         if not arrays or arrays[0]._is_sparse:
             return results
-        return [x if x._is_sparse else x._as_face(type(arrays[0])) for x in results]
+        return [x if x._is_sparse else x._as_frontend(type(arrays[0])) for x in results]
 
     def _results(self, arrays: Sequence[Array]) -> list[Any]:
         if any(x._is_sparse for x in arrays):

@@ -8,9 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.layer_arguments import checked_bias, dilated_window, window
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import ShapeLike, as_sizes
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.ir.array_type import ShapeLike, as_sizes
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import convolution, pooling, resampling
 from gluonish._ops.nn.windows import per_axis
 from gluonish.ndarray._variadic import check_variadic

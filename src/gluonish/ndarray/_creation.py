@@ -9,12 +9,13 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array
-from gluonish._core.array import Array, deliver, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
-from gluonish._core.device import Device, either, resolve
-from gluonish._core.dialect import np_semantics
-from gluonish._core.errors import MXNetError, UnsupportedError
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.base.errors import MXNetError, UnsupportedError
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device, either, resolve
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import creation
 from gluonish.ndarray import sparse
 from gluonish.ndarray.ndarray import NDArray

@@ -10,12 +10,13 @@ from typing import Any
 from gluonish._arrays import custom_function
 from gluonish._arrays.base import filled
 from gluonish._arrays.custom_operator import Description, describe
-from gluonish._core.array import Array, default_kind, deliver
-from gluonish._core.capture import UntraceableError
-from gluonish._core.device import current_device
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.registry import Op
-from gluonish._core.state import process, thread
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.state import process, thread
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import current_device
+from gluonish._core.tracing.array import Array, default_kind
+from gluonish._core.tracing.capture import UntraceableError
+from gluonish._core.tracing.dispatch import deliver
 from gluonish.ndarray import sparse
 
 __all__ = ["Custom"]

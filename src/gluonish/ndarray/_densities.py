@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gluonish._core.array import invoke
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import densities
 from gluonish.ndarray.ndarray import NDArray
 

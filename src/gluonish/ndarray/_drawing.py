@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, is_float
-from gluonish._core.device import Device
-from gluonish._core.dialect import is_legacy, np_semantics
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import is_legacy, np_semantics
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, is_float
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing, sampling
 from gluonish._ops.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
 from gluonish.ndarray.ndarray import NDArray

@@ -6,8 +6,8 @@ import io
 from typing import Any
 
 from gluonish._arrays import saving
-from gluonish._core.dialect import np_semantics
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.base.files import PathLike
 from gluonish.ndarray.ndarray import NDArray
 
 __all__ = ["load", "load_frombuffer", "save"]

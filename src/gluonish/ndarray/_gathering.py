@@ -9,8 +9,7 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._arrays.subscripts import check_range, is_settled, known_positions
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import (
+from gluonish._core.ir.array_type import (
     DTypeLike,
     Shape,
     ShapeLike,
@@ -19,6 +18,8 @@ from gluonish._core.array_type import (
     as_size,
     as_sizes,
 )
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering, reshaping
 from gluonish.numpy import _gathering as np_gathering
 from gluonish.numpy._shapes import size

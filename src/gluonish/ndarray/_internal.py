@@ -11,11 +11,11 @@ from typing import Any
 from gluonish._arrays.conversion import exact_operand
 from gluonish._arrays.operators import power
 from gluonish._arrays.subscripts import with_item
-from gluonish._core.array import deliver, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape, as_size, as_sizes, is_float
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_shape, as_size, as_sizes, is_float
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import arithmetic, choosing, gathering, joining
 from gluonish.ndarray import (
     _creation,
@@ -37,17 +37,17 @@ Face = Callable[..., Any]
 def _of_arrays(op: Op) -> Face:
     """Unlike MXNet's, these broadcast, so that ``a * b`` means the same to arrays and symbols."""
 
-    def face(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
+    def function(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
         """The operator of each pair of elements."""
         return invoke(op, lhs, rhs, rules="nd", out=out)
 
-    return face
+    return function
 
 
 def _with_scalar(op: Op, *, reflected: bool = False) -> Face:
     compute = power if op is arithmetic.power else functools.partial(invoke, op)
 
-    def face(
+    def function(
         data: Any,
         scalar: float = 1.0,
         is_int: bool = True,
@@ -60,7 +60,7 @@ def _with_scalar(op: Op, *, reflected: bool = False) -> Face:
         lhs, rhs = (scalar, data) if reflected else (data, scalar)
         return compute(lhs, rhs, rules="nd", out=out)
 
-    return face
+    return function
 
 
 _plus = _add = _Plus = _grad_add = _of_arrays(arithmetic.add)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import as_size
+from gluonish._core.ir.array_type import as_size
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import joining
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.numpy._joining import as_cuts

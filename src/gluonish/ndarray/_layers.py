@@ -6,8 +6,9 @@ from typing import Any
 
 from gluonish._arrays import sparse_embedding
 from gluonish._arrays.layer_arguments import checked_bias
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import DTypeLike
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import dense
 
 __all__ = ["Embedding", "FullyConnected"]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.state import scope
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.updates import phases, rules
 from gluonish.ndarray._updating import apply_rule, common, interleaved, switched_on
 from gluonish.ndarray.ndarray import NDArray

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import normalization
 
 __all__ = [

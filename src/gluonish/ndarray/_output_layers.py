@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import output_layers
 
 __all__ = [

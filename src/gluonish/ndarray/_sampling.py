@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.device import Device
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.runtime.device import Device
 from gluonish.ndarray import _drawing, random
 from gluonish.ndarray._drawing import draw
 from gluonish.ndarray.ndarray import NDArray

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sequences
 
 __all__ = ["SequenceLast", "SequenceMask", "SequenceReverse"]

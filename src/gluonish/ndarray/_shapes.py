@@ -10,9 +10,10 @@ from typing import Any
 from gluonish._arrays.conversion import operand
 from gluonish._arrays.stray_keywords import ignore
 from gluonish._arrays.subscripts import sliced
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import ShapeLike, as_shape, as_size, as_sizes
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import ShapeLike, as_shape, as_size, as_sizes
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, patches, reshaping, shapes
 from gluonish._ops.common import Axes, check_axis
 from gluonish.ndarray._variadic import check_variadic

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sorting
 from gluonish.ndarray.ndarray import NDArray
 

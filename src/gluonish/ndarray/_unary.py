@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.stray_keywords import ignore
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import DTypeLike, as_dtype
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import unary
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray

@@ -7,8 +7,8 @@ Each changes its state arrays in place and returns the new weight, so pass ``out
 from __future__ import annotations
 
 from gluonish._arrays.updating import Slot
-from gluonish._core.array import CAST, invoke
-from gluonish._core.state import scope
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.dispatch import CAST, invoke
 from gluonish._ops.updates import phases, rules
 from gluonish.ndarray._updating import apply_rule, bias_corrections, by_dialect, common, switched_on
 from gluonish.ndarray.ndarray import NDArray

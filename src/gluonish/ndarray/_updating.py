@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gluonish._arrays.updating import Batch, Slot, check_arrays
-from gluonish._core.array import Array
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.state import scope
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.array import Array
 from gluonish._ops.updates.rules import Rule
 
 # A negative value switches these off.

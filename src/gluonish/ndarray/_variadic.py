@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 
 
 def check_variadic(arrays: Sequence[Any], name: str, count: int | None) -> None:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.dialect import is_legacy, np_semantics
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import is_legacy, np_semantics
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import blas, decompositions, solving
 from gluonish.ndarray.ndarray import NDArray
 

@@ -11,18 +11,18 @@ import numpy as onp
 
 import gluonish.ndarray as nd
 from gluonish._arrays.base import STORAGE_TYPES, BaseArray, one_or_many
-from gluonish._core.array import Array
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_sizes
-from gluonish._core.dialect import np_semantics
-from gluonish._core.errors import (
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
     check_choice,
 )
-from gluonish._core.queue import engine
-from gluonish._core.views import as_view
+from gluonish._core.engine.queue import engine
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_sizes
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.views import as_view
 from gluonish.numpy import ndarray
 
 _RULES: dict[str, Any] = {"rules": "nd"}
@@ -44,7 +44,7 @@ def _fluent(name: str) -> Callable[..., Any]:
     return method
 
 
-class NDArray(BaseArray, metaclass=abc.ABCMeta, face="nd"):
+class NDArray(BaseArray, metaclass=abc.ABCMeta, frontend="nd"):
     """An array with MXNet's classic interface. Make one with ``nd.array`` and its kin.
 
     As in MXNet, ``isinstance(x, NDArray)`` also holds for ``np`` arrays.

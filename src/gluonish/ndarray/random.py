@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_shape
-from gluonish._core.device import Device
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing
 from gluonish.ndarray import _drawing
 from gluonish.ndarray._drawing import draw, draw_like, lone_shape

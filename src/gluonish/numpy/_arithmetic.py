@@ -10,9 +10,10 @@ import numpy as onp
 import gluonish.numpy as np
 from gluonish._arrays import base
 from gluonish._arrays.conversion import exact_operand
-from gluonish._core.array import Array, invoke
-from gluonish._core.dialect import default_float, np_semantics
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.base.dialect import default_float, np_semantics
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic, reductions
 from gluonish._ops.common import broadcast_shape
 from gluonish.numpy._ndarray import ndarray, rules

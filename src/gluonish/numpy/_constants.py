@@ -23,7 +23,7 @@ from numpy import (
     uint64,
 )
 
-from gluonish._core.array_type import BFLOAT16
+from gluonish._core.ir.array_type import BFLOAT16
 
 __all__ = [
     "NAN",

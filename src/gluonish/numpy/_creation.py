@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array, number_dtype, on_host, operand, own_dtype
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
-from gluonish._core.device import Device, either, resolve
-from gluonish._core.dialect import default_float, is_legacy, np_semantics
-from gluonish._core.errors import MXNetValueError, UnsupportedError
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import default_float, is_legacy, np_semantics
+from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device, either, resolve
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation
 from gluonish.numpy._ndarray import check_order, ndarray
 

@@ -11,7 +11,7 @@ import numpy as onp
 
 import gluonish.numpy as np
 from gluonish._arrays.interchange import call_on_host
-from gluonish._core.array import Array
+from gluonish._core.tracing.array import Array
 
 _signature = functools.cache(inspect.signature)
 

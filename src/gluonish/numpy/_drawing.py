@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, as_sizes
-from gluonish._core.device import Device, resolve
-from gluonish._core.dialect import default_float
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import default_float
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, as_sizes
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing, sampling
 from gluonish.numpy._ndarray import ndarray, rules
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import as_size
-from gluonish._core.errors import check_choice
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.array_type import as_size
 from gluonish._ops import finance
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._promotion import invoke_as_numpy

@@ -10,9 +10,9 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, on_host, operand
 from gluonish._arrays.subscripts import check_range, sliced, with_item
-from gluonish._core.array import invoke
-from gluonish._core.array_type import as_size, as_sizes
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import as_size, as_sizes
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering
 from gluonish._ops.common import check_axis
 from gluonish.numpy._creation import zeros_like

@@ -9,9 +9,10 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, new_array, on_host, operand, operands
 from gluonish._arrays.subscripts import check_range, is_settled, known_positions, sliced
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import as_size, as_sizes
-from gluonish._core.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.base.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.ir.array_type import as_size, as_sizes
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering, joining
 from gluonish.numpy._ndarray import ndarray, rules
 from gluonish.numpy._shapes import require_axes, reshape, size, with_added_axes

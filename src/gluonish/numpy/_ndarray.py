@@ -10,15 +10,15 @@ import numpy as onp
 
 import gluonish.numpy as np
 from gluonish._arrays.base import BaseArray, one_or_many
-from gluonish._core.array import Array
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.dialect import default_float, is_legacy
-from gluonish._core.errors import (
+from gluonish._core.base.dialect import default_float, is_legacy
+from gluonish._core.base.errors import (
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
     check_choice,
 )
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.array import Array
 from gluonish._ops import arithmetic
 from gluonish.numpy import _dispatch
 
@@ -38,7 +38,7 @@ def check_order(order: str, allowed: str = "C") -> None:
         raise UnsupportedError("arrays are always in C order.", expected="'C'", got=repr(order))
 
 
-class ndarray(BaseArray, face="np"):
+class ndarray(BaseArray, frontend="np"):
     """An array with NumPy's interface, on a device. Make one with ``np.array`` and its kin."""
 
     __slots__ = ()

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array import Array, adopt, invoke
-from gluonish._core.array_type import as_size, is_float
-from gluonish._core.errors import check_choice
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.array_type import as_size, is_float
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import polynomials
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._promotion import invoke_as_numpy

@@ -9,10 +9,11 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, on_host, operand
 from gluonish._arrays.subscripts import check_range, sliced
-from gluonish._core.array import adopt, invoke
-from gluonish._core.array_type import ShapeLike, as_shape, as_size
-from gluonish._core.device import Device, resolve
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import ShapeLike, as_shape, as_size
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.array import adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._shapes import require_axes, reshape

@@ -7,9 +7,9 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_sizes
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, as_sizes
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import products
 from gluonish._ops.common import optional_dtype
 from gluonish.numpy._ndarray import ndarray

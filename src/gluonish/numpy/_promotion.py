@@ -7,9 +7,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import BFLOAT16, as_dtype
-from gluonish._core.registry import Op
+from gluonish._core.ir.array_type import BFLOAT16, as_dtype
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish.numpy._ndarray import ndarray
 
 

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as onp
 
 from gluonish._arrays import interchange
-from gluonish._core.array import Array
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.array import Array
 from gluonish.numpy._ndarray import ndarray
 
 __all__ = [

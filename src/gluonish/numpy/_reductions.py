@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.dialect import default_float, np_semantics
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.dialect import default_float, np_semantics
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic, reductions
 from gluonish._ops.common import Axes, optional_dtype
 from gluonish.numpy._ndarray import ndarray, rules

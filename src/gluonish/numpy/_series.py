@@ -8,8 +8,8 @@ from typing import Any
 import numpy as onp
 
 from gluonish._arrays.conversion import operand
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import series
 from gluonish._ops.common import Axes, check_axes
 from gluonish.numpy._ndarray import ndarray

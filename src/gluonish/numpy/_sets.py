@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, on_host, operand
-from gluonish._core.array import invoke
-from gluonish._core.array_type import BFLOAT16, as_size
+from gluonish._core.ir.array_type import BFLOAT16, as_size
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering
 from gluonish._ops.common import check_axis
 from gluonish.numpy._gathering import take

@@ -9,9 +9,9 @@ import numpy as np
 
 from gluonish._arrays.conversion import new_array, on_host, operand, operands
 from gluonish._arrays.subscripts import set_item
-from gluonish._core.array import invoke
-from gluonish._core.array_type import Shape, ShapeLike, as_shape, as_size, as_sizes
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape, as_size, as_sizes
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering, reshaping, shapes
 from gluonish._ops.common import Axes, broadcast_shape, check_axes, check_axis
 from gluonish.numpy._creation import full

@@ -6,9 +6,15 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import as_sizes
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, UnsupportedError, check_choice
+from gluonish._core.base.errors import (
+    MXNetTypeError,
+    MXNetValueError,
+    UnsupportedError,
+    check_choice,
+)
+from gluonish._core.ir.array_type import as_sizes
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sorting
 from gluonish.numpy._ndarray import ndarray
 

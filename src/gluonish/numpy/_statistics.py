@@ -7,9 +7,10 @@ from typing import Any
 import numpy as onp
 
 from gluonish._arrays.conversion import exact_operand, operand
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import DTypeLike, as_size, is_float
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, as_size, is_float
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import histograms, statistics
 from gluonish._ops.common import Axes, check_integers, optional_dtype
 from gluonish.numpy._ndarray import ndarray

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array import Array, deliver, invoke
-from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetTypeError, UnsupportedError
-from gluonish._core.queue import engine
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetTypeError, UnsupportedError
+from gluonish._core.engine.queue import engine
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import arithmetic, unary
 from gluonish.numpy._ndarray import rules
 

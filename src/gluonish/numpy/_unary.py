@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array import Array, invoke
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import unary
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._ufunc import are_numbers, of_one

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import gluonish.numpy as np
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import as_size, as_sizes
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.registry import Op
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import as_size, as_sizes
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import decompositions, norms, products, solving
 from gluonish._ops.common import Axes
 from gluonish._ops.matrices import LinAlgError

@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt, invoke
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
-from gluonish._core.device import Device, resolve
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing, sampling
 from gluonish._ops.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY
 from gluonish.numpy._drawing import draw, integers, placement

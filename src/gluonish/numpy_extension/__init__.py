@@ -1,15 +1,15 @@
 """What neural networks need beyond NumPy: ``from gluonish import npx``."""
 
-from gluonish._core.device import Device as Device
-from gluonish._core.device import cpu as cpu
-from gluonish._core.device import cpu_pinned as cpu_pinned
-from gluonish._core.device import current_device as current_device
-from gluonish._core.device import gpu as gpu
-from gluonish._core.device import gpu_memory_info as gpu_memory_info
-from gluonish._core.device import num_gpus as num_gpus
-from gluonish._core.device import num_tpus as num_tpus
-from gluonish._core.device import tpu as tpu
-from gluonish._core.queue import waitall as waitall
+from gluonish._core.engine.queue import waitall as waitall
+from gluonish._core.runtime.device import Device as Device
+from gluonish._core.runtime.device import cpu as cpu
+from gluonish._core.runtime.device import cpu_pinned as cpu_pinned
+from gluonish._core.runtime.device import current_device as current_device
+from gluonish._core.runtime.device import gpu as gpu
+from gluonish._core.runtime.device import gpu_memory_info as gpu_memory_info
+from gluonish._core.runtime.device import num_gpus as num_gpus
+from gluonish._core.runtime.device import num_tpus as num_tpus
+from gluonish._core.runtime.device import tpu as tpu
 from gluonish.context import Context as Context
 from gluonish.context import current_context as current_context
 from gluonish.ndarray.contrib._attention import *

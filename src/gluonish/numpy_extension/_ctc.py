@@ -7,9 +7,10 @@ from typing import Any
 import numpy as onp
 
 from gluonish import numpy as np
-from gluonish._core.array import A, adopt, invoke
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.state import scope
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.array import A, adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import ctc
 from gluonish.ndarray._recurrent import ctc_loss
 from gluonish.numpy_extension._beam_search import likeliest_labels

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.state import thread
+from gluonish._core.base.state import thread
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import reductions
 from gluonish.ndarray._arithmetic import add_n, broadcast_greater
 from gluonish.ndarray._reductions import norm

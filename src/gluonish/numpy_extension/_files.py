@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays import saving
-from gluonish._core.array import Array
-from gluonish._core.dialect import is_legacy, np_semantics
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import is_legacy, np_semantics
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.tracing.array import Array
 from gluonish.numpy import ndarray
 
 __all__ = ["load", "save", "savez"]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.conversion import exact_operand, operand
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.registry import Op
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering
 from gluonish.ndarray import _gathering as classic
 from gluonish.ndarray._gathering import gather_nd

@@ -9,9 +9,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from gluonish._core.array import A
-from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.tracing.array import A
 from gluonish.ndarray import _activations, _convolutions, _layers, _normalization
 from gluonish.ndarray.contrib import _layers as _contrib
 from gluonish.numpy_extension._renamed import either_name, require

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import invoke
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import products
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy_extension._renamed import either_name

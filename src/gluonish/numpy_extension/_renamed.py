@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.errors import MXNetTypeError
 
 
 def either_name(name: str, value: Any, old_name: str, old_value: Any) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.device import Device
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.runtime.device import Device
 from gluonish.ndarray._drawing import POISSON, draw
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy_extension.random import seed

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import ShapeLike, as_sizes
+from gluonish._core.ir.array_type import ShapeLike, as_sizes
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import reshaping
 from gluonish.ndarray._creation import arange_like
 from gluonish.ndarray._joining import split as slice_channel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
 from gluonish.ndarray import image as _operators
 from gluonish.ndarray.image import *  # noqa: F403
 from gluonish.ndarray.image import __all__ as __all__

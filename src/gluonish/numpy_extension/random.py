@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_shape
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_shape
+from gluonish._core.runtime.device import Device
 from gluonish._ops import sampling
 from gluonish._ops.domains import PROBABILITY
 from gluonish.ndarray._sampling import sample_categorical as categorical

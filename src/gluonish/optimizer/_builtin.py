@@ -13,9 +13,9 @@ import jax.numpy as jnp
 
 from gluonish._arrays.base import zeros_now
 from gluonish._arrays.updating import Batch, Slot, check_arrays
-from gluonish._core.array import adopt
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.tracing.array import adopt
 from gluonish._ops.updates.batch import LOSS_SCALE, PROCEED
 from gluonish._ops.updates.rules import Rule
 from gluonish.ndarray.ndarray import NDArray

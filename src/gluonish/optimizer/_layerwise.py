@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._ops.updates import rules
 from gluonish.optimizer._adam import WithMoments
 from gluonish.optimizer._builtin import Columns, Start, in_1_9, spelt_as

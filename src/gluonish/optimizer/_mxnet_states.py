@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from gluonish import lr_scheduler
-from gluonish._core.array import adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
 from gluonish._formats.pickles import Instance, Pickle, Record
 from gluonish._formats.stored import FormatError, Sparse
 from gluonish.ndarray.ndarray import NDArray

@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array import adopt, invoke
-from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import cast, widened
 from gluonish._ops.foreign import call_as_jax_would
 from gluonish.ndarray.ndarray import NDArray

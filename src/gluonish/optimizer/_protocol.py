@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gluonish._arrays.updating import scale_all
-from gluonish._core import nests
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.queue import flush
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.engine.queue import flush
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.updates import scaling
 
 if TYPE_CHECKING:

@@ -23,11 +23,11 @@ import jax
 import numpy as np
 
 from gluonish import lr_scheduler
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import training_state
 from gluonish._formats.pickles import Pickle
 from gluonish._formats.stored import FormatError
@@ -63,10 +63,10 @@ class Saver:
             return value
         if isinstance(value, Array):
             array: Any = value
-            face = "np" if isinstance(array, Array._faces["np"]) else "nd"
+            frontend = "np" if isinstance(array, Array._frontends["np"]) else "nd"
             if array.stype == "default":
-                return {"array": self._keep(array._host()), "class": face}
-            return {"array": self._keep(array.asnumpy()), "class": face, "stype": array.stype}
+                return {"array": self._keep(array._host()), "class": frontend}
+            return {"array": self._keep(array.asnumpy()), "class": frontend, "stype": array.stype}
         if isinstance(value, np.ndarray | jax.Array):
             as_dtype(value.dtype)
             return {"numpy": self._keep(np.asarray(value))}
@@ -154,7 +154,7 @@ class Restorer:
             return saved
         if "array" in saved:
             device = now.device if isinstance(now, Array) else CPU  # type: ignore[attr-defined]
-            array = adopt(self._array(saved["array"]), device, Array._faces[saved["class"]])
+            array = adopt(self._array(saved["array"]), device, Array._frontends[saved["class"]])
             return array.tostype(saved["stype"]) if "stype" in saved else array
         if "numpy" in saved:
             return self._array(saved["numpy"])

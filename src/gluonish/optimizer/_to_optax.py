@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from gluonish._core import rng
-from gluonish._core.errors import MXNetValueError, UnsupportedError
-from gluonish._core.random_bits import as_key
+from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.ir.random_bits import as_key
+from gluonish._core.runtime import rng
 from gluonish._ops.common import widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, bounded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._ops.updates import rules
 from gluonish.optimizer._builtin import BuiltIn, Start, in_1_9, spelt_as
 from gluonish.optimizer.optimizer import register

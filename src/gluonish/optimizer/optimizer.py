@@ -11,10 +11,10 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from gluonish._core.array import adopt
-from gluonish._core.catalogue import Catalogue
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish._core.base.class_registry import ClassRegistry
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish._core.tracing.array import adopt
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.optimizer._protocol import BoundUpdate, OwnCodeUpdate, as_lists, as_nd
 
@@ -119,12 +119,12 @@ class Optimizer:
     @staticmethod
     def register(klass: C) -> C:
         """Let ``create`` and ``Trainer`` know a subclass by its name, in any case."""
-        return _catalogue.register(klass)
+        return _registry.register(klass)
 
     @staticmethod
     def create_optimizer(name: str, **kwargs: Any) -> Optimizer:
         """The optimizer registered as ``name``, made with these arguments."""
-        return _catalogue.create(name, **kwargs)
+        return _registry.create(name, **kwargs)
 
     @property
     def learning_rate(self) -> float:
@@ -314,7 +314,7 @@ def _argument_names(klass: type) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-_catalogue = Catalogue(Optimizer, "optimizer")
-Optimizer.opt_registry = _catalogue.classes
+_registry = ClassRegistry(Optimizer, "optimizer")
+Optimizer.opt_registry = _registry.classes
 register = Optimizer.register
 create = Optimizer.create_optimizer

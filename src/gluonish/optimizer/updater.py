@@ -6,10 +6,10 @@ import io
 from typing import Any, Self
 
 from gluonish._arrays.updating import check_arrays
-from gluonish._core import nests
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.state import scope
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.state import scope
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing import nests
 from gluonish._formats.pickles import Pickle
 from gluonish._formats.stored import FormatError
 from gluonish.optimizer import _mxnet_states, _snapshot

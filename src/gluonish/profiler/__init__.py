@@ -16,7 +16,7 @@ import dataclasses
 import json
 from typing import Any
 
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetValueError,
     UnsupportedError,

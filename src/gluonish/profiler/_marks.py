@@ -7,7 +7,7 @@ import contextvars
 from collections.abc import Iterator
 from typing import Self
 
-from gluonish._core.errors import MXNetError, check_choice
+from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish.profiler._recorder import recorder
 
 _scope = contextvars.ContextVar("scope", default="")

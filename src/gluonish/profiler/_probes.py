@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from gluonish._core.call import Call
-from gluonish._core.fused import Fused
+from gluonish._core.engine.fused import Fused
+from gluonish._core.ir.call import Call
 from gluonish.gluon import Block
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from typing import Any
 
 import jax
 
-from gluonish._core import backend
-from gluonish._core.errors import MXNetError
-from gluonish._core.files import PathLike, atomic_write
-from gluonish._core.queue import waitall
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.engine.queue import waitall
+from gluonish._core.runtime import backend
 from gluonish.profiler import _probes, _xplane
 from gluonish.profiler._tables import Totals, TraceEvent
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._arrays.stray_keywords import ignore
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.tracing.array import Array
 from gluonish._formats import attributes
 from gluonish.symbol._base import SymbolBase
 from gluonish.symbol._operators import FLAGS, Operator

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import jax
 
 from gluonish import ndarray as nd
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.tracing.array import Array
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._base import SymbolBase
 

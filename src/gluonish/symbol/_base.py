@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Port, Symbolic
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.graph import Port, Symbolic
 from gluonish.symbol import _tracing
 from gluonish.symbol._steps import step_of
 

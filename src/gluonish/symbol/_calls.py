@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish import name as names
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetError, MXNetTypeError
-from gluonish._core.graph import Port
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.graph import Port
+from gluonish._core.tracing.array import Array
 from gluonish.symbol import _arguments, _notes, _operators, _tracing
 from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._inference import open_shape_of
@@ -37,7 +37,7 @@ _NP_ARITHMETIC = {
 
 def carrying(arrays: Sequence[Any], name: str = "", *, has_several: bool = False) -> Any:
     """A Symbol for traced arrays."""
-    is_np = type(arrays[0]) is Array._faces["np"]
+    is_np = type(arrays[0]) is Array._frontends["np"]
     step = variable(name, count=len(arrays), is_np=is_np, is_traced=True, arrays=list(arrays))
     return kind_of(is_np)._of(step.outputs, has_several)
 

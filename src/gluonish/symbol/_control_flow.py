@@ -7,7 +7,7 @@ from typing import Any
 
 from gluonish import name as names
 from gluonish import ndarray as nd
-from gluonish._core.graph import Graph, Port
+from gluonish._core.ir.graph import Graph, Port
 from gluonish.symbol import _calls, _operators
 from gluonish.symbol._steps import Step, copied, map_nest, next_serial, step_of, variable
 from gluonish.symbol._subgraphs import Feeds, inverse, variables_of

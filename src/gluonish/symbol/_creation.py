@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.device import either
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.runtime.device import either
 from gluonish.symbol._calls import call_named
 from gluonish.symbol.symbol import Symbol
 

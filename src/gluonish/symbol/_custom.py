@@ -8,9 +8,9 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._arrays.custom_operator import Description, describe
-from gluonish._core.array_type import array_type
-from gluonish._core.registry import Attrs
-from gluonish._core.state import thread
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import array_type
+from gluonish._core.ir.registry import Attrs
 from gluonish.symbol import _operators
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._shape_rules import is_known

@@ -6,9 +6,9 @@ import collections
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gluonish._core.device import current_device
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Port
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime.device import current_device
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._shape_rules import is_known
 from gluonish.symbol._steps import Step, in_order

@@ -13,20 +13,20 @@ import numpy as np
 from gluonish import autograd
 from gluonish import ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, zeros_now
-from gluonish._core import rng
-from gluonish._core.array import Array
-from gluonish._core.array_type import Shape
-from gluonish._core.device import Device, resolve
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetError,
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
     check_choice,
 )
-from gluonish._core.graph import Port
-from gluonish._core.state import scope
-from gluonish._core.views import as_view
+from gluonish._core.base.state import scope
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.views import as_view
 from gluonish.ndarray._custom import KeptOperators
 from gluonish.symbol import _notes
 from gluonish.symbol._inference import Inference
@@ -83,7 +83,7 @@ class Executor:
     def outputs(self) -> list[Any]:
         """The results of the latest forward pass, which writes into these same arrays."""
         if not self._outputs:
-            kind = Array._faces[self._symbol._face]
+            kind = Array._frontends[self._symbol._frontend]
             self._outputs = [
                 zeros_now(kind, tuple(shape or (0,)), dtype, self._device)
                 for shape, dtype in self._output_types
@@ -328,7 +328,7 @@ def allocated(
         stype = stypes.get(step.name) or _notes.storage_type_of(step.notes)
         if stype != "default":
             return nd.sparse.zeros(stype, shape, device, dtype)
-        return zeros_now(Array._faces[symbol._face], shape, dtype, resolve(device))
+        return zeros_now(Array._frontends[symbol._frontend], shape, dtype, resolve(device))
 
     args = {s.name: array_for(s, shared.get(s.name, buffer.get(s.name))) for s in arguments}
     for name, x in args.items():

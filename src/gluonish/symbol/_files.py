@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gluonish._core.files import PathLike
+from gluonish._core.base.files import PathLike
 from gluonish.symbol.symbol import Symbol
 
 __all__ = ["fromjson", "load", "load_json"]

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array
-from gluonish._core.array_type import Shape, array_type, as_dtype, as_sizes, is_float
-from gluonish._core.capture import Capture, UntraceableError
-from gluonish._core.device import CPU
-from gluonish._core.dialect import np_semantics
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Port
-from gluonish._core.state import scope
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.state import scope
+from gluonish._core.ir.array_type import Shape, array_type, as_dtype, as_sizes, is_float
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import Capture, UntraceableError
 from gluonish.symbol import _notes, _shape_rules
 from gluonish.symbol._operators import Operator
 from gluonish.symbol._shape_rules import Sizes, Unknown, is_known
@@ -216,7 +216,7 @@ class Inference:
         with scope(capture=capture, recording=False, training=False), CPU:
             arrays = [
                 capture.add_input(
-                    Array._faces["nd"], array_type(tuple(shape), self.dtype(port), CPU)
+                    Array._frontends["nd"], array_type(tuple(shape), self.dtype(port), CPU)
                 )
                 for port, shape in zip(step.inputs, shapes, strict=True)
             ]

@@ -1,4 +1,4 @@
-"""Making the functions of ``sym`` out of those of the array faces."""
+"""Making the functions of ``sym`` out of those of the array frontends."""
 
 from __future__ import annotations
 
@@ -52,6 +52,6 @@ def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> 
 def computes(x: Any) -> bool:
     """Whether ``x`` is a function on arrays, as opposed to one on files, devices or settings."""
     home = getattr(x, "__module__", None) or ""
-    is_of_a_face = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
+    is_of_a_frontend = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
     is_io = home.endswith(("._files", "._interchange", "._semantics"))
-    return callable(x) and not isinstance(x, type) and is_of_a_face and not is_io
+    return callable(x) and not isinstance(x, type) and is_of_a_frontend and not is_io

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gluonish import attribute
-from gluonish._core.array_type import as_dtype
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import as_dtype
 from gluonish._formats import attributes
 from gluonish._formats.array_list import DTYPES, STORAGE_TYPES
 

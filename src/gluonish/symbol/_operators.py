@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish import ndarray as nd
-from gluonish._core.registry import Attrs, Op
+from gluonish._core.ir.registry import Attrs, Op
 from gluonish.symbol._steps import numbered_outputs
 
 _NAMESPACES = {

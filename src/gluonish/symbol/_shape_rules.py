@@ -10,9 +10,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gluonish._core.array_type import as_sizes
-from gluonish._core.dialect import is_legacy
-from gluonish._core.registry import Attrs
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.ir.array_type import as_sizes
+from gluonish._core.ir.registry import Attrs
 from gluonish._ops.nn.recurrent import Layout
 from gluonish.ndarray import _unary
 

@@ -9,11 +9,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
-from gluonish._core.array import Array
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import INPUT, Graph, Node, Port
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.graph import INPUT, Graph, Node, Port
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
 
 next_serial = itertools.count().__next__
 
@@ -53,8 +53,8 @@ class Step(Node):
 
     def run(self, arrays: Sequence[Any], **overrides: Any) -> list[Any]:
         """Its outputs for these inputs. An error names the step."""
-        kind = Array._faces["np" if self.is_np else "nd"]
-        arrays = [x if type(x) is kind or x._is_sparse else x._as_face(kind) for x in arrays]
+        kind = Array._frontends["np" if self.is_np else "nd"]
+        arrays = [x if type(x) is kind or x._is_sparse else x._as_frontend(kind) for x in arrays]
         try:
             results = self.op.run(arrays, {**self.attrs, **overrides})  # type: ignore[attr-defined]
         except MXNetError as error:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish import ndarray as nd
-from gluonish._core.graph import Port
-from gluonish._core.registry import Attrs
+from gluonish._core.ir.graph import Port
+from gluonish._core.ir.registry import Attrs
 from gluonish.symbol import _operators
 from gluonish.symbol._evaluation import evaluate
 from gluonish.symbol._inference import Inference

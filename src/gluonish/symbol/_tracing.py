@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
-from gluonish._core.graph import Graph, Port
+from gluonish._core.ir.graph import Graph, Port
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._shape_rules import is_known
 from gluonish.symbol._steps import Step, step_of

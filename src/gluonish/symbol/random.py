@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gluonish import ndarray as _nd
-from gluonish._core.device import either as _either
+from gluonish._core.runtime.device import either as _either
 from gluonish.symbol import _calls, _mirror, _steps
 
 

@@ -11,19 +11,20 @@ from typing import Any, Self
 
 import gluonish.symbol as sym
 from gluonish import ndarray as nd
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_sizes
-from gluonish._core.device import Device
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetError,
     MXNetIndexError,
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
 )
-from gluonish._core.files import PathLike
-from gluonish._core.graph import Port
-from gluonish._core.registry import Op
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_sizes
+from gluonish._core.ir.graph import Port
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.symbol import _calls, _executor, _notes, _tracing
 from gluonish.symbol._arithmetic import Arithmetic
@@ -54,13 +55,13 @@ class Symbol(Arithmetic, is_np=False):
     """
 
     __slots__ = ()
-    _face = "nd"
+    _frontend = "nd"
 
     def __init__(self) -> None:
         raise MXNetTypeError("Symbol cannot be called.", fix="use sym.var, sym.Group or sym.load")
 
     def _conformed(self, array: Any) -> Any:
-        return array if array._is_sparse else array._as_face(Array._faces[self._face])
+        return array if array._is_sparse else array._as_frontend(Array._frontends[self._frontend])
 
     def _steps(self) -> list[Step]:
         return in_order(self._ports)
@@ -307,7 +308,7 @@ class Symbol(Arithmetic, is_np=False):
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.tojson(), self._face)
+        return _unpickled, (self.tojson(), self._frontend)
 
     @property
     def _selects(self) -> bool:
@@ -318,7 +319,7 @@ class Symbol(Arithmetic, is_np=False):
         if isinstance(key, str):
             return self._of([self._ports[self._position_of(key)]])
         if not self._selects or (len(self._ports) == 1 and not _picks_outputs(key)):
-            return method("__getitem__", self._face == "np")(self, key)
+            return method("__getitem__", self._frontend == "np")(self, key)
         if isinstance(key, slice):
             return self._of(self._ports[key], True)
         first = -len(self._ports) if self._has_several else 0
@@ -371,7 +372,7 @@ class Symbol(Arithmetic, is_np=False):
 
     def __getattr__(self, name: str) -> Any:
         """In a trace, whatever else its array has."""
-        kind = Array._faces[self._face]
+        kind = Array._frontends[self._frontend]
         if name.startswith("__") or name in SymbolBase.__slots__ or not hasattr(kind, name):
             raise AttributeError(f"a Symbol has no attribute {name!r}")
         if not self._is_traced or len(self._ports) != 1:
@@ -379,7 +380,9 @@ class Symbol(Arithmetic, is_np=False):
                 f"a Symbol has no {name!r}, which belongs to arrays: see infer_shape() and eval()"
             )
         if callable(getattr(kind, name)):
-            return lambda *args, **kwargs: method(name, self._face == "np")(self, *args, **kwargs)
+            return lambda *args, **kwargs: method(name, self._frontend == "np")(
+                self, *args, **kwargs
+            )
         return _calls.as_symbols(getattr(self._arrays(), name))
 
     def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
@@ -387,7 +390,7 @@ class Symbol(Arithmetic, is_np=False):
         if attrs["device"] is self._NO_DEVICE:
             attrs["device"] = None
         function = Function(f"op.{op.name}", functools.partial(invoke, op))
-        return _calls.call_function(function, inputs, attrs, self._face == "np")
+        return _calls.call_function(function, inputs, attrs, self._frontend == "np")
 
     def astype(self, dtype: DTypeLike, copy: bool = True, **kwargs: Any) -> Any:
         """See ``sym.cast``."""
@@ -464,9 +467,9 @@ def _undecided(what: str, unknown: Sequence[str]) -> tuple[None, None, None]:
     return None, None, None
 
 
-def _unpickled(text: str, face: str) -> Symbol:
+def _unpickled(text: str, frontend: str) -> Symbol:
     symbol = sym.fromjson(text)
-    return symbol.as_np_ndarray() if face == "np" else symbol.as_nd_ndarray()
+    return symbol.as_np_ndarray() if frontend == "np" else symbol.as_nd_ndarray()
 
 
 def var(

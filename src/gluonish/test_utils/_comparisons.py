@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array_type import BFLOAT16, DTypeLike, as_dtype
+from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, as_dtype
 from gluonish.numpy import shares_memory
 
 __all__ = [

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.device import Device, current_device, num_gpus, resolve
-from gluonish._core.errors import MXNetTypeError
-from gluonish._core.files import PathLike
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import thread
+from gluonish._core.runtime.device import Device, current_device, num_gpus, resolve
 from gluonish.gluon import utils
 from gluonish.gluon.data.vision import MNIST
 from gluonish.io import NDArrayIter

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as onp
 
 from gluonish import autograd
-from gluonish._core import nests, rng
-from gluonish._core.array import Array, adopt, default_kind
-from gluonish._core.array_type import DTypeLike, as_dtype, is_float
-from gluonish._core.device import Device, resolve
-from gluonish._core.errors import MXNetTypeError, UnsupportedError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, UnsupportedError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, as_dtype, is_float
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, adopt, default_kind
 from gluonish.test_utils._comparisons import assert_almost_equal
 
 __all__ = ["check_gluon_hybridize_consistency", "check_numeric_gradient", "default_numeric_eps"]

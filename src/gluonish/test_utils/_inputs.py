@@ -9,9 +9,9 @@ from typing import Any
 import numpy as onp
 
 import gluonish.ndarray as nd
-from gluonish._core.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
-from gluonish._core.device import Device, resolve
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
+from gluonish._core.runtime.device import Device, resolve
 
 __all__ = [
     "assign_each",

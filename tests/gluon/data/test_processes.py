@@ -21,7 +21,7 @@ import threadpoolctl
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, recordio
-from gluonish._core import forking
+from gluonish._core.engine import forking
 from gluonish.gluon import data
 from gluonish.gluon.data import DataLoader, batchify
 from gluonish.gluon.data.vision import transforms as T

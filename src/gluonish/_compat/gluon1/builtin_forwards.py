@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

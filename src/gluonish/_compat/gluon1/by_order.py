@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
 
 if TYPE_CHECKING:
     from gluonish.gluon.block import Block

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from gluonish._compat.gluon1.operands import is_symbol
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.tracing.array import Array
 
 
 def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:

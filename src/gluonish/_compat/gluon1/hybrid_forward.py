@@ -6,13 +6,13 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._compat.gluon1.notice import warn_of_dialect
-from gluonish._core import nests
-from gluonish._core.array import Array
-from gluonish._core.capture import Trace, UntraceableError
-from gluonish._core.device import current_device
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Symbolic
-from gluonish._core.state import scope, thread
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.state import scope, thread
+from gluonish._core.ir.graph import Symbolic
+from gluonish._core.runtime.device import current_device
+from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish.gluon.parameter import foreign_input_error
 
 
@@ -94,7 +94,7 @@ def _infer_shapes(block: Any, args: Any, kwargs: Any, is_traced: bool) -> None:
     def is_waiting() -> bool:
         return any(parameter._deferred_init for parameter in block._reg_params.values())
 
-    signature = [(Array._faces["nd"] if x._is_sparse else type(x), x._type) for x in arrays]
+    signature = [(Array._frontends["nd"] if x._is_sparse else type(x), x._type) for x in arrays]
     # Some operators can be traced only for inference, and the rest may come after all weights.
     for modes in ({}, {"recording": False, "training": False}):
         try:

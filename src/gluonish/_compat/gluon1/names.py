@@ -22,9 +22,9 @@ from gluonish._compat.gluon1.parameter_dict import (
     ParameterDict,
     name_clash,
 )
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetTypeError
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.files import PathLike
 from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon.parameter import Devices, Parameter
 

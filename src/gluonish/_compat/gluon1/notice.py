@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import warnings
 
-from gluonish._core.dialect import is_chosen
-from gluonish._core.errors import users_stack_level
+from gluonish._core.base.dialect import is_chosen
+from gluonish._core.base.errors import users_stack_level
 
 _given = False
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar, cast
 
 from gluonish import name as names
 from gluonish import ndarray as nd
-from gluonish._core.array import Array
-from gluonish._core.graph import Symbolic
+from gluonish._core.ir.graph import Symbolic
+from gluonish._core.tracing.array import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,7 +35,7 @@ def is_np(x: Any) -> bool:
     """Whether an array or a Symbol has NumPy's interface."""
     if is_symbol(x):
         return isinstance(x, _lazy("_base").kind_of(True))
-    return isinstance(x, Array._faces["np"])
+    return isinstance(x, Array._frontends["np"])
 
 
 def has_array(x: Any) -> bool:

@@ -11,12 +11,12 @@ import numpy as np
 from gluonish import initializer
 from gluonish._arrays import saving
 from gluonish._compat.gluon1.notice import warn_of_dialect
-from gluonish._core.array import default_kind
-from gluonish._core.array_type import as_dtype, as_sizes
-from gluonish._core.device import Device, either
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.ir.array_type import as_dtype, as_sizes
+from gluonish._core.runtime.device import Device, either
+from gluonish._core.tracing.array import default_kind
 from gluonish.gluon import _saved_parameters
 from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon.parameter import Constant, Devices, Parameter

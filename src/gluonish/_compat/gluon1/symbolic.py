@@ -8,8 +8,8 @@ from typing import Any
 
 from gluonish import symbol as sym
 from gluonish._compat.gluon1 import builtin_forwards
-from gluonish._core.array_type import Shape
-from gluonish._core.state import thread
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import Shape
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._steps import step_of
 from gluonish.util import is_np_array

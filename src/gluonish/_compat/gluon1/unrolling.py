@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gluonish import symbol
 from gluonish._compat.gluon1.operands import has_array, in_classic, is_np
-from gluonish._core.array_type import is_float
+from gluonish._core.ir.array_type import is_float
 from gluonish.gluon import rnn
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._containers import _Stack

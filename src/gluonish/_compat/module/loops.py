@@ -13,9 +13,9 @@ import numpy as np
 from gluonish import initializer as initializers
 from gluonish import io, metric, model
 from gluonish import ndarray as nd
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetAssertionError, UnsupportedError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetAssertionError, UnsupportedError
+from gluonish._core.base.files import PathLike
+from gluonish._core.tracing.array import Array
 from gluonish.model import BatchEndParam
 
 PLAIN_SGD = (("learning_rate", 0.01),)

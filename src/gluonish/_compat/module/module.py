@@ -17,17 +17,17 @@ from gluonish import ndarray as nd
 from gluonish import optimizer as optimizers
 from gluonish import symbol as sym
 from gluonish._compat.module.loops import PLAIN_SGD, SMALL_WEIGHTS, BaseModule
-from gluonish._core.device import CPU
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetValueError,
     UnsupportedError,
 )
-from gluonish._core.files import PathLike, atomic_write
-from gluonish._core.graph import Port
-from gluonish._core.state import scope
-from gluonish._core.tape import Variable
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.base.state import scope
+from gluonish._core.engine.tape import Variable
+from gluonish._core.ir.graph import Port
+from gluonish._core.runtime.device import CPU
 from gluonish.symbol._executor import Passes, check_one_device, propagate, requests_for
 from gluonish.symbol._operators import Operator
 from gluonish.symbol._steps import step_of

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gluonish._core.array_type import ArrayType
-from gluonish._core.errors import UnsupportedError
-from gluonish._core.files import atomic_write
-from gluonish._core.graph import Port
+from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.files import atomic_write
+from gluonish._core.ir.array_type import ArrayType
+from gluonish._core.ir.graph import Port
 from gluonish._export.model import Model
 from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
 from gluonish._export.mxnet.steps import Entry, Names, Step, ordered

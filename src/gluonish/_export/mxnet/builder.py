@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike, Shape
-from gluonish._core.graph import Node
+from gluonish._core.ir.array_type import DTypeLike, Shape
+from gluonish._core.ir.graph import Node
 from gluonish._export.mxnet.steps import Entry, Names, Step
 from gluonish._export.sizes import compute, is_free
 from gluonish._formats.attributes import show

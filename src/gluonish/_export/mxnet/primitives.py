@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.host import interpreter
-from gluonish._core.jax_internals import JaxprEqn, parameters_of
+from gluonish._core.base.jax_internals import JaxprEqn, parameters_of
+from gluonish._core.engine.host import interpreter
 from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.mxnet import subgraphs
 from gluonish._export.mxnet.builder import (

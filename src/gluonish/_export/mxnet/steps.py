@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gluonish._core.graph import Node
+from gluonish._core.ir.graph import Node
 from gluonish._formats import symbol_json
 from gluonish._formats.symbol_json import VARIABLE
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.graph import CONSTANT, Graph, Node, Port
-from gluonish._core.lowering import inline
+from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
+from gluonish._core.ir.lowering import inline
 from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
 from gluonish._export.mxnet.builder import INT32, INT64, Builder, InexpressibleError, Tensor, known
 from gluonish._export.mxnet.rules import RULES, Types, rule

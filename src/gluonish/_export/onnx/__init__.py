@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.errors import missing_extra
-from gluonish._core.files import PathLike, atomic_write
-from gluonish._core.graph import CONSTANT, Node, Port
+from gluonish._core.base.errors import missing_extra
+from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.ir.graph import CONSTANT, Node, Port
 from gluonish._export.model import Model
 from gluonish._export.sizes import is_free
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from gluonish._core.array_type import BFLOAT16, DTypeLike, Shape
+from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, Shape
 from gluonish._export.sizes import compute, is_free
 from gluonish._ops.common import broadcast_shape
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import Shape
+from gluonish._core.ir.array_type import Shape
 from gluonish._export.onnx.builder import END, INT64, Builder, Tensor
 from gluonish._export.onnx.jaxprs import lower, rule
 from gluonish._export.sizes import is_free

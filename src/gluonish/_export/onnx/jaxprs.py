@@ -11,9 +11,13 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from gluonish._core import backend
-from gluonish._core.host import interpreter as host
-from gluonish._core.jax_internals import InconclusiveDimensionOperation, JaxprEqn, parameters_of
+from gluonish._core.base.jax_internals import (
+    InconclusiveDimensionOperation,
+    JaxprEqn,
+    parameters_of,
+)
+from gluonish._core.engine.host import interpreter as host
+from gluonish._core.runtime import backend
 from gluonish._export.jaxprs import walk, why_refused
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.sizes import is_free

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array_type import ArrayType, Shape
-from gluonish._core.graph import Node
+from gluonish._core.ir.array_type import ArrayType, Shape
+from gluonish._core.ir.graph import Node
 from gluonish._export.onnx.builder import Builder, Tensor
 from gluonish._export.onnx.jaxprs import lower
 from gluonish._export.onnx.reductions import order_of, picked

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array_type import Shape
+from gluonish._core.ir.array_type import Shape
 from gluonish._export.onnx.builder import INT64, Builder, Tensor
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.sizes import is_free

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array_type import ArrayType
+from gluonish._core.ir.array_type import ArrayType
 from gluonish._export.onnx.builder import Builder, Tensor
 from gluonish._export.onnx.layers import layer
 from gluonish._ops.nn.recurrent import Layout

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array_type import Shape, is_float
+from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.onnx.layout import pad

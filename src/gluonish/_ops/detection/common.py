@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.nn.checks import check_float
 

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.checks import require
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.checks import require
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed

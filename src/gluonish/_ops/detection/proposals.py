@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed

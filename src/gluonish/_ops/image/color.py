@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Op, one_key, op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import Op, one_key, op
 from gluonish._ops.image.common import (
     Key,
     Pixels,

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
 
 Pixels = Any  # a JAX or NumPy array
 Key = Any  # a JAX key or a NumPy generator

@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
-from gluonish._core.registry import one_key, op
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.ir.registry import one_key, op
 from gluonish._ops.image.common import (
     Key,
     Pixels,

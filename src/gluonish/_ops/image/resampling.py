@@ -12,7 +12,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, check_choice
+from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._ops.common import widened
 from gluonish._ops.image.common import Pixels, image_size, namespace, saturated, working
 

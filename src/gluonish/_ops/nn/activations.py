@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core import random_bits
-from gluonish._core.errors import check_choice
-from gluonish._core.registry import Attrs, op
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir import random_bits
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._ops.common import (
     cast,
     widened,

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Attrs, op
-from gluonish._core.rounding import rounded
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.rounding import rounded
 from gluonish._ops.common import as_indices, cast, positions
 from gluonish._ops.nn.checks import check_float, check_groups, check_same_dtype, check_shape
 from gluonish._ops.nn.dropping import check_rate, drop

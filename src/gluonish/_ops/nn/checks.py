@@ -5,8 +5,8 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import is_float
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import is_float
 from gluonish._ops.common import broadcasts_to
 
 

@@ -12,9 +12,9 @@ import math
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import (
     check_channels,

@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import check_groups, check_same_dtype, check_shape

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core import random_bits
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetValueError, check_choice
-from gluonish._core.registry import Attrs, op
+from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.ir import random_bits
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._ops.common import check_axes
 from gluonish._ops.nn.checks import check_float
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import op
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 from gluonish._ops.nn.windows import check_at_least
 

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import Attrs, Op, op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.registry import Attrs, Op, op
 from gluonish._ops.common import cast, check_axis, widened
 from gluonish._ops.nn.checks import (
     check_channels,

@@ -11,8 +11,8 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import Op, op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.registry import Op, op
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout, check_shape
 

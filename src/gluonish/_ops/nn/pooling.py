@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, computed_once, index_dtype, positions, widened
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_layout

@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.array_type import Shape, is_float
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._core.registry import Attrs, op
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import Shape, is_float
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._ops.nn.checks import check_same_dtype
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.sweeps import Cell, State, Weights, sweep

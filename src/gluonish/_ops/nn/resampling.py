@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.registry import op
 from gluonish._ops.arithmetic import add_n
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import gradients_in_float32

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.registry import op
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, widened
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import Sizes, check_at_least

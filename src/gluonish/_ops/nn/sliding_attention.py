@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_same_dtype, check_shape

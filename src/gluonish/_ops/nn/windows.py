@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._core.array_type import Shape, as_sizes
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import Shape, as_sizes
 
 Sizes = Sequence[int]
 

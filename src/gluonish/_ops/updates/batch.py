@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gluonish._core.array_type import is_float
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import op
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import is_float
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad

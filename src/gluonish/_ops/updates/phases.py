@@ -5,7 +5,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jax import Array
 
-from gluonish._core.registry import op
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import cast, check_same_shape, widened
 from gluonish._ops.updates import rules
 

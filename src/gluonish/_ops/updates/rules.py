@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from gluonish._core.errors import MXNetAssertionError
-from gluonish._core.rounding import rounded
+from gluonish._core.base.errors import MXNetAssertionError
+from gluonish._core.ir.rounding import rounded
 
 State = tuple[Array, ...]
 Result = tuple[Array, State]

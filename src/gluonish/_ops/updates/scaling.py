@@ -7,7 +7,7 @@ import functools
 import jax.numpy as jnp
 from jax import Array
 
-from gluonish._core.registry import op
+from gluonish._core.ir.registry import op
 from gluonish._ops.common import as_float, cast, widened
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gluonish._core.registry import Op
+from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.normalization import moved
 from gluonish._passes.forms.storing import as_rows, channel_sums, stored
 

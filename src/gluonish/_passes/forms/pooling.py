@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gluonish._core.registry import Op
+from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.pooling import pool
 from gluonish._ops.nn.windows import Sizes
 from gluonish._passes.forms.storing import stored

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core import rng
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import as_dtype
-from gluonish._core.device import Device
-from gluonish._core.dialect import get_dialect, np_semantics
-from gluonish._core.errors import MXNetError
-from gluonish._core.state import scope
+from gluonish._core.base.dialect import get_dialect, np_semantics
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.state import scope
+from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.array import Array, adopt
 from gluonish.gluon.data._whole import current_batch, gatherer, stacked
 from gluonish.gluon.data.dataset import _origin_of
 

@@ -11,14 +11,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core import backend
-from gluonish._core.call import Call
-from gluonish._core.compiler import Effort, compile_for
-from gluonish._core.device import CPU, physical
-from gluonish._core.errors import MXNetError
-from gluonish._core.jax_internals import renew_lowering_threads
-from gluonish._core.queue import engine
-from gluonish._core.threads import ThreadPool
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.jax_internals import renew_lowering_threads
+from gluonish._core.base.threads import ThreadPool
+from gluonish._core.engine.queue import engine
+from gluonish._core.ir.call import Call
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.compiler import OptLevel, compile_for
+from gluonish._core.runtime.device import CPU, physical
 
 _PROGRAMS_KEPT = 512
 
@@ -72,7 +72,7 @@ def _compiled(program: bytes) -> tuple[Callable[..., Any], list[Any]]:
     exported = pickle.loads(program)
     abstract = [jax.ShapeDtypeStruct(given.shape, given.dtype) for given in exported.in_avals]
     device = physical(CPU).jax_device
-    return compile_for(device, exported.call, abstract, effort=Effort.QUICK), abstract
+    return compile_for(device, exported.call, abstract, level=OptLevel.QUICK), abstract
 
 
 def run(program: bytes, inputs: list[np.ndarray]) -> Any:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt
+from gluonish._core.tracing.array import Array, adopt
 
 _BYTES_WORTH_SHARING = 4096
 

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish._core.device import cpu_pinned
+from gluonish._core.runtime.device import cpu_pinned
 from gluonish.gluon.data._batches import moved
 
 

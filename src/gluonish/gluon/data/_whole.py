@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, default_kind
-from gluonish._core.threads import map_ahead
+from gluonish._core.base.threads import map_ahead
+from gluonish._core.tracing.array import Array, default_kind
 
 # From indices to the samples: one field, or a tuple of them. A field is an array of stacked
 # samples, or an iterator of images that may differ in size and are too large to hold at once.

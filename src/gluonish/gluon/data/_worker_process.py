@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
-from gluonish._core import rng
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.runtime import rng
 from gluonish.gluon.data import _borrowed_xla
 from gluonish.gluon.data._batches import BatchMaker, Job, SampleFailure
 from gluonish.gluon.data._channel import Channel, Closed, dumps

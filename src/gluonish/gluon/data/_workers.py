@@ -13,11 +13,11 @@ from concurrent.futures import Future
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from gluonish._core import forking
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetError
-from gluonish._core.state import on_host
-from gluonish._core.threads import ThreadPool, grace_deadline
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.state import on_host
+from gluonish._core.base.threads import ThreadPool, grace_deadline
+from gluonish._core.engine import forking
+from gluonish._core.runtime.device import Device
 from gluonish.gluon.data import _channel, _worker_process
 from gluonish.gluon.data._batches import BatchMaker, Job, moved
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetTypeError,
     MXNetValueError,
     UnsupportedError,
 )
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.tracing.array import Array, adopt
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.reduction import ForkingPickler as ForkingPickler
 from typing import Any
 
-from gluonish._core import forking, rng
-from gluonish._core.device import CPU, Device, physical, resolve
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError, MXNetValueError, UnsupportedError
-from gluonish._core.state import scope
-from gluonish._core.threads import started_ahead
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.base.state import scope
+from gluonish._core.base.threads import started_ahead
+from gluonish._core.engine import forking
+from gluonish._core.runtime import rng
+from gluonish._core.runtime.device import CPU, Device, physical, resolve
 from gluonish.gluon.data import batchify
 from gluonish.gluon.data._batches import BatchMaker, Job, SampleFailure, explained, moved
 from gluonish.gluon.data._pool_iterator import PoolIterator

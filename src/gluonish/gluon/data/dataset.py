@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt
-from gluonish._core.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
-from gluonish._core.files import PathLike
-from gluonish._core.state import on_host, thread
+from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import on_host, thread
+from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import records
 from gluonish.gluon.data._whole import BatchForm, Gatherer, batch_form, gatherer
 from gluonish.gluon.data.sampler import FilterSampler, Sampler

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core import rng
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.runtime import rng
 from gluonish.io._base import positive
 
 __all__ = [

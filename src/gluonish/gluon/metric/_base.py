@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import numpy as onp
 
 from gluonish._arrays.base import zeros_now
-from gluonish._core.array import Array, adopt, invoke
-from gluonish._core.catalogue import Catalogue
-from gluonish._core.device import Device, current_device
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
-from gluonish._core.registry import Op
-from gluonish._core.state import scope
+from gluonish._core.base.class_registry import ClassRegistry
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.state import scope
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import Device, current_device
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import invoke
 
 C = TypeVar("C", bound=type)
 Names = Sequence[str] | None
@@ -170,7 +171,7 @@ class EvalMetric:
             self._pending = pending = self._pending or {}
             totals = pending.get(device)
             if totals is None:
-                totals = zeros_now(Array._faces["np"], (size,), _FLOAT64, device)
+                totals = zeros_now(Array._frontends["np"], (size,), _FLOAT64, device)
             pending[device] = invoke(op, totals, label, pred, *numbers, **attrs)
 
     def _settle(self) -> None:
@@ -240,14 +241,14 @@ def _zipped(names: Any, values: Any) -> list[tuple[Any, Any]]:
     return list(zip(names, values, strict=False))
 
 
-CATALOGUE = Catalogue(EvalMetric, "metric", MXNetAssertionError)
+REGISTRY = ClassRegistry(EvalMetric, "metric", MXNetAssertionError)
 
 
 def register(klass: C, name: str | None = None) -> C:
     """Let ``create`` make a subclass of ``EvalMetric`` from its name in any case, or from ``name``."""
-    return CATALOGUE.register(klass, *([name] if name else []))
+    return REGISTRY.register(klass, *([name] if name else []))
 
 
 def alias(*aliases: str) -> Callable[[C], C]:
     """A class decorator that registers a metric under more names."""
-    return lambda klass: CATALOGUE.register(klass, *aliases)
+    return lambda klass: REGISTRY.register(klass, *aliases)

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.array import adopt, invoke
-from gluonish._core.device import CPU
-from gluonish._core.dialect import is_legacy, legacy_order
-from gluonish._core.errors import (
+from gluonish._core.base.dialect import is_legacy, legacy_order
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetIndexError,
     MXNetValueError,
     check_choice,
 )
-from gluonish._core.state import scope
+from gluonish._core.base.state import scope
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import metrics as ops
 from gluonish.gluon.metric._base import (
     EvalMetric,

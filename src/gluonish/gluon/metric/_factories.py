@@ -6,13 +6,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gluonish._core.array import Array
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, UnsupportedError
-from gluonish._core.state import scope
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, UnsupportedError
+from gluonish._core.base.state import scope
+from gluonish._core.tracing.array import Array
 from gluonish._ops import metrics as ops
 from gluonish.gluon.metric._base import (
-    CATALOGUE,
+    REGISTRY,
     EvalMetric,
     Names,
     alias,
@@ -42,7 +42,7 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
     if not isinstance(metric, str | EvalMetric):
         expected = "a metric, its name, a function of (label, pred), or a list of these"
         raise MXNetAssertionError("bad metric.", expected=expected, got=repr(metric))
-    return CATALOGUE.create(metric, *args, **kwargs)
+    return REGISTRY.create(metric, *args, **kwargs)
 
 
 @alias("composite")

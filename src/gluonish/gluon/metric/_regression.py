@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetValueError
 from gluonish._ops import metrics as ops
 from gluonish.gluon.metric._base import (
     EvalMetric,

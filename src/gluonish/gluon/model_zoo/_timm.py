@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from gluonish._core.errors import MXNetError, missing_extra
+from gluonish._core.base.errors import MXNetError, missing_extra
 
 REPOSITORIES = {"resnet18_v1": "timm/resnet18.a1_in1k", "resnet34_v1": "timm/resnet34.a1_in1k"}
 

@@ -11,8 +11,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from gluonish._core.errors import MXNetValueError, users_stack_level
-from gluonish._core.files import PathLike, atomic_write, data_dir
+from gluonish._core.base.errors import MXNetValueError, users_stack_level
+from gluonish._core.base.files import PathLike, atomic_write, data_dir
 from gluonish.gluon import _download
 
 __all__ = ["get_model_file", "purge"]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.attention import attention
 from gluonish._ops.nn.checks import check_groups
 from gluonish._ops.nn.dropping import check_rate

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gluonish._core.array_type import Shape
-from gluonish._core.device import Device
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.runtime.device import Device
 from gluonish.gluon.block import Block
 from gluonish.gluon.parameter import Parameter
 

@@ -9,8 +9,8 @@ from typing import Any
 from gluonish import ndarray as nd
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.name import NameManager
 

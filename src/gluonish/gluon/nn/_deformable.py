@@ -6,8 +6,8 @@ import math
 from typing import Any, ClassVar
 
 from gluonish import ndarray as nd
-from gluonish._core.array_type import ShapeLike
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
+from gluonish._core.ir.array_type import ShapeLike
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, data_of, deferred
 from gluonish.gluon.nn._windows import (

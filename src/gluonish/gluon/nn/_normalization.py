@@ -6,9 +6,9 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish import numpy as np
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, as_dtype, as_size
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_size
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import check_axis
 from gluonish._ops.nn.checks import check_groups
 from gluonish._ops.nn.normalization import rms_norm

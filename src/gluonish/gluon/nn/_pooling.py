@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from gluonish import ndarray as nd
-from gluonish._core.array_type import ShapeLike
+from gluonish._core.ir.array_type import ShapeLike
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.nn._windows import checked_layout, sizes

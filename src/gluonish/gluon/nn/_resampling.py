@@ -7,8 +7,8 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish import numpy as np
-from gluonish._core.array_type import ShapeLike
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import ShapeLike
 from gluonish._ops.nn.checks import check_layout
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish.gluon.block import HybridBlock

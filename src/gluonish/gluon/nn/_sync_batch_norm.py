@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from gluonish._core.errors import MXNetValueError, UnsupportedError
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.base.state import thread
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.nn._normalization import BatchNorm
 from gluonish.ndarray.contrib import _layers as contrib

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array_type import Shape, ShapeLike, as_size, as_sizes
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import Shape, ShapeLike, as_size, as_sizes
 from gluonish._ops.nn.checks import check_groups, check_layout
 from gluonish._ops.nn.windows import LAYOUTS, check_at_least
 from gluonish.gluon.block import Block

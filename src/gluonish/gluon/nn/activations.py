@@ -8,8 +8,8 @@ from typing import Any
 
 from gluonish import initializer
 from gluonish import ndarray as nd
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.activations import ACTIVATIONS, activation
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts

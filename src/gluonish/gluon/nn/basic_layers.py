@@ -7,8 +7,8 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish import numpy_extension as npx
-from gluonish._core.array import invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.block import HybridBlock

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from gluonish import ndarray as nd
-from gluonish._core.array_type import ShapeLike
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import check_choice
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.array_type import ShapeLike
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, data_of, deferred, publish
 from gluonish.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution

@@ -12,8 +12,8 @@ from gluonish import numpy_extension as npx
 from gluonish._arrays.conversion import operand
 from gluonish._compat.gluon1 import cell_parts
 from gluonish._compat.gluon1.operands import is_symbol
-from gluonish._core.array_type import DTypeLike, is_float
-from gluonish._core.errors import MXNetAssertionError, MXNetError, MXNetValueError
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.rnn import _sequences as sequences
 

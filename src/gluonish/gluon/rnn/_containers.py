@@ -7,7 +7,7 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish._compat.gluon1.names import ours
-from gluonish._core.errors import MXNetValueError, UnsupportedError
+from gluonish._core.base.errors import MXNetValueError, UnsupportedError
 from gluonish.gluon.block import Block
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _sequences as sequences

@@ -7,8 +7,8 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import check_choice
+from gluonish._core.base.errors import check_choice
+from gluonish._core.ir.array_type import Shape
 from gluonish._ops.nn.activations import ACTIVATIONS
 from gluonish.gluon.nn._common import building, check_counts, deferred
 from gluonish.gluon.rnn._base import HybridRecurrentCell, States

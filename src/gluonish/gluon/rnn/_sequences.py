@@ -9,11 +9,11 @@ from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays.base import filled
 from gluonish._compat.gluon1.operands import takes_name
-from gluonish._core.array import default_kind
-from gluonish._core.array_type import DTypeLike, Shape, as_dtype, is_float
-from gluonish._core.device import Device, current_device, resolve
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError
+from gluonish._core.ir.array_type import DTypeLike, Shape, as_dtype, is_float
+from gluonish._core.runtime.device import Device, current_device, resolve
+from gluonish._core.tracing.array import default_kind
 
 
 def is_merged(sequence: Any) -> bool:

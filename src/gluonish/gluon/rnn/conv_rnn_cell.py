@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import numpy_extension as npx
-from gluonish._core.array_type import ShapeLike, as_shape
-from gluonish._core.errors import MXNetAssertionError
+from gluonish._core.base.errors import MXNetAssertionError
+from gluonish._core.ir.array_type import ShapeLike, as_shape
 from gluonish.gluon.nn import _windows as windows
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.rnn._gated import GRUStep, LSTMStep, PlainStep, WeightedCell, checked_activation

@@ -13,11 +13,12 @@ from gluonish import initializer
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._compat.gluon1.operands import has_array, namespace_of
-from gluonish._core.array import adopt, invoke
-from gluonish._core.array_type import DTypeLike
-from gluonish._core.device import CPU
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import recurrent
 from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon.block import HybridBlock

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import A, invoke
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import boxes, multibox, proposals
 
 __all__ = [

@@ -7,7 +7,7 @@ from typing import Any
 
 import gluonish.ndarray as nd
 from gluonish._arrays import control_flow
-from gluonish._core.dialect import np_semantics
+from gluonish._core.base.dialect import np_semantics
 from gluonish.ndarray.ndarray import NDArray
 
 __all__ = ["cond", "foreach", "while_loop"]

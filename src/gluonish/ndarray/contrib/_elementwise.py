@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gluonish._core.array import A, invoke
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic, reductions, unary
 from gluonish._ops.common import check_same_shape
 from gluonish.ndarray.ndarray import NDArray

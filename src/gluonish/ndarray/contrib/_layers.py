@@ -7,11 +7,12 @@ from typing import Any
 
 from gluonish._arrays.layer_arguments import checked_bias, dilated_window
 from gluonish._arrays.rendezvous import sum_over_devices
-from gluonish._core.array import A, deliver, invoke
-from gluonish._core.array_type import DTypeLike, ShapeLike
-from gluonish._core.capture import UntraceableError
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.capture import UntraceableError
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops.nn import deformable, normalization, sliding_attention
 from gluonish.ndarray._activations import Activation
 from gluonish.ndarray._layers import Embedding

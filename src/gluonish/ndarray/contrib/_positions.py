@@ -8,9 +8,10 @@ import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, on_host
 from gluonish._arrays.subscripts import check_range
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import as_sizes
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.array_type import as_sizes
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, gathering
 from gluonish._ops.common import Axes
 from gluonish.ndarray._creation import arange_like

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import ShapeLike
-from gluonish._core.errors import MXNetTypeError
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.ir.array_type import ShapeLike
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import regions
 from gluonish._ops.nn.windows import per_axis
 

@@ -7,9 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.array import A, invoke
-from gluonish._core.array_type import ShapeLike, as_size
-from gluonish._core.errors import MXNetTypeError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, check_choice
+from gluonish._core.ir.array_type import ShapeLike, as_size
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import resizing
 from gluonish._ops.nn.checks import check_layout
 from gluonish._ops.nn.windows import per_axis

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from gluonish._core.array import invoke
-from gluonish._core.array_type import as_shape, as_size
-from gluonish._core.device import Device
+from gluonish._core.ir.array_type import as_shape, as_size
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._drawing import placement

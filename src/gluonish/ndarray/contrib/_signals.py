@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.array import A, invoke
+from gluonish._core.tracing.array import A
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import hawkes, sketching
 
 __all__ = ["count_sketch", "fft", "hawkesll", "ifft"]

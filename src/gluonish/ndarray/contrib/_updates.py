@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._arrays.updating import Slot
-from gluonish._core.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._ops.updates import rules
 from gluonish._ops.updates.batch import PROCEED
 from gluonish.ndarray._updating import apply_rule, bias_corrections, by_dialect, common

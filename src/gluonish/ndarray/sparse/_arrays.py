@@ -9,12 +9,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES
-from gluonish._core import backward
-from gluonish._core.array import Array, adopt, in_place_error, invoke, marked
-from gluonish._core.array_type import ArrayType, Shape, array_type
-from gluonish._core.capture import refuse_tracing
-from gluonish._core.device import CPU, Device, resolve
-from gluonish._core.errors import (
+from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetIndexError,
@@ -22,10 +17,16 @@ from gluonish._core.errors import (
     UnsupportedError,
     check_choice,
 )
-from gluonish._core.registry import Op
-from gluonish._core.state import scope, thread
-from gluonish._core.tape import Variable
-from gluonish._core.value import Value
+from gluonish._core.base.state import scope, thread
+from gluonish._core.engine.tape import Variable
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import ArrayType, Shape, array_type
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.device import CPU, Device, resolve
+from gluonish._core.tracing import backward
+from gluonish._core.tracing.array import Array, adopt, in_place_error, marked
+from gluonish._core.tracing.capture import refuse_tracing
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats.stored import FormatError, Sparse
 from gluonish._ops import sparse as ops
 from gluonish.ndarray.ndarray import NDArray
@@ -208,14 +209,14 @@ class BaseSparseNDArray(NDArray):
 
 
 def _restore(parts: tuple[Any, ...], device: Device) -> Any:
-    return Array._faces[parts[0]]._from_stored(Sparse(*parts), device)
+    return Array._frontends[parts[0]]._from_stored(Sparse(*parts), device)
 
 
 def _is_everything(key: Any) -> bool:
     return isinstance(key, slice) and key == slice(None)
 
 
-class CSRNDArray(BaseSparseNDArray, face="csr"):
+class CSRNDArray(BaseSparseNDArray, frontend="csr"):
     """A matrix that stores only some entries, row by row.
 
     Row ``i`` has the values ``data[indptr[i]:indptr[i + 1]]``, in the columns that the same slice
@@ -297,7 +298,7 @@ def _scipy(stored: Sparse) -> Any:
     return scipy.sparse.csr_matrix(parts, stored.shape)
 
 
-class RowSparseNDArray(BaseSparseNDArray, face="row_sparse"):
+class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
     """An array that stores only some rows: ``data[i]`` is row ``indices[i]``, and others are zero."""
 
     __slots__ = ()
@@ -384,7 +385,7 @@ def _class_for(stype: str, shape: Shape) -> Any:
     if (stype == "csr" and len(shape) != 2) or not shape:
         expected = "a matrix" if stype == "csr" else "at least one axis"
         raise MXNetAssertionError(f"cannot be stored as {stype}.", expected=expected, got=shape)
-    return Array._faces[stype]
+    return Array._frontends[stype]
 
 
 def zeros(stype: str, shape: Shape, device: Device, dtype: np.dtype) -> Any:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import Array, adopt, deliver
-from gluonish._core.array_type import DTypeLike, ShapeLike, as_dtype, as_shape
-from gluonish._core.device import Device, resolve
-from gluonish._core.errors import MXNetError, MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape
+from gluonish._core.runtime.device import Device, resolve
+from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.dispatch import deliver
 from gluonish._formats.stored import Sparse
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import _arrays
@@ -155,7 +156,7 @@ def array(
             "not a sparse array.", got=type(source_array).__name__, fix="convert it with tostype()"
         )
     stored = stored._replace(data=_values(stored.data, dtype))
-    return Array._faces[stored.stype]._from_stored(stored, resolve(device, ctx))
+    return Array._frontends[stored.stype]._from_stored(stored, resolve(device, ctx))
 
 
 def zeros(

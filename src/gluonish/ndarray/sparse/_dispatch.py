@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._arrays import sparse_embedding
-from gluonish._core.array import Array, deliver, invoke
-from gluonish._core.errors import users_stack_level
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.base.errors import users_stack_level
+from gluonish._core.base.state import thread
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish.ndarray.sparse import _products
 from gluonish.ndarray.sparse._arrays import BaseSparseNDArray, passing_gradient, unrecorded
 from gluonish.ndarray.sparse._forms import DENSE, FORMS, is_sparse

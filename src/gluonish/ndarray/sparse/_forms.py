@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.subscripts import check_range
-from gluonish._core.array import Array, invoke
-from gluonish._core.array_type import Shape
-from gluonish._core.errors import MXNetError, check_choice
-from gluonish._core.registry import Op
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats.stored import Sparse
 from gluonish._ops import arithmetic, reductions, reshaping
 from gluonish._ops import sparse as ops

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.array import adopt
-from gluonish._core.device import Device
-from gluonish._core.state import untraced
+from gluonish._core.base.state import untraced
+from gluonish._core.runtime.device import Device
+from gluonish._core.tracing.array import adopt
 from gluonish.ndarray.ndarray import NDArray
 
 _SMALLEST = 16

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core import backward
-from gluonish._core.array import invoke
-from gluonish._core.errors import MXNetError
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.tracing import backward
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import products, shapes
 from gluonish._ops import sparse as ops
 from gluonish.ndarray.sparse._arrays import (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from gluonish._core.dialect import get_dialect, np_semantics
-from gluonish._core.errors import MXNetTypeError
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.base.dialect import get_dialect, np_semantics
+from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._formats import opening, symbol_json
 from gluonish.symbol._json.reading import from_data, unknown_operators
 from gluonish.symbol._json.writing import output_counts, to_data

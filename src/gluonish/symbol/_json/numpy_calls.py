@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish import numpy as np
-from gluonish._core.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError
 from gluonish.symbol import _arguments, _operators
 from gluonish.symbol._json import numpy_operators
 from gluonish.symbol._json.numpy_operators import BINARY, PLAIN, SAMPLERS, UNARY

@@ -13,9 +13,9 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays import subscripts
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetError
-from gluonish._core.registry import Attrs
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.registry import Attrs
 from gluonish.symbol._operators import Operator
 from gluonish.symbol._steps import numbered_outputs
 

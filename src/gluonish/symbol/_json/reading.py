@@ -6,9 +6,9 @@ import collections
 import inspect
 from typing import Any
 
-from gluonish._core.dialect import np_semantics
-from gluonish._core.errors import MXNetError
-from gluonish._core.graph import Port
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.base.errors import MXNetError
+from gluonish._core.ir.graph import Port
 from gluonish._formats import attributes, symbol_json
 from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import MAX_OUTPUTS, VARIABLE

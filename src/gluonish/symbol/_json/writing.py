@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from gluonish._core.dialect import np_semantics
-from gluonish._core.graph import Port
+from gluonish._core.base.dialect import np_semantics
+from gluonish._core.ir.graph import Port
 from gluonish._formats import symbol_json
 from gluonish._formats.attributes import show
 from gluonish._formats.stored import FormatError

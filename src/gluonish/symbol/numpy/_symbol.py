@@ -15,7 +15,7 @@ class _Symbol(Symbol, is_np=True):
     """A Symbol whose operators, methods and subscripts are those of ``np.ndarray``."""
 
     __slots__ = ()
-    _face = "np"
+    _frontend = "np"
 
     @property
     def _selects(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gluonish import numpy_extension as npx
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
 from gluonish.symbol import _calls, _mirror, _operators
 
 _WITH_WEIGHTS = {

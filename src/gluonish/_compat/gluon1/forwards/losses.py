@@ -16,7 +16,7 @@ from gluonish._compat.gluon1.operands import (
     is_np,
     is_symbol,
 )
-from gluonish._core.dialect import is_legacy
+from gluonish._core.base.dialect import is_legacy
 from gluonish.gluon import loss as losses
 
 _TINY = 1e-12

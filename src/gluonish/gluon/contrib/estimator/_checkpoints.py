@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gluonish._core.errors import MXNetValueError
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.files import PathLike
 from gluonish.gluon.contrib.estimator import _resume
 from gluonish.gluon.contrib.estimator._events import (
     BatchEnd,

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gluonish._core.errors import MXNetValueError, check_choice, missing_extra
-from gluonish._core.files import PathLike, atomic_write
+from gluonish._core.base.errors import MXNetValueError, check_choice, missing_extra
+from gluonish._core.base.files import PathLike, atomic_write
 from gluonish.gluon.contrib.estimator._events import EpochEnd
 from gluonish.gluon.contrib.estimator.utils import _numbers, _without_phase
 

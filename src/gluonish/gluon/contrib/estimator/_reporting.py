@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from gluonish._core.errors import MXNetValueError, UnsupportedError, missing_extra
-from gluonish._core.files import PathLike
+from gluonish._core.base.errors import MXNetValueError, UnsupportedError, missing_extra
+from gluonish._core.base.files import PathLike
 from gluonish.gluon.contrib.estimator._events import (
     BatchBegin,
     BatchEnd,

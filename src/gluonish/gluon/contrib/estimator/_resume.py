@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gluonish import checkpoint
-from gluonish._core import rng
-from gluonish._core.array import Array
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.runtime import rng
+from gluonish._core.tracing.array import Array
 from gluonish.gluon.contrib.estimator._steps import MetricHandler
 from gluonish.gluon.data import BatchSampler
 

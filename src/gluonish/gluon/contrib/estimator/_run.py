@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
 from gluonish.gluon.contrib.estimator import _resume
 from gluonish.gluon.contrib.estimator._events import Events
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import autograd
-from gluonish._core.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetValueError
 from gluonish.gluon.utils import split_and_load
 
 __all__ = ["BatchProcessor"]

@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gluonish._core.device import Device, current_device, either
-from gluonish._core.dialect import is_legacy
-from gluonish._core.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.runtime.device import Device, current_device, either
 from gluonish.device import cpu, gpu, num_gpus
 from gluonish.gluon import Block, Trainer, metric
 from gluonish.gluon.contrib.estimator._events import (

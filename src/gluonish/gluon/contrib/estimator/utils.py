@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish.gluon import metric as metrics
 
 __all__: list[str] = []

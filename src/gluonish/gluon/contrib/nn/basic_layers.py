@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import ndarray as nd
-from gluonish._core.array_type import DTypeLike
+from gluonish._core.ir.array_type import DTypeLike
 from gluonish.gluon.block import Block
 from gluonish.gluon.nn import (
     Concatenate,

@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gluonish._core.array import adopt
-from gluonish._core.device import CPU
-from gluonish._core.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._core.files import PathLike, data_dir
+from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.base.files import PathLike, data_dir
+from gluonish._core.runtime.device import CPU
+from gluonish._core.tracing.array import adopt
 from gluonish._formats import cifar, idx, image_list, pictures
 from gluonish._formats.text import MissingFileError, is_clutter
 from gluonish.gluon._download import DownloadError, download, repo_file_url, unpack

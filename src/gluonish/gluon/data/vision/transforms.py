@@ -18,11 +18,11 @@ import numpy as np
 
 from gluonish import numpy as mxnp
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
-from gluonish._core import rng
-from gluonish._core.array_type import DTypeLike, as_dtype
-from gluonish._core.errors import MXNetError, MXNetValueError
-from gluonish._core.registry import Op
-from gluonish._core.state import thread
+from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.state import thread
+from gluonish._core.ir.array_type import DTypeLike, as_dtype
+from gluonish._core.ir.registry import Op
+from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.data._whole import BatchForm, batch_form, stacked

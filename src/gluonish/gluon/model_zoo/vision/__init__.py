@@ -6,7 +6,7 @@ means (0.485, 0.456, 0.406) and the deviations (0.229, 0.224, 0.225).
 
 from typing import Any
 
-from gluonish._core.errors import check_choice as _check_choice
+from gluonish._core.base.errors import check_choice as _check_choice
 from gluonish.gluon.block import HybridBlock as _HybridBlock
 from gluonish.gluon.model_zoo.vision._common import MODELS as _MODELS
 from gluonish.gluon.model_zoo.vision.alexnet import *

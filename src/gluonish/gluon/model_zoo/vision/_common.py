@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 from gluonish._compat.gluon1.names import ours
-from gluonish._core.device import either
-from gluonish._core.dialect import is_legacy
-from gluonish._core.files import PathLike
+from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.files import PathLike
+from gluonish._core.runtime.device import either
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.contrib.nn import HybridConcurrent

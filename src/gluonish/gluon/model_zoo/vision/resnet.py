@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish import numpy_extension as npx
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.model_zoo.vision._common import (

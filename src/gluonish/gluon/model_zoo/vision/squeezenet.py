@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block
 from gluonish.gluon.model_zoo.vision._common import (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish import initializer
-from gluonish._core.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish.gluon import nn
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.model_zoo.vision._common import (

@@ -1,0 +1,82 @@
+"""XLA's collectives, on one vector for each device. Other processes may hold some of the devices."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from gluonish._core.base import stats
+
+_AXIS = "parts"
+Devices = tuple[Any, ...]
+
+
+def all_reduce(devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[jax.Array]]:
+    """Sum vectors over ``devices``, in one launch.
+
+    ``parts`` has a list of vectors for each of this process's devices, in their order. So has the
+    result, in which all the lists are equal.
+    """
+    return _run(_sum, devices, parts)
+
+
+def all_gather(devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[jax.Array]]:
+    """Like ``all_reduce``, but the vectors are joined end to end."""
+    return _run(_join, devices, parts)
+
+
+def _sum(vector: jax.Array) -> jax.Array:
+    return jax.lax.psum(vector, _AXIS)
+
+
+def _join(vector: jax.Array) -> jax.Array:
+    return jax.lax.all_gather(vector, _AXIS, tiled=True)
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(devices: Devices) -> tuple[NamedSharding, list[Any]]:
+    """One part for each device, and those devices that are this process's."""
+    mesh = Mesh(np.array(devices), (_AXIS,), axis_types=(AxisType.Auto,))
+    sharding = NamedSharding(mesh, PartitionSpec(_AXIS))
+    return sharding, [device for device in devices if device in sharding.addressable_devices]
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(collective: Any, devices: Devices, types: tuple[tuple[int, np.dtype], ...]) -> Any:
+    sharding, _ = _layout(devices)
+    mapped = jax.shard_map(
+        lambda *vectors: list(map(collective, vectors)),
+        mesh=sharding.mesh,
+        in_specs=sharding.spec,
+        out_specs=sharding.spec,
+        check_vma=False,
+    )
+    abstract = [jax.ShapeDtypeStruct((size,), dtype, sharding=sharding) for size, dtype in types]
+    stats.count["compiles"] += 1
+    return jax.jit(mapped, out_shardings=sharding).lower(*abstract).compile()
+
+
+def _run(collective: Any, devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    sharding, own = _layout(devices)
+    types = tuple((len(devices) * len(vector), vector.dtype) for vector in parts[0])
+    with jax.enable_x64(True):
+        wholes = [
+            jax.make_array_from_single_device_arrays(
+                (size,), sharding, list(map(_placed, vectors, own))
+            )
+            for (size, _), vectors in zip(types, zip(*parts, strict=True), strict=True)
+        ]
+        results = _compiled(collective, devices, types)(*wholes)
+        found = [{x.device: x.data for x in result.addressable_shards} for result in results]
+    stats.count["collectives"] += len(results)
+    return [[shards[device] for shards in found] for device in own]
+
+
+def _placed(vector: Any, device: Any) -> jax.Array:
+    is_there = isinstance(vector, jax.Array) and vector.device is device
+    return vector if is_there else jax.device_put(vector, device)

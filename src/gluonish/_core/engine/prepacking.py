@@ -1,0 +1,65 @@
+"""Weights that a program reads in another form, which is made once and again when they change."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node
+from gluonish._core.runtime import backend
+
+# For each weight and call: the call's other operands, and its results. A write gives an array a new
+# value, so an entry goes when its weight changes. Programs for other image sizes share it.
+_made: weakref.WeakKeyDictionary[Value, dict[Any, tuple[list[Any], list[Value]]]]
+_made = weakref.WeakKeyDictionary()
+
+
+class Preparation:
+    """The nodes of a graph that only prepare its inputs, taken out of it.
+
+    Attributes:
+        graph: the rest. Its inputs are the graph's own, and then the results of those nodes.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        positions = {port: i for i, port in enumerate(graph.inputs)}
+        nodes = [node for node in graph.nodes if _reads_only_inputs(node)]
+        self._steps = [(node.call, [positions.get(x) for x in node.inputs]) for node in nodes]
+        self.graph = Graph(
+            [*graph.inputs, *(x for node in nodes for x in node.outputs)], graph.outputs
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
+    def results(self, leaves: Sequence[Value]) -> list[Value]:
+        """The further inputs of ``graph``, for these values of the original ones."""
+        found = []
+        for call, positions in self._steps:
+            found += _prepared(call, [None if i is None else leaves[i] for i in positions])
+        return found
+
+
+def _reads_only_inputs(node: Node) -> bool:
+    return node.op.prepares and all(
+        source.op is INPUT or (source.op is CONSTANT and source.attrs["value"] is None)
+        for source, _ in node.inputs
+    )
+
+
+def _prepared(call: Call, operands: list[Any]) -> list[Value]:
+    weight, *others = operands
+    others = [x for x in others if x is not None]
+    known = _made.get(weight) or _made.setdefault(weight, {})
+    entry = known.get(call)
+    if entry is None or list(map(operator.call, entry[0])) != others:
+        results = call.run([None if x is None else x.data for x in operands])
+        # Copies, since a result may be its operand's memory, which an update can overwrite.
+        device = call.physical.jax_device
+        copies = [backend.transfer(x, device, copy=True) for x in results]
+        entry = known[call] = list(map(weakref.ref, others)), list(map(Value, call.outputs, copies))
+    return entry[1]

@@ -1,0 +1,436 @@
+"""The deferred engine: operators wait in a queue until a value is read or a step ends."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Sequence
+from itertools import count, islice, repeat
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.base.state import ThreadState, thread
+from gluonish._core.engine.holding import Held, HeldInputError, is_held
+from gluonish._core.engine.program import Program, ProgramCache
+from gluonish._core.engine.spmd import MeshProgram, run_on_mesh
+from gluonish._core.engine.tape import TapeNode
+from gluonish._core.engine.value import Failure, Value
+from gluonish._core.ir.array_type import ABSENT
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import saving
+from gluonish._core.ir.graph import Graph, Node, Port, placeholder
+from gluonish._core.ir.subnormals import holds_subnormals
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import Physical
+from gluonish._core.runtime.mesh import layout_of, meshes_of
+
+# A queue that nobody reads is run when it holds this many calls, or when it alone keeps alive so
+# many bytes of inputs beyond its largest two.
+MAX_PENDING = 4096
+MAX_HOARDED = 32 << 20
+
+_slot_of = operator.attrgetter("slot")
+
+
+def _references(values: dict[Any, int]) -> list[int]:
+    return list(map(sys.getrefcount, values))
+
+
+(_FORSAKEN,) = _references({object(): 0})  # the count of a leaf that only its queue holds
+
+ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
+
+
+class SubnormalError(Exception):
+    """Tells ``apply`` that XLA must not be given a block as it is. Users never see it."""
+
+
+class _UrgentError(Exception):
+    """Tells ``submit`` that a call cannot wait in a queue."""
+
+
+class _Engine:
+    """What all threads share.
+
+    Attributes:
+        lock: held while a queue is changed or run.
+        writing: held from reading an array to writing it, and so taken before ``lock``.
+    """
+
+    def __init__(self) -> None:
+        chosen = os.environ.get("MXNET_ENGINE_TYPE", "").strip() or ENGINE_TYPES[0]
+        self.naive = check_choice("MXNET_ENGINE_TYPE", chosen, ENGINE_TYPES) == "NaiveEngine"
+        self.lock, self.writing = threading.RLock(), threading.RLock()
+        self.programs = ProgramCache()
+        self.queues: list[weakref.ref[Queue]] = []
+
+    def busy_queues(self) -> list[Queue]:
+        """The queues, of all threads, that hold anything."""
+        return [queue for ref in self.queues.copy() if (queue := ref())]
+
+
+engine = _Engine()
+
+
+class Queue:
+    """One thread's pending operators for one physical device.
+
+    The queue is the pending graph in a form that is cheap to extend and to hash. Each
+    instruction is ``(call, recorded, *slots)``, where slot ``n`` is the n-th output made in this
+    queue and slot ``~n`` its n-th leaf, a value that existed before. Outputs are held weakly,
+    so that only those which somebody can still read leave the program.
+    """
+
+    def __init__(self, physical: Physical) -> None:
+        self._physical = physical
+        self._flushes = physical.platform == "cpu"
+        self._launch: list[Any] = []
+        self._withheld: Failure | None = None  # why an array was not updated
+        self._reset()
+        engine.queues.append(weakref.ref(self, engine.queues.remove))
+
+    def _reset(self) -> None:
+        self._code: list[tuple[Any, ...]] = []
+        self._outputs: list[weakref.ref[Value]] = []
+        self._leaves: dict[Value, int] = {}  # with their slots
+        self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
+        self.room = MAX_HOARDED  # in bytes, until ``make_room`` is due
+        self.awaits_backward = False
+        self._on_mesh = False  # whether any leaf is
+
+    def add(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
+        """Append a call, and return its pending outputs. This is the engine's hottest code."""
+        with engine.lock:
+            code, refs, leaves = self._code, self._outputs, self._leaves
+            length, first, known = len(code), len(refs), len(leaves)
+            try:
+                instruction, fresh, taken = [call, recorded], ~known, 0
+                for value in inputs:
+                    if value.producer is self:
+                        instruction.append(value.slot)
+                    else:
+                        if not value.sent:
+                            self._admit(value)
+                        slot = leaves.setdefault(value, fresh)
+                        if slot == fresh:
+                            fresh -= 1
+                            taken += value.type.bytes
+                        instruction.append(slot)
+                types = call.outputs
+                if len(types) == 1:
+                    outputs = [output := Value(types[0], None, self, first)]
+                    refs.append(weakref.ref(output))
+                else:
+                    outputs = list(map(Value, types, repeat(None), repeat(self), count(first)))
+                    refs += map(weakref.ref, outputs)
+                code.append(tuple(instruction))
+            except BaseException:  # a failed input, or Ctrl-C
+                del code[length:], refs[first:]
+                self._leaves = dict(islice(leaves.items(), known))
+                raise
+            self.room = self.room - taken if length + 1 < MAX_PENDING else 0
+            if recorded:
+                self.awaits_backward = True
+        return outputs
+
+    def _admit(self, leaf: Value) -> None:
+        if leaf.producer is not None:
+            if is_held(leaf):
+                raise HeldInputError
+            leaf.compute()
+        if leaf.is_lent or (leaf.is_subnormal and self._flushes):
+            raise _UrgentError
+        if type(leaf.data) is not np.ndarray and leaf.type.device and layout_of(leaf.data):
+            self._on_mesh = True
+
+    def make_room(self) -> None:
+        """Run the queue if it is too long, or keeps too much alive that is otherwise garbage."""
+        with engine.lock:
+            counts = _references(self._leaves)
+            pairs = zip(self._leaves, counts, strict=True)
+            sizes = sorted(leaf.type.bytes for leaf, count in pairs if count == _FORSAKEN)
+            if len(self._code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
+                self.run()
+            self.room = MAX_HOARDED
+        self._raise_withheld()
+
+    def _unreported(self) -> Failure | None:
+        return None if self._withheld is None or self._withheld.is_reported else self._withheld
+
+    def _raise_withheld(self) -> None:
+        if self._withheld is not None and (failure := self._unreported()):
+            failure.produce()
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether any pending call can fail for the values in its arrays."""
+        return any(instruction[0].is_checked for instruction in self._code)
+
+    def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
+        """Have a costly call leave residuals on its node, if that is unreleased when it runs."""
+        with engine.lock:
+            if first_output.producer is self:
+                self._costly.append((first_output.slot, weakref.ref(node)))
+
+    def hand_over(self, value: Value) -> None:
+        """Deliver the output at ``value.slot`` to ``value``, and not to the one made for it."""
+        self._outputs[value.slot] = weakref.ref(value)
+
+    def produce(self, value: Value) -> None:
+        self.run()
+        self._raise_withheld()
+        own = thread.state.queues
+        if len(own) > 1 and own.get(self._physical) is self:
+            cut()  # other devices work while this one is waited for
+
+    def run(self) -> Failure | None:
+        """Compute every pending value that is still alive, and return a failure if any had one."""
+        with engine.lock:
+            if not self._code:
+                return self._unreported()
+            live = list(filter(None, map(operator.call, self._outputs)))
+            slots = tuple(map(_slot_of, live))
+            kept, withheld = [], None
+            for first, node_ref in self._costly:
+                node = node_ref()
+                if node is not None and node.inputs and (wrt := _residuals_for(node)):
+                    live.append(residuals := Value(ABSENT, None, self))
+                    node.saved = residuals, wrt
+                    kept.append((first, wrt))
+            try:
+                if live:
+                    key = (tuple(self._code), slots, tuple(kept), self._on_mesh)
+                    program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
+                    withheld = program.run(list(self._leaves), self._launch)
+            except BaseException:
+                # Before the launch, all stays pending. After it, the results must not be lost.
+                if len(self._launch) == 2:
+                    self._deliver(live)
+                raise
+            try:
+                failure = self._deliver(live)
+            except BaseException:
+                self._deliver(live)
+                raise
+            if withheld is not None:
+                self._withheld, self.room = withheld, 0  # at the latest, the next call raises it
+                for value in live:
+                    value.shared = True  # it may be on the data of the value that it follows
+            return (self._withheld and self._unreported()) or failure
+
+    def _deliver(self, live: list[Value]) -> Failure | None:
+        failure = None
+        if len(self._launch) == 2:
+            order, results = self._launch
+            for value, result in zip(map(live.__getitem__, order), results, strict=False):
+                if type(result) is Failure:
+                    failure = value.producer = result
+                else:
+                    value.data = result
+                    value.producer = None
+                    value.sent = type(result) is not np.ndarray
+            if self._on_mesh:  # so that ``_admit`` sees each use of them
+                for value in live:
+                    value.sent = False
+        self._reset()
+        self._launch = []
+        return failure
+
+    def _program(self, live: Sequence[int], kept: dict[int, tuple[int, ...]]) -> Program:
+        leaves: dict[int, Port] = {}
+        ports: list[Port] = []
+        residuals = []
+        order: dict[Node, int] = {}
+        for call, recorded, *slots in self._code:
+            for slot, given in zip(slots, call.inputs, strict=True):
+                if slot < 0 and ~slot not in leaves:
+                    leaves[~slot] = placeholder(given)
+            inputs = [ports[slot] if slot >= 0 else leaves[~slot] for slot in slots]
+            wrt = kept.get(len(ports)) if call.outputs else None
+            node = Node.of(call if wrt is None else saving(call, wrt), inputs, recorded)
+            order[node] = len(order)
+            ports += node.outputs[: len(call.outputs)]
+            if wrt is not None:
+                residuals.append(node.outputs[-1])
+        inputs = [leaves[i] for i in range(len(leaves))]
+        graph = Graph(inputs, [*(ports[slot] for slot in live), *residuals])
+        graph.nodes.sort(key=order.__getitem__)  # in another order, more could be alive at once
+        return (MeshProgram if self._on_mesh else Program)(graph, self._physical)
+
+    def __len__(self) -> int:
+        return len(self._code)
+
+
+def _residuals_for(node: TapeNode) -> tuple[int, ...]:
+    """The inputs whose gradients a node's residuals will serve; none if it has no derivative."""
+    wrt = node.differentiable_inputs()
+    try:
+        return wrt and saving(node.rule, wrt).attrs["wrt"]
+    except Exception:  # only a backward pass, if one comes, should fail for that
+        return ()
+
+
+def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
+    """Send a call where this thread's calls go: to a trace, straight to work, or to a queue."""
+    if state.capture is not None:
+        return state.capture.add(call, inputs)
+    if engine.naive or state.on_host:
+        if not state.on_host and any(map(is_held, inputs)):
+            return _hold(call, inputs, recorded)
+        return _run_at_once(call, inputs, state.on_host)
+    try:
+        queue = state.queues[call.physical]
+    except KeyError:
+        queue = state.queues[call.physical] = Queue(call.physical)
+    if queue.room <= 0:
+        queue.make_room()
+    if not (queue._code or state.recording) and _shrinks_at_once(call, inputs):
+        return _run_at_once(call, inputs, on_host=True)
+    is_ready = True
+    try:
+        if not (call.holds_subnormals and queue._flushes):
+            return queue.add(call, inputs, recorded)
+    except HeldInputError:
+        is_ready = False
+    except _UrgentError:
+        pass
+    if is_ready and not any(map(is_held, inputs)):
+        return _run_at_once(call, inputs, on_host=False)
+    return _hold(call, inputs, recorded)
+
+
+def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
+    """Stand-ins for a call's outputs. It is submitted when its inputs are no longer held."""
+
+    def release() -> list[Value]:
+        try:
+            return submit(thread.state, call, inputs, recorded)
+        except (
+            MXNetError
+        ) as error:  # an input has failed; what the call would update stays as it is
+            failed = [Value(given, None, Failure(error)) for given in call.outputs[: call.results]]
+            return failed + [_unchanged(inputs[position]) for position in call.writes]
+
+    if not call.results:  # an optimizer's update, whose caller must hear of the missing gradient
+        for value in filter(is_held, inputs):
+            value.compute()
+    with engine.lock:
+        leader = next((x.producer for x in inputs if type(x.producer) is Held), None)
+        if leader is None:  # another thread has supplied them meanwhile
+            return submit(thread.state, call, inputs, recorded)
+        held = leader.follower()
+        outputs = list(map(held.output, call.outputs))
+        held.after(inputs, release)
+    return outputs
+
+
+def _unchanged(value: Value) -> Value:
+    if type(value.producer) is Failure:
+        return Value(value.type, None, value.producer)
+    value.compute()
+    return value.alias()
+
+
+def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
+    """Whether this is a small reduction of ready data, such as the mean of a loss.
+
+    Its result is about to be read, and queueing it would cost more than computing it.
+    """
+    return call.is_small_reduction and inputs[0].producer is None
+
+
+def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
+    is_delicate, reads_lent, arguments = call.holds_subnormals, False, []
+    for value in inputs:
+        is_delicate |= value.is_subnormal
+        reads_lent |= value.is_lent
+        arguments.append(value.data if value.producer is None else value.compute())
+    if is_delicate := is_delicate and call.physical.platform == "cpu":
+        if "captured" in call.attrs:
+            raise SubnormalError  # for ``apply``, which takes the block apart
+        on_host = True
+    # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
+    use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
+    try:
+        if not (use_numpy and on_host) and meshes_of(arguments):
+            results = run_on_mesh(call, arguments)
+        else:
+            results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
+        if reads_lent:  # a result must not be a view of memory that may change
+            results = [x.copy() if type(x) is np.ndarray else x for x in results]
+            jax.block_until_ready(results)
+        elif engine.naive and not use_numpy:
+            jax.block_until_ready(results)
+    except jax.errors.JaxRuntimeError as error:
+        raise Failure(error).error from error
+    outputs = list(map(Value, call.outputs, results))
+    for value in outputs if is_delicate else ():
+        value.is_subnormal = holds_subnormals(value.data)
+    return outputs
+
+
+def relocate(value: Value, place: Any) -> None:
+    """Move a computed value's data to a layout on a mesh, or back to its own JAX device."""
+    with engine.lock:
+        readers = [queue for queue in engine.busy_queues() if value in queue._leaves]
+        data = backend.transfer(value.data, place, copy=True)
+        if layout_of(data):
+            for queue in readers:
+                queue._on_mesh = True
+        else:  # they expect to find a mesh
+            _run_all(readers)
+        value.data, value.sent, value.shared, value.is_lent = data, False, False, False
+
+
+def lend(value: Value) -> None:
+    """Let another library write to a value's data. A call that reads it then runs at once."""
+    with engine.lock:
+        for queue in engine.busy_queues():
+            if value in queue._leaves:
+                queue.run()
+        backend.wait_for_all()
+        value.is_lent, value.sent = True, False
+
+
+def flush() -> None:
+    """Launch this thread's pending work, without waiting for it. A training step ends with this."""
+    _run_all(list(thread.state.queues.values()))
+
+
+def flush_checked() -> None:
+    """``flush``, if any pending call has checks. What follows can then overwrite its arrays."""
+    _run_all([queue for queue in thread.state.queues.values() if queue.is_checked])
+
+
+def cut() -> None:
+    """Start a new program here, unless that would part a forward pass from its backward pass.
+
+    Loops call this at the same place in each turn, so that each turn is the same program.
+    """
+    for queue in thread.state.queues.values():
+        if queue._code and not queue.awaits_backward:
+            queue.run()
+
+
+def waitall() -> None:
+    """Wait until all pending work of all threads is done, and raise the first error in it."""
+    with engine.lock:
+        _run_all(engine.busy_queues())
+        try:
+            backend.wait_for_all()
+        except jax.errors.JaxRuntimeError as error:
+            raise Failure(error).error from error
+
+
+def _run_all(queues: list[Queue]) -> None:
+    failure = None
+    for queue in queues:
+        failure = queue.run() or failure
+    if failure is not None:
+        failure.produce()

@@ -1,0 +1,126 @@
+"""Pending graphs that run on a mesh, each as one program that XLA partitions over its devices."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core.base import stats
+from gluonish._core.engine.fused import Fused, updated_inputs
+from gluonish._core.engine.program import Program
+from gluonish._core.engine.value import Value
+from gluonish._core.ir.array_type import Bundle
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.graph import Graph
+from gluonish._core.runtime import backend
+from gluonish._core.runtime.device import Physical
+from gluonish._core.runtime.mesh import Mesh, layout_of, mesh_of, meshes_of
+
+
+class MeshProgram(Program):
+    """A graph with leaves on a mesh. It is fused at once, since NumPy would gather them."""
+
+    def __init__(self, graph: Graph, physical: Physical) -> None:
+        super().__init__(graph, physical)
+        self._by_layouts: dict[tuple[Any, ...], _MeshFused] = {}
+
+    def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
+        layouts = tuple([layout_of(leaf.data) for leaf in leaves])
+        if layouts not in self._by_layouts:
+            if self._unfusable or (mesh := self._mesh_for(leaves)) is None:
+                return None
+            # An optimizer's state is on the host in the first step, and on the mesh after it.
+            known = (x for x in self._by_layouts.values() if x.accepts(mesh, layouts))
+            fused = next(known, None) or _MeshFused(self._graph, self._physical, leaves, mesh)
+            self._by_layouts[layouts] = fused
+        return self._by_layouts[layouts]
+
+    def _mesh_for(self, leaves: Sequence[Value]) -> Mesh | None:
+        """None if the leaves are on several meshes, so that each call must run on its own."""
+        updated = updated_inputs(self._graph)  # such as an optimizer's state, which follows
+        leading = (x.data for i, x in enumerate(leaves) if x.variable or i not in updated)
+        mesh, *others = meshes_of(leading) or meshes_of(x.data for x in leaves)
+        return None if others else mesh
+
+    @staticmethod
+    def _run_call(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        return run_on_mesh(call, inputs) if meshes_of(inputs) else call.run(inputs)
+
+
+def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+    """Compute one call's outputs on the last of its inputs' meshes: weights follow data in a call."""
+    if backend.is_lost:
+        raise backend.lost_error(call.label)
+    mesh = meshes_of(inputs)[-1]
+    inputs = list(map(mesh.adopted, inputs))
+    executable = _compiled(call, mesh, tuple(map(layout_of, inputs)))
+    stats.count["xla_ops"] += 1
+    with jax.enable_x64(True):
+        return call.finish(executable(*inputs))
+
+
+@functools.lru_cache(maxsize=512)
+def _compiled(call: Call, mesh: Mesh, layouts: tuple[Any, ...]) -> Any:
+    abstract = [given.abstract() for given in call.inputs]
+    return mesh.compile(call.stage_alone, abstract, (layouts, None))
+
+
+class _MeshFused(Fused):
+    """The executable of a graph on a mesh.
+
+    A leaf keeps its layout, also when it is updated. A result or an updated leaf with a parameter's
+    shape, such as its gradient or its optimizer's state, gets the parameter's. XLA lays out the rest.
+    """
+
+    _prepares_once = False  # prepared weights would have no layout
+
+    def __init__(
+        self, graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh
+    ) -> None:
+        self._mesh = mesh
+        self._wanted = _layouts(graph, leaves, mesh)
+        super().__init__(graph, physical, leaves)
+        self._device = mesh
+
+    def _compile(self, step: Any, abstract: list[Any]) -> Any:
+        given, results = self._wanted
+        outputs = [results[i] for i in self._order] + [None] * self._is_checked
+        layouts = [*(given[i] for i in self._arrays), None, None], outputs
+        executable = self._mesh.compile(step, abstract, layouts, len(self._donated))
+        self._layouts = executable.input_shardings[0][: len(self._arrays)]
+        return executable
+
+    def accepts(self, mesh: Mesh, layouts: Sequence[Any]) -> bool:
+        """Whether leaves with these layouts can stay as they are, if they are on a mesh at all."""
+        pairs = zip(self._arrays, self._layouts, strict=True)
+        return mesh is self._mesh and all(layouts[i] in (None, wanted) for i, wanted in pairs)
+
+    def _arguments(self, leaves: Sequence[Value], copied: Sequence[int]) -> list[Any]:
+        arguments = [leaves[i].data for i in self._arrays]
+        for i in copied:
+            arguments[i] = backend.transfer(arguments[i], self._layouts[i], copy=True)
+        for i, (data, layout) in enumerate(zip(arguments, self._layouts, strict=True)):
+            if layout_of(data) != layout:
+                arguments[i] = backend.transfer(data, layout)
+        return arguments
+
+
+def _layouts(graph: Graph, leaves: Sequence[Value], mesh: Mesh) -> tuple[list[Any], list[Any]]:
+    """Those of a graph's inputs and of its outputs, with None where XLA may choose."""
+    given = [layout_of(x.data) if mesh_of(x.data) is mesh else None for x in leaves]
+    by_shape = {
+        leaf.type.shape: layout
+        for leaf, layout in zip(leaves, given, strict=True)
+        if leaf.variable is not None and layout is not None
+    }
+    results = [
+        None if type(x.type) is Bundle else by_shape.get(x.type.shape) for x in graph.outputs
+    ]
+    for leaf, output in updated_inputs(graph).items():
+        if leaves[leaf].variable is None or given[leaf] is None:
+            given[leaf] = results[output] or given[leaf]
+        results[output] = given[leaf]
+    return given, results

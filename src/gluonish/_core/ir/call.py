@@ -1,0 +1,368 @@
+"""An operator specialized to its attributes and input types, and the ways to run it alone."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from gluonish._core.base import stats
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.jax_internals import (
+    ClosedJaxpr,
+    InconclusiveDimensionOperation,
+    jaxpr_as_fun,
+)
+from gluonish._core.engine import host
+from gluonish._core.ir import checks
+from gluonish._core.ir.array_type import ABSENT, ArrayType, Bundle, array_type
+from gluonish._core.ir.jaxprs import count_primitives, primitives_of
+from gluonish._core.ir.registry import Attrs, Op
+from gluonish._core.ir.rounding import Edges, edges_of
+from gluonish._core.ir.subnormals import holds_subnormals
+from gluonish._core.runtime import allocator, backend
+from gluonish._core.runtime.compiler import OptLevel, compile_for, host_memory
+from gluonish._core.runtime.device import Device, physical
+
+# Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
+# seeded program takes the same path, and rounds the same way, each time it runs.
+LAUNCH_COST = 20
+_COMPILE_BASE_COST = 25_000
+_COMPILE_COST_PER_PRIMITIVE = 1_500
+
+
+def compile_cost(primitives: int) -> int:
+    """Roughly how long XLA takes to compile so many JAX primitives."""
+    return _COMPILE_BASE_COST + _COMPILE_COST_PER_PRIMITIVE * primitives
+
+
+def key_type(device: Device) -> ArrayType:
+    """The type of a random key's data."""
+    return array_type((2,), np.dtype("uint32"), device)
+
+
+class _Traced(NamedTuple):
+    """A call's jaxpr, the shapes of its results, and its checks. Their status follows the results."""
+
+    jaxpr: ClosedJaxpr
+    results: Any
+    checks: tuple[checks.Check, ...]
+
+
+class Call:
+    """An operator with its attributes and input types; making one checks them.
+
+    Equal calls are one object (see ``specialize``), which holds all that is learnt about them.
+    """
+
+    def __init__(self, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device) -> None:
+        self.op, self.attrs, self.device = op, attrs, device
+        self.physical = physical(device)
+        self.draws = op.draws(attrs)
+        self.writes = tuple(op.writes(attrs))
+        self.holds_graph = "captured" in attrs or "subgraphs" in attrs  # a block, loop or branch
+        self.states = attrs["captured"].states if "captured" in attrs else op.states
+        self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
+        self._check_devices()
+        self.holds_subnormals = any(map(holds_subnormals, attrs.values()))
+        self.outputs: tuple[ArrayType, ...]
+        if op.infer is None:
+            results = self._traced.results
+            self.is_bare = not isinstance(results, tuple | list)
+            self.outputs = tuple(map(self._type_of, [results] if self.is_bare else results))
+        else:
+            self.outputs = tuple(op.infer(self.inputs, attrs))
+            self.is_bare = len(self.outputs) == 1
+        self.results = len(self.outputs) - len(self.writes)
+        if self.writes:
+            self.is_bare = self.results == 1
+        self.host_runs = 0
+        self.times_fused = 0
+        self.compiled: Callable[..., Any] | None = None
+        self._memory = 0  # that a run of ``compiled`` takes
+        self.saving_forms: dict[tuple[int, ...], Call] = {}
+        self.facts: dict[Any, Any] = {}  # what other modules have worked out about it
+        self.line = ""  # of the user's code, for errors that show only when it runs
+        self.needs_line = op.infer is None and self.is_checked
+        self._by_line: dict[str, Call] = {}
+
+    def at(self, line: str) -> Call:
+        """This call as made on a line of the user's code."""
+        if line not in self._by_line:
+            placed = copy.copy(self)
+            placed.line, placed.needs_line, placed.saving_forms = line, False, {}
+            placed._by_line = {"": self}  # which keeps its identity for as long as this one lives
+            self._by_line.setdefault(line, placed)
+        return self._by_line[line]
+
+    def _check_devices(self) -> None:
+        for given in self.inputs:
+            if given.physical not in (None, self.physical):
+                raise MXNetError(
+                    f"{self.label}: the inputs are on different devices.",
+                    got=f"{self.device} and {given.device}",
+                    fix=f"move one of them with .to_device({self.device})",
+                )
+
+    def _type_of(self, result: Any) -> ArrayType:
+        if isinstance(result, tuple):
+            return Bundle(result, self.device)
+        return array_type(result.shape, result.dtype, self.device)
+
+    @property
+    def label(self) -> str:
+        """The operator's name as users know it."""
+        if isinstance(inner := self.attrs.get("call"), Call):
+            return inner.label if self.op.name == "_saving" else f"{inner.label}_backward"
+        return self.op.name.removeprefix("_npi_").removeprefix("_npx_").lstrip("_")
+
+    @functools.cached_property
+    def _traced(self) -> _Traced:
+        return self._trace([])
+
+    def _trace(self, found: list[checks.Check] | None) -> _Traced:
+        trace = jax.make_jaxpr(
+            lambda *xs: checks.collected(found, self.op.apply, xs, self.attrs), return_shape=True
+        )
+        try:
+            with jax.enable_x64(True), backend.tracing():
+                jaxpr, (results, status) = trace(*[given.abstract() for given in self.inputs])
+            return _Traced(jaxpr, results, () if status is None else tuple(found or ()))
+        except InconclusiveDimensionOperation:
+            raise
+        except (MXNetError, TypeError, ValueError, IndexError, ZeroDivisionError) as error:
+            raise self._in_users_terms(error) from None
+        except AttributeError:
+            if ABSENT not in self.inputs:
+                raise
+            raise MXNetTypeError(
+                f"{self.label}: an operand is None.", got=list(self.inputs)
+            ) from None
+
+    @property
+    def jaxpr(self) -> ClosedJaxpr:
+        """This call without its checks, in JAX's primitives, of the inputs that are not None."""
+        return self._trace(None).jaxpr if self._traced.checks else self._traced.jaxpr
+
+    @functools.cached_property
+    def is_checked(self) -> bool:
+        """Whether it can fail for the values in its arrays."""
+        if self.op.infer is None:
+            return bool(self._traced.checks)
+        return "captured" in self.attrs and self.attrs["captured"].is_checked
+
+    @property
+    def _checks(self) -> list[checks.Check]:
+        origin = self.origin
+        return [check.within(origin.label, origin.line) for check in self._traced.checks]
+
+    @functools.cached_property
+    def calls_back(self) -> bool:
+        """Whether it runs Python code, which may raise anything."""
+        return any("callback" in name for name in primitives_of(self._traced.jaxpr.jaxpr))
+
+    @functools.cached_property
+    def edges(self) -> Edges:
+        """Where XLA could merge its arithmetic with that of other calls, by their positions."""
+        found = edges_of(self._traced.jaxpr.jaxpr)
+        leaves = map(jax.tree.leaves, (given.abstract() for given in self.inputs))
+        owners = [position for position, parts in enumerate(leaves) for _ in parts]
+        # Residuals come last, and their readers are not followed.
+        arrays = sum(type(given) is not Bundle for given in self.outputs)
+        return Edges(
+            [i for i in found.unrounded if i < arrays and self.outputs[i].is_float],
+            found.sums,
+            {owners[i] for i in found.used},
+            {owners[i] for i in found.merging.union(*found.copied[arrays:])},
+            [frozenset(owners[i] for i in copied) for copied in found.copied[:arrays]],
+        )
+
+    @property
+    def unrounded(self) -> list[int]:
+        """The positions of the outputs that end in arithmetic. A block's own nodes round theirs."""
+        return [] if "captured" in self.attrs else self.edges.unrounded
+
+    def _in_users_terms(self, error: Exception) -> MXNetError:
+        if isinstance(error, MXNetError):
+            error.args = (f"{self.label}: {error.args[0]}",)
+            vars(error).pop("__notes__", None)  # JAX's remark on its hidden frames
+            return error.with_traceback(None)
+        given = [repr(x) for x in self.inputs[: len(self.inputs) - bool(self.draws)]]
+        given += [f"{name}={value!r}" for name, value in self.attrs.items()]
+        reason = str(error).partition("\n")[0]
+        return MXNetError(f"{self.label}: {reason}", got=", ".join(given))
+
+    def stage(self, *inputs: Any) -> Sequence[Any]:
+        """Emit this call into the JAX trace in progress."""
+        flat = self.stage_alone(*inputs)
+        if self._traced.checks:
+            *flat, number, value = flat
+            checks.report(self._checks, checks.Status(number, value))
+        return self._regroup(flat)
+
+    def stage_alone(self, *inputs: Any) -> Sequence[Any]:
+        """Emit this call as a whole program, whose results are for ``finish``."""
+        return jaxpr_as_fun(self._traced.jaxpr)(*jax.tree.leaves(inputs))
+
+    def finish(self, flat: Sequence[Any]) -> Sequence[Any]:
+        """The outputs of a run of this call alone, or the error that its checks found."""
+        if self._traced.checks:
+            *flat, number, value = flat
+            if number := int(number):
+                raise self._checks[number - 1].failure(float(value))
+        return self._regroup(flat)
+
+    def _regroup(self, flat: Sequence[Any]) -> Sequence[Any]:
+        if self.outputs and type(self.outputs[-1]) is Bundle:
+            return [*flat[: len(self.outputs) - 1], tuple(flat[len(self.outputs) - 1 :])]
+        return flat
+
+    @property
+    def origin(self) -> Call:
+        """The call that this one differentiates, or else itself."""
+        inner = self.attrs.get("call")
+        return inner.origin if isinstance(inner, Call) else self
+
+    @functools.cached_property
+    def block(self) -> Any:
+        """The captured block that this call runs or differentiates, if any."""
+        return self.origin.attrs.get("captured")
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many JAX primitives this call amounts to."""
+        if self.block is not None:
+            return self.block.size
+        try:
+            return count_primitives(self._traced.jaxpr.jaxpr)
+        except Exception:  # a pullback that JAX cannot make, which fails when it is run
+            return 1
+
+    @functools.cached_property
+    def on_host(self) -> host.HostFunction | None:
+        """This call in NumPy, if it is on the CPU and every primitive in it has a rule."""
+        return host.translate(self._traced.jaxpr) if self.physical.platform == "cpu" else None
+
+    @functools.cached_property
+    def is_small_reduction(self) -> bool:
+        """Whether it takes one array to one element, sooner in NumPy than XLA can launch."""
+        if len(self.outputs) != 1 or self.outputs[0].size != 1 or self.block is not None:
+            return False
+        arrays = sum(given.device is not None for given in self.inputs)
+        if arrays != 1 or self.inputs[0].size in (0, 1):
+            return False
+        return self.on_host is not None and self.on_host.cost <= LAUNCH_COST
+
+    def suits_host(self, runs: int) -> bool:
+        """Whether ``runs`` more runs in NumPy would still have cost less than compiling."""
+        if backend.is_lost:
+            return self.on_host is not None
+        if self.block is not None or self.on_host is None:
+            return False
+        return runs * (self.on_host.cost - LAUNCH_COST) < compile_cost(self.size)
+
+    def run(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs: in NumPy until compiling would have paid, then through XLA."""
+        if self.suits_host(self.host_runs + 1):
+            self.host_runs += 1
+            return self.run_on_host(inputs)
+        return self.run_on_xla(inputs)
+
+    def run_on_host(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs in NumPy."""
+        assert self.on_host is not None
+        stats.count["host_ops"] += 1
+        flat: list[Any] = []
+        for given in inputs:
+            if type(given) is tuple:
+                flat += given
+            elif given is not None:
+                flat.append(given)
+        return self.finish(self.on_host(flat))
+
+    def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Compute the outputs with this call's own executable."""
+        if backend.is_lost:
+            if backend.borrowed is None:
+                raise backend.lost_error(self.label)
+            return self.finish(backend.borrowed(self, inputs))
+        device = self.physical.jax_device
+        if self.compiled is None:
+            abstract = [given.abstract() for given in self.inputs]
+            level = (
+                OptLevel.FULL if self.origin.op.keeps_residuals or self.block else OptLevel.QUICK
+            )
+            compiled = compile_for(
+                device, self.stage_alone, abstract, level=level, subject=self.origin.label
+            )
+            self.compiled, self._memory = compiled, host_memory(compiled, device.platform)
+        allocator.check_room(self._memory)
+        stats.count["xla_ops"] += 1
+        with jax.enable_x64(True):
+            outputs = self.compiled(*inputs)
+        if outputs:
+            backend.launched(device, outputs[0])
+        return self.finish(outputs)
+
+    def __repr__(self) -> str:
+        return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"
+
+
+_MAX_RECENT = 8192
+# Recent calls are held strongly. An older one keeps its identity while a program refers to it.
+_recent: dict[Any, Call] = {}
+_alive: weakref.WeakValueDictionary[Any, Call] = weakref.WeakValueDictionary()
+
+
+def specialize(
+    op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device | None = None
+) -> Call:
+    """The call of ``op`` on such inputs, on ``device`` or else on that of its first array."""
+    # 2 and 2.0 are equal as keys, but not as attributes.
+    values = attrs.values()
+    key = (
+        (op, device, *inputs, *attrs, *values, *map(type, values))
+        if attrs
+        else (op, device, *inputs)
+    )
+    try:
+        return _recent[key]
+    except KeyError:
+        pass
+    except TypeError:
+        return specialize(op, {name: _freeze(name, x) for name, x in attrs.items()}, inputs, device)
+    call = _alive.get(key)
+    if call is None:
+        device = device or next(given.device for given in inputs if given.device is not None)
+        frozen = {name: _freeze(name, value) for name, value in attrs.items()}
+        call = _alive.setdefault(key, Call(op, frozen, inputs, device))
+    if len(_recent) >= _MAX_RECENT:
+        _recent.clear()
+    _recent[key] = call
+    return call
+
+
+def _freeze(name: str, value: Any) -> Any:
+    """An attribute as plain, hashable Python data."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if type(value) in (list, tuple):
+        return tuple(_freeze(name, item) for item in value)
+    try:
+        hash(value)
+    except TypeError:
+        raise MXNetTypeError(
+            f"{name} must be a plain Python value, such as a number or a tuple.",
+            got=type(value).__name__,
+        ) from None
+    return value
+
+
+def forget_calls() -> None:
+    """Drop the calls that nothing else refers to, with their executables."""
+    _recent.clear()

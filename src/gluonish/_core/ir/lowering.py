@@ -1,0 +1,174 @@
+"""From the graph that users built to the one that runs: inline, rewrite, then differentiate."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core.base import tuning
+from gluonish._core.ir import checks
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import GRADIENTS, Request, differentiate
+from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node, Port, placeholder
+from gluonish._core.ir.registry import Op
+
+Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
+
+# The passes over a forward graph for each platform ("cpu", "gpu" or "tpu"), in the order in which
+# they run. ``gluonish._passes`` fills these lists.
+PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
+# Those that run after differentiating, and so can rewrite the pullbacks.
+LATE_PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
+# Those that make calls of different shapes alike, so that they share an executable.
+SHARING_PASSES: list[Pass] = []
+
+
+@dataclasses.dataclass(eq=False)
+class Captured:
+    """A block's graph for one input signature.
+
+    The graph's last input is a random key if ``draws`` is not 0, and its last outputs are the
+    new values of the inputs at ``writes``. ``owner`` is shared by all graphs of one block.
+    """
+
+    graph: Graph
+    draws: int
+    writes: tuple[int, ...]
+    owner: Any
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many JAX primitives the graph amounts to."""
+        return sum(node.call.size for node in self.graph.nodes if node.op is not CONSTANT)
+
+    @functools.cached_property
+    def states(self) -> tuple[int, ...]:
+        """The positions of the inputs that are read only as running statistics."""
+        uses = Counter(node.inputs[i] for node in self.graph.nodes for i in node.call.states)
+        inputs = enumerate(self.graph.inputs)
+        return tuple(i for i, port in inputs if 0 < uses[port] == self.graph.readers[port])
+
+    @functools.cached_property
+    def is_checked(self) -> bool:
+        """Whether any of its calls can fail for the values in its arrays."""
+        return any(node.call.is_checked for node in self.graph.nodes)
+
+    @functools.cached_property
+    def holds_subnormals(self) -> bool:
+        """Whether any of its constants or attributes is a subnormal number."""
+        return any(node.call.holds_subnormals for node in self.graph.nodes)
+
+
+def _run_block(*inputs: Any, captured: Captured, platform: str, key: Any = None) -> list[Any]:
+    if key is not None:
+        inputs = (*inputs, jax.random.key_data(key))
+    outputs = rewrite(captured.graph, platform).evaluate(inputs)
+    results = len(outputs) - len(captured.writes)
+    return [*outputs[:results], *map(jax.lax.stop_gradient, outputs[results:])]
+
+
+BLOCK = Op(
+    "_block",
+    _run_block,
+    draws=lambda attrs: attrs["captured"].draws,
+    writes=lambda attrs: attrs["captured"].writes,
+    keeps_residuals=True,
+    infer=lambda inputs, attrs: [port.type for port in attrs["captured"].graph.outputs],
+)
+
+
+def _run_recomputed(*inputs: Any, key: Any = None, **attrs: Any) -> list[Any]:
+    def run(key: Any, *inputs: Any) -> Any:
+        return checks.nested(functools.partial(_run_block, key=key, **attrs), *inputs)
+
+    outputs, status = jax.checkpoint(run)(key, *inputs)
+    checks.merge(status)
+    return outputs
+
+
+# A block that is never inlined, and whose pullback runs its forward pass again.
+RECOMPUTED_BLOCK = dataclasses.replace(
+    BLOCK, name="_recomputed_block", fn=_run_recomputed, keeps_residuals=False
+)
+# The identity. Passes cannot see through it, so its output stays on every path that it was on.
+IDENTITY = Op("_identity", lambda x: x)
+
+
+def lower(graph: Graph, platform: str) -> Graph:
+    """The graph to compile as one program."""
+    return _through(LATE_PASSES[platform], differentiate(rewrite(opened(graph), platform)))
+
+
+def opened(graph: Graph) -> Graph:
+    """A pending graph with its blocks inlined, ready for passes."""
+    return inline(_pin_sources(graph))
+
+
+def opened_block(call: Call) -> Graph:
+    """The nodes of a call that runs a block, as a function of that call's inputs."""
+    node = Node(BLOCK, call.attrs, tuple(map(placeholder, call.inputs)), call, recorded=True)
+    return inline(Graph(node.inputs, node.outputs))
+
+
+def share_calls(graph: Graph) -> Graph:
+    """Run the sharing passes on an opened graph that will be stepped through."""
+    return _through(SHARING_PASSES, graph)
+
+
+def rewrite(graph: Graph, platform: str) -> Graph:
+    """Run the rewrite passes on a forward graph."""
+    return _through(PASSES[platform], graph)
+
+
+def _through(passes: Sequence[Pass], graph: Graph) -> Graph:
+    for rewrite_pass in passes if tuning.is_tuned() else ():
+        graph = rewrite_pass(graph)
+    return graph
+
+
+def inline(graph: Graph) -> Graph:
+    """Replace each captured block by its nodes."""
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if node.op is not BLOCK:
+            return None
+        inner = node.attrs["captured"].graph
+        ports = dict(zip(inner.inputs, node.inputs, strict=True))
+        for step in inner.nodes:
+            inputs = [ports[port] for port in step.inputs]
+            copy = Node.of(step.call, inputs, node.recorded and step.recorded, step.scope)
+            ports.update(zip(step.outputs, copy.outputs, strict=True))
+        outputs = [ports[port] for port in inner.outputs]
+        # Each output gets a port of its own, even one that repeats an input or another output.
+        return [_pinned(port, node, i < node.call.results) for i, port in enumerate(outputs)]
+
+    return graph.rewrite(replace)
+
+
+def _pinned(port: Port, origin: Node, flows: bool) -> Port:
+    node = origin.derive(IDENTITY, port)
+    node.recorded = origin.recorded and flows
+    return Port(node)
+
+
+def _pin_sources(graph: Graph) -> Graph:
+    """Keep the passes from bypassing a computed value where a gradient is wanted or must stop."""
+    pinned: set[Port] = set()
+    for node in graph.nodes:
+        if node.op is GRADIENTS:
+            request = Request.split(node.inputs, node.attrs)
+            pinned.update(p for p in (*request.sources, *request.stops) if p.node.op is not INPUT)
+    producers = {port.node for port in pinned}
+
+    def replace(original: Node, node: Node) -> Sequence[Port] | None:
+        if original not in producers:
+            return None
+        pairs = zip(original.outputs, node.outputs, strict=True)
+        return [_pinned(new, node, True) if old in pinned else new for old, new in pairs]
+
+    return graph.rewrite(replace) if pinned else graph

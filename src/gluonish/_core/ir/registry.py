@@ -1,0 +1,88 @@
+"""The operator registry: each operator is one pure JAX function, declared once."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from gluonish._core.ir.array_type import ArrayType
+from gluonish._core.ir.random_bits import as_key
+
+Attrs = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Op:
+    """A pure function of arrays (positional) and static attributes (keyword-only).
+
+    An input may also be None, or a Python number, which arrives as a weakly typed scalar and
+    can change from call to call without a new compilation. The result is an array or a tuple.
+
+    Attributes:
+        name: its name in saved graphs.
+        modal: whether it takes ``training=``, which the engine fills in.
+        draws: how many random keys it uses, given its attributes. If any, it takes ``key=``.
+        writes: the positions of the inputs that it updates, given its attributes. It returns
+            their new values after its results, and no gradient flows through those.
+        states: the positions of running statistics, which have no gradient even when only read.
+        keeps_residuals: whether it is too costly to run again for a later backward pass.
+        prepares: whether it rearranges weights, so that its results are kept until they change.
+        fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
+        infer: its output types from ``(input types, attributes)``, to spare tracing it.
+    """
+
+    name: str
+    fn: Callable[..., Any]
+    modal: bool = False
+    draws: Callable[[Attrs], int] = lambda attrs: 0
+    writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()
+    states: tuple[int, ...] = ()
+    keeps_residuals: bool = False
+    prepares: bool = False
+    fixed_shapes: bool = False
+    infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType]] | None = None
+
+    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
+        """Apply the function to JAX arrays, as one operator does to build on another."""
+        return self.fn(*inputs, **attrs)
+
+    def apply(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
+        """Apply the function to a node's inputs, whose last is the key data if it draws any."""
+        inputs = [x if x is None or type(x) is tuple else jnp.asarray(x) for x in inputs]
+        if self.draws(attrs):
+            return self.fn(*inputs[:-1], key=as_key(inputs[-1]), **attrs)
+        return self.fn(*inputs, **attrs)
+
+    def __repr__(self) -> str:
+        return f"<operator {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return lookup, (self.name,)
+
+
+OPERATORS: dict[str, Op] = {}
+
+
+def op(name: str, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
+    """Register the decorated function as the operator ``name``; ``traits`` are ``Op``'s fields."""
+
+    def register(fn: Callable[..., Any]) -> Op:
+        if name in OPERATORS:
+            raise ValueError(f"the operator {name} is already defined")
+        OPERATORS[name] = Op(name, fn, **traits)
+        return OPERATORS[name]
+
+    return register
+
+
+def lookup(name: str) -> Op:
+    """The operator registered as ``name``."""
+    return OPERATORS[name]
+
+
+def one_key(attrs: Attrs) -> int:
+    """The ``draws`` of an operator that is always random."""
+    return 1

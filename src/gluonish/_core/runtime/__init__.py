@@ -1,0 +1,1 @@
+"""The hardware, through XLA: devices, meshes, the compiler, memory and random streams."""

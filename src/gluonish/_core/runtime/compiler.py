@@ -1,0 +1,122 @@
+"""Compiling for XLA: how hard it should try, and saying so when that takes long."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from gluonish._core.base import stats, tuning
+from gluonish._core.base.jax_internals import config, single_device_sharding
+from gluonish._core.runtime import allocator, backend
+
+_PATIENCE_SECONDS = 5.0
+_log = logging.getLogger("gluonish")
+
+
+class OptLevel(enum.Enum):
+    """How hard XLA tries on a CPU. Accelerators always get its defaults."""
+
+    DRAFT = enum.auto()  # four times as quick to compile, with loops ten times as slow
+    QUICK = enum.auto()  # for the many small programs of imperative code
+    FULL = enum.auto()
+
+
+_BY_LEVEL: dict[OptLevel, dict[str, Any]] = {
+    OptLevel.DRAFT: {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0},
+    OptLevel.QUICK: {"xla_cpu_use_fusion_emitters": False},  # XLA's older generator of loops
+    # Above level 1, LLVM unrolls short loops over channels, and then fails to vectorize them.
+    OptLevel.FULL: {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512},
+}
+_ALWAYS: dict[str, Any] = {
+    # Convolutions are left out, since XLA's other library makes them half as fast again.
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+    ),
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # as fast as the default
+}
+# The first pass removes barriers before loops are fused. The second makes one kernel of a small
+# loop, and aborts the process if a barrier is left in that.
+_KEEPING_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting"}
+
+
+def compile_for(
+    device: Any,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    donated: int = 0,
+    *,
+    level: OptLevel = OptLevel.FULL,
+    subject: str = "a program",
+) -> Callable[..., Any]:
+    """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
+
+    Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
+    """
+    if backend.is_lost:
+        raise backend.lost_error("compiling")
+    here = single_device_sharding(device)
+    jitted = jax.jit(
+        function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
+    )
+    with jax.enable_x64(True), backend.tracing(), _notice(subject):
+        return compile_lowered(jitted.lower(*arguments), device.platform, level)
+
+
+def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL) -> Any:
+    """The executable of a function that JAX has lowered."""
+    if platform != "cpu":
+        executable = lowered.compile()
+    else:
+        try:
+            executable = lowered.compile(_options(level, lowered.as_text()))
+        except jax.errors.JaxRuntimeError:  # an XLA without one of the options
+            executable = lowered.compile()
+        if tuning.is_tuned():
+            allocator.expect(host_memory(executable, platform))
+    stats.count["compiles"] += 1
+    return executable
+
+
+def host_memory(executable: Any, platform: str) -> int:
+    """How many bytes of the host's memory a run takes beyond its arguments."""
+    if platform != "cpu" or (memory := executable.memory_analysis()) is None:
+        return 0
+    return memory.temp_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
+
+
+def _options(level: OptLevel, module: str) -> dict[str, Any]:
+    """Ours, where the user has not asked JAX or XLA for something else."""
+    if config.read("jax_disable_most_optimizations"):
+        level = OptLevel.DRAFT
+    elif level is OptLevel.QUICK and "stablehlo.scatter" in module:
+        level = OptLevel.FULL  # the older generator's scatters are half as fast
+    options = {**_ALWAYS, **_BY_LEVEL[level]} if tuning.is_tuned() else {}
+    if "optimization_barrier" in module:  # results depend on some barriers
+        options |= _KEEPING_BARRIERS
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: value for name, value in options.items() if name not in flags}
+
+
+@contextlib.contextmanager
+def _notice(subject: str) -> Iterator[None]:
+    """If the block takes long, tell the user what they are waiting for."""
+    advice = (
+        ""
+        if config.jax_compilation_cache_dir
+        else " Set JAX_COMPILATION_CACHE_DIR to a folder to keep it for later runs too."
+    )
+    message = "gluonish is compiling %s. Each later call with these shapes reuses the result.%s"
+    timer = threading.Timer(_PATIENCE_SECONDS, _log.warning, (message, subject, advice))
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,0 +1,173 @@
+"""Devices as users name them, and the physical devices behind the names."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any, ClassVar
+
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.state import thread
+from gluonish._core.runtime import backend
+
+
+class Device:
+    """A place where arrays live, such as ``cpu(0)`` or ``gpu(1)``.
+
+    ``with device:`` makes it the default for new arrays. Naming a device never fails; putting an
+    array on one that the machine lacks does. ``cpu(1)``, ``cpu(2)`` and so on always exist.
+    """
+
+    devtype2str: ClassVar = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared", 7: "tpu"}
+    devstr2type: ClassVar = {name: code for code, name in devtype2str.items()}
+
+    def __init__(self, device_type: str | Device, device_id: int = 0) -> None:
+        if isinstance(device_type, Device):
+            device_id, device_type = device_type.device_id, device_type.device_type
+        self.device_type: str = check_choice("device type", device_type, self.devstr2type)
+        self.device_id: int = operator.index(device_id)
+        if self.device_id < 0:
+            raise MXNetValueError("bad device id.", expected="0 or more", got=device_id)
+
+    @property
+    def device_typeid(self) -> int:
+        """The number that stands for the device type in saved files."""
+        return self.devstr2type[self.device_type]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Device)
+            and self.device_type == other.device_type
+            and self.device_id == other.device_id
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.device_type, self.device_id))
+
+    def __repr__(self) -> str:
+        return f"{self.device_type}({self.device_id})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The alias renames this class, and a pickle must open without the alias too.
+        if type(self) is Device:
+            return _unpickled, (self.device_type, self.device_id)
+        return super().__reduce_ex__(protocol)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "device_typeid" in state:  # as MXNet pickles it
+            self.device_type = self.devtype2str[vars(self).pop("device_typeid")]
+
+    def __enter__(self) -> Device:
+        thread.state.devices.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        thread.state.devices.pop()
+
+    def empty_cache(self) -> None:
+        """A hint that has no effect here: XLA manages its own memory pool."""
+
+
+def _unpickled(device_type: str, device_id: int) -> Device:
+    return Device(device_type, device_id)
+
+
+def cpu(device_id: int = 0) -> Device:
+    """A CPU device. Those with different ids behave as separate devices, on any machine."""
+    return Device("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Device:
+    """A CPU device under the name that MXNet gives to page-locked memory."""
+    return Device("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Device:
+    """One of this process's GPUs."""
+    return Device("gpu", device_id)
+
+
+def tpu(device_id: int = 0) -> Device:
+    """One of this process's TPU cores."""
+    return Device("tpu", device_id)
+
+
+def num_gpus() -> int:
+    """How many GPUs JAX sees in this process."""
+    return len(backend.local_devices("gpu"))
+
+
+def num_tpus() -> int:
+    """How many TPU cores JAX sees in this process."""
+    return len(backend.local_devices("tpu"))
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """The free and total bytes of a GPU's memory pool."""
+    usage = physical(gpu(device_id)).jax_device.memory_stats()
+    return usage["bytes_limit"] - usage["bytes_in_use"], usage["bytes_limit"]
+
+
+CPU = cpu()
+
+
+def current_device() -> Device:
+    """The device of the innermost ``with device:`` scope in this thread, or ``cpu(0)``."""
+    devices = thread.state.devices
+    return devices[-1] if devices else CPU
+
+
+def either(device: Any, ctx: Any) -> Any:
+    """The one of ``device=`` and its older spelling ``ctx=`` that was given, if any."""
+    if device is not None and ctx is not None:
+        raise MXNetTypeError("got both device= and ctx=.", fix="pass one; they mean the same")
+    return ctx if device is None else device
+
+
+def resolve(device: Any, ctx: Any = None) -> Device:
+    """The device that ``device=`` and ``ctx=`` ask for, by default the current one."""
+    device = either(device, ctx)
+    if device is None:
+        return current_device()
+    if not isinstance(device, Device):
+        raise MXNetTypeError(
+            "not a device.", expected="cpu(), gpu(0) or the like", got=repr(device)
+        )
+    return device
+
+
+class Physical:
+    """A piece of hardware. Several CPU devices may share one, and with it one program."""
+
+    def __init__(self, platform: str, index: int) -> None:
+        self.platform, self.index = platform, index
+        # Otherwise NumPy data stays on the host until a program needs it.
+        self.uploads_at_once = platform != "cpu"
+
+    @functools.cached_property
+    def jax_device(self) -> Any:
+        return backend.local_devices(self.platform)[self.index]
+
+
+_physical = functools.cache(Physical)
+
+
+def physical(device: Device) -> Physical:
+    """The hardware behind ``device``; an error if the machine has none."""
+    platform, index = device.device_type, device.device_id
+    if platform.startswith("cpu"):
+        # Work on cpu(0) may never need XLA, so it must not start the backend.
+        return _physical("cpu", index and index % len(backend.local_devices("cpu")))
+    found = len(backend.local_devices(platform))
+    if index >= found:
+        plugin = "jax[cuda13]" if platform == "gpu" else "jax[tpu]"
+        raise MXNetError(
+            f"there is no device {device}.",
+            expected=f"at least {index + 1} {platform.upper()}(s)",
+            got=f"{found} visible to JAX",
+            fix=f"use {platform}(0) to {platform}({found - 1})"
+            if found
+            else f'use cpu(), or install the plugin for your hardware: pip install "{plugin}"',
+        )
+    return _physical(platform, index)

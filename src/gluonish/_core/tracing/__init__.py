@@ -1,0 +1,1 @@
+"""What users' code touches: mutable arrays, operator dispatch, the backward pass and capture."""
