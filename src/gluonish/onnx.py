@@ -122,11 +122,11 @@ class _Predictor(SymbolBlock):
         return super().forward(*args, *labels)
 
     def _blank_labels(self, args: Sequence[Any]) -> list[Any]:
-        steps = self._symbol._steps()
-        ports = {step.name: Port(step) for step in steps if step.is_variable}
+        nodes = self._symbol._nodes()
+        ports = {node.name: Port(node) for node in nodes if node.is_variable}
         known = {**self._parameters(), **dict(zip(self.data_names, args, strict=True))}
         inference = Inference(
-            steps,
+            nodes,
             {ports[name]: x.shape for name, x in known.items()},
             {ports[name]: np.dtype(x.dtype) for name, x in known.items()},
         )
@@ -141,9 +141,9 @@ class _Predictor(SymbolBlock):
 def _labels(graph: Any) -> set[str]:
     """The variables that nothing reads but loss layers, as their second input."""
     labels, others = set[Any](), set(graph._ports)
-    for step in graph._steps():
-        for position, port in enumerate(step.inputs):
-            (labels if position == 1 and step.op.name.endswith("Output") else others).add(port)
+    for node in graph._nodes():
+        for position, port in enumerate(node.inputs):
+            (labels if position == 1 and node.op.name.endswith("Output") else others).add(port)
     return {port.node.name for port in labels - others if port.node.is_variable}
 
 

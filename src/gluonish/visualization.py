@@ -11,7 +11,7 @@ from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_sizes
 from gluonish._core.ir.graph import Port
 from gluonish.symbol import Symbol
 from gluonish.symbol._inference import Inference
-from gluonish.symbol._steps import Step, step_of
+from gluonish.symbol._nodes import SymbolNode, node_of
 
 __all__ = ["plot_network", "print_summary"]
 
@@ -27,8 +27,8 @@ _COLORS = {
 }
 
 
-def _is_parameter(step: Step, endings: tuple[str, ...] = _LEARNT + _STATISTICS) -> bool:
-    return step.is_variable and step.name.endswith(endings)
+def _is_parameter(node: SymbolNode, endings: tuple[str, ...] = _LEARNT + _STATISTICS) -> bool:
+    return node.is_variable and node.name.endswith(endings)
 
 
 def _inferred(symbol: Symbol, shapes: Any, dtypes: Any = None) -> Inference | None:
@@ -61,7 +61,7 @@ def print_summary(
 
     ``positions`` are where the four columns end, in characters or as shares of ``line_length``.
     """
-    inference, steps = _inferred(symbol, shape), symbol._steps()
+    inference, nodes = _inferred(symbol, shape), symbol._nodes()
     ends = [int(line_length * end) if positions[-1] <= 1 else int(end) for end in positions]
 
     def row(*cells: object) -> str:
@@ -70,7 +70,7 @@ def print_summary(
             line = f"{line}{cell}"[:end].ljust(end)
         return line
 
-    layers = [step for step in steps if not step.is_variable or step is steps[0]]
+    layers = [node for node in nodes if not node.is_variable or node is nodes[0]]
     shown, total = set(layers), 0
     counted: set[Port] = set()
     print(
@@ -79,22 +79,22 @@ def print_summary(
         sep="\n",
     )
     print("=" * line_length)
-    for step in layers:
-        weights = {port for port in step.inputs if _is_parameter(step_of(port), _LEARNT)} - counted
+    for node in layers:
+        weights = {port for port in node.inputs if _is_parameter(node_of(port), _LEARNT)} - counted
         counted |= weights
         count = sum(math.prod(inference.shape(port) or ()) for port in weights) if inference else 0
         total += count
-        first, *others = [step_of(port).name for port in step.inputs if port.node in shown] or [""]
-        size = _sample_shape(inference, Port(step)) if inference else ""
-        print(row(f"{step.name}({step.op.name})", size, count, first))
+        first, *others = [node_of(port).name for port in node.inputs if port.node in shown] or [""]
+        size = _sample_shape(inference, Port(node)) if inference else ""
+        print(row(f"{node.name}({node.op.name})", size, count, first))
         for name in others:
             print(row("", "", "", name))
-        print(("=" if step is layers[-1] else "_") * line_length)
+        print(("=" if node is layers[-1] else "_") * line_length)
     print(f"Total params: {total}", "_" * line_length, sep="\n")
 
 
-def _label(step: Step) -> list[str]:
-    name, attrs = step.op.name, step.attrs
+def _label(node: SymbolNode) -> list[str]:
+    name, attrs = node.op.name, node.attrs
     window = f"{_by(attrs.get('kernel') or ())}/{_by(attrs.get('stride') or 1)}"
     details = {
         "Convolution": f"{window}, {attrs.get('num_filter')}",
@@ -103,7 +103,7 @@ def _label(step: Step) -> list[str]:
         "Activation": attrs.get("act_type"),
         "LeakyReLU": attrs.get("act_type", "leaky"),
     }
-    return [name, str(details[name])] if name in details else [attrs.get("op_type", step.name)]
+    return [name, str(details[name])] if name in details else [attrs.get("op_type", node.name)]
 
 
 def plot_network(
@@ -127,19 +127,19 @@ def plot_network(
     except ImportError:
         raise missing_extra("plot_network", "graphviz", "plot") from None
     inference = _inferred(symbol, shape, dtype)
-    steps = [step for step in symbol._steps() if not (hide_weights and _is_parameter(step))]
-    identifiers = {step: f"n{number}" for number, step in enumerate(steps)}  # names may repeat
+    nodes = [node for node in symbol._nodes() if not (hide_weights and _is_parameter(node))]
+    identifiers = {node: f"n{number}" for number, node in enumerate(nodes)}  # names may repeat
     picture = graphviz.Digraph(name=title, format=save_format)
-    for step, identifier in identifiers.items():
-        look = {"shape": "oval" if step.is_variable else "box", "style": "filled"}
-        look["fillcolor"] = _COLORS.get(step.op.name, "#fccde5")
-        label = graphviz.nohtml("\\n".join(map(graphviz.escape, _label(step))))
+    for node, identifier in identifiers.items():
+        look = {"shape": "oval" if node.is_variable else "box", "style": "filled"}
+        look["fillcolor"] = _COLORS.get(node.op.name, "#fccde5")
+        label = graphviz.nohtml("\\n".join(map(graphviz.escape, _label(node))))
         picture.node(identifier, label, **{**look, **(node_attrs or {})})
-        for port in (port for port in step.inputs if port.node in identifiers):
-            notes = []
+        for port in (port for port in node.inputs if port.node in identifiers):
+            labels = []
             if inference is not None:
-                notes += [_sample_shape(inference, port)] if shape is not None else []
-                notes += [f"({inference.dtype(port).name})"] if dtype is not None else []
-            source = identifiers[step_of(port)]
-            picture.edge(identifier, source, "".join(notes) or None, dir="back", arrowtail="open")
+                labels += [_sample_shape(inference, port)] if shape is not None else []
+                labels += [f"({inference.dtype(port).name})"] if dtype is not None else []
+            source = identifiers[node_of(port)]
+            picture.edge(identifier, source, "".join(labels) or None, dir="back", arrowtail="open")
     return picture

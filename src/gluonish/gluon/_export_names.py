@@ -17,8 +17,8 @@ from gluonish.name import NameManager
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import versions, writing
+from gluonish.symbol._nodes import SymbolNode, leaves
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import Step, leaves
 
 # Our functions of these names accept more than MXNet's operators do, and their rules know what.
 _BY_RULE = frozenset(
@@ -31,7 +31,7 @@ _CASTS = ("amp_cast", "amp_multicast")
 
 
 class NamedTracing:
-    """Traces as ``trace_block`` does, and notes which call on Symbols made which ports."""
+    """Traces as ``trace_block`` does, and records which call on Symbols made which ports."""
 
     def __init__(self, target: Target, remove_amp_cast: bool) -> None:
         self._target, self._dropped = target, _CASTS if remove_amp_cast else ()
@@ -39,38 +39,38 @@ class NamedTracing:
 
     def __call__(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
         def run(args: Any, kwargs: Any) -> Any:
-            with NameManager(), _tracing.keeping_steps(self._note):
+            with NameManager(), _tracing.keeping_nodes(self._record):
                 return _calls.as_arrays(symbolic.call(block, *_calls.as_symbols((args, kwargs))))
 
         try:
             return trace_block(block, structure, signature, run=run)
-        except Exception:  # as when the body of a loop reads a shape, which its steps lack
+        except Exception:  # as when the body of a loop reads a shape, which its nodes lack
             return trace_block(block, structure, signature)
 
-    def _note(self, step: Step) -> None:
-        if not isinstance(step.op, Operator) or step.arrays is None:
+    def _record(self, node: SymbolNode) -> None:
+        if not isinstance(node.op, Operator) or node.arrays is None:
             return
         # Read now, since the block may go on to write to these arrays.
-        inputs = _ports([_tracing.array_at(port) for port in step.inputs])
-        outputs = _ports(step.arrays[: step.count])
+        inputs = _ports([_tracing.array_at(port) for port in node.inputs])
+        outputs = _ports(node.arrays[: node.count])
         op, attrs = "", dict[str, str]()
-        if self._is_portable(step, inputs, outputs):
+        if self._is_portable(node, inputs, outputs):
             op, attrs = versions.spelt(
-                step.op.name, writing.texts(step.attrs, step), self._target.version
+                node.op.name, writing.texts(node.attrs, node), self._target.version
             )
             op = op if versions.has(op, attrs, self._target.version) else ""
-        self.written.append(Written(op, step.name, attrs, step.notes, inputs, outputs))
+        self.written.append(Written(op, node.name, attrs, node.user_attrs, inputs, outputs))
 
-    def _is_portable(self, step: Step, inputs: list[Port], outputs: list[Port]) -> bool:
-        """Whether the step's operator surely gives the same types in the target as it did here."""
-        name = step.op.name
+    def _is_portable(self, node: SymbolNode, inputs: list[Port], outputs: list[Port]) -> bool:
+        """Whether the node's operator surely gives the same types in the target as it did here."""
+        name = node.op.name
         if (
             name in (*_BY_RULE, *self._dropped)
             or name.startswith("_np")
-            or "subgraphs" in step.attrs
+            or "subgraphs" in node.attrs
         ):
             return False
-        if any(map(is_free, leaves(dict(step.attrs)))) or open_shape_of(name, step.attrs):
+        if any(map(is_free, leaves(dict(node.attrs)))) or open_shape_of(name, node.attrs):
             return False
         if any(not port.type.shape or port.type.dtype == bool for port in (*inputs, *outputs)):
             return False

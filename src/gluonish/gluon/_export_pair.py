@@ -30,9 +30,9 @@ from gluonish.gluon._export_names import NamedTracing
 from gluonish.gluon._symbol_block import SymbolBlock
 from gluonish.gluon.block import Block
 from gluonish.gluon.parameter import Parameter
-from gluonish.symbol import _json, _notes
+from gluonish.symbol import _json, _user_attrs
 from gluonish.symbol._json import versions
-from gluonish.symbol._steps import step_of
+from gluonish.symbol._nodes import node_of
 
 Pair = tuple[symbol_json.Graph, dict[str, np.ndarray]]
 
@@ -47,7 +47,7 @@ def export_pair(block: Block, path: Any, epoch: Any, version: Any, **options: An
     if target.version == get_dialect() and isinstance(block, SymbolBlock):
         # A graph of np operators was made for set_np, whether or not this program has called it.
         needs_np = any(
-            step.op.name.startswith(("_np_", "_npi_")) for step in block._symbol._steps()
+            node.op.name.startswith(("_np_", "_npi_")) for node in block._symbol._nodes()
         )
         target = target._replace(np_shape=target.np_shape or needs_np)
     graph, arrays = _own_graph(block, target, options) or _traced(block, target, options)
@@ -81,8 +81,8 @@ def _variables(model: Model, target: Target) -> dict[Port, Variable]:
     for port, (path, _, parameter) in model.weights.items():
         if parameter is not None:
             name = (parameter._flat_name or path) if is_legacy() else path
-            notes = step_of(symbolic.declared(parameter)._ports[0]).notes
-            variables[port] = Variable(name, {**notes, **_type_notes(port.type, target)})
+            user_attrs = node_of(symbolic.declared(parameter)._ports[0]).user_attrs
+            variables[port] = Variable(name, {**user_attrs, **_type_attrs(port.type, target)})
     counts = collections.Counter([*model.inputs, *(x.name for x in variables.values())])
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise MXNetValueError(
@@ -93,9 +93,9 @@ def _variables(model: Model, target: Target) -> dict[Port, Variable]:
     return variables
 
 
-def _type_notes(array: Any, target: Target) -> dict[str, str]:
+def _type_attrs(array: Any, target: Target) -> dict[str, str]:
     shape = array.shape or (() if target.np_shape else (1,))
-    return {"__shape__": show(shape), "__dtype__": str(_notes.dtype_flag(array.dtype))}
+    return {"__shape__": show(shape), "__dtype__": str(_user_attrs.dtype_flag(array.dtype))}
 
 
 def _own_graph(block: Block, target: Target, options: dict[str, Any]) -> Pair | None:
@@ -114,7 +114,7 @@ def _own_graph(block: Block, target: Target, options: dict[str, Any]) -> Pair | 
         return None
     for node in graph.nodes:
         if node.op == symbol_json.VARIABLE and node.name in arrays:
-            node.attrs.update(_type_notes(arrays[node.name], target))
+            node.attrs.update(_type_attrs(arrays[node.name], target))
     states = set(block._symbol.list_auxiliary_states())
     return graph, {
         f"{'aux' if name in states else 'arg'}:{name}": x if target.np_shape else np.atleast_1d(x)

@@ -18,9 +18,9 @@ from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import either
 from gluonish.gluon.block import HybridBlock, ParameterDict
 from gluonish.gluon.parameter import Devices, Parameter
-from gluonish.symbol import _calls, _notes
+from gluonish.symbol import _calls, _user_attrs
 from gluonish.symbol._inference import infer_dtypes
-from gluonish.symbol._steps import Step, copied, step_of
+from gluonish.symbol._nodes import SymbolNode, copied, node_of
 
 __all__ = ["SymbolBlock"]
 
@@ -55,20 +55,20 @@ class SymbolBlock(HybridBlock):
     def _make_parameters(self) -> dict[str, str]:
         """Register a parameter for each further variable, and give its key by that one's name."""
         arguments, states = self._symbol._variables()
-        steps = {s.name: s for s in (*arguments, *states) if s.name not in self._input_names}
-        dtypes = infer_dtypes(self._symbol._steps(), {})
+        nodes = {s.name: s for s in (*arguments, *states) if s.name not in self._input_names}
+        dtypes = infer_dtypes(self._symbol._nodes(), {})
         # 1.9 keys them, in saved files too, without what all their names start with.
-        start = len(os.path.commonprefix(list(steps))) if is_legacy() else 0  # noqa: RUF071
+        start = len(os.path.commonprefix(list(nodes))) if is_legacy() else 0  # noqa: RUF071
         is_state = set(states).__contains__
-        for name, step in steps.items():
+        for name, node in nodes.items():
             parameter = self._params._get_impl(name)
             if parameter is None:
-                parameter = _parameter_for(step, dtypes.get(Port(step)), is_state(step))
+                parameter = _parameter_for(node, dtypes.get(Port(node)), is_state(node))
                 self._params[name] = parameter
-            elif is_state(step):
+            elif is_state(node):
                 parameter._differentiable, parameter.grad_req = False, "null"
             self._reg_params[name[start:]] = parameter
-        return {name: name[start:] for name in steps}
+        return {name: name[start:] for name in nodes}
 
     @staticmethod
     def imports(
@@ -157,9 +157,9 @@ class SymbolBlock(HybridBlock):
         if is_traced:
             given = {**{name: p.var() for name, p in self._parameters().items()}, **given}
         replacements = {
-            Port(step): _calls.single_port(given[step.name], is_traced, type(self).__name__)
-            for step in self._symbol._steps()
-            if step.is_variable and step.name in given
+            Port(node): _calls.single_port(given[node.name], is_traced, type(self).__name__)
+            for node in self._symbol._nodes()
+            if node.is_variable and node.name in given
         }
         ports = copied(self._symbol._ports, replacements, is_traced=is_traced)
         return [first._of([port]) for port in ports]
@@ -176,29 +176,29 @@ def _by_variable_name(params: Any) -> ParameterDict | None:
 
 
 def _names_of(variables: Sequence[Any]) -> list[str]:
-    steps = [step_of(port) for x in _calls.symbols_in(variables) for port in x._ports]
-    if len(steps) < len(variables) or not all(step.is_variable for step in steps):
+    nodes = [node_of(port) for x in _calls.symbols_in(variables) for port in x._ports]
+    if len(nodes) < len(variables) or not all(node.is_variable for node in nodes):
         raise MXNetAssertionError("a SymbolBlock's inputs must be variables.", got=variables)
-    return [step.name for step in steps]
+    return [node.name for node in nodes]
 
 
-def _parameter_for(step: Step, dtype: Any, is_state: bool) -> Parameter:
+def _parameter_for(node: SymbolNode, dtype: Any, is_state: bool) -> Parameter:
     parameter = Parameter(
-        step.name,
+        node.name,
         "null" if is_state else "write",
-        _notes.shape_of(step.notes) or None,
+        _user_attrs.shape_of(node.user_attrs) or None,
         np.float32 if dtype is None else dtype.type,
-        init=_initializer(step),
+        init=_initializer(node),
         allow_deferred_init=True,
         differentiable=not is_state,
     )
-    parameter._flat_name = step.name
+    parameter._flat_name = node.name
     return parameter
 
 
-def _initializer(step: Step) -> Any:
+def _initializer(node: SymbolNode) -> Any:
     """The initializer that a variable names, unless that was a class of its author's own."""
     try:
-        return initializer.create(step.notes["__init__"])
+        return initializer.create(node.user_attrs["__init__"])
     except (MXNetError, KeyError, TypeError, ValueError):
         return None

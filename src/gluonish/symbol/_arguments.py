@@ -56,7 +56,7 @@ def _parsed(key: str, value: Any) -> Any:
 
 
 def completed(operator: Operator, inputs: Inputs, attrs: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Each input that the step has, in order, with its role; None where it was left out.
+    """Each input that the node has, in order, with its role; None where it was left out.
 
     An optional input that was given sets its flag in ``attrs``, which then say what inputs there are.
     """

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.graph import Port, Symbolic
 from gluonish.symbol import _tracing
-from gluonish.symbol._steps import step_of
+from gluonish.symbol._nodes import node_of
 
 
 class SymbolBase(Symbolic):
@@ -33,7 +33,7 @@ class SymbolBase(Symbolic):
 
     @property
     def _is_traced(self) -> bool:
-        return any(step_of(port).is_traced for port in self._ports)
+        return any(node_of(port).is_traced for port in self._ports)
 
     def _arrays(self) -> Any:
         """Its traced array, or a list of them if it has several outputs."""

@@ -1,4 +1,4 @@
-"""Calling array functions on Symbols: at once if they carry traced arrays, else as new steps."""
+"""Calling array functions on Symbols: at once if they carry traced arrays, else as new nodes."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.state import thread
 from gluonish._core.ir.graph import Port
 from gluonish._core.tracing.array import Array
-from gluonish.symbol import _arguments, _notes, _operators, _tracing
+from gluonish.symbol import _arguments, _operators, _tracing, _user_attrs
 from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._inference import open_shape_of
+from gluonish.symbol._nodes import Function, Slot, SymbolNode, leaves, map_nest, node_of, variable
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import Function, Slot, Step, leaves, map_nest, step_of, variable
 
 _FIRST_VALUES = {
     "moving_mean": '["zero", {}]',
@@ -38,8 +38,8 @@ _NP_ARITHMETIC = {
 def carrying(arrays: Sequence[Any], name: str = "", *, has_several: bool = False) -> Any:
     """A Symbol for traced arrays."""
     is_np = type(arrays[0]) is Array._frontends["np"]
-    step = variable(name, count=len(arrays), is_np=is_np, is_traced=True, arrays=list(arrays))
-    return kind_of(is_np)._of(step.outputs, has_several)
+    node = variable(name, count=len(arrays), is_np=is_np, is_traced=True, arrays=list(arrays))
+    return kind_of(is_np)._of(node.outputs, has_several)
 
 
 def as_symbols(nest: Any, name: str = "") -> Any:
@@ -66,7 +66,7 @@ def are_traced(symbols: Sequence[SymbolBase]) -> bool:
 
 def can_run(symbols: Sequence[SymbolBase]) -> bool:
     """Whether a call on these can go straight to their arrays."""
-    if _tracing.mode.keeps_steps or not are_traced(symbols):
+    if _tracing.mode.keeps_nodes or not are_traced(symbols):
         return False
     return _tracing.settle([port for symbol in symbols for port in symbol._ports])
 
@@ -88,27 +88,27 @@ def single_port(x: Any, is_traced: bool, where: str) -> Port:
     return x._ports[0]
 
 
-def _finished(step: Step, has_several: bool) -> Any:
-    if step.is_traced:
-        _tracing.settle(step.outputs)
-    return kind_of(step.is_np)._of(step.outputs, has_several)
+def _finished(node: SymbolNode, has_several: bool) -> Any:
+    if node.is_traced:
+        _tracing.settle(node.outputs)
+    return kind_of(node.is_np)._of(node.outputs, has_several)
 
 
 def _take_labels(kwargs: dict[str, Any]) -> tuple[str | None, dict[str, str]]:
-    """Remove the keywords that describe a step, and give its name and notes."""
+    """Remove the keywords that describe a node, and give its name and user attributes."""
     if kwargs.pop("out", None) is not None:
         raise MXNetTypeError(
             "a Symbol cannot be written to.", fix="use the result in place of out="
         )
-    more = {key: kwargs.pop(key) for key in list(kwargs) if _notes.is_note(key)}
-    return kwargs.pop("name", None), _notes.gathered(kwargs.pop("attr", None), **more)
+    more = {key: kwargs.pop(key) for key in list(kwargs) if _user_attrs.is_user_attr(key)}
+    return kwargs.pop("name", None), _user_attrs.gathered(kwargs.pop("attr", None), **more)
 
 
 def call_operator(
     operator: Operator, hint: str, args: Sequence[Any], kwargs: dict[str, Any], is_np: bool = False
 ) -> Any:
-    """Apply a classic operator. Inputs that are left out become variables named after the step."""
-    name, notes = _take_labels(kwargs)
+    """Apply a classic operator. Inputs that are left out become variables named after the node."""
+    name, user_attrs = _take_labels(kwargs)
     symbols, has_several = symbols_in((args, kwargs)), operator.has_several_outputs
     inputs, attrs = _arguments.split(operator, args, kwargs)
     is_whole = not operator.is_variadic or all(x is not None for x in inputs)
@@ -120,30 +120,33 @@ def call_operator(
     name, is_traced = names.current().get(name, hint), are_traced(symbols)
     given = _arguments.completed(operator, inputs, attrs)
     ports = [
-        Port(_missing_input(operator, f"{name}_{role}", role, attrs, notes, is_np))
+        Port(_missing_input(operator, f"{name}_{role}", role, attrs, user_attrs, is_np))
         if x is None
         else single_port(x, is_traced, hint)
         for role, x in given
     ]
-    step = Step(operator, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
-    step.notes, step.count = notes, len(operator.output_names(attrs))
-    return _finished(step, has_several)
+    node = SymbolNode(operator, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
+    node.user_attrs, node.count = user_attrs, len(operator.output_names(attrs))
+    return _finished(node, has_several)
 
 
 def _missing_input(
-    operator: Operator, name: str, role: str, attrs: Any, notes: dict[str, str], is_np: bool
-) -> Step:
+    operator: Operator, name: str, role: str, attrs: Any, user_attrs: dict[str, str], is_np: bool
+) -> SymbolNode:
     if role in _FIRST_VALUES or (role == "gamma" and operator.name in _FIRST_VALUES):
-        notes = {"__init__": _FIRST_VALUES.get(role) or _FIRST_VALUES[operator.name], **notes}
-    inherited = {key: _notes.as_text(value) for key, value in attrs.items()}
-    return variable(name, {**inherited, **notes}, is_np=is_np)
+        user_attrs = {
+            "__init__": _FIRST_VALUES.get(role) or _FIRST_VALUES[operator.name],
+            **user_attrs,
+        }
+    inherited = {key: _user_attrs.as_text(value) for key, value in attrs.items()}
+    return variable(name, {**inherited, **user_attrs}, is_np=is_np)
 
 
 def call_function(
     function: Function, args: Sequence[Any], kwargs: dict[str, Any], is_np: bool, count: int = 0
 ) -> Any:
     """Apply any other array function, which gives a list of ``count`` arrays, or else one bare."""
-    name, notes = _take_labels(kwargs)
+    name, user_attrs = _take_labels(kwargs)
     symbols = symbols_in((args, kwargs))
     hint = _hint(function.name.rpartition(".")[2].strip("_"), len(symbols))
     if can_run(symbols):
@@ -159,25 +162,25 @@ def call_function(
 
     attrs = map_nest(slotted, {"args": tuple(args), "kwargs": kwargs})
     name = names.current().get(name, hint)
-    step = Step(function, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
-    step.notes, step.count = notes, count or 1
+    node = SymbolNode(function, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
+    node.user_attrs, node.count = user_attrs, count or 1
     if is_traced and _tracing.settle(ports):
         result = function.run([_tracing.array_at(port) for port in ports], attrs)
-        step.arrays = [x for x in leaves(result) if isinstance(x, Array)]
-        step.count = len(step.arrays)
-        parts = iter(step.outputs)
+        node.arrays = [x for x in leaves(result) if isinstance(x, Array)]
+        node.count = len(node.arrays)
+        parts = iter(node.outputs)
         return map_nest(lambda x: _symbol_at(next(parts)) if isinstance(x, Array) else x, result)
-    return [_symbol_at(port) for port in step.outputs] if count else _finished(step, False)
+    return [_symbol_at(port) for port in node.outputs] if count else _finished(node, False)
 
 
 def _hint(function: str, inputs: int) -> str:
-    """What the names of a function's steps start with."""
+    """What the names of a function's nodes start with."""
     name = _NP_ARITHMETIC.get(function, function)
     return f"{name}_scalar" if inputs == 1 and name in _NP_ARITHMETIC.values() else name
 
 
 def _symbol_at(port: Port) -> Any:
-    return kind_of(step_of(port).is_np)._of([port])
+    return kind_of(node_of(port).is_np)._of([port])
 
 
 def call_named(name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Loops and branches on Symbols: users' functions become the subgraphs of one step."""
+"""Loops and branches on Symbols: users' functions become the subgraphs of one node."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from gluonish import name as names
 from gluonish import ndarray as nd
 from gluonish._core.ir.graph import Graph, Port
 from gluonish.symbol import _calls, _operators
-from gluonish.symbol._steps import Step, copied, map_nest, next_serial, step_of, variable
+from gluonish.symbol._nodes import SymbolNode, copied, map_nest, next_serial, node_of, variable
 from gluonish.symbol._subgraphs import Feeds, inverse, variables_of
 from gluonish.symbol.symbol import Symbol
 
 
 class _Builder:
-    """Cuts the steps that users' functions make out of the graph, and joins them in one step."""
+    """Cuts the nodes that users' functions make out of the graph, and joins them in one node."""
 
     def __init__(self, name: str) -> None:
         self.inputs: list[Port] = []
@@ -25,7 +25,7 @@ class _Builder:
         self.stand_ins: list[Port] = []
 
     def standing_for(self, nest: Any) -> Any:
-        """``nest`` with a variable for each Symbol, which is the next input of the step."""
+        """``nest`` with a variable for each Symbol, which is the next input of the node."""
 
         def stand_in(symbol: Any) -> Symbol:
             source = _calls.single_port(symbol, _calls.are_traced([]), self._name)
@@ -37,9 +37,9 @@ class _Builder:
         return map_nest(stand_in, nest)
 
     def _variable_for(self, source: Port) -> Port:
-        step = step_of(source)
+        node = node_of(source)
         name = f"{self._name}_input{len(self._positions)}"
-        return Port(variable(name, is_np=step.is_np, is_traced=step.is_traced))
+        return Port(variable(name, is_np=node.is_np, is_traced=node.is_traced))
 
     def add(self, results: Any, keeping: Sequence[Port] = ()) -> Feeds:
         """Add the subgraph that gives ``results``, with all of ``keeping`` among its variables."""
@@ -56,7 +56,7 @@ class _Builder:
         return [self._positions[port] for port in variables_of(self._subgraphs[-1])]
 
     def _position_of(self, source: Port) -> int:
-        """Where the step has an input that is not looped over."""
+        """Where the node has an input that is not looped over."""
         if source not in self.inputs[len(self.stand_ins) :]:
             self.inputs.append(source)
         return self.inputs.index(source, len(self.stand_ins))
@@ -65,27 +65,27 @@ class _Builder:
         unvisited, seen = list(outputs), set()
         while unvisited:
             port = unvisited.pop()
-            step = step_of(port)
-            if step.serial < self._first or (step.is_variable and port not in self.stand_ins):
+            node = node_of(port)
+            if node.serial < self._first or (node.is_variable and port not in self.stand_ins):
                 yield port
-            elif step not in seen:
-                seen.add(step)
-                unvisited += step.inputs
+            elif node not in seen:
+                seen.add(node)
+                unvisited += node.inputs
 
     def finish(self, operator: str, results: Any, **attrs: Any) -> Any:
-        """``results`` with the outputs of the new step in place of its Symbols."""
+        """``results`` with the outputs of the new node in place of its Symbols."""
         count = _count(results)
         attrs.update(num_outputs=count, num_args=len(self.inputs) + len(self._subgraphs))
-        step = Step(
+        node = SymbolNode(
             _operators.SPECIAL[operator],
             {**attrs, "subgraphs": tuple(self._subgraphs)},
             tuple(self.inputs),
             name=names.current().get(None, operator),
             count=count,
-            is_np=any(step_of(port).is_np for port in self.inputs),
-            is_traced=any(step_of(port).is_traced for port in self.inputs),
+            is_np=any(node_of(port).is_np for port in self.inputs),
+            is_traced=any(node_of(port).is_traced for port in self.inputs),
         )
-        outputs = iter(step.outputs)
+        outputs = iter(node.outputs)
 
         def replaced(x: Any) -> Any:
             return x._of([next(outputs) for _ in x._ports]) if isinstance(x, Symbol) else x

@@ -1,4 +1,4 @@
-"""``Custom`` as an operator of steps: its ``CustomOpProp`` names its inputs and infers its shapes."""
+"""``Custom`` as an operator of nodes: its ``CustomOpProp`` names its inputs and infers its shapes."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from gluonish._core.ir.array_type import array_type
 from gluonish._core.ir.registry import Attrs
 from gluonish.symbol import _operators
 from gluonish.symbol._inference import Inference
+from gluonish.symbol._nodes import SymbolNode
 from gluonish.symbol._shape_rules import is_known
-from gluonish.symbol._steps import Step
 
 
 def _described(attrs: Attrs) -> Description:
@@ -50,14 +50,14 @@ class _Custom(_operators.Operator):
         pairs = zip(shapes, dtypes, strict=True)
         return [capture.add_input(kind, array_type(*pair, capture.device)) for pair in pairs]
 
-    def infer_inputs(self, inference: Inference, step: Step) -> None:
+    def infer_inputs(self, inference: Inference, node: SymbolNode) -> None:
         """Learn the shapes of its weights, labels and states."""
-        description = _described(step.attrs)
-        shapes = [inference.shape(port) for port in step.inputs[: len(description.arguments)]]
+        description = _described(node.attrs)
+        shapes = [inference.shape(port) for port in node.inputs[: len(description.arguments)]]
         known: list[Any] = [shape if is_known(shape) else None for shape in shapes]
         with contextlib.suppress(IndexError):  # its code reads a size that is not known yet
             arguments, _, states = description.infer_shape(known)
-            for port, shape in zip(step.inputs, [*arguments, *states], strict=True):
+            for port, shape in zip(node.inputs, [*arguments, *states], strict=True):
                 inference.learn(port, shape)
 
 

@@ -28,9 +28,9 @@ from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.views import as_view
 from gluonish.ndarray._custom import KeptOperators
-from gluonish.symbol import _notes
+from gluonish.symbol import _user_attrs
 from gluonish.symbol._inference import Inference
-from gluonish.symbol._steps import Step
+from gluonish.symbol._nodes import SymbolNode
 
 if TYPE_CHECKING:
     from gluonish.symbol.symbol import Symbol
@@ -182,13 +182,13 @@ class Executor:
         """
         symbol, own = self._symbol, {**self.arg_dict, **self.aux_dict}
         inference = symbol._infer(symbol._by_port((), kwargs), _described(symbol, own)[1])
-        for step in (step for steps in symbol._variables() for step in steps):
-            shape, old = _shape_of(inference, step), own[step.name]
-            if shape != old.shape and step.name not in kwargs and not partial_shaping:
-                problem = f"{step.name} would change its shape from {old.shape} to {shape}."
+        for node in (node for nodes in symbol._variables() for node in nodes):
+            shape, old = _shape_of(inference, node), own[node.name]
+            if shape != old.shape and node.name not in kwargs and not partial_shaping:
+                problem = f"{node.name} would change its shape from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass partial_shaping=True if it may")
             if np.prod(shape) > old.size and not allow_up_sizing:
-                problem = f"{step.name} would grow from {old.shape} to {shape}."
+                problem = f"{node.name} would grow from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
         requests = {name: self._requests[name] for name in self._wanted()}
         return allocated(
@@ -208,7 +208,7 @@ class Passes:
     """
 
     def __init__(self, symbol: Symbol) -> None:
-        self.can_repeat = all(step.op.name != "Custom" for step in symbol._steps())
+        self.can_repeat = all(node.op.name != "Custom" for node in symbol._nodes())
         self._seed: list[int] = []
         self._operators = KeptOperators()
 
@@ -290,14 +290,14 @@ class Sharing(NamedTuple):
     buffer: dict[str, Any] | None
 
 
-def _shape_of(inference: Inference, step: Step) -> Any:
-    if unknown := inference.unresolved([Port(step)]):
+def _shape_of(inference: Inference, node: SymbolNode) -> Any:
+    if unknown := inference.unresolved([Port(node)]):
         raise MXNetError(
             "a shape does not follow from the given ones.",
             got=unknown[0],
-            fix=f"pass it by name, as in {step.name}=(2, 3)",
+            fix=f"pass it by name, as in {node.name}=(2, 3)",
         )
-    return inference.shape(Port(step))
+    return inference.shape(Port(node))
 
 
 def allocated(
@@ -310,7 +310,7 @@ def allocated(
 ) -> Executor:
     """An executor on arrays of zeros with the inferred shapes and dtypes."""
     arguments, states = symbol._variables()
-    requests = requests_for(grad_req, [step.name for step in arguments])
+    requests = requests_for(grad_req, [node.name for node in arguments])
     other, buffer = sharing.executor, {} if sharing.buffer is None else sharing.buffer
     if other is None:
         shared, gradients = {}, {}
@@ -318,14 +318,14 @@ def allocated(
         shared = {k: x for k, x in other.arg_dict.items() if k in sharing.names} | other.aux_dict
         gradients = {k: x for k, x in other.grad_dict.items() if k in sharing.names}
 
-    def array_for(step: Step, candidate: Any) -> Any:
-        shape, dtype = _shape_of(inference, step), inference.dtype(Port(step))
+    def array_for(node: SymbolNode, candidate: Any) -> Any:
+        shape, dtype = _shape_of(inference, node), inference.dtype(Port(node))
         if candidate is not None and np.dtype(candidate.dtype) == dtype:
             if candidate.shape == shape:
                 return candidate
             if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
                 return _start_of(candidate, shape)
-        stype = stypes.get(step.name) or _notes.storage_type_of(step.notes)
+        stype = stypes.get(node.name) or _user_attrs.storage_type_of(node.user_attrs)
         if stype != "default":
             return nd.sparse.zeros(stype, shape, device, dtype)
         return zeros_now(Array._frontends[symbol._frontend], shape, dtype, resolve(device))
@@ -334,9 +334,9 @@ def allocated(
     for name, x in args.items():
         if name not in sharing.names and (name not in buffer or x._view is None):
             buffer[name] = x  # a view's larger array stays, for a later executor of that size
-    wanted = [step for step in arguments if requests[step.name] != "null"]
-    grads = {step.name: array_for(step, gradients.get(step.name)) for step in wanted}
-    aux = {step.name: array_for(step, shared.get(step.name)) for step in states}
+    wanted = [node for node in arguments if requests[node.name] != "null"]
+    grads = {node.name: array_for(node, gradients.get(node.name)) for node in wanted}
+    aux = {node.name: array_for(node, shared.get(node.name)) for node in states}
     return Executor(symbol, device, args, grads, requests, aux)
 
 

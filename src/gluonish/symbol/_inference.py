@@ -16,10 +16,10 @@ from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Capture, UntraceableError
-from gluonish.symbol import _notes, _shape_rules
+from gluonish.symbol import _shape_rules, _user_attrs
+from gluonish.symbol._nodes import SymbolNode, node_of
 from gluonish.symbol._operators import Operator
 from gluonish.symbol._shape_rules import Sizes, Unknown, is_known
-from gluonish.symbol._steps import Step, step_of
 
 _FLOAT32 = np.dtype("float32")
 _FILLERS = ("_zeros", "_ones", "_full", "_zeros_without_dtype")
@@ -52,33 +52,35 @@ def open_shape_of(name: str, attrs: Mapping[str, Any]) -> Sizes | None:
     return None if is_known(shape) else shape
 
 
-def closed(step: Step, shape: Shape) -> dict[str, Any]:
+def closed(node: SymbolNode, shape: Shape) -> dict[str, Any]:
     """The attributes that give such an operator the shape that was inferred for it."""
-    if step.op.name != "_arange":
+    if node.op.name != "_arange":
         return {"shape": shape}
-    length = shape[0] // step.attrs.get("repeat", 1)
-    stop = step.attrs["start"] + length * step.attrs.get("step", 1)
+    length = shape[0] // node.attrs.get("repeat", 1)
+    stop = node.attrs["start"] + length * node.attrs.get("step", 1)
     return {"stop": stop, "infer_range": False}
 
 
-def infer_dtypes(steps: Sequence[Step], given: Mapping[Port, np.dtype]) -> dict[Port, np.dtype]:
+def infer_dtypes(
+    nodes: Sequence[SymbolNode], given: Mapping[Port, np.dtype]
+) -> dict[Port, np.dtype]:
     """The dtypes that follow without any shapes: most operators keep theirs throughout."""
     dtypes = dict(given)
-    for step in steps:
-        if step.is_variable and (declared := _notes.dtype_of(step.notes)) is not None:
-            dtypes.setdefault(Port(step), declared)
-    count, sweep = -1, list(steps)
+    for node in nodes:
+        if node.is_variable and (declared := _user_attrs.dtype_of(node.user_attrs)) is not None:
+            dtypes.setdefault(Port(node), declared)
+    count, sweep = -1, list(nodes)
     while count != len(dtypes):
         count = len(dtypes)
-        for step in sweep:
-            if not step.is_variable:
-                _spread_dtypes(step, dtypes)
+        for node in sweep:
+            if not node.is_variable:
+                _spread_dtypes(node, dtypes)
         sweep.reverse()
     return dtypes
 
 
-def _spread_dtypes(step: Step, dtypes: dict[Port, np.dtype]) -> None:
-    name, attrs, inputs, outputs = step.op.name, step.attrs, step.inputs, step.outputs
+def _spread_dtypes(node: SymbolNode, dtypes: dict[Port, np.dtype]) -> None:
+    name, attrs, inputs, outputs = node.op.name, node.attrs, node.inputs, node.outputs
     own = attrs.get("dtype") or _FIXED_DTYPES.get(name) or (None if inputs else _FLOAT32)
     if name == "topk" and attrs.get("ret_typ") in ("value", "mask", "both"):
         alike, fixed = [*inputs, outputs[0]], outputs[1:]
@@ -94,7 +96,7 @@ def _spread_dtypes(step: Step, dtypes: dict[Port, np.dtype]) -> None:
         alike, fixed = [*inputs, *outputs], []
     for port in fixed:
         dtypes.setdefault(port, as_dtype(own))
-    roles = dict(zip(inputs, _input_names(step), strict=False))
+    roles = dict(zip(inputs, _input_names(node), strict=False))
     sources = (dtypes.get(port) for port in alike if roles.get(port) not in _INDICES)
     if (dtype := next((found for found in sources if found is not None), None)) is None:
         return
@@ -104,12 +106,12 @@ def _spread_dtypes(step: Step, dtypes: dict[Port, np.dtype]) -> None:
         dtypes.setdefault(port, _FLOAT32 if is_statistic and is_coarse else dtype)
 
 
-def _input_names(step: Step) -> Sequence[str]:
-    return step.op.input_names(step.attrs) if isinstance(step.op, Operator) else ()
+def _input_names(node: SymbolNode) -> Sequence[str]:
+    return node.op.input_names(node.attrs) if isinstance(node.op, Operator) else ()
 
 
 class Inference:
-    """The shapes of all ports of ``steps``, as far as they follow from the given ones.
+    """The shapes of all ports of ``nodes``, as far as they follow from the given ones.
 
     An output's shape comes from running its operator on stand-ins. ``_shape_rules`` lead the
     other way, from data to weights, and the two alternate until nothing more is learnt.
@@ -117,34 +119,34 @@ class Inference:
 
     def __init__(
         self,
-        steps: Sequence[Step],
+        nodes: Sequence[SymbolNode],
         shapes: Mapping[Port, Sizes | None],
         dtypes: Mapping[Port, np.dtype],
     ) -> None:
         self._shapes: dict[Port, Sizes] = {}
         self._lessons = 0
-        self._probed: dict[Step, list[Any]] = {}
-        self.dtypes = infer_dtypes(steps, dtypes)
+        self._probed: dict[SymbolNode, list[Any]] = {}
+        self.dtypes = infer_dtypes(nodes, dtypes)
         for port, shape in shapes.items():
             self.learn(port, shape)
-        for step in steps:
-            if step.is_variable:
-                self.learn(Port(step), open_sizes(_notes.shape_of(step.notes)))
-            elif not step.inputs:
-                self.learn(Port(step), open_shape_of(step.op.name, step.attrs))
-        unsolved = [step for step in steps if not step.is_variable]
+        for node in nodes:
+            if node.is_variable:
+                self.learn(Port(node), open_sizes(_user_attrs.shape_of(node.user_attrs)))
+            elif not node.inputs:
+                self.learn(Port(node), open_shape_of(node.op.name, node.attrs))
+        unsolved = [node for node in nodes if not node.is_variable]
         before = -1
         while unsolved and before != self._lessons:
             before = self._lessons
-            unsolved = [step for step in unsolved if not self._solve(step)]
-            for step in reversed(unsolved):
-                self._apply_rules(step)
+            unsolved = [node for node in unsolved if not self._solve(node)]
+            for node in reversed(unsolved):
+                self._apply_rules(node)
 
     @classmethod
-    def from_arrays(cls, steps: Sequence[Step], arrays: Mapping[Port, Any]) -> Inference:
+    def from_arrays(cls, nodes: Sequence[SymbolNode], arrays: Mapping[Port, Any]) -> Inference:
         """What follows from the arrays, real or traced, at some ports."""
         shapes = {port: x._type.shape for port, x in arrays.items()}
-        return cls(steps, shapes, {port: x._type.dtype for port, x in arrays.items()})
+        return cls(nodes, shapes, {port: x._type.dtype for port, x in arrays.items()})
 
     def shape(self, port: Port) -> Sizes | None:
         """What is known of a port's shape."""
@@ -168,49 +170,49 @@ class Inference:
                 unknown.equals = other
                 self._lessons += type(other) is not Unknown
 
-    def _apply_rules(self, step: Step) -> None:
-        name, first = step.op.name, Port(step)
-        if rule := getattr(step.op, "infer_inputs", None):
-            rule(self, step)
+    def _apply_rules(self, node: SymbolNode) -> None:
+        name, first = node.op.name, Port(node)
+        if rule := getattr(node.op, "infer_inputs", None):
+            rule(self, node)
         alike = [
             first,
-            *(step.inputs[i] for i in _shape_rules.equal_shapes(name, len(step.inputs))),
+            *(node.inputs[i] for i in _shape_rules.equal_shapes(name, len(node.inputs))),
         ]
         for port in alike[1:]:
             self.learn(first, self.shape(port))
         for port in alike[1:]:
             self.learn(port, self.shape(first))
-        shapes = [self.shape(port) for port in step.inputs]
+        shapes = [self.shape(port) for port in node.inputs]
         # Data of the wrong rank, or a missing attribute, is for the operator to report.
         with contextlib.suppress(IndexError, KeyError, TypeError, ZeroDivisionError):
             if name in _shape_rules.FROM_DATA and (shapes[0] is not None or "Embedding" in name):
-                found = _shape_rules.FROM_DATA[name](shapes[0] or (), step.attrs)
-                for role, port in zip(_input_names(step), step.inputs, strict=True):
+                found = _shape_rules.FROM_DATA[name](shapes[0] or (), node.attrs)
+                for role, port in zip(_input_names(node), node.inputs, strict=True):
                     self.learn(port, found.get(role))
             for i, shape in _shape_rules.from_neighbours(
-                name, shapes, self.shape(first), step.attrs
+                name, shapes, self.shape(first), node.attrs
             ):
-                self.learn(step.inputs[i], shape)
+                self.learn(node.inputs[i], shape)
 
-    def _solve(self, step: Step) -> bool:
+    def _solve(self, node: SymbolNode) -> bool:
         """Learn what the inputs say about the outputs, and tell whether that is final."""
-        if not step.inputs and open_shape_of(step.op.name, step.attrs) is not None:
+        if not node.inputs and open_shape_of(node.op.name, node.attrs) is not None:
             return True
-        if not all(is_known(self.shape(port)) for port in step.inputs):
-            self._apply_rules(step)
-        shapes: list[Any] = [self.shape(port) for port in step.inputs]
+        if not all(is_known(self.shape(port)) for port in node.inputs):
+            self._apply_rules(node)
+        shapes: list[Any] = [self.shape(port) for port in node.inputs]
         if None in shapes:
             return False
         if not all(map(is_known, shapes)):
-            self._probe(step, shapes)
+            self._probe(node, shapes)
             return False
         with contextlib.suppress(UntraceableError):  # its shapes depend on values
-            for port, given in zip(step.outputs, self._types(step, shapes), strict=False):
+            for port, given in zip(node.outputs, self._types(node, shapes), strict=False):
                 self.learn(port, given.shape)
                 self._shapes[port], self.dtypes[port] = given.shape, given.dtype
         return True
 
-    def _types(self, step: Step, shapes: Sequence[Sizes]) -> list[Any]:
+    def _types(self, node: SymbolNode, shapes: Sequence[Sizes]) -> list[Any]:
         capture = Capture(CPU)
         capture.wants_only_types = True
         with scope(capture=capture, recording=False, training=False), CPU:
@@ -218,26 +220,26 @@ class Inference:
                 capture.add_input(
                     Array._frontends["nd"], array_type(tuple(shape), self.dtype(port), CPU)
                 )
-                for port, shape in zip(step.inputs, shapes, strict=True)
+                for port, shape in zip(node.inputs, shapes, strict=True)
             ]
-            return [x._type for x in step.run(arrays)]
+            return [x._type for x in node.run(arrays)]
 
-    def _probe(self, step: Step, shapes: list[Sizes]) -> None:
-        """Run a step with two guesses for each unknown size, and see which sizes follow them."""
-        if self._probed.get(step) == shapes:
+    def _probe(self, node: SymbolNode, shapes: list[Sizes]) -> None:
+        """Run a node with two guesses for each unknown size, and see which sizes follow them."""
+        if self._probed.get(node) == shapes:
             return
-        self._probed[step] = shapes
+        self._probed[node] = shapes
         unknowns = list({size: 0 for shape in shapes for size in shape if type(size) is Unknown})
         guesses = {size: (120 + 24 * i, 360 + 48 * i) for i, size in enumerate(unknowns)}
         try:
             trials = [
-                self._types(step, [[guesses.get(n, (n, n))[i] for n in shape] for shape in shapes])
+                self._types(node, [[guesses.get(n, (n, n))[i] for n in shape] for shape in shapes])
                 for i in (0, 1)
             ]
         except MXNetError:
             return
         followers = {pair: size for size, pair in guesses.items()}
-        for port, first, second in zip(step.outputs, *trials, strict=False):
+        for port, first, second in zip(node.outputs, *trials, strict=False):
             pairs = zip(first.shape, second.shape, strict=False)
             self.learn(port, [a if a == b else followers.get((a, b), Unknown()) for a, b in pairs])
             self.dtypes[port] = first.dtype
@@ -245,7 +247,7 @@ class Inference:
     def unresolved(self, ports: Sequence[Port]) -> list[str]:
         """Those of ``ports`` whose shapes are not wholly known, each with what is."""
         return [
-            f"{step_of(port).name}: {as_users_see(self.shape(port))}"
+            f"{node_of(port).name}: {as_users_see(self.shape(port))}"
             for port in ports
             if not is_known(self.shape(port))
         ]

@@ -8,12 +8,12 @@ from typing import Any
 
 from gluonish.symbol import _operators
 from gluonish.symbol._calls import call_function, call_operator
+from gluonish.symbol._nodes import Function
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import Function
 
 
 def _mirror_operator(operator: Operator, name: str) -> Callable[..., Any]:
-    """``operator`` as a function of Symbols, whose unnamed steps are called after ``name``."""
+    """``operator`` as a function of Symbols, whose unnamed nodes are called after ``name``."""
 
     @functools.wraps(operator.fn)
     def mirrored(*args: Any, **kwargs: Any) -> Any:

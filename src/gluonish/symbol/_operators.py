@@ -13,7 +13,7 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._core.ir.registry import Attrs, Op
-from gluonish.symbol._steps import numbered_outputs
+from gluonish.symbol._nodes import numbered_outputs
 
 _NAMESPACES = {
     "_contrib_": "contrib",
@@ -132,7 +132,7 @@ OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
 
 
 class Operator(Op):
-    """An ``nd`` function as the operator of steps, whose attributes are its other arguments."""
+    """An ``nd`` function as the operator of nodes, whose attributes are its other arguments."""
 
     @functools.cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -181,7 +181,7 @@ class Operator(Op):
         return [i for i, name in enumerate(self.input_names(attrs)) if name.startswith("moving_")]
 
     def output_names(self, attrs: Attrs, count: int = 1) -> list[str]:
-        """What follows the step's name in the name of each output."""
+        """What follows the node's name in the name of each output."""
         if self.name in OUTPUTS:
             return OUTPUTS[self.name](attrs)
         if attrs.get("num_weights", 1) > 1:
@@ -189,7 +189,7 @@ class Operator(Op):
         return [_LONE_OUTPUTS.get(self.name, "output")]
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
-        """Call the function on a step's inputs."""
+        """Call the function on a node's inputs."""
         if self.is_variadic:
             return self.call(arrays, attrs)
         return self.call(dict(zip(self.input_names(attrs), arrays, strict=True)), attrs)

@@ -11,16 +11,16 @@ from gluonish._core.ir.registry import Attrs
 from gluonish.symbol import _operators
 from gluonish.symbol._evaluation import evaluate
 from gluonish.symbol._inference import Inference
-from gluonish.symbol._steps import Step
+from gluonish.symbol._nodes import SymbolNode
 from gluonish.symbol.symbol import Symbol
 
-# Which of a step's inputs feeds each variable of a subgraph, in the order of its ``list_inputs``.
+# Which of a node's inputs feeds each variable of a subgraph, in the order of its ``list_inputs``.
 Feeds = Sequence[int]
 
 
 def variables_of(subgraph: Symbol) -> list[Port]:
     """The ports that ``Feeds`` are for."""
-    return [Port(step) for step in subgraph._steps() if step.is_variable]
+    return [Port(node) for node in subgraph._nodes() if node.is_variable]
 
 
 def _run(subgraph: Symbol, feeds: Feeds, inputs: Sequence[Any]) -> list[Any]:
@@ -115,20 +115,20 @@ class _WithSubgraphs(_operators.Operator):
         parts = ("cond", "func") if self.name == "_while_loop" else ("cond", "then", "else")
         return [attrs[f"{part}_input_locs"] for part in parts]
 
-    def infer_inputs(self, outer: Inference, step: Step) -> None:
+    def infer_inputs(self, outer: Inference, node: SymbolNode) -> None:
         """Learn the shapes of the weights that the subgraphs use."""
-        sequences = len(step.attrs.get("in_data_locs", ()))
-        for subgraph, feeds in zip(step.attrs["subgraphs"], self.feeds(step.attrs), strict=True):
+        sequences = len(node.attrs.get("in_data_locs", ()))
+        for subgraph, feeds in zip(node.attrs["subgraphs"], self.feeds(node.attrs), strict=True):
             sources = dict(zip(variables_of(subgraph), feeds, strict=True))
             shapes, dtypes = {}, {}
             for port, position in sources.items():
-                shape = outer.shape(step.inputs[position])
+                shape = outer.shape(node.inputs[position])
                 shapes[port] = shape and (shape[1:] or (1,) if position < sequences else shape)
-                dtypes[port] = outer.dtype(step.inputs[position])
-            inner = Inference(subgraph._steps(), shapes, dtypes)
+                dtypes[port] = outer.dtype(node.inputs[position])
+            inner = Inference(subgraph._nodes(), shapes, dtypes)
             for port, position in sources.items():
                 if position >= sequences:
-                    outer.learn(step.inputs[position], inner.shape(port))
+                    outer.learn(node.inputs[position], inner.shape(port))
 
 
 _operators.SPECIAL.update(

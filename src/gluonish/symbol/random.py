@@ -9,13 +9,13 @@ from typing import Any
 
 from gluonish import ndarray as _nd
 from gluonish._core.runtime.device import either as _either
-from gluonish.symbol import _calls, _mirror, _steps
+from gluonish.symbol import _calls, _mirror, _nodes
 
 
 def _sampler(name: str, as_operator: Callable[..., Any]) -> Callable[..., Any]:
-    """A sampler whose steps are the operator that ``as_operator`` makes of its arguments."""
+    """A sampler whose nodes are the operator that ``as_operator`` makes of its arguments."""
     function = getattr(_nd.random, name)
-    plain = _steps.Function(f"nd.random.{name}", function)
+    plain = _nodes.Function(f"nd.random.{name}", function)
 
     @functools.wraps(function)
     def sample(*args: Any, **kwargs: Any) -> Any:

@@ -26,12 +26,12 @@ from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.symbol import _calls, _executor, _notes, _tracing
+from gluonish.symbol import _calls, _executor, _tracing, _user_attrs
 from gluonish.symbol._arithmetic import Arithmetic
 from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._evaluation import evaluate
 from gluonish.symbol._inference import Inference, as_users_see, infer_dtypes, open_sizes
-from gluonish.symbol._steps import Function, Step, copied, in_order, step_of, variable
+from gluonish.symbol._nodes import Function, SymbolNode, copied, in_order, node_of, variable
 
 __all__ = ["Group", "Symbol", "Variable", "var"]
 
@@ -63,43 +63,43 @@ class Symbol(Arithmetic, is_np=False):
     def _conformed(self, array: Any) -> Any:
         return array if array._is_sparse else array._as_frontend(Array._frontends[self._frontend])
 
-    def _steps(self) -> list[Step]:
+    def _nodes(self) -> list[SymbolNode]:
         return in_order(self._ports)
 
-    def _variables(self) -> tuple[list[Step], list[Step]]:
+    def _variables(self) -> tuple[list[SymbolNode], list[SymbolNode]]:
         """Its arguments and its auxiliary states."""
-        steps = self._steps()
+        nodes = self._nodes()
         states = {
-            step.inputs[position].node
-            for step in steps
-            if step.inputs
-            for position in step.op.state_positions(step.attrs)  # type: ignore[attr-defined]
+            node.inputs[position].node
+            for node in nodes
+            if node.inputs
+            for position in node.op.state_positions(node.attrs)  # type: ignore[attr-defined]
         }
-        variables = [step for step in steps if step.is_variable]
+        variables = [node for node in nodes if node.is_variable]
         return [v for v in variables if v not in states], [v for v in variables if v in states]
 
     def _run(self, arrays: Mapping[str, Any]) -> list[Any]:
         """Its outputs, given an array for each variable's name."""
-        given = {Port(step): arrays[step.name] for step in self._steps() if step.is_variable}
+        given = {Port(node): arrays[node.name] for node in self._nodes() if node.is_variable}
         return evaluate(self._ports, given)
 
     @property
     def name(self) -> str | None:
         """The name of the operator or variable that gives its outputs; None for a group."""
-        steps = {step_of(port) for port in self._ports}
-        return steps.pop().name if len(steps) == 1 else None
+        nodes = {node_of(port) for port in self._ports}
+        return nodes.pop().name if len(nodes) == 1 else None
 
     def list_arguments(self) -> list[str]:
         """The names of the variables that it needs, other than auxiliary states."""
-        return [step.name for step in self._variables()[0]]
+        return [node.name for node in self._variables()[0]]
 
     def list_auxiliary_states(self) -> list[str]:
         """The names of the variables that a forward pass updates, such as running means."""
-        return [step.name for step in self._variables()[1]]
+        return [node.name for node in self._variables()[1]]
 
     def list_inputs(self) -> list[str]:
         """The names of all its variables."""
-        return [step.name for step in self._steps() if step.is_variable]
+        return [node.name for node in self._nodes() if node.is_variable]
 
     def list_outputs(self) -> list[str]:
         """The names of its outputs."""
@@ -107,23 +107,23 @@ class Symbol(Arithmetic, is_np=False):
 
     def get_inputs(self) -> Self:
         """A group of all its variables."""
-        return self._of([Port(step) for step in self._steps() if step.is_variable], True)
+        return self._of([Port(node) for node in self._nodes() if node.is_variable], True)
 
     def get_internals(self) -> Self:
         """A group of every variable and every output on the way to its own."""
-        return self._of([port for step in self._steps() for port in step.outputs], True)
+        return self._of([port for node in self._nodes() for port in node.outputs], True)
 
     def get_children(self) -> Self | None:
         """A group of the inputs of the operators that give its outputs; None for a variable."""
         ports = [
-            port for step in dict.fromkeys(p.node for p in self._ports) for port in step.inputs
+            port for node in dict.fromkeys(p.node for p in self._ports) for port in node.inputs
         ]
         return self._of(ports, True) if ports else None
 
-    def _only_step(self) -> Step:
+    def _only_node(self) -> SymbolNode:
         if self.name is None:
             raise MXNetError("a group has no attributes of its own.", fix="call attr_dict()")
-        return step_of(self._ports[0])
+        return node_of(self._ports[0])
 
     def attr(self, key: str) -> str | None:
         """One attribute of its operator or variable, as a string; None if there is no such."""
@@ -133,21 +133,23 @@ class Symbol(Arithmetic, is_np=False):
         """The attributes of its operator or variable, as strings."""
         if recursive:
             raise UnsupportedError("list_attr is not recursive.", fix="call attr_dict()")
-        return _attributes(self._only_step())
+        return _attributes(self._only_node())
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every operator and variable that has any, by its name."""
-        return {step.name: found for step in self._steps() if (found := _attributes(step))}
+        return {node.name: found for node in self._nodes() if (found := _attributes(node))}
 
     def _set_attr(self, **kwargs: str) -> None:
-        self._only_step().notes.update({_notes.stored_key(k): str(v) for k, v in kwargs.items()})
+        self._only_node().user_attrs.update(
+            {_user_attrs.stored_key(k): str(v) for k, v in kwargs.items()}
+        )
 
     def _by_port(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[Port, Any]:
         """What was given for the arguments in order, or for any variables by name."""
         arguments, states = self._variables()
         if args and kwargs:
             raise MXNetValueError("give the arguments either by position or by name, not both.")
-        known = [step.name for step in (*arguments, *states)]
+        known = [node.name for node in (*arguments, *states)]
         if len(args) > len(arguments) or (unknown := kwargs.keys() - set(known)):
             raise MXNetError(
                 "this Symbol has no such variable.",
@@ -156,9 +158,9 @@ class Symbol(Arithmetic, is_np=False):
             )
         given = dict(zip(arguments, args, strict=False))
         given.update(
-            {step: kwargs[step.name] for step in (*arguments, *states) if step.name in kwargs}
+            {node: kwargs[node.name] for node in (*arguments, *states) if node.name in kwargs}
         )
-        return {Port(step): value for step, value in given.items() if value is not None}
+        return {Port(node): value for node, value in given.items() if value is not None}
 
     def _groups(self) -> list[list[Port]]:
         arguments, states = self._variables()
@@ -166,7 +168,7 @@ class Symbol(Arithmetic, is_np=False):
 
     def _infer(self, shapes: Mapping[Port, Any], dtypes: Mapping[Port, Any]) -> Inference:
         return Inference(
-            self._steps(),
+            self._nodes(),
             {port: open_sizes(shape) for port, shape in shapes.items()},
             {port: as_dtype(dtype) for port, dtype in dtypes.items()},
         )
@@ -189,7 +191,7 @@ class Symbol(Arithmetic, is_np=False):
     def infer_type_partial(self, *args: DTypeLike, **kwargs: DTypeLike) -> tuple[Any, Any, Any]:
         """Like ``infer_type``, with None for each dtype that does not follow."""
         given = {port: as_dtype(dtype) for port, dtype in self._by_port(args, kwargs).items()}
-        dtypes = infer_dtypes(self._steps(), given)
+        dtypes = infer_dtypes(self._nodes(), given)
         return _for_each(self._groups(), lambda port: dtypes[port].type if port in dtypes else None)
 
     def infer_type(self, *args: DTypeLike, **kwargs: DTypeLike) -> tuple[Any, Any, Any]:
@@ -272,13 +274,13 @@ class Symbol(Arithmetic, is_np=False):
         """Its outputs, and then each variable and operator with its inputs and attributes."""
         lines = ["Symbol Outputs:"]
         lines += (f"\toutput[{i}]={_reference(port)}" for i, port in enumerate(self._ports))
-        for step in self._steps():
-            if step.is_variable:
-                lines.append(f"Variable:{step.name}")
+        for node in self._nodes():
+            if node.is_variable:
+                lines.append(f"Variable:{node.name}")
                 continue
-            lines += ("-" * 20, f"Op:{step.op.name}, Name={step.name}", "Inputs:")
-            lines += (f"\targ[{i}]={_reference(port)}" for i, port in enumerate(step.inputs))
-            if attributes := _attributes(step):
+            lines += ("-" * 20, f"Op:{node.op.name}, Name={node.name}", "Inputs:")
+            lines += (f"\targ[{i}]={_reference(port)}" for i, port in enumerate(node.inputs))
+            if attributes := _attributes(node):
                 lines += ("Attrs:", *(f"\t{key}={attributes[key]}" for key in sorted(attributes)))
         return "\n".join(lines) + "\n"
 
@@ -298,7 +300,7 @@ class Symbol(Arithmetic, is_np=False):
         }
         result = self._of(copied(self._ports, replacements), self._has_several)
         if name is not None:
-            result._only_step().name = name
+            result._only_node().name = name
         return result
 
     def __copy__(self) -> Any:
@@ -361,7 +363,7 @@ class Symbol(Arithmetic, is_np=False):
         return object.__hash__(self)
 
     def __repr__(self) -> str:
-        names = ", ".join(step_of(port).name for port in self._ports)
+        names = ", ".join(node_of(port).name for port in self._ports)
         return f"<{type(self).__name__} {f'group [{names}]' if self.name is None else self.name}>"
 
     @property
@@ -440,21 +442,21 @@ def _picks_outputs(key: Any) -> bool:
 
 
 def _output_name(port: Port) -> str:
-    step = step_of(port)
-    if step.is_variable:
-        return step.name
-    suffixes = step.op.output_names(step.attrs, step.count)  # type: ignore[attr-defined]
-    return f"{step.name}_{suffixes[port.position]}"
+    node = node_of(port)
+    if node.is_variable:
+        return node.name
+    suffixes = node.op.output_names(node.attrs, node.count)  # type: ignore[attr-defined]
+    return f"{node.name}_{suffixes[port.position]}"
 
 
 def _reference(port: Port) -> str:
-    return f"{step_of(port).name}({port.position})"
+    return f"{node_of(port).name}({port.position})"
 
 
-def _attributes(step: Step) -> dict[str, str]:
-    arguments = step.attrs["kwargs"] if isinstance(step.op, Function) else step.attrs
-    texts = {key: _notes.as_text(x) for key, x in arguments.items() if key != "subgraphs"}
-    return {**texts, **_notes.listed(step.notes)}
+def _attributes(node: SymbolNode) -> dict[str, str]:
+    arguments = node.attrs["kwargs"] if isinstance(node.op, Function) else node.attrs
+    texts = {key: _user_attrs.as_text(x) for key, x in arguments.items() if key != "subgraphs"}
+    return {**texts, **_user_attrs.listed(node.user_attrs)}
 
 
 def _for_each(groups: list[list[Port]], lookup: Callable[[Port], Any]) -> Any:
@@ -492,17 +494,19 @@ def var(
     """
     if not isinstance(name, str):
         raise MXNetTypeError("a variable's name must be a string.", got=repr(name))
-    if bad := [key for key in kwargs if not _notes.is_note(key)]:
+    if bad := [key for key in kwargs if not _user_attrs.is_user_attr(key)]:
         raise MXNetValueError(f"var has no argument {bad[0]!r}.", fix=f"write __{bad[0]}__")
     if stype is not None:
-        kwargs["__storage_type__"] = _notes.storage_flag(stype)
+        kwargs["__storage_type__"] = _user_attrs.storage_flag(stype)
     declared = {
         "__shape__": None if shape is None else as_sizes(shape),
-        "__dtype__": None if dtype is None else _notes.dtype_flag(dtype),
+        "__dtype__": None if dtype is None else _user_attrs.dtype_flag(dtype),
         "__init__": init.dumps() if hasattr(init, "dumps") else init,
     }
-    notes = _notes.gathered(attr, **{**declared, "lr_mult": lr_mult, "wd_mult": wd_mult, **kwargs})
-    return Symbol._of([Port(variable(name, notes))])
+    user_attrs = _user_attrs.gathered(
+        attr, **{**declared, "lr_mult": lr_mult, "wd_mult": wd_mult, **kwargs}
+    )
+    return Symbol._of([Port(variable(name, user_attrs))])
 
 
 Variable = var

@@ -11,7 +11,7 @@ from gluonish._compat.gluon1 import builtin_forwards
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape
 from gluonish.symbol import _calls, _tracing
-from gluonish.symbol._steps import step_of
+from gluonish.symbol._nodes import node_of
 from gluonish.util import is_np_array
 
 
@@ -23,17 +23,17 @@ def variable(parameter: Any) -> Any:
             parameter._var = declared(parameter)
         return parameter._var
     result = declared(parameter)
-    step = step_of(result._ports[0])
+    node = node_of(result._ports[0])
 
     def settle(shape: Shape) -> Any:
         parameter.shape = shape
         return parameter.data(capture.device)
 
-    step.is_traced = True
+    node.is_traced = True
     if parameter._deferred_init and not parameter._shape_is_known():
-        step.settle = settle
+        node.settle = settle
     else:
-        step.arrays = [parameter.data(capture.device)]
+        node.arrays = [parameter.data(capture.device)]
     return result
 
 
@@ -107,9 +107,9 @@ def call(block: Any, args: Any, kwargs: Any) -> Any:
     capture, symbols = thread.state.capture, _calls.symbols_in((args, kwargs))
     if capture is None:
         return _symbolically(block, args, kwargs)
-    # Where steps are kept, a user's own ``forward`` still gets the arrays that it was written for.
+    # Where nodes are kept, a user's own ``forward`` still gets the arrays that it was written for.
     is_users = not type(block).forward.__module__.startswith("gluonish.")
-    if _calls.can_run(symbols) or (is_users and _tracing.mode.keeps_steps):
+    if _calls.can_run(symbols) or (is_users and _tracing.mode.keeps_nodes):
         run = functools.partial(block._run_traced, capture)
         return _converting(run, (args, kwargs), _calls.as_arrays, _calls.as_symbols)
     outer, capture.scope = capture.scope, capture.paths.get(id(block), capture.scope)

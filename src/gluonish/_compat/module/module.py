@@ -29,8 +29,8 @@ from gluonish._core.engine.tape import Variable
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import CPU
 from gluonish.symbol._executor import Passes, check_one_device, propagate, requests_for
+from gluonish.symbol._nodes import node_of
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import step_of
 
 _PARAMETER_ROLES = ("weight", "bias", "gamma", "beta")
 
@@ -221,7 +221,7 @@ class Module(BaseModule):
             )
             ports = self._named_ports()
             if unknown := inference.unresolved(
-                [x for x in ports.values() if step_of(x).is_variable]
+                [x for x in ports.values() if node_of(x).is_variable]
             ):
                 raise MXNetError("these shapes do not follow from the data's.", got=unknown)
             self._types[key] = {
@@ -244,12 +244,12 @@ class Module(BaseModule):
         for name in {*self._input_names, *self.output_names} - axes.keys():
             sizes = zip(whole[name][0], part[name][0], strict=False)
             shorter = [axis for axis, (a, b) in enumerate(sizes) if a != b]
-            layout = step_of(ports[name]).notes.get("__layout__")
+            layout = node_of(ports[name]).user_attrs.get("__layout__")
             axes[name] = io.DataDesc.get_batch_axis(layout) if layout else next(iter(shorter), 0)
         return collections.defaultdict(int, axes)
 
     def _named_ports(self) -> dict[str, Port]:
-        variables = {step.name: Port(step) for step in self._symbol._steps() if step.is_variable}
+        variables = {node.name: Port(node) for node in self._symbol._nodes() if node.is_variable}
         return variables | dict(zip(self.output_names, self._symbol._ports, strict=True))
 
     def _split(self, name: str, x: Any) -> list[Any]:
@@ -530,11 +530,11 @@ class Module(BaseModule):
 
 def _weights_of(symbol: sym.Symbol) -> set[str]:
     """The variables that have an initializer, or that a layer takes as one of its parameters."""
-    found = {step.name for step in symbol._steps() if "__init__" in step.notes}
-    for step in symbol._steps():
-        if isinstance(step.op, Operator) and not step.op.is_variadic:
-            pairs = zip(step.op.input_names(step.attrs), step.inputs, strict=False)
-            found.update(step_of(x).name for role, x in pairs if role in _PARAMETER_ROLES)
+    found = {node.name for node in symbol._nodes() if "__init__" in node.user_attrs}
+    for node in symbol._nodes():
+        if isinstance(node.op, Operator) and not node.op.is_variadic:
+            pairs = zip(node.op.input_names(node.attrs), node.inputs, strict=False)
+            found.update(node_of(x).name for role, x in pairs if role in _PARAMETER_ROLES)
     return found
 
 

@@ -26,14 +26,14 @@ _signature = functools.cache(inspect.signature)
 class Written(NamedTuple):
     """A call on Symbols, such as ``F.Convolution(name="fwd")``, that made some ports of the graph.
 
-    ``op`` is empty unless the target has that operator, with these attributes. ``notes`` are the
+    ``op`` is empty unless the target has that operator, with these attributes. ``user_attrs`` are the
     attributes that are no arguments, such as ``__lr_mult__``.
     """
 
     op: str
     name: str
     attrs: dict[str, str]
-    notes: dict[str, str]
+    user_attrs: dict[str, str]
     inputs: Sequence[Port]
     outputs: Sequence[Port]
 
@@ -81,7 +81,7 @@ class Translation:
         b.origin, types = call.outputs[0].node, [port.type for port in call.outputs]
         try:
             step = b.step(call.op, [*map(b.entry, inputs)])
-            step.attrs, step.name = {**call.attrs, **call.notes}, call.name
+            step.attrs, step.name = {**call.attrs, **call.user_attrs}, call.name
             return [b.result(Entry(step, i), x.shape, x.dtype) for i, x in enumerate(types)]
         except InexpressibleError as error:
             return b.refuse(str(error), inputs, types)
@@ -138,7 +138,7 @@ def _operands(source: Node | Written) -> Sequence[Port]:
 def _name(x: Any, call: Written) -> None:
     if isinstance(x, Tensor) and isinstance(x.source, Entry) and not x.source.step.name:
         x.source.step.name = call.name
-        x.source.step.attrs.update(call.notes)
+        x.source.step.attrs.update(call.user_attrs)
 
 
 def _is_known(x: Any) -> bool:

@@ -36,7 +36,7 @@ def text_of(graph: symbol_json.Graph) -> str:
 
 def dumps(symbol: Symbol, remove_amp_cast: bool = True) -> str:
     """A Symbol's JSON, for the dialect's MXNet."""
-    np_shape = np_semantics().shape or any(step.is_np for step in symbol._steps())
+    np_shape = np_semantics().shape or any(node.is_np for node in symbol._nodes())
     return text_of(to_data(symbol, get_dialect(), np_shape, remove_amp_cast))
 
 

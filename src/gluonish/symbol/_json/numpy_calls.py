@@ -15,11 +15,11 @@ from gluonish._core.base.errors import UnsupportedError
 from gluonish.symbol import _arguments, _operators
 from gluonish.symbol._json import numpy_operators
 from gluonish.symbol._json.numpy_operators import BINARY, PLAIN, SAMPLERS, UNARY
-from gluonish.symbol._steps import Slot, Step
+from gluonish.symbol._nodes import Slot, SymbolNode
 
 
 class Form(NamedTuple):
-    """An operator under 2.0's name. Each input is a ``Slot`` of the step, or a further form."""
+    """An operator under 2.0's name. Each input is a ``Slot`` of the node, or a further form."""
 
     op: str
     inputs: Sequence[Any]
@@ -289,12 +289,12 @@ def _classic(operator: _operators.Operator, arrays: Sequence[Any], attrs: dict[s
     )
 
 
-def _extension(step: Step, name: str, args: Any, kwargs: Any) -> Form:
+def _extension(node: SymbolNode, name: str, args: Any, kwargs: Any) -> Form:
     names = _CLASSIC.get(name, name), name.title().replace("_", "")
     operator = next(filter(None, map(_operators.find, names)), None)
     if operator is None:
         raise TypeError("MXNet has no such operator")
-    given = _given(step.op.fn, args, kwargs)
+    given = _given(node.op.fn, args, kwargs)
     arrays = [given.pop(key) for key in list(given) if type(given[key]) is Slot]
     return _classic(operator, given.pop("args", arrays), given)
 
@@ -319,25 +319,25 @@ def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> Form:
     return _classic(operator, arrays, attrs)
 
 
-def form_of(step: Step) -> Form:
-    """The operators for a step whose ``op`` is a ``Function``."""
-    name, args, kwargs = step.op.name, step.attrs["args"], step.attrs["kwargs"]
+def form_of(node: SymbolNode) -> Form:
+    """The operators for a node whose ``op`` is a ``Function``."""
+    name, args, kwargs = node.op.name, node.attrs["args"], node.attrs["kwargs"]
     module, _, last = name.rpartition(".")
     try:
         if found := _FORMS.get(name) or (module == "np.ndarray" and _FORMS.get(f"np.{last}")):
             return found(*args, **kwargs)
         if module == "npx":
-            return _extension(step, last, args, kwargs)
+            return _extension(node, last, args, kwargs)
         if module == "op":
             return _registered(last, args, kwargs)
         raise TypeError("MXNet has no such operator")
     except TypeError as error:
-        raise unsaveable(step, str(error)) from None
+        raise unsaveable(node, str(error)) from None
 
 
-def unsaveable(step: Step, reason: str) -> UnsupportedError:
-    """The error for a step that MXNet's JSON cannot hold."""
+def unsaveable(node: SymbolNode, reason: str) -> UnsupportedError:
+    """The error for a node that MXNet's JSON cannot hold."""
     return UnsupportedError(
-        f"the node {step.name} ({step.op.name.removeprefix('op.')}) cannot be saved: {reason}.",
+        f"the node {node.name} ({node.op.name.removeprefix('op.')}) cannot be saved: {reason}.",
         fix="make it a SymbolBlock and export(path, inputs=...), which knows the shapes",
     )

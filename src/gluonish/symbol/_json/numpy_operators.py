@@ -16,8 +16,8 @@ from gluonish._arrays import subscripts
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.registry import Attrs
+from gluonish.symbol._nodes import numbered_outputs
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import numbered_outputs
 
 Face = Callable[..., Any]
 

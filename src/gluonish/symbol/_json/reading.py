@@ -1,4 +1,4 @@
-"""From a saved graph's plain data to steps."""
+"""From a saved graph's plain data to nodes."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from gluonish._core.ir.graph import Port
 from gluonish._formats import attributes, symbol_json
 from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import MAX_OUTPUTS, VARIABLE
-from gluonish.symbol import _notes, _operators
+from gluonish.symbol import _operators, _user_attrs
 from gluonish.symbol._json import numpy_operators
 from gluonish.symbol._json.numpy_operators import NumpyOperator
+from gluonish.symbol._nodes import SymbolNode, variable
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._steps import Step, variable
 from gluonish.symbol.symbol import Symbol
 
 # What 2.0 calls some classic operators.
@@ -44,7 +44,7 @@ def find(name: str) -> Operator | None:
 def unknown_operators(graph: symbol_json.Graph) -> dict[str, int]:
     """The operators that gluonish lacks, and how many nodes use each."""
     counts = collections.Counter(
-        node.op for node in symbol_json.all_nodes(graph) if node.op != VARIABLE
+        saved.op for saved in symbol_json.all_nodes(graph) if saved.op != VARIABLE
     )
     return {name: count for name, count in sorted(counts.items()) if find(name) is None}
 
@@ -59,49 +59,51 @@ def from_data(graph: symbol_json.Graph) -> Symbol:
 
 
 def _symbol(graph: symbol_json.Graph) -> Symbol:
-    steps: list[Step] = []
+    nodes: list[SymbolNode] = []
 
     def port(place: int, position: int) -> Port:
-        if position >= steps[place].count:
+        if position >= nodes[place].count:
             raise FormatError(
-                f"it reads output {position} of the node {steps[place].name[:80]!r}, "
-                f"which has {steps[place].count}"
+                f"it reads output {position} of the node {nodes[place].name[:80]!r}, "
+                f"which has {nodes[place].count}"
             )
-        return Port(steps[place], position)
+        return Port(nodes[place], position)
 
-    for node in graph.nodes:
-        inputs = tuple(port(*source) for source in node.inputs)
+    for saved in graph.nodes:
+        inputs = tuple(port(*source) for source in saved.inputs)
         try:
-            steps.append(
-                _variable(node, graph) if node.op == VARIABLE else _step(node, inputs, graph)
+            nodes.append(
+                _variable(saved, graph) if saved.op == VARIABLE else _node(saved, inputs, graph)
             )
         except (FormatError, MXNetError) as error:
-            kind = "variable" if node.op == VARIABLE else f"{node.op} node"
+            kind = "variable" if saved.op == VARIABLE else f"{saved.op} node"
             reason = " ".join(str(error).split()).rstrip(".")
-            raise FormatError(f"in the {kind} {node.name[:80]!r}, {reason}") from None
+            raise FormatError(f"in the {kind} {saved.name[:80]!r}, {reason}") from None
     return Symbol._of([port(*head) for head in graph.heads])
 
 
-def _variable(node: symbol_json.Node, graph: symbol_json.Graph) -> Step:
-    notes = dict(node.attrs)
-    _notes.dtype_of(notes)  # a bad one is found while the file's name is at hand
-    shape = _notes.shape_of(notes)
+def _variable(saved: symbol_json.Node, graph: symbol_json.Graph) -> SymbolNode:
+    user_attrs = dict(saved.attrs)
+    _user_attrs.dtype_of(user_attrs)  # a bad one is found while the file's name is at hand
+    shape = _user_attrs.shape_of(user_attrs)
     if shape is not None and not graph.is_np_shape and np_semantics().shape:
-        notes["__shape__"] = attributes.show([size or -1 for size in shape] or None)
-    return variable(node.name, notes, is_np=graph.is_np_shape)
+        user_attrs["__shape__"] = attributes.show([size or -1 for size in shape] or None)
+    return variable(saved.name, user_attrs, is_np=graph.is_np_shape)
 
 
-def _step(node: symbol_json.Node, inputs: tuple[Port, ...], graph: symbol_json.Graph) -> Step:
-    operator: Any = find(node.op)
-    notes = {key: text for key, text in node.attrs.items() if _notes.is_note(key)}
+def _node(
+    saved: symbol_json.Node, inputs: tuple[Port, ...], graph: symbol_json.Graph
+) -> SymbolNode:
+    operator: Any = find(saved.op)
+    user_attrs = {key: text for key, text in saved.attrs.items() if _user_attrs.is_user_attr(key)}
     # Arrays are made where the inputs are, whichever device the writer had.
-    texts = {k: text for k, text in node.attrs.items() if k not in notes and k != "ctx"}
+    texts = {k: text for k, text in saved.attrs.items() if k not in user_attrs and k != "ctx"}
     attrs = dict(_argument(operator, key, text) for key, text in texts.items())
-    if node.op == "Concat" and attrs.get("dim", 1) is None:
+    if saved.op == "Concat" and attrs.get("dim", 1) is None:
         operator = find("_npi_concatenate")  # it flattens
     if "subgraphs" in operator.parameters:
-        attrs["subgraphs"] = tuple(map(_symbol, node.subgraphs))
-    elif node.subgraphs:
+        attrs["subgraphs"] = tuple(map(_symbol, saved.subgraphs))
+    elif saved.subgraphs:
         raise FormatError("there are subgraphs, which this operator does not take")
     try:
         count = _count_outputs(operator, attrs)
@@ -110,24 +112,26 @@ def _step(node: symbol_json.Node, inputs: tuple[Port, ...], graph: symbol_json.G
             _check_subgraphs(operator, len(inputs), attrs)
     except (KeyError, TypeError, IndexError) as error:
         reason = f"the attribute {error} is missing" if type(error) is KeyError else str(error)
-        if node.op.startswith("_npx_") and node.subgraphs and not texts:
+        if saved.op.startswith("_npx_") and saved.subgraphs and not texts:
             reason = "the attributes are missing; MXNet 2.0 leaves them out of loops and branches"
         raise FormatError(reason) from None
     is_np = graph.is_np_shape or isinstance(operator, NumpyOperator)
-    return Step(operator, attrs, inputs, name=node.name, notes=notes, count=count, is_np=is_np)
+    return SymbolNode(
+        operator, attrs, inputs, name=saved.name, user_attrs=user_attrs, count=count, is_np=is_np
+    )
 
 
-def check(node: symbol_json.Node) -> None:
+def check(saved: symbol_json.Node) -> None:
     """Raise a ``FormatError`` unless this node, which has no subgraphs, could be read."""
-    if find(node.op) is None:
+    if find(saved.op) is None:
         raise FormatError("MXNet has no such operator")
-    _step(node, (Port(variable("")),) * len(node.inputs), symbol_json.Graph([], []))
+    _node(saved, (Port(variable("")),) * len(saved.inputs), symbol_json.Graph([], []))
 
 
-def count_outputs(node: symbol_json.Node) -> int:
+def count_outputs(saved: symbol_json.Node) -> int:
     """How many outputs the operator of a node shows."""
-    operator = find(node.op)
-    attrs = {key: attributes.parse(text) for key, text in node.attrs.items()}
+    operator = find(saved.op)
+    attrs = {key: attributes.parse(text) for key, text in saved.attrs.items()}
     return 1 if operator is None else _count_outputs(operator, attrs)
 
 

@@ -1,4 +1,4 @@
-"""From steps to a saved graph's plain data."""
+"""From nodes to a saved graph's plain data."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from gluonish._formats import symbol_json
 from gluonish._formats.attributes import show
 from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import VARIABLE, Node
-from gluonish.symbol import _notes
+from gluonish.symbol import _user_attrs
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import numpy_calls, reading, versions
 from gluonish.symbol._json.numpy_calls import Form
-from gluonish.symbol._steps import Function, Slot, Step, map_nest
+from gluonish.symbol._nodes import Function, Slot, SymbolNode, map_nest
 from gluonish.symbol.symbol import Symbol
 
 _CASTS = ("amp_cast", "amp_multicast")
@@ -30,71 +30,75 @@ def to_data(
     graph = symbol_json.Graph([], [], symbol_json.VERSIONS[version], np_shape)
     places: dict[Port, symbol_json.Port] = {}
 
-    def add(node: Node) -> int:
-        node.op, node.attrs = versions.spelt(node.op, node.attrs, version)
-        graph.nodes.append(node)
+    def add(saved: Node) -> int:
+        saved.op, saved.attrs = versions.spelt(saved.op, saved.attrs, version)
+        graph.nodes.append(saved)
         return len(graph.nodes) - 1
 
-    def add_form(form: Form, step: Step, name: str) -> int:
+    def add_form(form: Form, node: SymbolNode, name: str) -> int:
         inputs = [
-            places[step.inputs[x.position]]
+            places[node.inputs[x.position]]
             if type(x) is Slot
-            else (add_form(x, step, f"{name}_{i}"), 0)  # as deep as a subscript has items
+            else (add_form(x, node, f"{name}_{i}"), 0)  # as deep as a subscript has items
             for i, x in enumerate(form.inputs)
         ]
-        node = Node(form.op, name, inputs, {**texts(form.attrs, step), **step.notes})
+        saved = Node(form.op, name, inputs, {**texts(form.attrs, node), **node.user_attrs})
         try:
-            reading.check(node)
+            reading.check(saved)
         except FormatError as error:
-            raise numpy_calls.unsaveable(step, str(error)) from None
-        return add(node)
+            raise numpy_calls.unsaveable(node, str(error)) from None
+        return add(saved)
 
-    for step in symbol._steps():
-        inputs = [places[port] for port in step.inputs]
-        if remove_amp_cast and step.op.name in _CASTS:
-            places.update(zip(step.outputs, inputs, strict=True))
+    for node in symbol._nodes():
+        inputs = [places[port] for port in node.inputs]
+        if remove_amp_cast and node.op.name in _CASTS:
+            places.update(zip(node.outputs, inputs, strict=True))
             continue
-        if step.is_variable:
-            place = add(Node(VARIABLE, step.name, attrs=_declared(step.notes, np_shape)))
-        elif isinstance(step.op, Function):
-            place = add_form(numpy_calls.form_of(step), step, step.name)
+        if node.is_variable:
+            place = add(Node(VARIABLE, node.name, attrs=_declared(node.user_attrs, np_shape)))
+        elif isinstance(node.op, Function):
+            place = add_form(numpy_calls.form_of(node), node, node.name)
         else:
-            attrs = dict(step.attrs)
-            if np_shape and "shape" in attrs and open_shape_of(step.op.name, attrs) is not None:
+            attrs = dict(node.attrs)
+            if np_shape and "shape" in attrs and open_shape_of(node.op.name, attrs) is not None:
                 attrs["shape"] = map_nest(lambda size: size or -1, attrs["shape"])
             subgraphs = [
                 to_data(x, version, np_shape, remove_amp_cast) for x in attrs.pop("subgraphs", ())
             ]
             place = add(
                 Node(
-                    step.op.name, step.name, inputs, {**texts(attrs, step), **step.notes}, subgraphs
+                    node.op.name,
+                    node.name,
+                    inputs,
+                    {**texts(attrs, node), **node.user_attrs},
+                    subgraphs,
                 )
             )
-        places.update({port: (place, port.position) for port in step.outputs})
+        places.update({port: (place, port.position) for port in node.outputs})
     graph.heads = [places[port] for port in symbol._ports]
     return graph
 
 
-def texts(attrs: Mapping[str, Any], step: Step) -> dict[str, str]:
-    """A step's attributes as a file has them. It leaves the device to whoever runs it."""
+def texts(attrs: Mapping[str, Any], node: SymbolNode) -> dict[str, str]:
+    """A node's attributes as a file has them. It leaves the device to whoever runs it."""
     try:
         return {key: show(x) for key, x in attrs.items() if key not in ("ctx", "device")}
     except TypeError as error:
-        raise numpy_calls.unsaveable(step, str(error)) from None
+        raise numpy_calls.unsaveable(node, str(error)) from None
 
 
-def _declared(notes: Mapping[str, str], np_shape: bool) -> dict[str, str]:
+def _declared(user_attrs: Mapping[str, str], np_shape: bool) -> dict[str, str]:
     """A variable's attributes, with the reader's mark for a size that is not known."""
-    shape = _notes.shape_of(notes)
+    shape = _user_attrs.shape_of(user_attrs)
     if shape is None:
-        return dict(notes)
+        return dict(user_attrs)
     least, mark = 0 if np_semantics().shape else 1, -1 if np_shape else 0
-    return {**notes, "__shape__": show([size if size >= least else mark for size in shape])}
+    return {**user_attrs, "__shape__": show([size if size >= least else mark for size in shape])}
 
 
 def output_counts(graph: symbol_json.Graph) -> list[int]:
     """How many outputs each node has in MXNet, for ``node_row_ptr``."""
     return [
-        1 if node.op == VARIABLE else _ALL_OUTPUTS.get(node.op) or reading.count_outputs(node)
-        for node in graph.nodes
+        1 if saved.op == VARIABLE else _ALL_OUTPUTS.get(saved.op) or reading.count_outputs(saved)
+        for saved in graph.nodes
     ]

@@ -19,13 +19,13 @@ next_serial = itertools.count().__next__
 
 
 @dataclasses.dataclass(eq=False, slots=True, repr=False)
-class Step(Node):
+class SymbolNode(Node):
     """A variable, or a call of an array function that waits for its arrays.
 
     Its ``op`` is ``INPUT``, an ``Operator`` or a ``Function``.
 
     Attributes:
-        notes: the attributes that are not arguments, such as ``__lr_mult__``, as strings.
+        user_attrs: the attributes that are not arguments, such as ``__lr_mult__``, as strings.
         count: how many outputs it has.
         is_np: whether it computes on ``np`` arrays.
         is_traced: whether a hybridized ``hybrid_forward`` made it.
@@ -35,7 +35,7 @@ class Step(Node):
     """
 
     name: str = ""
-    notes: dict[str, str] = dataclasses.field(default_factory=dict)
+    user_attrs: dict[str, str] = dataclasses.field(default_factory=dict)
     count: int = 1
     is_np: bool = False
     is_traced: bool = False
@@ -52,7 +52,7 @@ class Step(Node):
         return self.op is INPUT
 
     def run(self, arrays: Sequence[Any], **overrides: Any) -> list[Any]:
-        """Its outputs for these inputs. An error names the step."""
+        """Its outputs for these inputs. An error names the node."""
         kind = Array._frontends["np" if self.is_np else "nd"]
         arrays = [x if type(x) is kind or x._is_sparse else x._as_frontend(kind) for x in arrays]
         try:
@@ -63,36 +63,36 @@ class Step(Node):
         return list(results) if isinstance(results, list | tuple) else [results]
 
     def __repr__(self) -> str:
-        return f"<step {self.name}>"
+        return f"<node {self.name}>"
 
 
-def step_of(port: Port) -> Step:
-    """The step that ``port`` is an output of."""
-    return cast("Step", port.node)
+def node_of(port: Port) -> SymbolNode:
+    """The node that ``port`` is an output of."""
+    return cast("SymbolNode", port.node)
 
 
-def variable(name: str, notes: dict[str, str] | None = None, **fields: Any) -> Step:
+def variable(name: str, user_attrs: dict[str, str] | None = None, **fields: Any) -> SymbolNode:
     """A new input of a graph."""
-    return Step(INPUT, {}, (), name=name, notes=notes or {}, **fields)
+    return SymbolNode(INPUT, {}, (), name=name, user_attrs=user_attrs or {}, **fields)
 
 
-def in_order(ports: Sequence[Port]) -> list[Step]:
-    """Every step that ``ports`` need, variables too, each after those that it reads."""
-    return cast("list[Step]", Graph((), ports).nodes)
+def in_order(ports: Sequence[Port]) -> list[SymbolNode]:
+    """Every node that ``ports`` need, variables too, each after those that it reads."""
+    return cast("list[SymbolNode]", Graph((), ports).nodes)
 
 
 def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any) -> list[Port]:
     """``ports`` in a copy of their graph that reads ``replacements`` in place of their keys."""
     moved = dict(replacements)
-    for step in cast("list[Step]", Graph(list(replacements), ports).nodes):
-        inputs = tuple(moved.get(port, port) for port in step.inputs)
-        twin = dataclasses.replace(step, inputs=inputs, notes=dict(step.notes), **fields)
-        moved.update(zip(step.outputs, twin.outputs, strict=True))
+    for node in cast("list[SymbolNode]", Graph(list(replacements), ports).nodes):
+        inputs = tuple(moved.get(port, port) for port in node.inputs)
+        twin = dataclasses.replace(node, inputs=inputs, user_attrs=dict(node.user_attrs), **fields)
+        moved.update(zip(node.outputs, twin.outputs, strict=True))
     return [moved.get(port, port) for port in ports]
 
 
 class Slot(NamedTuple):
-    """Stands for a step's input among the arguments of a ``Function``."""
+    """Stands for a node's input among the arguments of a ``Function``."""
 
     position: int
 
@@ -135,7 +135,7 @@ def numbered_outputs(count: int) -> list[str]:
 class Function(Op):
     """An array function that is not one of MXNet's classic operators, such as ``np.sum``.
 
-    The attributes of its steps are ``args`` and ``kwargs``, with a ``Slot`` for each input.
+    The attributes of its nodes are ``args`` and ``kwargs``, with a ``Slot`` for each input.
     """
 
     def run(self, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:

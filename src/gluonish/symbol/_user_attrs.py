@@ -1,4 +1,4 @@
-"""A step's string attributes: writing what users give, and reading what inference needs."""
+"""A node's user attributes: writing what users give, and reading what inference needs."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from gluonish._formats.array_list import DTYPES, STORAGE_TYPES
 HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "profiler_scope", "wd_mult")
 
 
-def is_note(key: str) -> bool:
-    """Whether a keyword argument is a note on the step, and not one for its operator."""
+def is_user_attr(key: str) -> bool:
+    """Whether a keyword argument is a user attribute of the node, and not one for its operator."""
     return key in HINTS or (key.startswith("__") and key.endswith("__"))
 
 
@@ -27,14 +27,17 @@ def stored_key(key: str) -> str:
 
 
 def gathered(attr: Mapping[str, Any] | None, **more: Any) -> dict[str, str]:
-    """The notes of a new step: those of the open ``AttrScope``, then ``attr``, then ``more``."""
+    """The user attributes of a new node: those of the open ``AttrScope``, then ``attr``, then ``more``."""
     given = [*attribute.current().get(attr).items(), *more.items()]
     return {stored_key(key): as_text(value) for key, value in given if value is not None}
 
 
-def listed(notes: Mapping[str, str]) -> dict[str, str]:
-    """Notes as users see them, with each hint under both its keys."""
-    return {**notes, **{key: notes[f"__{key}__"] for key in HINTS if f"__{key}__" in notes}}
+def listed(user_attrs: Mapping[str, str]) -> dict[str, str]:
+    """Attributes as users see them, with each hint under both its keys."""
+    return {
+        **user_attrs,
+        **{key: user_attrs[f"__{key}__"] for key in HINTS if f"__{key}__" in user_attrs},
+    }
 
 
 def as_text(value: Any) -> str:
@@ -49,17 +52,17 @@ def dtype_flag(dtype: Any) -> int:
     return DTYPES.index(as_dtype(dtype))
 
 
-def dtype_of(notes: Mapping[str, str]) -> np.dtype | None:
+def dtype_of(user_attrs: Mapping[str, str]) -> np.dtype | None:
     """The dtype that a variable declares."""
-    text = notes.get("__dtype__", "-1")
+    text = user_attrs.get("__dtype__", "-1")
     if text.isdecimal() and len(text) < 3 and int(text) < len(DTYPES):
         return DTYPES[int(text)]
     return None if text == "-1" else as_dtype(text)
 
 
-def shape_of(notes: Mapping[str, str]) -> tuple[int, ...] | None:
+def shape_of(user_attrs: Mapping[str, str]) -> tuple[int, ...] | None:
     """The shape that a variable declares, with its marks for unknown sizes."""
-    text = notes.get("__shape__", "None")
+    text = user_attrs.get("__shape__", "None")
     if (shape := attributes.parse(text)) is None:
         return None
     sizes = shape if isinstance(shape, tuple) else (shape,)
@@ -73,7 +76,7 @@ def storage_flag(stype: str) -> int:
     return STORAGE_TYPES.index(check_choice("stype", stype, STORAGE_TYPES))
 
 
-def storage_type_of(notes: Mapping[str, str]) -> str:
+def storage_type_of(user_attrs: Mapping[str, str]) -> str:
     """The storage type that a variable declares."""
     by_flag = {str(flag): stype for flag, stype in enumerate(STORAGE_TYPES)}
-    return by_flag.get(notes.get("__storage_type__", ""), "default")
+    return by_flag.get(user_attrs.get("__storage_type__", ""), "default")
