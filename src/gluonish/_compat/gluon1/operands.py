@@ -65,7 +65,7 @@ def numbered(hint: str) -> str:
 
 
 def _converted(nest: Any, method: str) -> Any:
-    return _lazy("_steps").map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
+    return _lazy("_nodes").map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
 
 
 def in_classic(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
