@@ -64,5 +64,5 @@ def apply(op: Op, x: Any, /, *numbers: Any, out: Any = None, **attrs: Any) -> An
     try:
         return like(op(x._host(), *numbers, **attrs), x)
     except MXNetError as error:
-        error.args = (f"{op.name.lstrip('_')}: {error.args[0]}",)
+        error.args = (f"{op.label}: {error.args[0]}",)
         raise

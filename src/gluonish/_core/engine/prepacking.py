@@ -45,7 +45,7 @@ class Preparation:
 
 
 def _reads_only_inputs(node: Node) -> bool:
-    return node.op.prepares and all(
+    return node.op.prepacks and all(
         source.op is INPUT or (source.op is CONSTANT and source.attrs["value"] is None)
         for source, _ in node.inputs
     )

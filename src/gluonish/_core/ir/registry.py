@@ -29,7 +29,7 @@ class Op:
             their new values after its results, and no gradient flows through those.
         states: the positions of running statistics, which have no gradient even when only read.
         keeps_residuals: whether it is too costly to run again for a later backward pass.
-        prepares: whether it rearranges weights, so that its results are kept until they change.
+        prepacks: whether it rearranges weights, so that its results are kept until they change.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
         infer: its output types from ``(input types, attributes)``, to spare tracing it.
     """
@@ -41,9 +41,14 @@ class Op:
     writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()
     states: tuple[int, ...] = ()
     keeps_residuals: bool = False
-    prepares: bool = False
+    prepacks: bool = False
     fixed_shapes: bool = False
     infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType]] | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name as users know it, for messages."""
+        return unprefixed(self.name).lstrip("_")
 
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         """Apply the function to JAX arrays, as one operator does to build on another."""
@@ -81,6 +86,11 @@ def op(name: str, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
 def lookup(name: str) -> Op:
     """The operator registered as ``name``."""
     return OPERATORS[name]
+
+
+def unprefixed(name: str) -> str:
+    """An operator's name without the prefix that saved graphs give those of ``np`` and ``npx``."""
+    return name.removeprefix("_npi_").removeprefix("_npx_").removeprefix("_np_")
 
 
 def one_key(attrs: Attrs) -> int:

@@ -73,5 +73,5 @@ def _infer(x: Array, arranged: Array, bias: Array, *, kernel: Kernel) -> Array:
 
 CONVOLUTION = Op("_convolution_on_cpu", functools.partial(_biased, _convolved))
 DECONVOLUTION = Op("_deconvolution_on_cpu", functools.partial(_biased, _transposed))
-PREPARE = Op("_prepared_weight", _prepare, prepares=True)
+PREPARE = Op("_prepared_weight", _prepare, prepacks=True)
 PREPARED_CONVOLUTION = Op("_prepared_convolution", _infer)

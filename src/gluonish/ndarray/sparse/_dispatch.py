@@ -62,7 +62,7 @@ def _warn_of_fallback(op: Op, inputs: Sequence[Any]) -> None:
     if os.environ.get("MXNET_STORAGE_FALLBACK_LOG_VERBOSE") != "0":
         stypes = ", ".join(x.stype for x in inputs if isinstance(x, Array))  # type: ignore[attr-defined]
         warnings.warn(
-            f"Storage type fallback detected: {op.name.removeprefix('_npi_')} has no sparse form "
+            f"Storage type fallback detected: {op.label} has no sparse form "
             f"for ({stypes}), so it works on dense copies. Convert with tostype('default') first, "
             "or set MXNET_STORAGE_FALLBACK_LOG_VERBOSE=0.",
             StorageFallbackWarning,

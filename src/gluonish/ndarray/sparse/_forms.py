@@ -71,7 +71,7 @@ def _clip(op: Op, x: Any, low: Any, high: Any) -> Any:
 def _comparison(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
     if isinstance(y, Array) or x.stype != "csr":
         return NotImplemented
-    holds_of_zero = getattr(np, op.name.removeprefix("_npi_"))(0, y)
+    holds_of_zero = getattr(np, op.label)(0, y)
     return DENSE if holds_of_zero else x._with_values(invoke(op, x._values, y, **attrs))
 
 
@@ -79,8 +79,9 @@ def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
     first = arrays[0]._type
     for other in (x._type for x in arrays[1:]):
         if (other.shape, other.dtype) != (first.shape, first.dtype):
-            name = op.name.removeprefix("_npi_")
-            raise MXNetError(f"{name}: sparse operands must be alike.", got=f"{first} and {other}")
+            raise MXNetError(
+                f"{op.label}: sparse operands must be alike.", got=f"{first} and {other}"
+            )
 
 
 @_form("add_n _accumulate _npi_add elemwise_add")
