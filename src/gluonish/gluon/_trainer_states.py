@@ -11,8 +11,9 @@ from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._formats.pickles import Pickle
 from gluonish.optimizer import _mxnet_states
-from gluonish.optimizer._builtin import Start, has_known_states
+from gluonish.optimizer._builtin import has_known_states
 from gluonish.optimizer._optax import OptaxOptimizer
+from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer._snapshot import Restorer, Saver
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ def _check_pickled(trainer: Trainer, states: dict[Any, Any]) -> None:
             continue
         parameter = parameters[index]
         for array in jax.tree.leaves(state):
-            per_row = array.shape[1:] == (1,) and optimizer._state() is Start.ZERO_PER_ROW
+            per_row = array.shape[1:] == (1,) and optimizer._state() is StateInit.ZERO_PER_ROW
             if not parameter._admits((array.shape[0], -1) if per_row else array.shape):
                 expected = f"{trainer._names[index]} of shape {parameter.shape}"
                 raise MXNetValueError(_OTHER_MODEL, expected=expected, got=array.shape)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from gluonish._ops.updates import rules
-from gluonish.optimizer._builtin import BuiltIn, Columns, Start, corrections, in_1_9
+from gluonish.optimizer._builtin import BuiltIn, corrections, in_1_9
+from gluonish.optimizer._rule import Columns, StateInit
 from gluonish.optimizer.optimizer import Index, register
 
 
@@ -29,7 +30,7 @@ class WithMoments(BuiltIn):
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
     def _state(self) -> Any:
-        return Start.ZEROS, Start.ZEROS
+        return StateInit.ZEROS, StateInit.ZEROS
 
     def _corrects_bias(self) -> bool:
         return True
@@ -176,7 +177,7 @@ class FTML(WithMoments):
         super().__init__(learning_rate, beta1, beta2, epsilon, use_fused_step, **kwargs)
 
     def _state(self) -> Any:
-        return Start.ZEROS, Start.ZEROS, Start.ZEROS
+        return StateInit.ZEROS, StateInit.ZEROS, StateInit.ZEROS
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.ftml, {"legacy": self._legacy}

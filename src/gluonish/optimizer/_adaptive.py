@@ -6,7 +6,8 @@ import logging
 from typing import Any
 
 from gluonish._ops.updates import rules
-from gluonish.optimizer._builtin import BuiltIn, Start, in_1_9, spelt_as
+from gluonish.optimizer._builtin import BuiltIn, in_1_9, spelt_as
+from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer.optimizer import register
 
 
@@ -33,7 +34,7 @@ class AdaGrad(BuiltIn):
         self.epsilon = epsilon
 
     def _state(self) -> Any:
-        return Start.ZEROS
+        return StateInit.ZEROS
 
     def _is_lazy(self, weight: Any) -> bool:
         return not self.wd  # decay reaches every row
@@ -68,7 +69,7 @@ class AdaDelta(BuiltIn):
             )
 
     def _state(self) -> Any:
-        return Start.ZEROS, Start.ZEROS
+        return StateInit.ZEROS, StateInit.ZEROS
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.adadelta, {"legacy": self._legacy}
@@ -104,8 +105,8 @@ class RMSProp(BuiltIn):
 
     def _state(self) -> Any:
         if self.centered:
-            return Start.ZEROS, Start.ZEROS, Start.ZEROS
-        return (Start.ZEROS,) if self._legacy else Start.ZEROS
+            return StateInit.ZEROS, StateInit.ZEROS, StateInit.ZEROS
+        return (StateInit.ZEROS,) if self._legacy else StateInit.ZEROS
 
     def _shared(self) -> dict[str, Any]:
         numbers = super()._shared()
@@ -140,7 +141,7 @@ class Ftrl(BuiltIn):
         super()._init_rate(None if self._legacy and scheduler is not None else rate, scheduler)
 
     def _state(self) -> Any:
-        return Start.ZEROS, Start.ZEROS
+        return StateInit.ZEROS, StateInit.ZEROS
 
     def _is_lazy(self, weight: Any) -> bool:
         return weight.stype == "row_sparse"

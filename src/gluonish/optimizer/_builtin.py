@@ -1,12 +1,11 @@
-"""What the built-in optimizers share: each names a rule and its numbers, and this applies it."""
+"""What the built-in optimizers share: constructors for both dialects, and applying their rules."""
 
 from __future__ import annotations
 
-import enum
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,29 +16,17 @@ from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.tracing.array import adopt
 from gluonish._ops.updates.batch import LOSS_SCALE, PROCEED
-from gluonish._ops.updates.rules import Rule
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.optimizer._protocol import BoundUpdate, LossScale, arrays_in, as_lists
+from gluonish.optimizer._rule import Columns, RuleOptimizer, StateInit
 from gluonish.optimizer.optimizer import Index, Optimizer
 
 F = TypeVar("F", bound=Callable[..., None])
-Columns = dict[str, list[Any]]  # numbers by name, with one for each parameter
 
 _UPDATING = ("update", "update_multi_precision", "step", "fused_step")
 _STATE_MAKING = ("create_state", "create_state_multi_precision")
 _COUNTING = ("_update_count", "_get_lr", "_get_lrs", "_get_wd", "_get_wds")
 OLD_SPELLINGS = {"eps": "epsilon", "gamma1": "rho", "gamma2": "momentum"}
-
-
-class Start(enum.Enum):
-    """What one array of a state holds at first."""
-
-    ZEROS = enum.auto()
-    ZERO_PER_ROW = enum.auto()
-    WEIGHT = enum.auto()
-
-    def shape(self, weight: Any) -> tuple[int, ...]:
-        return (*weight.shape[:1], 1) if self is Start.ZERO_PER_ROW else weight.shape
 
 
 def in_1_9(*order: str, **defaults: Any) -> Callable[[F], F]:
@@ -81,7 +68,7 @@ def corrections(beta: float, counts: Sequence[Any]) -> list[Any]:
 
 
 def _overrides(optimizer: Optimizer, methods: tuple[str, ...]) -> bool:
-    """Whether the user's code stands in for any of these methods."""
+    """Whether the user's code overrides any of these methods."""
     owners = (getattr(getattr(optimizer, name), "__module__", None) or "" for name in methods)
     return not all(owner.startswith("gluonish.") for owner in owners)
 
@@ -91,46 +78,17 @@ def has_known_states(optimizer: Optimizer) -> bool:
     return isinstance(optimizer, BuiltIn) and not _overrides(optimizer, _STATE_MAKING)
 
 
-class BuiltIn(Optimizer):
-    """An optimizer whose arithmetic is a pure rule, so that one operator updates all parameters."""
-
-    _settings: ClassVar[tuple[str, ...]] = ()  # attributes that the rule reads, unless None
-    _counts_late: ClassVar[bool] = False  # whether the rate is looked up before the count moves
-
-    def _rule(self, fused: bool) -> tuple[Rule, dict[str, Any]]:
-        """The rule, and its static arguments."""
-        raise NotImplementedError
-
-    def _state(self) -> Any:
-        """A parameter's state, with a ``Start`` in place of each array."""
-        return None
-
-    def _is_lazy(self, weight: Any) -> bool:
-        """Whether a row-sparse gradient leaves this weight's other rows alone."""
-        return getattr(self, "lazy_update", False)
-
-    def _columns(self, indices: Sequence[Index], counts: Sequence[Any], rate: Any) -> Columns:
-        """The rule's numbers that depend on the parameter or its count, besides lr and wd."""
-        return {}
-
-    def _shared(self) -> dict[str, Any]:
-        """The rule's numbers that are the same for all parameters."""
-        numbers = {"rescale_grad": self.rescale_grad}
-        if self.clip_gradient is not None and self.clip_gradient > 0:
-            numbers["clip_gradient"] = self.clip_gradient
-        for name in self._settings:
-            if (value := getattr(self, name)) is not None:
-                numbers[name] = value
-        return numbers
+class BuiltIn(RuleOptimizer):
+    """Applies its rule to arrays in place, with one operator for all parameters."""
 
     def create_state(self, index: Index, weight: Any) -> Any:
         """What the optimizer keeps for one parameter: None, an array, or a tuple of such."""
         check_arrays(weight)
 
-        def make(start: Start) -> Any:
-            if start is Start.WEIGHT:
+        def make(fill: StateInit) -> Any:
+            if fill is StateInit.WEIGHT:
                 return adopt(weight.asnumpy(), weight.device, NDArray)
-            return zeros_now(NDArray, start.shape(weight), weight.dtype, weight.device)
+            return zeros_now(NDArray, fill.shape(weight), weight.dtype, weight.device)
 
         return jax.tree.map(make, self._state())
 
@@ -179,7 +137,7 @@ class BuiltIn(Optimizer):
         Its ``update`` needs the parameters. Multipliers are found by a leaf's dotted path in their
         pytree, or by its position.
         """
-        from gluonish.optimizer._to_optax import to_optax
+        from gluonish.optimizer._to_optax import to_optax  # optax is slow to import
 
         return super().as_optax() if _overrides(self, _UPDATING) else to_optax(self)
 

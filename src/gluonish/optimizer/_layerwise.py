@@ -12,8 +12,9 @@ import numpy as np
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._ops.updates import rules
 from gluonish.optimizer._adam import WithMoments
-from gluonish.optimizer._builtin import Columns, Start, in_1_9, spelt_as
+from gluonish.optimizer._builtin import in_1_9, spelt_as
 from gluonish.optimizer._momentum import MasterLast
+from gluonish.optimizer._rule import Columns, StateInit
 from gluonish.optimizer.optimizer import Index, register
 
 _WARMUP_POWERS = {"linear": 1.0, "power2": 2.0, "sqrt": 0.5}
@@ -122,7 +123,7 @@ class LBSGD(MasterLast):
         return self.batch_scale == 1
 
     def _state(self) -> Any:
-        return (super()._state(), Start.ZEROS) if self.batch_scale > 1 else super()._state()
+        return (super()._state(), StateInit.ZEROS) if self.batch_scale > 1 else super()._state()
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         by_norms = self.warmup_strategy == "lars"

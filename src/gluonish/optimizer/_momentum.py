@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._ops.updates import rules
-from gluonish.optimizer._builtin import BuiltIn, Start, in_1_9
+from gluonish.optimizer._builtin import BuiltIn, in_1_9
+from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer.optimizer import register
 
 
@@ -15,7 +16,7 @@ class WithMomentum(BuiltIn):
     momentum: float
 
     def _state(self) -> Any:
-        return Start.ZEROS if self.momentum else None
+        return StateInit.ZEROS if self.momentum else None
 
 
 class MasterLast(WithMomentum):
@@ -158,7 +159,7 @@ class DCASGD(WithMomentum):
         self.momentum, self.lamda = momentum, lamda
 
     def _state(self) -> Any:
-        return super()._state(), Start.WEIGHT
+        return super()._state(), StateInit.WEIGHT
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.dcasgd, {"legacy": self._legacy}

@@ -20,7 +20,7 @@ from gluonish._ops.common import widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, bounded
 from gluonish.lr_scheduler import LRScheduler
-from gluonish.optimizer._builtin import BuiltIn, Start
+from gluonish.optimizer._rule import RuleOptimizer, StateInit
 
 
 class RuleState(NamedTuple):
@@ -31,7 +31,7 @@ class RuleState(NamedTuple):
     shared: dict[str, jax.Array]
 
 
-def to_optax(original: BuiltIn) -> optax.GradientTransformation:
+def to_optax(original: RuleOptimizer) -> optax.GradientTransformation:
     if original.multi_precision:
         raise UnsupportedError(
             "multi_precision has no optax form, since the caller owns the weights there.",
@@ -47,9 +47,9 @@ def to_optax(original: BuiltIn) -> optax.GradientTransformation:
         weight = widened(jnp.asarray(weight))
         return tuple(
             jnp.array(weight)
-            if start is Start.WEIGHT
-            else jnp.zeros(start.shape(weight), weight.dtype)
-            for start in jax.tree.leaves(frozen._state())
+            if fill is StateInit.WEIGHT
+            else jnp.zeros(fill.shape(weight), weight.dtype)
+            for fill in jax.tree.leaves(frozen._state())
         )
 
     inner = transformation(rule, initial, **flags)

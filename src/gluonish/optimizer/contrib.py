@@ -6,7 +6,8 @@ from typing import Any
 
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._ops.updates import rules
-from gluonish.optimizer._builtin import BuiltIn, Start, in_1_9, spelt_as
+from gluonish.optimizer._builtin import BuiltIn, in_1_9, spelt_as
+from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer.optimizer import register
 
 __all__ = ["GroupAdaGrad"]
@@ -34,7 +35,7 @@ class GroupAdaGrad(BuiltIn):
         self.epsilon = epsilon
 
     def _state(self) -> Any:
-        return Start.ZERO_PER_ROW
+        return StateInit.ZERO_PER_ROW
 
     def _is_lazy(self, weight: Any) -> bool:
         return True
