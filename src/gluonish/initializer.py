@@ -186,11 +186,7 @@ def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
     The dict, which may be JSON too, has the name under ``"initializer"``. An instance is returned
     as it is.
     """
-    if isinstance(initializer, str) and initializer.startswith("{"):
-        initializer = json.loads(initializer)
-    if isinstance(initializer, Mapping):
-        kwargs = {**initializer, **kwargs}
-        initializer = kwargs.pop("initializer", None)
+    initializer, kwargs = _registry.unpack_config(initializer, kwargs)
     if not isinstance(initializer, str | Initializer):
         fix = ""
         if isinstance(initializer, Mixed | Load):

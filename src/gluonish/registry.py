@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,28 +11,22 @@ from gluonish._core.base.errors import MXNetAssertionError
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 
 
+def _registry(base_class: type, nickname: str) -> ClassRegistry[Any]:
+    # MXNet reports every mistake here by an assertion.
+    return ClassRegistry(base_class, nickname, MXNetAssertionError, MXNetAssertionError)
+
+
 def get_registry(base_class: type) -> dict[str, type]:
     """A copy of the registered subclasses, by lower-case name."""
-    return dict(ClassRegistry(base_class, "class").classes)
+    return dict(_registry(base_class, "class").classes)
 
 
 def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
     """The function ``register(klass, name=None)``. Errors call such a class a ``nickname``."""
-    classes: dict[str, type] = ClassRegistry(base_class, nickname).classes
+    registry = _registry(base_class, nickname)
 
     def register(klass: type, name: str | None = None) -> type:
-        if not (isinstance(klass, type) and issubclass(klass, base_class)):
-            raise MXNetAssertionError(
-                f"cannot register this {nickname}.",
-                expected=f"a subclass of {base_class.__name__}",
-                got=repr(klass),
-            )
-        name = (klass.__name__ if name is None else name).lower()
-        if name in classes:
-            warnings.warn(
-                f"{klass} replaces {classes[name]} as the {nickname} {name!r}.", stacklevel=2
-            )
-        classes[name] = klass
+        registry.add(klass, name, warn=True)
         return klass
 
     return register
@@ -61,21 +53,11 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
     The name may also be the keyword ``nickname``, a dictionary of all the keywords, JSON of that or
     of ``[name, keywords]``, or an instance, which is returned.
     """
-    registry: ClassRegistry[Any] = ClassRegistry(base_class, nickname, MXNetAssertionError)
+    registry = _registry(base_class, nickname)
 
     def create(*args: Any, **kwargs: Any) -> Any:
         name, *rest = args or [kwargs.pop(nickname, None)]
-        if isinstance(name, str) and name.startswith("{"):
-            name = json.loads(name)
-        if isinstance(name, dict):
-            kwargs = {**name, **kwargs}
-            name = kwargs.pop(nickname, None)
-        if not isinstance(name, str) and (rest or kwargs or not isinstance(name, base_class)):
-            raise MXNetAssertionError(
-                f"bad {nickname}.",
-                expected="a name, or an instance without arguments",
-                got=repr(name),
-            )
+        name, kwargs = registry.unpack_config(name, kwargs)
         return registry.create(name, *rest, **kwargs)
 
     return create
