@@ -94,7 +94,7 @@ def test_a_mistake_is_named(message, mistake):
 def test_buckets_hold_one_dtype_and_at_most_64_megabytes():
     sizes = [(10 << 20, "f4"), (3, "f2"), (6 << 20, "f4"), (1, "f4"), (40 << 20, "f4"), (0, "f2")]
     types = tuple(array_type((size,), onp.dtype(dtype), mx.cpu()) for size, dtype in sizes)
-    assert _buckets.layout(types).buckets == ((0, 2), (1, 5), (3,), (4,))
+    assert _buckets.plan_buckets(types).buckets == ((0, 2), (1, 5), (3,), (4,))
 
 
 @pytest.mark.parametrize("recipe", ["in two halves", "with idle workers"])

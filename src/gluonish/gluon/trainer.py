@@ -23,7 +23,7 @@ from gluonish.gluon._team import Team
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStore, KVStoreBase
 from gluonish.kvstore import create as create_store
-from gluonish.kvstore._exchange import Exchange, spread
+from gluonish.kvstore._exchange import Exchange, copy_to_all
 from gluonish.optimizer import Optimizer, _optax, _snapshot, create, get_updater
 from gluonish.optimizer._protocol import BoundUpdate, LossScale
 
@@ -366,7 +366,7 @@ class Trainer:
         self._optimizer._set_current_context(0)
         update = self._updaters[0]._bind(indices, totals, firsts)
         update(loss_scale := None if self._amp_loss_scaler is None else self._loss_scale(totals))
-        spread(firsts, [self._params[index]._data[1:] for index in indices])
+        copy_to_all(firsts, [self._params[index]._data[1:] for index in indices])
         return loss_scale
 
     def _loss_scale(self, grads: list[Any]) -> LossScale | None:

@@ -19,7 +19,7 @@ from gluonish._core.ir.registry import Op
 _BUCKET_BYTES = 64 << 20
 
 
-class Layout(NamedTuple):
+class BucketPlan(NamedTuple):
     """The arrays' shapes, and for each bucket the positions of those in it."""
 
     shapes: tuple[Shape, ...]
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def layout(types: tuple[ArrayType, ...]) -> Layout:
+def plan_buckets(types: tuple[ArrayType, ...]) -> BucketPlan:
     """Buckets of one dtype each, filled in order."""
     buckets: list[list[int]] = []
     filling: dict[np.dtype, tuple[list[int], int]] = {}
@@ -39,7 +39,7 @@ def layout(types: tuple[ArrayType, ...]) -> Layout:
             buckets.append(bucket)
         bucket.append(position)
         filling[given.dtype] = bucket, room - size
-    return Layout(tuple(given.shape for given in types), tuple(map(tuple, buckets)))
+    return BucketPlan(tuple(given.shape for given in types), tuple(map(tuple, buckets)))
 
 
 def _add(*arrays: jax.Array, count: int) -> list[jax.Array]:
@@ -47,18 +47,18 @@ def _add(*arrays: jax.Array, count: int) -> list[jax.Array]:
     return [functools.reduce(operator.add, arrays[i::count]) for i in range(count)]
 
 
-def _pack(*arrays: jax.Array, layout: Layout) -> list[jax.Array]:
+def _pack(*arrays: jax.Array, plan: BucketPlan) -> list[jax.Array]:
     """The buckets of the sum of such lists."""
-    sums = _add(*arrays, count=len(layout.shapes))
-    return [jnp.concatenate([sums[i].ravel() for i in bucket]) for bucket in layout.buckets]
+    sums = _add(*arrays, count=len(plan.shapes))
+    return [jnp.concatenate([sums[i].ravel() for i in bucket]) for bucket in plan.buckets]
 
 
-def _unpack(*vectors: jax.Array, layout: Layout) -> Sequence[jax.Array]:
+def _unpack(*vectors: jax.Array, plan: BucketPlan) -> Sequence[jax.Array]:
     arrays = {}
-    for vector, bucket in zip(vectors, layout.buckets, strict=True):
-        ends = itertools.accumulate((math.prod(layout.shapes[i]) for i in bucket), initial=0)
+    for vector, bucket in zip(vectors, plan.buckets, strict=True):
+        ends = itertools.accumulate((math.prod(plan.shapes[i]) for i in bucket), initial=0)
         for i, (start, stop) in zip(bucket, itertools.pairwise(ends), strict=True):
-            arrays[i] = jax.lax.slice(vector, (start,), (stop,)).reshape(layout.shapes[i])
+            arrays[i] = jax.lax.slice(vector, (start,), (stop,)).reshape(plan.shapes[i])
     return [arrays[i] for i in range(len(arrays))]
 
 

@@ -1,4 +1,4 @@
-"""Gradient compression: each element becomes -1, 0 or 1 steps, and what is left waits its turn."""
+"""Gradient compression: each element becomes -1, 0 or 1 steps, and the error is carried over."""
 
 from __future__ import annotations
 

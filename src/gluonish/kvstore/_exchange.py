@@ -86,21 +86,21 @@ class Exchange:
             moved = [[x.to_device(home) for x in column] for column in columns]
             (sums,) = self._sum_columns(keys, moved, [home])
             return [[x.copyto(device) for x in sums] for device in targets]
-        terms, party = len(columns), None
+        terms, group = len(columns), None
         if self.spans_workers:
-            terms, party = self._agree(keys, tuple(map(_type_of, like)), places, terms)
+            terms, group = self._agree(keys, tuple(map(_type_of, like)), places, terms)
         elif len(places) > 1:
-            party = tuple(place.jax_device for place in places)
+            group = tuple(place.jax_device for place in places)
         if compression is not None:
             columns = [
                 compression.quantize(column, self._residuals_of(keys, copy, column), terms)
                 for copy, column in enumerate(columns)
             ]
-        if party is None:
+        if group is None:
             first = invoke(_buckets.ADD, *_joined(columns), count=len(keys), kind=NDArray)
             totals = [first, *(_copied(first, device) for device in targets[1:])]
         else:
-            totals = self._all_reduce(party, places, columns, targets)
+            totals = self._all_reduce(group, places, columns, targets)
         return totals if compression is None else [compression.dequantize(x, like) for x in totals]
 
     def _agree(
@@ -113,8 +113,8 @@ class Exchange:
         """How many copies all the workers have, and on which devices."""
         agreements = {} if self.agreements is None else self.agreements
         if keys not in agreements:
-            manner = str(self.compression or "no compression")
-            payloads, counts = handshake.agree(_proposal(keys, types, manner, places), copies)
+            compression = str(self.compression or "no compression")
+            payloads, counts = handshake.agree(_proposal(keys, types, compression, places), copies)
             known = _devices_by_id(places[0].platform)
             if len(agreements) >= _MAX_AGREEMENTS:
                 agreements.clear()
@@ -135,14 +135,14 @@ class Exchange:
 
     def _all_reduce(
         self,
-        party: collectives.Devices,
+        group: collectives.Devices,
         places: Sequence[Any],
         columns: list[list[Any]],
         targets: Sequence[Device],
     ) -> list[list[Any]]:
-        layout = _buckets.layout(tuple(map(_type_of, columns[0])))
+        plan = _buckets.plan_buckets(tuple(map(_type_of, columns[0])))
         here = ([x for x in columns if x[0]._type.physical is place] for place in places)
-        packed = [invoke(_buckets.PACK, *_joined(each), layout=layout) for each in here]
+        packed = [invoke(_buckets.PACK, *_joined(each), plan=plan) for each in here]
         flush()  # every device sets to work before any is waited for
         if any(is_divided(x._read().data) for x in columns[0]):  # a bucket lies on one device
             raise UnsupportedError(
@@ -151,12 +151,12 @@ class Exchange:
             )
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
         with handshake.watching():
-            sums = collectives.all_reduce(party, parts)
+            sums = collectives.all_reduce(group, parts)
             # Waiting reports a lost worker here, while the weights are still whole.
-            if self.spans_workers and party[0].platform == "cpu":
+            if self.spans_workers and group[0].platform == "cpu":
                 jax.block_until_ready(sums)
         by_place = dict(zip(places, sums, strict=True))
-        return [_unpacked(by_place[physical(device)], layout, device) for device in targets]
+        return [_unpacked(by_place[physical(device)], plan, device) for device in targets]
 
     def _sum_rows(self, key: Hashable, copies: Copies) -> Any:
         """Only the stored rows travel, and they are never compressed."""
@@ -198,7 +198,7 @@ class Exchange:
         ]
 
 
-def spread(sources: Sequence[Any], targets: Sequence[Copies]) -> None:
+def copy_to_all(sources: Sequence[Any], targets: Sequence[Copies]) -> None:
     """Copy each source into all of its targets."""
     routes: dict[tuple[Device, Device], tuple[list[Any], list[Any]]] = {}
     for source, copies in zip(sources, targets, strict=True):
@@ -215,14 +215,14 @@ def spread(sources: Sequence[Any], targets: Sequence[Copies]) -> None:
         if physical(start) is physical(end):
             _write(_copied(sent, end), written)
         else:
-            layout, which = _buckets.layout(tuple(map(_type_of, sent))), tuple(map(id, sent))
+            plan, which = _buckets.plan_buckets(tuple(map(_type_of, sent))), tuple(map(id, sent))
             if which not in packed:
-                packed[which] = invoke(_buckets.PACK, *sent, layout=layout)
-            moves.append((packed[which], layout, end, written))
-    for buckets, layout, end, written in moves:
+                packed[which] = invoke(_buckets.PACK, *sent, plan=plan)
+            moves.append((packed[which], plan, end, written))
+    for buckets, plan, end, written in moves:
         there = physical(end).jax_device
         vectors = [backend.transfer(x._read().compute(), there, copy=True) for x in buckets]
-        _write(_unpacked(vectors, layout, end), written)
+        _write(_unpacked(vectors, plan, end), written)
 
 
 def describe(key: Hashable, array: Any) -> str:
@@ -236,9 +236,12 @@ def _line(key: Hashable, given: ArrayType) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _proposal(
-    keys: tuple[Hashable, ...], types: tuple[ArrayType, ...], manner: str, places: tuple[Any, ...]
+    keys: tuple[Hashable, ...],
+    types: tuple[ArrayType, ...],
+    compression: str,
+    places: tuple[Any, ...],
 ) -> handshake.Proposal:
-    items = [*map(_line, keys, types), manner, f"arrays on a {places[0].platform}"]
+    items = [*map(_line, keys, types), compression, f"arrays on a {places[0].platform}"]
     return handshake.Proposal("sum arrays", items, [place.jax_device.id for place in places])
 
 
@@ -256,13 +259,13 @@ def _copied(arrays: Sequence[Any], device: Device) -> list[Any]:
     return invoke(_buckets.ADD, *arrays, count=len(arrays), device=device)
 
 
-def _unpacked(vectors: Sequence[Any], layout: _buckets.Layout, device: Device) -> list[Any]:
+def _unpacked(vectors: Sequence[Any], plan: _buckets.BucketPlan, device: Device) -> list[Any]:
     buckets = []
     for vector in vectors:
         value = Value(array_type(vector.shape, vector.dtype, device), vector)
         value.shared = value.sent = True
         buckets.append(wrap(NDArray, value))
-    return invoke(_buckets.UNPACK, *buckets, layout=layout)
+    return invoke(_buckets.UNPACK, *buckets, plan=plan)
 
 
 def _write(results: Iterable[Any], targets: Iterable[Any]) -> None:

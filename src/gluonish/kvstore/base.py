@@ -1,4 +1,4 @@
-"""What a Trainer needs of a store, so that another library's collectives can stand in."""
+"""What a Trainer needs of a store, so that another library's collectives can be used."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from gluonish._core.distributed import handshake
 from gluonish._core.runtime import rng
 from gluonish._core.tracing.array import Array
 from gluonish.kvstore._compression import Compression
-from gluonish.kvstore._exchange import Exchange, spread
+from gluonish.kvstore._exchange import Exchange, copy_to_all
 from gluonish.kvstore.base import KVStoreBase
 from gluonish.optimizer import Optimizer, Updater, get_updater
 from gluonish.optimizer._protocol import as_nd
@@ -129,7 +129,7 @@ class KVStore(KVStoreBase):
             )
             entries = {k: [x for x in outs if not x._is_sparse] for k, outs in entries.items()}
         with scope(recording=False):
-            spread([self._values[name] for name in entries], list(entries.values()))
+            copy_to_all([self._values[name] for name in entries], list(entries.values()))
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         """``push``, and then ``pull`` into ``out``, or else into the values themselves."""

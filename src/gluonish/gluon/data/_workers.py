@@ -65,9 +65,9 @@ class _Worker:
         self.receiver = ThreadPool(1)  # which fetches batches ahead of the loop
         self.receiver.submit(signal.pthread_sigmask, signal.SIG_BLOCK, [signal.SIGPIPE])
 
-    def fetch(self, team: list[BaseProcess], device: Device | None) -> Any:
-        """The next batch. Until it comes, run what the process needs XLA for, and watch its team."""
-        endings = {process.sentinel: process for process in team}
+    def fetch(self, processes: list[BaseProcess], device: Device | None) -> Any:
+        """The next batch. Until it comes, run what the process needs XLA for, and watch all workers."""
+        endings = {process.sentinel: process for process in processes}
         with on_host():
             while True:
                 ready: Any = multiprocessing.connection.wait([self.channel.connection, *endings])
@@ -107,7 +107,7 @@ class Processes:
         except BaseException:
             self.close(wait=False)
             raise
-        self._team = [worker.process for worker in self._workers]
+        self._processes = [worker.process for worker in self._workers]
         self._turns = itertools.cycle(self._workers)  # fixed, so that a dataset's own state repeats
 
     @property
@@ -122,7 +122,7 @@ class Processes:
         self._owed += 1
         worker = next(self._turns)
         worker.send(job)
-        return worker.receiver.submit(worker.fetch, self._team, device)
+        return worker.receiver.submit(worker.fetch, self._processes, device)
 
     def receive(self, future: Future[Any]) -> Any:
         if isinstance(gone := future.exception(), _Gone):

@@ -99,10 +99,11 @@ def epoch_metrics(estimator: Any) -> list[Any]:
     return [*estimator.train_metrics, *(estimator.val_metrics if validated else ())]
 
 
-class Historian(EpochEnd):
+class HistoryHandler(EpochEnd):
     """Adds each epoch to a history: after the validation, and before the user's handlers."""
 
     priority = -500
+    _saved_as = "Historian"  # its key in resume files
 
     def __init__(self, history: History) -> None:
         self._rows = history._rows

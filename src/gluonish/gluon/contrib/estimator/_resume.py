@@ -65,7 +65,7 @@ def restore(run: Run, path: Path) -> None:
             vars(metric).update(totals)
 
 
-def rejoin_epoch(run: Run, path: Path) -> Iterator[Any]:
+def resume_epoch(run: Run, path: Path) -> Iterator[Any]:
     """The batches that were left of the epoch in which ``path`` was saved."""
     restore(run, path)  # again, since ``epoch_begin`` has now been handled for a second time
     now = _random_state()
@@ -107,7 +107,8 @@ def _set_random_state(state: list[Any]) -> None:
 def _keyed(objects: Iterable[Any]) -> dict[str, Any]:
     """Objects by class and number within it, so that adding one of another class moves none."""
     counts: dict[str, Any] = collections.defaultdict(itertools.count)
-    return {f"{type(x).__name__}#{next(counts[type(x).__name__])}": x for x in objects}
+    named = ((getattr(x, "_saved_as", type(x).__name__), x) for x in objects)
+    return {f"{name}#{next(counts[name])}": x for name, x in named}
 
 
 def _metrics(run: Run) -> dict[str, Any]:

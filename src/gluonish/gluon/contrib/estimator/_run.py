@@ -81,7 +81,7 @@ class Run:
 
     def _batches(self) -> Iterator[Any]:
         if self.position.batch_in_epoch:
-            return _resume.rejoin_epoch(self, self.resumed_from)
+            return _resume.resume_epoch(self, self.resumed_from)
         self.epoch_start = _resume.data_state(self.data)
         return iter(self.data)
 

@@ -19,7 +19,7 @@ from gluonish.gluon.contrib.estimator._events import (
     checked_count,
     listed_handlers,
 )
-from gluonish.gluon.contrib.estimator._history import Historian, History
+from gluonish.gluon.contrib.estimator._history import History, HistoryHandler
 from gluonish.gluon.contrib.estimator._progress import Console, ProgressHandler
 from gluonish.gluon.contrib.estimator._reporting import LoggingHandler
 from gluonish.gluon.contrib.estimator._run import Run, close
@@ -166,7 +166,7 @@ class Estimator:
         self.max_epoch = checked_count("epochs", epochs or None, 1)
         self.max_batch = checked_count("batches", batches or None, 1)
         self.batch_axis, self.history = batch_axis, History()
-        defaults += [Historian(self.history), ProgressHandler()]
+        defaults += [HistoryHandler(self.history), ProgressHandler()]
         events = self._events(handlers, [*defaults, LoggingHandler(metrics=self.train_metrics)])
         self._run = Run(self, train_data, events)
         try:
