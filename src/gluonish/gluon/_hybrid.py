@@ -17,6 +17,7 @@ from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
+from gluonish.gluon._built_in import is_built_in
 from gluonish.gluon._frozen_state import FrozenState
 from gluonish.gluon.parameter import _Edits
 
@@ -152,8 +153,7 @@ class TraceCache:
 
     def _is_traced(self, block: Block) -> bool:
         """MXNet 1.9 hybridizes ``hybrid_forward`` alone, and just calls a ``forward``."""
-        is_ours = str(getattr(block.forward, "__module__", "")).startswith("gluonish.")
-        return block._recomputes or is_ours or not is_legacy()
+        return block._recomputes or is_built_in(block.forward) or not is_legacy()
 
     def _catch_up(self, block: Block) -> None:
         if not self._still_fits(block):

@@ -15,7 +15,6 @@ import numpy as np
 from gluonish import initializer
 from gluonish._arrays import saving
 from gluonish._compat.gluon1 import formats, hybrid_forward, names
-from gluonish._compat.gluon1.builtin_forwards import HasHybridForward
 from gluonish._compat.gluon1.parameter_dict import ParameterDict as ParameterDict
 from gluonish._core.base.dialect import is_legacy, legacy_order
 from gluonish._core.base.errors import (
@@ -472,7 +471,7 @@ def _holds_other_blocks(value: Any, known: set[int]) -> bool:
     return isinstance(value, list | tuple) and any(_holds_other_blocks(x, known) for x in value)
 
 
-class HybridBlock(Block, formats.Formatted, HasHybridForward):
+class HybridBlock(Block, formats.Formatted, hybrid_forward.HasHybridForward):
     """A block whose ``forward`` can be traced and compiled.
 
     After ``hybridize()``, ``forward`` runs once for each combination of input shapes, dtypes, plain

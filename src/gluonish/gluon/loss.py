@@ -7,17 +7,20 @@ holds the right number of elements.
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._compat.gluon1 import loss_parts
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import losses
+from gluonish.gluon import _loss_parts as parts
+from gluonish.gluon._operands import as_node, classic, has_array, in_classic
 from gluonish.gluon.block import HybridBlock
 
 __all__ = [
@@ -64,7 +67,7 @@ class Loss(HybridBlock):
 
 
 # Losses that were written for MXNet are built from the next four functions.
-_apply_weighting, _reshape_like = loss_parts.apply_weighting, loss_parts.reshape_like
+_apply_weighting, _reshape_like = parts.apply_weighting, parts.reshape_like
 
 
 def _batch_sum(loss: A, batch_axis: int) -> A:
@@ -84,6 +87,11 @@ class L2Loss(Loss):
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.l2, sample_weight, pred, label)
 
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        loss = parts.namespaces(F, pred)[0].square(_reshape_like(F, label, pred) - pred)
+        weight = 1 if self._weight is None else self._weight
+        return parts.per_sample(self, F, loss, sample_weight, weight / 2)
+
 
 class L1Loss(Loss):
     """The absolute difference between ``pred`` and ``label``."""
@@ -93,6 +101,10 @@ class L1Loss(Loss):
 
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.l1, sample_weight, pred, label)
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        loss = parts.namespaces(F, pred)[0].abs(_reshape_like(F, label, pred) - pred)
+        return parts.weighted_mean(self, F, loss, sample_weight)
 
 
 class HuberLoss(Loss):
@@ -106,6 +118,12 @@ class HuberLoss(Loss):
 
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.huber, sample_weight, pred, label, self._rho)
+
+    @classic
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        gap, rho = F.abs(_reshape_like(F, label, pred) - pred), self._rho
+        loss = F.where(gap > rho, gap - rho / 2, F.square(gap) * (0.5 / rho))
+        return parts.weighted_mean(self, F, loss, sample_weight)
 
 
 class SoftmaxCrossEntropyLoss(Loss):
@@ -144,6 +162,17 @@ class SoftmaxCrossEntropyLoss(Loss):
             from_logits=self._from_logits,
         )
 
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        along = {"axis": self._axis, "keepdims": True}
+        if not self._from_logits:
+            pred = in_classic(F.log_softmax, pred, axis=self._axis)
+        if self._sparse_label:
+            likelihood = in_classic(F.pick, pred, label, **along)
+        else:
+            terms = pred * _reshape_like(F, label, pred)
+            likelihood = parts.namespaces(F, pred)[0].sum(terms, **along)
+        return parts.weighted_mean(self, F, -likelihood, sample_weight)
+
 
 class SigmoidBinaryCrossEntropyLoss(Loss):
     """The cross-entropy of ``sigmoid(pred)`` against labels from 0 to 1.
@@ -167,6 +196,22 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
     def forward(self, pred: A, label: Any, sample_weight: Any = None, pos_weight: Any = None) -> A:
         op, from_sigmoid = losses.sigmoid_cross_entropy, self._from_sigmoid
         return self._invoke(op, sample_weight, pred, label, pos_weight, from_sigmoid=from_sigmoid)
+
+    def hybrid_forward(
+        self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
+    ) -> Any:
+        (arithmetic, network), label = parts.namespaces(F, pred), _reshape_like(F, label, pred)
+        if self._from_sigmoid:
+            positive = arithmetic.log(pred + parts.TINY) * label
+            positive = _apply_weighting(F, positive, None, pos_weight)
+            loss = -(positive + arithmetic.log(1.0 - pred + parts.TINY) * (1.0 - label))
+        elif pos_weight is None:
+            loss = parts.logistic(F, pred, label)
+        else:
+            share = _apply_weighting(F, pos_weight - 1, None, label) + 1
+            loss = pred - pred * label
+            loss = loss + share * (parts.softplus_tail(F, pred) + network.relu(-pred))
+        return parts.weighted_mean(self, F, loss, sample_weight)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss
@@ -206,6 +251,14 @@ class KLDivLoss(Loss):
             from_logits=self._from_logits,
             reduce=_divergence_reduction(),
         )
+
+    @classic
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        if not self._from_logits:
+            pred = F.log_softmax(pred, axis=self._axis)
+        loss = label * (F.log(label + parts.TINY) - pred)
+        loss = _apply_weighting(F, loss, self._weight, sample_weight)
+        return getattr(F, _divergence_reduction())(loss, axis=self._batch_axis, exclude=True)
 
 
 class CTCLoss(Loss):
@@ -247,6 +300,27 @@ class CTCLoss(Loss):
         loss = npx.ctc_loss(frames, label, pred_lengths, label_lengths, blank_label="last")
         return _apply_weighting(loss, self._weight, sample_weight)
 
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        pred: Any,
+        label: Any,
+        pred_lengths: Any = None,
+        label_lengths: Any = None,
+        sample_weight: Any = None,
+    ) -> Any:
+        loss = F.CTCLoss(
+            F.swapaxes(pred, dim1=0, dim2=1) if self._layout == "NTC" else pred,
+            F.swapaxes(label, dim1=0, dim2=1) if self._label_layout == "TN" else label,
+            pred_lengths,
+            label_lengths,
+            use_data_lengths=pred_lengths is not None,
+            use_label_lengths=label_lengths is not None,
+            blank_label="last",
+        )
+        return _apply_weighting(F, loss, self._weight, sample_weight)
+
 
 class _MarginLoss(Loss):
     def __init__(
@@ -262,12 +336,22 @@ class HingeLoss(_MarginLoss):
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=False)
 
+    @classic
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        loss = parts.hinge(F, pred, label, self._margin)
+        return parts.weighted_mean(self, F, loss, sample_weight)
+
 
 class SquaredHingeLoss(_MarginLoss):
     """``max(0, margin - pred * label) ** 2``, for labels of -1 and 1."""
 
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=True)
+
+    @classic
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        loss = parts.hinge(F, pred, label, self._margin)
+        return parts.weighted_mean(self, F, F.square(loss), sample_weight)
 
 
 class TripletLoss(_MarginLoss):
@@ -278,6 +362,14 @@ class TripletLoss(_MarginLoss):
         return self._invoke(
             losses.triplet, sample_weight, *inputs, axis=self._batch_axis, reduce="none"
         )
+
+    @classic
+    def hybrid_forward(
+        self, F: Any, pred: Any, positive: Any, negative: Any, sample_weight: Any = None
+    ) -> Any:
+        near, far = (F.square(_reshape_like(F, x, pred) - pred) for x in (positive, negative))
+        loss = F.relu(F.sum(near - far, axis=self._batch_axis, exclude=True) + self._margin)
+        return _apply_weighting(F, loss, self._weight, sample_weight)
 
 
 class LogisticLoss(Loss):
@@ -300,6 +392,12 @@ class LogisticLoss(Loss):
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         signed = self._label_format == "signed"
         return self._invoke(losses.logistic, sample_weight, pred, label, signed=signed)
+
+    @classic
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        label = _reshape_like(F, label, pred)
+        share = (label + 1.0) / 2.0 if self._label_format == "signed" else label
+        return parts.weighted_mean(self, F, parts.logistic(F, pred, share), sample_weight)
 
 
 class PoissonNLLLoss(Loss):
@@ -326,6 +424,20 @@ class PoissonNLLLoss(Loss):
         loss: Any = self._invoke(losses.poisson_nll, sample_weight, pred, target, epsilon, **attrs)
         return loss.mean() if is_legacy() else loss
 
+    @classic
+    def hybrid_forward(
+        self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
+    ) -> Any:
+        target = _reshape_like(F, target, pred)
+        rate, log_rate = (F.exp(pred), pred) if self._from_logits else (pred, F.log(pred + epsilon))
+        loss = rate - target * log_rate
+        if self._compute_full:
+            n = F.clip(target, a_min=1, a_max=math.inf)
+            loss = loss + (n * F.log(n) - n + 0.5 * F.log(2 * math.pi * n)) * (target > 1)
+        if is_legacy():
+            return F.mean(_apply_weighting(F, loss, self._weight, sample_weight))
+        return parts.weighted_mean(self, F, loss, sample_weight)
+
 
 class CosineEmbeddingLoss(Loss):
     """``1 - cos`` for a pair of vectors labelled 1, and ``max(0, cos - margin)`` for one labelled -1.
@@ -344,6 +456,25 @@ class CosineEmbeddingLoss(Loss):
         return self._invoke(
             losses.cosine_embedding, sample_weight, *inputs, signed=is_legacy(), reduce=reduce
         )
+
+    @classic
+    def hybrid_forward(
+        self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
+    ) -> Any:
+        column = functools.partial(F.reshape, shape=(-1, 1))
+        input1, label = _reshape_like(F, input1, input2), column(label)
+        lengths = [column(F.norm(x, axis=-1)) for x in (input1, input2)]
+        product = column(F.sum(input1 * input2, axis=-1))
+        like = {"dtype": product.dtype, "ctx": product.device} if has_array(product) else {}
+        floor = F.full((1, 1), parts.TINY, **like)
+        cosine = product / F.broadcast_maximum(lengths[0] * lengths[1], floor)
+        alike = (1 - cosine) * (label == 1)
+        unlike = F.broadcast_maximum(
+            F.zeros((1, 1), **like), (label == -1) * (cosine - self._margin)
+        )
+        if is_legacy():
+            return _apply_weighting(F, alike + unlike, self._weight, sample_weight)
+        return parts.weighted_mean(self, F, alike + unlike, sample_weight)
 
 
 class SDMLLoss(Loss):
@@ -366,3 +497,7 @@ class SDMLLoss(Loss):
     def forward(self, x1: A, x2: Any) -> A:
         inputs = x1, x2, self.smoothing_parameter
         return self._invoke(losses.smoothed_metric, None, *inputs, reduce=_divergence_reduction())
+
+    def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
+        # Its labels depend on the batch size, which no classic operator can read.
+        return as_node(functools.partial(SDMLLoss.forward, self), "sdml", x1, x2)

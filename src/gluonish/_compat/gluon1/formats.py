@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from gluonish._compat.gluon1.operands import is_symbol
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.tracing.array import Array
+from gluonish.gluon._operands import is_symbol
 
 
 def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:

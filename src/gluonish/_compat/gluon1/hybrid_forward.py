@@ -6,14 +6,24 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._compat.gluon1.notice import warn_of_dialect
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.base.state import scope, thread
 from gluonish._core.ir.graph import Symbolic
 from gluonish._core.runtime.device import current_device
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
+from gluonish.gluon._built_in import is_built_in
 from gluonish.gluon.parameter import foreign_input_error
+
+
+class HasHybridForward:
+    """The side of ``HybridBlock`` that ``super().hybrid_forward`` reaches."""
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """The computation in 1.x's style: ``F`` is ``nd`` or ``sym``, and parameters are arguments."""
+        fix = "define forward(self, x), or as in Gluon 1.x, hybrid_forward(self, F, x)"
+        raise UnsupportedError("this block has no computation.", fix=fix)
 
 
 def _symbols() -> Any:
@@ -28,12 +38,12 @@ def adopt_subclass(cls: Any, base: Any) -> None:
     for ancestor in cls.__mro__:
         if "forward" in vars(ancestor):
             return
-        if "hybrid_forward" in vars(ancestor):
+        if "hybrid_forward" in vars(ancestor) and not is_built_in(ancestor):
             break
-    if cls.forward.__module__.startswith("gluonish.gluon.") and cls.forward is not base.forward:
+    if is_built_in(cls.forward) and cls.forward is not base.forward:
         cls.forward = forward
         # It may hand its operator another input than its own, so ask the operators first.
-        if cls.infer_shape.__module__.startswith("gluonish.gluon."):
+        if is_built_in(cls.infer_shape):
             cls._infer_built_in_shape, cls.infer_shape = cls.infer_shape, base.infer_shape
 
 

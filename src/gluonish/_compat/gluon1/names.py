@@ -25,6 +25,7 @@ from gluonish._compat.gluon1.parameter_dict import (
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.base.files import PathLike
+from gluonish.gluon._built_in import is_built_in
 from gluonish.gluon._saved_parameters import unprefixed
 from gluonish.gluon.parameter import Devices, Parameter
 
@@ -224,7 +225,7 @@ def collect_by_name(block: Block, select: str | None = None) -> ParameterDict:
 
     def visit(part: Block, path: str) -> None:
         # A child that overrides collect_params has the last word on what it holds.
-        is_custom = path and not type(part).collect_params.__module__.startswith("gluonish.")
+        is_custom = path and not is_built_in(type(part).collect_params)
         for name, parameter in (part.collect_params() if is_custom else part._named_params).items():
             named.setdefault(parameter, name)
         if not is_custom:

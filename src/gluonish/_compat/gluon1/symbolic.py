@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gluonish import symbol as sym
-from gluonish._compat.gluon1 import builtin_forwards
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape
+from gluonish.gluon._built_in import is_built_in
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._nodes import node_of
 from gluonish.util import is_np_array
@@ -108,7 +108,7 @@ def call(block: Any, args: Any, kwargs: Any) -> Any:
     if capture is None:
         return _symbolically(block, args, kwargs)
     # Where nodes are kept, a user's own ``forward`` still gets the arrays that it was written for.
-    is_users = not type(block).forward.__module__.startswith("gluonish.")
+    is_users = not is_built_in(type(block).forward)
     if _calls.can_run(symbols) or (is_users and _tracing.mode.keeps_nodes):
         run = functools.partial(block._run_traced, capture)
         return _converting(run, (args, kwargs), _calls.as_arrays, _calls.as_symbols)
@@ -121,7 +121,7 @@ def call(block: Any, args: Any, kwargs: Any) -> Any:
 
 def _symbolically(block: Any, args: Any, kwargs: Any) -> Any:
     for cls in type(block).__mro__:
-        if builtin_forwards.defined_for(cls):
+        if "hybrid_forward" in vars(cls) and is_built_in(cls):
             return on_symbols(block, args, kwargs)
         if "forward" in vars(cls):
             break

@@ -11,6 +11,7 @@ from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish.gluon._operands import in_classic, is_np
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.name import NameManager
 
@@ -57,6 +58,9 @@ class Sequential(_Stack):
 class HybridSequential(_Stack, HybridBlock):
     """Runs its blocks in the order in which they were added, and can be hybridized."""
 
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        return HybridSequential.forward(self, x, *args)
+
 
 class _Branches(_Stack):
     """Blocks that run side by side."""
@@ -84,11 +88,17 @@ class Concatenate(_Branches, Sequential):
 class HybridConcatenate(_Branches, HybridSequential):
     """Gives the same input to each of its blocks and joins their results; can be hybridized."""
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.concat, *self._branches(x), dim=self.axis)
+
 
 class Identity(HybridBlock):
     """Returns its input, as the shortcut among the branches of a ``HybridConcatenate``."""
 
     def forward(self, x: Any) -> Any:
+        return x
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
         return x
 
 
@@ -146,6 +156,15 @@ class HybridLambda(_Function, HybridBlock):
 
     def forward(self, *args: Any) -> Any:
         return self._func(nd, *args) if self._takes_namespace else self._func(*args)
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        if isinstance(self._func, _Named):
+            if is_np(x) or not self._func.find(F):
+                function = self._func.find(F.np, F.npx)
+                if function is not None:
+                    return function(x, *args)
+            return in_classic(self._func.find(F), x, *args)
+        return self._func(F, x, *args) if self._takes_namespace else self._func(x, *args)
 
 
 def _takes_namespace(function: Callable[..., Any]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.ir.array_type import ShapeLike
+from gluonish.gluon._operands import classic
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, data_of, deferred
 from gluonish.gluon.nn._windows import (
@@ -18,7 +19,7 @@ from gluonish.gluon.nn._windows import (
     sizes,
     weight_shape,
 )
-from gluonish.gluon.nn.activations import activation_of
+from gluonish.gluon.nn.activations import activated, activation_of
 from gluonish.ndarray.contrib import _layers as contrib
 
 
@@ -100,6 +101,27 @@ class _Deformable(HybridBlock):
             x, moves, *arrays(self.deformable_conv_weight, self.deformable_conv_bias)
         )
         return y if self.act is None else self.act(y)
+
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        x: Any,
+        offset_weight: Any,
+        deformable_conv_weight: Any,
+        offset_bias: Any = None,
+        deformable_conv_bias: Any = None,
+    ) -> Any:
+        moves = [
+            F.Convolution(x, offset_weight, offset_bias, cudnn_off=True, **self._kwargs_offset)
+        ]
+        if self._channels_per_tap == 3:
+            split = self._kwargs_offset["num_filter"] // 3 * 2
+            offset = F.slice_axis(moves[0], axis=1, begin=0, end=split)
+            moves = [offset, F.sigmoid(F.slice_axis(moves[0], axis=1, begin=split, end=None)) * 2]
+        inputs = x, *moves, deformable_conv_weight, deformable_conv_bias
+        convolve = getattr(F.contrib, self._op_name)
+        return activated(self, convolve(*inputs, name="fwd", **self._kwargs_deformable_conv))
 
     def _convolve(self, x: Any, moves: Any, weight: Any, bias: Any) -> Any:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import check_axis
 from gluonish._ops.nn.checks import check_groups
 from gluonish._ops.nn.normalization import rms_norm
+from gluonish.gluon._operands import classic, in_classic, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, deferred
 from gluonish.gluon.parameter import Parameter
@@ -96,6 +97,13 @@ class _BatchNorm(_Normalization):
         normalize = contrib.BatchNormWithReLU if self.fuse_relu else nd.BatchNorm
         return normalize(*self._inputs(x), **self._kwargs)
 
+    @classic
+    def hybrid_forward(
+        self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
+    ) -> Any:
+        normalize = F.contrib.BatchNormWithReLU if self.fuse_relu else F.BatchNorm
+        return normalize(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
+
     def cast(self, dtype: DTypeLike) -> None:
         """Convert the parameters, but to float32 for half precision, too coarse for statistics."""
         super().cast("float32" if as_dtype(dtype, "float32").itemsize == 2 else dtype)
@@ -157,6 +165,12 @@ class LayerNorm(_SampleNorm):
     def forward(self, x: Any) -> Any:
         return nd.LayerNorm(*self._inputs(x), self._axis, self._epsilon)
 
+    def hybrid_forward(self, F: Any, data: Any, gamma: Any, beta: Any) -> Any:
+        name = np_name(data, "layer_norm")
+        return in_classic(
+            F.LayerNorm, data, gamma, beta, axis=self._axis, eps=self._epsilon, name=name
+        )
+
 
 class InstanceNorm(_SampleNorm):
     """Normalizes each channel of each sample over its spatial axes. ``axis`` is the channels'."""
@@ -183,6 +197,13 @@ class InstanceNorm(_SampleNorm):
         swap = tuple({1: axis, axis: 1}.get(i, i) for i in range(x.ndim))
         y = nd.InstanceNorm(*self._inputs(np.transpose(x, swap)), self._epsilon)
         return np.transpose(y, swap)
+
+    @classic
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+        def swapped(y: Any) -> Any:
+            return y if self._axis == 1 else F.swapaxes(y, dim1=1, dim2=self._axis)
+
+        return swapped(F.InstanceNorm(swapped(x), gamma, beta, eps=self._epsilon, name="fwd"))
 
 
 class GroupNorm(_SampleNorm):
@@ -218,6 +239,10 @@ class GroupNorm(_SampleNorm):
 
     def forward(self, x: Any) -> Any:
         return nd.GroupNorm(*self._inputs(x), self._num_groups, self._epsilon)
+
+    @classic
+    def hybrid_forward(self, F: Any, data: Any, gamma: Any, beta: Any) -> Any:
+        return F.GroupNorm(data, gamma, beta, num_groups=self._num_groups, eps=self._epsilon)
 
     def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
         """Spread 1.9's number for each group over the group's channels."""

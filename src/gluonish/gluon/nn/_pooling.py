@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from gluonish import ndarray as nd
 from gluonish._core.ir.array_type import ShapeLike
+from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.nn._windows import checked_layout, sizes
@@ -46,6 +47,9 @@ class _Pooling(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return nd.Pooling(x, **self._kwargs)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.Pooling, x, name="fwd", **self._kwargs)
 
     def __repr__(self) -> str:
         ceil_mode = self._kwargs["pooling_convention"] == "full"

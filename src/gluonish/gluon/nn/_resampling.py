@@ -11,6 +11,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import ShapeLike
 from gluonish._ops.nn.checks import check_layout
 from gluonish._ops.nn.windows import LAYOUTS
+from gluonish.gluon._operands import classic, in_classic
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.nn._windows import sizes
@@ -32,6 +33,9 @@ class ReflectionPad2D(HybridBlock):
     def forward(self, x: Any) -> Any:
         return nd.pad(x, mode="reflect", pad_width=self._padding)
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.pad, x, mode="reflect", pad_width=self._padding)
+
 
 def _shuffle(x: Any, factors: tuple[int, ...]) -> Any:
     """Spread each run of ``prod(factors)`` channels over a block of pixels."""
@@ -52,6 +56,9 @@ def _shuffle(x: Any, factors: tuple[int, ...]) -> Any:
     )
 
 
+# In a classic shape, 0 keeps an axis, -3 merges two, and -4 splits one into the next two sizes.
+
+
 class PixelShuffle1D(HybridBlock):
     """Turns ``(N, C * factor, W)`` into ``(N, C, W * factor)``."""
 
@@ -62,6 +69,11 @@ class PixelShuffle1D(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return _shuffle(x, (self._factor,))
+
+    @classic
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        blocks = F.reshape(x, shape=(0, -4, -1, self._factor, 0))
+        return F.reshape(F.transpose(blocks, axes=(0, 1, 3, 2)), shape=(0, 0, -3))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._factor})"
@@ -87,8 +99,28 @@ class PixelShuffle2D(_PixelShuffle):
 
     _rank = 2
 
+    @classic
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        runs = F.reshape(x, shape=(0, -4, -1, math.prod(self._factors), 0, 0))
+        blocks = F.reshape(runs, shape=(0, 0, -4, *self._factors, 0, 0))
+        return F.reshape(F.transpose(blocks, axes=(0, 1, 4, 2, 5, 3)), shape=(0, 0, -3, -3))
+
 
 class PixelShuffle3D(_PixelShuffle):
     """``PixelShuffle2D`` for volumes, with one factor or three."""
 
     _rank = 3
+
+    @classic
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        left = math.prod(self._factors)
+        x = F.reshape(x, shape=(0, -4, -1, left, 0, 0, 0))
+        for done, factor in enumerate(
+            self._factors
+        ):  # the run passes each axis, leaving one factor
+            before, after, left = (0,) * (2 + done), (0,) * (2 - done), left // factor
+            x = F.swapaxes(x, dim1=2 + done, dim2=3 + done)
+            if after:
+                x = F.reshape(x, shape=(*before, 0, -4, factor, left, *after))
+            x = F.reshape(x, shape=(*before, -3, *after, *after[:1]))
+        return x

@@ -9,6 +9,7 @@ import jax
 
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
 from gluonish._core.base.state import thread
+from gluonish.gluon._operands import classic, has_array
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.nn._normalization import BatchNorm
 from gluonish.ndarray.contrib import _layers as contrib
@@ -65,6 +66,15 @@ class SyncBatchNorm(BatchNorm):
     def forward(self, x: Any) -> Any:
         inputs = self._inputs(x)
         return contrib.SyncBatchNorm(*inputs, **{**self._kwargs, "ndev": self._parties()})
+
+    @classic
+    def hybrid_forward(
+        self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
+    ) -> Any:
+        options = {**self._kwargs, "key": self._prefix, "name": "fwd"}
+        if has_array(x):
+            options["ndev"] = self._parties()
+        return F.contrib.SyncBatchNorm(x, gamma, beta, running_mean, running_var, **options)
 
     def _parties(self) -> int:
         """How many calls make up one batch."""

@@ -11,6 +11,7 @@ from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.activations import ACTIVATIONS, activation
+from gluonish.gluon._operands import in_classic, is_np, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
 
@@ -31,6 +32,9 @@ class Activation(HybridBlock):
     def forward(self, x: Any) -> Any:
         return invoke(activation, x, act_type=self._act_type)
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.Activation, x, act_type=self._act_type, name="fwd")
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._act_type})"
 
@@ -41,6 +45,11 @@ def activation_of(layer: HybridBlock, activation: str | None) -> Activation | No
         return None
     with layer._own_scope(is_ours=True):
         return Activation(activation, prefix=f"{activation}_")
+
+
+def activated(layer: Any, y: Any) -> Any:
+    """``y`` after the block that ``activation_of`` gave a layer, if it gave one."""
+    return y if layer.act is None else layer.act(y)
 
 
 class LeakyReLU(HybridBlock):
@@ -54,6 +63,9 @@ class LeakyReLU(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, slope=self._alpha)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.LeakyReLU, x, act_type="leaky", slope=self._alpha, name="fwd")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._alpha})"
@@ -81,6 +93,9 @@ class PReLU(HybridBlock):
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, self.alpha.data(x.device), "prelu")
 
+    def hybrid_forward(self, F: Any, x: Any, alpha: Any) -> Any:
+        return in_classic(F.LeakyReLU, x, alpha, act_type="prelu", name="fwd")
+
 
 class ELU(HybridBlock):
     """``x`` above zero, and ``alpha * (exp(x) - 1)`` below."""
@@ -92,12 +107,19 @@ class ELU(HybridBlock):
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, act_type="elu", slope=self._alpha)
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        name = np_name(x, "leaky_relu")
+        return in_classic(F.LeakyReLU, x, act_type="elu", slope=self._alpha, name=name)
+
 
 class SELU(HybridBlock):
     """An ELU scaled so that it keeps a mean of 0 and a variance of 1."""
 
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, act_type="selu")
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.LeakyReLU, x, act_type="selu", name="fwd")
 
 
 class GELU(HybridBlock):
@@ -120,6 +142,11 @@ class GELU(HybridBlock):
             return nd.LeakyReLU(x, act_type="gelu")
         return self._by_tanh(x, nd.Activation)
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        if self._approximation == "tanh":
+            return self._by_tanh(x, lambda x, **attrs: in_classic(F.Activation, x, **attrs))
+        return in_classic(F.LeakyReLU, x, act_type="gelu", name="fwd")
+
     @staticmethod
     def _by_tanh(x: Any, activate: Callable[..., Any]) -> Any:
         inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
@@ -135,6 +162,10 @@ class Swish(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return x * nd.Activation(x if self._beta == 1 else self._beta * x, "sigmoid")
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        scaled = self._beta * x
+        return x * (F.npx.sigmoid(scaled) if is_np(x) else F.sigmoid(scaled, name="fwd"))
 
 
 class SiLU(HybridBlock):

@@ -11,6 +11,7 @@ from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._ops.nn.dropping import check_rate
+from gluonish.gluon._operands import in_classic, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, deferred, publish
 from gluonish.gluon.nn._containers import (
@@ -33,7 +34,7 @@ from gluonish.gluon.nn._normalization import (
 from gluonish.gluon.nn._normalization import _BatchNorm as _BatchNorm
 from gluonish.gluon.nn._sync_batch_norm import SyncBatchNorm
 from gluonish.gluon.nn.activations import Activation as Activation
-from gluonish.gluon.nn.activations import activation_of
+from gluonish.gluon.nn.activations import activated, activation_of
 
 __all__ = [
     "BatchNorm",
@@ -108,6 +109,10 @@ class Dense(HybridBlock):
         )
         return y if act is None else act(y)
 
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        options = {"no_bias": bias is None, "num_hidden": self._units, "flatten": self._flatten}
+        return activated(self, in_classic(F.FullyConnected, x, weight, bias, name="fwd", **options))
+
     def __repr__(self) -> str:
         units, inputs = self.weight.shape
         return f"{type(self).__name__}({inputs or None} -> {units}, {self.act or 'linear'})"
@@ -127,6 +132,13 @@ class Dropout(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return nd.Dropout(x, self._rate, axes=self._axes)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        if self._rate > 0:
+            return in_classic(
+                F.Dropout, x, p=self._rate, axes=self._axes, cudnn_off=False, name="fwd"
+            )
+        return in_classic(F.identity, x, name=np_name(x, "copy"))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"
@@ -170,6 +182,9 @@ class Embedding(HybridBlock):
     def forward(self, x: Any) -> Any:
         return nd.Embedding(x, self.weight.data(x.device), **self._kwargs)
 
+    def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
+        return in_classic(F.Embedding, x, weight, name="fwd", **self._kwargs)
+
     def __repr__(self) -> str:
         return "{}({input_dim} -> {output_dim}, {dtype})".format(
             type(self).__name__, **self._kwargs
@@ -181,6 +196,9 @@ class Flatten(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return npx.batch_flatten(x)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.Flatten, x, name=np_name(x, "batch_flatten"))
 
     def __repr__(self) -> str:
         return type(self).__name__

@@ -8,6 +8,7 @@ from gluonish import ndarray as nd
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.array_type import ShapeLike
+from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, data_of, deferred, publish
 from gluonish.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution
@@ -41,7 +42,7 @@ from gluonish.gluon.nn._windows import (
     weight_shape,
 )
 from gluonish.gluon.nn.activations import Activation as Activation
-from gluonish.gluon.nn.activations import activation_of
+from gluonish.gluon.nn.activations import activated, activation_of
 
 __all__ = [
     "AvgPool1D",
@@ -127,6 +128,10 @@ class _Conv(HybridBlock):
         weight, bias = self.weight.data(x.device), data_of(self.bias, x.device)
         y = _OPERATORS[self._op_name](x, weight, bias, **self._kwargs)
         return y if self.act is None else self.act(y)
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        convolve = getattr(F, self._op_name)
+        return activated(self, in_classic(convolve, x, weight, bias, name="fwd", **self._kwargs))
 
     def __repr__(self) -> str:
         # MXNet shows the weight's first two sizes, whatever they stand for.

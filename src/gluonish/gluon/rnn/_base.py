@@ -10,12 +10,13 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays.conversion import operand
-from gluonish._compat.gluon1 import cell_parts
-from gluonish._compat.gluon1.operands import is_symbol
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish._core.ir.array_type import DTypeLike, is_float
+from gluonish.gluon._operands import is_symbol
 from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.rnn import _cell_parts, _symbol_sequences
 from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn._symbol_sequences import Timeline
 
 States = list[Any]
 
@@ -102,16 +103,14 @@ class RecurrentCell(Block):
         self.reset()
         try:
             if any(map(is_symbol, [inputs] if sequences.is_merged(inputs) else inputs)):
-                from gluonish._compat.gluon1.unrolling import unroll
-
                 options = (begin_state, layout, merge_outputs, valid_length)
-                return unroll(self, length, inputs, *options)
+                return _symbol_sequences.unroll(self, length, inputs, *options)
             axis = sequences.time_axis(length, inputs, layout)
             states = self._first_states(inputs, axis, begin_state)
             sample = inputs if sequences.is_merged(inputs) else inputs[0]
             lengths = None if valid_length is None else operand(valid_length, sample)
             outputs, states = self._unroll(inputs, states, layout, lengths)
-            return sequences.in_form(outputs, axis, merge_outputs), states
+            return sequences.arranged(outputs, axis, merge_outputs), states
         except MXNetError as error:
             self._locate(error)
             raise
@@ -125,7 +124,7 @@ class RecurrentCell(Block):
         )
 
     def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
-        """``unroll`` on checked arguments, with the outputs in whichever form is at hand."""
+        """``unroll`` on checked arguments, with the outputs merged or not, as is quicker."""
         axis = layout.index("T")
         outputs, history = [], [states]
         for step in sequences.as_steps(inputs, axis):
@@ -140,6 +139,19 @@ class RecurrentCell(Block):
             ]
         return sequences.masked(outputs, axis, lengths), states
 
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        """``_unroll`` on Symbols, with the nodes that 1.9 makes."""
+        outputs, history = [], []
+        for step in time.steps(inputs):
+            output, states = self(step, states)
+            outputs.append(output)
+            history.append(states)
+        if time.valid_length is not None:
+            states = [time.by_length(time.F.SequenceLast, x, 0) for x in zip(*history, strict=True)]
+        return time.masked(outputs), states
+
     def _settle_shapes(self, args: tuple[Any, ...]) -> None:
         # A cell that was written for 2.0 has ``infer_shape(self, i, x, is_bidirect)``.
         parameters = inspect.signature(self.infer_shape).parameters.values()
@@ -151,7 +163,7 @@ class RecurrentCell(Block):
     def _get_activation(self, *args: Any, **kwargs: Any) -> Any:
         """``(inputs, activation)``, after ``F`` in 1.x code: apply a named function, or a block."""
         if isinstance(args[0], ModuleType):
-            return cell_parts.activate(*args, **kwargs)
+            return _cell_parts.activate(*args, **kwargs)
         inputs, activation = args
         if isinstance(activation, str):
             return npx.activation(inputs, activation, **kwargs)

@@ -8,10 +8,12 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish._compat.gluon1.names import ours
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import Block
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell
+from gluonish.gluon.rnn._symbol_sequences import Timeline
 
 
 class _Group(OuterCell):
@@ -63,6 +65,15 @@ class _Stack(_Group):
             new_states += own
         return inputs, new_states
 
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        new_states = []
+        for position, (part, own) in enumerate(self._with_states(states), 1):
+            inputs, own = time.through(part, inputs, own, merge if position == len(self) else None)
+            new_states += own
+        return inputs, new_states
+
     def _entry_cells(self) -> list[Block]:
         return self._cells()[:1]
 
@@ -86,6 +97,9 @@ class SequentialRNNCell(_Stack):
 class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
     """A ``SequentialRNNCell`` that can be part of a hybridized block."""
 
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        return HybridSequentialRNNCell.forward(self, inputs, states)
+
 
 class BidirectionalCell(_Group, HybridRecurrentCell):
     """Unrolls ``l_cell`` forward and ``r_cell`` backward, and joins their outputs on axis 1.
@@ -107,6 +121,9 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
     def forward(self, inputs: Any, states: States) -> Any:
         raise UnsupportedError("this cell needs the whole sequence at once.", fix="call unroll()")
 
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        return BidirectionalCell.forward(self, inputs, states)
+
     def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
         axis = layout.index("T")
         steps = sequences.as_steps(inputs, axis)
@@ -117,6 +134,26 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
         pairs = zip(forward, sequences.reversed_steps(backward, lengths), strict=True)
         outputs = [np.concatenate(pair, 1) for pair in pairs]
         return sequences.masked(outputs, axis, lengths), [*l_states, *r_states]
+
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        steps = time.steps(inputs)
+        backward_steps = time.reversed(steps)
+        (l_cell, l_states), (r_cell, r_states) = self._with_states(states)
+        forward, l_states = time.through(l_cell, steps, l_states, merge)
+        backward, r_states = time.through(r_cell, backward_steps, r_states, False)
+        backward, prefix = time.reversed(backward), self._output_prefix
+        if sequences.is_merged(forward):
+            outputs = in_classic(
+                time.F.concat, forward, time.merged(backward), dim=2, name=f"{prefix}out"
+            )
+        else:
+            pairs = enumerate(zip(forward, backward, strict=True))
+            outputs = [
+                in_classic(time.F.concat, *pair, dim=1, name=f"{prefix}t{i}") for i, pair in pairs
+            ]
+        return time.masked(outputs), [*l_states, *r_states]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(forward={self.l_cell}, backward={self.r_cell})"

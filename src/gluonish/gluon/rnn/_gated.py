@@ -10,7 +10,9 @@ from gluonish import numpy_extension as npx
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.array_type import Shape
 from gluonish._ops.nn.activations import ACTIVATIONS
+from gluonish.gluon._operands import classic
 from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.rnn import _cell_parts as parts
 from gluonish.gluon.rnn._base import HybridRecurrentCell, States
 
 
@@ -143,6 +145,15 @@ class _DenseCell(WeightedCell):
         return f"{type(self).__name__}({self._sizes()})"
 
 
+def _products(cell: _DenseCell, F: Any, inputs: Any, states: States, *parameters: Any) -> list[Any]:
+    """``i2h`` and ``h2h``, from the two weights and then the two biases."""
+    call, rows = parts.stamped(cell, F), cell._gates * cell._hidden_size
+    return [
+        call("FullyConnected", "i2h", inputs, *parameters[0::2], num_hidden=rows),
+        call("FullyConnected", "h2h", states[0], *parameters[1::2], num_hidden=rows),
+    ]
+
+
 class RNNCell(PlainStep, _DenseCell):
     """An Elman cell: ``h = activation(i2h(x) + h2h(h))``.
 
@@ -168,6 +179,24 @@ class RNNCell(PlainStep, _DenseCell):
             hidden_size, *weights, *biases, input_size, activation, "sigmoid", **kwargs
         )
 
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: States,
+        i2h_weight: Any,
+        h2h_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, States]:
+        call = parts.stamped(self, F)
+        terms = _products(self, F, inputs, states, i2h_weight, h2h_weight, i2h_bias, h2h_bias)
+        output = call(
+            parts.activate, "out", F, call("elemwise_add", "plus0", *terms), self._activation
+        )
+        return output, [output]
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._sizes()}, {self._activation})"
 
@@ -179,6 +208,31 @@ class LSTMCell(LSTMStep, _DenseCell):
     acts on the candidate and the memory, and ``recurrent_activation`` on the other gates.
     """
 
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: States,
+        i2h_weight: Any,
+        h2h_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, States]:
+        call = parts.stamped(self, F)
+        terms = _products(self, F, inputs, states, i2h_weight, h2h_weight, i2h_bias, h2h_bias)
+        gates = parts.gates(self, F, call("elemwise_add", "plus0", *terms), "slice")
+        gate, squash = self._recurrent_activation, self._activation
+        admit, forget, candidate, emit = (
+            call(parts.activate, name, F, x, squash if name == "c" else gate)
+            for name, x in zip("ifco", gates, strict=True)
+        )
+        kept = call("elemwise_mul", "mul0", forget, states[1])
+        memory = call("elemwise_add", "state", kept, call("elemwise_mul", "mul1", admit, candidate))
+        squashed = call(parts.operator_for(F, squash), "activation0", memory)
+        output = call("elemwise_mul", "out", emit, squashed)
+        return output, [output, memory]
+
 
 class GRUCell(GRUStep, _DenseCell):
     """A gated recurrent unit, which applies its reset gate after the recurrent product.
@@ -186,6 +240,29 @@ class GRUCell(GRUStep, _DenseCell):
     The weights hold the reset, update and candidate gates in that order. ``activation`` acts on
     the candidate, and ``recurrent_activation`` on the other two.
     """
+
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: States,
+        i2h_weight: Any,
+        h2h_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, States]:
+        call, gate = parts.stamped(self, F), parts.operator_for(F, self._recurrent_activation)
+        i2h, h2h = _products(self, F, inputs, states, i2h_weight, h2h_weight, i2h_bias, h2h_bias)
+        x, h = parts.gates(self, F, i2h, "i2h_slice"), parts.gates(self, F, h2h, "h2h_slice")
+        reset = call(gate, "r_act", call("elemwise_add", "plus0", x[0], h[0]))
+        update = call(gate, "z_act", call("elemwise_add", "plus1", x[1], h[1]))
+        total = call("elemwise_add", "plus2", x[2], call("elemwise_mul", "mul0", reset, h[2]))
+        candidate = call(parts.operator_for(F, self._activation), "h_act", total)
+        share = call("elemwise_sub", "minus0", call("ones_like", "ones_like0", update), update)
+        new = call("elemwise_mul", "mul1", share, candidate)
+        output = call("elemwise_add", "out", new, call("elemwise_mul", "mul20", update, states[0]))
+        return output, [output]
 
 
 class LSTMPCell(LSTMStep, _DenseCell):
@@ -226,6 +303,26 @@ class LSTMPCell(LSTMStep, _DenseCell):
         output, memory = super()._next_states(from_input, from_state, states)
         weight, size = self.h2r_weight.data(output.device), self._projection_size
         return [npx.fully_connected(output, weight, None, num_hidden=size, no_bias=True), memory]
+
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: States,
+        i2h_weight: Any,
+        h2h_weight: Any,
+        h2r_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, States]:
+        i2h, h2h = _products(self, F, inputs, states, i2h_weight, h2h_weight, i2h_bias, h2h_bias)
+        squash = parts.operator_for(F, self._activation)
+        gates = parts.gates(self, F, i2h + h2h, "slice")
+        hidden, memory = parts.contrib_lstm(self, F, gates, states[1], squash, "hidden")
+        options = {"num_hidden": self._projection_size, "no_bias": True}
+        output = parts.stamped(self, F)("FullyConnected", "out", hidden, h2r_weight, **options)
+        return output, [output, memory]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._sizes()} -> {self._projection_size})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,12 @@ from gluonish import numpy_extension as npx
 from gluonish._compat.gluon1.names import ours
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._ops.nn.dropping import check_rate
+from gluonish.gluon._operands import classic, has_array, in_classic, unwrapped
 from gluonish.gluon.nn._common import building
+from gluonish.gluon.rnn import _cell_parts as parts
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell
+from gluonish.gluon.rnn._symbol_sequences import Timeline
 
 
 def _dropped(x: Any, rate: float, axes: Any = ()) -> Any:
@@ -22,6 +26,10 @@ def _dropped(x: Any, rate: float, axes: Any = ()) -> Any:
 def _mask(like: Any, rate: float) -> Any:
     """In training, 0 with probability ``rate`` and else ``1 / (1 - rate)``; otherwise all ones."""
     return npx.dropout(np.ones_like(like), p=rate)
+
+
+def _classic_mask(F: Any, like: Any, rate: float) -> Any:
+    return in_classic(lambda x: F.Dropout(F.ones_like(x), p=rate), like)
 
 
 class DropoutCell(HybridRecurrentCell):
@@ -47,10 +55,25 @@ class DropoutCell(HybridRecurrentCell):
     def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
         return _dropped(inputs, self._rate, self._axes), states
 
+    @classic
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        if self._rate > 0:
+            inputs = parts.stamped(self, F)("Dropout", "fwd", inputs, p=self._rate, axes=self._axes)
+        return inputs, states
+
     def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
         axis, is_merged = layout.index("T"), sequences.is_merged(inputs)
         outputs = self(inputs, states)[0] if is_merged else [self(x, states)[0] for x in inputs]
-        return sequences.in_form(sequences.masked(outputs, axis, lengths), axis, is_merged), states
+        return sequences.arranged(sequences.masked(outputs, axis, lengths), axis, is_merged), states
+
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        if not sequences.is_merged(inputs) and not merge:
+            return super()._unroll_symbols(time, inputs, states, merge)
+        outputs, states = self.hybrid_forward(time.F, time.merged(inputs), states)
+        # 1.9's graph has no mask here, but a trace must give what the arrays would.
+        return time.masked(outputs) if has_array(outputs) else outputs, states
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(rate={self._rate}, axes={self._axes})"
@@ -109,6 +132,10 @@ class ResidualCell(ModifierCell):
         output, states = self.base_cell(inputs, states)
         return output + inputs, states
 
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        output, states = self.base_cell(inputs, states)
+        return in_classic(F.elemwise_add, output, inputs, name=f"t{self._counter}_fwd"), states
+
     def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
         axis = layout.index("T")
         outputs, states = self._unroll_base(inputs, states, layout, lengths)
@@ -117,6 +144,16 @@ class ResidualCell(ModifierCell):
             return sequences.masked(total, axis, lengths), states
         pairs = zip(outputs, sequences.as_steps(inputs, axis), strict=True)
         return [output + step for output, step in pairs], states
+
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        outputs, states = time.through(self.base_cell, inputs, states, merge)
+        inputs = time.arranged(time.masked(inputs), sequences.is_merged(outputs))
+        if sequences.is_merged(outputs):
+            return in_classic(time.F.elemwise_add, outputs, inputs), states
+        pairs = zip(outputs, inputs, strict=True)
+        return [in_classic(time.F.elemwise_add, *pair) for pair in pairs], states
 
 
 class ZoneoutCell(ModifierCell):
@@ -148,6 +185,19 @@ class ZoneoutCell(ModifierCell):
         self._prev_output = blend(output, previous, self.zoneout_outputs)
         pairs = zip(new_states, states, strict=True)
         return self._prev_output, [blend(new, old, self.zoneout_states) for new, old in pairs]
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        def blend(new: Any, old: Any, rate: float) -> Any:
+            return in_classic(F.where, _classic_mask(F, new, rate), new, old) if rate else new
+
+        output, new_states = self.base_cell(inputs, states)
+        previous = (
+            in_classic(F.zeros_like, output) if self._prev_output is None else self._prev_output
+        )
+        output = blend(output, previous, self.zoneout_outputs)
+        self._prev_output = unwrapped(output)
+        pairs = zip(new_states, states, strict=True)
+        return output, [blend(new, old, self.zoneout_states) for new, old in pairs]
 
     def __repr__(self) -> str:
         rates = f"p_out={self.zoneout_outputs}, p_state={self.zoneout_states}"
@@ -189,6 +239,17 @@ class VariationalDropoutCell(ModifierCell):
         output, states = self.base_cell(self._with_mask(inputs, "drop_inputs"), states)
         return self._with_mask(output, "drop_outputs"), states
 
+    def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
+        def with_mask(x: Any, what: str) -> Any:
+            return self._with_mask(x, what, functools.partial(_classic_mask, F))
+
+        states = [*(with_mask(x, "drop_states") for x in states[:1]), *states[1:]]
+        output, states = self.base_cell(with_mask(inputs, "drop_inputs"), states)
+        output = with_mask(output, "drop_outputs")
+        for name in self._per_sequence:
+            setattr(self, name, unwrapped(getattr(self, name)))
+        return output, states
+
     def _unroll(self, inputs: Any, states: States, layout: str, lengths: Any) -> tuple[Any, States]:
         if self.drop_states:
             return super()._unroll(inputs, states, layout, lengths)
@@ -196,6 +257,19 @@ class VariationalDropoutCell(ModifierCell):
         inputs = _dropped(sequences.as_merged(inputs, axis), self.drop_inputs, (axis,))
         outputs, states = self._unroll_base(inputs, states, layout, lengths)
         return _dropped(sequences.as_merged(outputs, axis), self.drop_outputs, (axis,)), states
+
+    def _unroll_symbols(
+        self, time: Timeline, inputs: Any, states: States, merge: bool | None
+    ) -> tuple[Any, States]:
+        def dropped(x: Any, rate: float) -> Any:
+            x = time.merged(x)
+            return in_classic(time.F.Dropout, x, p=rate, axes=(time.axis,)) if rate else x
+
+        if self.drop_states:
+            return super()._unroll_symbols(time, inputs, states, merge)
+        inputs = dropped(inputs, self.drop_inputs)
+        outputs, states = time.through(self.base_cell, inputs, states, True)
+        return time.masked(dropped(outputs, self.drop_outputs)), states
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(p_out = {self.drop_outputs}, p_state = {self.drop_states})"

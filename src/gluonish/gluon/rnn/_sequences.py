@@ -8,12 +8,12 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays.base import filled
-from gluonish._compat.gluon1.operands import takes_name
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.ir.array_type import DTypeLike, Shape, as_dtype, is_float
 from gluonish._core.runtime.device import Device, current_device, resolve
 from gluonish._core.tracing.array import default_kind
+from gluonish.gluon._operands import takes_name
 
 
 def is_merged(sequence: Any) -> bool:
@@ -57,7 +57,7 @@ def as_merged(sequence: Any, axis: int) -> Any:
     return sequence if is_merged(sequence) else np.stack(sequence, axis)
 
 
-def in_form(sequence: Any, axis: int, merge: bool | None) -> Any:
+def arranged(sequence: Any, axis: int, merge: bool | None) -> Any:
     """A sequence as one array, as a list, or as it is if ``merge`` is None."""
     return sequence if merge is None else (as_merged if merge else as_steps)(sequence, axis)
 

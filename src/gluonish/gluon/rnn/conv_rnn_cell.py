@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from gluonish import numpy_extension as npx
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.ir.array_type import ShapeLike, as_shape
+from gluonish.gluon._operands import classic
 from gluonish.gluon.nn import _windows as windows
 from gluonish.gluon.nn._common import building, check_counts
+from gluonish.gluon.rnn import _cell_parts as parts
+from gluonish.gluon.rnn._base import States
 from gluonish.gluon.rnn._gated import GRUStep, LSTMStep, PlainStep, WeightedCell, checked_activation
 
 __all__ = [
@@ -22,6 +26,8 @@ __all__ = [
     "Conv3DLSTMCell",
     "Conv3DRNNCell",
 ]
+
+_IMPLIED = ("no_bias", "num_group")  # 1.9's nodes leave these out
 
 
 class _ConvCell(WeightedCell):
@@ -113,6 +119,44 @@ class _ConvCell(WeightedCell):
 
     def _apply_weights(self, side: str, x: Any, weight: Any, bias: Any) -> Any:
         return npx.convolution(x, weight, bias, **self._convolutions[side])
+
+    @classic
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: States,
+        i2h_weight: Any,
+        h2h_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, States]:
+        def convolved(side: str, *operands: Any) -> Any:
+            options = {k: v for k, v in self._convolutions[side].items() if k not in _IMPLIED}
+            return call("Convolution", side, *operands, **options)
+
+        def gates(x: Any, name: str) -> list[Any]:
+            return parts.gates(self, F, x, name, axis=self._gate_axis)
+
+        call, squash = (
+            parts.stamped(self, F),
+            functools.partial(parts.activate, F, activation=self._activation),
+        )
+        i2h = convolved("i2h", inputs, i2h_weight, i2h_bias)
+        h2h = convolved("h2h", states[0], h2h_weight, h2h_bias)
+        if isinstance(self, LSTMStep):
+            terms = gates(i2h + h2h, "slice")
+            output, memory = parts.contrib_lstm(self, F, terms, states[1], squash, "out")
+            return output, [output, memory]
+        if isinstance(self, GRUStep):
+            gate = parts.operator_for(F, self._recurrent_activation)
+            x, h = gates(i2h, "i2h_slice"), gates(h2h, "h2h_slice")
+            reset, update = call(gate, "r_act", x[0] + h[0]), call(gate, "z_act", x[1] + h[1])
+            candidate = call(squash, "h_act", x[2] + reset * h[2])
+            output = call("elemwise_add", "out", (1.0 - update) * candidate, update * states[0])
+        else:
+            output = call(squash, "out", i2h + h2h)
+        return output, [output]
 
     def __repr__(self) -> str:
         sizes = f"{self._in_channels or None} -> {self._gates * self._hidden_channels}"

@@ -12,7 +12,6 @@ import numpy as onp
 from gluonish import initializer
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._compat.gluon1.operands import has_array, namespace_of
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike
@@ -21,6 +20,7 @@ from gluonish._core.tracing.array import adopt
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import recurrent
 from gluonish._ops.nn.dropping import check_rate
+from gluonish.gluon._operands import has_array, in_classic, is_np, namespace_of, numbered
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, deferred
 from gluonish.gluon.parameter import Parameter
@@ -160,6 +160,39 @@ class _RNNLayer(HybridBlock):
         return (
             self._swapped(results) if states is None else (self._swapped(results[0]), results[1:])
         )
+
+    def hybrid_forward(  # type: ignore[override]
+        self, F: Any, inputs: Any, states: Any = None, sequence_length: Any = None, **kwargs: Any
+    ) -> Any:
+        joined = numbered("rnn_param_concat") if is_np(inputs) else None
+
+        def run(inputs: Any, given: Any, lengths: Any, parameters: dict[str, Any]) -> Any:
+            def swapped(x: Any) -> Any:
+                return F.swapaxes(x, dim1=0, dim2=1) if self._layout == "NTC" else x
+
+            inputs = swapped(inputs)
+            if not given:
+                like = {"dtype": inputs.dtype, "ctx": inputs.device} if has_array(inputs) else {}
+                given = self.begin_state(inputs.shape[1] if like else 0, F.zeros, **like)
+            if self._is_flat:
+                flat = parameters["rnn_param"]
+            else:
+                parts = [F.reshape(parameters[name], shape=-1) for name in self._matrices.shapes(0)]
+                flat = F._internal._rnn_param_concat(*parts, dim=0, name=joined)
+            results = F.RNN(
+                inputs,
+                flat,
+                *(*given, None)[:2],
+                sequence_length=lengths,
+                use_sequence_length=lengths is not None,
+                state_outputs=True,
+                **self._settings(),
+            )
+            return swapped(results[0]), [results[i + 1] for i in range(len(given))]
+
+        given = self._given_states(states, sequence_length)
+        output, last = in_classic(run, inputs, given, sequence_length, kwargs)
+        return output if states is None else (output, last)
 
     def _swapped(self, x: Any) -> Any:
         return np.swapaxes(x, 0, 1) if self._layout == "NTC" else x

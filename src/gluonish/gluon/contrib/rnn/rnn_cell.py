@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._compat.gluon1.operands import has_array, in_classic, namespace_of
 from gluonish._core.base.errors import UnsupportedError
+from gluonish.gluon._operands import has_array, in_classic, namespace_of
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn.rnn_cell import LSTMPCell, VariationalDropoutCell
 

@@ -24,6 +24,7 @@ from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
+from gluonish.gluon._operands import as_node, classic, is_symbol
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.data._whole import BatchForm, batch_form, stacked
 from gluonish.gluon.nn import HybridSequential, Sequential
@@ -55,6 +56,32 @@ __all__ = [
 ]
 
 _Size = int | Sequence[int]
+
+# The operators that 1.9 has for Symbols, with their functions in ``F.image``.
+_IN_F_IMAGE = {
+    color.normalize: "normalize",
+    color.random_brightness: "random_brightness",
+    color.random_color_jitter: "random_color_jitter",
+    color.random_contrast: "random_contrast",
+    color.random_hue: "random_hue",
+    color.random_lighting: "random_lighting",
+    color.random_saturation: "random_saturation",
+    color.to_tensor: "to_tensor",
+    geometry.crop: "crop",
+    geometry.random_flip_left_right: "random_flip_left_right",
+    geometry.random_flip_top_bottom: "random_flip_top_bottom",
+    geometry.resize: "resize",
+}
+# The others, with the names of the nodes that they become.
+_NODE_NAMES = {
+    geometry.border: "_cvcopyMakeBorder",
+    color.random_gray: "random_gray",
+    geometry.center_crop: "center_crop",
+    geometry.random_crop: "random_crop",
+    geometry.random_resized_crop: "random_resized_crop",
+    geometry.random_rotate: "random_rotate",
+    geometry.rotate: "rotate",
+}
 
 
 def _with_rest(x: Any, rest: tuple[Any, ...]) -> Any:
@@ -97,6 +124,19 @@ class _Operators(HybridBlock):
         for op, numbers, attrs in self._steps:
             x = apply(op, x, *numbers, **attrs)
         return _with_rest(x, args)
+
+    @classic
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        if not is_symbol(x):
+            return _Operators.forward(self, x)
+        for op, numbers, attrs in self._steps:
+            if op in _IN_F_IMAGE:
+                # 1.9's flips have no p: it is always a half.
+                given = {key: value for key, value in attrs.items() if (key, value) != ("p", 0.5)}
+                x = getattr(F.image, _IN_F_IMAGE[op])(x, **given)
+            else:
+                x = as_node(functools.partial(apply, op, **attrs), _NODE_NAMES[op], x, *numbers)
+        return x
 
     def _batch_form(self) -> BatchForm:
         return self._on_batch
@@ -214,6 +254,10 @@ class Cast(HybridBlock):
     def forward(self, x: Any, *args: Any) -> Any:
         x, *rest = map(self._converted, (x, *args))
         return _with_rest(x, tuple(rest))
+
+    @classic
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.cast(x, dtype=self._dtype.name)
 
     def _converted(self, x: Any) -> Any:
         x = as_image(np.asarray(x) if np.isscalar(x) else x)

@@ -66,6 +66,9 @@ class Classifier(HybridBlock):
     def forward(self, x: Any) -> Any:
         return self.output(self.features(x))
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return Classifier.forward(self, x)
+
 
 class Model(Protocol[N]):
     """A function that builds one network of the zoo."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish.gluon import nn
+from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.model_zoo.vision._common import (
     Classifier,
@@ -41,6 +42,9 @@ class RELU6(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return np.clip(x, 0, 6)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.clip, x, a_min=0, a_max=6, name="relu6")
 
 
 def _normalized(channels: int, size: int = 1, stride: int = 1, groups: int = 1) -> list[Block]:
@@ -86,6 +90,9 @@ class LinearBottleneck(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return self.out(x) + x if self.use_shortcut else self.out(x)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return in_classic(F.elemwise_add, self.out(x), x) if self.use_shortcut else self.out(x)
 
 
 def _features_v2(multiplier: float) -> list[Block]:

@@ -9,6 +9,7 @@ from typing import Any
 from gluonish import numpy_extension as npx
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish.gluon import nn
+from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.model_zoo.vision._common import (
     MODELS,
@@ -72,6 +73,9 @@ class _ResidualV1(HybridBlock):
     def forward(self, x: Any) -> Any:
         return self._compute(x, npx.activation)
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return self._compute(x, lambda y: in_classic(F.Activation, y, act_type="relu"))
+
     def _compute(self, x: Any, relu: Callable[[Any], Any]) -> Any:
         y, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
         return relu(shortcut + y if self._shortcut_first else y + shortcut)
@@ -120,6 +124,9 @@ class _ResidualV2(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return self._compute(x, npx.activation)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return self._compute(x, lambda y: in_classic(F.Activation, y, act_type="relu"))
 
     def _compute(self, x: Any, relu: Callable[[Any], Any]) -> Any:
         shortcut = x

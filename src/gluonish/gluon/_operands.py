@@ -1,9 +1,14 @@
-"""What code that is written for ``F`` needs to know about its inputs."""
+"""What a ``hybrid_forward`` needs to know about its inputs, which are arrays or Symbols.
+
+The built-in ones call 1.9's operators, under 1.9's node names. Unnamed operators are numbered as they
+are called, and old code finds them by those names, so the order of their calls matters.
+
+``symbol`` is slow to import, so a function here imports it only once it has met a Symbol.
+"""
 
 from __future__ import annotations
 
 import functools
-import importlib
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -23,24 +28,29 @@ def is_symbol(x: Any) -> bool:
 
 def namespace_of(x: Any) -> Any:
     """The ``F`` for ``x``."""
-    return importlib.import_module("gluonish.symbol") if is_symbol(x) else nd
+    if not is_symbol(x):
+        return nd
+    from gluonish import symbol
 
-
-def _lazy(module: str) -> Any:
-    """A module of ``symbol``, which is imported only once there are Symbols."""
-    return importlib.import_module(f"gluonish.symbol.{module}")
+    return symbol
 
 
 def is_np(x: Any) -> bool:
     """Whether an array or a Symbol has NumPy's interface."""
-    if is_symbol(x):
-        return isinstance(x, _lazy("_base").kind_of(True))
-    return isinstance(x, Array._frontends["np"])
+    if not is_symbol(x):
+        return isinstance(x, Array._frontends["np"])
+    from gluonish.symbol._base import kind_of
+
+    return isinstance(x, kind_of(True))
 
 
 def has_array(x: Any) -> bool:
     """Whether ``x`` is an array, or a Symbol that stands for a traced one and so has a shape."""
-    return not is_symbol(x) or _lazy("_calls").can_run([x])
+    if not is_symbol(x):
+        return True
+    from gluonish.symbol._calls import can_run
+
+    return can_run([x])
 
 
 def unwrapped(x: Any) -> Any:
@@ -64,8 +74,15 @@ def numbered(hint: str) -> str:
     return names.NameManager.get(names.current(), None, hint)
 
 
+def np_name(x: Any, hint: str) -> str | None:
+    """An unnamed operator is called after its function, which ``npx`` spells differently."""
+    return numbered(hint) if is_np(x) else None
+
+
 def _converted(nest: Any, method: str) -> Any:
-    return _lazy("_nodes").map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
+    from gluonish.symbol._nodes import map_nest
+
+    return map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
 
 
 def in_classic(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -90,8 +107,10 @@ def classic(forward: Function) -> Function:
     return cast("Function", adapted)
 
 
-def as_step(function: Callable[..., Any], name: str, x: Any, *args: Any) -> Any:
-    """Call an array function for which there is no operator; on Symbols it becomes one step."""
+def as_node(function: Callable[..., Any], name: str, x: Any, *args: Any) -> Any:
+    """Call an array function for which there is no operator; on Symbols it becomes one node."""
     if not is_symbol(x):
         return function(x, *args)
-    return _lazy("_mirror").mirror_function(function, name, is_np(x))(x, *args)
+    from gluonish.symbol._mirror import mirror_function
+
+    return mirror_function(function, name, is_np(x))(x, *args)

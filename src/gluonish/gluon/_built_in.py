@@ -1,0 +1,8 @@
+"""Telling Gluon's own blocks and methods from those of its users."""
+
+from __future__ import annotations
+
+
+def is_built_in(definition: object) -> bool:
+    """Whether a class or a function is gluonish's own."""
+    return str(getattr(definition, "__module__", "")).startswith("gluonish.")
