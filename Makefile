@@ -8,7 +8,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest bytecode tutorials forms
+.PHONY: site package test-newest bytecode tutorials tuned
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -42,8 +42,8 @@ test-newest: build/venv-$(NEWEST)/bin/python
 registry: .venv/installed-dev
 	$(BIN)/pytest -q -m registry
 
-forms: .venv/installed-dev
-	FORM_SEEDS=12 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/passes/test_forms.py
+tuned: .venv/installed-dev
+	TUNED_SEEDS=12 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/passes/test_tuned.py
 
 distributed: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m distributed

@@ -1,4 +1,4 @@
-"""What the passes do for whole programs: prepared weights, shared executables and the switch."""
+"""What the passes do for whole programs: prepacked weights, shared executables and the switch."""
 
 import os
 import subprocess
@@ -65,7 +65,7 @@ def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
     assert unit[0].weight.data()._value in prepacking._made
 
 
-def test_images_of_other_sizes_share_the_prepared_weights(unit):
+def test_images_of_other_sizes_share_the_prepacked_weights(unit):
     unit.hybridize()
     for size in (6, 9):
         onp.testing.assert_allclose(
@@ -74,7 +74,7 @@ def test_images_of_other_sizes_share_the_prepared_weights(unit):
     assert len(prepacking._made[unit[0].weight.data()._value]) == 1
 
 
-def test_prepared_weights_go_with_their_weight(unit):
+def test_prepacked_weights_go_with_their_weight(unit):
     unit.hybridize()
     unit(pictures()).wait_to_read()
     held = len(prepacking._made)
@@ -83,7 +83,7 @@ def test_prepared_weights_go_with_their_weight(unit):
     assert len(prepacking._made) == held - 1
 
 
-def test_pullbacks_after_a_read_get_the_tuned_forms(unit, fused_as_plain):
+def test_pullbacks_after_a_read_get_the_tuned_operators(unit, fused_as_plain):
     def gradient():
         with autograd.record():
             loss = (unit(pictures()) ** 2).sum()
@@ -128,7 +128,7 @@ def test_new_sequence_lengths_compile_nothing_and_give_the_same_gradients(uses_l
 
 
 @pytest.mark.parametrize(("setting", "says"), [("0", "True"), ("", "False"), ("no", "expected")])
-def test_one_switch_turns_every_form_off(setting, says):
+def test_one_switch_turns_all_tuning_off(setting, says):
     script = """if True:
         from gluonish import np, npx
         from gluonish._core.ir import lowering

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.ir.jaxprs import primitives_of
 from gluonish._core.ir.registry import Op
-from gluonish._passes.forms.storing import stored
+from gluonish._passes.tuned.storing import stored
 
 _LONG = 24  # calls; a graph with no such chain is left alone
 _SHORT = 4  # in one that has, a result with several readers is stored after so many

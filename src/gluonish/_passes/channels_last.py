@@ -19,12 +19,12 @@ from gluonish._ops.nn.convolution import convolution, cropping, deconvolution
 from gluonish._ops.nn.normalization import batch_norm
 from gluonish._ops.nn.pooling import pooling
 from gluonish._ops.nn.windows import LAYOUTS, spatial_shape
-from gluonish._passes.forms import convolution as forms
-from gluonish._passes.forms.kernels import Kernel, kernel_for
-from gluonish._passes.forms.normalization import BATCH_NORM
-from gluonish._passes.forms.pooling import LARGEST_WINDOW, POOLING
-from gluonish._passes.forms.storing import stored_gradient, stored_value
-from gluonish._passes.forms.windows import Window
+from gluonish._passes.tuned import convolution as tuned
+from gluonish._passes.tuned.algorithms import Algorithm, algorithm_for
+from gluonish._passes.tuned.normalization import BATCH_NORM
+from gluonish._passes.tuned.pooling import LARGEST_WINDOW, POOLING
+from gluonish._passes.tuned.storing import stored_gradient, stored_value
+from gluonish._passes.tuned.windows import Window
 
 _STORED_VALUE = Op("_stored_value", stored_value)
 _STORED_GRADIENT = Op("_stored_gradient", stored_gradient)
@@ -40,13 +40,13 @@ _ELEMENTWISE = {
 
 
 def put_channels_last(graph: Graph) -> Graph:
-    """Run float32 convolutions and pooling, and what follows them, in their CPU forms."""
-    if not any(map(has_form, graph.nodes)):
+    """Run float32 convolutions and pooling, and what follows them, as operators tuned for a CPU."""
+    if not any(map(is_tunable, graph.nodes)):
         return graph
     return graph.rewrite(_Rewriter(graph).replace)
 
 
-def has_form(node: Node) -> bool:
+def is_tunable(node: Node) -> bool:
     """Whether this node is worth moving its image's channels for."""
     if node.op is pooling:
         is_small = math.prod(node.attrs["kernel"]) <= LARGEST_WINDOW
@@ -69,13 +69,13 @@ def _channels_moved(reader: Node, port: Port, to_last: bool) -> Port:
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self._readers = graph.readers
-        self._twins: dict[Port, Port] = {}  # the channels-last form of each result that has one
+        self._twins: dict[Port, Port] = {}  # each result with its channels last, if it has that
         # By whether the reader is recorded, since gradients flow only through recorded nodes.
         self._transposed: dict[tuple[Port, bool], Port] = {}
 
     def replace(self, original: Node, node: Node) -> Sequence[Port] | None:
         moved: Node | None
-        if has_form(node):
+        if is_tunable(node):
             is_last = node.attrs["layout"].endswith("C")
             image = node.inputs[0] if is_last else self._last(node, node.inputs[0])
             moved = _pooled(node, image) if node.op is pooling else _convolved(node, image)
@@ -100,7 +100,7 @@ class _Rewriter:
         return self._transposed[key]
 
     def _following(self, original: Node, node: Node) -> Node | None:
-        """The node's channels-last form, if it has one."""
+        """The node with its channels last, if it can work so."""
         attrs, first = node.attrs, node.inputs[0]
         rank = len(first.type.shape)
         if node.op is batch_norm and attrs["axis"] in (1, 1 - rank) and first in self._twins:
@@ -137,16 +137,16 @@ def _convolved(node: Node, image: Port) -> Node:
     _, weight, bias = node.inputs
     if node.attrs["layout"].endswith("C"):
         weight = _channels_moved(node, weight, to_last=False)
-    kernel = _kernel(node, image, weight)
+    algorithm = _algorithm(node, image, weight)
     if node.op is deconvolution:
-        return node.derive(forms.DECONVOLUTION, image, weight, bias, kernel=kernel)
+        return node.derive(tuned.DECONVOLUTION, image, weight, bias, algorithm=algorithm)
     if node.recorded:
-        return node.derive(forms.CONVOLUTION, image, weight, bias, kernel=kernel)
-    prepared = node.derive(forms.PREPARE, weight, bias, kernel=kernel.for_any_image())
-    return node.derive(forms.PREPARED_CONVOLUTION, image, *prepared.outputs, kernel=kernel)
+        return node.derive(tuned.CONVOLUTION, image, weight, bias, algorithm=algorithm)
+    packed = node.derive(tuned.PREPACK, weight, bias, algorithm=algorithm.for_any_image())
+    return node.derive(tuned.PREPACKED_CONVOLUTION, image, *packed.outputs, algorithm=algorithm)
 
 
-def _kernel(node: Node, image: Port, weight: Port) -> Kernel:
+def _algorithm(node: Node, image: Port, weight: Port) -> Algorithm:
     """That of a convolution, or of the one that a deconvolution is the transpose of."""
     attrs, groups = node.attrs, node.attrs["num_group"]
     (batch, *size, _), (filters, inputs, *extent) = image.type.shape, weight.type.shape
@@ -155,7 +155,7 @@ def _kernel(node: Node, image: Port, weight: Port) -> Kernel:
         pad, _ = cropping(size, *sliding, pad, attrs["adj"], attrs.get("target_shape", ()))
         size = list(spatial_shape(Port(node).type.shape, attrs["layout"]))
     window = Window.over(size, *sliding, zip(pad, pad, strict=True))
-    return kernel_for(window, batch, inputs * groups, filters, groups)
+    return algorithm_for(window, batch, inputs * groups, filters, groups)
 
 
 def _normalized(node: Node, image: Port, is_sole_reader: bool) -> Node:
@@ -164,11 +164,11 @@ def _normalized(node: Node, image: Port, is_sole_reader: bool) -> Node:
     if not attrs.get("output_mean_var"):
         if node.call.writes:
             return node.derive(BATCH_NORM, image, *vectors, momentum=attrs["momentum"], **numbers)
-        if source.op is forms.PREPARED_CONVOLUTION and is_sole_reader and not node.recorded:
-            x, (prepare, _), _ = source.inputs
-            if len(prepare.inputs) == 2:  # no other BatchNorm is folded into it
+        if source.op is tuned.PREPACKED_CONVOLUTION and is_sole_reader and not node.recorded:
+            x, (prepack, _), _ = source.inputs
+            if len(prepack.inputs) == 2:  # no other BatchNorm is folded into it
                 folded = node.derive(
-                    prepare.op, *prepare.inputs, *vectors, **prepare.attrs, **numbers
+                    prepack.op, *prepack.inputs, *vectors, **prepack.attrs, **numbers
                 )
                 return source.derive(source.op, x, *folded.outputs, **source.attrs)
     return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})

@@ -10,7 +10,7 @@ import numpy as np
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.dense import fully_connected
-from gluonish._passes.forms.storing import as_rows, stored_gradient, with_bias
+from gluonish._passes.tuned.storing import as_rows, stored_gradient, with_bias
 
 
 def flatten_dense_layers(graph: Graph) -> Graph:

@@ -19,13 +19,13 @@ from gluonish._core.ir.random_bits import as_key
 from gluonish._core.ir.registry import Op
 from gluonish._ops.common import check_axes
 from gluonish._ops.nn.dropping import apply_mask, draw_mask, dropout
-from gluonish._passes.forms.storing import stored
+from gluonish._passes.tuned.storing import stored
 
 _MOST_ELEMENTS = 1 << 22  # of masks drawn together, which are in memory from the first one's use on
 
 
 def draw_masks_together(graph: Graph) -> Graph:
-    """Have one kernel store the masks of like dropouts. Each is what its own key would have drawn."""
+    """Have one loop store the masks of like dropouts. Each is what its own key would have drawn."""
     alike: defaultdict[Call, list[Node]] = defaultdict(list)
     for node in graph.nodes:
         if node.op is dropout and node.call.draws and type(node.inputs[0].type.size) is int:
@@ -52,7 +52,7 @@ def draw_masks_together(graph: Graph) -> Graph:
 def _masks(*keys: jax.Array, shape: Shape, rate: float, shared: Sequence[int]) -> list[jax.Array]:
     stacked = as_key(stored(jnp.stack(keys)))
     together = stored(jax.vmap(lambda key: draw_mask(key, shape, rate, shared))(stacked))
-    return stored(list(together))  # each apart as well, so that like readers share one kernel
+    return stored(list(together))  # each apart as well, so that like readers share one loop
 
 
 _MASKS, _MASKED = Op("_dropout_masks", _masks), Op("_masked", apply_mask)

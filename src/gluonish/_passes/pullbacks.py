@@ -1,4 +1,4 @@
-"""Tuned forms for the pullbacks of calls that ran before their backward pass was asked for."""
+"""Tuned operators for the pullbacks of calls that ran before their backward pass was asked for."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import PULLBACK
 from gluonish._core.ir.graph import Graph, Node, Port, placeholder
 from gluonish._core.ir.lowering import BLOCK, Captured
-from gluonish._passes.channels_last import has_form
+from gluonish._passes.channels_last import is_tunable
 
 
 def tune_pullbacks(graph: Graph) -> Graph:
@@ -26,7 +26,7 @@ def tune_pullbacks(graph: Graph) -> Graph:
 @functools.lru_cache(maxsize=1024)
 def _as_block(call: Call) -> Call | None:
     node = Node.of(call, list(map(placeholder, call.inputs)), recorded=True)
-    if not has_form(node):
+    if not is_tunable(node):
         return None
     captured = Captured(Graph(node.inputs, node.outputs), draws=0, writes=(), owner=call.op)
     return Call(BLOCK, {"captured": captured, "platform": "cpu"}, call.inputs, call.device)

@@ -18,7 +18,7 @@ from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.dense import embedding, fully_connected
 from gluonish._ops.products import classic_dot, dot, matmul
-from gluonish._passes.forms.storing import stored
+from gluonish._passes.tuned.storing import stored
 
 _PRODUCTS = (fully_connected, dot, matmul, classic_dot)
 _FEWEST_CALLS = 4

@@ -62,7 +62,7 @@ def pool(
     count_include_pad: bool = True,
     slide: Callable[..., jax.Array] = _slide,
 ) -> jax.Array:
-    """Pooling of every kind and convention. A tuned form brings its own ``slide``."""
+    """Pooling of every kind and convention. A tuned operator brings its own ``slide``."""
     check_choice("pool_type", pool_type, POOL_TYPES)
     check_layout(check_float(x), layout)
     if global_pool:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from gluonish._ops.nn.windows import Sizes
-from gluonish._passes.forms.storing import stored
+from gluonish._passes.tuned.storing import stored
 
 NO_TAP = -1
 

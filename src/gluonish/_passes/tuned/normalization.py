@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.normalization import moved
-from gluonish._passes.forms.storing import as_rows, channel_sums, stored
+from gluonish._passes.tuned.storing import as_rows, channel_sums, stored
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))

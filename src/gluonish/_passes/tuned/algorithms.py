@@ -14,8 +14,8 @@ import numpy as np
 from jax import Array, lax
 
 from gluonish._ops.nn.windows import LAYOUTS, Sizes
-from gluonish._passes.forms.storing import as_rows, channel_sums, stored
-from gluonish._passes.forms.windows import NO_TAP, Axis, Window
+from gluonish._passes.tuned.storing import as_rows, channel_sums, stored
+from gluonish._passes.tuned.windows import NO_TAP, Axis, Window
 
 _LANES = 16  # floats in a vector register
 _NARROW = 32  # fewer channels than this leave much of a matrix product's registers empty
@@ -23,7 +23,7 @@ _MOST_PARTS = 8  # of a batch, in one loop
 _MOST_TAPS = 49  # each is a slice to compile
 
 
-def kernel_for(window: Window, batch: int, inputs: int, filters: int, groups: int) -> Kernel:
+def algorithm_for(window: Window, batch: int, inputs: int, filters: int, groups: int) -> Algorithm:
     """The fastest way for these sizes. ``inputs`` and ``filters`` count those of all groups."""
     sizes = window, batch, inputs, filters, groups
     if groups == inputs == filters > 1 and window.area <= _MOST_TAPS:
@@ -31,18 +31,18 @@ def kernel_for(window: Window, batch: int, inputs: int, filters: int, groups: in
     if groups > 1:
         divisors = (n for n in range(groups, 0, -1) if groups % n == 0)
         turns = next((n for n in divisors if filters >= _NARROW * n), 1)
-        return Grouped(*sizes, kernel_for(window, batch, inputs // turns, filters // turns, 1))
+        return Grouped(*sizes, algorithm_for(window, batch, inputs // turns, filters // turns, 1))
     if window.area == 1 and not any(map(any, window.edges)):
         return Pointwise(*sizes)
     positions = math.prod(window.counts)
     # With fewer positions than taps, XLA exchanges the operands and takes up to thirty times as long.
     if window.area <= _MOST_TAPS and (batch * positions <= filters or positions < window.area):
         return Columns(*sizes)
-    return Kernel(*sizes)
+    return Algorithm(*sizes)
 
 
 @dataclasses.dataclass(frozen=True)
-class Kernel:
+class Algorithm:
     """XLA's own convolution. Weights and their gradients have axes (filter, input, *kernel)."""
 
     window: Window
@@ -137,7 +137,7 @@ def _convolve(x: Array, arranged: Array, window: Window) -> Array:
     )
 
 
-class Pointwise(Kernel):
+class Pointwise(Algorithm):
     """A kernel of one position, as a matrix product."""
 
     def arranged(self, weight: Array) -> Array:
@@ -159,7 +159,7 @@ class Pointwise(Kernel):
         return (as_rows(dy).T @ x).reshape(self.weight_shape)
 
 
-class Columns(Kernel):
+class Columns(Algorithm):
     """A matrix product with a column for each window, for weights that outweigh their images.
 
     The weight is read, and its gradient written, in the order in which they are stored.
@@ -191,7 +191,7 @@ def _batch_last(x: Array) -> Array:
     return x.swapaxes(0, -1)
 
 
-class Depthwise(Kernel):
+class Depthwise(Algorithm):
     """One kernel for each channel, as shifted multiply-adds."""
 
     def arranged(self, weight: Array) -> Array:
@@ -227,16 +227,16 @@ class Depthwise(Kernel):
             products = (product(first, start) for first in range(0, self.batch, part))
             return channel_sums(as_rows(stored(functools.reduce(jnp.add, products))))
 
-        # A loop compiles one kernel, where a slice for each position would compile one each.
+        # A loop compiles once, where slices would compile once for each position.
         starts = np.array(list(np.ndindex(self.window.kernel))) * [x.dilate for x in self.window]
         return lax.map(at, starts.astype(np.uint32)).T.reshape(self.weight_shape)
 
 
 @dataclasses.dataclass(frozen=True)
-class Grouped(Kernel):
+class Grouped(Algorithm):
     """A loop over groups. Narrow ones are joined, with zeros between, until they fill a register."""
 
-    part: Kernel  # for one turn of the loop
+    part: Algorithm  # for one turn of the loop
 
     @property
     def _turns(self) -> int:

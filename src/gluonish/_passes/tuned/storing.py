@@ -35,7 +35,7 @@ def as_rows(x: Array) -> Array:
 
 
 def channel_sums(rows: Array) -> Array:
-    """The sum of a matrix's rows, by XLA's libraries, so that there is no kernel to compile."""
+    """The sum of a matrix's rows, by XLA's libraries, so that there is no loop to compile."""
     if rows.size >= _WORTH_THREADS:
         return rows.sum(0)
     return (jnp.ones((2, len(rows)), rows.dtype) @ rows)[0]  # with one row, XLA would emit a loop

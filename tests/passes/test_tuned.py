@@ -16,11 +16,11 @@ from gluonish._core.tracing.capture import Trace
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish.gluon import nn
 
-SEEDS = int(os.environ.get("FORM_SEEDS", 2))  # `make forms` takes many more
+SEEDS = int(os.environ.get("TUNED_SEEDS", 2))  # `make tuned` takes many more
 
 
 def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True):
-    """`uses` names an operator, or a class of kernel, that the rewritten graph must hold."""
+    """`uses` names an operator, or a class of algorithm, that the rewritten graph must hold."""
     generator = onp.random.default_rng(0)
     data = [generator.normal(size=shape).astype("float32") for shape in shapes]
     data = [x.round() for x in data] if rounded else data  # so that there are ties
@@ -28,7 +28,9 @@ def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True)
         trace = Trace(function, [(np.ndarray, np.array(x)._type) for x in data])
     plain = trace.captured.graph
     tuned = lowering.rewrite(plain, "cpu")
-    held = {name for x in tuned.nodes for name in (x.op.name, type(x.attrs.get("kernel")).__name__)}
+    held = {
+        name for x in tuned.nodes for name in (x.op.name, type(x.attrs.get("algorithm")).__name__)
+    }
     assert uses in held
     assert lowering.rewrite(plain, "gpu") is plain
     data += [x.asnumpy() for x in trace.closure]
@@ -74,11 +76,11 @@ class Geometry:
         )
 
 
-KERNELS = {  # name: (class, batch, inputs, filters, groups)
+ALGORITHMS = {  # name: (class, batch, inputs, filters, groups)
     "pointwise": ("Pointwise", 2, 3, 4, 1),
-    "narrow": ("Kernel", 16, 2, 3, 1),
-    "wide": ("Kernel", 16, 32, 3, 1),
-    "small batch": ("Kernel", 3, 3, 2, 1),
+    "narrow": ("Algorithm", 16, 2, 3, 1),
+    "wide": ("Algorithm", 16, 32, 3, 1),
+    "small batch": ("Algorithm", 3, 3, 2, 1),
     "heavy": ("Columns", 1, 2, 600, 1),
     "depthwise": ("Depthwise", 2, 4, 4, 4),
     "narrow groups": ("Grouped", 2, 4, 6, 2),
@@ -88,9 +90,9 @@ KERNELS = {  # name: (class, batch, inputs, filters, groups)
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("transposed", [False, True], ids=["convolution", "deconvolution"])
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", ALGORITHMS)
 def test_convolutions(name, transposed, seed):
-    uses, batch, inputs, filters, groups = KERNELS[name]
+    uses, batch, inputs, filters, groups = ALGORITHMS[name]
     random_ = Geometry((name, transposed, seed))
     is_pointwise = name == "pointwise"
     kernel = random_.each(1) if is_pointwise else (*random_.each(1, 2, 3)[1:], 2 + seed % 2)
@@ -114,7 +116,7 @@ def test_convolutions(name, transposed, seed):
     shapes = image, random_.shape(filters, inputs // groups, kernel), (attrs["num_filter"],)
     check(lambda *xs: function(*xs, **attrs), *shapes, uses=uses)
     if not transposed:
-        check(lambda *xs: function(*xs, **attrs), *shapes, uses="_prepared_weight", recorded=False)
+        check(lambda *xs: function(*xs, **attrs), *shapes, uses="_prepacked_weight", recorded=False)
 
 
 @pytest.mark.parametrize("seed", range(2 * SEEDS))
@@ -160,7 +162,7 @@ def test_batch_norm_is_folded_at_inference_unless_another_reads_its_input(is_sha
         return z + y if is_shared else z
 
     shapes = (2, 3, 7, 7), (4, 3, 3, 3), *[(4,)] * 5
-    tuned = check(function, *shapes, uses="_prepared_weight", recorded=False)
+    tuned = check(function, *shapes, uses="_prepacked_weight", recorded=False)
     assert [node.op.name for node in tuned.nodes].count("BatchNorm") == 1 + is_shared
 
 

@@ -14,8 +14,8 @@ from jax import Array
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.pooling import pool
 from gluonish._ops.nn.windows import Sizes
-from gluonish._passes.forms.storing import stored
-from gluonish._passes.forms.windows import NO_TAP, Window
+from gluonish._passes.tuned.storing import stored
+from gluonish._passes.tuned.windows import NO_TAP, Window
 
 LARGEST_WINDOW = 49  # each of its positions is a term of the loop
 
