@@ -80,8 +80,9 @@ class Batch:
         self._device = slots[0].weight.device
         is_double = any(slot.weight.dtype == np.float64 for slot in slots)
         self._dtype = np.dtype(np.float64 if is_double else np.float32)
-        self._layouts = tuple(
-            batch.Layout(slot.is_lazy, slot.master is not None, len(slot.state)) for slot in slots
+        self._parameters = tuple(
+            batch.ParameterInputs(slot.is_lazy, slot.master is not None, len(slot.state))
+            for slot in slots
         )
         self._dense = arrays if all(x.stype == "default" for x in arrays) else None
         self._key: Any = None
@@ -112,7 +113,7 @@ class Batch:
         key = (rule, *flags.items(), *shared, *own, *live)
         if key != self._key:
             names = (tuple(shared), tuple(own), tuple(live))
-            self._plan = batch.plan(rule, tuple(flags.items()), self._layouts, *names)
+            self._plan = batch.plan(rule, tuple(flags.items()), self._parameters, *names)
             self._key, self._bound = key, None
         table = self._table(shared, own)
         if self._dense is not None and not live:
@@ -129,7 +130,7 @@ class Batch:
                 inputs.append(array._dense())
                 if inputs[-1] is not array:
                     copies.append((inputs[-1], array))
-        if any(layout.is_lazy for layout in self._layouts):
+        if any(parameter.is_lazy for parameter in self._parameters):
             flush_checked()  # or the program would have to keep every row, in case a check fails
         invoke(batch.update, table, *live.values(), *inputs, plan=self._plan)
         for updated, sparse in copies:

@@ -105,7 +105,7 @@ def unscale(optimizer_or_trainer: Trainer) -> None:
 
 
 class _Casting:
-    """Stands in for a block's ``forward``, and runs that under a policy."""
+    """Replaces a block's ``forward``, and runs that under a policy."""
 
     def __init__(self, block: Block, policy: Policy) -> None:
         self._block, self._policy = block, policy

@@ -109,7 +109,7 @@ def split_rnn_params(
     """The matrices and biases in a recurrent layer's flat vector, as ``l0_i2h_weight`` and so on."""
     check_choice("mode", mode, recurrent.GATES)
     directions = 2 if bidirectional else 1
-    layout = recurrent.Layout(mode, hidden_size, num_layers, directions, projection_size)
+    layout = recurrent.Architecture(mode, hidden_size, num_layers, directions, projection_size)
     shapes = layout.shapes(input_size)
     bounds = np.cumsum([0, *map(np.prod, shapes.values())]).tolist()
     if param.shape != (bounds[-1],):

@@ -60,7 +60,7 @@ def _keeping(operators: KeptOperators | None) -> Iterator[None]:
         _bound.operators = before
 
 
-class _Step:
+class _CustomCall:
     """One call of a ``CustomOp``, in the manner of an ``autograd.Function``."""
 
     def __init__(
@@ -151,7 +151,7 @@ def Custom(
     inputs, states = arrays[: len(description.arguments)], arrays[len(description.arguments) :]
     if casts := thread.state.casts or process.casts:
         inputs = list(casts(_CUSTOM, inputs, {}))
-    step = _Step(description, repr(kwargs), inputs, states)
+    call = _CustomCall(description, repr(kwargs), inputs, states)
     with _keeping(None):  # one that its code calls is no part of a bound graph
-        outputs = custom_function.call(step, inputs)
+        outputs = custom_function.call(call, inputs)
     return deliver(outputs[0] if len(outputs) == 1 else outputs, out)

@@ -31,10 +31,10 @@ from gluonish.ndarray._shapes import slices_of
 from gluonish.ndarray.contrib import _updates
 from gluonish.ndarray.ndarray import NDArray
 
-Face = Callable[..., Any]
+Frontend = Callable[..., Any]
 
 
-def _of_arrays(op: Op) -> Face:
+def _of_arrays(op: Op) -> Frontend:
     """Unlike MXNet's, these broadcast, so that ``a * b`` means the same to arrays and symbols."""
 
     def function(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
@@ -44,7 +44,7 @@ def _of_arrays(op: Op) -> Face:
     return function
 
 
-def _with_scalar(op: Op, *, reflected: bool = False) -> Face:
+def _with_scalar(op: Op, *, reflected: bool = False) -> Frontend:
     compute = power if op is arithmetic.power else functools.partial(invoke, op)
 
     def function(

@@ -13,7 +13,7 @@ from typing import Any
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.ir.array_type import as_sizes
 from gluonish._core.ir.registry import Attrs
-from gluonish._ops.nn.recurrent import Layout
+from gluonish._ops.nn.recurrent import Architecture
 from gluonish.ndarray import _unary
 
 Sizes = Sequence[Any]  # of which any may be an ``Unknown``
@@ -68,7 +68,7 @@ def _groups(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
 
 
 def _recurrent(data: Sizes, attrs: Attrs) -> dict[str, Sizes]:
-    layout = Layout(
+    layout = Architecture(
         attrs["mode"],
         attrs["state_size"],
         attrs["num_layers"],

@@ -21,7 +21,7 @@ from gluonish._export.mxnet.builder import (
 from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
 from gluonish._export.mxnet.steps import is_variable
 from gluonish._ops.nn import attention
-from gluonish._ops.nn.recurrent import Layout
+from gluonish._ops.nn.recurrent import Architecture
 from gluonish._ops.reshaping import resized
 
 _SAME = """
@@ -279,7 +279,9 @@ def _rnn(b: Builder, out: Types, *inputs: Any, training: bool, **attrs: Any) -> 
     if all(state is None for state in states):
         directions = 2 if attrs.get("bidirectional") else 1
         sizes = attrs["state_size"], attrs["num_layers"], directions, None
-        states = [_zero_state(b, data, x) for x in Layout(attrs["mode"], *sizes).state_shapes(1)]
+        states = [
+            _zero_state(b, data, x) for x in Architecture(attrs["mode"], *sizes).state_shapes(1)
+        ]
     return direct(b, out, "RNN", [data, parameters, *states], **attrs)
 
 

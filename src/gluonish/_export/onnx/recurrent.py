@@ -10,7 +10,7 @@ import numpy as np
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._export.onnx.builder import Builder, Tensor
 from gluonish._export.onnx.layers import layer
-from gluonish._ops.nn.recurrent import Layout
+from gluonish._ops.nn.recurrent import Architecture
 
 # The node, and which of our gates each of its gates is.
 _KINDS = {
@@ -29,7 +29,7 @@ def _packed(b: Builder, out: ArrayType, *matrices: Tensor) -> Tensor | None:
 
 
 def _weights(
-    b: Builder, layout: Layout, parameters: Tensor, features: int, depth: int
+    b: Builder, layout: Architecture, parameters: Tensor, features: int, depth: int
 ) -> list[Tensor]:
     """One layer's W, R and B."""
     gates, sides = _KINDS[layout.mode][1], "lr"[: layout.directions]
@@ -75,7 +75,7 @@ def _rnn(
         return None
     steps, samples, features = data.shape
     sides = 2 if bidirectional else 1
-    layout = Layout(mode, state_size, num_layers, sides, None)
+    layout = Architecture(mode, state_size, num_layers, sides, None)
     attrs: dict[str, Any] = {
         "hidden_size": state_size,
         "direction": "bidirectional" if bidirectional else "forward",

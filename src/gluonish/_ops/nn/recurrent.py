@@ -21,7 +21,7 @@ from gluonish._ops.sequences import real_steps
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
-class Layout(NamedTuple):
+class Architecture(NamedTuple):
     """Which matrices an RNN has, and where they lie in its flat vector of parameters."""
 
     mode: str
@@ -30,8 +30,8 @@ class Layout(NamedTuple):
     directions: int
     projection_size: int | None
 
-    def checked(self) -> Layout:
-        """This layout, if such an RNN can exist."""
+    def checked(self) -> Architecture:
+        """This architecture, if such an RNN can exist."""
         check_choice("mode", self.mode, GATES)
         sizes = {"the hidden size": self.state_size, "num_layers": self.num_layers}
         if self.projection_size is not None:
@@ -84,13 +84,13 @@ class Layout(NamedTuple):
         return {name: x.reshape(shapes[name]) for name, x in zip(shapes, parts, strict=True)}
 
 
-def _matrices(layout: Layout, data: jax.Array, parameters: jax.Array) -> Weights:
+def _matrices(architecture: Architecture, data: jax.Array, parameters: jax.Array) -> Weights:
     check_sequence(data)
     if not is_float(parameters.dtype):
         raise MXNetError("the parameters must be floats.", got=parameters.dtype)
     features = data.shape[2]
-    if parameters.size != layout.size(features):
-        if fitting := layout.input_size(parameters.size):
+    if parameters.size != architecture.size(features):
+        if fitting := architecture.input_size(parameters.size):
             raise MXNetError(
                 "wrong number of input features.",
                 expected=fitting,
@@ -98,13 +98,15 @@ def _matrices(layout: Layout, data: jax.Array, parameters: jax.Array) -> Weights
                 fix=f"give the input {fitting} features, or build a new layer for this size",
             )
         raise MXNetError(
-            "wrong number of parameters.", expected=layout.size(features), got=parameters.size
+            "wrong number of parameters.", expected=architecture.size(features), got=parameters.size
         )
-    return layout.unpack(parameters.reshape(-1), features)
+    return architecture.unpack(parameters.reshape(-1), features)
 
 
-def _first_states(layout: Layout, data: jax.Array, *given: jax.Array | None) -> list[jax.Array]:
-    shapes = layout.state_shapes(data.shape[1])
+def _first_states(
+    architecture: Architecture, data: jax.Array, *given: jax.Array | None
+) -> list[jax.Array]:
+    shapes = architecture.state_shapes(data.shape[1])
     if all(state is None for state in given):
         return [jnp.zeros(shape, data.dtype) for shape in shapes]
     states = [state for state in given if state is not None]
@@ -144,7 +146,7 @@ def rnn(
     training: bool,
     key: jax.Array | None = None,
 ) -> jax.Array | tuple[jax.Array, ...]:
-    layout = Layout(
+    architecture = Architecture(
         mode, state_size, num_layers, 2 if bidirectional else 1, projection_size
     ).checked()
     check_rate(p)
@@ -153,8 +155,8 @@ def rnn(
         mode, state_size, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan)
     )
     check_same_dtype(data, parameters)
-    matrices = _matrices(layout, data, parameters)
-    first = _first_states(layout, data, state, state_cell)
+    matrices = _matrices(architecture, data, parameters)
+    first = _first_states(architecture, data, state, state_cell)
     is_real = None
     if sequence_length is not None:
         is_real = real_steps(sequence_length, *data.shape[:2])[..., None]
@@ -167,7 +169,7 @@ def rnn(
         if layer and key is not None:
             x = drop(x, p, jax.random.fold_in(key, layer))
         outputs = []
-        for side in "lr"[: layout.directions]:
+        for side in "lr"[: architecture.directions]:
             prefix = f"{side}{layer}_"
             weights = {
                 k.removeprefix(prefix): v for k, v in matrices.items() if k.startswith(prefix)

@@ -25,7 +25,7 @@ from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_ad
 PROCEED, LOSS_SCALE = "proceed", "loss_scale"
 
 
-class Layout(NamedTuple):
+class ParameterInputs(NamedTuple):
     """One parameter's inputs: gradient, rows if lazy, weight, master copy if any, and state."""
 
     is_lazy: bool
@@ -53,7 +53,7 @@ class Plan:
 
     rule: Rule
     flags: tuple[tuple[str, Any], ...]
-    layouts: tuple[Layout, ...]
+    parameters: tuple[ParameterInputs, ...]
     shared: tuple[str, ...]
     own: tuple[str, ...]
     live: tuple[str, ...]
@@ -62,9 +62,9 @@ class Plan:
     def writes(self) -> list[int]:
         positions: list[int] = []
         end = 1 + len(self.live)
-        for layout in self.layouts:
-            end += layout.read + layout.written
-            positions += range(end - layout.written, end)
+        for parameter in self.parameters:
+            end += parameter.read + parameter.written
+            positions += range(end - parameter.written, end)
         return positions
 
     def __repr__(self) -> str:
@@ -81,7 +81,7 @@ plan = functools.lru_cache(maxsize=1024)(Plan)
     fixed_shapes=True,
 )
 def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Array]:
-    count, inputs = len(plan.layouts), iter(arrays)
+    count, inputs = len(plan.parameters), iter(arrays)
     shared = {name: table[i] for i, name in enumerate(plan.shared)}
     own = table[len(plan.shared) : -1].reshape(len(plan.own), count)
     zero = cast(table[-1], np.uint32)
@@ -97,30 +97,32 @@ def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Ar
 
     # Under jit, parameters of one shape are traced once between them.
     @functools.partial(jax.jit, static_argnums=0)
-    def update_one(layout: Layout, place: Array, others: Any, operands: list[Array]) -> Any:
+    def update_one(
+        parameter: ParameterInputs, place: Array, others: Any, operands: list[Array]
+    ) -> Any:
         # XLA would build a known position into each kernel. Hidden behind a run-time zero, it lets
         # parameters of one shape share their kernels, and 60 of them compile seven times as fast.
         position = jax.lax.dynamic_index_in_dim(place, zero, keepdims=False)
         column = jax.lax.dynamic_index_in_dim(own, position, axis=1, keepdims=False)
         numbers = {**others, **{name: column[i] for i, name in enumerate(plan.own)}}
-        return _update_one(plan, layout, numbers, operands)
+        return _update_one(plan, parameter, numbers, operands)
 
     outputs = []
-    for i, layout in enumerate(plan.layouts):
+    for i, parameter in enumerate(plan.parameters):
         others = {**shared, **{name: values[i] for name, values in listed.items()}}
         if key is not None:
             others["key"] = jax.random.fold_in(key, i)
-        operands = list(itertools.islice(inputs, layout.read + layout.written))
-        _check(plan.rule, layout, operands)
-        outputs += update_one(layout, np.array([i, i + 1], np.uint32), others, operands)
+        operands = list(itertools.islice(inputs, parameter.read + parameter.written))
+        _check(plan.rule, parameter, operands)
+        outputs += update_one(parameter, np.array([i, i + 1], np.uint32), others, operands)
     return outputs
 
 
-def _check(rule: Rule, layout: Layout, operands: Sequence[Array]) -> None:
-    grad, (weight, *others) = operands[0], operands[layout.read :]
+def _check(rule: Rule, parameter: ParameterInputs, operands: Sequence[Array]) -> None:
+    grad, (weight, *others) = operands[0], operands[parameter.read :]
     if not is_float(weight.dtype):
         raise MXNetError("only floating-point weights can be updated.", got=weight.dtype)
-    shape = (*weight.shape[:1], *grad.shape[1:]) if layout.is_lazy else grad.shape
+    shape = (*weight.shape[:1], *grad.shape[1:]) if parameter.is_lazy else grad.shape
     allowed = [weight.shape[:1], (*weight.shape[:1], 1)] if rule is group_adagrad else []
     if shape != weight.shape or any(x.shape not in (allowed or [shape]) for x in others):
         raise MXNetError(
@@ -131,32 +133,32 @@ def _check(rule: Rule, layout: Layout, operands: Sequence[Array]) -> None:
 
 
 def _update_one(
-    plan: Plan, layout: Layout, numbers: dict[str, Any], operands: list[Array]
+    plan: Plan, parameter: ParameterInputs, numbers: dict[str, Any], operands: list[Array]
 ) -> list[Array]:
-    stored = before = operands[layout.read :]
-    if layout.is_lazy:
+    stored = before = operands[parameter.read :]
+    if parameter.is_lazy:
         rows = as_indices(operands[1])
         before = [x.at[rows].get(mode="clip", indices_are_sorted=True) for x in stored]
-    weight = widened(before[layout.has_master])
+    weight = widened(before[parameter.has_master])
     proceed, key = numbers.pop(PROCEED, None), numbers.pop("key", None)
     h = Numbers({name: cast(x, weight.dtype) for name, x in numbers.items()}, key=key)
-    if layout.is_lazy:
-        h["whole"] = cast(stored[layout.has_master], weight.dtype)
+    if parameter.is_lazy:
+        h["whole"] = cast(stored[parameter.has_master], weight.dtype)
     grad = cast(operands[0], weight.dtype)
     if LOSS_SCALE in h:
         grad /= h[LOSS_SCALE]
-    state = tuple(cast(x, weight.dtype) for x in before[1 + layout.has_master :])
+    state = tuple(cast(x, weight.dtype) for x in before[1 + parameter.has_master :])
 
     rule = transformation(plan.rule, **dict(plan.flags))
     change, state = rule.update(grad, state, weight, numbers=[h])
     weight = bounded(weight + change, h)
 
-    results = [weight] * (1 + layout.has_master) + list(state)
+    results = [weight] * (1 + parameter.has_master) + list(state)
     after = [cast(new, old.dtype) for new, old in zip(results, before, strict=True)]
     if proceed is not None:
         proceed = jnp.isfinite(proceed) & (proceed != 0)
         after = [jnp.where(proceed, *pair) for pair in zip(after, before, strict=True)]
-    if not layout.is_lazy:
+    if not parameter.is_lazy:
         return after
     return [
         x.at[rows].set(new, mode="drop", indices_are_sorted=True)

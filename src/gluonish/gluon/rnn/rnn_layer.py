@@ -58,7 +58,7 @@ class _RNNLayer(HybridBlock):
         self._input_size, self._projection_size = input_size, projection_size or None
         self._lstm_state_clip_min, self._lstm_state_clip_max, self._lstm_state_clip_nan = clipping
         self._dtype, self._use_sequence_length = dtype, use_sequence_length
-        self._matrices = recurrent.Layout(
+        self._matrices = recurrent.Architecture(
             mode, hidden_size, num_layers, self._dir, self._projection_size
         )
         with building(self):
