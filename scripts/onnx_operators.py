@@ -18,6 +18,7 @@ import onnxruntime
 
 import gluonish
 from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.engine import execution
 from gluonish._core.ir.call import specialize
 from gluonish._core.ir.graph import Graph, Node, constant, placeholder
 from gluonish._core.ir.registry import OPERATORS
@@ -75,7 +76,7 @@ def variants(call):
 
 def check(call, data):
     """Raise if onnxruntime disagrees. Returns the reason why the call is refused, if it is."""
-    expected = [np.asarray(x) for x in call.run(data)]
+    expected = [np.asarray(x) for x in execution.run(call, data)]
     for variant in variants(call):
         try:
             results = in_onnxruntime(variant, data)

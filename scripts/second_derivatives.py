@@ -13,7 +13,7 @@ import numpy as onp
 import gluonish
 from gluonish import _ops, autograd, np
 from gluonish._core.ir.registry import OPERATORS
-from gluonish._core.tracing import array
+from gluonish._core.tracing import array, dispatch
 
 gluonish.install_as_mxnet("2.0")  # the cases are written for `import mxnet`
 
@@ -26,7 +26,7 @@ OFF_THE_KINKS = 3e-3  # cases like ties and zeros, so the point is first moved t
 
 def calls_on_floats():
     """For each operator from floats to floats: a call, its inputs, and which of them to vary."""
-    found, submit = {}, array.submit
+    found, submit = {}, dispatch.submit
 
     def watch(state, call, inputs, recorded):
         given = inputs[: len(inputs) - bool(call.draws)]
@@ -48,7 +48,7 @@ def calls_on_floats():
 
     # Only the forward passes are wanted, and being deferred, most never even run.
     with (
-        mock.patch.object(array, "submit", watch),
+        mock.patch.object(dispatch, "submit", watch),
         mock.patch.object(autograd, "backward"),
         mock.patch.object(kit, "plain"),
     ):

@@ -9,9 +9,9 @@ os.environ.pop("MXNET_ENGINE_TYPE", None)
 
 import gluonish
 from gluonish._core.base.state import process
-from gluonish._core.engine import queue
-from gluonish._core.engine.program import Program, ProgramCache
-from gluonish._core.ir.call import Call
+from gluonish._core.engine.policy import Tier
+from gluonish._core.engine.program import Program
+from tests.support import in_tier
 
 # The parity cases are written for `import mxnet`. Processes that tests start do not inherit it.
 with mock.patch.dict(os.environ):
@@ -38,16 +38,11 @@ def _all_fuses(request):
     warn.assert_not_called()
 
 
-@pytest.fixture(params=["NumPy", "XLA", "fused"])
-def tier(request, monkeypatch):
+@pytest.fixture(params=[tier.value for tier in Tier])
+def tier(request):
     """Runs a test with every program in one tier, as far as that can run it."""
-    monkeypatch.setattr(queue.engine, "programs", ProgramCache())
-    monkeypatch.setattr(Program, "_is_worth_fusing", lambda self: request.param == "fused")
-    in_numpy = request.param == "NumPy"
-    monkeypatch.setattr(
-        Call, "suits_host", lambda self, runs: in_numpy and not self.block and self.on_host
-    )
-    return request.param
+    with in_tier(Tier(request.param)):
+        yield request.param
 
 
 @pytest.fixture(params=["1.9", "2.0"])

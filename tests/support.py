@@ -1,8 +1,13 @@
 """Helpers that several test files share."""
 
+import contextlib
 import os
 import subprocess
 import sys
+
+import gluonish
+from gluonish._core.engine import policy
+from gluonish._core.engine.queue import engine
 
 
 def python(code, **environment):
@@ -10,3 +15,15 @@ def python(code, **environment):
     command = [sys.executable, "-c", code]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+
+
+@contextlib.contextmanager
+def in_tier(tier):
+    """Programs run in this tier, as far as it can run them, whatever ran before or runs after."""
+    gluonish.waitall()
+    engine.programs.clear()
+    try:
+        with policy.forced(tier):
+            yield
+    finally:
+        engine.programs.clear()

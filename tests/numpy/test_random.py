@@ -10,11 +10,13 @@ from scipy import stats
 
 import gluonish as mx
 from gluonish import autograd, np, npx
-from gluonish._core.ir.call import Call, forget_calls
+from gluonish._core.engine.policy import Tier
+from gluonish._core.ir.call import forget_calls
 from gluonish.gluon import HybridBlock
 from gluonish.numpy import random
 from tests.distributions import assert_counts, assert_follows
 from tests.pure import purely
+from tests.support import in_tier
 
 N = 20_000
 DISTRIBUTIONS = [
@@ -236,7 +238,7 @@ EVERYDAY = {
 }
 
 
-def test_small_draws_compile_nothing_and_equal_those_of_xla(counted, monkeypatch):
+def test_small_draws_compile_nothing_and_equal_those_of_xla(counted):
     def draws():
         forget_calls()
         random.seed(3)
@@ -245,8 +247,9 @@ def test_small_draws_compile_nothing_and_equal_those_of_xla(counted, monkeypatch
 
     in_numpy = draws()
     assert counted("xla_ops") == counted("compiles") == 0 < counted("host_ops")
-    monkeypatch.setattr(Call, "suits_host", lambda self, runs: False)
-    for name, on_xla in draws().items():
+    with in_tier(Tier.XLA):
+        compiled = draws()
+    for name, on_xla in compiled.items():
         tolerance = 2e-5 if on_xla.dtype.kind == "f" else 0
         onp.testing.assert_allclose(in_numpy[name], on_xla, tolerance, tolerance / 10, err_msg=name)
     assert counted("host_ops") == 0 < counted("xla_ops")

@@ -9,7 +9,8 @@ import pytest
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, npx
 from gluonish._core.base import tuning
-from gluonish._core.engine import program, queue
+from gluonish._core.engine.policy import Tier
+from tests.support import in_tier
 
 RANDOM = onp.random.default_rng(0)
 SHAPES = [(4, 8, 4, 4), (1, 8, 1, 1), (1, 8, 1, 1)]
@@ -48,11 +49,10 @@ PICKS = {
 
 
 @pytest.fixture(params=["tuned", "draft", "plain"], autouse=True)
-def _compiler(request, monkeypatch):
-    monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
-    monkeypatch.setattr(queue.engine, "programs", program.ProgramCache())
+def _compiler(request):
     jax.config.update("jax_disable_most_optimizations", request.param == "draft")
-    with tuning.plain() if request.param == "plain" else contextlib.nullcontext():
+    switch = tuning.plain() if request.param == "plain" else contextlib.nullcontext()
+    with switch, in_tier(Tier.FUSED):
         yield
     jax.config.update("jax_disable_most_optimizations", False)
 

@@ -7,7 +7,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, npx
-from gluonish._core.tracing import array
+from gluonish._core.tracing import dispatch
 from gluonish.gluon import nn
 from tests.parity.cases import wrong_values
 from tests.parity.cases.wrong_values import REFUSED, floats
@@ -87,13 +87,13 @@ def test_a_pure_function_gives_markers_instead():
 @pytest.fixture
 def checked(monkeypatch):
     """The names of the calls with checks that the test has made."""
-    names, submit = [], array.submit
+    names, submit = [], dispatch.submit
 
     def watch(state, call, *rest):
         names.extend([call.label] * call.is_checked)
         return submit(state, call, *rest)
 
-    monkeypatch.setattr(array, "submit", watch)
+    monkeypatch.setattr(dispatch, "submit", watch)
     return names
 
 

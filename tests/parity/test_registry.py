@@ -10,13 +10,15 @@ import pytest
 
 import gluonish
 from gluonish import _ops
+from gluonish._core.engine import execution
+from gluonish._core.engine.call_state import host_function
 from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, array_type
 from gluonish._core.ir.call import specialize
 from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
 from gluonish._core.ir.jaxprs import _bodies
 from gluonish._core.ir.registry import OPERATORS
 from gluonish._core.runtime import backend
-from gluonish._core.tracing import array
+from gluonish._core.tracing import dispatch
 from tests.parity import kit
 
 _ops.load_all()
@@ -28,7 +30,7 @@ CALLS_TRIED = 3
 def calls_by_operator():
     """The distinct calls of each operator in the cases, with the values that each got."""
     found = collections.defaultdict(dict)
-    submit = array.submit
+    submit = dispatch.submit
 
     def watch(state, call, inputs, recorded):
         if state.capture is None:
@@ -36,7 +38,7 @@ def calls_by_operator():
         return submit(state, call, inputs, recorded)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(array, "submit", watch)
+        patch.setattr(dispatch, "submit", watch)
         for topic in kit.topics():
             for case in kit.load(topic).values():
                 gluonish.set_dialect(case.dialects[0])
@@ -56,10 +58,10 @@ def calls(request):
 def test_numpy_and_xla_agree(calls):
     for call, values in list(calls.items())[:1]:
         inputs = [value.compute() for value in values]
-        on_xla = call.run_on_xla(inputs)
+        on_xla = execution.run_on_xla(call, inputs)
         assert [(x.shape, x.dtype) for x in on_xla] == [(x.shape, x.dtype) for x in call.outputs]
         for ours, theirs in zip(
-            call.run_on_host(inputs) if call.on_host else (), on_xla, strict=False
+            execution.run_on_host(call, inputs) if host_function(call) else (), on_xla, strict=False
         ):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
             tolerance = 1e-2 if ours.itemsize == 2 else 1e-4

@@ -2,7 +2,9 @@ import numpy as onp
 import pytest
 
 import gluonish as mx
-from gluonish._core.engine import fused, program, queue
+from gluonish._core.engine import fused
+from gluonish._core.engine.policy import Tier
+from tests.support import in_tier
 
 
 @pytest.fixture
@@ -14,10 +16,10 @@ def fused_as_plain(monkeypatch, counted):
             expected = function(*arguments)
         graphs, lower = [], fused.lower
         monkeypatch.setattr(fused, "lower", lambda *xs: graphs.append(lower(*xs)) or graphs[-1])
-        monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
-        monkeypatch.setattr(queue.engine, "programs", program.ProgramCache())
         counted("fused_failures")
-        for got, wanted in zip(function(*arguments), expected, strict=True):
+        with in_tier(Tier.FUSED):
+            results = function(*arguments)
+        for got, wanted in zip(results, expected, strict=True):
             onp.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * max(1, abs(wanted).max()))
             if tolerance:  # for each element, however small beside the largest
                 onp.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)

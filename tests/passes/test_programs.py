@@ -9,7 +9,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core.engine import prepacking
+from gluonish._core.engine.fused import prepacking
 from gluonish.gluon import nn
 
 
@@ -62,7 +62,7 @@ def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
         counted("host_ops"), counted("xla_ops")
         before = unit(pictures()).asnumpy()
         assert (counted("host_ops"), counted("xla_ops")) == (0, 0)
-    assert unit[0].weight.data()._value in prepacking._made
+    assert unit[0].weight.data()._value in prepacking._cache
 
 
 def test_images_of_other_sizes_share_the_prepacked_weights(unit):
@@ -71,16 +71,16 @@ def test_images_of_other_sizes_share_the_prepacked_weights(unit):
         onp.testing.assert_allclose(
             unit(pictures(size)).asnumpy(), plainly(unit, pictures(size)), atol=1e-4
         )
-    assert len(prepacking._made[unit[0].weight.data()._value]) == 1
+    assert len(prepacking._cache[unit[0].weight.data()._value]) == 1
 
 
 def test_prepacked_weights_go_with_their_weight(unit):
     unit.hybridize()
     unit(pictures()).wait_to_read()
-    held = len(prepacking._made)
+    held = len(prepacking._cache)
     unit[0].weight.set_data(np.zeros((4, 3, 3, 3)))
     mx.waitall()
-    assert len(prepacking._made) == held - 1
+    assert len(prepacking._cache) == held - 1
 
 
 def test_pullbacks_after_a_read_get_the_tuned_operators(unit, fused_as_plain):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from gluonish._core.engine.fused import Fused
+from gluonish._core.engine import execution
+from gluonish._core.engine.fused.launch import Fused
 from gluonish._core.ir.call import Call
 from gluonish.gluon import Block
 
@@ -27,12 +28,12 @@ _calls = _Calls()
 
 def install(recorder: Recorder) -> Callable[[], None]:
     """Put in the probes that the configuration asks for; return what takes them out."""
-    probes: list[tuple[type, str, Callable[..., Any]]] = [
+    probes: list[tuple[Any, str, Callable[..., Any]]] = [
         (Block, "__call__", _block),
         (Fused, "run", _program),
     ]
     if recorder.config.wants("imperative"):
-        probes += [(Call, "run_on_host", _operator), (Call, "run_on_xla", _operator)]
+        probes += [(execution, "run_on_host", _operator), (execution, "run_on_xla", _operator)]
     originals = [(owner, name, vars(owner)[name]) for owner, name, _ in probes]
     for owner, name, probe in probes:
         setattr(owner, name, _wrapped(vars(owner)[name], probe, recorder))

@@ -14,7 +14,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core.engine import program, queue, variants
+from gluonish._core.engine import policy, program, queue, variants
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.dispatch import invoke
 from gluonish.gluon import nn
@@ -358,9 +358,9 @@ def test_threads_record_on_their_own_and_share_arrays():
 
 
 def test_ever_changing_shapes_draw_one_warning_that_names_them(monkeypatch):
-    monkeypatch.setattr(variants, "_VARIANTS_BEFORE_WARNING", 3)
-    monkeypatch.setattr(program, "_COMPILED_AT_ONCE", 9)
-    monkeypatch.setattr(variants.Family, "warned", False)
+    monkeypatch.setattr(variants, "_COMPILES_BEFORE_WARNING", 3)
+    monkeypatch.setattr(policy, "_COMPILED_AT_ONCE", 9)
+    monkeypatch.setattr(variants.Variants, "warned", False)
     net = nn.Dense(1, in_units=2)
     net.initialize()
     net.hybridize()

@@ -232,7 +232,7 @@ def test_a_program_that_cannot_be_fused_says_why_once(monkeypatch):
     def refuse(*arguments):
         raise NotImplementedError("no such kernel")
 
-    monkeypatch.setattr(program, "Fused", refuse)
+    monkeypatch.setattr(program, "fuse", refuse)
     x = np.array(onp.ones(1 << 16))
     with pytest.warns(mx.engine.FusionWarning, match="no such kernel") as caught:
         for _ in range(40):

@@ -12,9 +12,12 @@ import pytest
 import gluonish as mx
 from benchmarks import workloads
 from benchmarks.shapes import WORKLOADS
-from gluonish._core.engine import fused, program
+from gluonish._core.engine import fused
+from gluonish._core.engine.fused import launch
+from gluonish._core.engine.policy import Tier
 from gluonish._core.ir import lowering
 from gluonish._core.runtime import allocator, backend, compiler
+from tests.support import in_tier
 
 
 def test_only_a_long_compile_says_what_it_is_doing(monkeypatch, caplog):
@@ -115,14 +118,11 @@ def test_each_workloads_step_lowers_for_cuda_and_tpu(name, monkeypatch):
     step = workloads.step_of(workloads.NETS[name](), *workloads.batch(name), name)
     mx.waitall()
     monkeypatch.setattr(fused, "compile_for", lower_only)
-    monkeypatch.setattr(fused, "host_memory", lambda executable, platform: 0)
+    monkeypatch.setattr(launch, "host_memory", lambda executable, platform: 0)
     monkeypatch.setattr(fused, "lower", lambda graph, platform: lowering.lower(graph, "gpu"))
-    monkeypatch.setattr(program.Program, "_is_worth_fusing", lambda self: True)
     failures = mx.engine.stats()["fused_failures"]
-    try:
+    with in_tier(Tier.FUSED):
         step()
-    finally:
-        mx.engine.clear_cache()  # of the stand-ins
     assert mx.engine.stats()["fused_failures"] == failures
     assert any("dot_general" in text or "convolution" in text for text in modules)
     assert not any("callback" in text or "lapack" in text for text in modules)

@@ -36,7 +36,7 @@ class Held:
         self._action: Action | None = None
 
     def output(self, given: ArrayType) -> Value:
-        """A stand-in for the next of the values."""
+        """A placeholder for the next of the values."""
         self._outputs.append(Value(given, None, self))
         return self._outputs[-1]
 

@@ -1,10 +1,9 @@
-"""A pending graph that may come again, and the choice between stepping through it and fusing it."""
+"""A pending graph that may come again, with what runs it: a schedule, and later an executable."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
@@ -12,26 +11,18 @@ from typing import Any
 
 from gluonish._core.base import stats
 from gluonish._core.base.errors import MXNetError, users_stack_level
-from gluonish._core.engine.fused import Fused
+from gluonish._core.engine import execution
+from gluonish._core.engine.fused import fuse
+from gluonish._core.engine.fused.launch import Fused
+from gluonish._core.engine.policy import GraphPolicy
 from gluonish._core.engine.stepping import Stepper
 from gluonish._core.engine.value import Failure, Value
-from gluonish._core.engine.variants import family_with
-from gluonish._core.ir.call import LAUNCH_COST, Call, compile_cost
-from gluonish._core.ir.derivatives import GRADIENTS, Request, differentiate
-from gluonish._core.ir.graph import CONSTANT, Graph, Node
-from gluonish._core.ir.lowering import opened, share_calls
+from gluonish._core.engine.variants import variants_of
+from gluonish._core.ir.derivatives import GRADIENTS, differentiate
+from gluonish._core.ir.graph import Graph
 from gluonish._core.ir.schedule import Schedule
-from gluonish._core.runtime.compiler import OptLevel
 from gluonish._core.runtime.device import Physical
 
-# How many times a graph runs stepwise before it is fused. A training step is all but sure to recur,
-# and a heavy graph soon repays it.
-_PATIENCE_IN_TRAINING = 2
-_PATIENCE_OTHERWISE = 16
-_SLOW_TO_COMPILE = 1000  # primitives; fusing so many takes seconds, which a few dozen runs repay
-_LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
-_COMPILED_AT_ONCE = 2  # variants; later ones are stepped through at first, if that compiles less
-_FREE_VARIANTS = 4  # such as the short last batch, and the first step of an epoch
 _MAX_PROGRAMS = 512
 _MAX_CACHED_NODES = 200_000
 
@@ -45,40 +36,10 @@ class Program:
 
     def __init__(self, graph: Graph, physical: Physical) -> None:
         self._graph, self._physical = graph, physical
-        self._runs = 0
+        self._policy = GraphPolicy(graph, physical.platform)
         self._fused: Fused | None = None
-        self._counted = self._unfusable = self._is_spared = self._has_warned = False
-        self._forward = [node for node in graph.nodes if node.op is not GRADIENTS]
-        self._learnt = tuple(
-            port.type
-            for node in graph.nodes
-            if node.op is GRADIENTS
-            for port in Request.split(node.inputs, node.attrs).sources
-        )
-        self._size = sum(map(self._size_of, self._forward))
-        operators = frozenset(n.call.block.owner if n.call.block else n.op for n in self._forward)
-        self._family = family_with((operators, self._learnt))
+        self._unfusable = self._has_warned = False
         self.nodes = len(graph.nodes)
-        self._stepped = graph  # what runs until it is fused
-        if self._family.variants >= _COMPILED_AT_ONCE and physical.platform == "cpu":
-            self._avoid_compiling()
-
-    def _avoid_compiling(self) -> None:
-        """Shapes keep changing. Open the blocks, if NumPy and shared executables can run them."""
-        graph = opened(self._graph)
-        shared = share_calls(graph)
-        kept = {node.call for node in shared.nodes if node.op is not GRADIENTS}
-        if not self._compiles_anyway([node for node in graph.nodes if node.call in kept]):
-            self._stepped, self._is_spared = shared, True
-            self._count()
-
-    def _count(self) -> None:
-        if not self._counted:
-            self._counted = True
-            self._family.add(self._graph, is_compiled=not self._is_spared)
-
-    def _size_of(self, node: Node) -> int:
-        return node.call.size * (3 if node.recorded and self._learnt else 1)
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> Failure | None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order.
@@ -98,14 +59,14 @@ class Program:
         else:
             withheld = self._step_through(leaves, launch, cause)
         if stats.count["compiles"] > compiles:
-            self._count()
+            self._policy.count_variant()
         return withheld
 
     def _step_through(
         self, leaves: Sequence[Value], launch: list[Any], cause: str | None
     ) -> Failure | None:
         """After a fused run's failure, this finds the call at fault, and spares the others."""
-        self._runs += 1
+        self._policy.count_stepwise_run(self._schedule)
         stepper = Stepper(self._schedule, [leaf.data for leaf in leaves], self._run_call)
         launch[:] = range(len(stepper.results)), stepper.results
         stats.count["stepwise_runs"] += 1
@@ -115,7 +76,7 @@ class Program:
                 self._warn(cause)
         return stepper.failure if stepper.withholds else None
 
-    _run_call = staticmethod(Call.run)
+    _run_call = staticmethod(execution.run)
 
     def _warn(self, cause: str) -> None:
         if not self._has_warned:
@@ -125,66 +86,17 @@ class Program:
 
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         """The executable, if the time has come to compile one."""
-        if not self._unfusable and self._is_worth_fusing():
-            self._fused = Fused(self._graph, self._physical, leaves, self._level())
-            for call in {node.call for node in self._forward}:
-                call.times_fused += 1
+        if not self._unfusable and self._policy.should_fuse():
+            self._fused = fuse(self._graph, self._physical, leaves, self._policy.level)
+            self._policy.count_fusion()
         return self._fused
-
-    def _level(self) -> OptLevel:
-        """Whole training steps and whole networks run long enough to deserve XLA's best."""
-        is_whole = self._learnt or any(node.call.block for node in self._forward) or self._is_heavy
-        return OptLevel.FULL if is_whole else OptLevel.QUICK
 
     @functools.cached_property
     def _schedule(self) -> Schedule:
         try:
-            return Schedule(differentiate(self._stepped))
+            return Schedule(differentiate(self._policy.stepped))
         except Exception as error:  # some operator has no derivative
             return Schedule(_failing_gradients(self._graph, error))
-
-    def _is_worth_fusing(self) -> bool:
-        if self._runs == 0:
-            return not self._is_spared and self._compiles_anyway(self._forward)
-        if self._is_trivial:
-            return False
-        otherwise = _PATIENCE_OTHERWISE * (1 + self._size // _SLOW_TO_COMPILE)
-        patience = _PATIENCE_IN_TRAINING if self._learnt or self._is_heavy else otherwise
-        patience *= 1 + self._size**2 // _LARGE**2
-        return self._runs >= patience * max(1, self._family.variants - _FREE_VARIANTS)
-
-    def _compiles_anyway(self, nodes: Sequence[Node]) -> bool:
-        """Whether stepping through once would spend a good part of what fusing does on compiling.
-
-        A call that was fused twice already keeps turning up in new company, and had better be
-        compiled alone.
-        """
-        owed = {
-            node.call: compile_cost(self._size_of(node))
-            for node in nodes
-            if node.op is not CONSTANT
-            and node.call.compiled is None
-            and node.call.times_fused < 2
-            and not node.call.suits_host(node.call.host_runs + 1)
-        }
-        return 3 * sum(owed.values()) >= compile_cost(self._size)
-
-    @functools.cached_property
-    def _is_heavy(self) -> bool:
-        """Whether a few runs in NumPy would take as long as fusing, as those of a deep net do."""
-        forms = (node.call.on_host for node in self._forward if node.call.block is None)
-        costs = [form.cost for form in forms if form is not None and math.isfinite(form.cost)]
-        return _PATIENCE_OTHERWISE * sum(costs) >= compile_cost(self._size)
-
-    @functools.cached_property
-    def _is_trivial(self) -> bool:
-        """Whether NumPy is done with the whole graph before XLA would have started."""
-        cost = 0.0
-        for call in (step.node.call for step in self._schedule.steps):
-            if call.block is not None or call.on_host is None:
-                return False
-            cost += call.on_host.cost
-        return cost <= LAUNCH_COST
 
 
 def _failing_gradients(graph: Graph, error: Exception) -> Graph:
@@ -229,7 +141,7 @@ class ProgramCache:
     def clear(self) -> None:
         self._programs.clear()
         self._nodes, self._last = 0, (None, None)
-        family_with.cache_clear()
+        variants_of.cache_clear()
 
     def __len__(self) -> int:
         return len(self._programs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -14,21 +13,20 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.base.errors import MXNetError, check_choice
-from gluonish._core.base.state import ThreadState, thread
-from gluonish._core.engine.holding import Held, HeldInputError, is_held
+from gluonish._core.base.errors import check_choice
+from gluonish._core.base.state import thread
+from gluonish._core.engine.holding import HeldInputError, is_held
 from gluonish._core.engine.program import Program, ProgramCache
-from gluonish._core.engine.spmd import MeshProgram, run_on_mesh
+from gluonish._core.engine.spmd import MeshProgram
 from gluonish._core.engine.tape import TapeNode
-from gluonish._core.engine.value import Failure, Value
+from gluonish._core.engine.value import Failure, Value, references
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import saving
 from gluonish._core.ir.graph import Graph, Node, Port, placeholder
-from gluonish._core.ir.subnormals import holds_subnormals
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Physical
-from gluonish._core.runtime.mesh import layout_of, meshes_of
+from gluonish._core.runtime.mesh import layout_of
 
 # A queue that nobody reads is run when it holds this many calls, or when it alone keeps alive so
 # many bytes of inputs beyond its largest two.
@@ -36,22 +34,12 @@ MAX_PENDING = 4096
 MAX_HOARDED = 32 << 20
 
 _slot_of = operator.attrgetter("slot")
-
-
-def _references(values: dict[Any, int]) -> list[int]:
-    return list(map(sys.getrefcount, values))
-
-
-(_FORSAKEN,) = _references({object(): 0})  # the count of a leaf that only its queue holds
+(_FORSAKEN,) = references({object(): 0})  # the count of a leaf that only its queue holds
 
 ENGINE_TYPES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
 
 
-class SubnormalError(Exception):
-    """Tells ``apply`` that XLA must not be given a block as it is. Users never see it."""
-
-
-class _UrgentError(Exception):
+class UrgentError(Exception):
     """Tells ``submit`` that a call cannot wait in a queue."""
 
 
@@ -89,14 +77,14 @@ class Queue:
 
     def __init__(self, physical: Physical) -> None:
         self._physical = physical
-        self._flushes = physical.platform == "cpu"
+        self.flushes_subnormals = physical.platform == "cpu"
         self._launch: list[Any] = []
         self._withheld: Failure | None = None  # why an array was not updated
         self._reset()
         engine.queues.append(weakref.ref(self, engine.queues.remove))
 
     def _reset(self) -> None:
-        self._code: list[tuple[Any, ...]] = []
+        self.code: list[tuple[Any, ...]] = []
         self._outputs: list[weakref.ref[Value]] = []
         self._leaves: dict[Value, int] = {}  # with their slots
         self._costly: list[tuple[int, weakref.ref[TapeNode]]] = []
@@ -107,7 +95,7 @@ class Queue:
     def add(self, call: Call, inputs: Sequence[Value], recorded: bool = False) -> list[Value]:
         """Append a call, and return its pending outputs. This is the engine's hottest code."""
         with engine.lock:
-            code, refs, leaves = self._code, self._outputs, self._leaves
+            code, refs, leaves = self.code, self._outputs, self._leaves
             length, first, known = len(code), len(refs), len(leaves)
             try:
                 instruction, fresh, taken = [call, recorded], ~known, 0
@@ -144,18 +132,18 @@ class Queue:
             if is_held(leaf):
                 raise HeldInputError
             leaf.compute()
-        if leaf.is_lent or (leaf.is_subnormal and self._flushes):
-            raise _UrgentError
+        if leaf.is_lent or (leaf.is_subnormal and self.flushes_subnormals):
+            raise UrgentError
         if type(leaf.data) is not np.ndarray and leaf.type.device and layout_of(leaf.data):
             self._on_mesh = True
 
     def make_room(self) -> None:
         """Run the queue if it is too long, or keeps too much alive that is otherwise garbage."""
         with engine.lock:
-            counts = _references(self._leaves)
+            counts = references(self._leaves)
             pairs = zip(self._leaves, counts, strict=True)
             sizes = sorted(leaf.type.bytes for leaf, count in pairs if count == _FORSAKEN)
-            if len(self._code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
+            if len(self.code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
                 self.run()
             self.room = MAX_HOARDED
         self._raise_withheld()
@@ -170,7 +158,7 @@ class Queue:
     @property
     def is_checked(self) -> bool:
         """Whether any pending call can fail for the values in its arrays."""
-        return any(instruction[0].is_checked for instruction in self._code)
+        return any(instruction[0].is_checked for instruction in self.code)
 
     def keep_residuals(self, node: TapeNode, first_output: Value) -> None:
         """Have a costly call leave residuals on its node, if that is unreleased when it runs."""
@@ -192,7 +180,7 @@ class Queue:
     def run(self) -> Failure | None:
         """Compute every pending value that is still alive, and return a failure if any had one."""
         with engine.lock:
-            if not self._code:
+            if not self.code:
                 return self._unreported()
             live = list(filter(None, map(operator.call, self._outputs)))
             slots = tuple(map(_slot_of, live))
@@ -205,7 +193,7 @@ class Queue:
                     kept.append((first, wrt))
             try:
                 if live:
-                    key = (tuple(self._code), slots, tuple(kept), self._on_mesh)
+                    key = (tuple(self.code), slots, tuple(kept), self._on_mesh)
                     program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
                     withheld = program.run(list(self._leaves), self._launch)
             except BaseException:
@@ -247,7 +235,7 @@ class Queue:
         ports: list[Port] = []
         residuals = []
         order: dict[Node, int] = {}
-        for call, recorded, *slots in self._code:
+        for call, recorded, *slots in self.code:
             for slot, given in zip(slots, call.inputs, strict=True):
                 if slot < 0 and ~slot not in leaves:
                     leaves[~slot] = placeholder(given)
@@ -264,7 +252,7 @@ class Queue:
         return (MeshProgram if self._on_mesh else Program)(graph, self._physical)
 
     def __len__(self) -> int:
-        return len(self._code)
+        return len(self.code)
 
 
 def _residuals_for(node: TapeNode) -> tuple[int, ...]:
@@ -274,105 +262,6 @@ def _residuals_for(node: TapeNode) -> tuple[int, ...]:
         return wrt and saving(node.rule, wrt).attrs["wrt"]
     except Exception:  # only a backward pass, if one comes, should fail for that
         return ()
-
-
-def submit(state: ThreadState, call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
-    """Send a call where this thread's calls go: to a trace, straight to work, or to a queue."""
-    if state.capture is not None:
-        return state.capture.add(call, inputs)
-    if engine.naive or state.on_host:
-        if not state.on_host and any(map(is_held, inputs)):
-            return _hold(call, inputs, recorded)
-        return _run_at_once(call, inputs, state.on_host)
-    try:
-        queue = state.queues[call.physical]
-    except KeyError:
-        queue = state.queues[call.physical] = Queue(call.physical)
-    if queue.room <= 0:
-        queue.make_room()
-    if not (queue._code or state.recording) and _shrinks_at_once(call, inputs):
-        return _run_at_once(call, inputs, on_host=True)
-    is_ready = True
-    try:
-        if not (call.holds_subnormals and queue._flushes):
-            return queue.add(call, inputs, recorded)
-    except HeldInputError:
-        is_ready = False
-    except _UrgentError:
-        pass
-    if is_ready and not any(map(is_held, inputs)):
-        return _run_at_once(call, inputs, on_host=False)
-    return _hold(call, inputs, recorded)
-
-
-def _hold(call: Call, inputs: Sequence[Value], recorded: bool) -> list[Value]:
-    """Stand-ins for a call's outputs. It is submitted when its inputs are no longer held."""
-
-    def release() -> list[Value]:
-        try:
-            return submit(thread.state, call, inputs, recorded)
-        except (
-            MXNetError
-        ) as error:  # an input has failed; what the call would update stays as it is
-            failed = [Value(given, None, Failure(error)) for given in call.outputs[: call.results]]
-            return failed + [_unchanged(inputs[position]) for position in call.writes]
-
-    if not call.results:  # an optimizer's update, whose caller must hear of the missing gradient
-        for value in filter(is_held, inputs):
-            value.compute()
-    with engine.lock:
-        leader = next((x.producer for x in inputs if type(x.producer) is Held), None)
-        if leader is None:  # another thread has supplied them meanwhile
-            return submit(thread.state, call, inputs, recorded)
-        held = leader.follower()
-        outputs = list(map(held.output, call.outputs))
-        held.after(inputs, release)
-    return outputs
-
-
-def _unchanged(value: Value) -> Value:
-    if type(value.producer) is Failure:
-        return Value(value.type, None, value.producer)
-    value.compute()
-    return value.alias()
-
-
-def _shrinks_at_once(call: Call, inputs: Sequence[Value]) -> bool:
-    """Whether this is a small reduction of ready data, such as the mean of a loss.
-
-    Its result is about to be read, and queueing it would cost more than computing it.
-    """
-    return call.is_small_reduction and inputs[0].producer is None
-
-
-def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Value]:
-    is_delicate, reads_lent, arguments = call.holds_subnormals, False, []
-    for value in inputs:
-        is_delicate |= value.is_subnormal
-        reads_lent |= value.is_lent
-        arguments.append(value.data if value.producer is None else value.compute())
-    if is_delicate := is_delicate and call.physical.platform == "cpu":
-        if "captured" in call.attrs:
-            raise SubnormalError  # for ``apply``, which takes the block apart
-        on_host = True
-    # The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
-    use_numpy = call.on_host is not None if on_host else call.suits_host(runs=32)
-    try:
-        if not (use_numpy and on_host) and meshes_of(arguments):
-            results = run_on_mesh(call, arguments)
-        else:
-            results = call.run_on_host(arguments) if use_numpy else call.run_on_xla(arguments)
-        if reads_lent:  # a result must not be a view of memory that may change
-            results = [x.copy() if type(x) is np.ndarray else x for x in results]
-            jax.block_until_ready(results)
-        elif engine.naive and not use_numpy:
-            jax.block_until_ready(results)
-    except jax.errors.JaxRuntimeError as error:
-        raise Failure(error).error from error
-    outputs = list(map(Value, call.outputs, results))
-    for value in outputs if is_delicate else ():
-        value.is_subnormal = holds_subnormals(value.data)
-    return outputs
 
 
 def relocate(value: Value, place: Any) -> None:
@@ -414,7 +303,7 @@ def cut() -> None:
     Loops call this at the same place in each turn, so that each turn is the same program.
     """
     for queue in thread.state.queues.values():
-        if queue._code and not queue.awaits_backward:
+        if queue.code and not queue.awaits_backward:
             queue.run()
 
 

@@ -9,19 +9,23 @@ from typing import Any
 import jax
 
 from gluonish._core.base import stats
-from gluonish._core.engine.fused import Fused, updated_inputs
+from gluonish._core.engine import execution
+from gluonish._core.engine.fused.compilation import as_function
+from gluonish._core.engine.fused.launch import Fused, spent_updates
+from gluonish._core.engine.fused.plan import Plan, make_plan, updated_inputs
 from gluonish._core.engine.program import Program
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import Bundle
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import Graph
+from gluonish._core.ir.lowering import lower
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Physical
 from gluonish._core.runtime.mesh import Mesh, layout_of, mesh_of, meshes_of
 
 
 class MeshProgram(Program):
-    """A graph with leaves on a mesh. It is fused at once, since NumPy would gather them."""
+    """A graph with leaves on a mesh. It has an executable for each way in which they are laid out."""
 
     def __init__(self, graph: Graph, physical: Physical) -> None:
         super().__init__(graph, physical)
@@ -30,11 +34,12 @@ class MeshProgram(Program):
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         layouts = tuple([layout_of(leaf.data) for leaf in leaves])
         if layouts not in self._by_layouts:
-            if self._unfusable or (mesh := self._mesh_for(leaves)) is None:
+            is_due = not self._unfusable and self._policy.should_fuse(on_mesh=True)
+            if not is_due or (mesh := self._mesh_for(leaves)) is None:
                 return None
             # An optimizer's state is on the host in the first step, and on the mesh after it.
             known = (x for x in self._by_layouts.values() if x.accepts(mesh, layouts))
-            fused = next(known, None) or _MeshFused(self._graph, self._physical, leaves, mesh)
+            fused = next(known, None) or _fuse(self._graph, self._physical, leaves, mesh)
             self._by_layouts[layouts] = fused
         return self._by_layouts[layouts]
 
@@ -47,7 +52,7 @@ class MeshProgram(Program):
 
     @staticmethod
     def _run_call(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
-        return run_on_mesh(call, inputs) if meshes_of(inputs) else call.run(inputs)
+        return run_on_mesh(call, inputs) if meshes_of(inputs) else execution.run(call, inputs)
 
 
 def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -68,38 +73,34 @@ def _compiled(call: Call, mesh: Mesh, layouts: tuple[Any, ...]) -> Any:
     return mesh.compile(call.stage_alone, abstract, (layouts, None))
 
 
+def _fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh) -> _MeshFused:
+    """A pending graph as a program for a mesh. It prepacks no weights, which would have no layout."""
+    given, results = _layouts(graph, leaves, mesh)
+    lowered = lower(graph, physical.platform)
+    plan = make_plan(lowered, spent_updates(graph, leaves))
+    layouts = (
+        [*(given[i] for i in plan.arrays), None, None],
+        [results[i] for i in plan.order] + [None] * plan.is_checked,
+    )
+    executable = mesh.compile(*as_function(lowered, plan), layouts, len(plan.donated))
+    return _MeshFused(plan, executable, physical, mesh)
+
+
 class _MeshFused(Fused):
-    """The executable of a graph on a mesh.
+    """The executable of a graph on a mesh, which moves its arguments to their layouts."""
 
-    A leaf keeps its layout, also when it is updated. A result or an updated leaf with a parameter's
-    shape, such as its gradient or its optimizer's state, gets the parameter's. XLA lays out the rest.
-    """
-
-    _prepares_once = False  # prepared weights would have no layout
-
-    def __init__(
-        self, graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh
-    ) -> None:
-        self._mesh = mesh
-        self._wanted = _layouts(graph, leaves, mesh)
-        super().__init__(graph, physical, leaves)
-        self._device = mesh
-
-    def _compile(self, step: Any, abstract: list[Any]) -> Any:
-        given, results = self._wanted
-        outputs = [results[i] for i in self._order] + [None] * self._is_checked
-        layouts = [*(given[i] for i in self._arrays), None, None], outputs
-        executable = self._mesh.compile(step, abstract, layouts, len(self._donated))
-        self._layouts = executable.input_shardings[0][: len(self._arrays)]
-        return executable
+    def __init__(self, plan: Plan, executable: Any, physical: Physical, mesh: Mesh) -> None:
+        super().__init__(plan, executable, physical)
+        self._device = self._mesh = mesh
+        self._layouts = executable.input_shardings[0][: len(plan.arrays)]
 
     def accepts(self, mesh: Mesh, layouts: Sequence[Any]) -> bool:
         """Whether leaves with these layouts can stay as they are, if they are on a mesh at all."""
-        pairs = zip(self._arrays, self._layouts, strict=True)
+        pairs = zip(self._plan.arrays, self._layouts, strict=True)
         return mesh is self._mesh and all(layouts[i] in (None, wanted) for i, wanted in pairs)
 
     def _arguments(self, leaves: Sequence[Value], copied: Sequence[int]) -> list[Any]:
-        arguments = [leaves[i].data for i in self._arrays]
+        arguments = [leaves[i].data for i in self._plan.arrays]
         for i in copied:
             arguments[i] = backend.transfer(arguments[i], self._layouts[i], copy=True)
         for i, (data, layout) in enumerate(zip(arguments, self._layouts, strict=True)):
@@ -109,7 +110,11 @@ class _MeshFused(Fused):
 
 
 def _layouts(graph: Graph, leaves: Sequence[Value], mesh: Mesh) -> tuple[list[Any], list[Any]]:
-    """Those of a graph's inputs and of its outputs, with None where XLA may choose."""
+    """Those of a graph's inputs and of its outputs, with None where XLA may choose.
+
+    A leaf keeps its layout, also when it is updated. A result or an updated leaf with a parameter's
+    shape, such as its gradient or its optimizer's state, gets the parameter's.
+    """
     given = [layout_of(x.data) if mesh_of(x.data) is mesh else None for x in leaves]
     by_shape = {
         leaf.type.shape: layout

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import sys
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 import jax
@@ -91,7 +93,7 @@ class Value:
 
 
 class Failure:
-    """Stands in for the data of values whose computation failed."""
+    """The producer of values whose computation failed. Reading one raises the error."""
 
     def __init__(self, cause: Exception) -> None:
         if isinstance(cause, MXNetError):
@@ -106,6 +108,11 @@ class Failure:
     def produce(self, value: Value | None = None) -> None:
         self.is_reported = True
         raise copy.copy(self.error) from self._cause
+
+
+def references(values: Iterable[object]) -> list[int]:
+    """The reference count of each, by which the engine tells whether anything else can read it."""
+    return list(map(sys.getrefcount, values))
 
 
 NONE = Value(ABSENT, None)

@@ -37,7 +37,7 @@ class ArrayType:
         self.is_float = device is not None and dtype in _FLOATS
 
     def abstract(self) -> Any:
-        """The stand-in that JAX traces with."""
+        """The placeholder that JAX traces with."""
         weak = self.device is None and self.dtype != bool
         return jax.ShapeDtypeStruct(self.shape, self.dtype, weak_type=weak)
 

@@ -1,4 +1,4 @@
-"""An operator specialized to its attributes and input types, and the ways to run it alone."""
+"""An operator specialized to its attributes and input types."""
 
 from __future__ import annotations
 
@@ -6,39 +6,27 @@ import copy
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
-from gluonish._core.base import stats
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.jax_internals import (
     ClosedJaxpr,
     InconclusiveDimensionOperation,
     jaxpr_as_fun,
 )
-from gluonish._core.engine import host
 from gluonish._core.ir import checks
 from gluonish._core.ir.array_type import ABSENT, ArrayType, Bundle, array_type
 from gluonish._core.ir.jaxprs import count_primitives, primitives_of
 from gluonish._core.ir.registry import Attrs, Op
 from gluonish._core.ir.rounding import Edges, edges_of
 from gluonish._core.ir.subnormals import holds_subnormals
-from gluonish._core.runtime import allocator, backend
-from gluonish._core.runtime.compiler import OptLevel, compile_for, host_memory
+from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Device, physical
 
-# Estimates in microseconds. The engine decides by these counts and never by a clock, so that a
-# seeded program takes the same path, and rounds the same way, each time it runs.
-LAUNCH_COST = 20
-_COMPILE_BASE_COST = 25_000
-_COMPILE_COST_PER_PRIMITIVE = 1_500
-
-
-def compile_cost(primitives: int) -> int:
-    """Roughly how long XLA takes to compile so many JAX primitives."""
-    return _COMPILE_BASE_COST + _COMPILE_COST_PER_PRIMITIVE * primitives
+T = TypeVar("T")
 
 
 def key_type(device: Device) -> ArrayType:
@@ -57,7 +45,15 @@ class _Traced(NamedTuple):
 class Call:
     """An operator with its attributes and input types; making one checks them.
 
-    Equal calls are one object (see ``specialize``), which holds all that is learnt about them.
+    It is data: the engine decides how it runs. Equal calls are one object (see ``specialize``).
+
+    Attributes:
+        outputs: the types of its ``results``, and then of the new values of the inputs at ``writes``.
+        is_bare: whether users get one array and not a list.
+        captured: the traced block that it runs, if it does.
+        holds_graph: whether it runs a block, a loop or a branch.
+        line: where the user made it, for errors that show only when it runs.
+        facts: what other modules have worked out about it (see ``memoized``).
     """
 
     def __init__(self, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device) -> None:
@@ -65,8 +61,9 @@ class Call:
         self.physical = physical(device)
         self.draws = op.draws(attrs)
         self.writes = tuple(op.writes(attrs))
-        self.holds_graph = "captured" in attrs or "subgraphs" in attrs  # a block, loop or branch
-        self.states = attrs["captured"].states if "captured" in attrs else op.states
+        self.captured: Any = attrs.get("captured")
+        self.holds_graph = self.captured is not None or "subgraphs" in attrs
+        self.states = op.states if self.captured is None else self.captured.states
         self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
         self._check_devices()
         self.holds_subnormals = any(map(holds_subnormals, attrs.values()))
@@ -81,21 +78,16 @@ class Call:
         self.results = len(self.outputs) - len(self.writes)
         if self.writes:
             self.is_bare = self.results == 1
-        self.host_runs = 0
-        self.times_fused = 0
-        self.compiled: Callable[..., Any] | None = None
-        self._memory = 0  # that a run of ``compiled`` takes
-        self.saving_forms: dict[tuple[int, ...], Call] = {}
-        self.facts: dict[Any, Any] = {}  # what other modules have worked out about it
-        self.line = ""  # of the user's code, for errors that show only when it runs
+        self.facts: dict[Any, Any] = {}
+        self.line = ""
         self.needs_line = op.infer is None and self.is_checked
         self._by_line: dict[str, Call] = {}
 
     def at(self, line: str) -> Call:
-        """This call as made on a line of the user's code."""
+        """This call as made on a line of the user's code. The two share their facts."""
         if line not in self._by_line:
             placed = copy.copy(self)
-            placed.line, placed.needs_line, placed.saving_forms = line, False, {}
+            placed.line, placed.needs_line = line, False
             placed._by_line = {"": self}  # which keeps its identity for as long as this one lives
             self._by_line.setdefault(line, placed)
         return self._by_line[line]
@@ -149,12 +141,17 @@ class Call:
         """This call without its checks, in JAX's primitives, of the inputs that are not None."""
         return self._trace(None).jaxpr if self._traced.checks else self._traced.jaxpr
 
+    @property
+    def checked_jaxpr(self) -> ClosedJaxpr:
+        """Like ``jaxpr``, with the checks. Its results are for ``finish``."""
+        return self._traced.jaxpr
+
     @functools.cached_property
     def is_checked(self) -> bool:
         """Whether it can fail for the values in its arrays."""
         if self.op.infer is None:
             return bool(self._traced.checks)
-        return "captured" in self.attrs and self.attrs["captured"].is_checked
+        return self.captured is not None and self.captured.is_checked
 
     @property
     def _checks(self) -> list[checks.Check]:
@@ -185,7 +182,7 @@ class Call:
     @property
     def unrounded(self) -> list[int]:
         """The positions of the outputs that end in arithmetic. A block's own nodes round theirs."""
-        return [] if "captured" in self.attrs else self.edges.unrounded
+        return self.edges.unrounded if self.captured is None else []
 
     def _in_users_terms(self, error: Exception) -> MXNetError:
         if isinstance(error, MXNetError):
@@ -231,7 +228,7 @@ class Call:
     @functools.cached_property
     def block(self) -> Any:
         """The captured block that this call runs or differentiates, if any."""
-        return self.origin.attrs.get("captured")
+        return self.origin.captured
 
     @functools.cached_property
     def size(self) -> int:
@@ -243,74 +240,22 @@ class Call:
         except Exception:  # a pullback that JAX cannot make, which fails when it is run
             return 1
 
-    @functools.cached_property
-    def on_host(self) -> host.HostFunction | None:
-        """This call in NumPy, if it is on the CPU and every primitive in it has a rule."""
-        return host.translate(self._traced.jaxpr) if self.physical.platform == "cpu" else None
-
-    @functools.cached_property
-    def is_small_reduction(self) -> bool:
-        """Whether it takes one array to one element, sooner in NumPy than XLA can launch."""
-        if len(self.outputs) != 1 or self.outputs[0].size != 1 or self.block is not None:
-            return False
-        arrays = sum(given.device is not None for given in self.inputs)
-        if arrays != 1 or self.inputs[0].size in (0, 1):
-            return False
-        return self.on_host is not None and self.on_host.cost <= LAUNCH_COST
-
-    def suits_host(self, runs: int) -> bool:
-        """Whether ``runs`` more runs in NumPy would still have cost less than compiling."""
-        if backend.is_lost:
-            return self.on_host is not None
-        if self.block is not None or self.on_host is None:
-            return False
-        return runs * (self.on_host.cost - LAUNCH_COST) < compile_cost(self.size)
-
-    def run(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        """Compute the outputs: in NumPy until compiling would have paid, then through XLA."""
-        if self.suits_host(self.host_runs + 1):
-            self.host_runs += 1
-            return self.run_on_host(inputs)
-        return self.run_on_xla(inputs)
-
-    def run_on_host(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        """Compute the outputs in NumPy."""
-        assert self.on_host is not None
-        stats.count["host_ops"] += 1
-        flat: list[Any] = []
-        for given in inputs:
-            if type(given) is tuple:
-                flat += given
-            elif given is not None:
-                flat.append(given)
-        return self.finish(self.on_host(flat))
-
-    def run_on_xla(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        """Compute the outputs with this call's own executable."""
-        if backend.is_lost:
-            if backend.borrowed is None:
-                raise backend.lost_error(self.label)
-            return self.finish(backend.borrowed(self, inputs))
-        device = self.physical.jax_device
-        if self.compiled is None:
-            abstract = [given.abstract() for given in self.inputs]
-            level = (
-                OptLevel.FULL if self.origin.op.keeps_residuals or self.block else OptLevel.QUICK
-            )
-            compiled = compile_for(
-                device, self.stage_alone, abstract, level=level, subject=self.origin.label
-            )
-            self.compiled, self._memory = compiled, host_memory(compiled, device.platform)
-        allocator.check_room(self._memory)
-        stats.count["xla_ops"] += 1
-        with jax.enable_x64(True):
-            outputs = self.compiled(*inputs)
-        if outputs:
-            backend.launched(device, outputs[0])
-        return self.finish(outputs)
-
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"
+
+
+def memoized(function: Callable[[Call], T]) -> Callable[[Call], T]:
+    """A function of a call that runs once for each. Its result is kept for as long as the call is."""
+
+    @functools.wraps(function)
+    def look_up(call: Call) -> T:
+        try:
+            return call.facts[function]
+        except KeyError:
+            pass
+        return call.facts.setdefault(function, function(call))
+
+    return look_up
 
 
 _MAX_RECENT = 8192

@@ -56,21 +56,21 @@ def _pullback(*operands: Any, call: Call, wrt: Positions, seeded: Positions) -> 
     return _vjp(call, wrt, inputs)[1](_with_zeros(call, seeded, cotangents))
 
 
-class _Layout(NamedTuple):
+class _PullbackTree(NamedTuple):
     """How to rebuild a pullback: its structure, and for each array the input that it is, if any."""
 
     structure: Any
     origins: list[int | None]
 
 
-def _saving(*inputs: Any, call: Call, wrt: Positions, layout: _LayoutSlot) -> tuple[Any, ...]:
+def _saving(*inputs: Any, call: Call, wrt: Positions, tree: _PullbackSlot) -> tuple[Any, ...]:
     """A call's outputs, then the residuals that spare its pullback a second forward pass."""
     (outputs, status), pull = _vjp(call, wrt, inputs)
     checks.merge(status)
     residuals, structure = jax.tree.flatten(pull)
     # Residuals that are inputs, such as weights, would otherwise be copied out of the program.
     positions = {id(given): i for i, given in enumerate(inputs)}
-    layout.value = _Layout(structure, [positions.get(id(x)) for x in residuals])
+    tree.value = _PullbackTree(structure, [positions.get(id(x)) for x in residuals])
     return *outputs, tuple(jnp.asarray(x) for x in residuals if id(x) not in positions)
 
 
@@ -78,16 +78,16 @@ def _resuming(saved: Any, *operands: Any, saving: Call, seeded: Positions, **_: 
     """Gradients from the residuals of ``saving``, its inputs and the cotangents."""
     call = saving.attrs["call"]
     inputs, cotangents = operands[: len(call.inputs)], operands[len(call.inputs) :]
-    structure, origins = saving.attrs["layout"].value
+    structure, origins = saving.attrs["tree"].value
     rest = iter(saved)
     pull = jax.tree.unflatten(structure, [next(rest) if i is None else inputs[i] for i in origins])
     return pull(_with_zeros(call, seeded, cotangents))
 
 
-class _LayoutSlot:
-    """Where tracing a saving call leaves its ``_Layout`` for the resuming one."""
+class _PullbackSlot:
+    """Where tracing a saving call leaves its ``_PullbackTree`` for the resuming one."""
 
-    value: _Layout
+    value: _PullbackTree
 
 
 def _requested(*operands: Any, **counts: int) -> None:
@@ -114,11 +114,12 @@ GRADIENTS = Op("_gradients", _requested, infer=_types_of_sources)
 
 
 def saving(call: Call, wrt: Positions) -> Call:
-    """The form of ``call`` that also gives residuals, as one last output."""
-    if wrt not in call.saving_forms:
-        attrs = {"call": call, "wrt": wrt, "layout": _LayoutSlot()}
-        call.saving_forms[wrt] = Call(SAVING, attrs, call.inputs, call.device)
-    return call.saving_forms[wrt]
+    """A call like ``call`` that also gives residuals, as one last output."""
+    key = SAVING, wrt, call.line
+    if key not in call.facts:
+        attrs = {"call": call, "wrt": wrt, "tree": _PullbackSlot()}
+        call.facts[key] = Call(SAVING, attrs, call.inputs, call.device)
+    return call.facts[key]
 
 
 def resuming(saved: Call, seeded: Positions) -> Call:

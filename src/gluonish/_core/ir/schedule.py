@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 
 
-class _Step(NamedTuple):
+class Instruction(NamedTuple):
+    """A node, with the registers that it reads, fills and is the last to use."""
+
     node: Node
     reads: list[int]
     fills: slice
@@ -20,8 +22,8 @@ class Schedule:
 
     def __init__(self, graph: Graph) -> None:
         registers = {port: i for i, port in enumerate(graph.inputs)}
-        self.steps: list[_Step] = []
-        last_use: dict[int, _Step] = {}
+        self.instructions: list[Instruction] = []
+        last_use: dict[int, Instruction] = {}
         constants: dict[int, Any] = {}
         for node in graph.nodes:
             first = len(registers)
@@ -30,9 +32,9 @@ class Schedule:
                 constants[registers[Port(node)]] = node.attrs["value"]
                 continue
             reads = [registers[port] for port in node.inputs]
-            step = _Step(node, reads, slice(first, len(registers)), [])
-            self.steps.append(step)
-            last_use.update(dict.fromkeys((*reads, *range(first, len(registers))), step))
+            instruction = Instruction(node, reads, slice(first, len(registers)), [])
+            self.instructions.append(instruction)
+            last_use.update(dict.fromkeys((*reads, *range(first, len(registers))), instruction))
         self._outputs = [registers[port] for port in graph.outputs]
         for register in last_use.keys() - self._outputs:
             last_use[register].frees.append(register)
@@ -43,7 +45,7 @@ class Schedule:
     ) -> list[Any]:
         """The graph's outputs, with ``execute(node, arguments)`` computing each node's."""
         registers = [*inputs, *self._scratch]
-        for node, reads, fills, frees in self.steps:
+        for node, reads, fills, frees in self.instructions:
             registers[fills] = execute(node, [registers[i] for i in reads])
             for register in frees:
                 registers[register] = None

@@ -10,6 +10,7 @@ import numpy as np
 from gluonish._core.base import stats
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import scope, thread
+from gluonish._core.engine import execution
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.call import Call, key_type, specialize
@@ -42,7 +43,7 @@ def refuse_tracing() -> None:
 class Capture:
     """The graph that is being traced.
 
-    Traced code sees stand-ins for the arrays that exist outside it, parameters among them. Those
+    Traced code sees placeholders for the arrays that exist outside it, parameters among them. Those
     that it reads become further inputs of the graph, and those that it writes further outputs.
     """
 
@@ -51,7 +52,7 @@ class Capture:
         self.scope = ""  # the path of the block that is running
         self.paths: dict[int, str] = {}  # the path of each block that may run, by its id
         self.outer: list[Array] = []
-        self.stand_ins: list[Array] = []
+        self.placeholders: list[Array] = []
         self.ports: list[Port] = []
         self.key = placeholder(key_type(device))
         self.draws = 0
@@ -60,23 +61,23 @@ class Capture:
         self._constants: dict[Port, Any] = {}
 
     def add_input(self, kind: type[Array], given: ArrayType) -> Array:
-        """A stand-in for the graph's next input."""
+        """A placeholder for the graph's next input."""
         self.ports.append(placeholder(given))
-        self.stand_ins.append(wrap(kind, Value(given, None, self, self.ports[-1])))
-        return self.stand_ins[-1]
+        self.placeholders.append(wrap(kind, Value(given, None, self, self.ports[-1])))
+        return self.placeholders[-1]
 
     def localize(self, x: Any) -> Any:
-        """The stand-in for an array from outside the trace; anything else is itself."""
+        """The placeholder for an array from outside the trace; anything else is itself."""
         if not isinstance(x, Array) or x._is_sparse:
             return x
         value = x._value or x._view.value
         if value.producer is self:
             return x
         if id(x) not in self._positions:
-            self._positions[id(x)] = len(self.stand_ins)
+            self._positions[id(x)] = len(self.placeholders)
             self.outer.append(x)
             self.add_input(type(x), value.type)
-        return self.stand_ins[self._positions[id(x)]]
+        return self.placeholders[self._positions[id(x)]]
 
     def constant(self, value: Value) -> Value:
         """Data that the traced code made: it can be read, and each replay starts from it anew."""
@@ -116,7 +117,7 @@ class Capture:
         graph = Graph(list(self._constants), [value.slot])
         if all(node.op is not INPUT for node in graph.nodes):
             data = list(self._constants.values())
-            (value.data,) = Schedule(graph).run(data, lambda node, inputs: node.call.run(inputs))
+            (value.data,) = Schedule(graph).run(data, lambda node, xs: execution.run(node.call, xs))
             value.shared = True
             return
         if thread.state.capture is self:
@@ -184,7 +185,7 @@ class Trace:
             outputs = [capture.localize(x)._read().slot for x in returned]
         stats.count["traces"] += 1
 
-        finals = [x._value.slot for x in capture.stand_ins]
+        finals = [x._value.slot for x in capture.placeholders]
         writes = tuple(i for i, port in enumerate(capture.ports) if finals[i] != port)
         inputs = [*capture.ports, capture.key] if capture.draws else capture.ports
         graph = Graph(inputs, [*outputs, *(finals[i] for i in writes)])

@@ -13,7 +13,8 @@ import numpy as np
 from gluonish._core.base.dialect import default_float
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, users_line
 from gluonish._core.base.state import ThreadState, process, scope, thread
-from gluonish._core.engine.queue import Queue, SubnormalError, engine, submit
+from gluonish._core.engine.queue import Queue, engine
+from gluonish._core.engine.submission import SubnormalError, submit
 from gluonish._core.engine.tape import TapeNode
 from gluonish._core.engine.value import NONE, Value, number
 from gluonish._core.ir.array_type import ArrayType, as_dtype

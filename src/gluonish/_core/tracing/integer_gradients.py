@@ -20,23 +20,13 @@ from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.engine.tape import TapeNode
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import ArrayType, is_float
-from gluonish._core.ir.call import Call
+from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import backend
 
 T = TypeVar("T")
-_REAL = np.dtype("float64")  # which stands in for integers
-
-
-def _once_for_each_call(function: Callable[[Call], T]) -> Callable[[Call], T]:
-    @functools.wraps(function)
-    def look_up(call: Call) -> T:
-        if function not in call.facts:
-            call.facts[function] = function(call)
-        return call.facts[function]
-
-    return look_up
+_REAL = np.dtype("float64")  # what integers are differentiated as
 
 
 def _is_integer(given: ArrayType) -> bool:
@@ -56,8 +46,8 @@ def _arrays(call: Call) -> list[int]:
 
 def _pull_call(call: Call, inputs: Sequence[Any], cotangents: dict[int, Any]) -> dict[int, Any]:
     """The gradients of a call's inputs by position, from those of its outputs."""
-    if "captured" in call.attrs:
-        return _pull_graph(call.attrs["captured"].graph, inputs, cotangents)
+    if call.captured is not None:
+        return _pull_graph(call.captured.graph, inputs, cotangents)
     if _entries_of_subgraphs(call):
         raise UnsupportedError(
             f"{call.label}: a gradient cannot pass through integers inside a loop or a branch.",
@@ -135,11 +125,11 @@ def _inputs_reached(graph: Graph, starts: Iterable[Port]) -> set[int]:
     return {i for i, port in enumerate(graph.inputs) if port in reached}
 
 
-@_once_for_each_call
+@memoized
 def sources(call: Call) -> list[set[int]]:
     """For each result, the positions of the inputs that its gradient flows to."""
-    if "captured" in call.attrs:
-        graph = call.attrs["captured"].graph
+    if call.captured is not None:
+        graph = call.captured.graph
         return [_inputs_reached(graph, [port]) for port in graph.outputs[: call.results]]
     results = call.outputs[: call.results]
     if inner := _entries_of_subgraphs(call):
@@ -180,11 +170,11 @@ def _entries_of_subgraphs(call: Call) -> set[int]:
     return found
 
 
-@_once_for_each_call
+@memoized
 def entries(call: Call) -> set[int]:
     """The positions of the inputs whose gradients are integers, or have passed through some."""
-    if "captured" in call.attrs:
-        return _entries_of(call.attrs["captured"].graph)
+    if call.captured is not None:
+        return _entries_of(call.captured.graph)
     if "subgraphs" in call.attrs:
         return _entries_of_subgraphs(call)
     integers = {i for i in _arrays(call) if _is_integer(call.inputs[i])}

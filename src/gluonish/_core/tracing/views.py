@@ -9,7 +9,8 @@ from typing import Any
 import jax
 
 from gluonish._core.base.state import thread
-from gluonish._core.engine.queue import cut, submit
+from gluonish._core.engine.queue import cut
+from gluonish._core.engine.submission import submit
 from gluonish._core.engine.value import Value, number
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.call import specialize

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gluonish._core.engine import execution
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.ir.lowering import inline
 from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
@@ -117,7 +118,7 @@ class Translation:
             if missing := [x for x in node.inputs if self._fixed.get(x, 0) is None]:
                 pending += missing
             elif self._fixed[pending.pop()] is None:
-                results = node.call.run([read(port) for port in node.inputs])
+                results = execution.run(node.call, [read(port) for port in node.inputs])
                 self._fixed.update(zip(node.outputs, map(np.asarray, results), strict=True))
         return self._fixed[wanted]
 

@@ -1,4 +1,4 @@
-"""Weights that a program reads in another form, which is made once and again when they change."""
+"""Weights that a program reads rearranged, which is done once and again when they change."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._core.engine import execution
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node
@@ -14,12 +15,12 @@ from gluonish._core.runtime import backend
 
 # For each weight and call: the call's other operands, and its results. A write gives an array a new
 # value, so an entry goes when its weight changes. Programs for other image sizes share it.
-_made: weakref.WeakKeyDictionary[Value, dict[Any, tuple[list[Any], list[Value]]]]
-_made = weakref.WeakKeyDictionary()
+_cache: weakref.WeakKeyDictionary[Value, dict[Any, tuple[list[Any], list[Value]]]]
+_cache = weakref.WeakKeyDictionary()
 
 
-class Preparation:
-    """The nodes of a graph that only prepare its inputs, taken out of it.
+class Prepacking:
+    """The nodes of a graph that only prepack its inputs, taken out of it.
 
     Attributes:
         graph: the rest. Its inputs are the graph's own, and then the results of those nodes.
@@ -40,7 +41,7 @@ class Preparation:
         """The further inputs of ``graph``, for these values of the original ones."""
         found = []
         for call, positions in self._steps:
-            found += _prepared(call, [None if i is None else leaves[i] for i in positions])
+            found += _packed(call, [None if i is None else leaves[i] for i in positions])
         return found
 
 
@@ -51,13 +52,13 @@ def _reads_only_inputs(node: Node) -> bool:
     )
 
 
-def _prepared(call: Call, operands: list[Any]) -> list[Value]:
+def _packed(call: Call, operands: list[Any]) -> list[Value]:
     weight, *others = operands
     others = [x for x in others if x is not None]
-    known = _made.get(weight) or _made.setdefault(weight, {})
+    known = _cache.get(weight) or _cache.setdefault(weight, {})
     entry = known.get(call)
     if entry is None or list(map(operator.call, entry[0])) != others:
-        results = call.run([None if x is None else x.data for x in operands])
+        results = execution.run(call, [None if x is None else x.data for x in operands])
         # Copies, since a result may be its operand's memory, which an update can overwrite.
         device = call.physical.jax_device
         copies = [backend.transfer(x, device, copy=True) for x in results]
