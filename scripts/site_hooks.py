@@ -24,7 +24,9 @@ from scripts.api_snapshot import exported  # noqa: E402
 
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+(?=(#[^)\s]*)?\))")
 REFERENCE, TUTORIALS = "docs/api.md", "tutorials/README.md"
-DEFINED_IN = {"SymbolBlock": "gluonish.gluon._symbol_block"}  # it claims MXNet's module as its own
+DEFINED_IN = {
+    "SymbolBlock": "gluonish.gluon.block._symbol_block"
+}  # it claims MXNet's module as its own
 
 
 def linked(source, text):

@@ -12,8 +12,8 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.runtime import rng
-from gluonish.gluon import Block, Parameter, Trainer, _saved_parameters, _trainer_states
-from gluonish.gluon.parameter import Devices
+from gluonish.gluon import Block, Parameter, Trainer, _trainer_states
+from gluonish.gluon.parameter import Devices, _saved
 from gluonish.optimizer._snapshot import Restorer, Saver, reading
 
 __all__ = ["load", "save"]
@@ -81,9 +81,7 @@ def load(path: PathLike, net: Nets, trainer: Trainers = None, *, device: Devices
         arrays = {name: restorer.decode(array) for name, array in saved["parameters"].items()}
         holder = Block()
         holder._reg_params.update(parameters)
-        _saved_parameters.load(
-            holder, arrays, "the checkpoint", device, False, False, False, "current"
-        )
+        _saved.load(holder, arrays, "the checkpoint", device, False, False, False, "current")
     restorer.commit()
     return extra
 

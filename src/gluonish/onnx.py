@@ -17,9 +17,9 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueErr
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import as_dtype, as_shape
 from gluonish._core.ir.graph import Port
-from gluonish.gluon._export import trace_model
-from gluonish.gluon._saved_parameters import unprefixed
-from gluonish.gluon._symbol_block import SymbolBlock
+from gluonish.gluon.block._export.tracing import trace_model
+from gluonish.gluon.block._symbol_block import SymbolBlock
+from gluonish.gluon.parameter._saved import unprefixed
 from gluonish.symbol._inference import Inference
 
 __all__ = ["export_model"]

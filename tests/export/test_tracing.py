@@ -11,7 +11,7 @@ from gluonish import MXNetError, amp, autograd, nd, np, npx
 from gluonish._export.free_sizes import FixedSizeWarning
 from gluonish._export.sizes import size_at
 from gluonish.gluon import HybridBlock, Parameter, nn, rnn
-from gluonish.gluon._export import trace_model
+from gluonish.gluon.block._export.tracing import trace_model
 
 
 def ready(block):

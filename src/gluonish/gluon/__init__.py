@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish.gluon import nn
-from gluonish.gluon.block import Block, HybridBlock, ParameterDict
-from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter
+from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from gluonish.gluon.trainer import Trainer
 
 __all__ = [
@@ -22,9 +22,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from gluonish.gluon import contrib, data, loss, metric, model_zoo, rnn, utils  # noqa: F401
-    from gluonish.gluon._symbol_block import SymbolBlock
+    from gluonish.gluon.block._symbol_block import SymbolBlock
     from gluonish.gluon.parameter import tensor_types  # noqa: F401
 else:
     __getattr__, __dir__ = _submodules_on_demand(
-        __name__, SymbolBlock="_symbol_block:SymbolBlock", tensor_types="parameter:tensor_types"
+        __name__, SymbolBlock="block:SymbolBlock", tensor_types="parameter:tensor_types"
     )

@@ -18,7 +18,8 @@ from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import adopt
-from gluonish.gluon.parameter import Parameter, _Deferred
+from gluonish.gluon.parameter import Parameter
+from gluonish.gluon.parameter._parameter import _Deferred
 from gluonish.kvstore._exchange import Exchange
 from gluonish.optimizer import Optimizer
 

@@ -1,7 +1,7 @@
 """One case for each call that means different things in 1.9 and 2.0, asked of both.
 
 The kit's runs set the ``set_np`` flags, and gluonish departs from MXNet in three rows;
-``tests/compat/test_gluon1.py`` has those.
+``tests/gluon/test_gluon1.py`` has those.
 """
 
 import os

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gluonish import numpy as np
-from gluonish._compat.gluon1.names import ours
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
 from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import Block
+from gluonish.gluon.block._names import ours
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell

@@ -8,10 +8,10 @@ from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._compat.gluon1.names import ours
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon._operands import classic, has_array, in_classic, unwrapped
+from gluonish.gluon.block._names import ours
 from gluonish.gluon.nn._common import building
 from gluonish.gluon.rnn import _cell_parts as parts
 from gluonish.gluon.rnn import _sequences as sequences

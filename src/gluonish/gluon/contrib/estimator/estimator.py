@@ -31,7 +31,8 @@ from gluonish.gluon.contrib.estimator._steps import (
 from gluonish.gluon.contrib.estimator.batch_processor import BatchProcessor
 from gluonish.gluon.contrib.estimator.utils import _check_metrics, _without_phase
 from gluonish.gluon.loss import Loss, SoftmaxCrossEntropyLoss
-from gluonish.gluon.parameter import Devices, _device_list
+from gluonish.gluon.parameter import Devices
+from gluonish.gluon.parameter._parameter import _device_list
 
 __all__ = ["Estimator"]
 

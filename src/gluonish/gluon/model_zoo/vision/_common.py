@@ -6,12 +6,12 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
-from gluonish._compat.gluon1.names import ours
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.files import PathLike
 from gluonish._core.runtime.device import either
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block, HybridBlock
+from gluonish.gluon.block._names import ours
 from gluonish.gluon.contrib.nn import HybridConcurrent
 from gluonish.gluon.model_zoo import _timm, model_store
 from gluonish.gluon.parameter import Devices

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import ndarray as nd
-from gluonish._compat.gluon1.notice import warn_of_dialect
 from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.base.state import scope, thread
 from gluonish._core.ir.graph import Symbolic
@@ -13,8 +12,9 @@ from gluonish._core.runtime.device import current_device
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
-from gluonish.gluon._built_in import is_built_in
-from gluonish.gluon.parameter import foreign_input_error
+from gluonish.gluon._dialect_warning import warn_of_dialect
+from gluonish.gluon.block._built_in import is_built_in
+from gluonish.gluon.parameter._parameter import foreign_input_error
 
 
 class HasHybridForward:
@@ -28,9 +28,9 @@ class HasHybridForward:
 
 def _symbols() -> Any:
     """Gluon's side of Symbols, which a program that never hybridizes does not need."""
-    from gluonish._compat.gluon1 import symbolic
+    from gluonish.gluon.block import _symbolic
 
-    return symbolic
+    return _symbolic
 
 
 def adopt_subclass(cls: Any, base: Any) -> None:

@@ -10,19 +10,17 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish import symbol as sym
-from gluonish._compat.gluon1 import formats
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import either
-from gluonish.gluon.block import HybridBlock, ParameterDict
-from gluonish.gluon.parameter import Devices, Parameter
+from gluonish.gluon.block import _formats
+from gluonish.gluon.block._hybrid_block import HybridBlock
+from gluonish.gluon.parameter import Devices, Parameter, ParameterDict
 from gluonish.symbol import _calls, _user_attrs
 from gluonish.symbol._inference import infer_dtypes
 from gluonish.symbol._nodes import SymbolNode, copied, node_of
-
-__all__ = ["SymbolBlock"]
 
 
 class SymbolBlock(HybridBlock):
@@ -37,6 +35,8 @@ class SymbolBlock(HybridBlock):
 
     __module__ = "gluonish.gluon.block"
 
+    _is_symbol_block = True
+
     def __init__(self, outputs: Any, inputs: Any, params: Any = None) -> None:
         super().__init__()
         self._prefix = ""
@@ -45,8 +45,8 @@ class SymbolBlock(HybridBlock):
             inputs = [inputs]
         if isinstance(outputs, list | tuple) and len(outputs) == 1:
             outputs = outputs[0]
-        variables, self._in_format = formats.flatten(inputs, "input")
-        results, self._out_format = formats.flatten(outputs, "output")
+        variables, self._in_format = _formats.flatten(inputs, "input")
+        results, self._out_format = _formats.flatten(outputs, "output")
         self._input_names = _names_of(variables)
         self._symbol = sym.Group(results)
         self._parameter_names = self._make_parameters()
@@ -111,7 +111,7 @@ class SymbolBlock(HybridBlock):
         return "{}(\n{} : {} -> {}\n)".format(type(self).__name__, self._symbol, *counts)
 
     def _by_name(self, args: Any) -> dict[str, Any]:
-        given = [x for x in formats.flatten(args, "input")[0] if x is not None]
+        given = [x for x in _formats.flatten(args, "input")[0] if x is not None]
         if len(given) != len(self._input_names):
             raise MXNetAssertionError(
                 "wrong number of inputs.", expected=self._input_names, got=len(given)
@@ -144,12 +144,15 @@ class SymbolBlock(HybridBlock):
         given = self._by_name(args)
         first = next(iter(given.values()))
         if isinstance(first, sym.Symbol):
-            return formats.regroup(self._composed(given), self._out_format)
+            return _formats.regroup(self._composed(given), self._out_format)
         arrays = {name: p.data(first.device) for name, p in self._parameters().items()}
         results = self._symbol._run({**arrays, **given})
         if not first._is_sparse:
             results = [x if x._is_sparse else x._as_frontend(type(first)) for x in results]
-        return formats.regroup(results, self._out_format)
+        return _formats.regroup(results, self._out_format)
+
+    def _overrides_forward(self) -> bool:
+        return type(self).forward is not SymbolBlock.forward
 
     def _composed(self, given: dict[str, Any]) -> list[Any]:
         first = next(iter(given.values()))

@@ -1,10 +1,8 @@
-"""``HybridBlock.export``: tracing a block for export, and handing the result to a target."""
+"""Tracing a block for export, with its inputs named and its dynamic dimensions marked."""
 
 from __future__ import annotations
 
 import dataclasses
-import importlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,31 +27,12 @@ from gluonish._core.tracing.capture import Trace
 from gluonish._export.free_sizes import Signature, Tracer
 from gluonish._export.model import Model, Weight
 from gluonish._export.sizes import is_name
-from gluonish.gluon._hybrid import as_it_runs, trace_block
+from gluonish.gluon.block._traces import as_it_runs, trace_block
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
 
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
-
-
-def export(block: Block, path: Any, epoch: int, format: str, target: Any, **options: Any) -> Any:
-    """Write ``block`` in one of the formats. ``options`` are those of ``trace_model``."""
-    if check_choice("format", format, ("mxnet", "onnx", "stablehlo")) == "mxnet":
-        from gluonish.gluon._export_pair import export_pair
-
-        return export_pair(block, path, epoch, target, **options)
-    if epoch != 0 or target is not None:
-        raise MXNetValueError(
-            'epoch and target are for format="mxnet".', fix="put the epoch in the path"
-        )
-    if not isinstance(path, str | os.PathLike):
-        raise MXNetTypeError("bad path.", expected="a str or a Path", got=type(path).__name__)
-    writer = importlib.import_module(f"gluonish._export.{format}")
-    file = os.fspath(path)
-    file += "" if file.lower().endswith(f".{format}") else f".{format}"
-    writer.save(trace_model(block, **options), file)
-    return file
 
 
 def trace_model(

@@ -8,29 +8,16 @@ import functools
 import os
 import re
 import threading
-import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gluonish import name as names
-from gluonish._compat.gluon1 import by_order
-from gluonish._compat.gluon1.fields import Derived
-from gluonish._compat.gluon1.notice import warn_of_dialect
-from gluonish._compat.gluon1.parameter_dict import (
-    ByName,
-    OwnParameters,
-    ParameterDict,
-    name_clash,
-)
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
-from gluonish._core.base.files import PathLike
-from gluonish.gluon._built_in import is_built_in
-from gluonish.gluon._saved_parameters import unprefixed
-from gluonish.gluon.parameter import Devices, Parameter
-
-if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+from gluonish.gluon._derived import Derived
+from gluonish.gluon._dialect_warning import warn_of_dialect
+from gluonish.gluon.parameter import Parameter
+from gluonish.gluon.parameter._dict import OwnParameters, ParameterDict
 
 
 class _Open(threading.local):
@@ -168,22 +155,6 @@ class Named:
         if isinstance(old, Parameter) and old not in self._reg_params.values():
             self._named_params._discard(old)
 
-    def save_params(self: Any, filename: PathLike) -> None:
-        """Write the parameters by name, less this block's prefix. Prefer ``save_parameters``."""
-        warnings.warn("save_params is deprecated; use save_parameters", stacklevel=2)
-        collect_by_name(self).save(filename, strip_prefix=self._prefix)
-
-    def load_params(
-        self: Any,
-        filename: PathLike,
-        ctx: Devices = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-    ) -> None:
-        """The old name of ``load_parameters``."""
-        warnings.warn("load_params is deprecated; use load_parameters", stacklevel=2)
-        self.load_parameters(filename, ctx, allow_missing, ignore_extra)
-
 
 def _new_name(hint: str) -> str:
     return names.current().get(None, hint)
@@ -216,75 +187,3 @@ def _sharing(params: Any, prefix: str) -> ParameterDict:
     for end in reversed([0, *(found.end() for found in re.finditer("_", common))]):
         shared._params.update({prefix + x._flat_name[end:]: x for x in params.values()})
     return ParameterDict(prefix, shared)
-
-
-def collect_by_name(block: Block, select: str | None = None) -> ParameterDict:
-    """1.9's ``collect_params``: each parameter here and below once, under its flat name."""
-    named: dict[Parameter, str] = {}
-    parts: dict[str, Block] = {}
-
-    def visit(part: Block, path: str) -> None:
-        # A child that overrides collect_params has the last word on what it holds.
-        is_custom = path and not is_built_in(type(part).collect_params)
-        for name, parameter in (part.collect_params() if is_custom else part._named_params).items():
-            named.setdefault(parameter, name)
-        if not is_custom:
-            parts[path] = part
-            for name, child in part._children.items():
-                visit(child, f"{path}.{name}" if path else name)
-
-    visit(block, "")
-    paths = {}
-    for path, part in parts.items():
-        for attribute, parameter in part._reg_params.items():  # as 2.0 code makes them
-            named.setdefault(parameter, parameter._flat_name or f"{part._prefix}{attribute}")
-            paths[f"{path}.{attribute}" if path else attribute] = parameter
-    paths |= block._collect_params_with_prefix()
-    last_paths = {parameter: path for path, parameter in paths.items()}
-    found: dict[str, Parameter] = {}
-    for parameter, name in named.items():
-        if name in found:
-            if parameter._claims_name and found[name]._claims_name:
-                raise name_clash(name)
-            # A copy has the name of its original, and 2.0 code calls many a parameter "weight".
-            name = f"{name}@{last_paths.get(parameter, len(found))}"
-        found[name] = parameter
-    result = ParameterDict(block._named_params.prefix)
-    result._params.update({k: x for k, x in found.items() if not select or re.match(select, k)})
-    chosen = set(result.values())
-    result._paths = {path: x for path, x in paths.items() if x in chosen}
-    return result
-
-
-def collect_pathless(block: Block, by_path: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    """What ``params.get`` made here and below and no attribute holds, by flat name."""
-    known = set(by_path.values())
-    parts = (part._named_params for _, part in block._walk())
-    return {name: x for own in parts for name, x in own.items() if x not in known}
-
-
-def as_saved(block: Block, saved: Any) -> tuple[Any, Any]:
-    """What to load into and from: ``block`` and ``saved``, unless that goes by flat names."""
-    if not isinstance(saved, Mapping) or any("." in name for name in saved):
-        return block, saved
-    arrays = {unprefixed(name): array for name, array in saved.items()}
-    paths = block._collect_params_with_prefix()
-    if arrays.keys() <= paths.keys():
-        return block, saved
-    if ordered := by_order.by_path(block, arrays):
-        return block, ordered
-    own = collect_by_name(block)
-    parts = [part for _, part in block._walk()]
-    # A layer may have saved other parameters than it has, as 1.9's fused recurrent ones do.
-    layers = {part._named_params.prefix for part in parts if part._reg_params}
-    starts = tuple(layers - {"", block._prefix})
-
-    def matches(reading: dict[str, Any]) -> int:
-        return sum(name in own or name.startswith(starts) for name in reading)
-
-    # save_params leaves out the block's prefix; export and ParameterDict.save keep it.
-    readings = [{f"{prefix}{k}": x for k, x in arrays.items()} for prefix in (block._prefix, "")]
-    best = max(readings, key=matches)
-    if matches(best) <= len(arrays.keys() & paths.keys()):
-        return block, saved
-    return ByName(own, parts), best

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gluonish._core.tracing import nests
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
     from gluonish.gluon.parameter import Parameter
 
 _WIDTH = 80

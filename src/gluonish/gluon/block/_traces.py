@@ -8,8 +8,6 @@ import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gluonish._compat.gluon1 import hybrid_forward
-from gluonish._compat.gluon1.formats import Formatted
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.base.state import process, thread
@@ -17,12 +15,14 @@ from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
-from gluonish.gluon._built_in import is_built_in
-from gluonish.gluon._frozen_state import FrozenState
-from gluonish.gluon.parameter import _Edits
+from gluonish.gluon.block import _hybrid_forward
+from gluonish.gluon.block._built_in import is_built_in
+from gluonish.gluon.block._formats import Formatted
+from gluonish.gluon.block._frozen_state import FrozenState
+from gluonish.gluon.parameter._parameter import _Edits
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
 
 _MAX_TRACES = 256
 # In place of a trace: the block runs its Python each time, and the engine still fuses it.
@@ -97,8 +97,8 @@ class TraceCache:
             return self._run(block, args, kwargs)
         arrays: list[Any] = []
         if kwargs or not all([isinstance(x, Array) for x in args]):  # noqa: C419
-            if hybrid_forward.holds_symbols((args, kwargs)):
-                return hybrid_forward.call_on_symbols(block, args, kwargs)
+            if _hybrid_forward.holds_symbols((args, kwargs)):
+                return _hybrid_forward.call_on_symbols(block, args, kwargs)
             structure = nests.flatten((args, kwargs), arrays)
         else:
             structure, arrays = None, list(args)
@@ -193,7 +193,7 @@ class TraceCache:
 
 class _HybridForwardCache(TraceCache):
     def _run(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return hybrid_forward.forward(block, *args, **kwargs)
+        return _hybrid_forward.forward(block, *args, **kwargs)
 
     def _is_traced(self, block: Block) -> bool:
         return True

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,10 +18,17 @@ from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import Array, adopt
-from gluonish.gluon.parameter import Devices, Parameter, _device_list
+from gluonish.gluon.parameter._parameter import Devices, Parameter, _device_list
 
-if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+
+class Loadable(Protocol):
+    """The little of a block that loading needs."""
+
+    def _walk(self) -> Iterator[tuple[str, Loadable]]: ...
+
+    def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None: ...
+
+    def _collect_params_with_prefix(self) -> dict[str, Parameter]: ...
 
 
 def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool) -> None:
@@ -42,7 +49,7 @@ def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool)
 
 
 def load(
-    block: Block,
+    block: Loadable,
     saved: Any,
     source: str,
     device: Devices,

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._compat.gluon1 import symbolic
 from gluonish._core.base.state import thread
 from gluonish._core.ir.graph import Port
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.capture import Trace
 from gluonish._export.mxnet import Target, Written
 from gluonish._export.sizes import is_free
-from gluonish.gluon._hybrid import trace_block
-from gluonish.gluon.block import Block
+from gluonish.gluon.block import _symbolic
+from gluonish.gluon.block._block import Block
+from gluonish.gluon.block._traces import trace_block
 from gluonish.name import NameManager
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._inference import open_shape_of
@@ -40,7 +40,7 @@ class NamedTracing:
     def __call__(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
         def run(args: Any, kwargs: Any) -> Any:
             with NameManager(), _tracing.keeping_nodes(self._record):
-                return _calls.as_arrays(symbolic.call(block, *_calls.as_symbols((args, kwargs))))
+                return _calls.as_arrays(_symbolic.call(block, *_calls.as_symbols((args, kwargs))))
 
         try:
             return trace_block(block, structure, signature, run=run)

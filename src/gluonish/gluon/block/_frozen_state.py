@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
 
 Undo = Callable[[], object] | None
 

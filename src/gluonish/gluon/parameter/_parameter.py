@@ -1,18 +1,16 @@
-"""Parameters: the arrays that a block learns or keeps."""
+"""One parameter: its shape, its initialization, and its arrays on each device."""
 
 from __future__ import annotations
 
-import importlib
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonish import initializer
 from gluonish import ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES, zeros_now
-from gluonish._compat.gluon1.fields import Derived
 from gluonish._core.base.dialect import is_legacy, np_semantics
 from gluonish._core.base.errors import (
     MXNetAssertionError,
@@ -27,17 +25,15 @@ from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, 
 from gluonish._core.ir.graph import Symbolic
 from gluonish._core.runtime.device import CPU, Device, current_device, either, physical, resolve
 from gluonish._core.tracing.array import Array, adopt, default_kind
-
-if TYPE_CHECKING:
-    from gluonish._compat.gluon1.parameter_dict import ParameterDict
-
-__all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]
+from gluonish.gluon._derived import Derived
 
 Devices = Device | Sequence[Device] | None
 
 
 class DeferredInitializationError(MXNetError):
     """A parameter was used before its shape was known."""
+
+    __module__ = "gluonish.gluon.parameter"
 
 
 class _Edits:
@@ -94,6 +90,8 @@ class Parameter:
         differentiable: if False, ``grad_req`` is always ``"null"``.
         stype, grad_stype: how the array and its gradient are stored.
     """
+
+    __module__ = "gluonish.gluon.parameter"
 
     # What Gluon 1.x code knows a parameter by, or reads from it.
     _flat_name = ""
@@ -339,7 +337,9 @@ class Parameter:
 
     def var(self) -> Any:
         """The Symbol that stands for this parameter in a graph."""
-        return importlib.import_module("gluonish._compat.gluon1.symbolic").variable(self)
+        from gluonish.gluon.parameter._variables import variable  # which imports ``symbol``
+
+        return variable(self)
 
     def list_data(self) -> list[Any]:
         """The arrays on all its devices."""
@@ -481,6 +481,8 @@ class Constant(Parameter):
     It is made as ``Constant(value)``, or as in 1.x, ``Constant(name, value)``.
     """
 
+    __module__ = "gluonish.gluon.parameter"
+
     def __init__(self, *args: Any, name: str = "const", value: Any = None) -> None:
         if args and isinstance(args[0], str):
             name, args = args[0], args[1:]
@@ -495,12 +497,3 @@ class Constant(Parameter):
 
     def __repr__(self) -> str:
         return self._shown_as("Constant")
-
-
-def __getattr__(name: str) -> Any:
-    """The names of 1.x, whose modules build on this one."""
-    if name == "ParameterDict":
-        return importlib.import_module("gluonish._compat.gluon1.parameter_dict").ParameterDict
-    if name == "tensor_types":
-        return importlib.import_module("gluonish.symbol").Symbol, nd.NDArray
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,16 +10,16 @@ import numpy as np
 
 from gluonish import initializer
 from gluonish._arrays import saving
-from gluonish._compat.gluon1.notice import warn_of_dialect
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import as_dtype, as_sizes
 from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing.array import default_kind
-from gluonish.gluon import _saved_parameters
-from gluonish.gluon._saved_parameters import unprefixed
-from gluonish.gluon.parameter import Constant, Devices, Parameter
+from gluonish.gluon._dialect_warning import warn_of_dialect
+from gluonish.gluon.parameter import _saved
+from gluonish.gluon.parameter._parameter import Constant, Devices, Parameter
+from gluonish.gluon.parameter._saved import unprefixed
 
 _UNSET: Any = object()
 # These say how to make a parameter, so a layer that shares one has no claim on them.
@@ -195,7 +195,7 @@ class ParameterDict(MutableMapping[str, Parameter]):
         """Write the parameters under their names, less ``strip_prefix``."""
         self._check_prefix(strip_prefix, "strip_prefix", MXNetValueError)
         named = {name.removeprefix(strip_prefix): found for name, found in self.items()}
-        _saved_parameters.save(named, filename, False)
+        _saved.save(named, filename, False)
 
     def load(
         self,
@@ -228,9 +228,9 @@ class ParameterDict(MutableMapping[str, Parameter]):
         if isinstance(param_dict, Mapping):
             param_dict = {restore_prefix + unprefixed(name): x for name, x in param_dict.items()}
         options = (ctx, allow_missing, ignore_extra, cast_dtype, dtype_source)
-        holder: Any = ByName(self)
+        holder = ByName(self)
         try:
-            _saved_parameters.load(holder, param_dict, str(filename or "the dict"), *options)
+            _saved.load(holder, param_dict, str(filename or "the dict"), *options)
         except MXNetValueError as error:  # here, unlike in a block, 1.9 asserts that none is extra
             raise MXNetAssertionError(str(error)) from None
 
@@ -245,7 +245,7 @@ class ParameterDict(MutableMapping[str, Parameter]):
 
 
 class ByName:
-    """Parameters with the little of a block that loading needs, their names serving as paths."""
+    """Parameters as a ``Loadable``, their names serving as paths."""
 
     def __init__(self, parameters: Mapping[str, Parameter], parts: Iterable[Any] = ()) -> None:
         self._parameters, self._parts = dict(parameters), list(parts)

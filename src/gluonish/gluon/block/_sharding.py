@@ -24,7 +24,7 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish.gluon.parameter import Parameter
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
 
 # Its second input lies on the mesh, which takes any program with this call or its pullback there.
 _SPLIT = Op("_split_batch", lambda x, _, *, layout: jax.lax.with_sharding_constraint(x, layout))

@@ -25,11 +25,11 @@ from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array, default_kind, wrap
 from gluonish._export.wide_types import result_dtype, wide_ports
 from gluonish._ops.common import available, cast
-from gluonish.gluon._frozen_state import FrozenState
-from gluonish.gluon._hybrid import as_it_runs, trace_block
+from gluonish.gluon.block._frozen_state import FrozenState
+from gluonish.gluon.block._traces import as_it_runs, trace_block
 
 if TYPE_CHECKING:
-    from gluonish.gluon.block import Block
+    from gluonish.gluon.block._block import Block
 
 Arrays = dict[str, jax.Array]
 _MAX_TRACES = 256

@@ -9,9 +9,8 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np
-from gluonish._compat.gluon1 import notice
 from gluonish._core.base import dialect as dialects
-from gluonish.gluon import nn, rnn
+from gluonish.gluon import _dialect_warning, nn, rnn
 from tests.parity import kit
 from tests.parity.cases import gluon1 as table
 
@@ -136,7 +135,7 @@ def test_a_block_on_symbols_computes_the_same(name):
 def test_old_constructs_warn_once_if_no_dialect_was_chosen(monkeypatch):
     mx.set_dialect("2.0")
     monkeypatch.setattr(dialects, "_chosen", False)
-    monkeypatch.setattr(notice, "_given", False)
+    monkeypatch.setattr(_dialect_warning, "_given", False)
     gluon.model_zoo.vision.mobilenet_v2_0_25()  # built-in blocks use prefixes and scopes quietly
     rnn.ZoneoutCell(rnn.LSTMCell(2))
     with pytest.warns(UserWarning, match="prefix= is Gluon 1.x") as caught:

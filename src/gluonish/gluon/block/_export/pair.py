@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import collections
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from gluonish._arrays.conversion import new_array
-from gluonish._compat.gluon1 import symbolic
 from gluonish._core.base.dialect import DIALECTS, get_dialect, is_legacy, np_semantics
 from gluonish._core.base.errors import (
     MXNetTypeError,
@@ -25,14 +24,17 @@ from gluonish._export.model import Model
 from gluonish._export.mxnet import Target, Variable
 from gluonish._formats import symbol_json
 from gluonish._formats.attributes import show
-from gluonish.gluon._export import trace_model
-from gluonish.gluon._export_names import NamedTracing
-from gluonish.gluon._symbol_block import SymbolBlock
-from gluonish.gluon.block import Block
+from gluonish.gluon.block._block import Block
+from gluonish.gluon.block._export.named_tracing import NamedTracing
+from gluonish.gluon.block._export.tracing import trace_model
 from gluonish.gluon.parameter import Parameter
+from gluonish.gluon.parameter._variables import declared
 from gluonish.symbol import _json, _user_attrs
 from gluonish.symbol._json import versions
 from gluonish.symbol._nodes import node_of
+
+if TYPE_CHECKING:
+    from gluonish.gluon.block._symbol_block import SymbolBlock
 
 Pair = tuple[symbol_json.Graph, dict[str, np.ndarray]]
 
@@ -44,7 +46,7 @@ def export_pair(block: Block, path: Any, epoch: Any, version: Any, **options: An
         raise MXNetTypeError("bad path.", expected="a str or a Path", got=type(path).__name__)
     if not isinstance(epoch, int | np.integer) or epoch < 0:
         raise MXNetValueError("bad epoch.", expected="an integer from 0", got=repr(epoch))
-    if target.version == get_dialect() and isinstance(block, SymbolBlock):
+    if target.version == get_dialect() and _is_symbol_block(block):
         # A graph of np operators was made for set_np, whether or not this program has called it.
         needs_np = any(
             node.op.name.startswith(("_np_", "_npi_")) for node in block._symbol._nodes()
@@ -59,6 +61,10 @@ def export_pair(block: Block, path: Any, epoch: Any, version: Any, **options: An
     return None if is_legacy() else files
 
 
+def _is_symbol_block(block: Block) -> TypeGuard[SymbolBlock]:
+    return block._is_symbol_block
+
+
 def _target(version: Any) -> Target:
     """The dialect's MXNet as this program has set it, or the other one as it starts up."""
     if version is None or check_choice("target", version, DIALECTS) == get_dialect():
@@ -67,7 +73,7 @@ def _target(version: Any) -> Target:
 
 
 def _traced(block: Block, target: Target, options: dict[str, Any]) -> Pair:
-    if not (is_legacy() or any(isinstance(part, SymbolBlock) for _, part in block._walk())):
+    if not (is_legacy() or any(_is_symbol_block(part) for _, part in block._walk())):
         model = trace_model(block, **options)
         return mxnet.translate(model, target, _variables(model, target), ())
     tracing = NamedTracing(target, options["remove_amp_cast"])
@@ -81,7 +87,7 @@ def _variables(model: Model, target: Target) -> dict[Port, Variable]:
     for port, (path, _, parameter) in model.weights.items():
         if parameter is not None:
             name = (parameter._flat_name or path) if is_legacy() else path
-            user_attrs = node_of(symbolic.declared(parameter)._ports[0]).user_attrs
+            user_attrs = node_of(declared(parameter)._ports[0]).user_attrs
             variables[port] = Variable(name, {**user_attrs, **_type_attrs(port.type, target)})
     counts = collections.Counter([*model.inputs, *(x.name for x in variables.values())])
     if repeated := [name for name, count in counts.items() if count > 1]:
@@ -101,9 +107,8 @@ def _type_attrs(array: Any, target: Target) -> dict[str, str]:
 def _own_graph(block: Block, target: Target, options: dict[str, Any]) -> Pair | None:
     """A SymbolBlock's graph as it is, unless only a trace can do what is asked."""
     asked = (options[key] is not None for key in ("inputs", "input_names", "dynamic_axes"))
-    if type(block).forward is not SymbolBlock.forward or any(asked):
+    if not _is_symbol_block(block) or block._overrides_forward() or any(asked):
         return None
-    assert isinstance(block, SymbolBlock)
     arrays = {name: _data(x) for name, x in block._parameters().items()}
     try:
         graph = _json.to_data(block._symbol, *target, options["remove_amp_cast"])
