@@ -44,19 +44,11 @@ def test_each_operator_runs_in_its_own_precision(half):
     assert_allclose(y.astype("float32").asnumpy(), exact, atol=0.05)
 
 
-def test_the_policy_names_only_what_exists():
-    _ops.load_all()
-    operators = {_policy.unprefixed(name) for name in OPERATORS}
-    named = {*_policy.HALF, *_policy.FULL, *_policy.MODERN_HALF, *_policy.LEGACY_FULL}
-    named |= {*_policy.TAKES_MIXED, *(name for name, _, _ in _policy.CONDITIONAL)}
-    assert named - operators == {"Custom"}
-    assert set(map(_policy.topic_of, OPERATORS.values())) >= _policy.FULL_TOPICS
-
-
 def test_the_lists_hold_mxnets(dialect):
+    _ops.load_all()
     theirs = json.loads(lists.RECORDED.read_text())[dialect]
-    half, full = ({*map(_policy.unprefixed, theirs[x].split())} for x in ("float16", "float32"))
-    assert full & set(map(_policy.unprefixed, OPERATORS)) <= set(amp.list_fp32_ops("float16"))
+    half, full = ({*map(_policy.short_name, theirs[x].split())} for x in ("float16", "float32"))
+    assert full & set(map(_policy.short_name, OPERATORS)) <= set(amp.list_fp32_ops("float16"))
     assert half == set(amp.list_lp16_ops("float16"))
     assert list(map(list, amp.list_conditional_fp32_ops("float16"))) == theirs["conditional"]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import ByDialect, Kind, Precision
 from gluonish._ops.common import (
     Rules,
     as_float,
@@ -44,11 +46,11 @@ def operands(a: jax.Array, b: jax.Array, rules: Rules) -> list[jax.Array]:
     return [x if is_number(given) else broadcast_half(x, shape) for given, x in pairs]
 
 
-def _arithmetic(name: str, function: Binary) -> Op:
+def _arithmetic(name: str, function: Binary, **traits: Any) -> Op:
     def apply(a: jax.Array, b: jax.Array, *, rules: Rules = "np") -> jax.Array:
         return function(*operands(a, b, rules))
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE, **traits)(apply)
 
 
 def _numeric(function: Binary) -> Binary:
@@ -81,7 +83,7 @@ fmod = _arithmetic("_npi_fmod", _remainder(jnp.fmod))
 floor_divide = _arithmetic("_npi_floor_divide", _numeric(_floor_divide))
 
 
-@op("_npi_true_divide")
+@op("_npi_true_divide", kind=Kind.ELEMENTWISE)
 def divide(
     a: jax.Array, b: jax.Array, *, rules: Rules = "np", default_dtype: DTypeLike = np.float32
 ) -> jax.Array:
@@ -97,7 +99,7 @@ def divide(
     return quotient(a, b)
 
 
-@op("_npi_divmod")
+@op("_npi_divmod", kind=Kind.ELEMENTWISE)
 def divmod(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
     a, b = operands(a, b, "np")
     if not is_float(a.dtype):
@@ -120,7 +122,7 @@ def _choice(name: str, function: Binary, *, skips_nan: bool = False) -> Op:
             a, b = jnp.where(a != a, b, a), jnp.where(b != b, a, b)
         return function(a, b)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 maximum = _choice("_npi_maximum", _larger)
@@ -145,10 +147,10 @@ def _power(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.where((b < 0) & (jnp.abs(a) != 1), 0, jnp.power(a, jnp.abs(b)))
 
 
-power = _arithmetic("_npi_power", _power)
+power = _arithmetic("_npi_power", _power, precision=Precision.FULL)
 
 
-@op("_npi_power_scalar")
+@op("_npi_power_scalar", kind=Kind.ELEMENTWISE, precision=Precision.FULL)
 def integer_power(x: jax.Array, *, scalar: int | float, rules: Rules = "np") -> jax.Array:
     """A power whose exponent is fixed, so that it can become multiplications or a square root."""
     x, exponent = promote(x, jnp.asarray(scalar), rules=rules)
@@ -159,12 +161,12 @@ def integer_power(x: jax.Array, *, scalar: int | float, rules: Rules = "np") -> 
     return _power(x, exponent)
 
 
-@op("_npi_float_power")
+@op("_npi_float_power", kind=Kind.ELEMENTWISE, precision=Precision.FULL)
 def float_power(a: jax.Array, b: jax.Array, *, rules: Rules = "np") -> jax.Array:
     return power(cast(a, np.float64), cast(b, np.float64))
 
 
-def _real(name: str, function: Binary, *, keeps_integers: bool = False) -> Op:
+def _real(name: str, function: Binary, *, keeps_integers: bool = False, **traits: Any) -> Op:
     """A function of two real numbers. Integers stay integers beside a number, as in MXNet."""
 
     def apply(a: jax.Array, b: jax.Array, *, rules: Rules = "np") -> jax.Array:
@@ -173,7 +175,7 @@ def _real(name: str, function: Binary, *, keeps_integers: bool = False) -> Op:
         result = function(*(widened(as_float(x)) for x in jnp.broadcast_arrays(a, b)))
         return cast(result, a.dtype) if keeps or is_float(a.dtype) else result
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE, **traits)(apply)
 
 
 # Neither has a derivative at the origin, and 0 there keeps NaN out of the other gradients.
@@ -198,14 +200,16 @@ def _copysign(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.where(is_negative(a) == is_negative(b), a, -a)
 
 
-hypot = _real("_npi_hypot", _hypot)
+hypot = _real(
+    "_npi_hypot", _hypot, precision=ByDialect(legacy=Precision.FULL, modern=Precision.WIDEST)
+)
 arctan2 = _real("_npi_arctan2", _arctan2)
-logaddexp = _real("_npi_logaddexp", jnp.logaddexp)
-ldexp = _real("_npi_ldexp", _ldexp, keeps_integers=True)
+logaddexp = _real("_npi_logaddexp", jnp.logaddexp, precision=Precision.FULL)
+ldexp = _real("_npi_ldexp", _ldexp, keeps_integers=True, precision=Precision.FULL)
 copysign = _arithmetic("_npi_copysign", _numeric(_copysign))
 
 
-@op("_npi_heaviside")
+@op("_npi_heaviside", kind=Kind.ELEMENTWISE)
 def heaviside(x: jax.Array, at_zero: jax.Array, *, rules: Rules = "np") -> jax.Array:
     x, at_zero = map(as_numpy_float, operands(x, at_zero, "np"))
     step = jnp.where(x != x, jnp.nan, cast(x > 0, x.dtype))
@@ -218,7 +222,7 @@ def _integral(name: str, function: Binary) -> Op:
         a, b = operands(a, b, "np1" if is_number(a) or is_number(b) else rules)
         return cast(function(a, b), a.dtype)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 def _gcd(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -246,7 +250,7 @@ def _comparison(name: str, function: Binary) -> Op:
             left, right = cast(a, np.int64), cast(b, np.int64)  # or -1 would wrap beside uint8
         return cast(function(left, right), dtype if rules == "nd" else bool)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 equal = _comparison("_npi_equal", jnp.equal)
@@ -260,7 +264,7 @@ logical_or = _comparison("_npi_logical_or", jnp.logical_or)
 logical_xor = _comparison("_npi_logical_xor", jnp.logical_xor)
 
 
-@op("_npi_isclose")
+@op("_npi_isclose", kind=Kind.ELEMENTWISE)
 def isclose(
     a: jax.Array, b: jax.Array, rtol: jax.Array, atol: jax.Array, *, equal_nan: bool = False
 ) -> jax.Array:
@@ -274,7 +278,7 @@ def _unbroadcast(name: str, broadcasting: Op) -> Op:
         check_same_shape(a, b, fix=f"use {name.replace('elemwise', 'broadcast')} to broadcast")
         return broadcasting(a, b, rules="nd")
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 elemwise_add = _unbroadcast("elemwise_add", add)
@@ -283,14 +287,14 @@ elemwise_mul = _unbroadcast("elemwise_mul", multiply)
 elemwise_div = _unbroadcast("elemwise_div", divide)
 
 
-@op("add_n")
+@op("add_n", kind=Kind.ELEMENTWISE)
 @in_float32
 def add_n(*terms: jax.Array) -> jax.Array:
     check_same_shape(*terms)
     return functools.reduce(jnp.add, promote(*terms, rules="nd"))
 
 
-@op("_npi_where")
+@op("_npi_where", kind=Kind.ELEMENTWISE)
 def where(condition: jax.Array, x: jax.Array, y: jax.Array, *, rules: Rules = "np") -> jax.Array:
     shape = broadcast_shape(condition.shape, x.shape, y.shape)
     if is_number(x) and is_number(y):
@@ -322,7 +326,7 @@ def _bound(limit: jax.Array, x: jax.Array) -> jax.Array:
     return broadcast_half(cast(limit, x.dtype), x.shape)
 
 
-@op("clip")
+@op("clip", kind=Kind.ELEMENTWISE)
 def clip(x: jax.Array, a_min: jax.Array | None, a_max: jax.Array | None) -> jax.Array:
     # An element at a bound keeps its whole gradient. Of crossed bounds, the upper is tried first.
     shape = broadcast_shape(*(given.shape for given in (x, a_min, a_max) if given is not None))

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import ByDialect, Precision
 from gluonish._ops.common import Rules, cast, check_axis, index_dtype
 from gluonish._ops.matrices import (
     LinAlgError,
@@ -35,7 +36,7 @@ def _check_same_stack(a: jax.Array, b: jax.Array) -> None:
         )
 
 
-@op("_linalg_gemm2")
+@op("_linalg_gemm2", precision=ByDialect(legacy=Precision.FULL, modern=Precision.HALF))
 def gemm2(
     a: jax.Array,
     b: jax.Array,
@@ -56,7 +57,7 @@ def gemm2(
     return jnp.moveaxis(cast(alpha, a.dtype) * product, -2, axis)
 
 
-@op("_linalg_gemm")
+@op("_linalg_gemm", precision=ByDialect(legacy=Precision.FULL, modern=Precision.HALF))
 def gemm(
     a: jax.Array,
     b: jax.Array,
@@ -144,7 +145,7 @@ def _check_vectors(a: jax.Array) -> None:
         raise LinAlgError("this needs vectors.", expected="shape (..., n)", got="a 0-d array")
 
 
-@op("_linalg_extractdiag")
+@op("_linalg_extractdiag", precision=Precision.FULL)
 def extractdiag(a: jax.Array, *, offset: int = 0) -> jax.Array:
     _check_offset(a, offset)
     return jnp.diagonal(a, offset, -2, -1)
@@ -161,7 +162,7 @@ def _shifted(a: jax.Array, offset: int) -> jax.Array:
     return jnp.pad(a, [(0, 0)] * (a.ndim - 2) + [(before, after), (after, before)])
 
 
-@op("_linalg_makediag")
+@op("_linalg_makediag", precision=Precision.FULL)
 def makediag(a: jax.Array, *, offset: int = 0) -> jax.Array:
     _check_vectors(a)
     on_diagonal = jnp.eye(a.shape[-1], dtype=bool)
@@ -172,7 +173,7 @@ def _is_lower(offset: int, lower: bool) -> bool:
     return offset < 0 if offset else lower
 
 
-@op("_linalg_extracttrian")
+@op("_linalg_extracttrian", precision=Precision.FULL)
 def extracttrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Array:
     """A lower triangle row by row, or an upper one column by column."""
     _check_offset(a, offset)
@@ -182,7 +183,7 @@ def extracttrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Ar
     return jnp.take(a.reshape(*a.shape[:-2], size * size), places, -1, mode="clip")
 
 
-@op("_linalg_maketrian")
+@op("_linalg_maketrian", precision=Precision.FULL)
 def maketrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Array:
     _check_vectors(a)
     size = math.isqrt(2 * a.shape[-1])

@@ -54,7 +54,7 @@ def _outside(mode: str) -> str:
     return "fill" if mode == "raise" else "clip"
 
 
-@op("take")
+@op("take", indices=(1,))
 def take(
     x: jax.Array,
     index: jax.Array,
@@ -71,7 +71,7 @@ def take(
     return gradients_in_float32(jnp.take)(x, index, axis=axis, mode=_outside(mode))
 
 
-@op("_take_along_axis")
+@op("_take_along_axis", indices=(1,))
 def take_along_axis(
     x: jax.Array, index: jax.Array, *, axis: int | None, in_range: bool = False
 ) -> jax.Array:
@@ -87,7 +87,7 @@ def take_along_axis(
     return gradients_in_float32(jnp.take_along_axis)(x, index, axis=axis, mode="fill")
 
 
-@op("pick")
+@op("pick", indices=(1,))
 def pick(
     x: jax.Array, index: jax.Array, *, axis: int = -1, mode: str = "clip", keepdims: bool = False
 ) -> jax.Array:
@@ -108,7 +108,7 @@ def pick(
     return jnp.take_along_axis(x, index, axis, mode="promise_in_bounds").reshape(shape)
 
 
-@op("fill_element_0index")
+@op("fill_element_0index", indices=(2,))
 def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
     if x.ndim != 2 or not values.shape == index.shape == x.shape[:1]:
         raise MXNetError(
@@ -120,7 +120,7 @@ def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
     return jnp.where(chosen, cast(values, x.dtype)[:, None], x)
 
 
-@op("one_hot")
+@op("one_hot", indices=(0,))
 def one_hot(
     index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
 ) -> jax.Array:
@@ -145,7 +145,7 @@ def _coordinates(
     return tuple(as_indices(index, *shape))
 
 
-@op("gather_nd")
+@op("gather_nd", indices=(1,))
 def gather_nd(x: jax.Array, index: jax.Array, **checks: bool) -> jax.Array:
     read = gradients_in_float32(lambda x, *key: x.at[key].get(mode="fill"))
     return read(x, *_coordinates(index, x.shape, **checks))
@@ -159,23 +159,23 @@ def _scatter(
     return getattr(x.at[key], how)(values, mode="drop")
 
 
-@op("scatter_nd")
+@op("scatter_nd", indices=(1,))
 def scatter_nd(values: jax.Array, index: jax.Array, *, shape: Shape, **checks: bool) -> jax.Array:
     return _scatter(jnp.zeros(shape, values.dtype), index, values, "set", **checks)
 
 
-@op("_npx_index_add")
+@op("_npx_index_add", indices=(1,))
 @in_float32
 def index_add(x: jax.Array, index: jax.Array, values: jax.Array, **checks: bool) -> jax.Array:
     return _scatter(x, jnp.atleast_2d(index), values, "add", **checks)
 
 
-@op("_npx_index_update")
+@op("_npx_index_update", indices=(1,))
 def index_update(x: jax.Array, index: jax.Array, values: jax.Array, **checks: bool) -> jax.Array:
     return _scatter(x, jnp.atleast_2d(index), values, "set", **checks)
 
 
-@op("_ravel_multi_index")
+@op("_ravel_multi_index", indices=(0,))
 def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
     if index.shape[:1] != (len(shape),):
         raise MXNetError(
@@ -186,7 +186,7 @@ def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
     return cast(jnp.asarray(flat), index.dtype)
 
 
-@op("_unravel_index")
+@op("_unravel_index", indices=(0,))
 def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> jax.Array:
     """One row of coordinates for each axis. The first size may be -1, for no limit."""
     if -1 not in shape and not in_range:
@@ -201,7 +201,7 @@ def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> 
     return cast(jnp.stack(rows[::-1]), index.dtype)
 
 
-@op("_choose")
+@op("_choose", indices=(0,))
 def choose(
     index: jax.Array, *choices: jax.Array, mode: str, dtype: DTypeLike, in_range: bool = False
 ) -> jax.Array:

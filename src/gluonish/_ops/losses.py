@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops import unary
 from gluonish._ops.common import (
     as_float,
@@ -58,12 +59,12 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
             values = per_sample(values, batch_axis=batch_axis, reduce=reduce)
             return cast(values, pred.dtype) if keeps_half else values
 
-        return op(name)(loss)
+        return op(name, precision=Precision.FULL)(loss)
 
     return declare
 
 
-@op("_per_sample")
+@op("_per_sample", precision=Precision.FULL)
 def per_sample(values: jax.Array, *, batch_axis: int, reduce: str) -> jax.Array:
     if reduce == "none" or not values.ndim:
         return values

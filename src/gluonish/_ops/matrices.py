@@ -14,6 +14,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.ir.array_type import is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import Rules, as_numpy_float, cast, promote, widened
 
 
@@ -64,7 +65,7 @@ def matrix_op(
             dtype = floats[0].dtype
             return jax.tree.map(lambda x: cast(x, dtype) if is_float(x.dtype) else x, results)
 
-        return op(name)(apply)
+        return op(name, precision=Precision.FULL)(apply)
 
     return register
 

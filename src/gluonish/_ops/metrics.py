@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_float, as_indices, broadcast_shape, cast, check_axis, widened
 from gluonish._ops.losses import cosine
 
@@ -25,7 +26,7 @@ def _tally(name: str) -> Callable[[Callable[..., Sequence[Any]]], Op]:
             parts = [_double(jnp.asarray(x)).reshape(-1) for x in statistics(*inputs, **attrs)]
             return totals + jnp.concatenate(parts)
 
-        return op(name)(add)
+        return op(name, precision=Precision.FULL)(add)
 
     return declare
 
@@ -54,7 +55,7 @@ def _best(scores: jax.Array, axis: int) -> jax.Array:
     return jax.lax.argmax(scores, check_axis(axis, scores.ndim), np.int32)
 
 
-@op("_class_pairs")
+@op("_class_pairs", precision=Precision.FULL)
 def class_pairs(label: jax.Array, pred: jax.Array, *, axis: int) -> tuple[jax.Array, jax.Array]:
     """The true and the predicted class of each sample."""
     is_scores = pred.shape != label.shape
@@ -278,7 +279,7 @@ def merged_moments(a: Any, b: Any) -> list[Any]:
     ]
 
 
-@op("_pearson")
+@op("_pearson", precision=Precision.FULL)
 def pearson(totals: jax.Array, label: jax.Array, pred: jax.Array) -> jax.Array:
     """The sum of the updates' correlations, updates, samples, two means, and three centred sums."""
     if label.shape != pred.shape:

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops import reductions, solving, unary
 from gluonish._ops.common import (
     Axes,
@@ -70,7 +71,7 @@ def _matrix_norm(x: jax.Array, ord: Order, axes: tuple[int, ...] = (-2, -1)) -> 
     return _extreme(unary.absolute(x).sum(-2 if abs(ord) == 1 else -1), -1, ord)
 
 
-@op("_npi_norm")
+@op("_npi_norm", precision=Precision.FULL)
 def norm(
     x: jax.Array,
     *,

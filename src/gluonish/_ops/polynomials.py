@@ -13,6 +13,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops import solving
 from gluonish._ops.common import (
     as_numpy_float,
@@ -49,7 +50,7 @@ def _fold(step: Any, start: jax.Array, items: jax.Array) -> tuple[jax.Array, Any
     return start, None if outputs[0] is None else jnp.stack(outputs)
 
 
-@op("_npi_polyval")
+@op("_npi_polyval", precision=Precision.FULL)
 @in_float32
 def polyval(p: jax.Array, x: jax.Array) -> jax.Array:
     check_vector("p", p)

@@ -15,6 +15,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_half
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import ByDialect, Kind, Precision
 from gluonish._ops.arithmetic import multiply
 from gluonish._ops.common import (
     Rules,
@@ -62,13 +63,17 @@ def contract(
     return jax.lax.dot_general(a, b, (summed, (range(batch), range(batch))))
 
 
-@op("_npi_dot")
+@op("_npi_dot", kind=Kind.PRODUCT)
 def dot(a: jax.Array, b: jax.Array) -> jax.Array:
     a, b = promote(a, b)
     return contract(a, b, [-1], [-min(2, b.ndim)]) if a.ndim and b.ndim else multiply(a, b)
 
 
-@op("_npi_matmul")
+@op(
+    "_npi_matmul",
+    kind=Kind.PRODUCT,
+    precision=ByDialect(legacy=Precision.WIDEST, modern=Precision.HALF),
+)
 def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     _check_rank(1, a, b, fix="use * to multiply by a scalar")
     check_inner_sizes(a, b, -1, -min(2, b.ndim))
@@ -76,7 +81,7 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.matmul(*promote(a, b))
 
 
-@op("dot")
+@op("dot", kind=Kind.PRODUCT)
 def classic_dot(
     lhs: jax.Array,
     rhs: jax.Array,
@@ -181,7 +186,7 @@ def kron(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.kron(*promote(a, b))
 
 
-@op("khatri_rao")
+@op("khatri_rao", precision=Precision.FULL)
 @gradients_in_float32
 def khatri_rao(*matrices: jax.Array) -> jax.Array:
     if not matrices or any(x.ndim != 2 or x.shape[1] != matrices[0].shape[1] for x in matrices):
@@ -220,7 +225,7 @@ def cross(
     return jnp.stack(parts, check_axis(axisc, normal.ndim + 1))
 
 
-@op("_npi_trace")
+@op("_npi_trace", precision=Precision.FULL)
 def trace(a: jax.Array, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> jax.Array:
     _check_rank(2, a)
     a = jnp.moveaxis(a, check_axes((axis1, axis2), a.ndim), (-2, -1))
@@ -264,7 +269,7 @@ def _check_subscripts(subscripts: str, operands: Sequence[jax.Array]) -> None:
         raise refuse("the axes that '...' stands for have no place in the output.", "add '...'")
 
 
-@op("_npi_einsum")
+@op("_npi_einsum", precision=ByDialect(legacy=Precision.WIDEST, modern=Precision.HALF))
 def einsum(*operands: jax.Array, subscripts: str, dtype: DTypeLike = None) -> jax.Array:
     subscripts = subscripts.replace(" ", "")
     _check_subscripts(subscripts, operands)

@@ -17,6 +17,7 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Kind, Precision
 from gluonish._ops import unary
 from gluonish._ops.common import (
     Axes,
@@ -58,7 +59,9 @@ def shaped(result: jax.Array, axes: Reduced, keepdims: bool, rules: Rules = "np"
     return result.reshape(1) if rules == "nd" and not result.ndim else result
 
 
-def _reduction(name: str, *, takes_rules: bool = False) -> Callable[[Callable[..., Any]], Op]:
+def _reduction(
+    name: str, *, takes_rules: bool = False, **traits: Any
+) -> Callable[[Callable[..., Any]], Op]:
     """Make an operator of ``function(x, axes, *inputs, **attrs)``, which drops those axes."""
 
     def register(function: Callable[..., Any]) -> Op:
@@ -76,7 +79,7 @@ def _reduction(name: str, *, takes_rules: bool = False) -> Callable[[Callable[..
                 attrs["rules"] = rules
             return shaped(function(x, axes, *inputs, **attrs), axes, keepdims, rules)
 
-        return op(name)(apply)
+        return op(name, kind=Kind.REDUCTION, **traits)(apply)
 
     return register
 
@@ -120,7 +123,7 @@ def _accumulator(x: jax.Array, dtype: DTypeLike) -> jax.Array:
 
 
 def _total(name: str, ufunc: Any, *, skips_nan: bool = False) -> Op:
-    @_reduction(name, takes_rules=True)
+    @_reduction(name, takes_rules=True, precision=Precision.FULL)
     def total(
         x: jax.Array,
         axes: Reduced,
@@ -155,7 +158,7 @@ def _average(x: jax.Array, axes: Reduced, included: jax.Array | None, ddof: Any 
     )
 
 
-@_reduction("_npi_mean", takes_rules=True)
+@_reduction("_npi_mean", takes_rules=True, precision=Precision.FULL)
 def mean(x: jax.Array, axes: Reduced, *, dtype: DTypeLike = None, rules: Rules) -> jax.Array:
     if dtype is None and rules == "np":
         dtype = widened(as_float(x)).dtype
@@ -168,7 +171,7 @@ def mean(x: jax.Array, axes: Reduced, *, dtype: DTypeLike = None, rules: Rules) 
     return cast(_average(terms, axes, None), dtype)
 
 
-@_reduction("_npi_nanmean")
+@_reduction("_npi_nanmean", precision=Precision.FULL)
 def nanmean(
     x: jax.Array, axes: Reduced, where: jax.Array | None = None, *, dtype: DTypeLike = None
 ) -> jax.Array:
@@ -178,7 +181,7 @@ def nanmean(
 
 
 def _spread(name: str, finish: Callable[[jax.Array], jax.Array], *, skips_nan: bool = False) -> Op:
-    @_reduction(name)
+    @_reduction(name, precision=Precision.FULL)
     def spread(
         x: jax.Array,
         axes: Reduced,
@@ -202,12 +205,12 @@ nanvar = _spread("_npi_nanvar", lambda variance: variance, skips_nan=True)
 nanstd = _spread("_npi_nanstd", root_of_squares, skips_nan=True)
 
 
-@op("moments")
+@op("moments", precision=Precision.FULL)
 def moments(x: jax.Array, *, axes: Axes = None, keepdims: bool = False) -> tuple[jax.Array, ...]:
     return tuple(f(x, axis=axes, keepdims=keepdims, dtype=x.dtype, rules="nd") for f in (mean, var))
 
 
-@_reduction("norm")
+@_reduction("norm", precision=Precision.FULL)
 def norm(x: jax.Array, axes: Reduced, *, ord: int = 2, out_dtype: DTypeLike = None) -> jax.Array:
     check_choice("ord", ord, (1, 2), MXNetError)
     dtype = out_dtype or x.dtype
@@ -317,7 +320,7 @@ def _position(name: str, *, largest: bool, skips_nan: bool = False) -> Op:
         found = cast(found, x.dtype if rules == "nd" else np.int64)
         return shaped(found, reduced_axes(x, axis), keepdims, rules)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.REDUCTION)(apply)
 
 
 argmax = _position("_npi_argmax", largest=True)
@@ -369,7 +372,7 @@ def _cumulative(name: str, scan: Any, *, widens: bool, nan_counts_as: int | None
         x = _filled(x, _included(x, None, nan_counts_as is not None), nan_counts_as)
         return cast(scan(_accumulator(cast(x, dtype), dtype), axis), dtype)
 
-    return op(name)(apply)
+    return op(name, precision=Precision.FULL)(apply)
 
 
 cumsum = _cumulative("_npi_cumsum", jax.lax.cumsum, widens=False)

@@ -18,6 +18,7 @@ from jax.lax import stop_gradient
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._core.ir.registry import Op, one_key, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops import variates
 from gluonish._ops.common import Rules, as_float, available, broadcast_shape, cast
 from gluonish._ops.decompositions import cholesky
@@ -51,7 +52,11 @@ def _laid_out(
 
 
 def sampler(
-    name: str, *, reparameterized: Container[Rules] = ("np", "np1"), **domains: Domain
+    name: str,
+    *,
+    reparameterized: Container[Rules] = ("np", "np1"),
+    precision: Precision = Precision.WIDEST,
+    **domains: Domain,
 ) -> Callable[[Callable[..., Any]], Op]:
     """Register ``draw(noise, *parameters)`` as an operator with ``size`` and ``dtype``.
 
@@ -83,7 +88,7 @@ def sampler(
                 inputs = stop_gradient(inputs)
             return cast(draw(noise, *inputs), dtype)
 
-        return op(name, draws=one_key)(sample)
+        return op(name, precision=precision, draws=one_key)(sample)
 
     return register
 
@@ -165,7 +170,9 @@ def power(noise: Noise, a: jax.Array) -> jax.Array:
     return noise.inside() ** (1 / a)
 
 
-@sampler("_npi_gamma", reparameterized=["np"], shape=POSITIVE, scale=POSITIVE)
+@sampler(
+    "_npi_gamma", reparameterized=["np"], shape=POSITIVE, scale=POSITIVE, precision=Precision.FULL
+)
 def gamma(noise: Noise, shape: jax.Array, scale: jax.Array) -> jax.Array:
     return scale * variates.gamma(noise, shape)
 

@@ -49,7 +49,7 @@ def _steps_and_lengths(
     )
 
 
-@op("SequenceMask")
+@op("SequenceMask", indices=(1,))
 def sequence_mask(
     x: jax.Array, lengths: jax.Array | None, value: jax.Array, *, axis: int = 0
 ) -> jax.Array:
@@ -57,7 +57,7 @@ def sequence_mask(
     return x if lengths is None else jnp.where(steps < ends, x, cast(value, x.dtype))
 
 
-@op("SequenceLast")
+@op("SequenceLast", indices=(1,))
 def sequence_last(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
     _, ends = _steps_and_lengths(x, lengths, axis)
     if lengths is None:
@@ -65,7 +65,7 @@ def sequence_last(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> 
     return jnp.take_along_axis(x, jnp.maximum(ends - 1, 0), axis, mode="clip").squeeze(axis)
 
 
-@op("SequenceReverse")
+@op("SequenceReverse", indices=(1,))
 def sequence_reverse(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
     steps, ends = _steps_and_lengths(x, lengths, axis)
     if lengths is None:

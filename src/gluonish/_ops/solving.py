@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import broadcast_shape, cast, check_axes, nonzero_or_one
 from gluonish._ops.decompositions import singular_values
 from gluonish._ops.matrices import (
@@ -79,7 +80,7 @@ def _as_square(a: jax.Array, row_axes: int) -> jax.Array:
     return a.reshape(rows, columns)
 
 
-@op("_npi_tensorinv", fixed_shapes=True)
+@op("_npi_tensorinv", fixed_shapes=True, precision=Precision.FULL)
 def tensorinv(a: jax.Array, *, ind: int = 2, refuses_nan: bool = False) -> jax.Array:
     if ind <= 0:
         raise MXNetValueError("bad ind.", expected="1 or more", got=ind)
@@ -88,7 +89,7 @@ def tensorinv(a: jax.Array, *, ind: int = 2, refuses_nan: bool = False) -> jax.A
     )
 
 
-@op("_npi_tensorsolve", fixed_shapes=True)
+@op("_npi_tensorsolve", fixed_shapes=True, precision=Precision.FULL)
 def tensorsolve(
     a: jax.Array, b: jax.Array, *, a_axes: Sequence[int] = (), refuses_nan: bool = False
 ) -> jax.Array:
@@ -98,7 +99,7 @@ def tensorsolve(
     )
 
 
-@op("_npi_matrix_power")
+@op("_npi_matrix_power", precision=Precision.FULL)
 def matrix_power(a: jax.Array, *, n: int) -> jax.Array:
     check_matrices(a, square=True)
     return jnp.linalg.matrix_power(inverse(a) if n < 0 else a, abs(n))

@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import (
     along,
     as_indices,
@@ -58,7 +59,7 @@ def sort(x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True) -> jax.
     return jnp.take_along_axis(x, stable_order(x, axis, is_ascend), axis, mode="promise_in_bounds")
 
 
-@op("argsort")
+@op("argsort", precision=Precision.FULL)
 def argsort(
     x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = np.float32
 ) -> jax.Array:
@@ -93,7 +94,7 @@ def _best_first(x: jax.Array, is_ascend: bool) -> jax.Array:
     return -x if is_ascend else x
 
 
-@op("topk")
+@op("topk", precision=Precision.FULL)
 def topk(
     x: jax.Array,
     *,

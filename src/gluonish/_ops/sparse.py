@@ -34,14 +34,14 @@ def _summed_into(shape: Shape, values: jax.Array, *indices: jax.Array) -> jax.Ar
     )
 
 
-@op("_sparse_to_dense")
+@op("_sparse_to_dense", indices=(1,))
 @in_float32
 def to_dense(values: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     """The array with ``values`` at the given rows, or rows and columns, and zeros elsewhere."""
     return _summed_into(shape, values, *indices)
 
 
-@op("_sparse_from_dense")
+@op("_sparse_from_dense", indices=(1,))
 @gradients_in_float32
 def entries_of(x: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     """What ``x``, broadcast to ``shape``, holds at the given rows, or rows and columns."""

@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueErr
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops import reductions, sorting
 from gluonish._ops.common import (
     Axes,
@@ -29,7 +30,7 @@ from gluonish._ops.domains import NON_NEGATIVE
 from gluonish._ops.half import in_float32
 
 
-@op("_npi_average")
+@op("_npi_average", precision=Precision.FULL)
 @in_float32
 def average(
     x: jax.Array, weights: jax.Array | None, *, axis: Axes = None, returned: bool = False

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions
@@ -61,7 +62,7 @@ def read_slice(x: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Sha
     return _Window(x, starts, runs).elements.reshape(shape)
 
 
-@op("_slice_assign")
+@op("_slice_assign", precision=Precision.UNCHANGED)
 def write_slice(
     x: jax.Array, value: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape
 ) -> jax.Array:
@@ -112,7 +113,7 @@ def read_indexed(
     return _read(x, *inputs, runs=runs, pattern=pattern)
 
 
-@op("_advanced_index_assign")
+@op("_advanced_index_assign", precision=Precision.UNCHANGED)
 def write_indexed(
     x: jax.Array,
     value: jax.Array,
@@ -128,7 +129,7 @@ def write_indexed(
     return window.replaced(target.set(value, mode="drop"))
 
 
-@op("_mask_assign")
+@op("_mask_assign", precision=Precision.UNCHANGED)
 def write_masked(x: jax.Array, value: jax.Array, mask: jax.Array, *, axis: int = 0) -> jax.Array:
     """One value wherever a mask holds, which covers the axes from ``axis`` on."""
     mask = mask.reshape(mask.shape + (1,) * (x.ndim - axis - mask.ndim))

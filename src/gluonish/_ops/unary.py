@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Kind, Precision
 from gluonish._ops import common
 from gluonish._ops.common import (
     Rules,
@@ -28,13 +30,13 @@ from gluonish._ops.nn import activations
 Unary = Callable[[jax.Array], jax.Array]
 
 
-def _exact(name: str, function: Unary) -> Op:
+def _exact(name: str, function: Unary, **traits: Any) -> Op:
     """A function that is the same under all dtype rules."""
 
     def apply(x: jax.Array, *, rules: Rules = "np") -> jax.Array:
         return function(x)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE, **traits)(apply)
 
 
 def _in_own_dtype(function: Unary) -> Unary:
@@ -54,7 +56,7 @@ def _float_for(integers: np.dtype) -> DTypeLike:
     return np.float16 if integers.itemsize <= 2 else np.float32
 
 
-def _real(name: str, function: Unary) -> Op:
+def _real(name: str, function: Unary, **traits: Any) -> Op:
     """A function of real numbers. Only 2.0's ``np`` gives integers a floating-point result."""
 
     def apply(x: jax.Array, *, rules: Rules = "np") -> jax.Array:
@@ -62,12 +64,12 @@ def _real(name: str, function: Unary) -> Op:
             return _in_own_dtype(function)(x)
         return common.cast(function(as_float(x)), _float_for(x.dtype))
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE, **traits)(apply)
 
 
-def _special(name: str, function: Unary) -> Op:
+def _special(name: str, function: Unary, **traits: Any) -> Op:
     """A function that NumPy lacks, and that keeps integers integers in every dialect."""
-    return _exact(name, _in_own_dtype(function))
+    return _exact(name, _in_own_dtype(function), **traits)
 
 
 def _rounding(name: str, function: Unary) -> Op:
@@ -78,7 +80,7 @@ def _rounding(name: str, function: Unary) -> Op:
             return function(x)
         return common.cast(x, _float_for(x.dtype)) if rules == "np" else x
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 def _floats_only(function: Unary) -> Unary:
@@ -139,9 +141,11 @@ _round_half_away = _floats_only(jax.lax.round)
 identity = _exact("_copy", lambda x: x)
 negative = _exact("negative", _negative)
 absolute = _exact("abs", _absolute)
-square = _exact("square", lambda x: x if x.dtype == bool else jnp.square(x))
+square = _exact(
+    "square", lambda x: x if x.dtype == bool else jnp.square(x), precision=Precision.FULL
+)
 sign = _exact("sign", _sign)
-reciprocal = _special("reciprocal", jnp.reciprocal)
+reciprocal = _special("reciprocal", jnp.reciprocal, precision=Precision.FULL)
 invert = _exact("_npi_bitwise_not", _invert)
 
 ceil = _exact("ceil", _floats_only(jnp.ceil))
@@ -153,34 +157,34 @@ rint = _rounding("rint", _round_half_down)
 
 sqrt = _real("sqrt", jnp.sqrt)
 cbrt = _real("cbrt", jnp.cbrt)
-exp = _real("exp", jnp.exp)
-expm1 = _real("expm1", jnp.expm1)
-log = _real("log", jnp.log)
-log2 = _real("log2", _logarithm(2))
-log10 = _real("log10", _logarithm(10))
-log1p = _real("log1p", jnp.log1p)
+exp = _real("exp", jnp.exp, precision=Precision.FULL)
+expm1 = _real("expm1", jnp.expm1, precision=Precision.FULL)
+log = _real("log", jnp.log, precision=Precision.FULL)
+log2 = _real("log2", _logarithm(2), precision=Precision.FULL)
+log10 = _real("log10", _logarithm(10), precision=Precision.FULL)
+log1p = _real("log1p", jnp.log1p, precision=Precision.FULL)
 sin = _real("sin", jnp.sin)
 cos = _real("cos", jnp.cos)
-tan = _real("tan", jnp.tan)
-arcsin = _real("arcsin", jnp.arcsin)
-arccos = _real("arccos", jnp.arccos)
+tan = _real("tan", jnp.tan, precision=Precision.FULL)
+arcsin = _real("arcsin", jnp.arcsin, precision=Precision.FULL)
+arccos = _real("arccos", jnp.arccos, precision=Precision.FULL)
 arctan = _real("arctan", jnp.arctan)
-sinh = _real("sinh", jnp.sinh)
-cosh = _real("cosh", jnp.cosh)
+sinh = _real("sinh", jnp.sinh, precision=Precision.FULL)
+cosh = _real("cosh", jnp.cosh, precision=Precision.FULL)
 tanh = _real("tanh", jnp.tanh)
 arcsinh = _real("arcsinh", jnp.arcsinh)
 arccosh = _real("arccosh", jnp.arccosh)
-arctanh = _real("arctanh", jnp.arctanh)
+arctanh = _real("arctanh", jnp.arctanh, precision=Precision.FULL)
 degrees = _real("degrees", jnp.degrees)
 radians = _real("radians", jnp.radians)
 
-rsqrt = _special("rsqrt", jax.lax.rsqrt)
-rcbrt = _special("rcbrt", lambda x: 1 / jnp.cbrt(x))
+rsqrt = _special("rsqrt", jax.lax.rsqrt, precision=Precision.FULL)
+rcbrt = _special("rcbrt", lambda x: 1 / jnp.cbrt(x), precision=Precision.FULL)
 erf = _special("erf", jax.lax.erf)
-erfinv = _special("erfinv", jax.lax.erf_inv)
-gamma = _special("gamma", _gamma)
-gammaln = _special("gammaln", jax.lax.lgamma)
-digamma = _special("digamma", jax.lax.digamma)
+erfinv = _special("erfinv", jax.lax.erf_inv, precision=Precision.FULL)
+gamma = _special("gamma", _gamma, precision=Precision.FULL)
+gammaln = _special("gammaln", jax.lax.lgamma, precision=Precision.FULL)
+digamma = _special("digamma", jax.lax.digamma, precision=Precision.FULL)
 i0 = _exact("_npi_i0", lambda x: _in_own_dtype(_i0)(as_numpy_float(x)))
 spacing = _exact("_npi_spacing", lambda x: jnp.spacing(jax.lax.stop_gradient(as_numpy_float(x))))
 
@@ -198,7 +202,7 @@ def _predicate(name: str, function: Unary) -> Op:
     def apply(x: jax.Array, *, rules: Rules = "np") -> jax.Array:
         return common.cast(function(x), x.dtype if rules == "nd" else bool)
 
-    return op(name)(apply)
+    return op(name, kind=Kind.ELEMENTWISE)(apply)
 
 
 logical_not = _predicate("logical_not", jnp.logical_not)
@@ -210,7 +214,7 @@ isfinite = _predicate("_npi_isfinite", jnp.isfinite)
 signbit = _predicate("_npi_signbit", lambda x: jnp.signbit(widened(as_float(x))))
 
 
-@op("_npi_around")
+@op("_npi_around", kind=Kind.ELEMENTWISE)
 def around(x: jax.Array, *, decimals: int = 0) -> jax.Array:
     if not isinstance(decimals, int):
         raise MXNetTypeError("decimals must be an integer.", got=repr(decimals))
@@ -225,7 +229,7 @@ def around(x: jax.Array, *, decimals: int = 0) -> jax.Array:
     return jnp.where(jnp.isfinite(real * scale), rounded, jax.lax.stop_gradient(x))
 
 
-@op("_npi_nan_to_num")
+@op("_npi_nan_to_num", kind=Kind.ELEMENTWISE)
 def nan_to_num(
     x: jax.Array, nan: jax.Array, posinf: jax.Array | None, neginf: jax.Array | None
 ) -> jax.Array:
@@ -238,26 +242,26 @@ def nan_to_num(
     return jnp.where(x != x, common.cast(nan, x.dtype), jnp.where(jnp.isinf(x), infinite, x))
 
 
-@op("_npi_frexp")
+@op("_npi_frexp", kind=Kind.ELEMENTWISE)
 def frexp(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     x = as_numpy_float(x)
     mantissa, exponent = jnp.frexp(widened(x))
     return common.cast(mantissa, x.dtype), exponent
 
 
-@op("_npi_modf")
+@op("_npi_modf", kind=Kind.ELEMENTWISE)
 def modf(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     x = as_numpy_float(x)
     return jnp.where(jnp.isinf(x), 0, x - jnp.trunc(x)), jnp.trunc(x)
 
 
-@op("hard_sigmoid")
+@op("hard_sigmoid", kind=Kind.ELEMENTWISE)
 def hard_sigmoid(x: jax.Array, alpha: jax.Array, beta: jax.Array) -> jax.Array:
     clamp = with_slopes(lambda y: jnp.clip(y, 0, 1), lambda _, y: (y > 0) & (y < 1))
     return _in_own_dtype(lambda x: clamp(alpha * x + beta))(x)
 
 
-@op("smooth_l1")
+@op("smooth_l1", kind=Kind.ELEMENTWISE, precision=Precision.FULL)
 def smooth_l1(x: jax.Array, scalar: jax.Array) -> jax.Array:
     def loss(x: jax.Array) -> jax.Array:
         steepness = common.cast(scalar, x.dtype) ** 2
@@ -279,17 +283,17 @@ def div_sqrt_dim(x: jax.Array) -> jax.Array:
     return _in_own_dtype(lambda x: x / jnp.sqrt(jnp.asarray(width, x.dtype)))(x)
 
 
-@op("Cast")
+@op("Cast", kind=Kind.ELEMENTWISE)
 def cast(x: jax.Array, *, dtype: DTypeLike) -> jax.Array:
     return common.cast(x, dtype)
 
 
-@op("amp_cast")
+@op("amp_cast", kind=Kind.ELEMENTWISE)
 def amp_cast(x: jax.Array, *, dtype: DTypeLike) -> jax.Array:
     return common.cast(x, dtype) if is_float(x.dtype) else x
 
 
-@op("amp_multicast")
+@op("amp_multicast", precision=Precision.UNCHANGED)
 def amp_multicast(*arrays: jax.Array, cast_narrow: bool = False) -> tuple[jax.Array, ...]:
     floats = [x.dtype for x in arrays if is_float(x.dtype)] or [np.dtype(np.float32)]
     narrowest = min(floats, key=lambda dtype: dtype.itemsize)
@@ -312,7 +316,7 @@ def _with_gradient(x: jax.Array, gradient: jax.Array) -> jax.Array:
 _with_gradient.defvjp(lambda x, gradient: (x, gradient), lambda gradient, _: (gradient, None))
 
 
-@op("MakeLoss")
+@op("MakeLoss", precision=Precision.FULL)
 def make_loss(
     x: jax.Array, grad_scale: jax.Array, valid_thresh: jax.Array, *, normalization: str = "null"
 ) -> jax.Array:

@@ -16,11 +16,10 @@ from gluonish._core.ir.call import Call, specialize
 from gluonish._core.ir.derivatives import ACCUMULATE, PULLBACK, RESUMING, add_up
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Op
-from gluonish._ops.nn.dense import embedding, fully_connected
-from gluonish._ops.products import classic_dot, dot, matmul
+from gluonish._core.ir.traits import Kind
+from gluonish._ops.nn.dense import embedding
 from gluonish._passes.tuned.storing import stored
 
-_PRODUCTS = (fully_connected, dot, matmul, classic_dot)
 _FEWEST_CALLS = 4
 # In one product. More would gain little, and all must stay in memory until it runs.
 _MOST_ROWS = 2048
@@ -80,7 +79,8 @@ def _input_of(gradient: Port) -> int:
 
 def _goes_by_rows(call: Call) -> bool:
     """Whether each row of the result depends on that row of the first input, and on no other."""
-    if call.op not in (embedding, *_PRODUCTS) or call.attrs.get("transpose_a"):
+    is_product = call.op.kind is Kind.PRODUCT and not call.attrs.get("transpose_a")
+    if not is_product and call.op is not embedding:
         return False
     rows, weight = call.inputs[:2]
     has_rows = len(rows.shape) > 0 if call.op is embedding else len(rows.shape) == 2

@@ -7,21 +7,17 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gluonish import _ops
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, check_choice
 from gluonish._core.base.state import process, scope
 from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.ir.registry import OPERATORS
+from gluonish._core.ir.traits import Precision
 from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish.amp._loss_scaler import LossScaler
-from gluonish.amp._policy import (
-    CONDITIONAL,
-    FLOAT32,
-    HALVES,
-    Policy,
-    half_dtype,
-    operators_in,
-)
+from gluonish.amp._policy import FLOAT32, HALVES, Policy, conditions_of, half_dtype, operators_in
 from gluonish.gluon import Block, Trainer, nn
 from gluonish.gluon.nn.conv_layers import _Conv
 
@@ -165,16 +161,19 @@ def convert_hybrid_block(
 
 def list_lp16_ops(target_dtype: DTypeLike) -> list[str]:
     """The operators that run in half precision."""
-    half = half_dtype(target_dtype)
-    return operators_in(half, half)
+    half_dtype(target_dtype)
+    return operators_in(Precision.HALF)
 
 
 def list_fp32_ops(target_dtype: DTypeLike) -> list[str]:
     """The operators that run in float32."""
-    return operators_in(FLOAT32, half_dtype(target_dtype))
+    half_dtype(target_dtype)
+    return operators_in(Precision.FULL)
 
 
 def list_conditional_fp32_ops(target_dtype: DTypeLike) -> list[tuple[str, str, list[str]]]:
     """``(operator, attribute, values)`` for the operators that run in float32 at those values."""
     half_dtype(target_dtype)
-    return [(name, attribute, list(values)) for name, attribute, values in CONDITIONAL]
+    _ops.load_all()
+    conditions = sorted(conditions_of(OPERATORS.values()))
+    return [(name, attribute, list(values)) for name, attribute, values in conditions]

@@ -13,6 +13,7 @@ from gluonish._arrays.custom_operator import Description, describe
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.state import process, thread
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.traits import Precision
 from gluonish._core.runtime.device import current_device
 from gluonish._core.tracing.array import Array, default_kind
 from gluonish._core.tracing.capture import UntraceableError
@@ -21,7 +22,8 @@ from gluonish.ndarray import sparse
 
 __all__ = ["Custom"]
 
-_CUSTOM = Op("Custom", lambda *inputs: inputs)  # what mixed precision knows these operators as
+# What mixed precision knows these operators as.
+_CUSTOM = Op("Custom", lambda *inputs: inputs, precision=Precision.FULL)
 
 
 class KeptOperators:

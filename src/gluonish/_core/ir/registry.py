@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.random_bits import as_key
-
-Attrs = Mapping[str, Any]
+from gluonish._core.ir.traits import Attrs as Attrs
+from gluonish._core.ir.traits import ByDialect, FullIf, Kind, Precision
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +23,10 @@ class Op:
 
     Attributes:
         name: its name in saved graphs.
+        kind: the pattern of its computation.
+        precision: what it runs in under mixed precision.
+        indices: the positions of the inputs that are positions or lengths. They may come as
+            floats, and are never rounded to half precision, which cannot count far.
         modal: whether it takes ``training=``, which the engine fills in.
         draws: how many random keys it uses, given its attributes. If any, it takes ``key=``.
         writes: the positions of the inputs that it updates, given its attributes. It returns
@@ -36,6 +40,9 @@ class Op:
 
     name: str
     fn: Callable[..., Any]
+    kind: Kind = Kind.OTHER
+    precision: Precision | ByDialect | FullIf = Precision.WIDEST
+    indices: tuple[int, ...] = ()
     modal: bool = False
     draws: Callable[[Attrs], int] = lambda attrs: 0
     writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()

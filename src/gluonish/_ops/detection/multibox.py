@@ -11,6 +11,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed
@@ -20,7 +21,7 @@ Floats = tuple[float, ...]
 _LEAST_OVERLAP = 1e-6  # that lets an object claim an anchor
 
 
-@op("_contrib_MultiBoxPrior")
+@op("_contrib_MultiBoxPrior", precision=Precision.FULL)
 def prior(
     data: jax.Array, *, sizes: Floats, ratios: Floats, clip: bool, steps: Floats, offsets: Floats
 ) -> jax.Array:
@@ -56,7 +57,7 @@ def _require_padding(label: jax.Array) -> None:
     )
 
 
-@op("_contrib_MultiBoxTarget")
+@op("_contrib_MultiBoxTarget", precision=Precision.FULL)
 def target(
     anchor: jax.Array,
     label: jax.Array,
@@ -109,7 +110,7 @@ def target(
     return tuple(cast(x, anchor.dtype) for x in results)
 
 
-@op("_contrib_MultiBoxDetection")
+@op("_contrib_MultiBoxDetection", precision=Precision.FULL)
 def detection(
     cls_prob: jax.Array,
     loc_pred: jax.Array,

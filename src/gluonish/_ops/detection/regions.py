@@ -14,6 +14,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, positions, quotient, widened
 from gluonish._ops.detection.common import check_length, check_pattern, fixed
 from gluonish._ops.detection.separable import weighted_sums
@@ -202,7 +203,7 @@ def _corners(rows: jax.Array, columns: jax.Array, height: int, width: int) -> li
     ]
 
 
-@op("_contrib_DeformablePSROIPooling")
+@op("_contrib_DeformablePSROIPooling", precision=Precision.FULL)
 def deformable_ps_roi_pooling(
     x: jax.Array,
     rois: jax.Array,

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir import random_bits
 from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import FullIf, Kind
 from gluonish._ops.common import (
     cast,
     widened,
@@ -47,7 +48,7 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 _RECTIFIERS = ("leaky", "prelu", "rrelu", "elu", "selu", "gelu")
 
 
-@op("Activation")
+@op("Activation", kind=Kind.ELEMENTWISE, precision=FullIf("act_type", ("softrelu",)))
 def activation(x: jax.Array, *, act_type: str) -> jax.Array:
     return ACTIVATIONS[check_choice("activation", act_type, ACTIVATIONS)](check_float(x))
 
@@ -56,7 +57,7 @@ def _draws_slopes(attrs: Attrs) -> int:
     return int(attrs["act_type"] == "rrelu" and attrs["training"])
 
 
-@op("LeakyReLU", modal=True, draws=_draws_slopes)
+@op("LeakyReLU", modal=True, draws=_draws_slopes, precision=FullIf("act_type", ("elu", "selu")))
 def leaky_relu(
     x: jax.Array,
     slope: jax.Array,

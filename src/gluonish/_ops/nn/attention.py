@@ -26,7 +26,7 @@ def _drops_weights(attrs: Attrs) -> int:
     return int(check_rate(attrs["dropout"]) > 0 and attrs["training"])
 
 
-@op("DotProductAttention", modal=True, draws=_drops_weights)
+@op("DotProductAttention", modal=True, draws=_drops_weights, indices=(4,))
 def attention(
     queries: jax.Array,
     keys: jax.Array,

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import (
     check_channels,
@@ -118,7 +119,7 @@ def _dimension_numbers(layout: str) -> tuple[str, str, str]:
     return layout, layout.replace("N", "O").replace("C", "I"), layout
 
 
-@op("Convolution")
+@op("Convolution", precision=Precision.HALF)
 def convolution(
     x: jax.Array,
     weight: jax.Array,
@@ -152,7 +153,7 @@ def convolution(
     return add_bias(y, bias, layout)
 
 
-@op("Deconvolution")
+@op("Deconvolution", precision=Precision.HALF)
 def deconvolution(
     x: jax.Array,
     weight: jax.Array,

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_float, as_indices, cast, widened
 from gluonish._ops.sequences import real_steps
 
@@ -31,14 +32,14 @@ def _real_frames(data: jax.Array, lengths: jax.Array | None) -> jax.Array:
     )
 
 
-@op("_ctc_log_probabilities")
+@op("_ctc_log_probabilities", precision=Precision.FULL, indices=(1,))
 def log_probabilities(data: jax.Array, lengths: jax.Array | None) -> tuple[jax.Array, jax.Array]:
     """The log-softmax of each frame, whatever the padding holds; and which frames are real."""
     is_real = _real_frames(data, lengths)
     return jax.nn.log_softmax(jnp.where(is_real[..., None], widened(as_float(data)), 0)), is_real
 
 
-@op("CTCLoss", keeps_residuals=True)
+@op("CTCLoss", keeps_residuals=True, precision=Precision.FULL, indices=(2, 3))
 def ctc_loss(
     data: jax.Array,
     label: jax.Array,
@@ -112,7 +113,7 @@ def _log_likelihood(
     return (whole + scales.sum(0))[:, 0]
 
 
-@op("_ctc_greedy_decode")
+@op("_ctc_greedy_decode", indices=(1,))
 def greedy_decode(
     data: jax.Array, lengths: jax.Array | None, *, blank_label: str
 ) -> tuple[jax.Array, jax.Array]:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import check_groups, check_same_dtype, check_shape
@@ -18,14 +19,14 @@ from gluonish._ops.nn.resampling import interpolate
 from gluonish._ops.nn.windows import Sizes, count_windows
 
 
-@op("DeformableConvolution")
+@op("DeformableConvolution", precision=Precision.FULL)
 def deformable_convolution(
     x: jax.Array, offset: jax.Array, weight: jax.Array, bias: jax.Array | None, **attrs: Any
 ) -> jax.Array:
     return _convolve(x, offset, None, weight, bias, **attrs)
 
 
-@op("ModulatedDeformableConvolution")
+@op("ModulatedDeformableConvolution", precision=Precision.FULL)
 def modulated_deformable_convolution(
     x: jax.Array,
     offset: jax.Array,

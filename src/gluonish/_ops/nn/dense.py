@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Kind, Precision
 from gluonish._ops.common import as_indices
 from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
@@ -14,7 +15,7 @@ from gluonish._ops.nn.checks import check_same_dtype, check_shape
 from gluonish._ops.shapes import batch_flatten
 
 
-@op("FullyConnected")
+@op("FullyConnected", kind=Kind.PRODUCT, precision=Precision.HALF)
 def fully_connected(
     x: jax.Array,
     weight: jax.Array,

@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import Attrs, Op, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import cast, check_axis, widened
 from gluonish._ops.nn.checks import (
     check_channels,
@@ -58,7 +59,13 @@ def moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
     return cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype)
 
 
-@op("BatchNorm", modal=True, writes=_statistics_written, states=(3, 4))
+@op(
+    "BatchNorm",
+    modal=True,
+    writes=_statistics_written,
+    states=(3, 4),
+    precision=Precision.UNCHANGED,
+)
 def batch_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -92,7 +99,13 @@ def batch_norm(
     return (y, *used, *updated) if used or updated else y
 
 
-@op("BatchNorm_v1", modal=True, writes=_statistics_written, states=(3, 4))
+@op(
+    "BatchNorm_v1",
+    modal=True,
+    writes=_statistics_written,
+    states=(3, 4),
+    precision=Precision.UNCHANGED,
+)
 def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
     """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
     y, mean, inverse, *updated = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
@@ -149,7 +162,7 @@ normalize_by_table = Op("SyncBatchNorm", _normalize_by_table)
 move_by_table = Op("SyncBatchNorm", _move_by_table, writes=lambda attrs: (1, 2))
 
 
-@op("LayerNorm")
+@op("LayerNorm", precision=Precision.FULL)
 def layer_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -171,7 +184,7 @@ def _reported(mean: jax.Array, var: jax.Array, like: jax.Array) -> tuple[jax.Arr
     return jax.lax.stop_gradient((cast(mean, like.dtype), cast(jnp.sqrt(var), like.dtype)))
 
 
-@op("GroupNorm")
+@op("GroupNorm", precision=Precision.FULL)
 def group_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -193,7 +206,7 @@ def group_norm(
     return (y, *_reported(mean[..., 0], var[..., 0] + eps, x)) if output_mean_var else y
 
 
-@op("InstanceNorm")
+@op("InstanceNorm", precision=Precision.FULL)
 def instance_norm(x: jax.Array, gamma: jax.Array, beta: jax.Array, *, eps: float) -> jax.Array:
     _check_spatial(check_float(x))
     wide = widened(x)
@@ -202,7 +215,7 @@ def instance_norm(x: jax.Array, gamma: jax.Array, beta: jax.Array, *, eps: float
     return cast((wide - mean) * (jax.lax.rsqrt(var + eps) * scale) + shift, x.dtype)
 
 
-@op("RMSNorm")
+@op("RMSNorm", precision=Precision.FULL)
 def rms_norm(x: jax.Array, gamma: jax.Array, *, axis: int, eps: float) -> jax.Array:
     axis, wide = check_axis(axis, x.ndim), widened(check_float(x))
     (scale,) = _by_channel(wide, axis, gamma=gamma)
@@ -210,7 +223,7 @@ def rms_norm(x: jax.Array, gamma: jax.Array, *, axis: int, eps: float) -> jax.Ar
     return cast(wide * jax.lax.rsqrt(mean_square + eps) * scale, x.dtype)
 
 
-@op("L2Normalization")
+@op("L2Normalization", precision=Precision.FULL)
 def l2_normalization(x: jax.Array, *, eps: float, mode: str) -> jax.Array:
     axes = {"instance": range(1, x.ndim), "channel": [1], "spatial": range(2, x.ndim)}
     if check_choice("mode", mode, axes) == "spatial":
@@ -221,7 +234,7 @@ def l2_normalization(x: jax.Array, *, eps: float, mode: str) -> jax.Array:
     return cast(wide * jax.lax.rsqrt(squares + eps), x.dtype)
 
 
-@op("LRN")
+@op("LRN", precision=Precision.FULL)
 def local_response_norm(
     x: jax.Array, *, alpha: float, beta: float, knorm: float, nsize: int
 ) -> jax.Array:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import Op, op
+from gluonish._core.ir.traits import Kind, Precision
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout, check_shape
 
@@ -58,7 +59,7 @@ def _refuse_flattened(own: jax.Array, head: jax.Array) -> jax.Array:
     )
 
 
-@op("SoftmaxOutput")
+@op("SoftmaxOutput", kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)
 def softmax_output(
     x: jax.Array,
     label: jax.Array,
@@ -111,7 +112,7 @@ def _regression(
         error = prediction - _labels(label, x.shape)
         return _ending(x, prediction, slope(error) * grad_scale / math.prod(x.shape[1:]))
 
-    return op(name)(apply)
+    return op(name, kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)(apply)
 
 
 linear_regression = _regression("LinearRegressionOutput", jnp.positive, jnp.positive)
@@ -119,7 +120,7 @@ logistic_regression = _regression("LogisticRegressionOutput", jax.nn.sigmoid, jn
 absolute_regression = _regression("MAERegressionOutput", jnp.positive, jnp.sign)
 
 
-@op("SVMOutput")
+@op("SVMOutput", kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)
 def svm_output(
     x: jax.Array,
     label: jax.Array,
@@ -136,7 +137,12 @@ def svm_output(
     return _ending(x, x, slope * regularization_coefficient)
 
 
-@op("IdentityAttachKLSparseReg", modal=True, writes=lambda attrs: [1] * attrs["training"])
+@op(
+    "IdentityAttachKLSparseReg",
+    modal=True,
+    writes=lambda attrs: [1] * attrs["training"],
+    precision=Precision.FULL,
+)
 def sparseness_penalty(
     x: jax.Array,
     moving_avg: jax.Array,

@@ -13,6 +13,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.nn.checks import check_same_dtype
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.sweeps import Cell, State, Weights, sweep
@@ -125,7 +126,7 @@ def _drops(attrs: Attrs) -> int:
     return int(attrs["training"] and attrs.get("p", 0) > 0 and (attrs["num_layers"] or 0) > 1)
 
 
-@op("RNN", modal=True, draws=_drops, keeps_residuals=True)
+@op("RNN", modal=True, draws=_drops, keeps_residuals=True, precision=Precision.HALF, indices=(4,))
 def rnn(
     data: jax.Array,
     parameters: jax.Array,

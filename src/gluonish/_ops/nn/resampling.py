@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.arithmetic import add_n
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import gradients_in_float32
@@ -41,7 +42,7 @@ def interpolate(x: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
     return cast(sum(corners[1:], corners[0]), x.dtype).reshape(batch, channels, *rows.shape[1:])
 
 
-@op("BilinearSampler")
+@op("BilinearSampler", precision=Precision.FULL)
 def bilinear_sampler(x: jax.Array, grid: jax.Array) -> jax.Array:
     check_layout(check_float(x), "NCHW")
     check_same_dtype(x, grid)
@@ -52,7 +53,7 @@ def bilinear_sampler(x: jax.Array, grid: jax.Array) -> jax.Array:
     return interpolate(x, unit[:, 1] * (x.shape[2] - 1), unit[:, 0] * (x.shape[3] - 1))
 
 
-@op("GridGenerator")
+@op("GridGenerator", precision=Precision.FULL)
 def grid_generator(x: jax.Array, *, transform_type: str, target_shape: Sizes) -> jax.Array:
     """Where to sample, as x and then y, from -1 at an image's first pixel to 1 at its last."""
     check_choice("transform_type", transform_type, ("affine", "warp"))
@@ -79,7 +80,7 @@ def grid_generator(x: jax.Array, *, transform_type: str, target_shape: Sizes) ->
     return cast(matrix[:, :, 0] * across + matrix[:, :, 1] * down + matrix[:, :, 2], x.dtype)
 
 
-@op("SpatialTransformer")
+@op("SpatialTransformer", precision=Precision.FULL)
 def spatial_transformer(
     x: jax.Array, loc: jax.Array, *, target_shape: Sizes, transform_type: str, sampler_type: str
 ) -> jax.Array:

@@ -13,6 +13,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_same_dtype, check_shape
@@ -37,7 +38,7 @@ def _read(x: jax.Array, steps: jax.Array) -> jax.Array:
     return jnp.where((steps >= 0) & (steps < x.shape[1]), widened(found), 0)
 
 
-@op("_contrib_sldwin_atten_score", keeps_residuals=True)
+@op("_contrib_sldwin_atten_score", keeps_residuals=True, precision=Precision.FULL)
 @in_float32
 def scores(
     query: jax.Array, key: jax.Array, dilation: jax.Array, *, w: int, symmetric: bool
@@ -49,7 +50,7 @@ def scores(
     return cast(jnp.moveaxis(jax.lax.map(score, targets), 0, -1), query.dtype)
 
 
-@op("_contrib_sldwin_atten_context", keeps_residuals=True)
+@op("_contrib_sldwin_atten_context", keeps_residuals=True, precision=Precision.FULL)
 @in_float32
 def context(
     score: jax.Array, value: jax.Array, dilation: jax.Array, *, w: int, symmetric: bool
@@ -67,7 +68,7 @@ def context(
     return cast(jax.lax.scan(add, start, (jnp.moveaxis(score, -1, 0), targets))[0], value.dtype)
 
 
-@op("_contrib_sldwin_atten_mask_like")
+@op("_contrib_sldwin_atten_mask_like", precision=Precision.FULL, indices=(2,))
 def mask_like(
     score: jax.Array, dilation: jax.Array, valid_length: jax.Array, *, w: int, symmetric: bool
 ) -> jax.Array:

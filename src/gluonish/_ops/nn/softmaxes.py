@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.rounding import rounded
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import (
     as_indices,
     cast,
@@ -70,7 +71,7 @@ def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | No
     return positions(x.shape, axis) < limit
 
 
-@op("softmax")
+@op("softmax", precision=Precision.FULL, indices=(1,))
 def softmax(
     x: jax.Array,
     length: jax.Array | None = None,
@@ -82,7 +83,7 @@ def softmax(
     return normalize_scores(x, _within(length, x, axis), temperature, axis, dtype)
 
 
-@op("log_softmax")
+@op("log_softmax", precision=Precision.FULL, indices=(1,))
 def log_softmax(
     x: jax.Array,
     length: jax.Array | None = None,
@@ -94,33 +95,33 @@ def log_softmax(
     return normalize_scores(x, _within(length, x, axis), temperature, axis, dtype, log=True)
 
 
-@op("softmin")
+@op("softmin", precision=Precision.FULL)
 def softmin(x: jax.Array, *others: jax.Array | None, **attrs: Any) -> jax.Array:
     return softmax(-check_float(x), *others, **attrs)
 
 
-@op("masked_softmax")
+@op("masked_softmax", precision=Precision.FULL)
 def masked_softmax(
     x: jax.Array, mask: jax.Array, temperature: jax.Array | None = None, *, axis: int = -1
 ) -> jax.Array:
     return normalize_scores(x, as_mask(mask, x.shape), temperature, axis)
 
 
-@op("masked_log_softmax")
+@op("masked_log_softmax", precision=Precision.FULL)
 def masked_log_softmax(
     x: jax.Array, mask: jax.Array, temperature: jax.Array | None = None, *, axis: int = -1
 ) -> jax.Array:
     return normalize_scores(x, as_mask(mask, x.shape), temperature, axis, log=True)
 
 
-@op("SoftmaxActivation")
+@op("SoftmaxActivation", precision=Precision.FULL)
 def softmax_activation(x: jax.Array, *, mode: str) -> jax.Array:
     return softmax(
         x, axis=1 if check_choice("mode", mode, ("instance", "channel")) == "channel" else -1
     )
 
 
-@op("softmax_cross_entropy")
+@op("softmax_cross_entropy", precision=Precision.FULL)
 def softmax_cross_entropy(x: jax.Array, label: jax.Array) -> jax.Array:
     if x.ndim != 2:
         raise MXNetError("bad data.", expected="shape (batch, classes)", got=f"shape {x.shape}")

@@ -16,6 +16,7 @@ from jax import Array
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import is_float
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
@@ -79,6 +80,7 @@ plan = functools.lru_cache(maxsize=1024)(Plan)
     writes=lambda attrs: attrs["plan"].writes,
     draws=lambda attrs: int(attrs["plan"].rule in RANDOM),
     fixed_shapes=True,
+    precision=Precision.UNCHANGED,
 )
 def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Array]:
     count, inputs = len(plan.parameters), iter(arrays)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import cast, check_same_shape, widened
 from gluonish._ops.updates import rules
 
@@ -14,7 +15,12 @@ def _numbers(like: Array, **given: Array | None) -> rules.Numbers:
     return rules.Numbers({k: cast(x, like.dtype) for k, x in given.items() if x is not None})
 
 
-@op("lamb_update_phase1", writes=lambda attrs: (2, 3), fixed_shapes=True)
+@op(
+    "lamb_update_phase1",
+    writes=lambda attrs: (2, 3),
+    fixed_shapes=True,
+    precision=Precision.UNCHANGED,
+)
 def lamb_phase1(
     weight: Array, grad: Array, mean: Array, var: Array, *numbers: Array, names: tuple[str, ...]
 ) -> tuple[Array, ...]:
@@ -27,7 +33,7 @@ def lamb_phase1(
     return cast(direction, weight.dtype), *(cast(x, mean.dtype) for x in moments)
 
 
-@op("lamb_update_phase2", fixed_shapes=True)
+@op("lamb_update_phase2", fixed_shapes=True, precision=Precision.UNCHANGED)
 def lamb_phase2(
     weight: Array, g: Array, r1: Array, r2: Array, lr: Array, lower: Array, upper: Array
 ) -> Array:
@@ -39,7 +45,7 @@ def lamb_phase2(
     return cast(wide - rate * cast(g, wide.dtype), weight.dtype)
 
 
-@op("multi_lars", fixed_shapes=True)
+@op("multi_lars", fixed_shapes=True, precision=Precision.UNCHANGED)
 def multi_lars(
     lrs: Array, weights: Array, grads: Array, wds: Array, eta: Array, eps: Array, rescale: Array
 ) -> Array:

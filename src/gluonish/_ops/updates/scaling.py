@@ -8,10 +8,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_float, cast, widened
 
 
-@op("_scale_arrays", writes=lambda attrs: range(1, 1 + attrs["count"]), fixed_shapes=True)
+@op(
+    "_scale_arrays",
+    writes=lambda attrs: range(1, 1 + attrs["count"]),
+    fixed_shapes=True,
+    precision=Precision.UNCHANGED,
+)
 def scale(factor: Array, *arrays: Array, count: int, divide: bool) -> list[Array]:
     def scaled(x: Array) -> Array:
         by = cast(factor.reshape(()), x.dtype)
@@ -20,30 +26,35 @@ def scale(factor: Array, *arrays: Array, count: int, divide: bool) -> list[Array
     return [cast(scaled(widened(x)), x.dtype) for x in arrays]
 
 
-@op("_choose_array", fixed_shapes=True)
+@op("_choose_array", fixed_shapes=True, precision=Precision.UNCHANGED)
 def choose(first: Array, a: Array, b: Array) -> Array:
     return jnp.where(first.reshape(()) != 0, a, b)
 
 
-@op("_sum_of_squares", fixed_shapes=True)
+@op("_sum_of_squares", fixed_shapes=True, precision=Precision.UNCHANGED)
 def sum_of_squares(*arrays: Array) -> Array:
     totals = [jnp.sum(jnp.square(widened(as_float(x)))) for x in arrays]
     return functools.reduce(jnp.add, totals).reshape(1)
 
 
-@op("_clipping_factor", fixed_shapes=True)
+@op("_clipping_factor", fixed_shapes=True, precision=Precision.UNCHANGED)
 def clipping_factor(max_norm: Array, *squares: Array) -> tuple[Array, Array]:
     """The norm, and what brings it down to ``max_norm``."""
     norm = jnp.sqrt(functools.reduce(jnp.add, squares))
     return norm, jnp.minimum(cast(max_norm, norm.dtype) / (norm + 1e-8), 1)
 
 
-@op("_all_finite", fixed_shapes=True)
+@op("_all_finite", fixed_shapes=True, precision=Precision.UNCHANGED)
 def all_finite(*arrays: Array) -> Array:
     return functools.reduce(jnp.logical_and, [jnp.all(jnp.isfinite(x)) for x in arrays])
 
 
-@op("_adjust_loss_scale", writes=lambda attrs: (0, 1), fixed_shapes=True)
+@op(
+    "_adjust_loss_scale",
+    writes=lambda attrs: (0, 1),
+    fixed_shapes=True,
+    precision=Precision.UNCHANGED,
+)
 def adjust_loss_scale(
     factor: Array,
     streak: Array,
@@ -61,7 +72,7 @@ def adjust_loss_scale(
     return carried, is_finite, jnp.clip(moved, *limits), jnp.where(grows, 0, streak)
 
 
-@op("_scale_loss")
+@op("_scale_loss", precision=Precision.UNCHANGED)
 def scale_loss(loss: Array, factor: Array) -> Array:
     loss = widened(loss)
     return loss * cast(factor, loss.dtype)
