@@ -1,4 +1,4 @@
-"""Sparse arrays. Every ``nd`` operator takes them; those also named here have sparse forms."""
+"""Sparse arrays. Every ``nd`` operator takes them; those also named here have sparse rules."""
 
 from typing import Any
 

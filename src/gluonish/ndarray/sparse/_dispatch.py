@@ -1,4 +1,4 @@
-"""Running an operator on sparse inputs: by its sparse form, or else on dense copies."""
+"""Running an operator on sparse inputs: by its sparse rule, or else on dense copies."""
 
 from __future__ import annotations
 
@@ -13,13 +13,16 @@ from gluonish._core.base.state import thread
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import deliver, invoke
+from gluonish._ops.nn.dense import embedding
+from gluonish._ops.products import classic_dot
+from gluonish._ops.unary import stop_gradient
 from gluonish.ndarray.sparse import _products
 from gluonish.ndarray.sparse._arrays import BaseSparseNDArray, passing_gradient, unrecorded
-from gluonish.ndarray.sparse._forms import DENSE, FORMS, is_sparse
+from gluonish.ndarray.sparse._rules import DENSE, RULES, is_sparse
 
 
 class StorageFallbackWarning(UserWarning):
-    """An operator has no sparse form, so its sparse inputs were made dense."""
+    """An operator has no sparse implementation, so its sparse inputs were made dense."""
 
 
 def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
@@ -28,14 +31,14 @@ def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
     if device is not None:
         inputs = [x.to_device(device) if hasattr(x, "to_device") else x for x in inputs]
     # These two record their own, sparse gradients.
-    if op.name == "Embedding" and not is_sparse(inputs[0]):
+    if op is embedding and not is_sparse(inputs[0]):
         result = sparse_embedding.lookup(*inputs)
-    elif op.name == "dot":
+    elif op is classic_dot:
         result = _products.dot(*inputs, **attrs)
     else:
         with unrecorded():
-            result = FORMS[op.name](op, *inputs, **attrs) if op.name in FORMS else NotImplemented
-        if isinstance(result, Array) and _is_recorded(inputs) and op.name != "BlockGrad":
+            result = RULES[op](op, *inputs, **attrs) if op in RULES else NotImplemented
+        if isinstance(result, Array) and _is_recorded(inputs) and op is not stop_gradient:
             passing_gradient(_densely(op, inputs, attrs), result)
     if result is NotImplemented:
         _warn_of_fallback(op, inputs)

@@ -20,7 +20,7 @@ from gluonish.ndarray.sparse._arrays import (
 def dot(
     lhs: Any, rhs: Any, *, transpose_a: bool, transpose_b: bool, forward_stype: str | None
 ) -> Any:
-    """``nd.dot`` with a CSR operand, or NotImplemented where there is no sparse form."""
+    """``nd.dot`` with a CSR operand, or NotImplemented where there is no sparse rule."""
     if lhs.stype == "csr" and not transpose_b:
         _check(lhs, rhs, lhs.shape[0 if transpose_a else 1], rhs.shape[0])
         sparse_result = transpose_a and forward_stype != "default"

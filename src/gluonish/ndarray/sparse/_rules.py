@@ -1,6 +1,6 @@
-"""The sparse forms of operators, by the operators' names.
+"""The rules that run operators on sparse arrays.
 
-A form takes an operator, its inputs and its attributes. It answers with the result, with ``DENSE``,
+A rule takes an operator, its inputs and its attributes. It answers with the result, with ``DENSE``,
 or with NotImplemented if it has no way for these inputs.
 """
 
@@ -15,25 +15,28 @@ import numpy as np
 from gluonish._arrays.subscripts import check_range
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.derivatives import ACCUMULATE
+from gluonish._core.ir.lowering import IDENTITY
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
-from gluonish._core.tracing.dispatch import invoke
+from gluonish._core.tracing.dispatch import CAST, invoke
 from gluonish._formats.stored import Sparse
-from gluonish._ops import arithmetic, reductions, reshaping
+from gluonish._ops import arithmetic, gathering, joining, reductions, reshaping, subscripts, unary
 from gluonish._ops import sparse as ops
 from gluonish._ops.common import broadcast_shape, check_axes
+from gluonish._ops.nn import dense
 from gluonish._ops.subscripts import Run
 from gluonish.ndarray.sparse._arrays import CSRNDArray, RowSparseNDArray
 
-Form = Callable[..., Any]
-FORMS: dict[str, Form] = {}
-DENSE = object()  # a form's answer when the result is dense by nature, which needs no warning
+Rule = Callable[..., Any]
+RULES: dict[Op, Rule] = {}
+DENSE = object()  # a rule's answer when the result is dense by nature, which needs no warning
 
 
-def _form(names: str) -> Callable[[Form], Form]:
-    def register(form: Form) -> Form:
-        FORMS.update(dict.fromkeys(names.split(), form))
-        return form
+def _rule(*operators: Op) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(operators, rule))
+        return rule
 
     return register
 
@@ -43,35 +46,51 @@ def is_sparse(x: Any) -> bool:
     return isinstance(x, Array) and x._is_sparse
 
 
-@_form(
-    "abs arcsin arcsinh arctan arctanh cbrt ceil degrees expm1 fix floor log1p negative radians "
-    "relu rint round sign sin sinh sqrt square tan tanh trunc "
-    "BlockGrad Cast MakeLoss _cast _copy _identity"
+@_rule(
+    *(unary.absolute, unary.arcsin, unary.arcsinh, unary.arctan, unary.arctanh),
+    *(unary.cbrt, unary.ceil, unary.degrees, unary.expm1, unary.fix),
+    *(unary.floor, unary.log1p, unary.negative, unary.radians, unary.relu),
+    *(unary.rint, unary.round, unary.sign, unary.sin, unary.sinh),
+    *(unary.sqrt, unary.square, unary.tan, unary.tanh, unary.trunc),
+    *(unary.stop_gradient, unary.cast, unary.make_loss, CAST, unary.identity),
+    IDENTITY,
 )
 def _keeping_zero(op: Op, x: Any, **attrs: Any) -> Any:
     return x._with_values(invoke(op, x._values, **attrs))
 
 
-@_form(
-    "arccos arccosh cos cosh digamma exp gamma gammaln log log10 log2 log_sigmoid mish rsqrt "
-    "sigmoid where FullyConnected"
+@_rule(
+    *(unary.arccos, unary.arccosh, unary.cos, unary.cosh, unary.digamma),
+    *(unary.exp, unary.gamma, unary.gammaln, unary.log, unary.log10),
+    *(unary.log2, unary.log_sigmoid, unary.mish, unary.rsqrt, unary.sigmoid),
+    *(arithmetic.where_rows, dense.fully_connected),
 )
 def _filling(op: Op, *inputs: Any, **attrs: Any) -> Any:
     return DENSE
 
 
-@_form("clip")
+@_rule(arithmetic.clip)
 def _clip(op: Op, x: Any, low: Any, high: Any) -> Any:
     if is_sparse(x) and (low is None or low <= 0) and (high is None or high >= 0):
         return x._with_values(invoke(op, x._values, low, high))
     return DENSE
 
 
-@_form("_npi_greater _npi_less _npi_not_equal _npi_greater_equal _npi_less_equal _npi_equal")
+_COMPARISONS = {
+    arithmetic.equal: np.equal,
+    arithmetic.not_equal: np.not_equal,
+    arithmetic.less: np.less,
+    arithmetic.less_equal: np.less_equal,
+    arithmetic.greater: np.greater,
+    arithmetic.greater_equal: np.greater_equal,
+}
+
+
+@_rule(*_COMPARISONS)
 def _comparison(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
     if isinstance(y, Array) or x.stype != "csr":
         return NotImplemented
-    holds_of_zero = getattr(np, op.label)(0, y)
+    holds_of_zero = _COMPARISONS[op](0, y)
     return DENSE if holds_of_zero else x._with_values(invoke(op, x._values, y, **attrs))
 
 
@@ -84,7 +103,7 @@ def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
             )
 
 
-@_form("add_n _accumulate _npi_add elemwise_add")
+@_rule(arithmetic.add_n, ACCUMULATE, arithmetic.add, arithmetic.elemwise_add)
 def _sum(op: Op, *terms: Any, **attrs: Any) -> Any:
     arrays = [x for x in terms if isinstance(x, Array) or x != 0]
     stypes = {getattr(x, "stype", "number") for x in arrays}
@@ -123,16 +142,16 @@ def _csr_sum(terms: Sequence[Any]) -> CSRNDArray:
     return _csr_of(terms[0], numbers, data)
 
 
-@_form("_npi_subtract elemwise_sub")
+@_rule(arithmetic.subtract, arithmetic.elemwise_sub)
 def _difference(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
     return _sum(op, x, -y) if is_sparse(x) and (is_sparse(y) or not isinstance(y, Array)) else DENSE
 
 
-@_form("_npi_multiply elemwise_mul _npi_true_divide elemwise_div")
+@_rule(arithmetic.multiply, arithmetic.elemwise_mul, arithmetic.divide, arithmetic.elemwise_div)
 def _scaled(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
-    multiplies = "mul" in op.name
+    multiplies = op in (arithmetic.multiply, arithmetic.elemwise_mul)
     if multiplies and (
-        not isinstance(x, Array) or (op.name == "elemwise_mul" and not is_sparse(x))
+        not isinstance(x, Array) or (op is arithmetic.elemwise_mul and not is_sparse(x))
     ):
         x, y = y, x
     if not is_sparse(x):
@@ -159,20 +178,20 @@ def _intersection(op: Op, x: Any, y: Any) -> Any:
     return x._from_stored(a._replace(data=data, indices=shared), x.device)
 
 
-@_form("_npi_sum _npi_mean norm")
+@_rule(reductions.sum, reductions.mean, reductions.norm)
 def _reduction(op: Op, x: Any, *, axis: Any = None, keepdims: bool = False, **attrs: Any) -> Any:
     axes = check_axes(None if axis == () else axis, x.ndim)
     if attrs.get("exclude"):
         axes = tuple(i for i in range(x.ndim) if i not in axes)
     if len(axes) == x.ndim:
-        summing = {"rules": "nd"} if op.name != "norm" else attrs
-        total = invoke(op if op.name == "norm" else reductions.sum, x._values, **summing)
-    elif x.stype == "csr" and len(axes) == 1 and op.name != "norm":
+        adding, given = (op, attrs) if op is reductions.norm else (reductions.sum, {"rules": "nd"})
+        total = invoke(adding, x._values, **given)
+    elif x.stype == "csr" and len(axes) == 1 and op is not reductions.norm:
         kept = 1 - axes[0]
         total = invoke(ops.to_dense, x._values, x._positions()[kept], shape=(x.shape[kept],))
     else:
         return NotImplemented
-    if op.name == "_npi_mean":
+    if op is reductions.mean:
         total = total / math.prod(x.shape[i] for i in axes)
     if keepdims:
         newshape = tuple(1 if i in axes else size for i, size in enumerate(x.shape))
@@ -180,7 +199,7 @@ def _reduction(op: Op, x: Any, *, axis: Any = None, keepdims: bool = False, **at
     return total
 
 
-@_form("_slice")
+@_rule(subscripts.read_slice)
 def _slice(op: Op, x: Any, *starts: int, runs: Sequence[Run], shape: Shape) -> Any:
     if x.stype != "csr" or len(shape) != 2:
         return NotImplemented
@@ -190,7 +209,7 @@ def _slice(op: Op, x: Any, *starts: int, runs: Sequence[Run], shape: Shape) -> A
     return x._rearranged(lambda matrix: matrix[key[0]][:, key[1]])
 
 
-@_form("take")
+@_rule(gathering.take)
 def _take(op: Op, x: Any, index: Any, *, axis: int | None, mode: str, **checks: bool) -> Any:
     if is_sparse(index) or x.stype != "csr" or axis not in (0, -2) or np.ndim(index) != 1:
         return NotImplemented
@@ -202,7 +221,7 @@ def _take(op: Op, x: Any, index: Any, *, axis: int | None, mode: str, **checks: 
     return x._rearranged(lambda matrix: matrix[rows])
 
 
-@_form("Concat")
+@_rule(joining.concatenate)
 def _concatenate(op: Op, *parts: Any, dim: int | None, **attrs: Any) -> Any:
     kinds = {(x.stype, x.shape[1:], x.dtype) for x in parts}
     if len(kinds) > 1 or parts[0].stype != "csr" or dim not in (0, -2):
