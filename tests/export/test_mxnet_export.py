@@ -61,6 +61,15 @@ def test_an_empty_input_that_nothing_reads_is_no_obstacle(tmp_path):
     check_round_trip(net, arrays, "2.0", tmp_path / "m")
 
 
+def test_a_jax_function_is_not_taken_for_the_operator_of_its_name(tmp_path):
+    @mx.interop.as_operator
+    def norm(x):
+        return x.sum()
+
+    arrays = lambda batch: [np.ones((batch, 2))]  # noqa: E731
+    check_round_trip(nn.HybridLambda(norm), arrays, "2.0", tmp_path / "m")
+
+
 def described(graph):
     """Each node's name, operator and inputs, and for a parameter how it is to be trained."""
     names = [node["name"] for node in graph["nodes"]]

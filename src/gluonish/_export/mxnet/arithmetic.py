@@ -8,29 +8,50 @@ from typing import Any
 import numpy as np
 
 from gluonish._export.mxnet.builder import Builder, Tensor, broadcast, known
-from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
-from gluonish._ops.reductions import reduced_axes
+from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
+from gluonish._ops import (
+    arithmetic,
+    blas,
+    decompositions,
+    products,
+    reductions,
+    sampling,
+    solving,
+    unary,
+)
 
-_UNARY = """
-    abs arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh degrees erf erfinv exp
-    expm1 fix floor gamma gammaln log log10 log1p log2 negative radians rcbrt reciprocal relu rint
-    round rsqrt sigmoid sign sin sinh softsign sqrt square tan tanh trunc BlockGrad
-    _contrib_round_ste _contrib_sign_ste
-"""
+_UNARY = (
+    *(unary.absolute, unary.arccos, unary.arccosh, unary.arcsin, unary.arcsinh, unary.arctan),
+    *(unary.arctanh, unary.cbrt, unary.ceil, unary.cos, unary.cosh, unary.degrees, unary.erf),
+    *(unary.erfinv, unary.exp, unary.expm1, unary.fix, unary.floor, unary.gamma, unary.gammaln),
+    *(unary.log, unary.log10, unary.log1p, unary.log2, unary.negative, unary.radians),
+    *(unary.rcbrt, unary.reciprocal, unary.relu, unary.rint, unary.round, unary.rsqrt),
+    *(unary.sigmoid, unary.sign, unary.sin, unary.sinh, unary.softsign, unary.sqrt),
+    *(unary.square, unary.tan, unary.tanh, unary.trunc, unary.stop_gradient, unary.round_ste),
+    unary.sign_ste,
+)
 _BINARY = {
-    "_npi_add": "add",
-    "_npi_subtract": "sub",
-    "_npi_multiply": "mul",
-    "_npi_true_divide": "div",
-    "_npi_mod": "mod",
-    "_npi_power": "pow",
-    "_npi_maximum": "max",
-    "_npi_minimum": "min",
-    "_npi_hypot": "hypot",
+    arithmetic.add: "add",
+    arithmetic.subtract: "sub",
+    arithmetic.multiply: "mul",
+    arithmetic.divide: "div",
+    arithmetic.mod: "mod",
+    arithmetic.power: "pow",
+    arithmetic.maximum: "max",
+    arithmetic.minimum: "min",
+    arithmetic.hypot: "hypot",
 }
 _REDUCTIONS = {
-    **{f"_npi_{name}": name for name in ("sum", "prod", "mean", "max", "min")},
-    **{name: name for name in ("nansum", "nanprod")},
+    reductions.sum: "sum",
+    reductions.prod: "prod",
+    reductions.mean: "mean",
+    reductions.max: "max",
+    reductions.min: "min",
+    reductions.nansum: "nansum",
+    reductions.nanprod: "nanprod",
+    reductions.var: "var",
+    reductions.std: "std",
+    reductions.norm: "norm",
 }
 
 
@@ -60,7 +81,7 @@ def _reduction(
 ) -> Tensor | None:
     if not isinstance(x, Tensor) or not out[0].is_float or any(y is not None for y in others):
         return None
-    axes = reduced_axes(x, axis, rules, exclude)  # type: ignore[arg-type]
+    axes = reductions.reduced_axes(x, axis, rules, exclude)  # type: ignore[arg-type]
     if ddof or not axes or attrs.pop("out_dtype", None):
         return None
     x = b.cast(x, np.promote_types(x.dtype if x.dtype.kind == "f" else np.float16, out[0].dtype))
@@ -77,47 +98,61 @@ def _reduction(
     return b.cast(b.reshape(y, out[0].shape), out[0].dtype)
 
 
-RULES.update({name: functools.partial(_unary, name) for name in _UNARY.split()})
-RULES.update({name: functools.partial(_binary, op) for name, op in _BINARY.items()})
-for _name, _op in {**_REDUCTIONS, "_npi_var": "var", "_npi_std": "std", "norm": "norm"}.items():
-    RULES[_name] = functools.partial(_reduction, _op)
+for _operator in _UNARY:
+    rule(_operator)(functools.partial(_unary, _operator.name))
+for _operator, _operation in _BINARY.items():
+    rule(_operator)(functools.partial(_binary, _operation))
+for _operator, _operation in _REDUCTIONS.items():
+    rule(_operator)(functools.partial(_reduction, _operation))
 
-for _name in ("add", "sub", "mul", "div"):
-    same(f"elemwise_{_name}")
-for _name in ("_contrib_div_sqrt_dim", "dot", "khatri_rao", "moments"):
-    same(_name)
-for _name in ("extractdiag", "extracttrian", "inverse", "makediag", "maketrian", "sumlogdiag"):
-    same(f"_linalg_{_name}")
-same("_linalg_gemm", "alpha", "beta")
-for _name in ("gemm2", "syrk", "trmm", "trsm"):
-    same(f"_linalg_{_name}", "alpha")
-same("hard_sigmoid", "alpha", "beta")
-same("smooth_l1", "scalar")
-same("_contrib_quadratic", "a", "b", "c")
-same("_contrib_gradientmultiplier", "scalar")
-same("MakeLoss", "grad_scale", "valid_thresh")
+for _operator in (
+    arithmetic.elemwise_add,
+    arithmetic.elemwise_sub,
+    arithmetic.elemwise_mul,
+    arithmetic.elemwise_div,
+    unary.div_sqrt_dim,
+    products.classic_dot,
+    products.khatri_rao,
+    reductions.moments,
+    blas.extractdiag,
+    blas.extracttrian,
+    blas.makediag,
+    blas.maketrian,
+    blas.sumlogdiag,
+    solving.inverse,
+):
+    same(_operator)
+same(blas.gemm, "alpha", "beta")
+for _operator in (blas.gemm2, blas.syrk, blas.trmm, blas.trsm):
+    same(_operator, "alpha")
+same(unary.hard_sigmoid, "alpha", "beta")
+same(unary.smooth_l1, "scalar")
+same(unary.quadratic, "a", "b", "c")
+same(unary.multiply_gradient, "scalar")
+same(unary.make_loss, "grad_scale", "valid_thresh")
 
 
 def _determinant(op: str, b: Builder, out: Types, a: Tensor, **shaping: Any) -> Any:
     return direct(b, out, op, [a]) if a.dtype.kind == "f" else None
 
 
-RULES.update({op: functools.partial(_determinant, op) for op in ("_linalg_det", "_linalg_slogdet")})
+for _operator in (solving.det, solving.slogdet):
+    rule(_operator)(functools.partial(_determinant, _operator.name))
 
 
-@rule("_linalg_potrf")
+@rule(decompositions.cholesky)
 def _cholesky(b: Builder, out: Types, a: Tensor, *, lower: bool = True, rules: str = "") -> Any:
     return direct(b, out, "_linalg_potrf", [a]) if lower and a.dtype.kind == "f" else None
 
 
-@rule("_npi_solve")
+@rule(solving.solve)
 def _solve(b: Builder, out: Types, a: Tensor, right: Tensor, *, rules: str = "") -> Any:
     if a.shape[:-1] != right.shape[: a.ndim - 1] or right.ndim > a.ndim:
         return None
     return direct(b, out, "_npi_solve", [b.cast(x, out[0].dtype) for x in (a, right)])
 
 
-@rule("_npi_copysign")
+@rule(arithmetic.copysign)
 def _copysign(b: Builder, out: Types, x: Any, y: Any, *, rules: str = "") -> Any:
     x, y = b.tensor(x, out[0].dtype), b.tensor(y, out[0].dtype)
     is_negative = b.binary("lt", y, 0)
@@ -127,12 +162,12 @@ def _copysign(b: Builder, out: Types, x: Any, y: Any, *, rules: str = "") -> Any
     return b.where(is_negative, b.unary("negative", size), size)
 
 
-@rule("_npi_power_scalar")
+@rule(arithmetic.integer_power)
 def _power(b: Builder, out: Types, x: Any, *, scalar: float, rules: str = "") -> Any:
     return _binary("pow", b, out, x, scalar)
 
 
-@rule("log_sigmoid")
+@rule(unary.log_sigmoid)
 def log_sigmoid(b: Builder, out: Types, x: Any, *, rules: str = "") -> Any:
     if not out[0].is_float:
         return None
@@ -140,7 +175,7 @@ def log_sigmoid(b: Builder, out: Types, x: Any, *, rules: str = "") -> Any:
     return b.unary("negative", b.unary("Activation", flipped, act_type="softrelu"))
 
 
-@rule("mish")
+@rule(unary.mish)
 def mish(b: Builder, out: Types, x: Any, *, rules: str = "") -> Any:
     if not out[0].is_float:
         return None
@@ -148,14 +183,14 @@ def mish(b: Builder, out: Types, x: Any, *, rules: str = "") -> Any:
     return b.binary("mul", x, b.unary("tanh", b.unary("Activation", x, act_type="softrelu")))
 
 
-@rule("clip")
+@rule(arithmetic.clip)
 def _clip(b: Builder, out: Types, x: Any, low: Any, high: Any) -> Any:
     if not (out[0].is_float and is_fixed_number(low) and is_fixed_number(high)):
         return None
     return b.unary("clip", b.tensor(x, out[0].dtype), a_min=low, a_max=high)
 
 
-@rule("batch_dot")
+@rule(products.batch_dot)
 def _batch_dot(
     b: Builder, out: Types, *xs: Tensor, transpose_a: bool, transpose_b: bool, **storage: Any
 ) -> Any:
@@ -176,14 +211,14 @@ def _noise(b: Builder, op: str, out: Any, parameters: Any, rules: str) -> list[T
     return [b.call(op, [like], out.shape, dtype), *tensors]
 
 
-@rule("_npi_normal")
+@rule(sampling.normal)
 def _normal(b: Builder, out: Types, *parameters: Any, rules: str = "np", **shaping: Any) -> Tensor:
     noise, loc, scale = _noise(b, "_random_normal_like", out[0], parameters, rules)
     sample = b.cast(b.binary("add", b.binary("mul", noise, scale), loc), out[0].dtype)
     return b.unary("BlockGrad", sample) if rules == "nd" else sample
 
 
-@rule("_npi_uniform")
+@rule(sampling.uniform)
 def _uniform(b: Builder, out: Types, *bounds: Any, rules: str = "np", **shaping: Any) -> Tensor:
     noise, low, high = _noise(b, "_random_uniform_like", out[0], bounds, rules)
     sample = b.binary("add", b.binary("mul", noise, b.binary("sub", high, low)), low)

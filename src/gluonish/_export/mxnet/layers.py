@@ -18,35 +18,60 @@ from gluonish._export.mxnet.builder import (
     Tensor,
     known,
 )
-from gluonish._export.mxnet.rules import RULES, Types, direct, is_fixed_number, rule, same
+from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.mxnet.steps import is_variable
-from gluonish._ops.nn import attention
+from gluonish._ops.detection import boxes, multibox, proposals, regions
+from gluonish._ops.nn import (
+    activations,
+    attention,
+    convolution,
+    ctc,
+    deformable,
+    dense,
+    dropping,
+    interleaved_attention,
+    normalization,
+    output_layers,
+    pooling,
+    recurrent,
+    resampling,
+    resizing,
+    softmaxes,
+)
 from gluonish._ops.nn.recurrent import Architecture
 from gluonish._ops.reshaping import resized
 
-_SAME = """
-    LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput SVMOutput SoftmaxOutput
-    _contrib_AdaptiveAvgPooling2D _contrib_BilinearResize2D
-    BilinearSampler Correlation GridGenerator InstanceNorm L2Normalization LRN LayerNorm ROIPooling
-    SoftmaxActivation SpatialTransformer softmax_cross_entropy _contrib_DeformablePSROIPooling
-    _contrib_MultiBoxDetection _contrib_MultiBoxPrior _contrib_MultiBoxTarget _contrib_MultiProposal
-    _contrib_PSROIPooling _contrib_Proposal _contrib_ROIAlign _contrib_RROIAlign
-    _contrib_bipartite_matching _contrib_box_decode _contrib_box_encode _contrib_box_iou
-    _contrib_box_nms _contrib_interleaved_matmul_encdec_qk _contrib_interleaved_matmul_encdec_valatt
-    _contrib_interleaved_matmul_selfatt_qk _contrib_interleaved_matmul_selfatt_valatt
-"""
-for _name in _SAME.split():
-    same(_name)
+_SAME = (
+    *(output_layers.linear_regression, output_layers.logistic_regression),
+    *(output_layers.absolute_regression, output_layers.svm_output),
+    output_layers.softmax_output,
+    *(resizing.adaptive_average, resizing.bilinear_resize),
+    *(resampling.bilinear_sampler, resampling.correlation, resampling.grid_generator),
+    resampling.spatial_transformer,
+    *(normalization.instance_norm, normalization.l2_normalization),
+    *(normalization.local_response_norm, normalization.layer_norm),
+    *(regions.roi_pooling, regions.deformable_ps_roi_pooling, regions.ps_roi_pooling),
+    *(regions.roi_align, regions.rotated_roi_align),
+    *(softmaxes.softmax_activation, softmaxes.softmax_cross_entropy),
+    *(multibox.detection, multibox.prior, multibox.target),
+    *(proposals.multi_proposal, proposals.proposal),
+    *(boxes.bipartite_matching, boxes.box_decode, boxes.box_encode, boxes.box_iou),
+    boxes.box_nms,
+    *(interleaved_attention.cross_scores, interleaved_attention.cross_context),
+    *(interleaved_attention.self_scores, interleaved_attention.self_context),
+)
+for _operator in _SAME:
+    same(_operator)
 
 
-@rule("Activation")
+@rule(activations.activation)
 def _activation(b: Builder, out: Types, x: Tensor, *, act_type: str) -> Any:
     if act_type in ("log_sigmoid", "mish"):
         return getattr(arithmetic, act_type)(b, out, x)
     return b.unary("Activation", x, act_type=act_type)
 
 
-@rule("LeakyReLU")
+@rule(activations.leaky_relu)
 def _rectifier(
     b: Builder, out: Types, x: Tensor, slope: Any, *, training: bool, **attrs: Any
 ) -> Any:
@@ -59,7 +84,7 @@ def _rectifier(
     return direct(b, out, "LeakyReLU", [x], slope=slope, **attrs) if x.ndim else None
 
 
-@rule("Dropout")
+@rule(dropping.dropout)
 def _dropout(
     b: Builder, out: Types, x: Tensor, *, p: float, mode: str, axes: Any, training: bool
 ) -> Any:
@@ -68,7 +93,7 @@ def _dropout(
     return b.call("Dropout", [x], x.shape, x.dtype, p=p, mode=mode, axes=[i % x.ndim for i in axes])
 
 
-@rule("FullyConnected")
+@rule(dense.fully_connected)
 def _dense(b: Builder, out: Types, x: Tensor, weight: Tensor, bias: Any, **attrs: Any) -> Any:
     flatten = attrs.get("flatten", True)
     if x.dtype.kind != "f" or (x.ndim < 2 and not flatten):
@@ -77,7 +102,7 @@ def _dense(b: Builder, out: Types, x: Tensor, weight: Tensor, bias: Any, **attrs
     return direct(b, out, "FullyConnected", [x, weight, bias], **attrs)
 
 
-@rule("Embedding")
+@rule(dense.embedding)
 def _embedding(b: Builder, out: Types, ids: Any, weight: Tensor, **checks: Any) -> Any:
     ids = ids if isinstance(ids, Tensor) else b.tensor(ids, INT32)
     rows, columns = weight.shape
@@ -113,7 +138,8 @@ def _convolution(op: str, b: Builder, out: Types, *inputs: Any, layout: str, **a
     return _channels_first(b, out, op, list(inputs), layout, **attrs)
 
 
-RULES.update({op: functools.partial(_convolution, op) for op in ("Convolution", "Deconvolution")})
+for _operator in (convolution.convolution, convolution.deconvolution):
+    rule(_operator)(functools.partial(_convolution, _operator.name))
 
 
 def _deformable(names: dict[str, str], b: Builder, out: Types, *inputs: Any, **attrs: Any) -> Any:
@@ -121,17 +147,15 @@ def _deformable(names: dict[str, str], b: Builder, out: Types, *inputs: Any, **a
     return direct(b, out, names[b.version], inputs, **attrs)
 
 
-for _name, _modern in {"": "", "Modulated": "modulated_"}.items():
-    RULES[f"{_name}DeformableConvolution"] = functools.partial(
-        _deformable,
-        {
-            "1.9": f"_contrib_{_name}DeformableConvolution",
-            "2.0": f"_npx_{_modern}deformable_convolution",
-        },
-    )
+for _operator, _modern in (
+    (deformable.deformable_convolution, "_npx_deformable_convolution"),
+    (deformable.modulated_deformable_convolution, "_npx_modulated_deformable_convolution"),
+):
+    _names = {"1.9": f"_contrib_{_operator.name}", "2.0": _modern}
+    rule(_operator)(functools.partial(_deformable, _names))
 
 
-@rule("Pooling")
+@rule(pooling.pooling)
 def _pooling(b: Builder, out: Types, x: Tensor, *, layout: str, **attrs: Any) -> Any:
     if attrs.get("global_pool"):
         attrs.update(kernel=[1] * (x.ndim - 2), stride=None, pad=None, pooling_convention=None)
@@ -140,12 +164,12 @@ def _pooling(b: Builder, out: Types, x: Tensor, *, layout: str, **attrs: Any) ->
     return _channels_first(b, out, "Pooling", [x], layout, **attrs)
 
 
-@rule("UpSampling")
+@rule(resampling.up_sampling)
 def _up_sampling(b: Builder, out: Types, *inputs: Tensor, **attrs: Any) -> Any:
     return direct(b, out, "UpSampling", inputs, num_args=len(inputs), **attrs)
 
 
-@rule("BatchNorm")
+@rule(normalization.batch_norm)
 def _batch_norm(b: Builder, out: Types, *inputs: Tensor, training: bool, **attrs: Any) -> Any:
     x, *parameters = inputs
     wanted = np.promote_types(x.dtype, FLOAT32)
@@ -156,7 +180,7 @@ def _batch_norm(b: Builder, out: Types, *inputs: Tensor, training: bool, **attrs
     return direct(b, out, "BatchNorm", inputs, **{**attrs, "axis": attrs["axis"] % x.ndim})
 
 
-@rule("GroupNorm")
+@rule(normalization.group_norm)
 def _group_norm(
     b: Builder, out: Types, x: Tensor, gamma: Tensor, beta: Tensor, **attrs: Any
 ) -> Any:
@@ -165,7 +189,7 @@ def _group_norm(
     return direct(b, out, "GroupNorm", [x, gamma, beta], **attrs)
 
 
-@rule("RMSNorm")
+@rule(normalization.rms_norm)
 def _rms_norm(b: Builder, out: Types, x: Tensor, gamma: Tensor, *, axis: int, eps: float) -> Any:
     if not x.dtype == gamma.dtype == FLOAT32:
         return None
@@ -214,8 +238,14 @@ def _softmax(
     return b.cast(_masked_softmax(b, x, limits, axis, "log" in op), out[0].dtype)
 
 
-for _name in ("softmax", "log_softmax", "softmin", "masked_softmax", "masked_log_softmax"):
-    RULES[_name] = functools.partial(_softmax, _name)
+for _operator in (
+    softmaxes.softmax,
+    softmaxes.log_softmax,
+    softmaxes.softmin,
+    softmaxes.masked_softmax,
+    softmaxes.masked_log_softmax,
+):
+    rule(_operator)(functools.partial(_softmax, _operator.name))
 
 
 def _read_mask(b: Builder, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -227,7 +257,7 @@ def _read_mask(b: Builder, mask: Tensor) -> tuple[Tensor, Tensor]:
     return b.where(is_additive, is_finite, b.cast(mask, BOOL)), bias
 
 
-@rule("DotProductAttention")
+@rule(attention.attention)
 def _attention(
     b: Builder,
     out: Types,
@@ -269,7 +299,7 @@ def _attention(
     return b.reshape(b.transpose(heads, (0, 2, 1, 3)), out[0].shape)
 
 
-@rule("RNN")
+@rule(recurrent.rnn)
 def _rnn(b: Builder, out: Types, *inputs: Any, training: bool, **attrs: Any) -> Any:
     data, parameters, *states, lengths = inputs
     # On a CPU, MXNet's RNN ignores these or cannot train with them; the primitives give a loop.
@@ -291,7 +321,7 @@ def _zero_state(b: Builder, data: Tensor, shape: Any) -> Tensor:
     return b.call("broadcast_like", [zeros, data], wanted, data.dtype, lhs_axes=[1], rhs_axes=[1])
 
 
-@rule("CTCLoss")
+@rule(ctc.ctc_loss)
 def _ctc_loss(
     b: Builder, out: Types, data: Tensor, *others: Any, blank_label: str = "first"
 ) -> Any:

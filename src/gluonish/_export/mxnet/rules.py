@@ -1,10 +1,11 @@
-"""The table of operators that have a direct form in MXNet. The others go to ``primitives``."""
+"""The table of operators that MXNet can express directly. The others go to ``primitives``."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from gluonish._core.ir.registry import Op
 from gluonish._export.mxnet.builder import Builder, Tensor
 from gluonish._export.mxnet.steps import Entry
 
@@ -12,14 +13,14 @@ from gluonish._export.mxnet.steps import Entry
 # numbers, free sizes or None) and attributes. It returns None for a call that it does not suit.
 Rule = Callable[..., Any]
 Types = Sequence[Any]
-RULES: dict[str, Rule] = {}
+RULES: dict[Op, Rule] = {}
 
 
-def rule(*names: str) -> Callable[[Rule], Rule]:
+def rule(*operators: Op) -> Callable[[Rule], Rule]:
     """Register the decorated function as the rule of these operators."""
 
     def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, function))
+        RULES.update(dict.fromkeys(operators, function))
         return function
 
     return register
@@ -45,10 +46,10 @@ def is_fixed_number(x: Any) -> bool:
     return isinstance(x, int | float)
 
 
-def same(name: str, *numbers: str, op: str = "", floats_only: bool = True) -> None:
-    """Declare that MXNet has the operator ``name``, as ``op``, but takes its last inputs as attributes."""
+def same(operator: Op, *numbers: str, floats_only: bool = True) -> None:
+    """Declare that MXNet has this operator under its name, but takes its last inputs as attributes."""
 
-    @rule(name)
+    @rule(operator)
     def translate(b: Builder, out: Types, *inputs: Any, rules: str = "", **attrs: Any) -> Any:
         arrays, values = inputs[: len(inputs) - len(numbers)], inputs[len(inputs) - len(numbers) :]
         if not all(isinstance(x, Tensor | None) and (x is None or x.ndim) for x in arrays):
@@ -56,5 +57,5 @@ def same(name: str, *numbers: str, op: str = "", floats_only: bool = True) -> No
         if not all(map(is_fixed_number, values)) or (floats_only and arrays[0].dtype.kind != "f"):
             return None
         return direct(
-            b, out, op or name, arrays, **dict(zip(numbers, values, strict=True)), **attrs
+            b, out, operator.name, arrays, **dict(zip(numbers, values, strict=True)), **attrs
         )

@@ -19,15 +19,33 @@ from gluonish._export.mxnet.builder import (
 from gluonish._export.mxnet.primitives import gathered, position
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.sizes import is_free
+from gluonish._ops import (
+    creation,
+    gathering,
+    joining,
+    patches,
+    reductions,
+    reshaping,
+    sequences,
+    shapes,
+    sorting,
+    subscripts,
+)
+from gluonish._ops.nn import recurrent
 from gluonish._ops.reshaping import resized
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
 
 _CLASSIC_CODES = {-2: 0, -4: -2, -5: -3, -6: -4}  # for those of ``npx.reshape``
 
-for _name in ("Flatten", "depth_to_space", "space_to_depth", "slice_like"):
-    same(_name, floats_only=False)
-for _name in ("im2col", "col2im"):
-    same(_name)
+for _operator in (
+    shapes.batch_flatten,
+    patches.depth_to_space,
+    patches.space_to_depth,
+    shapes.slice_like,
+):
+    same(_operator, floats_only=False)
+for _operator in (patches.im2col, patches.col2im):
+    same(_operator)
 
 
 def _along(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
@@ -37,7 +55,7 @@ def _along(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return x, axis % x.ndim
 
 
-@rule("Reshape")
+@rule(reshaping.classic_reshape)
 def _classic_reshape(b: Builder, out: Types, x: Any, *, shape: Any, reverse: bool = False) -> Any:
     """Codes are kept where they can be, so that the graph takes whatever sizes the block does."""
     x = b.tensor(x, out[0].dtype)
@@ -46,7 +64,7 @@ def _classic_reshape(b: Builder, out: Types, x: Any, *, shape: Any, reverse: boo
     return b.reshape(x, out[0].shape)
 
 
-@rule("_npx_reshape")
+@rule(reshaping.reshape)
 def _reshape(
     b: Builder, out: Types, x: Any, *, newshape: Any, reverse: bool = False, order: str = "C"
 ) -> Any:
@@ -58,7 +76,7 @@ def _reshape(
     return _classic_reshape(b, out, x, shape=codes, reverse=reverse)
 
 
-@rule("reshape_like")
+@rule(reshaping.reshape_like)
 def _reshape_like(b: Builder, out: Types, lhs: Tensor, rhs: Tensor, **ends: Any) -> Any:
     for side, x in (("lhs", lhs), ("rhs", rhs)):
         if not x.shape[ends.get(f"{side}_begin") : ends.get(f"{side}_end")]:
@@ -66,7 +84,7 @@ def _reshape_like(b: Builder, out: Types, lhs: Tensor, rhs: Tensor, **ends: Any)
     return direct(b, out, "reshape_like", [lhs, rhs], **ends)
 
 
-@rule("stack")
+@rule(joining.stack)
 def _stack(b: Builder, out: Types, *parts: Any, axis: int = 0, rules: str = "") -> Any:
     if len(out[0].shape) == 1:
         return None
@@ -74,13 +92,13 @@ def _stack(b: Builder, out: Types, *parts: Any, axis: int = 0, rules: str = "") 
     return direct(b, out, "stack", operands, axis=axis, num_args=len(parts))
 
 
-@rule("_rnn_param_concat")
+@rule(recurrent.pack)
 def _pack(b: Builder, out: Types, *matrices: Tensor) -> Any:
     flat = [b.flatten(x) for x in matrices]
     return direct(b, out, "_rnn_param_concat", flat, dim=0, num_args=len(flat))
 
 
-@rule("_split_v2")
+@rule(joining.split)
 def _split(
     b: Builder,
     out: Types,
@@ -98,14 +116,14 @@ def _split(
     )
 
 
-@rule("tile")
+@rule(shapes.tile)
 def _tile(b: Builder, out: Types, x: Any, *, reps: Any) -> Any:
     if not isinstance(x, Tensor) or not x.ndim or any(map(is_free, reps)) or len(out[0].shape) > 2:
         return None  # MXNet's works on twice as many axes, and has five at most
     return direct(b, out, "tile", [x], reps=reps) if reps else x
 
 
-@rule("_npi_full_like")
+@rule(creation.full_like)
 def _full_like(b: Builder, out: Types, like: Any, value: Any, *, dtype: Any) -> Any:
     if not (isinstance(like, Tensor) and is_fixed_number(value)) or dtype == bool:
         return None
@@ -113,7 +131,7 @@ def _full_like(b: Builder, out: Types, like: Any, value: Any, *, dtype: Any) -> 
     return b.binary("add", zeros, value) if value else zeros
 
 
-@rule("_contrib_arange_like")
+@rule(creation.arange_like)
 def _arange_like(
     b: Builder,
     out: Types,
@@ -131,17 +149,17 @@ def _arange_like(
     return positions if start == 0 else b.binary("add", positions, start)
 
 
-@rule("shape_array")
+@rule(creation.shape_array)
 def _shape(b: Builder, out: Types, x: Tensor) -> Any:
     return b.call("shape_array", [x], out[0].shape, INT64)
 
 
-@rule("size_array")
+@rule(creation.size_array)
 def _size(b: Builder, out: Types, x: Tensor) -> Any:
     return b.call("size_array", [x], out[0].shape, INT64)
 
 
-@rule("Pad")
+@rule(shapes.pad)
 def _pad(
     b: Builder, out: Types, x: Any, value: Any, *, mode: str, pad_width: Any, **options: Any
 ) -> Any:
@@ -170,12 +188,12 @@ def _window(b: Builder, x: Tensor, starts: Sequence[Any], runs: Sequence[Run]) -
     return x
 
 
-@rule("_slice")
+@rule(subscripts.read_slice)
 def _slice(b: Builder, out: Types, x: Tensor, *starts: Any, runs: Any, shape: Any) -> Any:
     return b.reshape(_window(b, x, starts, runs), shape)
 
 
-@rule("take")
+@rule(gathering.take)
 def _take(
     b: Builder, out: Types, x: Tensor, index: Any, *, axis: Any = 0, mode: str = "clip"
 ) -> Any:
@@ -192,7 +210,7 @@ def _indices(b: Builder, index: Any) -> Tensor:
     return index if getattr(index, "dtype", None) == INT64 else b.tensor(index, INT32)
 
 
-@rule("_advanced_index")
+@rule(subscripts.read_indexed)
 def _index(b: Builder, out: Types, x: Tensor, *inputs: Any, runs: Any, pattern: Any) -> Any:
     if any(type(item) is bool for item in pattern):
         raise InexpressibleError("it cannot index by True or False")
@@ -213,7 +231,7 @@ def _index(b: Builder, out: Types, x: Tensor, *inputs: Any, runs: Any, pattern: 
     return b.reshape(found, out[0].shape)
 
 
-@rule("_take_along_axis")
+@rule(gathering.take_along_axis)
 def _take_along_axis(b: Builder, out: Types, x: Tensor, index: Tensor, *, axis: Any) -> Any:
     x, axis = _along(b, x, axis)
     indices = [
@@ -223,21 +241,21 @@ def _take_along_axis(b: Builder, out: Types, x: Tensor, index: Tensor, *, axis: 
     return gathered(b, x, indices)
 
 
-@rule("gather_nd")
+@rule(gathering.gather_nd)
 def _gather_nd(b: Builder, out: Types, x: Tensor, index: Tensor) -> Any:
     index = _indices(b, index if index.ndim > 1 else b.reshape(index, (*index.shape, 1)))
     shape = (*index.shape[1:], *x.shape[index.shape[0] :])
     return b.reshape(b.call("gather_nd", [x, index], shape, x.dtype), out[0].shape)
 
 
-@rule("scatter_nd")
+@rule(gathering.scatter_nd)
 def _scatter_nd(b: Builder, out: Types, values: Tensor, index: Tensor, *, shape: Any) -> Any:
     if index.ndim < 2 or values.shape != (*index.shape[1:], *shape[index.shape[0] :]):
         return None
     return direct(b, out, "scatter_nd", [values, _indices(b, index)], shape=shape)
 
 
-@rule("pick")
+@rule(gathering.pick)
 def _pick(
     b: Builder, out: Types, x: Tensor, index: Any, *, axis: int, mode: str, keepdims: bool
 ) -> Any:
@@ -247,7 +265,7 @@ def _pick(
     return b.reshape(picked, out[0].shape)
 
 
-@rule("one_hot")
+@rule(gathering.one_hot)
 def _one_hot(
     b: Builder, out: Types, index: Any, on: Any, off: Any, *, depth: Any, dtype: Any
 ) -> Any:
@@ -264,15 +282,15 @@ def _position(
     return position(op, b, out[0], x, axes=[axis])
 
 
-for _name in ("argmax", "argmin"):
-    rule(f"_npi_{_name}")(functools.partial(_position, _name))
+rule(reductions.argmax)(functools.partial(_position, "argmax"))
+rule(reductions.argmin)(functools.partial(_position, "argmin"))
 
 
 def _sortable(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return _along(b, x if x.dtype.itemsize >= 4 else b.cast(x, FLOAT32), axis)
 
 
-@rule("sort")
+@rule(sorting.sort)
 def _sort(b: Builder, out: Types, x: Tensor, *, axis: Any = -1, is_ascend: bool = True) -> Any:
     x, axis = _sortable(b, x, axis)
     return b.cast(
@@ -280,7 +298,7 @@ def _sort(b: Builder, out: Types, x: Tensor, *, axis: Any = -1, is_ascend: bool 
     )
 
 
-@rule("argsort")
+@rule(sorting.argsort)
 def _argsort(
     b: Builder, out: Types, x: Tensor, *, axis: Any = -1, is_ascend: bool = True, dtype: Any = None
 ) -> Any:
@@ -289,7 +307,7 @@ def _argsort(
     return b.cast(order, out[0].dtype)
 
 
-@rule("topk")
+@rule(sorting.topk)
 def _top(b: Builder, out: Types, x: Tensor, *, axis: Any, dtype: Any, **attrs: Any) -> Any:
     if x.dtype.itemsize < 4 or (axis is None and attrs["ret_typ"] == "mask"):
         return None
@@ -303,19 +321,19 @@ def _sequences(op: str, b: Builder, out: Types, x: Tensor, lengths: Any, **attrs
     return direct(b, out, op, [x, lengths], use_sequence_length=lengths is not None, **attrs)
 
 
-@rule("SequenceMask")
+@rule(sequences.sequence_mask)
 def _mask(b: Builder, out: Types, x: Tensor, lengths: Any, value: Any, *, axis: int = 0) -> Any:
     if not is_fixed_number(value):
         return None
     return _sequences("SequenceMask", b, out, x, lengths, value=value, axis=axis)
 
 
-@rule("SequenceLast")
+@rule(sequences.sequence_last)
 def _last(b: Builder, out: Types, x: Tensor, lengths: Any, *, axis: int = 0) -> Any:
     return _sequences("SequenceLast", b, out, x, lengths, axis=axis)
 
 
-@rule("SequenceReverse")
+@rule(sequences.sequence_reverse)
 def _reversed(b: Builder, out: Types, x: Tensor, lengths: Any, *, axis: int = 0) -> Any:
     order = [axis, 1 - axis, *range(2, x.ndim)]  # MXNet's takes time on the first axis only
     x = b.transpose(x, order)

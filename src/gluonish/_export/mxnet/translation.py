@@ -17,6 +17,7 @@ from gluonish._export.mxnet.builder import INT32, INT64, Builder, InexpressibleE
 from gluonish._export.mxnet.rules import RULES, Types, rule
 from gluonish._export.mxnet.steps import Entry
 from gluonish._export.sizes import is_free
+from gluonish._ops.control_flow import COND, CUSTOM_FUNCTION, FOREACH, WHILE_LOOP
 from gluonish._ops.domains import CHECK_ATTRIBUTES
 
 Values = dict[Port, Any]  # tensors, Python numbers, free sizes and None
@@ -151,7 +152,7 @@ def _has_free_size(node: Node) -> bool:
 
 
 def _by_rule(b: Builder, node: Node, inputs: Sequence[Any]) -> list[Tensor] | None:
-    if (found := RULES.get(node.op.name)) is None:
+    if (found := RULES.get(node.op)) is None:
         return None
     arguments = (b, node.call.outputs, *inputs)
     attrs = {name: x for name, x in node.attrs.items() if name not in CHECK_ATTRIBUTES}
@@ -182,7 +183,7 @@ def _run(b: Builder, part: Any, arguments: Sequence[Any], closure: Sequence[Any]
     return Translation(b, values).tensors(graph.outputs[:results])
 
 
-@rule("_foreach")
+@rule(FOREACH)
 def _foreach(
     b: Builder,
     out: Types,
@@ -199,7 +200,7 @@ def _foreach(
     return subgraphs.foreach(b, body, inputs[:sequences], inputs[sequences:arguments])
 
 
-@rule("_while_loop")
+@rule(WHILE_LOOP)
 def _while_loop(
     b: Builder, out: Types, *inputs: Any, arguments: int, steps: int, **attrs: Any
 ) -> Any:
@@ -209,12 +210,12 @@ def _while_loop(
     return subgraphs.while_loop(b, lambda xs: test(xs)[0], body, inputs[:arguments], steps)
 
 
-@rule("_cond")
+@rule(COND)
 def _cond(b: Builder, out: Types, holds: Tensor, *closure: Any, **attrs: Any) -> Any:
     then, otherwise = (functools.partial(_run, b, x, [], closure) for x in attrs["subgraphs"])
     return subgraphs.cond(b, holds, then, otherwise)
 
 
-@rule("_custom_function")
+@rule(CUSTOM_FUNCTION)
 def _custom_function(b: Builder, out: Types, *inputs: Any, **attrs: Any) -> Any:
     raise InexpressibleError("an autograd.Function's gradient cannot be saved")

@@ -14,18 +14,30 @@ import numpy as np
 
 from gluonish._core.ir.array_type import ArrayType, Shape
 from gluonish._core.ir.graph import Node
+from gluonish._core.ir.registry import Op
 from gluonish._export.onnx.builder import Builder, Tensor
 from gluonish._export.onnx.jaxprs import lower
 from gluonish._export.onnx.reductions import order_of, picked
 from gluonish._export.sizes import is_free
-from gluonish._ops.nn import attention, pooling
+from gluonish._ops import arithmetic, shapes, sorting
+from gluonish._ops.nn import (
+    activations,
+    attention,
+    convolution,
+    dense,
+    normalization,
+    pooling,
+    resampling,
+    resizing,
+    softmaxes,
+)
 from gluonish._ops.nn.windows import Sizes, spatial_axes, spatial_shape
 
-_RULES: dict[str, tuple[Callable[..., Any], bool]] = {}
+_RULES: dict[Op, tuple[Callable[..., Any], bool]] = {}
 
 
 def layer(
-    *operators: str, any_dtype: bool = False
+    *operators: Op, any_dtype: bool = False
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register ``function(builder, first output's type, *inputs, **attributes)`` for operators.
 
@@ -41,9 +53,9 @@ def layer(
 
 def translate(b: Builder, node: Node, inputs: list[Any]) -> list[Tensor] | None:
     """A node's outputs, if a rule covers it."""
-    if node.op.name not in _RULES:
+    if node.op not in _RULES:
         return None
-    (function, any_dtype), out = _RULES[node.op.name], node.call.outputs[0]
+    (function, any_dtype), out = _RULES[node.op], node.call.outputs[0]
     if out.size == 0 or not (any_dtype or out.dtype in (np.float16, np.float32)):
         return None
     try:
@@ -73,7 +85,7 @@ def _with_channels_at(
     return b.untranspose(y, order)
 
 
-@layer("FullyConnected")
+@layer(dense.fully_connected)
 def _dense(
     b: Builder,
     out: ArrayType,
@@ -93,7 +105,7 @@ def _dense(
     return b.op("Add", y, bias) if bias else y
 
 
-@layer("Convolution", "Deconvolution")
+@layer(convolution.convolution, convolution.deconvolution)
 def _convolution(
     b: Builder,
     out: ArrayType,
@@ -131,7 +143,7 @@ def _convolution(
     )
 
 
-@layer("Pooling")
+@layer(pooling.pooling)
 def _pooling(
     b: Builder,
     out: ArrayType,
@@ -167,7 +179,7 @@ def _pooling(
     return _with_channels_at(b, axis, kind, out, x, **attrs)
 
 
-@layer("BatchNorm")
+@layer(normalization.batch_norm)
 def _batch_norm(
     b: Builder,
     out: ArrayType,
@@ -189,7 +201,7 @@ def _batch_norm(
     return _with_channels_at(b, axis, "BatchNormalization", out, *inputs, epsilon=float(eps))
 
 
-@layer("LayerNorm")
+@layer(normalization.layer_norm)
 def _layer_norm(
     b: Builder,
     out: ArrayType,
@@ -206,12 +218,12 @@ def _layer_norm(
     return b.untranspose(b.op("LayerNormalization", *inputs, epsilon=float(eps)), order)
 
 
-@layer("InstanceNorm")
+@layer(normalization.instance_norm)
 def _instance_norm(b: Builder, out: ArrayType, *inputs: Tensor, eps: float) -> Tensor:
     return b.op("InstanceNormalization", *_in_float32(b, *inputs), epsilon=float(eps))
 
 
-@layer("LRN")
+@layer(normalization.local_response_norm)
 def _local_response_norm(
     b: Builder, out: ArrayType, x: Tensor, *, alpha: float, beta: float, knorm: float, nsize: int
 ) -> Tensor | None:
@@ -220,13 +232,13 @@ def _local_response_norm(
     return b.op("LRN", x, alpha=float(alpha), beta=float(beta), bias=float(knorm), size=nsize)
 
 
-@layer("Activation")
+@layer(activations.activation)
 def _activation(b: Builder, out: ArrayType, x: Tensor, *, act_type: str) -> Tensor | None:
     kind = {"softrelu": "Softplus", "softsign": "Softsign"}.get(act_type)
     return b.op(kind, x) if kind else None
 
 
-@layer("LeakyReLU")
+@layer(activations.leaky_relu)
 def _rectifier(
     b: Builder, out: ArrayType, x: Tensor, slope: Tensor, *, act_type: str, **of_rrelu: Any
 ) -> Tensor | None:
@@ -240,7 +252,7 @@ def _rectifier(
     return None if kind is None or alpha is None else b.op(kind, x, alpha=alpha)
 
 
-@layer("clip")
+@layer(arithmetic.clip)
 def _clip(b: Builder, out: ArrayType, x: Tensor, low: Any, high: Any) -> Tensor | None:
     least, most = _number(low), _number(high)
     if least is None or most is None or not least <= most:
@@ -248,7 +260,7 @@ def _clip(b: Builder, out: ArrayType, x: Tensor, low: Any, high: Any) -> Tensor 
     return b.op("Clip", *(b.cast(given, out.dtype) for given in (x, low, high)))
 
 
-@layer("_npi_true_divide", "elemwise_div")
+@layer(arithmetic.divide, arithmetic.elemwise_div)
 def _divide(
     b: Builder,
     out: ArrayType,
@@ -264,7 +276,7 @@ def _divide(
     return b.op("Div", x, b.cast(y, out.dtype), shape=out.shape)
 
 
-@layer("Pad")
+@layer(shapes.pad)
 def _pad(
     b: Builder, out: ArrayType, x: Tensor, values: Any, *, mode: str, pad_width: Sizes
 ) -> Tensor | None:
@@ -295,8 +307,8 @@ def _softmax(
     return b.op(kind, x, axis=axis)
 
 
-layer("softmax")(functools.partial(_softmax, "Softmax"))
-layer("log_softmax")(functools.partial(_softmax, "LogSoftmax"))
+layer(softmaxes.softmax)(functools.partial(_softmax, "Softmax"))
+layer(softmaxes.log_softmax)(functools.partial(_softmax, "LogSoftmax"))
 
 
 def _sort(
@@ -315,11 +327,11 @@ def _sort(
     return picked(b, x, order, axis) if gives_values else order
 
 
-layer("sort", any_dtype=True)(functools.partial(_sort, True))
-layer("argsort", any_dtype=True)(functools.partial(_sort, False))
+layer(sorting.sort, any_dtype=True)(functools.partial(_sort, True))
+layer(sorting.argsort, any_dtype=True)(functools.partial(_sort, False))
 
 
-@layer("UpSampling")
+@layer(resampling.up_sampling)
 def _up_sampling(
     b: Builder, out: ArrayType, x: Tensor, *, scale: int, sample_type: str, **of_several: Any
 ) -> Tensor:
@@ -331,7 +343,7 @@ def _up_sampling(
     return b.op("Resize", x, None, scales, shape=out.shape, **rounding)
 
 
-@layer("_contrib_BilinearResize2D")
+@layer(resizing.bilinear_resize)
 def _bilinear_resize(
     b: Builder, out: ArrayType, x: Tensor, *, height: Any, width: Any, align_corners: bool
 ) -> Tensor:
@@ -340,7 +352,7 @@ def _bilinear_resize(
     return b.op("Resize", x, None, None, b.sizes(out.shape), shape=out.shape, **attrs)
 
 
-@layer("DotProductAttention")
+@layer(attention.attention)
 def _attention(
     b: Builder,
     out: ArrayType,

@@ -10,6 +10,7 @@ import numpy as np
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._export.onnx.builder import Builder, Tensor
 from gluonish._export.onnx.layers import layer
+from gluonish._ops.nn import recurrent
 from gluonish._ops.nn.recurrent import Architecture
 
 # The node, and which of our gates each of its gates is.
@@ -21,7 +22,7 @@ _KINDS = {
 }
 
 
-@layer("_rnn_param_concat")
+@layer(recurrent.pack)
 def _packed(b: Builder, out: ArrayType, *matrices: Tensor) -> Tensor | None:
     if not all(x.name in b.arrays for x in matrices):
         return None
@@ -48,7 +49,7 @@ def _weights(
     ]
 
 
-@layer("RNN")
+@layer(recurrent.rnn)
 def _rnn(
     b: Builder,
     out: ArrayType,
