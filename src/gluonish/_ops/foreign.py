@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.engine.host.interpreter import CALLS
+from gluonish._core.ir.jaxprs import interpret
 from gluonish._ops.common import as_indices, cast, is_number
 
 _NARROW = {"float64": np.float32, "int64": np.int32, "uint64": np.uint32}
@@ -40,7 +40,7 @@ def call_as_jax_would(function: Callable[..., Any], inputs: Sequence[Any]) -> An
             if x is not None and is_number(x):  # it stays weakly typed, as a Python number is
                 narrow[i] = jax.lax.full_like(x.dtype.type().item(), narrow[i])
         marks = [wide for wide, x in zip(is_wide, inputs, strict=True) if x is not None]
-        if not any(marks) or _only_as_positions(jax.make_jaxpr(function)(*narrow).jaxpr, marks):
+        if not any(marks) or _only_as_positions(jax.make_jaxpr(function)(*narrow), marks):
             return function(*narrow)
     return jax.tree.map(_without_doubles, function(*inputs))
 
@@ -57,32 +57,23 @@ def _without_doubles(x: Any) -> Any:
 
 def _only_as_positions(jaxpr: Any, marks: Sequence[bool]) -> bool:
     """Whether the marked inputs serve as nothing but positions and labels, which 32 bits hold."""
-    reached = _marked_results(jaxpr, marks)
-    return reached is not None and not any(reached)
+    computing = []
 
-
-def _marked_results(jaxpr: Any, marks: Sequence[bool]) -> list[bool] | None:
-    """Which results hold the marked integers, or None if anything computes with those."""
-    marked = {id(x) for x, mark in zip(jaxpr.invars, marks, strict=True) if mark}
-    for equation in jaxpr.eqns:
-        name, reads = equation.primitive.name, [id(x) in marked for x in equation.invars]
+    def passes_on(equation: Any, reads: list[bool]) -> list[bool]:
+        name = equation.primitive.name
         is_position = name in ("gather", "dynamic_slice", *_SCATTERS) and not reads[0]
         if (
             not any(reads)
             or name in _COMPARISONS
             or (is_position and not _is_scattered(name, reads))
         ):
-            continue
-        results: list[bool] | None = None
-        if name in CALLS:
-            body = equation.params[CALLS[name]]
-            results = _marked_results(getattr(body, "jaxpr", body), reads)
-        elif name in _MOVING or _keeps_a_position(equation, reads):
-            results = [True]
-        if results is None:
-            return None
-        marked.update(id(x) for x, mark in zip(equation.outvars, results, strict=True) if mark)
-    return [id(x) in marked for x in jaxpr.outvars]
+            return [False] * len(equation.outvars)
+        if not (name in _MOVING or _keeps_a_position(equation, reads)):
+            computing.append(equation)
+        return [True] * len(equation.outvars)
+
+    reached = interpret(jaxpr, marks, lambda value, dtype: False, passes_on)
+    return not computing and not any(reached)
 
 
 def _is_scattered(name: str, reads: Sequence[bool]) -> bool:

@@ -166,7 +166,7 @@ class Call:
     @functools.cached_property
     def edges(self) -> Edges:
         """Where XLA could merge its arithmetic with that of other calls, by their positions."""
-        found = edges_of(self._traced.jaxpr.jaxpr)
+        found = edges_of(self._traced.jaxpr)
         leaves = map(jax.tree.leaves, (given.abstract() for given in self.inputs))
         owners = [position for position, parts in enumerate(leaves) for _ in parts]
         # Residuals come last, and their readers are not followed.

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from gluonish._core.base.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn
+from gluonish._core.base.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 # Primitives that merely call a jaxpr, and the parameter that holds it.
-CALLS = {
+_CALLS = {
     "jit": "jaxpr",
     "pjit": "jaxpr",
     "closed_call": "call_jaxpr",
@@ -16,6 +17,35 @@ CALLS = {
     "checkpoint": "jaxpr",
     "remat2": "jaxpr",
 }
+
+
+def interpret(
+    called: ClosedJaxpr | Jaxpr,
+    operands: Sequence[Any],
+    constant: Callable[[Any, Any], Any],
+    apply: Callable[[JaxprEqn, list[Any]], Sequence[Any]],
+) -> list[Any]:
+    """The results of a jaxpr, with the jaxprs that it merely calls inlined.
+
+    Its values are whatever ``constant(value, dtype)`` and ``apply(equation, operands)`` make.
+    """
+
+    def read(var: Any) -> Any:
+        aval = var.aval
+        return constant(var.val, aval.dtype) if isinstance(var, Literal) else held[var]
+
+    jaxpr: Any = getattr(called, "jaxpr", called)
+    held = dict(zip(jaxpr.invars, operands, strict=True))
+    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
+        held[var] = constant(value, var.aval.dtype)
+    for equation in jaxpr.eqns:
+        inputs = [read(var) for var in equation.invars]
+        if body := _CALLS.get(equation.primitive.name):
+            results: Sequence[Any] = interpret(equation.params[body], inputs, constant, apply)
+        else:
+            results = apply(equation, inputs)
+        held.update(zip(equation.outvars, results, strict=True))
+    return [read(var) for var in jaxpr.outvars]
 
 
 def count_primitives(jaxpr: Jaxpr) -> int:

@@ -14,15 +14,14 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.jax_internals import (
-    Jaxpr,
+    ClosedJaxpr,
     JaxprEqn,
-    Literal,
     Primitive,
     ad,
     batching,
     mlir,
 )
-from gluonish._core.ir.jaxprs import CALLS
+from gluonish._core.ir.jaxprs import interpret
 
 
 def _opaque(x: jax.Array) -> jax.Array:
@@ -79,10 +78,10 @@ class Edges(NamedTuple):
 _STORED, _SUMMED, _COMPUTED = _MADE = (-1, -2, -3)
 
 
-def edges_of(jaxpr: Jaxpr) -> Edges:
+def edges_of(jaxpr: ClosedJaxpr) -> Edges:
     """The ``Edges`` of a jaxpr."""
     reads: dict[bool, set[int]] = {False: set(), True: set()}
-    origins = _origins(jaxpr, [frozenset({i}) for i in range(len(jaxpr.invars))], reads)
+    origins = _origins(jaxpr, reads)
     unrounded = [i for i, found in enumerate(origins) if found & {_SUMMED, _COMPUTED}]
     sums = {i for i in unrounded if _COMPUTED not in origins[i]}
     merging, copied = reads[False].difference(_MADE), [x.difference(_MADE) for x in origins]
@@ -91,32 +90,26 @@ def edges_of(jaxpr: Jaxpr) -> Edges:
     )
 
 
-def _origins(
-    jaxpr: Any, inputs: list[frozenset[int]], reads: dict[bool, set[int]]
-) -> list[frozenset[int]]:
+def _origins(closed: ClosedJaxpr, reads: dict[bool, set[int]]) -> list[frozenset[int]]:
     """What each output is a copy of. ``reads`` gains the operands, by whether they are kept apart."""
-    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
-    known = dict(zip(jaxpr.invars, inputs, strict=True))
 
-    def read(var: Any) -> frozenset[int]:
-        is_float = not isinstance(var, Literal) and jnp.issubdtype(var.aval.dtype, jnp.floating)
-        return known.get(var, frozenset()) if is_float else frozenset()
+    def held_by(var: Any, origins: frozenset[int]) -> frozenset[int]:
+        return origins if jnp.issubdtype(var.aval.dtype, jnp.floating) else frozenset()
 
-    for equation in jaxpr.eqns:
-        name, operands = equation.primitive.name, list(map(read, equation.invars))
-        if name in CALLS:
-            results = _origins(equation.params[CALLS[name]], operands, reads)
-        elif name in _COPYING or (name == "reduce_sum" and _terms(equation) == 1):
-            results = [frozenset().union(*operands)] * len(equation.outvars)
+    def follow(equation: JaxprEqn, operands: list[frozenset[int]]) -> list[frozenset[int]]:
+        name = equation.primitive.name
+        if name in _COPYING or (name == "reduce_sum" and _terms(equation) == 1):
+            origins = frozenset().union(*operands)
         else:
             is_elementwise = not name.startswith(_STORING) or _terms(equation) in (1, None)
             is_apart = name in _APART or (name == "dot_general" and not is_elementwise)
             reads[is_apart].update(*operands)
             made = _SUMMED if name in ("add", "add_any", "sub") and all(operands) else _COMPUTED
-            made = made if is_elementwise and not is_apart else _STORED
-            results = [frozenset({made})] * len(equation.outvars)
-        known.update(zip(equation.outvars, results, strict=True))
-    return list(map(read, jaxpr.outvars))
+            origins = frozenset({made if is_elementwise and not is_apart else _STORED})
+        return [held_by(var, origins) for var in equation.outvars]
+
+    inputs = [held_by(var, frozenset({i})) for i, var in enumerate(closed.jaxpr.invars)]
+    return interpret(closed, inputs, lambda value, dtype: frozenset(), follow)
 
 
 def _terms(equation: JaxprEqn) -> int | None:

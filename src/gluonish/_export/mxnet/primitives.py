@@ -11,7 +11,8 @@ import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn, parameters_of
 from gluonish._core.engine.host import interpreter
-from gluonish._export.jaxprs import walk, why_refused
+from gluonish._core.ir.jaxprs import interpret
+from gluonish._export.jaxprs import why_refused
 from gluonish._export.mxnet import subgraphs
 from gluonish._export.mxnet.builder import (
     BOOL,
@@ -42,7 +43,7 @@ def expand(b: Builder, called: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
         except InexpressibleError as error:
             return b.refuse(str(error), operands, [var.aval for var in equation.outvars])
 
-    return walk(called, inputs, known, apply)
+    return interpret(called, inputs, known, apply)
 
 
 def _apply(b: Builder, equation: JaxprEqn, operands: list[Tensor]) -> list[Tensor]:

@@ -17,8 +17,9 @@ from gluonish._core.base.jax_internals import (
     parameters_of,
 )
 from gluonish._core.engine.host import interpreter as host
+from gluonish._core.ir.jaxprs import interpret
 from gluonish._core.runtime import backend
-from gluonish._export.jaxprs import walk, why_refused
+from gluonish._export.jaxprs import why_refused
 from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
 from gluonish._export.sizes import is_free
 
@@ -74,7 +75,7 @@ def translate(b: Builder, jaxpr: Any, operands: Sequence[Tensor]) -> list[Tensor
         except InexpressibleError as error:  # it matters only if a result needs this value
             return [error] * len(equation.outvars)
 
-    results = walk(jaxpr, operands, b.literal, apply)
+    results = interpret(jaxpr, operands, b.literal, apply)
     for result in results:
         if isinstance(result, InexpressibleError):
             raise result

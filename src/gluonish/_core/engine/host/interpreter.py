@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._core.base.jax_internals import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, parameters_of
-from gluonish._core.ir.jaxprs import CALLS
+from gluonish._core.base.jax_internals import ClosedJaxpr, JaxprEqn, parameters_of
+from gluonish._core.ir.jaxprs import interpret
 
 # NumPy must not warn where XLA would not. Entering this costs a tenth of what ``np.errstate`` does.
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 
-_MICROSECONDS_PER_STEP = 1.5
+_MICROSECONDS_PER_INSTRUCTION = 1.5
 _ELEMENTS_PER_MICROSECOND = 1000
 
 
@@ -54,7 +54,9 @@ def rule(*primitives: str, **traits: Any) -> Callable[[Callable[..., Any]], Call
     return register
 
 
-class _Step(NamedTuple):
+class _Instruction(NamedTuple):
+    """A primitive, with the registers of its operands and of its results."""
+
     equation: JaxprEqn
     reads: list[int]
     fills: list[int]
@@ -63,11 +65,15 @@ class _Step(NamedTuple):
 class HostFunction:
     """A jaxpr that runs in NumPy. ``cost`` estimates one run in microseconds."""
 
-    def __init__(self, registers: list[Any], steps: list[_Step], outputs: list[int]) -> None:
+    def __init__(
+        self, registers: list[Any], instructions: list[_Instruction], outputs: list[int]
+    ) -> None:
         self._registers, self._outputs = registers, outputs
-        self._steps = [_bind(step) for step in steps]
-        work = sum(RULES[step.equation.primitive.name].work(step.equation) for step in steps)
-        self.cost = _MICROSECONDS_PER_STEP * len(steps) + work / _ELEMENTS_PER_MICROSECOND
+        self._instructions = [_bind(*instruction) for instruction in instructions]
+        work = sum(RULES[x.primitive.name].work(x) for x, _, _ in instructions)
+        self.cost = (
+            _MICROSECONDS_PER_INSTRUCTION * len(instructions) + work / _ELEMENTS_PER_MICROSECOND
+        )
 
     def __call__(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         return _QUIET.copy().run(self._run, inputs)
@@ -76,7 +82,7 @@ class HostFunction:
         registers = self._registers.copy()
         registers[: len(inputs)] = map(np.asarray, inputs)
         read = registers.__getitem__
-        for function, reads, fills, multiple in self._steps:
+        for function, reads, fills, multiple in self._instructions:
             results = function(*map(read, reads))
             if multiple:
                 for (register, dtype), result in zip(fills, results, strict=True):
@@ -87,8 +93,9 @@ class HostFunction:
         return list(map(read, self._outputs))
 
 
-def _bind(step: _Step) -> tuple[Callable[..., Any], list[int], list[tuple[int, Any]], bool]:
-    equation = step.equation
+def _bind(
+    equation: JaxprEqn, reads: list[int], fills: list[int]
+) -> tuple[Callable[..., Any], list[int], list[tuple[int, Any]], bool]:
     found = RULES[equation.primitive.name]
     function = found.function
     if found.takes_parameters:
@@ -97,27 +104,26 @@ def _bind(step: _Step) -> tuple[Callable[..., Any], list[int], list[tuple[int, A
     dtypes = [
         v.aval.dtype if isinstance(v.aval.dtype, np.dtype) else None for v in equation.outvars
     ]
-    fills = list(zip(step.fills, dtypes, strict=True))
-    return function, step.reads, fills, equation.primitive.multiple_results
+    typed = list(zip(fills, dtypes, strict=True))
+    return function, reads, typed, equation.primitive.multiple_results
 
 
 def translate(closed: ClosedJaxpr) -> HostFunction | None:
     """``closed`` in NumPy, or None if it needs a primitive that has no rule."""
-    registers: list[Any] = [None] * len(closed.jaxpr.invars)
-    steps: list[_Step] = []
-    outputs = _flatten(closed, list(range(len(registers))), registers, steps)
+    registers, instructions, outputs = _flatten(closed)
     needed, kept = set(outputs), []
-    for step in reversed(steps):
-        if step.equation.effects:
+    for instruction in reversed(instructions):
+        equation, reads, fills = instruction
+        if equation.effects:
             return None
-        if needed.intersection(step.fills):
-            found = RULES.get(step.equation.primitive.name)
-            if found is None or not understands(found, *parameters_of(step.equation)):
+        if needed.intersection(fills):
+            found = RULES.get(equation.primitive.name)
+            if found is None or not understands(found, *parameters_of(equation)):
                 return None
-            if not found.applies(step.equation):
+            if not found.applies(equation):
                 return None
-            needed.update(step.reads)
-            kept.append(step)
+            needed.update(reads)
+            kept.append(instruction)
     return HostFunction(registers, kept[::-1], outputs)
 
 
@@ -133,30 +139,20 @@ def understands(found: Rule, *parameters: str) -> bool:
     return True
 
 
-def _flatten(
-    called: ClosedJaxpr | Jaxpr, inputs: list[int], registers: list[Any], steps: list[_Step]
-) -> list[int]:
-    """Append a jaxpr's equations to ``steps``, calls inlined, and give its outputs' registers."""
+def _flatten(closed: ClosedJaxpr) -> tuple[list[Any], list[_Instruction], list[int]]:
+    """A jaxpr's registers, constants filled in, its instructions, and its outputs' registers."""
+    registers: list[Any] = [None] * len(closed.jaxpr.invars)
+    instructions: list[_Instruction] = []
 
     def new(contents: Any = None) -> int:
         registers.append(contents)
         return len(registers) - 1
 
-    def read(var: Any) -> int:
-        aval = var.aval
-        return new(np.asarray(var.val, aval.dtype)) if isinstance(var, Literal) else held[var]
+    def emit(equation: JaxprEqn, reads: list[int]) -> list[int]:
+        fills = [new() for _ in equation.outvars]
+        instructions.append(_Instruction(equation, reads, fills))
+        return fills
 
-    jaxpr: Any = getattr(called, "jaxpr", called)
-    held = dict(zip(jaxpr.invars, inputs, strict=True))
-    var: Any
-    for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
-        held[var] = new(np.asarray(value, var.aval.dtype))
-    for equation in jaxpr.eqns:
-        reads = [read(var) for var in equation.invars]
-        if body := CALLS.get(equation.primitive.name):
-            fills = _flatten(equation.params[body], reads, registers, steps)
-        else:
-            fills = [new() for _ in equation.outvars]
-            steps.append(_Step(equation, reads, fills))
-        held.update(zip(equation.outvars, fills, strict=True))
-    return [read(var) for var in jaxpr.outvars]
+    inputs = range(len(registers))
+    outputs = interpret(closed, inputs, lambda value, dtype: new(np.asarray(value, dtype)), emit)
+    return registers, instructions, outputs
