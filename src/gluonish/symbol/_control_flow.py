@@ -7,9 +7,17 @@ from typing import Any
 
 from gluonish import name as names
 from gluonish import ndarray as nd
-from gluonish._core.ir.graph import Graph, Port
+from gluonish._core.ir.graph import Port
 from gluonish.symbol import _calls, _operators
-from gluonish.symbol._nodes import SymbolNode, copied, map_nest, next_serial, node_of, variable
+from gluonish.symbol._nodes import (
+    SymbolNode,
+    copied,
+    in_order,
+    map_nest,
+    next_serial,
+    node_of,
+    variable,
+)
 from gluonish.symbol._subgraphs import Feeds, inverse, variables_of
 from gluonish.symbol.symbol import Symbol
 
@@ -94,7 +102,7 @@ class _Builder:
 
 
 def _ports_behind(outputs: Sequence[Port]) -> set[Port]:
-    return {port for node in Graph((), outputs).nodes for port in node.outputs}
+    return {port for node in in_order(outputs) for port in node.outputs}
 
 
 def _tied(result: Port, unused: Port) -> Port:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.graph import INPUT, Graph, Node, Port
+from gluonish._core.ir.graph import INPUT, Node, Port, topological_order
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
 
@@ -78,13 +78,13 @@ def variable(name: str, user_attrs: dict[str, str] | None = None, **fields: Any)
 
 def in_order(ports: Sequence[Port]) -> list[SymbolNode]:
     """Every node that ``ports`` need, variables too, each after those that it reads."""
-    return cast("list[SymbolNode]", Graph((), ports).nodes)
+    return topological_order(ports)
 
 
 def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any) -> list[Port]:
     """``ports`` in a copy of their graph that reads ``replacements`` in place of their keys."""
     moved = dict(replacements)
-    for node in cast("list[SymbolNode]", Graph(list(replacements), ports).nodes):
+    for node in topological_order(ports, {port.node for port in replacements}.__contains__):
         inputs = tuple(moved.get(port, port) for port in node.inputs)
         twin = dataclasses.replace(node, inputs=inputs, user_attrs=dict(node.user_attrs), **fields)
         moved.update(zip(node.outputs, twin.outputs, strict=True))

@@ -10,9 +10,9 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
-from gluonish._core.ir.graph import Graph, Port
+from gluonish._core.ir.graph import Port, topological_order
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._nodes import SymbolNode, node_of
 from gluonish.symbol._shape_rules import is_known
@@ -47,12 +47,14 @@ def array_at(port: Port) -> Any:
 
 def settle(ports: Sequence[Port]) -> bool:
     """Give arrays to as many of the nodes behind ``ports`` as can be, and tell if all have."""
-    waiting, ready = _frontier(ports)
+    waiting = _waiting(ports)
     if not waiting:
         return True
     inference = None
     if any(not node.inputs for node in waiting):
-        inference = Inference.from_arrays(waiting, {port: array_at(port) for port in ready})
+        read = (*ports, *(port for node in waiting for port in node.inputs))
+        ready = {port: array_at(port) for port in read if node_of(port).arrays is not None}
+        inference = Inference.from_arrays(waiting, ready)
     for node in waiting:
         inputs = [array_at(port) for port in node.inputs]
         shape: Any = inference and inference.shape(Port(node))
@@ -69,20 +71,11 @@ def settle(ports: Sequence[Port]) -> bool:
     return all(node_of(port).arrays is not None for port in ports)
 
 
-def _frontier(ports: Sequence[Port]) -> tuple[list[SymbolNode], list[Port]]:
-    """The nodes without arrays that ``ports`` need, in order, and the ports that those read."""
-    ready, seen, unvisited = [], set(), list(ports)
-    while unvisited:
-        port = unvisited.pop()
-        node = node_of(port)
-        if node.arrays is not None:
-            ready.append(port)
-        elif node not in seen:
-            seen.add(node)
-            unvisited += node.inputs
-    return cast("list[SymbolNode]", Graph(ready, ports).nodes) if seen else [], ready
+def _waiting(ports: Sequence[Port]) -> list[SymbolNode]:
+    """The nodes without arrays that ``ports`` need, in order."""
+    return topological_order(ports, lambda node: node.arrays is not None)
 
 
 def blockers(ports: Sequence[Port]) -> list[str]:
     """The names of the variables and states whose shapes ``ports`` wait for."""
-    return [node.name for node in _frontier(ports)[0] if not node.inputs]
+    return [node.name for node in _waiting(ports) if not node.inputs]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -101,6 +101,32 @@ def constant(value: Any, given: ArrayType, device: Device) -> Port:
     return Port(Node.of(Call(CONSTANT, {"value": value, "type": given}, (), device), ()))
 
 
+def topological_order(
+    outputs: Iterable[tuple[Any, int]], is_outside: Callable[[Any], bool] = lambda node: False
+) -> list[Any]:
+    """The nodes that ``outputs`` need, depth first, each after those that it reads.
+
+    Outputs, and the ``inputs`` of each node, are pairs of a node and a position. The walk does not
+    enter a node that ``is_outside``. The order is MXNet's, so it is also that of saved graphs.
+    """
+    ordered, seen = [], set()
+    # An explicit stack, since graphs run deeper than Python's recursion limit.
+    stack: list[tuple[Any, Any]] = [(None, iter(outputs))]
+    while stack:
+        node, unvisited = stack[-1]
+        for source, _ in unvisited:
+            if source not in seen:
+                seen.add(source)
+                if not is_outside(source):
+                    stack.append((source, iter(source.inputs)))
+                    break
+        else:
+            stack.pop()
+            if node is not None:
+                ordered.append(node)
+    return ordered
+
+
 @dataclasses.dataclass(eq=False)
 class Graph:
     """A function from ``inputs`` to ``outputs``. Nodes that no output needs are not part of it."""
@@ -111,22 +137,7 @@ class Graph:
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """The nodes that compute something, each after those that it reads."""
-        ordered: list[Node] = []
-        seen = {port.node for port in self.inputs}
-        # An explicit stack, since graphs run deeper than Python's recursion limit.
-        stack: list[tuple[Node | None, Any]] = [(None, iter(self.outputs))]
-        while stack:
-            node, unvisited = stack[-1]
-            for source, _ in unvisited:
-                if source not in seen:
-                    seen.add(source)
-                    stack.append((source, iter(source.inputs)))
-                    break
-            else:
-                stack.pop()
-                if node is not None:
-                    ordered.append(node)
-        return ordered
+        return topological_order(self.outputs, {port.node for port in self.inputs}.__contains__)
 
     @functools.cached_property
     def readers(self) -> Counter[Port]:

@@ -12,10 +12,10 @@ import numpy as np
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.files import atomic_write
 from gluonish._core.ir.array_type import ArrayType
-from gluonish._core.ir.graph import Port
+from gluonish._core.ir.graph import Port, topological_order
 from gluonish._export.model import Model
 from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
-from gluonish._export.mxnet.steps import Entry, Names, Step, ordered
+from gluonish._export.mxnet.steps import Entry, Names, Step
 from gluonish._export.mxnet.translation import Translation, Written
 from gluonish._formats import array_list, numpy_files, symbol_json
 from gluonish._formats.symbol_json import VARIABLE
@@ -70,7 +70,7 @@ def translate(
             heads.append(b.delivered(x, target.np_shape))
         except InexpressibleError as error:
             heads.append(b.entry(b.refuse(str(error), [x], [x])[0]))
-    steps = ordered(heads)
+    steps = topological_order(heads)
     if reasons := {step.origin: step.refusal for step in steps if step.refusal and step.origin}:
         raise model.refusal(f"MXNet {target.version}", reasons)
     graph = names.graph(steps, heads)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._core.ir.graph import Node
@@ -39,23 +39,6 @@ class Entry(NamedTuple):
 
     step: Step
     position: int = 0
-
-
-def ordered(heads: Iterable[Entry], depth: int = 0) -> list[Step]:
-    """The steps from ``depth`` inward that ``heads`` need, in the order that MXNet visits them."""
-    order: list[Step] = []
-    seen: set[Step] = set()
-    stack: list[tuple[Step | None, Iterator[Entry]]] = [(None, iter(heads))]
-    while stack:
-        for step, _ in stack[-1][1]:
-            if step not in seen and step.depth >= depth:
-                seen.add(step)
-                stack.append((step, iter(step.inputs)))
-                break
-        else:
-            if (finished := stack.pop()[0]) is not None:
-                order.append(finished)
-    return order
 
 
 class Names:

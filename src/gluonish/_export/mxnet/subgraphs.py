@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from gluonish._core.ir.graph import topological_order
 from gluonish._export.mxnet.builder import INT32, Builder, InexpressibleError, Tensor, known
-from gluonish._export.mxnet.steps import Entry, Step, ordered
+from gluonish._export.mxnet.steps import Entry, Step
 from gluonish._formats import symbol_json
 from gluonish._formats.symbol_json import VARIABLE
 
@@ -30,7 +31,7 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
         arguments = [b.result(Entry(v), *x) for v, x in zip(variables, types, strict=True)]
         results = function(*arguments)
         heads = [b.entry(x) for x in results]
-        used = set(ordered(heads, b.depth))
+        used = set(_in_body(b, heads))
         for variable, argument in zip(variables, arguments, strict=True):
             if keeps and variable not in used:
                 heads[0] = _tied(
@@ -40,7 +41,7 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
         heads = [Entry(b.step("_copy", [head])) for head in heads]
         sources: dict[Step, int | Entry] = {step: i for i, step in enumerate(variables)}
         stand_ins: dict[Entry, Entry] = {}
-        for step in ordered(heads, b.depth):
+        for step in _in_body(b, heads):
             if step.refusal:
                 raise InexpressibleError(step.refusal)
             for entry in step.inputs:
@@ -48,12 +49,17 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
                     stand_ins[entry] = Entry(b.step(VARIABLE, []))
                     sources[stand_ins[entry].step] = entry
             step.inputs = [stand_ins.get(entry, entry) for entry in step.inputs]
-        steps = ordered(heads, b.depth)
+        steps = _in_body(b, heads)
     finally:
         b.depth -= 1
         b.rulers = outer_rulers
     inputs = [sources[step] for step in steps if step.op == VARIABLE]
     return _Body(b.names.graph(steps, heads), inputs, results)
+
+
+def _in_body(b: Builder, heads: Sequence[Entry]) -> list[Step]:
+    """The steps of the innermost body that ``heads`` need, in order."""
+    return topological_order(heads, lambda step: step.depth < b.depth)
 
 
 def _tied(b: Builder, result: Tensor, unused: Tensor) -> Entry:
