@@ -13,10 +13,12 @@ from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.files import atomic_write
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.graph import Port, topological_order
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.model import Model
-from gluonish._export.mxnet.builder import Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.builder import Builder, known
 from gluonish._export.mxnet.steps import Entry, Names, Step
 from gluonish._export.mxnet.translation import Translation, Written
+from gluonish._export.tensor import Tensor
 from gluonish._formats import array_list, numpy_files, symbol_json
 from gluonish._formats.symbol_json import VARIABLE
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._export.mxnet.builder import Builder, Tensor, broadcast, known
+from gluonish._export.mxnet.builder import Builder, broadcast, known
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
+from gluonish._export.tensor import Tensor
 from gluonish._ops import (
     arithmetic,
     blas,

@@ -6,16 +6,19 @@ They know no sizes either: a size that is free is read from an array that has it
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._core.ir.graph import Node
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet.steps import Entry, Names, Step
 from gluonish._export.sizes import compute, is_free
+from gluonish._export.tensor import Tensor
 from gluonish._formats.attributes import show
 from gluonish._formats.symbol_json import VARIABLE
 from gluonish._ops.common import broadcast_shape
@@ -48,47 +51,22 @@ COMPARISONS = {
 }
 
 
-class InexpressibleError(Exception):
-    """MXNet cannot compute this. The text says why."""
-
-
-class Tensor(NamedTuple):
-    """An array in the graph, or one that is known already.
-
-    ``held`` is the shape of ``source``, with 1 for each axis that is yet to be broadcast.
-    """
-
-    source: Entry | np.ndarray
-    shape: Shape
-    dtype: np.dtype
-    held: Shape
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def number(self) -> Any:
-        """The value of all its elements, if that is known; otherwise None."""
-        is_one = isinstance(self.source, np.ndarray) and self.source.size == 1
-        return self.source.item() if is_one else None  # type: ignore[union-attr]
-
-    @property
-    def compact(self) -> Tensor:
-        """What is held, as an array in its own right."""
-        return self._replace(shape=self.held)
-
-
 def known(value: Any, dtype: DTypeLike = None) -> Tensor:
     """A number or a NumPy array as a tensor."""
     with np.errstate(all="ignore"):
         array = np.asarray(value) if dtype is None else np.asarray(value).astype(dtype, copy=False)
-    return Tensor(array, array.shape, array.dtype, array.shape)
+    return Tensor(None, array.shape, array.dtype, literal=array)
 
 
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
     """``x`` for a shape of as many axes. No step is made until some operator needs all of it."""
-    return x._replace(shape=tuple(shape))
+    core, shape = x.compact, tuple(shape)
+    return core if core.shape == shape else Tensor(None, shape, x.dtype, core=core)
+
+
+def _retyped(x: Tensor, dtype: np.dtype) -> Tensor:
+    """``x`` taken for another dtype that is stored alike."""
+    return broadcast(dataclasses.replace(x.compact, dtype=dtype), x.shape)
 
 
 def _stored(dtype: np.dtype) -> np.dtype:
@@ -115,7 +93,7 @@ class Builder:
 
     def result(self, entry: Entry, shape: Sequence[Any], dtype: DTypeLike) -> Tensor:
         """An entry with its type."""
-        x = Tensor(entry, tuple(shape), np.dtype(dtype), tuple(shape))
+        x = Tensor(entry, tuple(shape), np.dtype(dtype))
         if x.dtype.name not in DTYPES:
             raise InexpressibleError(f"MXNet does not compute in {x.dtype}")
         if 0 in x.shape:
@@ -139,15 +117,15 @@ class Builder:
 
     def unary(self, op: str, x: Tensor, /, **attrs: Any) -> Tensor:
         """An elementwise operator that keeps the dtype."""
-        return broadcast(self.call(op, [x.compact], x.held, x.dtype, **attrs), x.shape)
+        return broadcast(self.call(op, [x.compact], x.compact.shape, x.dtype, **attrs), x.shape)
 
     def refuse(self, reason: str, inputs: Sequence[Any], types: Sequence[Any]) -> list[Tensor]:
         """Stand-ins for what cannot be computed, so that all such places are found in one go."""
         self.refusals += 1
-        sources = [x.source for x in inputs if isinstance(x, Tensor)]
-        step = self.step("", [x for x in sources if isinstance(x, Entry)])
+        sources = [x.compact.source for x in inputs if isinstance(x, Tensor)]
+        step = self.step("", [x for x in sources if x is not None])
         step.refusal = reason
-        return [Tensor(Entry(step), x.shape, x.dtype, x.shape) for x in types]
+        return [Tensor(Entry(step), x.shape, x.dtype) for x in types]
 
     def received(self, entry: Entry, shape: Shape, dtype: np.dtype) -> Tensor:
         """An entry that may truly be 0-d or bool, brought into the form that is used here."""
@@ -166,8 +144,8 @@ class Builder:
 
     def entry(self, x: Tensor) -> Entry:
         """The entry that holds all of ``x``."""
-        entry = x.source if isinstance(x.source, Entry) else self._constant(x)
-        pending = [i for i in range(x.ndim) if x.held[i] != x.shape[i]]
+        entry: Entry = x.compact.source or self._constant(x.compact)
+        pending = [i for i in range(x.ndim) if x.compact.shape[i] != x.shape[i]]
         fixed = [i for i in pending if not is_free(x.shape[i])]
         for axes in [fixed] if fixed and x.ndim <= _MAX_BROADCAST_AXES else [[i] for i in fixed]:
             sizes = [x.shape[i] for i in axes]
@@ -180,13 +158,13 @@ class Builder:
         return entry
 
     def _constant(self, x: Tensor) -> Entry:
-        dtype, shape = _stored(x.dtype), x.held or (1,)
+        dtype, shape = _stored(x.dtype), x.shape or (1,)
         if (x.number is not None and float(x.number) == x.number) or x.number != x.number:
             value = float(x.number)
             return self.entry(
                 self.call("_full", [], shape, dtype, shape=shape, value=value, dtype=dtype)
             )
-        array = np.ascontiguousarray(x.source, dtype).reshape(shape)
+        array = np.ascontiguousarray(x.literal, dtype).reshape(shape)
         key = (shape, dtype, array.tobytes())
         if key not in self._constants:
             self.result(Entry(step := Step(VARIABLE, array=array)), shape, dtype)
@@ -263,13 +241,15 @@ class Builder:
         dtype = np.dtype(dtype)
         if x.dtype == dtype:
             return x
-        if isinstance(x.source, np.ndarray):
-            return broadcast(known(x.source, dtype), x.shape)
+        if (data := x.compact.literal) is not None:
+            return broadcast(known(data, dtype), x.shape)
         if dtype == BOOL:
             return self.binary("ne", x, 0)
         if _stored(x.dtype) == dtype:
-            return x._replace(dtype=dtype)
-        return broadcast(self.call("Cast", [x.compact], x.held, dtype, dtype=dtype), x.shape)
+            return _retyped(x, dtype)
+        return broadcast(
+            self.call("Cast", [x.compact], x.compact.shape, dtype, dtype=dtype), x.shape
+        )
 
     def binary(self, operation: str, a: Any, b: Any) -> Tensor:
         """An operation of ``_BINARY`` or ``COMPARISONS`` on tensors of one dtype, or on numbers."""
@@ -284,13 +264,13 @@ class Builder:
                 y = self.unary(op, x, scalar=float(number))
                 break
         else:
-            held = broadcast_shape(a.held, b.held)
+            held = broadcast_shape(a.compact.shape, b.compact.shape)
             operands = [a.compact, b.compact]
             if len(shape) > _MAX_BROADCAST_AXES:
                 operands = [broadcast(self.aligned(x, len(shape)), held) for x in operands]
             y = broadcast(self.call(both, operands, held, dtype), shape)
         if operation in COMPARISONS:
-            return self.cast(y, FLOAT32)._replace(dtype=BOOL)
+            return _retyped(self.cast(y, FLOAT32), BOOL)
         return y
 
     def where(self, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
@@ -324,17 +304,17 @@ class Builder:
         shape = tuple(shape)
         if x.shape == shape:
             return x
-        if x.held != x.shape:
-            kept = [held for held, size in zip(x.held, x.shape, strict=True) if size != 1]
-            if math.prod(x.held) == 1:
+        if x.core:
+            kept = [held for held, size in zip(x.compact.shape, x.shape, strict=True) if size != 1]
+            if math.prod(x.compact.shape) == 1:
                 return broadcast(self.reshape(x.compact, (1,) * len(shape)), shape)
             if _without_ones(x.shape) == _without_ones(shape):
                 held = [1 if size == 1 else kept.pop(0) for size in shape]
                 return broadcast(self.reshape(x.compact, held), shape)
-        elif isinstance(x.source, np.ndarray):
-            return known(x.source.reshape(shape))
+        elif x.literal is not None:
+            return known(x.literal.reshape(shape))
         elif (x.shape or (1,)) == (shape or (1,)):
-            return x._replace(shape=shape, held=shape)
+            return dataclasses.replace(x, shape=shape)
         return self._reshape(x, shape)
 
     def _reshape(self, x: Tensor, shape: Shape) -> Tensor:
@@ -358,18 +338,20 @@ class Builder:
 
     def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
         """``x`` with its axes in this order."""
-        shape, held = (tuple(sizes[i] for i in order) for sizes in (x.shape, x.held))
-        if (moved := [i for i in order if x.held[i] != 1]) == sorted(moved):
+        shape, held = (tuple(sizes[i] for i in order) for sizes in (x.shape, x.compact.shape))
+        if (moved := [i for i in order if x.compact.shape[i] != 1]) == sorted(moved):
             return broadcast(self.reshape(x.compact, held), shape)
-        if isinstance(x.source, np.ndarray):
-            return broadcast(known(x.source.transpose(order)), shape)
+        if (data := x.compact.literal) is not None:
+            return broadcast(known(data.transpose(order)), shape)
         if x.ndim <= _MAX_TRANSPOSE_AXES:
             return broadcast(self.call("transpose", [x.compact], held, x.dtype, axes=order), shape)
         y, now = x.compact, list(range(x.ndim))
         for i, wanted in enumerate(order):
             if (j := now.index(wanted)) != i:
                 now[i], now[j] = now[j], now[i]
-                y = self.call("SwapAxis", [y], [x.held[k] for k in now], x.dtype, dim1=i, dim2=j)
+                y = self.call(
+                    "SwapAxis", [y], [x.compact.shape[k] for k in now], x.dtype, dim1=i, dim2=j
+                )
         return broadcast(y, shape)
 
     def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -386,17 +368,17 @@ class Builder:
         stop = start + (length - 1) * abs(step) + 1
         if length == 0:
             return broadcast(self.aligned(known(0, x.dtype), x.ndim), shape)
-        if x.held[axis] == 1:
+        if x.compact.shape[axis] == 1:
             return broadcast(x, shape)
-        if isinstance(x.source, np.ndarray) and not (is_free(start) or is_free(length)):
+        if (data := x.compact.literal) is not None and not (is_free(start) or is_free(length)):
             return broadcast(
-                known(x.source.take(range(start, stop, abs(step))[:: 1 if step > 0 else -1], axis)),
+                known(data.take(range(start, stop, abs(step))[:: 1 if step > 0 else -1], axis)),
                 shape,
             )
         # A bound is counted from whichever end it has a fixed distance to.
         begin = start - size if is_free(start) or (start == size - 1) else start
         end: Any = (stop - size or None) if stop == size or is_free(stop) else stop
-        held = resized(x.held, axis, length)
+        held = resized(x.compact.shape, axis, length)
         if is_free(begin) or is_free(end) or (x.ndim > _MAX_TRANSPOSE_AXES and abs(step) > 1):
             index = self.binary("mul", self.iota((length,), 0, INT32), abs(step))
             y = self.call(

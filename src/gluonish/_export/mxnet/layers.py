@@ -8,18 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet import arithmetic
-from gluonish._export.mxnet.builder import (
-    BOOL,
-    FLOAT32,
-    INT32,
-    Builder,
-    InexpressibleError,
-    Tensor,
-    known,
-)
+from gluonish._export.mxnet.builder import BOOL, FLOAT32, INT32, Builder, known
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
-from gluonish._export.mxnet.steps import is_variable
+from gluonish._export.mxnet.steps import is_parameter
+from gluonish._export.tensor import Tensor
 from gluonish._ops.detection import boxes, multibox, proposals, regions
 from gluonish._ops.nn import (
     activations,
@@ -175,7 +169,7 @@ def _batch_norm(b: Builder, out: Types, *inputs: Tensor, training: bool, **attrs
     wanted = np.promote_types(x.dtype, FLOAT32)
     if len(out) > 1 or b.depth or x.ndim < 2 or any(p.dtype != wanted for p in parameters):
         return None
-    if not all(is_variable(p.source) and p.source.step.array is not None for p in parameters[2:]):  # type: ignore[union-attr]
+    if not all(is_parameter(p.compact.source) for p in parameters[2:]):
         return None  # MXNet updates the statistics in place
     return direct(b, out, "BatchNorm", inputs, **{**attrs, "axis": attrs["axis"] % x.ndim})
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn, parameters_of
-from gluonish._core.engine.host import interpreter
 from gluonish._core.ir.jaxprs import interpret
-from gluonish._export.jaxprs import why_refused
+from gluonish._export.errors import InexpressibleError, why_refused
+from gluonish._export.folding import can_fold, fold
 from gluonish._export.mxnet import subgraphs
 from gluonish._export.mxnet.builder import (
     BOOL,
@@ -21,12 +21,11 @@ from gluonish._export.mxnet.builder import (
     INT32,
     INT64,
     Builder,
-    InexpressibleError,
-    Tensor,
     broadcast,
     known,
 )
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops.common import broadcast_shape
 from gluonish._ops.reshaping import resized
 
@@ -58,18 +57,10 @@ def _apply(b: Builder, equation: JaxprEqn, operands: list[Tensor]) -> list[Tenso
 
 def _folded(equation: JaxprEqn, operands: Sequence[Tensor]) -> Tensor | None:
     """The result of a primitive on known arrays, unless it is larger than they are."""
-    rule, out = interpreter.RULES.get(equation.primitive.name), equation.outvars[0].aval
-    if rule is None or equation.primitive.multiple_results or any(map(is_free, out.shape)):
+    if not can_fold(equation, operands):
         return None
-    if not all(isinstance(x.source, np.ndarray) and x.held == x.shape for x in operands):
-        return None
-    if math.prod(out.shape) > sum(math.prod(x.shape) for x in operands) or not rule.applies(
-        equation
-    ):
-        return None
-    parameters = equation.params if rule.takes_parameters else {}
-    with np.errstate(all="ignore"):
-        return known(rule.function(*(x.source for x in operands), **parameters), out.dtype)
+    grows = math.prod(equation.outvars[0].aval.shape) > sum(x.literal.size for x in operands)
+    return None if grows else known(fold(equation, operands))
 
 
 def _rule(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish._core.ir.registry import Op
-from gluonish._export.mxnet.builder import Builder, Tensor
+from gluonish._export.mxnet.builder import Builder
 from gluonish._export.mxnet.steps import Entry
+from gluonish._export.tensor import Tensor
 
 # A rule takes the builder, the types of the results, and the operator's own inputs (tensors,
 # numbers, free sizes or None) and attributes. It returns None for a call that it does not suit.

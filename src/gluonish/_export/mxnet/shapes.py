@@ -8,17 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._export.mxnet.builder import (
-    FLOAT32,
-    INT32,
-    INT64,
-    Builder,
-    InexpressibleError,
-    Tensor,
-)
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.mxnet.builder import FLOAT32, INT32, INT64, Builder
 from gluonish._export.mxnet.primitives import gathered, position
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops import (
     creation,
     gathering,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from gluonish._core.ir.graph import Node
 from gluonish._formats import symbol_json
-from gluonish._formats.symbol_json import VARIABLE
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -74,6 +73,6 @@ class Names:
         return symbol_json.Graph(nodes, [(places[step], position) for step, position in heads])
 
 
-def is_variable(source: Any) -> bool:
-    """Whether ``source`` is the entry of a variable."""
-    return isinstance(source, Entry) and source.step.op == VARIABLE
+def is_parameter(entry: Entry | None) -> bool:
+    """Whether this is the entry of a variable whose data is saved with the graph."""
+    return entry is not None and entry.step.array is not None

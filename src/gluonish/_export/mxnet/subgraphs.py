@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._core.ir.graph import topological_order
-from gluonish._export.mxnet.builder import INT32, Builder, InexpressibleError, Tensor, known
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.mxnet.builder import INT32, Builder, known
 from gluonish._export.mxnet.steps import Entry, Step
+from gluonish._export.tensor import Tensor
 from gluonish._formats import symbol_json
 from gluonish._formats.symbol_json import VARIABLE
 

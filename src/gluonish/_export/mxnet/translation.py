@@ -12,11 +12,13 @@ import numpy as np
 from gluonish._core.engine import execution
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.ir.lowering import inline
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
-from gluonish._export.mxnet.builder import INT32, INT64, Builder, InexpressibleError, Tensor, known
+from gluonish._export.mxnet.builder import INT32, INT64, Builder, known
 from gluonish._export.mxnet.rules import RULES, Types, rule
 from gluonish._export.mxnet.steps import Entry
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops.control_flow import COND, CUSTOM_FUNCTION, FOREACH, WHILE_LOOP
 from gluonish._ops.domains import CHECK_ATTRIBUTES
 
@@ -56,7 +58,7 @@ class Translation:
                     self._written.setdefault(port, call)
         # The data of what follows from constants alone; None until somebody needs it.
         self._fixed: dict[Port, np.ndarray | None] = {
-            port: x.source for port, x in values.items() if _is_known(x)
+            port: x.literal for port, x in values.items() if _is_literal(x)
         }
 
     def tensors(self, ports: Iterable[Port]) -> list[Tensor]:
@@ -138,13 +140,13 @@ def _operands(source: Node | Written) -> Sequence[Port]:
 
 
 def _name(x: Any, call: Written) -> None:
-    if isinstance(x, Tensor) and isinstance(x.source, Entry) and not x.source.step.name:
-        x.source.step.name = call.name
-        x.source.step.attrs.update(call.user_attrs)
+    if isinstance(x, Tensor) and (entry := x.compact.source) and not entry.step.name:
+        entry.step.name = call.name
+        entry.step.attrs.update(call.user_attrs)
 
 
-def _is_known(x: Any) -> bool:
-    return isinstance(x, Tensor) and isinstance(x.source, np.ndarray) and x.held == x.shape
+def _is_literal(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.literal is not None
 
 
 def _has_free_size(node: Node) -> bool:

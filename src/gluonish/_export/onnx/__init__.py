@@ -23,6 +23,7 @@ try:
 except ImportError:
     raise missing_extra("Export to ONNX", "onnx", "onnx") from None
 
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.onnx import (  # noqa: F401 (importing them registers their rules)
     control_flow,
     elementwise,
@@ -34,7 +35,8 @@ from gluonish._export.onnx import (  # noqa: F401 (importing them registers thei
     reductions,
     windows,
 )
-from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor, element_type
+from gluonish._export.onnx.builder import Builder, element_type
+from gluonish._export.tensor import Tensor
 
 OPSET = 18
 _MAX_INLINE_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes

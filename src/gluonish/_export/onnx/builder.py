@@ -13,7 +13,9 @@ import onnx
 from onnx import helper
 
 from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, Shape
+from gluonish._export.errors import InexpressibleError
 from gluonish._export.sizes import compute, is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops.common import broadcast_shape
 
 INT64 = np.dtype("int64")
@@ -24,30 +26,6 @@ _SINGLE_ONLY = {
     *("AveragePool", "Conv", "ConvTranspose"),
 }
 _ON_SIZES = {"add": "Add", "sub": "Sub", "mul": "Mul", "mod": "Mod", "min": "Min", "max": "Max"}
-
-
-class InexpressibleError(Exception):
-    """ONNX has no way to say this. The text gives the reason."""
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Tensor:
-    """A value in an ONNX graph.
-
-    Attributes:
-        literal: its contents, if it is a constant other than a weight.
-        core: the smaller tensor that it is a broadcast of, if any.
-    """
-
-    name: str
-    shape: Shape
-    dtype: np.dtype
-    literal: Any = None
-    core: Tensor | None = None
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
 
 
 class _Step(NamedTuple):
@@ -97,14 +75,14 @@ class Builder:
     def weight(self, name: str, data: np.ndarray) -> Tensor:
         """An array that is stored under its own name."""
         x = Tensor(self.name(name), data.shape, data.dtype)
-        self.arrays[x.name] = data
+        self.arrays[x.source] = data
         return x
 
     def derived(self, name: str, sources: Sequence[Tensor], make: Callable[..., Any]) -> Tensor:
         """The weight that ``make`` computes from others; stored once, however often a layer runs."""
         key = name, *sources
         if key not in self._derived:
-            data = make(*(self.arrays[x.name] for x in sources))
+            data = make(*(self.arrays[x.source] for x in sources))
             self._derived[key] = self.weight(f"{self.scope}.{name}", data)
         return self._derived[key]
 
@@ -130,11 +108,11 @@ class Builder:
             raise InexpressibleError("onnxruntime computes with no bfloat16 or complex numbers")
         if kind in _SINGLE_ONLY and np.float64 in dtypes:
             raise InexpressibleError(f"onnxruntime has no {kind} in float64")
-        reads = {x.name for x in inputs if x}
+        reads = {x.source for x in inputs if x}
         for key, value in attrs.items():
             if isinstance(value, Subgraph):
                 attrs[key], reads = value.proto, reads | value.reads
-        sources, targets = [x.name if x else "" for x in inputs], [x.name for x in outputs]
+        sources, targets = [x.source if x else "" for x in inputs], [x.source for x in outputs]
         self._steps.append(_Step(helper.make_node(kind, sources, targets, name, **attrs), reads))
         return outputs
 
@@ -291,13 +269,13 @@ class Builder:
 
     def output(self, name: str, x: Tensor) -> Tensor:
         """``x`` under the name of one of the model's outputs, which ``name`` has reserved."""
-        node = helper.make_node("Identity", [x.name], [name], self.name(f"{name}/Identity"))
-        self._steps.append(_Step(node, {x.name}))
+        node = helper.make_node("Identity", [x.source], [name], self.name(f"{name}/Identity"))
+        self._steps.append(_Step(node, {x.source}))
         return Tensor(name, x.shape, x.dtype)
 
     def finish(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Subgraph:
         """The nodes so far that the outputs need, as a graph without its constants."""
-        needed, nodes = {x.name for x in outputs}, []
+        needed, nodes = {x.source for x in outputs}, []
         for node, reads in reversed(self._steps):
             if not needed.isdisjoint(node.output):
                 nodes.append(node)
@@ -317,4 +295,4 @@ def element_type(dtype: DTypeLike) -> int:
 
 def _described(x: Tensor) -> onnx.ValueInfoProto:
     shape = [str(n) if is_free(n) else int(n) for n in x.shape]
-    return helper.make_tensor_value_info(x.name, element_type(x.dtype), shape)
+    return helper.make_tensor_value_info(x.source, element_type(x.dtype), shape)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish._export.onnx.builder import INT64, Builder, Tensor
+from gluonish._export.onnx.builder import INT64, Builder
 from gluonish._export.onnx.jaxprs import rule, translate
+from gluonish._export.tensor import Tensor
 
 _COUNTER_AND_CONDITION = [((), INT64), ((), bool)]  # the first arguments of a Loop's body
 

@@ -11,8 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.jaxprs import lower, rule
+from gluonish._export.tensor import Tensor
 from gluonish._ops.common import widened
 
 elementwise = functools.partial(rule, is_elementwise=True)

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.ir.array_type import Shape
-from gluonish._export.onnx.builder import END, INT64, Builder, Tensor
+from gluonish._export.onnx.builder import END, INT64, Builder
 from gluonish._export.onnx.jaxprs import lower, rule
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 
 _Mode = jax.lax.GatherScatterMode
 

@@ -9,19 +9,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from gluonish._core.base.jax_internals import (
     InconclusiveDimensionOperation,
     JaxprEqn,
     parameters_of,
 )
-from gluonish._core.engine.host import interpreter as host
 from gluonish._core.ir.jaxprs import interpret
 from gluonish._core.runtime import backend
-from gluonish._export.jaxprs import why_refused
-from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
-from gluonish._export.sizes import is_free
+from gluonish._export.errors import InexpressibleError, why_refused
+from gluonish._export.folding import can_fold, fold
+from gluonish._export.onnx.builder import Builder
+from gluonish._export.tensor import Tensor
 
 _MAX_FOLDED = 256  # elements; larger constants are left for the runtime to compute
 # Parameters that steer XLA or differentiation, and do not change a result.
@@ -93,7 +92,7 @@ def _apply(b: Builder, equation: JaxprEqn, inputs: list[Any]) -> list[Tensor]:
         raise InexpressibleError(why_refused(name, "ONNX"))
     function, is_elementwise = RULES[name]
     if is_elementwise:  # ONNX broadcasts by itself
-        inputs = [x.core or x for x in inputs]
+        inputs = [x.compact for x in inputs]
     results = _folded(b, equation, inputs, is_elementwise)
     if results is None:
         results = function(b, *inputs, **_parameters(function, equation))
@@ -106,21 +105,10 @@ def _apply(b: Builder, equation: JaxprEqn, inputs: list[Any]) -> list[Tensor]:
 
 def _folded(b: Builder, equation: JaxprEqn, inputs: list[Tensor], is_elementwise: bool) -> Any:
     """The result of a small computation on literals, such as a Python number's conversion."""
-    found, out = host.RULES.get(equation.primitive.name), equation.outvars[0].aval
-    if found is None or equation.primitive.multiple_results:
+    if equation.primitive.name == "broadcast_in_dim" or not can_fold(equation, inputs):
         return None
-    if any(x.literal is None for x in inputs) or equation.primitive.name == "broadcast_in_dim":
-        return None
-    sizes = [n for var in (*equation.invars, *equation.outvars) for n in var.aval.shape]
-    if any(map(is_free, (*sizes, *jax.tree.leaves(equation.params)))):
-        return None
-    if not (is_elementwise or math.prod(out.shape) <= _MAX_FOLDED):
-        return None
-    if not (host.understands(found, *equation.params) and found.applies(equation)):
-        return None
-    parameters = equation.params if found.takes_parameters else {}
-    with np.errstate(all="ignore"):
-        return b.literal(found.function(*(x.literal for x in inputs), **parameters), out.dtype)
+    is_small = is_elementwise or math.prod(equation.outvars[0].aval.shape) <= _MAX_FOLDED
+    return b.literal(fold(equation, inputs)) if is_small else None
 
 
 def _parameters(function: Callable[..., Any], equation: JaxprEqn) -> dict[str, Any]:

@@ -15,10 +15,11 @@ import numpy as np
 from gluonish._core.ir.array_type import ArrayType, Shape
 from gluonish._core.ir.graph import Node
 from gluonish._core.ir.registry import Op
-from gluonish._export.onnx.builder import Builder, Tensor
+from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.jaxprs import lower
 from gluonish._export.onnx.reductions import order_of, picked
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops import arithmetic, shapes, sorting
 from gluonish._ops.nn import (
     activations,
@@ -389,10 +390,10 @@ def _attention(
         valid_length,
     )
     if seen:
-        scores = b.where(seen[0].core or seen[0], scores, np.finfo(np.float32).min)
+        scores = b.where(seen[0].compact, scores, np.finfo(np.float32).min)
     weights = b.op("Softmax", scores, axis=-1)
     has_enough_keys = isinstance(spare := pairs[3] - pairs[2], int) and spare >= 0
     if mask is not None or valid_length is not None or (causal and not has_enough_keys):
-        weights = b.where(seen[0].core or seen[0], weights, 0)
+        weights = b.where(seen[0].compact, weights, 0)
     y = b.op("MatMul", weights, by_head(values, (0, 2, 1, 3)), shape=(*pairs[:3], size))
     return b.reshape(b.transpose(y, (0, 2, 1, 3)), out.shape)

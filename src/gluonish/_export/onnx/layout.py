@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.ir.array_type import Shape
-from gluonish._export.onnx.builder import INT64, Builder, Tensor
+from gluonish._export.onnx.builder import INT64, Builder
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops.reshaping import resized
 
 
@@ -37,7 +38,7 @@ def _transpose(b: Builder, x: Tensor, *, permutation: Sequence[int]) -> Tensor:
 def _broadcast(
     b: Builder, x: Tensor, *, shape: Shape, broadcast_dimensions: Sequence[int]
 ) -> Tensor:
-    x = x.core or x
+    x = x.compact
     if x.ndim:  # a core may have fewer axes, which are the last ones
         sizes = dict(zip(broadcast_dimensions[::-1], x.shape[::-1], strict=False))
         aligned = [sizes.get(axis, 1) for axis in range(len(shape))]

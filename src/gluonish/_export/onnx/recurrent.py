@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.ir.array_type import ArrayType
-from gluonish._export.onnx.builder import Builder, Tensor
+from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.layers import layer
+from gluonish._export.tensor import Tensor
 from gluonish._ops.nn import recurrent
 from gluonish._ops.nn.recurrent import Architecture
 
@@ -24,7 +25,7 @@ _KINDS = {
 
 @layer(recurrent.pack)
 def _packed(b: Builder, out: ArrayType, *matrices: Tensor) -> Tensor | None:
-    if not all(x.name in b.arrays for x in matrices):
+    if not all(x.source in b.arrays for x in matrices):
         return None
     return b.derived("rnn_param", matrices, lambda *arrays: np.concatenate(arrays, None))
 
@@ -72,7 +73,7 @@ def _rnn(
     training: bool,
 ) -> list[Tensor] | None:
     options = projection_size, lstm_state_clip_min, lstm_state_clip_max
-    if options != (None, None, None) or parameters.name not in b.arrays:
+    if options != (None, None, None) or parameters.source not in b.arrays:
         return None
     steps, samples, features = data.shape
     sides = 2 if bidirectional else 1

@@ -10,9 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._export.onnx.builder import INT64, Builder, InexpressibleError, Tensor
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.onnx.builder import INT64, Builder
 from gluonish._export.onnx.jaxprs import lower, rule
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 from gluonish._ops.reshaping import resized
 
 

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.ir.array_type import Shape, is_float
-from gluonish._export.onnx.builder import Builder, InexpressibleError, Tensor
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.onnx.layout import pad
 from gluonish._export.sizes import is_free
+from gluonish._export.tensor import Tensor
 
 
 def _padded(b: Builder, x: Tensor, value: float, padding: Sequence[Any], dilation: Shape) -> Tensor:

@@ -1,4 +1,4 @@
-"""What the targets share in translating an operator through the JAX primitives that define it."""
+"""How a target says that it cannot express something."""
 
 from __future__ import annotations
 
@@ -17,9 +17,13 @@ _IN_PLAIN_WORDS = {
 }
 
 
+class InexpressibleError(Exception):
+    """The target cannot compute this. The text says why; ``Model.refusal`` adds where."""
+
+
 def why_refused(primitive: str, target: str) -> str:
     """What to tell the user about an operator that needs a primitive without a rule."""
     if "callback" in primitive:
         return "it runs Python"
-    step = _IN_PLAIN_WORDS.get(primitive, f"the JAX operation {primitive!r}")
-    return f"it needs {step}, which cannot be translated to {target}"
+    needed = _IN_PLAIN_WORDS.get(primitive, f"the JAX operation {primitive!r}")
+    return f"it needs {needed}, which cannot be translated to {target}"
