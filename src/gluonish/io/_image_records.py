@@ -40,6 +40,11 @@ class _Decoder:
     contrast: float
     illumination: float
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "reader" in state:  # the first release read one file
+            vars(self)["shards"] = records.Shards(vars(self).pop("reader").path)
+
     def _labels(self, header: records.IRHeader, place: str) -> Any:
         if self.listed is not None and header.id not in self.listed:
             raise MXNetValueError(f"path_imglist lacks the id {header.id} of {place}.")
