@@ -13,6 +13,7 @@ _hand_over()  # `gluonish run` starts another Python, and needs none of what fol
 from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
+from gluonish._compat.import_hooks import spec_then as _spec_then
 from gluonish._compat.paths import install as _install_paths
 from gluonish._core.base.dialect import get_dialect as get_dialect
 from gluonish._core.base.dialect import set_dialect as set_dialect
@@ -22,6 +23,7 @@ from gluonish._core.distributed.cluster import prepare as _prepare_job
 from gluonish._core.engine.exiting import stop_daemon_threads as _stop_daemon_threads
 from gluonish._core.engine.forking import guard as _guard_forks
 from gluonish._core.engine.queue import waitall as waitall
+from gluonish._moved import install as _install_moved
 from gluonish.attribute import AttrScope as AttrScope
 from gluonish.context import Context as Context
 from gluonish.context import current_context as current_context
@@ -103,6 +105,7 @@ else:
         viz="visualization",
     )
 
+_install_moved(_spec_then)  # first, so that the `__getattr__` of `paths` sees its true caller
 _install_paths()
 _guard_forks()
 _resume_in_worker()

@@ -158,12 +158,17 @@ def write(folder):
     return results
 
 
+def unwritten(name):
+    target = FOLDER / name
+    if target.exists():
+        sys.exit(f"{target} exists, and a release's files are never written again")
+    return target
+
+
 if __name__ == "__main__":
     from tests.releases import stored_files  # so that pickles name this module, and not __main__
 
-    target = FOLDER / f"{mx.__version__}.zip"
-    if target.exists():
-        sys.exit(f"{target} exists, and a release's files are never written again")
+    target = unwritten(f"{mx.__version__}.zip")
     with tempfile.TemporaryDirectory() as temporary:
         onp.savez(Path(temporary, "results.npz"), **stored_files.write(Path(temporary)))
         shutil.make_archive(str(target.with_suffix("")), "zip", temporary)
