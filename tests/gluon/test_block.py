@@ -23,7 +23,7 @@ class Model(gluon.HybridBlock):
 
 
 class Function(gluon.HybridBlock):
-    """A hybridized block around a function, which notes each time that runs."""
+    """A hybridized block around a function, which records each time that runs."""
 
     def __init__(self, function):
         super().__init__()

@@ -20,10 +20,10 @@ def _legacy(_fresh_start):
     mx.set_dialect("1.9")
 
 
-def drawn(nest, face="nd"):
+def drawn(nest, frontend="nd"):
     if isinstance(nest, list | tuple):
-        return [drawn(x, face) for x in nest]
-    return nest and kit.as_array(nest.draw(onp.random).astype("float32"), face)
+        return [drawn(x, frontend) for x in nest]
+    return nest and kit.as_array(nest.draw(onp.random).astype("float32"), frontend)
 
 
 def ready(block, *inputs):

@@ -233,10 +233,10 @@ def test_a_block_in_the_style_of_2_0_takes_symbols_too():
 
 def test_what_a_child_stores_in_a_list_or_dict_reaches_its_caller():
     class Child(gluon.HybridBlock):
-        def hybrid_forward(self, F, x, levels, notes):
+        def hybrid_forward(self, F, x, levels, extras):
             levels[0] = levels[0] * 2
             levels.append(x + 1)
-            notes["triple"] = x * 3
+            extras["triple"] = x * 3
             return x
 
     class Parent(gluon.HybridBlock):
@@ -245,9 +245,9 @@ def test_what_a_child_stores_in_a_list_or_dict_reaches_its_caller():
             self.child = Child()
 
         def hybrid_forward(self, F, x):
-            levels, notes = [x], {}
-            self.child(x, levels, notes=notes)
-            return *levels, notes["triple"]
+            levels, extras = [x], {}
+            self.child(x, levels, extras=extras)
+            return *levels, extras["triple"]
 
     net = Parent()
     net.hybridize()

@@ -104,8 +104,8 @@ def test_subclasses_add_to_the_attributes():
             self.sum_metric += 1
 
     for metric, total in ((M.create("HITS"), 6), (WithBonus(), 8)):
-        for face in (np, nd):
-            metric.update(face.array(LABELS), face.array(SCORES))
+        for frontend in (np, nd):
+            metric.update(frontend.array(LABELS), frontend.array(SCORES))
         assert isinstance(metric.sum_metric, int | float)
         assert (metric.sum_metric, metric.num_inst, metric.get()[1]) == (total, 8, total / 8)
     metric.sum_metric = [0, 0]  # as detection metrics keep one for each class

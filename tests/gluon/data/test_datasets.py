@@ -119,7 +119,7 @@ def test_no_error_shows_a_password(server, tmp_path, url):
 
 def test_the_zoo_tells_a_mirror_that_lacks_a_model_from_one_that_fails(server):
     server.answers = [404, 403, (b"<html>", 0)]
-    with pytest.raises(FileNotFoundError, match="404"):  # after which timm's weights may stand in
+    with pytest.raises(FileNotFoundError, match="404"):  # after which timm's weights may be used
         model_store.get_model_file("resnet18_v1")
     for message in ("403", "does not hold"):
         with pytest.raises(mx.MXNetError, match=message) as raised:

@@ -77,14 +77,14 @@ class Block(ParameterTree):
             self.register_child(value, name)
         elif isinstance(value, Parameter):
             self._reg_params[name] = value
-            self._note_parameter(name, old, value)
+            self._update_names(name, old, value)
             _Edits.count += 1
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._children.pop(name, None)
-        self._note_parameter(name, self._reg_params.pop(name, None), None)
+        self._update_names(name, self._reg_params.pop(name, None), None)
         _Edits.count += 1
 
     def __repr__(self) -> str:

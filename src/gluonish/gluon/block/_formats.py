@@ -49,7 +49,7 @@ class Formatted:
     _in_format: Any = None
     _out_format: Any = None
 
-    def _note_formats(self, args: Any, result: Any) -> None:
+    def _record_formats(self, args: Any, result: Any) -> None:
         try:
             formats = flatten(args, "input")[1], flatten(result, "output")[1]
         except MXNetValueError:  # numbers and dicts have no format, since 1.x refused them

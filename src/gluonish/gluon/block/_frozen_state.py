@@ -196,7 +196,7 @@ class _Search:
         self.places.append(_Entries(read, put, remove))
 
     def _visit(self, x: Any) -> list[Any]:
-        """Note the places in ``x``, and give the values that it leads to."""
+        """Record the places in ``x``, and give the values that it leads to."""
         names, kind = self._attribute_names, type(x)
         if hasattr(kind, "_run_forward"):
             return self._visit_block(x)

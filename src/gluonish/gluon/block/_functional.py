@@ -131,13 +131,13 @@ class PureFunction:
                 "training must be a Python bool.", fix='pass static_argnames="training" to jax.jit'
             )
         arrays: list[jax.Array] = []
-        stand_ins: list[Array] = []
-        described = jax.tree.map(functools.partial(self._stand_in, arrays), (inputs, kwargs))
-        structure = nests.flatten(described, stand_ins)
-        signature: Any = tuple((type(x), x._type) for x in stand_ins)
+        placeholders: list[Array] = []
+        described = jax.tree.map(functools.partial(self._placeholder, arrays), (inputs, kwargs))
+        structure = nests.flatten(described, placeholders)
+        signature: Any = tuple((type(x), x._type) for x in placeholders)
         trace, graph, closure = self._traced(structure, signature, bool(training))
 
-        operands = [arrays[x._value.slot] for x in stand_ins]
+        operands = [arrays[x._value.slot] for x in placeholders]
         operands += [given[x] if isinstance(x, str) else x for x in closure]
         if trace.captured.draws:
             if key is None:
@@ -146,14 +146,14 @@ class PureFunction:
                     fix="pass key=jax.random.key(seed), a new one for each step",
                 )
             operands.append(jax.random.bits(key, (2,), np.uint32))
-        with backend.tracing(), tuning.plain():  # tuned forms have no forward-mode derivatives
+        with backend.tracing(), tuning.plain():  # tuned operators have no forward-mode derivatives
             outputs = _evaluate(graph, operands)
 
         results = len(outputs) - len(trace.captured.writes)
         new_state = dict(state)
         for position, value in zip(trace.captured.writes, outputs[results:], strict=True):
-            if position >= len(stand_ins):
-                name = closure[position - len(stand_ins)]
+            if position >= len(placeholders):
+                name = closure[position - len(placeholders)]
                 if not isinstance(name, str) or name not in state:
                     raise MXNetError(
                         f"{type(self._block).__name__} changes an array that is not in its state.",
@@ -183,7 +183,7 @@ class PureFunction:
                 )
         return given
 
-    def _stand_in(self, arrays: list[jax.Array], x: Any) -> Any:
+    def _placeholder(self, arrays: list[jax.Array], x: Any) -> Any:
         """For an array, one that has its type and knows its position in ``arrays``."""
         if not isinstance(x, jax.Array | np.ndarray | Array):
             return x

@@ -97,9 +97,9 @@ def _infer_shapes(block: Any, args: Any, kwargs: Any, is_traced: bool) -> None:
     arrays: list[Any] = []
     structure = nests.flatten((args, kwargs), arrays)
 
-    def run(*stand_ins: Array) -> None:
+    def run(*placeholders: Array) -> None:
         thread.state.capture.wants_only_types = True
-        _symbols().in_trace(block, *nests.unflatten(structure, iter(stand_ins)))
+        _symbols().in_trace(block, *nests.unflatten(structure, iter(placeholders)))
 
     def is_waiting() -> bool:
         return any(parameter._deferred_init for parameter in block._reg_params.values())

@@ -46,7 +46,7 @@ class Named:
         for slot, value in slots.items():
             object.__setattr__(self, slot, value)
         for attribute, parameter in fields.get("_reg_params", {}).items():
-            self._note_parameter(attribute, None, parameter)  # older pickles have no flat names
+            self._update_names(attribute, None, parameter)  # older pickles have no flat names
 
     def _alias(self) -> str:
         return self._hint or type(self).__name__.lower()
@@ -148,7 +148,7 @@ class Named:
         own._paths = dict(by_attribute)
         return own
 
-    def _note_parameter(self, attribute: str, old: Any, new: Parameter | None) -> None:
+    def _update_names(self, attribute: str, old: Any, new: Parameter | None) -> None:
         """Keep the names in step with an attribute that goes from ``old`` to ``new``."""
         if new is not None and not new._flat_name:
             new._flat_name = f"{self._prefix}{attribute}"

@@ -21,7 +21,7 @@ def summarize(root: Block, inputs: Sequence[Any]) -> str:
     rows = [("Input", _shapes(inputs), 0)]
     used: list[Parameter] = []
 
-    def note(block: Block, _: Any, output: Any) -> None:
+    def add_row(block: Block, _: Any, output: Any) -> None:
         own = list(block._reg_params.values())
         used.extend(own)
         rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(output), _count(own)))
@@ -32,7 +32,7 @@ def summarize(root: Block, inputs: Sequence[Any]) -> str:
                 undo.callback(setattr, block, "_active", True)
                 block._active = False
             if not block._is_container:
-                undo.enter_context(block.register_forward_hook(note))
+                undo.enter_context(block.register_forward_hook(add_row))
         root(*inputs)
 
     total, unique = _count(used), _count(list(set(used)))

@@ -44,7 +44,7 @@ def trace_block(
         args, kwargs = nests.unflatten(structure, iter(arrays))
         result = (run or block._run_forward)(args, kwargs)
         if isinstance(block, Formatted):
-            block._note_formats(args, result)
+            block._record_formats(args, result)
         return result
 
     recomputes = block._recomputes and thread.state.recording

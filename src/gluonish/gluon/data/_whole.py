@@ -1,6 +1,6 @@
 """The loader's fast path: a whole batch fetched and transformed in NumPy, with no sample arrays.
 
-A dataset offers it through ``_gatherer`` and a transform through ``_batch_form``. Both return a
+A dataset offers it through ``_gatherer`` and a transform through ``_batch_transform``. Both return a
 function, or None if they cannot promise the results of the sample-by-sample path.
 """
 
@@ -21,7 +21,7 @@ from gluonish._core.tracing.array import Array, default_kind
 # samples, or an iterator of images that may differ in size and are too large to hold at once.
 Gatherer = Callable[[np.ndarray], Any]
 # From a field to its results. It may raise, to ask for the slower path.
-BatchForm = Callable[[Any], Any]
+BatchTransform = Callable[[Any], Any]
 
 
 # Set by the loader for the batch that this thread is making: ``stopped``, the event of its epoch's
@@ -54,7 +54,7 @@ def stacked(field: Any) -> np.ndarray:
 
 
 def _still_applies(owner: Any, shortcut: str, *methods: str) -> bool:
-    """Whether no subclass or attribute has replaced the methods that ``shortcut`` stands in for."""
+    """Whether no subclass or attribute has replaced the methods that ``shortcut`` bypasses."""
     for holder in (owner, *type(owner).__mro__):
         names = getattr(holder, "__dict__", ())
         if shortcut in names:
@@ -79,9 +79,13 @@ def gatherer(source: Any) -> Gatherer | None:
     return source._gatherer() if _still_applies(source, "_gatherer", "__getitem__") else None
 
 
-def batch_form(transform: Any) -> BatchForm | None:
+def batch_transform(transform: Any) -> BatchTransform | None:
     """How to apply a transform to each sample of a whole batch, if that is possible."""
     if getattr(transform, "_forward_hooks", None) or getattr(transform, "_forward_pre_hooks", None):
         return None
     replaced = ("__call__", "forward", "hybrid_forward")
-    return transform._batch_form() if _still_applies(transform, "_batch_form", *replaced) else None
+    return (
+        transform._batch_transform()
+        if _still_applies(transform, "_batch_transform", *replaced)
+        else None
+    )

@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_LOOKS_AT_PARENT = 0.5
 
 @dataclasses.dataclass
 class Outcome:
-    """A result, or an error in a form that reaches the other process whatever it holds."""
+    """A result, or an error packed so that it reaches the other process whatever it holds."""
 
     value: Any = None
     pickles: list[bytes] = dataclasses.field(default_factory=list)  # the most faithful first

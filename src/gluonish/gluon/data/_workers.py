@@ -114,7 +114,7 @@ class Processes:
     def are_idle(self) -> bool:
         return not self._owed
 
-    def can_stand_in_for(self, make: BatchMaker) -> bool:
+    def can_serve(self, make: BatchMaker) -> bool:
         """Whether they are this process's children, and were forked with the same work."""
         return self._owner == os.getpid() and self._make.signature == make.signature
 

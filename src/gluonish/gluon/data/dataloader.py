@@ -160,7 +160,7 @@ class DataLoader:
             return Threads(make, self._num_workers)
         if not forking.CAN_FORK:
             return Threads(make, 1)  # the dataset need not be safe for more
-        if self._idle and (waiting := self._idle.pop()).can_stand_in_for(make):
+        if self._idle and (waiting := self._idle.pop()).can_serve(make):
             return waiting
         return Processes(make, self._num_workers)
 

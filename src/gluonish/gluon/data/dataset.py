@@ -14,7 +14,7 @@ from gluonish._core.base.files import PathLike
 from gluonish._core.base.state import on_host, thread
 from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import records
-from gluonish.gluon.data._whole import BatchForm, Gatherer, batch_form, gatherer
+from gluonish.gluon.data._whole import BatchTransform, Gatherer, batch_transform, gatherer
 from gluonish.gluon.data.sampler import FilterSampler, Sampler
 from gluonish.recordio import MXIndexedRecordIO
 
@@ -205,7 +205,7 @@ class _LazyTransformDataset(Dataset):
         return _origin_of(self._data, idx)
 
     def _gatherer(self) -> Gatherer | None:
-        gather, transform = gatherer(self._data), batch_form(self._fn)
+        gather, transform = gatherer(self._data), batch_transform(self._fn)
         if gather is None or transform is None:
             return None
 
@@ -214,7 +214,7 @@ class _LazyTransformDataset(Dataset):
             if type(batch) is not tuple:
                 return transform(batch)
             if type(self._fn) is not _TransformFirstClosure:
-                raise NotImplementedError("a batch form takes one field")
+                raise NotImplementedError("a batch transform takes one field")
             return (transform(batch[0]), *batch[1:])
 
         return transformed
@@ -229,5 +229,5 @@ class _TransformFirstClosure:
     def __call__(self, first: Any, *rest: Any) -> Any:
         return (self._fn(first), *rest) if rest else self._fn(first)
 
-    def _batch_form(self) -> BatchForm | None:
-        return batch_form(self._fn)
+    def _batch_transform(self) -> BatchTransform | None:
+        return batch_transform(self._fn)

@@ -216,7 +216,7 @@ class _RNNLayer(HybridBlock):
         return {prefix + self._saved_name(name): parameter for name, parameter in found.items()}
 
     def _convert_saved(self, prefix: str, arrays: dict[str, Any]) -> None:
-        """Turn what the other dialect saved for this layer, under ``prefix``, into this one's form."""
+        """Turn what the other dialect saved for this layer, under ``prefix``, into this one's layout."""
         by_path = prefix[-1:] in ("", ".") and f"{prefix}l0_i2h_weight" not in arrays
         keys = {
             name: prefix + (self._saved_name(name) if by_path else name)

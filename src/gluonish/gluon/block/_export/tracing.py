@@ -103,7 +103,7 @@ def _described(block: Block, inputs: Any) -> tuple[nests.Structure, Signature]:
             "bad inputs.", expected="arrays, or shapes as tuples", got=repr(inputs)
         )
     arrays: list[Array] = []
-    structure = nests.flatten((tuple(_stand_in(x, device) for x in args), {}), arrays)
+    structure = nests.flatten((tuple(_placeholder(x, device) for x in args), {}), arrays)
     if any(x._is_sparse for x in arrays):
         raise UnsupportedError("a sparse input cannot be exported.", fix="pass a dense one")
     return structure, [(type(x), x._type) for x in arrays]
@@ -113,15 +113,15 @@ def _is_shape(x: Any) -> bool:
     return type(x) is tuple and bool(x) and all(isinstance(n, int | np.integer) for n in x)
 
 
-def _stand_in(x: Any, device: Device) -> Any:
+def _placeholder(x: Any, device: Device) -> Any:
     if isinstance(x, Array | np.generic):
         return x
     if _is_shape(x) or (hasattr(x, "shape") and hasattr(x, "dtype")):
         shape, dtype = getattr(x, "shape", x), as_dtype(getattr(x, "dtype", "float32"))
         return wrap(default_kind(), Value(array_type(as_shape(shape), dtype, device), None))
     if type(x) in (list, tuple):
-        return type(x)(_stand_in(item, device) for item in x)
-    return {key: _stand_in(item, device) for key, item in x.items()} if type(x) is dict else x
+        return type(x)(_placeholder(item, device) for item in x)
+    return {key: _placeholder(item, device) for key, item in x.items()} if type(x) is dict else x
 
 
 def _input_names(block: Block, given: Sequence[str] | None, count: int) -> list[str]:
@@ -140,9 +140,9 @@ def _input_names(block: Block, given: Sequence[str] | None, count: int) -> list[
 
 
 def _axes(given: DynamicAxes, names: list[str], signature: Signature) -> list[dict[int, Any]]:
-    """For each input, its free axes with their names, or with None where they have none."""
-    forms = Mapping | list | tuple
-    if not (isinstance(given, Mapping) and all(isinstance(x, forms) for x in given.values())):
+    """For each input, its dynamic dimensions with their names, or with None where they have none."""
+    kinds = Mapping | list | tuple
+    if not (isinstance(given, Mapping) and all(isinstance(x, kinds) for x in given.values())):
         raise MXNetTypeError(
             "bad dynamic_axes.",
             expected="a dict such as {'data': {0: 'batch', 1: 'steps'}} or {'data': [0, 1]}",

@@ -123,7 +123,7 @@ class MNIST(_DownloadedDataset):
 
 
 class FashionMNIST(MNIST):
-    """Zalando's pictures of clothes (Xiao, Rasul and Vollgraf), in the form of ``MNIST``.
+    """Zalando's pictures of clothes (Xiao, Rasul and Vollgraf), in the format of ``MNIST``.
 
     The default ``root`` is ``datasets/fashion-mnist`` under ``MXNET_HOME``; or, if the files are not
     there, the folder of Debian's ``dataset-fashion-mnist`` if that is installed.

@@ -26,7 +26,7 @@ from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
 from gluonish.gluon._operands import as_node, classic, is_symbol
 from gluonish.gluon.block import Block, HybridBlock
-from gluonish.gluon.data._whole import BatchForm, batch_form, stacked
+from gluonish.gluon.data._whole import BatchTransform, batch_transform, stacked
 from gluonish.gluon.nn import HybridSequential, Sequential
 
 __all__ = [
@@ -138,7 +138,7 @@ class _Operators(HybridBlock):
                 x = as_node(functools.partial(apply, op, **attrs), _NODE_NAMES[op], x, *numbers)
         return x
 
-    def _batch_form(self) -> BatchForm:
+    def _batch_transform(self) -> BatchTransform:
         return self._on_batch
 
     def _on_batch(self, batch: Any) -> Any:
@@ -184,9 +184,9 @@ def _blocks(transforms: Any) -> Iterable[Block]:
         yield _Function(step) if is_function else step
 
 
-def _chained(blocks: Iterable[Block]) -> BatchForm | None:
-    forms: list[Any] = list(map(batch_form, blocks))
-    return (lambda batch: functools.reduce(lambda x, f: f(x), forms, batch)) if all(forms) else None
+def _chained(blocks: Iterable[Block]) -> BatchTransform | None:
+    parts: list[Any] = list(map(batch_transform, blocks))
+    return (lambda batch: functools.reduce(lambda x, f: f(x), parts, batch)) if all(parts) else None
 
 
 class Compose(Sequential):
@@ -196,7 +196,7 @@ class Compose(Sequential):
         super().__init__()
         self.add(*_blocks(transforms))
 
-    def _batch_form(self) -> BatchForm | None:
+    def _batch_transform(self) -> BatchTransform | None:
         return _chained(self._children.values())
 
 
@@ -207,7 +207,7 @@ class HybridCompose(HybridSequential):
         super().__init__()
         self.add(*_blocks(transforms))
 
-    def _batch_form(self) -> BatchForm | None:
+    def _batch_transform(self) -> BatchTransform | None:
         return _chained(self._children.values())
 
 
@@ -263,7 +263,7 @@ class Cast(HybridBlock):
         x = as_image(np.asarray(x) if np.isscalar(x) else x)
         return like(x._host().astype(self._dtype), x) if is_plain(x) else x.astype(self._dtype)
 
-    def _batch_form(self) -> BatchForm:
+    def _batch_transform(self) -> BatchTransform:
         cast = operator.methodcaller("astype", self._dtype)
         return lambda batch: cast(batch) if isinstance(batch, np.ndarray) else map(cast, batch)
 
@@ -332,7 +332,7 @@ class RandomCrop(_Operators):
         super().__init__()
         if pad is not None:
             widths = np.ravel(pad).tolist()
-            # MXNet's longer forms have pairs of zeros for the channel and batch axes too.
+            # MXNet's longer tuples have pairs of zeros for the channel and batch axes too.
             sides = {1: widths * 4, 4: widths, 6: widths[:4], 8: widths[2:6]}.get(len(widths))
             if sides is None or (len(widths) > 4 and sum(sides) != sum(widths)):
                 raise MXNetValueError(
