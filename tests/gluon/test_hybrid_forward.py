@@ -10,6 +10,8 @@ import pytest
 import gluonish as mx
 from gluonish import autograd, gluon, nd, npx, sym
 from gluonish.gluon import nn
+from gluonish.gluon.data.vision import transforms
+from tests.support import python
 
 X = onp.arange(6, dtype="float32").reshape(3, 2) - 2
 
@@ -263,3 +265,56 @@ def test_symbols_pass_between_blocks_in_subclasses_of_dict_and_list():
     net.child = Does(lambda F, x, more: collections.OrderedDict(sum=x + more["levels"][0]))
     net.hybridize()
     onp.testing.assert_array_equal(net(nd.array(X)).asnumpy(), 3 * X)
+
+
+def test_symbols_are_imported_only_by_a_program_that_needs_them():
+    result = python(
+        "import sys; from gluonish import gluon, np\n"
+        "from gluonish.gluon import loss, model_zoo, rnn; from gluonish.gluon.data import vision\n"
+        "cell = rnn.GRUCell(2); cell.initialize(); cell.hybridize()\n"
+        "loss.L1Loss()(cell.unroll(2, np.ones((1, 2, 3)), merge_outputs=True)[0], np.ones(4))\n"
+        "print('gluonish.symbol' in sys.modules)\n"
+        "cell.i2h_bias.var(); print('gluonish.symbol' in sys.modules)"
+    )
+    assert result.stdout.split() == ["False", "True"], result.stderr
+
+
+@pytest.mark.parametrize("base", [nn.HybridSequential, gluon.rnn.LSTMCell, nn.PixelShuffle2D])
+def test_only_a_users_hybrid_forward_replaces_an_inherited_forward(base):
+    class Plain(base):
+        pass
+
+    class Own(base):
+        def hybrid_forward(self, F, x):
+            return x
+
+    assert "forward" not in vars(base)
+    assert Plain.forward is base.forward is not Own.forward
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        transforms.CenterCrop(3),
+        transforms.CropResize(0, 1, 2, 2, size=4),
+        transforms.RandomBrightness(0.2),
+        transforms.RandomColorJitter(0.2),
+        transforms.RandomContrast(0.2),
+        transforms.RandomCrop(3, pad=1),
+        transforms.RandomFlipLeftRight(),
+        transforms.RandomFlipTopBottom(),
+        transforms.RandomGray(),
+        transforms.RandomHue(0.2),
+        transforms.RandomLighting(0.2),
+        transforms.RandomResizedCrop(3),
+        transforms.RandomRotation((-10, 10)),
+        transforms.RandomSaturation(0.2),
+        transforms.Normalize(),
+        transforms.Rotate(10),
+        transforms.ToTensor(),
+    ],
+    ids=lambda transform: type(transform).__name__,
+)
+def test_a_transform_gives_a_symbol_the_shape_that_it_gives_an_array(transform):
+    image = nd.ones((3, 5, 3))
+    assert transform(sym.var("x")).infer_shape(x=image.shape)[1] == [transform(image).shape]
