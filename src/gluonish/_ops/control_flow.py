@@ -7,6 +7,7 @@ it returns the new values of those inputs that a subgraph writes, such as runnin
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -27,13 +28,18 @@ Updates = dict[int, Any]  # new values, by position in the closure
 _STATUS = -1  # where the updates carry the status of the subgraphs' checks, if they have any
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class Subgraph:
     """A traced function of ``arity`` arguments and of the closure's arrays at ``slots``."""
 
-    def __init__(self, captured: Captured, arity: int, slots: Sequence[int], platform: str) -> None:
-        self.captured, self._arity, self.slots, self._platform = captured, arity, slots, platform
-        self.draws, self.holds_subnormals = captured.draws, captured.holds_subnormals
-        self.written = [slots[i - arity] for i in captured.writes if i >= arity]
+    captured: Captured
+    arity: int
+    slots: Sequence[int]
+    platform: str
+
+    def __post_init__(self) -> None:
+        self.draws, self.holds_subnormals = self.captured.draws, self.captured.holds_subnormals
+        self.written = [self.slots[i - self.arity] for i in self.captured.writes if i >= self.arity]
 
     def __call__(
         self, arguments: Arrays, closure: Arrays, key: Any, updates: Updates | None = None
@@ -41,7 +47,7 @@ class Subgraph:
         """Its results, and ``updates`` with its own writes to the closure added."""
         updates = updates or {}
         inputs = [*arguments, *(updates.get(slot, closure[slot]) for slot in self.slots)]
-        run = functools.partial(BLOCK, captured=self.captured, platform=self._platform)
+        run = functools.partial(BLOCK, captured=self.captured, platform=self.platform)
         outputs, status = checks.nested(lambda: run(*inputs, key=key if self.draws else None))
         if _STATUS in updates:
             updates = {**updates, _STATUS: checks.first_of(updates[_STATUS], status)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -84,10 +85,11 @@ def _resuming(saved: Any, *operands: Any, saving: Call, seeded: Positions, **_: 
     return pull(_with_zeros(call, seeded, cotangents))
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class _PullbackSlot:
     """Where tracing a saving call leaves its ``_PullbackTree`` for the resuming one."""
 
-    value: _PullbackTree
+    value: _PullbackTree = dataclasses.field(init=False, compare=False)
 
 
 def _requested(*operands: Any, **counts: int) -> None:

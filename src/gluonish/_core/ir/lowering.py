@@ -39,7 +39,7 @@ class Captured:
     graph: Graph
     draws: int
     writes: tuple[int, ...]
-    owner: Any
+    owner: Any = dataclasses.field(compare=False)
 
     @functools.cached_property
     def size(self) -> int:
