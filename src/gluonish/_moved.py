@@ -45,13 +45,18 @@ NAMES: dict[str, str] = {
     "gluonish._core.registry:lookup": "gluonish._core.ir.registry:lookup",
     "gluonish._ops.nn.recurrent:Layout": "gluonish._ops.nn.recurrent:Architecture",
     "gluonish.gluon._hybrid:TraceCache": "gluonish.gluon.block._traces:TraceCache",
+    "gluonish.gluon._plugin_store:PluginStore": "gluonish.gluon._trainer.plugin_store:PluginStore",
     "gluonish.gluon._symbol_block:SymbolBlock": "gluonish.gluon:SymbolBlock",
+    "gluonish.gluon._team:Team": "gluonish.gluon._trainer.workers:WorkerGroup",
+    "gluonish.gluon._team:_FromFirstWorker": "gluonish.gluon._trainer.workers:_FromFirstWorker",
     "gluonish.gluon.parameter:_Deferred": "gluonish.gluon.parameter._parameter:_Deferred",
 }
 
 # The "module:name" that a class has now, and {old: new} for the attributes of its instances.
 # Its ``__setstate__`` passes the state through ``current_state``.
-ATTRIBUTES: dict[str, dict[str, str]] = {}
+ATTRIBUTES: dict[str, dict[str, str]] = {
+    "gluonish.gluon.trainer:Trainer": {"_roster": "_arrays", "_team": "_worker_group"},
+}
 
 _SpecThen = Callable[
     [object, str, Sequence[str] | None, Callable[[ModuleType], None]], ModuleSpec | None

@@ -12,7 +12,8 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.runtime import rng
-from gluonish.gluon import Block, Parameter, Trainer, _trainer_states
+from gluonish.gluon import Block, Parameter, Trainer
+from gluonish.gluon._trainer import states as trainer_states
 from gluonish.gluon.parameter import Devices, _saved
 from gluonish.optimizer._snapshot import Restorer, Saver, reading
 
@@ -50,7 +51,7 @@ def save(path: PathLike, net: Nets, trainer: Trainers = None, *, extra: Any = No
     states = [rng.get_state(), np.random.get_state(legacy=False), random.getstate()]
     contents = {
         "parameters": {name: arrays[parameter] for name, parameter in parameters.items()},
-        "trainers": [_trainer_states.capture(each, saver) for each in _trainers(trainer)],
+        "trainers": [trainer_states.capture(each, saver) for each in _trainers(trainer)],
         "devices": list(map(repr, devices)),
         "random": saver.encode(dict(zip(("gluonish", "numpy", "python"), states, strict=True)), ""),
         "extra": saver.encode(extra, "extra", strict=True),
@@ -75,7 +76,7 @@ def load(path: PathLike, net: Nets, trainer: Trainers = None, *, device: Devices
                 got=len(saved["trainers"]),
             )
         for each, states in zip(trainers, saved["trainers"], strict=False):
-            _trainer_states.prepare(each, states, restorer)
+            trainer_states.prepare(each, states, restorer)
         _prepare_random(restorer.decode(saved["random"]), saved["devices"], parameters, restorer)
         extra = restorer.decode(saved["extra"])
         arrays = {name: restorer.decode(array) for name, array in saved["parameters"].items()}

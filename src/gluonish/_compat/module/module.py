@@ -256,7 +256,7 @@ class Module(ExecutableModule):
         with open(fname, "rb") as file:
             self._trainer._updaters[0].set_states(file.read())
         del self._trainer._updaters[1:]
-        self._trainer._roster = None
+        self._trainer._arrays = None
 
     def update(self) -> None:
         """Update every parameter from what its gradient array holds now."""

@@ -1,4 +1,4 @@
-"""What keeps the Trainers of several workers alike: one start, and one view of each step."""
+"""Keeping several workers' Trainers in sync: the same parameters, and the same steps."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ from gluonish.optimizer import Optimizer
 _numbers = itertools.count(1)  # all workers make their Trainers in the same order
 
 
-class Team:
-    """One Trainer's dealings with its fellows. Making it gives all of them worker 0's parameters."""
+class WorkerGroup:
+    """A Trainer's handshakes with the other workers. Making one broadcasts worker 0's parameters."""
 
     def __init__(self, params: Sequence[Parameter], labels: Sequence[str]) -> None:
         self.exchange = Exchange(spans_workers=True)
@@ -42,7 +42,7 @@ class Team:
         for x, shape in zip(params, handshake.agree(proposal).payloads[0], strict=True):
             if x._data is None and shape is not None and x._admits(tuple(shape)):
                 x.set_data(np.zeros(shape))
-        _share(self._labelled())
+        _broadcast(self._labelled())
         for label, x in self._labelled():
             if x._data is None:
                 waiting = _Deferred(*x._deferred_init)
@@ -73,9 +73,9 @@ class Team:
         progress = f"{optimizer._identity()}, after {optimizer.num_update} updates"
         proposal = handshake.Proposal("start training", [progress], rng.get_state()["seed"])
         self._seed = handshake.agree(proposal).payloads[0]
-        _share([(label, x) for label, x in self._labelled() if x.grad_req != "null"])
+        _broadcast([(label, x) for label, x in self._labelled() if x.grad_req != "null"])
 
-    def same_noise(self, optimizer: Optimizer) -> scope:
+    def shared_rng(self, optimizer: Optimizer) -> scope:
         """A scope in which an update that draws random numbers draws the same on every worker."""
         return rng.private_stream(self._seed, optimizer.num_update, self._number)
 
@@ -91,7 +91,7 @@ def _same(now: list[Any], before: list[Any] | None) -> bool:
     return before is not None and all(map(operator.is_, now, before))
 
 
-def _share(labelled: list[tuple[str, Parameter]]) -> None:
+def _broadcast(labelled: list[tuple[str, Parameter]]) -> None:
     lines = [
         f"{label} as {as_dtype(x.dtype, np.float32)} {x.shape}"
         + (", waiting for its shape" if x._data is None else "")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gluonish.gluon.parameter import Parameter
 from gluonish.optimizer._protocol import BoundUpdate
 
-_SENT = "sent"  # in place of ``is_fresh``: not new, though a step may use it again
+_REUSABLE = "reusable"  # in place of ``is_fresh``: not new, though a step may use it again
 gradients_of = operator.attrgetter("_grad")
 
 
@@ -21,12 +21,12 @@ class Entry(NamedTuple):
     grad: Any
 
 
-class Roster:
+class ParameterArrays:
     """The arrays that a Trainer updates, as they are until some parameter gets new ones."""
 
     def __init__(self, params: list[Parameter], keys: list[str]) -> None:
         self._keys = keys
-        self.is_shared = False  # whether gradients go through a store
+        self.uses_store = False  # whether gradients go through a store
         self.grads = list(map(gradients_of, params))
         self.indices = [i for i, grads in enumerate(self.grads) if grads is not None]
         self.waiting = [i for i, parameter in enumerate(params) if parameter._data is None]
@@ -63,7 +63,7 @@ class Roster:
         for variable in self.variables:
             variable.is_fresh = False
 
-    def mark_sent(self) -> None:
+    def mark_reusable(self) -> None:
         """Let the next step use the fresh gradients again, if no new ones come."""
         for variable in self.variables:
-            variable.is_fresh = variable.is_fresh and _SENT
+            variable.is_fresh = variable.is_fresh and _REUSABLE

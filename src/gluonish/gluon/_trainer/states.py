@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._formats.pickles import Pickle
+from gluonish.gluon._trainer.base import TrainerBase
+from gluonish.gluon.parameter import Parameter
 from gluonish.optimizer import _mxnet_states
 from gluonish.optimizer._builtin import has_known_states
 from gluonish.optimizer._optax import OptaxOptimizer
 from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer._snapshot import Restorer, Saver
 
-if TYPE_CHECKING:
-    from gluonish.gluon.parameter import Parameter
-    from gluonish.gluon.trainer import Trainer
-
 KIND = "trainer states"
 _OTHER_MODEL = "these are the states of another model."
 
 
-def capture(trainer: Trainer, saver: Saver) -> dict[str, Any]:
-    """The Trainer's state as JSON data. Of several devices' states, the first's stand for all."""
+def capture(trainer: TrainerBase, saver: Saver) -> dict[str, Any]:
+    """The Trainer's state as JSON data. Of several devices' states, the first's are saved."""
     _check_has_states(trainer)
     scaler, paths = trainer._amp_loss_scaler, trainer._paths_by_parameter()
     return {
@@ -45,7 +43,7 @@ def capture(trainer: Trainer, saver: Saver) -> dict[str, Any]:
     }
 
 
-def _check_has_states(trainer: Trainer) -> None:
+def _check_has_states(trainer: TrainerBase) -> None:
     if trainer._plugin is not None and trainer._plugin.updates:
         raise MXNetValueError(
             "this Trainer's states are in a store of your own, so a checkpoint cannot hold them.",
@@ -53,7 +51,7 @@ def _check_has_states(trainer: Trainer) -> None:
         )
 
 
-def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
+def prepare(trainer: TrainerBase, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
     """Check what ``capture`` or MXNet gave against ``trainer``, and leave the changes to ``restorer``."""
     _check_has_states(trainer)
     updater, scaler = trainer._updaters[0], trainer._amp_loss_scaler
@@ -61,7 +59,7 @@ def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer
         states = _mxnet_states.prepare(trainer._optimizer, saved, restorer)
         _check_pickled(trainer, states)
         restorer.set(updater, states=states)
-        restorer.set(trainer, _updaters=[updater], _roster=None)
+        restorer.set(trainer, _updaters=[updater], _arrays=None)
         return
     updater._prepare(saved, restorer)
     named = _in_saved_order(trainer, saved["parameters"])
@@ -85,10 +83,10 @@ def prepare(trainer: Trainer, saved: dict[str, Any] | Pickle, restorer: Restorer
             )
         restorer.attributes(scaler, saved["loss_scaler"])
     scale = restorer.decode(saved["rescale_grad"])
-    restorer.set(trainer, _scale=scale, _updaters=[updater], _roster=None)
+    restorer.set(trainer, _scale=scale, _updaters=[updater], _arrays=None)
 
 
-def _in_saved_order(trainer: Trainer, saved: list[dict[str, Any]]) -> dict[Parameter, str]:
+def _in_saved_order(trainer: TrainerBase, saved: list[dict[str, Any]]) -> dict[Parameter, str]:
     """The parameters and their names, numbered as the Trainer that saved the states had them.
 
     1.x's names sort differently from one copy of a model to the next, as dense9 and dense10 do, so
@@ -106,7 +104,7 @@ def _check_parameters(
     names, saved_names = list(map(str, named.values())), [entry["name"] for entry in saved]
     if len(names) != len(saved) or (by_name and names != saved_names):
         raise MXNetValueError(
-            _OTHER_MODEL, expected=_census(names, saved_names), got=_census(saved_names, names)
+            _OTHER_MODEL, expected=_summary(names, saved_names), got=_summary(saved_names, names)
         )
     for name, parameter, entry in zip(names, named, saved, strict=True):
         dtype = as_dtype(parameter.dtype, "float32").name
@@ -120,7 +118,7 @@ def _check_parameters(
             )
 
 
-def _check_pickled(trainer: Trainer, states: dict[Any, Any]) -> None:
+def _check_pickled(trainer: TrainerBase, states: dict[Any, Any]) -> None:
     """MXNet saved no word of the parameters, so the states' numbers and shapes must tell."""
     parameters = trainer._params
     optimizer: Any = trainer._optimizer
@@ -138,7 +136,7 @@ def _check_pickled(trainer: Trainer, states: dict[Any, Any]) -> None:
                 raise MXNetValueError(_OTHER_MODEL, expected=expected, got=array.shape)
 
 
-def _census(names: list[str], others: list[str]) -> str:
+def _summary(names: list[str], others: list[str]) -> str:
     own = sorted(set(names) - set(others))
     among = f", among them {', '.join(own[:4])}" if own else ""
     return f"{len(names)} parameter(s){among}"
