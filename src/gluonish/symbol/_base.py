@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.graph import Port, Symbolic
 from gluonish.symbol import _tracing
-from gluonish.symbol._nodes import node_of
+from gluonish.symbol._nodes import SymbolNode, in_order, node_of
 
 
 class SymbolBase(Symbolic):
-    """The part of ``Symbol`` that the functions which make Symbols rely on."""
+    """The part of ``Symbol`` that the functions which make, read and write Symbols rely on."""
 
     __slots__ = ("__weakref__", "_has_several", "_ports")
 
@@ -34,6 +34,9 @@ class SymbolBase(Symbolic):
     @property
     def _is_traced(self) -> bool:
         return any(node_of(port).is_traced for port in self._ports)
+
+    def _nodes(self) -> list[SymbolNode]:
+        return in_order(self._ports)
 
     def _arrays(self) -> Any:
         """Its traced array, or a list of them if it has several outputs."""

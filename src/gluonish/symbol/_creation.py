@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.runtime.device import either
 from gluonish.symbol._calls import call_named
-from gluonish.symbol.symbol import Symbol
+
+if TYPE_CHECKING:
+    from gluonish.symbol.symbol import Symbol
 
 __all__ = ["arange", "eye", "full", "histogram", "linspace", "ones", "split_v2", "zeros"]
 

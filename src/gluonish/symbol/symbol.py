@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-import gluonish.symbol as sym
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import (
     MXNetError,
@@ -26,12 +25,12 @@ from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.symbol import _calls, _executor, _tracing, _user_attrs
+from gluonish.symbol import _calls, _creation, _executor, _json, _tracing, _user_attrs
 from gluonish.symbol._arithmetic import Arithmetic
 from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._evaluation import evaluate
 from gluonish.symbol._inference import Inference, as_users_see, infer_dtypes, open_sizes
-from gluonish.symbol._nodes import Function, SymbolNode, copied, in_order, node_of, variable
+from gluonish.symbol._nodes import Function, SymbolNode, copied, node_of, variable
 
 __all__ = ["Group", "Symbol", "Variable", "var"]
 
@@ -62,9 +61,6 @@ class Symbol(Arithmetic, is_np=False):
 
     def _conformed(self, array: Any) -> Any:
         return array if array._is_sparse else array._as_frontend(Array._frontends[self._frontend])
-
-    def _nodes(self) -> list[SymbolNode]:
-        return in_order(self._ports)
 
     def _variables(self) -> tuple[list[SymbolNode], list[SymbolNode]]:
         """Its arguments and its auxiliary states."""
@@ -260,14 +256,10 @@ class Symbol(Arithmetic, is_np=False):
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """Its graph in MXNet's JSON."""
-        from gluonish.symbol import _json
-
         return _json.dumps(self, remove_amp_cast)
 
     def save(self, fname: PathLike, remove_amp_cast: bool = True) -> None:
         """Write ``tojson()`` to a file, which ``sym.load`` reads."""
-        from gluonish.symbol import _json
-
         _json.save(self, fname, remove_amp_cast)
 
     def debug_str(self) -> str:
@@ -396,37 +388,41 @@ class Symbol(Arithmetic, is_np=False):
 
     def astype(self, dtype: DTypeLike, copy: bool = True, **kwargs: Any) -> Any:
         """See ``sym.cast``."""
-        return sym.cast(self, dtype=dtype, **kwargs)
+        return _calls.call_named("cast", self, dtype=dtype, **kwargs)
 
     def copy(self) -> Any:
         """See ``sym.identity``."""
-        return sym.identity(self)
+        return _calls.call_named("identity", self)
 
     def detach(self) -> Any:
         """See ``sym.stop_gradient``."""
-        return sym.stop_gradient(self)
+        return _calls.call_named("stop_gradient", self)
 
     @property
     def T(self) -> Any:
         """See ``sym.transpose``."""
-        return sym.transpose(self)
+        return _calls.call_named("transpose", self)
 
     def reshape(self, *sizes: Any, **kwargs: Any) -> Any:
         """See ``sym.reshape``. The shape may also be given as separate sizes."""
         if len(sizes) > 1 and not isinstance(sizes[0], tuple | list):
             sizes = (sizes,)
-        return sym.reshape(self, *sizes, **kwargs)
+        return _calls.call_named("reshape", self, *sizes, **kwargs)
+
+    def split_v2(self, *args: Any, **kwargs: Any) -> Any:
+        """See ``sym.split_v2``."""
+        return _creation.split_v2(self, *args, **kwargs)
 
     def broadcast_to(self, shape: ShapeLike, **kwargs: Any) -> Any:
         """See ``sym.broadcast_to``."""
         if _calls.can_run([self]):  # the arrays' method may also add axes
             return method("broadcast_to", False)(self, shape, **kwargs)
-        return sym.broadcast_to(self, shape, **kwargs)
+        return _calls.call_named("broadcast_to", self, shape, **kwargs)
 
 
 def _fluent(name: str) -> Callable[..., Any]:
     def call(self: Symbol, *args: Any, **kwargs: Any) -> Any:
-        return getattr(sym, name)(self, *args, **kwargs)
+        return _calls.call_named(name, self, *args, **kwargs)
 
     call.__name__, call.__qualname__, call.__doc__ = name, f"Symbol.{name}", f"See ``sym.{name}``."
     return call
@@ -470,7 +466,7 @@ def _undecided(what: str, unknown: Sequence[str]) -> tuple[None, None, None]:
 
 
 def _unpickled(text: str, frontend: str) -> Symbol:
-    symbol = sym.fromjson(text)
+    symbol = _json.loads(text)
     return symbol.as_np_ndarray() if frontend == "np" else symbol.as_nd_ndarray()
 
 

@@ -13,11 +13,11 @@ from gluonish._formats import attributes, symbol_json
 from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import MAX_OUTPUTS, VARIABLE
 from gluonish.symbol import _operators, _user_attrs
+from gluonish.symbol._base import kind_of
 from gluonish.symbol._json import numpy_operators
 from gluonish.symbol._json.numpy_operators import NumpyOperator
 from gluonish.symbol._nodes import SymbolNode, variable
 from gluonish.symbol._operators import Operator
-from gluonish.symbol.symbol import Symbol
 
 # What 2.0 calls some classic operators.
 _CLASSIC_NAMES = {
@@ -49,7 +49,7 @@ def unknown_operators(graph: symbol_json.Graph) -> dict[str, int]:
     return {name: count for name, count in sorted(counts.items()) if find(name) is None}
 
 
-def from_data(graph: symbol_json.Graph) -> Symbol:
+def from_data(graph: symbol_json.Graph) -> Any:
     """The Symbol of a graph; a ``FormatError`` if there is none."""
     if unknown := list(unknown_operators(graph)):
         listed = ", ".join(name[:80] for name in unknown[:_MAX_LISTED])
@@ -58,7 +58,7 @@ def from_data(graph: symbol_json.Graph) -> Symbol:
     return _symbol(graph)
 
 
-def _symbol(graph: symbol_json.Graph) -> Symbol:
+def _symbol(graph: symbol_json.Graph) -> Any:
     nodes: list[SymbolNode] = []
 
     def port(place: int, position: int) -> Port:
@@ -79,7 +79,7 @@ def _symbol(graph: symbol_json.Graph) -> Symbol:
             kind = "variable" if saved.op == VARIABLE else f"{saved.op} node"
             reason = " ".join(str(error).split()).rstrip(".")
             raise FormatError(f"in the {kind} {saved.name[:80]!r}, {reason}") from None
-    return Symbol._of([port(*head) for head in graph.heads])
+    return kind_of(is_np=False)._of([port(*head) for head in graph.heads])
 
 
 def _variable(saved: symbol_json.Node, graph: symbol_json.Graph) -> SymbolNode:

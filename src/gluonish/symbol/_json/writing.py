@@ -12,11 +12,11 @@ from gluonish._formats.attributes import show
 from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import VARIABLE, Node
 from gluonish.symbol import _user_attrs
+from gluonish.symbol._base import SymbolBase
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import numpy_calls, reading, versions
 from gluonish.symbol._json.numpy_calls import Form
 from gluonish.symbol._nodes import Function, Slot, SymbolNode, map_nest
-from gluonish.symbol.symbol import Symbol
 
 _CASTS = ("amp_cast", "amp_multicast")
 # Outputs that an operator has in MXNet whether or not they are visible.
@@ -24,7 +24,7 @@ _ALL_OUTPUTS = {"BatchNorm": 3, "Dropout": 2, "GroupNorm": 3, "InstanceNorm": 3,
 
 
 def to_data(
-    symbol: Symbol, version: str, np_shape: bool, remove_amp_cast: bool
+    symbol: SymbolBase, version: str, np_shape: bool, remove_amp_cast: bool
 ) -> symbol_json.Graph:
     """The graph with each operator as MXNet ``version`` spells it."""
     graph = symbol_json.Graph([], [], symbol_json.VERSIONS[version], np_shape)
