@@ -14,7 +14,9 @@ from gluonish import numpy as np
 from gluonish._core.base.errors import UnsupportedError
 from gluonish.symbol import _arguments, _operators
 from gluonish.symbol._json import numpy_operators
-from gluonish.symbol._json.numpy_operators import BINARY, PLAIN, SAMPLERS, UNARY
+from gluonish.symbol._json.numpy_operators.direct import PLAIN
+from gluonish.symbol._json.numpy_operators.elementwise import BINARY, UNARY
+from gluonish.symbol._json.numpy_operators.sampling import SAMPLERS
 from gluonish.symbol._nodes import Slot, SymbolNode
 
 

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from gluonish.symbol._json.numpy_operators import RENAMED_IN_2_0
-
+# 1.9 gives these the prefix ``_np_``.
+RENAMED_IN_2_0 = {
+    f"_np_{name}": f"_npi_{name}"
+    for name in """
+    all any atleast_1d atleast_2d atleast_3d copy cumsum diag diagflat diagonal dot max min moveaxis
+    prod roll squeeze sum trace transpose
+    """.split()  # noqa: SIM905
+}
 _RENAMED = {
     **RENAMED_IN_2_0,
     "_contrib_DeformableConvolution": "_npx_deformable_convolution",
@@ -24,9 +30,9 @@ _LACKS = {
     "1.9": {
         *(f"_npi_{name}" for name in _NEWER_NUMPY),
         *(
-            f"_npi_{form.format(name)}"
+            f"_npi_{pattern.format(name)}"
             for name in _NEWER_BINARY
-            for form in ("{}", "{}_scalar", "r{}_scalar")
+            for pattern in ("{}", "{}_scalar", "r{}_scalar")
         ),
         *(f"_contrib_sldwin_atten_{name}" for name in ("context", "mask_like", "score")),
         *"""
