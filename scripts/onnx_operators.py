@@ -2,7 +2,7 @@
 
     python -m scripts.onnx_operators [OPERATOR ...]
 
-Each call goes out with fixed sizes and with a free one. The script lists the operators that are
+Each call goes out with fixed sizes and with a dynamic one. The script lists the operators that are
 refused, and fails if any that is accepted gives another result.
 """
 
@@ -28,7 +28,7 @@ from gluonish._export.sizes import size_at
 
 gluonish.install_as_mxnet("2.0")
 
-from tests.parity.test_registry import calls_by_operator, with_free_axis  # noqa: E402
+from tests.parity.test_registry import calls_by_operator, with_dynamic_axis  # noqa: E402
 
 
 def model_of(call, data):
@@ -59,18 +59,18 @@ def in_onnxruntime(call, data):
 
 
 def variants(call):
-    """The call itself, and one like it in which a size is free."""
+    """The call itself, and one like it with a dynamic dimension."""
     yield call
-    for types, attrs in itertools.islice(with_free_axis(call), 6):
+    for types, attrs in itertools.islice(with_dynamic_axis(call), 6):
         try:
-            free = specialize(call.op, attrs, types, call.device)
+            dynamic = specialize(call.op, attrs, types, call.device)
         except Exception:
             continue
-        pairs = zip(free.inputs, call.inputs, strict=True)
+        pairs = zip(dynamic.inputs, call.inputs, strict=True)
         size = next(n for a, b in pairs for m, n in zip(a.shape, b.shape, strict=True) if m != n)
-        shapes = [tuple(size_at(n, {"batch": size}) for n in x.shape) for x in free.outputs]
+        shapes = [tuple(size_at(n, {"batch": size}) for n in x.shape) for x in dynamic.outputs]
         if size >= 2 and shapes == [x.shape for x in call.outputs]:
-            yield free
+            yield dynamic
         return
 
 

@@ -43,7 +43,7 @@ def test_the_older_path_and_arguments(tmp_path):
     assert onnx.load(file).graph.value_info
 
 
-def test_free_sizes_are_tied_only_where_the_graph_needs_it(tmp_path):
+def test_dynamic_dimensions_are_tied_only_where_the_graph_needs_it(tmp_path):
     a, b = sym.var("a"), sym.var("b")
     file = mx.onnx.export_model(
         sym.concat(a, b, dim=1),
@@ -61,7 +61,7 @@ def test_free_sizes_are_tied_only_where_the_graph_needs_it(tmp_path):
     assert sizes[0][0] == sizes[1][0] == "batch" and sizes[0][1] != sizes[1][1]
 
 
-CHECKPOINTS = {  # the epoch, a traced shape, its free sizes, another shape, and any label's
+CHECKPOINTS = {  # the epoch, a traced shape, its dynamic dimensions, another shape, and any label's
     "mtcnn/det1": (1, (1, 3, 12, 12), (None, 3, None, None), (2, 3, 17, 20), {}),
     "mtcnn/det2": (1, (1, 3, 24, 24), (None, 3, 24, 24), (2, 3, 24, 24), {"prob1_label": (2,)}),
     "sagemaker_tiny/model": (0, (1, 2), (None, 2), (2, 2), {"lin_reg_label": (2, 1)}),
@@ -70,12 +70,12 @@ CHECKPOINTS = {  # the epoch, a traced shape, its free sizes, another shape, and
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_old_checkpoints(name, shared, tmp_path):
-    epoch, traced, free, shape, labels = CHECKPOINTS[name]
+    epoch, traced, dynamic, shape, labels = CHECKPOINTS[name]
     graph, params = (
         f"{shared}/files/{name}-{end}" for end in ("symbol.json", f"{epoch:04}.params")
     )
     file = mx.onnx.export_model(
-        graph, params, [traced], "float32", tmp_path / "net.onnx", False, True, [free]
+        graph, params, [traced], "float32", tmp_path / "net.onnx", False, True, [dynamic]
     )
     block = mx.gluon.SymbolBlock.imports(graph, ["data", *labels], params)
     block.hybridize(False)

@@ -48,7 +48,7 @@ def export_model(
         params: a parameter file, a dict of arrays, or the list ``[arg_params, aux_params]``.
         in_shapes, in_types: an example shape for each input; a dtype for each, or one for all.
         verbose: log the inputs and the file's name.
-        dynamic, dynamic_input_shapes: leave free the sizes that are None in these shapes.
+        dynamic, dynamic_input_shapes: make dynamic the sizes that are None in these shapes.
         run_shape_inference: also store the types of the values between nodes.
         input_type, input_shape: the older names of ``in_types`` and ``in_shapes``.
     """
@@ -67,7 +67,7 @@ def export_model(
             "dynamic=True and dynamic_input_shapes go together.", fix="give both or neither"
         )
     patterns = _one_for_each("dynamic_input_shapes", dynamic_input_shapes or shapes, names)
-    axes = dict(zip(names, map(_free_axes, patterns, examples), strict=True))
+    axes = dict(zip(names, map(_dynamic_axes, patterns, examples), strict=True))
     model = trace_model(block, examples, names, axes)
     target.save(model, onnx_file_path, with_shapes=run_shape_inference)
     if verbose:
@@ -86,7 +86,7 @@ def _one_for_each(what: str, given: Any, names: list[str]) -> Sequence[Any]:
     return given
 
 
-def _free_axes(pattern: Any, example: np.ndarray) -> list[int]:
+def _dynamic_axes(pattern: Any, example: np.ndarray) -> list[int]:
     sizes = pattern if isinstance(pattern, list | tuple) else [pattern]
     if len(sizes) != example.ndim or any(
         size not in (None, known) for size, known in zip(sizes, example.shape, strict=True)

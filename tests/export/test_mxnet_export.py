@@ -44,7 +44,7 @@ def check_round_trip(block, arrays, version, stem, **options):
 @pytest.mark.parametrize("text", SAMPLE)
 def test_expressions_run_at_another_batch_size(text, tmp_path):
     arrays = lambda batch: expressions.arrays_for(text, batch, np)  # noqa: E731
-    axes = expressions.free_axes(text)
+    axes = expressions.dynamic_axes(text)
     check_round_trip(expressions.Modern(text), arrays, "2.0", tmp_path / "m", dynamic_axes=axes)
 
 

@@ -173,7 +173,7 @@ class Encoder(HybridBlock):
         return {"all": self.attention(x, valid_length=lengths), "last": x[:, -1]}
 
 
-def test_attention_over_a_free_number_of_steps(compare):
+def test_attention_over_a_dynamic_number_of_steps(compare):
     words = onp.arange(18).reshape(3, 6) % 9
     axes = {"words": {0: "batch", 1: "steps"}, "lengths": {0: "batch"}}
     traced, other = [words[:1, :2], onp.array([2])], [words, onp.array([6, 0, 4])]
@@ -203,7 +203,7 @@ def test_images_of_any_size(compare):
     compare(net, [normal(1, 2, 9, 9)], [normal(2, 2, 12, 7)], dynamic_axes=axes)
 
 
-def test_resizing_to_free_sizes(compare):
+def test_resizing_to_dynamic_dimensions(compare):
     def forward(x):
         resize, x = nd.contrib.BilinearResize2D, x.as_nd_ndarray()
         return [

@@ -1,4 +1,4 @@
-"""Tracing for export: inputs, free sizes, and what is refused."""
+"""Tracing for export: inputs, dynamic dimensions, and what is refused."""
 
 import linecache
 import re
@@ -8,7 +8,7 @@ import numpy as onp
 import pytest
 
 from gluonish import MXNetError, amp, autograd, nd, np, npx
-from gluonish._export.free_sizes import FixedSizeWarning
+from gluonish._export.dynamic_dims import FixedSizeWarning
 from gluonish._export.sizes import size_at
 from gluonish.gluon import HybridBlock, Parameter, nn, rnn
 from gluonish.gluon.block._export.tracing import trace_model
@@ -92,7 +92,7 @@ def test_code_that_needs_the_size_is_named_and_gets_that_size(function):
     assert "trace_model" in linecache.getline(caught[0].filename, caught[0].lineno)
 
 
-def test_comparisons_that_hold_for_all_sizes_leave_them_free():
+def test_comparisons_that_hold_for_all_sizes_leave_them_dynamic():
     def forward(x, y):
         assert x.shape == y.shape and x.shape[0] != 0
         return x + y
@@ -113,7 +113,7 @@ def cut(x):
 
 
 @pytest.mark.parametrize("function", [bounded, cut, lambda x: x + np.ones((8, 3))[: x.shape[0]]])
-def test_a_limit_leaves_the_size_free_within_it(function):
+def test_a_limit_leaves_the_size_dynamic_within_it(function):
     (output,) = trace_model(ready(function), (2, 3)).graph.outputs
     assert str(output.type.shape[0]) == "batch" and output.type.shape[0] <= 8
 
@@ -130,7 +130,7 @@ def test_only_the_size_that_is_needed_is_fixed():
     assert shapes(model) == {"x": "n,5"}
 
 
-def test_free_steps_do_not_pass_for_a_free_batch():
+def test_dynamic_steps_do_not_pass_for_a_dynamic_batch():
     net = nn.HybridSequential()
     net.add(rnn.GRU(2), nn.HybridLambda(lambda x: x * int(x.shape[1])))
     with pytest.warns(FixedSizeWarning, match="the batch size"):

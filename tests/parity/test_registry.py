@@ -82,21 +82,21 @@ def test_lowers_under_a_callers_jit_with_64_bit_types_off(calls):
         assert [(x.shape, x.dtype) for x in outputs] == [(x.shape, x.dtype) for x in wanted]
 
 
-def with_free_axis(call):
+def with_dynamic_axis(call):
     """The call's inputs and attributes with one size made symbolic, in each plausible way."""
-    (free,) = jax.export.symbolic_shape("batch", constraints=["batch >= 2"])
+    (dynamic,) = jax.export.symbolic_shape("batch", constraints=["batch >= 2"])
     inputs = call.inputs[: len(call.inputs) - bool(call.draws)]
 
-    def freed(given, size, axes):
+    def made_dynamic(given, size, axes):
         if given.device is None:
             return given
-        shape = tuple(free if n == size and i in axes else n for i, n in enumerate(given.shape))
+        shape = tuple(dynamic if n == size and i in axes else n for i, n in enumerate(given.shape))
         return array_type(shape, given.dtype, given.device)
 
     def in_attr(value, size):
         if type(value) is not tuple:
             return value
-        return tuple(free if type(n) is int and n == size else n for n in value)
+        return tuple(dynamic if type(n) is int and n == size else n for n in value)
 
     # Sequences come time first, and anchors that all images share come before the images.
     for axis, choose in ((0, min), (1, min), (0, max)):
@@ -104,10 +104,10 @@ def with_free_axis(call):
         if first is None:
             continue
         size = inputs[first].shape[axis]
-        alone = [freed(x, size, [axis]) if i == first else x for i, x in enumerate(inputs)]
+        alone = [made_dynamic(x, size, [axis]) if i == first else x for i, x in enumerate(inputs)]
         for types in (
             alone,
-            *([freed(x, size, axes) for x in inputs] for axes in ([axis], [0, 1])),
+            *([made_dynamic(x, size, axes) for x in inputs] for axes in ([axis], [0, 1])),
         ):
             yield types, call.attrs
             yield types, {name: in_attr(value, size) for name, value in call.attrs.items()}
@@ -116,11 +116,13 @@ def with_free_axis(call):
 def test_traces_with_a_symbolic_batch_size(calls):
     errors = []
     for call in calls:
-        for types, attrs in with_free_axis(call):
+        for types, attrs in with_dynamic_axis(call):
             try:
-                free = specialize(call.op, attrs, types, call.device)
+                dynamic = specialize(call.op, attrs, types, call.device)
                 with jax.enable_x64(True), backend.tracing():
-                    jax.export.export(jax.jit(free.stage))(*[x.abstract() for x in free.inputs])
+                    jax.export.export(jax.jit(dynamic.stage))(
+                        *[x.abstract() for x in dynamic.inputs]
+                    )
                 return
             except Exception as error:
                 errors.append(error)

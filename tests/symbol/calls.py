@@ -17,7 +17,7 @@ import numpy as onp
 RECORDED = Path(__file__).with_suffix(".json")
 NAMESPACES = ("", "contrib", "linalg", "image", "_internal")
 # MXNet shows rrelu's mask as an output, and one of its losses passes an argument that does nothing.
-# The private forms of contrib's updates of many weights are not offered.
+# The private variants of contrib's updates of many weights are not offered.
 ODDITIES = ("rrelu", "_internal._multi_", "\"['axis']\", {'function': 'broadcast_maximum'")
 MAPS, REGIONS, BOXES, PICTURE = (1, 8, 6, 6), (2, 5), (1, 3, 4), (4, 4, 3)
 POOLED = {"pooled_size": (2, 2), "spatial_scale": 1.0}

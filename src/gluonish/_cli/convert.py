@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fixed",
         action="store_true",
-        help="for ONNX, keep each input's first size; by default it is free",
+        help="for ONNX, keep each input's first size; by default it is dynamic",
     )
     parser.add_argument("--symbol", type=Path, help="for ONNX, the graph, if it is named otherwise")
 

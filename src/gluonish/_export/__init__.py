@@ -1,1 +1,1 @@
-"""Export: a model traced with free sizes, and its translations into other tools' formats."""
+"""Export: a model traced with dynamic dimensions, and its translations into other tools' formats."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn
 from gluonish._core.engine.host import interpreter as host
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 
 
@@ -21,7 +21,7 @@ def can_fold(equation: JaxprEqn, operands: Sequence[Tensor]) -> bool:
     if any(x.literal is None for x in operands):
         return False
     sizes = [n for var in (*equation.invars, *equation.outvars) for n in var.aval.shape]
-    if any(map(is_free, (*sizes, *jax.tree.leaves(equation.params)))):
+    if any(map(is_dynamic, (*sizes, *jax.tree.leaves(equation.params)))):
         return False
     return host.understands(rule, *equation.params) and rule.applies(equation)
 

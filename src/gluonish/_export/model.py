@@ -28,7 +28,7 @@ class Weight(NamedTuple):
 
 @dataclasses.dataclass(eq=False)
 class Model:
-    """A block's computation in inference mode, in the plain forms of its operators.
+    """A block's computation in inference mode, before any pass has rewritten it.
 
     Attributes:
         name: the name of the block's class.
@@ -39,7 +39,7 @@ class Model:
         key: the random key, if the outputs depend on one.
         arguments: the nest ``(args, kwargs)`` that the inputs came from.
         structure: the nest that the graph's outputs were returned in.
-        sizes: for the name of each free size, its value in the example.
+        sizes: for the name of each dynamic dimension, its value in the example.
         blocks: for each node's ``scope``, the block as messages name it.
     """
 

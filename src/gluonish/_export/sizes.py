@@ -12,7 +12,7 @@ from typing import Any
 
 import jax
 
-is_free = jax.export.is_symbolic_dim
+is_dynamic = jax.export.is_symbolic_dim
 
 ON_INTEGERS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -27,7 +27,7 @@ _SIGNS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
 
 
 def is_name(text: Any) -> bool:
-    """Whether ``text`` can name a free size in a formula."""
+    """Whether ``text`` can name a dynamic dimension in a formula."""
     is_word = isinstance(text, str) and re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII)
     return bool(is_word) and text not in ON_INTEGERS and not keyword.iskeyword(text)
 
@@ -56,7 +56,7 @@ def compute(size: Any, leaf: Callable[[str | int], Any], apply: Callable[..., An
 
 
 def size_at(size: Any, sizes: Mapping[str, int]) -> int:
-    """What a size, symbolic or not, comes to for these values of the free ones."""
+    """What a size, symbolic or not, comes to for these values of the dynamic ones."""
     return compute(
         size,
         lambda x: sizes[x] if isinstance(x, str) else x,

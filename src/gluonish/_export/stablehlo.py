@@ -78,7 +78,7 @@ def _objection(node: Node, model: Model) -> str:
     """Why JAX cannot export this node, if it cannot."""
     if node.op is CONSTANT:
         return ""
-    # The model's inputs come along, since JAX learns the free sizes from them.
+    # The model's inputs come along, since JAX learns the dynamic dimensions from them.
     known = [port.type for port in model.inputs.values()]
     try:
         _exported(

@@ -1,4 +1,4 @@
-"""Noticing where the user's own code depends on a free size, and finding the line to blame."""
+"""Noticing where the user's own code depends on a dynamic dimension, and finding the line to blame."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from gluonish._core.base.jax_internals import InconclusiveDimensionOperation
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 
 _LIBRARIES = ("gluonish", "jax", "jaxlib", "numpy", "contextlib", "functools")
 _one_at_a_time = threading.RLock()  # for replacing methods of JAX's class of sizes
@@ -20,14 +20,14 @@ _one_at_a_time = threading.RLock()  # for replacing methods of JAX's class of si
 
 @contextlib.contextmanager
 def comparisons_checked(dimension: Any) -> Iterator[None]:
-    """Make ``==``, ``!=`` and ``if size`` in users' code fail where the answer depends on a free size.
+    """Make ``==``, ``!=`` and ``if size`` in users' code fail where a dynamic dimension decides.
 
     JAX answers "unequal", which would export one branch of ``if x.shape[0] == 1`` as the whole truth.
     """
 
     def equal(size: Any, other: Any) -> bool:
         is_same = usual["__eq__"](size, other)
-        if is_same or not (isinstance(other, numbers.Integral) or is_free(other)):
+        if is_same or not (isinstance(other, numbers.Integral) or is_dynamic(other)):
             return is_same
         # An order raises unless all sizes agree on it. Limits alone may also leave just one size.
         if is_users(sys._getframe(2)) and not (size < other or size > other):

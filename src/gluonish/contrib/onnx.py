@@ -13,7 +13,7 @@ __all__ = ["export_model", "get_model_metadata"]
 
 
 def get_model_metadata(model_file: PathLike) -> dict[str, list[tuple[str, tuple[int, ...]]]]:
-    """The names and shapes of an ONNX file's inputs and outputs. A free size shows as 0."""
+    """The names and shapes of an ONNX file's inputs and outputs. A dynamic dimension shows as 0."""
     try:
         import onnx
     except ImportError:

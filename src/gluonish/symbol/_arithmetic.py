@@ -21,7 +21,7 @@ __all__ = ["hypot", "maximum", "minimum", "pow", "power"]
 
 
 class _Binary(NamedTuple):
-    """One operation: the names of its operators, as its nodes are called, and its plain form."""
+    """One operation: the names of its operators, as its nodes are called, and its function on arrays."""
 
     plain: Callable[[Any, Any], Any]
     same_shapes: str

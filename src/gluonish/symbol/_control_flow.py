@@ -30,19 +30,19 @@ class _Builder:
         self._name, self._first = name, next_serial()
         self._positions: dict[Port, int] = {}
         self._subgraphs: list[Symbol] = []
-        self.stand_ins: list[Port] = []
+        self.placeholders: list[Port] = []
 
-    def standing_for(self, nest: Any) -> Any:
+    def placeholders_for(self, nest: Any) -> Any:
         """``nest`` with a variable for each Symbol, which is the next input of the node."""
 
-        def stand_in(symbol: Any) -> Symbol:
+        def placeholder(symbol: Any) -> Symbol:
             source = _calls.single_port(symbol, _calls.are_traced([]), self._name)
-            self.stand_ins.append(self._variable_for(source))
-            self._positions[self.stand_ins[-1]] = len(self.inputs)
+            self.placeholders.append(self._variable_for(source))
+            self._positions[self.placeholders[-1]] = len(self.inputs)
             self.inputs.append(source)
-            return symbol._of(self.stand_ins[-1:])
+            return symbol._of(self.placeholders[-1:])
 
-        return map_nest(stand_in, nest)
+        return map_nest(placeholder, nest)
 
     def _variable_for(self, source: Port) -> Port:
         node = node_of(source)
@@ -59,22 +59,22 @@ class _Builder:
         for source in dict.fromkeys(self._outside(outputs)):
             outside[source] = self._variable_for(source)
             self._positions[outside[source]] = self._position_of(source)
-        kept = {port: port for port in self.stand_ins}
+        kept = {port: port for port in self.placeholders}
         self._subgraphs.append(Symbol._of(copied(outputs, {**outside, **kept})))
         return [self._positions[port] for port in variables_of(self._subgraphs[-1])]
 
     def _position_of(self, source: Port) -> int:
         """Where the node has an input that is not looped over."""
-        if source not in self.inputs[len(self.stand_ins) :]:
+        if source not in self.inputs[len(self.placeholders) :]:
             self.inputs.append(source)
-        return self.inputs.index(source, len(self.stand_ins))
+        return self.inputs.index(source, len(self.placeholders))
 
     def _outside(self, outputs: Sequence[Port]) -> Iterator[Port]:
         unvisited, seen = list(outputs), set()
         while unvisited:
             port = unvisited.pop()
             node = node_of(port)
-            if node.serial < self._first or (node.is_variable and port not in self.stand_ins):
+            if node.serial < self._first or (node.is_variable and port not in self.placeholders):
                 yield port
             elif node not in seen:
                 seen.add(node)
@@ -128,10 +128,10 @@ def foreach(
         arrays = _calls.as_arrays((data, init_states))
         return _calls.as_symbols(nd.contrib.foreach(_on_arrays(body), *arrays))
     builder = _Builder(name)
-    outputs, states = body(builder.standing_for(data), builder.standing_for(init_states))
+    outputs, states = body(builder.placeholders_for(data), builder.placeholders_for(init_states))
     outputs = [] if outputs is None else outputs
-    places = inverse(builder.add((outputs, states), keeping=builder.stand_ins))
-    sequences, looped = _count(data), len(builder.stand_ins)
+    places = inverse(builder.add((outputs, states), keeping=builder.placeholders))
+    sequences, looped = _count(data), len(builder.placeholders)
     return builder.finish(
         "_foreach",
         (outputs, states),
@@ -154,18 +154,18 @@ def while_loop(
         functions, arrays = (_on_arrays(cond), _on_arrays(func)), _calls.as_arrays(loop_vars)
         return _calls.as_symbols(nd.contrib.while_loop(*functions, arrays, max_iterations))
     builder = _Builder(name)
-    stand_ins = builder.standing_for(loop_vars)
-    arguments = stand_ins if isinstance(stand_ins, list | tuple) else [stand_ins]
+    placeholders = builder.placeholders_for(loop_vars)
+    arguments = placeholders if isinstance(placeholders, list | tuple) else [placeholders]
     tested = builder.add(cond(*arguments))
     outputs, states = func(*arguments)
     outputs = [] if outputs is None else outputs
-    feeds = builder.add((outputs, states), keeping=builder.stand_ins)
+    feeds = builder.add((outputs, states), keeping=builder.placeholders)
     return builder.finish(
         "_while_loop",
         (outputs, states),
         cond_input_locs=tuple(tested),
         func_input_locs=tuple(feeds),
-        func_var_locs=tuple(map(feeds.index, range(len(builder.stand_ins)))),
+        func_var_locs=tuple(map(feeds.index, range(len(builder.placeholders)))),
         max_iterations=max_iterations,
         num_out_data=_count(outputs),
     )

@@ -34,7 +34,7 @@ UNUSABLE = {
 }
 
 
-def _forms(graph):
+def _signatures(graph):
     return {
         (n["op"], len(n["inputs"]), *n.get("attrs", ()))
         for n in graph["nodes"]
@@ -67,8 +67,8 @@ def _written(version, is_wanted):
             problem = " ".join(str(error).split())
         if problem:
             faults.append(f"WRONG from {version}: {text}: {problem}")
-        if not _forms(graph) <= seen:
-            seen |= _forms(graph)
+        if not _signatures(graph) <= seen:
+            seen |= _signatures(graph)
             kept.append([text, is_np, graph, summary(outputs)])
     print(f"MXNet {version} exports {count} expressions; {len(faults)} load wrongly")
     return kept, faults
@@ -91,15 +91,21 @@ def record(is_wanted, is_whole):
 
 
 def _exportable():
-    """For each case: its name, its dialect, ``build()``, ``arrays(batch)``, and the free axes."""
-    for table, dialect, kind, face in (
+    """For each case: its name, its dialect, ``build()``, ``arrays(batch)``, and the dynamic axes."""
+    for table, dialect, kind, frontend in (
         (expressions.NUMPY, "2.0", expressions.Modern, mx.np),
         (expressions.CLASSIC, "2.0", expressions.Modern, mx.nd),
         (expressions.CLASSIC, "1.9", expressions.Legacy, mx.nd),
     ):
         for text in expressions.listed(table):
-            arrays = functools.partial(expressions.arrays_for, text, face=face)
-            yield text, dialect, functools.partial(kind, text), arrays, expressions.free_axes(text)
+            arrays = functools.partial(expressions.arrays_for, text, frontend=frontend)
+            yield (
+                text,
+                dialect,
+                functools.partial(kind, text),
+                arrays,
+                expressions.dynamic_axes(text),
+            )
     for name in blocks.BLOCKS:
         for dialect in VERSIONS:
             build, arrays = (functools.partial(f, name) for f in (blocks.build, blocks.arrays_for))

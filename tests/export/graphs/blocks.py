@@ -36,8 +36,15 @@ def _with_states(layer):
 def _long_integers(label):
     """Remainders, which show a slip in the last bit of integers that no double can hold."""
     x = (label.astype("int64").reshape((-1, 1)) + 2**40) * label.astype("int64") * 100003 + 12345
-    face = mx.np if mx.is_np_array() else mx.nd
-    results = [x, abs(-x), face.square(x % 2**31), x.max(axis=1), x.min(axis=1), face.dot(x, x % 2)]
+    frontend = mx.np if mx.is_np_array() else mx.nd
+    results = [
+        x,
+        abs(-x),
+        frontend.square(x % 2**31),
+        x.max(axis=1),
+        x.min(axis=1),
+        frontend.dot(x, x % 2),
+    ]
     return [y % 1009 for y in results]
 
 
@@ -163,9 +170,9 @@ BLOCKS = {
 
 def arrays_for(name, batch):
     """A block's inputs, as the dialect's arrays."""
-    random, face = onp.random.RandomState(batch), mx.np if mx.is_np_array() else mx.nd
+    random, frontend = onp.random.RandomState(batch), mx.np if mx.is_np_array() else mx.nd
     return [
-        face.array(
+        frontend.array(
             random.randint(0, shape, batch)
             if isinstance(shape, int)
             else random.standard_normal([size or batch for size in shape]),

@@ -247,14 +247,14 @@ def names_in(expression):
     return sorted(found & inputs(1).keys())
 
 
-def arrays_for(expression, batch, face):
+def arrays_for(expression, batch, frontend):
     """Its inputs as arrays of ``mx.np`` or ``mx.nd``."""
     given = inputs(batch)
-    return [face.array(given[name], dtype=given[name].dtype) for name in names_in(expression)]
+    return [frontend.array(given[name], dtype=given[name].dtype) for name in names_in(expression)]
 
 
-def free_axes(expression):
-    """The ``dynamic_axes`` that free the batch axis of its inputs ``data0``, ``data1``..."""
+def dynamic_axes(expression):
+    """The ``dynamic_axes`` for the batch axis of its inputs ``data0``, ``data1``..."""
     names = enumerate(names_in(expression))
     return {f"data{i}": {0: "batch"} for i, name in names if name in BATCHED}
 

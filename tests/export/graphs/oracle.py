@@ -20,14 +20,14 @@ from tests.export.graphs import expressions, networks
 IS_LEGACY = mx.__version__.startswith("1.")
 
 
-def _face(is_np):
+def _frontend(is_np):
     (mx.npx.set_np if is_np else mx.npx.reset_np)()
     return mx.np if is_np else mx.nd
 
 
 def write(expression, batch, is_np):
     """The graph that MXNet exports for an expression, and its outputs."""
-    arrays = expressions.arrays_for(expression, batch, _face(is_np))
+    arrays = expressions.arrays_for(expression, batch, _frontend(is_np))
     block = (expressions.Legacy if IS_LEGACY else expressions.Modern)(expression)
     block.hybridize()
     outputs = [x.asnumpy() for x in block(*arrays)]
@@ -38,14 +38,14 @@ def write(expression, batch, is_np):
 
 def run(stem, inputs, is_np):
     """The outputs of a pair of files, for ``.npy`` data by name."""
-    face, weights = _face(is_np), f"{stem}-0000.params"
+    frontend, weights = _frontend(is_np), f"{stem}-0000.params"
     # MXNet cannot load a file without arrays.
     has_weights = os.path.exists(weights) and os.path.getsize(weights) > 32
     block = mx.gluon.SymbolBlock.imports(
         f"{stem}-symbol.json", list(inputs), weights if has_weights else None
     )
     arrays = [onp.load(io.BytesIO(data)) for data in inputs.values()]
-    arrays = [face.array(x, dtype=x.dtype) for x in arrays]
+    arrays = [frontend.array(x, dtype=x.dtype) for x in arrays]
     outputs = [x.asnumpy() for x in expressions.flat(block(*arrays))]
     if any("weight" in name or "param" in name for name in block.collect_params()):
         with mx.autograd.record():  # a network can be trained there too
@@ -64,7 +64,7 @@ def operators():
 
 def residual():
     """The graph that MXNet exports for ``networks.Residual``, and the keys of its arrays."""
-    _face(False)
+    _frontend(False)
     with tempfile.TemporaryDirectory() as folder:
         networks.residual().export(f"{folder}/m")
         keys = sorted(mx.nd.load(f"{folder}/m-0000.params"))
@@ -72,7 +72,7 @@ def residual():
 
 
 def checkpoint_outputs(folder, stem):
-    _face(False)
+    _frontend(False)
     return networks.checkpoint_outputs(folder, stem)
 
 

@@ -16,7 +16,7 @@ from gluonish._core.ir.graph import Port, topological_order
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.model import Model
 from gluonish._export.mxnet.builder import Builder, known
-from gluonish._export.mxnet.steps import Entry, Names, Step
+from gluonish._export.mxnet.nodes import Entry, MXNetNode, Names
 from gluonish._export.mxnet.translation import Translation, Written
 from gluonish._export.tensor import Tensor
 from gluonish._formats import array_list, numpy_files, symbol_json
@@ -43,13 +43,13 @@ def translate(
     model: Model, target: Target, variables: Mapping[Port, Variable], written: Sequence[Written]
 ) -> tuple[symbol_json.Graph, dict[str, np.ndarray]]:
     """The graph, and its arrays under the keys of a parameter file."""
-    names = Names(lambda step: _stem(step, target))
+    names = Names(lambda node: _stem(node, target))
     names.reserve([*model.inputs, *(x.name for x in variables.values())])
     names.reserve(call.name for call in written)
     b = Builder(target.version, names)
     used = {*model.graph.outputs, *(port for node in model.graph.nodes for port in node.inputs)}
     values = {
-        port: _received(b, Step(VARIABLE, name=name), port.type)
+        port: _received(b, MXNetNode(VARIABLE, name=name), port.type)
         for name, port in model.inputs.items()
         if port in used or 0 not in port.type.shape  # an empty one does no harm if nothing reads it
     }
@@ -57,8 +57,8 @@ def translate(
         if port in variables:
             name, attrs = variables[port]
             array = weight.numpy() if target.np_shape else np.atleast_1d(weight.numpy())
-            step = Step(VARIABLE, name=name, attrs=attrs, array=array)
-            values[port] = _received(b, step, port.type)
+            node = MXNetNode(VARIABLE, name=name, attrs=attrs, array=array)
+            values[port] = _received(b, node, port.type)
         else:
             values[port] = known(weight.numpy())
 
@@ -72,17 +72,17 @@ def translate(
             heads.append(b.delivered(x, target.np_shape))
         except InexpressibleError as error:
             heads.append(b.entry(b.refuse(str(error), [x], [x])[0]))
-    steps = topological_order(heads)
-    if reasons := {step.origin: step.refusal for step in steps if step.refusal and step.origin}:
+    nodes = topological_order(heads)
+    if reasons := {node.origin: node.refusal for node in nodes if node.refusal and node.origin}:
         raise model.refusal(f"MXNet {target.version}", reasons)
-    graph = names.graph(steps, heads)
+    graph = names.graph(nodes, heads)
     graph.version, graph.is_np_shape = symbol_json.VERSIONS[target.version], target.np_shape
-    states = {entry.step for step in steps if "BatchNorm" in step.op for entry in step.inputs[3:]}
-    held = (step for step in steps if step.array is not None)
+    states = {entry.node for node in nodes if "BatchNorm" in node.op for entry in node.inputs[3:]}
+    held = (node for node in nodes if node.array is not None)
     return graph, {f"{'aux' if x in states else 'arg'}:{x.name}": x.array for x in held}
 
 
-def _received(b: Builder, variable: Step, given: ArrayType) -> Tensor:
+def _received(b: Builder, variable: MXNetNode, given: ArrayType) -> Tensor:
     try:
         return b.received(Entry(variable), given.shape, given.dtype)
     except InexpressibleError as error:
@@ -91,13 +91,13 @@ def _received(b: Builder, variable: Step, given: ArrayType) -> Tensor:
         ) from None
 
 
-def _stem(step: Step, target: Target) -> str:
-    if step.op == VARIABLE:
-        return "constant" if step.array is not None else "argument"
+def _stem(node: MXNetNode, target: Target) -> str:
+    if node.op == VARIABLE:
+        return "constant" if node.array is not None else "argument"
     if target.version == "2.0":
         return "node_"
-    scope = re.sub(r"\W", "_", step.origin.scope) if step.origin else ""
-    return f"{scope}_{step.op.lower()}" if scope else step.op.lower()
+    scope = re.sub(r"\W", "_", node.origin.scope) if node.origin else ""
+    return f"{scope}_{node.op.lower()}" if scope else node.op.lower()
 
 
 def save(

@@ -1,7 +1,7 @@
 """Typed array algebra in the classic operators that every MXNet has.
 
 Those know no 0-d or bool arrays, so here the first have shape ``(1,)`` and the second are float32.
-They know no sizes either: a size that is free is read from an array that has it.
+They know no sizes either: a dynamic dimension is read from an array that has it.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ import numpy as np
 from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._core.ir.graph import Node
 from gluonish._export.errors import InexpressibleError
-from gluonish._export.mxnet.steps import Entry, Names, Step
-from gluonish._export.sizes import compute, is_free
+from gluonish._export.mxnet.nodes import Entry, MXNetNode, Names
+from gluonish._export.sizes import compute, is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._formats.attributes import show
 from gluonish._formats.symbol_json import VARIABLE
@@ -59,7 +59,7 @@ def known(value: Any, dtype: DTypeLike = None) -> Tensor:
 
 
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
-    """``x`` for a shape of as many axes. No step is made until some operator needs all of it."""
+    """``x`` for a shape of as many axes. No node is made until some operator needs all of it."""
     core, shape = x.compact, tuple(shape)
     return core if core.shape == shape else Tensor(None, shape, x.dtype, core=core)
 
@@ -74,22 +74,23 @@ def _stored(dtype: np.dtype) -> np.dtype:
 
 
 class Builder:
-    """Makes the steps of one graph for MXNet ``version``."""
+    """Makes the nodes of one graph for MXNet ``version``."""
 
     def __init__(self, version: str, names: Names) -> None:
         self.version, self.names = version, names
         self.origin: Node | None = None  # the typed node that is being translated
         self.depth = 0
         self.refusals = 0
-        self.rulers: dict[Any, tuple[Tensor, int]] = {}  # for a free size, an axis that has it
+        # For each dynamic dimension, a tensor and the axis that has it.
+        self.rulers: dict[Any, tuple[Tensor, int]] = {}
         self._constants: dict[Any, Entry] = {}
 
-    def step(self, op: str, inputs: Sequence[Entry], /, **attrs: Any) -> Step:
-        """A new step. Attributes that are None are left to their defaults."""
-        if any(map(_has_free, attrs.values())):
-            raise InexpressibleError(f"{op} takes no size that is free")
+    def node(self, op: str, inputs: Sequence[Entry], /, **attrs: Any) -> MXNetNode:
+        """A new node. Attributes that are None are left to their defaults."""
+        if any(map(_has_dynamic, attrs.values())):
+            raise InexpressibleError(f"{op} takes no dynamic dimension")
         texts = {key: show(value) for key, value in attrs.items() if value is not None}
-        return Step(op, inputs, texts, origin=self.origin, depth=self.depth)
+        return MXNetNode(op, inputs, texts, origin=self.origin, depth=self.depth)
 
     def result(self, entry: Entry, shape: Sequence[Any], dtype: DTypeLike) -> Tensor:
         """An entry with its type."""
@@ -99,7 +100,7 @@ class Builder:
         if 0 in x.shape:
             raise InexpressibleError("it makes an empty array")
         for axis, size in enumerate(shape):
-            if is_free(size):
+            if is_dynamic(size):
                 self.rulers.setdefault(size, (x, axis))
         return x
 
@@ -113,48 +114,48 @@ class Builder:
         **attrs: Any,
     ) -> Tensor:
         """The first output of an operator, whose type the caller knows."""
-        return self.result(Entry(self.step(op, [*map(self.entry, inputs)], **attrs)), shape, dtype)
+        return self.result(Entry(self.node(op, [*map(self.entry, inputs)], **attrs)), shape, dtype)
 
     def unary(self, op: str, x: Tensor, /, **attrs: Any) -> Tensor:
         """An elementwise operator that keeps the dtype."""
         return broadcast(self.call(op, [x.compact], x.compact.shape, x.dtype, **attrs), x.shape)
 
     def refuse(self, reason: str, inputs: Sequence[Any], types: Sequence[Any]) -> list[Tensor]:
-        """Stand-ins for what cannot be computed, so that all such places are found in one go."""
+        """Placeholders for what cannot be computed, so that all such places are found in one go."""
         self.refusals += 1
         sources = [x.compact.source for x in inputs if isinstance(x, Tensor)]
-        step = self.step("", [x for x in sources if x is not None])
-        step.refusal = reason
-        return [Tensor(Entry(step), x.shape, x.dtype) for x in types]
+        node = self.node("", [x for x in sources if x is not None])
+        node.refusal = reason
+        return [Tensor(Entry(node), x.shape, x.dtype) for x in types]
 
     def received(self, entry: Entry, shape: Shape, dtype: np.dtype) -> Tensor:
-        """An entry that may truly be 0-d or bool, brought into the form that is used here."""
+        """An entry that may truly be 0-d or bool, converted to how those are held here."""
         if dtype == BOOL:
-            entry = Entry(self.step("Cast", [entry], dtype=FLOAT32))
+            entry = Entry(self.node("Cast", [entry], dtype=FLOAT32))
         if not shape:
-            entry = Entry(self.step("Reshape", [entry], shape=(1,)))
+            entry = Entry(self.node("Reshape", [entry], shape=(1,)))
         return self.result(entry, shape, dtype)
 
     def delivered(self, x: Tensor, np_shape: bool) -> Entry:
         """The reverse of ``received``. Only with ``np_shape`` are there 0-d arrays."""
         entry = self.entry(x)
         if np_shape and not x.shape:
-            entry = Entry(self.step("_npx_reshape", [entry], newshape=()))
-        return Entry(self.step("Cast", [entry], dtype=BOOL)) if x.dtype == BOOL else entry
+            entry = Entry(self.node("_npx_reshape", [entry], newshape=()))
+        return Entry(self.node("Cast", [entry], dtype=BOOL)) if x.dtype == BOOL else entry
 
     def entry(self, x: Tensor) -> Entry:
         """The entry that holds all of ``x``."""
         entry: Entry = x.compact.source or self._constant(x.compact)
         pending = [i for i in range(x.ndim) if x.compact.shape[i] != x.shape[i]]
-        fixed = [i for i in pending if not is_free(x.shape[i])]
+        fixed = [i for i in pending if not is_dynamic(x.shape[i])]
         for axes in [fixed] if fixed and x.ndim <= _MAX_BROADCAST_AXES else [[i] for i in fixed]:
             sizes = [x.shape[i] for i in axes]
-            entry = Entry(self.step("broadcast_axis", [entry], axis=axes, size=sizes))
+            entry = Entry(self.node("broadcast_axis", [entry], axis=axes, size=sizes))
         for i in pending:
             if i not in fixed:
                 ruler, axis = self._ruler(x.shape[i])
                 inputs = [entry, self.entry(ruler)]
-                entry = Entry(self.step("broadcast_like", inputs, lhs_axes=[i], rhs_axes=[axis]))
+                entry = Entry(self.node("broadcast_like", inputs, lhs_axes=[i], rhs_axes=[axis]))
         return entry
 
     def _constant(self, x: Tensor) -> Entry:
@@ -167,15 +168,15 @@ class Builder:
         array = np.ascontiguousarray(x.literal, dtype).reshape(shape)
         key = (shape, dtype, array.tobytes())
         if key not in self._constants:
-            self.result(Entry(step := Step(VARIABLE, array=array)), shape, dtype)
-            step.attrs = {"__shape__": show(shape), "__dtype__": str(DTYPES.index(dtype.name))}
-            step.attrs.update(__lr_mult__="0.0", __wd_mult__="0.0")
-            self._constants[key] = Entry(Step("BlockGrad", [Entry(step)], origin=self.origin))
+            self.result(Entry(node := MXNetNode(VARIABLE, array=array)), shape, dtype)
+            node.attrs = {"__shape__": show(shape), "__dtype__": str(DTYPES.index(dtype.name))}
+            node.attrs.update(__lr_mult__="0.0", __wd_mult__="0.0")
+            self._constants[key] = Entry(MXNetNode("BlockGrad", [Entry(node)], origin=self.origin))
         return self._constants[key]
 
     def tensor(self, x: Any, dtype: DTypeLike) -> Tensor:
-        """A tensor, a number or a free size, as a tensor of ``dtype``."""
-        if is_free(x):
+        """A tensor, a number or a dynamic dimension, as a tensor of ``dtype``."""
+        if is_dynamic(x):
             x = compute(x, self._size, self._on_sizes)
         return self.cast(x, dtype) if isinstance(x, Tensor) else known(x, dtype)
 
@@ -190,7 +191,7 @@ class Builder:
         return self.binary(operation, a, b)
 
     def _vector(self, leaf: str | int) -> Any:
-        """A vector as long as the free size of this name. A number stays a number."""
+        """A vector as long as the dynamic dimension of this name. A number stays a number."""
         if isinstance(leaf, int):
             return leaf
         return self.positions(*next(x for size, x in self.rulers.items() if str(size) == leaf))
@@ -228,7 +229,7 @@ class Builder:
 
     def iota(self, shape: Shape, axis: int, dtype: DTypeLike) -> Tensor:
         """Each element's position along ``axis``."""
-        if is_free(size := shape[axis]):
+        if is_dynamic(size := shape[axis]):
             line = self.cast(self.positions(*self._ruler(size)), dtype)
         else:
             line = self.call(
@@ -327,7 +328,7 @@ class Builder:
         for way in (1, -1):
             # 0 copies the size in the same place, and -1 is worked out.
             pairs = zip(new[::way], (*old[::way], *[None] * len(new)), strict=False)
-            codes = [0 if n == was and n != 1 else -1 if is_free(n) else n for n, was in pairs]
+            codes = [0 if n == was and n != 1 else -1 if is_dynamic(n) else n for n, was in pairs]
             if codes.count(-1) <= 1:
                 reverse = way < 0 or None
                 return self.call(
@@ -370,16 +371,18 @@ class Builder:
             return broadcast(self.aligned(known(0, x.dtype), x.ndim), shape)
         if x.compact.shape[axis] == 1:
             return broadcast(x, shape)
-        if (data := x.compact.literal) is not None and not (is_free(start) or is_free(length)):
+        if (data := x.compact.literal) is not None and not (
+            is_dynamic(start) or is_dynamic(length)
+        ):
             return broadcast(
                 known(data.take(range(start, stop, abs(step))[:: 1 if step > 0 else -1], axis)),
                 shape,
             )
         # A bound is counted from whichever end it has a fixed distance to.
-        begin = start - size if is_free(start) or (start == size - 1) else start
-        end: Any = (stop - size or None) if stop == size or is_free(stop) else stop
+        begin = start - size if is_dynamic(start) or (start == size - 1) else start
+        end: Any = (stop - size or None) if stop == size or is_dynamic(stop) else stop
         held = resized(x.compact.shape, axis, length)
-        if is_free(begin) or is_free(end) or (x.ndim > _MAX_TRANSPOSE_AXES and abs(step) > 1):
+        if is_dynamic(begin) or is_dynamic(end) or (x.ndim > _MAX_TRANSPOSE_AXES and abs(step) > 1):
             index = self.binary("mul", self.iota((length,), 0, INT32), abs(step))
             y = self.call(
                 "take", [x.compact, self.binary("add", index, start)], held, x.dtype, axis=axis
@@ -421,5 +424,5 @@ def _without_ones(shape: Shape) -> list[Any]:
     return [size for size in shape if size != 1]
 
 
-def _has_free(value: Any) -> bool:
-    return any(map(_has_free, value)) if isinstance(value, list | tuple) else is_free(value)
+def _has_dynamic(value: Any) -> bool:
+    return any(map(_has_dynamic, value)) if isinstance(value, list | tuple) else is_dynamic(value)

@@ -11,8 +11,8 @@ import numpy as np
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet import arithmetic
 from gluonish._export.mxnet.builder import BOOL, FLOAT32, INT32, Builder, known
+from gluonish._export.mxnet.nodes import is_parameter
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
-from gluonish._export.mxnet.steps import is_parameter
 from gluonish._export.tensor import Tensor
 from gluonish._ops.detection import boxes, multibox, proposals, regions
 from gluonish._ops.nn import (

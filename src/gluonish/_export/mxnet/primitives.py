@@ -24,7 +24,7 @@ from gluonish._export.mxnet.builder import (
     broadcast,
     known,
 )
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops.common import broadcast_shape
 from gluonish._ops.reshaping import resized
@@ -279,7 +279,9 @@ def _start(given: Tensor, size: Any, length: Any) -> int | None:
         return 0
     if given.number is None:
         return None
-    return int(max(given.number if is_free(size - length) else min(given.number, size - length), 0))
+    return int(
+        max(given.number if is_dynamic(size - length) else min(given.number, size - length), 0)
+    )
 
 
 @_rule("dynamic_slice")
@@ -315,7 +317,7 @@ def _gather(
     slice_sizes: Any,
     **_: Any,
 ) -> Tensor:
-    """Positions out of range are clipped. JAX also slices this way, once any size is free."""
+    """Positions out of range are clipped. JAX also slices this way, once any dimension is dynamic."""
     numbers, batch = dimension_numbers, starts.shape[:-1]
     columns = [b.slice(starts, len(batch), i, 1) for i in range(starts.shape[-1])]
     indices = {
@@ -359,8 +361,8 @@ def _pad(b: Builder, out: Any, x: Tensor, value: Tensor, *, padding_config: Any)
     for axis, (before, after, between) in enumerate(padding_config):
         if between:
             raise InexpressibleError("it cannot pad between elements")
-        if is_free(before) or is_free(after):
-            raise InexpressibleError("it cannot pad by a size that is free")
+        if is_dynamic(before) or is_dynamic(after):
+            raise InexpressibleError("it cannot pad by a dynamic dimension")
         inner = b.slice(x, axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
         first, last = (broadcast(value, resized(x.shape, axis, max(n, 0))) for n in (before, after))
         x = b.concatenate([first, inner, last], axis)

@@ -7,11 +7,11 @@ from typing import Any
 
 from gluonish._core.ir.registry import Op
 from gluonish._export.mxnet.builder import Builder
-from gluonish._export.mxnet.steps import Entry
+from gluonish._export.mxnet.nodes import Entry
 from gluonish._export.tensor import Tensor
 
 # A rule takes the builder, the types of the results, and the operator's own inputs (tensors,
-# numbers, free sizes or None) and attributes. It returns None for a call that it does not suit.
+# numbers, dynamic dimensions or None) and attributes. It returns None for a call that it does not suit.
 Rule = Callable[..., Any]
 Types = Sequence[Any]
 RULES: dict[Op, Rule] = {}
@@ -29,12 +29,12 @@ def rule(*operators: Op) -> Callable[[Rule], Rule]:
 
 def direct(b: Builder, out: Types, op: str, inputs: Sequence[Any], /, **attrs: Any) -> list[Tensor]:
     """One operator on those of ``inputs`` that are not None, whose outputs are the results."""
-    step = b.step(op, [b.entry(x) for x in inputs if x is not None], **attrs)
-    entries = [Entry(step, position) for position in range(len(out))]
+    node = b.node(op, [b.entry(x) for x in inputs if x is not None], **attrs)
+    entries = [Entry(node, position) for position in range(len(out))]
     return [
         b.result(
             # Whether MXNet gives () or (1,) depends on set_np.
-            Entry(b.step("Reshape", [entry], shape=(1,))) if x.shape in ((), (1,)) else entry,
+            Entry(b.node("Reshape", [entry], shape=(1,))) if x.shape in ((), (1,)) else entry,
             x.shape,
             x.dtype,
         )

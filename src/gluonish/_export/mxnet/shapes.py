@@ -12,7 +12,7 @@ from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet.builder import FLOAT32, INT32, INT64, Builder
 from gluonish._export.mxnet.primitives import gathered, position
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops import (
     creation,
@@ -54,7 +54,7 @@ def _along(b: Builder, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
 def _classic_reshape(b: Builder, out: Types, x: Any, *, shape: Any, reverse: bool = False) -> Any:
     """Codes are kept where they can be, so that the graph takes whatever sizes the block does."""
     x = b.tensor(x, out[0].dtype)
-    if x.ndim and out[0].shape and x.number is None and not any(map(is_free, shape)):
+    if x.ndim and out[0].shape and x.number is None and not any(map(is_dynamic, shape)):
         return b.call("Reshape", [x], out[0].shape, x.dtype, shape=shape, reverse=reverse or None)
     return b.reshape(x, out[0].shape)
 
@@ -113,7 +113,12 @@ def _split(
 
 @rule(shapes.tile)
 def _tile(b: Builder, out: Types, x: Any, *, reps: Any) -> Any:
-    if not isinstance(x, Tensor) or not x.ndim or any(map(is_free, reps)) or len(out[0].shape) > 2:
+    if (
+        not isinstance(x, Tensor)
+        or not x.ndim
+        or any(map(is_dynamic, reps))
+        or len(out[0].shape) > 2
+    ):
         return None  # MXNet's works on twice as many axes, and has five at most
     return direct(b, out, "tile", [x], reps=reps) if reps else x
 
@@ -165,13 +170,13 @@ def _pad(
     if (
         x.ndim not in (4, 5)
         or any(pad_width[:4])
-        or any(map(is_free, pad_width))
+        or any(map(is_dynamic, pad_width))
         or min(pad_width) < 0
     ):
         return None
     sizes = [size for size in x.shape for _ in range(2)]
     if mode == "reflect" and any(
-        not is_free(n) and w >= n for w, n in zip(pad_width, sizes, strict=True)
+        not is_dynamic(n) and w >= n for w, n in zip(pad_width, sizes, strict=True)
     ):
         return None
     return direct(b, out, "Pad", [x], mode=mode, pad_width=pad_width, constant_value=value)
@@ -264,7 +269,7 @@ def _pick(
 def _one_hot(
     b: Builder, out: Types, index: Any, on: Any, off: Any, *, depth: Any, dtype: Any
 ) -> Any:
-    if is_free(depth) or len(out[0].shape) == 1 or dtype == bool:
+    if is_dynamic(depth) or len(out[0].shape) == 1 or dtype == bool:
         return None
     attrs = {"depth": depth, "on_value": on, "off_value": off, "dtype": np.dtype(dtype)}
     return direct(b, out, "one_hot", [_indices(b, index)], **attrs)

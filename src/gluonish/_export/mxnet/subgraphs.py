@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gluonish._core.ir.graph import topological_order
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet.builder import INT32, Builder, known
-from gluonish._export.mxnet.steps import Entry, Step
+from gluonish._export.mxnet.nodes import Entry, MXNetNode
 from gluonish._export.tensor import Tensor
 from gluonish._formats import symbol_json
 from gluonish._formats.symbol_json import VARIABLE
@@ -29,7 +29,7 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
     outer_rulers = dict(b.rulers)
     b.depth += 1
     try:
-        variables = [b.step(VARIABLE, []) for _ in types]
+        variables = [b.node(VARIABLE, []) for _ in types]
         arguments = [b.result(Entry(v), *x) for v, x in zip(variables, types, strict=True)]
         results = function(*arguments)
         heads = [b.entry(x) for x in results]
@@ -40,28 +40,28 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
                     b, b.result(heads[0], results[0].shape, results[0].dtype), argument
                 )
         # An output may be neither an input nor another output.
-        heads = [Entry(b.step("_copy", [head])) for head in heads]
-        sources: dict[Step, int | Entry] = {step: i for i, step in enumerate(variables)}
-        stand_ins: dict[Entry, Entry] = {}
-        for step in _in_body(b, heads):
-            if step.refusal:
-                raise InexpressibleError(step.refusal)
-            for entry in step.inputs:
-                if entry.step.depth < b.depth and entry not in stand_ins:
-                    stand_ins[entry] = Entry(b.step(VARIABLE, []))
-                    sources[stand_ins[entry].step] = entry
-            step.inputs = [stand_ins.get(entry, entry) for entry in step.inputs]
-        steps = _in_body(b, heads)
+        heads = [Entry(b.node("_copy", [head])) for head in heads]
+        sources: dict[MXNetNode, int | Entry] = {node: i for i, node in enumerate(variables)}
+        placeholders: dict[Entry, Entry] = {}
+        for node in _in_body(b, heads):
+            if node.refusal:
+                raise InexpressibleError(node.refusal)
+            for entry in node.inputs:
+                if entry.node.depth < b.depth and entry not in placeholders:
+                    placeholders[entry] = Entry(b.node(VARIABLE, []))
+                    sources[placeholders[entry].node] = entry
+            node.inputs = [placeholders.get(entry, entry) for entry in node.inputs]
+        nodes = _in_body(b, heads)
     finally:
         b.depth -= 1
         b.rulers = outer_rulers
-    inputs = [sources[step] for step in steps if step.op == VARIABLE]
-    return _Body(b.names.graph(steps, heads), inputs, results)
+    inputs = [sources[node] for node in nodes if node.op == VARIABLE]
+    return _Body(b.names.graph(nodes, heads), inputs, results)
 
 
-def _in_body(b: Builder, heads: Sequence[Entry]) -> list[Step]:
-    """The steps of the innermost body that ``heads`` need, in order."""
-    return topological_order(heads, lambda step: step.depth < b.depth)
+def _in_body(b: Builder, heads: Sequence[Entry]) -> list[MXNetNode]:
+    """The nodes of the innermost body that ``heads`` need, in order."""
+    return topological_order(heads, lambda node: node.depth < b.depth)
 
 
 def _tied(b: Builder, result: Tensor, unused: Tensor) -> Entry:
@@ -74,10 +74,12 @@ def _types(tensors: Tensors) -> list[Any]:
     return [(x.shape, x.dtype) for x in tensors]
 
 
-def _outputs(b: Builder, step: Step, bodies: Sequence[_Body], types: Sequence[Any]) -> list[Tensor]:
-    step.subgraphs = [body.graph for body in bodies]
-    step.attrs.update(num_args=str(len(bodies) + len(step.inputs)), num_outputs=str(len(types)))
-    return [b.result(Entry(step, i), *given) for i, given in enumerate(types)]
+def _outputs(
+    b: Builder, node: MXNetNode, bodies: Sequence[_Body], types: Sequence[Any]
+) -> list[Tensor]:
+    node.subgraphs = [body.graph for body in bodies]
+    node.attrs.update(num_args=str(len(bodies) + len(node.inputs)), num_outputs=str(len(types)))
+    return [b.result(Entry(node, i), *given) for i, given in enumerate(types)]
 
 
 def _stacked(b: Builder, outputs: Tensors, rows: Tensors) -> list[Tensor]:
@@ -97,7 +99,7 @@ def foreach(
     outer = [x for x in body.inputs if isinstance(x, Entry)]
     places = {source: place for place, source in enumerate(body.inputs)}
     rows = body.results[: len(body.results) - len(states)]
-    step = b.step(
+    node = b.node(
         "_foreach",
         [*map(b.entry, (*sequences, *states)), *outer],
         num_out_data=len(rows),
@@ -106,7 +108,7 @@ def foreach(
         remain_locs=[places[x] for x in outer],
     )
     stacks = [((length, *(x.shape or (1,))), x.dtype) for x in rows]
-    return _stacked(b, _outputs(b, step, [body], [*stacks, *_types(states)]), rows)
+    return _stacked(b, _outputs(b, node, [body], [*stacks, *_types(states)]), rows)
 
 
 def _shared(
@@ -132,7 +134,7 @@ def while_loop(
     body = _body(b, lambda *xs: [*function(xs[:-1]), b.binary("add", xs[-1], 1)], types, keeps=True)
     inputs, (check_places, body_places) = _shared([check, body], [*map(b.entry, states)])
     rows = body.results[: -len(states)]
-    step = b.step(
+    node = b.node(
         "_while_loop",
         inputs,
         num_out_data=len(rows),
@@ -142,7 +144,7 @@ def while_loop(
         func_var_locs=[body.inputs.index(i) for i in range(len(states))],
     )
     stacks = [((limit, *(x.shape or (1,))), x.dtype) for x in rows]
-    *results, count = _stacked(b, _outputs(b, step, [check, body], [*stacks, *types]), rows)
+    *results, count = _stacked(b, _outputs(b, node, [check, body], [*stacks, *types]), rows)
     for i, x in enumerate(results[: len(rows)]):
         is_set = b.binary("lt", b.iota(x.shape, 0, INT32), count)
         results[i] = b.where(is_set, x, known(0, x.dtype))
@@ -157,5 +159,5 @@ def cond(
     bodies = [_body(b, function, [], keeps=False) for function in functions]
     inputs, places = _shared(bodies, [])
     names = ("cond_input_locs", "then_input_locs", "else_input_locs")
-    step = b.step("_cond", inputs, **dict(zip(names, places, strict=True)))
-    return _outputs(b, step, bodies, _types(bodies[1].results))
+    node = b.node("_cond", inputs, **dict(zip(names, places, strict=True)))
+    return _outputs(b, node, bodies, _types(bodies[1].results))

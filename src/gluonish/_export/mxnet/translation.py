@@ -15,14 +15,14 @@ from gluonish._core.ir.lowering import inline
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
 from gluonish._export.mxnet.builder import INT32, INT64, Builder, known
+from gluonish._export.mxnet.nodes import Entry
 from gluonish._export.mxnet.rules import RULES, Types, rule
-from gluonish._export.mxnet.steps import Entry
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops.control_flow import COND, CUSTOM_FUNCTION, FOREACH, WHILE_LOOP
 from gluonish._ops.domains import CHECK_ATTRIBUTES
 
-Values = dict[Port, Any]  # tensors, Python numbers, free sizes and None
+Values = dict[Port, Any]  # tensors, Python numbers, dynamic dimensions and None
 _THROUGH_FLOATS = ("abs", "square", "_mod", "broadcast_mod", "max", "min", "argmax", "argmin")
 _signature = functools.cache(inspect.signature)
 
@@ -84,9 +84,9 @@ class Translation:
         b, inputs = self.b, [self.values[port] for port in call.inputs]
         b.origin, types = call.outputs[0].node, [port.type for port in call.outputs]
         try:
-            step = b.step(call.op, [*map(b.entry, inputs)])
-            step.attrs, step.name = {**call.attrs, **call.user_attrs}, call.name
-            return [b.result(Entry(step, i), x.shape, x.dtype) for i, x in enumerate(types)]
+            node = b.node(call.op, [*map(b.entry, inputs)])
+            node.attrs, node.name = {**call.attrs, **call.user_attrs}, call.name
+            return [b.result(Entry(node, i), x.shape, x.dtype) for i, x in enumerate(types)]
         except InexpressibleError as error:
             return b.refuse(str(error), inputs, types)
 
@@ -100,7 +100,7 @@ class Translation:
         except InexpressibleError as error:
             results = b.refuse(str(error), inputs, node.call.outputs)
         b.origin = outer
-        if all(map(self._is_fixed, node.inputs)) and not _has_free_size(node):
+        if all(map(self._is_fixed, node.inputs)) and not _has_dynamic_dim(node):
             self._fixed.update(dict.fromkeys(node.outputs))
             if b.refusals > refusals:  # no operator is needed, then
                 return [known(self._data(port)) for port in node.outputs]
@@ -108,7 +108,7 @@ class Translation:
 
     def _is_fixed(self, port: Port) -> bool:
         if port.node.op is CONSTANT:
-            return not is_free(port.node.attrs["value"])
+            return not is_dynamic(port.node.attrs["value"])
         return port in self._fixed
 
     def _data(self, wanted: Port) -> Any:
@@ -140,17 +140,17 @@ def _operands(source: Node | Written) -> Sequence[Port]:
 
 
 def _name(x: Any, call: Written) -> None:
-    if isinstance(x, Tensor) and (entry := x.compact.source) and not entry.step.name:
-        entry.step.name = call.name
-        entry.step.attrs.update(call.user_attrs)
+    if isinstance(x, Tensor) and (entry := x.compact.source) and not entry.node.name:
+        entry.node.name = call.name
+        entry.node.attrs.update(call.user_attrs)
 
 
 def _is_literal(x: Any) -> bool:
     return isinstance(x, Tensor) and x.literal is not None
 
 
-def _has_free_size(node: Node) -> bool:
-    return any(is_free(size) for given in node.call.outputs for size in given.shape)
+def _has_dynamic_dim(node: Node) -> bool:
+    return any(is_dynamic(size) for given in node.call.outputs for size in given.shape)
 
 
 def _by_rule(b: Builder, node: Node, inputs: Sequence[Any]) -> list[Tensor] | None:

@@ -16,7 +16,7 @@ from gluonish._core.base.errors import missing_extra
 from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._core.ir.graph import CONSTANT, Node, Port
 from gluonish._export.model import Model
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 
 try:
     import onnx
@@ -115,7 +115,7 @@ def _outputs(b: Builder, node: Node, inputs: list[Any]) -> list[Any]:
         value, dtype = node.attrs["value"], node.attrs["type"].dtype
         if value is None:
             return [None]
-        return [b.scalar(value) if is_free(value) else b.literal(value, dtype)]
+        return [b.scalar(value) if is_dynamic(value) else b.literal(value, dtype)]
     if node.call.draws:
         raise InexpressibleError("it draws random numbers")
     direct = layers.translate(b, node, inputs)

@@ -14,7 +14,7 @@ from onnx import helper
 
 from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, Shape
 from gluonish._export.errors import InexpressibleError
-from gluonish._export.sizes import compute, is_free
+from gluonish._export.sizes import compute, is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops.common import broadcast_shape
 
@@ -28,7 +28,7 @@ _SINGLE_ONLY = {
 _ON_SIZES = {"add": "Add", "sub": "Sub", "mul": "Mul", "mod": "Mod", "min": "Min", "max": "Max"}
 
 
-class _Step(NamedTuple):
+class _NodeWithReads(NamedTuple):
     node: onnx.NodeProto
     reads: set[str]  # its subgraphs' included
 
@@ -46,8 +46,8 @@ class Builder:
     def __init__(self) -> None:
         self.scope = ""  # begins the names of new nodes
         self.arrays: dict[str, np.ndarray] = {}  # weights and literals
-        self._steps: list[_Step] = []
-        self._outermost = self._steps
+        self._nodes: list[_NodeWithReads] = []
+        self._outermost = self._nodes
         self._names: set[str] = set()
         self._counter = itertools.count()
         self._literals: dict[Any, Tensor] = {}
@@ -63,10 +63,10 @@ class Builder:
         return name
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike) -> Tensor:
-        """An input of the model. Free sizes are read from the first input that has them."""
+        """An input of the model. Dynamic dimensions are read from the first input that has them."""
         x = Tensor(self.name(name), shape, np.dtype(dtype))
         for axis, size in enumerate(shape):
-            if is_free(size) and str(size) not in self._sizes:
+            if is_dynamic(size) and str(size) not in self._sizes:
                 self._sizes[str(size)] = self.op(
                     "Shape", x, shape=(1,), dtype=INT64, start=axis, end=axis + 1
                 )
@@ -113,7 +113,9 @@ class Builder:
             if isinstance(value, Subgraph):
                 attrs[key], reads = value.proto, reads | value.reads
         sources, targets = [x.source if x else "" for x in inputs], [x.source for x in outputs]
-        self._steps.append(_Step(helper.make_node(kind, sources, targets, name, **attrs), reads))
+        self._nodes.append(
+            _NodeWithReads(helper.make_node(kind, sources, targets, name, **attrs), reads)
+        )
         return outputs
 
     def op(
@@ -168,7 +170,7 @@ class Builder:
         parts: list[Tensor] = []
         sizes = [_known(x) for x in sizes]
         for varies, group in itertools.groupby(
-            sizes, lambda x: isinstance(x, Tensor) or is_free(x)
+            sizes, lambda x: isinstance(x, Tensor) or is_dynamic(x)
         ):
             run = list(group)
             parts += map(self._size, run) if varies else [self.literal(run, INT64)]
@@ -197,22 +199,22 @@ class Builder:
             return self._sizes[name, a, b]
 
         # Sizes are computed in the outermost graph, where every subgraph sees them.
-        steps, self._steps = self._steps, self._outermost
+        inner, self._nodes = self._nodes, self._outermost
         try:
             return compute(size, leaf, apply)
         finally:
-            self._steps = steps
+            self._nodes = inner
 
     def reshape(self, x: Tensor, shape: Sequence[Any]) -> Tensor:
         """The elements of ``x`` in another shape."""
         shape = tuple(shape)
         if x.shape == shape:
             return x
-        if x.literal is not None and not any(map(is_free, shape)):
+        if x.literal is not None and not any(map(is_dynamic, shape)):
             return self.literal(x.literal.reshape(shape))
-        if 0 not in shape and sum(map(is_free, shape)) <= 1:
+        if 0 not in shape and sum(map(is_dynamic, shape)) <= 1:
             return self.op(
-                "Reshape", x, self.sizes([-1 if is_free(n) else n for n in shape]), shape=shape
+                "Reshape", x, self.sizes([-1 if is_dynamic(n) else n for n in shape]), shape=shape
             )
         return self.op("Reshape", x, self.sizes(shape), shape=shape, allowzero=1)
 
@@ -260,23 +262,23 @@ class Builder:
     def subgraph(self, types: Sequence[Any], body: Callable[..., Sequence[Tensor]]) -> Subgraph:
         """The graph of ``body``, whose arguments have these ``(shape, dtype)`` pairs."""
         inputs = [Tensor(self.name(f"{self.scope}/argument"), x, np.dtype(y)) for x, y in types]
-        outer, self._steps = self._steps, []
+        outer, self._nodes = self._nodes, []
         try:
             outputs = [self.op("Identity", x) for x in body(*inputs)]
             return self.finish(self.name(f"{self.scope}/body"), inputs, outputs)
         finally:
-            self._steps = outer
+            self._nodes = outer
 
     def output(self, name: str, x: Tensor) -> Tensor:
         """``x`` under the name of one of the model's outputs, which ``name`` has reserved."""
         node = helper.make_node("Identity", [x.source], [name], self.name(f"{name}/Identity"))
-        self._steps.append(_Step(node, {x.source}))
+        self._nodes.append(_NodeWithReads(node, {x.source}))
         return Tensor(name, x.shape, x.dtype)
 
     def finish(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Subgraph:
         """The nodes so far that the outputs need, as a graph without its constants."""
         needed, nodes = {x.source for x in outputs}, []
-        for node, reads in reversed(self._steps):
+        for node, reads in reversed(self._nodes):
             if not needed.isdisjoint(node.output):
                 nodes.append(node)
                 needed |= reads
@@ -294,5 +296,5 @@ def element_type(dtype: DTypeLike) -> int:
 
 
 def _described(x: Tensor) -> onnx.ValueInfoProto:
-    shape = [str(n) if is_free(n) else int(n) for n in x.shape]
+    shape = [str(n) if is_dynamic(n) else int(n) for n in x.shape]
     return helper.make_tensor_value_info(x.source, element_type(x.dtype), shape)

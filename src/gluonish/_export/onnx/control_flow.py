@@ -85,5 +85,5 @@ def _branch(b: Builder, index: Tensor, *operands: Tensor, branches: Sequence[Any
 
 @rule("platform_index")
 def _platform(b: Builder, *, platforms: Sequence[Any]) -> Tensor:
-    """Of the forms that JAX has for different platforms, the general one."""
+    """Of the branches that JAX has for different platforms, the general one."""
     return b.literal(platforms.index(None) if None in platforms else 0)

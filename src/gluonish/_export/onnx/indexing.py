@@ -14,7 +14,7 @@ import numpy as np
 from gluonish._core.ir.array_type import Shape
 from gluonish._export.onnx.builder import END, INT64, Builder
 from gluonish._export.onnx.jaxprs import lower, rule
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 
 _Mode = jax.lax.GatherScatterMode
@@ -22,7 +22,7 @@ _Mode = jax.lax.GatherScatterMode
 
 def _bounds(b: Builder, start: Tensor, size: Any, length: Any) -> tuple[Any, Any]:
     """Where a window begins and ends, once it has been moved inside its axis."""
-    if start.literal is not None and (start.literal == 0 or not is_free(length - size)):
+    if start.literal is not None and (start.literal == 0 or not is_dynamic(length - size)):
         first = min(max(int(start.literal), 0), length - size) if start.literal else 0
         return first, first + size
     moved = b.op("Clip", b.cast(start, INT64), b.scalar(0), b.scalar(length - size))

@@ -18,7 +18,7 @@ from gluonish._core.ir.registry import Op
 from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.jaxprs import lower
 from gluonish._export.onnx.reductions import order_of, picked
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops import arithmetic, shapes, sorting
 from gluonish._ops.nn import (
@@ -170,7 +170,7 @@ def _pooling(
     )
     # Runtimes disagree on ceil_mode's last window, so what overhangs is written as padding.
     after = [p + extra for p, extra in zip(pad, overhang, strict=True)]
-    if any(is_free(n) or is_free(k) or n >= k for n, k in zip(after, kernel, strict=True)):
+    if any(is_dynamic(n) or is_dynamic(k) or n >= k for n, k in zip(after, kernel, strict=True)):
         return None
     attrs: dict[str, Any] = {"kernel_shape": kernel, "strides": stride, "pads": [*pad, *after]}
     if pool_type == "avg" and count_include_pad and any(pad):
@@ -271,7 +271,7 @@ def _divide(
     rules: str = "np",
     default_dtype: Any = None,
 ) -> Tensor | None:
-    """The operator's own form has a detour that keeps XLA from multiplying by a reciprocal."""
+    """The operator's jaxpr has a detour that keeps XLA from multiplying by a reciprocal."""
     if x.dtype != out.dtype:
         return None
     return b.op("Div", x, b.cast(y, out.dtype), shape=out.shape)
@@ -282,10 +282,10 @@ def _pad(
     b: Builder, out: ArrayType, x: Tensor, values: Any, *, mode: str, pad_width: Sizes
 ) -> Tensor | None:
     before, after = pad_width[::2], pad_width[1::2]
-    if mode not in ("edge", "reflect") or any(map(is_free, pad_width)):
+    if mode not in ("edge", "reflect") or any(map(is_dynamic, pad_width)):
         return None
     widths = zip(x.shape, before, after, strict=True)
-    if any(not is_free(size) and max(sides) >= size for size, *sides in widths):
+    if any(not is_dynamic(size) and max(sides) >= size for size, *sides in widths):
         return None  # onnxruntime reflects only once
     return b.op("Pad", x, b.sizes([*before, *after]), shape=out.shape, mode=mode)
 

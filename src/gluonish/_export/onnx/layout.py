@@ -9,7 +9,7 @@ from typing import Any
 from gluonish._core.ir.array_type import Shape
 from gluonish._export.onnx.builder import INT64, Builder
 from gluonish._export.onnx.jaxprs import rule
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops.reshaping import resized
 
@@ -117,7 +117,7 @@ def pad(b: Builder, x: Tensor, value: Tensor, *, padding_config: Sequence[Any]) 
     # One end may cut into what the other adds, so adding comes first.
     for is_cut in (False, True):
         counts = (
-            [n if (not is_free(n) and n < 0) == is_cut else 0 for n in side]
+            [n if (not is_dynamic(n) and n < 0) == is_cut else 0 for n in side]
             for side in (before, after)
         )
         x = _pad_edges(b, x, value, *counts)

@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.onnx.builder import INT64, Builder
 from gluonish._export.onnx.jaxprs import lower, rule
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 from gluonish._ops.reshaping import resized
 
@@ -84,8 +84,8 @@ def _cumulative_sum(b: Builder, x: Tensor, *, axis: int, reverse: bool) -> Tenso
 def _accumulate(
     combine: Callable[..., Any], b: Builder, x: Tensor, *, axis: int, reverse: bool
 ) -> Tensor:
-    if is_free(x.shape[axis]):
-        raise InexpressibleError("ONNX accumulates only sums along an axis of free size")
+    if is_dynamic(x.shape[axis]):
+        raise InexpressibleError("ONNX accumulates only sums along a dynamic axis")
     return lower(b, lambda x: jax.lax.associative_scan(combine, x, reverse, axis), x)[0]
 
 

@@ -14,7 +14,7 @@ from gluonish._export.errors import InexpressibleError
 from gluonish._export.onnx.builder import Builder
 from gluonish._export.onnx.jaxprs import rule
 from gluonish._export.onnx.layout import pad
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish._export.tensor import Tensor
 
 
@@ -46,7 +46,7 @@ def _convolution(
     x_order, weight_order, order = dimension_numbers
     x, weight = b.transpose(x, x_order), b.transpose(weight, weight_order)
     pads = [pair[side] for side in (0, 1) for pair in padding]
-    if max(lhs_dilation) > 1 or any(is_free(n) or n < 0 for n in pads):
+    if max(lhs_dilation) > 1 or any(is_dynamic(n) or n < 0 for n in pads):
         x, pads = _padded(b, x, 0, padding, lhs_dilation), [0] * len(pads)
     y = b.op(
         "Conv",
@@ -76,7 +76,7 @@ def _reduce_window(
     axes = [i for i in range(x.ndim) if (window_dimensions[i], window_strides[i]) != (1, 1)]
     if len(axes) > 3 or max(window_dilation) > 1 or not is_float(x.dtype):
         raise InexpressibleError("ONNX pools only floats, over up to three axes and without gaps")
-    if any(map(is_free, (*window_dimensions, *window_strides))):
+    if any(map(is_dynamic, (*window_dimensions, *window_strides))):
         raise InexpressibleError("ONNX pools only over windows of a fixed size")
     x = _padded(b, x, -np.inf if is_maximum else 0, padding, base_dilation)
     if not axes:

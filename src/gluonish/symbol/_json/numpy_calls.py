@@ -20,18 +20,20 @@ from gluonish.symbol._json.numpy_operators.sampling import SAMPLERS
 from gluonish.symbol._nodes import Slot, SymbolNode
 
 
-class Form(NamedTuple):
-    """An operator under 2.0's name. Each input is a ``Slot`` of the node, or a further form."""
+class OperatorCall(NamedTuple):
+    """An operator under 2.0's name. Each input is a ``Slot`` of the node, or a further call."""
 
     op: str
     inputs: Sequence[Any]
     attrs: dict[str, Any]
 
 
-def _form(op: str, /, *inputs: Any, **attrs: Any) -> Form:
-    if not all(isinstance(x, Slot | Form) for x in inputs):
+def _call(op: str, /, *inputs: Any, **attrs: Any) -> OperatorCall:
+    if not all(isinstance(x, Slot | OperatorCall) for x in inputs):
         raise TypeError("an input is not a Symbol")
-    return Form(op, inputs, {key: value for key, value in attrs.items() if value is not None})
+    return OperatorCall(
+        op, inputs, {key: value for key, value in attrs.items() if value is not None}
+    )
 
 
 def _scalar(number: Any) -> dict[str, Any]:
@@ -46,16 +48,16 @@ _ORDERED = """
 """.split()  # noqa: SIM905
 
 
-def _binary(name: str) -> Callable[..., Form]:
-    def form(x1: Any, x2: Any) -> Form:
+def _binary(name: str) -> Callable[..., OperatorCall]:
+    def translate(x1: Any, x2: Any) -> OperatorCall:
         if isinstance(x2, numbers.Real):
-            return _form(f"_npi_{name}_scalar", x1, **_scalar(x2))
+            return _call(f"_npi_{name}_scalar", x1, **_scalar(x2))
         if isinstance(x1, numbers.Real):
             reflected = f"r{name}" if name in _ORDERED else _MIRRORED.get(name, name)
-            return _form(f"_npi_{reflected}_scalar", x2, **_scalar(x1))
-        return _form(f"_npi_{name}", x1, x2)
+            return _call(f"_npi_{reflected}_scalar", x2, **_scalar(x1))
+        return _call(f"_npi_{name}", x1, x2)
 
-    return form
+    return translate
 
 
 def _given(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
@@ -68,90 +70,90 @@ def _given(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, An
 
 def _plain(
     op: str, function: Callable[..., Any], count: int, *attributes: str
-) -> Callable[..., Form]:
-    def form(*args: Any, **kwargs: Any) -> Form:
+) -> Callable[..., OperatorCall]:
+    def translate(*args: Any, **kwargs: Any) -> OperatorCall:
         given = _given(function, args, kwargs)
         inputs = [given.pop(key) for key in list(given)[:count]]
         if "correction" in given:
             given["ddof"] = given.pop("correction")
         if extra := given.keys() - set(attributes):
             raise TypeError(f"MXNet's operator has no {min(extra)}")
-        return _form(op, *inputs, **given)
+        return _call(op, *inputs, **given)
 
-    return form
+    return translate
 
 
-def _sampler(name: str, parameters: Sequence[str]) -> Callable[..., Form]:
+def _sampler(name: str, parameters: Sequence[str]) -> Callable[..., OperatorCall]:
     function = getattr(np.random, name)
 
-    def form(*args: Any, **kwargs: Any) -> Form:
+    def translate(*args: Any, **kwargs: Any) -> OperatorCall:
         defaults = {key: inspect.signature(function).parameters[key].default for key in parameters}
         given = {**defaults, **_given(function, args, kwargs)}
         inputs = [given[key] for key in parameters if type(given[key]) is Slot]
-        return Form(
+        return OperatorCall(
             f"_npi_{name}", inputs, {k: None if type(x) is Slot else x for k, x in given.items()}
         )
 
-    return form
+    return translate
 
 
-def _concatenate(seq: Any, axis: int | None = 0) -> Form:
+def _concatenate(seq: Any, axis: int | None = 0) -> OperatorCall:
     if axis is None:
         return _concatenate([_reshape(x, -1) for x in seq])
-    return _form("_npi_concatenate", *seq, num_args=len(seq), dim=axis)
+    return _call("_npi_concatenate", *seq, num_args=len(seq), dim=axis)
 
 
-def _joining(name: str) -> Callable[..., Form]:
-    return lambda arrays: _form(f"_npi_{name}", *arrays, num_args=len(arrays))
+def _joining(name: str) -> Callable[..., OperatorCall]:
+    return lambda arrays: _call(f"_npi_{name}", *arrays, num_args=len(arrays))
 
 
-def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Form:
+def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> OperatorCall:
     if isinstance(indices_or_sections, tuple | list):
-        return _form("_split_v2", ary, indices=(0, *indices_or_sections), axis=axis)
-    return _form("_split_v2", ary, indices=(), sections=indices_or_sections, axis=axis)
+        return _call("_split_v2", ary, indices=(0, *indices_or_sections), axis=axis)
+    return _call("_split_v2", ary, indices=(), sections=indices_or_sections, axis=axis)
 
 
-def _reshape(a: Any, newshape: Any, order: str = "C", reverse: bool = False) -> Form:
+def _reshape(a: Any, newshape: Any, order: str = "C", reverse: bool = False) -> OperatorCall:
     sizes = newshape if isinstance(newshape, tuple | list) else (newshape,)
-    return _form("_npx_reshape", a, newshape=sizes, order=order, reverse=reverse)
+    return _call("_npx_reshape", a, newshape=sizes, order=order, reverse=reverse)
 
 
-def _where(condition: Any, x: Any, y: Any) -> Form:
+def _where(condition: Any, x: Any, y: Any) -> OperatorCall:
     if type(x) is Slot and type(y) is Slot:
-        return _form("_npi_where", condition, x, y)
+        return _call("_npi_where", condition, x, y)
     if type(x) is Slot:
-        return _form("_npi_where_rscalar", condition, x, scalar=float(y))
+        return _call("_npi_where_rscalar", condition, x, scalar=float(y))
     if type(y) is Slot:
-        return _form("_npi_where_lscalar", condition, y, scalar=float(x))
-    return _form("_npi_where_scalar2", condition, x=float(x), y=float(y))
+        return _call("_npi_where_lscalar", condition, y, scalar=float(x))
+    return _call("_npi_where_scalar2", condition, x=float(x), y=float(y))
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Form:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> OperatorCall:
     low, high = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
-    return _form("clip", a, a_min=float(low), a_max=float(high))
+    return _call("clip", a, a_min=float(low), a_max=float(high))
 
 
-def _tensordot(a: Any, b: Any, axes: Any = 2) -> Form:
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> OperatorCall:
     if isinstance(axes, int):
-        return _form("_npi_tensordot_int_axes", a, b, axes=axes)
-    return _form("_npi_tensordot", a, b, a_axes_summed=axes[0], b_axes_summed=axes[1])
+        return _call("_npi_tensordot_int_axes", a, b, axes=axes)
+    return _call("_npi_tensordot", a, b, a_axes_summed=axes[0], b_axes_summed=axes[1])
 
 
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Form:
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> OperatorCall:
     flags = {None: -2 if axis is None else 1, "fro": 1, "nuc": 2, np.inf: 3, -np.inf: 4}
     axis = (axis,) if isinstance(axis, int) else axis
     attrs = {"ord": 2 if ord in flags else ord, "flag": flags.get(ord, -1)}
-    return _form("_npi_norm", x, axis=axis, keepdims=keepdims, **attrs)
+    return _call("_npi_norm", x, axis=axis, keepdims=keepdims, **attrs)
 
 
 def _arange(
     start: float, stop: Any = None, step: float = 1, dtype: Any = None, ctx: Any = None
-) -> Form:
+) -> OperatorCall:
     start, stop = (0, start) if stop is None else (start, stop)
-    return _form("_npi_arange", start=start, stop=stop, step=step, dtype=dtype or "float32")
+    return _call("_npi_arange", start=start, stop=stop, step=step, dtype=dtype or "float32")
 
 
-def _item(x: Any, key: Any) -> Form:
+def _item(x: Any, key: Any) -> OperatorCall:
     """``x[key]``, axis by axis. Those after ``...`` are counted from the last."""
     items = list(key) if type(key) is tuple else [key]
     cut = next((i for i, item in enumerate(items) if item is ...), len(items))
@@ -159,27 +161,29 @@ def _item(x: Any, key: Any) -> Form:
         axis = min(direction, 0)
         for item in part:
             if item is None:
-                x = _form("expand_dims", x, axis=axis)
+                x = _call("expand_dims", x, axis=axis)
             elif isinstance(item, numbers.Integral):
-                x = _form(
+                x = _call(
                     "_npi_squeeze", _sliced(x, axis, slice(item, item + 1 or None)), axis=axis
                 )
                 continue
             elif type(item) is Slot and len(items) == 1:
-                x = _form("take", x, item, axis=axis, mode="wrap")
+                x = _call("take", x, item, axis=axis, mode="wrap")
             elif item != slice(None):
                 x = _sliced(x, axis, item)
             axis += direction
-    return x if isinstance(x, Form) else _form("_npi_copy", x)
+    return x if isinstance(x, OperatorCall) else _call("_npi_copy", x)
 
 
-def _sliced(x: Any, axis: int, item: Any) -> Form:
+def _sliced(x: Any, axis: int, item: Any) -> OperatorCall:
     if type(item) is not slice or (item.step not in (None, 1) and axis < 0):
         raise TypeError("MXNet saves no such index")
     if item.step in (None, 1):
-        return Form("slice_axis", [x], {"axis": axis, "begin": item.start or 0, "end": item.stop})
+        return OperatorCall(
+            "slice_axis", [x], {"axis": axis, "begin": item.start or 0, "end": item.stop}
+        )
     skipped = [None] * axis
-    return _form(
+    return _call(
         "slice",
         x,
         begin=[*skipped, item.start],
@@ -192,7 +196,7 @@ def _one_or_many(sizes: Sequence[Any]) -> Any:
     return sizes[0] if len(sizes) == 1 else sizes
 
 
-_FORMS: dict[str, Callable[..., Form]] = {
+_TRANSLATIONS: dict[str, Callable[..., OperatorCall]] = {
     **{f"np.{name}": _plain(f"_npi_{name}", getattr(np, name), 1) for name in UNARY},
     **{f"np.{name}": _binary(name) for name in BINARY},
     **{f"np.random.{name}": _sampler(name, keys) for name, keys in SAMPLERS.items()},
@@ -206,56 +210,58 @@ _FORMS: dict[str, Callable[..., Form]] = {
     "np.nan_to_num": _plain("_npi_nan_to_num", np.nan_to_num, 1, "nan", "posinf", "neginf"),
     "np.expand_dims": _plain("expand_dims", np.expand_dims, 1, "axis"),
     "np.arange": _arange,
-    "np.argsort": lambda a, axis=-1: Form("argsort", [a], {"axis": axis, "dtype": "int64"}),
+    "np.argsort": lambda a, axis=-1: OperatorCall("argsort", [a], {"axis": axis, "dtype": "int64"}),
     "np.array_split": _split,
     "np.clip": _clip,
     "np.concatenate": _concatenate,
-    "np.einsum": lambda text, *xs: _form("_npi_einsum", *xs, subscripts=text, num_args=len(xs)),
-    "np.flip": lambda m, axis=None: Form("_npi_flip", [m], {"axis": axis}),
-    "np.full": lambda shape, fill_value, dtype="float32": _form(
+    "np.einsum": lambda text, *xs: _call("_npi_einsum", *xs, subscripts=text, num_args=len(xs)),
+    "np.flip": lambda m, axis=None: OperatorCall("_npi_flip", [m], {"axis": axis}),
+    "np.full": lambda shape, fill_value, dtype="float32": _call(
         "_full", shape=shape, value=float(fill_value), dtype=dtype
     ),
-    "np.linalg.det": lambda a: _form("_linalg_det", a),
-    "np.linalg.inv": lambda a: _form("_linalg_inverse", a),
+    "np.linalg.det": lambda a: _call("_linalg_det", a),
+    "np.linalg.inv": lambda a: _call("_linalg_inverse", a),
     "np.linalg.norm": _norm,
-    "np.ones_like": lambda a, dtype=None: _form("_npi_full_like", a, fill_value=1, dtype=dtype),
-    "np.zeros_like": lambda a, dtype=None: _form("_npi_full_like", a, fill_value=0, dtype=dtype),
+    "np.ones_like": lambda a, dtype=None: _call("_npi_full_like", a, fill_value=1, dtype=dtype),
+    "np.zeros_like": lambda a, dtype=None: _call("_npi_full_like", a, fill_value=0, dtype=dtype),
     "np.ravel": lambda x: _reshape(x, -1),
-    "np.repeat": lambda a, repeats, axis=None: _form("repeat", a, repeats=int(repeats), axis=axis),
+    "np.repeat": lambda a, repeats, axis=None: _call("repeat", a, repeats=int(repeats), axis=axis),
     "np.reshape": _reshape,
-    "np.sort": lambda a, axis=-1: Form("sort", [a], {"axis": axis}),
+    "np.sort": lambda a, axis=-1: OperatorCall("sort", [a], {"axis": axis}),
     "np.split": _split,
-    "np.stack": lambda arrays, axis=0: _form(
+    "np.stack": lambda arrays, axis=0: _call(
         "_npi_stack", *arrays, num_args=len(arrays), axis=axis
     ),
-    "np.swapaxes": lambda a, axis1, axis2: _form("SwapAxis", a, dim1=axis1, dim2=axis2),
-    "np.take": lambda a, indices, axis=None, mode="raise": _form(
+    "np.swapaxes": lambda a, axis1, axis2: _call("SwapAxis", a, dim1=axis1, dim2=axis2),
+    "np.take": lambda a, indices, axis=None, mode="raise": _call(
         "take", _reshape(a, -1) if axis is None else a, indices, axis=axis or 0, mode=mode
     ),
     "np.tensordot": _tensordot,
-    "np.tile": lambda A, reps: _form("tile", A, reps=reps),
+    "np.tile": lambda A, reps: _call("tile", A, reps=reps),
     "np.where": _where,
     "npx.reshape": lambda a, newshape, reverse=False, order="C": _reshape(
         a, newshape, order, reverse
     ),
-    "np.ndarray.T": lambda x: _form("_npi_transpose", x),
+    "np.ndarray.T": lambda x: _call("_npi_transpose", x),
     "np.ndarray.__getitem__": _item,
-    "np.ndarray.astype": lambda x, dtype, copy=True: _form("Cast", x, dtype=np.dtype(dtype)),
+    "np.ndarray.astype": lambda x, dtype, copy=True: _call("Cast", x, dtype=np.dtype(dtype)),
     "np.ndarray.clip": lambda x, min=None, max=None: _clip(x, min, max),
     "np.ndarray.flatten": lambda x: _reshape(x, -1),
     "np.ndarray.reshape": lambda x, *sizes, **options: _reshape(x, _one_or_many(sizes), **options),
-    "np.ndarray.transpose": lambda x, *axes: _form(
+    "np.ndarray.transpose": lambda x, *axes: _call(
         "_npi_transpose", x, axes=_one_or_many(axes) or None
     ),
 }
 for _name, _layout in PLAIN.items():
     _module, _, _last = _name.rpartition(".")
     _function = getattr(np.linalg if _module else np, _last)
-    _FORMS.setdefault(f"np.{_name}", _plain(f"_npi_{_last}", _function, *_layout))
+    _TRANSLATIONS.setdefault(f"np.{_name}", _plain(f"_npi_{_last}", _function, *_layout))
 
 _SYNONYMS = {"abs": "absolute", "amax": "max", "amin": "min", "divide": "true_divide"}
 _SYNONYMS |= {"invert": "bitwise_not", "remainder": "mod", "round": "around"}
-_FORMS.update({f"np.{name}": _FORMS[f"np.{usual}"] for name, usual in _SYNONYMS.items()})
+_TRANSLATIONS.update(
+    {f"np.{name}": _TRANSLATIONS[f"np.{usual}"] for name, usual in _SYNONYMS.items()}
+)
 
 _OPERATORS = """
     add:add sub:subtract mul:multiply truediv:true_divide floordiv:floor_divide mod:mod pow:power
@@ -263,8 +269,8 @@ _OPERATORS = """
     le:less_equal gt:greater ge:greater_equal neg:negative abs:absolute invert:bitwise_not
 """
 for _method, _name in (pair.split(":") for pair in _OPERATORS.split()):
-    _FORMS[f"np.ndarray.__{_method}__"] = _usual = _FORMS[f"np.{_name}"]
-    _FORMS[f"np.ndarray.__r{_method}__"] = lambda a, b, form=_usual: form(b, a)
+    _TRANSLATIONS[f"np.ndarray.__{_method}__"] = _usual = _TRANSLATIONS[f"np.{_name}"]
+    _TRANSLATIONS[f"np.ndarray.__r{_method}__"] = lambda a, b, translate=_usual: translate(b, a)
 
 # The ``npx`` functions whose classic operators have other names.
 _CLASSIC = {
@@ -277,7 +283,9 @@ _CLASSIC = {
 }
 
 
-def _classic(operator: _operators.Operator, arrays: Sequence[Any], attrs: dict[str, Any]) -> Form:
+def _classic(
+    operator: _operators.Operator, arrays: Sequence[Any], attrs: dict[str, Any]
+) -> OperatorCall:
     """A classic operator on its inputs in order, with None for those that are absent."""
     inputs: Any = list(arrays)
     if not operator.is_variadic:
@@ -286,12 +294,12 @@ def _classic(operator: _operators.Operator, arrays: Sequence[Any], attrs: dict[s
             raise TypeError("MXNet's operator has fewer inputs")
         if inputs.get("bias") is None and "no_bias" in operator.parameters:
             attrs["no_bias"] = True
-    return _form(
+    return _call(
         operator.name, *(x for _, x in _arguments.completed(operator, inputs, attrs)), **attrs
     )
 
 
-def _extension(node: SymbolNode, name: str, args: Any, kwargs: Any) -> Form:
+def _extension(node: SymbolNode, name: str, args: Any, kwargs: Any) -> OperatorCall:
     names = _CLASSIC.get(name, name), name.title().replace("_", "")
     operator = next(filter(None, map(_operators.find, names)), None)
     if operator is None:
@@ -301,7 +309,7 @@ def _extension(node: SymbolNode, name: str, args: Any, kwargs: Any) -> Form:
     return _classic(operator, given.pop("args", arrays), given)
 
 
-def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> Form:
+def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> OperatorCall:
     """One of our own operators, which an array function was about to apply to a Symbol."""
     attrs = {k: x for k, x in attrs.items() if k not in ("device", "kind", "out", "default_dtype")}
     plain = name.removeprefix("_npi_")
@@ -315,18 +323,20 @@ def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> Form:
     while arrays and arrays[-1] is None:
         arrays = arrays[:-1]
     if numpy_operators.find(name):
-        return _form(name, *arrays, **attrs)
+        return _call(name, *arrays, **attrs)
     if (operator := _operators.find(name)) is None:
         raise TypeError("MXNet has no such operator")
     return _classic(operator, arrays, attrs)
 
 
-def form_of(node: SymbolNode) -> Form:
+def as_operator_call(node: SymbolNode) -> OperatorCall:
     """The operators for a node whose ``op`` is a ``Function``."""
     name, args, kwargs = node.op.name, node.attrs["args"], node.attrs["kwargs"]
     module, _, last = name.rpartition(".")
     try:
-        if found := _FORMS.get(name) or (module == "np.ndarray" and _FORMS.get(f"np.{last}")):
+        if found := _TRANSLATIONS.get(name) or (
+            module == "np.ndarray" and _TRANSLATIONS.get(f"np.{last}")
+        ):
             return found(*args, **kwargs)
         if module == "npx":
             return _extension(node, last, args, kwargs)

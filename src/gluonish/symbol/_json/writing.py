@@ -15,7 +15,7 @@ from gluonish.symbol import _user_attrs
 from gluonish.symbol._base import SymbolBase
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import numpy_calls, reading, versions
-from gluonish.symbol._json.numpy_calls import Form
+from gluonish.symbol._json.numpy_calls import OperatorCall
 from gluonish.symbol._nodes import Function, Slot, SymbolNode, map_nest
 
 _CASTS = ("amp_cast", "amp_multicast")
@@ -35,14 +35,14 @@ def to_data(
         graph.nodes.append(saved)
         return len(graph.nodes) - 1
 
-    def add_form(form: Form, node: SymbolNode, name: str) -> int:
+    def add_call(call: OperatorCall, node: SymbolNode, name: str) -> int:
         inputs = [
             places[node.inputs[x.position]]
             if type(x) is Slot
-            else (add_form(x, node, f"{name}_{i}"), 0)  # as deep as a subscript has items
-            for i, x in enumerate(form.inputs)
+            else (add_call(x, node, f"{name}_{i}"), 0)  # as deep as a subscript has items
+            for i, x in enumerate(call.inputs)
         ]
-        saved = Node(form.op, name, inputs, {**texts(form.attrs, node), **node.user_attrs})
+        saved = Node(call.op, name, inputs, {**texts(call.attrs, node), **node.user_attrs})
         try:
             reading.check(saved)
         except FormatError as error:
@@ -57,7 +57,7 @@ def to_data(
         if node.is_variable:
             place = add(Node(VARIABLE, node.name, attrs=_declared(node.user_attrs, np_shape)))
         elif isinstance(node.op, Function):
-            place = add_form(numpy_calls.form_of(node), node, node.name)
+            place = add_call(numpy_calls.as_operator_call(node), node, node.name)
         else:
             attrs = dict(node.attrs)
             if np_shape and "shape" in attrs and open_shape_of(node.op.name, attrs) is not None:

@@ -9,7 +9,7 @@ from gluonish._core.ir.graph import Port
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.capture import Trace
 from gluonish._export.mxnet import Target, Written
-from gluonish._export.sizes import is_free
+from gluonish._export.sizes import is_dynamic
 from gluonish.gluon.block import _symbolic
 from gluonish.gluon.block._block import Block
 from gluonish.gluon.block._traces import trace_block
@@ -70,7 +70,7 @@ class NamedTracing:
             or "subgraphs" in node.attrs
         ):
             return False
-        if any(map(is_free, leaves(dict(node.attrs)))) or open_shape_of(name, node.attrs):
+        if any(map(is_dynamic, leaves(dict(node.attrs)))) or open_shape_of(name, node.attrs):
             return False
         if any(not port.type.shape or port.type.dtype == bool for port in (*inputs, *outputs)):
             return False

@@ -24,7 +24,7 @@ from gluonish._core.runtime.device import Device, current_device
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array, default_kind, wrap
 from gluonish._core.tracing.capture import Trace
-from gluonish._export.free_sizes import Signature, Tracer
+from gluonish._export.dynamic_dims import Signature, Tracer
 from gluonish._export.model import Model, Weight
 from gluonish._export.sizes import is_name
 from gluonish.gluon.block._traces import as_it_runs, trace_block
@@ -61,7 +61,9 @@ def trace_model(
 
     tracer, root = Tracer(trace, signature), type(block).__name__
     has_cells = any(hasattr(part, "unroll") for _, part in block._walk())
-    traced, sizes = tracer.with_free_batch(has_cells) if axes is None else tracer.with_free(axes)
+    traced, sizes = (
+        tracer.with_dynamic_batch(has_cells) if axes is None else tracer.with_dynamic_axes(axes)
+    )
 
     captured = traced.captured
     results = len(captured.graph.outputs) - len(captured.writes)

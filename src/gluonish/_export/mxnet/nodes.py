@@ -12,7 +12,7 @@ from gluonish._formats import symbol_json
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Step:
+class MXNetNode:
     """One node of an MXNet graph.
 
     Attributes:
@@ -34,16 +34,16 @@ class Step:
 
 
 class Entry(NamedTuple):
-    """One output of a step."""
+    """One output of a node."""
 
-    step: Step
+    node: MXNetNode
     position: int = 0
 
 
 class Names:
-    """Gives each step a name of its own: the one that it asks for, or else ``stem(step)`` and a number."""
+    """Gives each node its own name: the one that it asks for, or else ``stem(node)`` and a number."""
 
-    def __init__(self, stem: Callable[[Step], str]) -> None:
+    def __init__(self, stem: Callable[[MXNetNode], str]) -> None:
         self._stem = stem
         self._taken: set[str] = set()
         self._counts: collections.Counter[str] = collections.Counter()
@@ -59,20 +59,20 @@ class Names:
         self._taken.add(name)
         return name
 
-    def graph(self, steps: Sequence[Step], heads: Sequence[Entry]) -> symbol_json.Graph:
-        """The plain data of steps that are in order."""
-        self.reserve(step.name for step in steps)
-        places = {step: place for place, step in enumerate(steps)}
-        nodes = []
-        for step in steps:
-            step.name = step.name or self.fresh(self._stem(step))
-            inputs = [(places[source], position) for source, position in step.inputs]
-            nodes.append(
-                symbol_json.Node(step.op, step.name, inputs, step.attrs, [*step.subgraphs])
+    def graph(self, nodes: Sequence[MXNetNode], heads: Sequence[Entry]) -> symbol_json.Graph:
+        """The plain data of nodes that are in order."""
+        self.reserve(node.name for node in nodes)
+        places = {node: place for place, node in enumerate(nodes)}
+        saved = []
+        for node in nodes:
+            node.name = node.name or self.fresh(self._stem(node))
+            inputs = [(places[source], position) for source, position in node.inputs]
+            saved.append(
+                symbol_json.Node(node.op, node.name, inputs, node.attrs, [*node.subgraphs])
             )
-        return symbol_json.Graph(nodes, [(places[step], position) for step, position in heads])
+        return symbol_json.Graph(saved, [(places[node], position) for node, position in heads])
 
 
 def is_parameter(entry: Entry | None) -> bool:
     """Whether this is the entry of a variable whose data is saved with the graph."""
-    return entry is not None and entry.step.array is not None
+    return entry is not None and entry.node.array is not None

@@ -1,4 +1,4 @@
-"""Tracing with symbolic sizes: which axes to free, and within what limits."""
+"""Tracing with symbolic sizes: which axes to make dynamic, and within what limits."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from gluonish._core.base.jax_internals import InconclusiveDimensionOperation
 from gluonish._core.ir.array_type import ArrayType, Shape, array_type
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace
-from gluonish._export.sizes import is_free, size_at
+from gluonish._export.sizes import is_dynamic, size_at
 from gluonish._export.user_code import (
     comparer,
     comparisons_checked,
@@ -29,7 +29,7 @@ from gluonish._ops.control_flow import FOREACH
 from gluonish._ops.nn.recurrent import rnn
 
 Signature = Sequence[tuple[type[Array], ArrayType]]
-Axes = Sequence[dict[int, str]]  # for each input, the name of each axis that is free
+Axes = Sequence[dict[int, str]]  # for each input, the name of each axis that is dynamic
 
 BATCH = "batch"
 _MAX_GUESSES = 12
@@ -37,7 +37,7 @@ _MAX_LIMITS = 8
 
 
 class FixedSizeWarning(UserWarning):
-    """An axis that was to be free is exported at one size."""
+    """An axis that was to be dynamic is exported at one size."""
 
 
 class _NeedsSizeError(Exception):
@@ -45,7 +45,7 @@ class _NeedsSizeError(Exception):
 
 
 class Tracer:
-    """Traces one function again and again, with different axes of its example made free.
+    """Traces one function again and again, with different axes of its example made dynamic.
 
     Args:
         trace: traces the function for a signature.
@@ -56,8 +56,8 @@ class Tracer:
         self._trace, self._example = trace, example
         self._fixed = trace(example)
 
-    def with_free_batch(self, has_cells: bool) -> tuple[Trace, dict[str, int]]:
-        """The trace in which the axes that count samples are free, and that size in the example.
+    def with_dynamic_batch(self, has_cells: bool) -> tuple[Trace, dict[str, int]]:
+        """The trace in which the axes that count samples are dynamic, and that size in the example.
 
         ``has_cells`` says that the function runs recurrent cells, whose steps may come first.
         """
@@ -75,15 +75,17 @@ class Tracer:
                 samples = _samples_left_fixed(attempt[0]) if is_recurrent else None
                 if samples is None:
                     return attempt
-                if leading == 0:  # free steps will do for an input that has no axis of samples
+                if leading == 0:  # dynamic steps will do for an input that has no axis of samples
                     found, reason = None if first[1:2] == (samples,) else attempt, None
                 break
         if found is None and reason is not None:
             _warn(f"the batch size, so only inputs of shape {_listed(shapes)} will fit", reason)
         return found or (self._fixed, {})
 
-    def with_free(self, wanted: Sequence[dict[int, str | None]]) -> tuple[Trace, dict[str, int]]:
-        """The trace in which as many of these axes as possible are free, and their sizes."""
+    def with_dynamic_axes(
+        self, wanted: Sequence[dict[int, str | None]]
+    ) -> tuple[Trace, dict[str, int]]:
+        """The trace in which as many of these axes as possible are dynamic, and their sizes."""
         axes = self._named(wanted)
         sizes = self._sizes(axes)
         result: tuple[Trace, dict[str, int]] = self._fixed, {}
@@ -134,7 +136,7 @@ class Tracer:
     def _attempt(self, axes: Axes) -> tuple[Trace, dict[str, int]]:
         sizes, limits = self._sizes(axes), list[str]()
         while isinstance(result := self._traced(axes, limits), Exception):
-            # It ran on the example, so the free sizes are to blame.
+            # It ran on the example, so the dynamic dimensions are to blame.
             limit = _limit_of_slice(result, sizes) or self._precondition(result, axes, limits)
             if not limit or limit in limits or len(limits) == _MAX_LIMITS:
                 raise _NeedsSizeError(users_line(result) + _in_brief(result))
@@ -148,9 +150,9 @@ class Tracer:
         try:
             symbols = jax.export.symbolic_shape(",".join(names), constraints=limits)
             by_name, signature = dict(zip(names, symbols, strict=True)), []
-            for (kind, given), free in zip(self._example, axes, strict=True):
+            for (kind, given), dynamic in zip(self._example, axes, strict=True):
                 shape = tuple(
-                    by_name[free[i]] if i in free else n for i, n in enumerate(given.shape)
+                    by_name[dynamic[i]] if i in dynamic else n for i, n in enumerate(given.shape)
                 )
                 signature.append((kind, array_type(shape, given.dtype, given.device)))
             with comparisons_checked(type(symbols[0])):
@@ -161,7 +163,7 @@ class Tracer:
     def _precondition(self, error: Exception, axes: Axes, limits: Sequence[str]) -> str | None:
         """The limit behind an undecided comparison, if its other outcome is only to refuse.
 
-        So ``assert steps <= 512`` leaves the steps free, and ``if steps <= 512`` does not.
+        So ``assert steps <= 512`` leaves the steps dynamic, and ``if steps <= 512`` does not.
         """
         found = re.match(r"Symbolic dimension comparison '(.+?)' ([<>]=?) '(.+?)'", str(error))
         if not found:
@@ -183,14 +185,14 @@ class Tracer:
 
     def _check_outputs(self, trace: Trace, sizes: dict[str, int]) -> None:
         """Catch code that treats the example's size specially, as ``squeeze`` does a size of 1."""
-        free, fixed = (
+        dynamic, fixed = (
             [tuple(size_at(n, sizes) for n in port.type.shape) for port in x.captured.graph.outputs]
             for x in (trace, self._fixed)
         )
-        if free != fixed:
+        if dynamic != fixed:
             raise _NeedsSizeError(
                 f"at this size the output has shape {_listed(fixed)}, where other sizes suggest "
-                f"{_listed(free)}, as after a squeeze without an axis"
+                f"{_listed(dynamic)}, as after a squeeze without an axis"
             )
 
 
@@ -207,13 +209,13 @@ def _batch_guesses(shapes: Sequence[Shape], first: Shape, leading: int) -> Itera
 
 
 def _samples_left_fixed(trace: Trace) -> int | None:
-    """If the free axis turns out to be time to some loop, its number of samples, or 0 if unknown."""
+    """If the dynamic axis turns out to be time to some loop, its number of samples, or 0 if unknown."""
     for node in trace.captured.graph.nodes:
         if node.op is rnn:
             steps, samples, _ = node.inputs[0].type.shape
-            if is_free(steps) and not is_free(samples):
+            if is_dynamic(steps) and not is_dynamic(samples):
                 return samples
-        elif node.op is FOREACH and is_free(node.attrs["steps"]):
+        elif node.op is FOREACH and is_dynamic(node.attrs["steps"]):
             return 0
     return None
 
