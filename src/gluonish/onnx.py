@@ -17,6 +17,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueErr
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import as_dtype, as_shape
 from gluonish._core.ir.graph import Port
+from gluonish._core.ir.traits import Kind
 from gluonish.gluon.block._export.tracing import trace_model
 from gluonish.gluon.block._symbol_block import SymbolBlock
 from gluonish.gluon.parameter._saved import unprefixed
@@ -143,7 +144,7 @@ def _labels(graph: Any) -> set[str]:
     labels, others = set[Any](), set(graph._ports)
     for node in graph._nodes():
         for position, port in enumerate(node.inputs):
-            (labels if position == 1 and node.op.name.endswith("Output") else others).add(port)
+            (labels if position == 1 and node.op.kind is Kind.OUTPUT_LAYER else others).add(port)
     return {port.node.name for port in labels - others if port.node.is_variable}
 
 

@@ -14,7 +14,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
-from gluonish._core.ir.traits import ByDialect, Kind, Precision
+from gluonish._core.ir.traits import ALL_INPUTS, ByDialect, Dtypes, Kind, Precision
 from gluonish._ops.common import (
     Rules,
     as_float,
@@ -273,21 +273,21 @@ def isclose(
     return near | (a == b) | (bool(equal_nan) & (a != a) & (b != b))
 
 
-def _unbroadcast(name: str, broadcasting: Op) -> Op:
+def _unbroadcast(name: str, broadcasting: Op, aliases: tuple[str, ...]) -> Op:
     def apply(a: jax.Array, b: jax.Array) -> jax.Array:
         check_same_shape(a, b, fix=f"use {name.replace('elemwise', 'broadcast')} to broadcast")
         return broadcasting(a, b, rules="nd")
 
-    return op(name, kind=Kind.ELEMENTWISE)(apply)
+    return op(name, kind=Kind.ELEMENTWISE, aliases=aliases, same_shape=ALL_INPUTS)(apply)
 
 
-elemwise_add = _unbroadcast("elemwise_add", add)
-elemwise_sub = _unbroadcast("elemwise_sub", subtract)
-elemwise_mul = _unbroadcast("elemwise_mul", multiply)
-elemwise_div = _unbroadcast("elemwise_div", divide)
+elemwise_add = _unbroadcast("elemwise_add", add, aliases=("_plus", "_Plus", "_add"))
+elemwise_sub = _unbroadcast("elemwise_sub", subtract, aliases=("_minus", "_Minus", "_sub"))
+elemwise_mul = _unbroadcast("elemwise_mul", multiply, aliases=("_mul", "_Mul"))
+elemwise_div = _unbroadcast("elemwise_div", divide, aliases=("_div", "_Div"))
 
 
-@op("add_n", kind=Kind.ELEMENTWISE)
+@op("add_n", kind=Kind.ELEMENTWISE, aliases=("ElementWiseSum",), same_shape=ALL_INPUTS)
 @in_float32
 def add_n(*terms: jax.Array) -> jax.Array:
     check_same_shape(*terms)
@@ -305,7 +305,7 @@ def where(condition: jax.Array, x: jax.Array, y: jax.Array, *, rules: Rules = "n
     return jnp.where(cast(condition, bool), broadcast_half(x, shape), broadcast_half(y, shape))
 
 
-@op("where")
+@op("where", same_shape=(1, 2), dtypes=Dtypes(unrelated=(0,)))
 def where_rows(condition: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
     """The classic ``where``: no broadcasting, but a vector chooses whole rows."""
     check_same_shape(x, y)

@@ -15,6 +15,7 @@ from gluonish._core.ir import random_bits
 from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import one_key, op
+from gluonish._core.ir.traits import Dtypes, numbered_outputs
 from gluonish._ops.common import as_float, available, cast, index_dtype, positions, widened
 from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.sorting import largest_positions
@@ -47,7 +48,7 @@ def _below(key: jax.Array, span: jax.Array, shape: Shape) -> jax.Array:
     return jnp.where(span == 0, upper, _high_word(upper, span) + carries)
 
 
-@op("_random_randint", draws=one_key)
+@op("_random_randint", draws=one_key, dtypes=Dtypes("int32"))
 def randint(
     low: jax.Array, high: jax.Array, *, shape: Shape, dtype: DTypeLike, key: jax.Array
 ) -> jax.Array:
@@ -75,7 +76,7 @@ def _check_has_axis(x: jax.Array, name: str) -> None:
         raise MXNetValueError(f"{name} must have at least one axis.", got="a 0-d array")
 
 
-@op("_shuffle", draws=one_key)
+@op("_shuffle", draws=one_key, aliases=("shuffle",))
 def shuffle(data: jax.Array, *, key: jax.Array) -> jax.Array:
     _check_has_axis(data, "the array")
     return jnp.take(data, _order(key, data.shape[0]), 0, mode="clip")
@@ -167,7 +168,12 @@ def _largest_whole_number(dtype: np.dtype) -> int:
     return 1 if dtype == bool else np.iinfo(dtype).max
 
 
-@op("_sample_categorical", draws=one_key)
+@op(
+    "_sample_categorical",
+    draws=one_key,
+    outputs=lambda attrs: numbered_outputs(2) if attrs.get("get_prob") else ["output"],
+    dtypes=Dtypes("int32"),
+)
 def categorical(
     data: jax.Array, *, shape: Shape, get_prob: bool, dtype: DTypeLike, key: jax.Array
 ) -> Any:
@@ -272,7 +278,13 @@ def zipfian(
     return cast(sampled, np.int64), expected_count(true_classes), expected_count(sampled)
 
 
-@op("_sample_unique_zipfian", draws=one_key, fixed_shapes=True)
+@op(
+    "_sample_unique_zipfian",
+    draws=one_key,
+    fixed_shapes=True,
+    outputs=numbered_outputs(2),
+    dtypes=Dtypes("int64"),
+)
 def unique_zipfian(*, range_max: int, shape: Shape, key: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Rows of distinct log-uniform classes, and how many draws each row took."""
     if len(shape) != 2 or not 0 < shape[1] <= range_max:

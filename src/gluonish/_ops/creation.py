@@ -12,6 +12,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Dtypes
 from gluonish._ops.common import (
     as_indices,
     broadcasts_to,
@@ -111,7 +112,7 @@ def indices(*, shape: Shape, dtype: DTypeLike) -> jax.Array:
     return cast(jnp.stack([positions(shape, axis) for axis in range(len(shape))]), dtype)
 
 
-@op("_contrib_index_array")
+@op("_contrib_index_array", dtypes=Dtypes("int64"))
 def index_array(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
     axes = range(x.ndim) if axes is None else axes
     return cast(jnp.stack([positions(x.shape, check_axis(i, x.ndim)) for i in axes], -1), np.int64)
@@ -126,11 +127,11 @@ def cosine_window(*, length: int, weights: Sequence[float], dtype: DTypeLike) ->
     return cast(jnp.asarray(sum(w * jnp.cos(k * angles) for k, w in enumerate(weights))), dtype)
 
 
-@op("shape_array")
+@op("shape_array", dtypes=Dtypes("int64"))
 def shape_array(x: jax.Array) -> jax.Array:
     return cast(jnp.array(x.shape, index_dtype(*x.shape)), np.int64)
 
 
-@op("size_array")
+@op("size_array", dtypes=Dtypes("int64"))
 def size_array(x: jax.Array) -> jax.Array:
     return full(jnp.asarray(x.size), shape=(1,), dtype=np.int64)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.checks import require
+from gluonish._core.ir.traits import numbered_outputs
 from gluonish._ops.common import cast, nonzero_or_one
 from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, require_finite, symmetric
 
@@ -75,7 +76,7 @@ def eigvalsh(a: jax.Array, *, lower: bool = True) -> jax.Array:
     return _eigenpairs(symmetric(a, lower))[0]
 
 
-@matrix_op("_linalg_syevd", square=True, reads_triangle=True)
+@matrix_op("_linalg_syevd", square=True, reads_triangle=True, outputs=numbered_outputs(2))
 def syevd(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     values, vectors = _eigenpairs(symmetric(a, True))
     return vectors.mT, values
@@ -183,7 +184,7 @@ def qr(a: jax.Array, *, mode: str = "reduced") -> Any:
     return r if mode == "r" else (q, r)
 
 
-@matrix_op("_linalg_gelqf")
+@matrix_op("_linalg_gelqf", outputs=numbered_outputs(2))
 def gelqf(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     if a.shape[-2] > a.shape[-1]:
         raise LinAlgError(

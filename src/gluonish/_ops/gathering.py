@@ -14,7 +14,8 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetIndexError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import Dtypes, PartialShape
 from gluonish._ops.common import (
     along,
     as_indices,
@@ -28,6 +29,7 @@ from gluonish._ops.common import (
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32, in_float32
+from gluonish._ops.partial_shapes import Shapes, from_data
 from gluonish._ops.reshaping import resized
 from gluonish._ops.sorting import count_before
 
@@ -87,7 +89,13 @@ def take_along_axis(
     return gradients_in_float32(jnp.take_along_axis)(x, index, axis=axis, mode="fill")
 
 
-@op("pick", indices=(1,))
+@from_data
+def _picked_shape(data: PartialShape, attrs: Attrs) -> Shapes:
+    axis = attrs.get("axis", -1) % len(data)
+    return {"index": (*data[:axis], *data[axis + 1 :]) or (1,)}
+
+
+@op("pick", indices=(1,), aliases=("choose_element_0index",), input_shapes=_picked_shape)
 def pick(
     x: jax.Array, index: jax.Array, *, axis: int = -1, mode: str = "clip", keepdims: bool = False
 ) -> jax.Array:
@@ -108,7 +116,7 @@ def pick(
     return jnp.take_along_axis(x, index, axis, mode="promise_in_bounds").reshape(shape)
 
 
-@op("fill_element_0index", indices=(2,))
+@op("fill_element_0index", indices=(2,), dtypes=Dtypes(follows_indices=True))
 def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
     if x.ndim != 2 or not values.shape == index.shape == x.shape[:1]:
         raise MXNetError(
@@ -120,7 +128,7 @@ def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
     return jnp.where(chosen, cast(values, x.dtype)[:, None], x)
 
 
-@op("one_hot", indices=(0,))
+@op("one_hot", indices=(0,), dtypes=Dtypes("float32"))
 def one_hot(
     index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
 ) -> jax.Array:
@@ -175,7 +183,12 @@ def index_update(x: jax.Array, index: jax.Array, values: jax.Array, **checks: bo
     return _scatter(x, jnp.atleast_2d(index), values, "set", **checks)
 
 
-@op("_ravel_multi_index", indices=(0,))
+@op(
+    "_ravel_multi_index",
+    indices=(0,),
+    aliases=("ravel_multi_index",),
+    dtypes=Dtypes(follows_indices=True),
+)
 def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
     if index.shape[:1] != (len(shape),):
         raise MXNetError(
@@ -186,7 +199,7 @@ def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
     return cast(jnp.asarray(flat), index.dtype)
 
 
-@op("_unravel_index", indices=(0,))
+@op("_unravel_index", indices=(0,), aliases=("unravel_index",), dtypes=Dtypes(follows_indices=True))
 def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> jax.Array:
     """One row of coordinates for each axis. The first size may be -1, for no limit."""
     if -1 not in shape and not in_range:

@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import Dtypes, numbered_outputs
 from gluonish._ops.common import as_indices, cast, check_vector, index_dtype, quotient, widened
 from gluonish._ops.sorting import count_before
 
@@ -70,7 +71,12 @@ def rising_edges(edges: jax.Array) -> jax.Array:
     return edges
 
 
-@op("_histogram")
+@op(
+    "_histogram",
+    outputs=numbered_outputs(2),
+    optional_inputs={"bins": lambda attrs: attrs.get("bin_cnt") is None},
+    dtypes=Dtypes("int64", like_inputs=(1,)),
+)
 def histogram(
     weights: jax.Array | None,
     *samples_then_edges: jax.Array,

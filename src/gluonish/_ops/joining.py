@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape, numbered_outputs
 from gluonish._ops.common import (
     Rules,
     along,
@@ -21,6 +22,7 @@ from gluonish._ops.common import (
 )
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions
+from gluonish._ops.partial_shapes import Shapes, Unknown, computed, is_known
 from gluonish._ops.reshaping import resized, squeeze
 
 
@@ -46,7 +48,29 @@ def _first(arrays: Sequence[jax.Array]) -> jax.Array:
     return arrays[0]
 
 
-@op("Concat")
+def _part_shapes(
+    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+) -> Shapes:
+    """The parts of a concatenation agree on the other axes, and open ones share what is left."""
+    shapes = [shape for shape in (*inputs, output) if shape]
+    if not shapes:
+        return {}
+    like = max(shapes, key=lambda shape: sum(type(size) is not Unknown for size in shape))
+    axis = attrs.get("dim", 1) % len(like)
+    lengths = [shape[axis] for shape in inputs if shape and is_known(shape[axis : axis + 1])]
+
+    def share(total: int) -> int:
+        return (total - sum(lengths)) // max(len(inputs) - len(lengths), 1)
+
+    total = output[axis] if output else Unknown()
+    return {
+        position: (*like[:axis], computed(share, total), *like[axis + 1 :])
+        for position, shape in enumerate(inputs)
+        if not is_known(shape)
+    }
+
+
+@op("Concat", aliases=("concat",), input_shapes=_part_shapes)
 def concatenate(*arrays: jax.Array, dim: int | None, rules: Rules = "np") -> jax.Array:
     parts = [x.reshape(x.size) for x in arrays] if dim is None else arrays
     axis = check_axis(0 if dim is None else dim, _first(parts).ndim)
@@ -59,7 +83,10 @@ def stack(*arrays: jax.Array, axis: int = 0, rules: Rules = "np") -> jax.Array:
     return jnp.stack(_alike(arrays, rules), axis)
 
 
-@op("_split_v2")
+@op(
+    "_split_v2",
+    outputs=lambda attrs: numbered_outputs(attrs.get("sections") or len(attrs["indices"])),
+)
 def split(
     x: jax.Array,
     *,

@@ -44,7 +44,7 @@ def as_floats(*operands: jax.Array, rules: Rules = "np") -> list[jax.Array]:
 
 
 def matrix_op(
-    name: str, *, square: bool = False, arrays: int = 1, reads_triangle: bool = False
+    name: str, *, square: bool = False, arrays: int = 1, reads_triangle: bool = False, **traits: Any
 ) -> Callable[[Callable[..., Any]], Op]:
     """Register a function whose first input is matrices, and whose first ``arrays`` are floats.
 
@@ -65,7 +65,7 @@ def matrix_op(
             dtype = floats[0].dtype
             return jax.tree.map(lambda x: cast(x, dtype) if is_float(x.dtype) else x, results)
 
-        return op(name, precision=Precision.FULL)(apply)
+        return op(name, precision=Precision.FULL, **traits)(apply)
 
     return register
 

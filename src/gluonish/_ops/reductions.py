@@ -17,7 +17,7 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
-from gluonish._core.ir.traits import Kind, Precision
+from gluonish._core.ir.traits import Kind, Precision, numbered_outputs
 from gluonish._ops import unary
 from gluonish._ops.common import (
     Axes,
@@ -205,7 +205,7 @@ nanvar = _spread("_npi_nanvar", lambda variance: variance, skips_nan=True)
 nanstd = _spread("_npi_nanstd", root_of_squares, skips_nan=True)
 
 
-@op("moments", precision=Precision.FULL)
+@op("moments", precision=Precision.FULL, outputs=numbered_outputs(2))
 def moments(x: jax.Array, *, axes: Axes = None, keepdims: bool = False) -> tuple[jax.Array, ...]:
     return tuple(f(x, axis=axes, keepdims=keepdims, dtype=x.dtype, rules="nd") for f in (mean, var))
 

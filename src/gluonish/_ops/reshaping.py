@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -12,8 +12,10 @@ import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape
 from gluonish._ops.common import Axes, check_axes
+from gluonish._ops.partial_shapes import Shapes, Unknown, is_known
 
 
 class _Code(enum.Enum):
@@ -90,7 +92,19 @@ def reshape(x: jax.Array, *, newshape: Shape, reverse: bool = False, order: str 
     return x.reshape(shape)
 
 
-@op("Reshape")
+def _data_shape(
+    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+) -> Shapes:
+    """A lone unknown size of the data is what the output's size leaves for it."""
+    data = inputs[0] or ()
+    open_axes = [axis for axis, size in enumerate(data) if type(size) is Unknown]
+    if len(open_axes) != 1 or not output or not is_known(output):
+        return {}
+    before, after = data[: open_axes[0]], data[open_axes[0] + 1 :]
+    return {0: (*before, math.prod(output) // math.prod((*before, *after)), *after)}
+
+
+@op("Reshape", aliases=("reshape",), input_shapes=_data_shape)
 def classic_reshape(x: jax.Array, *, shape: Shape, reverse: bool = False) -> jax.Array:
     return x.reshape(_resolved(x.shape, shape, reverse, _CLASSIC_CODES))
 

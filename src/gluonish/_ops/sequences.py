@@ -8,8 +8,10 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, check_choice
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape
 from gluonish._ops.common import as_indices, cast, positions
+from gluonish._ops.partial_shapes import Shapes, from_data
 
 
 def real_steps(lengths: jax.Array, steps: Any, samples: Any) -> jax.Array:
@@ -49,7 +51,12 @@ def _steps_and_lengths(
     )
 
 
-@op("SequenceMask", indices=(1,))
+@from_data
+def _one_per_sample(data: PartialShape, attrs: Attrs) -> Shapes:
+    return {"sequence_length": (data[1 - attrs.get("axis", 0)],)}
+
+
+@op("SequenceMask", indices=(1,), same_shape=(0,), input_shapes=_one_per_sample)
 def sequence_mask(
     x: jax.Array, lengths: jax.Array | None, value: jax.Array, *, axis: int = 0
 ) -> jax.Array:
@@ -57,7 +64,7 @@ def sequence_mask(
     return x if lengths is None else jnp.where(steps < ends, x, cast(value, x.dtype))
 
 
-@op("SequenceLast", indices=(1,))
+@op("SequenceLast", indices=(1,), input_shapes=_one_per_sample)
 def sequence_last(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
     _, ends = _steps_and_lengths(x, lengths, axis)
     if lengths is None:
@@ -65,7 +72,7 @@ def sequence_last(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> 
     return jnp.take_along_axis(x, jnp.maximum(ends - 1, 0), axis, mode="clip").squeeze(axis)
 
 
-@op("SequenceReverse", indices=(1,))
+@op("SequenceReverse", indices=(1,), same_shape=(0,), input_shapes=_one_per_sample)
 def sequence_reverse(x: jax.Array, lengths: jax.Array | None, *, axis: int = 0) -> jax.Array:
     steps, ends = _steps_and_lengths(x, lengths, axis)
     if lengths is None:

@@ -27,7 +27,7 @@ from gluonish._ops.half import broadcast, gradients_in_float32
 from gluonish._ops.reshaping import resized
 
 
-@op("Flatten")
+@op("Flatten", aliases=("flatten",))
 def batch_flatten(x: jax.Array) -> jax.Array:
     if x.ndim == 0:
         raise MXNetError("a 0-d array has no batch axis.")
@@ -46,7 +46,7 @@ def transpose(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
     return x.transpose(order)
 
 
-@op("SwapAxis")
+@op("SwapAxis", aliases=("swapaxes",))
 def swapaxes(x: jax.Array, *, dim1: int, dim2: int) -> jax.Array:
     return x.swapaxes(check_axis(dim1, x.ndim), check_axis(dim2, x.ndim))
 
@@ -63,7 +63,7 @@ def moveaxis(x: jax.Array, *, source: Sequence[int], destination: Sequence[int])
         ) from None
 
 
-@op("reverse")
+@op("reverse", aliases=("flip",), same_shape=(0,))
 def flip(x: jax.Array, *, axis: Axes = None) -> jax.Array:
     return jax.lax.rev(x, check_axes(axis, x.ndim))
 
@@ -89,7 +89,7 @@ def broadcast_to(x: jax.Array, *, shape: Shape, keep: int = -2) -> jax.Array:
     return spread(x, tuple(check_whole_number("size", size) for size in sizes))
 
 
-@op("broadcast_axis")
+@op("broadcast_axis", aliases=("broadcast_axes",))
 def broadcast_axis(x: jax.Array, *, axis: Sequence[int], size: Shape) -> jax.Array:
     if len(axis) != len(size):
         raise MXNetValueError("there must be one size for each axis.", got=f"{axis} and {size}")
@@ -152,7 +152,7 @@ def pad_option(mode: str) -> str | None:
     return _PAD_OPTIONS[check_choice("mode", mode, _PAD_OPTIONS)]
 
 
-@op("Pad")
+@op("Pad", aliases=("pad",))
 @gradients_in_float32
 def pad(
     x: jax.Array, values: jax.Array | None, *, mode: str, pad_width: Shape, **options: Any

@@ -12,7 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.traits import Precision, numbered_outputs
 from gluonish._ops.common import broadcast_shape, cast, check_axes, nonzero_or_one
 from gluonish._ops.decompositions import singular_values
 from gluonish._ops.matrices import (
@@ -42,13 +42,13 @@ def inverse(a: jax.Array) -> jax.Array:
     return inverse_or_nan(a)
 
 
-@matrix_op("_linalg_det", square=True)
+@matrix_op("_linalg_det", square=True, outputs=numbered_outputs(1))
 def det(a: jax.Array, *, at_least_1d: bool = False) -> jax.Array:
     result = jnp.linalg.det(a)
     return jnp.atleast_1d(result) if at_least_1d else result
 
 
-@matrix_op("_linalg_slogdet", square=True)
+@matrix_op("_linalg_slogdet", square=True, outputs=numbered_outputs(2))
 def slogdet(a: jax.Array, *, at_least_1d: bool = False) -> tuple[jax.Array, ...]:
     return tuple(jnp.atleast_1d(x) if at_least_1d else x for x in jnp.linalg.slogdet(a))
 

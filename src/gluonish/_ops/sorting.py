@@ -11,8 +11,8 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
-from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import Dtypes, Precision, numbered_outputs
 from gluonish._ops.common import (
     along,
     as_indices,
@@ -53,13 +53,13 @@ def stable_order(x: jax.Array, axis: int, is_ascend: bool) -> jax.Array:
     return jnp.flip(backward, axis)
 
 
-@op("sort")
+@op("sort", outputs=numbered_outputs(1))
 def sort(x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True) -> jax.Array:
     x, axis = along(x, axis)
     return jnp.take_along_axis(x, stable_order(x, axis, is_ascend), axis, mode="promise_in_bounds")
 
 
-@op("argsort", precision=Precision.FULL)
+@op("argsort", precision=Precision.FULL, dtypes=Dtypes("float32"))
 def argsort(
     x: jax.Array, *, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = np.float32
 ) -> jax.Array:
@@ -94,7 +94,17 @@ def _best_first(x: jax.Array, is_ascend: bool) -> jax.Array:
     return -x if is_ascend else x
 
 
-@op("topk", precision=Precision.FULL)
+def _topk_outputs(attrs: Attrs) -> list[str]:
+    count = {"both": 2, "value": 1}.get(attrs.get("ret_typ", ""))
+    return numbered_outputs(count) if count else ["output"]
+
+
+def _topk_dtypes(attrs: Attrs) -> Dtypes:
+    starts_with_indices = attrs.get("ret_typ") not in ("value", "mask", "both")
+    return Dtypes("float32", like_inputs=() if starts_with_indices else (0,))
+
+
+@op("topk", precision=Precision.FULL, outputs=_topk_outputs, dtypes=_topk_dtypes)
 def topk(
     x: jax.Array,
     *,

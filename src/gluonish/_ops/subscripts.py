@@ -5,6 +5,7 @@ Positions are inputs and only extents are attributes, so a window that slides co
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,12 +13,13 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape, Precision
 from gluonish._ops.common import as_indices, cast, index_dtype
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
+from gluonish._ops.partial_shapes import Shapes, from_data
 
 
 class Run(NamedTuple):
@@ -62,7 +64,20 @@ def read_slice(x: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Sha
     return _Window(x, starts, runs).elements.reshape(shape)
 
 
-@op("_slice_assign", precision=Precision.UNCHANGED)
+@from_data
+def _part_shape(data: PartialShape, attrs: Attrs) -> Shapes:
+    bounds = itertools.zip_longest(attrs["begin"], attrs["end"], attrs.get("step") or ())
+    pairs = zip(data, itertools.starmap(slice, bounds), strict=False)
+    cut = [len(range(size)[part]) for size, part in pairs]
+    return {"rhs": (*cut, *data[len(cut) :])}
+
+
+@op(
+    "_slice_assign",
+    precision=Precision.UNCHANGED,
+    aliases=("_crop_assign",),
+    input_shapes=_part_shape,
+)
 def write_slice(
     x: jax.Array, value: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape
 ) -> jax.Array:

@@ -14,7 +14,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.registry import Op, op
-from gluonish._core.ir.traits import Kind, Precision
+from gluonish._core.ir.traits import Kind, Precision, counted_outputs
 from gluonish._ops import common
 from gluonish._ops.common import (
     Rules,
@@ -138,7 +138,7 @@ _absolute = with_slopes(jnp.abs, lambda _, x: _sign(x))  # 0 at 0 and at NaN, un
 _i0 = with_slopes(jnp.i0, lambda _, x: jax.lax.bessel_i1e(x) * jnp.exp(jnp.abs(x)))
 _round_half_away = _floats_only(jax.lax.round)
 
-identity = _exact("_copy", lambda x: x)
+identity = _exact("_copy", lambda x: x, aliases=("identity",))
 negative = _exact("negative", _negative)
 absolute = _exact("abs", _absolute)
 square = _exact(
@@ -195,7 +195,7 @@ mish = _special("mish", jax.nn.mish)
 softsign = _special("softsign", activations.softsign)
 round_ste = _exact("_contrib_round_ste", _straight_through(_round_half_away))
 sign_ste = _exact("_contrib_sign_ste", _straight_through(_sign))
-stop_gradient = _exact("BlockGrad", jax.lax.stop_gradient)
+stop_gradient = _exact("BlockGrad", jax.lax.stop_gradient, aliases=("stop_gradient",))
 
 
 def _predicate(name: str, function: Unary) -> Op:
@@ -283,7 +283,7 @@ def div_sqrt_dim(x: jax.Array) -> jax.Array:
     return _in_own_dtype(lambda x: x / jnp.sqrt(jnp.asarray(width, x.dtype)))(x)
 
 
-@op("Cast", kind=Kind.ELEMENTWISE)
+@op("Cast", kind=Kind.ELEMENTWISE, aliases=("cast",))
 def cast(x: jax.Array, *, dtype: DTypeLike) -> jax.Array:
     return common.cast(x, dtype)
 
@@ -293,7 +293,7 @@ def amp_cast(x: jax.Array, *, dtype: DTypeLike) -> jax.Array:
     return common.cast(x, dtype) if is_float(x.dtype) else x
 
 
-@op("amp_multicast", precision=Precision.UNCHANGED)
+@op("amp_multicast", precision=Precision.UNCHANGED, same_shape=(0,), outputs=counted_outputs)
 def amp_multicast(*arrays: jax.Array, cast_narrow: bool = False) -> tuple[jax.Array, ...]:
     floats = [x.dtype for x in arrays if is_float(x.dtype)] or [np.dtype(np.float32)]
     narrowest = min(floats, key=lambda dtype: dtype.itemsize)
@@ -316,7 +316,7 @@ def _with_gradient(x: jax.Array, gradient: jax.Array) -> jax.Array:
 _with_gradient.defvjp(lambda x, gradient: (x, gradient), lambda gradient, _: (gradient, None))
 
 
-@op("MakeLoss", precision=Precision.FULL)
+@op("MakeLoss", precision=Precision.FULL, same_shape=(0,))
 def make_loss(
     x: jax.Array, grad_scale: jax.Array, valid_thresh: jax.Array, *, normalization: str = "null"
 ) -> jax.Array:

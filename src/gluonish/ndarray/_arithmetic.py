@@ -12,6 +12,7 @@ from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A, Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._ufunc import are_numbers
@@ -161,6 +162,7 @@ def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
     return operators.power(base, exp, rules="nd")
 
 
+@composite(aliases=("broadcast_plus",))
 def broadcast_add(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -169,6 +171,7 @@ def broadcast_add(
     return invoke(arithmetic.add, lhs, rhs, rules="nd", out=out)
 
 
+@composite(aliases=("broadcast_minus",))
 def broadcast_sub(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:

@@ -14,6 +14,7 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import convolution, pooling, resampling
 from gluonish._ops.nn.windows import per_axis
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
 ]
 
 
+@composite(like=convolution.convolution)  # for its other name, Convolution_v1
 def Convolution(
     data: A,
     weight: Any,

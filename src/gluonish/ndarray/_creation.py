@@ -18,6 +18,7 @@ from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import creation
 from gluonish.ndarray import sparse
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._creation import full_like, progression
 
@@ -152,6 +153,7 @@ def _check_same_dtype(data: Any, dtype: DTypeLike) -> None:
         )
 
 
+@composite(same_shape=(0,))
 def zeros_like(
     data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
 ) -> Any:
@@ -162,6 +164,7 @@ def zeros_like(
     return full_like(data, 0.0, out=out)
 
 
+@composite(same_shape=(0,))
 def ones_like(
     data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
 ) -> Any:

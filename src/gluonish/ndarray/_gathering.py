@@ -21,6 +21,8 @@ from gluonish._core.ir.array_type import (
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import gathering, reshaping
+from gluonish._ops.partial_shapes import from_data
+from gluonish.ndarray._composites import composite
 from gluonish.numpy import _gathering as np_gathering
 from gluonish.numpy._shapes import size
 
@@ -66,6 +68,7 @@ def pick(
 choose_element_0index = pick
 
 
+@composite(indices=(1,), input_shapes=from_data(lambda data, attrs: {"indices": data[:1]}))
 def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None) -> A:
     """From each row of a matrix, the element at that row's index."""
     return invoke(reshaping.reshape_like, pick(a, indices), indices, out=out)

@@ -14,9 +14,11 @@ from gluonish._arrays.subscripts import with_item
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_shape, as_size, as_sizes, is_float
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.traits import ALL_INPUTS, Kind
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import arithmetic, choosing, gathering, joining
+from gluonish._ops.common import Axes
 from gluonish.ndarray import (
     _creation,
     _densities,
@@ -27,7 +29,8 @@ from gluonish.ndarray import (
     _unary,
     random,
 )
-from gluonish.ndarray._shapes import slices_of
+from gluonish.ndarray._composites import composite
+from gluonish.ndarray._shapes import Bounds, slices_of
 from gluonish.ndarray.contrib import _updates
 from gluonish.ndarray.ndarray import NDArray
 
@@ -37,6 +40,7 @@ Frontend = Callable[..., Any]
 def _of_arrays(op: Op) -> Frontend:
     """Unlike MXNet's, these broadcast, so that ``a * b`` means the same to arrays and symbols."""
 
+    @composite(same_shape=ALL_INPUTS)
     def function(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
         """The operator of each pair of elements."""
         return invoke(op, lhs, rhs, rules="nd", out=out)
@@ -47,6 +51,7 @@ def _of_arrays(op: Op) -> Frontend:
 def _with_scalar(op: Op, *, reflected: bool = False) -> Frontend:
     compute = power if op is arithmetic.power else functools.partial(invoke, op)
 
+    @composite(kind=Kind.ELEMENTWISE)
     def function(
         data: Any,
         scalar: float = 1.0,
@@ -247,9 +252,9 @@ def _split_v2(
 def _slice_assign(
     lhs: Any,
     rhs: Any,
-    begin: Any,
-    end: Any,
-    step: Any = (),
+    begin: Bounds,
+    end: Bounds,
+    step: Bounds = (),
     out: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -257,6 +262,7 @@ def _slice_assign(
     return deliver(with_item(lhs, slices_of(begin, end, step), rhs), out)
 
 
+@composite(aliases=("_crop_assign_scalar",), same_shape=(0,))
 def _slice_assign_scalar(
     data: Any,
     scalar: float = 0.0,
@@ -270,6 +276,7 @@ def _slice_assign_scalar(
     return _slice_assign(data, scalar, begin, end, step, out)
 
 
+@composite(indices=(2,))
 def _scatter_set_nd(
     lhs: Any, rhs: Any, indices: Any, shape: ShapeLike, out: Any = None, name: str | None = None
 ) -> Any:
@@ -283,7 +290,7 @@ def _scatter_set_nd(
 
 def _square_sum(
     data: Any,
-    axis: Any = None,
+    axis: Axes = None,
     keepdims: bool = False,
     exclude: bool = False,
     out: Any = None,

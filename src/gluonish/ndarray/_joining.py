@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.ir.array_type import as_size
+from gluonish._core.ir.traits import counted_outputs
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import joining
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.numpy._joining import as_cuts
 
@@ -43,6 +45,7 @@ def _parts(data: Any, cuts: Any, axis: int, squeeze_axis: bool, out: Any = None)
     return parts[0] if out is None and len(parts) == 1 else parts
 
 
+@composite("SliceChannel", aliases=("split",), outputs=counted_outputs)
 def split(
     data: Any,
     num_outputs: int,

@@ -10,6 +10,7 @@ from typing import Any
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import output_layers
+from gluonish.ndarray._composites import composite
 
 __all__ = [
     "IdentityAttachKLSparseReg",
@@ -107,6 +108,8 @@ def SVMOutput(
     )
 
 
+# Its average is a state to a Symbol alone: on arrays it has a gradient, of zeros.
+@composite(like=output_layers.sparseness_penalty, states=(1,))
 def IdentityAttachKLSparseReg(
     data: A,
     moving_avg: Any,

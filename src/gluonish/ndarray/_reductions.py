@@ -10,6 +10,7 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import reductions
 from gluonish._ops.common import Axes, optional_dtype
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy import _statistics
@@ -38,6 +39,7 @@ __all__ = [
 ]
 
 
+@composite(aliases=("sum_axis",))
 def sum(
     data: NDArray,
     axis: Axes = None,
@@ -108,6 +110,7 @@ def nanprod(
     )
 
 
+@composite(aliases=("max_axis",))
 def max(
     data: NDArray,
     axis: Axes = None,
@@ -122,6 +125,7 @@ def max(
     )
 
 
+@composite(aliases=("min_axis",))
 def min(
     data: NDArray,
     axis: Axes = None,

@@ -6,7 +6,9 @@ from typing import Any
 
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.runtime.device import Device
+from gluonish._ops.partial_shapes import from_data
 from gluonish.ndarray import _drawing, random
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._drawing import draw
 from gluonish.ndarray.ndarray import NDArray
 
@@ -307,3 +309,13 @@ def sample_multinomial(*args: Any, **kwargs: Any) -> Any:
 uniform = random_uniform
 normal = random_normal
 shuffle = random.shuffle
+
+# Not as decorators, whose results mypy cannot follow into ``_internal``, round a cycle of imports.
+composite("_random_uniform", aliases=("uniform",))(random_uniform)
+composite("_random_normal", aliases=("normal",))(random_normal)
+_with_two_alike = composite(input_shapes=from_data(lambda first, attrs: {1: first}))
+_with_two_alike(sample_uniform)
+_with_two_alike(sample_normal)
+_with_two_alike(sample_gamma)
+_with_two_alike(sample_negative_binomial)
+_with_two_alike(sample_generalized_negative_binomial)

@@ -16,6 +16,7 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, patches, reshaping, shapes
 from gluonish._ops.common import Axes, check_axis
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 
 __all__ = [
@@ -53,6 +54,9 @@ __all__ = [
     "tile",
     "transpose",
 ]
+
+
+Bounds = int | Sequence[int | None] | None  # of slices, one for each axis
 
 
 def _sizes(given: ShapeLike) -> tuple[Any, ...]:
@@ -229,8 +233,9 @@ def slices_of(begin: Any, end: Any, step: Any) -> tuple[builtins.slice, ...]:
     return tuple(itertools.starmap(builtins.slice, bounds))
 
 
+@composite(aliases=("crop",))
 def slice(
-    data: A, begin: Any, end: Any, step: Any = (), out: Any = None, name: str | None = None
+    data: A, begin: Bounds, end: Bounds, step: Bounds = (), out: Any = None, name: str | None = None
 ) -> A:
     """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``."""
     return sliced(operand(data), slices_of(begin, end, step), out)

@@ -9,6 +9,7 @@ from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import unary
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 
@@ -480,6 +481,7 @@ def amp_multicast(
     return results[0] if len(data) == 1 and out is None else results
 
 
+@composite(like=unary.make_loss, outputs=("loss",))
 def make_loss(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:

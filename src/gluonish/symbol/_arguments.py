@@ -11,7 +11,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.tracing.array import Array
 from gluonish._formats import attributes
 from gluonish.symbol._base import SymbolBase
-from gluonish.symbol._operators import FLAGS, Operator
+from gluonish.symbol._operators import Operator
 
 # By name, or a list of them for a variadic operator.
 Inputs = Any
@@ -67,9 +67,8 @@ def completed(operator: Operator, inputs: Inputs, attrs: dict[str, Any]) -> list
         return list(zip(roles, [*inputs, *[None] * (len(roles) - len(inputs))], strict=True))
     given = {name: x for name, x in inputs.items() if x is not None}
     for name in given.keys() - set(operator.input_names(attrs)):
-        flag, wanted = FLAGS.get(name, ("", False))
-        if flag in operator.parameters:
-            attrs.setdefault(flag, wanted)
+        for switch, on in operator.switch_of(name).items():
+            attrs.setdefault(switch, on)
     roles = operator.input_names(attrs)
     for name in [name for name in given if name not in roles]:
         # As in MXNet, positional inputs close up over those that are not in use.

@@ -11,10 +11,10 @@ from gluonish._arrays.custom_operator import Description, describe
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import array_type
 from gluonish._core.ir.registry import Attrs
+from gluonish._ops.partial_shapes import is_known
 from gluonish.symbol import _operators
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode
-from gluonish.symbol._shape_rules import is_known
 
 
 def _described(attrs: Attrs) -> Description:
@@ -30,6 +30,11 @@ class _Custom(_operators.Operator):
 
     def state_positions(self, attrs: Attrs) -> Sequence[int]:
         return range(len(_described(attrs).arguments), len(self.input_names(attrs)))
+
+    def index_positions(self, attrs: Attrs) -> Sequence[int]:
+        # A ``CustomOpProp`` cannot declare them, so its arguments' names must tell.
+        names = ("index", "indices", "condition", "sequence_length", "length")
+        return [i for i, name in enumerate(self.input_names(attrs)) if name in names]
 
     def output_names(self, attrs: Attrs, count: int = 1) -> list[str]:
         return _described(attrs).outputs
@@ -61,4 +66,4 @@ class _Custom(_operators.Operator):
                 inference.learn(port, shape)
 
 
-_operators.SPECIAL["Custom"] = _Custom("Custom", nd.Custom)
+CUSTOM = _operators.SPECIAL["Custom"] = _Custom("Custom", nd.Custom)

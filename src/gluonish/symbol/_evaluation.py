@@ -9,9 +9,9 @@ from typing import Any
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import current_device
+from gluonish._ops.partial_shapes import is_known
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._nodes import SymbolNode, in_order
-from gluonish.symbol._shape_rules import is_known
 
 
 def evaluate(outputs: Sequence[Port], given: Mapping[Port, Any]) -> list[Any]:

@@ -29,6 +29,7 @@ from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.views import as_view
 from gluonish.ndarray._custom import KeptOperators
 from gluonish.symbol import _user_attrs
+from gluonish.symbol._custom import CUSTOM
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode
 
@@ -208,7 +209,7 @@ class Passes:
     """
 
     def __init__(self, symbol: Symbol) -> None:
-        self.can_repeat = all(node.op.name != "Custom" for node in symbol._nodes())
+        self.can_repeat = all(node.op is not CUSTOM for node in symbol._nodes())
         self._seed: list[int] = []
         self._operators = KeptOperators()
 

@@ -13,27 +13,20 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import scope
 from gluonish._core.ir.array_type import Shape, array_type, as_dtype, as_sizes, is_float
 from gluonish._core.ir.graph import Port
+from gluonish._core.ir.traits import Kind, PartialShape
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Capture, UntraceableError
-from gluonish.symbol import _shape_rules, _user_attrs
+from gluonish._ops.partial_shapes import Unknown, is_known
+from gluonish.symbol import _user_attrs
 from gluonish.symbol._nodes import SymbolNode, node_of
 from gluonish.symbol._operators import Operator
-from gluonish.symbol._shape_rules import Sizes, Unknown, is_known
 
 _FLOAT32 = np.dtype("float32")
 _FILLERS = ("_zeros", "_ones", "_full", "_zeros_without_dtype")
-_DTYPE_SOURCES = {"where": 1, "Embedding": 1, "_contrib_SparseEmbedding": 1}
-_INDICES = ("index", "indices", "condition", "sequence_length", "length")
-_FIXED_DTYPES = {
-    **dict.fromkeys(["shape_array", "size_array", "_contrib_index_array"], "int64"),
-    "_sample_unique_zipfian": "int64",
-    **dict.fromkeys(["_random_randint", "_sample_multinomial", "_sample_categorical"], "int32"),
-    **dict.fromkeys(["one_hot", "topk", "argsort", "_image_to_tensor"], "float32"),
-}
 
 
-def open_sizes(shape: Any) -> Sizes | None:
+def open_sizes(shape: Any) -> PartialShape | None:
     """A shape as users write it, in which 0 (-1 under ``set_np``) marks an unknown size."""
     least = 0 if np_semantics().shape else 1
     if shape is None or (least and not as_sizes(shape)):
@@ -41,7 +34,7 @@ def open_sizes(shape: Any) -> Sizes | None:
     return tuple(Unknown() if type(n) is int and n < least else n for n in as_sizes(shape))
 
 
-def open_shape_of(name: str, attrs: Mapping[str, Any]) -> Sizes | None:
+def open_shape_of(name: str, attrs: Mapping[str, Any]) -> PartialShape | None:
     """The shape of an operator without inputs that leaves some of it to inference, if this is one."""
     if name == "_arange" and attrs.get("infer_range") and attrs.get("stop") is None:
         return (Unknown(),)
@@ -80,29 +73,25 @@ def infer_dtypes(
 
 
 def _spread_dtypes(node: SymbolNode, dtypes: dict[Port, np.dtype]) -> None:
-    name, attrs, inputs, outputs = node.op.name, node.attrs, node.inputs, node.outputs
-    own = attrs.get("dtype") or _FIXED_DTYPES.get(name) or (None if inputs else _FLOAT32)
-    if name == "topk" and attrs.get("ret_typ") in ("value", "mask", "both"):
-        alike, fixed = [*inputs, outputs[0]], outputs[1:]
-    elif name == "_histogram":
-        alike, fixed, own = [*inputs, outputs[1]], outputs[:1], "int64"
-    elif name in _DTYPE_SOURCES:
-        alike, fixed = [*inputs[1:], *outputs], []
-        if name != "where" and inputs[1] not in dtypes:
-            dtypes[inputs[1]] = as_dtype(own, _FLOAT32)
-    elif own is not None:
-        alike, fixed = list(inputs), outputs
-    else:
-        alike, fixed = [*inputs, *outputs], []
-    for port in fixed:
-        dtypes.setdefault(port, as_dtype(own))
-    roles = dict(zip(inputs, _input_names(node), strict=False))
-    sources = (dtypes.get(port) for port in alike if roles.get(port) not in _INDICES)
+    op, attrs, inputs, outputs = node.op, node.attrs, node.inputs, node.outputs
+    rule = op.dtypes(attrs) if callable(op.dtypes) else op.dtypes
+    own = attrs.get("dtype") or rule.own or (None if inputs else _FLOAT32)
+    if rule.typed_input is not None:
+        dtypes.setdefault(inputs[rule.typed_input], as_dtype(own, _FLOAT32))
+    alike = [port for i, port in enumerate(inputs) if i not in rule.unrelated]
+    for i, port in enumerate(outputs):
+        if own is None or i in rule.like_inputs:
+            alike.append(port)
+        else:
+            dtypes.setdefault(port, as_dtype(own))
+    positions = op.index_positions(attrs) if isinstance(op, Operator) else ()
+    ignored = [] if rule.follows_indices else [inputs[i] for i in positions]
+    sources = (dtypes.get(port) for port in alike if port not in ignored)
     if (dtype := next((found for found in sources if found is not None), None)) is None:
         return
+    is_coarse = is_float(dtype) and dtype.itemsize == 2
     for port in alike:
-        is_statistic = "BatchNorm" in name and port not in (inputs[0], outputs[0])
-        is_coarse = is_float(dtype) and dtype.itemsize == 2
+        is_statistic = rule.wide_statistics and port not in (inputs[0], outputs[0])
         dtypes.setdefault(port, _FLOAT32 if is_statistic and is_coarse else dtype)
 
 
@@ -110,20 +99,28 @@ def _input_names(node: SymbolNode) -> Sequence[str]:
     return node.op.input_names(node.attrs) if isinstance(node.op, Operator) else ()
 
 
+def _shaped_like_output(node: SymbolNode) -> Sequence[Port]:
+    """The inputs that have the shape of the node's first output."""
+    if node.op.kind is Kind.ELEMENTWISE and len(node.inputs) == 1:
+        return node.inputs
+    return [port for i, port in enumerate(node.inputs) if i in node.op.same_shape]
+
+
 class Inference:
     """The shapes of all ports of ``nodes``, as far as they follow from the given ones.
 
-    An output's shape comes from running its operator on stand-ins. ``_shape_rules`` lead the
-    other way, from data to weights, and the two alternate until nothing more is learnt.
+    An output's shape comes from running its operator on placeholders. The operator's
+    ``input_shapes`` leads the other way, from data to weights, and the two alternate until nothing
+    more is learnt.
     """
 
     def __init__(
         self,
         nodes: Sequence[SymbolNode],
-        shapes: Mapping[Port, Sizes | None],
+        shapes: Mapping[Port, PartialShape | None],
         dtypes: Mapping[Port, np.dtype],
     ) -> None:
-        self._shapes: dict[Port, Sizes] = {}
+        self._shapes: dict[Port, PartialShape] = {}
         self._lessons = 0
         self._probed: dict[SymbolNode, list[Any]] = {}
         self.dtypes = infer_dtypes(nodes, dtypes)
@@ -148,7 +145,7 @@ class Inference:
         shapes = {port: x._type.shape for port, x in arrays.items()}
         return cls(nodes, shapes, {port: x._type.dtype for port, x in arrays.items()})
 
-    def shape(self, port: Port) -> Sizes | None:
+    def shape(self, port: Port) -> PartialShape | None:
         """What is known of a port's shape."""
         shape = self._shapes.get(port)
         return None if shape is None else tuple(map(_resolved, shape))
@@ -157,7 +154,7 @@ class Inference:
         """A port's dtype, which is float32 unless something says otherwise."""
         return self.dtypes.get(port, _FLOAT32)
 
-    def learn(self, port: Port, shape: Sizes | None) -> None:
+    def learn(self, port: Port, shape: PartialShape | None) -> None:
         """Fill in what ``shape`` adds. A contradiction is left for the operator to report."""
         if shape is None:
             return
@@ -171,28 +168,22 @@ class Inference:
                 self._lessons += type(other) is not Unknown
 
     def _apply_rules(self, node: SymbolNode) -> None:
-        name, first = node.op.name, Port(node)
         if rule := getattr(node.op, "infer_inputs", None):
             rule(self, node)
-        alike = [
-            first,
-            *(node.inputs[i] for i in _shape_rules.equal_shapes(name, len(node.inputs))),
-        ]
-        for port in alike[1:]:
+        first, alike = Port(node), _shaped_like_output(node)
+        for port in alike:
             self.learn(first, self.shape(port))
-        for port in alike[1:]:
+        for port in alike:
             self.learn(port, self.shape(first))
+        if node.op.input_shapes is None:
+            return
         shapes = [self.shape(port) for port in node.inputs]
         # Data of the wrong rank, or a missing attribute, is for the operator to report.
         with contextlib.suppress(IndexError, KeyError, TypeError, ZeroDivisionError):
-            if name in _shape_rules.FROM_DATA and (shapes[0] is not None or "Embedding" in name):
-                found = _shape_rules.FROM_DATA[name](shapes[0] or (), node.attrs)
-                for role, port in zip(_input_names(node), node.inputs, strict=True):
-                    self.learn(port, found.get(role))
-            for i, shape in _shape_rules.from_neighbours(
-                name, shapes, self.shape(first), node.attrs
-            ):
-                self.learn(node.inputs[i], shape)
+            found = node.op.input_shapes(shapes, self.shape(first), node.attrs)
+            names = dict(enumerate(_input_names(node)))
+            for i, port in enumerate(node.inputs):
+                self.learn(port, found.get(i, found.get(names.get(i))))
 
     def _solve(self, node: SymbolNode) -> bool:
         """Learn what the inputs say about the outputs, and tell whether that is final."""
@@ -212,7 +203,7 @@ class Inference:
                 self._shapes[port], self.dtypes[port] = given.shape, given.dtype
         return True
 
-    def _types(self, node: SymbolNode, shapes: Sequence[Sizes]) -> list[Any]:
+    def _types(self, node: SymbolNode, shapes: Sequence[PartialShape]) -> list[Any]:
         capture = Capture(CPU)
         capture.wants_only_types = True
         with scope(capture=capture, recording=False, training=False), CPU:
@@ -224,7 +215,7 @@ class Inference:
             ]
             return [x._type for x in node.run(arrays)]
 
-    def _probe(self, node: SymbolNode, shapes: list[Sizes]) -> None:
+    def _probe(self, node: SymbolNode, shapes: list[PartialShape]) -> None:
         """Run a node with two guesses for each unknown size, and see which sizes follow them."""
         if self._probed.get(node) == shapes:
             return
@@ -262,7 +253,7 @@ def _resolved(size: Any) -> Any:
     return end
 
 
-def as_users_see(shape: Sizes | None) -> Any:
+def as_users_see(shape: PartialShape | None) -> Any:
     """The inverse of ``open_sizes``."""
     mark = -1 if np_semantics().shape else 0
     if shape is None:

@@ -13,6 +13,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import INPUT, Node, Port, topological_order
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.traits import numbered_outputs
 from gluonish._core.tracing.array import Array
 
 next_serial = itertools.count().__next__
@@ -125,11 +126,6 @@ def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
     for key, item in zip(keys, changed, strict=True):
         result[key] = item
     return result
-
-
-def numbered_outputs(count: int) -> list[str]:
-    """The names of outputs that MXNet numbers, even if there is only one."""
-    return [f"output{i}" for i in range(count)]
 
 
 class Function(Op):

@@ -1,19 +1,24 @@
 """MXNet's classic operators, by the names that graphs and files call them.
 
-Each is an ``nd`` function. This module adds what a graph must know before there are arrays: which
-arguments are inputs, and what the outputs are called.
+Each is an ``nd`` function, whose signature says which arguments are inputs. All else that a graph
+must know before there are arrays is declared with the operator of that name in the registry, or
+with the function if it is a ``composite``.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+import itertools
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Self
 
 from gluonish import ndarray as nd
-from gluonish._core.ir.registry import Attrs, Op
-from gluonish.symbol._nodes import numbered_outputs
+from gluonish._core.ir.registry import ALIASES, OPERATORS, Attrs, Op
+from gluonish._core.ir.traits import numbered_outputs
+from gluonish.ndarray._composites import description_of
 
 _NAMESPACES = {
     "_contrib_": "contrib",
@@ -22,117 +27,27 @@ _NAMESPACES = {
     "_sparse_": "sparse",
     "_": "_internal",
 }
-# Other spellings, and the one that files use.
-_ALIASES = {
-    **dict.fromkeys(["_plus", "_Plus", "_add"], "elemwise_add"),
-    **dict.fromkeys(["_minus", "_Minus", "_sub"], "elemwise_sub"),
-    **dict.fromkeys(["_mul", "_Mul"], "elemwise_mul"),
-    **dict.fromkeys(["_div", "_Div"], "elemwise_div"),
-    **dict.fromkeys(["ctc_loss", "_contrib_ctc_loss", "_contrib_CTCLoss"], "CTCLoss"),
-    **{name: name.capitalize() for name in ("cast", "concat", "flatten", "pad", "reshape")},
-    **{f"{name}_axis": name for name in ("max", "min", "sum")},
-    **{name: f"_random_{name}" for name in ("normal", "uniform")},
-    **{name: f"_{name}" for name in ("ravel_multi_index", "shuffle", "unravel_index")},
-    "ElementWiseSum": "add_n",
-    "Softmax": "SoftmaxOutput",
-    "_contrib_box_non_maximum_suppression": "_contrib_box_nms",
-    "_crop_assign": "_slice_assign",
-    "_crop_assign_scalar": "_slice_assign_scalar",
-    "broadcast_axes": "broadcast_axis",
-    "broadcast_minus": "broadcast_sub",
-    "broadcast_plus": "broadcast_add",
-    "choose_element_0index": "pick",
-    "crop": "slice",
-    "flip": "reverse",
-    "identity": "_copy",
-    "split": "SliceChannel",
-    "stop_gradient": "BlockGrad",
-    "swapaxes": "SwapAxis",
-}
-# An operator's inputs are its leading parameters, for as long as they have names like these.
-_INPUT_NAMES = frozenset(
-    """
-    A B C a alpha anchor anchors attention b bbox_pred beta bias bins cls_pred cls_prob condition d
-    data data1 data2 data_lengths delta g gamma grad grads_sum_sq grid h high history im_info index
-    index_vector indices k keys_values label label_lengths lags lam lda length lhs like loc loc_pred
-    low lrs marks mask matches max_time mean means mhs mom moving_avg moving_mean moving_var mu n new_tensor
-    offset old_tensor p parameters queries queries_keys_values query key score value dilation r1 r2
-    refs rescale_grad rhs rois s sample samples sequence_length shape_like sigma src state
-    state_cell stds trans u v valid_length var wds weight weight32 weights_sum_sq x y z
-    """.split()  # noqa: SIM905
-)
-_NOT_INPUTS = {
-    "_split_v2": "indices",
-    "_contrib_SyncBatchNorm": "key",
-    "_random_randint": "low",
-    "_image_crop": "x",
-    "_image_adjust_lighting": "alpha",
-}
-# Inputs that an operator has only with a flag: (the flag, its value when there is that input).
-FLAGS = {
-    "bias": ("no_bias", False),
-    "trans": ("no_trans", False),
-    "length": ("use_length", True),
-    "sequence_length": ("use_sequence_length", True),
-    "data_lengths": ("use_data_lengths", True),
-    "label_lengths": ("use_label_lengths", True),
-}
-_CONDITIONS: dict[tuple[str, str], Callable[[Attrs], bool]] = {
-    ("Deconvolution", "bias"): lambda attrs: not attrs.get("no_bias", True),
-    ("LeakyReLU", "gamma"): lambda attrs: attrs.get("act_type") == "prelu",
-    ("RNN", "state_cell"): lambda attrs: attrs.get("mode") == "lstm",
-    ("_contrib_BilinearResize2D", "like"): lambda attrs: attrs.get("mode") == "like",
-    ("_histogram", "bins"): lambda attrs: attrs.get("bin_cnt") is None,
-}
+# Annotations are text here. Of a union, the first type counts.
+_ARRAY_ANNOTATION = re.compile(r"(A|Any|\w*NDArray)\b")
 
 
-def _with_statistics(spread: str) -> Callable[[Attrs], list[str]]:
-    return lambda attrs: ["output", "mean", spread][: 3 if attrs.get("output_mean_var") else 1]
-
-
-def _recurrent_outputs(attrs: Attrs) -> list[str]:
-    count = (3 if attrs.get("mode") == "lstm" else 2) if attrs.get("state_outputs") else 1
-    return ["output", "state_output", "statecell_output"][:count]
-
-
-def _counted(attrs: Attrs) -> list[str]:
-    return numbered_outputs(attrs["num_outputs"])
-
-
-_PAIRS = """
-    moments _histogram _linalg_gelqf _linalg_slogdet _linalg_syevd _contrib_bipartite_matching
-    _contrib_box_encode _contrib_hawkesll _sample_unique_zipfian
-"""
-_BATCH_NORMS = ("BatchNorm", "BatchNorm_v1", "_contrib_SyncBatchNorm", "_contrib_BatchNormWithReLU")
-_TOPK_OUTPUTS = {"both": numbered_outputs(2), "value": numbered_outputs(1)}
-_LONE_OUTPUTS = {
-    **dict.fromkeys(["CTCLoss", "_contrib_box_nms", "_linalg_det", "sort"], "output0"),
-    "make_loss": "loss",
-}
-# The operators that can have several outputs.
-OUTPUTS: dict[str, Callable[[Attrs], list[str]]] = {
-    **dict.fromkeys(_PAIRS.split(), lambda attrs: numbered_outputs(2)),
-    **dict.fromkeys(_BATCH_NORMS, _with_statistics("var")),
-    **dict.fromkeys(["LayerNorm", "GroupNorm"], _with_statistics("std")),
-    **dict.fromkeys(["SliceChannel", "amp_multicast", "_foreach", "_while_loop"], _counted),
-    **dict.fromkeys(
-        ["_contrib_Proposal", "_contrib_MultiProposal"],
-        lambda attrs: ["output", "score"][: 2 if attrs.get("output_score") else 1],
-    ),
-    **dict.fromkeys(
-        ["_sample_multinomial", "_sample_categorical"],
-        lambda attrs: numbered_outputs(2) if attrs.get("get_prob") else ["output"],
-    ),
-    "RNN": _recurrent_outputs,
-    "_cond": lambda attrs: _counted(attrs) if attrs["num_outputs"] > 1 else ["output"],
-    "_contrib_MultiBoxTarget": lambda attrs: ["loc_target", "loc_mask", "cls_target"],
-    "_split_v2": lambda attrs: numbered_outputs(attrs.get("sections") or len(attrs["indices"])),
-    "topk": lambda attrs: _TOPK_OUTPUTS.get(attrs.get("ret_typ", ""), ["output"]),
-}
+def _is_input(parameter: inspect.Parameter) -> bool:
+    has_no_value = parameter.default is None or parameter.default is parameter.empty
+    takes_arrays = _ARRAY_ANNOTATION.match(str(parameter.annotation)) is not None
+    is_positional = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    return takes_arrays and has_no_value and is_positional and parameter.name != "out"
 
 
 class Operator(Op):
     """An ``nd`` function as the operator of nodes, whose attributes are its other arguments."""
+
+    @classmethod
+    def of(cls, name: str, function: Callable[..., Any], like: Op | None = None) -> Self:
+        """One with the function's own traits if it is a ``composite``, or else those of ``like``."""
+        source = description_of(function) or like or Op(name, function)
+        traits = {field.name: getattr(source, field.name) for field in dataclasses.fields(source)}
+        traits.update(name=name, fn=function)
+        return cls(**traits)
 
     @functools.cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -147,7 +62,7 @@ class Operator(Op):
     @property
     def has_several_outputs(self) -> bool:
         """Whether it can, with some attributes."""
-        return self.name in OUTPUTS
+        return callable(self.outputs) or len(self.outputs) > 1
 
     @functools.cached_property
     def takes_any_keyword(self) -> bool:
@@ -155,38 +70,46 @@ class Operator(Op):
 
     @functools.cached_property
     def possible_inputs(self) -> tuple[str, ...]:
-        """The names of all the inputs that it can have, unless it is variadic."""
-        names: list[str] = []
-        for name, parameter in {} if self.is_variadic else self.parameters.items():
-            is_array = parameter.default is None or parameter.default is parameter.empty
-            if name not in _INPUT_NAMES or not is_array or _NOT_INPUTS.get(self.name) == name:
-                break
-            names.append(name)
-        return tuple(names)
+        """The names of all the inputs that it can have, unless it is variadic.
+
+        They are the leading parameters, for as long as those are annotated as arrays or ``Any``.
+        """
+        leading = itertools.takewhile(_is_input, self.parameters.values())
+        return () if self.is_variadic else tuple(parameter.name for parameter in leading)
 
     def input_names(self, attrs: Attrs) -> list[str]:
         """The names of the inputs that it has with these attributes."""
-        if self.name == "UpSampling" and attrs.get("sample_type") == "bilinear":
-            return ["data", "weight"]
-        return [name for name in self.possible_inputs if self._has(name, attrs)]
+        names = self.optional_inputs if self.is_variadic else self.possible_inputs
+        return [name for name in names if self._has(name, attrs)]
+
+    def switch_of(self, name: str) -> dict[str, bool]:
+        """The attribute, if any, that turns an input on: ``no_bias=False`` or ``use_length=True``."""
+        switches = {f"no_{name}": False, f"use_{name}": True}
+        return {key: on for key, on in switches.items() if key in self.parameters}
 
     def _has(self, name: str, attrs: Attrs) -> bool:
-        if condition := _CONDITIONS.get((self.name, name)):
+        if condition := self.optional_inputs.get(name):
             return condition(attrs)
-        flag, wanted = FLAGS.get(name, ("", False))
-        return flag not in self.parameters or bool(attrs.get(flag)) == wanted
+        return all(bool(attrs.get(key)) == on for key, on in self.switch_of(name).items())
+
+    def _in_use(self, positions: Collection[int], attrs: Attrs) -> list[int]:
+        """Positions among all possible inputs, as positions among those that it has."""
+        names = [name for i, name in enumerate(self.possible_inputs) if i in positions]
+        return [i for i, name in enumerate(self.input_names(attrs)) if name in names]
 
     def state_positions(self, attrs: Attrs) -> Sequence[int]:
         """Which inputs are auxiliary states: those that a forward pass updates."""
-        return [i for i, name in enumerate(self.input_names(attrs)) if name.startswith("moving_")]
+        return self._in_use(self.states, attrs) if self.states else ()
+
+    def index_positions(self, attrs: Attrs) -> Sequence[int]:
+        """Which inputs are positions or lengths."""
+        return self._in_use(self.indices, attrs) if self.indices else ()
 
     def output_names(self, attrs: Attrs, count: int = 1) -> list[str]:
         """What follows the node's name in the name of each output."""
-        if self.name in OUTPUTS:
-            return OUTPUTS[self.name](attrs)
-        if attrs.get("num_weights", 1) > 1:
+        if attrs.get("num_weights", 1) > 1:  # an optimizer's update of several gives each
             return numbered_outputs(attrs["num_weights"])
-        return [_LONE_OUTPUTS.get(self.name, "output")]
+        return list(self.outputs(attrs) if callable(self.outputs) else self.outputs)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         """Call the function on a node's inputs."""
@@ -204,10 +127,10 @@ class Operator(Op):
 
 
 # Operators that exist only in graphs, or that need more than their function says.
-SPECIAL: dict[str, Operator] = {
-    name: Operator("_sample_multinomial", nd.sample_categorical)
-    for name in ("sample_multinomial", "_sample_multinomial")
-}
+SPECIAL: dict[str, Operator] = dict.fromkeys(
+    ("sample_multinomial", "_sample_multinomial"),
+    Operator.of("_sample_multinomial", nd.sample_categorical, OPERATORS["_sample_categorical"]),
+)
 
 
 def canonical(name: str) -> str:
@@ -216,7 +139,7 @@ def canonical(name: str) -> str:
         return canonical(plain)
     if name.startswith(("linalg_", "random_", "sample_")):
         return f"_{name}"
-    return _ALIASES.get(name, name)
+    return ALIASES.get(name, name)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -231,6 +154,7 @@ def find(name: str) -> Operator | None:
         return None
     if not {"out", "name"} <= inspect.signature(function).parameters.keys():
         return None
-    if prefix == "_" and name[1:2].isupper() and name not in _ALIASES:  # _PlusScalar and its kin
+    if prefix == "_" and name[1:2].isupper() and name not in ALIASES:  # _PlusScalar and its kin
         name = next(k for k, v in vars(namespace).items() if v is function and k.islower())
-    return Operator(canonical(name), function)
+    name = canonical(name)
+    return Operator.of(name, function, OPERATORS.get(name))

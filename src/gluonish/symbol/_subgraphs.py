@@ -8,6 +8,8 @@ from typing import Any
 from gluonish import ndarray as nd
 from gluonish._core.ir.graph import Port
 from gluonish._core.ir.registry import Attrs
+from gluonish._core.ir.traits import counted_outputs
+from gluonish.ndarray._composites import composite
 from gluonish.symbol import _operators
 from gluonish.symbol._evaluation import evaluate
 from gluonish.symbol._inference import Inference
@@ -33,6 +35,7 @@ def inverse(locations: Sequence[int]) -> list[int]:
     return sorted(range(len(locations)), key=locations.__getitem__)
 
 
+@composite(outputs=counted_outputs)
 def _foreach(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -57,6 +60,7 @@ def _foreach(
     return [*outputs, *states]
 
 
+@composite(outputs=counted_outputs)
 def _while_loop(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -88,6 +92,7 @@ def _while_loop(
     return [*outputs, *states]
 
 
+@composite(outputs=lambda attrs: counted_outputs(attrs) if attrs["num_outputs"] > 1 else ["output"])
 def _cond(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -132,5 +137,5 @@ class _WithSubgraphs(_operators.Operator):
 
 
 _operators.SPECIAL.update(
-    {f.__name__: _WithSubgraphs(f.__name__, f) for f in (_foreach, _while_loop, _cond)}
+    {f.__name__: _WithSubgraphs.of(f.__name__, f) for f in (_foreach, _while_loop, _cond)}
 )

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gluonish._core.ir.graph import Port, topological_order
+from gluonish._ops.partial_shapes import is_known
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._nodes import SymbolNode, node_of
-from gluonish.symbol._shape_rules import is_known
 
 
 class _Mode(threading.local):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.random_bits import as_key
 from gluonish._core.ir.traits import Attrs as Attrs
-from gluonish._core.ir.traits import ByDialect, FullIf, Kind, Precision
+from gluonish._core.ir.traits import ByDialect, Dtypes, FullIf, Kind, Precision, ShapeRule
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +36,19 @@ class Op:
         prepacks: whether it rearranges weights, so that its results are kept until they change.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
         infer: its output types from ``(input types, attributes)``, to spare tracing it.
+
+    The rest is what a Symbol must know before there are arrays. Here the attributes are the arguments
+    that were given to the ``nd`` function of the same name, without its defaults.
+
+    Attributes:
+        aliases: its other names in saved graphs.
+        optional_inputs: when it has each input that no ``no_bias`` or ``use_length`` switches.
+        outputs: the names of its outputs, or a function of the attributes that gives them.
+        same_shape: the inputs that have the first output's shape. The lone input of an elementwise
+            operator need not be listed.
+        input_shapes: the shapes of its weights, labels and states. Those of its outputs need no
+            rule, since running it on placeholders gives them.
+        dtypes: how its dtypes follow from one another, or a function of the attributes that tells.
     """
 
     name: str
@@ -51,6 +64,13 @@ class Op:
     prepacks: bool = False
     fixed_shapes: bool = False
     infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType]] | None = None
+
+    aliases: tuple[str, ...] = ()
+    optional_inputs: Mapping[str, Callable[[Attrs], bool]] = dataclasses.field(default_factory=dict)
+    outputs: Sequence[str] | Callable[[Attrs], Sequence[str]] = ("output",)
+    same_shape: Container[int] = ()
+    input_shapes: ShapeRule | None = None
+    dtypes: Dtypes | Callable[[Attrs], Dtypes] = Dtypes()  # noqa: RUF009
 
     @property
     def label(self) -> str:
@@ -76,6 +96,7 @@ class Op:
 
 
 OPERATORS: dict[str, Op] = {}
+ALIASES: dict[str, str] = {}  # the name that each stands for
 
 
 def op(name: str, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
@@ -85,9 +106,15 @@ def op(name: str, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
         if name in OPERATORS:
             raise ValueError(f"the operator {name} is already defined")
         OPERATORS[name] = Op(name, fn, **traits)
+        register_aliases(OPERATORS[name])
         return OPERATORS[name]
 
     return register
+
+
+def register_aliases(operator: Op) -> None:
+    """Make the operator's aliases stand for its name."""
+    ALIASES.update(dict.fromkeys(operator.aliases, operator.name))
 
 
 def lookup(name: str) -> Op:

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 Attrs = Mapping[str, Any]
+PartialShape = Sequence[Any]  # of which any size may be unknown
+# From the shapes of the inputs and of the first output, each None if not even its rank is known, to
+# those of some inputs: by position, or by the names that the ``nd`` function gives them.
+ShapeRule = Callable[
+    [Sequence[PartialShape | None], PartialShape | None, Attrs], Mapping[Any, PartialShape]
+]
+ALL_INPUTS = range(sys.maxsize)
 
 
 class Kind(enum.Enum):
@@ -40,3 +48,33 @@ class FullIf(NamedTuple):
 
     attribute: str
     values: tuple[str, ...]
+
+
+class Dtypes(NamedTuple):
+    """How an operator departs from having one dtype for all its inputs and outputs.
+
+    Attributes:
+        own: the default of its ``dtype`` attribute, which sets the outputs apart from the inputs.
+        like_inputs: the outputs that have the inputs' dtype all the same.
+        typed_input: an input that has that ``dtype``, or float32, unless it was given another.
+        unrelated: the inputs that can have any dtype.
+        follows_indices: whether the other arrays take the dtype of its ``indices`` too.
+        wide_statistics: whether all but the data and the first output are at least float32.
+    """
+
+    own: str | None = None
+    like_inputs: tuple[int, ...] = ()
+    typed_input: int | None = None
+    unrelated: tuple[int, ...] = ()
+    follows_indices: bool = False
+    wide_statistics: bool = False
+
+
+def numbered_outputs(count: int) -> list[str]:
+    """The names of outputs that MXNet numbers, even if there is only one."""
+    return [f"output{i}" for i in range(count)]
+
+
+def counted_outputs(attrs: Attrs) -> list[str]:
+    """The ``outputs`` of an operator that has as many as its ``num_outputs`` says."""
+    return numbered_outputs(attrs["num_outputs"])

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.traits import numbered_outputs
 from gluonish._ops.common import as_indices, cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_pattern, converted, fixed
@@ -32,7 +33,11 @@ def _check_columns(width: int, coord_start: int, score_index: int, id_index: int
         )
 
 
-@op("_contrib_box_nms")
+@op(
+    "_contrib_box_nms",
+    aliases=("_contrib_box_non_maximum_suppression",),
+    outputs=numbered_outputs(1),
+)
 def box_nms(
     data: jax.Array,
     *,
@@ -88,7 +93,7 @@ def box_iou(lhs: jax.Array, rhs: jax.Array, *, format: str) -> jax.Array:
     return cast(common.overlaps(first, second), lhs.dtype)
 
 
-@op("_contrib_box_encode")
+@op("_contrib_box_encode", outputs=numbered_outputs(2))
 def box_encode(
     samples: jax.Array,
     matches: jax.Array,
@@ -130,7 +135,7 @@ def box_decode(
     return cast(common.moved(converted(fixed(anchors), format, "center"), offsets), data.dtype)
 
 
-@op("_contrib_bipartite_matching")
+@op("_contrib_bipartite_matching", outputs=numbered_outputs(2))
 def bipartite_matching(
     data: jax.Array, *, is_ascend: bool, threshold: float, topk: int
 ) -> tuple[jax.Array, jax.Array]:

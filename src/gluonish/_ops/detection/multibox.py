@@ -57,7 +57,11 @@ def _require_padding(label: jax.Array) -> None:
     )
 
 
-@op("_contrib_MultiBoxTarget", precision=Precision.FULL)
+@op(
+    "_contrib_MultiBoxTarget",
+    precision=Precision.FULL,
+    outputs=("loc_target", "loc_mask", "cls_target"),
+)
 def target(
     anchor: jax.Array,
     label: jax.Array,

@@ -13,11 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape
 from gluonish._ops.common import cast, positions
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed
 from gluonish._ops.nn.windows import check_at_least
+from gluonish._ops.partial_shapes import Shapes, computed, from_data
 
 _TO_EDGES = np.array([0, 0, 1, 1], np.float32)  # from a box's last pixels to its far edges
 
@@ -32,7 +34,17 @@ def _cell_anchors(stride: int, scales: tuple[float, ...], ratios: tuple[float, .
     return (stride - 1) / 2 + np.hstack([-reach, reach])
 
 
-@op("_contrib_MultiProposal")
+@from_data
+def _input_shapes(scores: PartialShape, attrs: Attrs) -> Shapes:
+    offsets = computed(lambda channels: 2 * channels, scores[1])
+    return {"bbox_pred": (scores[0], offsets, *scores[2:]), "im_info": (scores[0], 3)}
+
+
+def _outputs(attrs: Attrs) -> list[str]:
+    return ["output", "score"][: 2 if attrs.get("output_score") else 1]
+
+
+@op("_contrib_MultiProposal", outputs=_outputs, input_shapes=_input_shapes)
 def multi_proposal(
     cls_prob: jax.Array,
     bbox_pred: jax.Array,
@@ -90,7 +102,7 @@ def multi_proposal(
     return (rois, cast(scores, cls_prob.dtype).reshape(-1, 1)) if output_score else rois
 
 
-@op("_contrib_Proposal", fixed_shapes=True)
+@op("_contrib_Proposal", fixed_shapes=True, outputs=_outputs, input_shapes=_input_shapes)
 def proposal(cls_prob: jax.Array, bbox_pred: jax.Array, im_info: jax.Array, **attrs: Any) -> Any:
     if cls_prob.shape[:1] != (1,):
         raise MXNetError(

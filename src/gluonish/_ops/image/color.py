@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.registry import Op, one_key, op
+from gluonish._core.ir.traits import Dtypes
 from gluonish._ops.image.common import (
     Key,
     Pixels,
@@ -30,7 +31,7 @@ EIGENVECTORS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.814), (-0.5836,
 _Adjustment = Callable[[Pixels, Any], Pixels]
 
 
-@op("_image_to_tensor")
+@op("_image_to_tensor", dtypes=Dtypes("float32"))
 def to_tensor(x: Pixels) -> Pixels:
     image_size(x)
     planes = x.swapaxes(-1, -2).swapaxes(-2, -3)

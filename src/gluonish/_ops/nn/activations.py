@@ -19,6 +19,7 @@ from gluonish._ops.common import (
 )
 from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import broadcast_like, check_channels, check_float
+from gluonish._ops.partial_shapes import from_data
 
 
 @jax.custom_jvp
@@ -57,7 +58,15 @@ def _draws_slopes(attrs: Attrs) -> int:
     return int(attrs["act_type"] == "rrelu" and attrs["training"])
 
 
-@op("LeakyReLU", modal=True, draws=_draws_slopes, precision=FullIf("act_type", ("elu", "selu")))
+@op(
+    "LeakyReLU",
+    modal=True,
+    draws=_draws_slopes,
+    precision=FullIf("act_type", ("elu", "selu")),
+    same_shape=(0,),
+    optional_inputs={"gamma": lambda attrs: attrs.get("act_type") == "prelu"},
+    input_shapes=from_data(lambda data, attrs: {"gamma": (data[min(1, len(data) - 1)],)}),
+)
 def leaky_relu(
     x: jax.Array,
     slope: jax.Array,

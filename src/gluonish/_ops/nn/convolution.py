@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.array_type import Shape, as_sizes
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape, Precision
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import (
     check_channels,
@@ -34,6 +34,7 @@ from gluonish._ops.nn.windows import (
     spatial_shape,
     with_batch_and_channels,
 )
+from gluonish._ops.partial_shapes import Shapes, computed, from_data
 
 _FEW_WINDOWS = 50  # each window is a slice to compile
 
@@ -119,7 +120,17 @@ def _dimension_numbers(layout: str) -> tuple[str, str, str]:
     return layout, layout.replace("N", "O").replace("C", "I"), layout
 
 
-@op("Convolution", precision=Precision.HALF)
+def _filter_shapes(data: PartialShape, attrs: Attrs, transposed: bool = False) -> Shapes:
+    filters, groups = attrs["num_filter"], attrs.get("num_group", 1)
+    kernel, is_last = as_sizes(attrs["kernel"]), (attrs.get("layout") or "").endswith("C")
+    channels = data[-1 if is_last else 1]
+    first, second = (channels, filters) if transposed else (filters, channels)
+    second = computed(lambda size: size // groups, second)
+    weight = (first, *kernel, second) if is_last else (first, second, *kernel)
+    return {"weight": weight, "bias": (filters,)}
+
+
+@op("Convolution", precision=Precision.HALF, input_shapes=from_data(_filter_shapes))
 def convolution(
     x: jax.Array,
     weight: jax.Array,
@@ -153,7 +164,12 @@ def convolution(
     return add_bias(y, bias, layout)
 
 
-@op("Deconvolution", precision=Precision.HALF)
+@op(
+    "Deconvolution",
+    precision=Precision.HALF,
+    optional_inputs={"bias": lambda attrs: not attrs.get("no_bias", True)},
+    input_shapes=from_data(lambda data, attrs: _filter_shapes(data, attrs, transposed=True)),
+)
 def deconvolution(
     x: jax.Array,
     weight: jax.Array,

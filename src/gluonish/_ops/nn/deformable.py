@@ -14,19 +14,23 @@ from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import cast, positions, widened
 from gluonish._ops.half import broadcast_half
 from gluonish._ops.nn.checks import check_groups, check_same_dtype, check_shape
-from gluonish._ops.nn.convolution import add_bias, check_operands
+from gluonish._ops.nn.convolution import add_bias, check_operands, convolution
 from gluonish._ops.nn.resampling import interpolate
 from gluonish._ops.nn.windows import Sizes, count_windows
 
 
-@op("DeformableConvolution", precision=Precision.FULL)
+@op("DeformableConvolution", precision=Precision.FULL, input_shapes=convolution.input_shapes)
 def deformable_convolution(
     x: jax.Array, offset: jax.Array, weight: jax.Array, bias: jax.Array | None, **attrs: Any
 ) -> jax.Array:
     return _convolve(x, offset, None, weight, bias, **attrs)
 
 
-@op("ModulatedDeformableConvolution", precision=Precision.FULL)
+@op(
+    "ModulatedDeformableConvolution",
+    precision=Precision.FULL,
+    input_shapes=convolution.input_shapes,
+)
 def modulated_deformable_convolution(
     x: jax.Array,
     offset: jax.Array,

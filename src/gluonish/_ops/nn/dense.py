@@ -6,16 +6,23 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Kind, Precision
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import Dtypes, Kind, PartialShape, Precision
 from gluonish._ops.common import as_indices
 from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
 from gluonish._ops.nn.checks import check_same_dtype, check_shape
+from gluonish._ops.partial_shapes import Shapes, from_data, product_of
 from gluonish._ops.shapes import batch_flatten
 
 
-@op("FullyConnected", kind=Kind.PRODUCT, precision=Precision.HALF)
+@from_data
+def _dense_shapes(data: PartialShape, attrs: Attrs) -> Shapes:
+    inputs = product_of(data[1:] if attrs.get("flatten", True) else data[-1:])
+    return {"weight": (attrs["num_hidden"], inputs), "bias": (attrs["num_hidden"],)}
+
+
+@op("FullyConnected", kind=Kind.PRODUCT, precision=Precision.HALF, input_shapes=_dense_shapes)
 def fully_connected(
     x: jax.Array,
     weight: jax.Array,
@@ -44,7 +51,13 @@ def fully_connected(
     return y + broadcast_half(bias.reshape(-1), y.shape)
 
 
-@op("Embedding")
+@op(
+    "Embedding",
+    input_shapes=lambda inputs, output, attrs: {
+        "weight": (attrs["input_dim"], attrs["output_dim"])
+    },
+    dtypes=Dtypes(like_inputs=(0,), typed_input=1, unrelated=(0,)),
+)
 @gradients_in_float32
 def embedding(
     ids: jax.Array,

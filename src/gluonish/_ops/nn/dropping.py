@@ -43,7 +43,7 @@ def _drops(attrs: Attrs) -> int:
     return int(check_rate(attrs["p"]) > 0 and (attrs["training"] or attrs["mode"] == "always"))
 
 
-@op("Dropout", modal=True, draws=_drops)
+@op("Dropout", modal=True, draws=_drops, same_shape=(0,))
 def dropout(
     x: jax.Array,
     *,

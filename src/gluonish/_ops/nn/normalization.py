@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import Attrs, Op, op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.traits import Dtypes, PartialShape, Precision, ShapeRule
 from gluonish._ops.common import cast, check_axis, widened
 from gluonish._ops.nn.checks import (
     check_channels,
@@ -22,6 +23,7 @@ from gluonish._ops.nn.checks import (
     check_shape,
 )
 from gluonish._ops.nn.windows import check_at_least
+from gluonish._ops.partial_shapes import Shapes, from_data
 
 Results = jax.Array | tuple[jax.Array, ...]
 
@@ -50,6 +52,18 @@ def _check_spatial(x: jax.Array) -> None:
         )
 
 
+def _per_channel(default_axis: int) -> ShapeRule:
+    """The ``input_shapes`` of scales, shifts and statistics that lie along the data's ``axis``."""
+    names = ("gamma", "beta", "moving_mean", "moving_var")
+    return from_data(
+        lambda data, attrs: dict.fromkeys(names, (data[attrs.get("axis", default_axis)],))
+    )
+
+
+def _with_statistics(spread: str) -> Callable[[Attrs], list[str]]:
+    return lambda attrs: ["output", "mean", spread][: 3 if attrs.get("output_mean_var") else 1]
+
+
 def _statistics_written(attrs: Attrs) -> tuple[int, ...]:
     return (3, 4) if attrs["training"] and not attrs["use_global_stats"] else ()
 
@@ -59,13 +73,18 @@ def moved(running: jax.Array, batch: jax.Array, momentum: float) -> jax.Array:
     return cast(running * momentum + batch.ravel() * (1 - momentum), running.dtype)
 
 
-@op(
-    "BatchNorm",
-    modal=True,
-    writes=_statistics_written,
-    states=(3, 4),
-    precision=Precision.UNCHANGED,
-)
+_BATCH_NORM: dict[str, Any] = {
+    "precision": Precision.UNCHANGED,
+    "modal": True,
+    "writes": _statistics_written,
+    "states": (3, 4),
+    "outputs": _with_statistics("var"),
+    "input_shapes": _per_channel(1),
+    "dtypes": Dtypes(wide_statistics=True),
+}
+
+
+@op("BatchNorm", same_shape=(0,), **_BATCH_NORM)
 def batch_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -99,13 +118,7 @@ def batch_norm(
     return (y, *used, *updated) if used or updated else y
 
 
-@op(
-    "BatchNorm_v1",
-    modal=True,
-    writes=_statistics_written,
-    states=(3, 4),
-    precision=Precision.UNCHANGED,
-)
+@op("BatchNorm_v1", **_BATCH_NORM)
 def batch_norm_v1(*inputs: jax.Array, **attrs: Any) -> Results:
     """BatchNorm over axis 1, with the mean and the variance itself as further outputs."""
     y, mean, inverse, *updated = batch_norm(*inputs, axis=1, output_mean_var=True, **attrs)
@@ -162,7 +175,13 @@ normalize_by_table = Op("SyncBatchNorm", _normalize_by_table)
 move_by_table = Op("SyncBatchNorm", _move_by_table, writes=lambda attrs: (1, 2))
 
 
-@op("LayerNorm", precision=Precision.FULL)
+@op(
+    "LayerNorm",
+    precision=Precision.FULL,
+    same_shape=(0,),
+    outputs=_with_statistics("std"),
+    input_shapes=_per_channel(-1),
+)
 def layer_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -184,7 +203,18 @@ def _reported(mean: jax.Array, var: jax.Array, like: jax.Array) -> tuple[jax.Arr
     return jax.lax.stop_gradient((cast(mean, like.dtype), cast(jnp.sqrt(var), like.dtype)))
 
 
-@op("GroupNorm", precision=Precision.FULL)
+@from_data
+def _group_shapes(data: PartialShape, attrs: Attrs) -> Shapes:
+    size = attrs.get("num_groups", 1) if is_legacy() else data[1]
+    return {"gamma": (size,), "beta": (size,)}
+
+
+@op(
+    "GroupNorm",
+    precision=Precision.FULL,
+    outputs=_with_statistics("std"),
+    input_shapes=_group_shapes,
+)
 def group_norm(
     x: jax.Array,
     gamma: jax.Array,
@@ -206,7 +236,7 @@ def group_norm(
     return (y, *_reported(mean[..., 0], var[..., 0] + eps, x)) if output_mean_var else y
 
 
-@op("InstanceNorm", precision=Precision.FULL)
+@op("InstanceNorm", precision=Precision.FULL, same_shape=(0,), input_shapes=_per_channel(1))
 def instance_norm(x: jax.Array, gamma: jax.Array, beta: jax.Array, *, eps: float) -> jax.Array:
     _check_spatial(check_float(x))
     wide = widened(x)
@@ -223,7 +253,7 @@ def rms_norm(x: jax.Array, gamma: jax.Array, *, axis: int, eps: float) -> jax.Ar
     return cast(wide * jax.lax.rsqrt(mean_square + eps) * scale, x.dtype)
 
 
-@op("L2Normalization", precision=Precision.FULL)
+@op("L2Normalization", precision=Precision.FULL, same_shape=(0,))
 def l2_normalization(x: jax.Array, *, eps: float, mode: str) -> jax.Array:
     axes = {"instance": range(1, x.ndim), "channel": [1], "spatial": range(2, x.ndim)}
     if check_choice("mode", mode, axes) == "spatial":

@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, check_choice
-from gluonish._core.ir.registry import Op, op
-from gluonish._core.ir.traits import Kind, Precision
+from gluonish._core.ir.registry import Attrs, Op, op
+from gluonish._core.ir.traits import Kind, PartialShape, Precision
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.nn.checks import check_float, check_layout, check_shape
+from gluonish._ops.partial_shapes import Shapes, from_data, product_of
 
 Pullback = Callable[[jax.Array, jax.Array], jax.Array]
 
@@ -59,7 +60,21 @@ def _refuse_flattened(own: jax.Array, head: jax.Array) -> jax.Array:
     )
 
 
-@op("SoftmaxOutput", kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)
+@from_data
+def _class_labels(data: PartialShape, attrs: Attrs) -> Shapes:
+    if attrs.get("multi_output"):
+        return {"label": (data[0], product_of(data[2:]))}
+    return {"label": data[:-1] or data}
+
+
+@op(
+    "SoftmaxOutput",
+    kind=Kind.OUTPUT_LAYER,
+    precision=Precision.FULL,
+    aliases=("Softmax",),
+    same_shape=(0,),
+    input_shapes=_class_labels,
+)
 def softmax_output(
     x: jax.Array,
     label: jax.Array,
@@ -104,6 +119,11 @@ def softmax_output(
     return _ending(x, chances, slope * grad_scale)
 
 
+@from_data
+def _targets(data: PartialShape, attrs: Attrs) -> Shapes:
+    return {"label": data[:1] if len(data) == 2 and data[1] == 1 else data}
+
+
 def _regression(
     name: str, predict: Callable[[jax.Array], jax.Array], slope: Callable[[jax.Array], jax.Array]
 ) -> Op:
@@ -112,7 +132,7 @@ def _regression(
         error = prediction - _labels(label, x.shape)
         return _ending(x, prediction, slope(error) * grad_scale / math.prod(x.shape[1:]))
 
-    return op(name, kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)(apply)
+    return op(name, kind=Kind.OUTPUT_LAYER, precision=Precision.FULL, input_shapes=_targets)(apply)
 
 
 linear_regression = _regression("LinearRegressionOutput", jnp.positive, jnp.positive)
@@ -120,7 +140,12 @@ logistic_regression = _regression("LogisticRegressionOutput", jax.nn.sigmoid, jn
 absolute_regression = _regression("MAERegressionOutput", jnp.positive, jnp.sign)
 
 
-@op("SVMOutput", kind=Kind.OUTPUT_LAYER, precision=Precision.FULL)
+@op(
+    "SVMOutput",
+    kind=Kind.OUTPUT_LAYER,
+    precision=Precision.FULL,
+    input_shapes=from_data(lambda data, attrs: {"label": data[:1]}),
+)
 def svm_output(
     x: jax.Array,
     label: jax.Array,
@@ -142,6 +167,7 @@ def svm_output(
     modal=True,
     writes=lambda attrs: [1] * attrs["training"],
     precision=Precision.FULL,
+    input_shapes=from_data(lambda data, attrs: {"moving_avg": (data[1],)}),
 )
 def sparseness_penalty(
     x: jax.Array,

@@ -13,10 +13,12 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._core.ir.registry import Attrs, op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.traits import PartialShape, Precision
+from gluonish._ops.joining import concatenate
 from gluonish._ops.nn.checks import check_same_dtype
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.sweeps import Cell, State, Weights, sweep
+from gluonish._ops.partial_shapes import Shapes, computed, from_data
 from gluonish._ops.sequences import real_steps
 
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
@@ -126,7 +128,38 @@ def _drops(attrs: Attrs) -> int:
     return int(attrs["training"] and attrs.get("p", 0) > 0 and (attrs["num_layers"] or 0) > 1)
 
 
-@op("RNN", modal=True, draws=_drops, keeps_residuals=True, precision=Precision.HALF, indices=(4,))
+@from_data
+def _input_shapes(data: PartialShape, attrs: Attrs) -> Shapes:
+    architecture = Architecture(
+        attrs["mode"],
+        attrs["state_size"],
+        attrs["num_layers"],
+        2 if attrs.get("bidirectional") else 1,
+        attrs.get("projection_size"),
+    )
+    return {
+        "parameters": (computed(architecture.size, data[2]),),
+        "sequence_length": (data[1],),
+        **dict(zip(("state", "state_cell"), architecture.state_shapes(data[1]), strict=False)),
+    }
+
+
+def _outputs(attrs: Attrs) -> list[str]:
+    count = (3 if attrs.get("mode") == "lstm" else 2) if attrs.get("state_outputs") else 1
+    return ["output", "state_output", "statecell_output"][:count]
+
+
+@op(
+    "RNN",
+    modal=True,
+    draws=_drops,
+    keeps_residuals=True,
+    precision=Precision.HALF,
+    indices=(4,),
+    optional_inputs={"state_cell": lambda attrs: attrs.get("mode") == "lstm"},
+    outputs=_outputs,
+    input_shapes=_input_shapes,
+)
 def rnn(
     data: jax.Array,
     parameters: jax.Array,
@@ -203,6 +236,6 @@ def check_clipping(mode: str, low: float | None, high: float | None, nan: Any) -
         )
 
 
-@op("_rnn_param_concat")
+@op("_rnn_param_concat", input_shapes=concatenate.input_shapes)
 def pack(*matrices: jax.Array) -> jax.Array:
     return jnp.concatenate([x.reshape(-1) for x in matrices])

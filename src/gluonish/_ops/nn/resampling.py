@@ -9,14 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
-from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.registry import Attrs, op
+from gluonish._core.ir.traits import PartialShape, Precision
 from gluonish._ops.arithmetic import add_n
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import gradients_in_float32
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 from gluonish._ops.nn.convolution import deconvolution
 from gluonish._ops.nn.windows import Sizes, check_at_least
+from gluonish._ops.partial_shapes import Shapes, from_data
 
 
 @gradients_in_float32
@@ -80,7 +81,11 @@ def grid_generator(x: jax.Array, *, transform_type: str, target_shape: Sizes) ->
     return cast(matrix[:, :, 0] * across + matrix[:, :, 1] * down + matrix[:, :, 2], x.dtype)
 
 
-@op("SpatialTransformer", precision=Precision.FULL)
+@op(
+    "SpatialTransformer",
+    precision=Precision.FULL,
+    input_shapes=from_data(lambda data, attrs: {"loc": (data[0], 6)}),
+)
 def spatial_transformer(
     x: jax.Array, loc: jax.Array, *, target_shape: Sizes, transform_type: str, sampler_type: str
 ) -> jax.Array:
@@ -91,7 +96,21 @@ def spatial_transformer(
     return bilinear_sampler(x, grid)
 
 
-@op("UpSampling")
+def _is_bilinear(attrs: Attrs) -> bool:
+    return attrs.get("sample_type") == "bilinear"
+
+
+@from_data
+def _filter_shape(data: PartialShape, attrs: Attrs) -> Shapes:
+    side = 2 * attrs["scale"] - attrs["scale"] % 2
+    return {"weight": (data[1], 1, side, side)} if _is_bilinear(attrs) else {}
+
+
+@op(
+    "UpSampling",
+    optional_inputs={"data": _is_bilinear, "weight": _is_bilinear},
+    input_shapes=_filter_shape,
+)
 def up_sampling(
     *inputs: jax.Array, scale: int, sample_type: str, num_filter: int, multi_input_mode: str
 ) -> jax.Array:

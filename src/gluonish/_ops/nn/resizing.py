@@ -47,7 +47,9 @@ def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> ja
     return before * (1 - share) + after * share
 
 
-@op("_contrib_BilinearResize2D")
+@op(
+    "_contrib_BilinearResize2D", optional_inputs={"like": lambda attrs: attrs.get("mode") == "like"}
+)
 def bilinear_resize(x: jax.Array, *, height: int, width: int, align_corners: bool) -> jax.Array:
     check_layout(check_float(x), "NCHW")
     check_at_least(1, height=height, width=width)

@@ -22,6 +22,7 @@ from gluonish._ops.common import (
     widened,
 )
 from gluonish._ops.nn.checks import broadcast_like, check_float, check_shape
+from gluonish._ops.partial_shapes import from_data
 
 
 def as_mask(mask: jax.Array | None, shape: tuple[int, ...]) -> jax.Array:
@@ -71,7 +72,7 @@ def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | No
     return positions(x.shape, axis) < limit
 
 
-@op("softmax", precision=Precision.FULL, indices=(1,))
+@op("softmax", precision=Precision.FULL, indices=(1,), same_shape=(0,))
 def softmax(
     x: jax.Array,
     length: jax.Array | None = None,
@@ -83,7 +84,7 @@ def softmax(
     return normalize_scores(x, _within(length, x, axis), temperature, axis, dtype)
 
 
-@op("log_softmax", precision=Precision.FULL, indices=(1,))
+@op("log_softmax", precision=Precision.FULL, indices=(1,), same_shape=(0,))
 def log_softmax(
     x: jax.Array,
     length: jax.Array | None = None,
@@ -114,14 +115,18 @@ def masked_log_softmax(
     return normalize_scores(x, as_mask(mask, x.shape), temperature, axis, log=True)
 
 
-@op("SoftmaxActivation", precision=Precision.FULL)
+@op("SoftmaxActivation", precision=Precision.FULL, same_shape=(0,))
 def softmax_activation(x: jax.Array, *, mode: str) -> jax.Array:
     return softmax(
         x, axis=1 if check_choice("mode", mode, ("instance", "channel")) == "channel" else -1
     )
 
 
-@op("softmax_cross_entropy", precision=Precision.FULL)
+@op(
+    "softmax_cross_entropy",
+    precision=Precision.FULL,
+    input_shapes=from_data(lambda data, attrs: {"label": data[:1]}),
+)
 def softmax_cross_entropy(x: jax.Array, label: jax.Array) -> jax.Array:
     if x.ndim != 2:
         raise MXNetError("bad data.", expected="shape (batch, classes)", got=f"shape {x.shape}")

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.traits import ALL_INPUTS, Precision
 from gluonish._ops.common import cast, check_same_shape, widened
 from gluonish._ops.updates import rules
 
@@ -45,7 +45,7 @@ def lamb_phase2(
     return cast(wide - rate * cast(g, wide.dtype), weight.dtype)
 
 
-@op("multi_lars", fixed_shapes=True, precision=Precision.UNCHANGED)
+@op("multi_lars", fixed_shapes=True, precision=Precision.UNCHANGED, same_shape=ALL_INPUTS)
 def multi_lars(
     lrs: Array, weights: Array, grads: Array, wds: Array, eta: Array, eps: Array, rescale: Array
 ) -> Array:

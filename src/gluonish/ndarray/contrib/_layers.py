@@ -13,8 +13,9 @@ from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.capture import UntraceableError
 from gluonish._core.tracing.dispatch import deliver, invoke
-from gluonish._ops.nn import deformable, normalization, sliding_attention
+from gluonish._ops.nn import deformable, dense, normalization, sliding_attention
 from gluonish.ndarray._activations import Activation
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._layers import Embedding
 from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
 
@@ -30,6 +31,7 @@ __all__ = [
 ]
 
 
+@composite(like=deformable.deformable_convolution)
 def DeformableConvolution(
     data: A,
     offset: Any,
@@ -67,6 +69,7 @@ def DeformableConvolution(
     )
 
 
+@composite(like=deformable.modulated_deformable_convolution)
 def ModulatedDeformableConvolution(
     data: A,
     offset: Any,
@@ -103,6 +106,7 @@ def ModulatedDeformableConvolution(
     )
 
 
+@composite(like=normalization.batch_norm, same_shape=())
 def BatchNormWithReLU(
     data: Any,
     gamma: Any,
@@ -131,6 +135,7 @@ def BatchNormWithReLU(
     return Activation(results, "relu", out)
 
 
+@composite(like=normalization.batch_norm, same_shape=())
 def SyncBatchNorm(
     data: Any,
     gamma: Any,
@@ -177,6 +182,7 @@ def SyncBatchNorm(
     return deliver(results if output_mean_var else results[0], out)
 
 
+@composite(like=dense.embedding)
 def SparseEmbedding(
     data: A,
     weight: Any,

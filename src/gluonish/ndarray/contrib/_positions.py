@@ -9,20 +9,24 @@ import numpy as np
 from gluonish._arrays.conversion import exact_operand, on_host
 from gluonish._arrays.subscripts import check_range
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.array_type import as_sizes
+from gluonish._core.ir.array_type import ShapeLike, as_sizes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, gathering
 from gluonish._ops.common import Axes
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._creation import arange_like
 from gluonish.ndarray._gathering import take
 from gluonish.ndarray._shapes import reshape
+from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._shapes import expand_dims, size
 
 __all__ = ["arange_like", "boolean_mask", "dynamic_reshape", "index_array", "index_copy"]
 
 
-def dynamic_reshape(data: A, shape: Any, out: Any = None, name: str | None = None) -> A:
+def dynamic_reshape(
+    data: A, shape: ShapeLike | NDArray, out: Any = None, name: str | None = None
+) -> A:
     """``reshape`` with the sizes and codes in an array, which is read at once."""
     return reshape(data, [int(code) for code in on_host(shape)], out=out)
 
@@ -42,6 +46,7 @@ def index_copy(
     return invoke(gathering.index_update, old_tensor, rows, new_tensor, in_range=in_range, out=out)
 
 
+@composite(indices=(1,))
 def boolean_mask(data: A, index: Any, axis: int = 0, out: Any = None, name: str | None = None) -> A:
     """The slices along ``axis`` at which the vector ``index`` is not zero."""
     mask, length = np.asarray(on_host(index)), size(data, axis)

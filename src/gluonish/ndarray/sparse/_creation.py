@@ -12,6 +12,7 @@ from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array, adopt
 from gluonish._core.tracing.dispatch import deliver
 from gluonish._formats.stored import Sparse
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import _arrays
 from gluonish.ndarray.sparse._arrays import (
@@ -182,6 +183,7 @@ def cast_storage(data: Any, stype: str, out: Any = None, name: str | None = None
     return deliver(_arrays.cast_storage(data, stype), out)
 
 
+@composite(indices=(1,))
 def retain(data: RowSparseNDArray, indices: Any, out: Any = None, name: str | None = None) -> Any:
     """A copy of a row-sparse array that keeps only the given rows."""
     if data.stype != "row_sparse":

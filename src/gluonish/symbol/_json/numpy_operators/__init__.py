@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.ir.registry import Attrs
+from gluonish._core.ir.traits import numbered_outputs
 from gluonish.symbol._json.numpy_operators import (  # noqa: F401 (the frontends)
     creation,
     direct,
@@ -19,7 +20,6 @@ from gluonish.symbol._json.numpy_operators import (  # noqa: F401 (the frontends
 )
 from gluonish.symbol._json.numpy_operators.registry import FRONTENDS
 from gluonish.symbol._json.versions import RENAMED_IN_2_0
-from gluonish.symbol._nodes import numbered_outputs
 from gluonish.symbol._operators import Operator
 
 
@@ -54,7 +54,7 @@ _OUTPUTS: dict[str, Any] = {
 
 @functools.cache
 def _operator(name: str) -> NumpyOperator:
-    return NumpyOperator(name, FRONTENDS[RENAMED_IN_2_0.get(name, name)])
+    return NumpyOperator.of(name, FRONTENDS[RENAMED_IN_2_0.get(name, name)])
 
 
 def find(name: str) -> NumpyOperator | None:

@@ -7,10 +7,12 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
+from gluonish.ndarray._composites import composite
 from gluonish.symbol._json.numpy_operators.registry import FRONTENDS, Frontend, frontend, plain
 
 
 def _with_scalar(function: Frontend, is_first: bool) -> Frontend:
+    @composite(same_shape=(0,))
     def call(data: Any, /, *, scalar: float = 1, is_int: bool = True) -> Any:
         number = int(scalar) if is_int and float(scalar).is_integer() else float(scalar)
         if (

@@ -7,6 +7,7 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._arrays import subscripts
+from gluonish.ndarray._composites import composite
 from gluonish.symbol._json.numpy_operators.registry import FRONTENDS, any_inputs, frontend, plain
 
 FRONTENDS["_npx_nonzero"] = plain(npx.nonzero, 1)
@@ -45,6 +46,7 @@ def _index_axes(data: Any, indices: Any, /) -> Any:
 
 
 @frontend("boolean_mask_assign_scalar")
+@composite(same_shape=(0,))
 def _fill_masked(data: Any, mask: Any, /, *, value: Any, start_axis: int = 0) -> Any:
     return subscripts.with_item(data, (*[slice(None)] * start_axis, mask.astype(bool)), value)
 
