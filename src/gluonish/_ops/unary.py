@@ -272,12 +272,12 @@ def smooth_l1(x: jax.Array, scalar: jax.Array) -> jax.Array:
     return _in_own_dtype(loss)(x)
 
 
-@op("_contrib_quadratic")
+@op("_contrib_quadratic", kind=Kind.ELEMENTWISE)
 def quadratic(x: jax.Array, a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
     return _in_own_dtype(lambda x: (a * x + b) * x + c)(x)
 
 
-@op("_contrib_div_sqrt_dim")
+@op("_contrib_div_sqrt_dim", same_shape=(0,))
 def div_sqrt_dim(x: jax.Array) -> jax.Array:
     width = x.shape[common.check_axis(-1, x.ndim)]
     return _in_own_dtype(lambda x: x / jnp.sqrt(jnp.asarray(width, x.dtype)))(x)
@@ -301,7 +301,7 @@ def amp_multicast(*arrays: jax.Array, cast_narrow: bool = False) -> tuple[jax.Ar
     return tuple(amp_cast(x, dtype=dtype) for x in arrays)
 
 
-@op("_contrib_gradientmultiplier")
+@op("_contrib_gradientmultiplier", kind=Kind.ELEMENTWISE)
 def multiply_gradient(x: jax.Array, scalar: jax.Array) -> jax.Array:
     factor = common.cast(scalar, x.dtype)
     return with_slopes(lambda x, _: x, lambda _, x, k: k, lambda _, x, k: 0 * x)(x, factor)

@@ -1,0 +1,32 @@
+"""Inference from outputs, and from some inputs only. The expected values are MXNet 2.0's."""
+
+import json
+
+import pytest
+
+from gluonish import sym
+
+x, y, n = map(sym.var, "xyn")
+
+
+def test_the_number_that_set_value_takes_is_no_input():
+    assert sym._internal._set_value(src=1.0).list_arguments() == []
+
+
+def test_inserting_a_number_does_not_keep_the_shape():
+    attrs = {"val": "1.0", "int_ind": "0", "axis": "0"}
+    nodes = [
+        {"op": "null", "name": "x", "inputs": []},
+        {"op": "_npi_insert_scalar", "name": "longer", "attrs": attrs, "inputs": [[0, 0, 0]]},
+        {"op": "null", "name": "y", "inputs": []},
+        {"op": "elemwise_add", "name": "total", "inputs": [[1, 0, 0], [2, 0, 0]]},
+    ]
+    total = sym.fromjson(json.dumps({"nodes": nodes, "arg_nodes": [0, 2], "heads": [[3, 0, 0]]}))
+    assert total.infer_shape(x=(3,))[0] == [(3,), (4,)]
+    assert total.infer_shape_partial(y=(4,))[0][0] != (4,)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "gradientmultiplier", "div_sqrt_dim"])
+def test_the_data_gets_its_shape_from_the_result(name):
+    total = sym.elemwise_add(getattr(sym.contrib, name)(x), y)
+    assert total.infer_shape_partial(y=(2, 3))[0] == [(2, 3), (2, 3)]
