@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as onp
 import pytest
 
 from gluonish import sym
@@ -30,3 +31,20 @@ def test_inserting_a_number_does_not_keep_the_shape():
 def test_the_data_gets_its_shape_from_the_result(name):
     total = sym.elemwise_add(getattr(sym.contrib, name)(x), y)
     assert total.infer_shape_partial(y=(2, 3))[0] == [(2, 3), (2, 3)]
+
+
+def test_log_probabilities_have_the_dtype_of_the_probabilities():
+    draws = sym.sample_categorical(x, get_prob=True)
+    assert draws.infer_type_partial(x="float64")[1] == [onp.int32, onp.float64]
+
+
+WITH_LENGTHS = {
+    "ctc_loss": lambda: sym.CTCLoss(x, y, n, use_data_lengths=True),
+    "hawkesll": lambda: sym.contrib.hawkesll(x, valid_length=n),
+    "mask_like": lambda: sym.contrib.sldwin_atten_mask_like(x, y, n, w=1, symmetric=True),
+}
+
+
+@pytest.mark.parametrize("make", WITH_LENGTHS.values(), ids=list(WITH_LENGTHS))
+def test_whole_lengths_do_not_make_the_data_whole(make):
+    assert make().infer_type_partial(n="int32")[0][0] is None

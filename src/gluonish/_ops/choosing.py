@@ -172,7 +172,7 @@ def _largest_whole_number(dtype: np.dtype) -> int:
     "_sample_categorical",
     draws=one_key,
     outputs=lambda attrs: numbered_outputs(2) if attrs.get("get_prob") else ["output"],
-    dtypes=Dtypes("int32"),
+    dtypes=Dtypes("int32", like_inputs=(1,)),
 )
 def categorical(
     data: jax.Array, *, shape: Shape, get_prob: bool, dtype: DTypeLike, key: jax.Array

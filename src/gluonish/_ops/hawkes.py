@@ -8,19 +8,13 @@ import jax
 import jax.numpy as jnp
 
 from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Dtypes, Precision, numbered_outputs
+from gluonish._core.ir.traits import Precision, numbered_outputs
 from gluonish._ops.common import as_indices, positions
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_layout, check_same_dtype, check_shape
 
 
-@op(
-    "_contrib_hawkesll",
-    precision=Precision.FULL,
-    indices=(6,),
-    outputs=numbered_outputs(2),
-    dtypes=Dtypes(follows_indices=True),
-)
+@op("_contrib_hawkesll", precision=Precision.FULL, indices=(6,), outputs=numbered_outputs(2))
 @in_float32
 def log_likelihood(
     background: jax.Array,

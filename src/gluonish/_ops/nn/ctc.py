@@ -10,7 +10,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
 from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Dtypes, Precision, numbered_outputs
+from gluonish._core.ir.traits import Precision, numbered_outputs
 from gluonish._ops.common import as_float, as_indices, cast, widened
 from gluonish._ops.sequences import real_steps
 
@@ -46,7 +46,6 @@ def log_probabilities(data: jax.Array, lengths: jax.Array | None) -> tuple[jax.A
     indices=(2, 3),
     aliases=("ctc_loss", "_contrib_ctc_loss", "_contrib_CTCLoss"),
     outputs=numbered_outputs(1),
-    dtypes=Dtypes(follows_indices=True),
 )
 def ctc_loss(
     data: jax.Array,

@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.registry import op
-from gluonish._core.ir.traits import Dtypes, Precision
+from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, positions, widened
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn.checks import check_float, check_same_dtype, check_shape
@@ -68,12 +68,7 @@ def context(
     return cast(jax.lax.scan(add, start, (jnp.moveaxis(score, -1, 0), targets))[0], value.dtype)
 
 
-@op(
-    "_contrib_sldwin_atten_mask_like",
-    precision=Precision.FULL,
-    indices=(2,),
-    dtypes=Dtypes(follows_indices=True),
-)
+@op("_contrib_sldwin_atten_mask_like", precision=Precision.FULL, indices=(2,))
 def mask_like(
     score: jax.Array, dilation: jax.Array, valid_length: jax.Array, *, w: int, symmetric: bool
 ) -> jax.Array:
