@@ -5,7 +5,7 @@ import json
 import numpy as onp
 import pytest
 
-from gluonish import sym
+from gluonish import nd, sym
 
 x, y, n = map(sym.var, "xyn")
 
@@ -48,3 +48,10 @@ WITH_LENGTHS = {
 @pytest.mark.parametrize("make", WITH_LENGTHS.values(), ids=list(WITH_LENGTHS))
 def test_whole_lengths_do_not_make_the_data_whole(make):
     assert make().infer_type_partial(n="int32")[0][0] is None
+
+
+def test_dynamic_reshape_takes_its_shape_as_an_input():
+    reshaped = sym.contrib.dynamic_reshape(x, y)
+    assert reshaped.list_arguments() == ["x", "y"]
+    (result,) = reshaped.eval(x=nd.arange(6), y=nd.array([2, -1], dtype="int32"))
+    assert result.asnumpy().tolist() == [[0, 1, 2], [3, 4, 5]]

@@ -9,7 +9,8 @@ import numpy as np
 from gluonish._arrays.conversion import exact_operand, on_host
 from gluonish._arrays.subscripts import check_range
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.array_type import ShapeLike, as_sizes
+from gluonish._core.ir.array_type import as_sizes
+from gluonish._core.ir.traits import Dtypes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation, gathering
@@ -18,15 +19,13 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._creation import arange_like
 from gluonish.ndarray._gathering import take
 from gluonish.ndarray._shapes import reshape
-from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._shapes import expand_dims, size
 
 __all__ = ["arange_like", "boolean_mask", "dynamic_reshape", "index_array", "index_copy"]
 
 
-def dynamic_reshape(
-    data: A, shape: ShapeLike | NDArray, out: Any = None, name: str | None = None
-) -> A:
+@composite(dtypes=Dtypes(unrelated=(1,)))
+def dynamic_reshape(data: A, shape: Any, out: Any = None, name: str | None = None) -> A:
     """``reshape`` with the sizes and codes in an array, which is read at once."""
     return reshape(data, [int(code) for code in on_host(shape)], out=out)
 
