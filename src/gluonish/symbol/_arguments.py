@@ -67,8 +67,8 @@ def completed(operator: Operator, inputs: Inputs, attrs: dict[str, Any]) -> list
         return list(zip(roles, [*inputs, *[None] * (len(roles) - len(inputs))], strict=True))
     given = {name: x for name, x in inputs.items() if x is not None}
     for name in given.keys() - set(operator.input_names(attrs)):
-        for switch, on in operator.switch_of(name).items():
-            attrs.setdefault(switch, on)
+        if name in operator.switches:
+            attrs.setdefault(*operator.switches[name])
     roles = operator.input_names(attrs)
     for name in [name for name in given if name not in roles]:
         # As in MXNet, positional inputs close up over those that are not in use.

@@ -82,15 +82,23 @@ class Operator(Op):
         names = self.optional_inputs if self.is_variadic else self.possible_inputs
         return [name for name in names if self._has(name, attrs)]
 
-    def switch_of(self, name: str) -> dict[str, bool]:
-        """The attribute, if any, that turns an input on: ``no_bias=False`` or ``use_length=True``."""
-        switches = {f"no_{name}": False, f"use_{name}": True}
-        return {key: on for key, on in switches.items() if key in self.parameters}
+    @functools.cached_property
+    def switches(self) -> dict[str, tuple[str, bool]]:
+        """The attribute and value that turn an input on, as ``no_bias=False`` or ``use_length=True``."""
+        return {
+            name: (switch, on)
+            for name in self.possible_inputs
+            for switch, on in ((f"no_{name}", False), (f"use_{name}", True))
+            if switch in self.parameters
+        }
 
     def _has(self, name: str, attrs: Attrs) -> bool:
         if condition := self.optional_inputs.get(name):
             return condition(attrs)
-        return all(bool(attrs.get(key)) == on for key, on in self.switch_of(name).items())
+        if name not in self.switches:
+            return True
+        switch, on = self.switches[name]
+        return bool(attrs.get(switch)) == on
 
     def _in_use(self, positions: Collection[int], attrs: Attrs) -> list[int]:
         """Positions among all possible inputs, as positions among those that it has."""
