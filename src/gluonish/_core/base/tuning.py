@@ -1,4 +1,4 @@
-"""The one switch for tuned forms, XLA's options and the allocator."""
+"""The one switch for tuned operators, XLA's options and the allocator."""
 
 from __future__ import annotations
 
