@@ -85,7 +85,7 @@ def in_order(ports: Sequence[Port]) -> list[SymbolNode]:
 def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any) -> list[Port]:
     """``ports`` in a copy of their graph that reads ``replacements`` in place of their keys."""
     moved = dict(replacements)
-    for node in topological_order(ports, {port.node for port in replacements}.__contains__):
+    for node in topological_order(ports, replacements):
         inputs = tuple(moved.get(port, port) for port in node.inputs)
         twin = dataclasses.replace(node, inputs=inputs, user_attrs=dict(node.user_attrs), **fields)
         moved.update(zip(node.outputs, twin.outputs, strict=True))

@@ -73,7 +73,7 @@ def settle(ports: Sequence[Port]) -> bool:
 
 def _waiting(ports: Sequence[Port]) -> list[SymbolNode]:
     """The nodes without arrays that ``ports`` need, in order."""
-    return topological_order(ports, lambda node: node.arrays is not None)
+    return topological_order(ports, is_outside=lambda node: node.arrays is not None)
 
 
 def blockers(ports: Sequence[Port]) -> list[str]:

@@ -20,7 +20,8 @@ def test_what_only_an_outside_node_reads_is_left_out():
     x, y = node(), node()
     outside = node(x, y)
     top = node(outside, y)
-    assert topological_order([Port(top)], lambda found: found is outside) == [y, top]
+    assert topological_order([Port(top)], is_outside=lambda found: found is outside) == [y, top]
+    assert topological_order([Port(top)], inputs=[Port(outside)]) == [y, top]
 
 
 def test_a_chain_may_be_deeper_than_the_recursion_limit():

@@ -102,14 +102,16 @@ def constant(value: Any, given: ArrayType, device: Device) -> Port:
 
 
 def topological_order(
-    outputs: Iterable[tuple[Any, int]], is_outside: Callable[[Any], bool] = lambda node: False
+    outputs: Iterable[tuple[Any, int]],
+    inputs: Iterable[tuple[Any, int]] = (),
+    is_outside: Callable[[Any], bool] | None = None,
 ) -> list[Any]:
     """The nodes that ``outputs`` need, depth first, each after those that it reads.
 
-    Outputs, and the ``inputs`` of each node, are pairs of a node and a position. The walk does not
-    enter a node that ``is_outside``. The order is MXNet's, so it is also that of saved graphs.
+    It takes any ports that are pairs of a node and a position. The walk stops short of ``inputs``,
+    and of each node that ``is_outside``. The order is MXNet's, so it is also that of saved graphs.
     """
-    ordered, seen = [], set()
+    ordered, seen = [], {node for node, _ in inputs}
     # An explicit stack, since graphs run deeper than Python's recursion limit.
     stack: list[tuple[Any, Any]] = [(None, iter(outputs))]
     while stack:
@@ -117,7 +119,7 @@ def topological_order(
         for source, _ in unvisited:
             if source not in seen:
                 seen.add(source)
-                if not is_outside(source):
+                if is_outside is None or not is_outside(source):
                     stack.append((source, iter(source.inputs)))
                     break
         else:
@@ -137,7 +139,7 @@ class Graph:
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """The nodes that compute something, each after those that it reads."""
-        return topological_order(self.outputs, {port.node for port in self.inputs}.__contains__)
+        return topological_order(self.outputs, self.inputs)
 
     @functools.cached_property
     def readers(self) -> Counter[Port]:

@@ -39,13 +39,13 @@ def interpret(
     for var, value in zip(jaxpr.constvars, getattr(called, "consts", ()), strict=True):
         held[var] = constant(value, var.aval.dtype)
     for equation in jaxpr.eqns:
-        inputs = [read(var) for var in equation.invars]
+        inputs = list(map(read, equation.invars))
         if body := _CALLS.get(equation.primitive.name):
             results: Sequence[Any] = interpret(equation.params[body], inputs, constant, apply)
         else:
             results = apply(equation, inputs)
         held.update(zip(equation.outvars, results, strict=True))
-    return [read(var) for var in jaxpr.outvars]
+    return list(map(read, jaxpr.outvars))
 
 
 def count_primitives(jaxpr: Jaxpr) -> int:

@@ -7,6 +7,7 @@ when it is fused. No option, barrier or bitcast prevents that, but XLA cannot se
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -94,7 +95,7 @@ def _origins(closed: ClosedJaxpr, reads: dict[bool, set[int]]) -> list[frozenset
     """What each output is a copy of. ``reads`` gains the operands, by whether they are kept apart."""
 
     def held_by(var: Any, origins: frozenset[int]) -> frozenset[int]:
-        return origins if jnp.issubdtype(var.aval.dtype, jnp.floating) else frozenset()
+        return origins if _is_float(var.aval.dtype) else frozenset()
 
     def follow(equation: JaxprEqn, operands: list[frozenset[int]]) -> list[frozenset[int]]:
         name = equation.primitive.name
@@ -110,6 +111,11 @@ def _origins(closed: ClosedJaxpr, reads: dict[bool, set[int]]) -> list[frozenset
 
     inputs = [held_by(var, frozenset({i})) for i, var in enumerate(closed.jaxpr.invars)]
     return interpret(closed, inputs, lambda value, dtype: frozenset(), follow)
+
+
+@functools.cache
+def _is_float(dtype: Any) -> bool:
+    return jnp.issubdtype(dtype, jnp.floating)
 
 
 def _terms(equation: JaxprEqn) -> int | None:

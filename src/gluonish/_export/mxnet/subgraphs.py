@@ -61,7 +61,7 @@ def _body(b: Builder, function: Callable[..., Tensors], types: Sequence[Any], ke
 
 def _in_body(b: Builder, heads: Sequence[Entry]) -> list[MXNetNode]:
     """The nodes of the innermost body that ``heads`` need, in order."""
-    return topological_order(heads, lambda node: node.depth < b.depth)
+    return topological_order(heads, is_outside=lambda node: node.depth < b.depth)
 
 
 def _tied(b: Builder, result: Tensor, unused: Tensor) -> Entry:
