@@ -10,7 +10,7 @@ from gluonish._launcher import hand_over as _hand_over
 
 _hand_over()  # `gluonish run` starts another Python, and needs none of what follows
 
-from gluonish import _passes, autograd, engine, ndarray, numpy, numpy_extension
+from gluonish import _passes, autograd, device, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.import_hooks import spec_then as _spec_then
@@ -19,6 +19,7 @@ from gluonish._core.base.dialect import get_dialect as get_dialect
 from gluonish._core.base.dialect import set_dialect as set_dialect
 from gluonish._core.base.errors import MXNetError as MXNetError
 from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.distributed.cluster import prepare as _prepare_job
 from gluonish._core.engine.exiting import stop_daemon_threads as _stop_daemon_threads
 from gluonish._core.engine.forking import guard as _guard_forks
@@ -60,7 +61,6 @@ if TYPE_CHECKING:
         checkpoint,
         context,
         contrib,
-        device,
         dlpack,
         error,
         executor,
@@ -106,6 +106,7 @@ else:
     )
 
 _install_moved(_spec_then)  # first, so that the `__getattr__` of `paths` sees its true caller
+_publish(globals())
 _install_paths()
 _guard_forks()
 _resume_in_worker()

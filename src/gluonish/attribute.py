@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from typing import Self
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import versioned
 
 __all__ = ["AttrScope", "current"]
 
 
+@versioned
 class AttrScope:
     """``with AttrScope(lr_mult="0.1"):`` gives those attributes to the symbols made inside it."""
 

@@ -8,6 +8,7 @@ from typing import Any
 from gluonish._arrays import custom_function
 from gluonish._arrays.base import GRAD_REQS, run_backward
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError, check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine.queue import cut
 from gluonish._core.tracing import backward as _backward
@@ -203,6 +204,7 @@ def mark_variables(
         array._attach(buffer, request)
 
 
+@versioned
 class Function:
     """A computation with a gradient of one's own: subclass it and write both passes.
 

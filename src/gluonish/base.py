@@ -8,6 +8,7 @@ import numpy as _np
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.files import data_dir as _data_dir
+from gluonish._core.base.pickling import rebuild
 
 __all__ = [
     "MXNetError",
@@ -16,6 +17,7 @@ __all__ = [
     "mx_real_t",
     "numeric_types",
     "py_str",
+    "rebuild",
     "string_types",
 ]
 

@@ -15,6 +15,7 @@ from typing import Any
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import versioned
 from gluonish.model import save_checkpoint
 
 __all__ = [
@@ -40,6 +41,7 @@ def _restart(metric: Any) -> None:
         metric.reset()
 
 
+@versioned
 class Speedometer:
     """Logs the samples a second and the metrics, every ``frequent`` batches.
 
@@ -76,6 +78,7 @@ class Speedometer:
         self.tic, self._timed_from = time.time(), count
 
 
+@versioned
 class ProgressBar:
     """Logs a bar of ``length`` characters that is full after ``total`` batches."""
 
@@ -102,6 +105,7 @@ def log_train_metric(period: int, auto_reset: bool = False) -> Callable[[Any], N
     return log
 
 
+@versioned
 class LogValidationMetricsCallback:
     """Logs the metrics at the end of a validation."""
 

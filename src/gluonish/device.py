@@ -1,5 +1,6 @@
 """Devices: where arrays live and operators run."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.runtime.device import (
     Device,
     cpu,
@@ -23,3 +24,6 @@ __all__ = [
     "num_tpus",
     "tpu",
 ]
+
+
+_publish(globals())

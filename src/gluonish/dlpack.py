@@ -10,6 +10,7 @@ from typing import Any
 
 from gluonish._arrays import interchange as _interchange
 from gluonish._arrays.interchange import to_dlpack_for_read, to_dlpack_for_write
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.tracing.array import default_kind as _default_kind
 
 __all__ = ["DLDeviceType", "from_dlpack", "to_dlpack_for_read", "to_dlpack_for_write"]
@@ -26,3 +27,6 @@ class DLDeviceType(enum.IntEnum):
 def from_dlpack(dlpack: Any) -> Any:
     """A copy of another library's array, or of a capsule: ``np`` under ``set_np``, else ``nd``."""
     return _interchange.from_dlpack(dlpack, _default_kind())
+
+
+_publish(globals())

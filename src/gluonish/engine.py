@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from gluonish._core.base import stats as _stats
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.program import FusionWarning
 from gluonish._core.engine.queue import engine as _engine
 from gluonish._core.engine.queue import waitall
@@ -79,3 +80,6 @@ def bulk(size: int) -> Iterator[None]:
         yield
     finally:
         set_bulk_size(before)
+
+
+_publish(globals())

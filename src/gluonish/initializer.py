@@ -25,6 +25,7 @@ from gluonish._core.base.errors import (
     MXNetValueError,
     check_choice,
 )
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import on_host
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.runtime import rng
@@ -66,6 +67,7 @@ _PLAIN_NAME_RULES |= {"^stn_loc.*bias$": "loc_bias", **_RULES}
 _PLAIN_NAME_RULES |= {"moving_(mean|inv_var|avg)$": "zero", "moving_var$": "one"}
 
 
+@versioned
 class InitDesc(str):
     """A parameter's name, carrying its attributes and the initializer of the whole model."""
 
@@ -80,6 +82,7 @@ class InitDesc(str):
         return description
 
 
+@versioned
 class Initializer:
     """The base of initializers. A subclass fills ``arr`` in ``_init_weight(self, name, arr)``.
 
@@ -524,6 +527,7 @@ class FusedRNN(_FlatRNN):
         return np.concatenate([_sampled(init, kind, gate, like) for _ in range(self._gates)])
 
 
+@versioned
 class Mixed:
     """Fills an array with the initializer of the first pattern that matches the start of its name.
 
@@ -557,6 +561,7 @@ def _as_callable(init: Any) -> Any:
     return create(init) if isinstance(init, str) else init
 
 
+@versioned
 class Load:
     """Fills an array with the saved one of the same name, or else by ``default_init``.
 

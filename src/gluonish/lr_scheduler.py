@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import versioned
 
 __all__ = [
     "CosineScheduler",
@@ -22,6 +23,7 @@ def _require(holds: bool, name: str, expected: str, got: object) -> None:
         raise MXNetValueError(f"bad {name}.", expected=expected, got=repr(got))
 
 
+@versioned
 class LRScheduler:
     """The base of schedules. A subclass defines ``__call__(num_update)``.
 

@@ -11,6 +11,7 @@ from gluonish import symbol as sym
 from gluonish._arrays import saving
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import versioned
 from gluonish._core.tracing.array import default_kind
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
@@ -18,6 +19,7 @@ __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 Arrays = dict[str, Any]
 
 
+@versioned
 class BatchEndParam(NamedTuple):
     """What a training loop tells its callbacks after a batch."""
 

@@ -2,5 +2,9 @@
 
 from gluonish._compat.module.loops import BaseModule
 from gluonish._compat.module.module import Module
+from gluonish._core.base.pickling import publish as _publish
 
 __all__ = ["BaseModule", "Module"]
+
+
+_publish(globals())

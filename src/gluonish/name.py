@@ -6,9 +6,12 @@ import collections
 import threading
 from typing import Self
 
+from gluonish._core.base.pickling import versioned
+
 __all__ = ["NameManager", "Prefix", "current"]
 
 
+@versioned
 class NameManager:
     """Numbers unnamed things by their kind: ``relu0``, ``relu1``. ``with`` puts it in force."""
 

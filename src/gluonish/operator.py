@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from gluonish._arrays.custom_operator import REGISTERED
 from gluonish._core.base.errors import MXNetTypeError, UnsupportedError, check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish._core.runtime.device import Device
 
 __all__ = ["CustomOp", "CustomOpProp", "register"]
@@ -14,6 +15,7 @@ __all__ = ["CustomOp", "CustomOpProp", "register"]
 _Prop = TypeVar("_Prop", bound="type[CustomOpProp]")
 
 
+@versioned
 class CustomOp:
     """The computation. Its methods get lists of arrays, and deliver their results by ``assign``."""
 
@@ -37,6 +39,7 @@ class CustomOp:
         dst[whole] = src
 
 
+@versioned
 class CustomOpProp:
     """An operator's names, shapes and types. A subclass's constructor gets its settings as text.
 

@@ -17,6 +17,8 @@ from gluonish._core.base.errors import (
     check_choice,
 )
 from gluonish._core.base.files import GrowingFile, PathLike
+from gluonish._core.base.pickling import publish as _publish
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._formats import pictures, records
 from gluonish._formats.records import IRHeader, pack, unpack
 
@@ -31,10 +33,12 @@ __all__ = [
 ]
 
 
+@tagged("gluonish.recordio:unknown key error")
 class _UnknownKey(MXNetError, KeyError):
     """A key that the index does not have."""
 
 
+@versioned
 class MXRecordIO:
     """Reads (``flag="r"``) or writes (``"w"``) a ``.rec`` file from start to end.
 
@@ -199,3 +203,6 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
         pictures.decode(data, iscolor, f"the image of record {header.id}", pictures.any_file)
     )
     return header, np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C")
+
+
+_publish(globals())

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 
 from gluonish._core.base.errors import check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish._core.runtime.device import num_gpus, num_tpus
 
 __all__ = ["Feature", "Features", "feature_list"]
@@ -20,6 +21,7 @@ _NEVER = (
 )
 
 
+@versioned
 @dataclasses.dataclass(frozen=True)
 class Feature:
     """One capability, and whether it is there."""
@@ -41,6 +43,7 @@ def feature_list() -> list[Feature]:
     ]
 
 
+@versioned
 class Features(collections.OrderedDict[str, Feature]):
     """The features by name."""
 

@@ -28,6 +28,7 @@ from gluonish._arrays.semantics import (
 )
 from gluonish._core.base.dialect import default_float
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.runtime.device import (
     Device,
@@ -144,3 +145,6 @@ def numpy_fallback(func: Callable[..., Any]) -> Callable[..., Any]:
         return call_on_host(func, getattr(func, "__name__", repr(func)), args, kwargs)
 
     return wrapped
+
+
+_publish(globals())

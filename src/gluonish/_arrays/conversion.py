@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.dialect import default_float
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.ir.subnormals import holds_subnormals
@@ -94,6 +95,7 @@ def _numpy_copy(source: Any, dtype: np.dtype | None) -> np.ndarray:
         ) from None
 
 
+@tagged("gluonish:conversion error")
 class _ConversionError(MXNetTypeError, MXNetValueError):
     """Data that makes no array: a TypeError to MXNet, and a ValueError to NumPy."""
 

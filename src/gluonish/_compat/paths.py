@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from gluonish._compat import unsupported
 from gluonish._compat.import_hooks import spec_then
 from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.pickling import tagged
 
 _ROOT = "gluonish"
 
@@ -64,6 +65,7 @@ _WATCHED = {*unsupported.MODULES, *_LIKE_THEIR_PACKAGE, *_TWINS}
 _WATCHED |= {path.rpartition(".")[0] for path in (*_MOVED, *unsupported.CLASSES)}
 
 
+@tagged("gluonish:unsupported method error")
 class _UnsupportedMethod(UnsupportedError, AttributeError):
     """A method that only explains its absence was called."""
 

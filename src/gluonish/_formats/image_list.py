@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged
 from gluonish._formats import text
 
 _FORM = "an index, one or more labels and a path, with tabs between"
@@ -19,6 +20,7 @@ _FORM = "an index, one or more labels and a path, with tabs between"
 _START = re.compile(r'\s*"?[-+]?\d+(?:\.0*)?"? *(?:([\t,;|])| )')
 
 
+@tagged("gluonish.image:list entry")
 class Entry(NamedTuple):
     """An image's labels, and its path from the list's root."""
 

@@ -21,6 +21,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, users_stack_level
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._formats import text
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
@@ -46,10 +47,12 @@ def encoded(payload: bytes) -> bytes:
     return b"".join([*parts, bytes(-len(payload) % 4)])
 
 
+@tagged("gluonish.recordio:cut record error")
 class _Cut(MXNetError):
     """A record that runs past the end of its file."""
 
 
+@tagged("gluonish.recordio:reader")
 class Reader:
     """Reads records by their offsets, from any thread or forked process.
 
@@ -172,6 +175,7 @@ class Reader:
         return f"the record at byte {offset} of {self.path}"
 
 
+@tagged("gluonish.recordio:shards")
 class Shards:
     """Record files that are read as one. An offset counts the bytes of the earlier files too.
 
@@ -258,6 +262,7 @@ def read_index(
         )
 
 
+@versioned
 class IRHeader(NamedTuple):
     """What precedes an image in a record. ``flag`` counts the labels if there is an array of them."""
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged
 
 MAX_LINE = 1 << 26  # characters
 MAX_HEADINGS = 20  # lines of titles and column names before the data
@@ -21,6 +22,7 @@ _COMMENT = re.compile(rf"\s*(?!{SPOILT_CELL.pattern})#")
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 
 
+@tagged("gluonish.recordio:missing file error")
 class MissingFileError(MXNetValueError, FileNotFoundError):
     """A file or folder that is not there. MXNet raises one or another of its bases for that."""
 

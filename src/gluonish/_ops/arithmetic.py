@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import Op, op
@@ -35,6 +36,7 @@ from gluonish._ops.half import broadcast_half, in_float32
 Binary = Callable[[jax.Array, jax.Array], jax.Array]
 
 
+@tagged("gluonish:division error")
 class DivisionError(MXNetError, FloatingPointError):
     """An integer divided by zero."""
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetIndexError, MXNetValueError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import is_float
 from gluonish._core.ir.checks import require
 from gluonish._ops.common import as_indices, cast, is_number
@@ -19,6 +20,7 @@ from gluonish._ops.common import as_indices, cast, is_number
 CHECK_ATTRIBUTES = frozenset({"in_range", "refuses_negative", "refuses_nan"})
 
 
+@tagged("gluonish:bad index error")
 class BadIndexError(MXNetIndexError, MXNetValueError):
     """MXNet and NumPy report some bad indices as IndexError, and others as ValueError."""
 

@@ -1,5 +1,6 @@
 """Automatic mixed precision: products in float16 or bfloat16, and weights in float32."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.amp._loss_scaler import LossScaler
 from gluonish.amp.amp import (
     convert_hybrid_block,
@@ -23,3 +24,6 @@ __all__ = [
     "scale_loss",
     "unscale",
 ]
+
+
+_publish(globals())

@@ -9,6 +9,7 @@ import numpy as np
 
 from gluonish._arrays.updating import on_each_device, scale_all
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope
 from gluonish._core.runtime.device import CPU, Device
 from gluonish._core.tracing.array import adopt
@@ -20,6 +21,7 @@ from gluonish.optimizer._protocol import LossScale
 _LIMITS = (2.0**-24, 2.0**24)
 
 
+@versioned
 class LossScaler:
     """The factor that keeps small float16 gradients from vanishing.
 

@@ -12,6 +12,7 @@ import numpy as np
 from gluonish import _ops
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, as_dtype
 from gluonish._core.ir.registry import OPERATORS, Attrs, Op, unprefixed
 from gluonish._core.ir.traits import ByDialect, FullIf, Precision
@@ -70,6 +71,7 @@ def _known(names: Iterable[str] | None) -> frozenset[str]:
     return chosen
 
 
+@tagged("gluonish.amp:policy")
 @dataclasses.dataclass(frozen=True)
 class Policy:
     """Casts an operator's inputs: to ``dtype``, to float32, or else to the widest among them.

@@ -9,6 +9,7 @@ from typing import Any
 
 from gluonish import _ops
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, check_choice
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import process, scope
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.ir.registry import OPERATORS
@@ -100,6 +101,7 @@ def unscale(optimizer_or_trainer: Trainer) -> None:
     scaler._unscale([grad for x in optimizer_or_trainer._params for grad in x._grad or ()])
 
 
+@tagged("gluonish.amp:casting hook")
 class _Casting:
     """Replaces a block's ``forward``, and runs that under a policy."""
 

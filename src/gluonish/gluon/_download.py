@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.base.pickling import tagged
 
 _DEFAULT_REPO = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 _SILENCE_SECONDS = 30
@@ -25,6 +26,7 @@ MAX_MEMBER_BYTES = 1 << 30
 _CREDENTIALS = re.compile(r"(^|(?<=//))(?![a-zA-Z]+://)([^/:]*:(?!\d+/).*|[^/]*)@")
 
 
+@tagged("gluonish.gluon.utils:download error")
 class DownloadError(MXNetError, OSError):
     """A file could not be fetched."""
 

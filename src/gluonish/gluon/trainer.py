@@ -8,6 +8,7 @@ from typing import Any
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine.queue import flush
 from gluonish.gluon._trainer import arguments, reduction, states, updates
@@ -22,10 +23,12 @@ __all__ = ["Trainer"]
 _is_fresh = operator.attrgetter("is_fresh")
 
 
+@tagged("gluonish.gluon:stale gradient error")
 class StaleGradientError(MXNetError, UserWarning):
     """A gradient was not computed since the last step. MXNet raises a ``UserWarning`` there."""
 
 
+@versioned
 class Trainer(TrainerBase):
     """Updates parameters from their gradients::
 

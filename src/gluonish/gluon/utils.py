@@ -12,6 +12,7 @@ import numpy as np
 from gluonish._core.base.dialect import default_float, np_semantics
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array, adopt
 from gluonish._ops.common import check_axis
@@ -128,3 +129,6 @@ def _brief_print_list(lst: Sequence[Any], limit: int = 7) -> str:
     if len(shown) > limit:
         shown[limit // 2 : -limit // 2] = ["..."]
     return ", ".join(shown)
+
+
+_publish(globals())

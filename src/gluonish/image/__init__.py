@@ -1,5 +1,6 @@
 """Reading, resizing, cropping and augmenting images, and iterating over collections of them."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.image import detection, image
 from gluonish.image._augmenters import *  # type checkers do not see these two through `image`
 from gluonish.image._functions import *
@@ -11,3 +12,6 @@ det = detection
 __all__: list[str] = []
 __all__ += image.__all__
 __all__ += detection.__all__
+
+
+_publish(globals())

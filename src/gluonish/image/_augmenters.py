@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._arrays.images import apply, as_image, like, plain
 from gluonish._core.base.errors import MXNetAssertionError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
@@ -55,6 +56,7 @@ def _within(reach: float) -> float:
     return reach * (2 * rng.host_generator().random() - 1)
 
 
+@versioned
 class Described:
     """Keeps its settings for ``dumps``."""
 

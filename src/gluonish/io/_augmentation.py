@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.base.pickling import tagged
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import saturated
 from gluonish._ops.image.resampling import Size, resized, resized_box, sampled
@@ -15,6 +16,7 @@ from gluonish._ops.image.resampling import Size, resized, resized_box, sampled
 _Random = np.random.Generator
 
 
+@tagged("gluonish.io:augmentation")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Augmentation:
     """The options, in the order in which they apply. ``docs/data.md`` describes them."""

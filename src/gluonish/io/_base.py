@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.ir.array_type import DTypeLike
 
 
@@ -30,6 +31,7 @@ def check_part(part_index: int, num_parts: int) -> None:
         )
 
 
+@versioned
 class DataDesc(collections.namedtuple("DataDesc", ["name", "shape"])):
     """The name and shape of an input, as a pair, with its ``dtype`` and ``layout`` beside them."""
 
@@ -58,6 +60,7 @@ class DataDesc(collections.namedtuple("DataDesc", ["name", "shape"])):
         return [DataDesc(name, shape, dtypes.get(name, np.float32)) for name, shape in shapes]
 
 
+@versioned
 class DataBatch:
     """One batch: lists of ``data`` and ``label`` arrays, whose last ``pad`` samples are filling."""
 
@@ -87,6 +90,7 @@ class DataBatch:
         return f"{type(self).__name__}: data shapes: {data} label shapes: {label}"
 
 
+@versioned
 class DataIter:
     """The base of iterators. A subclass defines ``next``, or else ``iter_next`` and the getters."""
 
@@ -189,6 +193,7 @@ class FileIter(GeneratedIter):
         return [DataDesc(name, (self.batch_size, *shape), np.dtype(dtype).type)]
 
 
+@tagged("gluonish.io:plan")
 class Plan:
     """Which samples go in each batch, epoch after epoch.
 

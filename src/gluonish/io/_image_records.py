@@ -14,6 +14,7 @@ import numpy as np
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.threads import map_ahead
 from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_shape
 from gluonish._core.runtime import rng
@@ -25,6 +26,7 @@ from gluonish.io._augmentation import Augmentation
 from gluonish.io._base import DataBatch, FileIter, Plan, check_part, positive
 
 
+@tagged("gluonish.io:decoder")
 @dataclasses.dataclass
 class _Decoder:
     """From records' offsets to a batch in NumPy."""

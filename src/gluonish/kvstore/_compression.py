@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import widened
@@ -40,6 +41,7 @@ _QUANTIZE = Op("_quantize", _quantize, writes=lambda a: range(a["count"], 2 * a[
 _DEQUANTIZE = Op("_dequantize", _dequantize)
 
 
+@tagged("gluonish.kvstore:compression")
 class Compression:
     """The settings of ``set_gradient_compression``, and their arithmetic."""
 

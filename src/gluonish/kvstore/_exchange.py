@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._arrays.base import zeros_now
 from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.distributed import collectives, handshake
 from gluonish._core.engine.queue import flush
 from gluonish._core.engine.value import Value
@@ -32,6 +33,7 @@ _MAX_AGREEMENTS = 64
 _type_of = operator.attrgetter("_type")
 
 
+@tagged("gluonish.kvstore:exchange")
 class Exchange:
     """Sums over the devices of this process and, if ``spans_workers``, of all others.
 

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, TypeVar
 from gluonish._core.base.class_registry import ClassRegistry
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import versioned
 
 __all__ = ["KVStoreBase"]
 
 C = TypeVar("C", bound=type)
 
 
+@versioned
 class KVStoreBase:
     """The base of stores. A subclass defines ``broadcast``, ``pushpull`` and ``is_capable``."""
 

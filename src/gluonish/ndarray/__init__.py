@@ -2,6 +2,7 @@
 
 from importlib import import_module as _import_module
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish.ndarray import _internal as _internal
 from gluonish.ndarray import contrib as contrib
@@ -46,3 +47,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = _import_module(f"gluonish.{frontends.get(name, name)}")
     return globals()[name]
+
+
+for _namespace in (globals(), vars(contrib), vars(sparse)):  # the first to have a name is its home
+    _publish(_namespace)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import process, thread
 from gluonish._core.runtime.device import Device, either, resolve
 from gluonish._core.tracing.array import Array
@@ -17,6 +18,7 @@ __all__ = ["CachedOp"]
 _MAX_TRACES = 256
 
 
+@versioned
 class CachedOp:
     """Runs a Symbol on arrays, in the order of its ``list_inputs()``, and under ``autograd``.
 

@@ -11,6 +11,7 @@ from gluonish._arrays import custom_function
 from gluonish._arrays.base import filled
 from gluonish._arrays.custom_operator import Description, describe
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import process, thread
 from gluonish._core.ir.registry import Op
 from gluonish._core.ir.traits import Precision
@@ -26,6 +27,7 @@ __all__ = ["Custom"]
 _CUSTOM = Op("Custom", lambda *inputs: inputs, precision=Precision.FULL)
 
 
+@tagged("gluonish:kept custom operators")
 class KeptOperators:
     """The ``CustomOp`` objects of one bound graph, which keep their state from pass to pass."""
 

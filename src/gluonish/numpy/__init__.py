@@ -1,5 +1,6 @@
 """NumPy's interface on gluonish arrays, with MXNet's dtypes: ``from gluonish import np``."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.numpy import linalg as linalg
 from gluonish.numpy import random as random
 from gluonish.numpy._arithmetic import *
@@ -20,3 +21,5 @@ from gluonish.numpy._shapes import *
 from gluonish.numpy._sorting import *
 from gluonish.numpy._statistics import *
 from gluonish.numpy._unary import *
+
+_publish(globals())

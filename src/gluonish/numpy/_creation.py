@@ -12,6 +12,7 @@ import numpy as np
 from gluonish._arrays.conversion import new_array, number_dtype, on_host, operand, own_dtype
 from gluonish._core.base.dialect import default_float, is_legacy, np_semantics
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device, either, resolve
@@ -321,6 +322,7 @@ def progression(start: Any, stop: Any, step: Any) -> tuple[Any, Any, Any]:
     return start, step, jax.core.max_dim(as_size(-((start - stop) // step)), 0)
 
 
+@tagged("gluonish:zero step error")
 class _ZeroStep(MXNetValueError, ZeroDivisionError):
     """MXNet's ``np.arange`` divides by the step before it looks at it."""
 

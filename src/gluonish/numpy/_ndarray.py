@@ -42,7 +42,6 @@ class ndarray(BaseArray, frontend="np"):
     """An array with NumPy's interface, on a device. Make one with ``np.array`` and its kin."""
 
     __slots__ = ()
-    __module__ = "gluonish.numpy"
 
     _rules = staticmethod(rules)
 

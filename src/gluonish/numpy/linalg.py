@@ -13,6 +13,7 @@ from typing import Any
 import gluonish.numpy as np
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import as_size, as_sizes
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
@@ -282,3 +283,6 @@ def matrix_transpose(a: Any) -> ndarray:
     if a.ndim < 2:
         raise LinAlgError("matrix_transpose: this needs matrices.", got=f"shape {a.shape}")
     return np.swapaxes(a, -2, -1)
+
+
+_publish(globals())

@@ -1,5 +1,6 @@
 """What neural networks need beyond NumPy: ``from gluonish import npx``."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish._core.runtime.device import Device as Device
 from gluonish._core.runtime.device import cpu as cpu
@@ -30,3 +31,5 @@ from gluonish.numpy_extension._semantics import *
 from gluonish.numpy_extension._sequences import *
 from gluonish.numpy_extension._shapes import *
 from gluonish.numpy_extension._sorting import *
+
+_publish(globals())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_shape
 from gluonish._core.runtime.device import Device
 from gluonish._ops import sampling
@@ -73,3 +74,6 @@ def normal_n(
 ) -> ndarray:
     """``np.random.normal``, with ``batch_shape`` put before the shape of the parameters."""
     return random.normal(loc, scale, _before_parameters(batch_shape), dtype, device, ctx=ctx)
+
+
+_publish(globals())

@@ -1,5 +1,6 @@
 """Optimizers, with MXNet's arithmetic in either dialect."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.optimizer import contrib
 from gluonish.optimizer._adam import FTML, AdaBelief, Adam, Adamax, AdamW, Nadam
 from gluonish.optimizer._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
@@ -38,3 +39,6 @@ __all__ = [
     "get_updater",
     "register",
 ]
+
+
+_publish(globals())

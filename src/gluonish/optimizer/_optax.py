@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import adopt
@@ -115,6 +116,7 @@ def _update(
 _UPDATE = Op("optax", _update, writes=lambda attrs: range(4 + attrs["count"], 4 + attrs["arrays"]))
 
 
+@tagged("gluonish.gluon:optax updater")
 class _OptaxUpdater(Updater):
     """Keeps the one state of all parameters: its arrays by path, and the indices that it covers."""
 
@@ -177,6 +179,7 @@ class _OptaxUpdater(Updater):
         optimizer._latest = state
 
 
+@tagged("gluonish.gluon:optax optimizer")
 class OptaxOptimizer(Optimizer):
     """An optax transformation of a dict of the parameters with these names, or else of a list."""
 

@@ -14,6 +14,7 @@ import numpy as np
 from gluonish._core.base.class_registry import ClassRegistry
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.tracing.array import adopt
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.optimizer._protocol import BoundUpdate, OwnCodeUpdate, as_lists, as_nd
@@ -26,10 +27,12 @@ Progress = tuple[list[dict[Index, int]], dict[str, Any]]  # counts by device, an
 _log = logging.getLogger("gluonish")
 
 
+@tagged("gluonish.optimizer:scheduled rate error")
 class ScheduledRateError(MXNetError, UserWarning):
     """The rate was set though a scheduler decides it. MXNet raises a ``UserWarning`` there."""
 
 
+@versioned
 class Optimizer:
     """The base of optimizers.
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from gluonish._arrays.updating import check_arrays
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing import nests
@@ -21,6 +22,7 @@ __all__ = ["Updater", "get_updater"]
 _KIND = "updater states"
 
 
+@versioned
 class Updater:
     """Applies an optimizer, making each parameter's state when it first sees its index."""
 

@@ -22,6 +22,8 @@ from gluonish._core.base.errors import (
     UnsupportedError,
     check_choice,
 )
+from gluonish._core.base.pickling import publish as _publish
+from gluonish._core.base.pickling import tagged
 from gluonish.profiler import _tables
 from gluonish.profiler._marks import Counter, Domain, Event, Frame, Marker, Task, scope
 from gluonish.profiler._recorder import recorder as _recorder
@@ -79,6 +81,7 @@ def set_state(state: str = "stop", profile_process: str = "worker") -> None:
         _recorder.stop()
 
 
+@tagged("gluonish.profiler:unknown state error")
 class _UnknownState(MXNetValueError, KeyError):
     """MXNet raises a ``KeyError`` for it."""
 
@@ -144,3 +147,6 @@ def _check_process(process: str) -> None:
         raise UnsupportedError(
             "there are no parameter servers to profile.", fix="leave profile_process out"
         )
+
+
+_publish(globals())

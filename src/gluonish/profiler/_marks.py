@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish.profiler._recorder import recorder
 
 _scope = contextvars.ContextVar("scope", default="")
@@ -28,6 +29,7 @@ def scope(name: str = "<unk>:", append_mode: bool = True) -> Iterator[None]:
         recorder.add_span("scope", name, start)
 
 
+@versioned
 class _Named:
     def __init__(self, name: str) -> None:
         self.name = name

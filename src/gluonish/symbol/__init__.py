@@ -4,6 +4,7 @@ Every function of ``nd`` has its twin here, which takes Symbols in place of arra
 """
 
 from gluonish import ndarray as _nd
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.symbol import _custom as _custom
 from gluonish.symbol import _internal as _internal
 from gluonish.symbol import _mirror
@@ -22,3 +23,4 @@ from gluonish.symbol.symbol import *
 
 np, npx = numpy, numpy_extension
 _mirror.mirror_classic(globals(), _nd)
+_publish(globals())

@@ -20,6 +20,7 @@ from gluonish._core.base.errors import (
     UnsupportedError,
     check_choice,
 )
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import Port
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from gluonish.symbol.symbol import Symbol
 
 
+@versioned
 class Executor:
     """Runs a Symbol on the arrays that ``bind`` or ``simple_bind`` gave it.
 
@@ -201,6 +203,7 @@ class Executor:
         return self._symbol.debug_str()
 
 
+@tagged("gluonish.symbol:passes of an executor")
 class Passes:
     """What ties a bound graph's forward passes together, and to their backward passes.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -51,7 +52,9 @@ def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> 
 
 def computes(x: Any) -> bool:
     """Whether ``x`` is a function on arrays, as opposed to one on files, devices or settings."""
-    home = getattr(x, "__module__", None) or ""
+    # Its ``__module__`` is the public one, and its globals tell the file that defines it.
+    scope = getattr(inspect.unwrap(x), "__globals__", {})
+    home = scope.get("__name__") or getattr(x, "__module__", None) or ""
     is_of_a_frontend = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
     is_io = home.endswith(("._files", "._interchange", "._semantics"))
     return callable(x) and not isinstance(x, type) and is_of_a_frontend and not is_io

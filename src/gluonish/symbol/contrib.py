@@ -1,9 +1,11 @@
 """The functions of ``nd.contrib``, for Symbols."""
 
 from gluonish import ndarray as _nd
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.symbol import _mirror
 from gluonish.symbol._control_flow import cond as cond
 from gluonish.symbol._control_flow import foreach as foreach
 from gluonish.symbol._control_flow import while_loop as while_loop
 
 _mirror.mirror_classic(globals(), _nd.contrib, "_contrib_")
+_publish(globals())

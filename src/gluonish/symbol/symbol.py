@@ -18,6 +18,7 @@ from gluonish._core.base.errors import (
     UnsupportedError,
 )
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_sizes
 from gluonish._core.ir.graph import Port
 from gluonish._core.ir.registry import Op
@@ -46,6 +47,7 @@ def method(name: str, is_np: bool) -> Callable[..., Any]:
     return lambda *args, **kwargs: _calls.call_function(function, args, kwargs, is_np)
 
 
+@versioned
 class Symbol(Arithmetic, is_np=False):
     """Outputs of a computation on variables, which runs once arrays are bound to those.
 
@@ -465,6 +467,7 @@ def _undecided(what: str, unknown: Sequence[str]) -> tuple[None, None, None]:
     return None, None, None
 
 
+@tagged("gluonish.symbol:symbol")
 def _unpickled(text: str, frontend: str) -> Symbol:
     symbol = _json.loads(text)
     return symbol.as_np_ndarray() if frontend == "np" else symbol.as_nd_ndarray()

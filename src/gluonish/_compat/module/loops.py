@@ -15,6 +15,7 @@ from gluonish import io, metric, model
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, UnsupportedError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import versioned
 from gluonish._core.tracing.array import Array
 from gluonish.model import BatchEndParam
 
@@ -32,10 +33,9 @@ def _as_metric(given: Any) -> Any:
     return given if isinstance(given, metric.EvalMetric) else metric.create(given)
 
 
+@versioned
 class BaseModule:
     """What a module can do once a subclass has ``bind``, ``forward``, ``update`` and the rest."""
-
-    __module__ = "gluonish.module"
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger

@@ -47,8 +47,6 @@ class Module(ExecutableModule):
         state_names: inputs that ``set_states`` fills, and that stay from batch to batch.
     """
 
-    __module__ = "gluonish.module"
-
     def __init__(
         self,
         symbol: sym.Symbol,

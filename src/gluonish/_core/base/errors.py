@@ -6,15 +6,20 @@ import sys
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from gluonish._core.base.pickling import tagged, versioned
+
 T = TypeVar("T")
 
 
+@versioned
 class MXNetError(RuntimeError):
     """A mistake in shapes, types, devices, arguments or files.
 
     The subclasses below also derive from the built-in exception that MXNet raises for a
     mistake, so either ``except`` clause catches them.
     """
+
+    __module__ = "gluonish.base"
 
     def __init__(
         self,
@@ -41,22 +46,27 @@ class MXNetError(RuntimeError):
         return "\n".join((head, *rows))
 
 
+@tagged("gluonish:value error")
 class MXNetValueError(MXNetError, ValueError):
     """An argument of the right type with a value that cannot work."""
 
 
+@tagged("gluonish:type error")
 class MXNetTypeError(MXNetError, TypeError):
     """An argument of the wrong type."""
 
 
+@tagged("gluonish:index error")
 class MXNetIndexError(MXNetError, IndexError):
     """An index or axis out of range."""
 
 
+@tagged("gluonish:assertion error")
 class MXNetAssertionError(MXNetError, AssertionError):
     """A mistake that MXNet reports with ``assert``."""
 
 
+@tagged("gluonish:unsupported error")
 class UnsupportedError(MXNetError, NotImplementedError):
     """Something that MXNet offered and gluonish does not."""
 

@@ -20,6 +20,7 @@ import jax
 from gluonish._core.base import jax_internals
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.jax_internals import config, distributed_state
+from gluonish._core.base.pickling import tagged
 from gluonish._core.distributed import job
 from gluonish._core.runtime import backend
 
@@ -37,6 +38,7 @@ class Place(NamedTuple):
     workers: int = 1
 
 
+@tagged("gluonish:worker lost error")
 class WorkerLostError(MXNetError):
     """Another worker has died, has ended early or has never come."""
 

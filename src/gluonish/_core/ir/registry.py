@@ -8,12 +8,14 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.random_bits import as_key
 from gluonish._core.ir.traits import Attrs as Attrs
 from gluonish._core.ir.traits import ByDialect, Dtypes, FullIf, Kind, Precision, ShapeRule
 
 
+@versioned
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Op:
     """A pure function of arrays (positional) and static attributes (keyword-only).
@@ -117,6 +119,7 @@ def register_aliases(operator: Op) -> None:
     ALIASES.update(dict.fromkeys(operator.aliases, operator.name))
 
 
+@tagged("gluonish:operator")
 def lookup(name: str) -> Op:
     """The operator registered as ``name``."""
     return OPERATORS[name]

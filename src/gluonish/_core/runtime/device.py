@@ -7,10 +7,12 @@ import operator
 from typing import Any, ClassVar
 
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import thread
 from gluonish._core.runtime import backend
 
 
+@versioned
 class Device:
     """A place where arrays live, such as ``cpu(0)`` or ``gpu(1)``.
 
@@ -69,6 +71,7 @@ class Device:
         """A hint that has no effect here: XLA manages its own memory pool."""
 
 
+@tagged("gluonish:device")
 def _unpickled(device_type: str, device_id: int) -> Device:
     return Device(device_type, device_id)
 

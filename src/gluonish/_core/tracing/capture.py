@@ -9,6 +9,7 @@ import numpy as np
 
 from gluonish._core.base import stats
 from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine import execution
 from gluonish._core.engine.value import Value
@@ -28,6 +29,7 @@ _ByRoot = dict[int, list[tuple[Array, bool]]]
 _LATER_KEY = Op("_later_key", lambda key, *, by: key + np.array([0, by], np.uint32))
 
 
+@tagged("gluonish:untraceable error")
 class UntraceableError(MXNetError):
     """The traced code is right, but does something that a graph of dense arrays cannot hold."""
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import PartialShape, Precision
@@ -24,6 +25,7 @@ from gluonish._ops.sequences import real_steps
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
+@tagged("gluonish.gluon.rnn:architecture")
 class Architecture(NamedTuple):
     """Which matrices an RNN has, and where they lie in its flat vector of parameters."""
 

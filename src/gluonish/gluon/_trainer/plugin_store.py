@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import tagged
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStoreBase
 
 
+@tagged("gluonish.gluon:plugin store")
 class PluginStore:
     """A ``KVStoreBase`` whose keys are the positions of a Trainer's parameters."""
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gluonish import initializer
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import scope
 from gluonish._core.distributed import handshake
 from gluonish._core.ir.array_type import as_dtype
@@ -26,6 +27,7 @@ from gluonish.optimizer import Optimizer
 _numbers = itertools.count(1)  # all workers make their Trainers in the same order
 
 
+@tagged("gluonish.gluon:worker group")
 class WorkerGroup:
     """A Trainer's handshakes with the other workers. Making one broadcasts worker 0's parameters."""
 
@@ -104,6 +106,7 @@ def _broadcast(labelled: list[tuple[str, Parameter]]) -> None:
         parameter.set_data(adopt(data, CPU))
 
 
+@tagged("gluonish.gluon:initializer of workers")
 class _FromFirstWorker(initializer.Initializer):
     """Gives a deferred parameter worker 0's first value, in time for the first forward pass."""
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon.block import _formats
 from gluonish.gluon.block._block import Block
 from gluonish.gluon.block._hooks import HookHandle
@@ -21,3 +22,6 @@ def __getattr__(name: str) -> Any:
     from gluonish.gluon.block._symbol_block import SymbolBlock
 
     return SymbolBlock
+
+
+_publish(globals())

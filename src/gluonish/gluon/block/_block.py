@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import thread
 from gluonish._core.engine.queue import cut
 from gluonish._core.ir.graph import Symbolic
@@ -24,6 +25,7 @@ from gluonish.gluon.parameter import Parameter
 from gluonish.gluon.parameter._parameter import _Edits, foreign_input_error
 
 
+@versioned
 class Block(ParameterTree):
     """The base of layers and models.
 
@@ -41,8 +43,6 @@ class Block(ParameterTree):
 
     ``prefix`` and ``params`` are Gluon 1.x's; see ``docs/gluon-1.md``.
     """
-
-    __module__ = "gluonish.gluon.block"
 
     # Only a HybridBlock changes these.
     _active = _recomputes = False

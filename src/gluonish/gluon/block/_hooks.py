@@ -6,15 +6,15 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
+from gluonish._core.base.pickling import versioned
 from gluonish.gluon.parameter._parameter import _Edits
 
 _hook_keys = itertools.count()
 
 
+@versioned
 class HookHandle:
     """Removes a hook, through ``detach()`` or at the end of a ``with`` block."""
-
-    __module__ = "gluonish.gluon.block"
 
     def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
         self._hooks, self._key = hooks, next(_hook_keys)

@@ -26,8 +26,6 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward):
     call, unless a traced block calls it.
     """
 
-    __module__ = "gluonish.gluon.block"
-
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         super().__init__(prefix, params)
         self._active = self._recomputes = False

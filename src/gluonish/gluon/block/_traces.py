@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import process, thread
 from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.tracing import nests
@@ -70,6 +71,7 @@ def as_it_runs(block: Block) -> Iterator[None]:
         yield
 
 
+@tagged("gluonish.gluon:trace cache")
 class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
 

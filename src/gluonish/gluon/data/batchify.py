@@ -16,6 +16,7 @@ from gluonish._core.base.errors import (
     MXNetValueError,
     UnsupportedError,
 )
+from gluonish._core.base.pickling import versioned
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.tracing.array import Array, adopt
 
@@ -73,6 +74,7 @@ def _stack(samples: Sequence[Any], records: tuple[type, ...]) -> Any:
     return _beside(np.array(parts, order="C"), first)
 
 
+@versioned
 class Stack:
     """Stacks samples of one shape along a new first axis.
 
@@ -86,6 +88,7 @@ class Stack:
         return _stack(data, (tuple, list))
 
 
+@versioned
 class Pad:
     """Pads samples at the end of each axis to the largest of them, and stacks them.
 
@@ -140,6 +143,7 @@ class Pad:
         return _beside(batch, data[0])
 
 
+@versioned
 class Append:
     """Keeps samples of any shapes as a list of arrays; with ``expand``, each a batch of one."""
 
@@ -152,6 +156,7 @@ class Append:
         return [_beside(np.expand_dims(_values(x), self._new_axes).copy(), x) for x in data]
 
 
+@versioned
 class Group:
     """Applies one function to each field of the samples: ``Group(Pad(), Stack())``."""
 
@@ -170,6 +175,7 @@ class Group:
         return tuple(fn([sample[i] for sample in data]) for i, fn in enumerate(self._fn))
 
 
+@versioned
 class AsList:
     """Leaves the samples as they are, in a list."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
 from gluonish._core.base.threads import started_ahead
 from gluonish._core.engine import forking
@@ -35,10 +36,12 @@ default_mp_batchify_fn = default_batchify_fn
 _as_in_context, _MultiWorkerIter = moved, PoolIterator  # libraries import these
 
 
+@tagged("gluonish.gluon.data:timeout error")
 class _Timeout(MXNetError, multiprocessing.TimeoutError, TimeoutError):
     """No batch came in time."""
 
 
+@versioned
 class DataLoader:
     """Batches of a dataset's samples, one epoch for each iteration.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import on_host, thread
 from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import records
@@ -21,6 +22,7 @@ from gluonish.recordio import MXIndexedRecordIO
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
+@versioned
 class Dataset:
     """The base of datasets. A subclass defines ``__getitem__`` and ``__len__``."""
 
@@ -171,6 +173,7 @@ class RecordFileDataset(Dataset):
         return self._reader.describe(self._offsets[idx])
 
 
+@tagged("gluonish.gluon.data:sampled dataset")
 class _SampledDataset(Dataset):
     def __init__(self, dataset: Dataset, indices: Iterable[int]) -> None:
         self._dataset = dataset
@@ -190,6 +193,7 @@ class _SampledDataset(Dataset):
         return gather and (lambda indices: gather(self._indices[indices]))
 
 
+@tagged("gluonish.gluon.data:transformed dataset")
 class _LazyTransformDataset(Dataset):
     def __init__(self, data: Dataset, fn: Callable[..., Any]) -> None:
         self._data, self._fn = data, fn
@@ -220,6 +224,7 @@ class _LazyTransformDataset(Dataset):
         return transformed
 
 
+@tagged("gluonish.gluon.data:transform of the first item")
 class _TransformFirstClosure:
     """A class and not a closure, so that plain pickle can send it to a worker."""
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish._core.runtime import rng
 from gluonish.io._base import positive
 
@@ -23,6 +24,7 @@ __all__ = [
 ]
 
 
+@versioned
 class Sampler:
     """The base of samplers. A subclass defines ``__iter__`` and ``__len__``."""
 

@@ -1,6 +1,7 @@
 """Metrics. ``update(labels, preds)`` adds to totals on the device, and only ``get()`` waits."""
 
 from gluonish import ndarray as ndarray  # GluonTS imports it from here
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon.metric._base import EvalMetric, alias, check_label_shapes, register
 from gluonish.gluon.metric._classification import (
     F1,
@@ -56,3 +57,6 @@ __all__ = [
     "np",
     "register",
 ]
+
+
+_publish(globals())

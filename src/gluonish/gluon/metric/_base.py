@@ -11,6 +11,7 @@ from gluonish._arrays.base import zeros_now
 from gluonish._core.base.class_registry import ClassRegistry
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
+from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device, current_device
@@ -78,6 +79,7 @@ class Total:
         vars(metric)[self._name] = value
 
 
+@versioned
 class EvalMetric:
     """The base of metrics. A subclass's ``update`` adds to ``sum_metric`` and ``num_inst``.
 

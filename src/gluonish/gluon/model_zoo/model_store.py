@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gluonish._core.base.errors import MXNetValueError, users_stack_level
 from gluonish._core.base.files import PathLike, atomic_write, data_dir
+from gluonish._core.base.pickling import tagged
 from gluonish.gluon import _download
 
 __all__ = ["get_model_file", "purge"]
@@ -56,6 +57,7 @@ _model_sha1 = {
 }
 
 
+@tagged("gluonish.gluon.model_zoo.model_store:no weights error")
 class _NoWeightsError(MXNetValueError, FileNotFoundError):
     """There is no weight file for a model."""
 

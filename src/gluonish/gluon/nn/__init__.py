@@ -1,5 +1,6 @@
 """The layers of neural networks."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon import block as _block
 from gluonish.gluon.block import Block as Block
 from gluonish.gluon.block import HybridBlock as HybridBlock
@@ -14,3 +15,6 @@ def __getattr__(name: str) -> object:
     if name != "SymbolBlock":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _block.SymbolBlock
+
+
+_publish(globals())

@@ -29,8 +29,6 @@ class MultiHeadAttention(HybridBlock):
         in_units: the features of queries, keys and values alike; 0 takes each from the first batch.
     """
 
-    __module__ = "gluonish.gluon.nn"
-
     def __init__(
         self,
         units: int,

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
@@ -41,9 +40,3 @@ def deferred(layer: Block, name: str, shape: Shape, init: Any, **options: Any) -
 def data_of(parameter: Parameter | None, device: Device) -> Any:
     """The array of a parameter that a layer may be without."""
     return None if parameter is None else parameter.data(device)
-
-
-def publish(module: str, names: Iterable[str]) -> None:
-    """Make layers that ``module`` imports its own, so that pickles name no private module."""
-    for name in names:
-        getattr(sys.modules[module], name).__module__ = module

@@ -11,6 +11,7 @@ from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.pickling import tagged
 from gluonish.gluon._operands import in_classic, is_np
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.name import NameManager
@@ -102,6 +103,7 @@ class Identity(HybridBlock):
         return x
 
 
+@tagged("gluonish.gluon.nn:named function")
 class _Named:
     """The function of this name for the class of the input, or else for the other class."""
 

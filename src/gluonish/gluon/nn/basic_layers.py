@@ -7,13 +7,14 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish import numpy_extension as npx
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon._operands import in_classic, np_name
 from gluonish.gluon.block import HybridBlock
-from gluonish.gluon.nn._common import building, check_counts, deferred, publish
+from gluonish.gluon.nn._common import building, check_counts, deferred
 from gluonish.gluon.nn._containers import (
     Concatenate,
     HybridConcatenate,
@@ -204,4 +205,4 @@ class Flatten(HybridBlock):
         return type(self).__name__
 
 
-publish(__name__, __all__)
+_publish(globals())

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 from gluonish import ndarray as nd
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import check_choice
+from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import ShapeLike
 from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import HybridBlock
-from gluonish.gluon.nn._common import building, data_of, deferred, publish
+from gluonish.gluon.nn._common import building, data_of, deferred
 from gluonish.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution
 from gluonish.gluon.nn._pooling import (
     AvgPool1D,
@@ -315,4 +316,4 @@ class Conv3DTranspose(_Conv):
         super().__init__(channels, *window, *settings, "Deconvolution", output_padding, **kwargs)
 
 
-publish(__name__, __all__)
+_publish(globals())

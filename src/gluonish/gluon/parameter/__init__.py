@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon.parameter._dict import ParameterDict
 from gluonish.gluon.parameter._parameter import Constant, DeferredInitializationError, Parameter
 from gluonish.gluon.parameter._parameter import Devices as Devices
@@ -17,3 +18,6 @@ def __getattr__(name: str) -> Any:
     from gluonish.symbol import Symbol
 
     return Symbol, NDArray
+
+
+_publish(globals())

@@ -13,6 +13,7 @@ from gluonish._arrays import saving
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.pickling import versioned
 from gluonish._core.ir.array_type import as_dtype, as_sizes
 from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing.array import default_kind
@@ -26,6 +27,7 @@ _UNSET: Any = object()
 _AT_CREATION = ("allow_deferred_init", "differentiable", "stype", "grad_stype")
 
 
+@versioned
 class ParameterDict(MutableMapping[str, Parameter]):
     """Parameters by name, as 1.9's ``block.params`` and ``collect_params()`` give them.
 
@@ -33,8 +35,6 @@ class ParameterDict(MutableMapping[str, Parameter]):
         prefix: what ``get`` puts in front of each name.
         shared: where ``get`` looks before it makes a parameter.
     """
-
-    __module__ = "gluonish.gluon.parameter"
 
     def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:
         self._prefix, self._shared = prefix, shared

@@ -20,6 +20,7 @@ from gluonish._core.base.errors import (
     check_choice,
     users_stack_level,
 )
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope, untraced
 from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_sizes
 from gluonish._core.ir.graph import Symbolic
@@ -33,8 +34,6 @@ Devices = Device | Sequence[Device] | None
 class DeferredInitializationError(MXNetError):
     """A parameter was used before its shape was known."""
 
-    __module__ = "gluonish.gluon.parameter"
-
 
 class _Edits:
     """Counts changes to any network's make-up, so that hybridized blocks know when to look."""
@@ -42,6 +41,7 @@ class _Edits:
     count = 0
 
 
+@tagged("gluonish.gluon:deferred initialization")
 class _Deferred(NamedTuple):
     """How to initialize a parameter once its shape is known."""
 
@@ -76,6 +76,7 @@ def _device_map(devices: list[Device]) -> list[list[int | None]]:
     return table
 
 
+@versioned
 class Parameter:
     """An array that a block learns, with a copy and a gradient on each of its devices.
 
@@ -90,8 +91,6 @@ class Parameter:
         differentiable: if False, ``grad_req`` is always ``"null"``.
         stype, grad_stype: how the array and its gradient are stored.
     """
-
-    __module__ = "gluonish.gluon.parameter"
 
     # What Gluon 1.x code knows a parameter by, or reads from it.
     _flat_name = ""
@@ -480,8 +479,6 @@ class Constant(Parameter):
 
     It is made as ``Constant(value)``, or as in 1.x, ``Constant(name, value)``.
     """
-
-    __module__ = "gluonish.gluon.parameter"
 
     def __init__(self, *args: Any, name: str = "const", value: Any = None) -> None:
         if args and isinstance(args[0], str):

@@ -1,5 +1,6 @@
 """Recurrent cells, which take one step at a time."""
 
+from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon.rnn._base import HybridRecurrentCell, RecurrentCell
 from gluonish.gluon.rnn._containers import (
     BidirectionalCell,
@@ -31,3 +32,6 @@ __all__ = [
     "VariationalDropoutCell",
     "ZoneoutCell",
 ]
+
+
+_publish(globals())

@@ -17,6 +17,7 @@ from gluonish._core.base.errors import (
     UnsupportedError,
     check_choice,
 )
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine.tape import Variable
 from gluonish._core.engine.value import Value
@@ -58,6 +59,7 @@ def passing_gradient(source: Array, result: Any) -> Any:
     return result
 
 
+@versioned
 class BaseSparseNDArray(NDArray):
     """What the two sparse classes share. Make them with the functions of ``nd.sparse``."""
 
@@ -198,9 +200,6 @@ class BaseSparseNDArray(NDArray):
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (tuple(self._to_stored()), self.device)
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return self.__reduce__()
-
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.detach()
 
@@ -208,6 +207,7 @@ class BaseSparseNDArray(NDArray):
         return f"\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.device}>"
 
 
+@tagged("gluonish:sparse array")
 def _restore(parts: tuple[Any, ...], device: Device) -> Any:
     return Array._frontends[parts[0]]._from_stored(Sparse(*parts), device)
 

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import versioned
 
 
+@versioned
 class EventHandler:
     """The base of handlers. They run in the order of their ``priority``, which is 0 if absent."""
 

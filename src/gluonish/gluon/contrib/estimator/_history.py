@@ -10,12 +10,14 @@ from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError, check_choice, missing_extra
 from gluonish._core.base.files import PathLike, atomic_write
+from gluonish._core.base.pickling import versioned
 from gluonish.gluon.contrib.estimator._events import EpochEnd
 from gluonish.gluon.contrib.estimator.utils import _numbers, _without_phase
 
 _PANELS_IN_A_ROW = 3
 
 
+@versioned
 class History(Mapping[str, list[float]]):
     """Each metric's value at the end of each epoch, by the metric's name.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from gluonish import autograd
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.pickling import versioned
 from gluonish.gluon.utils import split_and_load
 
 __all__ = ["BatchProcessor"]
@@ -13,6 +14,7 @@ __all__ = ["BatchProcessor"]
 _Results = tuple[list[Any], list[Any], list[Any], list[Any]]
 
 
+@versioned
 class BatchProcessor:
     """Runs the network and the loss on a batch of ``(data, label)``. Subclass it for other batches.
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.pickling import versioned
 from gluonish._core.runtime.device import Device, current_device, either
 from gluonish.device import cpu, gpu, num_gpus
 from gluonish.gluon import Block, Trainer, metric
@@ -39,6 +40,7 @@ __all__ = ["Estimator"]
 _DEFAULT_RATE = 0.001
 
 
+@versioned
 class Estimator:
     """Trains and validates a network::
 

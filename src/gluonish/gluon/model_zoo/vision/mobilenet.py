@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish import numpy as np
+from gluonish._core.base.pickling import tagged
 from gluonish.gluon import nn
 from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import Block, HybridBlock
@@ -37,6 +38,7 @@ _STAGES = [(64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)]
 _STAGES_V2 = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
 
 
+@tagged("gluonish.gluon.model_zoo.vision:ReLU6")
 class RELU6(HybridBlock):
     """ReLU with a ceiling of 6."""
 
