@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gluonish.numpy
 import gluonish.symbol
+from gluonish.symbol._mirror import home_of
 
 FOLDER = Path(gluonish.symbol.__file__).parent
 MODULES = (
@@ -36,10 +37,8 @@ def stub(name):
             imports.append(f"from gluonish.numpy import {key} as {key}")  # constants and dtypes
         elif key.startswith("_") or not getattr(found, "__module__", "").startswith("gluonish"):
             continue
-        elif (
-            found.__module__.startswith("gluonish.symbol.") and found.__module__ != module.__name__
-        ):
-            imports.append(f"from {found.__module__} import {key} as {key}")
+        elif home_of(found).startswith("gluonish.symbol.") and home_of(found) != module.__name__:
+            imports.append(f"from {home_of(found)} import {key} as {key}")
         else:
             mirrors.append(f"{key}: Callable[..., Any]")
     parts = (

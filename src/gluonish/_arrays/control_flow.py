@@ -27,15 +27,13 @@ def _as_lists(nest: Any) -> Any:
 
 def _flatten(nest: Any, what: str) -> tuple[list[Any], nests.Structure]:
     """The arrays of a nest that holds nothing else, and its structure with tuples as lists."""
-    arrays: list[Any] = []
-    pending = [structure := nests.flatten(_as_lists(nest), arrays)]
-    while pending:
-        part = pending.pop()
-        if part is not None and len(part) == 2:
+    for leaf in nests.leaves(nest):
+        if not isinstance(leaf, Array):
             raise MXNetAssertionError(
-                f"{what} must be an array, or nested lists of arrays.", got=part[0].__name__
+                f"{what} must be an array, or nested lists of arrays.", got=type(leaf).__name__
             )
-        pending += part[2] if part else ()
+    arrays: list[Any] = []
+    structure = nests.flatten(_as_lists(nest), arrays)
     return arrays, structure
 
 

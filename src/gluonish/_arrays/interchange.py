@@ -200,20 +200,18 @@ def call_on_host(
         )
     if out is not None:
         return deliver(adopt(kwargs["out"], out.device, Array._frontends["np"]), out)
-    return _as_arrays(result, arrays[0].device) if convert_back and arrays else result
+    if not (convert_back and arrays):
+        return result
+    return nests.map_leaves(lambda x: _as_array(arrays[0].device, x), result)
 
 
 def _holds_floats(result: Any) -> bool:
-    if isinstance(result, list | tuple):
-        return any(map(_holds_floats, result))
-    return isinstance(result, np.ndarray | np.generic) and result.dtype.kind in "fc"
+    leaves = nests.leaves(result)
+    return any(isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc" for x in leaves)
 
 
-def _as_arrays(result: Any, device: Any) -> Any:
-    """``result`` with each NumPy array as one of ours, as far as we have its dtype."""
-    if type(result) is np.ndarray and (result.dtype.kind in "biu" or is_float(result.dtype)):
-        return adopt(np.array(result, order="C"), device, Array._frontends["np"])
-    if isinstance(result, list | tuple):
-        items = [_as_arrays(item, device) for item in result]
-        return type(result)(*items) if hasattr(result, "_fields") else type(result)(items)
-    return result
+def _as_array(device: Any, x: Any) -> Any:
+    """A NumPy array as one of ours, as far as we have its dtype; anything else as it is."""
+    if type(x) is np.ndarray and (x.dtype.kind in "biu" or is_float(x.dtype)):
+        return adopt(np.array(x, order="C"), device, Array._frontends["np"])
+    return x

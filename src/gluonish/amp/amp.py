@@ -111,11 +111,7 @@ class _Casting:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with scope(casts=self._policy):
             result = type(self._block).forward(self._block, *args, **kwargs)
-        arrays: list[Any] = []
-        structure = nests.flatten(result, arrays)
-        return nests.unflatten(
-            structure, (x.astype(FLOAT32) if x.dtype in HALVES else x for x in arrays)
-        )
+        return nests.map_arrays(lambda x: x.astype(FLOAT32) if x.dtype in HALVES else x, result)
 
 
 def convert_hybrid_block(

@@ -31,6 +31,7 @@ class DownloadError(MXNetError, OSError):
     """A file could not be fetched."""
 
 
+@tagged("gluonish.gluon.utils:not on server error")
 class _NotOnServerError(DownloadError, FileNotFoundError):
     """The server has no such file."""
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 from gluonish import name as names
 from gluonish import ndarray as nd
 from gluonish._core.ir.graph import Symbolic
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -80,9 +81,7 @@ def np_name(x: Any, hint: str) -> str | None:
 
 
 def _converted(nest: Any, method: str) -> Any:
-    from gluonish.symbol._nodes import map_nest
-
-    return map_nest(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
+    return nests.map_leaves(lambda x: getattr(x, method)() if is_symbol(x) else x, nest)
 
 
 def in_classic(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:

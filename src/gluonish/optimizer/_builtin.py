@@ -14,10 +14,11 @@ from gluonish._arrays.base import zeros_now
 from gluonish._arrays.updating import Batch, Slot, check_arrays
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import adopt
 from gluonish._ops.updates.batch import LOSS_SCALE, PROCEED
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.optimizer._protocol import BoundUpdate, LossScale, arrays_in, as_lists
+from gluonish.optimizer._protocol import BoundUpdate, LossScale, as_lists
 from gluonish.optimizer._rule import Columns, RuleOptimizer, StateInit
 from gluonish.optimizer.optimizer import Index, Optimizer
 
@@ -164,7 +165,7 @@ class _RuleUpdate:
             master = None
             if with_masters and optimizer._keeps_master(weight):
                 master, state = optimizer._split_master(state)
-            self._slots.append(Slot(weight, grad, arrays_in(state), master))
+            self._slots.append(Slot(weight, grad, nests.arrays_in(state), master))
         self._sparse = [slot.weight for slot in self._slots if slot.grad.stype == "row_sparse"]
         self._batches: list[tuple[Any, list[Index], Batch]] = []
         self._arranged_for: Any = None

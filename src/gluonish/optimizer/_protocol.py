@@ -46,13 +46,6 @@ def as_nd(array: Any) -> Any:
     return array.as_nd_ndarray() if array.stype == "default" else array
 
 
-def arrays_in(state: Any) -> list[Any]:
-    """The arrays of a nested state, in order."""
-    found: list[Any] = []
-    nests.flatten(state, found)
-    return found
-
-
 @functools.cache
 def _weight_argument(method: Callable[..., Any]) -> str:
     return [*inspect.signature(method).parameters, "", "", ""][2]
@@ -84,7 +77,7 @@ class OwnCodeUpdate:
         self._indices, self._weights, self._grads, self._states = indices, weights, grads, states
 
     def __call__(self, loss_scale: LossScale | None) -> None:
-        pairs = [(x, x.copy()) for x in (*self._weights, *arrays_in(self._states))]
+        pairs = [(x, x.copy()) for x in (*self._weights, *nests.arrays_in(self._states))]
         try:
             if loss_scale is None:
                 self._update(self._grads)

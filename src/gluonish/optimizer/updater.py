@@ -55,10 +55,7 @@ class Updater:
         counts = self.optimizer._all_index_update_counts
         counts[copy] = dict(counts[0])
         other = type(self)(self.optimizer)
-        arrays: list[Any] = []
-        other.states = nests.unflatten(
-            nests.flatten(self.states, arrays), (x.copy() for x in arrays)
-        )
+        other.states = nests.map_arrays(lambda x: x.copy(), self.states)
         return other
 
     def get_states(self, dump_optimizer: bool = False) -> bytes:
@@ -104,11 +101,9 @@ class Updater:
 
     def sync_state_context(self, state: Any, context: Device) -> Any:
         """``state`` with all its arrays on the device ``context``."""
-        arrays: list[Any] = []
-        structure = nests.flatten(state, arrays)
-        if all(x.device == context for x in arrays):
+        if all(x.device == context for x in nests.arrays_in(state)):
             return state
-        return nests.unflatten(structure, (x.to_device(context) for x in arrays))
+        return nests.map_arrays(lambda x: x.to_device(context), state)
 
 
 def get_updater(optimizer: Optimizer) -> Updater:

@@ -9,11 +9,12 @@ from gluonish import name as names
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.state import thread
 from gluonish._core.ir.graph import Port
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish.symbol import _arguments, _operators, _tracing, _user_attrs
 from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._inference import open_shape_of
-from gluonish.symbol._nodes import Function, Slot, SymbolNode, leaves, map_nest, node_of, variable
+from gluonish.symbol._nodes import Function, Slot, SymbolNode, node_of, variable
 from gluonish.symbol._operators import Operator
 
 _FIRST_VALUES = {
@@ -44,17 +45,17 @@ def carrying(arrays: Sequence[Any], name: str = "", *, has_several: bool = False
 
 def as_symbols(nest: Any, name: str = "") -> Any:
     """``nest`` with a Symbol for each of its traced arrays."""
-    return map_nest(lambda x: carrying([x], name) if isinstance(x, Array) else x, nest)
+    return nests.map_arrays(lambda x: carrying([x], name), nest)
 
 
 def as_arrays(nest: Any) -> Any:
     """The inverse of ``as_symbols``. A Symbol with several outputs becomes a list."""
-    return map_nest(lambda x: x._arrays() if isinstance(x, SymbolBase) else x, nest)
+    return nests.map_leaves(lambda x: x._arrays() if isinstance(x, SymbolBase) else x, nest)
 
 
 def symbols_in(nest: Any) -> list[Any]:
     """The Symbols among the leaves of ``nest``."""
-    return [x for x in leaves(nest) if isinstance(x, SymbolBase)]
+    return [x for x in nests.leaves(nest) if isinstance(x, SymbolBase)]
 
 
 def are_traced(symbols: Sequence[SymbolBase]) -> bool:
@@ -160,16 +161,16 @@ def call_function(
         ports.append(single_port(x, is_traced, function.name))
         return Slot(len(ports) - 1)
 
-    attrs = map_nest(slotted, {"args": tuple(args), "kwargs": kwargs})
+    attrs = nests.map_leaves(slotted, {"args": tuple(args), "kwargs": kwargs})
     name = names.current().get(name, hint)
     node = SymbolNode(function, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
     node.user_attrs, node.count = user_attrs, count or 1
     if is_traced and _tracing.settle(ports):
         result = function.run([_tracing.array_at(port) for port in ports], attrs)
-        node.arrays = [x for x in leaves(result) if isinstance(x, Array)]
+        node.arrays = nests.arrays_in(result)
         node.count = len(node.arrays)
         parts = iter(node.outputs)
-        return map_nest(lambda x: _symbol_at(next(parts)) if isinstance(x, Array) else x, result)
+        return nests.map_arrays(lambda _: _symbol_at(next(parts)), result)
     return [_symbol_at(port) for port in node.outputs] if count else _finished(node, False)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from gluonish import name as names
 from gluonish import ndarray as nd
 from gluonish._core.ir.graph import Port
+from gluonish._core.tracing import nests
 from gluonish.symbol import _calls, _operators
 from gluonish.symbol._nodes import (
     SymbolNode,
     copied,
     in_order,
-    map_nest,
     next_serial,
     node_of,
     variable,
@@ -42,7 +42,7 @@ class _Builder:
             self.inputs.append(source)
             return symbol._of(self.placeholders[-1:])
 
-        return map_nest(placeholder, nest)
+        return nests.map_leaves(placeholder, nest)
 
     def _variable_for(self, source: Port) -> Port:
         node = node_of(source)
@@ -98,7 +98,7 @@ class _Builder:
         def replaced(x: Any) -> Any:
             return x._of([next(outputs) for _ in x._ports]) if isinstance(x, Symbol) else x
 
-        return map_nest(replaced, results)
+        return nests.map_leaves(replaced, results)
 
 
 def _ports_behind(outputs: Sequence[Port]) -> set[Port]:

@@ -50,11 +50,15 @@ def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> 
             namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
 
 
+def home_of(x: Any) -> str:
+    """The module that defines ``x``. A function's ``__module__`` is the one that publishes it."""
+    scope = getattr(inspect.unwrap(x), "__globals__", {})
+    return scope.get("__name__") or getattr(x, "__module__", None) or ""
+
+
 def computes(x: Any) -> bool:
     """Whether ``x`` is a function on arrays, as opposed to one on files, devices or settings."""
-    # Its ``__module__`` is the public one, and its globals tell the file that defines it.
-    scope = getattr(inspect.unwrap(x), "__globals__", {})
-    home = scope.get("__name__") or getattr(x, "__module__", None) or ""
+    home = home_of(x)
     is_of_a_frontend = home.startswith(("gluonish.ndarray", "gluonish.numpy"))
     is_io = home.endswith(("._files", "._interchange", "._semantics"))
     return callable(x) and not isinstance(x, type) and is_of_a_frontend and not is_io

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import itertools
-import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import INPUT, Node, Port, topological_order
 from gluonish._core.ir.registry import Op
 from gluonish._core.ir.traits import numbered_outputs
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 
 next_serial = itertools.count().__next__
@@ -92,40 +91,11 @@ def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any)
     return [moved.get(port, port) for port in ports]
 
 
-class Slot(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Slot:
     """Stands for a node's input among the arguments of a ``Function``."""
 
     position: int
-
-
-def _items(nest: Any) -> Any:
-    """What a list, tuple or dict of any class holds; None for all else."""
-    if isinstance(nest, dict):
-        return nest.values()
-    return nest if isinstance(nest, list | tuple) and type(nest) is not Slot else None
-
-
-def leaves(nest: Any) -> list[Any]:
-    """Whatever in ``nest`` is not a list, tuple or dict."""
-    items = _items(nest)
-    return [nest] if items is None else [leaf for item in items for leaf in leaves(item)]
-
-
-def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
-    """``nest`` with ``change`` applied to its leaves."""
-    if (items := _items(nest)) is None:
-        return change(nest)
-    changed = [map_nest(change, item) for item in items]
-    if type(nest) not in (list, tuple, dict) and all(map(operator.is_, items, changed)):
-        return nest  # a subclass may be one that cannot be copied or written to
-    if isinstance(nest, tuple):
-        kind: Any = type(nest)
-        return kind(*changed) if hasattr(kind, "_fields") else kind(changed)
-    result = copy.copy(nest)
-    keys = nest if isinstance(nest, dict) else range(len(nest))
-    for key, item in zip(keys, changed, strict=True):
-        result[key] = item
-    return result
 
 
 class Function(Op):
@@ -135,7 +105,7 @@ class Function(Op):
     """
 
     def run(self, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
-        call = map_nest(lambda x: arrays[x.position] if type(x) is Slot else x, attrs)
+        call = nests.map_leaves(lambda x: arrays[x.position] if type(x) is Slot else x, attrs)
         return self.fn(*call["args"], **call["kwargs"])
 
     def output_names(self, attrs: dict[str, Any], count: int) -> list[str]:

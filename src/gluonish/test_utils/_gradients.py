@@ -24,12 +24,6 @@ def default_numeric_eps() -> dict[onp.dtype, float]:
     return {onp.dtype("float16"): 2**-6, onp.dtype("float32"): 2**-9, onp.dtype("float64"): 2**-14}
 
 
-def _arrays_in(nest: Any) -> list[Any]:
-    arrays: list[Any] = []
-    nests.flatten(nest, arrays)
-    return arrays
-
-
 def check_numeric_gradient(
     sym: Callable[..., Any],
     location: Sequence[Any] | Mapping[str, Any],
@@ -73,7 +67,7 @@ def check_numeric_gradient(
     def run(arrays: dict[Any, Any]) -> list[Any]:
         with rng.private_stream(0):
             result = sym(**arrays) if isinstance(location, Mapping) else sym(*arrays.values())
-        return [x for x in _arrays_in(result) if is_float(x.dtype)]
+        return [x for x in nests.arrays_in(result) if is_float(x.dtype)]
 
     def weighted_sum() -> float:
         with autograd.pause(use_forward_train):
@@ -138,7 +132,7 @@ def check_gluon_hybridize_consistency(
         for x in varied:
             x.attach_grad()
         with rng.private_stream(0), autograd.record() if varied else autograd.pause():
-            outputs = _arrays_in(net(*inputs))
+            outputs = nests.arrays_in(net(*inputs))
         if varied:
             autograd.backward(outputs)
         runs.append([*outputs, *(x.grad for x in varied)])

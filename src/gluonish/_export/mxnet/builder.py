@@ -15,6 +15,7 @@ import numpy as np
 
 from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._core.ir.graph import Node
+from gluonish._core.tracing import nests
 from gluonish._export.errors import InexpressibleError
 from gluonish._export.mxnet.nodes import Entry, MXNetNode, Names
 from gluonish._export.sizes import compute, is_dynamic
@@ -87,7 +88,7 @@ class Builder:
 
     def node(self, op: str, inputs: Sequence[Entry], /, **attrs: Any) -> MXNetNode:
         """A new node. Attributes that are None are left to their defaults."""
-        if any(map(_has_dynamic, attrs.values())):
+        if any(map(is_dynamic, nests.leaves(attrs))):
             raise InexpressibleError(f"{op} takes no dynamic dimension")
         texts = {key: show(value) for key, value in attrs.items() if value is not None}
         return MXNetNode(op, inputs, texts, origin=self.origin, depth=self.depth)
@@ -422,7 +423,3 @@ class Builder:
 
 def _without_ones(shape: Shape) -> list[Any]:
     return [size for size in shape if size != 1]
-
-
-def _has_dynamic(value: Any) -> bool:
-    return any(map(_has_dynamic, value)) if isinstance(value, list | tuple) else is_dynamic(value)

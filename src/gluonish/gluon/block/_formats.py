@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish.gluon._operands import is_symbol
 
 
 def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
     """The leaves of a nest, and its format. ``inout_str`` says in errors what it is."""
-    if args is None:
-        return [None], -1
-    if isinstance(args, Array):
-        return [args], 0
-    if is_symbol(args):
-        outputs = len(args.list_outputs())
-        return [args], outputs if outputs > 1 else 0
-    if not isinstance(args, list | tuple):
+    leaves = []
+
+    def format_of(x: Any) -> int:
+        leaves.append(x)
+        if is_symbol(x):
+            return outputs if (outputs := len(x.list_outputs())) > 1 else 0
+        if x is None or isinstance(x, Array):
+            return -1 if x is None else 0
         expected = "arrays, symbols or None, or lists of them"
-        raise MXNetValueError(f"bad {inout_str}.", expected=expected, got=type(args).__name__)
-    parts = [flatten(part, inout_str) for part in args]
-    return [leaf for leaves, _ in parts for leaf in leaves], [fmt for _, fmt in parts]
+        raise MXNetValueError(f"bad {inout_str}.", expected=expected, got=type(x).__name__)
+
+    return leaves, nests.map_lists(format_of, args)
 
 
 def regroup(args: Any, fmt: Any) -> Any:
     """The nest of this format whose leaves are ``args``."""
-    return _take(iter(args), fmt)
+    return nests.map_lists(functools.partial(_take, iter(args)), fmt)
 
 
-def _take(leaves: Iterator[Any], fmt: Any) -> Any:
-    if not isinstance(fmt, int):
-        return [_take(leaves, part) for part in fmt]
+def _take(leaves: Iterator[Any], fmt: int) -> Any:
     taken = list(islice(leaves, max(fmt, 1)))
     if len(taken) < max(fmt, 1):
         raise MXNetValueError("there are fewer arrays than the format has places for.")

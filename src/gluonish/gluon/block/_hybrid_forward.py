@@ -69,11 +69,7 @@ def forward(block: Any, *args: Any, **kwargs: Any) -> Any:
 
 def holds_symbols(nest: Any) -> bool:
     """Whether there is a Symbol anywhere among a block's arguments."""
-    if isinstance(nest, dict):
-        nest = list(nest.values())
-    if isinstance(nest, list | tuple):
-        return any(map(holds_symbols, nest))
-    return isinstance(nest, Symbolic)
+    return any(isinstance(x, Symbolic) for x in nests.leaves(nest))
 
 
 def call_on_symbols(block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -82,8 +78,7 @@ def call_on_symbols(block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 def _first_array(arguments: Any) -> Any:
-    arrays: list[Any] = []
-    nests.flatten(arguments, arrays)
+    arrays = nests.arrays_in(arguments)
     if not arrays and any(hasattr(x, "__array_interface__") and x.ndim for x in arguments[0]):
         raise foreign_input_error()
     return arrays[0] if arrays else None

@@ -15,6 +15,7 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError, users_stack_
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.runtime.device import either
+from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import default_kind
 from gluonish.gluon.block import _by_name
 from gluonish.gluon.block._names import Named
@@ -217,8 +218,4 @@ class ParameterTree(Named):
 
 
 def _holds_other_blocks(value: Any, known: set[int]) -> bool:
-    if isinstance(value, ParameterTree):
-        return id(value) not in known
-    if isinstance(value, dict):
-        value = list(value.values())
-    return isinstance(value, list | tuple) and any(_holds_other_blocks(x, known) for x in value)
+    return any(isinstance(x, ParameterTree) and id(x) not in known for x in nests.leaves(value))

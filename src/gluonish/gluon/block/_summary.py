@@ -57,9 +57,7 @@ def summarize(root: Block, inputs: Sequence[Any]) -> str:
 
 
 def _shapes(nest: Any) -> str:
-    arrays: list[Any] = []
-    nests.flatten(nest, arrays)
-    return ", ".join(str(array.shape) for array in arrays)
+    return ", ".join(str(array.shape) for array in nests.arrays_in(nest))
 
 
 def _count(parameters: Sequence[Parameter]) -> int:

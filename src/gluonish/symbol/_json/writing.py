@@ -7,6 +7,7 @@ from typing import Any
 
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.ir.graph import Port
+from gluonish._core.tracing import nests
 from gluonish._formats import symbol_json
 from gluonish._formats.attributes import show
 from gluonish._formats.stored import FormatError
@@ -16,7 +17,7 @@ from gluonish.symbol._base import SymbolBase
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import numpy_calls, reading, versions
 from gluonish.symbol._json.numpy_calls import OperatorCall
-from gluonish.symbol._nodes import Function, Slot, SymbolNode, map_nest
+from gluonish.symbol._nodes import Function, Slot, SymbolNode
 
 _CASTS = ("amp_cast", "amp_multicast")
 # Outputs that an operator has in MXNet whether or not they are visible.
@@ -61,7 +62,7 @@ def to_data(
         else:
             attrs = dict(node.attrs)
             if np_shape and "shape" in attrs and open_shape_of(node.op.name, attrs) is not None:
-                attrs["shape"] = map_nest(lambda size: size or -1, attrs["shape"])
+                attrs["shape"] = nests.map_leaves(lambda size: size or -1, attrs["shape"])
             subgraphs = [
                 to_data(x, version, np_shape, remove_amp_cast) for x in attrs.pop("subgraphs", ())
             ]

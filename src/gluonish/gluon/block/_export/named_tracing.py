@@ -17,7 +17,7 @@ from gluonish.name import NameManager
 from gluonish.symbol import _calls, _tracing
 from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import versions, writing
-from gluonish.symbol._nodes import SymbolNode, leaves
+from gluonish.symbol._nodes import SymbolNode
 from gluonish.symbol._operators import Operator
 
 # Our functions of these names accept more than MXNet's operators do, and their rules know what.
@@ -70,7 +70,7 @@ class NamedTracing:
             or "subgraphs" in node.attrs
         ):
             return False
-        if any(map(is_dynamic, leaves(dict(node.attrs)))) or open_shape_of(name, node.attrs):
+        if any(map(is_dynamic, nests.leaves(dict(node.attrs)))) or open_shape_of(name, node.attrs):
             return False
         if any(not port.type.shape or port.type.dtype == bool for port in (*inputs, *outputs)):
             return False

@@ -79,6 +79,7 @@ class MobileNet(Classifier):
             self.output = nn.Dense(classes)
 
 
+@tagged("gluonish.gluon.model_zoo.vision:linear bottleneck")
 class LinearBottleneck(HybridBlock):
     """Widens ``t`` times, convolves each channel, and narrows again without an activation."""
 
