@@ -11,8 +11,8 @@ from gluonish._core.tracing import integer_gradients
 from gluonish.gluon import nn
 
 
-def variable(values, face=np):
-    x = face.array(values)
+def variable(values, frontend=np):
+    x = frontend.array(values)
     x.attach_grad()
     return x
 
@@ -27,9 +27,9 @@ def as_block(request):
     return build
 
 
-@pytest.mark.parametrize("face", [np, nd])
-def test_every_order_of_a_polynomial(as_block, face):
-    x, derivatives = variable([2.0], face), []
+@pytest.mark.parametrize("frontend", [np, nd])
+def test_every_order_of_a_polynomial(as_block, frontend):
+    x, derivatives = variable([2.0], frontend), []
     with autograd.record():
         y = as_block(lambda x: x**3 * x)(x)
         for _ in range(5):

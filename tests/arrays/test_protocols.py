@@ -17,16 +17,16 @@ VALUES = onp.arange(6, dtype="float32").reshape(2, 3)
 
 
 @pytest.fixture(params=[np, nd], ids=["np", "nd"])
-def face(request):
+def frontend(request):
     return request.param
 
 
 @pytest.mark.parametrize("dtype", ["float16", np.bfloat16, "float64", "uint8", "int64", "bool"])
-def test_pickles_and_dlpack_keep_class_dtype_and_elements(face, dtype):
-    x = face.array(VALUES, dtype=dtype, ctx=mx.cpu(1))
+def test_pickles_and_dlpack_keep_class_dtype_and_elements(frontend, dtype):
+    x = frontend.array(VALUES, dtype=dtype, ctx=mx.cpu(1))
     loaded = pickle.loads(pickle.dumps(x))
     assert loaded.device == mx.cpu(1)
-    for y in (loaded, face.from_dlpack(x), face.from_dlpack(x.to_dlpack_for_read())):
+    for y in (loaded, frontend.from_dlpack(x), frontend.from_dlpack(x.to_dlpack_for_read())):
         assert (type(y), y.dtype) == (type(x), x.dtype)
         assert y.tolist() == VALUES.astype(dtype).tolist()
 
@@ -43,8 +43,8 @@ def test_reads_mxnets_own_pickle():
     assert pickle.loads(pickle.dumps(AsMXNetPicklesIt())).tolist() == [1, 2]
 
 
-def test_copies_leave_the_tape_and_the_original(face):
-    x = face.array(VALUES)
+def test_copies_leave_the_tape_and_the_original(frontend):
+    x = frontend.array(VALUES)
     x.attach_grad()
     with autograd.record():
         for clone in (copy.copy(x), copy.deepcopy(x[0])):
@@ -58,14 +58,14 @@ def test_the_class_is_no_constructor():
         np.ndarray((2, 3))
 
 
-def test_iterating_a_large_array_runs_no_operators(face, counted):
-    x = face.array(onp.arange(20_000).reshape(-1, 2))
+def test_iterating_a_large_array_runs_no_operators(frontend, counted):
+    x = frontend.array(onp.arange(20_000).reshape(-1, 2))
     assert [row.tolist() for row in x] == onp.arange(20_000).reshape(-1, 2).tolist()
     assert counted("compiles") == counted("host_ops") == counted("xla_ops") == 0
 
 
-def test_iteration_sees_writes_made_on_the_way(face):
-    x, seen = face.zeros(200), []
+def test_iteration_sees_writes_made_on_the_way(frontend):
+    x, seen = frontend.zeros(200), []
     for i, element in enumerate(x):
         seen.append(element.item())
         if i < 3:
@@ -73,8 +73,8 @@ def test_iteration_sees_writes_made_on_the_way(face):
     assert seen[:5] == [0, 1, 2, 3, 0]
 
 
-def test_long_iteration_is_differentiable(face, dialect):
-    x = face.arange(300)
+def test_long_iteration_is_differentiable(frontend, dialect):
+    x = frontend.arange(300)
     x.attach_grad()
     with autograd.record():
         elements = list(x)
@@ -86,8 +86,8 @@ def test_long_iteration_is_differentiable(face, dialect):
     assert x[-2].item() == 0
 
 
-def test_what_numpy_gets_cannot_change_the_array(face):
-    x = face.array(VALUES)
+def test_what_numpy_gets_cannot_change_the_array(frontend):
+    x = frontend.array(VALUES)
     onp.asarray(x)[:] = x.asnumpy()[:] = -1
     assert not onp.asarray(x, copy=False).flags.writeable
     assert x.tolist() == VALUES.tolist()
@@ -183,23 +183,23 @@ def test_numpys_functions_that_we_lack_run_on_the_host():
     assert x.tolist() == [[0, 1, 2], [3, 14, 15]]
 
 
-def test_unknown_operands_get_their_turn(face):
+def test_unknown_operands_get_their_turn(frontend):
     class Other:
         def __radd__(self, left):
             return "theirs"
 
-    x = face.ones(2)
+    x = frontend.ones(2)
     assert x + Other() == "theirs"
     assert (x == None) is False  # noqa: E711
     with pytest.raises(TypeError):
         x * "text"
 
 
-def test_printing_inside_a_trace_shows_the_type(face):
+def test_printing_inside_a_trace_shows_the_type(frontend):
     seen = []
     block = nn.HybridLambda(lambda x: seen.append(f"{x}") or x * 2)
     block.hybridize()
-    block(face.ones((2, 3)))
+    block(frontend.ones((2, 3)))
     assert "traced" in seen[0]
 
 
@@ -209,18 +209,18 @@ def test_integers_divide_to_the_default_float():
     assert (x / 2).dtype == (2 / x).dtype == "float64"
 
 
-def test_pandas(face):
+def test_pandas(frontend):
     pd = pytest.importorskip("pandas")
-    x = face.array(VALUES)
+    x = frontend.array(VALUES)
     assert pd.DataFrame(x).to_numpy().tolist() == VALUES.tolist()
     assert pd.Series(x[0]).sum() == 3
     assert pd.DataFrame({"a": x[0], "b": x[1]}).dtypes.tolist() == ["float32"] * 2
-    assert face.array(pd.DataFrame(VALUES)).tolist() == VALUES.tolist()
+    assert frontend.array(pd.DataFrame(VALUES)).tolist() == VALUES.tolist()
 
 
-def test_matplotlib(face, dialect):
+def test_matplotlib(frontend, dialect):
     figure = pytest.importorskip("matplotlib.figure").Figure()
-    axes, x = figure.subplots(), face.array(VALUES)
+    axes, x = figure.subplots(), frontend.array(VALUES)
     (line,) = axes.plot(x[0], x[1])
     assert line.get_xydata().tolist() == VALUES.T.tolist()
     assert axes.scatter(x[0], x[1], c=x[0]).get_offsets().tolist() == VALUES.T.tolist()

@@ -15,7 +15,7 @@ def dialect():
     return mx.__version__[:3]
 
 
-def face():
+def frontend():
     return mx.nd if dialect() == "1.9" else mx.np
 
 
@@ -141,7 +141,7 @@ class Run:
         for i, value in enumerate(values):
             parameter = gluon.Parameter(f"p{i}_weight", shape=onp.shape(value), dtype=dtype)
             parameter.initialize(ctx=[mx.cpu(device) for device in range(devices)])
-            parameter.set_data(face().array(value, dtype=dtype))
+            parameter.set_data(frontend().array(value, dtype=dtype))
             self.parameters.append(parameter)
         self.trainer = gluon.Trainer(self.parameters, optimizer, dict(settings))
 

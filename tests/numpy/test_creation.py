@@ -21,11 +21,11 @@ def test_a_jax_array_keeps_its_dtype_and_memory():
     assert np.array(source, "float64").dtype == onp.float64
 
 
-@pytest.mark.parametrize("face", [np, nd])
-def test_an_array_shares_nothing_with_its_source(face):
+@pytest.mark.parametrize("frontend", [np, nd])
+def test_an_array_shares_nothing_with_its_source(frontend):
     data = onp.ones(2, "float32")
-    first = face.array(data)
-    second, rows = face.array(first), face.array([first, first])
+    first = frontend.array(data)
+    second, rows = frontend.array(first), frontend.array([first, first])
     data[0], first[1] = 5, 7
     assert first.asnumpy().tolist() == [1, 7]
     assert (second.asnumpy() == 1).all() and (rows.asnumpy() == 1).all()

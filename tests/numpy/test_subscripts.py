@@ -95,10 +95,10 @@ def test_assigning(seed, advanced):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("face", [np, nd])
-def test_contiguous_blocks_are_views_and_nothing_else_is(face, seed):
+@pytest.mark.parametrize("frontend", [np, nd])
+def test_contiguous_blocks_are_views_and_nothing_else_is(frontend, seed):
     for data, key, _ in examples(200 + seed, advanced=False):
-        x, places = face.array(data), onp.ravel(data[key])
+        x, places = frontend.array(data), onp.ravel(data[key])
         part = x[key]
         part += 1000
         if (onp.diff(places) == 1).all():

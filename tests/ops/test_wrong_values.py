@@ -41,7 +41,7 @@ def test_a_bad_value_raises_and_a_good_one_does_not(name, tier, mode):
     function = hybridized(row.function) if mode == "hybridized" else row.function
 
     def run(values):
-        x = (np if row.face == "np" else nd).array(floats(values))
+        x = (np if row.frontend == "np" else nd).array(floats(values))
         with autograd.record() if mode == "recorded" else autograd.pause():
             y = function(x + 0)
         return y.asnumpy()

@@ -47,15 +47,15 @@ def set_parameters(block, scale=0.5):
         if path.endswith(("gamma", "running_var")):
             values += 1
         like = parameter.data()
-        parameter.set_data(as_array(values.astype(like.dtype), _face_of(like)))
+        parameter.set_data(as_array(values.astype(like.dtype), _frontend_of(like)))
 
 
-def as_array(values, face="np"):
+def as_array(values, frontend="np"):
     """NumPy data as an ``np`` or ``nd`` array of the same dtype."""
-    return (mx.np if face == "np" else mx.nd).array(values, dtype=values.dtype)
+    return (mx.np if frontend == "np" else mx.nd).array(values, dtype=values.dtype)
 
 
-def _face_of(array):
+def _frontend_of(array):
     return "np" if isinstance(array, mx.np.ndarray) else "nd"
 
 
@@ -79,7 +79,7 @@ def plain(result):
     """A result as ``(kind, NumPy data)``, or as ``("text", str)`` if it is not numeric."""
     if _is_array(result):
         stype = getattr(result, "stype", "default")
-        return (_face_of(result) if stype == "default" else stype), result.asnumpy()
+        return (_frontend_of(result) if stype == "default" else stype), result.asnumpy()
     if isinstance(result, onp.ndarray):
         return "numpy", result
     if isinstance(result, bool | int | float | onp.number | onp.bool_):
@@ -108,7 +108,7 @@ class Case:
     kind: str
     body: Callable
     inputs: tuple
-    face: str = "np"
+    frontend: str = "np"
     dialects: tuple = ("2.0",)
     grad: bool | tuple = False
     oracle_grad: bool = True
@@ -133,11 +133,11 @@ class Case:
 
     def run(self, dialect, hybridize=False, data=None, with_grad=True):
         """Everything that the case observes, by name. The dialect must be in force already."""
-        if self.face == "np" or dialect == "2.0":
+        if self.frontend == "np" or dialect == "2.0":
             mx.npx.set_np()
         else:
             mx.npx.reset_np()
-        arrays = [as_array(values, self.face) for values in data or self.data()]
+        arrays = [as_array(values, self.frontend) for values in data or self.data()]
         if self.kind == "script":
             results = leaves(self.body(hybridize, *arrays))
         elif self.kind == "error":
@@ -175,7 +175,7 @@ class Case:
         with mx.autograd.record(train_mode=self.train):
             results = leaves(function(*arrays))
         heads = {path: x for path, x in results.items() if _is_array(x) and _is_float(x)}
-        seeds = [as_array(head_gradient(path, x), _face_of(x)) for path, x in heads.items()]
+        seeds = [as_array(head_gradient(path, x), _frontend_of(x)) for path, x in heads.items()]
         mx.autograd.backward(list(heads.values()), seeds, train_mode=self.train)
         results.update({f"grad[{i}]": arrays[i].grad for i in self.varied()})
         for path, parameter in parameters.items():

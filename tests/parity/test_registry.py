@@ -17,6 +17,7 @@ from gluonish._core.ir.call import specialize
 from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
 from gluonish._core.ir.jaxprs import _bodies
 from gluonish._core.ir.registry import OPERATORS
+from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import backend
 from gluonish._core.tracing import dispatch
 from tests.parity import kit
@@ -67,6 +68,16 @@ def test_numpy_and_xla_agree(calls):
             tolerance = 1e-2 if ours.itemsize == 2 else 1e-4
             ours, theirs = (onp.asarray(x).astype("float64") for x in (ours, theirs))
             onp.testing.assert_allclose(ours, theirs, tolerance, tolerance, err_msg=str(call))
+
+
+def test_an_elementwise_operator_does_not_mind_the_order_of_elements(calls):
+    for call, values in list(calls.items())[:CALLS_TRIED]:
+        if call.op.kind is Kind.ELEMENTWISE:
+            inputs = [value.compute() for value in values]
+            flipped = [onp.flip(x).copy() if onp.ndim(x) else x for x in inputs]
+            for x, y in zip(execution.run(call, inputs), execution.run(call, flipped), strict=True):
+                x, y = (onp.asarray(array).astype("float64") for array in (x, y))
+                onp.testing.assert_allclose(onp.flip(y), x, rtol=1e-6, err_msg=str(call))
 
 
 def test_lowers_under_a_callers_jit_with_64_bit_types_off(calls):

@@ -14,6 +14,7 @@ from gluonish._core.ir import lowering
 from gluonish._core.runtime.compiler import OptLevel, compile_for
 from gluonish._core.tracing.capture import Trace
 from gluonish._ops.nn.windows import LAYOUTS
+from gluonish._ops.shapes import transpose
 from gluonish.gluon import nn
 
 SEEDS = int(os.environ.get("TUNED_SEEDS", 2))  # `make tuned` takes many more
@@ -134,6 +135,18 @@ def test_pooling_and_its_ties(kind, seed):
     shape = random_.shape(2, 3, random_.each(3, 5, 6, 8))
     for rounded in (False, True) if kind == "max" else (False,):
         check(function, shape, uses="_pooling_on_cpu", rounded=rounded)
+
+
+def test_any_elementwise_operator_keeps_the_channels_last():
+    def function(x, weight):
+        def convolved(x):
+            return npx.convolution(x, weight, kernel=(3, 3), pad=(1, 1), num_filter=2, no_bias=True)
+
+        x = convolved(x) / 4
+        return convolved(np.log1p(np.sin(x) ** 2) * npx.erf(x))
+
+    graph = check(function, (2, 2, 4, 4), (2, 2, 3, 3), uses="_convolution_on_cpu")
+    assert sum(node.op is transpose for node in graph.nodes) == 2  # on the way in and out
 
 
 @pytest.mark.parametrize(("scale", "size"), [(True, 6), (False, 6), (True, 80)])

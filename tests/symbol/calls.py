@@ -135,7 +135,7 @@ def main():
 
     for topic in sorted(set(kit.topics()) - {"symbols", "zoo", "estimator", "data", "kvstore"}):
         for case in kit.load(topic).values():
-            is_classic = case.face == "nd" and "1.9" in case.dialects
+            is_classic = case.frontend == "nd" and "1.9" in case.dialects
             if is_classic and case.kind in ("function", "script") and not case.reference:
                 with contextlib.suppress(Exception):
                     case.run("1.9", with_grad=False)

@@ -106,8 +106,8 @@ def _call_traced(function: Any, inputs: Sequence[Any], arrays: list[Array]) -> A
     both, second = Subgraphs(device), Subgraphs(device)
     structures = []
 
-    def forward(*stand_ins: Array) -> list[Any]:
-        rest = iter(stand_ins)
+    def forward(*placeholders: Array) -> list[Any]:
+        rest = iter(placeholders)
         outputs, structure = _forward(
             function, [next(rest) if isinstance(x, Array) else x for x in inputs]
         )

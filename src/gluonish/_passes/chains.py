@@ -23,13 +23,13 @@ def break_long_chains(graph: Graph) -> Graph:
     """Store some links of each long chain."""
     lengths: dict[Port, int] = {}
 
-    def note(node: Node) -> int:
+    def measure(node: Node) -> int:
         length = 1 + max((lengths.get(port, 0) for port in node.inputs), default=0)
         lengths.update(dict.fromkeys(node.outputs, length if _is_cheap(node) else 0))
         return length
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        note(node)
+        measure(node)
         ends = [
             lengths[new] >= (_SHORT if graph.readers[old] > 1 else _LONG)
             and new.position < node.call.results
@@ -41,7 +41,7 @@ def break_long_chains(graph: Graph) -> Graph:
         pairs = zip(node.outputs, ends, strict=True)
         return [Port(node.derive(_STORED, port)) if end else port for port, end in pairs]
 
-    if len(graph.nodes) < _LONG or max(map(note, graph.nodes)) < _LONG:
+    if len(graph.nodes) < _LONG or max(map(measure, graph.nodes)) < _LONG:
         return graph
     return graph.rewrite(replace)
 

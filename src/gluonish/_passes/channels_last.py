@@ -13,6 +13,7 @@ import numpy as np
 
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.traits import Kind
 from gluonish._ops import arithmetic, joining, shapes, unary
 from gluonish._ops.nn import activations
 from gluonish._ops.nn.convolution import convolution, cropping, deconvolution
@@ -30,13 +31,6 @@ _STORED_VALUE = Op("_stored_value", stored_value)
 _STORED_GRADIENT = Op("_stored_gradient", stored_gradient)
 # Each ends a unit of convolution, normalization and activation, which XLA must not compute twice.
 _ACTIVATIONS = {activations.activation, activations.leaky_relu, unary.relu, arithmetic.clip}
-_ELEMENTWISE = {
-    *_ACTIVATIONS,
-    *(unary.sigmoid, unary.tanh, unary.hard_sigmoid, unary.mish, unary.exp, unary.identity),
-    *(unary.absolute, unary.negative, unary.square, unary.sqrt, unary.stop_gradient),
-    *(arithmetic.add, arithmetic.subtract, arithmetic.multiply, arithmetic.divide),
-    *(arithmetic.maximum, arithmetic.minimum, arithmetic.elemwise_add, arithmetic.add_n),
-}
 
 
 def put_channels_last(graph: Graph) -> Graph:
@@ -52,6 +46,12 @@ def is_tunable(node: Node) -> bool:
         is_small = math.prod(node.attrs["kernel"]) <= LARGEST_WINDOW
         return is_small and not node.attrs.get("global_pool") and _is_image(node.inputs[0])
     return node.op in (convolution, deconvolution) and all(map(_is_image, node.inputs[:2]))
+
+
+def _is_elementwise(node: Node) -> bool:
+    """Whether the node gives one array, whose elements may be computed in any order."""
+    is_of_the_kind = node.op.kind is Kind.ELEMENTWISE or node.op in _ACTIVATIONS
+    return is_of_the_kind and len(node.call.outputs) == 1 and node.attrs.get("act_type") != "rrelu"
 
 
 def _is_image(port: Port) -> bool:
@@ -111,7 +111,7 @@ class _Rewriter:
             return node.derive(pooling, image, **{**attrs, "layout": LAYOUTS[rank - 2][1]})
         if node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank):
             attrs = {**attrs, "dim": -1}
-        elif node.op not in _ELEMENTWISE or attrs.get("act_type") == "rrelu":
+        elif not _is_elementwise(node):
             return None
         result = Port(node)
         arrays = [port for port in node.inputs if port.type.shape]

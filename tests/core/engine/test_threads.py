@@ -26,7 +26,7 @@ def through_rows(x):
         row += 1
 
 
-def through_another_face(x):
+def through_another_frontend(x):
     view = x.as_np_ndarray().detach()
     view += 1
 
@@ -41,7 +41,14 @@ def in_a_loader(x):
 
 
 ADDITIONS = [
-    *(augmented, through_a_slice, through_rows, through_another_face, by_an_update, in_a_loader),
+    *(
+        augmented,
+        through_a_slice,
+        through_rows,
+        through_another_frontend,
+        by_an_update,
+        in_a_loader,
+    ),
     lambda x: x.reshape(-1).__iadd__(1),
     lambda x: nd.elemwise_add(x, nd.ones_like(x), out=x),
     lambda x: np.add(view := x.as_np_ndarray(), 1, out=view, dtype="float32"),

@@ -114,9 +114,13 @@ def arithmetic(a, b):
     )
 
 
-for face in ("np", "nd"):
+for frontend in ("np", "nd"):
     cases.function(
-        f"{face}/operators", arithmetic, uniform(0.5, 2, 2, 1), uniform(0.5, 2, 2), face=face
+        f"{frontend}/operators",
+        arithmetic,
+        uniform(0.5, 2, 2, 1),
+        uniform(0.5, 2, 2),
+        frontend=frontend,
     )
 
 UNARY = """
@@ -130,7 +134,7 @@ cases.function(
     "nd/methods without arguments",
     lambda x: {name: getattr(x, name)() for name in UNARY.split()},
     uniform(0.1, 0.9, 2, 2),
-    face="nd",
+    frontend="nd",
     hybrid=False,
 )
 cases.function(
@@ -172,9 +176,9 @@ cases.function(
     ),
     normal(2, 4),
     onp.array([1, 0], "float32"),
-    face="nd",
+    frontend="nd",
 )
-cases.function("nd/2.0 methods", lambda x: (x.mish(),), normal(3), face="nd", dialects=MODERN)
+cases.function("nd/2.0 methods", lambda x: (x.mish(),), normal(3), frontend="nd", dialects=MODERN)
 cases.function(
     "nd/finiteness",
     lambda x, i: (
@@ -187,7 +191,7 @@ cases.function(
     ),
     onp.array([1, onp.nan, -onp.inf, onp.inf], "float32"),
     integers(1, 4, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "mixed classes",
@@ -198,7 +202,7 @@ cases.function(
 )
 
 
-@script(normal(2, 3), face="nd")
+@script(normal(2, 3), frontend="nd")
 def classic_views(x):
     views = [
         x.reshape(3, 2),
@@ -273,7 +277,7 @@ def in_place(x, i):
     return held, x, same, x is held, i, x.copyto(np.zeros(3, dtype="int32"))
 
 
-@script(normal(3), face="nd")
+@script(normal(3), frontend="nd")
 def classic_scalars(x):
     first = x[0]
     return (
@@ -444,7 +448,7 @@ ERRORS = {
         "strided zero-copy": lambda x: nd.from_numpy(x.asnumpy().T),
     },
 }
-for face, mistakes in ERRORS.items():
+for frontend, mistakes in ERRORS.items():
     for name, mistake in mistakes.items():
-        cases.error(f"{face}/{name}", mistake, normal(2, 3), face=face)
+        cases.error(f"{frontend}/{name}", mistake, normal(2, 3), frontend=frontend)
 cases.error("np/float into integers", lambda x: operator.itruediv(x, 2), integers(1, 5, 2))

@@ -9,7 +9,7 @@ from mxnet import autograd, nd, np, npx, util
 
 from tests.parity.kit import BOTH, Cases, normal, uniform
 
-cases = Cases(dialects=BOTH, face="nd")
+cases = Cases(dialects=BOTH, frontend="nd")
 MODERN = ("2.0",)
 
 
@@ -91,7 +91,7 @@ def through_views_and_fresh_arrays(x):
     return x.grad
 
 
-@script(normal(3), face="np")
+@script(normal(3), frontend="np")
 def across_classes(x):
     x.attach_grad()
     with autograd.record():
@@ -100,8 +100,8 @@ def across_classes(x):
     return x.grad, x.as_nd_ndarray().grad
 
 
-@script(normal(3), face="np")
-def the_other_face_is_the_same_variable(x):
+@script(normal(3), frontend="np")
+def the_other_frontend_is_the_same_variable(x):
     x.attach_grad()
     classic, gradients = x.as_nd_ndarray(), []
     for change in (0, 1, 0):
@@ -191,12 +191,12 @@ def function(hybridize, a, b):
 
 # MXNet hands backward its own default class of array, whatever forward got.
 cases.script(
-    "np/function", function, normal(3), normal(3), face="np", dialects=MODERN, hybrid=False
+    "np/function", function, normal(3), normal(3), frontend="np", dialects=MODERN, hybrid=False
 )
 cases.script("nd/function", function, normal(3), normal(3), dialects=("1.9",), hybrid=False)
 
 
-@script(normal(2), face="np", dialects=MODERN)
+@script(normal(2), frontend="np", dialects=MODERN)
 def function_modes(x):
     seen = []
 
@@ -322,7 +322,7 @@ cases.function("nd/foreach", scans(nd.contrib), normal(4, 3), normal(3), normal(
 cases.function("nd/while_loop", loops(nd.contrib), normal(3), normal(3), grad=True)
 cases.function("nd/cond", classic_branches, normal(3), normal(3), grad=True)
 # 2.0's own gradient of foreach disagrees with finite differences, and that of while_loop raises.
-NP = {"face": "np", "dialects": MODERN, "grad": True}
+NP = {"frontend": "np", "dialects": MODERN, "grad": True}
 cases.function("np/foreach", np_scan, normal(4, 3), normal(3), oracle_grad=False, **NP)
 cases.function("np/while_loop", np_loop, normal(3), oracle_grad=False, **NP)
 cases.function("np/cond", branches, normal(3), normal(3), **NP)
@@ -373,7 +373,7 @@ def scopes():
     return seen, semantics(), util.set_np_shape(True), util.set_np_shape(False)
 
 
-@script(face="np", dialects=MODERN)
+@script(frontend="np", dialects=MODERN)
 def default_dtype():
     with util.np_default_dtype():
         inside = np.ones(1)
@@ -386,7 +386,7 @@ def default_dtype():
     )
 
 
-@script(face="np")
+@script(frontend="np")
 def test_utils():
     helpers, ones = mx.test_utils, onp.ones((2, 3), "float32")
     half = ones.astype("float16")
@@ -405,7 +405,7 @@ def test_utils():
     )
 
 
-cases.error("np arrays without np shapes", lambda: util.set_np_shape(False), face="np")
+cases.error("np arrays without np shapes", lambda: util.set_np_shape(False), frontend="np")
 cases.error("decorating a number", lambda: util.use_np(3))
 
 
@@ -451,5 +451,5 @@ for _name, _function in WITH_INTEGERS.items():
         functools.partial(integer_gradients, _function),
         onp.array([1.5, 2.5, 3.5], "float32"),
         onp.array([1, 2, 3], "int32"),
-        face="np",
+        frontend="np",
     )

@@ -33,7 +33,7 @@ def wide_defaults(hybridize):
 
 
 cases.script("array", from_data, integers(0, 9, 2), hybrid=False)
-cases.script("array/nd", from_data_classic, integers(0, 9, 2), face="nd", hybrid=False)
+cases.script("array/nd", from_data_classic, integers(0, 9, 2), frontend="nd", hybrid=False)
 cases.script("float64 by default", wide_defaults, dialects=NEW, hybrid=False)
 cases.function(
     "asarray",
@@ -76,7 +76,7 @@ cases.function(
         [nd.eye(2), nd.eye(2, 3, 1), nd.eye(3, 2, -1, dtype="int32")],
     ),
     normal(2, dtype="float16"),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "ranges",
@@ -100,7 +100,7 @@ cases.function(
         [nd.shape_array(x), nd.size_array(x)],
     ),
     integers(0, 9, 2, 3),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "ranges/between arrays",
@@ -158,4 +158,4 @@ for name, mistake in {
     "unknown argument": lambda: nd.zeros(2, colour=1),
 }.items():
     cases.error(f"error/{name}", mistake)
-cases.error("error/unknown size", lambda: nd.zeros((0, 2)), face="nd", dialects=("1.9",))
+cases.error("error/unknown size", lambda: nd.zeros((0, 2)), frontend="nd", dialects=("1.9",))

@@ -6,7 +6,7 @@ from mxnet import gluon, nd, npx
 from tests.parity.kit import Cases, normal, uniform
 
 cases = Cases(grad=(0,), tolerance=5e-5, smooth=False)
-LEGACY = {"face": "nd", "dialects": ("1.9",), "hybrid": False}
+LEGACY = {"frontend": "nd", "dialects": ("1.9",), "hybrid": False}
 labels = onp.array([[1, 2, 2, 3], [3, 3, 0, 1], [2, 0, 0, 0]], "float32")
 frames, symbols = onp.array([7, 4, 2], "float32"), onp.array([3, 2, 1], "float32")
 

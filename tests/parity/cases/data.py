@@ -12,8 +12,8 @@ from mxnet.gluon import data, utils
 
 from tests.parity.kit import BOTH, Cases, normal
 
-cases = Cases(hybrid=False, face="nd", dialects=BOTH)
-LEGACY, MODERN = {"dialects": ("1.9",)}, {"dialects": ("2.0",), "face": "np"}
+cases = Cases(hybrid=False, frontend="nd", dialects=BOTH)
+LEGACY, MODERN = {"dialects": ("1.9",)}, {"dialects": ("2.0",), "frontend": "np"}
 MAGIC = struct.pack("<I", 0xCED7230A)
 PIXELS = onp.random.RandomState(0).randint(100, 256, (5, 6, 8, 3)).astype("uint8")
 

@@ -11,7 +11,7 @@ from mxnet import nd, npx
 from tests.parity.kit import BOTH, Cases, Sample, integers, normal, uniform
 
 LIVE = "PARITY_LIVE" in os.environ
-cases = Cases(face="nd", dialects=("1.9", "2.0") if LIVE else ("1.9",), smooth=False)
+cases = Cases(frontend="nd", dialects=("1.9", "2.0") if LIVE else ("1.9",), smooth=False)
 contrib = nd.contrib
 
 
@@ -133,7 +133,7 @@ cases.function(
         npx.multibox_prior(x, sizes="(0.7,)", clip=True, steps=(0.2, 0.1), offsets=(0.1, 0.7)),
     ],
     normal(1, 2, 3, 5),
-    face="np",
+    frontend="np",
     dialects=BOTH,
 )
 sweep(

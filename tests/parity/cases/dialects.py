@@ -16,7 +16,7 @@ from mxnet.gluon import nn, rnn
 
 from tests.parity.kit import BOTH, Cases, as_array
 
-cases = Cases(dialects=BOTH, face="nd", hybrid=False)
+cases = Cases(dialects=BOTH, frontend="nd", hybrid=False)
 
 
 def is_legacy():

@@ -19,7 +19,7 @@ from mxnet.gluon.model_zoo import model_store
 
 from tests.parity.kit import Cases
 
-cases = Cases(hybrid=False, face="nd", dialects=("1.9",))
+cases = Cases(hybrid=False, frontend="nd", dialects=("1.9",))
 WEIGHTS = b"weights"
 
 

@@ -9,7 +9,7 @@ from tests.parity.families import INF, NAN, NEW, each, floats, in_each_dtype, li
 from tests.parity.kit import BOTH, Cases, integers, normal, uniform
 
 cases = Cases(dialects=BOTH)
-FACES = {"np": np, "nd": nd}
+FRONTENDS = {"np": np, "nd": nd}
 
 
 # One operand
@@ -20,16 +20,16 @@ STEPS = "sign ceil floor trunc fix rint"
 HALVES = floats(-2.5, -1.5, -0.5, 0, 0.5, 1.5, 2.6)
 ODD_VALUES = floats(NAN, INF, -INF, 0, -1)
 
-for face, module in FACES.items():
-    add = partial(cases.function, face=face)
-    add(f"{face}/real", each(module, ANYWHERE), uniform(-1.2, 1.2, 2, 2), grad=True)
-    add(f"{face}/positive", each(module, POSITIVE), uniform(0.2, 0.8, 3), grad=True)
-    add(f"{face}/above one", each(module, "arccosh degrees"), uniform(1.5, 3, 3), grad=True)
-    add(f"{face}/steps", each(module, STEPS + " logical_not"), HALVES)
-    add(f"{face}/kinks", each(module, "abs sign floor"), HALVES, grad=True, smooth=False)
-    add(f"{face}/not finite", each(module, "sqrt log exp sign tanh reciprocal"), ODD_VALUES)
+for frontend, module in FRONTENDS.items():
+    add = partial(cases.function, frontend=frontend)
+    add(f"{frontend}/real", each(module, ANYWHERE), uniform(-1.2, 1.2, 2, 2), grad=True)
+    add(f"{frontend}/positive", each(module, POSITIVE), uniform(0.2, 0.8, 3), grad=True)
+    add(f"{frontend}/above one", each(module, "arccosh degrees"), uniform(1.5, 3, 3), grad=True)
+    add(f"{frontend}/steps", each(module, STEPS + " logical_not"), HALVES)
+    add(f"{frontend}/kinks", each(module, "abs sign floor"), HALVES, grad=True, smooth=False)
+    add(f"{frontend}/not finite", each(module, "sqrt log exp sign tanh reciprocal"), ODD_VALUES)
     add(
-        f"{face}/dtypes",
+        f"{frontend}/dtypes",
         in_each_dtype(each(module, "square sqrt exp ceil fix"), "uint8 int32 float16 float64"),
         floats(1, 3),
         hybrid=False,
@@ -51,26 +51,26 @@ def slopes_at_odd_values(hybridize):
     return slopes
 
 
-cases.script("nd/slopes at odd values", slopes_at_odd_values, face="nd", hybrid=False)
+cases.script("nd/slopes at odd values", slopes_at_odd_values, frontend="nd", hybrid=False)
 
 SPECIAL = "erf erfinv gamma gammaln relu sigmoid"
 cases.function(
     "nd/special",
     each(nd, SPECIAL + " rsqrt rcbrt softsign identity"),
     uniform(0.1, 0.9, 3),
-    face="nd",
+    frontend="nd",
     grad=True,
 )
 cases.function(
     "nd/new",
     each(nd, "digamma log_sigmoid mish"),
     uniform(0.5, 3, 3),
-    face="nd",
+    frontend="nd",
     dialects=NEW,
     grad=True,
     oracle_grad=False,
 )
-cases.function("nd/round", nd.round, HALVES, face="nd")
+cases.function("nd/round", nd.round, HALVES, frontend="nd")
 cases.function("npx/special", each(npx, SPECIAL), uniform(0.1, 0.9, 3), grad=True)
 cases.function("npx/integers", each(npx, "gamma relu sigmoid"), integers(1, 6, 4), hybrid=False)
 cases.function("npx/gamma", npx.gamma, floats(-2.5, -1.5, -1, 0, 0.5, 6))
@@ -158,7 +158,7 @@ cases.function(
         nd.relu(x),
     ],
     HALVES,
-    face="nd",
+    frontend="nd",
     grad=True,
     smooth=False,
 )
@@ -173,7 +173,7 @@ cases.function(
         nd.contrib.gradientmultiplier(x, scalar=-0.5),
     ],
     normal(3, 2),
-    face="nd",
+    frontend="nd",
     grad=True,
     smooth=False,
 )
@@ -181,7 +181,7 @@ cases.function(
     "nd/contrib",
     lambda x: [nd.contrib.quadratic(x, a=2, b=-1, c=3), nd.contrib.div_sqrt_dim(x)],
     normal(2, 3),
-    face="nd",
+    frontend="nd",
     grad=True,
 )
 cases.function(
@@ -192,7 +192,7 @@ cases.function(
         nd.contrib.allclose(x[3:], x[3:] + 1e-3, atol=0.1),
     ],
     ODD_VALUES,
-    face="nd",
+    frontend="nd",
     dialects=NEW,
 )
 cases.function(
@@ -205,7 +205,7 @@ cases.function(
     ],
     HALVES,
     integers(0, 9, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "nd/amp_multicast",
@@ -216,7 +216,7 @@ cases.function(
     ],
     normal(2, dtype="float16"),
     normal(3),
-    face="nd",
+    frontend="nd",
     hybrid=False,
     dialects=NEW,
     reference=lambda a, b: [True] * 4,
@@ -431,7 +431,7 @@ like_numpy(
     hybrid=False,
 )
 
-add = partial(cases.function, face="nd")
+add = partial(cases.function, frontend="nd")
 add(
     "nd/broadcasting",
     each(nd, prefixed("broadcast_", "add plus sub minus mul div mod power maximum minimum hypot")),
@@ -477,7 +477,7 @@ cases.error("np/negative bools", np.negative, onp.array([True]))
 cases.error("np/keyword", lambda x: np.add(x, x, axis=0), normal(2))
 cases.error("np/no bounds", lambda x: np.clip(x, None, None), normal(2))
 cases.error("npx/constraint", lambda x: npx.constraint_check(x > 0, "negative"), HALVES)
-refuse = partial(cases.error, face="nd")
+refuse = partial(cases.error, frontend="nd")
 refuse("nd/dtypes differ", nd.broadcast_add, normal(2), integers(0, 2, 2))
 refuse("nd/elemwise shapes", nd.elemwise_mul, normal(2), normal(1))
 refuse("nd/add_n shapes", nd.add_n, normal(2), normal(1))

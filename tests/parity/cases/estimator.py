@@ -165,7 +165,7 @@ def callbacks(_):
 
 for script in (epochs, batches, names, checkpoints, early_stopping, periods, callbacks):
     cases.script(script.__name__, script)
-    cases.script(f"1.9/{script.__name__}", script, face="nd", dialects=("1.9",))
+    cases.script(f"1.9/{script.__name__}", script, frontend="nd", dialects=("1.9",))
 
 for name, mistake in {
     "no length": lambda: make().fit(loader()),

@@ -12,7 +12,7 @@ from mxnet import gluon, nd, recordio
 
 from tests.parity.kit import Cases
 
-cases = Cases(hybrid=False, face="nd", dialects=("1.9",))
+cases = Cases(hybrid=False, frontend="nd", dialects=("1.9",))
 
 
 def case(script):

@@ -34,7 +34,7 @@ cases.function(
     lambda x, i: (x[1, 2], x[1][-1], x[i], x[i, i], x[:, [0, 3]], x[x[0] > -9], x[[True, False]]),
     normal(3, 4),
     floats(2, 0),
-    face="nd",
+    frontend="nd",
 )
 
 
@@ -73,10 +73,10 @@ def views(hybridize, x):
 
 
 WRITTEN = {"grad": False, "hybrid": False}
-for face in ("np", "nd"):
+for frontend in ("np", "nd"):
     inputs = integers(0, 9, 3, 4, dtype="float32"), floats(-1, -2), ints(2, 0)
-    cases.script(f"writes/{face}", writes, *inputs, face=face, **WRITTEN)
-    cases.script(f"views/{face}", views, normal(3, 4), face=face, **WRITTEN)
+    cases.script(f"writes/{frontend}", writes, *inputs, frontend=frontend, **WRITTEN)
+    cases.script(f"views/{frontend}", views, normal(3, 4), frontend=frontend, **WRITTEN)
 cases.script("writes/masks", masked_writes, normal(2, 3), **WRITTEN)
 
 cases.function(
@@ -94,7 +94,7 @@ cases.function(
     lambda x, i: (nd.take(x, i), nd.take(x, i, -1, "wrap"), nd.take(x, i, axis=1)),
     normal(3, 2),
     floats([-1, 5], [1.7, 1]),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "pick",
@@ -119,7 +119,7 @@ cases.function(
     lambda x, i: (nd.pick(x, i), nd.pick(x, i, 1, True, "wrap"), nd.choose_element_0index(x, i)),
     normal(2, 3),
     floats(1, 5),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "rows/nd",
@@ -130,7 +130,7 @@ cases.function(
     normal(2, 3),
     normal(2),
     ints(2, 0),
-    face="nd",
+    frontend="nd",
     grad=False,
 )
 cases.function(
@@ -143,7 +143,7 @@ cases.function(
     "one_hot/nd",
     lambda i: (nd.one_hot(i, 3, dtype="float16"), nd.onehot_encode(i, nd.zeros((2, 4)))),
     floats(2, 0),
-    face="nd",
+    frontend="nd",
     grad=False,
 )
 cases.function(
@@ -157,7 +157,7 @@ cases.function(
     lambda x, i: (nd.gather_nd(x, i - 1), nd.scatter_nd(x, i, (2, 3, 3))),
     normal(2, 3),
     floats([1, 0], [2, 1]),
-    face="nd",
+    frontend="nd",
     oracle_grad=False,
 )
 cases.function(
@@ -180,7 +180,7 @@ cases.function(
     normal(2, 2),
     ints(2, 0),
     ints(1, 0, 2),
-    face="nd",
+    frontend="nd",
     grad=True,
 )
 cases.function(
@@ -190,7 +190,7 @@ cases.function(
         [nd.unravel_index(i[1] * 2, shape) for shape in ((2, 3), (-1, 2))],
     ),
     floats([1, 0], [2, 1]),
-    face="nd",
+    frontend="nd",
     grad=False,
 )
 cases.function(
@@ -287,7 +287,7 @@ cases.function(
     ),
     normal(3, 3, 2),
     floats(2, 3, 1),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "sequences/no lengths",
@@ -298,7 +298,7 @@ cases.function(
         nd.SequenceReverse(x),
     ),
     normal(3, 2, 2),
-    face="nd",
+    frontend="nd",
     oracle_grad=False,
 )
 cases.function(
@@ -319,7 +319,7 @@ for dtype in ("float16", "int32"):
         lambda x, i: (nd.take(x, i), nd.pick(x, i), nd.SequenceMask(x, i, True, 2.5), x[i]),
         integers(0, 9, 2, 2, dtype=dtype),
         floats(1, 0),
-        face="nd",
+        frontend="nd",
         **WRITTEN,
     )
 

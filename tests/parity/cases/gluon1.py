@@ -15,7 +15,7 @@ from mxnet.gluon.model_zoo import vision
 
 from tests.parity.kit import Cases, integers, normal, set_parameters, uniform
 
-cases = Cases(dialects=("1.9",), face="nd", hybrid=False)
+cases = Cases(dialects=("1.9",), frontend="nd", hybrid=False)
 
 
 def script(name, function, *inputs, **options):
@@ -195,7 +195,7 @@ def block_nodes(make, *inputs):
 script("layers/names", each(BLOCKS, block_names))
 script("layers/nodes", each(BLOCKS, block_nodes))
 # With np arrays, MXNet's BatchNormReLU forgets its relu, but its node has the same name.
-script("layers/np nodes", each(IN_BOTH_MODES, block_nodes), face="np")
+script("layers/np nodes", each(IN_BOTH_MODES, block_nodes), frontend="np")
 
 CELLS = {
     "lstm": lambda: rnn.LSTMCell(4),

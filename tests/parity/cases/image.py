@@ -24,9 +24,9 @@ def resizes(x):
     return [nd.image.resize(x, size, interp=interp) for size in SIZES for interp in range(5)]
 
 
-cases.function("resize/floats", resizes, FLOATS, face="nd", hybrid=False, dialects=BOTH)
+cases.function("resize/floats", resizes, FLOATS, frontend="nd", hybrid=False, dialects=BOTH)
 cases.function(
-    "resize/bytes", in_floats(resizes), BYTES, face="nd", hybrid=False, tolerance=ONE_LEVEL
+    "resize/bytes", in_floats(resizes), BYTES, frontend="nd", hybrid=False, tolerance=ONE_LEVEL
 )
 cases.function(
     "resize/batch",
@@ -95,9 +95,9 @@ def gray(x):
     return (x @ onp.array([[0.299], [0.587], [0.114]], x.dtype)).repeat(3, -1)
 
 
-cases.function("colours/floats", colours, FLOATS, face="nd", dialects=BOTH)
+cases.function("colours/floats", colours, FLOATS, frontend="nd", dialects=BOTH)
 cases.function(
-    "colours/bytes", in_floats(colours), BYTES, face="nd", tolerance=ONE_LEVEL, hybrid=False
+    "colours/bytes", in_floats(colours), BYTES, frontend="nd", tolerance=ONE_LEVEL, hybrid=False
 )
 # MXNet's operator takes blue alone for grey, and its RandomGray mixes the channels wrongly.
 cases.function(
@@ -149,7 +149,7 @@ cases.function(
         [image.scale_down(limit, (720, 500)) for limit in ((640, 480), (360, 1000), (900, 900))],
     ),
     FLOATS,
-    face="nd",
+    frontend="nd",
     dialects=("1.9",),
     hybrid=False,
 )
@@ -159,7 +159,7 @@ cases.script(
         [a.dumps() for a in image.CreateAugmenter((3, 4, 5), 8, *[True] * 5, *[0.5] * 6)]
     ),
     hybrid=False,
-    face="nd",
+    frontend="nd",
     dialects=("1.9",),
 )
 

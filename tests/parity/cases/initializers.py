@@ -5,7 +5,7 @@ from mxnet import init, nd
 
 from tests.parity.kit import BOTH, Cases
 
-cases = Cases(dialects=BOTH, face="nd", hybrid=False)
+cases = Cases(dialects=BOTH, frontend="nd", hybrid=False)
 
 
 def filled(initializer, name, *shape, full=nd.full):

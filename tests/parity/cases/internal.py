@@ -5,7 +5,7 @@ from mxnet import nd
 
 from tests.parity.kit import Cases, integers, normal, uniform
 
-cases = Cases(face="nd", dialects=("1.9", "2.0"), smooth=False)
+cases = Cases(frontend="nd", dialects=("1.9", "2.0"), smooth=False)
 internal = nd._internal
 
 SMOOTH = ["plus", "minus", "mul", "div", "power", "maximum", "minimum", "hypot"]

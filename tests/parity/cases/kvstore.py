@@ -6,7 +6,7 @@ from mxnet.gluon import nn
 
 from tests.parity.kit import BOTH, Cases, normal, set_parameters
 
-cases = Cases(face="nd", dialects=BOTH, hybrid=False)
+cases = Cases(frontend="nd", dialects=BOTH, hybrid=False)
 DEVICES = [mx.cpu(0), mx.cpu(1)]
 
 
@@ -180,4 +180,4 @@ TRAININGS = {
     "compressed on each": training(compression_params={"type": "2bit"}, update_on_kvstore=False),
 }
 for name, script in TRAININGS.items():
-    cases.script(f"training/{name}", script, normal(15, 3), normal(15, 2), face="np")
+    cases.script(f"training/{name}", script, normal(15, 3), normal(15, 2), frontend="np")

@@ -5,8 +5,8 @@ from mxnet import nd, npx
 
 from tests.parity.kit import BOTH, Cases, integers, normal, uniform
 
-cases = Cases(grad=True, dialects=BOTH, face="nd")
-MODERN = {"face": "np", "dialects": ("2.0",)}
+cases = Cases(grad=True, dialects=BOTH, frontend="nd")
+MODERN = {"frontend": "np", "dialects": ("2.0",)}
 
 cases.function(
     "FullyConnected",
@@ -21,7 +21,7 @@ cases.function(
     "fully_connected",
     lambda x, w, b: npx.fully_connected(x, w, b, 5, False),
     *(normal(4, 3), normal(5, 3), normal(5)),
-    face="np",
+    frontend="np",
 )
 cases.function(
     "Embedding",
@@ -98,7 +98,7 @@ cases.function(
     lambda x, length: npx.softmax(x, length, 1, 2.0, use_length=True),
     normal(2, 4, 3),
     onp.array([[0, 1, 4], [2, 3, 4]], "int32"),
-    face="np",
+    frontend="np",
 )
 cases.function(
     "softmax/large scores and dtypes",
@@ -131,7 +131,7 @@ for dialect, arguments in {
         f"softmax/order of {dialect}",
         lambda x, a=arguments: [npx.softmax(x, *a[0]), npx.log_softmax(x, *a[1])],
         normal(2, 3),
-        face="np",
+        frontend="np",
         grad=False,
         dialects=(dialect,),
     )
@@ -190,7 +190,7 @@ for mode, train in {"training": True, "predicting": False}.items():
         train=train,
         grad=False,
     )
-batch_norm("BatchNorm/fixed gamma", npx.batch_norm, (5, 3), train=True, face="np")
+batch_norm("BatchNorm/fixed gamma", npx.batch_norm, (5, 3), train=True, frontend="np")
 batch_norm(
     "BatchNorm/global statistics on the last axis",
     lambda *a: nd.BatchNorm(*a, fix_gamma=False, use_global_stats=True, axis=-1),

@@ -8,7 +8,7 @@ from mxnet import nd, npx
 from tests.parity.kit import BOTH, Cases, normal, uniform
 
 # Outside training, MXNet's max pooling forgets where the maxima were, and its gradient is wrong.
-cases = Cases(grad=True, train=True, dialects=BOTH, face="nd")
+cases = Cases(grad=True, train=True, dialects=BOTH, frontend="nd")
 LEGACY = ("1.9",)
 
 
@@ -92,7 +92,7 @@ cases.function(
     ),
     normal(2, 3, 5),
     normal(3, 3, 2),
-    face="np",
+    frontend="np",
     grad=False,
 )
 
@@ -193,7 +193,7 @@ for dialect, arguments in {
         f"pooling/order of {dialect}",
         lambda x, arguments=arguments: npx.pooling(x, *arguments),
         normal(1, 2, 6),
-        face="np",
+        frontend="np",
         grad=False,
         dialects=(dialect,),
     )
@@ -284,7 +284,7 @@ def sliding_attention(w, symmetric):
         attend,
         *(normal(2, 7, 3, 4), normal(2, 7, 3, 4), normal(2, 7, 3, 2)),
         *(onp.array([1, 2, 4], "int32"), onp.array([7, 4], "int32")),
-        face="np",
+        frontend="np",
         dialects=("2.0",),
         smooth=symmetric,
     )

@@ -12,7 +12,7 @@ from tests.parity.kit import BOTH, Cases, integers, normal
 # Outside training, MXNet's max pooling forgets where the maxima were, and its gradient is wrong.
 cases = Cases(dialects=BOTH, train=True, tolerance=3e-5)
 MODERN = {"dialects": ("2.0",)}
-LEGACY = {"dialects": ("1.9",), "face": "nd"}
+LEGACY = {"dialects": ("1.9",), "frontend": "nd"}
 
 
 def filled(container, *blocks):

@@ -6,7 +6,7 @@ from mxnet import nd
 
 from tests.parity.kit import Cases, integers, normal, uniform
 
-cases = Cases(face="nd", dialects=("1.9", "2.0"), grad=True, smooth=False)
+cases = Cases(frontend="nd", dialects=("1.9", "2.0"), grad=True, smooth=False)
 contrib = nd.contrib
 
 RESIZINGS = [

@@ -300,7 +300,7 @@ for name, function in {
 }.items():
     cases.error(f"error/{name}", function, normal(2, 3))
 
-ND = {"face": "nd", "grad": True}
+ND = {"frontend": "nd", "grad": True}
 cases.function(
     "nd/gemm",
     lambda a, b, c: (
@@ -363,7 +363,7 @@ cases.function(
         classic.syevd(a),
     ),
     regular(3, 3),
-    face="nd",
+    frontend="nd",
     hybrid=False,
 )
 cases.function(
@@ -400,7 +400,7 @@ cases.function(
     "nd/float64",
     lambda a: (classic.gemm2(a, a), classic.trsm(a, a), classic.potrf(a), classic.makediag(a)),
     regular(2, 2, dtype="float64"),
-    face="nd",
+    frontend="nd",
     hybrid=False,
     tolerance=1e-10,
 )
@@ -418,4 +418,4 @@ for name, function in {
     "extractdiag": lambda a, i: classic.extractdiag(a[:, :, :3], 3),
     "maketrian": lambda a, i: classic.maketrian(a),
 }.items():
-    cases.error(f"error/nd/{name}", function, normal(2, 3, 4), integers(1, 5, 2, 2), face="nd")
+    cases.error(f"error/nd/{name}", function, normal(2, 3, 4), integers(1, 5, 2, 2), frontend="nd")

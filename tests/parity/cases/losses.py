@@ -10,7 +10,7 @@ cases = Cases(grad=True)
 
 def add(name, function, *inputs, **options):
     cases.function(name, function, *inputs, **options)
-    legacy = {"face": "nd", "dialects": ("1.9",), "hybrid": False, "smooth": False}
+    legacy = {"frontend": "nd", "dialects": ("1.9",), "hybrid": False, "smooth": False}
     cases.function(f"{name}/nd", function, *inputs, **{**options, **legacy})
 
 
@@ -138,7 +138,7 @@ cases.function(
     normal(3, 2),
     integers(0, 2, 3, 2),
     grad=False,
-    face="nd",
+    frontend="nd",
     dialects=("1.9",),  # 2.0 rounds every loss to float32
 )
 cases.function(

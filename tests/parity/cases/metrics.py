@@ -7,7 +7,7 @@ from tests.parity.kit import BOTH, Cases, integers, normal, uniform
 
 M = getattr(mx.gluon, "metric", None) or mx.metric
 cases = Cases(hybrid=False)
-LEGACY = {"face": "nd", "dialects": ("1.9",)}
+LEGACY = {"frontend": "nd", "dialects": ("1.9",)}
 
 
 def fed(metric, label, pred):

@@ -6,7 +6,7 @@ from mxnet import autograd, gluon, lr_scheduler, nd, optimizer
 
 from tests.parity.kit import BOTH, Cases, normal
 
-cases = Cases(face="nd", dialects=BOTH, hybrid=False)
+cases = Cases(frontend="nd", dialects=BOTH, hybrid=False)
 STEPS = 20
 NEW, OLD = ("2.0",), ("1.9",)
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 from tests.parity.kit import Cases
 
-cases = Cases(hybrid=False, face="nd", dialects=("1.9",), tolerance=0)
+cases = Cases(hybrid=False, frontend="nd", dialects=("1.9",), tolerance=0)
 NOISE = onp.random.RandomState(0).randint(0, 65536, (48, 32, 4)).astype("uint16")
 PHOTO = Image.fromarray((NOISE[..., :3] >> 8).astype("uint8"))
 XMP = b"\xff\xe1\0\x22http://ns.adobe.com/xap/1.0/\0<x>"

@@ -213,7 +213,7 @@ cases.function(
     normal(3, 3),
     normal(3),
     grad=True,
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "nd/batch_dot",
@@ -225,7 +225,7 @@ cases.function(
     normal(2, 3, 4),
     normal(2, 4, 1),
     grad=True,
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "nd/khatri_rao",
@@ -234,7 +234,7 @@ cases.function(
     normal(4, 3),
     grad=True,
     oracle_grad=False,
-    face="nd",
+    frontend="nd",
 )
 
 for name, function in {
@@ -262,5 +262,5 @@ for name, function in {
     "khatri_rao": lambda a, b: nd.khatri_rao(a, a.T),
 }.items():
     cases.error(
-        f"error/nd/{name}", function, normal(2, 3), normal(3, 3, dtype="float64"), face="nd"
+        f"error/nd/{name}", function, normal(2, 3), normal(3, 3, dtype="float64"), frontend="nd"
     )

@@ -14,7 +14,7 @@ from tests.parity.kit import BOTH, Cases, normal, uniform
 
 extra = rnn if hasattr(rnn, "LSTMPCell") else mx.gluon.contrib.rnn
 cases = Cases(tolerance=2e-5)
-LEGACY = {"face": "nd", "dialects": ("1.9",)}
+LEGACY = {"frontend": "nd", "dialects": ("1.9",)}
 
 
 def block(name, build, *inputs, **options):

@@ -9,7 +9,7 @@ from tests.parity.families import GAPS, NAN, NEW, each, floats, in_each_dtype, l
 from tests.parity.kit import BOTH, Cases, integers, normal, uniform
 
 cases = Cases(dialects=BOTH)
-classic = partial(cases.function, face="nd")
+classic = partial(cases.function, frontend="nd")
 TIES = floats([1, 3, 3, 0], [2, 2, 2, 5])
 
 
@@ -288,7 +288,7 @@ cases.error("np/empty max", lambda x: np.max(x, axis=0), normal(0, 2))
 cases.error("np/empty argmax", lambda x: np.argmax(x, axis=0), normal(0, 2))
 cases.error("np/kth", lambda x: np.partition(x, 3), normal(3))
 cases.error("np/side", lambda x: np.searchsorted(x, x, side="middle"), normal(3))
-refuse = partial(cases.error, face="nd")
+refuse = partial(cases.error, frontend="nd")
 refuse("nd/axis", lambda x: nd.sum(x, axis=1), normal(2))
 refuse("nd/ord", lambda x: nd.norm(x, ord=3), normal(2))
 refuse("nd/k", lambda x: nd.topk(x, k=3), normal(2))

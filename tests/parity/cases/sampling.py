@@ -156,7 +156,7 @@ def zipfian(true_classes):
     return sampled * 0, expected_true, expected_sampled * 0
 
 
-cases.function("nd/zipfian", zipfian, integers(0, 1000, 3, 1), face="nd")
+cases.function("nd/zipfian", zipfian, integers(0, 1000, 3, 1), frontend="nd")
 
 
 def under_float64(hybridize):
@@ -191,7 +191,7 @@ cases.script(
     "nd/gradients",
     reached_by_gradients(nd.random, ("uniform", "normal", "exponential", "poisson")),
     *PARAMETERS,
-    face="nd",
+    frontend="nd",
 )
 
 CLASSIC = {
@@ -224,8 +224,8 @@ def classic_forms(name, count):
 
 INPUTS = onp.ones(2, "float32"), onp.ones(2, "float32"), normal(2, 3, dtype="float64")
 for name, count in CLASSIC.items():
-    sampling(f"nd/{name}", classic_forms(name, count), *INPUTS, face="nd")
-sampling("nd/binomial", classic_forms("binomial", 2), *INPUTS, face="nd", **MODERN)
+    sampling(f"nd/{name}", classic_forms(name, count), *INPUTS, frontend="nd")
+sampling("nd/binomial", classic_forms("binomial", 2), *INPUTS, frontend="nd", **MODERN)
 sampling(
     "nd/others",
     lambda x: (
@@ -241,7 +241,7 @@ sampling(
         nd.sample_normal(x, x * x),
     ),
     normal(3, 2, dtype="float64"),
-    face="nd",
+    frontend="nd",
 )
 CHANCES = onp.float32([[0.2, 0.8], [0.5, 0.5], [0.9, 0.1]])
 sampling(
@@ -254,7 +254,7 @@ sampling(
         nd.sample_multinomial(p, (2, 2), True, "float32"),
     ),
     CHANCES,
-    face="nd",
+    frontend="nd",
     dialects=("1.9",),
 )
 sampling(
@@ -267,7 +267,7 @@ sampling(
     ),
     onp.float32([5, 6, 0]),
     CHANCES,
-    face="nd",
+    frontend="nd",
     **MODERN,
 )
 
@@ -311,7 +311,7 @@ def density(name, *inputs, **options):
         f"pdf/{name}",
         both_forms,
         *inputs,
-        face="nd",
+        frontend="nd",
         **{"grad": True, "hybrid": True, "tolerance": 1e-4, **options},
     )
 
@@ -325,4 +325,4 @@ density("poisson", COUNTS, RATE, grad=(1,))
 density("negative_binomial", COUNTS, RATE, uniform(0.2, 0.8, 2), grad=(1, 2))
 density("generalized_negative_binomial", COUNTS, RATE, uniform(0.2, 0.8, 2), grad=(1, 2))
 density("dirichlet", uniform(0.2, 0.5, 2, 4, 3), uniform(1, 3, 2, 3))
-cases.error("error/pdf", nd.random_pdf_exponential, normal(3, 2), RATE, face="nd")
+cases.error("error/pdf", nd.random_pdf_exponential, normal(3, 2), RATE, frontend="nd")

@@ -37,7 +37,7 @@ cases.function(
         nd.reshape(x, target_shape=(0, 2)),
     ),
     normal(2, 3, 4),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "reshape codes/npx",
@@ -58,7 +58,7 @@ cases.function(
     lambda x, shape: nd.contrib.dynamic_reshape(x, shape),
     normal(2, 3),
     onp.array([0, -1, 1], "int32"),
-    face="nd",
+    frontend="nd",
     dialects=NEW,
 )
 cases.function(
@@ -82,7 +82,7 @@ cases.function(
     ),
     normal(2, 1, 3),
     normal(3, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "repeating",
@@ -113,7 +113,7 @@ cases.function(
     ),
     normal(1, 2, 1),
     normal(2, 2, 3),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "diagonals",
@@ -136,7 +136,7 @@ cases.function(
     lambda v, cube: (nd.diag(v, 1), nd.diag(cube), nd.diag(cube, -1, 0, 2)),
     normal(2),
     normal(3, 2, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "new in 2.0",
@@ -215,7 +215,7 @@ cases.function(
     ),
     normal(2, 1, 3, 3),
     normal(1, 1, 1, 2, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "slicing/nd",
@@ -226,7 +226,7 @@ cases.function(
     ),
     normal(3, 4),
     normal(2, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "slicing/npx",
@@ -248,7 +248,7 @@ cases.function(
     normal(2, 4, 2, 4),
     normal(1, 1, 1, 3),
     normal(2, 4, 2),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "joining",
@@ -279,13 +279,13 @@ cases.function(
     ),
     normal(2, 4),
     normal(2, 1),
-    face="nd",
+    frontend="nd",
 )
 cases.function(
     "concatenate/nd",
     lambda a: nd.concatenate([a, a], 1),
     normal(2, 1),
-    face="nd",
+    frontend="nd",
     oracle_grad=False,
 )
 cases.function(
@@ -354,4 +354,4 @@ for name, mistake in {
     "slice_like": lambda x: nd.slice_like(x, x.T),
     "depth_to_space": lambda x: nd.depth_to_space(nd.reshape(x, (1, 6, 1, 1)), 2),
 }.items():
-    cases.error(f"error/nd/{name}", mistake, normal(2, 3), face="nd", grad=False)
+    cases.error(f"error/nd/{name}", mistake, normal(2, 3), frontend="nd", grad=False)

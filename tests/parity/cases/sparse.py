@@ -8,7 +8,7 @@ from mxnet import autograd, nd
 
 from tests.parity.kit import Cases, normal
 
-cases = Cases(face="nd", dialects=("1.9",), hybrid=False)
+cases = Cases(frontend="nd", dialects=("1.9",), hybrid=False)
 A = onp.array(
     [[0, 1.5, 0, -2], [0, 0, 0, 0], [3, 0, 0, 0.5], [0, 0, 0, 0], [0, 4, 0, 0]], "float32"
 )

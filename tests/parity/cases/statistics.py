@@ -138,7 +138,7 @@ cases.function(
     lambda x, edges: [nd.histogram(x, 3, (1, 4)), nd.histogram(x, edges), nd.histogram(x, 2)],
     SAMPLES,
     floats(0, 2, 4),
-    face="nd",
+    frontend="nd",
 )
 like_numpy(
     cases,

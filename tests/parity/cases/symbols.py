@@ -9,7 +9,7 @@ from mxnet import gluon, nd, sym
 
 from tests.parity.kit import Cases, integers, normal
 
-cases = Cases(face="nd", dialects=("1.9",), hybrid=False)
+cases = Cases(frontend="nd", dialects=("1.9",), hybrid=False)
 
 
 def script(name, *inputs, **options):

@@ -59,7 +59,7 @@ cases.script("mlp/sgd", ten_steps(mlp, "sgd", **SGD), images, labels)
 cases.script("mlp/adam", ten_steps(mlp, "adam", learning_rate=0.01), images, labels)
 cases.script("convnet/sgd", ten_steps(convnet, "sgd", **SGD), images, labels)
 cases.script("convnet/adam", ten_steps(convnet, "adam", learning_rate=0.01), images, labels)
-LEGACY = {"dialects": ("1.9",), "face": "nd"}
+LEGACY = {"dialects": ("1.9",), "frontend": "nd"}
 cases.script("mlp/adam/1.9", ten_steps(mlp, "adam", wd=0.01), images, labels, **LEGACY)
 cases.script("convnet/sgd/1.9", ten_steps(convnet, "sgd", **SGD), images, labels, **LEGACY)
 

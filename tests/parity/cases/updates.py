@@ -5,7 +5,7 @@ from mxnet import nd
 from tests.parity.cases.optimizers import NEW, is_legacy
 from tests.parity.kit import BOTH, Cases, normal, uniform
 
-cases = Cases(face="nd", dialects=BOTH, hybrid=False)
+cases = Cases(frontend="nd", dialects=BOTH, hybrid=False)
 COMMON = {"wd": 0.3, "rescale_grad": 0.7, "clip_gradient": 0.5}
 INPUTS = normal(3, 2), normal(3, 2), uniform(0.5, 1, 3, 3, 2)
 

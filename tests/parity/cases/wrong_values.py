@@ -14,7 +14,9 @@ EYE, ONES, TURN = [[1, 0], [0, 1]], [[1, 1], [1, 1]], [[0, -1], [1, 0]]
 WITH_NAN = [[1, 0], [NAN, 1]]
 
 # ``says`` matches gluonish's message. With no dialects, MXNet corrupts memory or gives garbage.
-Row = collections.namedtuple("Row", "function good bad says face dialects", defaults=("np", BOTH))
+Row = collections.namedtuple(
+    "Row", "function good bad says frontend dialects", defaults=("np", BOTH)
+)
 
 
 def floats(values):
@@ -115,7 +117,9 @@ REFUSED = {
 }
 for name, row in REFUSED.items():
     if row.dialects:
-        cases.error(name, row.function, floats(row.bad), face=row.face, dialects=row.dialects)
+        cases.error(
+            name, row.function, floats(row.bad), frontend=row.frontend, dialects=row.dialects
+        )
 
 for name in ("lognormal", "logistic", "gumbel", "gamma", "beta", "f"):
     cases.error(
@@ -147,13 +151,13 @@ cases.script(
     "sparse gradient/good",
     lambda _, i: sparse_gradient(i),
     floats([1, 1, 1]),
-    face="nd",
+    frontend="nd",
     hybrid=False,
 )
-cases.error("sparse gradient", sparse_gradient, floats([0, 2]), face="nd")
-cases.error("sparse weight", sparse_rows, floats([-1]), face="nd", dialects=("1.9",))
+cases.error("sparse gradient", sparse_gradient, floats([0, 2]), frontend="nd")
+cases.error("sparse weight", sparse_rows, floats([-1]), frontend="nd", dialects=("1.9",))
 cases.function(
-    "sparse weight/clipped", sparse_rows, floats([-1, 7]), face="nd", dialects=NEW, hybrid=False
+    "sparse weight/clipped", sparse_rows, floats([-1, 7]), frontend="nd", dialects=NEW, hybrid=False
 )
 
 
@@ -165,7 +169,7 @@ cases.function(
     "NaN in 1.9",
     lambda a: is_nan(nd.linalg.potrf(a), nd.linalg.inverse(a), nd.linalg.det(a)),
     floats(WITH_NAN),
-    face="nd",
+    frontend="nd",
     dialects=("1.9",),
     hybrid=False,
 )
@@ -177,7 +181,7 @@ cases.function(
     "negative scale",
     lambda x: is_nan(nd.random.normal(x, x), nd.random.gamma(-x, x), nd.random.exponential(x)),
     floats([-1]),
-    face="nd",
+    frontend="nd",
     hybrid=False,
 )
 
@@ -205,6 +209,6 @@ cases.script(
     "slopes at NaN/rnn",
     lambda _, x: slopes(rnn, x),
     floats([[[NAN]], [[1]]]),
-    face="nd",
+    frontend="nd",
     hybrid=False,
 )

@@ -164,17 +164,17 @@ class GraphPolicy:
         return OptLevel.FULL if is_whole else OptLevel.QUICK
 
     def count_stepwise_run(self, schedule: Schedule) -> None:
-        """Take note that ``schedule``, which was made of ``stepped``, runs once more."""
+        """Record that ``schedule``, which was made of ``stepped``, runs once more."""
         self._runs += 1
         self._schedule = schedule
 
     def count_fusion(self) -> None:
-        """Take note that the graph has been fused."""
+        """Record that the graph has been fused."""
         for call in {node.call for node in self._forward}:
             state_of(call).times_fused += 1
 
     def count_variant(self) -> None:
-        """Take note that the graph's shapes have made XLA compile something, or would have."""
+        """Record that the graph's shapes have made XLA compile something, or would have."""
         if not self._is_counted:
             self._is_counted = True
             self._variants.add(self._graph, is_compiled=not self._is_spared)

@@ -111,7 +111,7 @@ class Call:
         """The operator's name as users know it."""
         if isinstance(inner := self.attrs.get("call"), Call):
             return inner.label if self.op.name == "_saving" else f"{inner.label}_backward"
-        return self.op.name.removeprefix("_npi_").removeprefix("_npx_").lstrip("_")
+        return self.op.label
 
     @functools.cached_property
     def _traced(self) -> _Traced:

@@ -65,7 +65,7 @@ class SyncBatchNorm(BatchNorm):
 
     def forward(self, x: Any) -> Any:
         inputs = self._inputs(x)
-        return contrib.SyncBatchNorm(*inputs, **{**self._kwargs, "ndev": self._parties()})
+        return contrib.SyncBatchNorm(*inputs, **{**self._kwargs, "ndev": self._device_count()})
 
     @classic
     def hybrid_forward(
@@ -73,10 +73,10 @@ class SyncBatchNorm(BatchNorm):
     ) -> Any:
         options = {**self._kwargs, "key": self._prefix, "name": "fwd"}
         if has_array(x):
-            options["ndev"] = self._parties()
+            options["ndev"] = self._device_count()
         return F.contrib.SyncBatchNorm(x, gamma, beta, running_mean, running_var, **options)
 
-    def _parties(self) -> int:
+    def _device_count(self) -> int:
         """How many calls make up one batch."""
         state, copies = thread.state, len(self.gamma.list_device())
         wanted = copies if self._pools_all else self._kwargs["ndev"]

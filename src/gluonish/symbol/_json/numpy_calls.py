@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gluonish import numpy as np
 from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.ir.registry import unprefixed
 from gluonish.symbol import _arguments, _operators
 from gluonish.symbol._json import numpy_operators
 from gluonish.symbol._json.numpy_operators.direct import PLAIN
@@ -312,10 +313,9 @@ def _extension(node: SymbolNode, name: str, args: Any, kwargs: Any) -> OperatorC
 def _registered(name: str, arrays: Any, attrs: dict[str, Any]) -> OperatorCall:
     """One of our own operators, which an array function was about to apply to a Symbol."""
     attrs = {k: x for k, x in attrs.items() if k not in ("device", "kind", "out", "default_dtype")}
-    plain = name.removeprefix("_npi_")
     if attrs.pop("rules", "np") == "nd" and name.startswith("_npi_"):
         raise TypeError("it is an nd function; use that of sym")
-    if plain in BINARY:
+    if (plain := unprefixed(name)) in BINARY:
         return _binary(plain)(*arrays)
     if name == "_npi_power_scalar":
         return _binary("power")(*arrays, attrs["scalar"])
