@@ -17,7 +17,7 @@ import onnx
 import onnxruntime
 
 import gluonish
-from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.engine import execution
 from gluonish._core.ir.call import specialize
 from gluonish._core.ir.graph import Graph, Node, constant, placeholder
@@ -112,17 +112,28 @@ def report(calls):
     return counts["wrong"]
 
 
+def with_data(calls):
+    """Each call that has a result, with its inputs. Some cases pass wrong values on purpose."""
+    for call, values in calls:
+        try:
+            data = [value.compute() for value in values]
+            execution.run(call, data)
+        except MXNetError:
+            continue
+        yield call, data
+
+
 def main(names):
     logging.disable()  # the cases provoke warnings on purpose
     warnings.simplefilter("ignore")
     found = calls_by_operator()
     calls = (
-        (call, [value.compute() for value in values])
+        (call, values)
         for name in names or sorted(OPERATORS)
         for call, values in found[OPERATORS[name]].items()
         if not (call.draws or call.writes)
     )
-    return int(report(calls) > 0)
+    return int(report(with_data(calls)) > 0)
 
 
 if __name__ == "__main__":
