@@ -132,7 +132,7 @@ class _Sum:
 class _Absence(NamedTuple):
     """Why a sum's totals cannot be read."""
 
-    count: int
+    expected: int
     phase: str
     present: list[Device]
 
@@ -146,7 +146,7 @@ class _Absence(NamedTuple):
     def error(self) -> MXNetError:
         return MXNetError(
             f"this array depends on a SyncBatchNorm whose {self.phase} pass some devices lack.",
-            expected=f"a {self.phase} pass on each of {self.count} devices",
+            expected=f"a {self.phase} pass on each of {self.expected} devices",
             got=f"one on {', '.join(map(str, self.present))}",
             fix=f"run the {self.phase} pass of every device before reading any result or "
             "calling step(), and give every device a share of each batch",
