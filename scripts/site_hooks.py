@@ -24,9 +24,8 @@ from scripts.api_snapshot import exported  # noqa: E402
 
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+(?=(#[^)\s]*)?\))")
 REFERENCE, TUTORIALS = "docs/api.md", "tutorials/README.md"
-DEFINED_IN = {
-    "SymbolBlock": "gluonish.gluon.block._symbol_block"
-}  # it claims MXNet's module as its own
+# It claims MXNet's module as its own, which loads it only on demand.
+DEFINED_IN = {"SymbolBlock": "gluonish.gluon.block._symbol_block"}
 
 
 def linked(source, text):
@@ -91,7 +90,7 @@ def _reference(name):
 
 
 def _entry(value):
-    directive = f"::: {DEFINED_IN.get(value.__name__, value.__module__)}.{value.__name__}"
+    directive = f"::: {DEFINED_IN.get(value.__name__, value.__module__)}.{value.__qualname__}"
     if inspect.isclass(value):
         # What it inherits from a public class is described there.
         own = (value, *itertools.takewhile(_is_internal, value.__mro__[1:]))

@@ -357,3 +357,18 @@ def test_integers_of_64_bits_are_exact(tmp_path):
 def test_argmax_and_argmin_find_the_first_nan(compare):
     x = onp.array([[1, onp.nan, 5, onp.nan], [1, 7, 0, 2]], "float32")
     compare(lambda x: (x.argmax(1), x.argmin(1)), [x], [x])
+
+
+def test_sorting_puts_nan_beyond_infinity(tmp_path):
+    def function(x):
+        return np.argsort(x, 1), np.sort(x, 1), np.argsort(x, 1, descending=True)
+
+    inf, nan = onp.inf, onp.nan
+    x = onp.array([[nan, inf, 1, nan, inf], [inf, -inf, inf, nan, 0]], "float32")
+    axes = {"data": {0: "batch", 1: "length"}}
+    block = nn.HybridLambda(function)
+    file = block.export(tmp_path / "net", format="onnx", inputs=x, dynamic_axes=axes)
+    order, ordered, descending = run(file, x)
+    assert order.tolist() == onp.argsort(x, 1, kind="stable").tolist()
+    onp.testing.assert_array_equal(ordered, onp.sort(x, 1))
+    assert descending.tolist() == [[0, 3, 1, 4, 2], [3, 0, 2, 4, 1]]

@@ -37,6 +37,7 @@ def dumps(value):
             if inspect.isclass(x) or inspect.isfunction(x):
                 if api_snapshot._is_ours(x):
                     assert id(x) in known, f"{x} is private, so needs @tagged"
+                    assert x.__module__.startswith("gluonish"), f"{x} would need the alias"
                     assert "._" not in x.__module__, f"{x} needs its public module to publish it"
             elif any(map(api_snapshot._is_ours, type(x).__mro__)):
                 assert has_version(x), f"{type(x)} needs @versioned"

@@ -38,7 +38,10 @@ def _is_private(value: Any) -> bool:
 
 
 def versioned(kind: C) -> C:
-    """A class decorator: its instances, and those of its subclasses, are pickled with a version."""
+    """A class decorator: its instances, and those of its subclasses, are pickled with a version.
+
+    It replaces ``__reduce_ex__``, so a class that pickles in its own way defines ``__reduce__``.
+    """
     kind.__reduce_ex__ = _reduce  # type: ignore[assignment]
     return kind
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import operator
 from typing import Any, ClassVar
@@ -49,11 +50,11 @@ class Device:
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce__(self) -> tuple[Any, ...]:
         # The alias renames this class, and a pickle must open without the alias too.
         if type(self) is Device:
             return _unpickled, (self.device_type, self.device_id)
-        return super().__reduce_ex__(protocol)
+        return copyreg.__newobj__, (type(self),), vars(self)  # type: ignore[attr-defined]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -324,7 +324,7 @@ def _sort(
 ) -> Tensor:
     if axis is None or not x.ndim:
         x, axis = b.merge(x, x.ndim), 0
-    order = order_of(b, x, x.shape[axis], axis % x.ndim, largest=not is_ascend)
+    order = order_of(b, x, axis % x.ndim, largest=not is_ascend)
     return picked(b, x, order, axis) if gives_values else order
 
 

@@ -116,8 +116,20 @@ def _product(
     return b.reshape(b.op("MatMul", x, y, shape=(*x.shape[:-1], y.shape[-1])), out.shape)
 
 
-def order_of(b: Builder, x: Tensor, count: Any, axis: int, largest: bool) -> Tensor:
-    """The positions of the first elements in sorted order. Ties keep theirs, and NaN is greatest."""
+def order_of(b: Builder, x: Tensor, axis: int, largest: bool) -> Tensor:
+    """The positions of the elements in sorted order. Ties keep theirs, and NaN is greatest."""
+    length = x.shape[axis]
+    if x.dtype.kind != "f":
+        return _first_positions(b, x, length, axis, largest)
+    # NaN ties with infinity, so a first sort puts it on the right side of that.
+    is_nan = b.cast(b.op("IsNaN", x, dtype=bool), INT64)
+    apart = _first_positions(b, is_nan, length, axis, largest)
+    order = _first_positions(b, picked(b, x, apart, axis), length, axis, largest)
+    return picked(b, apart, order, axis)
+
+
+def _first_positions(b: Builder, x: Tensor, count: Any, axis: int, largest: bool) -> Tensor:
+    """The first ``count`` of ``order_of``, with NaN taken for infinity, since TopK knows none."""
     shape = resized(x.shape, axis, count)
     if x.dtype.kind == "f":
         x = b.where(b.op("IsNaN", x, dtype=bool), np.inf, x)
@@ -132,13 +144,13 @@ def picked(b: Builder, x: Tensor, order: Tensor, axis: int) -> Tensor:
 
 @rule("top_k")
 def _top(b: Builder, x: Tensor, *, k: Any, axis: int = -1) -> list[Tensor]:
-    order = order_of(b, x, k, axis % x.ndim, largest=True)
+    order = _first_positions(b, x, k, axis % x.ndim, largest=True)
     return [picked(b, x, order, axis), order]
 
 
 @rule("sort")
 def _sort(b: Builder, *operands: Tensor, dimension: int, num_keys: int) -> Sequence[Tensor]:
     for key in reversed(range(num_keys)):
-        order = order_of(b, operands[key], operands[key].shape[dimension], dimension, largest=False)
+        order = order_of(b, operands[key], dimension, largest=False)
         operands = tuple(picked(b, x, order, dimension) for x in operands)
     return operands
