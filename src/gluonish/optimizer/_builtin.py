@@ -12,6 +12,7 @@ import jax.numpy as jnp
 
 from gluonish._arrays.base import zeros_now
 from gluonish._arrays.updating import Batch, Slot, check_arrays
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.tracing import nests
@@ -70,8 +71,7 @@ def corrections(beta: float, counts: Sequence[Any]) -> list[Any]:
 
 def _overrides(optimizer: Optimizer, methods: tuple[str, ...]) -> bool:
     """Whether the user's code overrides any of these methods."""
-    owners = (getattr(getattr(optimizer, name), "__module__", None) or "" for name in methods)
-    return not all(owner.startswith("gluonish.") for owner in owners)
+    return not all(is_built_in(getattr(optimizer, name)) for name in methods)
 
 
 def has_known_states(optimizer: Optimizer) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gluonish._arrays.updating import scale_all
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.engine.queue import flush
 from gluonish._core.tracing import nests
@@ -57,7 +58,7 @@ def _takes_lists(optimizer: Optimizer) -> bool:
         return True
     klass = type(optimizer)
     methods = (klass.update_multi_precision, klass.update)
-    own = [method for method in methods if not method.__module__.startswith("gluonish.")]
+    own = [method for method in methods if not is_built_in(method)]
     names = set(map(_weight_argument, own))
     return "weight" not in names and ("weights" in names or not optimizer._legacy)
 

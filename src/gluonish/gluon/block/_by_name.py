@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.dialect import is_legacy
-from gluonish.gluon.block._built_in import is_built_in
 from gluonish.gluon.parameter import Parameter
 from gluonish.gluon.parameter._dict import ByName, ParameterDict, name_clash
 from gluonish.gluon.parameter._saved import unprefixed

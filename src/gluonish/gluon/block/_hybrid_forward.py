@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import ndarray as nd
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.base.state import scope, thread
 from gluonish._core.ir.graph import Symbolic
@@ -13,7 +14,6 @@ from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish.gluon._dialect_warning import warn_of_dialect
-from gluonish.gluon.block._built_in import is_built_in
 from gluonish.gluon.parameter._parameter import foreign_input_error
 
 

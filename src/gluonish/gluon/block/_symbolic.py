@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gluonish import symbol as sym
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.state import thread
-from gluonish.gluon.block._built_in import is_built_in
 from gluonish.symbol import _calls, _tracing
 
 

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.base.pickling import tagged
@@ -17,7 +18,6 @@ from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish.gluon.block import _hybrid_forward
-from gluonish.gluon.block._built_in import is_built_in
 from gluonish.gluon.block._formats import Formatted
 from gluonish.gluon.block._frozen_state import FrozenState
 from gluonish.gluon.parameter._parameter import _Edits

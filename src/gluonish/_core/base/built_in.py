@@ -1,4 +1,4 @@
-"""Telling Gluon's own blocks and methods from those of its users."""
+"""Telling gluonish's own classes and methods from those of its users."""
 
 from __future__ import annotations
 
