@@ -2,19 +2,13 @@
 
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers import MXNETS, in_process_of, mxnet_for
+from benchmarks.peers import MXNETS, in_process_of, megabytes, mxnet_for
 
 RESNETS = [("resnet18_v1", 32), ("resnet50_v1", 32)]  # at 224×224
 BASES = {"batch": 16, "depth": 8, "length": 50}
-
-
-def megabytes(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) >> 10 for line in lines if line.startswith(field))
 
 
 def train(net, shape, steps):

@@ -1,26 +1,39 @@
 """Running a measurement in a fresh process of gluonish or of one of its peers."""
 
+import contextlib
 import importlib
 import inspect
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 MXNETS = ("mxnet-1.9.1", "mxnet-2.0.0b1")
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+ALL_CORES = {"OMP_NUM_THREADS": str(CORES)}  # by default MXNet's operators use half of them
 
 
 def python_of(implementation):
-    is_ours = implementation.startswith(("gluonish", "jax"))
-    return sys.executable if is_ours else ROOT / ".oracles" / implementation / "bin" / "python"
+    if implementation.startswith(("gluonish", "jax", "onnxruntime")):
+        return sys.executable
+    folder = "torch" if implementation.startswith("torch") else implementation
+    return ROOT / ".oracles" / folder / "bin" / "python"
 
 
-def mxnet_for(implementation):
+def megabytes(field, process="self"):
+    """A figure of a process's memory, such as its peak, "VmHWM". It needs Linux."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) >> 10 for line in lines if line.startswith(field))
+
+
+def mxnet_for(implementation, dialect="2.0"):
     """The `mxnet` module, which for gluonish is its alias."""
     if implementation.startswith("gluonish"):
-        importlib.import_module("gluonish").install_as_mxnet("2.0")
+        importlib.import_module("gluonish").install_as_mxnet(dialect)
     return importlib.import_module("mxnet")
 
 
@@ -38,6 +51,46 @@ def in_process_of(implementation, function, *arguments, environment=()):
     if result.returncode:
         raise SystemExit(f"{implementation} failed:\n{result.stderr[-3000:]}")
     return json.loads(result.stdout.splitlines()[-1])
+
+
+class WorkerError(SystemExit):
+    """A worker's process has ended. Uncaught, it prints the end of that process's log."""
+
+
+class Worker(contextlib.AbstractContextManager):
+    """A process that answers lines with numbers, and says 0 when it is ready.
+
+    It is suspended after each answer, so that its threads cannot spin while another is timed.
+    """
+
+    def __init__(self, implementation, module, *arguments, environment=()):
+        self.name = " ".join([implementation, *arguments])
+        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [python_of(implementation), "-m", f"benchmarks.{module}", implementation, *arguments],
+            cwd=ROOT,
+            env={**os.environ, **dict(environment)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+        )
+
+    def __exit__(self, *_):
+        with self.log, self.process:
+            self.process.kill()
+
+    def wait(self):
+        if line := self.process.stdout.readline():
+            self.process.send_signal(signal.SIGSTOP)
+            return float(line)
+        self.log.seek(0)
+        raise WorkerError(f"{self.name} failed:\n{self.log.read()[-3000:]}")
+
+    def ask(self, line=""):
+        self.process.send_signal(signal.SIGCONT)
+        print(line, file=self.process.stdin, flush=True)
+        return self.wait()
 
 
 if __name__ == "__main__":
