@@ -8,7 +8,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest bytecode tutorials tuned
+.PHONY: site package test-newest bytecode tutorials tuned bench-operators
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -92,8 +92,11 @@ figures: .venv/installed-dev $(ORACLES)
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 
-bench: .venv/installed $(ORACLES) .oracles/torch/installed
+bench: .venv/installed-dev $(ORACLES) .oracles/torch/installed
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+bench-operators: .venv/installed .oracles/mxnet-1.9.1/installed
+	$(BIN)/python -m benchmarks.operators $(ONLY)
 
 # As an installed package has it. Under PYTHONDONTWRITEBYTECODE every new process would compile it anew.
 bytecode: | $(BIN)/python

@@ -1,7 +1,7 @@
 """Step times of gluonish and its peers: ``python -m benchmarks.run [WORKLOAD...]``.
 
 Each implementation has a process of its own. They take turns, and each one's best round counts.
-Where JAX sees a GPU, gluonish, JAX and PyTorch use it, and the MXNets are left out.
+Where JAX sees a GPU, gluonish, JAX and PyTorch use it, and the others are left out.
 """
 
 import argparse
@@ -9,97 +9,114 @@ import contextlib
 import math
 import os
 import statistics
-import subprocess
-import tempfile
-import time
+from typing import NamedTuple
 
 import jax
 
 from benchmarks import jax_workloads
-from benchmarks.peers import MXNETS, ROOT, python_of
-from benchmarks.shapes import TARGETS, WORKLOADS
+from benchmarks.peers import MXNETS, Worker, megabytes
+from benchmarks.shapes import MAIN, TARGETS, UNTUNED, WORKLOADS
 
-SETTLING_SECONDS = 0.2  # for the last process's threads to stop spinning
 PEAK_FLOPS = 2 * 2048**3
-ALSO_IMPERATIVE = ("tiny", "lenet", "resnet18", "mobilenet", "resnet50-infer", "unet", "inception")
-COLUMNS = [
-    *("workload", "gluonish ms", "MXNet 1.9.1 ms", "MXNet 2.0 ms", "× MXNet", "target"),
-    *("× PyTorch", "× plain JAX", "not hybridized", "of peak"),
-]
+PEERS = (*MXNETS, "torch", "torch-channels-last", "torch-compile", "onnxruntime")
+ONLY_ON_CPU = (*MXNETS, "onnxruntime")
+ON_REQUEST = ("jax", "gluonish-imperative")  # shown, but not counted as peers
+IMPLEMENTATIONS = ("gluonish", *PEERS, *ON_REQUEST)
+SETS = {"main": MAIN, "untuned": UNTUNED}
+RATIOS = ("× fastest", "target", "× MXNet", "memory ÷ MXNet's", "of peak")
 
 
-@contextlib.contextmanager
-def worker(implementation, workload):
-    """Gives a function that waits until it is warm, and one that times a round."""
-    command = [python_of(implementation), "-m", "benchmarks.worker", implementation, workload]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(command, cwd=ROOT, stderr=log, **pipes) as process,
-    ):
-
-        def answer():
-            if line := process.stdout.readline():
-                return float(line)
-            log.seek(0)
-            raise SystemExit(f"{implementation} failed on {workload}:\n{log.read()[-3000:]}")
-
-        def timed_round():
-            time.sleep(SETTLING_SECONDS)
-            print(file=process.stdin, flush=True)
-            return answer()
-
-        yield answer, timed_round
+class Result(NamedTuple):
+    seconds: float = math.nan
+    megabytes: float = math.nan
 
 
 def measure(workload, implementations, count):
-    """The best seconds for a step of each implementation."""
+    """Each implementation's best time for a step, and its process's peak memory."""
     with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(worker(name, workload)) for name in implementations}
-        for wait, _ in workers.values():
-            wait()
-        rounds = [{name: run() for name, (_, run) in workers.items()} for _ in range(count)]
-    return {name: min(times[name] for times in rounds) for name in implementations}
+        workers = {x: stack.enter_context(Worker(x, "worker", workload)) for x in implementations}
+        for worker in workers.values():
+            worker.wait()
+        rounds = [{name: worker.ask() for name, worker in workers.items()} for _ in range(count)]
+        return {
+            name: Result(min(times[name] for times in rounds), megabytes("VmHWM", x.process.pid))
+            for name, x in workers.items()
+        }
 
 
-def row(workload, mxnets, peak, count):
-    """The table's cells, and the speed over the faster MXNet."""
-    is_in_jax = workload in jax_workloads.NETS
-    others = ["jax"] * is_in_jax + ["gluonish-imperative"] * (workload in ALSO_IMPERATIVE)
-    times = measure(workload, ["gluonish", *mxnets, "torch", *others], count)
-    ours = times["gluonish"]
-    gain = min((times[name] for name in mxnets), default=math.nan) / ours
-    cells = [f"{times.get(name, math.nan) * 1e3:.3g}" for name in ("gluonish", *MXNETS)]
-    cells += f"{gain:.2f}", str(TARGETS.get(workload, 1))
-    cells += (
-        f"{times.get(x, math.nan) / ours:.2f}" for x in ("torch", "jax", "gluonish-imperative")
+def applies(implementation, workload):
+    conditions = {
+        "torch-channels-last": len(WORKLOADS[workload].inputs) == 4,
+        "onnxruntime": not WORKLOADS[workload].trains,
+        "jax": workload in jax_workloads.NETS,
+    }
+    return conditions.get(implementation, True)
+
+
+def ratios(results):
+    """Our speed over the fastest peer's and the faster MXNet's, and our memory over the latter's."""
+    ours = results.get("gluonish", Result())
+    peer, mxnet = (
+        min((results[name] for name in names if name in results), default=Result())
+        for names in (PEERS, MXNETS)
     )
-    cells.append(f"{jax_workloads.flops(workload) / ours / peak:.0%}" if is_in_jax else "")
-    return [workload, *(cell.replace("nan", "") for cell in cells)], gain
+    memory = ours.megabytes / mxnet.megabytes
+    return peer.seconds / ours.seconds, mxnet.seconds / ours.seconds, memory
+
+
+def row(workload, implementations, results, peak):
+    def cell(value, style):
+        return "" if math.isnan(value) else format(value, style)
+
+    times = {name: results.get(name, Result()).seconds for name in ("gluonish", *implementations)}
+    flops = jax_workloads.flops(workload) if applies("jax", workload) else math.nan
+    gain, *others = (cell(x, ".2f") for x in ratios(results))
+    cells = [cell(times[name] * 1e3, ".4g") for name in implementations]
+    cells += gain, str(TARGETS[workload]), *others, cell(flops / times["gluonish"] / peak, ".0%")
+    return f"| {' | '.join([workload, *cells])} |"
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", metavar="WORKLOAD", help=", ".join([*SETS, *WORKLOADS])
+    )
+    parser.add_argument("--rounds", type=int, default=3, help="more help on a noisy machine")
+    parser.add_argument(
+        "--only",
+        type=lambda names: names.split(","),
+        default=["gluonish", *PEERS],
+        help=f"implementations, out of {','.join(IMPLEMENTATIONS)}",
+    )
+    arguments = parser.parse_args()
+    names = arguments.workloads or ["main"]
+    arguments.workloads = [workload for name in names for workload in SETS.get(name, [name])]
+    for chosen, known in (arguments.workloads, WORKLOADS), (arguments.only, IMPLEMENTATIONS):
+        if unknown := set(chosen) - set(known):
+            parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    return arguments
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=3, help="more help on a noisy machine")
-    arguments = parser.parse_args()
-    chosen = arguments.workloads or list(WORKLOADS)
-    if unknown := set(chosen) - set(WORKLOADS):
-        parser.error(f"unknown workloads {sorted(unknown)}; choose from {', '.join(WORKLOADS)}")
+    arguments = parse_arguments()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
-    mxnets = MXNETS if jax.default_backend() == "cpu" else ()
-    peak = PEAK_FLOPS / measure("peak", ["jax"], arguments.rounds)["jax"]
-    print(
-        f"on {jax.devices()[0].device_kind}, whose matrix products peak at {peak / 1e9:.0f} GFLOP/s\n"
-    )
-    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}", flush=True)
-    gains = {}
-    for workload in chosen:
-        cells, gains[workload] = row(workload, mxnets, peak, arguments.rounds)
-        print(f"| {' | '.join(cells)} |", flush=True)
-    if mxnets and gains.keys() >= TARGETS.keys():
-        mean = statistics.geometric_mean(gains[name] for name in TARGETS)
-        print(f"\ngeometric mean of the first {len(TARGETS)} over the faster MXNet: {mean:.2f}")
+    is_cpu = jax.default_backend() == "cpu"
+    chosen = [name for name in arguments.only if is_cpu or name not in ONLY_ON_CPU]
+    peak = PEAK_FLOPS / measure("peak", ["jax"], arguments.rounds)["jax"].seconds
+    device = jax.devices()[0].device_kind
+    print(f"ms a step on {device}, where XLA's matrix products peak at {peak / 1e9:.0f} GFLOP/s\n")
+    columns = "workload", *chosen, *RATIOS
+    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+    gains = []
+    for workload in arguments.workloads:
+        results = measure(workload, [x for x in chosen if applies(x, workload)], arguments.rounds)
+        print(row(workload, chosen, results, peak), flush=True)
+        gains.append(ratios(results)[:2])
+    for rival, column in zip(
+        ("fastest peer", "faster MXNet"), zip(*gains, strict=True), strict=True
+    ):
+        if len(column) > 1 and all(map(math.isfinite, column)):
+            print(f"\ngeometric mean over the {rival}: {statistics.geometric_mean(column):.2f}")
 
 
 if __name__ == "__main__":

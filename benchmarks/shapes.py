@@ -13,7 +13,7 @@ class Workload(NamedTuple):
     tokens: int = 0  # if the inputs are indices, how many there are to choose from
 
 
-WORKLOADS = {
+MAIN = {
     "tiny": Workload((32, 20), (32,)),
     "mlp": Workload((128, 784), (128,)),
     "loop": Workload((35, 32, 28), (32,)),
@@ -23,17 +23,34 @@ WORKLOADS = {
     "lstm": Workload((35, 32), (35, 32), classes=2000, tokens=2000),
     "transformer": Workload((16, 64, 128), (16,)),
     "resnet50-infer": Workload((1, 3, 224, 224), (1,), trains=False),
+    "mobilenetv2-infer": Workload((1, 3, 224, 224), (1,), trains=False),
     "densenet": Workload((2, 3, 224, 224), (2,)),
     "inception": Workload((16, 3, 96, 96), (16,)),
     "unet": Workload((4, 3, 64, 64), (4, 64, 64)),
     "conv1d": Workload((16, 32, 512), (16,)),
     "embedding": Workload((256, 20), (256,), tokens=200_000),
 }
-# The least speed over the faster MXNet that the project aims at. For the rest it is 1.
-TARGETS = {"tiny": 4, "loop": 5, "transformer": 2, "mlp": 1.5, "resnet18": 1.4, "lstm": 1.2}
-TARGETS |= {"lenet": 1.1, "resnet50-infer": 1.1, "mobilenet": 1}
+# No kernel is tuned to these, so they show whether a gain carries over. "@" precedes the batch size.
+UNTUNED = {
+    f"{network}@{size}": Workload((size, 3, side, side), (size,))
+    for network, side in (("vgg11", 48), ("squeezenet", 224), ("resnet34v2", 72))
+    for size in (3, 12, 40)
+}
+WORKLOADS = MAIN | UNTUNED
+# The least speed over the fastest peer that the project aims at.
+TARGETS = {
+    **dict.fromkeys(WORKLOADS, 1.5),
+    **dict.fromkeys(("tiny", "loop", "lenet", "mobilenet", "transformer"), 2),
+    **dict.fromkeys(("resnet18", "mlp"), 1.8),
+    **dict.fromkeys(("resnet50-infer", "mobilenetv2-infer"), 1.2),
+    "lstm": 1.3,
+}
 # GoogLeNet's first three modules: the widths of the 1×1, 3×3, 5×5 and pooling branches.
 INCEPTION = [(64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64), (192, 96, 208, 16, 48, 64)]
+
+
+def network_of(name):
+    return name.partition("@")[0]
 
 
 def batch(name):

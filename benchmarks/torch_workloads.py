@@ -1,18 +1,23 @@
-"""The same workloads in eager PyTorch."""
+"""The same workloads in PyTorch: eager, channels last, or compiled."""
+
+import functools
+import os
 
 import torch
 from torch import nn
 
-from benchmarks.shapes import INCEPTION, WORKLOADS, batch
+from benchmarks.peers import ROOT
+from benchmarks.shapes import INCEPTION, WORKLOADS, batch, network_of
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cudnn.allow_tf32 = False  # float32, as in the others
+ReLU = functools.partial(nn.ReLU, inplace=True)
 
 
 def dense(*widths):
     layers = []
     for inputs, outputs in zip(widths, widths[1:], strict=False):  # noqa: RUF007
-        layers += nn.Linear(inputs, outputs), nn.ReLU()
+        layers += nn.Linear(inputs, outputs), ReLU()
     return nn.Sequential(*layers[:-1])
 
 
@@ -40,7 +45,7 @@ class LanguageModel(nn.Module):
 
 def unit(inputs, outputs, kernel, stride=1, groups=1, relu=True):
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU()] * relu)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[ReLU()] * relu)
 
 
 class Residual(nn.Module):
@@ -57,7 +62,7 @@ class Residual(nn.Module):
         self.shortcut = nn.Identity() if same else unit(inputs, outputs, 1, stride, relu=False)
 
     def forward(self, x):
-        return torch.relu(self.body(x) + self.shortcut(x))
+        return torch.relu_(self.body(x) + self.shortcut(x))
 
 
 def classifier(layers, channels, classes):
@@ -66,14 +71,70 @@ def classifier(layers, channels, classes):
     )
 
 
-def resnet(stem, depths, bottleneck, classes):
-    layers, channels = list(stem), 64
+def stages(block, depths, width):
+    channels = 64
     for stage, depth in enumerate(depths):
-        outputs = (256 if bottleneck else 64) << stage
         for i in range(depth):
-            layers.append(Residual(channels, outputs, 2 if stage and not i else 1, bottleneck))
+            yield block(channels, width << stage, 2 if stage and not i else 1)
+            channels = width << stage
+
+
+def imagenet_stem():
+    return unit(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1)
+
+
+def resnet(stem, depths, bottleneck, classes):
+    block, width = functools.partial(Residual, bottleneck=bottleneck), 256 if bottleneck else 64
+    return classifier([*stem, *stages(block, depths, width)], 8 * width, classes)
+
+
+def activated(inputs):
+    return nn.BatchNorm2d(inputs), ReLU()
+
+
+class PreActivated(nn.Module):
+    def __init__(self, inputs, outputs, stride):
+        super().__init__()
+        self.activate = nn.Sequential(*activated(inputs))
+        last = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.body = nn.Sequential(unit(inputs, outputs, 3, stride), last)
+        same = inputs == outputs
+        self.shortcut = None if same else nn.Conv2d(inputs, outputs, 1, stride, bias=False)
+
+    def forward(self, x):
+        y = self.activate(x)
+        return self.body(y) + (x if self.shortcut is None else self.shortcut(y))
+
+
+def resnet34v2():
+    stem = nn.BatchNorm2d(3, affine=False), *imagenet_stem()
+    return classifier([*stem, *stages(PreActivated, [3, 4, 6, 3], 64), *activated(512)], 512, 10)
+
+
+def unit6(*sizes, **options):
+    return unit(*sizes, **options, relu=False).append(nn.ReLU6(inplace=True))
+
+
+class InvertedResidual(nn.Sequential):
+    def __init__(self, inputs, wide, outputs, stride):
+        depthwise = unit6(wide, wide, 3, stride, groups=wide)
+        super().__init__(unit6(inputs, wide, 1), depthwise, unit(wide, outputs, 1, relu=False))
+        self.has_shortcut = stride == 1 and inputs == outputs
+
+    def forward(self, x):
+        y = super().forward(x)
+        return y + x if self.has_shortcut else y
+
+
+def mobilenetv2():
+    layers, channels = [unit6(3, 32, 3, 2), InvertedResidual(32, 32, 16, 1)], 16
+    plan = (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
+    for outputs, depth, stride in plan:
+        for i in range(depth):
+            layers.append(InvertedResidual(channels, 6 * channels, outputs, 1 if i else stride))
             channels = outputs
-    return classifier(layers, channels, classes)
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1280, 1000, bias=False)
+    return nn.Sequential(*layers, unit6(channels, 1280, 1), *head)
 
 
 def mobilenet():
@@ -86,7 +147,7 @@ def mobilenet():
 
 
 def lenet():
-    layers = [(nn.Conv2d(a, b, 5), nn.ReLU(), nn.MaxPool2d(2)) for a, b in ((1, 20), (20, 50))]
+    layers = [(nn.Conv2d(a, b, 5), ReLU(), nn.MaxPool2d(2)) for a, b in ((1, 20), (20, 50))]
     return nn.Sequential(*layers[0], *layers[1], nn.Flatten(), dense(800, 500, 10))
 
 
@@ -101,13 +162,10 @@ class Beside(nn.ModuleList):
 
 
 def densenet():
-    def activated(inputs):
-        return nn.BatchNorm2d(inputs), nn.ReLU()
-
     def convolved(inputs, outputs, kernel):
         return *activated(inputs), nn.Conv2d(inputs, outputs, kernel, 1, kernel // 2, bias=False)
 
-    layers, channels = [unit(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1)], 64
+    layers, channels = [*imagenet_stem()], 64
     for stage, depth in enumerate((6, 12, 24, 16)):
         if stage:
             layers += *convolved(channels, channels // 2, 1), nn.AvgPool2d(2)
@@ -152,13 +210,39 @@ def unet():
 def conv1d():
     layers = []
     for inputs, outputs, stride in ((32, 64, 1), (64, 128, 2), (128, 128, 2)):
-        layers += nn.Conv1d(inputs, outputs, 5, stride, padding=2), nn.ReLU()
+        layers += nn.Conv1d(inputs, outputs, 5, stride, padding=2), ReLU()
     return nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(128, 10))
 
 
 def embedding():
     table = nn.Embedding(WORKLOADS["embedding"].tokens, 32, sparse=True)
     return nn.Sequential(table, nn.Flatten(), dense(20 * 32, 128, 10))
+
+
+def vgg11():
+    layers, channels = [], 3
+    for widths in [64], [128], [256] * 2, [512] * 2, [512] * 2:
+        for width in widths:
+            layers += nn.Conv2d(channels, width, 3, padding=1), *activated(width)
+            channels = width
+        layers.append(nn.MaxPool2d(2))
+    first, second = ((nn.Linear(n, 4096), ReLU(), nn.Dropout()) for n in (channels, 4096))
+    return nn.Sequential(*layers, nn.Flatten(), *first, *second, nn.Linear(4096, 10))
+
+
+def squeezenet():
+    def convolved(inputs, outputs, kernel):
+        return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2), ReLU())
+
+    layers, channels = [nn.Conv2d(3, 64, 3, 2), ReLU()], 64
+    for widths in [16, 16], [32, 32], [48, 48, 64, 64]:
+        layers.append(nn.MaxPool2d(3, 2, ceil_mode=True))
+        for width in widths:
+            expansions = Beside(convolved(width, 4 * width, kernel) for kernel in (1, 3))
+            layers += convolved(channels, width, 1), expansions
+            channels = 8 * width
+    head = nn.Dropout(), convolved(channels, 10, 1), nn.AvgPool2d(13), nn.Flatten()
+    return nn.Sequential(*layers, *head)
 
 
 NETS = {
@@ -170,29 +254,43 @@ NETS = {
     "mobilenet": mobilenet,
     "lstm": LanguageModel,
     "transformer": transformer,
-    "resnet50-infer": lambda: resnet(
-        [unit(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1)], [3, 4, 6, 3], True, 1000
-    ),
+    "resnet50-infer": lambda: resnet(imagenet_stem(), [3, 4, 6, 3], True, 1000),
+    "mobilenetv2-infer": mobilenetv2,
     "densenet": densenet,
     "inception": inception,
     "unet": unet,
     "conv1d": conv1d,
     "embedding": embedding,
+    "vgg11": vgg11,
+    "squeezenet": squeezenet,
+    "resnet34v2": resnet34v2,
 }
 
 
-def build(name):
+def compiled(net, trains):
+    os.environ.setdefault(
+        "TORCHINDUCTOR_CACHE_DIR", str((ROOT / ".oracles" / "inductor").resolve())
+    )
+    return torch.compile(net, options={"freezing": not trains})
+
+
+def build(name, implementation="torch"):
     """A function that takes one step."""
     x, y = (torch.from_numpy(values).to(DEVICE) for values in batch(name))
     x, y = x.long() if WORKLOADS[name].tokens else x, y.long()
-    net, y = NETS[name]().to(DEVICE), y.flatten() if name == "lstm" else y
-    if not WORKLOADS[name].trains:
-        net.eval()
+    net, y = NETS[network_of(name)]().to(DEVICE), y.flatten() if name == "lstm" else y
+    trains = WORKLOADS[name].trains
+    net.train(trains)
+    if implementation != "torch" and x.ndim == 4:
+        net, x = (each.to(memory_format=torch.channels_last) for each in (net, x))
+    if implementation == "torch-compile":
+        net = compiled(net, trains)
+    if not trains:
         return torch.inference_mode()(lambda: net(x).cpu().numpy())
     if name == "embedding":
         optimizer = torch.optim.Adagrad(net.parameters(), 0.01)
     else:
-        optimizer = torch.optim.SGD(net.parameters(), 0.01, momentum=0.9)
+        optimizer = torch.optim.SGD(net.parameters(), 0.01, momentum=0.9, fused=True)
 
     def step():
         optimizer.zero_grad()

@@ -26,7 +26,9 @@ def timed_round(step):
 
 
 def build(implementation, workload):
-    if implementation in ("torch", "jax"):
+    if implementation.startswith("torch"):
+        return importlib.import_module("benchmarks.torch_workloads").build(workload, implementation)
+    if implementation in ("jax", "onnxruntime"):
         return importlib.import_module(f"benchmarks.{implementation}_workloads").build(workload)
     mxnet_for(implementation)
     hybridize = implementation != "gluonish-imperative"

@@ -6,7 +6,7 @@ import mxnet as mx
 from mxnet import autograd, gluon
 from mxnet.gluon import nn
 
-from benchmarks.shapes import INCEPTION, WORKLOADS, batch
+from benchmarks.shapes import INCEPTION, WORKLOADS, batch, network_of
 
 IS_GLUONISH = "gluonish" in mx.__version__
 DEVICE = mx.gpu() if IS_GLUONISH and mx.context.num_gpus() else mx.cpu()
@@ -155,17 +155,21 @@ NETS = {
     ),
     "transformer": lambda: stack(Encoder(), Encoder(), nn.Dense(10)),
     "resnet50-infer": zoo("resnet50_v1"),
+    "mobilenetv2-infer": zoo("mobilenetv2_1.0"),
     "densenet": zoo("densenet121", classes=10),
     "inception": inception,
     "unet": unet,
     "conv1d": conv1d,
     "embedding": embedding,
+    "vgg11": zoo("vgg11_bn", classes=10),
+    "squeezenet": zoo("squeezenet1.1", classes=10),
+    "resnet34v2": zoo("resnet34_v2", classes=10),
 }
 
 
 def build(name, hybridize=True):
     """A function that takes one step, and returns when all its work has finished."""
-    return step_of(NETS[name](), *batch(name), name=name, hybridize=hybridize)
+    return step_of(NETS[network_of(name)](), *batch(name), name=name, hybridize=hybridize)
 
 
 def step_of(net, inputs, labels, name="", hybridize=True):

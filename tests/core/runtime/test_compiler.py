@@ -11,7 +11,7 @@ import pytest
 
 import gluonish as mx
 from benchmarks import workloads
-from benchmarks.shapes import WORKLOADS
+from benchmarks.shapes import MAIN
 from gluonish._core.engine import fused
 from gluonish._core.engine.fused import launch
 from gluonish._core.engine.policy import Tier
@@ -104,7 +104,7 @@ def test_a_users_own_allocator_settings_stand(monkeypatch):
     assert allocator._mallopt.__wrapped__() is None
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "densenet"])
+@pytest.mark.parametrize("name", [name for name in MAIN if name != "densenet"])
 def test_each_workloads_step_lowers_for_cuda_and_tpu(name, monkeypatch):
     modules = []
 
