@@ -12,10 +12,9 @@ import statistics
 import sys
 
 from benchmarks.operator_cases import SIZES, cases
-from benchmarks.peers import ALL_CORES, MXNETS, Worker, WorkerError
+from benchmarks.peers import MXNETS, Worker, WorkerError, environments
 
 LIMIT = 1.5  # the most time over MXNet's that the project aims at
-RUNNERS = ("gluonish", {}), (MXNETS[0], {}), (MXNETS[0], ALL_CORES)
 
 
 def chosen(words, sizes):
@@ -49,7 +48,9 @@ def timer(stack, implementation, environment):
 def measure(tasks):
     """Rows of our time over MXNet's, the two times, the family and the task."""
     with contextlib.ExitStack() as stack:
-        timers = [timer(stack, *runner) for runner in RUNNERS]
+        timers = [
+            timer(stack, name, x) for name in ("gluonish", MXNETS[0]) for x in environments(name)
+        ]
         for family, task in tasks:
             ours, *others = (seconds(task) for seconds in timers)
             theirs = min(filter(math.isfinite, others), default=math.nan)

@@ -14,7 +14,6 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 MXNETS = ("mxnet-1.9.1", "mxnet-2.0.0b1")
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-ALL_CORES = {"OMP_NUM_THREADS": str(CORES)}  # by default MXNet's operators use half of them
 
 
 def python_of(implementation):
@@ -22,6 +21,14 @@ def python_of(implementation):
         return sys.executable
     folder = "torch" if implementation.startswith("torch") else implementation
     return ROOT / ".oracles" / folder / "bin" / "python"
+
+
+def environments(implementation):
+    """The settings to try, of which the fastest counts.
+
+    By default MXNet's operators use half the cores. All of them are faster except on small arrays.
+    """
+    return [{}, {"OMP_NUM_THREADS": str(CORES)}] if implementation in MXNETS else [{}]
 
 
 def megabytes(field, process="self"):

@@ -6,6 +6,7 @@ Where JAX sees a GPU, gluonish, JAX and PyTorch use it, and the others are left 
 
 import argparse
 import contextlib
+import itertools
 import math
 import os
 import statistics
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import jax
 
 from benchmarks import jax_workloads
-from benchmarks.peers import MXNETS, Worker, megabytes
+from benchmarks.peers import MXNETS, Worker, environments, megabytes
 from benchmarks.shapes import MAIN, TARGETS, UNTUNED, WORKLOADS
 
 PEAK_FLOPS = 2 * 2048**3
@@ -34,9 +35,18 @@ class Result(NamedTuple):
 def measure(workload, implementations, count):
     """Each implementation's best time for a step, and its process's peak memory."""
     with contextlib.ExitStack() as stack:
-        workers = {x: stack.enter_context(Worker(x, "worker", workload)) for x in implementations}
-        for worker in workers.values():
+        candidates = {
+            name: [
+                stack.enter_context(Worker(name, "worker", workload, environment=environment))
+                for environment in environments(name)
+            ]
+            for name in implementations
+        }
+        for worker in itertools.chain(*candidates.values()):
             worker.wait()
+        workers = {
+            name: min(x, key=Worker.ask) if x[1:] else x[0] for name, x in candidates.items()
+        }
         rounds = [{name: worker.ask() for name, worker in workers.items()} for _ in range(count)]
         return {
             name: Result(min(times[name] for times in rounds), megabytes("VmHWM", x.process.pid))
