@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.operator_cases import ARRAYS, CONSTANTS, SIZES
 from benchmarks.peers import mxnet_for
-from benchmarks.worker import MIN_STEPS, WARMING_STEPS
+from benchmarks.worker import warm_up
 
-SECONDS = 0.02
+SECONDS, MIN_STEPS = 0.02, 3
 
 
 def generators(nd, seed):
@@ -82,8 +82,6 @@ def build(mx, expression, size, backward):
 
 
 def median_seconds(step):
-    for _ in range(WARMING_STEPS):
-        step()
     times = [time.perf_counter()]
     while len(times) <= MIN_STEPS or times[-1] - times[0] < SECONDS:
         step()
@@ -95,7 +93,9 @@ def main(implementation):
     mx = mxnet_for(implementation, "1.9")
     print(0, flush=True)
     for line in sys.stdin:
-        print(median_seconds(build(mx, *json.loads(line))), flush=True)
+        step = build(mx, *json.loads(line))
+        warm_up(implementation, step)
+        print(median_seconds(step), flush=True)
     os._exit(0)  # MXNet can hang as it shuts down
 
 

@@ -6,7 +6,6 @@ Where JAX sees a GPU, gluonish, JAX and PyTorch use it, and the others are left 
 
 import argparse
 import contextlib
-import itertools
 import math
 import os
 import statistics
@@ -35,22 +34,22 @@ class Result(NamedTuple):
 def measure(workload, implementations, count):
     """Each implementation's best time for a step, and its process's peak memory."""
     with contextlib.ExitStack() as stack:
-        candidates = {
-            name: [
-                stack.enter_context(Worker(name, "worker", workload, environment=environment))
-                for environment in environments(name)
-            ]
-            for name in implementations
-        }
-        for worker in itertools.chain(*candidates.values()):
-            worker.wait()
         workers = {
-            name: min(x, key=Worker.ask) if x[1:] else x[0] for name, x in candidates.items()
+            stack.enter_context(Worker(name, "worker", workload, environment=environment)): name
+            for name in implementations
+            for environment in environments(name)
         }
-        rounds = [{name: worker.ask() for name, worker in workers.items()} for _ in range(count)]
+        for worker in workers:
+            worker.wait()
+        seconds = {worker: worker.ask() for worker in workers}
+        # Of an implementation's settings, the first round's winner goes on.
+        best = {
+            workers[worker]: worker for worker in sorted(workers, key=seconds.get, reverse=True)
+        }
+        for worker in [*best.values()] * (count - 1):
+            seconds[worker] = min(seconds[worker], worker.ask())
         return {
-            name: Result(min(times[name] for times in rounds), megabytes("VmHWM", x.process.pid))
-            for name, x in workers.items()
+            name: Result(seconds[x], megabytes("VmHWM", x.process.pid)) for name, x in best.items()
         }
 
 

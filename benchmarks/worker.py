@@ -10,8 +10,13 @@ import numpy as np
 from benchmarks.peers import mxnet_for
 
 ROUND_SECONDS = 0.6
-MIN_STEPS = 3
-WARMING_STEPS = 6  # enough for all compiling to be over
+MIN_STEPS = 2
+
+
+def warm_up(implementation, step):
+    """Steps until all compiling is over. gluonish compiles only what it has seen several times."""
+    for _ in range(6 if implementation.startswith("gluonish") else 2):
+        step()
 
 
 def timed_round(step):
@@ -37,8 +42,7 @@ def build(implementation, workload):
 
 def main(implementation, workload):
     step = build(implementation, workload)
-    for _ in range(WARMING_STEPS):
-        step()
+    warm_up(implementation, step)
     print(0, flush=True)
     for _ in sys.stdin:
         print(timed_round(step), flush=True)
