@@ -43,7 +43,7 @@ registry: .venv/installed-dev
 	$(BIN)/pytest -q -m registry
 
 tuned: .venv/installed-dev
-	TUNED_SEEDS=12 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/passes/test_tuned.py
+	TUNED_SEEDS=12 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/kernels tests/passes
 
 distributed: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m distributed

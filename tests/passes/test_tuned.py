@@ -1,81 +1,16 @@
-"""Each rewritten graph against the plain one: values, and first and second derivatives."""
-
-import os
-import random
+"""Each rewritten graph against the plain one: values and gradients."""
 
 import jax
-import jax.numpy as jnp
 import numpy as onp
 import pytest
 
 import gluonish as mx
 from gluonish import autograd, np, npx
 from gluonish._core.ir import lowering
-from gluonish._core.runtime.compiler import OptLevel, compile_for
 from gluonish._core.tracing.capture import Trace
-from gluonish._ops.nn.windows import LAYOUTS
 from gluonish._ops.shapes import transpose
 from gluonish.gluon import nn
-
-SEEDS = int(os.environ.get("TUNED_SEEDS", 2))  # `make tuned` takes many more
-
-
-def check(function, *shapes, uses, rounded=False, tolerance=1e-4, recorded=True):
-    """`uses` names an operator, or a class of algorithm, that the rewritten graph must hold."""
-    generator = onp.random.default_rng(0)
-    data = [generator.normal(size=shape).astype("float32") for shape in shapes]
-    data = [x.round() for x in data] if rounded else data  # so that there are ties
-    with autograd.record() if recorded else autograd.pause():
-        trace = Trace(function, [(np.ndarray, np.array(x)._type) for x in data])
-    plain = trace.captured.graph
-    tuned = lowering.rewrite(plain, "cpu")
-    held = {
-        name for x in tuned.nodes for name in (x.op.name, type(x.attrs.get("algorithm")).__name__)
-    }
-    assert uses in held
-    assert lowering.rewrite(plain, "gpu") is plain
-    data += [x.asnumpy() for x in trace.closure]
-    directions = [generator.normal(size=x.shape).astype("float32") for x in data]
-
-    def results(graph):
-        def energy(inputs):
-            outputs = graph.evaluate(inputs)
-            weights = onp.cos(onp.arange(outputs[0].size, dtype="float32"))
-            return (outputs[0].ravel() * (1 + outputs[0].ravel()) * weights).sum(), outputs
-
-        def slope(inputs):
-            gradients, outputs = jax.grad(energy, has_aux=True)(inputs)
-            return sum(map(jnp.vdot, gradients, directions)), (outputs, gradients)
-
-        # At a tie, XLA's own second derivative need not follow the element that its first did.
-        function = (
-            slope if rounded else jax.grad(slope, has_aux=True) if recorded else graph.evaluate
-        )
-        device = jax.devices("cpu")[0]
-        return compile_for(device, function, [data], level=OptLevel.DRAFT)(data)
-
-    for got, expected in zip(*map(jax.tree.leaves, map(results, (tuned, plain))), strict=True):
-        scale = max(1, onp.abs(expected).max())
-        onp.testing.assert_allclose(got, expected, rtol=0, atol=tolerance * scale)
-    return tuned
-
-
-class Geometry:
-    """Seeded random sizes, strides and paddings for one to three axes, in either layout."""
-
-    def __init__(self, seed):
-        self.dice = random.Random(str(seed))
-        self.rank = self.dice.choice([1, 2, 2, 2, 3])
-        self.layout = LAYOUTS[self.rank][self.dice.random() < 0.2]
-
-    def each(self, *choices):
-        return tuple(self.dice.choice(choices) for _ in range(self.rank))
-
-    def shape(self, first, channels, spatial):
-        return (
-            (first, *spatial, channels) if self.layout[-1] == "C" else (first, channels, *spatial)
-        )
-
+from tests.passes.support import SEEDS, Geometry, check
 
 ALGORITHMS = {  # name: (class, batch, inputs, filters, groups)
     "pointwise": ("Pointwise", 2, 3, 4, 1),
@@ -205,7 +140,7 @@ def test_a_dense_layer_on_sequences(has_bias):
     def function(x, weight, bias=None):
         return npx.fully_connected(x, weight, bias, 5, no_bias=not has_bias, flatten=False)
 
-    check(function, (2, 3, 2, 4), (5, 4), *[(5,)] * has_bias, uses="_dense_on_cpu")
+    check(function, (2, 3, 2, 4), (5, 4), *[(5,)] * has_bias, uses="Dense")
 
 
 def test_relu_between_tuned_layers_passes_a_nan_on_to_the_gradient():

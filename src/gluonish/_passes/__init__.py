@@ -3,7 +3,8 @@
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES, SHARING_PASSES
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
-from gluonish._passes.dense import flatten_dense_layers
+from gluonish._passes.dense import tune_dense_layers
+from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.masks import draw_masks_together
 from gluonish._passes.pullbacks import tune_pullbacks
@@ -12,7 +13,8 @@ from gluonish._passes.updates import update_after_gradients
 
 PASSES["cpu"] += [
     put_channels_last,
-    flatten_dense_layers,
+    tune_dense_layers,
+    fuse_epilogues,
     tune_pullbacks,
     draw_masks_together,
     break_long_chains,

@@ -15,7 +15,8 @@ from gluonish._passes.tuned.storing import stored
 
 _LONG = 24  # calls; a graph with no such chain is left alone
 _SHORT = 4  # in one that has, a result with several readers is stored after so many
-_NEVER_FUSED = {"dot_general", "conv_general_dilated", "scan", "while", "optimization_barrier"}
+_NEVER_FUSED = {"dot_general", "conv_general_dilated", "kernel", "scan", "while"}
+_NEVER_FUSED.add("optimization_barrier")
 _STORED = Op("_stored", stored)  # and so is its gradient
 
 

@@ -1,38 +1,29 @@
-"""Fully connected layers on sequences, as products of plain matrices."""
+"""Fully connected layers on the product kernel."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
-import jax
-import numpy as np
-
 from gluonish._core.ir.graph import Graph, Node, Port
-from gluonish._core.ir.registry import Op
+from gluonish._kernels.matrices import Dense
 from gluonish._ops.nn.dense import fully_connected
-from gluonish._passes.tuned.storing import as_rows, stored_gradient, with_bias
+from gluonish._passes.shared_weights import FEWEST_CALLS
+from gluonish._passes.tuned.epilogues import derive_open
+from gluonish._passes.tuned.linear import linear
+from gluonish._passes.tuned.operands import suit_kernels
 
 
-def flatten_dense_layers(graph: Graph) -> Graph:
-    """With more than two axes, XLA transposes the gradient in a scalar loop that computes it anew."""
+def tune_dense_layers(graph: Graph) -> Graph:
+    """Leave out those of an unrolled loop, whose gradients ``join_shared_gradients`` will join."""
+    layers = [node for node in graph.nodes if node.op is fully_connected]
+    uses = Counter(x.inputs[1] for x in layers if x.recorded and len(x.inputs[0].type.shape) == 2)
+    chosen = {x for x in layers if uses[x.inputs[1]] < FEWEST_CALLS and suit_kernels(*x.inputs[:2])}
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        return node.derive(_DENSE, *node.inputs).outputs if _is_on_sequences(node) else None
+        if original not in chosen:
+            return None
+        algorithm = Dense(*(port.type.shape for port in (*node.inputs[:2], Port(node))))
+        return derive_open(node, linear, *node.inputs, algorithm=algorithm).outputs
 
-    return graph.rewrite(replace) if any(map(_is_on_sequences, graph.nodes)) else graph
-
-
-def _is_on_sequences(node: Node) -> bool:
-    if node.op is not fully_connected or not node.recorded:
-        return False
-    shape = node.inputs[0].type.shape
-    is_known = all(type(size) is int and size > 0 for size in (*shape, *Port(node).type.shape))
-    return is_known and len(Port(node).type.shape) > 2 and Port(node).type.dtype == np.float32
-
-
-def _dense(x: jax.Array, weight: jax.Array, bias: jax.Array | None) -> jax.Array:
-    y = (as_rows(x) @ weight.T).reshape(*x.shape[:-1], -1)
-    return stored_gradient(y) if bias is None else with_bias(y, bias.reshape(-1))
-
-
-_DENSE = Op("_dense_on_cpu", _dense)
+    return graph.rewrite(replace) if chosen else graph

@@ -16,7 +16,9 @@ def tune_pullbacks(graph: Graph) -> Graph:
     """Differentiate such a call as a block of one node, which is rewritten like any block."""
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if node.op is not PULLBACK or (block := _as_block(node.attrs["call"])) is None:
+        if node.op is not PULLBACK or node.recorded:  # kernels have no second derivatives
+            return None
+        if (block := _as_block(node.attrs["call"])) is None:
             return None
         return node.derive(PULLBACK, *node.inputs, **{**node.attrs, "call": block}).outputs
 

@@ -20,7 +20,7 @@ from gluonish._core.ir.traits import Kind
 from gluonish._ops.nn.dense import embedding
 from gluonish._passes.tuned.storing import stored
 
-_FEWEST_CALLS = 4
+FEWEST_CALLS = 4
 # In one product. More would gain little, and all must stay in memory until it runs.
 _MOST_ROWS = 2048
 # Multiplications. Between these two, XLA wakes threads for a product, and that costs more than it saves.
@@ -62,7 +62,7 @@ def _joined(terms: Sequence[Port]) -> Iterator[Port]:
         size = _calls_in_a_product(group[0].node.attrs["call"], len(group))
         for start in range(0, len(group), size):
             run = group[start : start + size]
-            yield from [_pullback_of_all(run)] if len(run) >= _FEWEST_CALLS else run
+            yield from [_pullback_of_all(run)] if len(run) >= FEWEST_CALLS else run
 
 
 def _calls_in_a_product(call: Call, calls: int) -> int:

@@ -2,6 +2,7 @@
 
 count = {
     "compiles": 0,
+    "kernel_compiles": 0,
     "traces": 0,
     "fused_runs": 0,
     "fused_failures": 0,

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from gluonish._core.base import stats
+from gluonish._core.base import stats, tuning
 from gluonish._core.engine import execution
 from gluonish._core.engine.fused.compilation import as_function
 from gluonish._core.engine.fused.launch import Fused, spent_updates
@@ -16,7 +16,7 @@ from gluonish._core.engine.fused.plan import Plan, make_plan, updated_inputs
 from gluonish._core.engine.program import Program
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import Bundle
-from gluonish._core.ir.call import Call
+from gluonish._core.ir.call import Call, untuned
 from gluonish._core.ir.graph import Graph
 from gluonish._core.ir.lowering import lower
 from gluonish._core.runtime import backend
@@ -70,13 +70,14 @@ def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
 @functools.lru_cache(maxsize=512)
 def _compiled(call: Call, mesh: Mesh, layouts: tuple[Any, ...]) -> Any:
     abstract = [given.abstract() for given in call.inputs]
-    return mesh.compile(call.stage_alone, abstract, (layouts, None))
+    return mesh.compile(untuned(call).stage_alone, abstract, (layouts, None))
 
 
 def _fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh) -> _MeshFused:
     """A pending graph as a program for a mesh. It prepacks no weights, which would have no layout."""
     given, results = _layouts(graph, leaves, mesh)
-    lowered = lower(graph, physical.platform)
+    with tuning.plain():  # XLA cannot split a kernel over devices
+        lowered = lower(graph, physical.platform)
     plan = make_plan(lowered, spent_updates(graph, leaves))
     layouts = (
         [*(given[i] for i in plan.arrays), None, None],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import weakref
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from gluonish._core.base import tuning
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.jax_internals import (
     ClosedJaxpr,
@@ -56,8 +58,15 @@ class Call:
         facts: what other modules have worked out about it (see ``memoized``).
     """
 
-    def __init__(self, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device) -> None:
-        self.op, self.attrs, self.device = op, attrs, device
+    def __init__(
+        self,
+        op: Op,
+        attrs: Attrs,
+        inputs: Sequence[ArrayType],
+        device: Device,
+        is_tuned: bool = True,
+    ) -> None:
+        self.op, self.attrs, self.device, self._is_tuned = op, attrs, device, is_tuned
         self.physical = physical(device)
         self.draws = op.draws(attrs)
         self.writes = tuple(op.writes(attrs))
@@ -122,7 +131,8 @@ class Call:
             lambda *xs: checks.collected(found, self.op.apply, xs, self.attrs), return_shape=True
         )
         try:
-            with jax.enable_x64(True), backend.tracing():
+            passes = contextlib.nullcontext() if self._is_tuned else tuning.plain()
+            with jax.enable_x64(True), backend.tracing(), passes:
                 jaxpr, (results, status) = trace(*[given.abstract() for given in self.inputs])
             return _Traced(jaxpr, results, () if status is None else tuple(found or ()))
         except InconclusiveDimensionOperation:
@@ -256,6 +266,16 @@ def memoized(function: Callable[[Call], T]) -> Callable[[Call], T]:
         return call.facts.setdefault(function, function(call))
 
     return look_up
+
+
+@memoized
+def untuned(call: Call) -> Call:
+    """A call that computes the same with no pass run on the graphs that it holds, so with no kernel."""
+    inner = {name: untuned(x) for name, x in call.attrs.items() if name == "call"}
+    if not call.origin.holds_graph:
+        return call
+    arrays = call.inputs[: len(call.inputs) - bool(call.draws)]
+    return Call(call.op, {**call.attrs, **inner}, arrays, call.device, is_tuned=False)
 
 
 _MAX_RECENT = 8192

@@ -51,7 +51,7 @@ _COPYING = frozenset(
 )
 # Those that XLA merges with nothing around them.
 _APART = frozenset(
-    "conv_general_dilated eq ge gt le lt ne optimization_barrier rounded".split()  # noqa: SIM905
+    "conv_general_dilated eq ge gt kernel le lt ne optimization_barrier rounded".split()  # noqa: SIM905
 )
 # Those whose results it stores. Rounding them again would be another pass over memory.
 _STORING = ("cond", "dot_general", "reduce_sum", "scan", "scatter", "while")

@@ -14,7 +14,7 @@ from gluonish._core.engine.holding import is_held
 from gluonish._core.engine.queue import Queue, engine
 from gluonish._core.engine.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.engine.value import NONE, Value
-from gluonish._core.ir.call import Call, specialize
+from gluonish._core.ir.call import Call, specialize, untuned
 from gluonish._core.ir.derivatives import (
     ACCUMULATE,
     GRADIENTS,
@@ -285,6 +285,8 @@ class _Sweep:
         is_integer = self._has_integers and integer_gradients.concern(call, seeded)
         if is_integer or node.saved is None or state.recording:
             op = integer_gradients.INTEGER_PULLBACK if is_integer else PULLBACK
+            if state.recording:  # kernels have no second derivatives
+                call = untuned(call).at(call.line) if call.line else untuned(call)
             attrs = {"call": call, "wrt": wrt, "seeded": tuple(seeded)}
             pullback = specialize(op, attrs, [x.type for x in operands], call.device)
         else:

@@ -15,7 +15,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.jax_internals import renew_lowering_threads
 from gluonish._core.base.threads import ThreadPool
 from gluonish._core.engine.queue import engine
-from gluonish._core.ir.call import Call
+from gluonish._core.ir.call import Call, untuned
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.compiler import OptLevel, compile_for
 from gluonish._core.runtime.device import CPU, physical
@@ -34,7 +34,7 @@ def borrow(ask_parent: Callable[[bytes, list[np.ndarray]], Any]) -> None:
 
     @functools.lru_cache(_PROGRAMS_KEPT)
     def program(call: Call) -> bytes:
-        return new_thread.submit(_exported, call).result()
+        return new_thread.submit(_exported, untuned(call)).result()
 
     def run_in_parent(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         if call.physical.platform != "cpu":

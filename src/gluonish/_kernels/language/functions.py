@@ -1,0 +1,94 @@
+"""Elementary functions of float32, to a few units in the last place. Subnormal numbers count as 0."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonish._kernels.language.values import Float, fma, intrinsic, maximum, minimum, where
+
+_LN2_HIGH = 355 / 512  # so short that its whole multiples are exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the lowest bits
+_FRACTION_BITS, _EXPONENT_BIAS = 23, 127
+
+sqrt = functools.partial(intrinsic, "sqrt")
+copysign = functools.partial(intrinsic, "copysign")
+
+
+def _polynomial(x: Float, coefficients: Sequence[float]) -> Float:
+    return functools.reduce(lambda total, c: fma(total, x, c), coefficients[::-1])  # type: ignore[return-value]
+
+
+def _exponential_parts(x: Float) -> tuple[Float, Float]:
+    """``half`` and ``rest``, such that ``exp(x)`` is ``2 * half * (1 + rest)``."""
+    shifted = fma(x, 1 / math.log(2), _ROUNDER)
+    whole = shifted - _ROUNDER
+    r = fma(whole, -_LN2_LOW, fma(whole, -_LN2_HIGH, x))
+    rest = fma(r * r, _polynomial(r, [1 / math.factorial(n) for n in range(2, 8)]), r)
+    # Half the power of two, since the whole of it may overflow where the result does not.
+    return ((shifted.view("i32") + (_EXPONENT_BIAS - 1)) << _FRACTION_BITS).view("float"), rest
+
+
+def exp(x: Float) -> Float:
+    half, rest = _exponential_parts(minimum(maximum(x, -87.5), 89.0))
+    return fma(rest, 2.0, 2.0) * half
+
+
+def expm1(x: Float) -> Float:
+    half, rest = _exponential_parts(minimum(maximum(x, -20.0), 89.0))
+    return fma(half, rest, half - 0.5) * 2.0
+
+
+def tanh(x: Float) -> Float:
+    half, rest = _exponential_parts(minimum(abs(x), 10.0) * 2.0)
+    grown = fma(half, rest, half - 0.5)
+    return copysign(grown / (grown + 1.0), x)
+
+
+def sigmoid(x: Float) -> Float:
+    return 1.0 / (1.0 + exp(-x))
+
+
+def log(x: Float) -> Float:
+    bits = x.view("i32")
+    power = (bits - int(np.float32(0.5**0.5).view(np.int32))) >> _FRACTION_BITS
+    near_one = (bits - (power << _FRACTION_BITS)).view("float")
+    s = (near_one - 1.0) / (near_one + 1.0)
+    series = s * _polynomial(s * s, [2 / n for n in range(1, 11, 2)])  # of 2 artanh(s)
+    found = fma(power.to("float"), _LN2_HIGH, fma(power.to("float"), _LN2_LOW, series))
+    unusual = where(x == 0, -math.inf, where(x < 0, math.nan, x))
+    return where((x > 0) & (x < math.inf), found, unusual)
+
+
+def log1p(x: Float) -> Float:
+    rounded = x + 1.0
+    is_plain = (rounded == 1.0) | (rounded == math.inf)
+    return where(is_plain, x, log(rounded) * (x / (rounded - 1.0)))
+
+
+@functools.cache
+def _fitted(function: Callable[[float], float], degree: int, low: float, high: float) -> Any:
+    """The coefficients of a polynomial in the distance from the middle of a range."""
+    middle, radius = (low + high) / 2, (high - low) / 2
+    shifted = np.vectorize(lambda t: function(t + middle))
+    series = np.polynomial.Chebyshev.interpolate(shifted, degree, domain=(-radius, radius))
+    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+
+
+def _erf_by_square(square: float) -> float:
+    return math.erf(square**0.5) / square**0.5
+
+
+def _log_erfc(x: float) -> float:
+    return math.log(math.erfc(x))
+
+
+def erf(x: Float) -> Float:
+    near = x * _polynomial(fma(x, x, -0.5), _fitted(_erf_by_square, 6, 0, 1))
+    far = 1.0 - exp(_polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
+    return where(abs(x) < 1, near, copysign(far, x))

@@ -1,0 +1,207 @@
+"""Calling a kernel: as a custom call inside an XLA program, or directly on NumPy's arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import ctypes
+import functools
+import struct
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core.base.jax_internals import Primitive, mlir
+from gluonish._core.engine.host.interpreter import rule
+from gluonish._kernels.language.module import defining, module
+from gluonish._kernels.language.target import Target, target, targeting
+from gluonish._kernels.language.values import Pointer, call
+from gluonish._kernels.runtime import jit
+from gluonish._kernels.runtime.startup import runtime
+
+_ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
+_ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16"}
+_ALIGNMENT = 64
+
+
+class Out:
+    """Among a kernel's arguments, a new array that it fills."""
+
+    def __init__(self, *shape: int, dtype: Any = np.float32) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+
+
+class InPlace(Out):
+    """Among a kernel's arguments, an array that it changes. The result is the new version."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(*array.shape, dtype=array.dtype)
+        self.array = array
+
+
+class Code:
+    """A kernel, specialized on all but its arrays' contents and its numbers.
+
+    ``slots`` says, for each leaf of the arguments, what it is and where it is found.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., None],
+        structure: Any,
+        slots: tuple[tuple[str, str, int], ...],
+        settings: tuple[tuple[str, Hashable], ...],
+        processor: Target,
+    ) -> None:
+        self._function, self._structure, self._slots = function, structure, slots
+        self._settings, self.processor = dict(settings), processor
+        self.label = function.__name__.strip("_")
+
+    def source(self, processor: Target) -> str:
+        """Its module, in LLVM's text."""
+        with targeting(processor), module() as written:
+            with defining("SELF", ["ptr noalias", "ptr noalias"]):
+                buffers, numbers = Pointer("%0", "ptr"), Pointer("%1", "i64")
+                leaves = [
+                    buffers.item(i).of(items)
+                    if kind == "buffer"
+                    else (numbers + i).of(items).item()
+                    for kind, items, i in self._slots
+                ]
+                self._function(*jax.tree.unflatten(self._structure, leaves), **self._settings)
+            with defining("SELF_handler", ["ptr"], "ptr"):
+                call("gluonish_from_xla", Pointer("%0"), Pointer("@SELF"))
+        return str(written)
+
+    @functools.cached_property
+    def _loaded(self) -> tuple[str, list[int]]:
+        runtime()
+        with jit.lock, targeting(self.processor):
+            return jit.load(self.label, self.source(self.processor), ("SELF", "SELF_handler"))
+
+    @property
+    def address(self) -> int:
+        return self._loaded[1][0]
+
+    @property
+    def custom_call(self) -> str:
+        """The name by which XLA knows it."""
+        name, (_, handler) = self._loaded
+        runtime()
+        with jit.lock:
+            return _registered(name, handler)
+
+    def __repr__(self) -> str:
+        return self.label
+
+
+@functools.cache
+def _registered(name: str, handler: int) -> str:
+    capsule = jax.ffi.pycapsule(ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(handler))
+    jax.ffi.register_ffi_target(name, capsule, platform="cpu")
+    return name
+
+
+code_for = functools.cache(Code)
+_guard: contextvars.ContextVar[Any] = contextvars.ContextVar("guard", default=None)
+
+
+@contextlib.contextmanager
+def only_if(flag: Any) -> Iterator[None]:
+    """A ``with`` block whose kernels do nothing unless an array's first int32 is nonzero."""
+    token = _guard.set(flag)
+    try:
+        yield
+    finally:
+        _guard.reset(token)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., Any]:
+    """Make a kernel of a function that is written in ``language``.
+
+    Call it with arrays, ``Out``, ``InPlace``, ints, floats and None, which may be nested in tuples.
+    The function gets a ``Pointer``, an ``Int`` or a ``Float`` for each, so new sizes compile nothing.
+    Keyword arguments stay as they are, and each set of them is compiled apart. The call gives the
+    outputs in order, or the only one.
+    """
+
+    @functools.wraps(function)
+    def launch(*arguments: Any, **settings: Hashable) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        inputs = [x for x in leaves if hasattr(x, "ndim") and not isinstance(x, np.generic)]
+        outputs = [x for x in leaves if isinstance(x, Out)]
+        changed = [i for i, x in enumerate(outputs) if isinstance(x, InPlace)]
+        slots, numbers = _slots(leaves, len(inputs) + len(changed) + (_guard.get() is not None))
+        aliases = tuple(enumerate(changed, len(inputs)))
+        inputs += [x.array for x in outputs if isinstance(x, InPlace)]
+        guard = -1 if _guard.get() is None else len(inputs)
+        inputs += [] if guard < 0 else [_guard.get()]
+        run = run_directly if all(type(x) is np.ndarray for x in inputs) else KERNEL.bind
+        results = run(
+            *inputs,
+            code=code_for(function, structure, slots, tuple(settings.items()), target()),
+            numbers=(guard, *numbers),
+            results=tuple((x.shape, x.dtype) for x in outputs),
+            aliases=aliases,
+        )
+        return results[0] if len(results) == 1 else results
+
+    return launch
+
+
+def _slots(
+    leaves: Sequence[Any], inputs: int
+) -> tuple[tuple[tuple[str, str, int], ...], list[int]]:
+    """Where a kernel finds each leaf, and its numbers as 64-bit words. Outputs follow the inputs."""
+    slots, numbers, read, written = [], [], 0, inputs
+    for leaf in leaves:
+        if isinstance(leaf, int | np.integer):
+            numbers.append(int(leaf))
+            slots.append(("number", "i64", len(numbers)))
+        elif isinstance(leaf, float | np.floating):
+            numbers.append(struct.unpack("I", np.float32(leaf).tobytes())[0])
+            slots.append(("number", "float", len(numbers)))
+        elif isinstance(leaf, Out):
+            slots.append(("buffer", _ITEMS[leaf.dtype.name], written))
+            written += 1
+        else:
+            slots.append(("buffer", _ITEMS[leaf.dtype.name], read))
+            read += 1
+    return tuple(slots), numbers
+
+
+def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """A new array that starts on a cache line."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    first = -memory.ctypes.data % _ALIGNMENT
+    return memory[first : first + size].view(dtype).reshape(shape)
+
+
+@rule("kernel")
+def run_directly(
+    *inputs: Any, code: Code, numbers: Sequence[int], results: Any, aliases: Any
+) -> list[np.ndarray]:
+    """Run a kernel on the host's arrays, with no XLA."""
+    outputs = [allocate(*result) for result in results]
+    for source, position in aliases:
+        outputs[position][...] = inputs[source]
+    if numbers[0] < 0 or inputs[numbers[0]].flat[0]:
+        buffers = [*map(np.ascontiguousarray, inputs), *outputs]
+        table = (ctypes.c_void_p * len(buffers))(*(x.ctypes.data for x in buffers))
+        runtime().launch(code.address, table, (ctypes.c_int64 * len(numbers))(*numbers))
+    return outputs
+
+
+def _lower(context: Any, *inputs: Any, code: Code, numbers: Any, results: Any, aliases: Any) -> Any:
+    lowering = jax.ffi.ffi_lowering(code.custom_call, operand_output_aliases=dict(aliases))
+    return lowering(context, *inputs, numbers=np.array(numbers, np.int64))
+
+
+KERNEL = Primitive("kernel")
+KERNEL.multiple_results = True
+KERNEL.def_impl(lambda *xs, **given: list(map(jax.numpy.asarray, run_directly(*xs, **given))))
+KERNEL.def_abstract_eval(lambda *xs, results, **_: [jax.core.ShapedArray(*x) for x in results])
+mlir.register_lowering(KERNEL, _lower, platform="cpu")
