@@ -81,3 +81,8 @@ def repeat_last(table: Pointer, count: Any, size: int) -> None:
     with when(count % size != 0):
         for i in range(size - 1):
             table.put(count + i, table.item(count - 1))
+
+
+def strides(*shape: int) -> list[int]:
+    """The floats that a step along each axis moves in a contiguous array of this shape."""
+    return [math.prod(shape[i + 1 :]) for i in range(len(shape))]

@@ -26,7 +26,7 @@ from gluonish._kernels.language import (
 )
 from gluonish._kernels.language.values import call
 from gluonish._kernels.planning import rows_per_turn
-from gluonish._kernels.runtime import Out, kernel
+from gluonish._kernels.runtime import InPlace, Out, kernel
 
 _SQUARE = 64  # rows and columns that are transposed together, within the first cache
 
@@ -176,3 +176,14 @@ def _reframe(x: Pointer, y: Pointer, spans: Sequence[_Span], part: Int) -> None:
                     copy(to + start, x + line + start - along.before, stop - start)
                 with when(end < along.size):
                     clear(to + end, along.size - end)
+
+
+def overwritten(x: Any, source: Any) -> Any:
+    """``source``, in the memory of ``x``. Under ``only_if`` that chooses between the two."""
+    return _overwrite(source, InPlace(x), x.size, rows_per_turn(x.size, 1, lanes()))
+
+
+@kernel
+def _overwrite(x: Pointer, y: Pointer, size: Int, part: Int) -> None:
+    for turn in parallel(ceil_div(size, part)):
+        copy(y + turn * part, x + turn * part, minimum(part, size - turn * part))

@@ -35,7 +35,7 @@ from gluonish._kernels.language import (
     zeros,
 )
 from gluonish._kernels.runtime import InPlace, Out, kernel, threads
-from gluonish._kernels.tiles import Tile, multiply, tile_for
+from gluonish._kernels.tiles import Tile, keep, multiply, tile_for
 
 # The most of each that is worked on together. A block of ``a`` and one of sums share the second cache.
 _ROWS, _COLUMNS = 192, 384
@@ -327,12 +327,7 @@ class _Block:
         sums = [[zeros() for _ in panel] for _ in rows]
         columns = lambda k: [vectors[k * lanes()] for vectors in panel]  # noqa: E731
         multiply(rows, self.depth_in_a.item, columns, self.thickness, sums)
-        flat = [total for row in sums for total in row]
-        with when(~is_first):  # added last, so that rounding errors grow with the blocks alone
-            for i, total in enumerate(flat):
-                total.value += kept[i * lanes()]
-        for i, total in enumerate(flat):
-            kept[i * lanes()] = total.value
+        keep(kept, sums, is_first)
 
     def _store(
         self, kept: Pointer, top: Int, height: Int, chosen: Sequence[Int], width: Int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from gluonish._kernels.language import Float, Int, Pointer, Var, ceil_div, fma, loop, splat, target
+from gluonish._kernels.language import Float, Int, Pointer, Var, ceil_div, fma, lanes, loop, splat, target, when
 
 
 class Tile(NamedTuple):
@@ -59,3 +59,16 @@ def multiply(
             step(k + i)
     for k in loop(whole, depth):
         step(k)
+
+
+def keep(kept: Pointer, sums: Sequence[Sequence[Var]], is_first: Any) -> None:
+    """Store a tile row by row, or add it to what earlier blocks of the depth have left there.
+
+    Each block starts from zero, so that a long sum's rounding errors stay small.
+    """
+    flat = [total for row in sums for total in row]
+    with when(~is_first):
+        for i, total in enumerate(flat):
+            total.value += kept[i * lanes()]
+    for i, total in enumerate(flat):
+        kept[i * lanes()] = total.value
