@@ -8,19 +8,15 @@ import gluonish as mx
 from gluonish import autograd, np, npx
 from gluonish._core.ir import lowering
 from gluonish._core.tracing.capture import Trace
-from gluonish._ops.shapes import transpose
+from gluonish._passes.tuned.layout import MOVE_CHANNELS
 from gluonish.gluon import nn
 from tests.passes.support import SEEDS, Geometry, check
 
-ALGORITHMS = {  # name: (class, batch, inputs, filters, groups)
-    "pointwise": ("Pointwise", 2, 3, 4, 1),
-    "narrow": ("Algorithm", 16, 2, 3, 1),
-    "wide": ("Algorithm", 16, 32, 3, 1),
-    "small batch": ("Algorithm", 3, 3, 2, 1),
-    "heavy": ("Columns", 1, 2, 600, 1),
-    "depthwise": ("Depthwise", 2, 4, 4, 4),
-    "narrow groups": ("Grouped", 2, 4, 6, 2),
-    "wide groups": ("Grouped", 2, 8, 64, 4),
+ALGORITHMS = {  # name: (batch, inputs, filters, groups)
+    "pointwise": (2, 3, 4, 1),
+    "dense": (3, 3, 20, 1),
+    "depthwise": (2, 4, 4, 4),
+    "grouped": (2, 4, 6, 2),
 }
 
 
@@ -28,7 +24,7 @@ ALGORITHMS = {  # name: (class, batch, inputs, filters, groups)
 @pytest.mark.parametrize("transposed", [False, True], ids=["convolution", "deconvolution"])
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_convolutions(name, transposed, seed):
-    uses, batch, inputs, filters, groups = ALGORITHMS[name]
+    batch, inputs, filters, groups = ALGORITHMS[name]
     random_ = Geometry((name, transposed, seed))
     is_pointwise = name == "pointwise"
     kernel = random_.each(1) if is_pointwise else (*random_.each(1, 2, 3)[1:], 2 + seed % 2)
@@ -50,7 +46,7 @@ def test_convolutions(name, transposed, seed):
         attrs |= {"num_filter": filters}
         function, image = npx.convolution, random_.shape(batch, inputs, size)
     shapes = image, random_.shape(filters, inputs // groups, kernel), (attrs["num_filter"],)
-    check(lambda *xs: function(*xs, **attrs), *shapes, uses=uses)
+    check(lambda *xs: function(*xs, **attrs), *shapes, uses="_linear_on_cpu")
     if not transposed:
         check(lambda *xs: function(*xs, **attrs), *shapes, uses="_prepacked_weight", recorded=False)
 
@@ -80,8 +76,8 @@ def test_any_elementwise_operator_keeps_the_channels_last():
         x = convolved(x) / 4
         return convolved(np.log1p(np.sin(x) ** 2) * npx.erf(x))
 
-    graph = check(function, (2, 2, 4, 4), (2, 2, 3, 3), uses="_convolution_on_cpu")
-    assert sum(node.op is transpose for node in graph.nodes) == 2  # on the way in and out
+    graph = check(function, (2, 2, 4, 4), (2, 2, 3, 3), uses="_linear_on_cpu")
+    assert sum(node.op is MOVE_CHANNELS for node in graph.nodes) == 2  # on the way in and out
 
 
 @pytest.mark.parametrize(("scale", "size"), [(True, 6), (False, 6), (True, 80)])

@@ -73,7 +73,9 @@ class Direct:
         )
         return movement.reframed(x, shape, (0, *(axis.before for axis in self.window), 0)), loops
 
-    def forward(self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None) -> Any:
+    def forward(
+        self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None
+    ) -> Any:
         framed, loops = self._framed(x)
         return product(framed, weight, self.result_shape, loops, epilogue, activation)
 
@@ -111,7 +113,10 @@ class Direct:
             rows=[Axis(x.size, a=x.c, c=x.a) for x in windows],
             columns=[*(Axis(x.size, b=x.b * inputs, c=x.a) for x in taps), Axis(part, b=1, c=1)],
             depth=[Axis(filters, 1, area * inputs)],
-            batch=[Axis(groups, filters, filters * area * inputs, room), Axis(parts, b=part, c=part)],
+            batch=[
+                Axis(groups, filters, filters * area * inputs, room),
+                Axis(parts, b=part, c=part),
+            ],
         )
         pixels = math.prod(self.window.counts)
         framed = add_product(movement.zeros(*shape), dy, by_tap, loops, rows_together=pixels)

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from gluonish._kernels.language import Float, Int, Pointer, Var, ceil_div, fma, lanes, loop, splat, target, when
+from gluonish._kernels.language import (
+    Float,
+    Int,
+    Pointer,
+    Var,
+    ceil_div,
+    fma,
+    lanes,
+    loop,
+    splat,
+    target,
+    when,
+)
 
 
 class Tile(NamedTuple):

@@ -19,7 +19,14 @@ def spread(d: Line) -> Line:
     if len(d) == 1:
         return d
     a, b, c, e = fma(d[2], -4.0, d[4]), fma(d[1], -4.0, d[3]), d[4] - d[2], d[3] - d[1]
-    return fma(d[0] - d[2], 4.0, c), a + b, a - b, fma(e, 2.0, c), fma(e, -2.0, c), fma(e, -4.0, d[5] - d[3])
+    return (
+        fma(d[0] - d[2], 4.0, c),
+        a + b,
+        a - b,
+        fma(e, 2.0, c),
+        fma(e, -2.0, c),
+        fma(e, -4.0, d[5] - d[3]),
+    )
 
 
 def evaluated(coefficients: Line) -> Line:
@@ -45,7 +52,10 @@ def collected(v: Line, count: int) -> Line:
     """The transpose of ``evaluated``, after dividing each point by its distances from the others."""
     if len(v) == 1:
         return v
-    at_one, at_two = ((v[1] + v[2]) * (-1 / 6), (v[1] - v[2]) * (-1 / 6)), (v[3] + v[4], v[3] - v[4])
+    at_one, at_two = (
+        ((v[1] + v[2]) * (-1 / 6), (v[1] - v[2]) * (-1 / 6)),
+        (v[3] + v[4], v[3] - v[4]),
+    )
     found = [fma(at_two[i % 2], 2**i / 24, at_one[i % 2]) for i in range(count)]
     found[0] = fma(v[0], 1 / 4, found[0])
     found[-1] += v[5]

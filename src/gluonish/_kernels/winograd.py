@@ -55,6 +55,7 @@ _GRADIENT_CHANNELS = 128  # the most inputs, and filters, of the weight's gradie
 _MOST_CHANNELS = 2048  # so that some patches fit in scratch memory
 # Cycles for each point of a vector's transform, and how much of a tile's speed the products reach.
 _IMAGE_CYCLES, _WEIGHT_CYCLES, _EFFICIENCY = 3.0, 2.5, 0.92
+_LEAST_GAIN = 1.1
 
 
 class _Scheme(NamedTuple):
@@ -162,7 +163,9 @@ class Winograd(Direct):
         window, inputs, filters = self.window, self.inputs, self.filters
         if product == "to_input":  # a convolution of the gradient with the mirrored weight
             edges = [(x.kernel - 1 - x.before, x.kernel - 1 - x.after) for x in window]
-            window = Window(Slide(x.count, x.kernel, 1, 1, *y) for x, y in zip(window, edges, strict=True))
+            window = Window(
+                Slide(x.count, x.kernel, 1, 1, *y) for x, y in zip(window, edges, strict=True)
+            )
             inputs, filters = filters, inputs
         by_inputs = product == "to_weight"
         problem = _Problem.of(window, self.batch, inputs, filters, by_inputs)
@@ -170,14 +173,16 @@ class Winograd(Direct):
         tile = tile_for(steps, vectors := ceil_div(filters, lanes()))
         direct = steps / tile.rows * ceil_div(vectors, tile.vectors) * tile.cycles
         ours = problem.cycles(problem.patches.total, inputs, filters, by_inputs)
-        return problem if ours < 0.9 * direct else None
+        return problem if ours * _LEAST_GAIN < direct else None
 
     @property
     def transforms_weight(self) -> bool:
         """Whether ``forward`` does, in which case prepacking would not help it."""
         return self._problem("forward") is not None
 
-    def forward(self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None) -> Any:
+    def forward(
+        self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None
+    ) -> Any:
         direct = functools.partial(super().forward, x, weight, epilogue, activation)
         if (problem := self._problem("forward")) is None:
             return direct()
@@ -293,7 +298,9 @@ def _transform_patches(
     is_result: bool,
 ) -> None:
     """Fill ``to`` with a row for each patch. ``which`` and ``channels`` are a start and a count."""
-    (height, width), transform = (scheme.results, evaluated) if is_result else (scheme.patch, spread)
+    (height, width), transform = (
+        (scheme.results, evaluated) if is_result else (scheme.patch, spread)
+    )
     movement.clear(blank := local(_MOST_CHANNELS + lanes()), channels[1])
     for i in loop(which[1]):
         n, top, left = patches.origin(which[0] + i, scheme)
@@ -410,7 +417,11 @@ def _convolve(
                 is_last = front + depth == inputs
                 following = weight + where(is_last, left + columns, left) * steps[0]
                 following += where(is_last, 0, front + depth) * steps[1]
-                runs = (width, steps[1], scheme.across) if is_mirrored else (scheme.across, steps[0], width)
+                runs = (
+                    (width, steps[1], scheme.across)
+                    if is_mirrored
+                    else (scheme.across, steps[0], width)
+                )
                 _multiply_points(
                     scheme,
                     (images.at(front // width, 0), images.point, images.row, 1),
@@ -435,7 +446,9 @@ def _convolve(
                                 vector = pixels[(r * scheme.results[1] + s) * lanes()]
                                 noughts.value += vector * 0.0
                                 at = corner + (r * result.width + s) * result.channels + k
-                                y[at, count] = epilogue.applied(activation, vector, left + k, at, count)
+                                y[at, count] = epilogue.applied(
+                                    activation, vector, left + k, at, count
+                                )
         _report(flag, noughts)
 
 
@@ -477,7 +490,9 @@ def _weight_gradient(
         images = _Points(scheme, together, inputs, width, gap=_LINE)
         gradients = _Points(scheme, together, filters, scheme.across)
         panels = ceil_div(inputs, width) * ceil_div(filters, scheme.across)
-        sums = _Points(scheme, round_up(_CHANNELS, scheme.tile.rows), panels * scheme.across, scheme.across)
+        sums = _Points(
+            scheme, round_up(_CHANNELS, scheme.tile.rows), panels * scheme.across, scheme.across
+        )
         noughts, spare = zeros(), local(area)
         for first, count in blocks(own[1], together):
             which, is_last = (own[0] + first, count), first + count == own[1]
@@ -497,13 +512,17 @@ def _weight_gradient(
                         rows,
                         count,
                         first == 0,
-                        functools.partial(_prefetch_taps, scheme, to, where(is_last, columns, 0), step, rows),
+                        functools.partial(
+                            _prefetch_taps, scheme, to, where(is_last, columns, 0), step, rows
+                        ),
                     )
                     panel.value += 1
                     for k in loop(0, where(is_last, columns, 0), lanes()):
                         for c in loop(rows):
                             taps = scheme.collected(sums.load(kept + c * sums.row + k), scheme.taps)
-                            noughts.value += functools.reduce(lambda t, x: fma(x, 0.0, t), taps, 0.0)
+                            noughts.value += functools.reduce(
+                                lambda t, x: fma(x, 0.0, t), taps, 0.0
+                            )
                             corner, live = to + k * step + c * area, scheme.count(columns, k)
                             store_columns(_filter_rows(corner, step, live, spare), taps)
         _report(flag, noughts)

@@ -1,79 +1,126 @@
-"""Convolution and its transpose as operators over a ``Algorithm``, for training and for inference."""
+"""Convolution and its transpose: the choice of algorithm, and weights that are prepacked for inference."""
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
-from gluonish._passes.tuned.algorithms import Algorithm
-from gluonish._passes.tuned.storing import stored, with_bias
+from gluonish._kernels import pointwise
+from gluonish._kernels.convolution import Direct
+from gluonish._kernels.epilogues import NO_EPILOGUE, Epilogue
+from gluonish._kernels.matrices import Dense
+from gluonish._kernels.windows import Slide, Window
+from gluonish._kernels.winograd import Winograd
+from gluonish._ops.nn.convolution import cropping, deconvolution
+from gluonish._ops.nn.windows import spatial_shape
+from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
+from gluonish._passes.tuned.layout import channels_moved
+from gluonish._passes.tuned.linear import Linear, linear
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _convolved(algorithm: Algorithm, x: Array, weight: Array) -> Array:
-    return _convolved_forward(algorithm, x, weight)[0]
+def convolved(node: Node, image: Port) -> Node:
+    """A convolution or its transpose on kernels, given its input with the channels last."""
+    _, weight, bias = node.inputs
+    if node.attrs["layout"].endswith("C"):
+        weight = channels_moved(node, weight, to_last=False)
+    direct = _direct(node, image, weight)
+    algorithm = _fastest(direct)
+    if node.op is deconvolution:
+        algorithm = Transposed(algorithm)
+    if node.recorded or node.op is deconvolution:
+        return derive_open(node, linear, image, weight, bias, algorithm=algorithm)
+    algorithm = direct if isinstance(algorithm, Dense) else algorithm
+    packed = node.derive(_PREPACK, weight, bias, packer=_packer(algorithm))
+    return derive_open(node, _prepacked_convolution, image, *packed.outputs, algorithm=algorithm)
 
 
-def _convolved_forward(algorithm: Algorithm, x: Array, weight: Array) -> tuple[Array, Any]:
-    x = algorithm.gathered(x)
-    return algorithm.forward(x, algorithm.arranged(weight)), (x, weight)
+def with_norm_folded(norm: Node, source: Node) -> Node | None:
+    """The convolution ``source`` with the BatchNorm that alone reads it folded in, if it can be."""
+    if source.op is not _prepacked_convolution or norm.recorded or len(norm.outputs) > 1:
+        return None
+    image, (prepack, _), *_ = source.inputs
+    if len(prepack.inputs) > 2:  # it has one already
+        return None
+    numbers = {name: norm.attrs[name] for name in ("eps", "fix_gamma")}
+    folded = norm.derive(_PREPACK, *prepack.inputs, *norm.inputs[1:], **prepack.attrs, **numbers)
+    return derive_open(
+        source, source.op, image, *folded.outputs, algorithm=source.attrs["algorithm"]
+    )
 
 
-def _convolved_backward(algorithm: Algorithm, saved: Any, dy: Array) -> tuple[Array, Array]:
-    # Or XLA would transpose the image and the weight for this pass early, and hold them until now.
-    (x, weight), dy = stored((saved, dy))
-    return algorithm.to_input(dy, weight), algorithm.to_weight(x, dy)
+def _direct(node: Node, image: Port, weight: Port) -> Direct:
+    """A convolution, or the one that a deconvolution is the transpose of."""
+    attrs, groups = node.attrs, node.attrs["num_group"]
+    (batch, *size, _), (filters, inputs, *extent) = image.type.shape, weight.type.shape
+    sliding, pad = (extent, attrs["stride"], attrs["dilate"]), attrs["pad"]
+    if node.op is deconvolution:
+        pad, _ = cropping(size, *sliding, pad, attrs["adj"], attrs.get("target_shape", ()))
+        size = list(spatial_shape(Port(node).type.shape, attrs["layout"]))
+    window = Window.over(size, *sliding, zip(pad, pad, strict=True))
+    return Direct(window, batch, inputs * groups, filters, groups)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _transposed(algorithm: Algorithm, x: Array, weight: Array) -> Array:
-    return algorithm.to_input(x, weight)
+def _fastest(direct: Direct) -> Any:
+    if direct.groups == 1 and all(axis == Slide(axis.size, 1) for axis in direct.window):
+        return Dense(direct.image_shape, direct.weight_shape, direct.result_shape)
+    return Winograd(**vars(direct)) if Winograd.covers(direct) else direct
 
 
-def _transposed_backward(algorithm: Algorithm, saved: Any, dy: Array) -> tuple[Array, Array]:
-    (x, weight), dy = stored((saved, dy))
-    return _convolved(algorithm, dy, weight), algorithm.to_weight(algorithm.gathered(dy), x)
+@dataclasses.dataclass(frozen=True)
+class Transposed:
+    """The layer whose forward pass is another's gradient by its input."""
+
+    other: Linear
+
+    def forward(self, x: Any, weight: Any, epilogue: Epilogue, activation: Any) -> Any:
+        return pointwise.finished(self.other.to_input(x, weight), epilogue, activation)
+
+    def to_input(self, dy: Any, weight: Any) -> Any:
+        return self.other.forward(dy, weight, NO_EPILOGUE, None)
+
+    def to_weight(self, x: Any, dy: Any) -> Any:
+        return self.other.to_weight(dy, x)
 
 
-_convolved.defvjp(_convolved_forward, _convolved_backward)
-_transposed.defvjp(lambda algorithm, *xs: (_transposed(algorithm, *xs), xs), _transposed_backward)
-
-
-def _biased(
-    apply: Any, x: Array, weight: Array, bias: Array | None, *, algorithm: Algorithm
-) -> Array:
-    y = apply(algorithm, x, weight)
-    return y if bias is None else with_bias(y, bias)
+def _packer(algorithm: Any) -> Any:
+    """An algorithm that prepacks as this does and is the same for any image, or None if this does not."""
+    if isinstance(algorithm, Winograd):
+        if algorithm.transforms_weight:
+            return None
+        algorithm = Direct(**vars(algorithm))
+    window = Window(Slide(size, size) for size in algorithm.window.kernel)
+    return dataclasses.replace(algorithm, window=window, batch=1)
 
 
 def _prepack(
     weight: Array,
     bias: Array | None,
     *norm: Array,
-    algorithm: Algorithm,
+    packer: Any,
     eps: float = 0,
     fix_gamma: bool = False,
 ) -> tuple[Array, Array]:
-    """The arranged weight and the bias, with the BatchNorm of ``norm`` folded into them, if any."""
+    """The packed weight and the bias, with the BatchNorm of ``norm`` folded into them, if any."""
     bias = jnp.zeros(len(weight), weight.dtype) if bias is None else bias
     if norm:
         gamma, beta, mean, var = (x.astype(weight.dtype) for x in norm)
         scale = lax.rsqrt(var + eps) * (1 if fix_gamma else gamma)
         weight *= jnp.expand_dims(scale, range(1, weight.ndim))
         bias = (bias - mean) * scale + beta
-    return algorithm.arranged(weight), bias
+    return weight if packer is None else packer.prepacked(weight), bias
 
 
-def _infer(x: Array, arranged: Array, bias: Array, *, algorithm: Algorithm) -> Array:
-    return algorithm.forward(algorithm.gathered(x), arranged) + bias
+_PREPACK = Op("_prepacked_weight", _prepack, prepacks=True)
 
 
-CONVOLUTION = Op("_convolution_on_cpu", functools.partial(_biased, _convolved))
-DECONVOLUTION = Op("_deconvolution_on_cpu", functools.partial(_biased, _transposed))
-PREPACK = Op("_prepacked_weight", _prepack, prepacks=True)
-PREPACKED_CONVOLUTION = Op("_prepacked_convolution", _infer)
+@with_epilogue("_prepacked_convolution", operands=3)
+def _prepacked_convolution(
+    x: Array, packed: Array, *rest: Any, algorithm: Any, activation: Any
+) -> Array:
+    forward = algorithm.forward if _packer(algorithm) is None else algorithm.forward_prepacked
+    return forward(x, packed, Epilogue(*rest), activation)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.normalization import moved
 from gluonish._passes.tuned.storing import as_rows, channel_sums, stored
@@ -57,3 +58,11 @@ def _normalize(
 
 
 BATCH_NORM = Op("_batch_norm_on_cpu", _normalize, writes=lambda attrs: (3, 4))
+
+
+def normalized(node: Node, image: Port) -> Node:
+    attrs, vectors = node.attrs, node.inputs[1:]
+    if node.call.writes and not attrs.get("output_mean_var"):
+        numbers = {name: attrs[name] for name in ("eps", "fix_gamma", "momentum")}
+        return node.derive(BATCH_NORM, image, *vectors, **numbers)
+    return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})

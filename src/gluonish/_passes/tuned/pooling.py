@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._ops.nn.pooling import pool
-from gluonish._ops.nn.windows import Sizes
+from gluonish._ops.nn.windows import LAYOUTS, Sizes
 from gluonish._passes.tuned.storing import stored
 from gluonish._passes.tuned.windows import NO_TAP, Window
 
@@ -61,3 +63,12 @@ def _slide(
 
 
 POOLING = Op("_pooling_on_cpu", functools.partial(pool, slide=_slide))
+
+
+def is_tunable(node: Node) -> bool:
+    return math.prod(node.attrs["kernel"]) <= LARGEST_WINDOW and not node.attrs.get("global_pool")
+
+
+def pooled(node: Node, image: Port) -> Node:
+    layout = LAYOUTS[len(image.type.shape) - 2][1]
+    return node.derive(POOLING, image, **{**node.attrs, "layout": layout})

@@ -1,0 +1,32 @@
+"""Moving an image's channels from its second axis to its last, and back."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import jax
+from jax import Array
+
+from gluonish._core.ir.graph import Node, Port
+from gluonish._core.ir.registry import Op
+from gluonish._kernels.movement import transposed
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _moved(x: Array, to_last: bool) -> Array:
+    batch, *others = x.shape
+    cut = 1 if to_last else len(others) - 1
+    first, second = others[:cut], others[cut:]
+    return transposed(x, math.prod(first), math.prod(second), (batch, *second, *first))
+
+
+_moved.defvjp(
+    lambda x, to_last: (_moved(x, to_last), None), lambda to_last, _, dy: (_moved(dy, not to_last),)
+)
+MOVE_CHANNELS = Op("_move_channels", lambda x, *, to_last: _moved(x, to_last))
+
+
+def channels_moved(reader: Node, port: Port, to_last: bool) -> Port:
+    """The array at ``port`` with its channels last, or else second, for ``reader`` to use."""
+    return Port(reader.derive(MOVE_CHANNELS, port, to_last=to_last))
