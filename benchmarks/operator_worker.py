@@ -93,8 +93,9 @@ def main(implementation):
     mx = mxnet_for(implementation, "1.9")
     print(0, flush=True)
     for line in sys.stdin:
-        step = build(mx, *json.loads(line))
-        warm_up(implementation, step)
+        expression, size, backward = json.loads(line)
+        step = build(mx, expression, size, backward)
+        warm_up(implementation, step, backward)
         print(median_seconds(step), flush=True)
     os._exit(0)  # MXNet can hang as it shuts down
 

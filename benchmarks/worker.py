@@ -8,14 +8,16 @@ import time
 import numpy as np
 
 from benchmarks.peers import mxnet_for
+from benchmarks.shapes import WORKLOADS
 
 ROUND_SECONDS = 0.6
 MIN_STEPS = 2
 
 
-def warm_up(implementation, step):
-    """Steps until all compiling is over. gluonish compiles only what it has seen several times."""
-    for _ in range(6 if implementation.startswith("gluonish") else 2):
+def warm_up(implementation, step, trains):
+    """Steps until compiling is over. gluonish fuses what recurs, and training soonest."""
+    ours = 6 if trains else 20
+    for _ in range(ours if implementation.startswith("gluonish") else 2):
         step()
 
 
@@ -42,7 +44,7 @@ def build(implementation, workload):
 
 def main(implementation, workload):
     step = build(implementation, workload)
-    warm_up(implementation, step)
+    warm_up(implementation, step, workload not in WORKLOADS or WORKLOADS[workload].trains)
     print(0, flush=True)
     for _ in sys.stdin:
         print(timed_round(step), flush=True)
