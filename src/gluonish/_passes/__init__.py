@@ -9,7 +9,7 @@ from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.masks import draw_masks_together
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.shared_weights import join_shared_gradients
-from gluonish._passes.updates import update_after_gradients
+from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 PASSES["cpu"] += [
     put_channels_last,
@@ -20,5 +20,5 @@ PASSES["cpu"] += [
     break_long_chains,
     update_after_gradients,
 ]
-LATE_PASSES["cpu"].append(join_shared_gradients)
+LATE_PASSES["cpu"] += [join_shared_gradients, update_in_kernels]
 SHARING_PASSES.append(pad_sequences)

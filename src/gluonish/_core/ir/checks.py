@@ -93,6 +93,12 @@ def is_collecting() -> bool:
     return _collector.get() is not None
 
 
+def have_passed() -> jax.Array:
+    """An int32 that is 1 if no check that has been traced so far fails, and else 0."""
+    collector = _collector.get()
+    return jnp.asarray(((collector and collector.status) or PASSED).number == 0, np.int32)
+
+
 def merge(status: Status | None) -> None:
     """Take in the status that ``nested`` gave."""
     if (collector := _collector.get()) is not None:

@@ -7,8 +7,8 @@ import contextvars
 import ctypes
 import functools
 import struct
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -41,17 +41,42 @@ class InPlace(Out):
         self.array = array
 
 
+class Many:
+    """Among a kernel's arguments, a list of ints, of like arrays or of ``InPlace``, of any length.
+
+    The kernel gets a function from a position to the item there.
+    """
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = list(items)
+
+
+class _Slot(NamedTuple):
+    """The kind of a leaf. Its word is a number, or the position of its buffer or of its first item."""
+
+    items: str
+    is_buffer: bool
+    is_many: bool
+
+    def read(self, word: Pointer, buffers: Pointer, numbers: Pointer) -> Any:
+        if not (self.is_buffer or self.is_many):
+            return word.of(self.items).item()
+        first = (buffers if self.is_buffer else numbers) + word.item()
+        item = (lambda i: first.item(i).of(self.items)) if self.is_buffer else first.item
+        return item if self.is_many else item(0)
+
+
 class Code:
     """A kernel, specialized on all but its arrays' contents and its numbers.
 
-    ``slots`` says, for each leaf of the arguments, what it is and where it is found.
+    ``slots`` says what each leaf of the arguments is. Each has a word among the numbers.
     """
 
     def __init__(
         self,
         function: Callable[..., None],
         structure: Any,
-        slots: tuple[tuple[str, str, int], ...],
+        slots: tuple[_Slot, ...],
         settings: tuple[tuple[str, Hashable], ...],
         processor: Target,
     ) -> None:
@@ -64,12 +89,8 @@ class Code:
         with targeting(processor), module() as written:
             with defining("SELF", ["ptr noalias", "ptr noalias"]):
                 buffers, numbers = Pointer("%0", "ptr"), Pointer("%1", "i64")
-                leaves = [
-                    buffers.item(i).of(items)
-                    if kind == "buffer"
-                    else (numbers + i).of(items).item()
-                    for kind, items, i in self._slots
-                ]
+                slots = enumerate(self._slots, 1)
+                leaves = [slot.read(numbers + i, buffers, numbers) for i, slot in slots]
                 self._function(*jax.tree.unflatten(self._structure, leaves), **self._settings)
             with defining("SELF_handler", ["ptr"], "ptr"):
                 call("gluonish_from_xla", Pointer("%0"), Pointer("@SELF"))
@@ -121,7 +142,7 @@ def only_if(flag: Any) -> Iterator[None]:
 def kernel(function: Callable[..., None]) -> Callable[..., Any]:
     """Make a kernel of a function that is written in ``language``.
 
-    Call it with arrays, ``Out``, ``InPlace``, ints, floats and None, which may be nested in tuples.
+    Call it with arrays, ``Out``, ``InPlace``, ``Many``, ints, floats and None, nested in any tuples.
     The function gets a ``Pointer``, an ``Int`` or a ``Float`` for each, so new sizes compile nothing.
     Keyword arguments stay as they are, and each set of them is compiled apart. The call gives the
     outputs in order, or the only one.
@@ -130,8 +151,9 @@ def kernel(function: Callable[..., None]) -> Callable[..., Any]:
     @functools.wraps(function)
     def launch(*arguments: Any, **settings: Hashable) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
-        inputs = [x for x in leaves if hasattr(x, "ndim") and not isinstance(x, np.generic)]
-        outputs = [x for x in leaves if isinstance(x, Out)]
+        flat = [x for leaf in leaves for x in (leaf.items if type(leaf) is Many else [leaf])]
+        inputs = [x for x in flat if hasattr(x, "ndim") and not isinstance(x, np.generic)]
+        outputs = [x for x in flat if isinstance(x, Out)]
         changed = [i for i, x in enumerate(outputs) if isinstance(x, InPlace)]
         slots, numbers = _slots(leaves, len(inputs) + len(changed) + (_guard.get() is not None))
         aliases = tuple(enumerate(changed, len(inputs)))
@@ -151,25 +173,28 @@ def kernel(function: Callable[..., None]) -> Callable[..., Any]:
     return launch
 
 
-def _slots(
-    leaves: Sequence[Any], inputs: int
-) -> tuple[tuple[tuple[str, str, int], ...], list[int]]:
-    """Where a kernel finds each leaf, and its numbers as 64-bit words. Outputs follow the inputs."""
-    slots, numbers, read, written = [], [], 0, inputs
+def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[_Slot, ...], list[int]]:
+    """What each leaf is, and the kernel's numbers as 64-bit words. Outputs follow the inputs."""
+    slots, words, listed, read, written = [], [], list[int](), 0, inputs
     for leaf in leaves:
-        if isinstance(leaf, int | np.integer):
-            numbers.append(int(leaf))
-            slots.append(("number", "i64", len(numbers)))
-        elif isinstance(leaf, float | np.floating):
-            numbers.append(struct.unpack("I", np.float32(leaf).tobytes())[0])
-            slots.append(("number", "float", len(numbers)))
-        elif isinstance(leaf, Out):
-            slots.append(("buffer", _ITEMS[leaf.dtype.name], written))
-            written += 1
+        is_many = type(leaf) is Many
+        first, count = (leaf.items[0], len(leaf.items)) if is_many else (leaf, 1)
+        if isinstance(first, int | np.integer):
+            slots.append(_Slot("i64", False, is_many))
+            words.append(1 + len(leaves) + len(listed) if is_many else int(leaf))
+            listed += map(int, leaf.items) if is_many else ()
+        elif isinstance(first, float | np.floating):
+            slots.append(_Slot("float", False, False))
+            words.append(struct.unpack("I", np.float32(leaf).tobytes())[0])
         else:
-            slots.append(("buffer", _ITEMS[leaf.dtype.name], read))
-            read += 1
-    return tuple(slots), numbers
+            slots.append(_Slot(_ITEMS[first.dtype.name], True, is_many))
+            if isinstance(first, Out):
+                words.append(written)
+                written += count
+            else:
+                words.append(read)
+                read += count
+    return tuple(slots), words + listed
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,9 +21,13 @@ from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
 
+T = TypeVar("T")
+
 # Two inputs of ``Plan.live`` that no rule sees. Nothing changes unless the first is finite and
 # nonzero, and the gradients are divided by the second.
 PROCEED, LOSS_SCALE = "proceed", "loss_scale"
+
+Flags = tuple[tuple[str, Any], ...]  # a rule's keyword arguments
 
 
 class ParameterInputs(NamedTuple):
@@ -53,7 +57,7 @@ class Plan:
     """
 
     rule: Rule
-    flags: tuple[tuple[str, Any], ...]
+    flags: Flags
     parameters: tuple[ParameterInputs, ...]
     shared: tuple[str, ...]
     own: tuple[str, ...]
@@ -67,6 +71,11 @@ class Plan:
             end += parameter.read + parameter.written
             positions += range(end - parameter.written, end)
         return positions
+
+    def by_parameter(self, arrays: Sequence[T]) -> list[Sequence[T]]:
+        """Each parameter's inputs, from those that follow the table."""
+        rest = itertools.islice(arrays, len(self.live), None)
+        return [list(itertools.islice(rest, x.read + x.written)) for x in self.parameters]
 
     def __repr__(self) -> str:
         return self.rule.__name__
@@ -83,13 +92,12 @@ plan = functools.lru_cache(maxsize=1024)(Plan)
     precision=Precision.UNCHANGED,
 )
 def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Array]:
-    count, inputs = len(plan.parameters), iter(arrays)
+    count = len(plan.parameters)
     shared = {name: table[i] for i, name in enumerate(plan.shared)}
     own = table[len(plan.shared) : -1].reshape(len(plan.own), count)
     zero = cast(table[-1], np.uint32)
     listed = {}
-    for name in plan.live:
-        given = next(inputs)
+    for name, given in zip(plan.live, arrays, strict=False):
         if given.size == 1:
             shared[name] = given.reshape(())
         elif given.size == count:
@@ -107,14 +115,14 @@ def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Ar
         position = jax.lax.dynamic_index_in_dim(place, zero, keepdims=False)
         column = jax.lax.dynamic_index_in_dim(own, position, axis=1, keepdims=False)
         numbers = {**others, **{name: column[i] for i, name in enumerate(plan.own)}}
-        return _update_one(plan, parameter, numbers, operands)
+        return apply_rule(plan.rule, plan.flags, parameter, numbers, operands)
 
     outputs = []
-    for i, parameter in enumerate(plan.parameters):
+    for i, operands in enumerate(plan.by_parameter(arrays)):
+        parameter = plan.parameters[i]
         others = {**shared, **{name: values[i] for name, values in listed.items()}}
         if key is not None:
             others["key"] = jax.random.fold_in(key, i)
-        operands = list(itertools.islice(inputs, parameter.read + parameter.written))
         _check(plan.rule, parameter, operands)
         outputs += update_one(parameter, np.array([i, i + 1], np.uint32), others, operands)
     return outputs
@@ -134,9 +142,14 @@ def _check(rule: Rule, parameter: ParameterInputs, operands: Sequence[Array]) ->
         )
 
 
-def _update_one(
-    plan: Plan, parameter: ParameterInputs, numbers: dict[str, Any], operands: list[Array]
+def apply_rule(
+    rule: Rule,
+    flags: Flags,
+    parameter: ParameterInputs,
+    numbers: dict[str, Any],
+    operands: Sequence[Array],
 ) -> list[Array]:
+    """The new values of the arrays that one parameter's update writes."""
     stored = before = operands[parameter.read :]
     if parameter.is_lazy:
         rows = as_indices(operands[1])
@@ -151,8 +164,7 @@ def _update_one(
         grad /= h[LOSS_SCALE]
     state = tuple(cast(x, weight.dtype) for x in before[1 + parameter.has_master :])
 
-    rule = transformation(plan.rule, **dict(plan.flags))
-    change, state = rule.update(grad, state, weight, numbers=[h])
+    change, state = transformation(rule, **dict(flags)).update(grad, state, weight, numbers=[h])
     weight = bounded(weight + change, h)
 
     results = [weight] * (1 + parameter.has_master) + list(state)

@@ -290,3 +290,5 @@ def lbsgd(
 
 
 RANDOM = frozenset({sgld})  # the rules that need ``key``
+# Those in which an element's change may depend on other elements.
+POOLING = frozenset({group_adagrad, lamb, lans, lars, lbsgd})

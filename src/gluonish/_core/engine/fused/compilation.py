@@ -13,6 +13,7 @@ import numpy as np
 from gluonish._core.engine.fused.plan import Plan
 from gluonish._core.ir import checks
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
+from gluonish._core.ir.guards import GUARD, is_guarded
 from gluonish._core.ir.rounding import rounded
 from gluonish._core.ir.schedule import Schedule
 
@@ -39,7 +40,8 @@ def as_function(graph: Graph, plan: Plan) -> tuple[Callable[..., list[Any]], lis
             return results
         has_failed = (status or checks.PASSED).number != 0
         for i, position in enumerate(plan.donated):
-            results[i] = jnp.where(has_failed, inputs[position], results[i])
+            if not is_guarded(graph.outputs[plan.order[i]]):
+                results[i] = jnp.where(has_failed, inputs[position], results[i])
         return [*results, has_failed]
 
     abstract = [graph.inputs[i].type.abstract() for i in plan.arrays]
@@ -73,6 +75,8 @@ def _ports_to_round(graph: Graph) -> set[Port]:
 
 
 def _stage(to_round: set[Port], node: Node, arguments: list[Any]) -> Sequence[Any]:
+    if node.op is GUARD:
+        return [checks.have_passed()]
     with jax.named_scope(node.scope or node.call.label):
         outputs = enumerate(node.call.stage(*arguments))
         return [rounded(x) if Port(node, i) in to_round else x for i, x in outputs]

@@ -1,0 +1,136 @@
+"""An optimizer's step in place: for any number of whole arrays at once, or for some rows of one."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gluonish._kernels.language import (
+    Float,
+    Int,
+    Pointer,
+    ceil_div,
+    elementwise,
+    loop,
+    maximum,
+    minimum,
+    parallel,
+    round_up,
+    vectors,
+    when,
+)
+from gluonish._kernels.planning import rows_per_turn
+from gluonish._kernels.runtime import InPlace, Many, kernel
+
+# A hashable, elementwise JAX function of a gradient, a weight, its state and some numbers.
+# It gives the new weight and state.
+Step = Callable[..., Sequence[Any]]
+
+_LINE = 16  # floats
+_ROWS_AHEAD = 8  # so many rows take about as long to update as one takes to arrive from memory
+
+
+class Number(NamedTuple):
+    """Where one of a step's numbers is: for parameter ``i``, at ``start + i * stride`` in an array."""
+
+    array: Any
+    start: Any
+    stride: Any
+
+
+class Parameter(NamedTuple):
+    """The ``i``-th parameter's gradient, and the arrays that it changes: the weight and its state."""
+
+    i: int
+    gradient: Any
+    arrays: Sequence[Any]
+
+
+def updated(
+    step: Step, parameters: Sequence[Parameter], numbers: Sequence[Number]
+) -> list[list[Any]]:
+    """Each parameter's new arrays. They are cut into turns as if they lay end to end."""
+    indices, gradients, arrays = zip(*parameters, strict=True)
+    sizes = [x.size for x in gradients]
+    *starts, total = itertools.accumulate((round_up(n, _LINE) for n in sizes), initial=0)
+    columns = [Many(map(InPlace, column)) for column in zip(*arrays, strict=True)]
+    part = rows_per_turn(total, 1 + len(columns), _LINE)
+    lists = map(Many, (indices, starts, sizes, gradients))
+    results = _update(*lists, columns, numbers, len(sizes), total, part, step=step)
+    results = results if isinstance(results, list) else [results]
+    return [results[i :: len(sizes)] for i in range(len(sizes))]
+
+
+@kernel
+def _update(
+    index: Callable[[Int], Int],
+    start: Callable[[Int], Int],
+    size: Callable[[Int], Int],
+    gradient: Callable[[Int], Pointer],
+    arrays: Sequence[Callable[[Int], Pointer]],
+    numbers: Sequence[Number],
+    parameters: Int,
+    total: Int,
+    part: Int,
+    *,
+    step: Step,
+) -> None:
+    for turn in parallel(ceil_div(total, part)):
+        for p in loop(parameters):
+            first = maximum(turn * part - start(p), 0)
+            last = minimum((turn + 1) * part - start(p), size(p))
+            with when(first < last):
+                spans = [array(p) + first for array in arrays]
+                _apply(step, gradient(p) + first, spans, _read(numbers, index(p)), last - first)
+
+
+def updated_rows(
+    step: Step, parameter: Parameter, rows: Any, numbers: Sequence[Number]
+) -> list[Any]:
+    """The new arrays, where the gradient is that of some distinct rows. Those out of range are left."""
+    i, gradient, arrays = parameter
+    width = gradient.size // len(rows)
+    part = rows_per_turn(len(rows), width * (1 + len(arrays)))
+    sizes = len(rows), len(arrays[0]), width, part
+    results = _update_rows(i, rows, gradient, [*map(InPlace, arrays)], numbers, *sizes, step=step)
+    return results if isinstance(results, list) else [results]
+
+
+@kernel
+def _update_rows(
+    index: Int,
+    rows: Pointer,
+    gradient: Pointer,
+    arrays: Sequence[Pointer],
+    numbers: Sequence[Number],
+    count: Int,
+    height: Int,
+    width: Int,
+    part: Int,
+    *,
+    step: Step,
+) -> None:
+    for turn in parallel(ceil_div(count, part)):
+        given = _read(numbers, index)
+        for k in loop(turn * part, minimum((turn + 1) * part, count)):
+            row, coming = (rows.item(minimum(k + n, count - 1)).to("i64") for n in (0, _ROWS_AHEAD))
+            with when(row.within(height)):
+                for i in loop(0, minimum(width, 4 * _LINE), _LINE):  # the processor finds the rest
+                    for array in arrays:
+                        array.prefetch(coming * width + i)
+                _apply(step, gradient + k * width, [x + row * width for x in arrays], given, width)
+
+
+def _read(numbers: Sequence[Number], index: Int) -> list[Float]:
+    return [x.array.item(x.start + index * x.stride) for x in numbers]
+
+
+def _apply(
+    step: Step, gradient: Pointer, arrays: Sequence[Pointer], numbers: Sequence[Float], size: Int
+) -> None:
+    """What depends on the numbers alone is scalar arithmetic, which LLVM moves out of the loop."""
+    for at in vectors(size):
+        results = elementwise(step, gradient[at], *(x[at] for x in arrays), *numbers)
+        for array, result in zip(arrays, results, strict=True):
+            array[at] = result

@@ -1,0 +1,76 @@
+"""The optimizers' operator on kernels, for rules that treat each element alone."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from gluonish._core.ir.registry import Op
+from gluonish._kernels.language import is_elementwise
+from gluonish._kernels.runtime import only_if
+from gluonish._kernels.updates import Number, Parameter, updated, updated_rows
+from gluonish._ops.updates.batch import Flags, ParameterInputs, Plan, apply_rule, update
+from gluonish._ops.updates.rules import POOLING, RANDOM, Rule
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """A rule as a function of single numbers: a gradient, a weight, its state, and those named."""
+
+    rule: Rule
+    flags: Flags
+    states: int
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, plan: Plan) -> Step:
+        names = tuple(sorted({*plan.shared, *plan.own, *plan.live}))
+        return cls(plan.rule, plan.flags, plan.parameters[0].states, names)
+
+    def __call__(self, *operands: Array) -> list[Array]:
+        arrays, numbers = operands[: 2 + self.states], operands[2 + self.states :]
+        named = dict(zip(self.names, numbers, strict=True))
+        parameter = ParameterInputs(is_lazy=False, has_master=False, states=self.states)
+        return apply_rule(self.rule, self.flags, parameter, named, arrays)
+
+
+def has_kernel(plan: Plan) -> bool:
+    """Whether one ``Step`` serves all of a plan's parameters, and kernels can compute it."""
+    step = Step.of(plan)
+    is_uniform = all(not x.has_master and x.states == step.states for x in plan.parameters)
+    if not is_uniform or plan.rule in POOLING | RANDOM:
+        return False
+    return is_elementwise(step, 2 + step.states + len(step.names))
+
+
+def _numbers(plan: Plan, table: Array, live: Sequence[Array]) -> dict[str, Number]:
+    found = {name: Number(table, i, 0) for i, name in enumerate(plan.shared)}
+    for name, x in zip(plan.live, live, strict=False):
+        found[name] = Number(x.astype(np.float32), 0, int(x.size > 1))
+    for i, name in enumerate(plan.own):
+        found[name] = Number(table, len(plan.shared) + i * len(plan.parameters), 1)
+    return found
+
+
+def _update(table: Array, *arrays: Any, plan: Plan) -> list[Array]:
+    step, inputs = Step.of(plan), plan.by_parameter(arrays)
+    numbers = [*map(_numbers(plan, table, arrays).__getitem__, step.names)]
+    results, dense = {}, []
+    with only_if(arrays[-1]):
+        for i, (kind, own) in enumerate(zip(plan.parameters, inputs, strict=True)):
+            parameter = Parameter(i, own[0], own[kind.read :])
+            if kind.is_lazy:
+                results[i] = updated_rows(step, parameter, own[1], numbers)
+            else:
+                dense.append(parameter)
+        if dense:
+            results.update(zip([x.i for x in dense], updated(step, dense, numbers), strict=True))
+    return [x for i in sorted(results) for x in results[i]]
+
+
+# It takes the plain operator's inputs, and then a guard or None.
+update_on_cpu = Op("_optimizer_update_on_cpu", _update, writes=update.writes)
