@@ -119,7 +119,9 @@ class Direct:
             ],
         )
         pixels = math.prod(self.window.counts)
-        framed = add_product(movement.zeros(*shape), dy, by_tap, loops, rows_together=pixels)
+        framed = add_product(
+            movement.zeros(*shape, after=dy), dy, by_tap, loops, rows_together=pixels
+        )
         cropped = self.batch, *self.window.size, groups, inputs
         before = 0, *(-axis.before for axis in self.window), 0, 0
         return movement.reframed(framed, cropped, before).reshape(self.image_shape)

@@ -41,16 +41,26 @@ def clear(to: Pointer, count: Any) -> None:
     call("llvm.memset.p0.i64", to, Int("0", "i8"), count * 4, False)
 
 
-def zeros(*shape: int) -> Any:
-    """A new array of zeros."""
+def zeros(*shape: int, after: Any) -> Any:
+    """A new array of zeros, which a program makes no sooner than the array ``after``."""
     size = math.prod(shape)
-    return _clear(Out(*shape), size, rows_per_turn(size, 1, lanes()))
+    return _clear(after, Out(*shape), size, rows_per_turn(size, 1, lanes()))
 
 
 @kernel
-def _clear(y: Pointer, size: Int, part: Int) -> None:
+def _clear(after: Pointer, y: Pointer, size: Int, part: Int) -> None:
     for turn in parallel(ceil_div(size, part)):
         clear(y + turn * part, minimum(part, size - turn * part))
+
+
+def in_parts(count: int, shape: Sequence[int]) -> Out:
+    """Room for so many terms of a sum of this shape, for ``summed``."""
+    return Out(*([count] if count > 1 else []), *shape)
+
+
+def summed(parts: Any, shape: Sequence[int]) -> Any:
+    """The sum of those. A lone term needs no reshaping, which could cost XLA a copy."""
+    return parts if parts.ndim == len(shape) else total(parts)
 
 
 def total(x: Any) -> Any:

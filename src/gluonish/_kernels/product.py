@@ -12,6 +12,7 @@ import dataclasses
 import enum
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,8 @@ from gluonish._kernels.tiles import Tile, keep, multiply, tile_for
 _ROWS, _COLUMNS = 192, 384
 _PANEL_FLOATS = 4096
 _LINE = 16  # floats
+_FAR = 64  # floats from one step in depth to the next
+_WORTH_GATHERING = 6  # panels
 
 
 class Loops(NamedTuple):
@@ -64,6 +67,14 @@ class Packing(enum.Enum):
     DONE = enum.auto()  # ``b`` is the result of ``prepacked``
 
 
+class Reading(enum.Enum):
+    """How ``a`` is read. Where each step in depth is in another cache line, it is packed first."""
+
+    IN_PLACE = enum.auto()
+    COPY = enum.auto()  # its rows are side by side
+    GATHER = enum.auto()
+
+
 class Storing(enum.Enum):
     """How results reach ``c``."""
 
@@ -84,6 +95,7 @@ class _Style(NamedTuple):
     """What a product's code is specialized on."""
 
     tile: Tile
+    reading: Reading
     packing: Packing
     storing: Storing
     is_ragged: bool
@@ -107,8 +119,9 @@ def product(
     assert is_bare or storing is Storing.SET
     style = _style(loops, storing, activation, is_prepacked)
     turn = _turn(loops, style, may_split_depth=is_bare)
-    parts = Out(ceil_div(length(loops.depth), turn.depth), *shape)
-    return movement.total(_launch(a, b, parts, math.prod(shape), loops, epilogue, turn, style))
+    parts = movement.in_parts(ceil_div(length(loops.depth), turn.depth), shape)
+    parts = _launch(a, b, parts, math.prod(shape), loops, epilogue, turn, style)
+    return movement.summed(parts, shape)
 
 
 def add_product(c: Any, a: Any, b: Any, loops: Loops, rows_together: int) -> Any:
@@ -152,7 +165,16 @@ def _style(loops: Loops, storing: Storing, activation: Any, is_prepacked: bool) 
     if storing is Storing.TRANSPOSE:
         assert [x.c for x in indexing.merged(Axis(x.size, c=x.c) for x in loops.rows)] in ([], [1])
     tile = tile_for(length(loops.rows), _vectors(loops))
-    return _Style(tile, packing, storing, last.size % lanes() != 0, activation)
+    return _Style(
+        tile, _reading(loops, tile), packing, storing, last.size % lanes() != 0, activation
+    )
+
+
+def _reading(loops: Loops, tile: Tile) -> Reading:
+    step, panels = min(axis.a for axis in loops.depth), _vectors(loops) / tile.vectors
+    if step >= _FAR and panels >= 2 and [axis.a for axis in loops.rows] == [1]:
+        return Reading.COPY
+    return Reading.GATHER if step >= _FAR and panels >= _WORTH_GATHERING else Reading.IN_PLACE
 
 
 def _turn(
@@ -175,10 +197,11 @@ def _planned(
 ) -> _Cuts:
     """The sizes of a turn."""
     tile, packing = style.tile, {Packing.COPY: 3, Packing.TRANSPOSE: 4, Packing.DONE: 2}
+    reading = {Reading.IN_PLACE: 0.25, Reading.COPY: 0.4, Reading.GATHER: 1.2}[style.reading]
 
     def cycles(height: int, width: int, thickness: int) -> float:
         tiles = ceil_div(height, tile.rows) * ceil_div(width, tile.vectors)
-        fetching = packing[style.packing] * width * ceil_div(height, _ROWS) + height / 4
+        fetching = packing[style.packing] * width * ceil_div(height, _ROWS) + height * reading
         splits = ceil_div(depth, thickness)
         turns = batch * ceil_div(rows, height) * ceil_div(vectors, width) * splits
         summing = planning.duration(2, batch * rows * vectors * splits * 3) if splits > 1 else 0
@@ -267,6 +290,7 @@ class _Block:
             scratch(most.vectors + 2 * tile.vectors, "i64") for _ in range(3)
         )
         self.panel = scratch(most.depth * tile.vectors * lanes())
+        self.packed_rows = scratch(most.rows * most.depth)  # tile by tile
         self.sums = scratch(most.rows * most.vectors * lanes())  # panel by panel
 
     def select_rows(self, axes: Axes, start: Int, count: Int) -> None:
@@ -281,6 +305,24 @@ class _Block:
     def select_depth(self, axes: Axes, start: Int, count: Int) -> None:
         self.front, self.thickness = start, count
         tabulate(axes, start, count, a=self.depth_in_a, b=self.depth_in_b)
+        if self.style.reading is not Reading.IN_PLACE:
+            self._pack_rows()
+
+    def _pack_rows(self) -> None:
+        rows = self.style.tile.rows
+        copied = self.height // rows * rows if self.style.reading is Reading.COPY else 0
+        for front, steps in blocks(self.thickness, 8):  # whose cache lines serve the next tiles too
+            for top in loop(0, self.height, rows):
+                to = self.packed_rows + top * self.thickness
+                sources = [self.a + self.row_in_a.item(top + i) for i in range(rows)]
+                with when(top < copied):
+                    for k in loop(front, front + steps):
+                        to.put(k * rows, sources[0].item(self.depth_in_a.item(k), rows))
+                with when(top >= copied):
+                    for k in loop(front, front + steps):
+                        offset = self.depth_in_a.item(k)
+                        for i, source in enumerate(sources):
+                            to.put(k * rows + i, source.item(offset))
 
     def multiply(self, is_first: Any, is_last: Any) -> None:
         tile, is_transposed = self.style.tile, self.style.storing is Storing.TRANSPOSE
@@ -323,10 +365,16 @@ class _Block:
         return to
 
     def _tile(self, top: Int, panel: Sequence[Pointer], kept: Pointer, is_first: Any) -> None:
-        rows = [self.a + self.row_in_a.item(top + i) for i in range(self.style.tile.rows)]
+        height = self.style.tile.rows
+        if self.style.reading is Reading.IN_PLACE:
+            rows = [self.a + self.row_in_a.item(top + i) for i in range(height)]
+            along_row: Any = self.depth_in_a.item
+        else:
+            rows = [self.packed_rows + top * self.thickness + i for i in range(height)]
+            along_row = functools.partial(operator.mul, height)
         sums = [[zeros() for _ in panel] for _ in rows]
         columns = lambda k: [vectors[k * lanes()] for vectors in panel]  # noqa: E731
-        multiply(rows, self.depth_in_a.item, columns, self.thickness, sums)
+        multiply(rows, along_row, columns, self.thickness, sums)
         keep(kept, sums, is_first)
 
     def _store(

@@ -186,27 +186,29 @@ class Winograd(Direct):
         direct = functools.partial(super().forward, x, weight, epilogue, activation)
         if (problem := self._problem("forward")) is None:
             return direct()
-        y, flag = _convolved(problem, x, weight, False, epilogue, activation)
-        return _unless_flagged(y.reshape(self.result_shape), flag, direct)
+        y, flag = _convolved(
+            problem, x, weight, Out(*self.result_shape), False, epilogue, activation
+        )
+        return _unless_flagged(y, flag, direct)
 
     def to_input(self, dy: Any, weight: Any) -> Any:
         direct = functools.partial(super().to_input, dy, weight)
         if (problem := self._problem("to_input")) is None:
             return direct()
-        dx, flag = _convolved(problem, dy, weight, True, NO_EPILOGUE, None)
-        return _unless_flagged(dx.reshape(self.image_shape), flag, direct)
+        dx, flag = _convolved(problem, dy, weight, Out(*self.image_shape), True, NO_EPILOGUE, None)
+        return _unless_flagged(dx, flag, direct)
 
     def to_weight(self, x: Any, dy: Any) -> Any:
         direct = functools.partial(super().to_weight, x, dy)
         if (problem := self._problem("to_weight")) is None:
             return direct()
         turn = _gradient_turn(problem)
-        parts = Out(ceil_div(problem.patches.total, turn[0]), *self.weight_shape)
+        parts = movement.in_parts(ceil_div(problem.patches.total, turn[0]), self.weight_shape)
         together = planning.even_part(turn[0], _PATCHES)
         parts, flag = _weight_gradient(
             x, dy, parts, _flag(), *problem[:3], *turn, together, scheme=problem.scheme
         )
-        return _unless_flagged(movement.total(parts), flag, direct)
+        return _unless_flagged(movement.summed(parts, self.weight_shape), flag, direct)
 
 
 def _flag() -> Out:
@@ -219,7 +221,13 @@ def _unless_flagged(result: Any, flag: Any, direct: Callable[[], Any]) -> Any:
 
 
 def _convolved(
-    problem: _Problem, x: Any, weight: Any, is_mirrored: bool, epilogue: Epilogue, activation: Any
+    problem: _Problem,
+    x: Any,
+    weight: Any,
+    y: Out,
+    is_mirrored: bool,
+    epilogue: Epilogue,
+    activation: Any,
 ) -> Any:
     source, result, patches, scheme = problem
     area, inputs, filters = math.prod(scheme.taps), source.channels, result.channels
@@ -233,7 +241,6 @@ def _convolved(
     counts = planning.part_sizes(patches.total, scheme.tile.rows)
     counts = {planning.even_part(count, most, scheme.tile.rows) for count in counts}
     turn = planning.quickest(cycles, sorted(counts), planning.part_sizes(filters, scheme.across))
-    y = Out(len(x), result.height, result.width, filters)
     steps = (area, filters * area) if is_mirrored else (inputs * area, area)
     settings = {"scheme": scheme, "is_mirrored": is_mirrored, "activation": activation}
     return _convolve(x, weight, y, _flag(), epilogue, *problem[:3], steps, *turn, **settings)

@@ -9,7 +9,6 @@ from gluonish._kernels.language.control import (
     parallel,
     scratch,
     vectors,
-    when,
     while_,
     zeros,
 )
@@ -30,5 +29,6 @@ from gluonish._kernels.language.values import (
     round_up,
     splat,
     vector,
+    when,
     where,
 )

@@ -24,6 +24,7 @@ from gluonish._kernels.language.values import (
     named,
     round_up,
     splat,
+    when,
 )
 
 SCRATCH_BYTES = 8 << 20  # of each thread
@@ -52,15 +53,6 @@ class Var:
 def zeros() -> Var:
     """A variable that starts as a vector of zeros."""
     return Var(splat(0.0))
-
-
-@contextlib.contextmanager
-def when(condition: Bool | bool) -> Iterator[None]:
-    """A ``with`` block that runs only if the condition holds."""
-    then, end = writing.function.name(), writing.function.name()
-    emit(f"br {as_value(condition)}, label %{then}, label %{end}", f"{then}:")
-    yield
-    emit(f"br label %{end}", f"{end}:")
 
 
 @contextlib.contextmanager

@@ -6,9 +6,10 @@ is repeated. Floats round after each operation, as IEEE says, unless a kernel as
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -200,14 +201,21 @@ class Pointer(Value):
         x, address = splat(as_value(x, self.items)), self + index
         if count is None:
             return address.put(0, x)
-        # Without AVX-512 a masked store is slow, so a whole vector goes round it.
-        whole, part, end = (writing.function.name() for _ in range(3))
-        emit(f"br {as_value(count) >= lanes()}, label %{whole}, label %{part}", f"{whole}:")
-        address.put(0, x)
-        emit(f"br label %{end}", f"{part}:")
-        name, alignment = f"llvm.masked.store.{_suffix(x)}.p0", as_value(1, "i32")
-        call(name, x, address, alignment, first_lanes(count))
-        return emit(f"br label %{end}", f"{end}:")
+        if lanes() == 16:
+            name, alignment = f"llvm.masked.store.{_suffix(x)}.p0", as_value(1, "i32")
+            return call(name, x, address, alignment, first_lanes(count))
+        # Without AVX-512 a masked store is slow, so a partial vector goes in pieces of 4, 2 and 1.
+        count = as_value(count)
+        with when(count >= lanes()):
+            address.put(0, x)
+        with when(count.within(lanes())):
+            spilt = Pointer(writing.function.assign(f"alloca {x.type}", first=True), self.items)
+            spilt.put(0, x)
+            for width in (4, 2, 1):
+                with when(count & width != 0):
+                    first = count & -2 * width
+                    address.put(first, spilt.item(first, width))
+        return None
 
     def prefetch(self, index: Any = 0, *, level: int = 1) -> None:
         """Ask for the cache line of an item, which need not exist, in the cache of this level."""
@@ -303,6 +311,15 @@ def call(callee: str | Pointer, *arguments: Any, result: str | Value | None = No
     if result is None:
         return emit(instruction)
     return result.like(instruction) if isinstance(result, Value) else value(instruction, result)
+
+
+@contextlib.contextmanager
+def when(condition: Bool | bool) -> Iterator[None]:
+    """A ``with`` block that runs only if the condition holds."""
+    then, end = writing.function.name(), writing.function.name()
+    emit(f"br {as_value(condition)}, label %{then}, label %{end}", f"{then}:")
+    yield
+    emit(f"br label %{end}", f"{end}:")
 
 
 def _suffix(x: Value) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from gluonish._kernels.language.control import Var, local, loop, when
+from gluonish._kernels.language.control import Var, local, loop
 from gluonish._kernels.language.module import defining
-from gluonish._kernels.language.values import Pointer, call
+from gluonish._kernels.language.values import Pointer, call, when
 
 # Positions in the structures of XLA's c_api.h, in words. They hold throughout its major version 0.
 _EXTENSION, _API, _ARGUMENTS, _RESULTS, _ATTRIBUTES = 1, 2, 5, 10, 15  # of a frame

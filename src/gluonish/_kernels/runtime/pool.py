@@ -17,10 +17,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gluonish._kernels.language.control import SCRATCH_BYTES, Var, loop, when, while_
+from gluonish._kernels.language.control import SCRATCH_BYTES, Var, loop, while_
 from gluonish._kernels.language.module import defining, emit, writing
 from gluonish._kernels.language.target import target
-from gluonish._kernels.language.values import Bool, Int, Pointer, as_value, call, named, value
+from gluonish._kernels.language.values import Bool, Int, Pointer, as_value, call, named, value, when
 
 _MOST_THREADS = 64
 _SPINS, _YIELDS = 500, 2500
