@@ -51,17 +51,22 @@ def _loss(name: str) -> Callable[[Callable[..., jax.Array]], Op]:
             **attrs: Any,
         ) -> jax.Array:
             pred = as_float(pred)
-            values = elementwise(widened(pred), *others, **attrs)
-            for factor in (sample_weight, weight):
-                if factor is not None:
-                    broadcast_shape(values.shape, factor.shape)
-                    values = values * cast(factor, values.dtype)
+            values = weighted(elementwise(widened(pred), *others, **attrs), sample_weight, weight)
             values = per_sample(values, batch_axis=batch_axis, reduce=reduce)
             return cast(values, pred.dtype) if keeps_half else values
 
         return op(name, precision=Precision.FULL)(loss)
 
     return declare
+
+
+def weighted(values: jax.Array, *factors: jax.Array | None) -> jax.Array:
+    """Losses times each of the factors that is given."""
+    for factor in factors:
+        if factor is not None:
+            broadcast_shape(values.shape, factor.shape)
+            values = values * cast(factor, values.dtype)
+    return values
 
 
 @op("_per_sample", precision=Precision.FULL)

@@ -6,6 +6,7 @@ from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import tune_dense_layers
 from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lengths import pad_sequences
+from gluonish._passes.lines import tune_lines
 from gluonish._passes.masks import draw_masks_together
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.shared_weights import join_shared_gradients
@@ -14,6 +15,7 @@ from gluonish._passes.updates import update_after_gradients, update_in_kernels
 PASSES["cpu"] += [
     put_channels_last,
     tune_dense_layers,
+    tune_lines,
     fuse_epilogues,
     tune_pullbacks,
     draw_masks_together,

@@ -56,7 +56,7 @@ def normalize_scores(
     return cast(jnp.where(mask, kept, -np.inf if log else 0), dtype)
 
 
-def _within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | None:
+def within(length: jax.Array | None, x: jax.Array, axis: int) -> jax.Array | None:
     """Whether each element of ``x`` comes before the length of its row along ``axis``."""
     if length is None:
         return None
@@ -81,7 +81,7 @@ def softmax(
     axis: int = -1,
     dtype: DTypeLike = None,
 ) -> jax.Array:
-    return normalize_scores(x, _within(length, x, axis), temperature, axis, dtype)
+    return normalize_scores(x, within(length, x, axis), temperature, axis, dtype)
 
 
 @op("log_softmax", precision=Precision.FULL, indices=(1,), same_shape=(0,))
@@ -93,7 +93,7 @@ def log_softmax(
     axis: int = -1,
     dtype: DTypeLike = None,
 ) -> jax.Array:
-    return normalize_scores(x, _within(length, x, axis), temperature, axis, dtype, log=True)
+    return normalize_scores(x, within(length, x, axis), temperature, axis, dtype, log=True)
 
 
 @op("softmin", precision=Precision.FULL)
@@ -134,6 +134,11 @@ def softmax_cross_entropy(x: jax.Array, label: jax.Array) -> jax.Array:
     picked = jnp.take_along_axis(
         log_softmax(widened(x)), as_indices(label, *x.shape)[:, None], 1, mode="clip"
     )
+    return cast(total_surprise(picked), x.dtype)
+
+
+def total_surprise(picked: jax.Array) -> jax.Array:
+    """Minus the sum of a column of log-probabilities."""
     # MXNet reports no probability below 1e-8, but its gradient knows of no such floor.
     excess = jax.lax.stop_gradient(jnp.minimum(picked - float(np.log(1e-8)), 0))
-    return cast((excess - picked).sum(0), x.dtype)
+    return (excess - picked).sum(0)
