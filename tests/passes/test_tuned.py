@@ -107,7 +107,7 @@ def test_batch_norm_is_folded_at_inference_unless_another_reads_its_input(is_sha
 
     shapes = (2, 3, 7, 7), (4, 3, 3, 3), *[(4,)] * 5
     tuned = check(function, *shapes, uses="_prepacked_weight", recorded=False)
-    assert [node.op.name for node in tuned.nodes].count("BatchNorm") == 1 + is_shared
+    assert [node.op.name for node in tuned.nodes].count("_batch_norm_on_cpu") == 1 + is_shared
 
 
 def test_a_gradient_attached_between_two_rewritten_layers_is_not_bypassed():

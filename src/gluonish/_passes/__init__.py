@@ -1,6 +1,7 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES, SHARING_PASSES
+from gluonish._passes.batch_norms import tune_batch_norms
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import tune_dense_layers
@@ -14,6 +15,7 @@ from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 PASSES["cpu"] += [
     put_channels_last,
+    tune_batch_norms,
     tune_dense_layers,
     tune_lines,
     fuse_epilogues,

@@ -1,4 +1,4 @@
-"""Batch normalization in training, in as few passes over the image as XLA allows."""
+"""Batch normalization on its kernels, with the sum and the activation that follow it."""
 
 from __future__ import annotations
 
@@ -6,63 +6,78 @@ import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
 from gluonish._core.ir.graph import Node, Port
-from gluonish._core.ir.registry import Op
-from gluonish._ops.nn.normalization import moved
-from gluonish._passes.tuned.storing import as_rows, channel_sums, stored
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _normalized(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, Array, Array]:
-    """The result, and the batch's mean and variance, which have no gradient."""
-    return _forward(x, gamma, beta, eps)[0]
-
-
-def _forward(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Any, Any]:
-    rows = as_rows(x := stored(x))
-    mean = stored(channel_sums(rows) / len(rows))
-    var = channel_sums(jnp.square(rows - mean)) / len(rows)
-    inverse = lax.rsqrt(var + eps)
-    return ((x - mean) * (inverse * gamma) + beta, mean, var), (x, gamma, mean, inverse)
-
-
-def _backward(eps: float, saved: Any, cotangents: Any) -> tuple[Array, Array, Array]:
-    # The barrier also keeps XLA from holding the forward pass's x - mean in memory for this one.
-    (x, gamma, mean, inverse), dy = stored((saved, cotangents[0]))
-    rows = as_rows(dy)
-    to_beta, to_gamma = channel_sums(rows), channel_sums(rows * (as_rows(x) - mean)) * inverse
-    count = len(rows)
-    to_x = (dy - to_beta / count - (x - mean) * (to_gamma * inverse / count)) * (inverse * gamma)
-    return to_x, to_gamma, to_beta
-
-
-_normalized.defvjp(_forward, _backward)
-
-
-def _normalize(
-    x: Array,
-    gamma: Array,
-    beta: Array,
-    *running: Array,
-    eps: float,
-    momentum: float,
-    fix_gamma: bool,
-) -> tuple[Array, ...]:
-    gamma = jnp.ones_like(x, shape=gamma.shape) if fix_gamma else gamma.astype(x.dtype)
-    y, *batch = _normalized(x, gamma, beta.astype(x.dtype), eps)
-    pairs = zip(running, lax.stop_gradient(batch), strict=True)
-    return y, *(moved(old, new, momentum) for old, new in pairs)
-
-
-BATCH_NORM = Op("_batch_norm_on_cpu", _normalize, writes=lambda attrs: (3, 4))
+from gluonish._kernels import batch_norm as kernels
+from gluonish._kernels.epilogues import Epilogue
+from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
+from gluonish._passes.tuned.operands import suit_kernels
 
 
 def normalized(node: Node, image: Port) -> Node:
+    """A BatchNorm node's work, on its input with the channels last."""
     attrs, vectors = node.attrs, node.inputs[1:]
-    if node.call.writes and not attrs.get("output_mean_var"):
-        numbers = {name: attrs[name] for name in ("eps", "fix_gamma", "momentum")}
-        return node.derive(BATCH_NORM, image, *vectors, **numbers)
-    return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})
+    if attrs.get("output_mean_var") or not suit_kernels(image, *vectors):
+        return node.derive(node.op, image, *vectors, **{**attrs, "axis": -1})
+    numbers = {"eps": float(attrs["eps"]), "fix_gamma": bool(attrs["fix_gamma"])}
+    momentum = attrs["momentum"] if node.call.writes else None
+    return derive_open(node, _batch_norm, image, *vectors, momentum=momentum, **numbers)
+
+
+@with_epilogue(
+    "_batch_norm_on_cpu", 5, writes=lambda attrs: () if attrs["momentum"] is None else (3, 4)
+)
+def _batch_norm(
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    mean: Array,
+    var: Array,
+    *epilogue: Any,
+    eps: float,
+    fix_gamma: bool,
+    momentum: float | None,
+    activation: Any,
+) -> Any:
+    """With no ``momentum``, the running statistics are used, and stay as they are."""
+    scaling = kernels.Scaling(*lax.stop_gradient((gamma, beta)), eps, fix_gamma)
+    running, moved = lax.stop_gradient((mean, var)), []
+    if momentum is None:
+        table = kernels.by_running(x.shape, scaling, *running)
+    else:
+        table, *moved = kernels.by_batch(lax.stop_gradient(x), scaling, *running, momentum)
+    learnt = None if fix_gamma else gamma
+    y = _normalized(activation, not moved, x, learnt, beta, table, Epilogue(None, *epilogue))
+    return (y, *moved) if moved else y
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _normalized(
+    activation: Any,
+    is_fixed: bool,
+    x: Array,
+    gamma: Array | None,
+    beta: Array,
+    table: Array,
+    epilogue: Epilogue,
+) -> Array:
+    """Gamma and beta are in the table already, and come here for their gradients."""
+    return kernels.normalized(x, table, epilogue, activation)
+
+
+def _forward(activation: Any, is_fixed: bool, *inputs: Any) -> tuple[Array, Any]:
+    x, gamma, _, table, epilogue = inputs
+    return kernels.normalized(x, table, epilogue, activation), (x, gamma, table, epilogue)
+
+
+def _backward(activation: Any, is_fixed: bool, saved: Any, dy: Array) -> tuple[Any, ...]:
+    x, gamma, table, epilogue = saved
+    needed = epilogue if activation else Epilogue()
+    dx, to_gamma, to_beta, passed = kernels.gradients(dy, x, table, needed, activation, is_fixed)
+    to_residual = None if epilogue.residual is None else passed
+    to_epilogue = Epilogue(None, to_residual, (None,) * len(epilogue.numbers))
+    return dx, None if gamma is None else to_gamma, to_beta, None, to_epilogue
+
+
+_normalized.defvjp(_forward, _backward)

@@ -1,0 +1,37 @@
+"""BatchNorm on its kernels against the plain operator: values, statistics and gradients."""
+
+import pytest
+
+from gluonish import np, npx
+from tests.passes.support import check
+
+ACTIVATIONS = {"none": lambda x: x, "relu": npx.relu, "clip": lambda x: np.clip(x, 0, 0.5)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "mode", "activation", "has_residual"),
+    [
+        ((9, 20), "training", "relu", False),
+        ((9, 20), "training", "none", True),
+        ((2, 5, 3, 8), "training", "clip", True),
+        ((2, 5, 3), "frozen", "relu", True),
+        ((1, 20), "inference", "relu", False),
+    ],
+)
+def test_it_takes_the_sum_and_the_activation_after_it(shape, mode, activation, has_residual):
+    settings = {"axis": len(shape) - 1, "fix_gamma": False, "use_global_stats": mode == "frozen"}
+
+    def function(x, residual, gamma, beta, mean, spread):
+        y = npx.batch_norm(x, gamma, beta, mean, spread, eps=9, **settings)
+        return ACTIVATIONS[activation](y + residual if has_residual else y)
+
+    shapes = shape, shape, *[shape[-1:]] * 4
+    graph = check(function, *shapes, uses="_batch_norm_on_cpu", recorded=mode != "inference")
+    assert [x.op.name for x in graph.nodes if x.inputs] == ["_batch_norm_on_cpu"]
+
+
+def test_one_that_reports_its_statistics_stays_plain():
+    def function(x, gamma, mean, spread):
+        return npx.batch_norm(x, gamma, gamma, mean, spread, output_mean_var=True)
+
+    check(function, (6, 3), *[(3,)] * 3, uses="BatchNorm")
