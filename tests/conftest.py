@@ -6,6 +6,7 @@ import pytest
 
 os.environ.pop("GLUONISH_DIALECT", None)
 os.environ.pop("MXNET_ENGINE_TYPE", None)
+os.environ.setdefault("GLUONISH_CACHE", str(Path(__file__).parents[1] / "build" / "cache"))
 
 import gluonish
 from gluonish._core.base.state import process

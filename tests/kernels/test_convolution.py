@@ -95,12 +95,16 @@ def test_nan_and_infinity_spread_as_in_the_plain_operator(guards, kind, spoilt_o
     arrays = operands(algorithm, random)
     arrays[spoilt_one] = spoilt(random, arrays[spoilt_one])
     wanted = expected(algorithm, *arrays)
-    if spoilt_one == 1:  # XLA pads the gradient with zeros, and NaN times those is no term of the sum
+    if (
+        spoilt_one == 1
+    ):  # XLA pads the gradient with zeros, and NaN times those is no term of the sum
         _, weight, dy = arrays
         padded = np.zeros((8, 14, 14, 32), "float32")
         with np.errstate(invalid="ignore"):
             for r, s in np.ndindex(3, 3):
-                padded[:, r : r + 12, s : s + 12] += np.einsum("nhwk,kc->nhwc", dy, weight[..., r, s])
+                padded[:, r : r + 12, s : s + 12] += np.einsum(
+                    "nhwk,kc->nhwc", dy, weight[..., r, s]
+                )
         wanted = wanted[0], padded[:, 1:-1, 1:-1], wanted[2]
     assert sum(np.isinf(x).any() for x in wanted) == 2
     assert_close(products(algorithm, *arrays), wanted)

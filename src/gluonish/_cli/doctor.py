@@ -1,4 +1,4 @@
-"""Print versions and devices, and say why a GPU or TPU is not seen."""
+"""Print versions, devices and CPU kernels, and say why a GPU or TPU is not seen."""
 
 from __future__ import annotations
 
@@ -16,8 +16,12 @@ import jax
 import numpy
 
 import gluonish
+from gluonish._core.base import tuning
+from gluonish._kernels.language import target
+from gluonish._kernels.matrices import matmul
+from gluonish._kernels.runtime import jit, obstacle, threads
 
-_REQUIRED = ("jax", "jaxlib", "numpy", "scipy", "optax")
+_REQUIRED = ("jax", "jaxlib", "numpy", "scipy", "optax", "llvmlite")
 _PLUGINS = ("jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
 _SETTINGS = ("GLUONISH_", "MXNET_", "JAX_", "XLA_", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
 _OLDEST_DRIVER = {13: 580, 12: 525}  # by CUDA version
@@ -65,6 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             devices |= {f"{kind}({i}): {d.device_kind}": _fault(d) for i, d in enumerate(found)}
     _section("Devices", [f"{name}, {fault or 'works'}" for name, fault in devices.items()])
+    _section("CPU kernels", list(_kernels()))
     if "cpu" in absent:
         _section("No CPU", [*_excluded(machine, "cpu"), f"JAX says: {absent['cpu']}"])
     for kind, causes in (("gpu", why_no_gpu), ("tpu", why_no_tpu)):
@@ -149,6 +154,17 @@ def _fault(device: jax.Device) -> str | None:
     except Exception as error:
         return f"FAILS: {_first_line(error)}"
     return None if (result == 4).all() else "FAILS: a matrix product is wrong"
+
+
+def _kernels() -> Iterator[str]:
+    """What they are compiled for and where they are kept, or why there are none."""
+    if cause := obstacle() if tuning.is_tuned() else "GLUONISH_TUNED turns them off":
+        yield f"Not used: {cause}. XLA's plain operators serve, which are slower."
+        return
+    ones = numpy.ones((40, 40), "float32")
+    state = "works" if (matmul(ones, ones) == 40).all() else "FAILS: a matrix product is wrong"
+    yield f"{target().cpu}, {target().lanes} floats a vector, {threads()} threads, {state}"
+    yield f"cache: {jit.cache.describe()}"
 
 
 def _extras() -> Iterator[str]:

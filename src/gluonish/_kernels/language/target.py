@@ -12,6 +12,7 @@ from gluonish._core.base.errors import check_choice
 
 # The features that each choice of ``GLUONISH_ISA`` takes away, by their prefixes.
 _BEYOND = {"native": (), "avx2": ("avx512", "avx10", "amx", "evex", "apx", "egpr")}
+_ISA = check_choice("GLUONISH_ISA", os.environ.get("GLUONISH_ISA") or "native", _BEYOND)
 
 
 class Target(NamedTuple):
@@ -38,12 +39,11 @@ def host() -> Target:
     """This machine's processor, less what ``GLUONISH_ISA`` rules out."""
     import llvmlite.binding as llvm
 
-    isa = check_choice("GLUONISH_ISA", os.environ.get("GLUONISH_ISA") or "native", _BEYOND)
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
     if triple.startswith(("aarch64", "arm64")):
         return Target(triple, cpu, "+neon", 4, 32)
     features = llvm.get_host_cpu_features()
-    features.update({name: False for name in features if name.startswith(_BEYOND[isa])})
+    features.update({name: False for name in features if name.startswith(_BEYOND[_ISA])})
     lanes = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
     return Target(triple, cpu, features.flatten(), lanes, 32 if lanes == 16 else 16)
 
