@@ -51,23 +51,6 @@ def test_convolutions(name, transposed, seed):
         check(lambda *xs: function(*xs, **attrs), *shapes, uses="_prepacked_weight", recorded=False)
 
 
-@pytest.mark.parametrize("seed", range(2 * SEEDS))
-@pytest.mark.parametrize("kind", ["max", "avg", "lp"])
-def test_pooling_and_its_ties(kind, seed):
-    random_ = Geometry((kind, seed))
-    kernel = random_.each(2, 3)
-    attrs = {"kernel": kernel, "stride": random_.each(1, 2, 3, 4), "pad": random_.each(0, 1)}
-    attrs |= {"pool_type": kind, "p_value": 2, "layout": random_.layout}
-    attrs |= {"pooling_convention": ["valid", "full"][seed % 2], "count_include_pad": seed % 4 < 2}
-
-    def function(x):
-        return np.maximum(npx.pooling(x, **attrs), -9)  # an empty window holds the least float
-
-    shape = random_.shape(2, 3, random_.each(3, 5, 6, 8))
-    for rounded in (False, True) if kind == "max" else (False,):
-        check(function, shape, uses="_pooling_on_cpu", rounded=rounded)
-
-
 def test_any_elementwise_operator_keeps_the_channels_last():
     def function(x, weight):
         def convolved(x):

@@ -33,7 +33,7 @@ def put_channels_last(graph: Graph) -> Graph:
 def is_tunable(node: Node) -> bool:
     """Whether this node is worth moving its image's channels for."""
     if node.op is pooling:
-        return tuned_pooling.is_tunable(node) and _are_images(node.inputs[0], Port(node))
+        return _are_images(node.inputs[0], Port(node)) and tuned_pooling.is_tunable(node)
     return node.op in (convolution, deconvolution) and _are_images(*node.inputs[:2])
 
 
@@ -90,8 +90,9 @@ class _Rewriter:
             folded = with_norm_folded(node, image.node) if is_sole_reader else None
             return folded or normalized(node, image)
         if node.op is pooling and not attrs["layout"].endswith("C"):
-            attrs = {**attrs, "layout": LAYOUTS[rank - 2][1]}
-        elif node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank):
+            has_kernel = _are_images(Port(node)) and tuned_pooling.has_kernel(node)
+            return tuned_pooling.pooled(node, self._twins[first]) if has_kernel else None
+        if node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank):
             attrs = {**attrs, "dim": -1}
         elif not _is_elementwise(node):
             return None

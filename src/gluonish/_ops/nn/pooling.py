@@ -48,7 +48,8 @@ def _slide(
     )
 
 
-def pool(
+@op("Pooling")
+def pooling(
     x: jax.Array,
     *,
     kernel: Sizes,
@@ -60,9 +61,8 @@ def pool(
     pooling_convention: str = "valid",
     p_value: int | None = None,
     count_include_pad: bool = True,
-    slide: Callable[..., jax.Array] = _slide,
 ) -> jax.Array:
-    """Pooling of every kind and convention. A tuned operator brings its own ``slide``."""
+    """Pooling of every kind and convention."""
     check_choice("pool_type", pool_type, POOL_TYPES)
     check_layout(check_float(x), layout)
     if global_pool:
@@ -73,7 +73,7 @@ def pool(
     counts, overhang = cover(sizes, kernel, stride, pad, pooling_convention)
     padding = [(p, p + extra) for p, extra in zip(pad, overhang, strict=True)]
     if pool_type == "max":
-        y = cast(slide(widened(x), True, kernel, stride, padding, layout), x.dtype)
+        y = cast(_slide(widened(x), True, kernel, stride, padding, layout), x.dtype)
         # A window that lies wholly outside the input holds the least finite number.
         has_empty = any(
             jax.export.is_symbolic_dim(after) or after >= k
@@ -82,9 +82,9 @@ def pool(
         return jnp.maximum(y, jnp.finfo(x.dtype).min) if has_empty else y
 
     def total(values: jax.Array) -> jax.Array:
-        return slide(values, False, kernel, stride, padding, layout)
+        return _slide(values, False, kernel, stride, padding, layout)
 
-    y = _norm(widened(x), total, p_value if pool_type == "lp" else 1)
+    y = norm(widened(x), total, p_value if pool_type == "lp" else 1)
     if pool_type != "avg":
         return cast(y, x.dtype)
     if not any(overhang) and (count_include_pad or not any(pad)):
@@ -99,9 +99,6 @@ def pool(
         margin = p if count_include_pad else 0
         cells *= jnp.maximum(jnp.minimum(start + k, n + margin) - jnp.maximum(start, -margin), 1)
     return cast(y / cast(cells, y.dtype), x.dtype)
-
-
-pooling = op("Pooling")(pool)
 
 
 def cover(
@@ -128,7 +125,7 @@ def cover(
     )
 
 
-def _norm(x: jax.Array, total: Callable[[jax.Array], jax.Array], p: int | None) -> jax.Array:
+def norm(x: jax.Array, total: Callable[[jax.Array], jax.Array], p: int | None) -> jax.Array:
     """The root of a sum of powers. As in MXNet, odd powers keep their sign."""
     if check_choice("p_value", p, (1, 2, 3)) == 1:
         return total(x)
@@ -145,7 +142,7 @@ def _pool_globally(x: jax.Array, axes: Sizes, pool_type: str, p_value: int | Non
         merged = x.reshape(*x.shape[:first], math.prod(x.shape[first:last]), *x.shape[last:])
         return jnp.expand_dims(_maximum(merged, first, False), axes)
     total = functools.partial(jnp.sum, axis=axes, keepdims=True)
-    return cast(_norm(widened(x), total, p_value if pool_type == "lp" else 1), x.dtype)
+    return cast(norm(widened(x), total, p_value if pool_type == "lp" else 1), x.dtype)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
