@@ -18,6 +18,8 @@ from gluonish._core.runtime import allocator, backend
 
 _PATIENCE_SECONDS = 5.0
 _log = logging.getLogger("gluonish")
+# Changes to a module for the CPU, each by a piece of text that shows a need for it.
+EDITS: dict[str, Callable[[Any], None]] = {}
 
 
 class OptLevel(enum.Enum):
@@ -74,8 +76,12 @@ def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL
     if platform != "cpu":
         executable = lowered.compile()
     else:
+        text = lowered.as_text()
+        for sign, edit in EDITS.items():
+            if sign in text:
+                edit(lowered.compiler_ir().operation)
         try:
-            executable = lowered.compile(_options(level, lowered.as_text()))
+            executable = lowered.compile(_options(level, text))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
         if tuning.is_tuned():

@@ -1,7 +1,19 @@
-"""XLA's side of a kernel: the handler that reads a call frame of its foreign function interface."""
+"""XLA's side of a kernel: its custom call, and the handler that reads that call's frame.
+
+Each call takes a baton as its last operand, and gives one as its last result. XLA would otherwise run
+independent kernels at once on threads of its own, which would wait for our pool and take its cores.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._core.base.jax_internals import mlir
+from gluonish._core.runtime import compiler
 from gluonish._kernels.language.control import Var, local, loop
 from gluonish._kernels.language.module import defining
 from gluonish._kernels.language.values import Pointer, call, when
@@ -12,6 +24,37 @@ _COUNT, _ITEMS, _ATTRIBUTE_ITEMS = 2, 4, 5  # of those three lists
 _BUFFER_DATA, _ARRAY_DATA = 3, 2
 _EXTENSION_TYPE, _METADATA, _IS_METADATA = 1, 3, 1
 _METADATA_VERSION, _API_VERSION = 3, 4
+
+_BATON = np.zeros((), np.int8)
+
+
+def lowered(
+    context: Any, name: str, inputs: Sequence[Any], numbers: Sequence[int], aliases: dict[int, int]
+) -> Sequence[Any]:
+    """The results of a kernel's custom call, in the StableHLO that JAX is writing."""
+    baton = jax.core.ShapedArray((), _BATON.dtype)
+    context = context.replace(
+        avals_in=[*context.avals_in, baton], avals_out=[*context.avals_out, baton]
+    )
+    lowering = jax.ffi.ffi_lowering(name, operand_output_aliases=aliases)
+    operands = *inputs, mlir.ir_constant(_BATON)
+    return list(lowering(context, *operands, numbers=np.array(numbers, np.int64)))[:-1]
+
+
+def _pass_batons(operation: Any) -> None:
+    """Have each kernel's call wait for the one before it in its block."""
+    for block in (block for region in operation.regions for block in region):
+        baton = None
+        for inner in (view.operation for view in block):
+            if inner.name != "stablehlo.custom_call":
+                _pass_batons(inner)
+            elif inner.attributes["call_target_name"].value.startswith("gluonish_"):
+                if baton is not None:
+                    inner.operands[len(inner.operands) - 1] = baton
+                baton = inner.results[len(inner.results) - 1]
+
+
+compiler.EDITS["@gluonish_"] = _pass_batons
 
 
 def define() -> None:
@@ -35,7 +78,7 @@ def define() -> None:
 
 
 def _launch(frame: Pointer, kernel: Pointer) -> None:
-    inputs, outputs = (frame.of("i64").item(part + _COUNT) for part in (_ARGUMENTS, _RESULTS))
+    inputs, outputs = (frame.of("i64").item(part + _COUNT) - 1 for part in (_ARGUMENTS, _RESULTS))
     buffers = local(inputs + outputs, "ptr")
     for part, first, count in ((_ARGUMENTS, 0, inputs), (_RESULTS, inputs, outputs)):
         for i in loop(count):

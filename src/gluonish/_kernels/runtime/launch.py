@@ -18,7 +18,7 @@ from gluonish._core.engine.host.interpreter import rule
 from gluonish._kernels.language.module import defining, module
 from gluonish._kernels.language.target import Target, target, targeting
 from gluonish._kernels.language.values import Pointer, call
-from gluonish._kernels.runtime import jit
+from gluonish._kernels.runtime import custom_call, jit
 from gluonish._kernels.runtime.startup import runtime
 
 _ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
@@ -221,8 +221,7 @@ def run_directly(
 
 
 def _lower(context: Any, *inputs: Any, code: Code, numbers: Any, results: Any, aliases: Any) -> Any:
-    lowering = jax.ffi.ffi_lowering(code.custom_call, operand_output_aliases=dict(aliases))
-    return lowering(context, *inputs, numbers=np.array(numbers, np.int64))
+    return custom_call.lowered(context, code.custom_call, inputs, numbers, dict(aliases))
 
 
 KERNEL = Primitive("kernel")

@@ -3,7 +3,7 @@
 They are the system's threads and never run Python. Each starts on its own run of a loop's turns, and
 then takes turns from the others' runs. So a thread that is asleep or has lost its core delays
 nothing, and since a turn's result does not depend on who takes it, results repeat. An idle thread
-spins briefly, then offers its core to others for about a millisecond, and then sleeps.
+spins briefly, then offers its core to others for a few milliseconds, and then sleeps.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from gluonish._kernels.language.target import target
 from gluonish._kernels.language.values import Bool, Int, Pointer, as_value, call, named, value, when
 
 _MOST_THREADS = 64
-_SPINS, _YIELDS = 500, 2500
+_SPINS, _YIELDS = 500, 20_000
 # The pool's state is 64-bit words, in groups that are far enough apart to share no cache line.
 _GROUP = 16
 _LAUNCH_LOCK, _SLEEP_LOCK, _WAKE_UP, _SETTINGS, _JOB, _UNFINISHED, _RUNS = range(
