@@ -280,13 +280,17 @@ def test_a_layer_loads_what_the_other_dialect_saved(dialect, tmp_path):
         net.add(rnn.LSTM(3, 2, bidirectional=True, projection_size=2))
         return net
 
-    x, source = np.array(normal(2, 2, 5), "float32"), started(build())
-    wanted = source(x).asnumpy()
+    def output(net):
+        with mx.engine.naive():  # tiers round differently
+            return net(np.array(x, "float32")).asnumpy()
+
+    x, source = normal(2, 2, 5), started(build())
+    wanted = output(source)
     source.save_parameters(tmp_path / "net.params")
     mx.set_dialect("2.0" if dialect == "1.9" else "1.9")
     net = build()
     net.load_parameters(tmp_path / "net.params")
-    onp.testing.assert_array_equal(net(x).asnumpy(), wanted)
+    onp.testing.assert_array_equal(output(net), wanted)
     assert repr(net[0]).startswith("LSTM(5 -> 3")
 
 

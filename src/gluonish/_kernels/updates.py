@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,13 +12,12 @@ from gluonish._kernels.language import (
     ceil_div,
     elementwise,
     loop,
-    maximum,
     minimum,
     parallel,
-    round_up,
     vectors,
     when,
 )
+from gluonish._kernels.lists import Cuts
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import InPlace, Many, kernel
 
@@ -50,39 +48,29 @@ class Parameter(NamedTuple):
 def updated(
     step: Step, parameters: Sequence[Parameter], numbers: Sequence[Number]
 ) -> list[list[Any]]:
-    """Each parameter's new arrays. They are cut into turns as if they lay end to end."""
+    """Each parameter's new arrays."""
     indices, gradients, arrays = zip(*parameters, strict=True)
-    sizes = [x.size for x in gradients]
-    *starts, total = itertools.accumulate((round_up(n, _LINE) for n in sizes), initial=0)
     columns = [Many(map(InPlace, column)) for column in zip(*arrays, strict=True)]
-    part = rows_per_turn(total, 1 + len(columns), _LINE)
-    lists = map(Many, (indices, starts, sizes, gradients))
-    results = _update(*lists, columns, numbers, len(sizes), total, part, step=step)
+    cuts = Cuts.of(gradients, 1 + len(columns))
+    results = _update(Many(indices), Many(gradients), columns, numbers, cuts, step=step)
     results = results if isinstance(results, list) else [results]
-    return [results[i :: len(sizes)] for i in range(len(sizes))]
+    return [results[i :: cuts.arrays] for i in range(cuts.arrays)]
 
 
 @kernel
 def _update(
     index: Callable[[Int], Int],
-    start: Callable[[Int], Int],
-    size: Callable[[Int], Int],
     gradient: Callable[[Int], Pointer],
     arrays: Sequence[Callable[[Int], Pointer]],
     numbers: Sequence[Number],
-    parameters: Int,
-    total: Int,
-    part: Int,
+    cuts: Cuts,
     *,
     step: Step,
 ) -> None:
-    for turn in parallel(ceil_div(total, part)):
-        for p in loop(parameters):
-            first = maximum(turn * part - start(p), 0)
-            last = minimum((turn + 1) * part - start(p), size(p))
-            with when(first < last):
-                spans = [array(p) + first for array in arrays]
-                _apply(step, gradient(p) + first, spans, _read(numbers, index(p)), last - first)
+    for turn in parallel(cuts.turns):
+        for i, first, size in cuts.pieces(turn):
+            pieces = [array(i) + first for array in arrays]
+            _apply(step, gradient(i) + first, pieces, _read(numbers, index(i)), size)
 
 
 def updated_rows(

@@ -10,6 +10,7 @@ from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.lines import tune_lines
 from gluonish._passes.masks import draw_masks_together
 from gluonish._passes.pullbacks import tune_pullbacks
+from gluonish._passes.recurrent import tune_recurrent_layers
 from gluonish._passes.shared_weights import join_shared_gradients
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
@@ -18,6 +19,7 @@ PASSES["cpu"] += [
     tune_batch_norms,
     tune_dense_layers,
     tune_lines,
+    tune_recurrent_layers,
     fuse_epilogues,
     tune_pullbacks,
     draw_masks_together,
@@ -25,4 +27,4 @@ PASSES["cpu"] += [
     update_after_gradients,
 ]
 LATE_PASSES["cpu"] += [join_shared_gradients, update_in_kernels]
-SHARING_PASSES.append(pad_sequences)
+SHARING_PASSES += [tune_recurrent_layers, pad_sequences]

@@ -1,7 +1,7 @@
 """Compiling kernels, keeping their code, and running them on a pool of threads."""
 
-from gluonish._kernels.runtime.launch import InPlace, Many, Out, kernel, only_if
+from gluonish._kernels.runtime.launch import InPlace, Many, Out, Slice, kernel, only_if
 from gluonish._kernels.runtime.pool import threads
 from gluonish._kernels.runtime.startup import obstacle
 
-__all__ = ["InPlace", "Many", "Out", "kernel", "obstacle", "only_if", "threads"]
+__all__ = ["InPlace", "Many", "Out", "Slice", "kernel", "obstacle", "only_if", "threads"]

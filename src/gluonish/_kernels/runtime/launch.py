@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import ctypes
+import dataclasses
 import functools
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ from gluonish._kernels.runtime.startup import runtime
 _ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
 _ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16"}
 _ALIGNMENT = 64
+_POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
 
 
 class Out:
@@ -39,6 +41,20 @@ class InPlace(Out):
     def __init__(self, array: Any) -> None:
         super().__init__(*array.shape, dtype=array.dtype)
         self.array = array
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Slice:
+    """Among a kernel's arguments, the array of ``shape`` that begins at item ``start`` of another."""
+
+    array: Any
+    start: int = dataclasses.field(metadata={"static": True})
+    shape: tuple[int, ...] = dataclasses.field(metadata={"static": True})
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.array.dtype
 
 
 class Many:
@@ -59,10 +75,10 @@ class _Slot(NamedTuple):
     is_many: bool
 
     def read(self, word: Pointer, buffers: Pointer, numbers: Pointer) -> Any:
-        if not (self.is_buffer or self.is_many):
-            return word.of(self.items).item()
-        first = (buffers if self.is_buffer else numbers) + word.item()
-        item = (lambda i: first.item(i).of(self.items)) if self.is_buffer else first.item
+        if not self.is_buffer:
+            return (numbers + word.item()).item if self.is_many else word.of(self.items).item()
+        start, position = divmod(word.item(), 1 << _POSITION_BITS)
+        item = lambda i: buffers.item(position + i).of(self.items) + start  # noqa: E731
         return item if self.is_many else item(0)
 
 
@@ -142,7 +158,7 @@ def only_if(flag: Any) -> Iterator[None]:
 def kernel(function: Callable[..., None]) -> Callable[..., Any]:
     """Make a kernel of a function that is written in ``language``.
 
-    Call it with arrays, ``Out``, ``InPlace``, ``Many``, ints, floats and None, nested in any tuples.
+    Call it with arrays, ``Out``, ``InPlace``, ``Slice``, ``Many``, ints, floats and None, in any tuples.
     The function gets a ``Pointer``, an ``Int`` or a ``Float`` for each, so new sizes compile nothing.
     Keyword arguments stay as they are, and each set of them is compiled apart. The call gives the
     outputs in order, or the only one.
@@ -150,8 +166,9 @@ def kernel(function: Callable[..., None]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def launch(*arguments: Any, **settings: Hashable) -> Any:
-        leaves, structure = jax.tree.flatten(arguments)
+        leaves, structure = jax.tree.flatten(arguments, lambda x: type(x) is Slice)
         flat = [x for leaf in leaves for x in (leaf.items if type(leaf) is Many else [leaf])]
+        flat = [x.array if type(x) is Slice else x for x in flat]
         inputs = [x for x in flat if hasattr(x, "ndim") and not isinstance(x, np.generic)]
         outputs = [x for x in flat if isinstance(x, Out)]
         changed = [i for i, x in enumerate(outputs) if isinstance(x, InPlace)]
@@ -192,7 +209,7 @@ def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[_Slot, ...], list[
                 words.append(written)
                 written += count
             else:
-                words.append(read)
+                words.append(read | (first.start << _POSITION_BITS if type(first) is Slice else 0))
                 read += count
     return tuple(slots), words + listed
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,11 +19,9 @@ from gluonish._core.ir.traits import PartialShape, Precision
 from gluonish._ops.joining import concatenate
 from gluonish._ops.nn.checks import check_same_dtype
 from gluonish._ops.nn.dropping import check_rate, drop
-from gluonish._ops.nn.sweeps import Cell, State, Weights, sweep
+from gluonish._ops.nn.sweeps import GATES, Cell, State, Weights, sweep
 from gluonish._ops.partial_shapes import Shapes, computed, from_data
 from gluonish._ops.sequences import real_steps
-
-GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
 @tagged("gluonish.gluon.rnn:architecture")
@@ -34,6 +33,13 @@ class Architecture(NamedTuple):
     num_layers: int
     directions: int
     projection_size: int | None
+
+    @classmethod
+    def of(cls, attrs: Attrs) -> Architecture:
+        """That of the operator with these attributes."""
+        directions = 2 if attrs.get("bidirectional") else 1
+        sizes = attrs["state_size"], attrs["num_layers"], directions, attrs.get("projection_size")
+        return cls(attrs["mode"], *sizes)
 
     def checked(self) -> Architecture:
         """This architecture, if such an RNN can exist."""
@@ -132,13 +138,7 @@ def _drops(attrs: Attrs) -> int:
 
 @from_data
 def _input_shapes(data: PartialShape, attrs: Attrs) -> Shapes:
-    architecture = Architecture(
-        attrs["mode"],
-        attrs["state_size"],
-        attrs["num_layers"],
-        2 if attrs.get("bidirectional") else 1,
-        attrs.get("projection_size"),
-    )
+    architecture = Architecture.of(attrs)
     return {
         "parameters": (computed(architecture.size, data[2]),),
         "sequence_length": (data[1],),
@@ -187,11 +187,26 @@ def rnn(
     ).checked()
     check_rate(p)
     check_clipping(mode, lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
-    cell = Cell(
-        mode, state_size, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan)
-    )
     check_same_dtype(data, parameters)
     matrices = _matrices(architecture, data, parameters)
+    cell = Cell(mode, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan))
+    inputs = data, matrices, state, state_cell, sequence_length
+    results = layers(functools.partial(sweep, cell), architecture, *inputs, p, key)
+    return results if state_outputs else results[0]
+
+
+def layers(
+    sweep: Callable[..., tuple[jax.Array, State]],
+    architecture: Architecture,
+    data: jax.Array,
+    matrices: Weights,
+    state: jax.Array | None,
+    state_cell: jax.Array | None,
+    sequence_length: jax.Array | None,
+    rate: float,
+    key: jax.Array | None,
+) -> tuple[jax.Array, ...]:
+    """The output and the last states, with ``sweep`` for each direction of each layer."""
     first = _first_states(architecture, data, state, state_cell)
     is_real = None
     if sequence_length is not None:
@@ -201,9 +216,9 @@ def rnn(
         return x if is_real is None else jnp.where(is_real, x, 0)
 
     x, last = without_padding(data), list[State]()  # a NaN in the padding must reach no gradient
-    for layer in range(num_layers):
+    for layer in range(architecture.num_layers):
         if layer and key is not None:
-            x = drop(x, p, jax.random.fold_in(key, layer))
+            x = drop(x, rate, jax.random.fold_in(key, layer))
         outputs = []
         for side in "lr"[: architecture.directions]:
             prefix = f"{side}{layer}_"
@@ -212,11 +227,11 @@ def rnn(
             }
             start = tuple(states[len(last)] for states in first)
             # Padding leaves the state alone, so the reverse sweep begins at the last real step.
-            output, end = sweep(cell, side == "r", x, weights, start, is_real)
+            output, end = sweep(side == "r", x, weights, start, is_real)
             outputs.append(output)
             last.append(end)
         x = without_padding(jnp.concatenate(outputs, -1))
-    return (x, *map(jnp.stack, zip(*last, strict=True))) if state_outputs else x
+    return x, *map(jnp.stack, zip(*last, strict=True))
 
 
 def check_sequence(data: Any) -> None:

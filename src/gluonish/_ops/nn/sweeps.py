@@ -3,78 +3,91 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._ops.common import cast, widened
 
 State = tuple[jax.Array, ...]  # the output, and then an LSTM's memory
-Weights = dict[str, jax.Array]  # one direction of one layer, by names such as "i2h_weight"
+Gates = tuple[jax.Array, ...]
+Weights = dict[str, Any]  # one direction of one layer, by names such as "i2h_weight"
+
+GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
-def _squash(x: jax.Array, is_sigmoid: Any) -> jax.Array:
-    """The sigmoid of some columns and the tanh of the others, in one pass."""
-    scale = np.where(is_sigmoid, 0.5, 1).astype(widened(x).dtype)
-    return cast(scale * jnp.tanh(scale * widened(x)) + (1 - scale), x.dtype)
+class _Function(NamedTuple):
+    """A gate's function, and the gradient of its argument from its result and that's gradient."""
+
+    apply: Callable[[jax.Array], jax.Array]
+    pull: Callable[[jax.Array, jax.Array], jax.Array]
 
 
-def _squash_slope(y: jax.Array, is_sigmoid: Any) -> jax.Array:
-    """The derivative of ``_squash``, from its result."""
-    return (1 - y) * (y + np.where(is_sigmoid, 0, 1).astype(y.dtype))
+_TANH = _Function(
+    lambda x: cast(jnp.tanh(widened(x)), x.dtype), lambda y, dy: dy * ((1 - y) * (1 + y))
+)
+_SIGMOID = _Function(
+    lambda x: cast(0.5 * jnp.tanh(0.5 * widened(x)) + 0.5, x.dtype),
+    lambda y, dy: dy * ((1 - y) * y),
+)
+# Unlike MXNet's relu, its RNN makes NaN 0.
+_RELU = _Function(lambda x: jnp.where(x > 0, x, 0), lambda y, dy: jnp.where(y > 0, dy, 0))
+_FUNCTIONS = {
+    "rnn_relu": (_RELU,),
+    "rnn_tanh": (_TANH,),
+    "lstm": (_SIGMOID, _SIGMOID, _TANH, _SIGMOID),
+    "gru": (_SIGMOID, _SIGMOID),  # its last gate needs the first
+}
 
 
 class Cell(NamedTuple):
-    """One step in two parts: the gates, which the backward pass keeps, and the new state from them."""
+    """One step in two parts: the gates, which the backward pass keeps, and the new state from them.
+
+    Without a projection both are elementwise.
+    """
 
     mode: str
-    size: int
-    low: float | None  # the bounds of an LSTM's memory
-    high: float | None
-    clips_nan: bool
+    low: float | None = None  # the bounds of an LSTM's memory
+    high: float | None = None
+    clips_nan: bool = False
 
-    @property
-    def _is_sigmoid(self) -> Any:
-        return np.repeat([True, True, False, True], self.size) if self.mode == "lstm" else False
+    def gates(self, from_input: Sequence[jax.Array], from_state: Sequence[jax.Array]) -> Gates:
+        """For a GRU: reset, update, and the two terms of the last."""
+        terms = zip(_FUNCTIONS[self.mode], from_input, from_state, strict=False)
+        gates = tuple(function.apply(x + h) for function, x, h in terms)
+        return *gates, *from_input[len(gates) :], *from_state[len(gates) :]
 
-    def gates(self, from_input: jax.Array, from_state: jax.Array) -> jax.Array:
-        """For a GRU, whose last gate needs the first: reset, update, and the last's two terms."""
-        if self.mode == "gru":
-            (x, x_new), (h, h_new) = (
-                jnp.split(v, [2 * self.size], -1) for v in (from_input, from_state)
-            )
-            return jnp.concatenate([_squash(x + h, True), x_new, h_new], -1)
-        if self.mode == "rnn_relu":
-            total = from_input + from_state
-            return jnp.where(total > 0, total, 0)  # unlike MXNet's relu, its RNN makes NaN 0
-        return _squash(from_input + from_state, self._is_sigmoid)
-
-    def gates_backward(self, gates: jax.Array, grad: jax.Array) -> State:
-        """The gradients of the two arguments of ``gates``; one, if they are the same."""
-        if self.mode == "gru":
-            both, *last = jnp.split(grad, [2 * self.size, 3 * self.size], -1)
-            both = both * _squash_slope(gates[:, : 2 * self.size], True)
-            return tuple(jnp.concatenate([both, term], -1) for term in last)
-        if self.mode == "rnn_relu":
-            return (jnp.where(gates > 0, grad, 0),)
-        return (grad * _squash_slope(gates, self._is_sigmoid),)
-
-    def advance(self, gates: jax.Array, state: State, projection: Any, is_real: Any) -> State:
+    def advance(self, gates: Gates, state: State, is_real: Any, projection: Any = None) -> State:
         """The next state; the old one for samples whose sequence does not have this step."""
-        new: State = (gates,)
+        new: State = gates
         if self.mode == "gru":
-            reset, update, x_new, h_new = jnp.split(gates, 4, -1)
+            reset, update, x_new, h_new = gates
             new = ((1 - update) * jnp.tanh(x_new + reset * h_new) + update * state[0],)
         elif self.mode == "lstm":
-            admit, forget, candidate, emit = jnp.split(gates, 4, -1)
+            admit, forget, candidate, emit = gates
             memory = self._clipped(forget * state[1] + admit * candidate)
             output = emit * jnp.tanh(memory)
             new = output if projection is None else output @ projection.T, memory
         if is_real is None:
             return new
         return tuple(jnp.where(is_real, a, b) for a, b in zip(new, state, strict=True))
+
+    def retreat(
+        self, gates: Gates, state: State, grads: State, is_real: Any, projection: Any = None
+    ) -> tuple[list[Gates], State, Any]:
+        """From the gradients of the next state, those of the terms, the state and the projection.
+
+        The terms are the two arguments of ``gates``, or one if their gradients are the same. The
+        state's gradient leaves out what passes through them.
+        """
+        _, pull = jax.vjp(lambda g, s, p: self.advance(g, s, is_real, p), gates, state, projection)
+        d_gates, d_state, d_projection = pull(grads)
+        pairs = zip(_FUNCTIONS[self.mode], gates, d_gates, strict=False)
+        shared = tuple(function.pull(gate, grad) for function, gate, grad in pairs)
+        d_terms = [(*shared, grad) for grad in d_gates[len(shared) :]]
+        return d_terms or [shared], d_state, d_projection
 
     def _clipped(self, memory: jax.Array) -> jax.Array:
         for bound, is_beyond in ((self.low, jnp.less), (self.high, jnp.greater)):
@@ -106,8 +119,9 @@ def _forward(
     def step(state: State, given: Any) -> tuple[State, Any]:
         from_input, is_real = given
         from_state = state[0] @ recurrent + weights["h2h_bias"]
-        gates = cell.gates(from_input + weights["i2h_bias"], from_state)
-        new = cell.advance(gates, state, weights.get("h2r_weight"), is_real)
+        terms = from_input + weights["i2h_bias"], from_state
+        gates = cell.gates(*(jnp.split(x, GATES[cell.mode], -1) for x in terms))
+        new = cell.advance(gates, state, is_real, weights.get("h2r_weight"))
         return new, (new[0], gates, state)
 
     last, (outputs, gates, states) = jax.lax.scan(
@@ -123,11 +137,9 @@ def _backward(cell: Cell, reverse: bool, saved: Any, grads: tuple[jax.Array, Sta
 
     def step(carried: Any, given: Any) -> tuple[Any, State]:
         (d_state, d_projection), (d_output, gates, state, is_real) = carried, given
-        _, pull = jax.vjp(
-            functools.partial(cell.advance, is_real=is_real), gates, state, projection
-        )
-        d_gates, d_state, term = pull((d_state[0] + d_output, *d_state[1:]))
-        d_terms = cell.gates_backward(gates, d_gates)
+        d_new = d_state[0] + d_output, *d_state[1:]
+        by_gate, d_state, term = cell.retreat(gates, state, d_new, is_real, projection)
+        d_terms = tuple(jnp.concatenate(x, -1) for x in by_gate)
         d_state = (d_state[0] + d_terms[-1] @ weights["h2h_weight"], *d_state[1:])
         return (d_state, jax.tree.map(jnp.add, d_projection, term)), d_terms
 
