@@ -13,13 +13,14 @@ import enum
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._kernels import indexing, movement, planning
 from gluonish._kernels.epilogues import NO_EPILOGUE, Activation, Epilogue
 from gluonish._kernels.indexing import Axes, Axis, length, repeat_last, tabulate
 from gluonish._kernels.language import (
+    Float,
     Int,
     Pointer,
     Var,
@@ -333,13 +334,24 @@ class _Block:
             is_alone = is_first & is_last
             sums = self.sums + where(is_alone, 0, left * lanes() * round_up(self.height, tile.rows))
             ahead = _Prefetcher(self, left + tile.vectors)
+            store = self._storer(chosen, width)
             for top, height in blocks(self.height, tile.rows):
                 ahead.advance()
                 kept = sums + (top if is_transposed else where(is_alone, 0, top)) * across
-                self._tile(top, panel, kept, is_first)
-                if not is_transposed:
-                    with when(is_last):
-                        self._store(kept, top, height, chosen, width)
+                totals = self._tile(top, panel)
+                if is_transposed:
+                    keep(kept, totals, is_first)
+                    continue
+                is_whole = is_alone & (height == tile.rows)
+                with when(is_whole):
+                    for i, row in enumerate(totals):
+                        store(top + i, [total.value for total in row])
+                with when(~is_whole):
+                    keep(kept, totals, is_first)
+                    for i in loop(where(is_last, height, 0)):
+                        store(
+                            top + i, [kept[i * across + j * lanes()] for j in range(tile.vectors)]
+                        )
             if is_transposed:
                 with when(is_last):
                     self._store_transposed(sums, left, width)
@@ -364,7 +376,7 @@ class _Block:
                 movement.transpose_strip(to, lanes(), rows, self.thickness)
         return to
 
-    def _tile(self, top: Int, panel: Sequence[Pointer], kept: Pointer, is_first: Any) -> None:
+    def _tile(self, top: Int, panel: Sequence[Pointer]) -> list[list[Var]]:
         height = self.style.tile.rows
         if self.style.reading is Reading.IN_PLACE:
             rows = [self.a + self.row_in_a.item(top + i) for i in range(height)]
@@ -375,23 +387,25 @@ class _Block:
         sums = [[zeros() for _ in panel] for _ in rows]
         columns = lambda k: [vectors[k * lanes()] for vectors in panel]  # noqa: E731
         multiply(rows, along_row, columns, self.thickness, sums)
-        keep(kept, sums, is_first)
+        return sums
 
-    def _store(
-        self, kept: Pointer, top: Int, height: Int, chosen: Sequence[Int], width: Int
-    ) -> None:
+    def _storer(self, chosen: Sequence[Int], width: Int) -> Callable[..., None]:
+        """A function that finishes one row of a panel."""
         channels = [self.first + self.column_in_c.item(vector) for vector in chosen]
         counts = list(map(self._count, chosen))
-        for i in loop(height):
-            row = self.row_in_c.item(top + i)
-            for j, (channel, count) in enumerate(zip(channels, counts, strict=True)):
+
+        def store(index: Int, vectors: Sequence[Float]) -> None:
+            row = self.row_in_c.item(index)
+            for j, (x, channel, count) in enumerate(zip(vectors, channels, counts, strict=True)):
                 with when(j == 0 or j < width):
-                    x, at = kept[(i * len(chosen) + j) * lanes()], row + channel
+                    at = row + channel
                     if self.style.storing is Storing.ADD:
                         self.c[at] += x
                     else:
                         x = self.epilogue.applied(self.style.activation, x, channel, at, count)
                         self.c[at, count] = x
+
+        return store
 
     def _store_transposed(self, sums: Pointer, left: Int, width: Int) -> None:
         across = self.style.tile.vectors * lanes()
