@@ -19,6 +19,10 @@ class Axis(NamedTuple):
     b: Any = 0
     c: Any = 0
 
+    def swapped(self) -> Axis:
+        """The same axis once ``a`` and ``b`` have changed places."""
+        return self._replace(a=self.b, b=self.a)
+
 
 Axes = Sequence[Axis]  # the last changes fastest
 

@@ -9,6 +9,7 @@ from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.lines import tune_lines
 from gluonish._passes.masks import draw_masks_together
+from gluonish._passes.products import open_products, tune_products
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.recurrent import tune_recurrent_layers
 from gluonish._passes.shared_weights import join_shared_gradients
@@ -18,6 +19,8 @@ PASSES["cpu"] += [
     put_channels_last,
     tune_batch_norms,
     tune_dense_layers,
+    open_products,
+    tune_products,
     tune_lines,
     tune_recurrent_layers,
     fuse_epilogues,
