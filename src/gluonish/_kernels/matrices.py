@@ -12,7 +12,7 @@ from gluonish._kernels.indexing import MOST_AXES, Axes, Axis, merged
 from gluonish._kernels.language import lanes
 from gluonish._kernels.product import Loops, product
 
-_THIN = 4  # rows, or steps in depth
+_THIN = 8  # rows, or steps in depth
 _FEW_DOTS = 16  # rows or columns, for which long dot products beat transposing a panel
 
 

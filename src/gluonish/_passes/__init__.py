@@ -1,6 +1,7 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES, SHARING_PASSES
+from gluonish._passes.attention import fuse_attention
 from gluonish._passes.batch_norms import tune_batch_norms
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
@@ -20,6 +21,7 @@ PASSES["cpu"] += [
     tune_batch_norms,
     tune_dense_layers,
     open_products,
+    fuse_attention,
     tune_products,
     tune_lines,
     tune_recurrent_layers,

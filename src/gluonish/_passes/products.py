@@ -76,11 +76,7 @@ def tune_products(graph: Graph) -> Graph:
 def _planned(node: Node, sole_reader: dict[Port, Node], taken: set[Node]) -> dict[Node, Any]:
     """The node that the product replaces, and its plan, with as much folded in as strides allow."""
     dot, own_moves = as_dot(node)  # type: ignore[misc]
-    operands = []
-    for position, moves in dot[:2]:
-        port = node.inputs[position]
-        source, earlier = rearranging.origin(port, node, taken)
-        operands.append(dict.fromkeys([Moved(source, earlier + moves), Moved(port, moves)]))
+    operands = (rearranging.readings(node.inputs[i], moves, node, taken) for i, moves in dot[:2])
     ends = list(rearranging.destinations(node, sole_reader))
     for a, b, (end, later) in itertools.product(*operands, reversed(ends)):
         shapes = a.source.type.shape, b.source.type.shape, Port(end).type.shape

@@ -90,18 +90,26 @@ def written_view(shape: Shape, moves: Sequence[Move]) -> View:
     return view
 
 
-def _moves_of(node: Node, like: Node) -> tuple[Move, ...] | None:
-    if node.op not in _REARRANGING or node.recorded != like.recorded:
-        return None
-    return found.moves if (found := outline(node.call)) else None
+def moves_of(node: Node) -> tuple[Move, ...] | None:
+    """What a node does to its input, if it merely rearranges that."""
+    found = outline(node.call) if node.op in _REARRANGING else None
+    return None if found is None else found.moves
 
 
-def origin(port: Port, reader: Node, stops: Container[Node] = ()) -> Moved:
-    """The earliest port that this one merely rearranges, looking through none of ``stops``."""
-    moves: tuple[Move, ...] = ()
-    while port.node not in stops and (earlier := _moves_of(port.node, reader)) is not None:
+def readings(
+    port: Port, moves: tuple[Move, ...], reader: Node, stops: Container[Node]
+) -> list[Moved]:
+    """The ways to read a port after these moves, starting from the earliest port that it rearranges.
+
+    None looks through one of ``stops``.
+    """
+    found = [Moved(port, moves)]
+    while port.node not in stops and port.node.recorded == reader.recorded:
+        if (earlier := moves_of(port.node)) is None:
+            break
         port, moves = port.node.inputs[0], earlier + moves
-    return Moved(port, moves)
+        found.insert(0, Moved(port, moves))
+    return found
 
 
 def sole_readers(graph: Graph) -> dict[Port, Node]:
@@ -117,7 +125,11 @@ def destinations(
     while True:
         yield last, moves
         reader = sole_reader.get(Port(last))
-        if reader is None or (later := _moves_of(reader, node)) is None:
+        if (
+            reader is None
+            or reader.recorded != node.recorded
+            or (later := moves_of(reader)) is None
+        ):
             return
         last, moves = reader, moves + later
 

@@ -84,6 +84,14 @@ def score_bias(mask: jax.Array, dtype: DTypeLike) -> jax.Array:
     return _with_heads(jnp.where(_is_additive(mask) & ~(bias <= HIDDEN_BELOW), bias, 0))
 
 
+def shown_by(mask: jax.Array) -> jax.Array:
+    """Where a mask of any kind lets a query see a key."""
+    if is_numeric(mask):
+        hidden = cast(mask, np.float32) <= HIDDEN_BELOW
+        mask = jnp.where(_is_additive(mask), ~hidden, mask != 0)
+    return _with_heads(mask)
+
+
 def visible_pairs(
     mask: jax.Array | None, valid_length: jax.Array | None, causal: bool, shape: tuple[int, ...]
 ) -> jax.Array | None:
@@ -92,10 +100,7 @@ def visible_pairs(
     query, key = (positions((1, 1, steps, sources), i) for i in (2, 3))
     conditions = [key <= query + (sources - steps)] if causal else []
     if mask is not None:
-        if is_numeric(mask):
-            hidden = cast(mask, np.float32) <= HIDDEN_BELOW
-            mask = jnp.where(_is_additive(mask), ~hidden, mask != 0)
-        conditions.append(as_mask(_with_heads(mask), shape))
+        conditions.append(as_mask(shown_by(mask), shape))
     if valid_length is not None:
         check_shape("valid_length", valid_length, (batch, steps)[: max(valid_length.ndim, 1)])
         limit = as_indices(valid_length).reshape(

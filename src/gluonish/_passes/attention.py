@@ -1,0 +1,197 @@
+"""Attention as one kernel, whether it was one operator or a product, a softmax and a product."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER, Shape
+from gluonish._core.ir.graph import Graph, Node, Port, constant
+from gluonish._kernels.attention import MOST_KEYS, Arrays
+from gluonish._kernels.views import NeedsCopy, View
+from gluonish._ops import arithmetic
+from gluonish._ops.nn import softmaxes
+from gluonish._ops.nn.attention import attention
+from gluonish._ops.nn.dropping import dropout
+from gluonish._passes import rearranging
+from gluonish._passes.lines import softmax_operands
+from gluonish._passes.products import as_dot
+from gluonish._passes.rearranging import Dot, Move, Moved, read_view, written_view
+from gluonish._passes.tuned.attention import ATTENTION, SPELT_OUT, Attention, for_each_key
+from gluonish._passes.tuned.operands import suit_kernels
+
+_MOST_SCORES = 1 << 32  # the dropout counts them in one word
+_SOFTMAXES = softmaxes.softmax, softmaxes.masked_softmax
+_EXTRAS = "bias", "mask", "lengths", "factor", "divisor", "temperature", "key"
+
+
+class _Mismatch(Exception):
+    """The nodes around a softmax are not attention."""
+
+
+def fuse_attention(graph: Graph) -> Graph:
+    """Each is left as it is if its weights are read elsewhere, or no strides describe its heads."""
+    nodes = [node for node in graph.nodes if node.op is attention or node.op in _SOFTMAXES]
+    sole_reader = rearranging.sole_readers(graph) if nodes else {}
+    plans: dict[Node, Any] = {}
+    for node in nodes:
+        with contextlib.suppress(_Mismatch):
+            found = (
+                _operator(node) if node.op is attention else _Match(node, sole_reader).plan(plans)
+            )
+            plans.update(found)
+    return rearranging.substituted(graph, plans)
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise _Mismatch
+
+
+def _require_size(scores: Shape) -> None:
+    _require(scores[-1] <= MOST_KEYS and math.prod(scores) <= _MOST_SCORES)
+
+
+def _operator(node: Node) -> dict[Node, Any]:
+    queries, keys, values, *others = node.inputs
+    _require(suit_kernels(queries, keys, values))
+    (batch, steps, units), heads = queries.type.shape, node.attrs["num_heads"]
+    _require_size(scores := (batch, heads, steps, keys.type.shape[1]))
+
+    def by_heads(port: Port) -> View:
+        split = View.of((batch, port.type.shape[1], heads, units // heads)).transposed((0, 2, 1, 3))
+        return split.reshaped((batch * heads, *split.shape[2:]))
+
+    views = Arrays(*map(by_heads, (queries, keys, values, queries)))
+    rate = node.attrs["dropout"] if node.call.draws else 0.0
+    algorithm = Attention(views, scores, queries.type.shape, bool(node.attrs["causal"]), rate)
+    no_key = [] if node.call.draws else [constant(None, ABSENT, node.call.device)]
+    make = functools.partial(node.derive, ATTENTION, algorithm=algorithm)
+    return {node: ((queries, keys, values, *others, *no_key), make)}
+
+
+class _Match:
+    """The nodes around a softmax, from the product before it to the one after it."""
+
+    def __init__(self, softmax: Node, sole_reader: dict[Port, Node]) -> None:
+        self._softmax, self._sole_reader = softmax, sole_reader
+        self._shape = Port(softmax).type.shape
+        scores, limit, temperature = softmax_operands(softmax)
+        _require(
+            len(self._shape) >= 2 and softmax.attrs.get("axis", -1) in (-1, len(self._shape) - 1)
+        )
+        _require(temperature.type.device is None and suit_kernels(scores, Port(softmax)))
+        _require_size(self._shape)
+        role = "mask" if softmax.op is softmaxes.masked_softmax else "lengths"
+        self._extras, self._rate = {role: limit, "temperature": temperature}, 0.0
+        self._first, (self._last, self._weights) = self._before(scores), self._after(Port(softmax))
+
+    def _reader(self, port: Port) -> Node:
+        """The one reader of an array of scores or weights."""
+        reader, shape = self._sole_reader.get(port), port.type.shape
+        _require(reader and reader.recorded == port.node.recorded == self._softmax.recorded)
+        _require(shape[-2:] == self._shape[-2:] and math.prod(shape) == math.prod(self._shape))
+        return reader  # type: ignore[return-value]
+
+    def _before(self, port: Port) -> Node:
+        while self._reader(port) and not as_dot(node := port.node):
+            if _is_reshape(node):
+                port = node.inputs[0]
+                continue
+            _require(node.op in (arithmetic.add, arithmetic.multiply, arithmetic.divide))
+            _require(self._extras.keys().isdisjoint({"factor", "divisor"}))
+            port, other = node.inputs
+            if node.op is not arithmetic.divide and other.type.size > port.type.size:
+                port, other = other, port
+            if node.op is arithmetic.add:
+                _require("bias" not in self._extras and Port(node).type.shape == self._shape)
+                _require(suit_kernels(other))
+                self._extras["bias"] = other
+            else:
+                _require(other.type in (FLOAT, INTEGER))
+                self._extras["factor" if node.op is arithmetic.multiply else "divisor"] = other
+        return port.node
+
+    def _after(self, port: Port) -> tuple[Node, Port]:
+        while not as_dot(node := self._reader(port)):
+            _require(_is_reshape(node) or node.op is dropout)
+            if node.op is dropout and node.call.draws:
+                _require(not node.attrs["axes"] and "key" not in self._extras)
+                self._extras["key"], self._rate = node.inputs[-1], node.attrs["p"]
+            port = Port(node)
+        return node, port
+
+    def plan(self, taken: dict[Node, Any]) -> dict[Node, Any]:
+        """The node that the kernel replaces, with its inputs and its maker."""
+        first, last = self._first, self._last
+        (scoring, to_scores), (mixing, to_result) = as_dot(first), as_dot(last)  # type: ignore[misc]
+        _require(first not in taken and last.inputs[mixing.a.source] == self._weights)
+        heads, dense = math.prod(self._shape[:-2]), View.of(self._shape)
+        dense = dense.reshaped((heads, *self._shape[-2:]))
+        with contextlib.suppress(NeedsCopy):
+            scores = written_view(Port(first).type.shape, to_scores)
+            weights = read_view(self._weights.type.shape, mixing.a.moves)
+            _require(_stack(scores, len(scoring.batch[0])) == dense == _operand(weights, mixing, 0))
+            choices = (
+                _choices(node, dot[side], taken)
+                for node, dot, side in ((first, scoring, 0), (first, scoring, 1), (last, mixing, 1))
+            )
+            ends = list(rearranging.destinations(last, self._sole_reader))
+            for *operands, (end, later) in itertools.product(*choices, reversed(ends)):
+                with contextlib.suppress(NeedsCopy):
+                    algorithm = self._algorithm(scoring, mixing, operands, end, to_result + later)
+                    absent = constant(None, ABSENT, first.call.device)
+                    ports = [x.source for x in operands] + [
+                        self._extras.get(x, absent) for x in _EXTRAS
+                    ]
+                    return {
+                        end: (
+                            ports,
+                            functools.partial(first.derive, SPELT_OUT, algorithm=algorithm),
+                        )
+                    }
+        raise _Mismatch
+
+    def _algorithm(
+        self, scoring: Dot, mixing: Dot, operands: Sequence[Moved], end: Node, moves: Sequence[Move]
+    ) -> Attention:
+        queries, keys, values = (read_view(x.source.type.shape, x.moves) for x in operands)
+        shape = Port(end).type.shape
+        views = Arrays(
+            _operand(queries, scoring, 0),
+            _operand(keys, scoring, 1),
+            _operand(values, mixing, 1).transposed((0, 2, 1)),
+            _stack(written_view(shape, moves), len(mixing.batch[0])),
+        )
+        algorithm = Attention(views, self._shape, shape, rate=self._rate)
+        given = {name: x.type.shape for name, x in self._extras.items() if x.type is not ABSENT}
+        bias, mask = (
+            for_each_key(given[x], algorithm) if x in given else None for x in _EXTRAS[:2]
+        )
+        algorithm.geometry(bias, mask, (*given["lengths"], 1) if "lengths" in given else None)
+        return algorithm
+
+
+def _is_reshape(node: Node) -> bool:
+    moves = rearranging.moves_of(node)
+    return moves is not None and all(list(move.order) == sorted(move.order) for move in moves)
+
+
+def _choices(node: Node, operand: Moved, taken: dict[Node, Any]) -> list[Moved]:
+    return rearranging.readings(node.inputs[operand.source], operand.moves, node, taken)
+
+
+def _operand(view: View, dot: Dot, side: int) -> View:
+    """An operand of a product as ``(batch, what is kept, what is summed)``."""
+    batch, summed = dot.batch[side], dot.summed[side]
+    kept = [i for i in range(len(view.shape)) if i not in (*batch, *summed)]
+    return _stack(view.transposed((*batch, *kept, *summed)), len(batch), len(summed))
+
+
+def _stack(view: View, batch: int, summed: int = 1) -> View:
+    _require(summed == 1 and len(view.shape) == batch + 2)
+    return view.reshaped((math.prod(view.shape[:batch]), *view.shape[batch:]))

@@ -1,0 +1,104 @@
+"""Attention as one kernel, against the plain graph."""
+
+import numpy as onp
+import pytest
+
+import gluonish as mx
+from gluonish import autograd, np, npx
+from gluonish._core.tracing.dispatch import invoke
+from gluonish._ops.nn.attention import attention
+from tests.passes.support import check
+from tests.passes.test_products import heads, mixed
+
+STEPS = 2, 12, 24
+FUSED = "_spelt_out_attention_on_cpu"
+
+
+def scores(q, k):
+    return npx.batch_dot(heads(q), heads(k), transpose_b=True)
+
+
+def scaled(q, k, v):
+    return mixed(npx.softmax(scores(q, k) * 0.3), v)
+
+
+def with_lengths(q, k, v, n):
+    return mixed(npx.softmax(scores(q, k) / 3, (n * 9).astype("int32"), use_length=True), v)
+
+
+def with_bias_and_mask(q, k, v, bias, mask):
+    found = (0.3 * scores(q, k)).reshape(2, 3, 12, 12) + bias
+    return mixed(npx.masked_softmax(found, mask > 0, temperature=2.0).reshape(6, 12, 12), v)
+
+
+SPELLINGS = {  # name: (function, shapes)
+    "scaled": (scaled, [STEPS] * 3),
+    "one input": (lambda x: scaled(x, x, x), [STEPS]),
+    "lengths": (with_lengths, [STEPS] * 3 + [(6, 12)]),
+    "bias and mask": (with_bias_and_mask, [STEPS] * 3 + [(3, 12, 12), (2, 1, 1, 12)]),
+    "matrices": (lambda q, k, v: npx.softmax(q @ k.T) @ v, [(5, 9), (7, 9), (7, 3)]),
+    "four axes": (
+        lambda q, k, v: npx.softmax(q @ k.swapaxes(2, 3)) @ v,
+        [(2, 3, 5, 9), (2, 3, 7, 9), (2, 3, 7, 4)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_attention_that_is_spelt_out(name):
+    function, shapes = SPELLINGS[name]
+    graph = check(function, *shapes, uses=FUSED)
+    assert not any("transpose" in node.op.name for node in graph.nodes)
+
+
+LOOKALIKES = {
+    "weights read twice": lambda q, k, v: (w := npx.softmax(q @ k.T)) @ v + w,
+    "another axis": lambda q, k, v: npx.softmax(q @ k.T, axis=0) @ v,
+    "transposed weights": lambda q, k, v: npx.softmax(q @ k.T).T @ v,
+    "weights on the right": lambda q, k, v: v @ npx.softmax(q @ k.T),
+    "scaled bias": lambda q, k, v: npx.softmax((q @ k.T + v) * 2) @ v,
+    "reciprocal": lambda q, k, v: npx.softmax(0.01 / (q @ k.T)) @ v,
+    "keys by columns": lambda q, k, v: npx.softmax(q @ k) @ v,
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_other_patterns_keep_their_softmax(name):
+    check(LOOKALIKES[name], *[(6, 6)] * 3, uses="_softmax_on_cpu")
+
+
+def operator(q, k, v, mask=None, length=None, causal=False, dropout=0.0):
+    return invoke(attention, q, k, v, mask, length, num_heads=3, causal=causal, dropout=dropout)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda *xs: operator(*xs, causal=True), []),
+        (operator, [(2, 12, 1)]),
+        (lambda q, k, v, mask, n: operator(q, k, v, mask > 0, n * 9), [(12, 7), (2,)]),
+    ],
+    ids=["causal", "additive mask", "mask and lengths"],
+)
+def test_the_operator(function, shapes):
+    check(function, STEPS, (2, 7, 24), (2, 7, 24), *shapes, uses="_attention_on_cpu")
+
+
+def test_inference():
+    check(scaled, *[STEPS] * 3, uses=FUSED, recorded=False)
+
+
+def test_dropout_draws_the_same_masks(fused_as_plain):
+    def gradient():
+        mx.random.seed(1)
+        x = np.array(onp.random.default_rng(0).normal(size=STEPS).astype("float32"))
+        x.attach_grad()
+        with autograd.record():
+            h = operator(x, x, x, dropout=0.3)
+            y = mixed(npx.dropout(npx.softmax(scores(h, x)), 0.4), x)
+        y.backward()
+        return y.asnumpy(), x.grad.asnumpy()
+
+    assert {FUSED, "_attention_on_cpu"} <= {
+        x.call.origin.op.name for x in fused_as_plain(gradient).nodes
+    }
