@@ -31,7 +31,19 @@ def with_bias_and_mask(q, k, v, bias, mask):
     return mixed(npx.masked_softmax(found, mask > 0, temperature=2.0).reshape(6, 12, 12), v)
 
 
+def interleaved_self(x):
+    weights = npx.softmax(npx.interleaved_matmul_selfatt_qk(x, heads=3))
+    return npx.interleaved_matmul_selfatt_valatt(x, weights, heads=3)
+
+
+def interleaved_cross(x, memory):
+    weights = npx.softmax(npx.interleaved_matmul_encdec_qk(x, memory, heads=3))
+    return npx.interleaved_matmul_encdec_valatt(memory, weights, heads=3)
+
+
 SPELLINGS = {  # name: (function, shapes)
+    "interleaved": (interleaved_self, [(5, 2, 36)]),
+    "interleaved, with a memory": (interleaved_cross, [(5, 2, 12), (7, 2, 24)]),
     "scaled": (scaled, [STEPS] * 3),
     "one input": (lambda x: scaled(x, x, x), [STEPS]),
     "lengths": (with_lengths, [STEPS] * 3 + [(6, 12)]),

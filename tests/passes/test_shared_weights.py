@@ -26,6 +26,7 @@ CELLS = {  # name: (one step, its rows, whether its gradients are joined)
     "dot": (lambda h, w, b: np.dot(h, w) + b, 3, True),
     "matmul": (lambda h, w, b: h @ w, 3, True),
     "transposed weight": (lambda h, w, b: invoke(classic_dot, h, w, transpose_b=True), 3, True),
+    "a transpose each time": (lambda h, w, b: h @ w.T + b, 3, True),
     "embedding": (looked_up, 5, True),
     "several uses": (lambda h, w, b: dense(h, w, b) + h @ w + w[0] * w.sum(), 3, True),
     "weight on both sides": (lambda h, w, b: h + w @ w, 5, True),
@@ -68,7 +69,6 @@ def test_second_derivatives_are_the_same(fused_as_plain):
 
 
 def test_many_rows_are_joined_in_parts(fused_as_plain, monkeypatch):
-    monkeypatch.setattr(shared_weights, "_WORTH_THREADS", 0)
     monkeypatch.setattr(shared_weights, "_MOST_ROWS", 16)
     assert joins(fused_as_plain(gradients, dense, 4)) == {4}
 

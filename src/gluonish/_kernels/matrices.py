@@ -26,16 +26,8 @@ def matmul(
     transpose_b: bool = False,
 ) -> Any:
     """``a @ b`` over the last two axes, which the flags exchange. Any other axes are alike in both."""
-    *stack, rows, depth = a.shape
-    rows, depth = (depth, rows) if transpose_a else (rows, depth)
-    columns = b.shape[-2 if transpose_b else -1]
-    loops = Loops(
-        rows=[Axis(rows, a=1 if transpose_a else depth, c=columns)],
-        columns=[Axis(columns, b=depth if transpose_b else 1, c=1)],
-        depth=[Axis(depth, a=rows if transpose_a else 1, b=1 if transpose_b else columns)],
-        batch=[Axis(math.prod(stack), rows * depth, depth * columns, rows * columns)],
-    )
-    return contract(a, b, (*stack, rows, columns), loops, epilogue, activation)
+    found = Contraction.of_matrices(a.shape, b.shape, transpose_a, transpose_b)
+    return found.forward(a, b, epilogue, activation)
 
 
 def contract(
@@ -108,6 +100,22 @@ class Contraction(NamedTuple):
     weight_shape: tuple[int, ...]
     result_shape: tuple[int, ...]
     loops: Loops
+
+    @classmethod
+    def of_matrices(
+        cls, a: tuple[int, ...], b: tuple[int, ...], transpose_a: bool, transpose_b: bool
+    ) -> Contraction:
+        """That of ``matmul``, for arrays of these shapes."""
+        *stack, rows, depth = a
+        rows, depth = (depth, rows) if transpose_a else (rows, depth)
+        columns = b[-2 if transpose_b else -1]
+        axes = (
+            Axis(rows, a=1 if transpose_a else depth, c=columns),
+            Axis(columns, b=depth if transpose_b else 1, c=1),
+            Axis(depth, a=rows if transpose_a else 1, b=1 if transpose_b else columns),
+            Axis(math.prod(stack), rows * depth, depth * columns, rows * columns),
+        )
+        return cls(a, b, (*stack, rows, columns), Loops(*(tuple(merged([x])) for x in axes)))
 
     @property
     def is_possible(self) -> bool:

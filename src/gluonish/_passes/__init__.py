@@ -10,10 +10,11 @@ from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.lines import tune_lines
 from gluonish._passes.masks import draw_masks_together
-from gluonish._passes.products import open_products, tune_products
+from gluonish._passes.opening import open_products
+from gluonish._passes.products import tune_products
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.recurrent import tune_recurrent_layers
-from gluonish._passes.shared_weights import join_shared_gradients
+from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 PASSES["cpu"] += [
@@ -23,6 +24,7 @@ PASSES["cpu"] += [
     open_products,
     fuse_attention,
     tune_products,
+    keep_shared_products_apart,
     tune_lines,
     tune_recurrent_layers,
     fuse_epilogues,

@@ -5,20 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.ir.array_type import ABSENT
-from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port, constant
+from gluonish._core.ir.graph import Graph, Node, Port, constant
 from gluonish._kernels.indexing import Axis, length
 from gluonish._kernels.matrices import Contraction
 from gluonish._kernels.product import Loops
 from gluonish._kernels.views import NeedsCopy, View, shared_axes
-from gluonish._ops import arithmetic, blas, products
+from gluonish._ops import arithmetic, products
 from gluonish._passes import rearranging
 from gluonish._passes.rearranging import Dot, Moved, outline, read_view, written_view
-from gluonish._passes.shared_weights import FEWEST_CALLS, goes_by_rows
 from gluonish._passes.tuned.epilogues import derive_open
 from gluonish._passes.tuned.linear import linear
 from gluonish._passes.tuned.operands import suit_kernels
@@ -28,25 +25,6 @@ PRODUCTS = {
     *(products.tensordot, products.inner, products.einsum),
 }
 _FEWEST_MULTIPLICATIONS = 1024  # for each matrix of a stack; XLA's loops suit smaller ones
-
-
-def open_products(graph: Graph) -> Graph:
-    """Spell each ``gemm2`` as a plain product and a scaling, which later passes know."""
-
-    def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if node.op is not blas.gemm2 or node.attrs.get("axis", -2) != -2:
-            return None
-        a, b, alpha = node.inputs
-        if alpha.type.device is not None or not suit_kernels(a, b):
-            return None
-        op = products.batch_dot if len(a.type.shape) > 2 else products.classic_dot
-        flags = {name: node.attrs.get(name, False) for name in ("transpose_a", "transpose_b")}
-        found = node.derive(op, a, b, **flags)
-        if alpha.node.op is not CONSTANT or alpha.node.attrs["value"] != 1:
-            found = node.derive(arithmetic.multiply, Port(found), alpha)
-        return found.outputs
-
-    return graph.rewrite(replace) if any(node.op is blas.gemm2 for node in graph.nodes) else graph
 
 
 def as_dot(node: Node) -> Moved | None:
@@ -59,17 +37,15 @@ def as_dot(node: Node) -> Moved | None:
 
 
 def tune_products(graph: Graph) -> Graph:
-    """Leave out those of an unrolled loop, whose gradients ``join_shared_gradients`` will join."""
+    """Put each on the kernels if they can run it and both its gradients."""
     nodes = [node for node in graph.nodes if as_dot(node)]
     if not nodes:
         return graph
-    uses = Counter(x.inputs[1] for x in nodes if x.recorded and goes_by_rows(x.call))
     sole_reader = rearranging.sole_readers(graph)
     plans: dict[Node, Any] = {}
     taken: set[Node] = set()  # rearrangements whose results a product now writes
     for node in nodes:
-        if uses[node.inputs[1]] < FEWEST_CALLS:
-            plans.update(_planned(node, sole_reader, taken))
+        plans.update(_planned(node, sole_reader, taken))
     return rearranging.substituted(graph, plans)
 
 
