@@ -24,7 +24,7 @@ def exponentiate(line: Line, score: Callable[[Spot], Float], to: Pointer) -> Flo
         return x
 
     largest = line.largest(score)
-    return 1.0 / line.total(lambda spot: keep(spot, functions.exp(score(spot) - largest)))
+    return 1.0 / line.total(lambda spot: keep(spot, functions.decay(score(spot) - largest)))
 
 
 def softmax(x: Any, mask: Any, temperature: Any, axis: int, log: bool) -> Any:
@@ -56,7 +56,7 @@ def _softmax(
     def normalize(line: Line) -> None:
         if log:
             largest = line.largest(score)
-            excess = functions.log(line.total(lambda spot: functions.exp(score(spot) - largest)))
+            excess = functions.log(line.total(lambda spot: functions.decay(score(spot) - largest)))
             for spot in line:
                 y[spot.at] = _masked(score(spot) - largest - excess, mask, spot, -math.inf)
         else:
@@ -86,7 +86,7 @@ def _softmax_gradient(
         total = line.total(term)
         for spot in line:
             given, result = dy[spot.at], y[spot.at]
-            found = given - functions.exp(result) * total if log else (given - total) * result
+            found = given - functions.decay(result) * total if log else (given - total) * result
             dx[spot.at] = _cooled(_masked(found, mask, spot, 0.0), temperature)
 
 
@@ -123,7 +123,7 @@ def _cross_entropy(
 
         def terms(spot: Spot) -> tuple[Float, Float]:
             shifted = x[spot.at] - largest
-            return functions.exp(shifted), where(spot.positions == label, shifted, 0.0)
+            return functions.decay(shifted), where(spot.positions == label, shifted, 0.0)
 
         total, chosen = line.totals(2, terms)
         line.put(losses, functions.log(total) - chosen)
@@ -150,4 +150,4 @@ def _cross_entropy_gradient(
         factor = given / line.get(totals)
         for spot in line:
             at_label = where(spot.positions == label, -given, 0.0)
-            dx[spot.at] = fma(functions.exp(x[spot.at] - largest), factor, at_label)
+            dx[spot.at] = fma(functions.decay(x[spot.at] - largest), factor, at_label)

@@ -39,6 +39,22 @@ def exp(x: Float) -> Float:
     return fma(rest, 2.0, 2.0) * half
 
 
+def _expm1_by_argument(x: float) -> float:
+    return math.expm1(x) / x if x else 1.0
+
+
+def decay(x: Float) -> Float:
+    """``exp`` of a number that is not positive, in fewer steps that wait less for one another."""
+    x = maximum(x, -88.0)
+    shifted = fma(x, 1 / math.log(2), _ROUNDER + _EXPONENT_BIAS)
+    whole = shifted - (_ROUNDER + _EXPONENT_BIAS)
+    r = fma(whole, -_LN2_LOW, fma(whole, -_LN2_HIGH, x))
+    a, b, c, d, e = _fitted(_expm1_by_argument, 4, -math.log(2) / 2, math.log(2) / 2)
+    square = r * r
+    series = fma(fma(fma(r, e, d), square, fma(r, c, b)), square, fma(r, a, 1.0))
+    return series * (shifted.view("i32") << _FRACTION_BITS).view("float")
+
+
 def expm1(x: Float) -> Float:
     half, rest = _exponential_parts(minimum(maximum(x, -20.0), 89.0))
     return fma(half, rest, half - 0.5) * 2.0
