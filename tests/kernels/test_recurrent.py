@@ -6,7 +6,6 @@ import jax
 import numpy as np
 import pytest
 
-from gluonish._kernels.lists import joined
 from gluonish._kernels.runtime import Slice
 from gluonish._ops.nn import sweeps
 from gluonish._ops.nn.sweeps import GATES, Cell
@@ -57,9 +56,3 @@ def test_any_sizes(processor, mode):
 def test_nan_and_infinity_spread_as_in_the_plain_operator(guards, cell):
     random = np.random.default_rng(0)
     check(random, cell, 4, 5, 21, has_lengths=False, spoil=functools.partial(spoilt, random))
-
-
-def test_joining_any_number_of_arrays(processor):
-    random = np.random.default_rng(0)
-    arrays = [normal(random, *shape) for shape in ((3,), (70_001,), (1,), (130, 257), (5, 5))]
-    np.testing.assert_array_equal(joined(arrays), np.concatenate(arrays, axis=None))

@@ -1,10 +1,9 @@
-"""Dropout's masks when they are drawn together, against those of one call at a time."""
+"""Dropout's masks from the kernel, against those of one call at a time."""
 
 import pytest
 
 import gluonish as mx
 from gluonish import autograd, np, npx
-from gluonish._passes import masks
 from gluonish.gluon import nn
 
 
@@ -31,13 +30,4 @@ def results(hybridize, order):
 @pytest.mark.parametrize(("hybridize", "order"), [(False, 1), (True, 1), (True, 2)])
 def test_the_same_elements_are_dropped(hybridize, order, fused_as_plain):
     graph = fused_as_plain(results, hybridize, order)
-    assert sorted(masks_in_each_draw(graph)) == [1, 1, 3, 3]
-
-
-def test_large_masks_are_drawn_a_few_at_a_time(fused_as_plain, monkeypatch):
-    monkeypatch.setattr(masks, "_MOST_ELEMENTS", 50)
-    assert max(masks_in_each_draw(fused_as_plain(results, False, 1))) == 2
-
-
-def masks_in_each_draw(graph):
-    return [len(node.inputs) for node in graph.nodes if node.op.name == "_dropout_masks"]
+    assert sum(node.call.origin.op.name == "_dropout_on_cpu" for node in graph.nodes) >= 8

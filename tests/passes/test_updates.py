@@ -74,3 +74,14 @@ def test_a_step_with_checks_copies_no_weight_and_is_taken_whole_or_not_at_all(
         assert not any(map(onp.array_equal, weights(), before))
     assert text.count('custom_call_target="gluonish_update_') == 1 + sparse_grad
     assert not re.findall(r"= f32\[(?:50,6|17,12|9,17)\]\S* (?:copy|select)\(", text)
+
+
+@pytest.mark.parametrize("sizes", [(40,), (3, 40, 1)])
+def test_clipping_by_the_global_norm(sizes, fused_as_plain):
+    def clipped():
+        arrays = [np.arange(n, dtype="float32") - 2 for n in sizes]
+        norm = gluon.utils.clip_global_norm(arrays, 2.0, check_isfinite=False)
+        return [x.asnumpy() for x in (norm, *arrays)]
+
+    names = {node.op.name for node in fused_as_plain(clipped, tolerance=1e-6).nodes}
+    assert {"_sum_of_squares_on_cpu", "_scale_arrays_on_cpu"} <= names

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from gluonish._core.ir.random_bits import encrypt
 from gluonish._kernels import indexing, planning, submatrices
+from gluonish._kernels.indexing import position
 from gluonish._kernels.language import (
     Bool,
     Float,
@@ -31,7 +32,7 @@ from gluonish._kernels.language import (
 from gluonish._kernels.language.values import as_value
 from gluonish._kernels.lines import Row, Spot
 from gluonish._kernels.runtime import Out, kernel
-from gluonish._kernels.softmaxes import LOWEST, exponentiate, position
+from gluonish._kernels.softmaxes import LOWEST, exponentiate
 from gluonish._kernels.submatrices import Matrix, product
 from gluonish._kernels.views import NeedsCopy, shared_axes
 

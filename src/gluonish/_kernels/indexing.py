@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from gluonish._kernels.language import Pointer, Var, loop, minimum, when, where, while_
+from gluonish._kernels.language import Float, Int, Pointer, Var, loop, minimum, when, where, while_
 
 MOST_AXES = 4
 
@@ -90,3 +90,11 @@ def repeat_last(table: Pointer, count: Any, size: int) -> None:
 def strides(*shape: int) -> list[int]:
     """The floats that a step along each axis moves in a contiguous array of this shape."""
     return [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+
+
+def position(number: Any, last: Any) -> Int:
+    """Inside a kernel, an integer or a float as one of 0 to ``last``, in 32 bits. NaN gives 0."""
+    number = where(number > 0, number, 0)
+    if isinstance(number, Float):
+        number = minimum(number, 2.0**30).to("i32")
+    return minimum(number, last.to(number.element)).to("i32")

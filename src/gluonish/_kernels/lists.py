@@ -9,18 +9,25 @@ from typing import Any, NamedTuple
 from gluonish._kernels.language import (
     Int,
     Pointer,
+    across,
+    blocks,
     ceil_div,
+    fma,
+    lanes,
     loop,
     maximum,
     minimum,
     parallel,
+    vectors,
     when,
+    zeros,
 )
-from gluonish._kernels.movement import copy
+from gluonish._kernels.movement import copy, total
 from gluonish._kernels.planning import rows_per_turn
-from gluonish._kernels.runtime import Many, Out, kernel
+from gluonish._kernels.runtime import InPlace, Many, Out, kernel
 
 _LINE = 16  # floats
+_TERMS = 32  # that are summed apart, for the digits' sake and so that the sums overlap in time
 
 
 class Cuts(NamedTuple):
@@ -61,3 +68,36 @@ def _join(array: Callable[[Int], Pointer], y: Pointer, cuts: Cuts) -> None:
     for turn in parallel(cuts.turns):
         for i, first, size in cuts.pieces(turn):
             copy(y + cuts.start(i) + first, array(i) + first, size)
+
+
+def sum_of_squares(arrays: Sequence[Any]) -> Any:
+    """That of all their items, as an array of one."""
+    cuts = Cuts.of(arrays, 1)
+    return total(_sum_squares(Many(arrays), Out(cuts.turns, 1), cuts))
+
+
+@kernel
+def _sum_squares(array: Callable[[Int], Pointer], sums: Pointer, cuts: Cuts) -> None:
+    for turn in parallel(cuts.turns):
+        found = zeros()
+        for i, first, size in cuts.pieces(turn):
+            for start, length in blocks(size, _TERMS * lanes()):
+                x, part = array(i) + first + start, zeros()
+                for at in vectors(length):
+                    part.value = fma(x[at], x[at], part.value)
+                found.value += part.value
+        sums.put(turn, across(found.value))
+
+
+def scaled(arrays: Sequence[Any], factor: Any, divides: bool) -> Any:
+    """The arrays, multiplied or divided in place by the one number in ``factor``."""
+    return _scale(Many(map(InPlace, arrays)), factor, Cuts.of(arrays, 1), divides=divides)
+
+
+@kernel
+def _scale(array: Callable[[Int], Pointer], factor: Pointer, cuts: Cuts, *, divides: bool) -> None:
+    for turn in parallel(cuts.turns):
+        for i, first, size in cuts.pieces(turn):
+            x, by = array(i) + first, factor.item()
+            for at in vectors(size):
+                x[at] = x[at] / by if divides else x[at] * by

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._kernels.language import Float, Int, Pointer, fma, functions, minimum, where
+from gluonish._kernels.indexing import position
+from gluonish._kernels.language import Float, Pointer, fma, functions, where
 from gluonish._kernels.lines import Line, Lines, Spot
 from gluonish._kernels.runtime import Out, kernel
 
@@ -103,14 +104,6 @@ def cross_entropy(x: Any, labels: Any, axis: int) -> tuple[Any, tuple[Any, Any]]
 def cross_entropy_gradient(dy: Any, x: Any, labels: Any, saved: tuple[Any, Any], axis: int) -> Any:
     """The gradient of ``x``."""
     return _cross_entropy_gradient(dy, x, labels, *saved, Out(*x.shape), Lines.along(x.shape, axis))
-
-
-def position(number: Any, last: Any) -> Int:
-    """Inside a kernel, an integer or a float as one of 0 to ``last``, in 32 bits. NaN gives 0."""
-    number = where(number > 0, number, 0)
-    if isinstance(number, Float):
-        number = minimum(number, 2.0**30).to("i32")
-    return minimum(number, last.to(number.element)).to("i32")
 
 
 @kernel

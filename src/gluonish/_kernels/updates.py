@@ -18,15 +18,13 @@ from gluonish._kernels.language import (
     when,
 )
 from gluonish._kernels.lists import Cuts
+from gluonish._kernels.lookups import ROWS_AHEAD, prefetch_row
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import InPlace, Many, kernel
 
 # A hashable, elementwise JAX function of a gradient, a weight, its state and some numbers.
 # It gives the new weight and state.
 Step = Callable[..., Sequence[Any]]
-
-_LINE = 16  # floats
-_ROWS_AHEAD = 8  # so many rows take about as long to update as one takes to arrive from memory
 
 
 class Number(NamedTuple):
@@ -102,11 +100,10 @@ def _update_rows(
     for turn in parallel(ceil_div(count, part)):
         given = _read(numbers, index)
         for k in loop(turn * part, minimum((turn + 1) * part, count)):
-            row, coming = (rows.item(minimum(k + n, count - 1)).to("i64") for n in (0, _ROWS_AHEAD))
+            row, coming = (rows.item(minimum(k + n, count - 1)).to("i64") for n in (0, ROWS_AHEAD))
             with when(row.within(height)):
-                for i in loop(0, minimum(width, 4 * _LINE), _LINE):  # the processor finds the rest
-                    for array in arrays:
-                        array.prefetch(coming * width + i)
+                for array in arrays:
+                    prefetch_row(array + coming * width, width)
                 _apply(step, gradient + k * width, [x + row * width for x in arrays], given, width)
 
 

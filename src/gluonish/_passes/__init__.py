@@ -9,11 +9,13 @@ from gluonish._passes.dense import tune_dense_layers
 from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.lines import tune_lines
-from gluonish._passes.masks import draw_masks_together
+from gluonish._passes.lookups import tune_lookups
+from gluonish._passes.masks import tune_dropouts
 from gluonish._passes.opening import open_products
 from gluonish._passes.products import tune_products
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.recurrent import tune_recurrent_layers
+from gluonish._passes.scaling import scale_in_kernels
 from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
@@ -26,12 +28,13 @@ PASSES["cpu"] += [
     tune_products,
     keep_shared_products_apart,
     tune_lines,
+    tune_lookups,
     tune_recurrent_layers,
     fuse_epilogues,
     tune_pullbacks,
-    draw_masks_together,
+    tune_dropouts,
     break_long_chains,
     update_after_gradients,
 ]
-LATE_PASSES["cpu"] += [join_shared_gradients, update_in_kernels]
-SHARING_PASSES += [tune_recurrent_layers, pad_sequences]
+LATE_PASSES["cpu"] += [join_shared_gradients, scale_in_kernels, update_in_kernels]
+SHARING_PASSES += [tune_lookups, tune_recurrent_layers, pad_sequences]

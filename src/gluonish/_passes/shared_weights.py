@@ -20,6 +20,7 @@ from gluonish._core.ir.registry import Op
 from gluonish._core.ir.traits import Kind
 from gluonish._kernels.matrices import Contraction, Dense
 from gluonish._ops.nn.dense import embedding
+from gluonish._passes.lookups import embedding_on_cpu
 from gluonish._passes.tuned.linear import linear
 from gluonish._passes.tuned.storing import stored
 
@@ -114,10 +115,11 @@ def _input_of(gradient: Port) -> int:
 def _goes_by_rows(call: Call) -> bool:
     """Whether each row of the result depends on that row of the first input, and on no other."""
     is_product = call.op.kind is Kind.PRODUCT and not call.attrs.get("transpose_a")
-    if not is_product and call.op is not embedding:
+    is_lookup = call.op in (embedding, embedding_on_cpu)
+    if not is_product and not is_lookup:
         return False
     rows, weight = call.inputs[:2]
-    has_rows = len(rows.shape) > 0 if call.op is embedding else len(rows.shape) == 2
+    has_rows = len(rows.shape) > 0 if is_lookup else len(rows.shape) == 2
     return has_rows and len(weight.shape) == 2 and rows.size * weight.size > 0
 
 

@@ -20,6 +20,7 @@ from gluonish._kernels.language.values import (
     Float,
     Int,
     Pointer,
+    Unsigned,
     ceil_div,
     first_lanes,
     fma,

@@ -126,6 +126,16 @@ class Int(Value):
         return self // other, self % other
 
 
+class Unsigned(Int):
+    """Bits, which ``>>`` fills up with zeros. A result has the class of its left operand, if a vector."""
+
+    __rshift__ = _binary("lshr")
+
+    @classmethod
+    def of(cls, x: Int) -> Unsigned:
+        return cls(x.name, x.element, x.width)
+
+
 class Float(Value):
     """Floats. Comparisons with NaN are false, but for ``!=``."""
 

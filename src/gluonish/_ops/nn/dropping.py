@@ -23,20 +23,24 @@ def check_rate(rate: float) -> float:
     return rate
 
 
-def draw_mask(key: jax.Array, shape: Shape, rate: float, shared: Sequence[int]) -> jax.Array:
-    """Which elements are kept. The ``shared`` axes have size 1."""
-    shape = tuple(1 if axis in shared else size for axis, size in enumerate(shape))
-    return random_bits.uniform(key, shape) >= rate
+def mask_shape(shape: Shape, shared: Sequence[int]) -> Shape:
+    """That of the mask for an array, with size 1 on the ``shared`` axes."""
+    return tuple(1 if axis in shared else size for axis, size in enumerate(shape))
+
+
+def scale_for(rate: float) -> float:
+    """What the elements that are kept are multiplied by."""
+    return 1 / (1 - rate) if rate < 1 else 0
 
 
 def apply_mask(x: jax.Array, kept: jax.Array, *, rate: float) -> jax.Array:
     """Scale up the elements that are kept, and zero the rest."""
-    return jnp.where(kept, x * (1 / (1 - rate) if rate < 1 else 0), 0)
+    return jnp.where(kept, x * scale_for(rate), 0)
 
 
 def drop(x: jax.Array, rate: float, key: jax.Array, shared: Sequence[int] = ()) -> jax.Array:
     """Zero elements at ``rate`` and scale up the rest, with one mask along the ``shared`` axes."""
-    return apply_mask(x, draw_mask(key, x.shape, rate, shared), rate=rate)
+    return apply_mask(x, random_bits.uniform(key, mask_shape(x.shape, shared)) >= rate, rate=rate)
 
 
 def _drops(attrs: Attrs) -> int:

@@ -191,22 +191,23 @@ def rnn(
     matrices = _matrices(architecture, data, parameters)
     cell = Cell(mode, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan))
     inputs = data, matrices, state, state_cell, sequence_length
-    results = layers(functools.partial(sweep, cell), architecture, *inputs, p, key)
+    dropped = lambda x, key: drop(x, p, key)  # noqa: E731
+    results = layers(functools.partial(sweep, cell), dropped, architecture, *inputs, key)
     return results if state_outputs else results[0]
 
 
 def layers(
     sweep: Callable[..., tuple[jax.Array, State]],
+    dropped: Callable[[jax.Array, jax.Array], jax.Array],
     architecture: Architecture,
     data: jax.Array,
     matrices: Weights,
     state: jax.Array | None,
     state_cell: jax.Array | None,
     sequence_length: jax.Array | None,
-    rate: float,
     key: jax.Array | None,
 ) -> tuple[jax.Array, ...]:
-    """The output and the last states, with ``sweep`` for each direction of each layer."""
+    """The output and the last states, with ``sweep`` for each direction, and ``dropped`` between layers."""
     first = _first_states(architecture, data, state, state_cell)
     is_real = None
     if sequence_length is not None:
@@ -218,7 +219,7 @@ def layers(
     x, last = without_padding(data), list[State]()  # a NaN in the padding must reach no gradient
     for layer in range(architecture.num_layers):
         if layer and key is not None:
-            x = drop(x, rate, jax.random.fold_in(key, layer))
+            x = dropped(x, jax.random.fold_in(key, layer))
         outputs = []
         for side in "lr"[: architecture.directions]:
             prefix = f"{side}{layer}_"

@@ -18,7 +18,7 @@ from gluonish._kernels.attention import Arrays, Dropout, Geometry
 from gluonish._kernels.views import View
 from gluonish._ops.common import cast
 from gluonish._ops.nn import attention as plain
-from gluonish._passes.tuned.softmaxes import as_readable
+from gluonish._passes.tuned.operands import as_readable
 
 
 class Attention(NamedTuple):

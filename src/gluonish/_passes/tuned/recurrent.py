@@ -18,6 +18,7 @@ from gluonish._kernels.matrices import matmul
 from gluonish._kernels.runtime import Slice
 from gluonish._ops.nn.recurrent import Architecture, layers, rnn
 from gluonish._ops.nn.sweeps import Cell, State
+from gluonish._passes.tuned.dropout import drop
 
 
 class _Matrix(NamedTuple):
@@ -97,7 +98,8 @@ def _rnn(
     low, high, nan = (attrs.get(f"lstm_state_clip_{name}") for name in ("min", "max", "nan"))
     sweep = functools.partial(_sweep, Cell(attrs["mode"], low, high, bool(nan)))
     inputs = data, matrices, state, memory, lengths
-    results = layers(sweep, architecture, *inputs, attrs.get("p", 0), key)
+    dropped = lambda x, key: drop(x, attrs["p"], jax.random.key_data(key))  # noqa: E731
+    results = layers(sweep, dropped, architecture, *inputs, key)
     return results if attrs.get("state_outputs") else results[0]
 
 

@@ -16,6 +16,7 @@ from gluonish._ops import losses
 from gluonish._ops.common import as_indices, cast
 from gluonish._ops.nn import softmaxes
 from gluonish._ops.reshaping import resized
+from gluonish._passes.tuned.operands import as_readable
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
@@ -59,11 +60,6 @@ def _cross_entropy_backward(axis: int, saved: tuple[Any, Any, Any], dy: Array) -
 
 
 _cross_entropy.defvjp(_cross_entropy_forward, _cross_entropy_backward)
-
-
-def as_readable(positions: Array) -> Array:
-    """Positions in a dtype that kernels read."""
-    return positions if positions.dtype in ("float32", "int32", "int64") else as_indices(positions)
 
 
 def _losses(x: Array, labels: Array, axis: int) -> Array:
