@@ -2,7 +2,7 @@
 
 import pytest
 
-from gluonish import np, npx
+from gluonish import autograd, np, npx
 from tests.passes.support import check
 
 ACTIVATIONS = {"none": lambda x: x, "relu": npx.relu, "clip": lambda x: np.clip(x, 0, 0.5)}
@@ -35,3 +35,19 @@ def test_one_that_reports_its_statistics_stays_plain():
         return npx.batch_norm(x, gamma, gamma, mean, spread, output_mean_var=True)
 
     check(function, (6, 3), *[(3,)] * 3, uses="BatchNorm")
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_the_gradients_from_later_readers_of_its_input_are_added_in_its_kernel(is_frozen):
+    def function(x, gamma, beta, mean, spread):
+        x = npx.pooling(x, kernel=(2, 2))
+        y, z = (
+            npx.batch_norm(x, *pair, mean + 0, spread**2, eps=1, use_global_stats=is_frozen)
+            for pair in ((gamma, beta), (beta, gamma))
+        )
+        with autograd.pause():
+            constant = x * 2
+        return np.concatenate([npx.relu(y), z, x, x * constant], axis=1)
+
+    graph = check(function, (2, 9, 4, 5), *[(9,)] * 4, uses="_join_channels")
+    assert sum(node.attrs.get("relays", False) for node in graph.nodes) == 2

@@ -218,18 +218,25 @@ def _normalize(
 
 
 def gradients(
-    dy: Any, x: Any, table: Any, epilogue: Epilogue, activation: Activation | None, is_fixed: bool
+    dy: Any,
+    x: Any,
+    table: Any,
+    epilogue: Epilogue,
+    activation: Activation | None,
+    is_fixed: bool,
+    other: Any = None,
 ) -> tuple[Any, Any, Any, Any]:
     """Those of ``x``, gamma, beta and the residual, which is needed only under an activation.
 
-    Unless the table ``is_fixed``, the first counts what ``x`` did to its statistics.
+    Unless the table ``is_fixed``, the first counts what ``x`` did to its statistics. Any
+    ``other`` gradient of ``x`` is added to it.
     """
     m = _matrix(x.shape)
     results = Out(*x.shape), Out(m.channels), Out(m.channels)
     passed = None if epilogue.residual is None else Out(*x.shape)
     work = Out(m.turns, 2, m.width), Out(2, m.width)
     found = _pull_back(
-        dy, x, table, epilogue, results, passed, work, m, is_fixed, activation=activation
+        dy, other, x, table, epilogue, results, passed, work, m, is_fixed, activation=activation
     )
     return *found[:3], dy if passed is None else found[3]
 
@@ -237,6 +244,7 @@ def gradients(
 @kernel
 def _pull_back(
     dy: Pointer,
+    other: Pointer | None,
     x: Pointer,
     table: Pointer,
     epilogue: Epilogue,
@@ -299,4 +307,5 @@ def _pull_back(
                     found = Var(to_residual[at, count])
                 with when(is_fixed == 0):
                     found.value += fma(centred, tilt, level)
-                dx[at, count] = found.value * scale
+                own = found.value * scale
+                dx[at, count] = own if other is None else own + other[at, count]

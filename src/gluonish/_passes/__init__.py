@@ -15,6 +15,7 @@ from gluonish._passes.opening import open_products
 from gluonish._passes.products import tune_products
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.recurrent import tune_recurrent_layers
+from gluonish._passes.relays import relay_inputs
 from gluonish._passes.scaling import scale_in_kernels
 from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
@@ -31,6 +32,7 @@ PASSES["cpu"] += [
     tune_lookups,
     tune_recurrent_layers,
     fuse_epilogues,
+    relay_inputs,
     tune_pullbacks,
     tune_dropouts,
     break_long_chains,

@@ -18,6 +18,7 @@ from gluonish._ops.nn.pooling import pooling
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish._passes.tuned import pooling as tuned_pooling
 from gluonish._passes.tuned.convolution import convolved, with_norm_folded
+from gluonish._passes.tuned.joining import JOIN_CHANNELS
 from gluonish._passes.tuned.layout import channels_moved
 from gluonish._passes.tuned.normalization import normalized
 from gluonish._passes.tuned.operands import suit_kernels
@@ -92,12 +93,12 @@ class _Rewriter:
         if node.op is pooling and not attrs["layout"].endswith("C"):
             has_kernel = _are_images(Port(node)) and tuned_pooling.has_kernel(node)
             return tuned_pooling.pooled(node, self._twins[first]) if has_kernel else None
-        if node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank):
-            attrs = {**attrs, "dim": -1}
-        elif not _is_elementwise(node):
+        is_join = node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank)
+        if not is_join and not _is_elementwise(node):
             return None
         arrays = [port for port in node.inputs if port.type.shape]
         if not _are_images(Port(node), *arrays):
             return None
         inputs = [self._last(node, port) if port in arrays else port for port in node.inputs]
-        return node.derive(node.op, *inputs, **attrs)
+        op, attrs = (JOIN_CHANNELS, {}) if is_join else (node.op, attrs)
+        return node.derive(op, *inputs, **attrs)

@@ -11,6 +11,7 @@ from jax import Array, lax
 from gluonish._core.ir.graph import Node, Port
 from gluonish._kernels import batch_norm as kernels
 from gluonish._kernels.epilogues import Epilogue
+from gluonish._passes.relays import RELAYS
 from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
 from gluonish._passes.tuned.operands import suit_kernels
 
@@ -39,6 +40,7 @@ def _batch_norm(
     fix_gamma: bool,
     momentum: float | None,
     activation: Any,
+    relays: bool = False,
 ) -> Any:
     """With no ``momentum``, the running statistics are used, and stay as they are."""
     scaling = kernels.Scaling(*lax.stop_gradient((gamma, beta)), eps, fix_gamma)
@@ -47,34 +49,33 @@ def _batch_norm(
         table = kernels.by_running(x.shape, scaling, *running)
     else:
         table, *moved = kernels.by_batch(lax.stop_gradient(x), scaling, *running, momentum)
-    learnt = None if fix_gamma else gamma
-    y = _normalized(activation, not moved, x, learnt, beta, table, Epilogue(None, *epilogue))
-    return (y, *moved) if moved else y
+    inputs = x, None if fix_gamma else gamma, beta, table, Epilogue(None, *epilogue)
+    y, relayed = _normalized(activation, not moved, relays, *inputs)
+    others = [relayed] * relays + moved
+    return (y, *others) if others else y
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _normalized(
-    activation: Any,
-    is_fixed: bool,
-    x: Array,
-    gamma: Array | None,
-    beta: Array,
-    table: Array,
-    epilogue: Epilogue,
-) -> Array:
-    """Gamma and beta are in the table already, and come here for their gradients."""
-    return kernels.normalized(x, table, epilogue, activation)
+RELAYS.add(_batch_norm)
 
 
-def _forward(activation: Any, is_fixed: bool, *inputs: Any) -> tuple[Array, Any]:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
+def _normalized(activation: Any, is_fixed: bool, relays: bool, *inputs: Any) -> Any:
+    """Gamma and beta are in the table already, and are among the inputs for their gradients."""
+    return _forward(activation, is_fixed, relays, *inputs)[0]
+
+
+def _forward(activation: Any, is_fixed: bool, relays: bool, *inputs: Any) -> Any:
     x, gamma, _, table, epilogue = inputs
-    return kernels.normalized(x, table, epilogue, activation), (x, gamma, table, epilogue)
+    y = kernels.normalized(x, table, epilogue, activation)
+    return (y, x if relays else None), (x, gamma, table, epilogue)
 
 
-def _backward(activation: Any, is_fixed: bool, saved: Any, dy: Array) -> tuple[Any, ...]:
-    x, gamma, table, epilogue = saved
+def _backward(activation: Any, is_fixed: bool, relays: bool, saved: Any, cotangents: Any) -> Any:
+    (x, gamma, table, epilogue), (dy, relayed) = saved, cotangents
     needed = epilogue if activation else Epilogue()
-    dx, to_gamma, to_beta, passed = kernels.gradients(dy, x, table, needed, activation, is_fixed)
+    dx, to_gamma, to_beta, passed = kernels.gradients(
+        dy, x, table, needed, activation, is_fixed, relayed
+    )
     to_residual = None if epilogue.residual is None else passed
     to_epilogue = Epilogue(None, to_residual, (None,) * len(epilogue.numbers))
     return dx, None if gamma is None else to_gamma, to_beta, None, to_epilogue
