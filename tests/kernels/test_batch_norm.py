@@ -8,7 +8,7 @@ import pytest
 
 from gluonish._kernels import batch_norm as kernels
 from gluonish._kernels.epilogues import NO_EPILOGUE, Epilogue
-from gluonish._ops.nn.normalization import batch_norm
+from gluonish._ops.nn.normalization import batch_norm, group_norm
 from tests.kernels.support import SEEDS, assert_close, normal, plainly, spoilt
 
 EPS, MOMENTUM = 1e-3, 0.9
@@ -44,13 +44,14 @@ def case(seed, has_residual):
 def test_any_shape_with_an_epilogue(processor, has_residual):
     for seed in range(2 * SEEDS):
         x, dy, scaling, running, epilogue, is_fixed, expected = case(seed, has_residual)
+        m = kernels.Matrices.of(x.shape)
         if is_fixed:
-            table, moved = kernels.by_running(x.shape, scaling, *running), []
+            table, moved = kernels.given(m, scaling, *running), []
         else:
-            table, *moved = kernels.by_batch(x, scaling, *running, MOMENTUM)
-        y = kernels.normalized(x, table, epilogue, jax.nn.leaky_relu)
+            table, *moved = kernels.measured(x, m, scaling, running, MOMENTUM)
+        y = kernels.normalized(x, m, table, epilogue, jax.nn.leaky_relu)
         assert_close((y, moved), expected[:2])
-        found = kernels.gradients(dy, x, table, epilogue, jax.nn.leaky_relu, is_fixed)
+        found = kernels.gradients(dy, x, m, table, epilogue, jax.nn.leaky_relu, is_fixed)
         for i in (0, *[1] * (not scaling.fix_gamma), 2, *[3] * has_residual):
             assert_close(found[i], expected[2][i])
 
@@ -67,9 +68,37 @@ def test_the_variance_keeps_its_digits(guards, kind):
     else:
         x[...] = 1234.567
     ones, zeros = np.ones(16, "float32"), np.zeros(16, "float32")
-    table, mean, var = kernels.by_batch(x, kernels.Scaling(ones, zeros, EPS, False), ones, ones, 0)
+    m, scaling = kernels.Matrices.of(x.shape), kernels.Scaling(ones, zeros, EPS, False)
+    table, mean, var = kernels.measured(x, m, scaling, (ones, ones))
     exact = x.astype(float)
     np.testing.assert_allclose(mean, exact.mean(0), rtol=1e-7, atol=1e-4 * exact.std(0).max())
     np.testing.assert_allclose(var, exact.var(0), rtol=1e-4, atol=1e-12)
     expected = (exact - mean) / np.sqrt(exact.var(0) + EPS)
-    assert_close(kernels.normalized(x, table, NO_EPILOGUE, None), expected)
+    assert_close(kernels.normalized(x, m, table, NO_EPILOGUE, None), expected)
+
+
+@functools.cache
+def group_case(size, channels, group):
+    random = np.random.default_rng(channels)
+    x, dy = normal(random, 2, 3, size, channels) + normal(random, channels)
+    gamma, beta = normal(random, 2, channels)
+    x[1] = spoilt(random, x[1])
+
+    def by_groups(x, gamma, beta):
+        return group_norm(x.mT, gamma, beta, num_groups=channels // group, eps=EPS).mT
+
+    def both_ways(dy, *inputs):
+        y, pull_back = jax.vjp(by_groups, *inputs)
+        return y, *pull_back(dy)
+
+    return x, dy, kernels.Scaling(gamma, beta, EPS, False), plainly(both_ways, dy, x, gamma, beta)
+
+
+def test_statistics_of_each_image_and_group(processor):
+    for size, channels, group in [(5, 7, 1), (96, 12, 3), (1001, 70, 10)]:
+        x, dy, scaling, (y, dx, *learnt) = group_case(size, channels, group)
+        m = kernels.Matrices.of(x.shape, len(x), group)
+        (tables,) = kernels.measured(x, m, scaling)
+        assert_close(kernels.normalized(x, m, tables, NO_EPILOGUE, None), y)
+        found = kernels.gradients(dy, x, m, tables, NO_EPILOGUE, None, False, other=dy)
+        assert_close(found[:3], (dx + dy, *learnt))

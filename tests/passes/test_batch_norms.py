@@ -51,3 +51,15 @@ def test_the_gradients_from_later_readers_of_its_input_are_added_in_its_kernel(i
 
     graph = check(function, (2, 9, 4, 5), *[(9,)] * 4, uses="_join_channels")
     assert sum(node.attrs.get("relays", False) for node in graph.nodes) == 2
+
+
+@pytest.mark.parametrize(("groups", "scales"), [(None, 6), (2, 6), (2, 2)])
+def test_instance_and_group_norms_keep_the_channels_last(groups, scales):
+    def function(x, gamma, beta):
+        x = npx.pooling(x, kernel=(2, 2))
+        if groups is None:
+            return npx.relu(npx.instance_norm(x, gamma, beta) + x)
+        return npx.relu(npx.group_norm(x, gamma, beta, num_groups=groups)) * x
+
+    graph = check(function, (3, 6, 4, 5), (scales,), (scales,), uses="_group_norm_on_cpu")
+    assert [node.op.name for node in graph.nodes].count("_move_channels") == 2

@@ -3,7 +3,7 @@
 import numpy as onp
 import pytest
 
-from gluonish import np, npx
+from gluonish import nd, np, npx
 from tests.passes.support import SEEDS, Geometry, check
 
 
@@ -45,3 +45,11 @@ def test_an_empty_window_holds_the_least_float(fused_as_plain):
     assert pooled(x)[0][0, 0].tolist() == [0, 3, onp.finfo("float32").min]
     graph = fused_as_plain(pooled, x, tolerance=1e-6)
     assert "_pooling_on_cpu" in {node.op.name for node in graph.nodes}
+
+
+def test_nearest_upsampling_keeps_the_channels_last():
+    def function(x):
+        pooled = nd.Pooling(x.as_nd_ndarray(), kernel=(2, 2))
+        return nd.UpSampling(pooled, scale=3, sample_type="nearest").as_np_ndarray()
+
+    check(function, (2, 9, 4, 7), uses="_up_sampling_on_cpu")

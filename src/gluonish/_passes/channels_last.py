@@ -13,14 +13,15 @@ from gluonish._core.ir.traits import Kind
 from gluonish._ops import joining
 from gluonish._ops.nn.activations import leaky_relu
 from gluonish._ops.nn.convolution import convolution, deconvolution
-from gluonish._ops.nn.normalization import batch_norm
+from gluonish._ops.nn.normalization import batch_norm, group_norm, instance_norm
 from gluonish._ops.nn.pooling import pooling
+from gluonish._ops.nn.resampling import up_sampling
 from gluonish._ops.nn.windows import LAYOUTS
 from gluonish._passes.tuned import pooling as tuned_pooling
 from gluonish._passes.tuned.convolution import convolved, with_norm_folded
 from gluonish._passes.tuned.joining import JOIN_CHANNELS
 from gluonish._passes.tuned.layout import channels_moved
-from gluonish._passes.tuned.normalization import normalized
+from gluonish._passes.tuned.normalization import normalized, normalized_by_image
 from gluonish._passes.tuned.operands import suit_kernels
 
 
@@ -90,6 +91,10 @@ class _Rewriter:
             image, is_sole_reader = self._twins[first], self._readers[original.inputs[0]] == 1
             folded = with_norm_folded(node, image.node) if is_sole_reader else None
             return folded or normalized(node, image)
+        if node.op in (instance_norm, group_norm) and first in self._twins:
+            return normalized_by_image(node, self._twins[first])
+        if node.op is up_sampling and first in self._twins:
+            return tuned_pooling.up_sampled(node, self._twins[first])
         if node.op is pooling and not attrs["layout"].endswith("C"):
             has_kernel = _are_images(Port(node)) and tuned_pooling.has_kernel(node)
             return tuned_pooling.pooled(node, self._twins[first]) if has_kernel else None

@@ -1,11 +1,12 @@
-"""Batch normalization on its kernels, with the sum and the activation that follow it."""
+"""BatchNorm, InstanceNorm and GroupNorm on their kernels, with the sum and the activation that follow."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from gluonish._core.ir.graph import Node, Port
@@ -26,6 +27,15 @@ def normalized(node: Node, image: Port) -> Node:
     return derive_open(node, _batch_norm, image, *vectors, momentum=momentum, **numbers)
 
 
+def normalized_by_image(node: Node, image: Port) -> Node | None:
+    """An InstanceNorm or GroupNorm node's work, on its input with the channels last, if kernels can."""
+    attrs, vectors = node.attrs, node.inputs[1:]
+    if attrs.get("output_mean_var") or not suit_kernels(*vectors):
+        return None
+    groups = attrs.get("num_groups", image.type.shape[-1])
+    return derive_open(node, _group_norm, image, *vectors, groups=groups, eps=float(attrs["eps"]))
+
+
 @with_epilogue(
     "_batch_norm_on_cpu", 5, writes=lambda attrs: () if attrs["momentum"] is None else (3, 4)
 )
@@ -39,46 +49,70 @@ def _batch_norm(
     eps: float,
     fix_gamma: bool,
     momentum: float | None,
-    activation: Any,
-    relays: bool = False,
+    **settings: Any,
 ) -> Any:
     """With no ``momentum``, the running statistics are used, and stay as they are."""
+    m, moved = kernels.Matrices.of(x.shape), []
     scaling = kernels.Scaling(*lax.stop_gradient((gamma, beta)), eps, fix_gamma)
-    running, moved = lax.stop_gradient((mean, var)), []
+    running = lax.stop_gradient((mean, var))
     if momentum is None:
-        table = kernels.by_running(x.shape, scaling, *running)
+        tables = kernels.given(m, scaling, *running)
     else:
-        table, *moved = kernels.by_batch(lax.stop_gradient(x), scaling, *running, momentum)
-    inputs = x, None if fix_gamma else gamma, beta, table, Epilogue(None, *epilogue)
-    y, relayed = _normalized(activation, not moved, relays, *inputs)
-    others = [relayed] * relays + moved
-    return (y, *others) if others else y
+        tables, *moved = kernels.measured(lax.stop_gradient(x), m, scaling, running, momentum)
+    inputs = x, None if fix_gamma else gamma, beta, tables, Epilogue(None, *epilogue)
+    return _results(*_normalized(_Plan(m, momentum is None, **settings), *inputs), *moved)
 
 
-RELAYS.add(_batch_norm)
+@with_epilogue("_group_norm_on_cpu", 3)
+def _group_norm(
+    x: Array, gamma: Array, beta: Array, *epilogue: Any, groups: int, eps: float, **settings: Any
+) -> Any:
+    channels = x.shape[-1]
+    m = kernels.Matrices.of(x.shape, len(x), channels // groups)
+    if len(gamma) < channels:  # one for each group, as in MXNet 1.9
+        gamma, beta = jnp.repeat(gamma, m.group), jnp.repeat(beta, m.group)
+    scaling = kernels.Scaling(*lax.stop_gradient((gamma, beta)), eps, fix_gamma=False)
+    (tables,) = kernels.measured(lax.stop_gradient(x), m, scaling)
+    inputs = x, gamma, beta, tables, Epilogue(None, *epilogue)
+    return _results(*_normalized(_Plan(m, False, **settings), *inputs))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def _normalized(activation: Any, is_fixed: bool, relays: bool, *inputs: Any) -> Any:
-    """Gamma and beta are in the table already, and are among the inputs for their gradients."""
-    return _forward(activation, is_fixed, relays, *inputs)[0]
+RELAYS.update((_batch_norm, _group_norm))
 
 
-def _forward(activation: Any, is_fixed: bool, relays: bool, *inputs: Any) -> Any:
-    x, gamma, _, table, epilogue = inputs
-    y = kernels.normalized(x, table, epilogue, activation)
-    return (y, x if relays else None), (x, gamma, table, epilogue)
+def _results(y: Array, *others: Array | None) -> Any:
+    present = [x for x in others if x is not None]
+    return (y, *present) if present else y
 
 
-def _backward(activation: Any, is_fixed: bool, relays: bool, saved: Any, cotangents: Any) -> Any:
-    (x, gamma, table, epilogue), (dy, relayed) = saved, cotangents
-    needed = epilogue if activation else Epilogue()
+class _Plan(NamedTuple):
+    matrices: kernels.Matrices
+    is_given: bool
+    activation: Any
+    relays: bool = False
+
+
+def _forward(plan: _Plan, *inputs: Any) -> Any:
+    """Gamma and beta are in the tables already, and are among the inputs for their gradients."""
+    x, gamma, _, tables, epilogue = inputs
+    y = kernels.normalized(x, plan.matrices, tables, epilogue, plan.activation)
+    return (y, x if plan.relays else None), (x, gamma, tables, epilogue)
+
+
+def _backward(plan: _Plan, saved: Any, cotangents: Any) -> Any:
+    (x, gamma, tables, epilogue), (dy, relayed) = saved, cotangents
+    needed = epilogue if plan.activation else Epilogue()
     dx, to_gamma, to_beta, passed = kernels.gradients(
-        dy, x, table, needed, activation, is_fixed, relayed
+        dy, x, plan.matrices, tables, needed, plan.activation, plan.is_given, relayed
     )
     to_residual = None if epilogue.residual is None else passed
     to_epilogue = Epilogue(None, to_residual, (None,) * len(epilogue.numbers))
     return dx, None if gamma is None else to_gamma, to_beta, None, to_epilogue
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _normalized(plan: _Plan, *inputs: Any) -> Any:
+    return _forward(plan, *inputs)[0]
 
 
 _normalized.defvjp(_forward, _backward)

@@ -1,4 +1,4 @@
-"""Pooling on its kernels, for images whose channels come last."""
+"""Pooling and nearest upsampling on kernels, for images whose channels come last."""
 
 from __future__ import annotations
 
@@ -128,3 +128,26 @@ _over_image.defvjp(
     _over_image_forward,
     lambda shape, divisor, winners, dy: (kernels.to_image(dy, shape, divisor, winners),),
 )
+
+
+def up_sampled(node: Node, image: Port) -> Node | None:
+    """An UpSampling node's work, on its input with the channels last, if it only repeats pixels."""
+    if node.attrs["sample_type"] != "nearest" or len(node.inputs) > 1:
+        return None
+    (*_, height, width), scale = Port(node).type.shape, node.attrs["scale"]
+    window = Window(Slide(size, scale, scale) for size in (height, width))
+    is_possible = fits(window, image.type.shape[-1])
+    return node.derive(_UP_SAMPLING, image, window=window) if is_possible else None
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _repeated(window: Window, x: Array) -> Array:
+    """The transpose of pooling by sums."""
+    return kernels.to_terms(x, window, _divisors(window, False, False))
+
+
+_repeated.defvjp(
+    lambda window, x: (_repeated(window, x), None),
+    lambda window, _, dy: (_total(window, False, False, dy),),
+)
+_UP_SAMPLING = Op("_up_sampling_on_cpu", lambda x, *, window: _repeated(window, x))
