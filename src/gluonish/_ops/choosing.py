@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -87,15 +88,14 @@ def _precision(weights: jax.Array) -> np.dtype:
     return available(np.float64 if is_wide else np.float32)
 
 
-def _classes(key: jax.Array, weights: jax.Array, count: Any) -> jax.Array:
-    """``count`` positions for each row of ``weights``, each as likely as its share of the row."""
+def _quantiles(weights: jax.Array, shares: jax.Array) -> jax.Array:
+    """For each share, the position at which its row of weights passes that share of its total."""
     *rows, classes = weights.shape
-    noise = Noise(key, (*rows, count), _precision(weights))
-    weights = cast(stop_gradient(weights), noise.dtype)
+    weights = cast(weights, shares.dtype)
     # A parallel running sum rounds unevenly, which must not open a gap for a weight of zero.
     ends = jax.lax.cummax(jnp.where(weights > 0, weights.cumsum(-1), 0), len(rows))
-    target = noise.uniform() * ends[..., -1:]
-    if classes <= _FEW_CLASSES or count == 1:
+    target = shares * ends[..., -1:]
+    if classes <= _FEW_CLASSES or shares.shape[-1] == 1:
         return (ends[..., None, :-1] <= target[..., None]).sum(-1, index_dtype(classes))
     found = jnp.zeros(target.shape, index_dtype(2 * classes))
     for bit in reversed(range((classes - 1).bit_length())):
@@ -103,6 +103,14 @@ def _classes(key: jax.Array, weights: jax.Array, count: Any) -> jax.Array:
         is_past = jnp.take_along_axis(ends, further - 1, -1, mode="clip") <= target
         found = jnp.where(is_past, further, found)
     return found
+
+
+def _classes(
+    key: jax.Array, weights: jax.Array, count: Any, quantiles: Callable[..., Any] = _quantiles
+) -> jax.Array:
+    """``count`` positions for each row of ``weights``, each as likely as its share of the row."""
+    noise = Noise(key, (*weights.shape[:-1], count), _precision(weights))
+    return quantiles(stop_gradient(weights), noise.uniform())
 
 
 def _distinct_classes(key: jax.Array, weights: jax.Array, count: int) -> jax.Array:
@@ -175,13 +183,19 @@ def _largest_whole_number(dtype: np.dtype) -> int:
     dtypes=Dtypes("int32", like_inputs=(1,)),
 )
 def categorical(
-    data: jax.Array, *, shape: Shape, get_prob: bool, dtype: DTypeLike, key: jax.Array
+    data: jax.Array,
+    *,
+    shape: Shape,
+    get_prob: bool,
+    dtype: DTypeLike,
+    key: jax.Array,
+    quantiles: Callable[..., Any] = _quantiles,
 ) -> Any:
     _check_has_classes(data)
     *rows, classes = data.shape
     if classes - 1 > _largest_whole_number(np.dtype(dtype)):
         raise MXNetError(f"{np.dtype(dtype)} cannot number {classes} classes.", fix="use int32")
-    chosen = _classes(key, data, math.prod(shape))
+    chosen = _classes(key, data, math.prod(shape), quantiles)
     shape = (*rows, *shape) or (1,)
     samples = cast(chosen, dtype).reshape(shape)
     if not get_prob:

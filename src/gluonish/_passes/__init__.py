@@ -18,6 +18,7 @@ from gluonish._passes.recurrent import tune_recurrent_layers
 from gluonish._passes.relays import relay_inputs
 from gluonish._passes.scaling import scale_in_kernels
 from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
+from gluonish._passes.substitutes import substitute_operators, substitute_primitives
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 PASSES["cpu"] += [
@@ -33,10 +34,16 @@ PASSES["cpu"] += [
     tune_recurrent_layers,
     fuse_epilogues,
     relay_inputs,
+    substitute_operators,
     tune_pullbacks,
     tune_dropouts,
     break_long_chains,
     update_after_gradients,
 ]
-LATE_PASSES["cpu"] += [join_shared_gradients, scale_in_kernels, update_in_kernels]
+LATE_PASSES["cpu"] += [
+    join_shared_gradients,
+    scale_in_kernels,
+    update_in_kernels,
+    substitute_primitives,
+]
 SHARING_PASSES += [tune_lookups, tune_recurrent_layers, pad_sequences]

@@ -55,10 +55,15 @@ def count_primitives(jaxpr: Jaxpr) -> int:
 
 def primitives_of(jaxpr: Jaxpr) -> Iterator[str]:
     """The names of a jaxpr's primitives."""
+    return (equation.primitive.name for equation in equations_of(jaxpr))
+
+
+def equations_of(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """A jaxpr's equations, each followed by those that it holds."""
     for equation in jaxpr.eqns:
-        yield equation.primitive.name
+        yield equation
         for body in _bodies(equation):
-            yield from primitives_of(body)
+            yield from equations_of(body)
 
 
 def _bodies(equation: JaxprEqn) -> Iterator[Jaxpr]:

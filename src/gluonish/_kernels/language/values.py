@@ -118,6 +118,12 @@ class Int(Value):
     __eq__, __ne__ = _binary("icmp eq"), _binary("icmp ne")  # type: ignore[assignment]
     __hash__ = Value.__hash__
     within = _binary("icmp ult")  # 0 <= self < other
+    shifted_down = _binary("lshr")  # as an unsigned integer
+
+    def bit_length(self) -> Int:
+        """How many bits it takes as an unsigned integer."""
+        zeros = call(f"llvm.ctlz.{_suffix(self)}", self, False, result=self)
+        return 8 * BYTES[self.element] - zeros
 
     def __neg__(self) -> Int:
         return 0 - self

@@ -23,7 +23,7 @@ from gluonish._kernels.runtime import custom_call, jit
 from gluonish._kernels.runtime.startup import runtime
 
 _ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
-_ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16"}
+_ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16", "uint64": "i64"}
 _ALIGNMENT = 64
 _POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
 

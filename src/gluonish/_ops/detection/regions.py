@@ -6,6 +6,7 @@ not exist gives zeros.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -87,6 +88,7 @@ def roi_align(
     sample_ratio: int,
     position_sensitive: bool,
     aligned: bool,
+    sums: Callable[..., Any] = weighted_sums,
 ) -> jax.Array:
     images, corners = _unpack(x, rois, pooled_size)
     corners = corners * spatial_scale - 0.5 * aligned
@@ -101,7 +103,7 @@ def roi_align(
         bins = pooled_size[0] * pooled_size[1]
         _check_channels(x, x.shape[1] // bins * bins, f"a multiple of the {bins} bins")
         maps = maps.reshape(x.shape[0], x.shape[1] // bins, *pooled_size, *x.shape[2:])
-    return cast(weighted_sums(maps, images, rows, columns), x.dtype)
+    return cast(sums(maps, images, rows, columns), x.dtype)
 
 
 def _grouped(x: jax.Array, output_dim: int, group_size: int) -> jax.Array:
@@ -147,20 +149,9 @@ def _kept_apart(product: jax.Array) -> jax.Array:
     return jnp.where(product == product, product, 0)
 
 
-@op("ROIPooling")
-def roi_pooling(
-    x: jax.Array, rois: jax.Array, *, pooled_size: Sizes, spatial_scale: float
-) -> jax.Array:
-    images, corners = _unpack(x, rois, pooled_size)
+def _maxima(x: jax.Array, *regions: jax.Array) -> jax.Array:
+    """The first maximum of each bin, given the regions' images and the four edges of their bins."""
     batch, channels, height, width = x.shape
-    corners = _rounded(corners * spatial_scale)
-    lengths = jnp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
-
-    def spans(axis: int, bins: int, size: int) -> list[jax.Array]:
-        edges = _counting(bins + 1, corners) * _divided(lengths[:, axis, None], bins)
-        bounds = (jnp.floor(edges[:, :-1]), jnp.ceil(edges[:, 1:]))
-        return [as_indices(jnp.clip(i + corners[:, axis, None], 0, size)) for i in bounds]
-
     pixels = x.transpose(0, 2, 3, 1).reshape(batch * height * width, channels)
     searched = jax.lax.stop_gradient(pixels)
 
@@ -177,15 +168,37 @@ def roi_pooling(
             wins = is_inside & ((values > state[0]) | (state[1] < 0))
             return jnp.where(wins, values, state[0]), jnp.where(wins, places[..., None], state[1])
 
-        shape = (*pooled_size, channels)
+        shape = (len(top), len(left), channels)
         start = (jnp.zeros(shape, x.dtype), jnp.full(shape, -1, np.int32))
         return jax.lax.fori_loop(np.int32(0), (image >= 0) * down * across, look, start)[1]
 
-    regions = (images, *spans(1, pooled_size[0], height), *spans(0, pooled_size[1], width))
     places = jax.lax.map(largest, regions)
     read = gradients_in_float32(lambda x, *key: x.at[key].get(mode="clip"))
     values = read(pixels, places, positions((channels,)))
     return jnp.where(places < 0, 0, values).transpose(0, 3, 1, 2)
+
+
+@op("ROIPooling")
+def roi_pooling(
+    x: jax.Array,
+    rois: jax.Array,
+    *,
+    pooled_size: Sizes,
+    spatial_scale: float,
+    maxima: Callable[..., Any] = _maxima,
+) -> jax.Array:
+    images, corners = _unpack(x, rois, pooled_size)
+    corners = _rounded(corners * spatial_scale)
+    lengths = jnp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
+
+    def spans(axis: int, bins: int, size: int) -> list[jax.Array]:
+        edges = _counting(bins + 1, corners) * _divided(lengths[:, axis, None], bins)
+        bounds = (jnp.floor(edges[:, :-1]), jnp.ceil(edges[:, 1:]))
+        return [as_indices(jnp.clip(i + corners[:, axis, None], 0, size)) for i in bounds]
+
+    return maxima(
+        x, images, *spans(1, pooled_size[0], x.shape[2]), *spans(0, pooled_size[1], x.shape[3])
+    )
 
 
 def _corners(rows: jax.Array, columns: jax.Array, height: int, width: int) -> list[Any]:

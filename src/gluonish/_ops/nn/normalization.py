@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, check_choice
@@ -271,12 +271,19 @@ def local_response_norm(
     check_layout(check_float(x), "NCHW")
     check_at_least(1, nsize=nsize)
     wide, half = widened(x), (nsize - 1) // 2
-    squares = jax.lax.reduce_window(
-        jnp.square(wide),
-        np.zeros((), wide.dtype),
-        jax.lax.add,
-        (1, 2 * half + 1, 1, 1),
-        (1, 1, 1, 1),
-        [(0, 0), (half, half), (0, 0), (0, 0)],
-    )
-    return cast(wide * (knorm + alpha / nsize * squares) ** -beta, x.dtype)
+    padded = jnp.pad(wide, [(0, 0), (half, half), (0, 0), (0, 0)])
+    shifted = (jax.lax.slice_in_dim(padded, i, i + x.shape[1], axis=1) for i in range(2 * half + 1))
+    squares = functools.reduce(jnp.add, map(jnp.square, shifted))
+    factor = response_factor(squares, alpha=alpha, beta=beta, knorm=knorm, nsize=nsize)
+    return cast(wide * factor, x.dtype)
+
+
+def response_factor(
+    squares: jax.Array, *, alpha: float, beta: float, knorm: float, nsize: int
+) -> jax.Array:
+    """What LRN multiplies by. The usual exponent takes two roots, which are quicker than a power."""
+    base = knorm + alpha / nsize * squares
+    if beta == 0.75:
+        root = jax.lax.rsqrt(base)
+        return root * jnp.sqrt(root)
+    return base**-beta

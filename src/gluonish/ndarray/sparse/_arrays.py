@@ -402,7 +402,8 @@ def from_dense(data: np.ndarray, stype: str, device: Device) -> Any:
     """The nonzero entries, or rows, of NumPy data."""
     kind = _class_for(stype, data.shape)
     if stype == "csr":
-        rows, columns = data.nonzero()
+        # NumPy finds those of a flat array of bools many times faster than any others.
+        rows, columns = np.divmod(np.flatnonzero(data != 0), max(data.shape[1], 1))
         indptr = np.searchsorted(rows, np.arange(len(data) + 1))
         stored = Sparse(stype, data.shape, data[rows, columns], columns, indptr)
     else:

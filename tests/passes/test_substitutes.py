@@ -1,0 +1,116 @@
+"""Programs in which kernels stand for operators and primitives, against the same run call by call."""
+
+import numpy as onp
+import pytest
+
+import gluonish as mx
+from gluonish import autograd, nd
+from gluonish._core.engine.policy import Tier
+from gluonish._core.ir.graph import CONSTANT
+from gluonish._core.ir.jaxprs import equations_of
+from tests.support import in_tier
+
+
+def normal(*shape):
+    return nd.array(onp.random.default_rng(shape).standard_normal(shape, "float32"))
+
+
+def kernels_of(graph):
+    jaxprs = (node.call.checked_jaxpr.jaxpr for node in graph.nodes if node.op is not CONSTANT)
+    equations = (equation for jaxpr in jaxprs for equation in equations_of(jaxpr))
+    return {x.params["code"].label for x in equations if x.primitive.name == "kernel"}
+
+
+def seeded(function):
+    def run(*arrays):
+        mx.random.seed(0)
+        results = function(*arrays)
+        return [x.asnumpy() for x in (results if isinstance(results, list) else [results])]
+
+    return run
+
+
+def gradient(function):
+    def run(x):
+        x.attach_grad()
+        with autograd.record():
+            loss = function(x).sin()
+        loss.backward()
+        return x.grad
+
+    return run
+
+
+def regions():
+    return nd.array([[0, 1, 2, 20, 30], [1, -4, 9, 11, 50], [2, 0, 0, 5, 5], [1, 7, 7, 7, 7]])
+
+
+def places():
+    return nd.array(onp.arange(-3, 137).reshape(2, 70) * 7 % 150 - 10)
+
+
+def sparse(x):
+    return nd.array(onp.maximum(x.asnumpy() - 1, 0)).tostype("csr")
+
+
+MATRIX, IMAGE, STACK = (130, 131), (2, 9, 33, 31), (5, 60, 60)
+BINS = {"pooled_size": (3, 4), "spatial_scale": 0.9}
+CASES = {
+    "softrelu": ("finish", MATRIX, lambda x: nd.Activation(40 * x, act_type="softrelu")),
+    "mish": ("finish", MATRIX, lambda x: nd.Activation(x, act_type="mish")),
+    "log_sigmoid": ("finish", MATRIX, lambda x: nd.Activation(x, act_type="log_sigmoid")),
+    "LRN": ("scale", IMAGE, lambda x: nd.LRN(x, nsize=5, alpha=0.5)),
+    "ROIAlign": ("sum_bins", IMAGE, lambda x: nd.contrib.ROIAlign(x, regions(), **BINS)),
+    "ROIPooling": ("search_bins", IMAGE, lambda x: nd.ROIPooling(x, regions(), **BINS)),
+    "sparse product": ("add_rows", MATRIX, lambda x: nd.dot(sparse(x), x.T.copy())),
+    "take": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places()))),
+    "take columns": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places(), 1, "wrap"))),
+    "cumsum": ("along_lines", MATRIX, gradient(lambda x: nd.cumsum(x, axis=1))),
+    "argsort": ("sort_lines", MATRIX, lambda x: nd.argsort(x.round(), axis=0, is_ascend=False)),
+    "shuffle": ("cut", (20_000,), nd.random.shuffle),
+    "multinomial": ("search", (60, 300), lambda x: nd.random.multinomial(x.relu(), 3, True)),
+    "randint": ("encrypt_positions", (1,), lambda x: nd.random.randint(-5, 900, MATRIX)),
+    "gamma": ("encrypt_positions", (1,), lambda x: nd.random.gamma(2, 1, (200, 200))),
+    "transpose": ("transpose", IMAGE, lambda x: x.transpose((0, 3, 1, 2))),
+    "trsm": (
+        "substitute",
+        STACK,
+        gradient(lambda x: nd.linalg.trsm(nd.broadcast_add(x / 60, nd.eye(60)), x)),
+    ),
+    "gelqf": ("factor_rows", (5, 50, 70), nd.linalg.gelqf),
+}
+
+
+CASES |= {
+    f"gradient of {name}": (kernel, IMAGE, gradient(CASES[name][2]))
+    for name, kernel in (("ROIAlign", "spread_bins"), ("ROIPooling", "return_bins"))
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_kernel_gives_the_plain_results(fused_as_plain, name, monkeypatch):
+    kernel, shape, function = CASES[name]
+    monkeypatch.setattr("gluonish._kernels.sorting.threads", lambda: 2)
+    assert kernel in kernels_of(fused_as_plain(seeded(function), normal(*shape)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "function"),
+    [
+        ((9, 9), lambda x: nd.cumsum(x, axis=1)),
+        (MATRIX, lambda x: nd.cumsum(x.astype("float64"), axis=1)),
+        (MATRIX, lambda x: x.T[3:5]),
+        (IMAGE, lambda x: nd.LRN(x, nsize=4, alpha=0.5, beta=1.3)),
+        (IMAGE, gradient(lambda x: nd.LRN(x, nsize=5))),
+        (IMAGE, lambda x: x.transpose((1, 0, 3, 2))),
+    ],
+)
+def test_what_no_kernel_suits_stays_plain(fused_as_plain, shape, function):
+    assert not kernels_of(fused_as_plain(seeded(function), normal(*shape)))
+
+
+def test_an_operator_keeps_its_checks():
+    singular = nd.eye(150)
+    singular[7, 7] = 0
+    with in_tier(Tier.FUSED), pytest.raises(mx.MXNetError, match="potri: the matrix is singular"):
+        nd.linalg.potri(singular).asnumpy()
