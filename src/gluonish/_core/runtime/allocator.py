@@ -31,6 +31,15 @@ def expect(size: int) -> None:
         mallopt(_M_TRIM_THRESHOLD, min(4 * size, _LARGEST))
 
 
+def tidy(size: int) -> None:
+    """Give the heap's free pages back, around the first runs of a program that takes ``size`` bytes.
+
+    The compiler leaves many, and the program's block moves until the holes around it have settled.
+    """
+    if size > _WORTH_KEEPING and _mallopt() is not None:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def check_room(size: int) -> None:
     """Raise MemoryError if ``size`` bytes cannot be had now. No page is touched.
 

@@ -20,6 +20,7 @@ from gluonish._core.runtime.compiler import host_memory
 from gluonish._core.runtime.device import Physical
 
 _data_of, _is_shared = operator.attrgetter("data"), operator.attrgetter("shared")
+_UNSETTLED_RUNS = 3
 _AS_IT_IS = contextlib.nullcontext()
 _on_host = {np.ndarray}.__contains__
 # The count of a leaf that nothing will read after the program has: the queue and ``leaves`` hold it.
@@ -50,6 +51,7 @@ class Fused:
         self._plan, self._executable, self._prepacking = plan, executable, prepacking
         self._device: Any = physical.jax_device
         self._memory = host_memory(executable, physical.platform)
+        self._unsettled_runs = _UNSETTLED_RUNS
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
         """Fill ``launch`` with the outputs' positions, and then the results in that order.
@@ -65,6 +67,9 @@ class Fused:
             np.array([leaves[i].data for i in floats], np.float64) if floats else None,
             np.array([leaves[i].data for i in integers], np.int64) if integers else None,
         )
+        if self._unsettled_runs:
+            self._unsettled_runs -= 1
+            allocator.tidy(self._memory)
         allocator.check_room(self._memory)
         launch[:] = [order]
         with jax.enable_x64(True) if is_wide else _AS_IT_IS:
