@@ -1,3 +1,4 @@
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
@@ -12,6 +13,8 @@ PROCESSORS = {
     "neon": Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon", 4, 32),
 }
 _compiled = set()
+llvm.initialize_all_targets()
+llvm.initialize_all_asmprinters()
 
 
 @pytest.fixture

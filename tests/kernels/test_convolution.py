@@ -112,6 +112,17 @@ def test_nan_and_infinity_spread_as_in_the_plain_operator(guards, kind, spoilt_o
     assert ("convolve" in {code.label for code in guards}) == (kind is winograd.Winograd)
 
 
+def test_winograd_gives_exact_zeros_where_a_window_holds_only_zeros(guards):
+    random, algorithm = np.random.default_rng(0), winograd.Winograd(SAME, 8, 32, 32)
+    x, weight, dy = operands(algorithm, random)
+    x[:, :7], x[..., :24], dy[:, :, 3:10] = 0, 0, 0
+    for got, wanted in zip(
+        products(algorithm, x, weight, dy)[:2], expected(algorithm, x, weight, dy), strict=False
+    ):
+        assert 0.4 < (wanted == 0).mean() < 0.6
+        np.testing.assert_array_equal(got == 0, wanted == 0)
+
+
 def test_winograd_with_an_epilogue(guards):
     random, algorithm = np.random.default_rng(0), winograd.Winograd(SAME, 8, 32, 32)
     x, weight, residual = operands(algorithm, random)

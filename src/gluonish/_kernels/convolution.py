@@ -9,12 +9,10 @@ from typing import Any
 from gluonish._kernels import movement
 from gluonish._kernels.epilogues import Activation, Epilogue
 from gluonish._kernels.indexing import Axis, strides
-from gluonish._kernels.language import lanes, round_up
+from gluonish._kernels.language import LINE
 from gluonish._kernels.product import Loops, add_product, prepacked, product
 from gluonish._kernels.runtime import threads
 from gluonish._kernels.windows import Window
-
-_LINE = 16  # floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Direct:
     def _framed(self, x: Any) -> tuple[Any, Loops]:
         """The padded image, and the loops of its product with the weight."""
         # Pixels a power of two apart would compete for the same few places in the cache.
-        spare = _LINE if self.window.area > 1 and self.inputs % (4 * _LINE) == 0 else 0
+        spare = LINE if self.window.area > 1 and self.inputs % (4 * LINE) == 0 else 0
         shape = self.batch, *(axis.padded for axis in self.window), self.inputs + spare
         windows, taps = self._windows(*shape)
         inputs, filters = self.inputs // self.groups, self.filters // self.groups
@@ -102,26 +100,26 @@ class Direct:
         area, groups = self.window.area, self.groups
         inputs, filters = self.inputs // groups, self.filters // groups
         by_tap = movement.transposed(weight, inputs, area, (self.filters, area, inputs))
-        room = round_up(inputs, lanes())
-        shape = self.batch, *(axis.padded for axis in self.window), groups, room
+        shape = self.batch, *(axis.padded for axis in self.window), self.inputs
         windows, taps = self._windows(*shape)
-        # Threads cannot share an image's rows, which overlap, but they can share its channels.
-        parts = math.gcd(inputs // lanes(), 4 * threads()) if room == inputs else 1
-        parts = parts if self.batch * groups % threads() and self.batch < 4 * threads() else 1
-        part = inputs // parts
+        part = inputs // (parts := self._channel_parts())
         loops = Loops(
             rows=[Axis(x.size, a=x.c, c=x.a) for x in windows],
             columns=[*(Axis(x.size, b=x.b * inputs, c=x.a) for x in taps), Axis(part, b=1, c=1)],
             depth=[Axis(filters, 1, area * inputs)],
             batch=[
-                Axis(groups, filters, filters * area * inputs, room),
-                Axis(parts, b=part, c=part),
+                Axis(groups, filters, filters * area * inputs, inputs),
+                Axis(parts, 0, part, part),
             ],
         )
-        pixels = math.prod(self.window.counts)
-        framed = add_product(
-            movement.zeros(*shape, after=dy), dy, by_tap, loops, rows_together=pixels
+        blank, pixels = movement.zeros(*shape, after=dy), math.prod(self.window.counts)
+        framed = add_product(blank, dy, by_tap, loops, rows_together=pixels)
+        return movement.reframed(
+            framed, self.image_shape, (0, *(-x.before for x in self.window), 0)
         )
-        cropped = self.batch, *self.window.size, groups, inputs
-        before = 0, *(-axis.before for axis in self.window), 0, 0
-        return movement.reframed(framed, cropped, before).reshape(self.image_shape)
+
+    def _channel_parts(self) -> int:
+        """Threads cannot share an image's windows, which overlap. With few images they share channels."""
+        lines, rest = divmod(self.inputs // self.groups, LINE)
+        is_even = self.batch * self.groups % threads() == 0 or self.batch >= 4 * threads()
+        return 1 if is_even or rest else math.gcd(lines, 2 * threads())

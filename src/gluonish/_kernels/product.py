@@ -20,6 +20,7 @@ from gluonish._kernels import indexing, movement, planning
 from gluonish._kernels.epilogues import NO_EPILOGUE, Activation, Epilogue
 from gluonish._kernels.indexing import Axes, Axis, length, repeat_last, tabulate
 from gluonish._kernels.language import (
+    LINE,
     Float,
     Int,
     Pointer,
@@ -42,9 +43,9 @@ from gluonish._kernels.tiles import Tile, keep, multiply, tile_for
 # The most of each that is worked on together. A block of ``a`` and one of sums share the second cache.
 _ROWS, _COLUMNS = 192, 384
 _PANEL_FLOATS = 4096
-_LINE = 16  # floats
 _FAR = 64  # floats from one step in depth to the next
 _WORTH_GATHERING = 6  # panels
+_SINGLE = Axis(1, b=1, c=1)  # a lone column is contiguous
 
 
 class Loops(NamedTuple):
@@ -80,7 +81,7 @@ class Storing(enum.Enum):
     """How results reach ``c``."""
 
     SET = enum.auto()
-    ADD = enum.auto()  # in whole vectors, for which ``c`` must have room
+    ADD = enum.auto()
     TRANSPOSE = enum.auto()
 
 
@@ -130,7 +131,9 @@ def add_product(c: Any, a: Any, b: Any, loops: Loops, rows_together: int) -> Any
 
     Those that do must come from one batch, and from one run of ``rows_together`` rows.
     """
-    loops = _tidied(loops, keeps_columns=True)
+    loops = _tidied(loops)
+    if loops.columns[-1].c != 1:
+        loops = loops._replace(columns=(*loops.columns, _SINGLE))
     style = _style(loops, Storing.ADD, None, False)
     turn = _turn(loops, style, rows_together=rows_together)
     return _launch(a, b, InPlace(c), 0, loops, NO_EPILOGUE, turn, style)
@@ -146,12 +149,9 @@ def prepacked(b: Any, batch: int) -> Any:
     )
 
 
-def _tidied(loops: Loops, keeps_columns: bool = False) -> Loops:
+def _tidied(loops: Loops) -> Loops:
     rows, columns, depth, batch = (tuple(indexing.merged(axes)) for axes in loops)
-    columns = tuple(loops.columns) if keeps_columns else columns
-    return Loops(
-        rows or (Axis(1),), columns or (Axis(1, 0, 1, 1),), depth or (Axis(1, 0, 1),), batch
-    )
+    return Loops(rows or (Axis(1),), columns or (_SINGLE,), depth or (Axis(1, 0, 1),), batch)
 
 
 def _vectors(loops: Loops) -> int:
@@ -400,7 +400,7 @@ class _Block:
                 with when(j == 0 or j < width):
                     at = row + channel
                     if self.style.storing is Storing.ADD:
-                        self.c[at] += x
+                        self.c[at, count] += x
                     else:
                         x = self.epilogue.applied(self.style.activation, x, channel, at, count)
                         self.c[at, count] = x
@@ -446,7 +446,7 @@ class _Prefetcher:
         self._sources = [block.b + block.column_in_b.item(vector) + start for vector in vectors]
         self._lines = block.thickness
         if self._packing is not Packing.COPY:
-            self._lines = ceil_div(block.thickness * step, _LINE)
+            self._lines = ceil_div(block.thickness * step, LINE)
         self._share = ceil_div(self._lines, ceil_div(block.height, tile.rows))
 
     def advance(self) -> None:
@@ -458,4 +458,4 @@ class _Prefetcher:
                     source.prefetch(block.depth_in_b.item(line), level=2)
                     continue
                 for lane in range(lanes() if self._packing is Packing.TRANSPOSE else 1):
-                    source.prefetch(lane * block.column.b + line * _LINE, level=2)
+                    source.prefetch(lane * block.column.b + line * LINE, level=2)

@@ -19,6 +19,7 @@ from gluonish._passes.relays import relay_inputs
 from gluonish._passes.scaling import scale_in_kernels
 from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
 from gluonish._passes.substitutes import substitute_operators, substitute_primitives
+from gluonish._passes.sums import add_gradients_in_kernels
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 PASSES["cpu"] += [

@@ -1,6 +1,7 @@
 """The language of kernels: Python that writes LLVM's vector code as it runs."""
 
 from gluonish._kernels.language.control import (
+    LINE,
     SCRATCH_BYTES,
     Var,
     blocks,

@@ -29,6 +29,7 @@ from gluonish._kernels.language.values import (
 
 SCRATCH_BYTES = 8 << 20  # of each thread
 CACHE_LINE = 64  # bytes
+LINE = CACHE_LINE // 4  # floats
 
 
 class Var:
