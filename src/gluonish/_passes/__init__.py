@@ -43,6 +43,7 @@ PASSES["cpu"] += [
 ]
 LATE_PASSES["cpu"] += [
     join_shared_gradients,
+    add_gradients_in_kernels,
     scale_in_kernels,
     update_in_kernels,
     substitute_primitives,
