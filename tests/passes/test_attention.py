@@ -41,7 +41,14 @@ def interleaved_cross(x, memory):
     return npx.interleaved_matmul_encdec_valatt(memory, weights, heads=3)
 
 
+def by_einsum(q, k, v):
+    weights = npx.softmax(np.einsum("bqhd,bkhd->bhqk", q, k))
+    return np.einsum("bhqk,bkhd->bqhd", weights, v)
+
+
 SPELLINGS = {  # name: (function, shapes)
+    "einsum": (by_einsum, [(2, 5, 3, 4), (2, 7, 3, 4), (2, 7, 3, 6)]),
+    "one query": (by_einsum, [(2, 1, 3, 4), (2, 7, 3, 4), (2, 7, 3, 6)]),
     "interleaved": (interleaved_self, [(5, 2, 36)]),
     "interleaved, with a memory": (interleaved_cross, [(5, 2, 12), (7, 2, 24)]),
     "scaled": (scaled, [STEPS] * 3),
@@ -68,6 +75,7 @@ LOOKALIKES = {
     "another axis": lambda q, k, v: npx.softmax(q @ k.T, axis=0) @ v,
     "transposed weights": lambda q, k, v: npx.softmax(q @ k.T).T @ v,
     "weights on the right": lambda q, k, v: v @ npx.softmax(q @ k.T),
+    "two summed axes": lambda q, k, v: np.tensordot(npx.softmax(q @ k.T), v).reshape(1),
     "scaled bias": lambda q, k, v: npx.softmax((q @ k.T + v) * 2) @ v,
     "reciprocal": lambda q, k, v: npx.softmax(0.01 / (q @ k.T)) @ v,
     "keys by columns": lambda q, k, v: npx.softmax(q @ k) @ v,

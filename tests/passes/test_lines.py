@@ -2,7 +2,7 @@
 
 import pytest
 
-from gluonish import gluon, npx
+from gluonish import autograd, gluon, np, npx
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.normalization import rms_norm
 from gluonish._ops.nn.softmaxes import softmax_cross_entropy
@@ -59,3 +59,18 @@ CASES = {  # name: (function, shapes, an operator of the rewritten graph)
 def test_results_and_gradients_are_the_same(name):
     function, shapes, uses = CASES[name]
     check(function, *shapes, uses=uses)
+
+
+def test_a_backward_pass_that_is_asked_for_late(fused_as_plain):
+    def gradient():
+        x = np.sin(np.arange(60.0)).reshape(6, 10)
+        x.attach_grad()
+        with autograd.record():
+            loss = Loss(weight=0.5)(npx.layer_norm(x, x[0], x[1]) @ x.T, np.arange(6))
+        before = loss.asnumpy()
+        loss.backward()
+        return before, x.grad.asnumpy()
+
+    graph = fused_as_plain(gradient)
+    blocks = {node.call.block.owner.name for node in graph.nodes if node.call.block}
+    assert blocks == {"LayerNorm", "_npi_matmul", "_softmax_cross_entropy_loss"}

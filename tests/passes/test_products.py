@@ -48,5 +48,5 @@ def test_a_reshape_that_no_strides_describe_stays():
     assert "transpose" in {node.op.name for node in graph.nodes}
 
 
-def test_a_stack_of_tiny_matrices_stays_plain():
-    check(np.matmul, (50, 3, 3), (50, 3, 3), uses="_npi_matmul")
+def test_a_product_whose_contiguous_axis_is_its_batch_stays_plain():
+    check(lambda *xs: np.einsum("ikn,kjn->ijn", *xs), (3, 4, 5), (4, 2, 5), uses="_npi_einsum")

@@ -89,9 +89,8 @@ class Geometry(NamedTuple):
             for own, (_, rows, _) in zip(steps, given, strict=True)
         )
         strides = Arrays(*(None if view is None else next(found) for view in views))
-        return cls(
-            sizes, views.queries.shape[1], *views.keys.shape[1:], views.values.shape[2], strides
-        )
+        (_, queries, features), (_, keys, outputs) = views.queries.shape, views.values.shape
+        return cls(sizes, queries, keys, features, outputs, strides)
 
     @property
     def weights_shape(self) -> tuple[int, int, int]:

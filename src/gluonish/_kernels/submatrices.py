@@ -82,8 +82,8 @@ def _pack(panel: Matrix, b: Matrix, depth: Int, width: Int) -> None:
             movement.transpose_strip(panel.at(0, j), panel.stride, columns, depth)
     else:
         for k in loop(depth):
-            for j in range(0, panel.stride, lanes()):
-                panel.at(k)[j] = b.at(k)[j, width - j]
+            for left in range(0, panel.stride, lanes()):
+                panel.at(k)[left] = b.at(k)[left, width - left]
 
 
 def _store(

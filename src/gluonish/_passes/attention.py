@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER, Shape
@@ -20,7 +20,7 @@ from gluonish._ops.nn.dropping import dropout
 from gluonish._passes import rearranging
 from gluonish._passes.lines import softmax_operands
 from gluonish._passes.products import as_dot
-from gluonish._passes.rearranging import Dot, Move, Moved, read_view, written_view
+from gluonish._passes.rearranging import Dot, Move, Moved, Plans, read_view, written_view
 from gluonish._passes.tuned.attention import ATTENTION, SPELT_OUT, Attention, for_each_key
 from gluonish._passes.tuned.operands import suit_kernels
 
@@ -37,13 +37,13 @@ def fuse_attention(graph: Graph) -> Graph:
     """Each is left as it is if its weights are read elsewhere, or no strides describe its heads."""
     nodes = [node for node in graph.nodes if node.op is attention or node.op in _SOFTMAXES]
     sole_reader = rearranging.sole_readers(graph) if nodes else {}
-    plans: dict[Node, Any] = {}
+    plans: Plans = {}
     for node in nodes:
         with contextlib.suppress(_Mismatch):
-            found = (
-                _operator(node) if node.op is attention else _Match(node, sole_reader).plan(plans)
-            )
-            plans.update(found)
+            if node.op is attention:
+                plans |= _operator(node)
+            else:
+                plans |= _Match(node, sole_reader).plan(plans)
     return rearranging.substituted(graph, plans)
 
 
@@ -56,7 +56,7 @@ def _require_size(scores: Shape) -> None:
     _require(scores[-1] <= MOST_KEYS and math.prod(scores) <= _MOST_SCORES)
 
 
-def _operator(node: Node) -> dict[Node, Any]:
+def _operator(node: Node) -> Plans:
     queries, keys, values, *others = node.inputs
     _require(suit_kernels(queries, keys, values))
     (batch, steps, units), heads = queries.type.shape, node.attrs["num_heads"]
@@ -125,55 +125,51 @@ class _Match:
             port = Port(node)
         return node, port
 
-    def plan(self, taken: dict[Node, Any]) -> dict[Node, Any]:
-        """The node that the kernel replaces, with its inputs and its maker."""
-        first, last = self._first, self._last
-        (scoring, to_scores), (mixing, to_result) = as_dot(first), as_dot(last)  # type: ignore[misc]
-        _require(first not in taken and last.inputs[mixing.a.source] == self._weights)
-        heads, dense = math.prod(self._shape[:-2]), View.of(self._shape)
-        dense = dense.reshaped((heads, *self._shape[-2:]))
-        with contextlib.suppress(NeedsCopy):
-            scores = written_view(Port(first).type.shape, to_scores)
-            weights = read_view(self._weights.type.shape, mixing.a.moves)
-            _require(_stack(scores, len(scoring.batch[0])) == dense == _operand(weights, mixing, 0))
-            choices = (
-                _choices(node, dot[side], taken)
-                for node, dot, side in ((first, scoring, 0), (first, scoring, 1), (last, mixing, 1))
-            )
-            ends = list(rearranging.destinations(last, self._sole_reader))
-            for *operands, (end, later) in itertools.product(*choices, reversed(ends)):
-                with contextlib.suppress(NeedsCopy):
-                    algorithm = self._algorithm(scoring, mixing, operands, end, to_result + later)
-                    absent = constant(None, ABSENT, first.call.device)
-                    ports = [x.source for x in operands] + [
-                        self._extras.get(x, absent) for x in _EXTRAS
-                    ]
-                    return {
-                        end: (
-                            ports,
-                            functools.partial(first.derive, SPELT_OUT, algorithm=algorithm),
-                        )
-                    }
+    def plan(self, taken: Plans) -> Plans:
+        """With as many of the rearrangements around it folded in as strides allow."""
+        first, last, shape = self._first, self._last, self._shape
+        _require(first not in taken)
+        dense = View.of((math.prod(shape[:-2]), *shape[-2:]))
+
+        def gives_scores(dot: Dot, moves: Sequence[Move]) -> bool:
+            return _result(Port(first), moves) == dense
+
+        def reads_weights(dot: Dot, moves: Sequence[Move]) -> bool:
+            port = last.inputs[dot.a.source]
+            return port == self._weights and _operand(dot, 0, Moved(port, dot.a.moves)) == dense
+
+        (scoring, _), (mixing, moves) = (
+            _oriented(first, gives_scores),
+            _oriented(last, reads_weights),
+        )
+        places = (first, scoring, 0), (first, scoring, 1), (last, mixing, 1)
+        queries, keys, values = (
+            rearranging.readings(node.inputs[dot[side].source], dot[side].moves, node, taken)
+            for node, dot, side in places
+        )
+        ends = list(rearranging.destinations(last, self._sole_reader))
+        for q, k, v, (end, later) in itertools.product(queries, keys, values, reversed(ends)):
+            with contextlib.suppress(NeedsCopy):
+                views = Arrays(
+                    _operand(scoring, 0, q),
+                    _operand(scoring, 1, k),
+                    _operand(mixing, 1, v).transposed((0, 2, 1)),
+                    _result(Port(end), moves + later),
+                )
+                return self._planned(end, views, [q.source, k.source, v.source])
         raise _Mismatch
 
-    def _algorithm(
-        self, scoring: Dot, mixing: Dot, operands: Sequence[Moved], end: Node, moves: Sequence[Move]
-    ) -> Attention:
-        queries, keys, values = (read_view(x.source.type.shape, x.moves) for x in operands)
-        shape = Port(end).type.shape
-        views = Arrays(
-            _operand(queries, scoring, 0),
-            _operand(keys, scoring, 1),
-            _operand(values, mixing, 1).transposed((0, 2, 1)),
-            _stack(written_view(shape, moves), len(mixing.batch[0])),
-        )
-        algorithm = Attention(views, self._shape, shape, rate=self._rate)
+    def _planned(self, end: Node, views: Arrays, operands: list[Port]) -> Plans:
+        algorithm = Attention(views, self._shape, Port(end).type.shape, rate=self._rate)
         given = {name: x.type.shape for name, x in self._extras.items() if x.type is not ABSENT}
         bias, mask = (
             for_each_key(given[x], algorithm) if x in given else None for x in _EXTRAS[:2]
         )
-        algorithm.geometry(bias, mask, (*given["lengths"], 1) if "lengths" in given else None)
-        return algorithm
+        lengths = (*given["lengths"], 1) if "lengths" in given else None
+        algorithm.geometry(bias, mask, lengths)  # which raises if no strides describe them
+        absent = constant(None, ABSENT, end.call.device)
+        ports = operands + [self._extras.get(name, absent) for name in _EXTRAS]
+        return {end: (ports, functools.partial(end.derive, SPELT_OUT, algorithm=algorithm))}
 
 
 def _is_reshape(node: Node) -> bool:
@@ -181,17 +177,33 @@ def _is_reshape(node: Node) -> bool:
     return moves is not None and all(list(move.order) == sorted(move.order) for move in moves)
 
 
-def _choices(node: Node, operand: Moved, taken: dict[Node, Any]) -> list[Moved]:
-    return rearranging.readings(node.inputs[operand.source], operand.moves, node, taken)
+def _oriented(node: Node, fits: Callable[[Dot, Sequence[Move]], bool]) -> Moved:
+    """A product of stacks of matrices, with its operands in the order that ``fits``."""
+    dot, moves = as_dot(node)  # type: ignore[misc]
+    batch = len(dot.batch[0])
+    _require(len(dot.summed[0]) == 1 and len(dot.shape) == batch + 2)
+    order = (*range(batch), batch + 1, batch)
+    shape = tuple(dot.shape[i] for i in order)
+    other = Dot(dot.b, dot.a, dot.summed[::-1], dot.batch[::-1], shape)
+    for found in (Moved(dot, moves), Moved(other, (Move(shape, order, dot.shape), *moves))):
+        with contextlib.suppress(NeedsCopy):
+            if fits(*found):
+                return found
+    raise _Mismatch
 
 
-def _operand(view: View, dot: Dot, side: int) -> View:
+def _operand(dot: Dot, side: int, operand: Moved) -> View:
     """An operand of a product as ``(batch, what is kept, what is summed)``."""
+    view = read_view(operand.source.type.shape, operand.moves)
     batch, summed = dot.batch[side], dot.summed[side]
     kept = [i for i in range(len(view.shape)) if i not in (*batch, *summed)]
-    return _stack(view.transposed((*batch, *kept, *summed)), len(batch), len(summed))
+    _require(len(kept) == 1)
+    return _stacked(view.transposed((*batch, *kept, *summed)))
 
 
-def _stack(view: View, batch: int, summed: int = 1) -> View:
-    _require(summed == 1 and len(view.shape) == batch + 2)
-    return view.reshaped((math.prod(view.shape[:batch]), *view.shape[batch:]))
+def _result(port: Port, moves: Sequence[Move]) -> View:
+    return _stacked(written_view(port.type.shape, moves))
+
+
+def _stacked(view: View) -> View:
+    return view.reshaped((math.prod(view.shape[:-2]), *view.shape[-2:]))

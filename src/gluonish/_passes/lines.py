@@ -97,3 +97,4 @@ _RULES: dict[Op, Callable[[Node], Node | None]] = {
     normalization.layer_norm: _layer_norm,
     normalization.rms_norm: _layer_norm,
 }
+LINE_OPERATORS = frozenset(_RULES)

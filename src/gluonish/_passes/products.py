@@ -9,13 +9,13 @@ from typing import Any
 
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.graph import Graph, Node, Port, constant
-from gluonish._kernels.indexing import Axis, length
+from gluonish._kernels.indexing import Axis
 from gluonish._kernels.matrices import Contraction
 from gluonish._kernels.product import Loops
 from gluonish._kernels.views import NeedsCopy, View, shared_axes
 from gluonish._ops import arithmetic, products
 from gluonish._passes import rearranging
-from gluonish._passes.rearranging import Dot, Moved, outline, read_view, written_view
+from gluonish._passes.rearranging import Dot, Moved, Plans, outline, read_view, written_view
 from gluonish._passes.tuned.epilogues import derive_open
 from gluonish._passes.tuned.linear import linear
 from gluonish._passes.tuned.operands import suit_kernels
@@ -24,7 +24,6 @@ PRODUCTS = {
     *(products.dot, products.matmul, products.classic_dot, products.batch_dot),
     *(products.tensordot, products.inner, products.einsum),
 }
-_FEWEST_MULTIPLICATIONS = 1024  # for each matrix of a stack; XLA's loops suit smaller ones
 
 
 def as_dot(node: Node) -> Moved | None:
@@ -42,27 +41,27 @@ def tune_products(graph: Graph) -> Graph:
     if not nodes:
         return graph
     sole_reader = rearranging.sole_readers(graph)
-    plans: dict[Node, Any] = {}
-    taken: set[Node] = set()  # rearrangements whose results a product now writes
+    plans: Plans = {}
     for node in nodes:
-        plans.update(_planned(node, sole_reader, taken))
+        plans.update(_planned(node, sole_reader, plans))
     return rearranging.substituted(graph, plans)
 
 
-def _planned(node: Node, sole_reader: dict[Port, Node], taken: set[Node]) -> dict[Node, Any]:
+def _planned(node: Node, sole_reader: dict[Port, Node], taken: Plans) -> Plans:
     """The node that the product replaces, and its plan, with as much folded in as strides allow."""
     dot, own_moves = as_dot(node)  # type: ignore[misc]
-    operands = (rearranging.readings(node.inputs[i], moves, node, taken) for i, moves in dot[:2])
+    lefts, rights = (
+        rearranging.readings(node.inputs[i], moves, node, taken) for i, moves in dot[:2]
+    )
     ends = list(rearranging.destinations(node, sole_reader))
-    for a, b, (end, later) in itertools.product(*operands, reversed(ends)):
+    for a, b, (end, later) in itertools.product(lefts, rights, reversed(ends)):
         shapes = a.source.type.shape, b.source.type.shape, Port(end).type.shape
         with contextlib.suppress(NeedsCopy):
             views = read_view(shapes[0], a.moves), read_view(shapes[1], b.moves)
             loops = loops_of(dot, *views, written_view(shapes[2], own_moves + later))
             algorithm = Contraction(*shapes, loops)
-            if shapes[2] and _is_worth_it(loops) and algorithm.is_possible:
+            if shapes[2] and algorithm.is_possible:
                 end, bias = _with_bias(end, sole_reader)
-                taken.add(end)
                 make = functools.partial(derive_open, node, linear, algorithm=algorithm)
                 return {end: ((a.source, b.source, bias), make)}
     return {}
@@ -99,8 +98,3 @@ def loops_of(dot: Dot, a: View, b: View, c: View) -> Loops:
     batch = axes(a_batch, b_batch, results)
     rows, columns = axes(a_free, absent, results), axes(absent, b_free, results)
     return Loops(rows, columns, axes(a_summed, b_summed, absent), batch)
-
-
-def _is_worth_it(loops: Loops) -> bool:
-    each = length(loops.rows) * length(loops.columns) * length(loops.depth)
-    return not loops.batch or each >= _FEWEST_MULTIPLICATIONS

@@ -9,7 +9,12 @@ from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import PULLBACK
 from gluonish._core.ir.graph import Graph, Node, Port, placeholder
 from gluonish._core.ir.lowering import BLOCK, Captured
+from gluonish._ops.nn.dense import fully_connected
 from gluonish._passes.channels_last import is_tunable
+from gluonish._passes.lines import LINE_OPERATORS
+from gluonish._passes.products import PRODUCTS
+
+_ON_KERNELS = {fully_connected, *PRODUCTS, *LINE_OPERATORS}
 
 
 def tune_pullbacks(graph: Graph) -> Graph:
@@ -28,7 +33,7 @@ def tune_pullbacks(graph: Graph) -> Graph:
 @functools.lru_cache(maxsize=1024)
 def _as_block(call: Call) -> Call | None:
     node = Node.of(call, list(map(placeholder, call.inputs)), recorded=True)
-    if not is_tunable(node):
+    if not (is_tunable(node) or call.op in _ON_KERNELS):
         return None
     captured = Captured(Graph(node.inputs, node.outputs), draws=0, writes=(), owner=call.op)
     return Call(BLOCK, {"captured": captured, "platform": "cpu"}, call.inputs, call.device)

@@ -7,7 +7,7 @@ What an operator does is read from its jaxpr. So every spelling of a transpositi
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ _REARRANGING = {
     *(reshaping.reshape, reshaping.classic_reshape, reshaping.expand_dims, reshaping.squeeze),
     *(shapes.batch_flatten, shapes.transpose, shapes.swapaxes, shapes.moveaxis),
 }
+# For each node that is to go, some ports of its graph, and what makes its successor of them.
+Plans = dict[Node, tuple[Sequence[Port], Callable[..., Node]]]
 
 
 class Move(NamedTuple):
@@ -134,8 +136,8 @@ def destinations(
         last, moves = reader, moves + later
 
 
-def substituted(graph: Graph, plans: dict[Node, tuple[Sequence[Port], Any]]) -> Graph:
-    """Replace each of these nodes by ``make(*ports)``, where its plan is ``(ports, make)``."""
+def substituted(graph: Graph, plans: Plans) -> Graph:
+    """The graph with these plans carried out."""
     moved: dict[Port, Port] = {}
 
     def replace(original: Node, node: Node) -> Sequence[Port]:

@@ -65,7 +65,11 @@ def _forward(algorithm: Attention, *given: Any) -> tuple[Array, Any]:
     arrays, scale, key = jax.custom_derivatives.custom_vjp_primal_tree_values(given)
     y, weights = algorithm.run(arrays, scale, key, saves=True)
     is_learnt = arrays.bias is not None and given[0].bias.perturbed
-    return y, (Arrays(*arrays[:3], bias=arrays.bias if is_learnt else None), weights, scale)
+    return y, (
+        Arrays(*arrays[:3])._replace(bias=arrays.bias if is_learnt else None),
+        weights,
+        scale,
+    )
 
 
 def _backward(algorithm: Attention, saved: Any, dy: Any) -> tuple[Any, ...]:
@@ -85,7 +89,7 @@ def _backward(algorithm: Attention, saved: Any, dy: Any) -> tuple[Any, ...]:
     if arrays.bias is not None:
         _, pull = jax.vjp(lambda x: jnp.broadcast_to(x, algorithm.scores_shape), arrays.bias)
         (to_bias,) = pull(found[3].reshape(algorithm.scores_shape))
-    return Arrays(*found[:3], bias=to_bias), None, None
+    return Arrays(*found[:3])._replace(bias=to_bias), None, None
 
 
 _attended.defvjp(_forward, _backward, symbolic_zeros=True)
