@@ -41,7 +41,7 @@ from gluonish._kernels.runtime import InPlace, Out, kernel, threads
 from gluonish._kernels.tiles import Tile, keep, multiply, tile_for
 
 # The most of each that is worked on together. A block of ``a`` and one of sums share the second cache.
-_ROWS, _COLUMNS = 192, 384
+_ROWS, _COLUMNS = 264, 384
 _PANEL_FLOATS = 4096
 _FAR = 64  # floats from one step in depth to the next
 _WORTH_GATHERING = 6  # panels
