@@ -106,8 +106,14 @@ class Classifier(nn.HybridBlock):
         return self.output(y.mean(0) + last.swapaxes(0, 1).reshape(3, -1))
 
 
+@pytest.mark.parametrize("is_padded", [False, True])
 @pytest.mark.parametrize("uses_lengths", [False, True])
-def test_new_sequence_lengths_compile_nothing_and_give_the_same_gradients(uses_lengths, counted):
+def test_new_sequence_lengths_compile_nothing_and_give_the_same_gradients(
+    uses_lengths, is_padded, counted, monkeypatch
+):
+    if is_padded:  # as a layer is that has no kernel
+        monkeypatch.setattr("gluonish._passes.recurrent.suit_kernels", lambda *ports: False)
+
     def gradient(net, steps):
         words = np.array(onp.arange(3 * steps).reshape(steps, 3) % 11)
         with autograd.record():

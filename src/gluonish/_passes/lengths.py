@@ -1,4 +1,4 @@
-"""Recurrent layers whose executables serve many sequence lengths."""
+"""Executables that serve many sequence lengths, for recurrent layers that have no kernel."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from gluonish._passes.tuned.recurrent import rnn_on_cpu
 
 
 def tune_recurrent_layers(graph: Graph) -> Graph:
-    """All but those with a projection. No length of sequence has kernels of its own."""
+    """All in float32 but those with a projection. A new length then compiles nothing."""
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
         if original not in chosen:

@@ -60,10 +60,19 @@ def expm1(x: Float) -> Float:
     return fma(half, rest, half - 0.5) * 2.0
 
 
+# tanh(x) / x as a ratio of polynomials in x², fitted for relative error up to 9, where tanh is 1.
+_TANH_ABOVE = 1.0, 0.1338398, 0.0034989961, 2.0661266e-05, 1.3419826e-08
+_TANH_BELOW = 1.0, 0.467173, 0.025890207, 0.00032910387, 7.804731e-07
+
+
 def tanh(x: Float) -> Float:
-    half, rest = _exponential_parts(minimum(abs(x), 10.0) * 2.0)
-    grown = fma(half, rest, half - 0.5)
-    return copysign(grown / (grown + 1.0), x)
+    x = _within(x, 9.0)
+    square = x * x
+    return _within(x * _polynomial(square, _TANH_ABOVE) / _polynomial(square, _TANH_BELOW), 1.0)
+
+
+def _within(x: Float, bound: float) -> Float:
+    return minimum(maximum(x, -bound), bound)
 
 
 def sigmoid(x: Float) -> Float:
