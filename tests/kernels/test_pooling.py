@@ -36,11 +36,19 @@ def case(kind, seed):
     return window, x, dy, plain(x, dy, kernel=kernel, stride=stride, pad=pad, pool_type=kind)
 
 
+def maxima(x, window):
+    """By NumPy, since XLA's vectorized maximum can lose a NaN."""
+    padded = np.pad(x, [(0, 0), *window.edges, (0, 0)], constant_values=-np.inf)
+    views = np.lib.stride_tricks.sliding_window_view(padded, window.kernel, range(1, x.ndim - 1))
+    strided = views[:, *(slice(None, None, axis.stride) for axis in window)]
+    return strided.max(tuple(range(x.ndim, views.ndim)))
+
+
 def test_the_largest_of_any_window(processor):
     for seed in range(2 * SEEDS):
         window, x, dy, expected = case("max", seed)
         y, winners = kernels.largest(x, window, -math.inf, has_winners=True)
-        np.testing.assert_array_equal(y, expected[0])
+        np.testing.assert_array_equal(y, maxima(x, window))
         assert_close(kernels.to_winners(dy, winners, window), expected[1])
 
 

@@ -15,6 +15,7 @@ from gluonish._kernels.convolution import Direct
 from gluonish._kernels.depthwise import Depthwise
 from gluonish._kernels.epilogues import NO_EPILOGUE, Epilogue
 from gluonish._kernels.matrices import Dense
+from gluonish._kernels.stencils import fits
 from gluonish._kernels.windows import Slide, Window
 from gluonish._kernels.winograd import Winograd
 from gluonish._ops.nn.convolution import cropping, deconvolution
@@ -69,7 +70,7 @@ def _direct(node: Node, image: Port, weight: Port) -> Direct:
 def _fastest(direct: Direct) -> Any:
     if direct.groups == 1 and all(axis == Slide(axis.size, 1) for axis in direct.window):
         return Dense(direct.image_shape, direct.weight_shape, direct.result_shape)
-    if direct.groups == direct.inputs == direct.filters > 1:
+    if direct.groups == direct.inputs == direct.filters > 1 and fits(direct.window, direct.groups):
         return Depthwise(direct.window, direct.batch, direct.groups)
     return Winograd(**vars(direct)) if Winograd.covers(direct) else direct
 
