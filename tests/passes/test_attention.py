@@ -23,7 +23,7 @@ def scaled(q, k, v):
 
 
 def with_lengths(q, k, v, n):
-    return mixed(npx.softmax(scores(q, k) / 3, (n * 9).astype("int32"), use_length=True), v)
+    return mixed(npx.softmax(2 * scores(q, k) / 3, (n * 9).astype("int32"), use_length=True), v)
 
 
 def with_bias_and_mask(q, k, v, bias, mask):

@@ -213,10 +213,10 @@ def _attend(
     for head, band in parallel(math.prod(heads), ceil_div(queries, height)):
         scores, own, top = geometry.band(height), geometry.matrices(arrays, head), band * height
         rows = minimum(height, queries - top)
-        product(scores, own.queries.below(top), own.keys.transposed, rows, features, keys)
+        product(scores, own.queries.part(top), own.keys.transposed, rows, features, keys)
         for i in loop(rows):
             weigh(scores.at(i), own, top + i, (head * queries + top + i) * keys)
-        product(own.result.below(top), scores, own.values, rows, keys, outputs)
+        product(own.result.part(top), scores, own.values, rows, keys, outputs)
 
 
 def gradients(
@@ -269,12 +269,12 @@ def _gradients(
         slopes, weights = geometry.band(height), geometry.band(height)
         own, to = geometry.matrices(arrays, head), geometry.matrices(wanted, head)
         for top, rows in blocks(queries, height):
-            dy = own.result.below(top)
+            dy = own.result.part(top)
             product(slopes, dy, own.values.transposed, rows, outputs, keys)
             for i in loop(rows):
                 pull_back(slopes.at(i), weights.at(i), (head * queries + top + i) * keys)
             product(to.values, weights.transposed, dy, keys, rows, outputs, top > 0)
-            product(to.queries.below(top), slopes, own.keys, rows, keys, features)
+            product(to.queries.part(top), slopes, own.keys, rows, keys, features)
             product(
-                to.keys, slopes.transposed, own.queries.below(top), keys, rows, features, top > 0
+                to.keys, slopes.transposed, own.queries.part(top), keys, rows, features, top > 0
             )

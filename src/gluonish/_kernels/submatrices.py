@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gluonish._kernels import movement
 from gluonish._kernels.language import (
+    Bool,
     Int,
     Pointer,
     Var,
@@ -18,32 +19,30 @@ from gluonish._kernels.language import (
     when,
     zeros,
 )
-from gluonish._kernels.language.values import as_value
+from gluonish._kernels.language.module import defining, writing
+from gluonish._kernels.language.values import as_value, call, named
 from gluonish._kernels.tiles import Tile, keep, multiply, tile_for
 
 _DEEPEST = 128  # steps in one panel
 
 
 class Matrix(NamedTuple):
-    """Rows that lie ``stride`` apart from ``start`` on, or if transposed, columns that do."""
+    """Items from ``start`` on, with these steps between rows and between columns. One step is 1."""
 
     start: Pointer
     stride: Any
-    is_transposed: bool = False
+    step: Any = 1
 
     @property
     def transposed(self) -> Matrix:
-        return self._replace(is_transposed=not self.is_transposed)
-
-    def offset(self, row: Any, column: Any) -> Any:
-        return column * self.stride + row if self.is_transposed else row * self.stride + column
+        return Matrix(self.start, self.step, self.stride)
 
     def at(self, row: Any, column: Any = 0) -> Pointer:
-        return self.start + self.offset(row, column)
+        return self.start + (row * self.stride + column * self.step)
 
-    def below(self, row: Any) -> Matrix:
-        """The same from this row on."""
-        return self._replace(start=self.at(row))
+    def part(self, row: Any, column: Any = 0) -> Matrix:
+        """The same from this row and this column on."""
+        return self._replace(start=self.at(row, column))
 
 
 def tile() -> Tile:
@@ -54,33 +53,48 @@ def tile() -> Tile:
 def product(
     c: Matrix, a: Matrix, b: Matrix, rows: Int, depth: Int, columns: Int, adds: Any = False
 ) -> None:
-    """Inside a kernel, set ``c`` to ``a @ b``, or add that to it. It must not be transposed."""
+    """Inside a kernel, set ``c`` to ``a @ b``, or add that to it. Its rows must be contiguous."""
+    # A kernel's products share a function for each layout of `a`, as a copy takes 0.1 s to compile.
+    is_by_rows = type(a.step) is int
+    name = f"SELF_product_by_{'rows' if is_by_rows else 'columns'}"
+    operands = *c[:2], a.start, a.stride if is_by_rows else a.step, *b
+    given = list(map(as_value, (*operands, rows, depth, columns, adds)))
+    if name not in writing.module.defined:
+        with defining(name, [x.type for x in given]):
+            own = [named(f"%{i}", x.element) for i, x in enumerate(given)]
+            c, a, b = Matrix(*own[:2]), Matrix(*own[2:4]), Matrix(*own[4:7])
+            _product(c, a if is_by_rows else a.transposed, b, *own[7:])
+    call(name, *given)
+
+
+def _product(
+    c: Matrix, a: Matrix, b: Matrix, rows: Int, depth: Int, columns: Int, adds: Bool
+) -> None:
     tall, wide = tile().rows, tile().vectors * lanes()
     starts = range(0, wide, lanes())
     panel, spare = Matrix(local(_DEEPEST * wide), wide), Matrix(local(tall * wide), wide)
     for front, thickness in blocks(depth, _DEEPEST):
-        is_sum = (front > 0) | adds
         for left, width in blocks(columns, wide):
-            _pack(panel, b._replace(start=b.at(front, left)), thickness, width)
+            _pack(panel, b.part(front, left), thickness, width)
             for top, height in blocks(rows, tall):
                 sources = [a.at(minimum(top + i, rows - 1), front) for i in range(tall)]
                 sums = [[zeros() for _ in starts] for _ in sources]
                 multiply(
                     sources,
-                    lambda k: a.offset(0, k),
+                    lambda k: k * a.step,
                     lambda k: [panel.at(k)[j] for j in starts],
                     thickness,
                     sums,
                 )
-                _store(c._replace(start=c.at(top, left)), sums, height, width, is_sum, spare)
+                _store(c.part(top, left), sums, height, width, (front > 0) | adds, spare)
 
 
 def _pack(panel: Matrix, b: Matrix, depth: Int, width: Int) -> None:
-    if b.is_transposed:
+    with when(b.step != 1):
         for j in loop(0, panel.stride, lanes()):
             columns = [b.at(0, minimum(j + i, width - 1)) for i in range(lanes())]
             movement.transpose_strip(panel.at(0, j), panel.stride, columns, depth)
-    else:
+    with when(b.step == 1):
         for k in loop(depth):
             for left in range(0, panel.stride, lanes()):
                 panel.at(k)[left] = b.at(k)[left, width - left]

@@ -26,7 +26,7 @@ from gluonish._passes.tuned.operands import suit_kernels
 
 _MOST_SCORES = 1 << 32  # the dropout counts them in one word
 _SOFTMAXES = softmaxes.softmax, softmaxes.masked_softmax
-_EXTRAS = "bias", "mask", "lengths", "factor", "divisor", "temperature", "key"
+_EXTRAS = "bias", "mask", "lengths", "temperature", "key"
 
 
 class _Mismatch(Exception):
@@ -88,6 +88,7 @@ class _Match:
         _require_size(self._shape)
         role = "mask" if softmax.op is softmaxes.masked_softmax else "lengths"
         self._extras, self._rate = {role: limit, "temperature": temperature}, 0.0
+        self._scalings: list[tuple[Port, bool]] = []  # each number, and whether it divides
         self._first, (self._last, self._weights) = self._before(scores), self._after(Port(softmax))
 
     def _reader(self, port: Port) -> Node:
@@ -103,17 +104,16 @@ class _Match:
                 port = node.inputs[0]
                 continue
             _require(node.op in (arithmetic.add, arithmetic.multiply, arithmetic.divide))
-            _require(self._extras.keys().isdisjoint({"factor", "divisor"}))
             port, other = node.inputs
             if node.op is not arithmetic.divide and other.type.size > port.type.size:
                 port, other = other, port
             if node.op is arithmetic.add:
                 _require("bias" not in self._extras and Port(node).type.shape == self._shape)
-                _require(suit_kernels(other))
+                _require(not self._scalings and suit_kernels(other))
                 self._extras["bias"] = other
             else:
                 _require(other.type in (FLOAT, INTEGER))
-                self._extras["factor" if node.op is arithmetic.multiply else "divisor"] = other
+                self._scalings.append((other, node.op is arithmetic.divide))
         return port.node
 
     def _after(self, port: Port) -> tuple[Node, Port]:
@@ -169,7 +169,9 @@ class _Match:
         algorithm.geometry(bias, mask, lengths)  # which raises if no strides describe them
         absent = constant(None, ABSENT, end.call.device)
         ports = operands + [self._extras.get(name, absent) for name in _EXTRAS]
-        return {end: (ports, functools.partial(end.derive, SPELT_OUT, algorithm=algorithm))}
+        ports += [number for number, _ in self._scalings]
+        attrs = {"algorithm": algorithm, "divides": tuple(flag for _, flag in self._scalings)}
+        return {end: (ports, functools.partial(end.derive, SPELT_OUT, **attrs))}
 
 
 def _is_reshape(node: Node) -> bool:

@@ -107,19 +107,22 @@ def _spelt_out(
     bias: Array | None,
     mask: Array | None,
     lengths: Array | None,
-    factor: Array | None,
-    divisor: Array | None,
     temperature: Array | None,
     key: Array | None,
-    *,
+    *numbers: Array,
     algorithm: Attention,
+    divides: tuple[bool, ...],
 ) -> Array:
-    """The scores are ``(queries @ keys.T * factor / divisor + bias) / temperature``."""
-    scale = jnp.asarray(1 if factor is None else factor, np.float32)
-    for number in (divisor, temperature):
-        scale = scale if number is None else scale / cast(number, np.float32)
-    if bias is not None and temperature is not None:
-        bias = bias / cast(temperature, np.float32)
+    """The scores are ``(queries @ keys.T * scale + bias) / temperature``.
+
+    The scale is the product of the numbers, or of the reciprocal of each that ``divides``.
+    """
+    scale = jnp.float32(1)
+    for number, is_divisor in zip(numbers, divides, strict=True):
+        scale = (jnp.divide if is_divisor else jnp.multiply)(scale, cast(number, np.float32))
+    if temperature is not None:
+        scale = scale / cast(temperature, np.float32)
+        bias = None if bias is None else bias / cast(temperature, np.float32)
     if mask is not None and mask.dtype != bool:
         mask = mask != 0
     bias, mask = (
@@ -148,8 +151,8 @@ def _operator(
     if valid_length is not None:
         lengths = valid_length.reshape(len(queries), 1, -1)
     factor = jnp.float32(algorithm.views.queries.shape[-1] ** -0.5)
-    operands = queries, keys, values, bias, mask, lengths, factor, None, None, key
-    return _spelt_out(*operands, algorithm=algorithm)
+    operands = queries, keys, values, bias, mask, lengths, None, key, factor
+    return _spelt_out(*operands, algorithm=algorithm, divides=(False,))
 
 
 SPELT_OUT = Op("_spelt_out_attention_on_cpu", _spelt_out)
