@@ -36,7 +36,8 @@ def lowered(
     context = context.replace(
         avals_in=[*context.avals_in, baton], avals_out=[*context.avals_out, baton]
     )
-    lowering = jax.ffi.ffi_lowering(name, operand_output_aliases=aliases)
+    # Or XLA would look for ways to fuse it, in time that is cubic in the arrays that it overwrites.
+    lowering = jax.ffi.ffi_lowering(name, operand_output_aliases=aliases, has_side_effect=True)
     operands = *inputs, mlir.ir_constant(_BATON)
     return list(lowering(context, *operands, numbers=np.array(numbers, np.int64)))[:-1]
 
