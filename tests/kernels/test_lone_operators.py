@@ -8,7 +8,15 @@ import pytest
 import scipy.linalg
 
 from gluonish._core.ir import random_bits
-from gluonish._kernels import regions, running_sums, scattering, sorting, threefry, triangular
+from gluonish._kernels import (
+    gathering,
+    regions,
+    running_sums,
+    scattering,
+    sorting,
+    threefry,
+    triangular,
+)
 from gluonish._kernels.response_norm import scaled_by_neighbours
 from tests.kernels.support import SEEDS, assert_close, normal, spoilt
 
@@ -47,6 +55,15 @@ def test_sorting(processor):
             np.sort(anything)[..., ::-1].copy(),
         ):
             np.testing.assert_array_equal(sorting.sort(keys), np.sort(keys))
+
+
+def test_take(processor):
+    for random in cases(3):
+        x = spoilt(random, normal(random, *random.choice(SIZES, 3)))
+        places = random.integers(-2, 80, (2, random.choice(SIZES)), "int32")
+        places[:, 0] = -(2**31), 2**31 - 1
+        for axis in range(3):
+            assert_close(gathering.take(x, places, axis), x.take(places, axis, mode="clip"), 0)
 
 
 def test_scatter_add(processor):

@@ -4,10 +4,11 @@ import numpy as onp
 import pytest
 
 import gluonish as mx
-from gluonish import autograd, nd
+from gluonish import autograd, nd, npx
 from gluonish._core.engine.policy import Tier
 from gluonish._core.ir.graph import CONSTANT
 from gluonish._core.ir.jaxprs import equations_of
+from tests.passes.support import check
 from tests.support import in_tier
 
 
@@ -53,20 +54,24 @@ def sparse(x):
     return nd.array(onp.maximum(x.asnumpy() - 1, 0)).tostype("csr")
 
 
+def rows(x, step):
+    return nd.sparse.row_sparse_array((x[::step], onp.arange(0, len(x), step)), shape=x.shape)
+
+
 MATRIX, IMAGE, STACK = (130, 131), (2, 9, 33, 31), (5, 60, 60)
 BINS = {"pooled_size": (3, 4), "spatial_scale": 0.9}
 CASES = {
-    "softrelu": ("finish", MATRIX, lambda x: nd.Activation(40 * x, act_type="softrelu")),
-    "mish": ("finish", MATRIX, lambda x: nd.Activation(x, act_type="mish")),
-    "log_sigmoid": ("finish", MATRIX, lambda x: nd.Activation(x, act_type="log_sigmoid")),
     "LRN": ("scale", IMAGE, lambda x: nd.LRN(x, nsize=5, alpha=0.5)),
     "ROIAlign": ("sum_bins", IMAGE, lambda x: nd.contrib.ROIAlign(x, regions(), **BINS)),
     "ROIPooling": ("search_bins", IMAGE, lambda x: nd.ROIPooling(x, regions(), **BINS)),
     "sparse product": ("add_rows", MATRIX, lambda x: nd.dot(sparse(x), x.T.copy())),
     "take": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places()))),
     "take columns": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places(), 1, "wrap"))),
+    "columns": ("take", IMAGE, lambda x: nd.take(x, places(), 2)),
+    "sparse sum": ("add_rows", (300, 131), lambda x: (rows(x, 2) + rows(-x / 3, 3)).data),
     "cumsum": ("along_lines", MATRIX, gradient(lambda x: nd.cumsum(x, axis=1))),
     "argsort": ("sort_lines", MATRIX, lambda x: nd.argsort(x.round(), axis=0, is_ascend=False)),
+    "topk": ("sort_lines", (3, 600), lambda x: nd.topk(x.round(), k=200, ret_typ="both")),
     "shuffle": ("cut", (20_000,), nd.random.shuffle),
     "multinomial": ("search", (60, 300), lambda x: nd.random.multinomial(x.relu(), 3, True)),
     "randint": ("encrypt_positions", (1,), lambda x: nd.random.randint(-5, 900, MATRIX)),
@@ -107,6 +112,23 @@ def test_a_kernel_gives_the_plain_results(fused_as_plain, name, monkeypatch):
 )
 def test_what_no_kernel_suits_stays_plain(fused_as_plain, shape, function):
     assert not kernels_of(fused_as_plain(seeded(function), normal(*shape)))
+
+
+@pytest.mark.parametrize("act_type", ["softrelu", "log_sigmoid", "mish"])
+def test_a_soft_activation_keeps_its_digits_and_its_limits(act_type):
+    x = onp.append(onp.linspace(-80, 80, 20_001, dtype="float32"), [onp.nan, onp.inf, -onp.inf])
+    with onp.errstate(invalid="ignore"):
+        softplus = onp.logaddexp(0, -x if act_type == "log_sigmoid" else x)
+        forms = {"softrelu": softplus, "log_sigmoid": -softplus, "mish": x * onp.tanh(softplus)}
+    with in_tier(Tier.FUSED):
+        got = nd.Activation(nd.array(x), act_type=act_type).asnumpy()
+    onp.testing.assert_allclose(got, forms[act_type], rtol=1e-6)
+    check(lambda x: npx.activation(x, act_type), MATRIX, uses="Activation_on_cpu")
+
+
+def test_the_gradient_of_a_diagonal(fused_as_plain):
+    function = seeded(gradient(lambda x: nd.diag(x, k=3, axis1=2, axis2=3)))
+    assert "_with_kernels" in {x.op.name for x in fused_as_plain(function, normal(*IMAGE)).nodes}
 
 
 def test_an_operator_keeps_its_checks():

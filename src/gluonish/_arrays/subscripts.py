@@ -334,10 +334,10 @@ def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> bool
     elif (known := known_positions(index)) is None or not known.size:
         return False
     else:
-        lowest, highest = np.trunc(known.min()), np.trunc(known.max())
+        lowest, highest = known.min().item(), known.max().item()
     first = -size if wraps else 0
-    if not first <= lowest <= highest < size:
-        bad = lowest if lowest < first else highest
+    if not first - 1 < lowest <= highest < size:  # fractions are cut toward 0
+        bad = np.trunc(lowest if lowest <= first - 1 else highest)
         raise BadIndexError(out_of_bounds(f"{bad:.0f}", size, axis))
     return is_settled(index)
 

@@ -8,49 +8,43 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.ir.random_bits import encrypt
 from gluonish._kernels.language import (
     Float,
     Int,
     Pointer,
-    Unsigned,
     blocks,
     ceil_div,
     lanes,
     loop,
     minimum,
     parallel,
-    splat,
-    vector,
     vectors,
     when,
     where,
 )
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import Out, kernel
+from gluonish._kernels.threefry import DRAWING_COST, TOGETHER, encrypted
 
 MOST_ELEMENTS = 1 << 32  # that one word can count
 _FLOAT = np.finfo(np.float32)
 _LINE = 64  # of a mask's elements
-_TOGETHER = 4  # vectors, since each step of the cipher waits for the one before
-_DRAWING_COST = 8  # of an element, in floats that could be moved meanwhile
 
 
 def mask(key: Any, shape: Sequence[int], rate: float) -> Any:
     """Which elements are kept, by a key's two words."""
     size = math.prod(shape)
-    part = rows_per_turn(size, _DRAWING_COST, _LINE)
+    part = rows_per_turn(size, DRAWING_COST, _LINE)
     return _draw(key, Out(*shape, dtype=bool), float(rate), size, part)
 
 
 @kernel
 def _draw(key: Pointer, kept: Pointer, rate: Float, size: Int, part: Int) -> None:
-    width = _TOGETHER * lanes()
+    width = TOGETHER * lanes()
     for turn in parallel(ceil_div(size, part)):
-        first, words = turn * part, [Unsigned.of(splat(key.item(i), width)) for i in range(2)]
+        first = turn * part
         for i, count in blocks(minimum(part, size - first), width):
-            counters = Unsigned.of(vector(range(width)).to("i32") + (first + i).to("i32"))
-            a, b = encrypt(words, counters * 0, counters)
+            a, b = encrypted(key, first + i)
             uniform = ((a ^ b) >> _FLOAT.bits - _FLOAT.nmant).to("float") * float(_FLOAT.eps)
             found = (uniform >= rate).to("i8")
             with when(count == width):

@@ -96,6 +96,13 @@ def _sum_by_id(
 
 def coalesced(rows: Any, ids: Any, height: int) -> tuple[Any, Any]:
     """The sums for the distinct ids below ``height``, and those in order, padded with ``height``."""
+    distinct, ranks = ranked(ids, height)
+    sums = summed_by_id(rows, ranks, len(distinct), clips=False)
+    return sums.reshape(len(distinct), *rows.shape[1:]), distinct
+
+
+def ranked(ids: Any, height: int) -> tuple[Any, Any]:
+    """Those distinct ids, and each id's place among them, or past them if it is out of range."""
     count, capacity = ids.size, min(ids.size, height)
     outputs = (
         Out(capacity, dtype=np.int64),
@@ -103,8 +110,7 @@ def coalesced(rows: Any, ids: Any, height: int) -> tuple[Any, Any]:
         Out(2, count, dtype=np.int64),
     )
     distinct, ranks, _ = _rank(ids, *outputs, count, height, capacity)
-    sums = summed_by_id(rows, ranks, capacity, clips=False)
-    return sums.reshape(capacity, *rows.shape[1:]), distinct
+    return distinct, ranks
 
 
 @kernel

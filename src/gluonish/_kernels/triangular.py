@@ -28,7 +28,7 @@ from gluonish._kernels.movement import clear, copy, transposed
 from gluonish._kernels.runtime import Out, kernel
 
 LONGEST_SIDE = 256
-_VECTORS = 4  # of columns that are solved together
+_VECTORS = 8  # of columns that are solved together
 
 
 def _flipped(x: Any) -> Any:

@@ -18,7 +18,7 @@ from jax.lax import stop_gradient
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.ir import random_bits
 from gluonish._core.ir.array_type import DTypeLike, Shape
-from gluonish._ops.common import available, cast, positions
+from gluonish._ops.common import available, cast, computed_once, positions
 
 _MOST_WITHOUT_A_LOOP = 2**15  # samples for which all proposals are made at once
 _SMALL_MEAN, _SMALL_COUNTS = 10, 36  # below such a mean, larger counts have a chance under 1e-10
@@ -87,6 +87,8 @@ def _by_rejection(
         candidates, accepted = propose(
             *Noise(_varied(key, tries), noise.shape, noise.dtype).inside(2)
         )
+        # XLA would otherwise make the test once for each of the two results.
+        candidates, accepted = computed_once(candidates), computed_once(accepted)
         return tries + 1, is_open & ~accepted, jnp.where(is_open & accepted, candidates, chosen)
 
     start = np.int32(0), jnp.broadcast_to(is_needed, noise.shape), usual

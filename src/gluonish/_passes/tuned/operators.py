@@ -1,4 +1,4 @@
-"""Operators that have a kernel, and when it is the quicker."""
+"""Operators that have a kernel or another form for the CPU, and when it is the quicker."""
 
 from __future__ import annotations
 
@@ -6,38 +6,56 @@ import functools
 import math
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import pointwise, running_sums, scattering
-from gluonish._kernels.epilogues import NO_EPILOGUE
+from gluonish._kernels import lookups, running_sums, scattering
 from gluonish._kernels.language import is_elementwise
 from gluonish._kernels.response_norm import scaled_by_neighbours
 from gluonish._ops import choosing, sparse
-from gluonish._ops.common import as_indices
+from gluonish._ops.common import as_indices, with_slopes
 from gluonish._ops.detection.regions import roi_align, roi_pooling
-from gluonish._ops.nn.activations import ACTIVATIONS, activation
+from gluonish._ops.nn.activations import activation
 from gluonish._ops.nn.normalization import local_response_norm, response_factor
 from gluonish._passes.tuned import regions
 from gluonish._passes.tuned.primitives import LARGE, Substitute, is_large, substitute
 
 OPERATORS: dict[Op, Substitute] = {}
-_WITH_LOGARITHMS = ("softrelu", "log_sigmoid", "mish")  # XLA's log1p is slow
 
 
 def _takes_many_floats(call: Call) -> bool:
     return is_large(call.inputs[0], np.float32)
 
 
-def _has_a_logarithm(call: Call) -> bool:
-    return call.attrs["act_type"] in _WITH_LOGARITHMS and _takes_many_floats(call)
+def _softplus_by_series(x: Array) -> Array:
+    """XLA's ``log1p`` is slow. Up to 1, ``log1p(t)`` is ``2 artanh(t / (2 + t))`` in seven terms."""
+    t = jnp.exp(-jnp.abs(x))
+    s = t / (2 + t)
+    series = jnp.full_like(s, 2 / 13)
+    for n in range(11, 0, -2):
+        series = series * (s * s) + 2 / n
+    return jnp.maximum(x, 0) + s * series
 
 
-@substitute(OPERATORS, activation, _has_a_logarithm)
+_softplus = with_slopes(_softplus_by_series, lambda _, x: jax.nn.sigmoid(x))
+_SOFT = {
+    "softrelu": _softplus,
+    "log_sigmoid": lambda x: -_softplus(-x),
+    "mish": lambda x: x * jnp.tanh(_softplus(x)),
+}
+
+
+def _is_soft(call: Call) -> bool:
+    return call.attrs["act_type"] in _SOFT and _takes_many_floats(call)
+
+
+@substitute(OPERATORS, activation, _is_soft, is_differentiable=True)
 def _activation(x: Array, *, act_type: str) -> Array:
-    return pointwise.finished(x, NO_EPILOGUE, ACTIVATIONS[act_type])
+    return _SOFT[act_type](x)
 
 
 @functools.lru_cache(maxsize=256)
@@ -65,6 +83,25 @@ def _sparse_product(
     values: Array, rows: Array, columns: Array, dense: Array, *, size: int
 ) -> Array:
     return scattering.sparse_product(values, as_indices(rows), as_indices(columns), dense, size)
+
+
+def _sums_large_arrays(call: Call) -> bool:
+    ids = call.inputs[1::2]
+    fits = max(call.attrs["size"], sum(x.size for x in ids)) < lookups.MOST_ROWS
+    are_floats = all(x.dtype == np.float32 and x.size for x in call.inputs[::2])
+    return fits and are_floats and is_large(call.outputs[0], np.float32)
+
+
+@substitute(OPERATORS, sparse.coalesce, _sums_large_arrays)
+def _coalesce(*parts: Array, size: int) -> tuple[Array, Array]:
+    (first, *others), ids = parts[::2], list(map(as_indices, parts[1::2]))
+    rows, ranks = lookups.ranked(jnp.concatenate(ids), size)
+    places = jnp.split(ranks, np.cumsum([len(x) for x in ids[:-1]]))
+    sums = lookups.summed_by_id(first, places[0], len(rows), clips=False)
+    sums = sums.reshape(len(rows), *first.shape[1:])
+    for values, own in zip(others, places[1:], strict=True):
+        sums = scattering.scatter_add(sums, own, values, 0)
+    return sums, rows
 
 
 def _draws_few_of_many(call: Call) -> bool:

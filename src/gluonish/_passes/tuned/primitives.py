@@ -1,4 +1,4 @@
-"""JAX's primitives that have a kernel, and when it is the quicker."""
+"""JAX's primitives that have a kernel or another form for the CPU, and when it is the quicker."""
 
 from __future__ import annotations
 
@@ -12,9 +12,20 @@ import numpy as np
 from jax import Array
 
 from gluonish._core.base.jax_internals import JaxprEqn
-from gluonish._kernels import movement, running_sums, scattering, sorting, threefry, triangular
+from gluonish._kernels import (
+    gathering,
+    movement,
+    running_sums,
+    scattering,
+    sorting,
+    threefry,
+    triangular,
+)
 
 LARGE = 1 << 14  # elements; for fewer, XLA is done before the pool has woken
+_LONG_LINE = 512
+_SPARSE_PADDING = 16  # elements between two others
+_Mode = jax.lax.GatherScatterMode
 
 
 class Substitute(NamedTuple):
@@ -36,9 +47,11 @@ def is_large(array: Any, *dtypes: Any) -> bool:
     return type(size) is int and size >= LARGE and array.dtype in dtypes
 
 
-def substitute(table: dict[Any, Substitute], key: Any, suits: Callable[[Any], bool]) -> Any:
+def substitute(
+    table: dict[Any, Substitute], key: Any, suits: Callable[[Any], bool], **traits: bool
+) -> Any:
     """Enter the decorated function in a table."""
-    return lambda function: table.setdefault(key, Substitute(suits, function)).function
+    return lambda function: table.setdefault(key, Substitute(suits, function, **traits)).function
 
 
 def _gives_many(*dtypes: Any) -> Callable[[JaxprEqn], bool]:
@@ -69,19 +82,52 @@ def _sort(x: Array, *, dimension: int, **_: Any) -> list[Array]:
     return [jnp.moveaxis(sorting.sort(keys), -1, dimension).view(x.dtype) ^ sign]
 
 
-def _adds_slices(equation: JaxprEqn) -> bool:
-    """Whether a scatter is the pullback of a ``take``."""
-    total, places, terms = (var.aval for var in equation.invars)
-    windows, inserted, axes, batch, _ = equation.params["dimension_numbers"]
-    if len(axes) != 1 or inserted != axes or batch or places.dtype != np.int32:
+def _ranks_a_good_part(equation: JaxprEqn) -> bool:
+    x, parameters = equation.invars[0].aval, equation.params
+    is_last = parameters.get("axis", -1) % x.ndim == x.ndim - 1
+    is_worth_it = x.size and _LONG_LINE <= x.shape[-1] <= 16 * parameters["k"]
+    return is_last and x.dtype == np.float32 and bool(is_worth_it)
+
+
+@substitute(PRIMITIVES, "top_k", _ranks_a_good_part)
+def _top_k(x: Array, *, k: int, **_: Any) -> list[Array]:
+    bits = x.view(np.int32)
+    falling = jnp.where(bits < 0, bits ^ np.int32(-(2**31)), ~bits)  # in IEEE's total order
+    keys = falling.astype(np.int64) << 32 | jnp.arange(x.shape[-1], dtype=np.int64)
+    places = sorting.sort(keys)[..., :k].astype(np.int32)
+    return [jnp.take_along_axis(x, places, -1, mode="promise_in_bounds"), places]
+
+
+def _moves_slices(numbers: Any, whole: Any, places: Any, slices: Any) -> bool:
+    """Whether a gather or a scatter with these types is a large ``take``, or the pullback of one."""
+    windows, dropped, axes, batch, _ = numbers
+    if len(axes) != 1 or dropped != axes or batch or places.dtype != np.int32:
         return False
-    before, after = total.shape[: axes[0]], total.shape[axes[0] + 1 :]
+    before, after = whole.shape[: axes[0]], whole.shape[axes[0] + 1 :]
     return (
-        windows == (*range(len(before)), *range(terms.ndim - len(after), terms.ndim))
-        and terms.shape == (*before, *places.shape[:-1], *after)
-        and is_large(terms, np.float32)
-        and total.size > 0
+        windows == (*range(len(before)), *range(slices.ndim - len(after), slices.ndim))
+        and slices.shape == (*before, *places.shape[:-1], *after)
+        and is_large(slices, np.float32)
+        and 0 < whole.size < 2**31
     )
+
+
+def _takes_inner_slices(equation: JaxprEqn) -> bool:
+    numbers, mode = equation.params["dimension_numbers"], equation.params["mode"]
+    x, places, taken = (var.aval for var in (*equation.invars, *equation.outvars))
+    if mode == _Mode.FILL_OR_DROP or not _moves_slices(numbers, x, places, taken):
+        return False
+    return math.prod(x.shape[: numbers.start_index_map[0]]) > 1
+
+
+@substitute(PRIMITIVES, "gather", _takes_inner_slices)
+def _gather(x: Array, places: Array, *, dimension_numbers: Any, **_: Any) -> list[Array]:
+    return [gathering.take(x, places[..., 0], *dimension_numbers.start_index_map)]
+
+
+def _adds_slices(equation: JaxprEqn) -> bool:
+    types = (var.aval for var in equation.invars)
+    return _moves_slices(equation.params["dimension_numbers"], *types)
 
 
 @substitute(PRIMITIVES, "scatter-add", _adds_slices)
@@ -89,9 +135,24 @@ def _scatter_add(
     total: Array, places: Array, terms: Array, *, dimension_numbers: Any, mode: Any, **_: Any
 ) -> list[Array]:
     (axis,) = dimension_numbers.inserted_window_dims
-    if mode == jax.lax.GatherScatterMode.CLIP:
+    if mode == _Mode.CLIP:
         places = places.clip(0, total.shape[axis] - 1)
     return [scattering.scatter_add(total, places, terms, axis)]
+
+
+def _spreads_thinly(equation: JaxprEqn) -> bool:
+    """Whether a padding is the pullback of a slice with a long step, such as a diagonal."""
+    *others, (low, high, gap) = equation.params["padding_config"] or [(0, 0, 0)]
+    is_thin = min(low, high) >= 0 and gap >= _SPARSE_PADDING and not any(map(any, others))
+    return is_thin and _gives_many_floats(equation)
+
+
+@substitute(PRIMITIVES, "pad", _spreads_thinly)
+def _pad(x: Array, fill: Array, *, padding_config: Any) -> list[Array]:
+    *stack, count = x.shape
+    low, high, gap = padding_config[-1]
+    end = low + max(count + (count - 1) * gap, 0)
+    return [jnp.full((*stack, end + high), fill).at[..., low : end : gap + 1].set(x)]
 
 
 def _fits_the_cache(equation: JaxprEqn) -> bool:

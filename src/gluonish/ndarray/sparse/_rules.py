@@ -114,6 +114,8 @@ def _sum(op: Op, *terms: Any, **attrs: Any) -> Any:
     _check_alike(op, arrays)
     if len(arrays) == 1:
         return arrays[0].copy()
+    if all(x._where is arrays[0]._where for x in arrays):  # as an array and its multiples are
+        return arrays[0]._with_values(invoke(ACCUMULATE, *(x._values for x in arrays)))
     if stypes == {"csr"}:
         return _csr_sum(arrays)
     return RowSparseNDArray._summing(arrays[0].shape, *(p for x in arrays for p in x._padded()))

@@ -78,7 +78,7 @@ class Fused:
             launch.extend(itertools.starmap(self._executable, (arguments,)))
         if awaited is not None:
             backend.launched(self._device, launch[-1][awaited])
-        if is_checked and launch[-1][-1]:
+        if is_checked and np.asarray(launch[-1][-1]):  # quicker than JAX's own bool()
             for i, (position, data) in enumerate(zip(donated, launch[-1], strict=False)):
                 if i not in copied:
                     leaves[position].data = data

@@ -145,6 +145,8 @@ def _select(which: np.ndarray, *cases: np.ndarray) -> Any:
 def _convert(x: np.ndarray, *, new_dtype: np.dtype, **_: Any) -> Any:
     if new_dtype.kind not in "iu" or not is_float(x.dtype):
         return x.astype(new_dtype, copy=False)
+    if new_dtype.kind == "i" and x.size and float(abs(x).max()) < 1 << 8 * new_dtype.itemsize - 1:
+        return x.astype(new_dtype)
     # XLA saturates, and takes NaN to 0.
     limits, x = np.iinfo(new_dtype), x.astype(np.float64)
     inside = np.where((x > limits.min) & (x < limits.max), x, 0).astype(new_dtype)
