@@ -113,7 +113,7 @@ def as_dtype(dtype: DTypeLike, default: DTypeLike = None) -> np.dtype:
             got=repr(dtype),
         )
     # C's long and long long are distinct NumPy types of one size; keep to one of them.
-    return np.dtype(result.name) if result.kind in "iu" else result
+    return np.dtype(result.str) if result.kind in "iu" else result
 
 
 def as_size(size: Any) -> Any:

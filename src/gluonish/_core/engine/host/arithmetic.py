@@ -196,11 +196,25 @@ def _product_work(equation: JaxprEqn) -> float:
     return largest_array(equation) + terms / (30 if is_float(left.dtype) else 1)
 
 
+@functools.cache
+def _as_matmul(dimension_numbers: Any, *ranks: int) -> tuple[bool, bool] | None:
+    """For a product of two stacks of matrices, whether each is read transposed."""
+    (a_summed, b_summed), batches = dimension_numbers
+    stack = tuple(range(ranks[0] - 2))
+    if ranks != (len(stack) + 2,) * 2 or batches != (stack, stack) or len(a_summed) != 1:
+        return None
+    return a_summed == (len(stack),), b_summed != (len(stack),)
+
+
 @rule("dot_general", work=_product_work)
 def _dot(
     a: np.ndarray, b: np.ndarray, *, dimension_numbers: Any, preferred_element_type: Any, **_: Any
 ) -> Any:
     (a_summed, b_summed), (a_batch, b_batch) = dimension_numbers
+    if a.dtype == b.dtype == np.float32 and (
+        flips := _as_matmul(dimension_numbers, a.ndim, b.ndim)
+    ):
+        return (a.swapaxes(-1, -2) if flips[0] else a) @ (b.swapaxes(-1, -2) if flips[1] else b)
     a_free = [i for i in range(a.ndim) if i not in (*a_summed, *a_batch)]
     b_free = [i for i in range(b.ndim) if i not in (*b_summed, *b_batch)]
     shape = [*(a.shape[i] for i in (*a_batch, *a_free)), *(b.shape[i] for i in b_free)]

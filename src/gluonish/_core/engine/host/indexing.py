@@ -34,12 +34,32 @@ def _dynamic_update_slice(x: np.ndarray, update: np.ndarray, *starts: np.ndarray
     return result
 
 
+def _plain_subscript(
+    shape: Sequence[int], indices: np.ndarray, numbers: Any, sizes: Sequence[int]
+) -> tuple[Any, ...] | None:
+    """The usual gather, of whole slices at positions on the first axes, if none is outside."""
+    window_axes, collapsed, index_map, x_batch, _ = numbers
+    count, first = len(index_map), indices.ndim - 1
+    is_usual = (
+        collapsed == index_map == tuple(range(count))
+        and tuple(sizes[count:]) == shape[count:]
+        and window_axes == tuple(range(first, first + len(shape) - count))
+        and first
+        and not x_batch
+    )
+    if not is_usual or ((indices < 0) | (indices >= shape[:count])).any():
+        return None
+    return tuple(indices[..., axis] for axis in range(count))
+
+
 def _take_windows(
     x: np.ndarray, indices: np.ndarray, numbers: Any, sizes: Sequence[int], outside: Any
 ) -> np.ndarray:
     """XLA's gather. A window that overhangs ``x`` is moved inside, or else becomes ``outside``."""
     window_axes, collapsed, index_map, x_batch, index_batch = numbers
     batch = indices.shape[:-1]
+    if key := _plain_subscript(x.shape, indices, numbers, sizes):
+        return x[key]
     starts = [np.zeros(batch, np.intp)] * x.ndim
     inside = np.ones(batch, bool)
     for column, axis in enumerate(index_map):

@@ -46,10 +46,11 @@ def _reshape(x: np.ndarray, *, new_sizes: Sequence[int], dimensions: Any, **_: A
 def _broadcast(
     x: np.ndarray, *, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: Any
 ) -> Any:
-    sizes = [1] * len(shape)
-    for axis, size in zip(broadcast_dimensions, x.shape, strict=True):
-        sizes[axis] = size
-    x = x.reshape(sizes)
+    if x.ndim:
+        sizes = [1] * len(shape)
+        for axis, size in zip(broadcast_dimensions, x.shape, strict=True):
+            sizes[axis] = size
+        x = x.reshape(sizes)
     if x.shape == shape:
         return x
     result = np.empty(shape, x.dtype)
