@@ -58,7 +58,7 @@ def rows(x, step):
     return nd.sparse.row_sparse_array((x[::step], onp.arange(0, len(x), step)), shape=x.shape)
 
 
-MATRIX, IMAGE, STACK = (130, 131), (2, 9, 33, 31), (5, 60, 60)
+MATRIX, IMAGE, STACK, BATCH = (130, 131), (2, 9, 33, 31), (5, 60, 60), (2, 4, 4099)
 BINS = {"pooled_size": (3, 4), "spatial_scale": 0.9}
 CASES = {
     "LRN": ("scale", IMAGE, lambda x: nd.LRN(x, nsize=5, alpha=0.5)),
@@ -67,7 +67,11 @@ CASES = {
     "sparse product": ("add_rows", MATRIX, lambda x: nd.dot(sparse(x), x.T.copy())),
     "take": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places()))),
     "take columns": ("add_rows", MATRIX, gradient(lambda x: nd.take(x, places(), 1, "wrap"))),
-    "columns": ("take", IMAGE, lambda x: nd.take(x, places(), 2)),
+    "columns": ("take_items", IMAGE, lambda x: nd.take(x, places(), 3)),
+    "rows": ("take_rows", MATRIX, lambda x: nd.take(x, places() * 1.5)),
+    "slice": ("take_rows", BATCH, lambda x: nd.slice_axis(x, axis=1, begin=1, end=3)),
+    "split": ("take_rows", BATCH, lambda x: nd.split(x, 2, axis=-2)),
+    "unstack": ("take_rows", BATCH, lambda x: nd.split(x, 2, axis=0, squeeze_axis=True)),
     "sparse sum": ("add_rows", (300, 131), lambda x: (rows(x, 2) + rows(-x / 3, 3)).data),
     "cumsum": ("along_lines", MATRIX, gradient(lambda x: nd.cumsum(x, axis=1))),
     "argsort": ("sort_lines", MATRIX, lambda x: nd.argsort(x.round(), axis=0, is_ascend=False)),
@@ -105,6 +109,7 @@ def test_a_kernel_gives_the_plain_results(fused_as_plain, name, monkeypatch):
         ((9, 9), lambda x: nd.cumsum(x, axis=1)),
         (MATRIX, lambda x: nd.cumsum(x.astype("float64"), axis=1)),
         (MATRIX, lambda x: x.T[3:5]),
+        (MATRIX, lambda x: nd.take(x, places()) + 1),
         (IMAGE, lambda x: nd.LRN(x, nsize=4, alpha=0.5, beta=1.3)),
         (IMAGE, gradient(lambda x: nd.LRN(x, nsize=5))),
         (IMAGE, lambda x: x.transpose((1, 0, 3, 2))),

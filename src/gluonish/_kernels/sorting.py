@@ -10,6 +10,7 @@ from gluonish._kernels.language import (
     Int,
     Pointer,
     Var,
+    across,
     loop,
     maximum,
     minimum,
@@ -35,7 +36,7 @@ def sort(keys: Any) -> Any:
     length = keys.shape[-1]
     lines, spare = keys.size // length, Out(*keys.shape, dtype=np.int64)
     ends = None
-    if lines == 1 and threads() > 1:
+    if lines == 1 and length > _FEW << _SHARED_BITS and threads() > 1:
         lines = 1 << _SHARED_BITS
         keys, ends = _cut(
             keys, Out(*keys.shape, dtype=np.int64), Out(lines, dtype=np.int64), length
@@ -68,16 +69,16 @@ def _sort_lines(
 
 
 def _distribute(keys: Pointer, to: Pointer, count: Int, ends: Pointer, bits: Any) -> Int:
-    """Deal keys into ``2**bits`` buckets that divide their range, and note where each ends.
+    """Deal over ``_FEW`` keys into ``2**bits`` buckets that divide their range; note where each ends.
 
     Gives the number of bits in which the keys of one bucket may still differ.
     """
-    least, most = Var(keys.item()), Var(keys.item())
-    for i in loop(count):
-        least.value = minimum(least.value, keys.item(i))
-        most.value = maximum(most.value, keys.item(i))
-    low, buckets = least.value, Int("1", "i64") << bits
-    shift = maximum((most.value - low).bit_length() - bits, 0)
+    least, most = (Var(keys.item(count - _FEW, _FEW)) for _ in range(2))
+    for i in loop(0, count - _FEW, _FEW):
+        least.value = minimum(least.value, keys.item(i, _FEW))
+        most.value = maximum(most.value, keys.item(i, _FEW))
+    low, buckets = across(least.value, minimum), Int("1", "i64") << bits
+    shift = maximum((across(most.value, maximum) - low).bit_length() - bits, 0)
     clear(ends, 2 * buckets)
     for i in loop(count):
         size = ends + (keys.item(i) - low).shifted_down(shift)

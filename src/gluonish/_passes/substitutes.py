@@ -28,10 +28,13 @@ _RECOMPUTING = frozenset({"checkpoint", "remat2"})  # whose barriers inlining wo
 
 def substitute_operators(graph: Graph) -> Graph:
     """Swap in what ``tuned.operators`` has, where it suits."""
+    read = {port.node for node in graph.nodes for port in node.inputs}
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
         found = OPERATORS.get(node.op)
         if found is None or (node.recorded and not found.is_differentiable):
+            return None
+        if found.only_copies and original in read:
             return None
         if not found.suits(node.call) or obstacle() is not None:
             return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,20 +12,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import lookups, running_sums, scattering
+from gluonish._kernels import gathering, lookups, running_sums, scattering
 from gluonish._kernels.language import is_elementwise
 from gluonish._kernels.response_norm import scaled_by_neighbours
 from gluonish._ops import choosing, sparse
-from gluonish._ops.common import as_indices, with_slopes
+from gluonish._ops.common import as_indices, positions, with_slopes
 from gluonish._ops.detection.regions import roi_align, roi_pooling
+from gluonish._ops.gathering import take
+from gluonish._ops.joining import split
 from gluonish._ops.nn.activations import activation
 from gluonish._ops.nn.normalization import local_response_norm, response_factor
+from gluonish._ops.subscripts import Run, read_slice
 from gluonish._passes.tuned import regions
 from gluonish._passes.tuned.primitives import LARGE, Substitute, is_large, substitute
 
 OPERATORS: dict[Op, Substitute] = {}
+_LONG_ROW = 64  # floats
 
 
 def _takes_many_floats(call: Call) -> bool:
@@ -70,6 +76,49 @@ def _has_a_plain_factor(call: Call) -> bool:
 @substitute(OPERATORS, local_response_norm, _has_a_plain_factor)
 def _local_response_norm(x: Array, **attrs: Any) -> Array:
     return scaled_by_neighbours(x, (attrs["nsize"] - 1) // 2, _response_factor(**attrs))
+
+
+def _copies_rows(call: Call, axis: Any) -> bool:
+    """Whether its results are many floats, in long slices of its first input along an axis."""
+    x = call.inputs[0]
+    if not (_takes_many_floats(call) and all(is_large(y, np.float32) for y in call.outputs)):
+        return False
+    return axis is not None and math.prod(x.shape[axis:][1:]) >= _LONG_ROW and x.size < 2**31
+
+
+def _takes_rows(call: Call) -> bool:
+    return call.attrs.get("mode", "clip") == "clip" and _copies_rows(
+        call, call.attrs.get("axis", 0)
+    )
+
+
+@substitute(OPERATORS, take, _takes_rows, only_copies=True)
+def _take(x: Array, index: Array, *, axis: int = 0, **_: Any) -> Array:
+    return gathering.take(x, as_indices(index), axis % x.ndim)
+
+
+def _slices_rows(call: Call) -> bool:
+    runs = call.attrs["runs"]
+    return len(runs) == 1 and runs[0][2] == 1 and _copies_rows(call, runs[0][0])
+
+
+@substitute(OPERATORS, read_slice, _slices_rows, only_copies=True)
+def _read_slice(x: Array, *starts: Array, runs: Sequence[Run], shape: Shape) -> Array:
+    axis = runs[0][0]
+    places = read_slice(
+        positions(x.shape[axis : axis + 1]), *starts, runs=[runs[0]._replace(axis=0)], shape=(-1,)
+    )
+    return gathering.take(x, places, axis).reshape(shape)
+
+
+def _splits_rows(call: Call) -> bool:
+    return _copies_rows(call, call.attrs.get("axis", 0))
+
+
+@substitute(OPERATORS, split, _splits_rows, only_copies=True)
+def _split(x: Array, *, axis: int = 0, **attrs: Any) -> tuple[Array, ...]:
+    parts = split(positions((x.shape[axis],)), **attrs)
+    return tuple(gathering.take(x, places, axis % x.ndim) for places in parts)
 
 
 def _is_large_product(call: Call) -> bool:

@@ -29,11 +29,16 @@ _Mode = jax.lax.GatherScatterMode
 
 
 class Substitute(NamedTuple):
-    """A function with the arguments and results of what it stands for, and a test for when it may."""
+    """A function with the arguments and results of what it stands for, and a test for when it may.
+
+    Attributes:
+        only_copies: then it pays only for a graph's results, since XLA would fuse it into a reader.
+    """
 
     suits: Callable[[Any], bool]
     function: Callable[..., Any]
     is_differentiable: bool = False
+    only_copies: bool = False
 
 
 Table = dict[str, Substitute]
