@@ -54,6 +54,10 @@ def sparse(x):
     return nd.array(onp.maximum(x.asnumpy() - 1, 0)).tostype("csr")
 
 
+def log_probability(x):
+    return nd.random.multinomial(x.abs(), 3, get_prob=True)[1]
+
+
 def rows(x, step):
     return nd.sparse.row_sparse_array((x[::step], onp.arange(0, len(x), step)), shape=x.shape)
 
@@ -78,6 +82,7 @@ CASES = {
     "topk": ("sort_lines", (3, 600), lambda x: nd.topk(x.round(), k=200, ret_typ="both")),
     "shuffle": ("cut", (20_000,), nd.random.shuffle),
     "multinomial": ("search", (60, 300), lambda x: nd.random.multinomial(x.relu(), 3, True)),
+    "its log-probability": ("search", (60, 300), gradient(log_probability)),
     "randint": ("encrypt_positions", (1,), lambda x: nd.random.randint(-5, 900, MATRIX)),
     "gamma": ("encrypt_positions", (1,), lambda x: nd.random.gamma(2, 1, (200, 200))),
     "transpose": ("transpose", IMAGE, lambda x: x.transpose((0, 3, 1, 2))),

@@ -107,18 +107,16 @@ def _stage_with_kernels(table: Table, call: Call, *inputs: Any) -> Sequence[Any]
 def _evaluate(table: Table, closed: ClosedJaxpr, *inputs: Any) -> list[Any]:
     def rewritten(parameter: Any) -> Any:  # which may be a loop's body
         if isinstance(parameter, ClosedJaxpr) and _has_kernels(table, parameter):
-            return jax.make_jaxpr(functools.partial(_evaluate, table, parameter))(
-                *parameter.in_avals
-            )
+            body = functools.partial(_evaluate, table, parameter)
+            return jax.make_jaxpr(body)(*parameter.in_avals)
         return parameter
 
     def apply(equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
         primitive, parameters = equation.primitive, equation.params
         if _suits(table, equation):
             return table[primitive.name].function(*map(jax.numpy.asarray, operands), **parameters)
-        results = primitive.bind(
-            *operands, **{name: rewritten(x) for name, x in parameters.items()}
-        )
+        parameters = {name: rewritten(x) for name, x in parameters.items()}
+        results = primitive.bind(*operands, **parameters)
         return results if primitive.multiple_results else [results]
 
     return interpret(closed, inputs, lambda value, dtype: value, apply)

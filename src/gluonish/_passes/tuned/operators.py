@@ -87,9 +87,8 @@ def _copies_rows(call: Call, axis: Any) -> bool:
 
 
 def _takes_rows(call: Call) -> bool:
-    return call.attrs.get("mode", "clip") == "clip" and _copies_rows(
-        call, call.attrs.get("axis", 0)
-    )
+    clips = call.attrs.get("mode", "clip") == "clip"
+    return clips and _copies_rows(call, call.attrs.get("axis", 0))
 
 
 @substitute(OPERATORS, take, _takes_rows, only_copies=True)
@@ -99,15 +98,13 @@ def _take(x: Array, index: Array, *, axis: int = 0, **_: Any) -> Array:
 
 def _slices_rows(call: Call) -> bool:
     runs = call.attrs["runs"]
-    return len(runs) == 1 and runs[0][2] == 1 and _copies_rows(call, runs[0][0])
+    return len(runs) == 1 and runs[0].step == 1 and _copies_rows(call, runs[0].axis)
 
 
 @substitute(OPERATORS, read_slice, _slices_rows, only_copies=True)
 def _read_slice(x: Array, *starts: Array, runs: Sequence[Run], shape: Shape) -> Array:
-    axis = runs[0][0]
-    places = read_slice(
-        positions(x.shape[axis : axis + 1]), *starts, runs=[runs[0]._replace(axis=0)], shape=(-1,)
-    )
+    ((axis, length, _),) = runs
+    places = jax.lax.dynamic_slice(positions((x.shape[axis],)), starts, (length,))
     return gathering.take(x, places, axis).reshape(shape)
 
 
