@@ -171,3 +171,13 @@ def test_the_fallback_warning_points_to_the_calling_line():
         nd.transpose(x)
         x.transpose()
     assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+@pytest.mark.parametrize("stype", STYPES)
+def test_multiples_of_one_array_add_up_in_its_places(stype):
+    dense = onp.array([[0, 1, 2], [0, 0, 0], [3, 0, 0]], "float32")
+    x = nd.array(dense).tostype(stype)
+    total = nd.add_n(x, x * 2, x) - x / 2
+    assert total.stype == stype
+    onp.testing.assert_array_equal(total.indices.asnumpy(), x.indices.asnumpy())
+    onp.testing.assert_array_equal(total.asnumpy(), 3.5 * dense)
