@@ -16,6 +16,12 @@ PAGES = {
     if (examples := re.findall(r"```python\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL))
     if path.name not in NOT_RUN
 }
+(KERNEL,) = re.findall(
+    r"### Writing a kernel.*?```python\n(.*?)```",
+    (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8"),
+    re.DOTALL,
+)
+PAGES["architecture.md"] = [KERNEL]
 
 
 @pytest.mark.parametrize("page", PAGES)
