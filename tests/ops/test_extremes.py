@@ -114,3 +114,16 @@ def test_ctc_has_the_gradient_of_its_steps_run_alone():
     with mx.engine.naive():
         expected = gradient()
     onp.testing.assert_allclose(gradient(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_max_pooling_keeps_a_nan(tier, dtype):
+    x = onp.random.default_rng(0).normal(size=(2, 69, 70)).astype(dtype)
+    x[0, ::7, ::3], x[1, :, 5] = onp.nan, onp.nan
+    options = {"kernel": (3,), "stride": (3,), "layout": "NWC"}
+    windows, whole = (
+        npx.pooling(np.array(x, dtype), global_pool=is_global, **options).asnumpy()
+        for is_global in (False, True)
+    )
+    onp.testing.assert_array_equal(windows, x.reshape(2, 23, 3, 70).max(2))
+    onp.testing.assert_array_equal(whole, x.max(1, keepdims=True))

@@ -38,14 +38,21 @@ def _slide(
     layout: str,
 ) -> jax.Array:
     """The largest element of each window, or else its sum."""
-    return jax.lax.reduce_window(
-        x,
-        np.array(-np.inf if takes_largest else 0, x.dtype),
-        jax.lax.max if takes_largest else jax.lax.add,
+    window = (
         with_batch_and_channels(kernel, layout, 1),
         with_batch_and_channels(stride, layout, 1),
         with_batch_and_channels(pad, layout, (0, 0)),
     )
+    if not takes_largest:
+        return jax.lax.reduce_window(x, np.zeros((), x.dtype), jax.lax.add, *window)
+    y = jax.lax.reduce_window(x, np.array(-np.inf, x.dtype), jax.lax.max, *window)
+    nans = jax.lax.reduce_window(cast(x != x, np.int8), np.int8(-128), jax.lax.max, *window)
+    return _with_nans(y, nans > 0)
+
+
+def _with_nans(maxima: jax.Array, has_nan: jax.Array) -> jax.Array:
+    """XLA's vectorized maxima can lose NaN. A sum restores it and leaves the gradient alone."""
+    return maxima + cast(jnp.where(has_nan, np.nan, -0.0), maxima.dtype)
 
 
 @op("Pooling")
@@ -148,7 +155,7 @@ def _pool_globally(x: jax.Array, axes: Sizes, pool_type: str, p_value: int | Non
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
 def _maximum(x: jax.Array, axis: int, all_ties: bool) -> jax.Array:
     """The maximum along an axis, whose whole gradient goes to the first of a tie, or to each."""
-    return x.max(axis)
+    return _with_nans(x.max(axis), (x != x).any(axis))
 
 
 @_maximum.defjvp
