@@ -45,8 +45,10 @@ def _slide(
     )
     if not takes_largest:
         return jax.lax.reduce_window(x, np.zeros((), x.dtype), jax.lax.add, *window)
-    y = jax.lax.reduce_window(x, np.array(-np.inf, x.dtype), jax.lax.max, *window)
-    nans = jax.lax.reduce_window(cast(x != x, np.int8), np.int8(-128), jax.lax.max, *window)
+    y, nans = (
+        jax.lax.reduce_window(values, np.array(-np.inf, x.dtype), jax.lax.max, *window)
+        for values in (x, cast(x != x, x.dtype))
+    )
     return _with_nans(y, nans > 0)
 
 
