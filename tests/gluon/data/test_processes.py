@@ -22,6 +22,7 @@ import threadpoolctl
 import gluonish as mx
 from gluonish import autograd, gluon, nd, recordio
 from gluonish._core.engine import forking
+from gluonish._kernels import runtime as kernels
 from gluonish.gluon import data
 from gluonish.gluon.data import DataLoader, batchify
 from gluonish.gluon.data.vision import transforms as T
@@ -190,7 +191,8 @@ def test_jax_code_is_refused_where_it_would_hang():
 
 def test_workers_do_not_fight_for_the_cores():
     def threads(_):
-        return max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1)
+        libraries = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        return max([kernels.threads(), *libraries])
 
     assert flat(DataLoader(numbers(threads, 1), 1, num_workers=1)) == [1]
 

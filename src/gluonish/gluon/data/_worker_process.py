@@ -132,6 +132,7 @@ def serve(make: BatchMaker, jobs: Connection, channel: Channel, parent_id: int) 
 def _keep_to_one_core() -> None:
     """Otherwise each worker's BLAS spins on every core, and two are slower than none."""
     threadpoolctl.threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the kernels, and for libraries that load later
     if opencv := sys.modules.get("cv2"):
         opencv.setNumThreads(0)  # with 1, it would wait for the parent's threads to end
 
