@@ -15,6 +15,7 @@ from gluonish._core.ir.random_bits import encrypt
 from gluonish._kernels import indexing, planning, submatrices
 from gluonish._kernels.indexing import position
 from gluonish._kernels.language import (
+    LINE,
     Bool,
     Float,
     Int,
@@ -39,7 +40,6 @@ from gluonish._kernels.views import NeedsCopy, shared_axes
 MOST_KEYS = 1 << 15  # so that two bands fit a thread's scratch memory
 _BAND_FLOATS = 48 << 10
 _BAND_ROWS = 24, 96  # the fewest and the most
-_LINE = 16  # floats
 _HIDDEN = -(1 << 31)  # the bits of -0
 
 
@@ -109,9 +109,7 @@ class Geometry(NamedTuple):
 
     def band(self, height: Int) -> Matrix:
         """Inside a kernel, room for so many queries' scores."""
-        stride = (
-            round_up(self.keys, _LINE) | _LINE
-        )  # odd in cache lines, so a column fills all sets
+        stride = round_up(self.keys, LINE) | LINE  # odd in cache lines, so a column fills all sets
         return Matrix(scratch(height * stride), stride)
 
 

@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from gluonish._kernels.language import (
+    LINE,
     Float,
     Int,
     Pointer,
     blocks,
-    ceil_div,
     lanes,
     loop,
-    minimum,
-    parallel,
     vectors,
     when,
     where,
@@ -25,25 +23,24 @@ from gluonish._kernels.language import (
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._kernels.threefry import DRAWING_COST, TOGETHER, encrypted
+from gluonish._kernels.turns import runs
 
 MOST_ELEMENTS = 1 << 32  # that one word can count
 _FLOAT = np.finfo(np.float32)
-_LINE = 64  # of a mask's elements
 
 
 def mask(key: Any, shape: Sequence[int], rate: float) -> Any:
     """Which elements are kept, by a key's two words."""
     size = math.prod(shape)
-    part = rows_per_turn(size, DRAWING_COST, _LINE)
+    part = rows_per_turn(size, DRAWING_COST, 4 * LINE)
     return _draw(key, Out(*shape, dtype=bool), float(rate), size, part)
 
 
 @kernel
 def _draw(key: Pointer, kept: Pointer, rate: Float, size: Int, part: Int) -> None:
     width = TOGETHER * lanes()
-    for turn in parallel(ceil_div(size, part)):
-        first = turn * part
-        for i, count in blocks(minimum(part, size - first), width):
+    for first, stop in runs(size, part):
+        for i, count in blocks(stop - first, width):
             a, b = encrypted(key, first + i)
             uniform = ((a ^ b) >> _FLOAT.bits - _FLOAT.nmant).to("float") * float(_FLOAT.eps)
             found = (uniform >= rate).to("i8")
@@ -60,7 +57,7 @@ def masked(x: Any, kept: Any, factor: float) -> Any:
 
 @kernel
 def _mask(x: Pointer, kept: Pointer, y: Pointer, factor: Float, size: Int, part: Int) -> None:
-    for turn in parallel(ceil_div(size, part)):
-        for i, count in vectors(minimum(part, size - turn * part)):
-            at = turn * part + i, count
+    for first, stop in runs(size, part):
+        for i, count in vectors(stop - first):
+            at = first + i, count
             y[at] = where(kept[at] != 0, x[at] * factor, 0.0)

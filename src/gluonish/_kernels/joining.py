@@ -3,49 +3,51 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish._kernels.language import Int, Pointer, ceil_div, loop, minimum, parallel, vectors
+from gluonish._kernels.language import Int, Pointer, Var, loop, vectors
 from gluonish._kernels.planning import rows_per_turn
-from gluonish._kernels.runtime import Out, kernel
+from gluonish._kernels.runtime import Many, Out, kernel
+from gluonish._kernels.turns import shared
 
 
 def joined(parts: Sequence[Any]) -> Any:
     """Their concatenation."""
-    outer, widths = parts[0].shape[:-1], tuple(x.shape[-1] for x in parts)
-    whole = Out(*outer, sum(widths))
-    return _exchange(whole, tuple(parts), widths, *_rows(whole.shape), joins=True)
+    widths = [x.shape[-1] for x in parts]
+    return _exchanged(Out(*parts[0].shape[:-1], sum(widths)), parts, widths)
 
 
-def parted(whole: Any, widths: tuple[int, ...]) -> Sequence[Any]:
+def parted(whole: Any, widths: Sequence[int]) -> Sequence[Any]:
     """The arrays of these widths that ``joined`` makes it of."""
-    parts = tuple(Out(*whole.shape[:-1], width) for width in widths)
-    found = _exchange(whole, parts, widths, *_rows(whole.shape), joins=False)
-    return found if len(parts) > 1 else [found]
+    found = _exchanged(whole, [Out(*whole.shape[:-1], width) for width in widths], widths)
+    return found if len(widths) > 1 else [found]
 
 
-def _rows(shape: Sequence[int]) -> tuple[int, int]:
-    rows = math.prod(shape[:-1])
-    return rows, rows_per_turn(rows, shape[-1])
+def _exchanged(whole: Any, parts: Sequence[Any], widths: Sequence[int]) -> Any:
+    rows, width = math.prod(whole.shape[:-1]), whole.shape[-1]
+    sizes = len(parts), rows, width, rows_per_turn(rows, width)
+    return _exchange(whole, Many(parts), Many(widths), *sizes, joins=isinstance(whole, Out))
 
 
 @kernel
 def _exchange(
     whole: Pointer,
-    parts: Sequence[Pointer],
-    widths: Sequence[Int],
+    part: Callable[[Int], Pointer],
+    width_of: Callable[[Int], Int],
+    parts: Int,
     rows: Int,
+    width: Int,
     height: Int,
     *,
     joins: bool,
 ) -> None:
-    for turn in parallel(ceil_div(rows, height)):
-        for row in loop(turn * height, minimum((turn + 1) * height, rows)):
-            within = whole + row * sum(widths)
-            for part, width in zip(parts, widths, strict=True):
-                apart = part + row * width
-                to, source = (within, apart) if joins else (apart, within)
-                for i, count in vectors(width):
-                    to[i, count] = source[i, count]
-                within += width
+    for row in shared(rows, height):
+        within = Var(whole + row * width)
+        for k in loop(parts):
+            here, own = within.value, width_of(k)
+            apart = part(k) + row * own
+            to, source = (here, apart) if joins else (apart, here)
+            for at in vectors(own):
+                to[at] = source[at]
+            within.value += own

@@ -29,6 +29,7 @@ from gluonish._kernels.language import (
     zeros,
 )
 from gluonish._kernels.planning import rows_per_turn
+from gluonish._kernels.turns import shared
 
 _RUN = 1024  # items that are summed apart, so that a long line keeps its digits
 
@@ -172,9 +173,8 @@ class Lines(NamedTuple):
         """Inside a kernel, a parallel loop over the lines."""
         outer, length, inner, part = self
         if inner is None:
-            for turn in parallel(ceil_div(outer, part)):
-                for row in loop(turn * part, minimum((turn + 1) * part, outer)):
-                    yield Row(row * length, length, row)
+            for row in shared(outer, part):
+                yield Row(row * length, length, row)
             return
         for plane, turn in parallel(outer, ceil_div(inner, part)):
             for i, count in vectors(minimum(part, inner - turn * part)):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._kernels.language import (
+    LINE,
     Int,
     Pointer,
     across,
@@ -26,7 +27,6 @@ from gluonish._kernels.movement import copy, total
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import InPlace, Many, Out, kernel
 
-_LINE = 16  # floats
 _TERMS = 32  # that are summed apart, for the digits' sake and so that the sums overlap in time
 
 
@@ -42,7 +42,7 @@ class Cuts(NamedTuple):
     def of(cls, arrays: Sequence[Any], streams: int) -> Cuts:
         """For a pass that moves so many floats for each of theirs."""
         starts = [*itertools.accumulate((x.size for x in arrays), initial=0)]
-        part = rows_per_turn(starts[-1], streams, _LINE)
+        part = rows_per_turn(starts[-1], streams, LINE)
         return cls(Many(starts), len(arrays), ceil_div(starts[-1], part), part)
 
     def pieces(self, turn: Int) -> Iterator[tuple[Int, Int, Int]]:
@@ -55,7 +55,7 @@ class Cuts(NamedTuple):
     def _cut(self, i: Int, place: Int) -> Int:
         """The position in an array of a place among all, moved up to a whole number of cache lines."""
         inside = maximum(place - self.start(i), 0)
-        return minimum(ceil_div(inside, _LINE) * _LINE, self.start(i + 1) - self.start(i))
+        return minimum(ceil_div(inside, LINE) * LINE, self.start(i + 1) - self.start(i))
 
 
 def joined(arrays: Sequence[Any]) -> Any:

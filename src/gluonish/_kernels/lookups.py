@@ -11,6 +11,7 @@ import numpy as np
 
 from gluonish._kernels.indexing import position
 from gluonish._kernels.language import (
+    LINE,
     Int,
     Pointer,
     Var,
@@ -26,16 +27,16 @@ from gluonish._kernels.language import (
 from gluonish._kernels.movement import clear
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import Out, kernel, threads
+from gluonish._kernels.turns import shared
 
 MOST_ROWS = 1 << 30  # of a table, and of ids
 ROWS_AHEAD = 8  # so many take about as long to handle as one takes to arrive from memory
-_LINE = 16  # floats
 _DIGIT_BITS = 10
 
 
 def prefetch_row(row: Pointer, width: Int) -> None:
     """Inside a kernel, ask for the start of a row. The processor finds the rest."""
-    for i in loop(0, minimum(width, 4 * _LINE), _LINE):
+    for i in loop(0, minimum(width, 4 * LINE), LINE):
         row.prefetch(i)
 
 
@@ -54,15 +55,14 @@ def looked_up(table: Any, ids: Any) -> Any:
 def _look_up(
     table: Pointer, ids: Pointer, y: Pointer, count: Int, height: Int, width: Int, part: Int
 ) -> None:
-    for turn in parallel(ceil_div(count, part)):
-        for k in loop(turn * part, minimum((turn + 1) * part, count)):
-            row, coming = (
-                table + _clipped(ids, minimum(k + n, count - 1), height) * width
-                for n in (0, ROWS_AHEAD)
-            )
-            prefetch_row(coming, width)
-            for i, n in vectors(width):
-                y[k * width + i, n] = row[i, n]
+    for k in shared(count, part):
+        row, coming = (
+            table + _clipped(ids, minimum(k + n, count - 1), height) * width
+            for n in (0, ROWS_AHEAD)
+        )
+        prefetch_row(coming, width)
+        for i, n in vectors(width):
+            y[k * width + i, n] = row[i, n]
 
 
 def summed_by_id(rows: Any, ids: Any, height: int, *, clips: bool = True) -> Any:

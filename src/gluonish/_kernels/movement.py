@@ -18,7 +18,6 @@ from gluonish._kernels.language import (
     loop,
     maximum,
     minimum,
-    parallel,
     store_columns,
     vectors,
     when,
@@ -27,6 +26,7 @@ from gluonish._kernels.language import (
 from gluonish._kernels.language.values import call
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import InPlace, Out, kernel
+from gluonish._kernels.turns import runs, shared
 
 _SQUARE = 64  # rows and columns that are transposed together, within the first cache
 
@@ -49,8 +49,8 @@ def zeros(*shape: int, after: Any) -> Any:
 
 @kernel
 def _clear(after: Pointer, y: Pointer, size: Int, part: Int) -> None:
-    for turn in parallel(ceil_div(size, part)):
-        clear(y + turn * part, minimum(part, size - turn * part))
+    for start, stop in runs(size, part):
+        clear(y + start, stop - start)
 
 
 def in_parts(count: int, shape: Sequence[int]) -> Out:
@@ -73,9 +73,8 @@ def total(x: Any) -> Any:
 
 @kernel
 def _total(x: Pointer, y: Pointer, terms: Int, size: Int, part: Int) -> None:
-    for turn in parallel(ceil_div(size, part)):
-        first = turn * part
-        for i, count in vectors(minimum(part, size - first)):
+    for first, stop in runs(size, part):
+        for i, count in vectors(stop - first):
             found = Var(x[first + i, count])
             for term in loop(1, terms):
                 found.value += x[term * size + first + i, count]
@@ -103,26 +102,25 @@ def _transpose(
     *,
     few_rows: int | None,
 ) -> None:
-    for turn in parallel(ceil_div(squares, part)):
-        for square in loop(turn * part, minimum((turn + 1) * part, squares)):
-            rest, j = divmod(square, ceil_div(columns, _SQUARE))
-            matrix, i = divmod(rest, ceil_div(rows, _SQUARE))
-            i, j, start = i * _SQUARE, j * _SQUARE, matrix * rows * columns
-            width, source, to = minimum(_SQUARE, columns - j), x + start + j, y + start + j * rows
-            if few_rows:
-                for k, count in vectors(width):
-                    found = [source[row * columns + k, count] for row in range(few_rows)]
-                    if count is None:
-                        store_columns([to + (k + n) * few_rows for n in range(lanes())], found)
-                        continue
-                    for n in loop(count):
-                        for row, vector in enumerate(found):
-                            to.put((k + n) * few_rows + row, vector.lane(n))
-            else:
-                for first, _ in blocks(minimum(_SQUARE, rows - i), lanes()):
-                    row = minimum(i + first, rows - lanes())  # the last overlaps the one before
-                    sources = [source + (row + n) * columns for n in range(lanes())]
-                    transpose_strip(to + row, rows, sources, width)
+    for square in shared(squares, part):
+        rest, j = divmod(square, ceil_div(columns, _SQUARE))
+        matrix, i = divmod(rest, ceil_div(rows, _SQUARE))
+        i, j, start = i * _SQUARE, j * _SQUARE, matrix * rows * columns
+        width, source, to = minimum(_SQUARE, columns - j), x + start + j, y + start + j * rows
+        if few_rows:
+            for k, count in vectors(width):
+                found = [source[row * columns + k, count] for row in range(few_rows)]
+                if count is None:
+                    store_columns([to + (k + n) * few_rows for n in range(lanes())], found)
+                    continue
+                for n in loop(count):
+                    for row, vector in enumerate(found):
+                        to.put((k + n) * few_rows + row, vector.lane(n))
+        else:
+            for first, _ in blocks(minimum(_SQUARE, rows - i), lanes()):
+                row = minimum(i + first, rows - lanes())  # the last overlaps the one before
+                sources = [source + (row + n) * columns for n in range(lanes())]
+                transpose_strip(to + row, rows, sources, width)
 
 
 def transpose_strip(to: Pointer, stride: Any, rows: Sequence[Pointer], count: Any) -> None:
@@ -165,8 +163,7 @@ def reframed(x: Any, shape: Sequence[int], before: Sequence[int]) -> Any:
 def _reframe(x: Pointer, y: Pointer, spans: Sequence[_Span], part: Int) -> None:
     *outer, down, along = spans
     rows = math.prod(span.size for span in spans[:-1])
-    for turn in parallel(ceil_div(rows, part)):
-        first, last = turn * part, minimum((turn + 1) * part, rows)
+    for first, last in runs(rows, part):
         start = minimum(maximum(along.before, 0), along.size)
         stop = maximum(minimum(along.before + along.source, along.size), start)
         for plane in loop(first // down.size, ceil_div(last, down.size)):
@@ -195,5 +192,5 @@ def overwritten(x: Any, source: Any) -> Any:
 
 @kernel
 def _overwrite(x: Pointer, y: Pointer, size: Int, part: Int) -> None:
-    for turn in parallel(ceil_div(size, part)):
-        copy(y + turn * part, x + turn * part, minimum(part, size - turn * part))
+    for start, stop in runs(size, part):
+        copy(y + start, x + start, stop - start)

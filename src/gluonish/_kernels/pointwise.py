@@ -25,6 +25,7 @@ from gluonish._kernels.language import (
 )
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import Out, kernel
+from gluonish._kernels.turns import runs
 
 _ROWS_TOGETHER = 8  # that are summed in a register, while their cache lines are at hand
 
@@ -50,11 +51,10 @@ def _finish(
     *,
     activation: Activation | None,
 ) -> None:
-    for turn in parallel(ceil_div(rows, part)):
-        first, height = turn * part, minimum(part, rows - turn * part)
-        is_flat = epilogue.bias is None
-        for row in [first] if is_flat else loop(first, first + height):
-            for i, count in vectors(height if is_flat else width):
+    is_flat = epilogue.bias is None  # then a row is one float, and a turn one long row
+    for first, last in runs(rows, part):
+        for row in [first] if is_flat else loop(first, last):
+            for i, count in vectors(last - first if is_flat else width):
                 at = row * width + i
                 y[at, count] = epilogue.applied(activation, x[at, count], i, at, count)
 

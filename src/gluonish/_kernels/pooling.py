@@ -20,7 +20,6 @@ from gluonish._kernels.language import (
     ceil_div,
     lanes,
     loop,
-    minimum,
     parallel,
     splat,
     vectors,
@@ -30,6 +29,7 @@ from gluonish._kernels.language import (
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._kernels.stencils import Form, Stencil, fits, in_three_axes, walk
+from gluonish._kernels.turns import shared
 from gluonish._kernels.windows import Slide, Window
 
 _TILE = 4  # vectors of results in flight
@@ -174,12 +174,11 @@ def _strips(
 ) -> Iterator[tuple[Pointer, Int, list[tuple[int, Int]]]]:
     """A parallel loop over a few vectors of each image: their first pixel, result and lanes."""
     width = _TILE * lanes()
-    for turn in parallel(ceil_div(strips, part)):
-        for strip in loop(turn * part, minimum((turn + 1) * part, strips)):
-            image, block = divmod(strip, ceil_div(channels, width))
-            left = block * width
-            columns = [(i, channels - left - i) for i in range(0, width, lanes())]
-            yield x + image * pixels * channels + left, image * channels + left, columns
+    for strip in shared(strips, part):
+        image, block = divmod(strip, ceil_div(channels, width))
+        left = block * width
+        columns = [(i, channels - left - i) for i in range(0, width, lanes())]
+        yield x + image * pixels * channels + left, image * channels + left, columns
 
 
 @kernel
@@ -232,10 +231,9 @@ def _to_image(
     rows: Int,
     part: Int,
 ) -> None:
-    for turn in parallel(ceil_div(rows, part)):
-        for row in loop(turn * part, minimum((turn + 1) * part, rows)):
-            image, pixel = divmod(row, pixels)
-            for i, count in vectors(channels):
-                at = image * channels + i, count
-                is_due = winners is None or winners[at] == pixel.to("float")
-                dx[row * channels + i, count] = where(is_due, dy[at] * share, 0.0)
+    for row in shared(rows, part):
+        image, pixel = divmod(row, pixels)
+        for i, count in vectors(channels):
+            at = image * channels + i, count
+            is_due = winners is None or winners[at] == pixel.to("float")
+            dx[row * channels + i, count] = where(is_due, dy[at] * share, 0.0)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from gluonish._kernels import planning
 from gluonish._kernels.language import (
+    LINE,
     Float,
     Int,
     Pointer,
@@ -43,7 +44,6 @@ _MOST_SAMPLES = 96  # in a turn
 _TALL, _SHORT = 6, 4  # rows of a tile; together they cover any even number
 _PANEL_FLOATS = 4096
 _CACHED_FLOATS = 1 << 20  # of weights, that the last cache keeps from step to step
-_LINE = 16  # floats
 _CELL_CYCLES = 25  # for a vector of one gate
 
 
@@ -130,7 +130,7 @@ class _Prefetcher:
         block, first = self._block, self._next.value
         self._next.value = minimum(first + samples, block.top + block.height)
         for i in loop(first, self._next.value):
-            for row, j in itertools.product(self._rows(i), range(0, block.style.span, _LINE)):
+            for row, j in itertools.product(self._rows(i), range(0, block.style.span, LINE)):
                 row.prefetch(block.left + j, level=2)
 
 

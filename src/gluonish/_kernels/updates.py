@@ -9,7 +9,6 @@ from gluonish._kernels.language import (
     Float,
     Int,
     Pointer,
-    ceil_div,
     elementwise,
     loop,
     minimum,
@@ -21,6 +20,7 @@ from gluonish._kernels.lists import Cuts
 from gluonish._kernels.lookups import ROWS_AHEAD, prefetch_row
 from gluonish._kernels.planning import rows_per_turn
 from gluonish._kernels.runtime import InPlace, Many, kernel
+from gluonish._kernels.turns import runs
 
 # A hashable, elementwise JAX function of a gradient, a weight, its state and some numbers.
 # It gives the new weight and state.
@@ -97,9 +97,9 @@ def _update_rows(
     *,
     step: Step,
 ) -> None:
-    for turn in parallel(ceil_div(count, part)):
+    for start, stop in runs(count, part):
         given = _read(numbers, index)
-        for k in loop(turn * part, minimum((turn + 1) * part, count)):
+        for k in loop(start, stop):
             row, coming = (rows.item(minimum(k + n, count - 1)).to("i64") for n in (0, ROWS_AHEAD))
             with when(row.within(height)):
                 for array in arrays:

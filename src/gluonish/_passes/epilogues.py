@@ -12,6 +12,7 @@ from gluonish._kernels.language import is_elementwise
 from gluonish._kernels.pointwise import pullback
 from gluonish._ops import arithmetic
 from gluonish._ops.nn import activations
+from gluonish._passes.rearranging import sole_readers
 from gluonish._passes.tuned.epilogues import WITH_EPILOGUE, Activation
 
 
@@ -20,7 +21,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
     if not any(node.op in WITH_EPILOGUE for node in graph.nodes):
         return graph
     order = {node: i for i, node in enumerate(graph.nodes)}
-    sole_reader = {x: node for node in graph.nodes for x in node.inputs if graph.readers[x] == 1}
+    sole_reader = sole_readers(graph)
     copies: list[Node] = []
     moved: dict[Port, Port] = {}
     # Last first, so that of two terms of a sum the later one takes it.
@@ -30,7 +31,8 @@ def fuse_epilogues(graph: Graph) -> Graph:
             copy, taken = _fused(node, sole_reader, order)
         for reader in taken:
             moved[Port(reader)] = Port(copy)
-            sole_reader.update(dict.fromkeys(reader.inputs))  # type: ignore[arg-type]
+            for port in reader.inputs:  # a sum's other term must not take it too
+                sole_reader.pop(port, None)
         moved.update(zip(node.outputs, copy.outputs, strict=True))
         copies.append(copy)
     for copy in copies:
@@ -46,8 +48,9 @@ def _fused(
 
     def follower() -> Node | None:
         reader = sole_reader.get(result)
-        is_alike = reader is not None and reader.recorded == node.recorded
-        return reader if is_alike and reader.call.outputs == (result.type,) else None  # type: ignore[union-attr]
+        if reader is None or reader.recorded != node.recorded:
+            return None
+        return reader if reader.call.outputs == (result.type,) else None
 
     if (reader := follower()) and reader.op in (arithmetic.add, arithmetic.elemwise_add):
         other = reader.inputs[reader.inputs[0] == result]
