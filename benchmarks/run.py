@@ -23,12 +23,13 @@ ONLY_ON_CPU = (*MXNETS, "onnxruntime")
 ON_REQUEST = ("jax", "gluonish-imperative")  # shown, but not counted as peers
 IMPLEMENTATIONS = ("gluonish", *PEERS, *ON_REQUEST)
 SETS = {"main": MAIN, "untuned": UNTUNED}
-RATIOS = ("× fastest", "target", "× MXNet", "memory ÷ MXNet's", "of peak")
+RATIOS = ("× fastest", "target", "× MXNet", "memory ÷ MXNet's", "less libraries", "of peak")
 
 
 class Result(NamedTuple):
     seconds: float = math.nan
     megabytes: float = math.nan
+    in_files: float = math.nan  # the part of those that is libraries' code, which processes share
 
 
 def measure(workload, implementations, count):
@@ -49,7 +50,8 @@ def measure(workload, implementations, count):
         for worker in [*best.values()] * (count - 1):
             seconds[worker] = min(seconds[worker], worker.ask())
         return {
-            name: Result(seconds[x], megabytes("VmHWM", x.process.pid)) for name, x in best.items()
+            name: Result(seconds[x], *(megabytes(y, x.process.pid) for y in ("VmHWM", "RssFile")))
+            for name, x in best.items()
         }
 
 
@@ -70,7 +72,8 @@ def ratios(results):
         for names in (PEERS, MXNETS)
     )
     memory = ours.megabytes / mxnet.megabytes
-    return peer.seconds / ours.seconds, mxnet.seconds / ours.seconds, memory
+    private = (ours.megabytes - ours.in_files) / (mxnet.megabytes - mxnet.in_files)
+    return peer.seconds / ours.seconds, mxnet.seconds / ours.seconds, memory, private
 
 
 def row(workload, implementations, results, peak):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from gluonish._kernels import movement
+from gluonish._kernels.common import movement
 from gluonish._kernels.language import (
     across,
     elementwise,

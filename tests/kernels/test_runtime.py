@@ -9,7 +9,7 @@ import pytest
 from gluonish._core.base.disk_cache import DiskCache
 from gluonish._kernels.language.module import writing
 from gluonish._kernels.language.target import targeting
-from gluonish._kernels.matrices import matmul
+from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import jit, pool, startup
 from tests.kernels.conftest import PROCESSORS
 from tests.kernels.support import normal
@@ -17,7 +17,7 @@ from tests.support import python
 
 PRODUCT = """
 import os, time, numpy as np, gluonish as mx
-from gluonish._kernels.matrices import matmul
+from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import threads
 def multiply():
     ones = np.ones((300, 300), "float32")

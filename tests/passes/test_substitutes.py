@@ -104,7 +104,7 @@ CASES |= {
 @pytest.mark.parametrize("name", CASES)
 def test_a_kernel_gives_the_plain_results(fused_as_plain, name, monkeypatch):
     kernel, shape, function = CASES[name]
-    monkeypatch.setattr("gluonish._kernels.sorting.threads", lambda: 2)
+    monkeypatch.setattr("gluonish._kernels.arrays.sorting.threads", lambda: 2)
     assert kernel in kernels_of(fused_as_plain(seeded(function), normal(*shape)))
 
 

@@ -18,7 +18,7 @@ import numpy
 import gluonish
 from gluonish._core.base import tuning
 from gluonish._kernels.language import target
-from gluonish._kernels.matrices import matmul
+from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import jit, obstacle, threads
 
 _REQUIRED = ("jax", "jaxlib", "numpy", "scipy", "optax", "llvmlite")

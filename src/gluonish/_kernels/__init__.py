@@ -1,5 +1,5 @@
 """CPU kernels for float32, written in Python and compiled by LLVM for the processor at hand.
 
-``language`` is what they are written in, and ``runtime`` compiles and runs them. Each other module
-holds one family, as functions of arrays that may be JAX's tracers or NumPy's.
+``language`` is what they are written in, and ``runtime`` compiles and runs them. The other packages
+hold the kernels, as functions of arrays that may be JAX's tracers or NumPy's.
 """

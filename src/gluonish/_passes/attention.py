@@ -11,8 +11,8 @@ from typing import Any
 
 from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER, Shape
 from gluonish._core.ir.graph import Graph, Node, Port, constant
-from gluonish._kernels.attention import MOST_KEYS, Arrays
-from gluonish._kernels.views import NeedsCopy, View
+from gluonish._kernels.common.views import NeedsCopy, View
+from gluonish._kernels.sequences.attention import MOST_KEYS, Arrays
 from gluonish._ops import arithmetic
 from gluonish._ops.nn import softmaxes
 from gluonish._ops.nn.attention import attention

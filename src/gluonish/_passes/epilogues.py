@@ -8,8 +8,8 @@ import functools
 from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.traits import Kind
+from gluonish._kernels.common.pointwise import pullback
 from gluonish._kernels.language import is_elementwise
-from gluonish._kernels.pointwise import pullback
 from gluonish._ops import arithmetic
 from gluonish._ops.nn import activations
 from gluonish._passes.rearranging import sole_readers
@@ -26,9 +26,10 @@ def fuse_epilogues(graph: Graph) -> Graph:
     moved: dict[Port, Port] = {}
     # Last first, so that of two terms of a sum the later one takes it.
     for node in reversed(graph.nodes):
-        copy, taken = dataclasses.replace(node), []
-        if node.op in WITH_EPILOGUE:
-            copy, taken = _fused(node, sole_reader, order)
+        is_open = node.op in WITH_EPILOGUE
+        copy, taken = (
+            _fused(node, sole_reader, order) if is_open else (dataclasses.replace(node), [])
+        )
         for reader in taken:
             moved[Port(reader)] = Port(copy)
             for port in reader.inputs:  # a sum's other term must not take it too

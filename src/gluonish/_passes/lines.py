@@ -9,7 +9,7 @@ import numpy as np
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.graph import Graph, Node, Port, constant
 from gluonish._core.ir.registry import Op
-from gluonish._kernels.lines import Lines
+from gluonish._kernels.sequences.lines import Lines
 from gluonish._ops import gathering, losses
 from gluonish._ops.nn import normalization, softmaxes
 from gluonish._passes.tuned import softmaxes as tuned

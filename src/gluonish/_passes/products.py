@@ -9,10 +9,10 @@ from typing import Any
 
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.graph import Graph, Node, Port, constant
-from gluonish._kernels.indexing import Axis
-from gluonish._kernels.matrices import Contraction
-from gluonish._kernels.product import Loops
-from gluonish._kernels.views import NeedsCopy, View, shared_axes
+from gluonish._kernels.common.indexing import Axis
+from gluonish._kernels.common.views import NeedsCopy, View, shared_axes
+from gluonish._kernels.products.matrices import Contraction
+from gluonish._kernels.products.product import Loops
 from gluonish._ops import arithmetic, products
 from gluonish._passes import rearranging
 from gluonish._passes.rearranging import Dot, Moved, Plans, outline, read_view, written_view

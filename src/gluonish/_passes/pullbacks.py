@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import PULLBACK
-from gluonish._core.ir.graph import Graph, Node, Port, placeholder
+from gluonish._core.ir.graph import Graph, Node, placeholder
 from gluonish._core.ir.lowering import BLOCK, Captured
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._passes.channels_last import is_tunable
 from gluonish._passes.lines import LINE_OPERATORS
 from gluonish._passes.products import PRODUCTS
+from gluonish._passes.swapping import swapped
 
 _ON_KERNELS = {fully_connected, *PRODUCTS, *LINE_OPERATORS}
 
 
 def tune_pullbacks(graph: Graph) -> Graph:
     """Differentiate such a call as a block of one node, which is rewritten like any block."""
+    return swapped(graph, {PULLBACK}, _tuned)
 
-    def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if node.op is not PULLBACK or node.recorded:  # kernels have no second derivatives
-            return None
-        if (block := _as_block(node.attrs["call"])) is None:
-            return None
-        return node.derive(PULLBACK, *node.inputs, **{**node.attrs, "call": block}).outputs
 
-    return graph.rewrite(replace) if any(node.op is PULLBACK for node in graph.nodes) else graph
+def _tuned(node: Node) -> Node | None:
+    # A recorded one will be differentiated, and kernels have no second derivatives.
+    if node.recorded or (block := _as_block(node.attrs["call"])) is None:
+        return None
+    return node.derive(PULLBACK, *node.inputs, **{**node.attrs, "call": block})
 
 
 @functools.lru_cache(maxsize=1024)

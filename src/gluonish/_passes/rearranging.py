@@ -17,7 +17,7 @@ from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.jaxprs import interpret
-from gluonish._kernels.views import View
+from gluonish._kernels.common.views import View
 from gluonish._ops import reshaping, shapes
 
 _REARRANGING = {

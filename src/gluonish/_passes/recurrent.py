@@ -8,23 +8,22 @@ from collections.abc import Sequence
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._ops.joining import concatenate
 from gluonish._ops.nn.recurrent import Architecture, pack, rnn
+from gluonish._passes.swapping import swapped
 from gluonish._passes.tuned.operands import suit_kernels
 from gluonish._passes.tuned.recurrent import rnn_on_cpu
 
 
 def tune_recurrent_layers(graph: Graph) -> Graph:
     """All in float32 but those with a projection. A new length then compiles nothing."""
+    return swapped(graph, {rnn}, _tuned)
 
-    def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if original not in chosen:
-            return None
-        data, _, state, memory, lengths, *key = node.inputs
-        inputs = data, state, memory, lengths, *_parameters(node), *key
-        return node.derive(rnn_on_cpu, *inputs, **node.attrs).outputs
 
-    layers = (x for x in graph.nodes if x.op is rnn and not x.attrs.get("projection_size"))
-    chosen = {node for node in layers if suit_kernels(*node.inputs[:2])}
-    return graph.rewrite(replace) if chosen else graph
+def _tuned(node: Node) -> Node | None:
+    if node.attrs.get("projection_size") or not suit_kernels(*node.inputs[:2]):
+        return None
+    data, _, state, memory, lengths, *key = node.inputs
+    inputs = data, state, memory, lengths, *_parameters(node), *key
+    return node.derive(rnn_on_cpu, *inputs, **node.attrs)
 
 
 def _parameters(node: Node) -> Sequence[Port]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from gluonish._core.ir.graph import Graph, Node, Port
+from gluonish._core.ir.graph import Graph, Node
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import lists
+from gluonish._kernels.common import lists
 from gluonish._ops.updates import scaling
+from gluonish._passes.swapping import swapped
 from gluonish._passes.tuned.operands import suit_kernels
 
 _TUNED = {
@@ -22,11 +21,9 @@ _TUNED = {
 
 def scale_in_kernels(graph: Graph) -> Graph:
     """For a graph that has been differentiated, since these kernels cannot be."""
-    chosen = {node for node in graph.nodes if node.op in _TUNED and suit_kernels(*node.inputs)}
+    return swapped(graph, _TUNED, _tuned)
 
-    def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if original not in chosen:
-            return None
-        return node.derive(_TUNED[node.op], *node.inputs, **node.attrs).outputs
 
-    return graph.rewrite(replace) if chosen else graph
+def _tuned(node: Node) -> Node | None:
+    is_covered = suit_kernels(*node.inputs)
+    return node.derive(_TUNED[node.op], *node.inputs, **node.attrs) if is_covered else None

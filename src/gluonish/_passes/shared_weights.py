@@ -18,7 +18,7 @@ from gluonish._core.ir.derivatives import ACCUMULATE, PULLBACK, RESUMING, add_up
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Op
 from gluonish._core.ir.traits import Kind
-from gluonish._kernels.matrices import Contraction, Dense
+from gluonish._kernels.products.matrices import Contraction, Dense
 from gluonish._ops.nn.dense import embedding
 from gluonish._passes.lookups import embedding_on_cpu
 from gluonish._passes.tuned.linear import linear

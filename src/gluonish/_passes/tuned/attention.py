@@ -13,9 +13,9 @@ from jax import Array
 
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import attention as kernels
-from gluonish._kernels.attention import Arrays, Dropout, Geometry
-from gluonish._kernels.views import View
+from gluonish._kernels.common.views import View
+from gluonish._kernels.sequences import attention as kernels
+from gluonish._kernels.sequences.attention import Arrays, Dropout, Geometry
 from gluonish._ops.common import cast
 from gluonish._ops.nn import attention as plain
 from gluonish._passes.tuned.operands import as_readable

@@ -10,14 +10,14 @@ from jax import Array, lax
 
 from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import pointwise
-from gluonish._kernels.convolution import Direct
-from gluonish._kernels.depthwise import Depthwise
-from gluonish._kernels.epilogues import NO_EPILOGUE, Epilogue
-from gluonish._kernels.matrices import Dense
-from gluonish._kernels.stencils import fits
-from gluonish._kernels.windows import Slide, Window
-from gluonish._kernels.winograd import Winograd
+from gluonish._kernels.common import pointwise
+from gluonish._kernels.common.epilogues import NO_EPILOGUE, Epilogue
+from gluonish._kernels.images.convolution import Direct
+from gluonish._kernels.images.depthwise import Depthwise
+from gluonish._kernels.images.stencils import fits
+from gluonish._kernels.images.windows import Slide, Window
+from gluonish._kernels.images.winograd import Winograd
+from gluonish._kernels.products.matrices import Dense
 from gluonish._ops.nn.convolution import cropping, deconvolution
 from gluonish._ops.nn.windows import spatial_shape
 from gluonish._passes.tuned.epilogues import derive_open, with_epilogue

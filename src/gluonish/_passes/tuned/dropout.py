@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import jax
 from jax import Array
 
-from gluonish._kernels.dropout import mask, masked
+from gluonish._kernels.arrays.dropout import mask, masked
 from gluonish._ops.nn.dropping import apply_mask, mask_shape, scale_for
 
 

@@ -8,7 +8,7 @@ import jax
 from jax import Array
 
 from gluonish._core.ir.registry import Op
-from gluonish._kernels.joining import joined, parted
+from gluonish._kernels.images.joining import joined, parted
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))

@@ -9,7 +9,7 @@ import jax
 from jax import Array
 
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import layer_norm as kernels
+from gluonish._kernels.sequences import layer_norm as kernels
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))

@@ -10,7 +10,7 @@ from jax import Array
 
 from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
-from gluonish._kernels.movement import transposed
+from gluonish._kernels.common.movement import transposed
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))

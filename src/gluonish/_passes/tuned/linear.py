@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import jax
 from jax import Array
 
-from gluonish._kernels import pointwise
-from gluonish._kernels.epilogues import Epilogue
+from gluonish._kernels.common import pointwise
+from gluonish._kernels.common.epilogues import Epilogue
 from gluonish._passes.tuned.epilogues import Activation, with_epilogue
 
 

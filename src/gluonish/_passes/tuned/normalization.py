@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gluonish._core.ir.graph import Node, Port
-from gluonish._kernels import batch_norm as kernels
-from gluonish._kernels.epilogues import Epilogue
+from gluonish._kernels.common.epilogues import Epilogue
+from gluonish._kernels.images import batch_norm as kernels
 from gluonish._passes.relays import RELAYS
 from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
 from gluonish._passes.tuned.operands import suit_kernels

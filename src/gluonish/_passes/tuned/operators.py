@@ -15,9 +15,9 @@ from jax import Array
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import gathering, lookups, running_sums, scattering
+from gluonish._kernels.arrays import gathering, lookups, running_sums, scattering
+from gluonish._kernels.images.response_norm import scaled_by_neighbours
 from gluonish._kernels.language import is_elementwise
-from gluonish._kernels.response_norm import scaled_by_neighbours
 from gluonish._ops import choosing, sparse
 from gluonish._ops.common import as_indices, positions, with_slopes
 from gluonish._ops.detection.regions import roi_align, roi_pooling

@@ -12,9 +12,9 @@ from jax import Array
 
 from gluonish._core.ir.graph import Node, Port
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import pooling as kernels
-from gluonish._kernels.stencils import fits
-from gluonish._kernels.windows import Slide, Window
+from gluonish._kernels.images import pooling as kernels
+from gluonish._kernels.images.stencils import fits
+from gluonish._kernels.images.windows import Slide, Window
 from gluonish._ops.nn.pooling import cover, norm
 from gluonish._ops.nn.windows import spatial_shape
 

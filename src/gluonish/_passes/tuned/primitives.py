@@ -12,15 +12,15 @@ import numpy as np
 from jax import Array
 
 from gluonish._core.base.jax_internals import JaxprEqn
-from gluonish._kernels import (
+from gluonish._kernels.arrays import (
     gathering,
-    movement,
     running_sums,
     scattering,
     sorting,
     threefry,
     triangular,
 )
+from gluonish._kernels.common import movement
 
 LARGE = 1 << 14  # elements; for fewer, XLA is done before the pool has woken
 _LONG_LINE = 512

@@ -12,10 +12,11 @@ from jax import Array
 
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import pointwise, recurrent
-from gluonish._kernels.lists import joined
-from gluonish._kernels.matrices import matmul
+from gluonish._kernels.common import pointwise
+from gluonish._kernels.common.lists import joined
+from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import Slice
+from gluonish._kernels.sequences import recurrent
 from gluonish._ops.nn.recurrent import Architecture, layers, rnn
 from gluonish._ops.nn.sweeps import Cell, State
 from gluonish._passes.tuned.dropout import drop

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax import Array
 
-from gluonish._kernels import regions
+from gluonish._kernels.images import regions
 
 
 def weighted_sums(x: Array, images: Array, rows: Array, columns: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from gluonish._core.ir.registry import Op
-from gluonish._kernels import softmaxes as kernels
+from gluonish._kernels.sequences import softmaxes as kernels
 from gluonish._ops import losses
 from gluonish._ops.common import as_indices, cast
 from gluonish._ops.nn import softmaxes

@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array
 
 from gluonish._core.ir.registry import Op
+from gluonish._kernels.arrays.updates import Number, Parameter, updated, updated_rows
 from gluonish._kernels.language import is_elementwise
 from gluonish._kernels.runtime import only_if
-from gluonish._kernels.updates import Number, Parameter, updated, updated_rows
 from gluonish._ops.updates.batch import Flags, ParameterInputs, Plan, apply_rule, update
 from gluonish._ops.updates.rules import POOLING, RANDOM, Rule
 

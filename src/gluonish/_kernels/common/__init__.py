@@ -1,0 +1,1 @@
+"""What many kernels share: planning turns, strided axes, epilogues, and moving floats."""

@@ -1,0 +1,1 @@
+"""Convolutions, pooling and normalizations of images."""

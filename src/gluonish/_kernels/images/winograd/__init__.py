@@ -1,0 +1,91 @@
+"""Convolutions of stride 1 by Winograd's method, which for 3×3 needs a quarter of the multiplications.
+
+An image is cut into patches of 6×6 that overlap. At each of the 36 points of their transforms, the
+convolution is a product of matrices. Images and weights are transformed block by block into a
+thread's scratch memory, so no transform is ever stored whole.
+
+The transforms would smear a NaN or an infinity over a patch. So a kernel reports any that it meets,
+and the direct convolution then takes its result's place.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from gluonish._kernels.common import movement
+from gluonish._kernels.common.epilogues import NO_EPILOGUE, Activation, Epilogue
+from gluonish._kernels.images.convolution import Direct
+from gluonish._kernels.images.windows import Slide, Window
+from gluonish._kernels.images.winograd.forward import convolved
+from gluonish._kernels.images.winograd.gradient import weight_gradient
+from gluonish._kernels.images.winograd.problem import MOST_CHANNELS, Problem
+from gluonish._kernels.images.winograd.transforms import POINTS
+from gluonish._kernels.language import ceil_div, lanes
+from gluonish._kernels.products.tiles import tile_for
+from gluonish._kernels.runtime import only_if
+
+_LEAST_GAIN = 1.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Winograd(Direct):
+    """A convolution whose three products are each by Winograd's method where that is the quicker."""
+
+    @staticmethod
+    def covers(direct: Direct) -> bool:
+        """Whether the method can compute this convolution."""
+        is_dense = all(x.stride == x.dilate == 1 and x.kernel < POINTS for x in direct.window)
+        fits = len(direct.window) <= 2 and max(direct.inputs, direct.filters) <= MOST_CHANNELS
+        return is_dense and fits and direct.groups == 1 and direct.window.area > 1
+
+    @property
+    def transforms_weight(self) -> bool:
+        """Whether ``forward`` does, in which case prepacking would not help it."""
+        return self._if_quicker(self.window, self.inputs, self.filters) is not None
+
+    def forward(
+        self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None
+    ) -> Any:
+        direct = functools.partial(super().forward, x, weight, epilogue, activation)
+        if problem := self._if_quicker(self.window, self.inputs, self.filters):
+            found = convolved(problem, x, weight, self.result_shape, epilogue, activation)
+            return _unless_flagged(*found, direct=direct)
+        return direct()
+
+    def to_input(self, dy: Any, weight: Any) -> Any:
+        direct = functools.partial(super().to_input, dy, weight)
+        back = Window(
+            Slide(x.count, x.kernel, before=x.kernel - 1 - x.before, after=x.kernel - 1 - x.after)
+            for x in self.window
+        )
+        if problem := self._if_quicker(back, self.filters, self.inputs):
+            found = convolved(problem, dy, weight, self.image_shape, NO_EPILOGUE, is_mirrored=True)
+            return _unless_flagged(*found, direct=direct)
+        return direct()
+
+    def to_weight(self, x: Any, dy: Any) -> Any:
+        direct = functools.partial(super().to_weight, x, dy)
+        if problem := self._if_quicker(self.window, self.inputs, self.filters, sums_patches=True):
+            return _unless_flagged(
+                *weight_gradient(problem, x, dy, self.weight_shape), direct=direct
+            )
+        return direct()
+
+    def _if_quicker(
+        self, window: Window, inputs: int, filters: int, sums_patches: bool = False
+    ) -> Problem | None:
+        problem = Problem.of(window, self.batch, inputs, filters, sums_patches)
+        steps = self.batch * math.prod(self.window.counts) * self.window.area * inputs
+        tile = tile_for(steps, vectors := ceil_div(filters, lanes()))
+        direct = steps / tile.rows * ceil_div(vectors, tile.vectors) * tile.cycles
+        ours = problem.cycles(problem.patches.total, inputs, filters)
+        return problem if ours * _LEAST_GAIN < direct else None
+
+
+def _unless_flagged(result: Any, flag: Any, *, direct: Callable[[], Any]) -> Any:
+    with only_if(flag):
+        return movement.overwritten(result, direct())

@@ -1,0 +1,1 @@
+"""Attention, softmaxes, LayerNorm and recurrent sweeps."""
