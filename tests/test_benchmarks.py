@@ -17,20 +17,20 @@ from benchmarks.run import Result
 
 def test_speed_is_over_the_fastest_peer_and_memory_over_the_faster_mxnets():
     results = {
-        "gluonish": Result(2, 300),
+        "gluonish": Result(2, 300, 180),
         MXNETS[0]: Result(10, 100),
-        MXNETS[1]: Result(8, 200),
+        MXNETS[1]: Result(8, 200, 100),
         "torch": Result(6, 50),
         "torch-compile": Result(3, 900),
         "jax": Result(1, 10),
     }
-    assert run.ratios(results) == (1.5, 4, 1.5)
+    assert run.ratios(results) == (1.5, 4, 1.5, 1.2)
 
 
 def test_a_row_leaves_out_what_was_not_measured():
     results = {"gluonish": Result(0.002, 300), "torch": Result(0.005, 50)}
     row = run.row("tiny", ["gluonish", "torch", "onnxruntime"], results, math.inf)
-    assert row == "| tiny | 2 | 5 |  | 2.50 | 2 |  |  |  |"
+    assert row == "| tiny | 2 | 5 |  | 2.50 | 2 |  |  |  |  |"
 
 
 def test_the_worst_operator_comes_first_and_a_failure_fails_the_sweep(capsys):

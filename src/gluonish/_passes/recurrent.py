@@ -10,7 +10,7 @@ from gluonish._ops.joining import concatenate
 from gluonish._ops.nn.recurrent import Architecture, pack, rnn
 from gluonish._passes.swapping import swapped
 from gluonish._passes.tuned.operands import suit_kernels
-from gluonish._passes.tuned.recurrent import rnn_on_cpu
+from gluonish._passes.tuned.recurrent import cell_of, has_kernel, rnn_on_cpu
 
 
 def tune_recurrent_layers(graph: Graph) -> Graph:
@@ -20,6 +20,8 @@ def tune_recurrent_layers(graph: Graph) -> Graph:
 
 def _tuned(node: Node) -> Node | None:
     if node.attrs.get("projection_size") or not suit_kernels(*node.inputs[:2]):
+        return None
+    if not has_kernel(cell_of(node.attrs)):
         return None
     data, _, state, memory, lengths, *key = node.inputs
     inputs = data, state, memory, lengths, *_parameters(node), *key

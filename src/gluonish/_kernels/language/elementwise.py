@@ -44,6 +44,7 @@ _FOR_FLOAT32: dict[str, Callable[..., Any]] = {
     "erf": functions.erf,
     "tanh": functions.tanh,
     "logistic": functions.sigmoid,
+    "one_minus_square": lambda x: (1 - x) * (1 + x),
     "rsqrt": lambda x: 1 / functions.sqrt(x),
     "floor": functools.partial(intrinsic, "floor"),
     "ceil": functools.partial(intrinsic, "ceil"),

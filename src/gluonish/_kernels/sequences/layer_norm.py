@@ -87,7 +87,7 @@ def _gradients(
         mean = None if to_beta is None else row.get(statistics.mean)
         inverse, length = row.get(statistics.inverse), row.length.to("float")
         turn, place = divmod(row.number, lines.part)
-        sums = [x + turn * row.length for x in (to_gamma, to_beta) if x is not None]
+        sums = [to + turn * row.length for to in (to_gamma, to_beta) if to is not None]
         with when(place == 0):
             for own in sums:
                 movement.clear(own, row.length)

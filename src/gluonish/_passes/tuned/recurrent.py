@@ -11,14 +11,15 @@ import jax
 from jax import Array
 
 from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import Op
+from gluonish._core.ir.registry import Attrs, Op
 from gluonish._kernels.common import pointwise
 from gluonish._kernels.common.lists import joined
+from gluonish._kernels.language import is_elementwise
 from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import Slice
 from gluonish._kernels.sequences import recurrent
 from gluonish._ops.nn.recurrent import Architecture, layers, rnn
-from gluonish._ops.nn.sweeps import Cell, State
+from gluonish._ops.nn.sweeps import GATES, Cell, State
 from gluonish._passes.tuned.dropout import drop
 
 
@@ -84,6 +85,24 @@ def _sweep(cell: Cell, reverse: bool, *inputs: Any) -> tuple[Array, State]:
 _sweep.defvjp(_forward, _backward)
 
 
+def cell_of(attrs: Attrs) -> Cell:
+    """That of an RNN node."""
+    low, high, nan = (attrs.get(f"lstm_state_clip_{name}") for name in ("min", "max", "nan"))
+    return Cell(attrs["mode"], low, high, bool(nan))
+
+
+@functools.lru_cache(maxsize=64)
+def has_kernel(cell: Cell) -> bool:
+    """Whether kernels know each primitive that this version of JAX makes of the cell."""
+
+    def both_ways(x: Array) -> Any:
+        terms, state = [x] * GATES[cell.mode], (x,) * (2 if cell.mode == "lstm" else 1)
+        gates = cell.gates(terms, terms)
+        return cell.advance(gates, state, x != 0), cell.retreat(gates, state, state, x != 0)[:2]
+
+    return is_elementwise(both_ways, 1)
+
+
 def _rnn(
     data: Array,
     state: Any,
@@ -96,8 +115,7 @@ def _rnn(
     architecture = Architecture.of(attrs)
     shapes = architecture.shapes(data.shape[2])
     matrices = dict(zip(shapes, _matrices(parameters, tuple(shapes.values())), strict=True))
-    low, high, nan = (attrs.get(f"lstm_state_clip_{name}") for name in ("min", "max", "nan"))
-    sweep = functools.partial(_sweep, Cell(attrs["mode"], low, high, bool(nan)))
+    sweep = functools.partial(_sweep, cell_of(attrs))
     inputs = data, matrices, state, memory, lengths
     dropped = lambda x, key: drop(x, attrs["p"], jax.random.key_data(key))  # noqa: E731
     results = layers(sweep, dropped, architecture, *inputs, key)
