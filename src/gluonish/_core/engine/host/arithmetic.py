@@ -71,6 +71,7 @@ _CHEAP: dict[str, Callable[..., Any]] = {
     "shift_right_logical": functools.partial(_shift_right, "u"),
     "sign": np.sign,
     "sqrt": np.sqrt,
+    "one_minus_square": lambda x: (1 - x) * (1 + x),
     "square": np.square,
     "sub": np.subtract,
     "xor": np.bitwise_xor,
