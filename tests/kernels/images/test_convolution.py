@@ -72,7 +72,7 @@ def always_winograd(monkeypatch):
 
 
 @pytest.mark.parametrize("taps", [(3, 3), (5, 5), (3,), (4, 2), (3, 1)], ids=str)
-def test_winograd(processor, always_winograd, taps):
+def test_winograd(processor, guards, always_winograd, taps):
     if taps != (3, 3) and processor.lanes != 8 and SEEDS < 3:
         taps = 3, 3  # each size of kernel is one more to compile
     for seed in range(SEEDS if taps == (3, 3) else SEEDS // 2):
@@ -80,9 +80,12 @@ def test_winograd(processor, always_winograd, taps):
         window = Window(slide(random, size, longest=24) for size in taps)
         inputs, filters = (some(random, 3, 21, 70, 150) for _ in range(2))
         algorithm = winograd.Winograd(window, some(random, 1, 2, 9), inputs, filters)
-        assert algorithm.transforms_weight
-        arrays = operands(algorithm, random)
-        assert_close(products(algorithm, *arrays), expected(algorithm, *arrays))
+        x, weight, dy = operands(algorithm, random)
+        wanted = expected(algorithm, x, weight, dy)
+        assert_close(products(algorithm, x, weight, dy), wanted)
+        packed = algorithm.prepacked(weight)
+        assert_close(algorithm.forward_prepacked(x, packed, NO_EPILOGUE, None), wanted[0])
+    assert {"convolve", "weight_gradient"} <= {code.label for code in guards}
 
 
 SAME = Window([Slide(12, 3, before=1, after=1)] * 2)

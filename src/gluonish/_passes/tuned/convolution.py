@@ -92,11 +92,7 @@ class Transposed:
 
 
 def _packer(algorithm: Any) -> Any:
-    """An algorithm that prepacks as this does and is the same for any image, or None if this does not."""
-    if isinstance(algorithm, Winograd):
-        if algorithm.transforms_weight:
-            return None
-        algorithm = Direct(**vars(algorithm))
+    """An algorithm that prepacks as this does, and is the same for any image."""
     window = Window(Slide(size, size) for size in algorithm.window.kernel)
     return dataclasses.replace(algorithm, window=window, batch=1)
 
@@ -116,7 +112,7 @@ def _prepack(
         scale = lax.rsqrt(var + eps) * (1 if fix_gamma else gamma)
         weight *= jnp.expand_dims(scale, range(1, weight.ndim))
         bias = (bias - mean) * scale + beta
-    return weight if packer is None else packer.prepacked(weight), bias
+    return packer.prepacked(weight), bias
 
 
 _PREPACK = Op("_prepacked_weight", _prepack, prepacks=True)
@@ -126,5 +122,4 @@ _PREPACK = Op("_prepacked_weight", _prepack, prepacks=True)
 def _prepacked_convolution(
     x: Array, packed: Array, *rest: Any, algorithm: Any, activation: Any
 ) -> Array:
-    forward = algorithm.forward if _packer(algorithm) is None else algorithm.forward_prepacked
-    return forward(x, packed, Epilogue(*rest), activation)
+    return algorithm.forward_prepacked(x, packed, Epilogue(*rest), activation)

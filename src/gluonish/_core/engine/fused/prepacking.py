@@ -30,6 +30,9 @@ class Prepacking:
         positions = {port: i for i, port in enumerate(graph.inputs)}
         nodes = [node for node in graph.nodes if _reads_only_inputs(node)]
         self._steps = [(node.call, [positions.get(x) for x in node.inputs]) for node in nodes]
+        self._operands = [i for _, positions in self._steps for i in positions if i is not None]
+        # The last run's operands and results, which are quicker to check than the cache.
+        self._last: list[list[Any]] = [[], []]
         self.graph = Graph(
             [*graph.inputs, *(x for node in nodes for x in node.outputs)], graph.outputs
         )
@@ -39,9 +42,13 @@ class Prepacking:
 
     def results(self, leaves: Sequence[Value]) -> list[Value]:
         """The further inputs of ``graph``, for these values of the original ones."""
-        found = []
-        for call, positions in self._steps:
-            found += _packed(call, [None if i is None else leaves[i] for i in positions])
+        operands = list(map(leaves.__getitem__, self._operands))
+        last_operands, found = (list(map(operator.call, refs)) for refs in self._last)
+        if last_operands != operands or None in found:
+            found = []
+            for call, positions in self._steps:
+                found += _packed(call, [None if i is None else leaves[i] for i in positions])
+            self._last = [list(map(weakref.ref, values)) for values in (operands, found)]
         return found
 
 

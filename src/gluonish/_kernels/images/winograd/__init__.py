@@ -20,7 +20,7 @@ from gluonish._kernels.common import movement
 from gluonish._kernels.common.epilogues import NO_EPILOGUE, Activation, Epilogue
 from gluonish._kernels.images.convolution import Direct
 from gluonish._kernels.images.windows import Slide, Window
-from gluonish._kernels.images.winograd.forward import convolved
+from gluonish._kernels.images.winograd.forward import Layout, convolved
 from gluonish._kernels.images.winograd.gradient import weight_gradient
 from gluonish._kernels.images.winograd.problem import MOST_CHANNELS, Problem
 from gluonish._kernels.images.winograd.transforms import POINTS
@@ -42,17 +42,23 @@ class Winograd(Direct):
         fits = len(direct.window) <= 2 and max(direct.inputs, direct.filters) <= MOST_CHANNELS
         return is_dense and fits and direct.groups == 1 and direct.window.area > 1
 
-    @property
-    def transforms_weight(self) -> bool:
-        """Whether ``forward`` does, in which case prepacking would not help it."""
-        return self._if_quicker(self.window, self.inputs, self.filters) is not None
-
     def forward(
         self, x: Any, weight: Any, epilogue: Epilogue, activation: Activation | None
     ) -> Any:
-        direct = functools.partial(super().forward, x, weight, epilogue, activation)
+        return self._forward(super().forward, Layout.PLAIN, x, weight, epilogue, activation)
+
+    def forward_prepacked(
+        self, x: Any, packed: Any, epilogue: Epilogue, activation: Activation | None
+    ) -> Any:
+        direct = super().forward_prepacked
+        return self._forward(direct, Layout.PREPACKED, x, packed, epilogue, activation)
+
+    def _forward(
+        self, method: Any, layout: Layout, x: Any, weight: Any, epilogue: Epilogue, activation: Any
+    ) -> Any:
+        direct = functools.partial(method, x, weight, epilogue, activation)
         if problem := self._if_quicker(self.window, self.inputs, self.filters):
-            found = convolved(problem, x, weight, self.result_shape, epilogue, activation)
+            found = convolved(problem, x, weight, self.result_shape, epilogue, activation, layout)
             return _unless_flagged(*found, direct=direct)
         return direct()
 
@@ -63,7 +69,9 @@ class Winograd(Direct):
             for x in self.window
         )
         if problem := self._if_quicker(back, self.filters, self.inputs):
-            found = convolved(problem, dy, weight, self.image_shape, NO_EPILOGUE, is_mirrored=True)
+            found = convolved(
+                problem, dy, weight, self.image_shape, NO_EPILOGUE, None, Layout.MIRRORED
+            )
             return _unless_flagged(*found, direct=direct)
         return direct()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,15 +45,24 @@ from gluonish._kernels.language import (
 from gluonish._kernels.runtime import Out, kernel
 
 
+class Layout(enum.Enum):
+    """How the weight is read."""
+
+    PLAIN = enum.auto()
+    MIRRORED = enum.auto()  # with its taps reversed, and its inputs and filters exchanged
+    PREPACKED = (
+        enum.auto()
+    )  # as for the direct convolution; transformed it would be four times as large
+
+
 def convolved(
     problem: Problem,
     x: Any,
     weight: Any,
     shape: Sequence[int],
     epilogue: Epilogue,
-    activation: Activation | None = None,
-    *,
-    is_mirrored: bool = False,
+    activation: Activation | None,
+    layout: Layout,
 ) -> Any:
     """The result, and a flag that is set if any of it was not finite before the epilogue."""
     source, result, patches, scheme, _ = problem
@@ -67,7 +77,7 @@ def convolved(
     counts = {planning.even_part(n, most, rows) for n in planning.part_sizes(patches.total, rows)}
     turn = planning.quickest(cycles, sorted(counts), planning.part_sizes(filters, scheme.panel))
     outputs = Out(*shape), Out(1, dtype=np.int32)
-    settings = {"scheme": scheme, "is_mirrored": is_mirrored, "activation": activation}
+    settings = {"scheme": scheme, "layout": layout, "activation": activation}
     return _convolve(x, weight, *outputs, epilogue, source, result, patches, *turn, **settings)
 
 
@@ -85,27 +95,32 @@ def _convolve(
     filters: Int,
     *,
     scheme: Scheme,
-    is_mirrored: bool,
+    layout: Layout,
     activation: Activation | None,
 ) -> None:
     inputs, width, area = source.channels, block_width(source.channels), scheme.area
+    is_mirrored, is_prepacked = layout is Layout.MIRRORED, layout is Layout.PREPACKED
     to_filter, to_input = (area, result.channels * area) if is_mirrored else (inputs * area, area)
+    to_input *= lanes() if is_prepacked else 1
 
     def transform_weights(to: points.Matrices, these: Span, those: Span) -> None:
         for c in loop(these.count):
             for k in loop(0, those.count, lanes()):
                 first = weight + (those.start + k) * to_filter + (these.start + c) * to_input
-                rows = points.filters_from(
-                    first, to_filter, scheme.lanes_from(those.count, k), weight
-                )
-                taps = load_columns(rows, area)[:: -1 if is_mirrored else 1]
+                if is_prepacked:
+                    taps = [first[tap * lanes()] for tap in range(area)]
+                else:
+                    count = scheme.lanes_from(those.count, k)
+                    taps = load_columns(points.filters_from(first, to_filter, count, weight), area)
+                taps = taps[::-1] if is_mirrored else taps
                 to.store(c, k, on_both_axes(taps, scheme.taps[1], evaluated, evaluated))
 
     def weights_from(front: Any, left: Any) -> Taps:
         first = weight + left * to_filter + front * to_input
         if is_mirrored:
             return Taps(first, width, to_input, scheme.panel)
-        return Taps(first, scheme.panel, to_filter, width)
+        together = lanes() if is_prepacked else 1
+        return Taps(first, scheme.panel // together, to_filter * together, width * together)
 
     def store(sums: points.Matrices, row: Int, patch: Int, occupied: Int, those: Span) -> None:
         n, top, left = patches.origin(patch, scheme, result)

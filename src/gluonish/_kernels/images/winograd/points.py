@@ -19,6 +19,8 @@ from gluonish._kernels.language import (
     lanes,
     local,
     loop,
+    maximum,
+    minimum,
     round_up,
     scratch,
     when,
@@ -111,11 +113,12 @@ class Taps(NamedTuple):
 
     def prefetch(self, scheme: Scheme, point: Int) -> None:
         """Ask for one point's share of it."""
-        for run in loop(
-            point * self.runs // scheme.points, (point + 1) * self.runs // scheme.points
-        ):
-            for line in loop(0, self.kernels * scheme.area, LINE):
-                self.first.prefetch(run * self.step + line, level=2)
+        lines = ceil_div(self.kernels * scheme.area, LINE)
+        share = ceil_div(self.runs * lines, scheme.points)
+        first, last = point * share, minimum((point + 1) * share, self.runs * lines)
+        for run in loop(first // lines, ceil_div(last, lines)):
+            for line in loop(maximum(first - run * lines, 0), minimum(last - run * lines, lines)):
+                self.first.prefetch(run * self.step + line * LINE, level=2)
 
 
 def multiply_points(
