@@ -207,7 +207,9 @@ def _planned(
         turns = batch * ceil_div(rows, height) * ceil_div(vectors, width) * splits
         summing = planning.duration(2, batch * rows * vectors * splits * 3) if splits > 1 else 0
         work = (tiles * tile.cycles + fetching) * thickness + 3 * height * width
-        return planning.duration(turns, work) + summing
+        # The kernels before and after share out rows, so sharing out columns moves data between cores.
+        moving = rows * (depth + vectors * lanes()) / 4 if width < vectors else 0
+        return planning.duration(turns, work) + summing + moving
 
     return _Cuts(
         *planning.quickest(
