@@ -8,9 +8,12 @@ import numpy as onp
 import pytest
 
 import gluonish as mx
-from gluonish import autograd, gluon, np
+from gluonish import autograd, gluon, np, npx
 from gluonish._core.engine.fused import prepacking
+from gluonish._core.engine.policy import Tier
+from gluonish._core.runtime import compiler
 from gluonish.gluon import nn
+from tests.support import in_tier
 
 
 def pictures(size=6):
@@ -146,3 +149,15 @@ def test_one_switch_turns_all_tuning_off(setting, says):
     environment = {**os.environ, "GLUONISH_TUNED": setting}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert says in (done.stdout + done.stderr).decode()
+
+
+def test_a_convolution_that_is_compiled_alone_runs_on_a_kernel(monkeypatch):
+    lowered, compile_lowered = [], compiler.compile_lowered
+    monkeypatch.setattr(
+        compiler, "compile_lowered", lambda *xs: lowered.append(xs[0]) or compile_lowered(*xs)
+    )
+    x, weight = np.array(onp.ones((1, 5, 7, 11), "f")), np.array(onp.ones((5, 1, 3, 3), "f"))
+    with in_tier(Tier.XLA):
+        y = npx.convolution(x, weight, kernel=(3, 3), num_filter=5, num_group=5, no_bias=True)
+        assert (y.asnumpy() == 9).all()
+    assert "gluonish_convolve" in lowered[-1].as_text()

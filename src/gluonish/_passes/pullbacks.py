@@ -7,7 +7,7 @@ import functools
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import PULLBACK
 from gluonish._core.ir.graph import Graph, Node, placeholder
-from gluonish._core.ir.lowering import BLOCK, Captured
+from gluonish._core.ir.lowering import as_block
 from gluonish._ops.nn.dense import fully_connected
 from gluonish._passes.channels_last import is_tunable
 from gluonish._passes.lines import LINE_OPERATORS
@@ -31,8 +31,5 @@ def _tuned(node: Node) -> Node | None:
 
 @functools.lru_cache(maxsize=1024)
 def _as_block(call: Call) -> Call | None:
-    node = Node.of(call, list(map(placeholder, call.inputs)), recorded=True)
-    if not (is_tunable(node) or call.op in _ON_KERNELS):
-        return None
-    captured = Captured(Graph(node.inputs, node.outputs), draws=0, writes=(), owner=call.op)
-    return Call(BLOCK, {"captured": captured, "platform": "cpu"}, call.inputs, call.device)
+    node = Node.of(call, list(map(placeholder, call.inputs)))
+    return as_block(call, recorded=True) if call.op in _ON_KERNELS or is_tunable(node) else None

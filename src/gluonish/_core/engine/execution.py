@@ -11,6 +11,7 @@ from gluonish._core.base import stats
 from gluonish._core.engine import policy
 from gluonish._core.engine.call_state import host_function, state_of
 from gluonish._core.ir.call import Call
+from gluonish._core.ir.lowering import tuned_alone
 from gluonish._core.runtime import allocator, backend
 from gluonish._core.runtime.compiler import compile_for, host_memory
 
@@ -48,7 +49,8 @@ def run_on_xla(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     if state.executable is None:
         abstract = [given.abstract() for given in call.inputs]
         level, subject = policy.level_for(call), call.origin.label
-        executable = compile_for(device, call.stage_alone, abstract, level=level, subject=subject)
+        function = tuned_alone(call).stage_alone
+        executable = compile_for(device, function, abstract, level=level, subject=subject)
         state.executable, state.memory = executable, host_memory(executable, device.platform)
     allocator.check_room(state.memory)
     stats.count["xla_ops"] += 1

@@ -115,6 +115,24 @@ def opened_block(call: Call) -> Graph:
     return inline(Graph(node.inputs, node.outputs))
 
 
+def as_block(call: Call, recorded: bool) -> Call:
+    """A call that neither draws nor writes, as a block of one node, which passes then rewrite."""
+    node = Node.of(call, list(map(placeholder, call.inputs)), recorded)
+    captured = Captured(Graph(node.inputs, node.outputs), draws=0, writes=(), owner=call.op)
+    attrs = {"captured": captured, "platform": call.physical.platform}
+    return Call(BLOCK, attrs, call.inputs, call.device)
+
+
+def tuned_alone(call: Call) -> Call:
+    """What to compile for a call that runs by itself: one with the same flat results."""
+    is_simple = not (call.draws or call.writes or call.is_checked or call.holds_graph)
+    if call.origin is not call or not is_simple or not call.outputs:
+        return call
+    block = as_block(call, recorded=False)
+    graph = block.captured.graph
+    return call if rewrite(graph, call.physical.platform).outputs == graph.outputs else block
+
+
 def share_calls(graph: Graph) -> Graph:
     """Run the sharing passes on an opened graph that will be stepped through."""
     return _through(SHARING_PASSES, graph)
