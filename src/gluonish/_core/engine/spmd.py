@@ -16,7 +16,7 @@ from gluonish._core.engine.fused.plan import Plan, make_plan, updated_inputs
 from gluonish._core.engine.program import Program
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import Bundle
-from gluonish._core.ir.call import Call, untuned
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import Graph
 from gluonish._core.ir.lowering import lower
 from gluonish._core.runtime import backend
@@ -70,7 +70,7 @@ def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
 @functools.lru_cache(maxsize=512)
 def _compiled(call: Call, mesh: Mesh, layouts: tuple[Any, ...]) -> Any:
     abstract = [given.abstract() for given in call.inputs]
-    return mesh.compile(untuned(call).stage_alone, abstract, (layouts, None))
+    return mesh.compile(call.stage_alone, abstract, (layouts, None))
 
 
 def _fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh) -> _MeshFused:

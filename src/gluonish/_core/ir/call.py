@@ -270,7 +270,10 @@ def memoized(function: Callable[[Call], T]) -> Callable[[Call], T]:
 
 @memoized
 def untuned(call: Call) -> Call:
-    """A call that computes the same with no pass run on the graphs that it holds, so with no kernel."""
+    """A call that computes the same with no pass run on the graphs that it holds, so with no kernel.
+
+    It is not for calls that save or take residuals, which differ between the two.
+    """
     inner = {name: untuned(x) for name, x in call.attrs.items() if name == "call"}
     if not call.origin.holds_graph:
         return call

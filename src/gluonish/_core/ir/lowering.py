@@ -16,6 +16,7 @@ from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node, Port, placeholder
 from gluonish._core.ir.registry import Op
+from gluonish._core.runtime.mesh import Mesh
 
 Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
 
@@ -67,7 +68,9 @@ class Captured:
 def _run_block(*inputs: Any, captured: Captured, platform: str, key: Any = None) -> list[Any]:
     if key is not None:
         inputs = (*inputs, jax.random.key_data(key))
-    outputs = rewrite(captured.graph, platform).evaluate(inputs)
+    # This trace may come to run on a mesh, where each device would run a whole kernel.
+    graph = captured.graph if Mesh.largest > 1 else rewrite(captured.graph, platform)
+    outputs = graph.evaluate(inputs)
     results = len(outputs) - len(captured.writes)
     return [*outputs[:results], *map(jax.lax.stop_gradient, outputs[results:])]
 

@@ -23,8 +23,11 @@ _AXIS = "devices"
 class Mesh:
     """JAX devices in a row. ``mesh_over`` makes one, so that equal meshes are one object."""
 
+    largest = 1  # the size of the largest that this process has made
+
     def __init__(self, devices: tuple[Any, ...]) -> None:
         self.devices, self.size = devices, len(devices)
+        Mesh.largest = max(Mesh.largest, self.size)
         self._jax_mesh = jax.sharding.Mesh(np.array(devices), (_AXIS,))
         self.replicated = NamedSharding(self._jax_mesh, PartitionSpec())
 

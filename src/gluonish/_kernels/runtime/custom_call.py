@@ -36,26 +36,33 @@ def lowered(
     context = context.replace(
         avals_in=[*context.avals_in, baton], avals_out=[*context.avals_out, baton]
     )
-    # Or XLA would look for ways to fuse it, in time that is cubic in the arrays that it overwrites.
-    lowering = jax.ffi.ffi_lowering(name, operand_output_aliases=aliases, has_side_effect=True)
+    lowering = jax.ffi.ffi_lowering(name, operand_output_aliases=aliases)
     operands = *inputs, mlir.ir_constant(_BATON)
     return list(lowering(context, *operands, numbers=np.array(numbers, np.int64)))[:-1]
 
 
-def _pass_batons(operation: Any) -> None:
+def _order_calls(module: Any) -> None:
+    """On a mesh they stay as they are, since XLA cannot repeat a side effect on each device."""
+    if module.attributes["mhlo.num_partitions"].value == 1:
+        _pass_batons(module, mlir.ir.BoolAttr.get(True, module.context))
+
+
+def _pass_batons(operation: Any, true: Any) -> None:
     """Have each kernel's call wait for the one before it in its block."""
     for block in (block for region in operation.regions for block in region):
         baton = None
         for inner in (view.operation for view in block):
             if inner.name != "stablehlo.custom_call":
-                _pass_batons(inner)
+                _pass_batons(inner, true)
             elif inner.attributes["call_target_name"].value.startswith("gluonish_"):
+                # Or XLA would try to fuse it, in time that is cubic in the arrays that it overwrites.
+                inner.attributes["has_side_effect"] = true
                 if baton is not None:
                     inner.operands[len(inner.operands) - 1] = baton
                 baton = inner.results[len(inner.results) - 1]
 
 
-compiler.EDITS["@gluonish_"] = _pass_batons
+compiler.EDITS["@gluonish_"] = _order_calls
 
 
 def define() -> None:
