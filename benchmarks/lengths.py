@@ -5,10 +5,9 @@ import time
 
 import numpy as np
 
-from benchmarks.peers import MXNETS, in_process_of, mxnet_for
+from benchmarks.peers import CORES, MXNETS, in_process_of, mxnet_for
 
 LENGTHS, BATCHES_EACH, BATCH, WORDS, EPOCHS = range(10, 60), 4, 32, 5000, 3
-ROUNDS = 3  # each in new processes, which take turns
 
 
 def epochs(implementation, hybridize):
@@ -49,10 +48,12 @@ def epochs(implementation, hybridize):
 
 
 def main():
-    print(f"seconds for each epoch of {len(LENGTHS) * BATCHES_EACH} batches, at best")
+    print(f"seconds for each epoch of {len(LENGTHS) * BATCHES_EACH} batches")
     runs = [("gluonish", True), ("gluonish", False), *((name, True) for name in MXNETS)]
-    rounds = [[in_process_of(name, epochs, flag) for name, flag in runs] for _ in range(ROUNDS)]
-    for (name, hybridize), seconds in zip(runs, np.min(rounds, axis=0), strict=True):
+    for name, hybridize in runs:
+        seconds = in_process_of(
+            name, epochs, hybridize, environment={"OMP_NUM_THREADS": str(CORES)}
+        )
         label = f"{name}, {'hybridized' if hybridize else 'not hybridized'}"
         print(f"{label:30}", *(f"{x:5.1f}" for x in seconds))
 

@@ -4,7 +4,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks.peers import MXNETS, in_process_of, mxnet_for
+from benchmarks.peers import CORES, MXNETS, in_process_of, mxnet_for
 
 
 def waits(implementation, workload):
@@ -25,10 +25,7 @@ def main(*workloads):
     print("| workload | run | import s | first step s | 100 steps s |\n|---|---|---|---|---|")
     for workload in workloads or ("mobilenet", "resnet18"):
         with tempfile.TemporaryDirectory() as cache:
-            environment = {
-                "JAX_COMPILATION_CACHE_DIR": cache,
-                "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
-            }
+            environment = {"GLUONISH_CACHE": cache, "OMP_NUM_THREADS": str(CORES)}
             for run, name in (("cold", "gluonish"), ("warm", "gluonish"), (MXNETS[0], MXNETS[0])):
                 seconds = in_process_of(name, waits, workload, environment=environment)
                 print(f"| {workload} | {run} |", *(f"{x:.1f} |" for x in seconds), flush=True)
