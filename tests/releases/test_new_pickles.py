@@ -99,7 +99,9 @@ def test_every_error():
     everything()
     kinds = [mx.MXNetError]
     for kind in kinds:
-        kinds += filter(api_snapshot._is_ours, kind.__subclasses__())
+        ours = filter(api_snapshot._is_ours, kind.__subclasses__())
+        # A loader makes classes around users' errors, which earlier tests may have left behind.
+        kinds += (x for x in ours if x.__module__ != "gluonish.gluon.data._batches")
         opened = pickle.loads(dumps(kind("it failed", fix="try again")))
         assert (type(opened), str(opened)) == (kind, "it failed\n  fix:      try again")
     assert len(kinds) > 20
