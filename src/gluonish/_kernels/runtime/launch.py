@@ -16,6 +16,7 @@ import numpy as np
 
 from gluonish._core.base.jax_internals import Primitive, mlir
 from gluonish._core.engine.host.interpreter import rule
+from gluonish._kernels.language.control import CACHE_LINE
 from gluonish._kernels.language.module import defining, module
 from gluonish._kernels.language.target import Target, target, targeting
 from gluonish._kernels.language.values import Pointer, call
@@ -24,7 +25,6 @@ from gluonish._kernels.runtime.startup import runtime
 
 _ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
 _ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16", "uint64": "i64"}
-_ALIGNMENT = 64
 _POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
 
 
@@ -217,8 +217,8 @@ def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[_Slot, ...], list[
 def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     """A new array that starts on a cache line."""
     size = int(np.prod(shape)) * dtype.itemsize
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    first = -memory.ctypes.data % _ALIGNMENT
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    first = -memory.ctypes.data % CACHE_LINE
     return memory[first : first + size].view(dtype).reshape(shape)
 
 

@@ -21,6 +21,7 @@ from gluonish._kernels.language import (
     Float,
     Int,
     Pointer,
+    Unsigned,
     blocks,
     ceil_div,
     loop,
@@ -37,6 +38,7 @@ from gluonish._kernels.products.submatrices import Matrix, product
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._kernels.sequences.lines import Row, Spot
 from gluonish._kernels.sequences.softmaxes import LOWEST, exponentiate
+from gluonish._ops.nn.dropping import scale_for
 
 MOST_KEYS = 1 << 15  # so that two bands fit a thread's scratch memory
 _BAND_FLOATS = 48 << 10
@@ -123,24 +125,14 @@ class Dropout(NamedTuple):
 
     @classmethod
     def of(cls, key: Any, rate: float) -> Dropout:
-        return cls(key, float(rate), 1 / (1 - rate) if rate < 1 else 0.0)
+        return cls(key, float(rate), float(scale_for(rate)))
 
     def keeps(self, counters: Int) -> Bool:
         """Inside a kernel, whether it keeps the weights at these positions."""
-        key = [_Word.of(self.key.item(i)) for i in range(2)]
-        high, low = encrypt(key, _Word.of(as_value(0, "i32")), _Word.of(counters))
+        words = self.key.item(0), self.key.item(1), as_value(0, "i32"), counters
+        *key, zero, counters = (Unsigned.of(splat(x)) for x in words)
+        high, low = encrypt(key, zero, counters)
         return ((high ^ low) >> 9).to("float") * 2.0**-23 >= self.rate
-
-
-class _Word(Int):
-    """A vector of 32-bit integers without signs."""
-
-    @classmethod
-    def of(cls, x: Int) -> _Word:
-        return cls((x := splat(x)).name, x.element, x.width)
-
-    def __rshift__(self, count: int) -> _Word:  # type: ignore[override]
-        return self.like(f"lshr {self}, splat (i32 {count})")
 
 
 def _band_height(geometry: Geometry) -> int:
