@@ -10,7 +10,7 @@ from gluonish._launcher import hand_over as _hand_over
 
 _hand_over()  # `gluonish run` starts another Python, and needs none of what follows
 
-from gluonish import _passes, autograd, device, engine, ndarray, numpy, numpy_extension
+from gluonish import _passes, _routines, autograd, device, engine, ndarray, numpy, numpy_extension
 from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.import_hooks import spec_then as _spec_then

@@ -1,0 +1,1 @@
+"""The first tier's routines for the operators that take a program's time. Importing enrols them."""
