@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,15 +17,13 @@ import numpy as np
 from gluonish._core.base.jax_internals import Primitive, mlir
 from gluonish._core.engine.host.interpreter import rule
 from gluonish._kernels.language.control import CACHE_LINE
-from gluonish._kernels.language.module import defining, module
-from gluonish._kernels.language.target import Target, target, targeting
-from gluonish._kernels.language.values import Pointer, call
-from gluonish._kernels.runtime import custom_call, jit
+from gluonish._kernels.language.target import target
+from gluonish._kernels.runtime import custom_call
+from gluonish._kernels.runtime.code import POSITION_BITS, Code, Slot
 from gluonish._kernels.runtime.startup import runtime
 
 _ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
 _ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16", "uint64": "i64"}
-_POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
 
 
 class Out:
@@ -65,80 +63,6 @@ class Many:
 
     def __init__(self, items: Iterable[Any]) -> None:
         self.items = list(items)
-
-
-class _Slot(NamedTuple):
-    """The kind of a leaf. Its word is a number, or the position of its buffer or of its first item."""
-
-    items: str
-    is_buffer: bool
-    is_many: bool
-
-    def read(self, word: Pointer, buffers: Pointer, numbers: Pointer) -> Any:
-        if not self.is_buffer:
-            return (numbers + word.item()).item if self.is_many else word.of(self.items).item()
-        start, position = divmod(word.item(), 1 << _POSITION_BITS)
-        item = lambda i: buffers.item(position + i).of(self.items) + start  # noqa: E731
-        return item if self.is_many else item(0)
-
-
-class Code:
-    """A kernel, specialized on all but its arrays' contents and its numbers.
-
-    ``slots`` says what each leaf of the arguments is. Each has a word among the numbers.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., None],
-        structure: Any,
-        slots: tuple[_Slot, ...],
-        settings: tuple[tuple[str, Hashable], ...],
-        processor: Target,
-    ) -> None:
-        self._function, self._structure, self._slots = function, structure, slots
-        self._settings, self.processor = dict(settings), processor
-        self.label = function.__name__.strip("_")
-
-    def source(self, processor: Target) -> str:
-        """Its module, in LLVM's text."""
-        with targeting(processor), module() as written:
-            with defining("SELF", ["ptr noalias", "ptr noalias"]):
-                buffers, numbers = Pointer("%0", "ptr"), Pointer("%1", "i64")
-                slots = enumerate(self._slots, 1)
-                leaves = [slot.read(numbers + i, buffers, numbers) for i, slot in slots]
-                self._function(*jax.tree.unflatten(self._structure, leaves), **self._settings)
-            with defining("SELF_handler", ["ptr"], "ptr"):
-                call("gluonish_from_xla", Pointer("%0"), Pointer("@SELF"))
-        return str(written)
-
-    @functools.cached_property
-    def _loaded(self) -> tuple[str, list[int]]:
-        runtime()
-        with jit.lock, targeting(self.processor):
-            return jit.load(self.label, self.source(self.processor), ("SELF", "SELF_handler"))
-
-    @property
-    def address(self) -> int:
-        return self._loaded[1][0]
-
-    @property
-    def custom_call(self) -> str:
-        """The name by which XLA knows it."""
-        name, (_, handler) = self._loaded
-        runtime()
-        with jit.lock:
-            return _registered(name, handler)
-
-    def __repr__(self) -> str:
-        return self.label
-
-
-@functools.cache
-def _registered(name: str, handler: int) -> str:
-    capsule = jax.ffi.pycapsule(ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(handler))
-    jax.ffi.register_ffi_target(name, capsule, platform="cpu")
-    return name
 
 
 code_for = functools.cache(Code)
@@ -190,26 +114,26 @@ def kernel(function: Callable[..., None]) -> Callable[..., Any]:
     return launch
 
 
-def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[_Slot, ...], list[int]]:
+def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[Slot, ...], list[int]]:
     """What each leaf is, and the kernel's numbers as 64-bit words. Outputs follow the inputs."""
     slots, words, listed, read, written = [], [], list[int](), 0, inputs
     for leaf in leaves:
         is_many = type(leaf) is Many
         first, count = (leaf.items[0], len(leaf.items)) if is_many else (leaf, 1)
         if isinstance(first, int | np.integer):
-            slots.append(_Slot("i64", False, is_many))
+            slots.append(Slot("i64", False, is_many))
             words.append(1 + len(leaves) + len(listed) if is_many else int(leaf))
             listed += map(int, leaf.items) if is_many else ()
         elif isinstance(first, float | np.floating):
-            slots.append(_Slot("float", False, False))
+            slots.append(Slot("float", False, False))
             words.append(struct.unpack("I", np.float32(leaf).tobytes())[0])
         else:
-            slots.append(_Slot(_ITEMS[first.dtype.name], True, is_many))
+            slots.append(Slot(_ITEMS[first.dtype.name], True, is_many))
             if isinstance(first, Out):
                 words.append(written)
                 written += count
             else:
-                words.append(read | (first.start << _POSITION_BITS if type(first) is Slice else 0))
+                words.append(read | (first.start << POSITION_BITS if type(first) is Slice else 0))
                 read += count
     return tuple(slots), words + listed
 

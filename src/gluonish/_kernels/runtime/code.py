@@ -1,0 +1,92 @@
+"""A kernel's machine code: written in LLVM's text, loaded, and made known to XLA."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import jax
+
+from gluonish._kernels.language.module import defining, module
+from gluonish._kernels.language.target import Target, targeting
+from gluonish._kernels.language.values import Pointer, call
+from gluonish._kernels.runtime import jit
+from gluonish._kernels.runtime.startup import runtime
+
+POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
+
+
+class Slot(NamedTuple):
+    """The kind of a leaf. Its word is a number, or the position of its buffer or of its first item."""
+
+    items: str
+    is_buffer: bool
+    is_many: bool
+
+    def read(self, word: Pointer, buffers: Pointer, numbers: Pointer) -> Any:
+        if not self.is_buffer:
+            return (numbers + word.item()).item if self.is_many else word.of(self.items).item()
+        start, position = divmod(word.item(), 1 << POSITION_BITS)
+        item = lambda i: buffers.item(position + i).of(self.items) + start  # noqa: E731
+        return item if self.is_many else item(0)
+
+
+class Code:
+    """A kernel, specialized on all but its arrays' contents and its numbers.
+
+    ``slots`` says what each leaf of the arguments is. Each has a word among the numbers.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., None],
+        structure: Any,
+        slots: tuple[Slot, ...],
+        settings: tuple[tuple[str, Hashable], ...],
+        processor: Target,
+    ) -> None:
+        self._function, self._structure, self._slots = function, structure, slots
+        self._settings, self.processor = dict(settings), processor
+        self.label = function.__name__.strip("_")
+
+    def source(self, processor: Target) -> str:
+        """Its module, in LLVM's text."""
+        with targeting(processor), module() as written:
+            with defining("SELF", ["ptr noalias", "ptr noalias"]):
+                buffers, numbers = Pointer("%0", "ptr"), Pointer("%1", "i64")
+                slots = enumerate(self._slots, 1)
+                leaves = [slot.read(numbers + i, buffers, numbers) for i, slot in slots]
+                self._function(*jax.tree.unflatten(self._structure, leaves), **self._settings)
+            with defining("SELF_handler", ["ptr"], "ptr"):
+                call("gluonish_from_xla", Pointer("%0"), Pointer("@SELF"))
+        return str(written)
+
+    @functools.cached_property
+    def _loaded(self) -> tuple[str, list[int]]:
+        runtime()
+        with jit.lock, targeting(self.processor):
+            return jit.load(self.label, self.source(self.processor), ("SELF", "SELF_handler"))
+
+    @property
+    def address(self) -> int:
+        return self._loaded[1][0]
+
+    @property
+    def custom_call(self) -> str:
+        """The name by which XLA knows it."""
+        name, (_, handler) = self._loaded
+        runtime()
+        with jit.lock:
+            return _registered(name, handler)
+
+    def __repr__(self) -> str:
+        return self.label
+
+
+@functools.cache
+def _registered(name: str, handler: int) -> str:
+    capsule = jax.ffi.pycapsule(ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(handler))
+    jax.ffi.register_ffi_target(name, capsule, platform="cpu")
+    return name
