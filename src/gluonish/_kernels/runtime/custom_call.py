@@ -66,11 +66,7 @@ compiler.EDITS["@gluonish_"] = _order_calls
 
 
 def define() -> None:
-    """Write ``SELF_from_xla(frame, kernel)``.
-
-    The call's one attribute is the kernel's numbers. The first is the position of a buffer whose
-    first integer must be nonzero for the kernel to run, or else -1.
-    """
+    """Write ``SELF_from_xla(frame, kernel)``. The call's one attribute is the kernel's numbers."""
     with defining("SELF_from_xla", ["ptr", "ptr"]):
         frame, asks_for_version = Pointer("%0", "ptr"), Var(False)
         extension = _follow(frame, _EXTENSION)
@@ -92,11 +88,7 @@ def _launch(frame: Pointer, kernel: Pointer) -> None:
         for i in loop(count):
             buffers.put(first + i, _follow(frame, part + _ITEMS, i, _BUFFER_DATA))
     numbers = _follow(frame, _ATTRIBUTES + _ATTRIBUTE_ITEMS, 0, _ARRAY_DATA).of("i64")
-    is_wanted = Var(True)
-    with when(numbers.item() >= 0):
-        is_wanted.value = buffers.item(numbers.item()).of("i32").item() != 0
-    with when(is_wanted.value):
-        call("SELF_launch", kernel, buffers, numbers)
+    call("SELF_launch", kernel, buffers, numbers)
 
 
 def _follow(structure: Pointer, *fields: object) -> Pointer:

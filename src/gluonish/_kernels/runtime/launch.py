@@ -7,6 +7,7 @@ import contextvars
 import ctypes
 import dataclasses
 import functools
+import math
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
@@ -18,12 +19,15 @@ from gluonish._core.base.jax_internals import Primitive, mlir
 from gluonish._core.engine.host.interpreter import rule
 from gluonish._kernels.language.control import CACHE_LINE
 from gluonish._kernels.language.target import target
-from gluonish._kernels.runtime import custom_call
+from gluonish._kernels.runtime import custom_call, scripts
 from gluonish._kernels.runtime.code import POSITION_BITS, Code, Slot
 from gluonish._kernels.runtime.startup import runtime
 
-_ITEMS = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
-_ITEMS |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16", "uint64": "i64"}
+_NAMES = {"float32": "float", "float64": "double", "int32": "i32", "uint32": "i32", "int64": "i64"}
+_NAMES |= {"int8": "i8", "uint8": "i8", "bool": "i8", "int16": "i16", "uint64": "i64"}
+_ITEMS = {np.dtype(name): items for name, items in _NAMES.items()}
+_NUMBERS = int, float, np.integer, np.floating
+_WORTH_ALIGNING = 1 << 14  # bytes
 
 
 class Out:
@@ -65,8 +69,10 @@ class Many:
         self.items = list(items)
 
 
-code_for = functools.cache(Code)
 _guard: contextvars.ContextVar[Any] = contextvars.ContextVar("guard", default=None)
+# While a ``Replay`` records, what it has in the place of ``run_directly``.
+recorder: contextvars.ContextVar[Any] = contextvars.ContextVar("recorder", default=None)
+_is_slice = functools.partial(type.__instancecheck__, Slice)  # asked of each node, so not in Python
 
 
 @contextlib.contextmanager
@@ -90,60 +96,77 @@ def kernel(function: Callable[..., None]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def launch(*arguments: Any, **settings: Hashable) -> Any:
-        leaves, structure = jax.tree.flatten(arguments, lambda x: type(x) is Slice)
-        flat = [x for leaf in leaves for x in (leaf.items if type(leaf) is Many else [leaf])]
-        flat = [x.array if type(x) is Slice else x for x in flat]
-        inputs = [x for x in flat if hasattr(x, "ndim") and not isinstance(x, np.generic)]
-        outputs = [x for x in flat if isinstance(x, Out)]
-        changed = [i for i, x in enumerate(outputs) if isinstance(x, InPlace)]
-        slots, numbers = _slots(leaves, len(inputs) + len(changed) + (_guard.get() is not None))
-        aliases = tuple(enumerate(changed, len(inputs)))
-        inputs += [x.array for x in outputs if isinstance(x, InPlace)]
-        guard = -1 if _guard.get() is None else len(inputs)
-        inputs += [] if guard < 0 else [_guard.get()]
-        run = run_directly if all(type(x) is np.ndarray for x in inputs) else KERNEL.bind
+        leaves, structure = jax.tree_util.tree_flatten(arguments, _is_slice)
+        inputs, outputs, slots, numbers = _sorted(leaves, _guard.get())
+        changed = [i for i, x in enumerate(outputs) if type(x) is InPlace]
+        run = recorder.get()
+        if run is None:
+            run = run_directly if all(type(x) is np.ndarray for x in inputs) else KERNEL.bind
         results = run(
             *inputs,
-            code=code_for(function, structure, slots, tuple(settings.items()), target()),
-            numbers=(guard, *numbers),
-            results=tuple((x.shape, x.dtype) for x in outputs),
-            aliases=aliases,
+            code=_code(function, structure, slots, tuple(settings.items()), target()),
+            numbers=numbers,
+            results=tuple([(x.shape, x.dtype) for x in outputs]),
+            aliases=tuple(enumerate(changed, len(inputs) - len(changed) - (numbers[0] >= 0))),
         )
         return results[0] if len(results) == 1 else results
 
     return launch
 
 
-def _slots(leaves: Sequence[Any], inputs: int) -> tuple[tuple[Slot, ...], list[int]]:
-    """What each leaf is, and the kernel's numbers as 64-bit words. Outputs follow the inputs."""
-    slots, words, listed, read, written = [], [], list[int](), 0, inputs
-    for leaf in leaves:
-        is_many = type(leaf) is Many
-        first, count = (leaf.items[0], len(leaf.items)) if is_many else (leaf, 1)
-        if isinstance(first, int | np.integer):
-            slots.append(Slot("i64", False, is_many))
-            words.append(1 + len(leaves) + len(listed) if is_many else int(leaf))
-            listed += map(int, leaf.items) if is_many else ()
+@functools.cache
+def _code(function: Any, structure: Any, slots: Any, settings: Any, processor: Any) -> Code:
+    """``slots`` has the position and the fields of each that is not a plain int's."""
+    every = [Slot("i64", False, False)] * structure.num_leaves
+    for position, *fields in slots:
+        every[position] = Slot(*fields)
+    return Code(function, structure, tuple(every), settings, processor)
+
+
+def _sorted(leaves: list[Any], flag: Any) -> tuple[list[Any], list[Out], Any, tuple[int, ...]]:
+    """A launch's inputs, its outputs, its slots for ``_code``, and its numbers as 64-bit words.
+
+    The arrays that it changes come after its other inputs, and the flag of ``only_if`` comes last.
+    """
+    inputs, outputs, slots, listed = list[Any](), list[Out](), list[Any](), list[int]()
+    words, written = leaves.copy(), []
+    for i in [i for i, leaf in enumerate(leaves) if type(leaf) is not int]:
+        is_many = type(leaves[i]) is Many
+        items = leaves[i].items if is_many else [leaves[i]]
+        if isinstance(first := items[0], Out):
+            slots.append((i, _ITEMS[first.dtype], True, is_many))
+            words[i] = len(outputs)
+            outputs += items
+            written.append(i)
+        elif not isinstance(first, _NUMBERS):
+            slots.append((i, _ITEMS[first.dtype], True, is_many))
+            words[i] = len(inputs) | (first.start << POSITION_BITS if type(first) is Slice else 0)
+            inputs += [x.array if type(x) is Slice else x for x in items]
         elif isinstance(first, float | np.floating):
-            slots.append(Slot("float", False, False))
-            words.append(struct.unpack("I", np.float32(leaf).tobytes())[0])
+            slots.append((i, "float", False, False))
+            words[i] = struct.unpack("I", np.float32(first).tobytes())[0]
+        elif is_many:
+            slots.append((i, "i64", False, True))
+            words[i] = 1 + len(leaves) + len(listed)
+            listed += map(int, items)
         else:
-            slots.append(Slot(_ITEMS[first.dtype.name], True, is_many))
-            if isinstance(first, Out):
-                words.append(written)
-                written += count
-            else:
-                words.append(read | (first.start << POSITION_BITS if type(first) is Slice else 0))
-                read += count
-    return tuple(slots), words + listed
+            words[i] = int(first)
+    inputs += [x.array for x in outputs if type(x) is InPlace]
+    guard = -1 if flag is None else len(inputs)
+    inputs += [] if flag is None else [flag]
+    for i in written:
+        words[i] += len(inputs)
+    return inputs, outputs, tuple(slots), (guard, *words, *listed)
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
-    """A new array that starts on a cache line."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    """A new array, which starts on a cache line unless it is small."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _WORTH_ALIGNING:
+        return np.empty(shape, dtype)
     memory = np.empty(size + CACHE_LINE, np.uint8)
-    first = -memory.ctypes.data % CACHE_LINE
-    return memory[first : first + size].view(dtype).reshape(shape)
+    first = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % CACHE_LINE
+    return np.ndarray(shape, dtype, memory, first)
 
 
 @rule("kernel")
@@ -154,10 +177,8 @@ def run_directly(
     outputs = [allocate(*result) for result in results]
     for source, position in aliases:
         outputs[position][...] = inputs[source]
-    if numbers[0] < 0 or inputs[numbers[0]].flat[0]:
-        buffers = [*map(np.ascontiguousarray, inputs), *outputs]
-        table = (ctypes.c_void_p * len(buffers))(*(x.ctypes.data for x in buffers))
-        runtime().launch(code.address, table, (ctypes.c_int64 * len(numbers))(*numbers))
+    buffers = (*map(np.ascontiguousarray, inputs), *outputs)
+    runtime().run(buffers, scripts.script([(code.address, range(len(buffers)), numbers)]))
     return outputs
 
 

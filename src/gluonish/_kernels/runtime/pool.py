@@ -82,14 +82,22 @@ def start(state: mmap.mmap, worker: int) -> Any:
 
 
 def define() -> None:
-    """Write the pool's functions: ``SELF_launch``, ``SELF_parallel`` and ``SELF_worker``."""
+    """Write the pool's functions: ``SELF_launch``, ``SELF_parallel`` and ``SELF_worker``.
+
+    The first takes a kernel, its buffers and its numbers. The first number is the position of a
+    buffer whose first integer must be nonzero for the kernel to run, or else -1.
+    """
     writing.module.declarations["gluonish_pool"] = "@gluonish_pool = external global i64"
     with defining("SELF_launch", ["ptr"] * 3):
-        call("pthread_mutex_lock", _word(_LAUNCH_LOCK), result="i32")  # callers take turns
-        restore = _flush_subnormals()
-        call(*(Pointer(f"%{i}") for i in range(3)))
-        restore()
-        call("pthread_mutex_unlock", _word(_LAUNCH_LOCK), result="i32")
+        buffers, numbers, is_wanted = Pointer("%1", "ptr"), Pointer("%2", "i64"), Var(True)
+        with when(numbers.item() >= 0):
+            is_wanted.value = buffers.item(numbers.item()).of("i32").item() != 0
+        with when(is_wanted.value):
+            call("pthread_mutex_lock", _word(_LAUNCH_LOCK), result="i32")  # callers take turns
+            restore = _flush_subnormals()
+            call(Pointer("%0"), buffers, numbers)
+            restore()
+            call("pthread_mutex_unlock", _word(_LAUNCH_LOCK), result="i32")
     with defining("SELF_parallel", ["ptr", "ptr", "i64"]):
         _share(Pointer("%0"), Pointer("%1"), named("%2", "i64"))
     with defining("SELF_worker", ["ptr"], "ptr"):

@@ -10,10 +10,9 @@ import platform
 
 from gluonish._kernels.language.module import module
 from gluonish._kernels.language.target import host, targeting
-from gluonish._kernels.runtime import custom_call, jit, pool
+from gluonish._kernels.runtime import custom_call, jit, pool, scripts
 
 _MACHINES = ("x86_64", "amd64", "aarch64", "arm64")
-_Launch = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
 def source() -> str:
@@ -21,6 +20,7 @@ def source() -> str:
     with module() as written:
         pool.define()
         custom_call.define()
+        scripts.define()
     return str(written)
 
 
@@ -28,18 +28,18 @@ class Runtime:
     """That module, loaded.
 
     Attributes:
-        launch: runs a kernel, given its address and those of its buffers' table and its numbers.
+        run: runs kernels, given a tuple of contiguous arrays and a ``script``.
     """
 
     def __init__(self) -> None:
         self._state = jit.immortal(mmap.mmap(-1, pool.STATE_BYTES, flags=mmap.MAP_PRIVATE))
         jit.define_symbol("gluonish_pool", ctypes.addressof(ctypes.c_char.from_buffer(self._state)))
-        symbols = "SELF_launch", "SELF_worker", "SELF_parallel", "SELF_from_xla"
+        symbols = "SELF_from_python", "SELF_worker", "SELF_parallel", "SELF_from_xla"
         with targeting(host()):
-            _, (launch, self._worker, parallel, from_xla) = jit.load("runtime", source(), symbols)
+            _, (run, self._worker, parallel, from_xla) = jit.load("runtime", source(), symbols)
         jit.define_symbol("gluonish_parallel", parallel)
         jit.define_symbol("gluonish_from_xla", from_xla)
-        self.launch, self._process = _Launch(launch), 0
+        self.run, self._process = scripts.Runner(run), 0
 
     def start_threads(self) -> None:
         """Start this process's threads, unless they run. A forked child has none of its parent's."""
@@ -53,6 +53,7 @@ class Runtime:
 _runtime = functools.cache(Runtime)
 
 
+@functools.cache
 def runtime() -> Runtime:
     """The one runtime, with its threads running."""
     with jit.lock:
@@ -77,3 +78,4 @@ def obstacle() -> str | None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.threads.cache_clear)
+    os.register_at_fork(after_in_child=runtime.cache_clear)

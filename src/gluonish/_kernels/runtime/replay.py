@@ -1,0 +1,120 @@
+"""Running a function of kernels again on arrays of the same shapes, without planning it again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gluonish._kernels.runtime import launch, scripts
+from gluonish._kernels.runtime.code import Code
+from gluonish._kernels.runtime.startup import runtime
+
+_NUMBERS = {float: np.dtype("float32"), int: np.dtype("int64"), bool: np.dtype("bool")}
+
+
+class StandIn:
+    """An array without contents, which can only be reshaped and given to kernels."""
+
+    __slots__ = ("buffer", "dtype", "ndim", "shape", "size", "version")
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, buffer: int, version: int) -> None:
+        self.shape, self.dtype, self.buffer, self.version = shape, dtype, buffer, version
+        self.ndim, self.size = len(shape), math.prod(shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def reshape(self, *sizes: Any) -> StandIn:
+        shape = tuple(sizes[0]) if len(sizes) == 1 and hasattr(sizes[0], "__len__") else sizes
+        if -1 in shape:
+            shape = tuple(self.size // -math.prod(shape) if n == -1 else n for n in shape)
+        assert math.prod(shape) == self.size, (self.shape, shape)
+        return StandIn(shape, self.dtype, self.buffer, self.version)
+
+
+class Replay:
+    """A function of kernels and reshapes, for arguments that keep their shapes and dtypes.
+
+    The first call records its launches, and each call runs them all with one entry to native code.
+    It takes arrays with any strides, Python numbers, which it sees as arrays, and None. It may give
+    any tuples of arrays and None. An argument that a kernel changes is copied first, unless its
+    position is among ``overwrites``.
+    """
+
+    __slots__ = ("_function", "_overwrites", "_recording")
+
+    def __init__(self, function: Callable[..., Any], overwrites: Container[int] = ()) -> None:
+        self._function, self._overwrites = function, overwrites
+        self._recording: _Recording | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._recording is None:
+            self._recording = _Recording(self._function, arguments, self._overwrites)
+        return self._recording.run(arguments)
+
+
+class _Recording:
+    """The buffers are the arguments, and then the constants and new arrays in the order met."""
+
+    def __init__(self, function: Any, arguments: Sequence[Any], overwrites: Container[int]) -> None:
+        self._buffers: list[Any] = [None] * len(arguments)
+        self._read: dict[int, np.dtype] = {}
+        self._new: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
+        self._versions: dict[int, int] = {}  # of those that kernels change
+        self._launches: list[tuple[int, list[int], Sequence[int]]] = []
+        self._count = len(arguments)
+        token = launch.recorder.set(self._record)
+        try:
+            results = function(*map(_stand_in, arguments, range(len(arguments))))
+        finally:
+            launch.recorder.reset(token)
+        leaves, structure = jax.tree.flatten(results)
+        self._results = [(self._position(x), x.shape) for x in leaves]
+        self._rebuild = structure.unflatten
+        self._copied = [i for i in self._versions if i not in self._new and i not in overwrites]
+        self._script = scripts.script(self._launches)
+        del self._launches, self._versions
+
+    def _position(self, x: Any) -> int:
+        if type(x) is not StandIn:
+            self._buffers.append(np.ascontiguousarray(x))
+            return len(self._buffers) - 1
+        assert x.version == self._versions.get(x.buffer, 0), "a kernel has overwritten this array"
+        if x.buffer < self._count:
+            self._read[x.buffer] = x.dtype
+        return x.buffer
+
+    def _record(self, *inputs: Any, code: Code, numbers: Any, results: Any, aliases: Any) -> Any:
+        buffers, outputs = list(map(self._position, inputs)), []
+        changed = {output: buffers[source] for source, output in aliases}
+        for i, (shape, dtype) in enumerate(results):
+            if (buffer := changed.get(i)) is None:
+                self._new[buffer := len(self._buffers)] = shape, dtype
+                self._buffers.append(None)
+            else:
+                self._versions[buffer] = self._versions.get(buffer, 0) + 1
+            buffers.append(buffer)
+            outputs.append(StandIn(shape, dtype, buffer, self._versions.get(buffer, 0)))
+        self._launches.append((code.address, buffers, numbers))
+        return outputs
+
+    def run(self, arguments: Sequence[Any]) -> Any:
+        buffers = self._buffers.copy()
+        for i, dtype in self._read.items():
+            buffers[i] = np.asarray(arguments[i], dtype, "C")
+        for i in self._copied:
+            buffers[i] = buffers[i].copy()
+        for i, (shape, dtype) in self._new.items():
+            buffers[i] = launch.allocate(shape, dtype)
+        runtime().run(tuple(buffers), self._script)
+        return self._rebuild([buffers[i].reshape(shape) for i, shape in self._results])
+
+
+def _stand_in(x: Any, buffer: int) -> StandIn | None:
+    if type(x) in _NUMBERS:
+        return StandIn((), _NUMBERS[type(x)], buffer, 0)
+    return None if x is None else StandIn(x.shape, x.dtype, buffer, 0)
