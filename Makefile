@@ -8,7 +8,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest bytecode tutorials tuned bench-operators
+.PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -88,7 +88,7 @@ second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
 
 figures: .venv/installed-dev $(ORACLES)
-	for name in waiting lengths memory first_calls sparse_product updates loading estimator checkpoints hybrid_forward; do \
+	for name in waiting lengths memory first_calls sparse_product updates loading estimator checkpoints hybrid_forward latency; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 
@@ -97,6 +97,10 @@ bench: .venv/installed-dev $(ORACLES) .oracles/torch/installed
 
 bench-operators: .venv/installed .oracles/mxnet-1.9.1/installed
 	$(BIN)/python -m benchmarks.operators $(ONLY)
+
+bench-programs: .venv/installed .oracles/mxnet-1.9.1/installed bytecode \
+		.oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
+	$(BIN)/python -m benchmarks.whole_programs $(ONLY)
 
 # As an installed package has it. Under PYTHONDONTWRITEBYTECODE every new process would compile it anew.
 bytecode: | $(BIN)/python
@@ -134,7 +138,7 @@ endef
 .oracles/ecosystem-mxnet/installed: tests/ecosystem/needs.txt tests/ecosystem/libraries.txt
 	$(call install_libraries,$(ORACLE_PYTHON),mxnet==1.9.1 numpy==1.23.5)
 
-.oracles/ecosystem-gluonish/installed: tests/ecosystem/needs.txt tests/ecosystem/libraries.txt
+.oracles/ecosystem-gluonish/installed: tests/ecosystem/needs.txt tests/ecosystem/libraries.txt pyproject.toml
 	$(call install_libraries,$(PYTHON),-e ".[all]")
 
 .oracles/ecosystem-sample/installed: tests/ecosystem/libraries.txt | $(BIN)/python

@@ -31,6 +31,16 @@ def environments(implementation):
     return [{}, {"OMP_NUM_THREADS": str(CORES)}] if implementation in MXNETS else [{}]
 
 
+def output_of(name, command, environment=()):
+    """What a command prints. If it fails, so does the benchmark."""
+    result = subprocess.run(
+        command, cwd=ROOT, env={**os.environ, **dict(environment)}, capture_output=True, text=True
+    )
+    if result.returncode:
+        raise SystemExit(f"{name} failed:\n{result.stderr[-3000:]}")
+    return result.stdout
+
+
 def megabytes(field, process="self"):
     """A figure of a process's memory, such as its peak, "VmHWM". It needs Linux."""
     lines = Path(f"/proc/{process}/status").read_text().splitlines()
@@ -48,16 +58,8 @@ def in_process_of(implementation, function, *arguments, environment=()):
     """What `function(implementation, *arguments)` returns there. All must be plain data."""
     module = Path(inspect.getfile(function)).stem
     task = json.dumps([module, function.__name__, implementation, *arguments])
-    result = subprocess.run(
-        [python_of(implementation), "-m", "benchmarks.peers", task],
-        cwd=ROOT,
-        env={**os.environ, **dict(environment)},
-        capture_output=True,
-        text=True,
-    )
-    if result.returncode:
-        raise SystemExit(f"{implementation} failed:\n{result.stderr[-3000:]}")
-    return json.loads(result.stdout.splitlines()[-1])
+    command = [python_of(implementation), "-m", "benchmarks.peers", task]
+    return json.loads(output_of(implementation, command, environment).splitlines()[-1])
 
 
 class WorkerError(SystemExit):

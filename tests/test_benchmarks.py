@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import gluonish as mx
-from benchmarks import operator_worker, operators, run
+from benchmarks import latency, operator_worker, operators, run, whole_programs
 from benchmarks.operator_cases import ARRAYS, CONSTANTS, cases
 from benchmarks.peers import MXNETS, Worker, WorkerError
 from benchmarks.run import Result
+from benchmarks.whole_programs import PROGRAMS, Comparison, Run
 
 
 def test_speed_is_over_the_fastest_peer_and_memory_over_the_faster_mxnets():
@@ -78,3 +79,48 @@ def test_a_worker_is_suspended_between_answers_and_reports_its_failure():
             assert time.monotonic() < deadline
         with pytest.raises(WorkerError, match="'unheard_of' is not defined"):
             worker.ask('["unheard_of(x)", "small", false]')
+
+
+def test_whole_programs_are_summed_up_by_geometric_mean_and_worst(capsys):
+    def timed(*seconds):
+        return Comparison("short", *(Run(x, "loss=0.5") for x in seconds))
+
+    whole_programs.report([timed(4, 8, 4), timed(8, 1, 2)])
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        "| short | 4.00 | 8.00 | 4.00 | 0.50 | 1.00 | agree, and repeat |",
+        "| short | 8.00 | 1.00 | 2.00 | 8.00 | 4.00 | agree, and repeat |",
+        "| **geometric mean** |  |  |  | 2.00 | 2.00 |  |",
+        "| **worst** |  |  |  | 0.50 | 1.00 |  |",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "fault"),
+    [
+        ("steps=999 loss=0.5", None, "steps is 999, and 1000 on MXNet"),
+        ("steps=1000 loss=0.6", None, "loss is 0.6, and 0.5 on MXNet"),
+        ("steps=1000 loss=nan", None, "loss is nan"),
+        ("steps=1000", None, "loss is nan"),
+        ("steps=1000 loss=0.501", "steps=1000 loss=0.502", "second run printed something else"),
+    ],
+)
+def test_other_work_or_other_results_fail_the_benchmark(first, again, fault, capsys):
+    runs = (Run(1, output) for output in ("epoch 1\nsteps=1000 loss=0.5", first, again or first))
+    with pytest.raises(SystemExit, match="results differ in: short"):
+        whole_programs.report([Comparison("short", *runs)])
+    assert fault in capsys.readouterr().out
+
+
+def test_every_program_is_timed():
+    scripts = {path.stem for path in whole_programs.FOLDER.glob("[!_]*.py")}
+    assert scripts == {program.split()[0] for program in PROGRAMS}
+
+
+def test_the_short_program_gives_mxnets_results_twice():
+    mxnet = Run(1, "loss=0.1569 accuracy=0.960")
+    assert not Comparison("short", mxnet, *whole_programs.on_gluonish("short")).faults
+
+
+def test_the_worst_request_is_sought_after_the_first():
+    row = latency.row("decoding", [9, 0.001, 0.008, 0.002], [0.001, 0.002, 0.002, 0.004])
+    assert row == "| decoding | 2.00 | 2.00 | 4.00 | 3 | 1 |"
