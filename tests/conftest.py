@@ -7,6 +7,7 @@ import pytest
 os.environ.pop("GLUONISH_DIALECT", None)
 os.environ.pop("MXNET_ENGINE_TYPE", None)
 os.environ.setdefault("GLUONISH_CACHE", str(Path(__file__).parents[1] / "build" / "cache"))
+os.environ["GLUONISH_CACHE_MB"] = "0"  # kernels are kept, but every program is really compiled
 
 import gluonish
 from gluonish._core.base.state import process

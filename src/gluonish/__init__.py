@@ -20,6 +20,7 @@ from gluonish._core.base.dialect import set_dialect as set_dialect
 from gluonish._core.base.errors import MXNetError as MXNetError
 from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.base.pickling import publish as _publish
+from gluonish._core.base.source import definitions as _definitions
 from gluonish._core.distributed.cluster import prepare as _prepare_job
 from gluonish._core.engine.exiting import stop_daemon_threads as _stop_daemon_threads
 from gluonish._core.engine.forking import guard as _guard_forks
@@ -108,6 +109,7 @@ else:
 _install_moved(_spec_then)  # first, so that the `__getattr__` of `paths` sees its true caller
 _publish(globals())
 _install_paths()
+_definitions.record("gluonish._core.ir", "gluonish._ops", "gluonish._kernels", "gluonish._passes")
 _guard_forks()
 _resume_in_worker()
 _prepare_job()

@@ -29,6 +29,7 @@ def stats() -> dict[str, int]:
 
     Returns:
         ``compiles``: programs that XLA compiled. It stops growing in a healthy loop.
+        ``cache_loads``: programs that came from the cache on disk instead.
         ``kernel_compiles``: CPU kernels that LLVM compiled, since they were not on disk.
         ``traces``: times that a hybridized block's Python code was traced.
         ``fused_runs``: pending graphs that ran as one compiled program.

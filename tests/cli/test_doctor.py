@@ -91,3 +91,11 @@ def test_a_device_that_cannot_compute_is_a_failure(examine):
         status, printed = examine(kinds=("cpu", "gpu"))
     assert status == 1 and "gpu(0): cpu, FAILS: out of memory\n" in printed
     assert "No GPU" not in printed
+
+
+def test_it_shows_the_cache_and_fails_with_a_kernel(capsys, monkeypatch):
+    monkeypatch.setattr(doctor, "matmul", lambda a, b: a)
+    assert main(["doctor"]) == 1
+    report = capsys.readouterr().out
+    assert "threads, FAILS: a matrix product is wrong" in report
+    assert "programs: not used: GLUONISH_CACHE_MB leaves it no room" in report

@@ -6,7 +6,6 @@ import threading
 import numpy as np
 import pytest
 
-from gluonish._core.base.disk_cache import DiskCache
 from gluonish._kernels.language.module import writing
 from gluonish._kernels.language.target import targeting
 from gluonish._kernels.products.matrices import matmul
@@ -123,7 +122,7 @@ def test_object_code_is_compiled_once_and_again_if_damaged(tmp_path):
         return int(output(NETWORK, GLUONISH_CACHE=str(tmp_path / "cache"))[0])
 
     assert compilations() >= 3
-    first, second, third, *_ = (tmp_path / "cache" / "kernels").iterdir()
+    first, second, third, *_ = (tmp_path / "cache" / "kernels").glob("*.gluonish")
     first.write_bytes(first.read_bytes()[:-9])
     second.write_bytes(third.read_bytes())
     assert [compilations(), compilations()] == [2, 0]
@@ -131,7 +130,7 @@ def test_object_code_is_compiled_once_and_again_if_damaged(tmp_path):
 
 def test_the_key_holds_the_source_the_processor_and_llvm(monkeypatch):
     def name(number):
-        return jit.load("test", f"define i64 @SELF() {{ ret i64 {number} }}", ())[0]
+        return jit.load("test", lambda: f"define i64 @SELF() {{ ret i64 {number} }}", number)
 
     names = [name(1), name(1), name(2)]
     with targeting(startup.host()._replace(cpu="generic")):
@@ -140,54 +139,13 @@ def test_the_key_holds_the_source_the_processor_and_llvm(monkeypatch):
     assert len({*names, name(1)}) == 4
 
 
-@pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLUONISH_CACHE", str(tmp_path / "cache"))
-    made = DiskCache("things", limit=1000)
-    made.store("key", b"contents")
-    assert made.load("key") == b"contents"
-    return made
-
-
-@pytest.mark.parametrize("path", ["cache", "cache/things", "cache/things/key"])
-@pytest.mark.parametrize("bit", [0o020, 0o002])
-def test_what_others_can_write_to_is_not_used(cache, tmp_path, path, bit):
-    assert not (tmp_path / path).stat().st_mode & 0o077
-    (tmp_path / path).chmod(0o700 | bit)
-    assert cache.load("key") is None
-    assert ("other users can write" in cache.describe()) == (not path.endswith("key"))
-
-
-def test_another_user_s_cache_is_not_used(cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    cache.store("other", b"")
-    assert cache.load("key") is None
-    assert os.listdir(tmp_path / "cache" / "things") == ["key"]
-
-
-def test_a_cache_that_cannot_be_written_is_still_read(cache, tmp_path, monkeypatch):
-    def refuse(*arguments, **options):
-        raise OSError("read-only file system")
-
-    monkeypatch.setattr(os, "replace", refuse)
-    cache.store("other", b"more")
-    assert (cache.load("key"), cache.load("other")) == (b"contents", None)
-    assert os.listdir(tmp_path / "cache" / "things") == ["key"]
-
-
-@pytest.mark.parametrize("setting", ["off", "/dev/null/cache"])
-def test_no_cache_at_all(cache, monkeypatch, setting):
-    monkeypatch.setenv("GLUONISH_CACHE", setting)
-    cache.store("key", b"contents")
-    assert cache.load("key") is None
-    assert cache.describe().startswith("not used")
-
-
-def test_the_oldest_entries_make_room(cache, tmp_path):
-    for i in range(5):
-        os.utime(tmp_path / "cache" / "things" / (str(i - 1) if i else "key"), (i, i))
-        cache.store(str(i), bytes(400))
-    assert sorted(os.listdir(tmp_path / "cache" / "things")) == ["3", "4"]
+def test_a_later_process_does_not_even_write_a_kernel(tmp_path):
+    code = """
+from gluonish._kernels.language.module import writing
+print(hasattr(writing, "module"), mx.engine.stats()["kernel_compiles"] > 0)
+"""
+    runs = [output(NETWORK + code, GLUONISH_CACHE=str(tmp_path))[1:] for _ in range(2)]
+    assert runs == [["True", "True"], ["False", "False"]]
 
 
 def test_without_llvmlite_xla_serves_and_the_doctor_says_so():

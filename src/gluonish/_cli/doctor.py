@@ -1,4 +1,4 @@
-"""Print versions, devices and CPU kernels, and say why a GPU or TPU is not seen."""
+"""Print versions, devices, CPU kernels and the cache, and say why a GPU or TPU is not seen."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +17,7 @@ import numpy
 
 import gluonish
 from gluonish._core.base import tuning
+from gluonish._core.engine import executables
 from gluonish._kernels.language import target
 from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import jit, obstacle, threads
@@ -41,7 +42,7 @@ class Machine:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "The exit status is 1 if JAX cannot start, or a device that it lists cannot compute."
+        "The exit status is 1 if JAX cannot start, or a device or a CPU kernel cannot compute."
     )
 
 
@@ -69,13 +70,16 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             devices |= {f"{kind}({i}): {d.device_kind}": _fault(d) for i, d in enumerate(found)}
     _section("Devices", [f"{name}, {fault or 'works'}" for name, fault in devices.items()])
-    _section("CPU kernels", list(_kernels()))
+    kernels, kernels_fail = _kernels()
+    _section("CPU kernels", [kernels])
+    caches = {"programs": executables.cache, "kernels": jit.cache}
+    _section("Cache", [f"{name}: {cache.describe()}" for name, cache in caches.items()])
     if "cpu" in absent:
         _section("No CPU", [*_excluded(machine, "cpu"), f"JAX says: {absent['cpu']}"])
     for kind, causes in (("gpu", why_no_gpu), ("tpu", why_no_tpu)):
         if kind in absent:
             _section(f"No {kind.upper()}", list(causes(machine)) or [f"JAX says: {absent[kind]}"])
-    return int("cpu" in absent or any(devices.values()))
+    return int("cpu" in absent or any(devices.values()) or kernels_fail)
 
 
 def why_no_gpu(machine: Machine) -> Iterator[str]:
@@ -148,23 +152,30 @@ def _ask_driver() -> tuple[int | None, str | None]:
 
 def _fault(device: jax.Device) -> str | None:
     """What goes wrong when the device compiles and runs a matrix product, if anything."""
-    try:
+
+    def multiply() -> jax.Array:
         ones = jax.device_put(numpy.ones((4, 4), "float32"), device)
-        result = numpy.asarray(ones @ ones)
+        return ones @ ones
+
+    return _fault_of(multiply, 4)
+
+
+def _fault_of(multiply: Callable[[], object], expected: int) -> str | None:
+    try:
+        result = numpy.asarray(multiply())
     except Exception as error:
         return f"FAILS: {_first_line(error)}"
-    return None if (result == 4).all() else "FAILS: a matrix product is wrong"
+    return None if (result == expected).all() else "FAILS: a matrix product is wrong"
 
 
-def _kernels() -> Iterator[str]:
-    """What they are compiled for and where they are kept, or why there are none."""
+def _kernels() -> tuple[str, bool]:
+    """What they are compiled for or why there are none, and whether one fails."""
     if cause := obstacle() if tuning.is_tuned() else "GLUONISH_TUNED turns them off":
-        yield f"Not used: {cause}. XLA's plain operators serve, which are slower."
-        return
+        return f"Not used: {cause}. XLA's plain operators serve, which are slower.", False
     ones = numpy.ones((40, 40), "float32")
-    state = "works" if (matmul(ones, ones) == 40).all() else "FAILS: a matrix product is wrong"
-    yield f"{target().cpu}, {target().lanes} floats a vector, {threads()} threads, {state}"
-    yield f"cache: {jit.cache.describe()}"
+    fault = _fault_of(lambda: matmul(ones, ones), 40)
+    machine = f"{target().cpu}, {target().lanes} floats a vector, {threads()} threads"
+    return f"{machine}, {fault or 'works'}", fault is not None
 
 
 def _extras() -> Iterator[str]:

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src.xla_bridge import backends_are_initialized
 from jax.extend.core import (
     ClosedJaxpr,
@@ -48,6 +49,26 @@ def bind_cpu_collectives(host: str) -> None:
     bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
 
 
+def save_executable(executable: Any) -> Any:
+    """A compiled function as data that can be pickled."""
+    from jax.experimental import serialize_executable
+
+    return serialize_executable.serialize(executable)
+
+
+def load_executable(saved: Any, device: Any) -> Any:
+    """The compiled function that ``save_executable`` was given."""
+    from jax.experimental import serialize_executable
+
+    load: Any = serialize_executable.deserialize_and_load
+    return load(*saved, backend=device.client, execution_devices=[device])
+
+
+def load_lapack() -> None:
+    """JAX does this when it lowers a call of LAPACK, and an executable crashes without it."""
+    importlib.import_module("jaxlib.lapack").prepare_lapack_call("getrf_ffi", np.float32)
+
+
 __all__ = [
     "ClosedJaxpr",
     "InconclusiveDimensionOperation",
@@ -62,8 +83,11 @@ __all__ = [
     "config",
     "distributed_state",
     "jaxpr_as_fun",
+    "load_executable",
+    "load_lapack",
     "mlir",
     "parameters_of",
+    "save_executable",
     "single_device_sharding",
 ]
 

@@ -2,6 +2,7 @@
 
 count = {
     "compiles": 0,
+    "cache_loads": 0,
     "kernel_compiles": 0,
     "traces": 0,
     "fused_runs": 0,
@@ -11,3 +12,8 @@ count = {
     "xla_ops": 0,
     "collectives": 0,
 }
+
+
+def executables() -> int:
+    """How many have been compiled or loaded, which does not depend on what the cache holds."""
+    return count["compiles"] + count["cache_loads"]

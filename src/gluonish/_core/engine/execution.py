@@ -10,10 +10,10 @@ import jax
 from gluonish._core.base import stats
 from gluonish._core.engine import policy
 from gluonish._core.engine.call_state import host_function, state_of
+from gluonish._core.engine.executables import executable_of
 from gluonish._core.ir.call import Call
-from gluonish._core.ir.lowering import tuned_alone
 from gluonish._core.runtime import allocator, backend
-from gluonish._core.runtime.compiler import compile_for, host_memory
+from gluonish._core.runtime.compiler import host_memory
 
 
 def run(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -47,10 +47,7 @@ def run_on_xla(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         return call.finish(backend.borrowed(call, inputs))
     state, device = state_of(call), call.physical.jax_device
     if state.executable is None:
-        abstract = [given.abstract() for given in call.inputs]
-        level, subject = policy.level_for(call), call.origin.label
-        function = tuned_alone(call).stage_alone
-        executable = compile_for(device, function, abstract, level=level, subject=subject)
+        executable = executable_of(call, policy.level_for(call))
         state.executable, state.memory = executable, host_memory(executable, device.platform)
     allocator.check_room(state.memory)
     stats.count["xla_ops"] += 1

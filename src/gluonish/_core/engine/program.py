@@ -47,7 +47,7 @@ class Program:
         A result whose computation failed is a ``Failure``. One that kept an array from being
         updated is also returned, since no read may ever come upon it.
         """
-        compiles, cause, withheld = stats.count["compiles"], None, None
+        executables, cause, withheld = stats.executables(), None, None
         try:
             fused = self._fused or self._fused_for(leaves)
             is_done = fused is not None and fused.run(leaves, launch)
@@ -58,7 +58,7 @@ class Program:
             stats.count["fused_runs"] += 1
         else:
             withheld = self._step_through(leaves, launch, cause)
-        if stats.count["compiles"] > compiles:
+        if stats.executables() > executables:
             self._policy.count_variant()
         return withheld
 

@@ -1,9 +1,8 @@
 """A digest of what a graph computes, which is the same in every process.
 
 Within a process graphs are told apart by the identities of their calls. A fingerprint spells those
-out. It takes a function of gluonish, JAX or NumPy by its name, so a cache must add their versions to
-its key, and the settings that shape a compilation. Users' functions can change under one name, so a
-graph that holds any has no fingerprint.
+out. It takes a function of gluonish, JAX or NumPy by its name, so a cache's key adds their versions.
+Users' functions can change under one name, so a graph that holds any has no fingerprint.
 """
 
 from __future__ import annotations
@@ -19,10 +18,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from gluonish._core.base import source
+from gluonish._core.base.jax_internals import Literal
 from gluonish._core.ir.array_type import ArrayType, Bundle
 from gluonish._core.ir.call import Call, memoized
+from gluonish._core.ir.derivatives import SAVING
 from gluonish._core.ir.graph import Graph
-from gluonish._core.ir.registry import OPERATORS, Op
+from gluonish._core.ir.registry import Op
 
 _LIBRARIES = {"builtins", "gluonish", "jax", "numpy"}
 _LITERALS = {type(None), type(...), bool, int, float, complex, str, bytes, range}
@@ -32,12 +34,21 @@ class _OpaqueError(Exception):
     """A value has no description that would mean the same in another process."""
 
 
-def fingerprint(graph: Graph) -> str | None:
-    """Equal for graphs of the same calls, types and wiring; None if one cannot be described."""
+def fingerprint(x: Any) -> str | None:
+    """Equal for graphs of the same calls, types and wiring; None if one cannot be described.
+
+    It also takes calls, plain data, and nests of these.
+    """
     try:
-        return _digest(_describe(graph))
-    except _OpaqueError:
+        return _digest(_describe(x))
+    except (_OpaqueError, RecursionError):  # a closure may hold itself
         return None
+
+
+def cache_key(*made_of: Any) -> str | None:
+    """The key of code that this very gluonish compiles from these; None if it must not be kept."""
+    stamp = source.stamp()
+    return stamp and fingerprint((stamp, *made_of))
 
 
 def _digest(description: Any) -> str:
@@ -46,20 +57,45 @@ def _digest(description: Any) -> str:
 
 @memoized
 def _of_call(call: Call) -> str:
-    return _digest(_describe((call.op, call.attrs, call.inputs, str(call.device))))
+    made_of = call.op, call.attrs, call.inputs, call.outputs, str(call.device), call._is_tuned
+    if call.op is not SAVING or not call.origin.holds_graph:
+        return _digest(_describe(made_of))
+    # Its residuals go to another program, which may have been compiled in another process. Their
+    # order is left to passes and to JAX, and two of one shape could change places unseen.
+    return _digest((_describe(made_of), _outline(call.checked_jaxpr.jaxpr)))
+
+
+def _outline(jaxpr: Any) -> Any:
+    """A jaxpr's primitives and wiring, with those of their parameters that can be described."""
+    numbers = {x: i for i, x in enumerate((*jaxpr.constvars, *jaxpr.invars))}
+
+    def read(atoms: Any) -> list[Any]:
+        return [str(x.val) if isinstance(x, Literal) else numbers[x] for x in atoms]
+
+    def parameter(x: Any) -> Any:
+        return _outline(getattr(x, "jaxpr", x)) if hasattr(x, "eqns") else fingerprint(x)
+
+    steps = []
+    for equation in jaxpr.eqns:
+        parameters = {name: parameter(x) for name, x in sorted(equation.params.items())}
+        steps.append((equation.primitive.name, parameters, read(equation.invars)))
+        numbers.update({x: i for i, x in enumerate(equation.outvars, len(numbers))})
+    return steps, read(jaxpr.outvars)
 
 
 def _describe(x: Any) -> Any:
     """``x`` as a nest of literals, whose ``repr`` no different value shares."""
-    if type(x) in _LITERALS:
+    if type(x) in _LITERALS or x is types.NoneType:
         return x
+    if callable(x) and (place := source.definitions.place_of(x)):
+        return "defined", place
     match x:
         case Graph():
             return _wiring(x)
         case Call():
             return "call", _of_call(x)
         case Op():
-            return "op", x.name, None if OPERATORS.get(x.name) is x else _describe(x.fn)
+            return "op", x.name, _describe((x.fn, x.draws, x.writes))
         case Bundle():
             return "bundle", _describe(x.parts), str(x.device)
         case ArrayType():
@@ -74,6 +110,10 @@ def _describe(x: Any) -> Any:
             return "slice", _describe((x.start, x.stop, x.step))
         case tuple() | list():
             return _name(type(x)), *map(_describe, x)
+        case set() | frozenset():
+            return "set", *sorted(repr(_describe(item)) for item in x)
+        case jax.tree_util.PyTreeDef():
+            return "tree", _describe((x.node_data(), x.children()))
         case dict():
             return _name(type(x)), *sorted(repr(_describe(item)) for item in x.items())
         case enum.Enum():
@@ -86,7 +126,7 @@ def _describe(x: Any) -> Any:
             fields = [getattr(x, field.name) for field in dataclasses.fields(x) if field.compare]
             return _name(type(x)), _describe(fields)
     name = _name(x)  # a class, or a function that a library has wrapped
-    if getattr(sys.modules[x.__module__], x.__name__, None) is not x:
+    if getattr(sys.modules.get(x.__module__), x.__name__, None) is not x:
         raise _OpaqueError
     return "global", name
 
@@ -109,7 +149,10 @@ def _function(function: types.FunctionType) -> Any:
     # ``functools.wraps`` gives a function another's name, but not its globals or its code.
     name = _checked(function.__globals__.get("__name__"), code.co_qualname)
     place = list(code.co_positions()) if code.co_name == "<lambda>" else code.co_firstlineno
-    held = [cell.cell_contents for cell in function.__closure__ or ()]
+    try:
+        held = [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:  # a variable that has no value yet
+        raise _OpaqueError from None
     return (
         "function",
         name,

@@ -84,10 +84,15 @@ def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL
             executable = lowered.compile(_options(level, text))
         except jax.errors.JaxRuntimeError:  # an XLA without one of the options
             executable = lowered.compile()
-        if tuning.is_tuned():
-            allocator.expect(host_memory(executable, platform))
+        make_room_for(executable)
     stats.count["compiles"] += 1
     return executable
+
+
+def make_room_for(executable: Any) -> None:
+    """Tell the allocator of a new executable for the CPU."""
+    if tuning.is_tuned():
+        allocator.expect(host_memory(executable, "cpu"))
 
 
 def host_memory(executable: Any, platform: str) -> int:
@@ -113,13 +118,8 @@ def _options(level: OptLevel, module: str) -> dict[str, Any]:
 @contextlib.contextmanager
 def _notice(subject: str) -> Iterator[None]:
     """If the block takes long, tell the user what they are waiting for."""
-    advice = (
-        ""
-        if config.jax_compilation_cache_dir
-        else " Set JAX_COMPILATION_CACHE_DIR to a folder to keep it for later runs too."
-    )
-    message = "gluonish is compiling %s. Each later call with these shapes reuses the result.%s"
-    timer = threading.Timer(_PATIENCE_SECONDS, _log.warning, (message, subject, advice))
+    message = "gluonish is compiling %s. Each later call with these shapes reuses the result."
+    timer = threading.Timer(_PATIENCE_SECONDS, _log.warning, (message, subject))
     timer.daemon = True
     timer.start()
     try:

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import jax
 
+from gluonish._core.engine import executables
 from gluonish._kernels.language.module import defining, module
 from gluonish._kernels.language.target import Target, targeting
 from gluonish._kernels.language.values import Pointer, call
 from gluonish._kernels.runtime import jit
-from gluonish._kernels.runtime.startup import runtime
+from gluonish._kernels.runtime.pool import threads
+from gluonish._kernels.runtime.startup import obstacle, runtime
 
 POSITION_BITS = 20  # of a buffer's word; the rest are the start of a slice
 
@@ -64,29 +66,40 @@ class Code:
         return str(written)
 
     @functools.cached_property
-    def _loaded(self) -> tuple[str, list[int]]:
+    def _name(self) -> str:
         runtime()
+        made_of = self._function, self._structure, self._slots, self._settings, threads()
         with jit.lock, targeting(self.processor):
-            return jit.load(self.label, self.source(self.processor), ("SELF", "SELF_handler"))
+            return jit.load(self.label, lambda: self.source(self.processor), made_of)
 
-    @property
+    @functools.cached_property
     def address(self) -> int:
-        return self._loaded[1][0]
+        return jit.address_of(self._name)
 
     @property
     def custom_call(self) -> str:
         """The name by which XLA knows it."""
-        name, (_, handler) = self._loaded
-        runtime()
-        with jit.lock:
-            return _registered(name, handler)
+        _link(self._name)
+        return self._name
 
     def __repr__(self) -> str:
         return self.label
 
 
+def _link(name: str) -> None:
+    """Make a kernel that has been compiled, here or in another process, known to XLA."""
+    runtime()
+    with jit.lock:
+        _register(name)
+
+
 @functools.cache
-def _registered(name: str, handler: int) -> str:
-    capsule = jax.ffi.pycapsule(ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(handler))
-    jax.ffi.register_ffi_target(name, capsule, platform="cpu")
-    return name
+def _register(name: str) -> None:
+    if not jit.link(name):
+        raise LookupError(f"{name} is no longer in the cache")
+    handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(jit.address_of(f"{name}_handler"))
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
+
+
+executables.LINKERS["gluonish_"] = _link
+executables.SETTINGS.append(lambda: obstacle() or (jit.settings(), threads()))

@@ -7,14 +7,17 @@ import functools
 import hashlib
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from gluonish._core.base import stats
 from gluonish._core.base.disk_cache import DiskCache
+from gluonish._core.ir.fingerprint import cache_key
 from gluonish._kernels.language.target import Target, host, target
 
 cache = DiskCache("kernels", limit=64 << 20)
+# The name of each module, by what it is made of. Names go by text, so they outlive most edits.
+_names = DiskCache("kernel-names", limit=16 << 20)
 # Held around every use of LLVM, and across a fork, so that a child finds LLVM at rest.
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -67,23 +70,51 @@ def object_code(text: str, processor: Target) -> bytes:
         return machine.emit_object(module)
 
 
-def load(label: str, text: str, symbols: Sequence[str]) -> tuple[str, list[int]]:
-    """Bring a module into this process, and give its name and the addresses of ``symbols``.
+def load(label: str, write: Callable[[], str], made_of: Any) -> str:
+    """Bring the module that ``write`` gives into this process, and give its name.
 
-    The name is the same in every process, and takes the place of ``SELF`` in the text and the symbols.
+    The name is the same in every process, and takes the place of ``SELF`` in the text. ``made_of``
+    is all that ``write`` goes by, and spares later processes the writing.
     """
     with lock:
-        made_of = text, target(), _llvm().llvm_version_info, _OPTIMIZER_LEVEL, _GENERATOR_LEVEL
-        name = f"gluonish_{label}_{hashlib.sha256(repr(made_of).encode()).hexdigest()[:24]}"
-        if name not in _loaded:
-            if (code := cache.load(name)) is None:
-                code = object_code(text.replace("SELF", name), target())
-                stats.count["kernel_compiles"] += 1
-                cache.store(name, code)
-            _engine().add_object_file(_llvm().ObjectFileRef.from_data(code))
-            _engine().finalize_object()
-            _loaded.add(name)
-        return name, [_engine().get_function_address(x.replace("SELF", name)) for x in symbols]
+        key = cache_key(label, made_of, settings()) if _names.is_on else None
+        if key and (known := _names.load(key)) and link(known.decode()):
+            return known.decode()
+        text = write()
+        digest = hashlib.sha256(repr((text, settings())).encode()).hexdigest()
+        if not link(name := f"gluonish_{label}_{digest[:24]}"):
+            code = object_code(text.replace("SELF", name), target())
+            stats.count["kernel_compiles"] += 1
+            cache.store(name, code)
+            _add(name, code)
+        if key:
+            _names.store(key, name.encode())
+        return name
+
+
+def settings() -> Any:
+    """What shapes a module's code besides its text."""
+    return target(), _llvm().llvm_version_info, _OPTIMIZER_LEVEL, _GENERATOR_LEVEL
+
+
+def link(name: str) -> bool:
+    """Bring a module in from the cache, unless it is here already. False if it is in neither."""
+    with lock:
+        if name not in _loaded and (code := cache.load(name)) is not None:
+            _add(name, code)
+        return name in _loaded
+
+
+def _add(name: str, code: bytes) -> None:
+    _engine().add_object_file(_llvm().ObjectFileRef.from_data(code))
+    _engine().finalize_object()
+    _loaded.add(name)
+
+
+def address_of(symbol: str) -> int:
+    """Where a function of a loaded module is."""
+    with lock:
+        return _engine().get_function_address(symbol)
 
 
 def define_symbol(name: str, address: int) -> None:

@@ -34,9 +34,10 @@ class Runtime:
     def __init__(self) -> None:
         self._state = jit.immortal(mmap.mmap(-1, pool.STATE_BYTES, flags=mmap.MAP_PRIVATE))
         jit.define_symbol("gluonish_pool", ctypes.addressof(ctypes.c_char.from_buffer(self._state)))
-        symbols = "SELF_from_python", "SELF_worker", "SELF_parallel", "SELF_from_xla"
         with targeting(host()):
-            _, (run, self._worker, parallel, from_xla) = jit.load("runtime", source(), symbols)
+            name = jit.load("runtime", source, made_of=())
+        symbols = (f"{name}_{part}" for part in ("from_python", "worker", "parallel", "from_xla"))
+        run, self._worker, parallel, from_xla = map(jit.address_of, symbols)
         jit.define_symbol("gluonish_parallel", parallel)
         jit.define_symbol("gluonish_from_xla", from_xla)
         self.run, self._process = scripts.Runner(run), 0

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from gluonish._core.engine.executables import load_or_compile
 from gluonish._core.engine.fused.compilation import as_function
 from gluonish._core.engine.fused.launch import Fused, spent_updates
-from gluonish._core.engine.fused.plan import make_plan
-from gluonish._core.engine.fused.prepacking import Prepacking
+from gluonish._core.engine.fused.plan import Plan, make_plan
+from gluonish._core.engine.fused.prepacking import Prepacking, Step, split_prepacking
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.derivatives import GRADIENTS
 from gluonish._core.ir.graph import Graph
@@ -18,12 +20,23 @@ from gluonish._core.runtime.device import Physical
 
 def fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], level: OptLevel) -> Fused:
     """A pending graph as a program for one device. ``leaves`` are the inputs of its first run."""
-    trains = any(node.op is GRADIENTS for node in graph.nodes)
-    subject = "a training step" if trains else "a network"
-    prepacking = Prepacking(lower(graph, physical.platform))
-    plan = make_plan(prepacking.graph, spent_updates(graph, leaves))
-    function, arguments = as_function(prepacking.graph, plan)
-    executable = compile_for(
-        physical.jax_device, function, arguments, len(plan.donated), level=level, subject=subject
-    )
-    return Fused(plan, executable, physical, prepacking or None)
+    return build(graph, physical, spent_updates(graph, leaves), level)
+
+
+def build(graph: Graph, physical: Physical, updates: Mapping[int, int], level: OptLevel) -> Fused:
+    """The slow part of ``fuse``, given the ``spent_updates``. It needs no array and no lock."""
+    device = physical.jax_device
+
+    def compile_graph() -> tuple[Any, tuple[Plan, list[Step]]]:
+        trains = any(node.op is GRADIENTS for node in graph.nodes)
+        subject = "a training step" if trains else "a network"
+        lowered, steps = split_prepacking(lower(graph, physical.platform))
+        plan = make_plan(lowered, updates)
+        function, arguments = as_function(lowered, plan)
+        donated = len(plan.donated)
+        executable = compile_for(device, function, arguments, donated, level=level, subject=subject)
+        return executable, (plan, steps)
+
+    made_of = graph, list(updates.items()), level
+    executable, (plan, steps) = load_or_compile(made_of, device, compile_graph)
+    return Fused(plan, executable, physical, Prepacking(steps) if steps else None)

@@ -19,29 +19,32 @@ _cache: weakref.WeakKeyDictionary[Value, dict[Any, tuple[list[Any], list[Value]]
 _cache = weakref.WeakKeyDictionary()
 
 
-class Prepacking:
-    """The nodes of a graph that only prepack its inputs, taken out of it.
+# A call, and the position of each of its operands among a graph's inputs.
+Step = tuple[Call, list[int | None]]
 
-    Attributes:
-        graph: the rest. Its inputs are the graph's own, and then the results of those nodes.
+
+def split_prepacking(graph: Graph) -> tuple[Graph, list[Step]]:
+    """A graph without the nodes that only prepack its inputs, and those nodes.
+
+    Its inputs are the original ones, and then the results of those nodes.
     """
+    positions = {port: i for i, port in enumerate(graph.inputs)}
+    nodes = [node for node in graph.nodes if _reads_only_inputs(node)]
+    rest = Graph([*graph.inputs, *(x for node in nodes for x in node.outputs)], graph.outputs)
+    return rest, [(node.call, [positions.get(x) for x in node.inputs]) for node in nodes]
 
-    def __init__(self, graph: Graph) -> None:
-        positions = {port: i for i, port in enumerate(graph.inputs)}
-        nodes = [node for node in graph.nodes if _reads_only_inputs(node)]
-        self._steps = [(node.call, [positions.get(x) for x in node.inputs]) for node in nodes]
-        self._operands = [i for _, positions in self._steps for i in positions if i is not None]
+
+class Prepacking:
+    """The steps that prepack a program's weights."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+        self._operands = [i for _, positions in steps for i in positions if i is not None]
         # The last run's operands and results, which are quicker to check than the cache.
         self._last: list[list[Any]] = [[], []]
-        self.graph = Graph(
-            [*graph.inputs, *(x for node in nodes for x in node.outputs)], graph.outputs
-        )
-
-    def __bool__(self) -> bool:
-        return bool(self._steps)
 
     def results(self, leaves: Sequence[Value]) -> list[Value]:
-        """The further inputs of ``graph``, for these values of the original ones."""
+        """The program's further inputs, for these values of the original ones."""
         operands = list(map(leaves.__getitem__, self._operands))
         last_operands, found = (list(map(operator.call, refs)) for refs in self._last)
         if last_operands != operands or None in found:
