@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 from unittest import mock
@@ -11,6 +12,7 @@ os.environ["GLUONISH_CACHE_MB"] = "0"  # kernels are kept, but every program is 
 
 import gluonish
 from gluonish._core.base.state import process
+from gluonish._core.engine import policy
 from gluonish._core.engine.policy import Tier
 from gluonish._core.engine.program import Program
 from tests.support import in_tier
@@ -45,6 +47,12 @@ def tier(request):
     """Runs a test with every program in one tier, as far as that can run it."""
     with in_tier(Tier(request.param)):
         yield request.param
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Every graph is fused at its second run, whether or not that repays."""
+    monkeypatch.setattr(policy, "_SHARE_OF_PRICE", -math.inf)
 
 
 @pytest.fixture(params=["1.9", "2.0"])

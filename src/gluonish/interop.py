@@ -56,7 +56,9 @@ def as_operator(
         return [jnp.asarray(x) for x in results]
 
     name = getattr(function, "__name__", type(function).__name__)
-    operator = Op(name, flat, draws=lambda attrs: int(random), keeps_residuals=True)
+    operator = Op(
+        name, flat, draws=lambda attrs: int(random), keeps_residuals=True, is_foreign=True
+    )
 
     def apply(*args: Any, **kwargs: Any) -> Any:
         leaves, tree = jax.tree.flatten(args)

@@ -11,7 +11,7 @@ import pytest
 import gluonish
 from gluonish import _ops
 from gluonish._core.engine import execution
-from gluonish._core.engine.call_state import host_function
+from gluonish._core.engine.call_state import routine_of
 from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, array_type
 from gluonish._core.ir.call import specialize
 from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
@@ -62,7 +62,7 @@ def test_numpy_and_xla_agree(calls):
         on_xla = execution.run_on_xla(call, inputs)
         assert [(x.shape, x.dtype) for x in on_xla] == [(x.shape, x.dtype) for x in call.outputs]
         for ours, theirs in zip(
-            execution.run_on_host(call, inputs) if host_function(call) else (), on_xla, strict=False
+            execution.run_on_host(call, inputs) if routine_of(call) else (), on_xla, strict=False
         ):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
             tolerance = 1e-2 if ours.itemsize == 2 else 1e-4

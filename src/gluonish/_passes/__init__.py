@@ -1,13 +1,12 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
-from gluonish._core.ir.lowering import LATE_PASSES, PASSES, SHARING_PASSES
+from gluonish._core.ir.lowering import LATE_PASSES, PASSES
 from gluonish._passes.attention import fuse_attention
 from gluonish._passes.batch_norms import tune_batch_norms
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
 from gluonish._passes.dense import tune_dense_layers
 from gluonish._passes.epilogues import fuse_epilogues
-from gluonish._passes.lengths import pad_sequences
 from gluonish._passes.lines import tune_lines
 from gluonish._passes.lookups import tune_lookups
 from gluonish._passes.masks import tune_dropouts
@@ -48,4 +47,3 @@ LATE_PASSES["cpu"] += [
     update_in_kernels,
     substitute_primitives,
 ]
-SHARING_PASSES += [tune_lookups, tune_recurrent_layers, pad_sequences]

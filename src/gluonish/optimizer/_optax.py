@@ -113,7 +113,12 @@ def _update(
 
 
 # It writes the weights and the state, which follow four single inputs and the gradients.
-_UPDATE = Op("optax", _update, writes=lambda attrs: range(4 + attrs["count"], 4 + attrs["arrays"]))
+_UPDATE = Op(
+    "optax",
+    _update,
+    writes=lambda attrs: range(4 + attrs["count"], 4 + attrs["arrays"]),
+    is_foreign=True,
+)
 
 
 @tagged("gluonish.gluon:optax updater")

@@ -12,6 +12,8 @@ import jax
 
 from gluonish._core.engine import execution
 from gluonish._core.engine.fused.launch import Fused
+from gluonish._core.engine.stepwise import running
+from gluonish._core.engine.stepwise.planning import Plan, Step
 from gluonish._core.ir.call import Call
 from gluonish.gluon import Block
 
@@ -34,6 +36,7 @@ def install(recorder: Recorder) -> Callable[[], None]:
     ]
     if recorder.config.wants("imperative"):
         probes += [(execution, "run_on_host", _operator), (execution, "run_on_xla", _operator)]
+        probes.append((running, "steps_of", _steps))
     originals = [(owner, name, vars(owner)[name]) for owner, name, _ in probes]
     for owner, name, probe in probes:
         setattr(owner, name, _wrapped(vars(owner)[name], probe, recorder))
@@ -74,6 +77,23 @@ def _operator(recorder: Recorder, call: Call, run: Any) -> Any:
     finally:
         tier = "NumPy" if run.func.__name__ == "run_on_host" else "XLA"
         recorder.add_span("operator", call.label, start, args={"tier": tier})
+
+
+def _steps(recorder: Recorder, plan: Plan, run: Callable[[], list[Step]]) -> list[Step]:
+    """A plan's steps, timed unless they lead to other probes."""
+
+    def timed(step: Step, *inputs: Any) -> Any:
+        start, label = recorder.now(), step.call.label + "_backward" * step.is_pullback
+        try:
+            return step.run(*inputs)
+        finally:
+            recorder.add_span("operator", label, start, args={"tier": "NumPy"})
+
+    lone = {call.origin for call in plan.summary.lone_calls}
+    return [
+        x if x.call.block or x.call.origin in lone else x._replace(run=functools.partial(timed, x))
+        for x in run()
+    ]
 
 
 def _program(recorder: Recorder, program: Fused, run: Callable[[], bool]) -> bool:

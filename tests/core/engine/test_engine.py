@@ -14,11 +14,12 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np
-from gluonish._core.engine import policy, program, queue, variants
+from gluonish._core.engine import program, queue, variants
+from gluonish._core.engine.policy import Tier
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.dispatch import invoke
 from gluonish.gluon import nn
-from tests.support import python
+from tests.support import in_tier, python
 
 
 class Training:
@@ -45,7 +46,7 @@ class Training:
 
 
 @pytest.fixture(params=[False, True], ids=["imperative", "hybridized"])
-def training(request):
+def training(request, impatient):
     mx.engine.clear_cache()
     return Training(request.param)
 
@@ -359,12 +360,12 @@ def test_threads_record_on_their_own_and_share_arrays():
 
 def test_ever_changing_shapes_draw_one_warning_that_names_them(monkeypatch):
     monkeypatch.setattr(variants, "_COMPILES_BEFORE_WARNING", 3)
-    monkeypatch.setattr(policy, "_COMPILED_AT_ONCE", 9)
     monkeypatch.setattr(variants.Variants, "warned", False)
     net = nn.Dense(1, in_units=2)
     net.initialize()
     net.hybridize()
-    with pytest.warns(mx.engine.RecompilationWarning, match=r"from \(2, 2\) to \(3, 2\)") as caught:
+    warns = pytest.warns(mx.engine.RecompilationWarning, match=r"from \(2, 2\) to \(3, 2\)")
+    with in_tier(Tier.XLA), warns as caught:
         for rows in range(1, 6):
             net(np.array(onp.ones((rows, 2)))).wait_to_read()
     assert len(caught) == 1

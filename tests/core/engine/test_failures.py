@@ -228,7 +228,7 @@ print(trainer.optimizer.num_update)
 
 
 @pytest.mark.fails_to_fuse
-def test_a_program_that_cannot_be_fused_says_why_once(monkeypatch):
+def test_a_program_that_cannot_be_fused_says_why_once(monkeypatch, impatient):
     def refuse(*arguments):
         raise NotImplementedError("no such kernel")
 

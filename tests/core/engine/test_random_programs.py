@@ -141,8 +141,8 @@ def test_programs_run_once(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 108))
-def test_programs_that_repeat_until_they_are_fused(seed, counted):
+def test_programs_that_repeat_until_they_are_fused(seed, counted, impatient):
     mx.engine.clear_cache()
-    check(seed, length=14, repeats=22)
+    check(seed, length=14, repeats=6)
     assert counted("fused_runs") > 0
     assert counted("fused_failures") == 0

@@ -24,7 +24,7 @@ def graph_of(function, *arguments):
         result = function(*arguments)
         mx.waitall()
     del result
-    return made.call_args.args[0]
+    return made.call_args.args[0].graph()
 
 
 def ones(*shape, dtype="float32"):

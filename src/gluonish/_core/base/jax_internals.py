@@ -33,6 +33,22 @@ def parameters_of(equation: JaxprEqn) -> dict[str, Any]:
     return {**found, "num_consts": len(constants), "num_carry": len(carried)}
 
 
+def register_dimension(kind: type, abstract: Any) -> None:
+    """Have JAX take a class as it takes its own symbolic dimensions; ``abstract`` gives one's type."""
+    core, dtypes, einsum = (
+        importlib.import_module(f"jax._src.{name}") for name in ("core", "dtypes", "numpy.einsum")
+    )
+    core.pytype_aval_mappings[kind] = abstract
+    dtypes.register_canonicalize_value_handler(kind, None)
+
+    def contraction_order(*operands: Any, **options: Any) -> Any:
+        if sum(hasattr(x, "dtype") for x in operands) > 2:
+            raise InconclusiveDimensionOperation("the best order depends on the sizes")
+        return einsum._default_poly_einsum_handler(*operands, **options)
+
+    einsum._poly_einsum_handlers[kind] = contraction_order
+
+
 def distributed_state() -> Any:
     """``jax.distributed``'s ``client``, ``coordinator_address``, ``process_id`` and the like."""
     return importlib.import_module("jax._src.distributed").global_state

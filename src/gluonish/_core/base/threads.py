@@ -1,19 +1,51 @@
-"""Threads that make data ahead of the loop which uses it."""
+"""Threads that make data ahead of the loop which uses it, and what guards against others."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
+import os
 import queue
+import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+import weakref
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from gluonish._core.base.errors import MXNetError
 
 T = TypeVar("T")
+
+
+_locks: weakref.WeakSet[Any] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: [lock._at_fork_reinit() for lock in _locks])
+
+
+def fork_safe_lock() -> Any:
+    """A reentrant lock that a forked child finds free, since the thread that held it is gone."""
+    _locks.add(lock := threading.RLock())
+    return lock
+
+
+@contextlib.contextmanager
+def signals_postponed(numbers: Iterable[int] = (signal.SIGINT,)) -> Iterator[None]:
+    """A ``with`` block that Python's handlers of these signals wait for."""
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = {x: found for x in numbers if is_main and callable(found := signal.getsignal(x))}
+    came: list[int] = []
+    for number in usual:
+        signal.signal(number, lambda number, _: came.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        for number in came:
+            signal.raise_signal(number)
 
 
 def grace_deadline(wait: bool) -> float:

@@ -31,10 +31,8 @@ def stop_daemon_threads() -> None:
     for poll in range(_POLLS):
         if not (busy := [x for x in busy if _may_be_in_xla(x, poll < _POLLS_FOR_USERS_CODE)]):
             return
-        with (
-            engine.lock
-        ):  # which a program holds while it is compiled and run, however long it takes
-            pass
+        with engine.lock:  # which a program holds while it runs, however long that takes
+            engine.programs.wait_for_chores()
         time.sleep(_PAUSE_SECONDS)
 
 

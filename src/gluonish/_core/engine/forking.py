@@ -16,7 +16,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -113,22 +113,6 @@ def start_child(work: Callable[[], None], name: str) -> BaseProcess:
             parent.daemon = is_daemon
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return child
-
-
-@contextlib.contextmanager
-def ctrl_c_postponed() -> Iterator[None]:
-    """For forking: Python drops an interrupt that comes during the hooks, with their locks held."""
-    usual, came = signal.getsignal(signal.SIGINT), []
-    if not callable(usual) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda number, _: came.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        if came:
-            signal.raise_signal(signal.SIGINT)
 
 
 def _group_signals() -> list[int]:

@@ -6,7 +6,7 @@ import operator
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, islice, repeat
 from typing import Any
 
@@ -16,14 +16,12 @@ import numpy as np
 from gluonish._core.base.errors import check_choice
 from gluonish._core.base.state import thread
 from gluonish._core.engine.holding import HeldInputError, is_held
-from gluonish._core.engine.program import Program, ProgramCache
+from gluonish._core.engine.program import Program, ProgramCache, Structure
 from gluonish._core.engine.spmd import MeshProgram
 from gluonish._core.engine.tape import TapeNode
 from gluonish._core.engine.value import Failure, Value, references
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.call import Call
-from gluonish._core.ir.derivatives import saving
-from gluonish._core.ir.graph import Graph, Node, Port, placeholder
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Physical
 from gluonish._core.runtime.mesh import layout_of
@@ -143,9 +141,9 @@ class Queue:
             counts = references(self._leaves)
             pairs = zip(self._leaves, counts, strict=True)
             sizes = sorted(leaf.type.bytes for leaf, count in pairs if count == _FORSAKEN)
-            if len(self.code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
-                self.run()
             self.room = MAX_HOARDED
+        if len(self.code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
+            self.run()
         self._raise_withheld()
 
     def _unreported(self) -> Failure | None:
@@ -179,38 +177,48 @@ class Queue:
 
     def run(self) -> Failure | None:
         """Compute every pending value that is still alive, and return a failure if any had one."""
-        with engine.lock:
-            if not self.code:
-                return self._unreported()
-            live = list(filter(None, map(operator.call, self._outputs)))
-            slots = tuple(map(_slot_of, live))
-            kept, withheld = [], None
-            for first, node_ref in self._costly:
-                node = node_ref()
-                if node is not None and node.inputs and (wrt := _residuals_for(node)):
-                    live.append(residuals := Value(ABSENT, None, self))
-                    node.saved = residuals, wrt
-                    kept.append((first, wrt))
-            try:
-                if live:
-                    key = (tuple(self.code), slots, tuple(kept), self._on_mesh)
-                    program = engine.programs.get(key, lambda: self._program(slots, dict(kept)))
-                    withheld = program.run(list(self._leaves), self._launch)
-            except BaseException:
-                # Before the launch, all stays pending. After it, the results must not be lost.
-                if len(self._launch) == 2:
-                    self._deliver(live)
-                raise
-            try:
-                failure = self._deliver(live)
-            except BaseException:
+        while True:
+            with engine.lock:
+                outcome = self._attempt()
+            if not callable(outcome):
+                return outcome
+            outcome()  # while other threads run on
+
+    def _attempt(self) -> Failure | Callable[[], None] | None:
+        """``run``, or else give the slow work that must come first."""
+        if not self.code:
+            return self._unreported()
+        live = list(filter(None, map(operator.call, self._outputs)))
+        slots = tuple(map(_slot_of, live))
+        kept, withheld = [], None
+        for first, node_ref in self._costly:
+            node = node_ref()
+            if node is not None and node.inputs and (wrt := node.differentiable_inputs()):
+                live.append(residuals := Value(ABSENT, None, self))
+                node.saved = residuals, wrt
+                kept.append((first, wrt))
+        try:
+            if live:
+                key, leaves = (tuple(self.code), slots, tuple(kept), self._on_mesh), [*self._leaves]
+                program = engine.programs.get(key, lambda: self._program(Structure(*key)))
+                if chore := program.chore(leaves):
+                    return chore
+                withheld = program.run(leaves, self._launch)
+        except BaseException:
+            # Before the launch, all stays pending. After it, the results must not be lost.
+            if len(self._launch) == 2:
                 self._deliver(live)
-                raise
-            if withheld is not None:
-                self._withheld, self.room = withheld, 0  # at the latest, the next call raises it
-                for value in live:
-                    value.shared = True  # it may be on the data of the value that it follows
-            return (self._withheld and self._unreported()) or failure
+            raise
+        try:
+            failure = self._deliver(live)
+        except BaseException:
+            self._deliver(live)
+            raise
+        if withheld is not None:
+            self._withheld, self.room = withheld, 0  # at the latest, the next call raises it
+            for value in live:
+                value.shared = True  # it may be on the data of the value that it follows
+        return (self._withheld and self._unreported()) or failure
 
     def _deliver(self, live: list[Value]) -> Failure | None:
         failure = None
@@ -230,38 +238,12 @@ class Queue:
         self._launch = []
         return failure
 
-    def _program(self, live: Sequence[int], kept: dict[int, tuple[int, ...]]) -> Program:
-        leaves: dict[int, Port] = {}
-        ports: list[Port] = []
-        residuals = []
-        order: dict[Node, int] = {}
-        for call, recorded, *slots in self.code:
-            for slot, given in zip(slots, call.inputs, strict=True):
-                if slot < 0 and ~slot not in leaves:
-                    leaves[~slot] = placeholder(given)
-            inputs = [ports[slot] if slot >= 0 else leaves[~slot] for slot in slots]
-            wrt = kept.get(len(ports)) if call.outputs else None
-            node = Node.of(call if wrt is None else saving(call, wrt), inputs, recorded)
-            order[node] = len(order)
-            ports += node.outputs[: len(call.outputs)]
-            if wrt is not None:
-                residuals.append(node.outputs[-1])
-        inputs = [leaves[i] for i in range(len(leaves))]
-        graph = Graph(inputs, [*(ports[slot] for slot in live), *residuals])
-        graph.nodes.sort(key=order.__getitem__)  # in another order, more could be alive at once
-        return (MeshProgram if self._on_mesh else Program)(graph, self._physical)
+    def _program(self, structure: Structure) -> Program:
+        kind = MeshProgram if self._on_mesh else Program
+        return kind(structure, self._physical, len(self._leaves))
 
     def __len__(self) -> int:
         return len(self.code)
-
-
-def _residuals_for(node: TapeNode) -> tuple[int, ...]:
-    """The inputs whose gradients a node's residuals will serve; none if it has no derivative."""
-    wrt = node.differentiable_inputs()
-    try:
-        return wrt and saving(node.rule, wrt).attrs["wrt"]
-    except Exception:  # only a backward pass, if one comes, should fail for that
-        return ()
 
 
 def relocate(value: Value, place: Any) -> None:
@@ -309,8 +291,8 @@ def cut() -> None:
 
 def waitall() -> None:
     """Wait until all pending work of all threads is done, and raise the first error in it."""
+    _run_all(engine.busy_queues())
     with engine.lock:
-        _run_all(engine.busy_queues())
         try:
             backend.wait_for_all()
         except jax.errors.JaxRuntimeError as error:

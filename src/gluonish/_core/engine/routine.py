@@ -27,6 +27,8 @@ class Routine:
             the inputs and the cotangents. Where there is none, the operator is differentiated.
         reads: for a pullback, the inputs that it reads, if not all. It may get None for the others.
         overwrites: the inputs that ``run`` changes. It gets contiguous arrays that nothing else sees.
+        ready_for: gives the routine to differentiate, if ``saving`` depends on ``wrt``.
+        lone_calls: the calls that ``run`` may have XLA compile.
     """
 
     run: Callable[..., Sequence[Any]]
@@ -36,6 +38,8 @@ class Routine:
     pullback: Callable[[Positions, Positions], Routine | None] | None = None
     reads: Container[int] | None = None
     overwrites: Positions = ()
+    ready_for: Callable[[Positions], Routine] | None = None
+    lone_calls: tuple[Call, ...] = ()
 
 
 Maker = Callable[[Call], Routine | None]

@@ -13,7 +13,8 @@ from gluonish._core.engine import execution
 from gluonish._core.engine.fused.compilation import as_function
 from gluonish._core.engine.fused.launch import Fused, spent_updates
 from gluonish._core.engine.fused.plan import Plan, make_plan, updated_inputs
-from gluonish._core.engine.program import Program
+from gluonish._core.engine.program import Program, Structure
+from gluonish._core.engine.stepwise.runners import Runner
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import Bundle
 from gluonish._core.ir.call import Call
@@ -27,20 +28,30 @@ from gluonish._core.runtime.mesh import Mesh, layout_of, mesh_of, meshes_of
 class MeshProgram(Program):
     """A graph with leaves on a mesh. It has an executable for each way in which they are laid out."""
 
-    def __init__(self, graph: Graph, physical: Physical) -> None:
-        super().__init__(graph, physical)
+    def __init__(self, structure: Structure, physical: Physical, leaves: int) -> None:
+        super().__init__(structure, physical, leaves)
         self._by_layouts: dict[tuple[Any, ...], _MeshFused] = {}
+
+    def chore(self, leaves: Sequence[Value]) -> None:
+        """It is fused as it first runs, since the host would have to gather the data."""
+
+    def _runner(self) -> Runner:
+        return _ON_MESHES
 
     def _fused_for(self, leaves: Sequence[Value]) -> Fused | None:
         layouts = tuple([layout_of(leaf.data) for leaf in leaves])
         if layouts not in self._by_layouts:
-            is_due = not self._unfusable and self._policy.should_fuse(on_mesh=True)
-            if not is_due or (mesh := self._mesh_for(leaves)) is None:
+            if not self._can_fuse() or (mesh := self._mesh_for(leaves)) is None:
                 return None
             # An optimizer's state is on the host in the first step, and on the mesh after it.
             known = (x for x in self._by_layouts.values() if x.accepts(mesh, layouts))
-            fused = next(known, None) or _fuse(self._graph, self._physical, leaves, mesh)
+            try:
+                fused = next(known, None) or _fuse(self._graph, self._physical, leaves, mesh)
+            except Exception:
+                self._unfusable = True
+                raise
             self._by_layouts[layouts] = fused
+            self._count_variant()
         return self._by_layouts[layouts]
 
     def _mesh_for(self, leaves: Sequence[Value]) -> Mesh | None:
@@ -50,9 +61,12 @@ class MeshProgram(Program):
         mesh, *others = meshes_of(leading) or meshes_of(x.data for x in leaves)
         return None if others else mesh
 
-    @staticmethod
-    def _run_call(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
-        return run_on_mesh(call, inputs) if meshes_of(inputs) else execution.run(call, inputs)
+
+def _run_call(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+    return run_on_mesh(call, inputs) if meshes_of(inputs) else execution.run(call, inputs)
+
+
+_ON_MESHES = Runner(_run_call)
 
 
 def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:

@@ -11,7 +11,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import ThreadState, thread
 from gluonish._core.engine import execution
 from gluonish._core.engine.holding import Held, HeldInputError, is_held
-from gluonish._core.engine.policy import prefers_numpy_unqueued, skips_queue
+from gluonish._core.engine.policy import prefers_host_unqueued, skips_queue
 from gluonish._core.engine.queue import Queue, UrgentError, engine
 from gluonish._core.engine.spmd import run_on_mesh
 from gluonish._core.engine.value import Failure, Value
@@ -94,17 +94,17 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
         if call.captured is not None:
             raise SubnormalError  # for ``apply``, which takes the block apart
         on_host = True
-    use_numpy = prefers_numpy_unqueued(call, on_host)
+    uses_host = prefers_host_unqueued(call, on_host)
     try:
-        if not (use_numpy and on_host) and meshes_of(arguments):
+        if not (uses_host and on_host) and meshes_of(arguments):
             results = run_on_mesh(call, arguments)
         else:
-            run = execution.run_on_host if use_numpy else execution.run_on_xla
+            run = execution.run_on_host if uses_host else execution.run_on_xla
             results = run(call, arguments)
         if reads_lent:  # a result must not be a view of memory that may change
             results = [x.copy() if type(x) is np.ndarray else x for x in results]
             jax.block_until_ready(results)
-        elif engine.naive and not use_numpy:
+        elif engine.naive and not uses_host:
             jax.block_until_ready(results)
     except jax.errors.JaxRuntimeError as error:
         raise Failure(error).error from error

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
-
-from gluonish._core.ir.graph import Graph
 
 _COMPILES_BEFORE_WARNING = 32
 
@@ -17,21 +15,20 @@ class RecompilationWarning(UserWarning):
 
 
 class Variants:
-    """The programs that differ in little but their shapes."""
+    """The programs that differ in little but their shapes, and had to be compiled at once."""
 
     warned = False
 
     def __init__(self) -> None:
-        self.count = self._compiled = 0
+        self._count = 0
         self._shapes: list[Any] = []
 
-    def add(self, graph: Graph, is_compiled: bool) -> None:
-        """Count one more variant that had to be compiled, or that was spared it."""
-        self.count += 1
-        self._compiled += is_compiled
-        before, self._shapes = self._shapes, [port.type.shape for port in graph.inputs]
-        changed = next(((a, b) for a, b in zip(before, self._shapes) if a != b), None)  # noqa: B905
-        if self._compiled >= _COMPILES_BEFORE_WARNING and not Variants.warned:
+    def add(self, shapes: list[Any]) -> None:
+        """Count one more, whose calls read arrays of these shapes."""
+        self._count += 1
+        before, self._shapes = self._shapes, shapes
+        changed = next(((a, b) for a, b in zip(before, shapes) if a != b), None)  # noqa: B905
+        if self._count >= _COMPILES_BEFORE_WARNING and not Variants.warned:
             Variants.warned = True
             cause = (
                 "an input's shape keeps changing, most recently from {} to {}. Pad or bucket the "
@@ -40,8 +37,15 @@ class Variants:
                 else "its structure, or a Python value passed to a hybridized block, keeps "
                 "changing. Pass changing values as arrays"
             )
-            message = f"the same computation has been compiled {self._compiled} times: {cause}."
+            message = f"the same computation has been compiled {self._count} times: {cause}."
             warnings.warn(message, RecompilationWarning, stacklevel=2)
+
+
+def count_variant(code: Sequence[tuple[Any, ...]]) -> None:
+    """Record that a queue's code could not run without being compiled."""
+    calls = [instruction[0] for instruction in code]
+    operators = frozenset(call.block.owner if call.block else call.op for call in calls)
+    variants_of(operators).add([given.shape for call in calls for given in call.inputs])
 
 
 @functools.lru_cache(maxsize=512)

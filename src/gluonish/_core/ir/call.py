@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import gc
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +26,7 @@ from gluonish._core.ir.jaxprs import count_primitives, primitives_of
 from gluonish._core.ir.registry import Attrs, Op
 from gluonish._core.ir.rounding import Edges, edges_of
 from gluonish._core.ir.subnormals import holds_subnormals
+from gluonish._core.ir.templates import Template, forget_templates, template_for
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Device, physical
 
@@ -48,10 +50,13 @@ class Call:
     """An operator with its attributes and input types; making one checks them.
 
     It is data: the engine decides how it runs. Equal calls are one object (see ``specialize``).
+    One that ``generalizes`` takes its types from a template, and is traced only if XLA is to run it.
 
     Attributes:
+        operands: the types of its ``inputs``, less the random key that is the last if it draws.
         outputs: the types of its ``results``, and then of the new values of the inputs at ``writes``.
         is_bare: whether users get one array and not a list.
+        is_checked: whether it can fail for the values in its arrays.
         captured: the traced block that it runs, if it does.
         holds_graph: whether it runs a block, a loop or a branch.
         line: where the user made it, for errors that show only when it runs.
@@ -65,6 +70,7 @@ class Call:
         inputs: Sequence[ArrayType],
         device: Device,
         is_tuned: bool = True,
+        generalizes: bool = True,
     ) -> None:
         self.op, self.attrs, self.device, self._is_tuned = op, attrs, device, is_tuned
         self.physical = physical(device)
@@ -73,23 +79,31 @@ class Call:
         self.captured: Any = attrs.get("captured")
         self.holds_graph = self.captured is not None or "subgraphs" in attrs
         self.states = op.states if self.captured is None else self.captured.states
-        self.inputs = (*inputs, key_type(device)) if self.draws else tuple(inputs)
+        self.operands = tuple(inputs)
+        self.inputs = (*inputs, key_type(device)) if self.draws else self.operands
         self._check_devices()
         self.holds_subnormals = any(map(holds_subnormals, attrs.values()))
+        self.facts: dict[Any, Any] = {}
         self.outputs: tuple[ArrayType, ...]
-        if op.infer is None:
-            results = self._traced.results
+        self.is_bare: bool
+        self.is_checked: bool
+        if (inferred := op.infer and op.infer(self.inputs, attrs)) is not None:
+            self.outputs, self.is_bare = tuple(inferred), len(inferred) == 1
+            self.is_checked = self.captured is not None and self.captured.is_checked
+        elif generalizes and (found := self.template):
+            like = found[0].call
+            self.outputs = found[0].outputs(found[1])
+            self.is_bare, self.is_checked = like.is_bare, like.is_checked
+        else:
+            results, self.is_checked = self._traced.results, bool(self._traced.checks)
             self.is_bare = not isinstance(results, tuple | list)
             self.outputs = tuple(map(self._type_of, [results] if self.is_bare else results))
-        else:
-            self.outputs = tuple(op.infer(self.inputs, attrs))
-            self.is_bare = len(self.outputs) == 1
         self.results = len(self.outputs) - len(self.writes)
         if self.writes:
             self.is_bare = self.results == 1
-        self.facts: dict[Any, Any] = {}
         self.line = ""
-        self.needs_line = op.infer is None and self.is_checked
+        self._is_inferred = inferred is not None
+        self.needs_line = self.is_checked and not self._is_inferred
         self._by_line: dict[str, Call] = {}
 
     def at(self, line: str) -> Call:
@@ -122,9 +136,26 @@ class Call:
             return inner.label if self.op.name == "_saving" else f"{inner.label}_backward"
         return self.op.label
 
-    @functools.cached_property
-    def _traced(self) -> _Traced:
-        return self._trace([])
+    @property
+    def template(self) -> tuple[Template, list[int]] | None:
+        """The template that stands for it, if any can, with its own sizes."""
+        if Template not in self.facts:
+            self.facts[Template] = template_for(self)
+        return self.facts[Template]
+
+    def trace(self) -> _Traced:
+        """Trace it for its own shapes, unless that has been done."""
+        if _Traced not in self.facts:
+            self.facts.setdefault(_Traced, self._trace([]))
+        return self.facts[_Traced]
+
+    _traced = property(trace)
+
+    @property
+    def _likeness(self) -> _Traced:
+        """A trace with the primitives and the checks of its own, which may be its template's."""
+        found = self.facts.get(Template)
+        return found[0].call.trace() if found else self.trace()
 
     def _trace(self, found: list[checks.Check] | None) -> _Traced:
         trace = jax.make_jaxpr(
@@ -156,13 +187,6 @@ class Call:
         """Like ``jaxpr``, with the checks. Its results are for ``finish``."""
         return self._traced.jaxpr
 
-    @functools.cached_property
-    def is_checked(self) -> bool:
-        """Whether it can fail for the values in its arrays."""
-        if self.op.infer is None:
-            return bool(self._traced.checks)
-        return self.captured is not None and self.captured.is_checked
-
     @property
     def _checks(self) -> list[checks.Check]:
         origin = self.origin
@@ -171,7 +195,9 @@ class Call:
     @functools.cached_property
     def calls_back(self) -> bool:
         """Whether it runs Python code, which may raise anything."""
-        return any("callback" in name for name in primitives_of(self._traced.jaxpr.jaxpr))
+        if self._is_inferred and self.origin is self and not self.holds_graph:
+            return False
+        return any("callback" in name for name in primitives_of(self._likeness.jaxpr.jaxpr))
 
     @functools.cached_property
     def edges(self) -> Edges:
@@ -199,7 +225,7 @@ class Call:
             error.args = (f"{self.label}: {error.args[0]}",)
             vars(error).pop("__notes__", None)  # JAX's remark on its hidden frames
             return error.with_traceback(None)
-        given = [repr(x) for x in self.inputs[: len(self.inputs) - bool(self.draws)]]
+        given = [repr(x) for x in self.operands]
         given += [f"{name}={value!r}" for name, value in self.attrs.items()]
         reason = str(error).partition("\n")[0]
         return MXNetError(f"{self.label}: {reason}", got=", ".join(given))
@@ -218,7 +244,7 @@ class Call:
 
     def finish(self, flat: Sequence[Any]) -> Sequence[Any]:
         """The outputs of a run of this call alone, or the error that its checks found."""
-        if self._traced.checks:
+        if self.is_checked and self._likeness.checks:
             *flat, number, value = flat
             if number := int(number):
                 raise self._checks[number - 1].failure(float(value))
@@ -242,13 +268,15 @@ class Call:
 
     @functools.cached_property
     def size(self) -> int:
-        """How many JAX primitives this call amounts to."""
-        if self.block is not None:
-            return self.block.size
-        try:
-            return count_primitives(self._traced.jaxpr.jaxpr)
-        except Exception:  # a pullback that JAX cannot make, which fails when it is run
-            return 1
+        """About how many JAX primitives this call amounts to. It is not traced to find that out."""
+        if self.origin is not self:
+            return 2 * self.attrs["call"].size
+        if self.captured is not None:
+            return self.captured.size
+        if self._is_inferred:
+            return len(self.inputs)
+        found = self.template
+        return count_primitives((found[0].call if found else self).trace().jaxpr.jaxpr)
 
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"
@@ -268,6 +296,17 @@ def memoized(function: Callable[[Call], T]) -> Callable[[Call], T]:
     return look_up
 
 
+def memoized_by_line(function: Callable[[Call], T]) -> Callable[[Call], T]:
+    """``memoized``, for a result that may raise errors which name the call's line."""
+
+    @functools.wraps(function)
+    def look_up(call: Call) -> T:
+        key = function, call.line
+        return call.facts[key] if key in call.facts else call.facts.setdefault(key, function(call))
+
+    return look_up
+
+
 @memoized
 def untuned(call: Call) -> Call:
     """A call that computes the same with no pass run on the graphs that it holds, so with no kernel.
@@ -277,8 +316,7 @@ def untuned(call: Call) -> Call:
     inner = {name: untuned(x) for name, x in call.attrs.items() if name == "call"}
     if not call.origin.holds_graph:
         return call
-    arrays = call.inputs[: len(call.inputs) - bool(call.draws)]
-    return Call(call.op, {**call.attrs, **inner}, arrays, call.device, is_tuned=False)
+    return Call(call.op, {**call.attrs, **inner}, call.operands, call.device, is_tuned=False)
 
 
 _MAX_RECENT = 8192
@@ -288,7 +326,11 @@ _alive: weakref.WeakValueDictionary[Any, Call] = weakref.WeakValueDictionary()
 
 
 def specialize(
-    op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device | None = None
+    op: Op,
+    attrs: Attrs,
+    inputs: Sequence[ArrayType],
+    device: Device | None = None,
+    generalizes: bool = True,
 ) -> Call:
     """The call of ``op`` on such inputs, on ``device`` or else on that of its first array."""
     # 2 and 2.0 are equal as keys, but not as attributes.
@@ -303,12 +345,13 @@ def specialize(
     except KeyError:
         pass
     except TypeError:
-        return specialize(op, {name: _freeze(name, x) for name, x in attrs.items()}, inputs, device)
+        frozen = {name: _freeze(name, value) for name, value in attrs.items()}
+        return specialize(op, frozen, inputs, device, generalizes)
     call = _alive.get(key)
     if call is None:
         device = device or next(given.device for given in inputs if given.device is not None)
         frozen = {name: _freeze(name, value) for name, value in attrs.items()}
-        call = _alive.setdefault(key, Call(op, frozen, inputs, device))
+        call = _alive.setdefault(key, Call(op, frozen, inputs, device, generalizes=generalizes))
     if len(_recent) >= _MAX_RECENT:
         _recent.clear()
     _recent[key] = call
@@ -334,3 +377,5 @@ def _freeze(name: str, value: Any) -> Any:
 def forget_calls() -> None:
     """Drop the calls that nothing else refers to, with their executables."""
     _recent.clear()
+    forget_templates()
+    gc.collect()  # a call's routines refer to it

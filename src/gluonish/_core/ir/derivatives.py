@@ -13,13 +13,15 @@ import jax.numpy as jnp
 
 from gluonish._core.ir import checks
 from gluonish._core.ir.array_type import ABSENT, ArrayType, is_half
-from gluonish._core.ir.call import Call, specialize
+from gluonish._core.ir.call import Call, memoized, specialize
 from gluonish._core.ir.graph import Graph, Node, Port
 from gluonish._core.ir.registry import Attrs, Op
+from gluonish._core.ir.templates import Template
 
 Positions = tuple[int, ...]
 
 
+@memoized
 def differentiable_outputs(call: Call) -> Positions:
     """The positions of the outputs that gradients flow back from."""
     return tuple(i for i in range(call.results) if call.outputs[i].is_float)
@@ -120,7 +122,8 @@ def saving(call: Call, wrt: Positions) -> Call:
     key = SAVING, wrt, call.line
     if key not in call.facts:
         attrs = {"call": call, "wrt": wrt, "tree": _PullbackSlot()}
-        call.facts[key] = Call(SAVING, attrs, call.inputs, call.device)
+        call.facts[key] = Call(SAVING, attrs, call.inputs, call.device, generalizes=False)
+        call.facts[key].facts[Template] = None  # its residuals are those of one trace
     return call.facts[key]
 
 

@@ -50,7 +50,8 @@ class Node:
     def derive(self, op: Op, /, *inputs: Port, **attrs: Any) -> Node:
         """A new node that does part of this one's job, so shares its recording and scope."""
         arrays = inputs[:-1] if op.draws(attrs) else inputs
-        call = specialize(op, attrs, [port.type for port in arrays], self.call.device)
+        types = [port.type for port in arrays]
+        call = specialize(op, attrs, types, self.call.device, generalizes=False)
         return Node.of(call, inputs, self.recorded, self.scope)
 
     def __repr__(self) -> str:

@@ -50,7 +50,7 @@ def interpret(
 
 def count_primitives(jaxpr: Jaxpr) -> int:
     """How many primitives a jaxpr amounts to."""
-    return sum(max(1, sum(map(count_primitives, _bodies(equation)))) for equation in jaxpr.eqns)
+    return sum(max(1, sum(map(count_primitives, bodies_of(equation)))) for equation in jaxpr.eqns)
 
 
 def primitives_of(jaxpr: Jaxpr) -> Iterator[str]:
@@ -62,11 +62,12 @@ def equations_of(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
     """A jaxpr's equations, each followed by those that it holds."""
     for equation in jaxpr.eqns:
         yield equation
-        for body in _bodies(equation):
+        for body in bodies_of(equation):
             yield from equations_of(body)
 
 
-def _bodies(equation: JaxprEqn) -> Iterator[Jaxpr]:
+def bodies_of(equation: JaxprEqn) -> Iterator[Jaxpr]:
+    """The jaxprs that an equation holds."""
     for given in equation.params.values():
         for value in given if isinstance(given, tuple) else (given,):
             if isinstance(value, ClosedJaxpr | Jaxpr):

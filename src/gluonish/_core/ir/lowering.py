@@ -25,8 +25,6 @@ Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
 PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
 # Those that run after differentiating, and so can rewrite the pullbacks.
 LATE_PASSES: defaultdict[str, list[Pass]] = defaultdict(list)
-# Those that make calls of different shapes alike, so that they share an executable.
-SHARING_PASSES: list[Pass] = []
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,6 +39,27 @@ class Captured:
     draws: int
     writes: tuple[int, ...]
     owner: Any = dataclasses.field(compare=False)
+
+    @functools.cached_property
+    def code(self) -> tuple[list[tuple[Any, ...]], list[Any], list[int]]:
+        """The graph in a queue's form: its instructions, its constants last first, and its outputs.
+
+        The constants are further leaves, after the inputs.
+        """
+        slots = {port: ~i for i, port in enumerate(self.graph.inputs)}
+        code: list[tuple[Any, ...]] = []
+        constants: list[Any] = []
+        count = 0
+        for node in self.graph.nodes:
+            if node.op is CONSTANT:
+                slots[Port(node)] = ~(len(self.graph.inputs) + len(constants))
+                constants.append(node.attrs["value"])
+                continue
+            code.append((node.call, node.recorded, *map(slots.__getitem__, node.inputs)))
+            for position in range(len(node.call.outputs)):
+                slots[node, position] = count + position  # type: ignore[index]
+            count += len(node.call.outputs)
+        return code, constants[::-1], [slots[port] for port in self.graph.outputs]
 
     @functools.cached_property
     def size(self) -> int:
@@ -134,11 +153,6 @@ def tuned_alone(call: Call) -> Call:
     block = as_block(call, recorded=False)
     graph = block.captured.graph
     return call if rewrite(graph, call.physical.platform).outputs == graph.outputs else block
-
-
-def share_calls(graph: Graph) -> Graph:
-    """Run the sharing passes on an opened graph that will be stepped through."""
-    return _through(SHARING_PASSES, graph)
 
 
 def rewrite(graph: Graph, platform: str) -> Graph:

@@ -35,9 +35,11 @@ class Op:
             their new values after its results, and no gradient flows through those.
         states: the positions of running statistics, which have no gradient even when only read.
         keeps_residuals: whether it is too costly to run again for a later backward pass.
+        is_foreign: whether its function runs users' JAX code, which is given no symbolic sizes.
         prepacks: whether it rearranges weights, so that its results are kept until they change.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
-        infer: its output types from ``(input types, attributes)``, to spare tracing it.
+        infer: its output types from ``(input types, attributes)``, to spare tracing it, or None
+            where it must be traced after all.
 
     The rest is what a Symbol must know before there are arrays. Here the attributes are the arguments
     that were given to the ``nd`` function of the same name, without its defaults.
@@ -63,9 +65,10 @@ class Op:
     writes: Callable[[Attrs], Sequence[int]] = lambda attrs: ()
     states: tuple[int, ...] = ()
     keeps_residuals: bool = False
+    is_foreign: bool = False
     prepacks: bool = False
     fixed_shapes: bool = False
-    infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType]] | None = None
+    infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType] | None] | None = None
 
     aliases: tuple[str, ...] = ()
     optional_inputs: Mapping[str, Callable[[Attrs], bool]] = dataclasses.field(default_factory=dict)

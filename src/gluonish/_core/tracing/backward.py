@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import thread
 from gluonish._core.engine.holding import is_held
 from gluonish._core.engine.queue import Queue, engine
+from gluonish._core.engine.stepwise.runners import RESUMING_ON_HOST, HostResiduals
 from gluonish._core.engine.tape import Pullback, TapeNode, Variable, release
 from gluonish._core.engine.value import NONE, Value
 from gluonish._core.ir.call import Call, specialize, untuned
@@ -283,7 +284,7 @@ class _Sweep:
         state, call = thread.state, node.rule
         operands = [*node.inputs, *map(_dense, seeded.values())]
         is_integer = self._has_integers and integer_gradients.concern(call, seeded)
-        if is_integer or node.saved is None or state.recording:
+        if is_integer or state.recording or node.saved is None or node.saved[0].data is None:
             op = integer_gradients.INTEGER_PULLBACK if is_integer else PULLBACK
             if state.recording:  # kernels have no second derivatives
                 call = untuned(call).at(call.line) if call.line else untuned(call)
@@ -291,8 +292,13 @@ class _Sweep:
             pullback = specialize(op, attrs, [x.type for x in operands], call.device)
         else:
             residuals, wrt = node.saved
-            pullback = resuming(saving(call, wrt), tuple(seeded))
             operands.insert(0, residuals)
+            if type(residuals.data) is HostResiduals:
+                attrs = {"call": call, "wrt": wrt, "seeded": tuple(seeded)}
+                types = [x.type for x in operands]
+                pullback = specialize(RESUMING_ON_HOST, attrs, types, call.device)
+            else:
+                pullback = resuming(saving(call, wrt), tuple(seeded))
         outputs = apply(state, pullback, operands)
         return {i: wrap(self._kind, value) for i, value in zip(wrt, outputs, strict=True)}
 

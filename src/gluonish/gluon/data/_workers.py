@@ -15,7 +15,7 @@ from typing import Any
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import on_host
-from gluonish._core.base.threads import ThreadPool, grace_deadline
+from gluonish._core.base.threads import ThreadPool, grace_deadline, signals_postponed
 from gluonish._core.engine import forking
 from gluonish._core.runtime.device import Device
 from gluonish.gluon.data import _channel, _worker_process
@@ -102,7 +102,7 @@ class Processes:
         self._end = multiprocessing.util.Finalize(self, _end, (self._workers,), exitpriority=10)
         try:
             for _ in range(count):
-                with forking.ctrl_c_postponed():
+                with signals_postponed():  # Python drops a Ctrl-C during a fork's hooks
                     self._workers.append(_Worker(make))
         except BaseException:
             self.close(wait=False)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from gluonish._core.engine.executables import load_or_compile
 from gluonish._core.engine.fused.compilation import as_function
-from gluonish._core.engine.fused.launch import Fused, spent_updates
+from gluonish._core.engine.fused.launch import Fused
 from gluonish._core.engine.fused.plan import Plan, make_plan
 from gluonish._core.engine.fused.prepacking import Prepacking, Step, split_prepacking
-from gluonish._core.engine.value import Value
 from gluonish._core.ir.derivatives import GRADIENTS
 from gluonish._core.ir.graph import Graph
 from gluonish._core.ir.lowering import lower
@@ -18,13 +17,8 @@ from gluonish._core.runtime.compiler import OptLevel, compile_for
 from gluonish._core.runtime.device import Physical
 
 
-def fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], level: OptLevel) -> Fused:
-    """A pending graph as a program for one device. ``leaves`` are the inputs of its first run."""
-    return build(graph, physical, spent_updates(graph, leaves), level)
-
-
-def build(graph: Graph, physical: Physical, updates: Mapping[int, int], level: OptLevel) -> Fused:
-    """The slow part of ``fuse``, given the ``spent_updates``. It needs no array and no lock."""
+def fuse(graph: Graph, physical: Physical, updates: Mapping[int, int], level: OptLevel) -> Fused:
+    """A pending graph as a program for one device, which may overwrite the inputs of ``updates``."""
     device = physical.jax_device
 
     def compile_graph() -> tuple[Any, tuple[Plan, list[Step]]]:

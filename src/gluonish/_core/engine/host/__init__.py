@@ -1,4 +1,4 @@
-"""The host tier: an operator's jaxpr evaluated with NumPy, so that run-once work compiles nothing.
+"""An operator's jaxpr as NumPy code, which takes no compiler.
 
 There is one short rule for each JAX primitive, and no second definition of any operator.
 """
@@ -12,6 +12,6 @@ from gluonish._core.engine.host import (  # noqa: F401  (the rules)
     threefry,
     windows,
 )
-from gluonish._core.engine.host.interpreter import HostFunction, translate
+from gluonish._core.engine.host.translation import HostFunction, translate
 
 __all__ = ["HostFunction", "translate"]

@@ -117,10 +117,10 @@ def _is_real_and_closed(equation: JaxprEqn) -> bool:
 for _table, _weight in ((_CHEAP, 1), (_TRANSCENDENTAL, 4)):
     for _name, _function in _table.items():
         _work = functools.partial(lambda weight, eqn: weight * largest_array(eqn), _weight)
-        RULES[_name] = Rule(_function, _work, _is_real_and_closed, takes_parameters=False)
+        RULES[_name] = Rule(_function, _work, _is_real_and_closed, False, broadcasts=True)
 
 
-@rule("integer_pow")
+@rule("integer_pow", broadcasts=True)
 def _integer_power(x: np.ndarray, *, y: int) -> Any:
     return x**y if y >= 0 else 1 / x**-y
 
@@ -133,16 +133,16 @@ def _round(x: np.ndarray, *, rounding_method: Any) -> Any:
     return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
-@rule("select_n")
+@rule("select_n", broadcasts=True)
 def _select(which: np.ndarray, *cases: np.ndarray) -> Any:
     if which.dtype.kind == "b" and len(cases) == 2:
-        if not which.ndim:
+        if not which.ndim and cases[0].shape == cases[1].shape:
             return cases[bool(which)]
         return np.where(which, cases[1], cases[0])
     return np.choose(which.astype(np.intp), cases, mode="clip")
 
 
-@rule("convert_element_type", applies=_is_real_and_closed)
+@rule("convert_element_type", applies=_is_real_and_closed, broadcasts=True)
 def _convert(x: np.ndarray, *, new_dtype: np.dtype, **_: Any) -> Any:
     if new_dtype.kind not in "iu" or not is_float(x.dtype):
         return x.astype(new_dtype, copy=False)
@@ -161,8 +161,9 @@ def _bitcast(x: np.ndarray, *, new_dtype: np.dtype) -> Any:
 
 def _reduce(ufunc: np.ufunc, x: np.ndarray, *, axes: Sequence[int], **_: Any) -> Any:
     # NumPy sums along an outer axis one term at a time, which loses precision in float32.
-    wide = np.float64 if ufunc is np.add and x.dtype.kind not in "biu" else None
-    return ufunc.reduce(_widened(x), tuple(axes), wide)
+    is_pairwise = len(axes) == 1 and x.strides[axes[0]] == x.itemsize
+    is_wide = ufunc is np.add and x.dtype.kind not in "biu" and not is_pairwise
+    return ufunc.reduce(_widened(x), tuple(axes), np.float64 if is_wide else None)
 
 
 def _accumulate(ufunc: np.ufunc, x: np.ndarray, *, axis: int, reverse: bool) -> Any:
@@ -194,7 +195,7 @@ def _product_work(equation: JaxprEqn) -> float:
     left = equation.invars[0].aval
     terms = math.prod(equation.outvars[0].aval.shape) * math.prod(left.shape[i] for i in contracted)
     # Only floats go to BLAS.
-    return largest_array(equation) + terms / (30 if is_float(left.dtype) else 1)
+    return largest_array(equation) + terms / (80 if is_float(left.dtype) else 1)
 
 
 @functools.cache

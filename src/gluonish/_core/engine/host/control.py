@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn
-from gluonish._core.engine.host.interpreter import rule, translate
+from gluonish._core.engine.host.interpreter import rule
+from gluonish._core.engine.host.translation import translate
 
 _translated: Callable[[Any], Any] = functools.lru_cache(256)(translate)
 
 
-def _calling(primitive: str, bodies: Callable[[Any], Any], *, is_loop: bool = False) -> Any:
+_USUAL_TURNS = 32  # of a loop whose end depends on values
+
+
+def _calling(primitive: str, bodies: Callable[[Any], Any]) -> Any:
     def work(equation: JaxprEqn) -> float:
-        if is_loop:  # left to XLA, except in loaders and forked processes, which cannot compile
-            return math.inf
-        return 1000 * max(_translated(body).cost for body in bodies(equation.params))
+        turns = equation.params.get("length", _USUAL_TURNS if primitive == "while" else 1)
+        return 1000 * turns * (2 + max(_translated(x).cost() for x in bodies(equation.params)))
 
     return rule(primitive, work=work, applies=lambda e: all(map(_translated, bodies(e.params))))
 
@@ -36,7 +38,7 @@ def _branch(index: np.ndarray, *operands: np.ndarray, branches: Any, **_: Any) -
     return _translated(branches[index])(operands)
 
 
-@_calling("while", lambda given: [given["cond_jaxpr"], given["body_jaxpr"]], is_loop=True)
+@_calling("while", lambda given: [given["cond_jaxpr"], given["body_jaxpr"]])
 def _while(
     *operands: np.ndarray, cond_jaxpr: Any, cond_nconsts: int, body_jaxpr: Any, body_nconsts: int
 ) -> Any:
@@ -53,7 +55,7 @@ def _while(
     return state
 
 
-@_calling("scan", lambda parameters: [parameters["jaxpr"]], is_loop=True)
+@_calling("scan", lambda parameters: [parameters["jaxpr"]])
 def _scan(
     *operands: np.ndarray,
     jaxpr: Any,

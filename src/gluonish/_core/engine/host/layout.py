@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn
 from gluonish._core.engine.host.interpreter import RULES, Rule, output_size, rule
+from gluonish._core.ir.sizes import SIZE
 
 
 def holds_no_keys(equation: JaxprEqn) -> bool:
@@ -21,8 +22,9 @@ def _no_work(equation: JaxprEqn) -> float:
     return 0
 
 
-for _name in ("copy", "stop_gradient", "name", "rounded"):
-    RULES[_name] = Rule(lambda x: x, _no_work, takes_parameters=False)
+IDENTITY = Rule(lambda x: x, _no_work, takes_parameters=False)
+RULES.update(dict.fromkeys(("copy", "stop_gradient", "name", "rounded"), IDENTITY))
+RULES[SIZE.name] = Rule(lambda *, size, dtype: size, _no_work)
 RULES["optimization_barrier"] = Rule(lambda *xs: xs, _no_work, takes_parameters=False)
 RULES["squeeze"] = Rule(lambda x, *, dimensions: x.squeeze(tuple(dimensions)), _no_work)
 RULES["rev"] = Rule(lambda x, *, dimensions: np.flip(x, tuple(dimensions)))
@@ -32,7 +34,7 @@ RULES["unstack"] = Rule(lambda x, *, axis: list(np.moveaxis(x, axis, 0)))
 RULES["tile"] = Rule(lambda x, *, reps: np.tile(x, reps), applies=holds_no_keys)
 
 
-@rule("transpose", applies=holds_no_keys)
+@rule("transpose", applies=holds_no_keys, work=_no_work)
 def _transpose(x: np.ndarray, *, permutation: Sequence[int]) -> Any:
     return x.transpose(permutation)
 
@@ -51,6 +53,11 @@ def _broadcast(
         for axis, size in zip(broadcast_dimensions, x.shape, strict=True):
             sizes[axis] = size
         x = x.reshape(sizes)
+    return spread(x, shape)
+
+
+def spread(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """``x`` broadcast to ``shape``, with every element stored."""
     if x.shape == shape:
         return x
     result = np.empty(shape, x.dtype)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn, config
 from gluonish._core.engine.host.interpreter import RULES, Rule, output_size, rule
+from gluonish._core.engine.host.layout import IDENTITY
 from gluonish._core.ir.random_bits import COUNTED_BITS, counted_bits, encrypt
 
 
@@ -28,7 +29,7 @@ def _work(equation: JaxprEqn) -> float:
     return 80_000 + 30 * output_size(equation)
 
 
-RULES["random_wrap"] = RULES["random_unwrap"] = Rule(lambda x: x, takes_parameters=False)
+RULES["random_wrap"] = RULES["random_unwrap"] = IDENTITY
 
 
 RULES[COUNTED_BITS.name] = Rule(functools.partial(counted_bits, xp=np), _work)

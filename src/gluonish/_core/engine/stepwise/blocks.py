@@ -1,0 +1,95 @@
+"""The routine of a hybridized block, which steps through the block's own calls."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import Any
+
+from gluonish._core.engine.routine import Routine, maker
+from gluonish._core.engine.stepwise.planning import Listing, Plan, Sweep, scheduled
+from gluonish._core.engine.stepwise.runners import ON_HOST
+from gluonish._core.engine.stepwise.running import run_steps
+from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import Positions, differentiable_outputs
+from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
+
+
+@maker(BLOCK, RECOMPUTED_BLOCK)
+def _block(call: Call) -> Routine:
+    return _Block(call)
+
+
+class _Block(Routine):
+    """A block that is not differentiated. It is planned when first asked, since many never are."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self.saving = self.pullback = self.reads = None
+        self.overwrites = ()
+        self.ready_for = functools.cache(functools.partial(_differentiated, call))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("run", "cost", "fused_cost", "lone_calls"):
+            raise AttributeError(name)
+        code, constants, outputs = self._call.captured.code
+        listing = Listing(code)
+        plan = scheduled(listing.entries, outputs, listing, ON_HOST)
+
+        def run(*inputs: Any) -> list[Any]:
+            return run_steps(plan, [*[None] * plan.registers, *constants, *inputs[::-1]])
+
+        self.run, self.lone_calls = run, plan.summary.lone_calls
+        self.cost, self.fused_cost = plan.summary.cost, plan.summary.fused_cost
+        return getattr(self, name)
+
+
+def _differentiated(call: Call, wrt: Positions) -> Routine:
+    """A block whose residuals are its registers, of which those that no pullback reads are empty."""
+    code, constants, outputs = call.captured.code
+    listing, heads = Listing(code), differentiable_outputs(call)
+    path = listing.path([outputs[i] for i in heads], [~i for i in wrt])
+    for entry, inputs in path.items():
+        listing.differentiate(entry, inputs)
+    seeds = dict(zip(heads, listing.new(len(heads)), strict=True))
+    shared = listing.registers
+
+    @functools.cache
+    def backward(seeded: Positions) -> Plan:
+        own = Listing(())
+        own.nothing, own.registers = listing.nothing, shared
+        sweep = Sweep(own)
+        for i in seeded:
+            sweep.add(outputs[i], seeds[i], call.outputs[i])
+        sweep.pull(path)
+        gradients = [sweep.total(~i, call.inputs[i]) for i in wrt]
+        return scheduled(sweep.entries, gradients, own, ON_HOST)
+
+    kept = [x for x in backward(heads).needs if x < shared]
+    forward = scheduled(listing.entries, [*outputs, *kept], listing, ON_HOST)
+    forward.outputs = outputs
+
+    def saving(*inputs: Any) -> list[Any]:
+        registers = [*[None] * shared, *constants, *inputs[::-1]]
+        return [*run_steps(forward, registers), registers]
+
+    def pullback(wrt: Positions, seeded: Positions) -> Routine:
+        plan = backward(seeded)
+
+        def run(saved: list[Any] | None, *operands: Any) -> list[Any]:
+            inputs, cotangents = operands[: len(call.inputs)], operands[len(call.inputs) :]
+            saved = saved or saving(*inputs)[-1]
+            registers = [*saved[:shared], *[None] * (plan.registers - shared), *saved[shared:]]
+            for i, cotangent in zip(seeded, cotangents, strict=True):
+                registers[seeds[i]] = cotangent
+            del saved
+            return run_steps(plan, registers)
+
+        return dataclasses.replace(plan.summary, run=run, reads=() if keeps else None)
+
+    def run(*inputs: Any) -> list[Any]:
+        return saving(*inputs)[:-1]
+
+    keeps = call.op is BLOCK
+    found = dataclasses.replace(forward.summary, run=run, pullback=pullback)
+    return dataclasses.replace(found, saving=saving) if keeps else found

@@ -1,0 +1,37 @@
+"""Letting a routine change a large array in place, where nothing else can see that."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+
+LEAST_BYTES = 1 << 15  # of an array that is not simply copied
+
+
+def _holders(registers: list[Any], register: int) -> int:
+    return sys.getrefcount(registers[register])
+
+
+_ALONE = _holders([object()], 0)
+
+
+def writable(registers: list[Any], register: int, spent: Container[int]) -> np.ndarray:
+    """The array in a register that is about to be freed, or else a copy of it.
+
+    ``spent`` has the ids of the arrays that a leaf holds too, which nothing will read again.
+    """
+    others = _holders(registers, register) - _ALONE - (id(registers[register]) in spent)
+    array = registers[register]
+    is_free = not others and array.flags.writeable and array.flags.c_contiguous
+    return array if is_free and _owns_memory(array) else array.copy()
+
+
+def _owns_memory(array: np.ndarray) -> bool:
+    """NumPy's views all refer to the array that has the memory."""
+    if array.base is None:
+        return array.flags.owndata
+    is_only_view = _holders([array.base], 0) == _ALONE + 1
+    return is_only_view and type(array.base) is np.ndarray and array.base.flags.owndata
