@@ -32,6 +32,8 @@ class Guards:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.thread: int | None = None  # the one that is using its sizes
+        # JAX keeps this in a cycle with its traceback, which would keep its callers' arrays alive.
+        self.no_index = TypeError("a symbolic size has no index")
         self._conditions: dict[str, None] = {}
 
     @contextlib.contextmanager
@@ -43,6 +45,7 @@ class Guards:
                 yield
             finally:
                 self.thread = before
+                self.no_index.__traceback__ = self.no_index.__context__ = None
 
     def size(self, value: int) -> Any:
         """The next size. One under 2 stays an int, since it means something else to most code."""
@@ -184,7 +187,7 @@ class Size:
 
     def __index__(self) -> int:
         if _asked_by_jax():  # which tells constants so
-            raise TypeError("a symbolic size has no index")
+            raise self.guards.no_index.with_traceback(None)
         return operator.index(self.fixed())
 
     def __int__(self) -> int:
