@@ -138,7 +138,7 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, x: Any) -> Any:
         if type(x) is Call:
-            return specialize, (x.op, x.attrs, x.inputs[: len(x.inputs) - bool(x.draws)], x.device)
+            return specialize, (x.op, x.attrs, x.operands, x.device)
         if type(x) is ArrayType and x.device is not None:
             return array_type, (x.shape, x.dtype, x.device)
         if isinstance(x, Op | ArrayType):

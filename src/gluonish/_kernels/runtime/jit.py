@@ -25,7 +25,9 @@ if hasattr(os, "register_at_fork"):
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
-_OPTIMIZER_LEVEL, _GENERATOR_LEVEL = 1, 2  # kernels come vectorized and unrolled
+# Kernels come vectorized and unrolled. LLVM's usual passes take eight times as long as these few.
+_PASSES = "sroa", "simplify_cfg", "instruction_combine", "loop_rotate", "simplify_cfg"
+_GENERATOR_LEVEL = 2
 _loaded: set[str] = set()
 
 
@@ -63,10 +65,10 @@ def object_code(text: str, processor: Target) -> bytes:
         module = llvm.parse_assembly(text)
         module.triple, module.data_layout = processor.triple, str(machine.target_data)
         module.verify()
-        options = llvm.create_pipeline_tuning_options(speed_level=_OPTIMIZER_LEVEL)
-        options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
-        passes = llvm.create_pass_builder(machine, options)
-        passes.getModulePassManager().run(module, passes)
+        passes = llvm.create_new_module_pass_manager()
+        for name in _PASSES:
+            getattr(passes, f"add_{name}_pass")()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         return machine.emit_object(module)
 
 
@@ -94,7 +96,7 @@ def load(label: str, write: Callable[[], str], made_of: Any) -> str:
 
 def settings() -> Any:
     """What shapes a module's code besides its text."""
-    return target(), _llvm().llvm_version_info, _OPTIMIZER_LEVEL, _GENERATOR_LEVEL
+    return target(), _llvm().llvm_version_info, _PASSES, _GENERATOR_LEVEL
 
 
 def link(name: str) -> bool:
