@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import numbered_outputs
-from gluonish._ops.common import as_indices, cast, positions
+from gluonish._ops.common import as_indices, cast
 from gluonish._ops.detection import common
-from gluonish._ops.detection.common import check_pattern, converted, fixed
+from gluonish._ops.detection.common import check_pattern, converted
+from gluonish._ops.detection.portable import Array, best, counting, each, fixed, updated, whole
+from gluonish._ops.image.common import namespace
 
 
-def _as_batch(x: jax.Array, axes: str) -> jax.Array:
+def _as_batch(x: Array, axes: str) -> Array:
     """``x`` with exactly one axis before its last two."""
     if x.ndim < 2:
         raise MXNetError("bad data.", expected=f"shape (..., {axes})", got=f"shape {x.shape}")
@@ -39,7 +42,7 @@ def _check_columns(width: int, coord_start: int, score_index: int, id_index: int
     outputs=numbered_outputs(1),
 )
 def box_nms(
-    data: jax.Array,
+    data: Array,
     *,
     overlap_thresh: float,
     valid_thresh: float,
@@ -51,8 +54,9 @@ def box_nms(
     force_suppress: bool,
     in_format: str,
     out_format: str,
-) -> jax.Array:
-    batch = _as_batch(data, "boxes, columns")
+    suppress: Callable[..., Any] = common.suppress,
+) -> Array:
+    xp, batch = namespace(data), _as_batch(data, "boxes, columns")
     total, width = batch.shape[1:]
     _check_columns(width, coord_start, score_index, id_index)
     coordinates = slice(coord_start, coord_start + 4)
@@ -60,48 +64,47 @@ def box_nms(
     if considered == 0:
         return data
 
-    def survivors(rows: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def survivors(rows: Array) -> tuple[Array, Array]:
         is_valid = rows[:, score_index] > valid_thresh
         if id_index >= 0:
-            is_valid &= as_indices(rows[:, id_index]) != background_id
-        order = common.best(jnp.where(is_valid, rows[:, score_index], -jnp.inf), considered)
+            is_valid &= whole(rows[:, id_index]) != background_id
+        order = best(xp.where(is_valid, rows[:, score_index], -xp.inf), considered)
         rows = rows[order]
-        kept, found = common.suppress(
+        kept, found = suppress(
             converted(rows[:, coordinates], in_format, "corner"),
-            None if force_suppress or id_index < 0 else jnp.trunc(rows[:, id_index]),
+            None if force_suppress or id_index < 0 else xp.trunc(rows[:, id_index]),
             is_valid[order].sum(dtype=np.int32),
-            lambda overlap: overlap > overlap_thresh,
+            overlap_thresh,
         )
-        return order[kept], positions(kept.shape) < found
+        return order[kept], counting(considered, kept) < found
 
-    chosen, is_kept = jax.lax.map(survivors, fixed(batch))
-    rows = jnp.take_along_axis(batch, chosen[..., None], 1, mode="clip")
+    chosen, is_kept = each(survivors, fixed(batch))
+    rows = batch[counting(batch.shape[0], chosen)[:, None], chosen]
     if in_format != out_format:
-        rows = rows.at[..., coordinates].set(
-            converted(rows[..., coordinates], in_format, out_format)
-        )
-    rows = jnp.where(is_kept[..., None], rows, -1)
+        boxes = converted(rows[..., coordinates], in_format, out_format)
+        rows = updated(rows, (..., coordinates), boxes)
+    rows = xp.where(is_kept[..., None], rows, -1)
     padding = [(0, 0), (0, total - considered), (0, 0)]
-    return jnp.pad(rows, padding, constant_values=-1).reshape(data.shape)
+    return xp.pad(rows, padding, constant_values=-1).reshape(data.shape)
 
 
 @op("_contrib_box_iou")
-def box_iou(lhs: jax.Array, rhs: jax.Array, *, format: str) -> jax.Array:
+def box_iou(lhs: Array, rhs: Array, *, format: str) -> Array:
     check_pattern("lhs", lhs, *lhs.shape[:-1], 4)
     check_pattern("rhs", rhs, *rhs.shape[:-1], 4)
     first, second = (converted(fixed(x), format, "corner") for x in (lhs, rhs))
-    return cast(common.overlaps(first, second), lhs.dtype)
+    return common.overlaps(first, second).astype(lhs.dtype)
 
 
 @op("_contrib_box_encode", outputs=numbered_outputs(2))
 def box_encode(
-    samples: jax.Array,
-    matches: jax.Array,
-    anchors: jax.Array,
-    refs: jax.Array,
-    means: jax.Array,
-    stds: jax.Array,
-) -> tuple[jax.Array, jax.Array]:
+    samples: Array,
+    matches: Array,
+    anchors: Array,
+    refs: Array,
+    means: Array,
+    stds: Array,
+) -> tuple[Array, Array]:
     check_pattern("samples", samples, "batch", "anchors")
     check_pattern("matches", matches, *samples.shape)
     check_pattern("anchors", anchors, *samples.shape, 4)
@@ -116,8 +119,8 @@ def box_encode(
 
 @op("_contrib_box_decode")
 def box_decode(
-    data: jax.Array,
-    anchors: jax.Array,
+    data: Array,
+    anchors: Array,
     *,
     std0: float,
     std1: float,
@@ -125,7 +128,7 @@ def box_decode(
     std3: float,
     clip: float,
     format: str,
-) -> jax.Array:
+) -> Array:
     check_pattern("data", data, "batch", "anchors", 4)
     check_pattern("anchors", anchors, 1, data.shape[1], 4)
     offsets = fixed(data)
@@ -137,12 +140,12 @@ def box_decode(
 
 @op("_contrib_bipartite_matching", outputs=numbered_outputs(2))
 def bipartite_matching(
-    data: jax.Array, *, is_ascend: bool, threshold: float, topk: int
-) -> tuple[jax.Array, jax.Array]:
+    data: Array, *, is_ascend: bool, threshold: float, topk: int
+) -> tuple[Array, Array]:
     batch, sign = fixed(_as_batch(data, "rows, columns")), -1 if is_ascend else 1
     most = topk + 1 if topk > 0 else min(data.shape[-2:])  # MXNet stops one pair late
-    columns, rows = jax.lax.map(lambda x: common.match(sign * x, sign * threshold, most), batch)
+    columns, rows = each(lambda x: common.match(sign * x, sign * threshold, most), batch)
     return (
-        cast(columns, data.dtype).reshape(data.shape[:-1]),
-        cast(rows, data.dtype).reshape(*data.shape[:-2], data.shape[-1]),
+        columns.astype(data.dtype).reshape(data.shape[:-1]),
+        rows.astype(data.dtype).reshape(*data.shape[:-2], data.shape[-1]),
     )

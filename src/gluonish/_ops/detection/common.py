@@ -5,7 +5,7 @@ A box is four coordinates along the last axis: its corners, or else its centre a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,19 +13,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
-from gluonish._ops.common import cast, positions, widened
-from gluonish._ops.nn.checks import check_float
+from gluonish._ops.common import cast, positions
+from gluonish._ops.detection.portable import Array, true_first
+from gluonish._ops.image.common import namespace
 
 FORMATS = ("corner", "center")
 _TILE = 128  # boxes that suppression compares at a time
 
 
-def fixed(x: jax.Array) -> jax.Array:
-    """A float array in at least float32, through which no gradient flows."""
-    return jax.lax.stop_gradient(widened(check_float(x)))
-
-
-def check_pattern(name: str, x: jax.Array, *sizes: Any) -> None:
+def check_pattern(name: str, x: Array, *sizes: Any) -> None:
     """Refuse an array that has another shape; a word in ``sizes`` stands for any size."""
     pairs = zip(x.shape, sizes, strict=False)
     if x.ndim != len(sizes) or any(not isinstance(n, str) and size != n for size, n in pairs):
@@ -39,67 +35,58 @@ def check_length(name: str, values: Sequence[Any], length: int | None = None) ->
         raise MXNetValueError(f"bad {name}.", expected=f"{length or 'some'} numbers", got=values)
 
 
-def converted(boxes: jax.Array, source: str, target: str) -> jax.Array:
+def converted(boxes: Array, source: str, target: str) -> Array:
     """Boxes in another of the ``FORMATS``."""
     if check_choice("format", source, FORMATS) == check_choice("format", target, FORMATS):
         return boxes
     a, b = boxes[..., :2], boxes[..., 2:]
     halves = [a - b / 2, a + b / 2] if target == "corner" else [(a + b) / 2, b - a]
-    return jnp.concatenate(halves, -1)
+    return namespace(boxes).concatenate(halves, -1)
 
 
-def offsets_to(boxes: jax.Array, anchors: jax.Array) -> jax.Array:
+def offsets_to(boxes: Array, anchors: Array) -> Array:
     """The shifts and log scales that take anchors to boxes; both are given by their corners."""
     boxes, anchors = (converted(x, "corner", "center") for x in (boxes, anchors))
-    sizes = anchors[..., 2:]
+    xp, sizes = namespace(boxes), anchors[..., 2:]
     shifts = (boxes[..., :2] - anchors[..., :2]) / sizes
-    return jnp.concatenate([shifts, jnp.log(boxes[..., 2:] / sizes)], -1)
+    return xp.concatenate([shifts, xp.log(boxes[..., 2:] / sizes)], -1)
 
 
-def moved(anchors: jax.Array, offsets: jax.Array) -> jax.Array:
+def moved(anchors: Array, offsets: Array) -> Array:
     """The corners of anchors, given by centre and size, after such shifts and log scales."""
-    sizes = anchors[..., 2:]
-    halves = [offsets[..., :2] * sizes + anchors[..., :2], jnp.exp(offsets[..., 2:]) * sizes]
-    return converted(jnp.concatenate(halves, -1), "center", "corner")
+    xp, sizes = namespace(offsets), anchors[..., 2:]
+    halves = [offsets[..., :2] * sizes + anchors[..., :2], xp.exp(offsets[..., 2:]) * sizes]
+    return converted(xp.concatenate(halves, -1), "center", "corner")
 
 
-def _overlaps(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> jax.Array:
+def _overlaps(a: Sequence[Array], b: Sequence[Array]) -> Array:
     """Intersection over union, from the four corner coordinates of boxes that broadcast."""
+    xp = namespace(a[0])
 
-    def area(left: Any, top: Any, right: Any, bottom: Any) -> jax.Array:
-        return jnp.maximum(right - left, 0) * jnp.maximum(bottom - top, 0)
+    def area(left: Any, top: Any, right: Any, bottom: Any) -> Array:
+        return xp.maximum(right - left, 0) * xp.maximum(bottom - top, 0)
 
-    shared = area(*map(jnp.maximum, a[:2], b[:2]), *map(jnp.minimum, a[2:], b[2:]))
-    return jnp.where(shared > 0, shared / (area(*a) + area(*b) - shared), 0)
+    shared = area(*map(xp.maximum, a[:2], b[:2]), *map(xp.minimum, a[2:], b[2:]))
+    return xp.where(shared > 0, shared / (area(*a) + area(*b) - shared), 0)
 
 
-def overlaps(first: jax.Array, second: jax.Array) -> jax.Array:
+def overlaps(first: Array, second: Array) -> Array:
     """The intersection over union of each of the first boxes with each of the second."""
-    first = jnp.expand_dims(first, range(first.ndim - 1, first.ndim + second.ndim - 2))
-    return _overlaps(jnp.unstack(first, axis=-1), jnp.unstack(second, axis=-1))
-
-
-def best(scores: jax.Array, count: int) -> jax.Array:
-    """The positions of the ``count`` highest scores, from the highest; the earlier wins a tie."""
-    return jax.lax.top_k(jnp.where(scores == 0, 0, scores), count)[1]  # -0 ties with 0
-
-
-def true_first(mask: jax.Array) -> jax.Array:
-    """The positions at which a vector is true, in order, and then the others."""
-    return jax.lax.top_k(cast(mask, np.float32), mask.size)[1]
+    first = first.reshape(*first.shape[:-1], *[1] * (second.ndim - 1), 4)
+    return _overlaps(*([boxes[..., i] for i in range(4)] for boxes in (first, second)))
 
 
 def suppress(
-    boxes: jax.Array,
-    classes: jax.Array | None,
+    boxes: Array,
+    classes: Array | None,
     count: Any,
-    too_close: Callable[[jax.Array], jax.Array],
+    most_overlap: Any,
     enough: int | None = None,
-) -> tuple[jax.Array, jax.Array]:
+) -> tuple[Array, Array]:
     """Greedy non-maximum suppression of the first ``count`` boxes, which are sorted by score.
 
-    A box goes if its overlap with a survivor of its class is ``too_close``. Each tile of boxes
-    meets the survivors so far and then itself, so memory is linear in the number of boxes. The
+    A box goes if its overlap with a survivor of its class exceeds ``most_overlap``. Each tile of
+    boxes meets the survivors so far and then itself, so memory is linear in the number of boxes. The
     search may stop once ``enough`` have survived.
 
     Returns:
@@ -111,18 +98,18 @@ def suppress(
     fields = jnp.pad(fields, [(0, 0), (0, tile)])
     lanes = positions((tile,))
 
-    def hits(earlier: jax.Array, later: jax.Array) -> jax.Array:
-        close = too_close(_overlaps(list(earlier[:4, :, None]), list(later[:4])))
+    def hits(earlier: Array, later: Array) -> Array:
+        close = _overlaps(list(earlier[:4, :, None]), list(later[:4])) > most_overlap
         return close if classes is None else close & (earlier[4, :, None] == later[4])
 
-    def tile_at(table: jax.Array, start: Any) -> jax.Array:
+    def tile_at(table: Array, start: Any) -> Array:
         return jax.lax.dynamic_slice_in_dim(table, start, tile, 1)
 
     def visit(state: Any) -> Any:
         start, found, kept, kept_fields = state
         current = tile_at(fields, start)
 
-        def meet_survivors(i: Any, alive: jax.Array) -> jax.Array:
+        def meet_survivors(i: Any, alive: Array) -> Array:
             is_survivor = (i * tile + lanes < found)[:, None]
             return alive & ~(hits(tile_at(kept_fields, i * tile), current) & is_survivor).any(0)
 
@@ -151,11 +138,13 @@ def suppress(
     return jnp.minimum(kept[:total], total - 1), found
 
 
-def match(scores: jax.Array, threshold: float, most: int) -> tuple[jax.Array, jax.Array]:
+def match(scores: Array, threshold: float, most: int) -> tuple[Array, Array]:
     """Pair rows with columns, best score first, while that exceeds ``threshold``.
 
     Returns each row's column and each column's row, or -1.
     """
+    if namespace(scores) is np:
+        return _match_in_place(np.where(scores > threshold, scores, -np.inf).copy(), most)
     width = scores.shape[1]
     places = positions((scores.size,)).reshape(scores.shape)
 
@@ -177,3 +166,14 @@ def match(scores: jax.Array, threshold: float, most: int) -> tuple[jax.Array, ja
         return unmatched[0], unmatched[1]
     start: Any = (True, np.int32(0), *unmatched)
     return jax.lax.while_loop(lambda state: state[0] & (state[1] < most), pair_up, start)[2:]
+
+
+def _match_in_place(scores: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    columns, rows = (np.full(size, -1, np.int32) for size in scores.shape)
+    for _ in range(most):
+        row, column = divmod(scores.argmax(), len(rows))
+        if scores[row, column] == -np.inf:
+            break
+        columns[row], rows[column] = column, row
+        scores[row] = scores[:, column] = -np.inf
+    return columns, rows

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
-from gluonish._ops.common import cast, positions
 from gluonish._ops.detection import common
-from gluonish._ops.detection.common import check_length, check_pattern, converted, fixed
+from gluonish._ops.detection.common import check_length, check_pattern, converted
+from gluonish._ops.detection.portable import Array, best, counting, each, fixed, true_first, updated
+from gluonish._ops.image.common import namespace
 from gluonish._ops.nn.checks import check_layout
 
 Floats = tuple[float, ...]
@@ -23,8 +24,8 @@ _LEAST_OVERLAP = 1e-6  # that lets an object claim an anchor
 
 @op("_contrib_MultiBoxPrior", precision=Precision.FULL)
 def prior(
-    data: jax.Array, *, sizes: Floats, ratios: Floats, clip: bool, steps: Floats, offsets: Floats
-) -> jax.Array:
+    data: Array, *, sizes: Floats, ratios: Floats, clip: bool, steps: Floats, offsets: Floats
+) -> Array:
     check_layout(data, "NCHW")
     check_length("sizes", sizes)
     check_length("ratios", ratios)
@@ -33,28 +34,24 @@ def prior(
     if min(ratios) <= 0 or not all(0 <= offset <= 1 for offset in offsets):
         expected = "positive ratios, and offsets from 0 to 1"
         raise MXNetValueError("bad anchors.", expected=expected, got=f"{ratios=}, {offsets=}")
-    grid, dtype = data.shape[2:], fixed(data).dtype
+    xp, grid, like = namespace(data), data.shape[2:], fixed(data)
     y, x = (
-        (cast(positions(grid, axis), dtype) + offsets[axis])
-        * (steps[axis] if min(steps) > 0 else 1 / grid[axis])
-        for axis in (0, 1)
+        (counting(size, like) + offset) * (step if min(steps) > 0 else 1 / size)
+        for size, offset, step in zip(grid, offsets, steps, strict=True)
     )
     kinds = [(size, ratios[0]) for size in sizes] + [(sizes[0], ratio) for ratio in ratios[1:]]
-    halves = np.array(
-        [(s * math.sqrt(r) * grid[0] / grid[1] / 2, s / math.sqrt(r) / 2) for s, r in kinds], dtype
-    )
-    anchors = jnp.stack([x, y, x, y], -1)[:, :, None] + np.hstack([-halves, halves])
-    return cast(jnp.clip(anchors, 0, 1) if clip else anchors, data.dtype).reshape(1, -1, 4)
+    across = np.array([s * math.sqrt(r) / 2 for s, r in kinds], like.dtype) * (grid[0] / grid[1])
+    down = np.array([s / math.sqrt(r) / 2 for s, r in kinds], like.dtype)
+    x, y = x[:, None], y[:, None, None]
+    corners = [x - across, y - down, x + across, y + down]
+    corners = [xp.clip(corner, 0, 1) for corner in corners] if clip else corners
+    return xp.stack(xp.broadcast_arrays(*corners), -1).astype(data.dtype).reshape(1, -1, 4)
 
 
-def _require_padding(label: jax.Array) -> None:
-    is_padding, corners = label[..., :1] == -1, label[..., 1:5]
-    require(
-        lambda: ~is_padding | (is_padding.cumsum(1, np.int32) > 1) | (corners == -1),
-        "the row of class -1 that ends an image's objects has a corner of {}.",
-        corners,
-        fix="fill the rows that pad the labels with -1",
-    )
+def is_well_padded(label: Array) -> Array:
+    """For each corner, whether it is anything but a stray one in the row that ends the objects."""
+    is_padding = label[..., :1] == -1
+    return ~is_padding | (is_padding.cumsum(1, np.int32) > 1) | (label[..., 1:5] == -1)
 
 
 @op(
@@ -63,9 +60,9 @@ def _require_padding(label: jax.Array) -> None:
     outputs=("loc_target", "loc_mask", "cls_target"),
 )
 def target(
-    anchor: jax.Array,
-    label: jax.Array,
-    cls_pred: jax.Array,
+    anchor: Array,
+    label: Array,
+    cls_pred: Array,
     *,
     overlap_threshold: float,
     ignore_label: float,
@@ -73,29 +70,32 @@ def target(
     negative_mining_thresh: float,
     minimum_negative_samples: int,
     variances: Floats,
-) -> tuple[jax.Array, ...]:
+) -> tuple[Array, ...]:
     check_pattern("anchor", anchor, 1, "anchors", 4)
     if label.ndim != 3 or label.shape[1] == 0 or label.shape[2] < 5:
         expected = "shape (batch, objects, 5 or more): a class, then corners"
         raise MXNetError("bad label.", expected=expected, got=f"shape {label.shape}")
     check_pattern("cls_pred", cls_pred, label.shape[0], "classes", anchor.shape[1])
     check_length("variances", variances, 4)
-    _require_padding(label)
-    anchors = fixed(anchor)[0]
+    require(
+        lambda: is_well_padded(label),
+        "the row of class -1 that ends an image's objects has a corner of {}.",
+        label[..., 1:5],
+        fix="fill the rows that pad the labels with -1",
+    )
+    xp, anchors = namespace(anchor), fixed(anchor)[0]
 
-    def hard_negatives(
-        scores: jax.Array, is_candidate: jax.Array, positives: jax.Array
-    ) -> jax.Array:
-        wanted = jnp.maximum(jnp.floor(positives * negative_mining_ratio), minimum_negative_samples)
-        background = jnp.where(is_candidate, jax.nn.softmax(scores, 0)[0], jnp.inf)
-        order = common.best(-background, background.size)
-        is_chosen = jnp.zeros_like(is_candidate).at[order].set(positions(order.shape) < wanted)
-        return is_candidate & is_chosen
+    def hard_negatives(scores: Array, is_candidate: Array, positives: Array) -> Array:
+        wanted = xp.maximum(xp.floor(positives * negative_mining_ratio), minimum_negative_samples)
+        odds = xp.exp(scores - scores.max(0))
+        background = xp.where(is_candidate, odds[0] / odds.sum(0), xp.inf)
+        order = best(-background, background.size)
+        is_chosen = counting(order.size, order) < wanted
+        return is_candidate & updated(xp.zeros_like(is_candidate), order, is_chosen)
 
-    def of_image(operands: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
-        objects, scores = operands
-        is_object = jnp.cumsum(objects[:, 0] == -1) == 0  # the first padding row ends them
-        overlaps = jnp.where(is_object, common.overlaps(anchors, objects[:, 1:5]), -1)
+    def of_image(objects: Array, scores: Array) -> tuple[Array, ...]:
+        is_object = xp.cumsum(objects[:, 0] == -1) == 0  # the first padding row ends them
+        overlaps = xp.where(is_object, common.overlaps(objects[:, 1:5], anchors).T, -1)
         claimed, _ = common.match(overlaps, _LEAST_OVERLAP, objects.shape[0])
         closest, is_positive = overlaps.max(1), claimed >= 0
         if overlap_threshold > 0:
@@ -104,21 +104,21 @@ def target(
         if negative_mining_ratio > 0:
             is_candidate = is_negative & (closest < negative_mining_thresh)
             is_negative = hard_negatives(scores, is_candidate, is_positive.sum(dtype=np.float32))
-        matched = objects[jnp.where(claimed >= 0, claimed, overlaps.argmax(1))]
+        matched = objects.T[:, xp.where(claimed >= 0, claimed, overlaps.argmax(1))].T
         offsets = common.offsets_to(matched[:, 1:5], anchors) / np.array(variances, anchors.dtype)
-        mask = jnp.broadcast_to(is_positive[:, None], anchors.shape)
-        classes = jnp.where(is_positive, matched[:, 0] + 1, jnp.where(is_negative, 0, ignore_label))
-        return jnp.where(mask, offsets, 0).ravel(), mask.ravel(), classes
+        mask = xp.broadcast_to(is_positive[:, None], anchors.shape)
+        classes = xp.where(is_positive, matched[:, 0] + 1, xp.where(is_negative, 0, ignore_label))
+        return xp.where(mask, offsets, 0).ravel(), mask.ravel(), classes
 
-    results = jax.lax.map(of_image, (fixed(label), fixed(cls_pred)))
-    return tuple(cast(x, anchor.dtype) for x in results)
+    results = each(of_image, fixed(label), fixed(cls_pred))
+    return tuple(x.astype(anchor.dtype) for x in results)
 
 
 @op("_contrib_MultiBoxDetection", precision=Precision.FULL)
 def detection(
-    cls_prob: jax.Array,
-    loc_pred: jax.Array,
-    anchor: jax.Array,
+    cls_prob: Array,
+    loc_pred: Array,
+    anchor: Array,
     *,
     clip: bool,
     threshold: float,
@@ -127,7 +127,8 @@ def detection(
     force_suppress: bool,
     variances: Floats,
     nms_topk: int,
-) -> jax.Array:
+    suppress: Callable[..., Any] = common.suppress,
+) -> Array:
     check_pattern("cls_prob", cls_prob, "batch", "classes", "anchors")
     batch, classes, total = cls_prob.shape
     check_pattern("loc_pred", loc_pred, batch, 4 * total)
@@ -138,28 +139,29 @@ def detection(
             "cls_prob must hold the background and at least one other class.",
             got=f"{classes} classes, and {background_id=}",
         )
-    anchors = converted(fixed(anchor)[0], "corner", "center")
-    considered, places = min(nms_topk, total) if nms_topk > 0 else total, positions((total,))
+    xp, anchors = namespace(anchor), converted(fixed(anchor)[0], "corner", "center")
+    considered = min(nms_topk, total) if nms_topk > 0 else total
+    places = counting(total, anchors, np.int32)
+    just_below = np.nextafter(np.array(nms_threshold, anchors.dtype), 0, dtype=anchors.dtype)
 
-    def of_image(operands: tuple[jax.Array, jax.Array]) -> jax.Array:
-        chances, offsets = jnp.delete(operands[0], background_id, 0), operands[1].reshape(total, 4)
-        boxes = common.moved(anchors, offsets * np.array(variances, offsets.dtype))
-        ids, scores = cast(chances.argmax(0), boxes.dtype), chances.max(0)
-        rows = jnp.column_stack([ids, scores, jnp.clip(boxes, 0, 1) if clip else boxes])
+    def of_image(chances: Array, offsets: Array) -> Array:
+        chances = xp.delete(chances, background_id, 0)
+        offsets = offsets.reshape(total, 4) * np.array(variances, offsets.dtype)
+        boxes = common.moved(anchors, offsets)
+        ids, scores = chances.argmax(0).astype(boxes.dtype), chances.max(0)
+        rows = xp.column_stack([ids, scores, xp.clip(boxes, 0, 1) if clip else boxes])
         is_valid = scores >= threshold
-        count, result = is_valid.sum(dtype=np.int32), rows[common.true_first(is_valid)]
+        count, result = is_valid.sum(dtype=np.int32), rows.take(true_first(is_valid), 0)
         if 0 < nms_threshold <= 1:
-            ranked = rows[common.best(jnp.where(is_valid, scores, -jnp.inf), considered)]
-            kept, found = common.suppress(
-                ranked[:, 2:],
-                None if force_suppress else ranked[:, 0],
-                jnp.minimum(count, considered),
-                lambda overlap: overlap >= nms_threshold,
+            ranked = rows.take(best(xp.where(is_valid, scores, -xp.inf), considered), 0)
+            classes = None if force_suppress else ranked[:, 0]
+            kept, found = suppress(
+                ranked[:, 2:], classes, xp.minimum(count, considered), just_below
             )
-            # Suppressed rows stay where they are, and lose only their class.
-            kept = jnp.where(places[:considered] < found, kept, total)
-            result = result.at[:considered].set(ranked).at[:, 0].set(-1)
-            result = result.at[kept, 0].set(ranked[kept, 0], mode="drop")
-        return jnp.where((places < count)[:, None], result, -1)
+            # Suppressed rows stay where they are, and lose only their class. The first survives.
+            kept = xp.where(places[:considered] < found, kept, 0)
+            result = updated(updated(result, np.s_[:considered], ranked), np.s_[:, 0], -1)
+            result = updated(result, (kept, 0), ranked[kept, 0])
+        return xp.where((places < count)[:, None], result, -1)
 
-    return cast(jax.lax.map(of_image, (fixed(cls_prob), fixed(loc_pred))), cls_prob.dtype)
+    return each(of_image, fixed(cls_prob), fixed(loc_pred)).astype(cls_prob.dtype)

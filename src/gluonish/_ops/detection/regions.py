@@ -17,9 +17,11 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedE
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, positions, quotient, widened
-from gluonish._ops.detection.common import check_length, check_pattern, fixed
+from gluonish._ops.detection.common import check_length, check_pattern
+from gluonish._ops.detection.portable import counting, divided, fixed, rounded, whole
 from gluonish._ops.detection.separable import weighted_sums
 from gluonish._ops.half import gradients_in_float32
+from gluonish._ops.image.common import namespace
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import Sizes, check_at_least
 
@@ -35,22 +37,9 @@ def _unpack(
     check_pattern("rois", rois, "regions", columns)
     check_length("pooled_size", pooled_size, 2)
     check_at_least(1, pooled_size=min(pooled_size))
-    images = as_indices(rois[:, 0])
-    images = jnp.where((images >= 0) & (images < x.shape[0]), images, -1)
-    return images, cast(fixed(rois)[:, 1:], widened(x).dtype)
-
-
-def _rounded(x: jax.Array) -> jax.Array:
-    return jax.lax.round(x, jax.lax.RoundingMethod.AWAY_FROM_ZERO)
-
-
-def _divided(x: jax.Array, parts: int) -> jax.Array:
-    """``x / parts`` exactly, since a last bit decides which pixels a bin holds."""
-    return quotient(x, jnp.full_like(x, parts))
-
-
-def _counting(count: int, like: jax.Array) -> jax.Array:
-    return cast(positions((count,)), like.dtype)
+    images = whole(rois[:, 0])
+    images = namespace(rois).where((images >= 0) & (images < x.shape[0]), images, -1)
+    return images, fixed(rois)[:, 1:].astype(widened(x).dtype)
 
 
 def _check_channels(x: jax.Array, channels: int, formula: str) -> None:
@@ -60,22 +49,42 @@ def _check_channels(x: jax.Array, channels: int, formula: str) -> None:
 
 def _sample_shares(start: jax.Array, length: jax.Array, bins: int, ratio: int, size: int) -> Any:
     """Along one axis, each pixel's share in each bin's bilinear samples: (regions, bins, size)."""
-    step = _divided(length, bins)[:, None, None]
-    edges = start[:, None, None] + _counting(bins, start)[:, None] * step
-    pixels = _counting(size, start)
+    step = divided(length, bins)[:, None, None]
+    edges = start[:, None, None] + counting(bins, start)[:, None] * step
+    xp, pixels = namespace(start), counting(size, start)
     if ratio > 0:
-        count, first, tried = jnp.full_like(step, ratio), jnp.zeros_like(step), ratio
+        count, first, tried = xp.full_like(step, ratio), xp.zeros_like(step), ratio
     else:
-        count, tried = jnp.maximum(jnp.ceil(step), 0), _NEARBY_SAMPLES
-        first = jnp.floor((pixels - 1 - edges) * count / step - 0.5)
-        first = jnp.where((count > 1) & (first > 0), first, 0)
+        count, tried = xp.maximum(xp.ceil(step), 0), _NEARBY_SAMPLES
+        first = xp.floor((pixels - 1 - edges) * count / step - 0.5)
+        first = xp.where((count > 1) & (first > 0), first, 0)
     total: Any = 0
     for i in range(tried):
-        place = edges + quotient((first + i + 0.5) * step, count)
+        place = edges + divided((first + i + 0.5) * step, count)
         counts = (first + i < count) & (place >= -1) & (place <= size)
-        share = 1 - jnp.abs(jnp.clip(place, 0, size - 1) - pixels)
-        total += jnp.where(counts & (share > 0), share / count, 0)
+        share = 1 - xp.abs(xp.clip(place, 0, size - 1) - pixels)
+        total += xp.where(counts & (share > 0), share / count, 0)
     return total
+
+
+def align_shares(
+    x: Any,
+    rois: Any,
+    *,
+    pooled_size: Sizes,
+    spatial_scale: float,
+    sample_ratio: int,
+    aligned: bool,
+) -> tuple[Any, ...]:
+    """For ROIAlign: each region's image, and the shares of the rows and of the columns in its bins."""
+    images, corners = _unpack(x, rois, pooled_size)
+    corners = corners * spatial_scale - 0.5 * aligned
+    starts, lengths = corners[:, :2], corners[:, 2:] - corners[:, :2]
+    lengths = lengths if aligned else namespace(rois).maximum(lengths, 1)
+    return images, *(
+        _sample_shares(starts[:, 1 - i], lengths[:, 1 - i], bins, sample_ratio, x.shape[2 + i])
+        for i, bins in enumerate(pooled_size)
+    )
 
 
 @op("_contrib_ROIAlign")
@@ -84,20 +93,11 @@ def roi_align(
     rois: jax.Array,
     *,
     pooled_size: Sizes,
-    spatial_scale: float,
-    sample_ratio: int,
     position_sensitive: bool,
-    aligned: bool,
     sums: Callable[..., Any] = weighted_sums,
+    **sampling: Any,
 ) -> jax.Array:
-    images, corners = _unpack(x, rois, pooled_size)
-    corners = corners * spatial_scale - 0.5 * aligned
-    starts, lengths = corners[:, :2], corners[:, 2:] - corners[:, :2]
-    lengths = lengths if aligned else jnp.maximum(lengths, 1)
-    rows, columns = (
-        _sample_shares(starts[:, 1 - i], lengths[:, 1 - i], bins, sample_ratio, x.shape[2 + i])
-        for i, bins in enumerate(pooled_size)
-    )
+    images, rows, columns = align_shares(x, rois, pooled_size=pooled_size, **sampling)
     maps = widened(x)
     if position_sensitive:
         bins = pooled_size[0] * pooled_size[1]
@@ -130,14 +130,14 @@ def ps_roi_pooling(
     if group_size != pooled_size:
         groups = np.arange(pooled_size) * group_size // pooled_size
         maps = maps[:, :, groups[:, None], groups]
-    starts, ends = _rounded(corners[:, :2]), _rounded(corners[:, 2:]) + 1
+    starts, ends = rounded(corners[:, :2]), rounded(corners[:, 2:]) + 1
     starts, ends = starts * spatial_scale, ends * spatial_scale
-    steps = _divided(jnp.maximum(ends - starts, 0.1), pooled_size)
+    steps = divided(jnp.maximum(ends - starts, 0.1), pooled_size)
 
     def shares(axis: int) -> jax.Array:
-        edges = _counting(pooled_size + 1, steps) * steps[:, axis, None]
+        edges = counting(pooled_size + 1, steps) * steps[:, axis, None]
         edges = (_kept_apart(edges) + starts[:, axis, None])[..., None]
-        pixels = _counting(x.shape[3 - axis], steps)
+        pixels = counting(x.shape[3 - axis], steps)
         is_inside = (pixels >= jnp.floor(edges[:, :-1])) & (pixels < jnp.ceil(edges[:, 1:]))
         return is_inside / jnp.maximum(is_inside.sum(-1, steps.dtype, keepdims=True), 1)
 
@@ -178,27 +178,25 @@ def _maxima(x: jax.Array, *regions: jax.Array) -> jax.Array:
     return jnp.where(places < 0, 0, values).transpose(0, 3, 1, 2)
 
 
+def pooling_edges(x: Any, rois: Any, *, pooled_size: Sizes, spatial_scale: float) -> list[Any]:
+    """For ROIPooling: each region's image, and the tops, bottoms, lefts and rights of its bins."""
+    images, corners = _unpack(x, rois, pooled_size)
+    xp, corners = namespace(rois), rounded(corners * spatial_scale)
+    lengths = xp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
+
+    def spans(axis: int, bins: int, size: int) -> list[Any]:
+        edges = counting(bins + 1, corners) * divided(lengths[:, axis, None], bins)
+        bounds = (xp.floor(edges[:, :-1]), xp.ceil(edges[:, 1:]))
+        return [whole(xp.clip(i + corners[:, axis, None], 0, size)) for i in bounds]
+
+    return [images, *spans(1, pooled_size[0], x.shape[2]), *spans(0, pooled_size[1], x.shape[3])]
+
+
 @op("ROIPooling")
 def roi_pooling(
-    x: jax.Array,
-    rois: jax.Array,
-    *,
-    pooled_size: Sizes,
-    spatial_scale: float,
-    maxima: Callable[..., Any] = _maxima,
+    x: jax.Array, rois: jax.Array, *, maxima: Callable[..., Any] = _maxima, **binning: Any
 ) -> jax.Array:
-    images, corners = _unpack(x, rois, pooled_size)
-    corners = _rounded(corners * spatial_scale)
-    lengths = jnp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
-
-    def spans(axis: int, bins: int, size: int) -> list[jax.Array]:
-        edges = _counting(bins + 1, corners) * _divided(lengths[:, axis, None], bins)
-        bounds = (jnp.floor(edges[:, :-1]), jnp.ceil(edges[:, 1:]))
-        return [as_indices(jnp.clip(i + corners[:, axis, None], 0, size)) for i in bounds]
-
-    return maxima(
-        x, images, *spans(1, pooled_size[0], x.shape[2]), *spans(0, pooled_size[1], x.shape[3])
-    )
+    return maxima(x, *pooling_edges(x, rois, **binning))
 
 
 def _corners(rows: jax.Array, columns: jax.Array, height: int, width: int) -> list[Any]:
@@ -248,14 +246,12 @@ def deformable_ps_roi_pooling(
 
     def samples(axis: int) -> jax.Array:
         """Along x or y: (regions, outputs, bins down, bins across, samples)."""
-        low, high = (_rounded(corners[:, i]).reshape(regions, 1, 1, 1) for i in (axis, axis + 2))
+        low, high = (rounded(corners[:, i]).reshape(regions, 1, 1, 1) for i in (axis, axis + 2))
         length = jnp.maximum((high + 1 - low) * spatial_scale, 0.1)
-        steps, step = _counting(pooled_size, low), length / pooled_size
+        steps, step = counting(pooled_size, low), length / pooled_size
         edges = low * spatial_scale - 0.5 + (steps[:, None] if axis else steps) * step
         edges += shifts[:, :, axis] * length
-        return (
-            edges[..., None] + _counting(sample_per_part, low) * step[..., None] / sample_per_part
-        )
+        return edges[..., None] + counting(sample_per_part, low) * step[..., None] / sample_per_part
 
     rows, columns = samples(1)[..., None], samples(0)[..., None, :]
     counts = (rows >= -0.5) & (rows <= height - 0.5) & (columns >= -0.5) & (columns <= width - 0.5)
@@ -291,8 +287,7 @@ def rotated_roi_align(
         def add_sample(i: Any, total: jax.Array) -> jax.Array:
             inside = (cast(jnp.stack([i % count[0], i // count[0]]), step.dtype) + 0.5) / count
             across, down = (
-                (_counting(pooled_size[1 - axis], step) + inside[axis]) * step[axis]
-                - size[axis] / 2
+                (counting(pooled_size[1 - axis], step) + inside[axis]) * step[axis] - size[axis] / 2
                 for axis in (0, 1)
             )
             rows = down[:, None] * cos - across * sin + centre[1]
