@@ -96,7 +96,7 @@ class _Rewriter:
         if node.op is up_sampling and first in self._twins:
             return tuned_pooling.up_sampled(node, self._twins[first])
         if node.op is pooling and not attrs["layout"].endswith("C"):
-            has_kernel = _are_images(Port(node)) and tuned_pooling.has_kernel(node)
+            has_kernel = _are_images(Port(node)) and tuned_pooling.has_kernel(node.call)
             return tuned_pooling.pooled(node, self._twins[first]) if has_kernel else None
         is_join = node.op is joining.concatenate and attrs["dim"] in (1, 1 - rank)
         if not is_join and not _is_elementwise(node):

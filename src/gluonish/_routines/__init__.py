@@ -1,1 +1,3 @@
 """The first tier's routines for the operators that take a program's time. Importing enrols them."""
+
+from gluonish._routines import images  # noqa: F401  (the makers)

@@ -116,6 +116,10 @@ def test_quantiles(processor, dtype):
         np.testing.assert_array_equal(running_sums.quantiles(weights, shares), expected)
 
 
+def last(x):
+    return np.moveaxis(x, 1, -1)
+
+
 def test_weighted_sums_of_regions(processor):
     for random in cases(3):
         channels, height, width = random.choice(SIZES[:-1], 3).tolist()
@@ -126,10 +130,11 @@ def test_weighted_sums_of_regions(processor):
         terms = np.where(shares != 0, shares * x[images % 2, :, None, None], 0)
         expected = terms.sum((-2, -1), float)
         expected[[1, 3]] = 0
-        assert_close(regions.weighted_sums(x, images, rows, columns), expected)
+        assert_close(regions.weighted_sums(last(x), images, rows, columns), last(expected))
         dy = normal(random, *expected.shape)
         dx = (shares * dy[..., None, None]).sum((2, 3), float)[[2, 0]]
-        assert_close(regions.weighted_sums_to_input(dy, x.shape, images, rows, columns), dx)
+        found = regions.weighted_sums_to_input(last(dy), last(x).shape, images, rows, columns)
+        assert_close(found, last(dx))
 
 
 def test_maxima_of_regions(processor):
@@ -152,9 +157,9 @@ def test_maxima_of_regions(processor):
                     best = max(pixels, key=x.__getitem__)
                     expected[region, c, i, j] = x[best]
                     dx[best] += dy[region, c, i, j]
-        y, places = regions.maxima(x, images, top, bottom, left, right)
-        assert_close(y, expected, 0)
-        assert_close(regions.maxima_to_input(dy, x.shape, images, places), dx)
+        y, places = regions.maxima(last(x), images, top, bottom, left, right)
+        assert_close(y, last(expected), 0)
+        assert_close(regions.maxima_to_input(last(dy), last(x).shape, images, places), last(dx))
 
 
 def test_scaling_by_neighbours(processor):

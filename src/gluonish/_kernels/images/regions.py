@@ -1,4 +1,4 @@
-"""Pooling regions of images (NCHW) into bins. A region whose image does not exist gives zeros."""
+"""Pooling regions of images into bins, with the channels last. A region without an image gives zeros."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish._kernels.common.movement import clear, transposed
+from gluonish._kernels.common.movement import clear
 from gluonish._kernels.common.planning import even_part
 from gluonish._kernels.language import (
     Int,
@@ -44,7 +44,7 @@ class _Sizes(NamedTuple):
 
     @classmethod
     def of(cls, image: Sequence[int], regions: int, down: int, across: int) -> _Sizes:
-        return cls(image[0], image[2], image[3], regions, down, across, image[1])
+        return cls(*image[:3], regions, down, across, image[3])
 
     def new_bins(self, dtype: Any = np.float32) -> Out:
         return Out(*self[3:], dtype=dtype)
@@ -65,43 +65,29 @@ class _Sizes(NamedTuple):
         return ((region * self.down + i) * self.across + j) * self.channels
 
 
-def _channels_last(x: Any) -> Any:
-    count, channels, height, width = x.shape
-    return transposed(x, channels, height * width, (count, height, width, channels))
-
-
-def _channels_second(x: Any) -> Any:
-    count, height, width, channels = x.shape
-    return transposed(x, height * width, channels, (count, channels, height, width))
-
-
 def weighted_sums(x: Any, images: Any, rows: Any, columns: Any) -> Any:
     """Sums in which a pixel weighs its row's share times its column's. None is read for a 0."""
     sizes = _Sizes.of(x.shape, len(images), rows.shape[1], columns.shape[1])
-    y = _sum_bins(_channels_last(x), sizes.new_bins(), images, (rows, columns), sizes)
-    return _channels_second(y)
+    return _sum_bins(x, sizes.new_bins(), images, (rows, columns), sizes)
 
 
 def weighted_sums_to_input(dy: Any, shape: Any, images: Any, rows: Any, columns: Any) -> Any:
     """The gradient of their images, which have this shape."""
-    sizes = _Sizes.of(shape, len(images), *dy.shape[2:])
-    arrays = _channels_last(dy), sizes.new_images(), images, (rows, columns)
-    return _channels_second(_spread_bins(*arrays, sizes, sizes.strip()))
+    sizes = _Sizes.of(shape, len(images), *dy.shape[1:3])
+    return _spread_bins(dy, sizes.new_images(), images, (rows, columns), sizes, sizes.strip())
 
 
 def maxima(x: Any, images: Any, top: Any, bottom: Any, left: Any, right: Any) -> tuple[Any, Any]:
     """The first maximum between the edges of each bin, or 0 if it is empty; and their places."""
     sizes = _Sizes.of(x.shape, len(images), top.shape[1], left.shape[1])
-    arrays = _channels_last(x), sizes.new_bins(), sizes.new_bins(np.int32), images
-    y, places = _search_bins(*arrays, (top, bottom), (left, right), sizes)
-    return _channels_second(y), places
+    arrays = x, sizes.new_bins(), sizes.new_bins(np.int32), images
+    return tuple(_search_bins(*arrays, (top, bottom), (left, right), sizes))
 
 
 def maxima_to_input(dy: Any, shape: Any, images: Any, places: Any) -> Any:
     """The gradient of their images, which have this shape."""
-    sizes = _Sizes.of(shape, len(images), *dy.shape[2:])
-    arrays = _channels_last(dy), sizes.new_images(), images, places
-    return _channels_second(_return_bins(*arrays, sizes, sizes.strip()))
+    sizes = _Sizes.of(shape, len(images), *dy.shape[1:3])
+    return _return_bins(dy, sizes.new_images(), images, places, sizes, sizes.strip())
 
 
 class _Shares:

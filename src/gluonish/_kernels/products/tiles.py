@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._kernels.language import (
@@ -39,9 +41,23 @@ _TILES = {
     32: (Tile(6, 4), Tile(8, 3), Tile(8, 2), Tile(4, 6), Tile(8, 1), Tile(2, 6)),
 }
 
+_is_tile_fixed = contextvars.ContextVar("is_tile_fixed", default=False)
+
+
+@contextlib.contextmanager
+def one_tile() -> Iterator[None]:
+    """A ``with`` block whose products all take one tile, so that no new size calls for a new kernel."""
+    token = _is_tile_fixed.set(True)
+    try:
+        yield
+    finally:
+        _is_tile_fixed.reset(token)
+
 
 def tile_for(rows: int, vectors: int) -> Tile:
     """The tile that covers a result of this size soonest."""
+    if _is_tile_fixed.get():
+        return next(tile for tile in _TILES[target().registers] if tile.vectors == 2)
 
     def cycles(tile: Tile) -> float:
         return ceil_div(rows, tile.rows) * ceil_div(vectors, tile.vectors) * tile.cycles

@@ -152,19 +152,20 @@ def _up_sample_bilinear(inputs: tuple[jax.Array, ...], scale: int, num_filter: i
             fix="pass a weight that init.Bilinear() has filled",
         )
     x, weight = inputs
-    return deconvolution(
-        x,
-        weight,
-        None,
-        kernel=(2 * scale - scale % 2,) * 2,
-        num_filter=num_filter or x.shape[1],
-        stride=(scale, scale),
-        dilate=(1, 1),
-        pad=(scale // 2,) * 2,
-        adj=(0, 0),
-        num_group=x.shape[1],
-        layout="NCHW",
-    )
+    filters = num_filter or x.shape[1]
+    return deconvolution(x, weight, None, num_filter=filters, **bilinear_attrs(scale, x.shape[1]))
+
+
+def bilinear_attrs(scale: int, channels: int) -> Attrs:
+    """Those of the deconvolution that bilinear upsampling is."""
+    sides = {
+        "kernel": 2 * scale - scale % 2,
+        "stride": scale,
+        "dilate": 1,
+        "pad": scale // 2,
+        "adj": 0,
+    }
+    return {name: (n, n) for name, n in sides.items()} | {"num_group": channels, "layout": "NCHW"}
 
 
 @op("Correlation", keeps_residuals=True)

@@ -28,9 +28,10 @@ def _library_for(*sizes: Any) -> Any:
     return jnp if any(map(jax.export.is_symbolic_dim, sizes)) else np
 
 
-def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> jax.Array:
-    xp = _library_for(length := x.shape[axis], size)
-    steps = xp.arange(size, dtype=x.dtype)
+def neighbours(length: int, size: int, align_corners: bool, dtype: Any) -> tuple[Any, Any, Any]:
+    """For each of ``size`` points along ``length`` pixels: the two around it, and the latter's share."""
+    xp = _library_for(length, size)
+    steps = xp.arange(size, dtype=dtype)
     if size == 1:
         places = steps
     elif align_corners:
@@ -38,8 +39,13 @@ def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> ja
     else:
         places = xp.maximum((steps + 0.5) * (length / size) - 0.5, 0)
     low = places.astype(np.int32)
-    high, share = xp.minimum(low + 1, length - 1), (places - low).astype(x.dtype)[:, None]
-    if xp is np and length <= _LONGEST_FOR_PRODUCT:
+    return low, xp.minimum(low + 1, length - 1), (places - low).astype(dtype)
+
+
+def _interpolated(x: jax.Array, axis: int, size: int, align_corners: bool) -> jax.Array:
+    low, high, share = neighbours(length := x.shape[axis], size, align_corners, x.dtype)
+    share = share[:, None]
+    if _library_for(length, size) is np and length <= _LONGEST_FOR_PRODUCT:
         pixels = np.eye(length)
         return _mixed(x, axis, pixels[low] * (1 - share) + pixels[high] * share)
     share = share if axis == 2 else share.T
@@ -70,8 +76,13 @@ def adaptive_average(x: jax.Array, *, output_size: Sizes) -> jax.Array:
         blocks = y.reshape(*x.shape[:2], height, x.shape[2] // height, width, x.shape[3] // width)
         return cast(blocks.mean((3, 5)), x.dtype)
     for axis, size in ((3, width), (2, height)):
-        xp = _library_for(length := x.shape[axis], size)
-        bins, pixels = xp.arange(size)[:, None], xp.arange(length)
-        is_inside = ((pixels + 1) * size > bins * length) & (pixels * size < (bins + 1) * length)
-        y = _mixed(y, axis, is_inside / is_inside.sum(1, keepdims=True))
+        y = _mixed(y, axis, shares_of_bins(x.shape[axis], size))
     return cast(y, x.dtype)
+
+
+def shares_of_bins(length: int, size: int) -> Any:
+    """For each of ``size`` bins, the share that each of ``length`` pixels has in its mean."""
+    xp = _library_for(length, size)
+    bins, pixels = xp.arange(size)[:, None], xp.arange(length)
+    is_inside = ((pixels + 1) * size > bins * length) & (pixels * size < (bins + 1) * length)
+    return is_inside / is_inside.sum(1, keepdims=True)

@@ -8,8 +8,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import Node, Port
-from gluonish._core.ir.registry import Op
+from gluonish._core.ir.registry import Attrs, Op
 from gluonish._kernels.common import pointwise
 from gluonish._kernels.common.epilogues import NO_EPILOGUE, Epilogue
 from gluonish._kernels.images.convolution import Direct
@@ -30,8 +31,8 @@ def convolved(node: Node, image: Port) -> Node:
     _, weight, bias = node.inputs
     if node.attrs["layout"].endswith("C"):
         weight = channels_moved(node, weight, to_last=False)
-    direct = _direct(node, image, weight)
-    algorithm = _fastest(direct)
+    direct = direct_for(node.call, node.attrs)
+    algorithm = fastest(direct)
     if node.op is deconvolution:
         algorithm = Transposed(algorithm)
     if node.recorded or node.op is deconvolution:
@@ -55,19 +56,21 @@ def with_norm_folded(norm: Node, source: Node) -> Node | None:
     )
 
 
-def _direct(node: Node, image: Port, weight: Port) -> Direct:
-    """A convolution, or the one that a deconvolution is the transpose of."""
-    attrs, groups = node.attrs, node.attrs["num_group"]
-    (batch, *size, _), (filters, inputs, *extent) = image.type.shape, weight.type.shape
-    sliding, pad = (extent, attrs["stride"], attrs["dilate"]), attrs["pad"]
-    if node.op is deconvolution:
+def direct_for(call: Call, attrs: Attrs) -> Direct:
+    """A convolution, or the one that a deconvolution is the transpose of. Only that has an ``adj``."""
+    layout, groups = attrs["layout"], attrs["num_group"]
+    image, weight, result = (x.shape for x in (*call.inputs[:2], call.outputs[0]))
+    size, pad = spatial_shape(image, layout), attrs["pad"]
+    sliding = spatial_shape(weight, layout), attrs["stride"], attrs["dilate"]
+    if "adj" in attrs:
         pad, _ = cropping(size, *sliding, pad, attrs["adj"], attrs.get("target_shape", ()))
-        size = list(spatial_shape(Port(node).type.shape, attrs["layout"]))
+        size = spatial_shape(result, layout)
     window = Window.over(size, *sliding, zip(pad, pad, strict=True))
-    return Direct(window, batch, inputs * groups, filters, groups)
+    return Direct(window, image[0], weight[layout.index("C")] * groups, weight[0], groups)
 
 
-def _fastest(direct: Direct) -> Any:
+def fastest(direct: Direct) -> Any:
+    """The algorithm that computes this convolution soonest."""
     if direct.groups == 1 and all(axis == Slide(axis.size, 1) for axis in direct.window):
         return Dense(direct.image_shape, direct.weight_shape, direct.result_shape)
     if direct.groups == direct.inputs == direct.filters > 1 and fits(direct.window, direct.groups):

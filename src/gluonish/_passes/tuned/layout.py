@@ -14,17 +14,18 @@ from gluonish._kernels.common.movement import transposed
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
-def _moved(x: Array, to_last: bool) -> Array:
+def moved(x: Array, to_last: bool) -> Array:
+    """An image with its channels last, or else second."""
     batch, *others = x.shape
     cut = 1 if to_last else len(others) - 1
     first, second = others[:cut], others[cut:]
     return transposed(x, math.prod(first), math.prod(second), (batch, *second, *first))
 
 
-_moved.defvjp(
-    lambda x, to_last: (_moved(x, to_last), None), lambda to_last, _, dy: (_moved(dy, not to_last),)
+moved.defvjp(
+    lambda x, to_last: (moved(x, to_last), None), lambda to_last, _, dy: (moved(dy, not to_last),)
 )
-MOVE_CHANNELS = Op("_move_channels", lambda x, *, to_last: _moved(x, to_last))
+MOVE_CHANNELS = Op("_move_channels", lambda x, *, to_last: moved(x, to_last))
 
 
 def channels_moved(reader: Node, port: Port, to_last: bool) -> Port:

@@ -157,8 +157,7 @@ def _draws_few_of_many(call: Call) -> bool:
 
 
 def _pools_regions(call: Call) -> bool:
-    is_plain = not call.attrs.get("position_sensitive") and call.outputs[0].size > 0
-    return is_plain and _takes_many_floats(call) and max(call.inputs[0].shape[2:]) <= LARGE
+    return _takes_many_floats(call) and regions.has_kernel(call)
 
 
 # These keep their own code, and are given a kernel for its costly part.

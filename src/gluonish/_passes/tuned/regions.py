@@ -7,11 +7,22 @@ from typing import Any
 import jax
 from jax import Array
 
+from gluonish._core.ir.call import Call
 from gluonish._kernels.images import regions
+from gluonish._passes.tuned.layout import moved
+
+_LONGEST = 1 << 16  # side of an image, whose shares must fit a turn's scratch memory
+
+
+def has_kernel(call: Call) -> bool:
+    """Whether the kernels can pool the regions of a call of floats."""
+    is_plain = not call.attrs.get("position_sensitive") and call.outputs[0].size > 0
+    return is_plain and max(call.inputs[0].shape[2:]) <= _LONGEST
 
 
 def weighted_sums(x: Array, images: Array, rows: Array, columns: Array) -> Array:
     """What ``roi_align`` takes as ``sums``."""
+    x = moved(x, True)
     shape = x.shape
 
     def forward(x: Array, *shares: Array) -> tuple[Array, Any]:
@@ -20,11 +31,12 @@ def weighted_sums(x: Array, images: Array, rows: Array, columns: Array) -> Array
     def backward(shares: Any, dy: Array) -> tuple[Any, ...]:
         return regions.weighted_sums_to_input(dy, shape, *shares), None, None, None
 
-    return _differentiable(forward, backward)(x, images, rows, columns)
+    return moved(_differentiable(forward, backward)(x, images, rows, columns), False)
 
 
 def maxima(x: Array, images: Array, *edges: Array) -> Array:
     """What ``roi_pooling`` takes as ``maxima``."""
+    x = moved(x, True)
     shape = x.shape
 
     def forward(x: Array, images: Array, edges: Any) -> tuple[Array, Any]:
@@ -34,7 +46,7 @@ def maxima(x: Array, images: Array, *edges: Array) -> Array:
     def backward(found: Any, dy: Array) -> tuple[Any, ...]:
         return regions.maxima_to_input(dy, shape, *found), None, None
 
-    return _differentiable(forward, backward)(x, images, edges)
+    return moved(_differentiable(forward, backward)(x, images, edges), False)
 
 
 def _differentiable(forward: Any, backward: Any) -> Any:
