@@ -123,6 +123,11 @@ def test_norms_by_image(op, size, attrs):
     check(op, *arrays((3, 12, 9, 8), (size,), (size,)), wrt=(0, 1, 2), eps=1e-3, **attrs)
 
 
+def test_response_norm():
+    attrs = {"alpha": 0.5, "beta": 0.75, "knorm": 2.0, "nsize": 5}
+    check(normalization.local_response_norm, *arrays((3, 12, 9, 8)), **attrs)
+
+
 @pytest.mark.parametrize("kind", ["nearest", "bilinear"])
 def test_upsampling(kind):
     operands = arrays((2, 9, 7, 8), (9, 1, 5, 5))[: 1 + (kind == "bilinear")]

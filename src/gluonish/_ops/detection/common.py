@@ -5,6 +5,7 @@ A box is four coordinates along the last axis: its corners, or else its centre a
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._ops.common import cast, positions
-from gluonish._ops.detection.portable import Array, true_first
+from gluonish._ops.detection.portable import Array, by_column, true_first
 from gluonish._ops.image.common import namespace
 
 FORMATS = ("corner", "center")
@@ -72,8 +73,12 @@ def _overlaps(a: Sequence[Array], b: Sequence[Array]) -> Array:
 
 def overlaps(first: Array, second: Array) -> Array:
     """The intersection over union of each of the first boxes with each of the second."""
-    first = first.reshape(*first.shape[:-1], *[1] * (second.ndim - 1), 4)
-    return _overlaps(*([boxes[..., i] for i in range(4)] for boxes in (first, second)))
+    a, b = (by_column(boxes.reshape(math.prod(boxes.shape[:-1]), 4)).T for boxes in (first, second))
+    if namespace(first) is np and first.size > second.size:  # so that the last axis is the long one
+        found = _overlaps(list(a), list(b[:, :, None])).T
+    else:
+        found = _overlaps(list(a[:, :, None]), list(b))
+    return found.reshape(*first.shape[:-1], *second.shape[:-1])
 
 
 def suppress(

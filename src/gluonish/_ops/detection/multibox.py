@@ -14,7 +14,17 @@ from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.detection import common
 from gluonish._ops.detection.common import check_length, check_pattern, converted
-from gluonish._ops.detection.portable import Array, best, counting, each, fixed, true_first, updated
+from gluonish._ops.detection.portable import (
+    Array,
+    at_least,
+    best,
+    by_column,
+    counting,
+    each,
+    fixed,
+    true_first,
+    updated,
+)
 from gluonish._ops.image.common import namespace
 from gluonish._ops.nn.checks import check_layout
 
@@ -83,7 +93,7 @@ def target(
         label[..., 1:5],
         fix="fill the rows that pad the labels with -1",
     )
-    xp, anchors = namespace(anchor), fixed(anchor)[0]
+    xp, anchors = namespace(anchor), by_column(fixed(anchor)[0])
 
     def hard_negatives(scores: Array, is_candidate: Array, positives: Array) -> Array:
         wanted = xp.maximum(xp.floor(positives * negative_mining_ratio), minimum_negative_samples)
@@ -95,7 +105,7 @@ def target(
 
     def of_image(objects: Array, scores: Array) -> tuple[Array, ...]:
         is_object = xp.cumsum(objects[:, 0] == -1) == 0  # the first padding row ends them
-        overlaps = xp.where(is_object, common.overlaps(objects[:, 1:5], anchors).T, -1)
+        overlaps = xp.where(is_object, common.overlaps(anchors, objects[:, 1:5]), -1)
         claimed, _ = common.match(overlaps, _LEAST_OVERLAP, objects.shape[0])
         closest, is_positive = overlaps.max(1), claimed >= 0
         if overlap_threshold > 0:
@@ -104,11 +114,15 @@ def target(
         if negative_mining_ratio > 0:
             is_candidate = is_negative & (closest < negative_mining_thresh)
             is_negative = hard_negatives(scores, is_candidate, is_positive.sum(dtype=np.float32))
-        matched = objects.T[:, xp.where(claimed >= 0, claimed, overlaps.argmax(1))].T
-        offsets = common.offsets_to(matched[:, 1:5], anchors) / np.array(variances, anchors.dtype)
-        mask = xp.broadcast_to(is_positive[:, None], anchors.shape)
-        classes = xp.where(is_positive, matched[:, 0] + 1, xp.where(is_negative, 0, ignore_label))
-        return xp.where(mask, offsets, 0).ravel(), mask.ravel(), classes
+        chosen = at_least(true_first(is_positive), is_positive.sum())
+        is_chosen, claims = is_positive[chosen], claimed[chosen]
+        matched = objects[xp.where(claims >= 0, claims, overlaps[chosen].argmax(1))]
+        offsets = common.offsets_to(matched[:, 1:5], anchors[chosen])
+        offsets = xp.where(is_chosen[:, None], offsets / np.array(variances, anchors.dtype), 0)
+        classes = xp.where(is_negative, 0, xp.full_like(closest, ignore_label))
+        classes = updated(classes, chosen, xp.where(is_chosen, matched[:, 0] + 1, classes[chosen]))
+        offsets = updated(xp.zeros(anchors.shape, anchors.dtype), chosen, offsets)
+        return offsets.ravel(), xp.repeat(is_positive, 4), classes
 
     results = each(of_image, fixed(label), fixed(cls_pred))
     return tuple(x.astype(anchor.dtype) for x in results)
@@ -139,29 +153,33 @@ def detection(
             "cls_prob must hold the background and at least one other class.",
             got=f"{classes} classes, and {background_id=}",
         )
-    xp, anchors = namespace(anchor), converted(fixed(anchor)[0], "corner", "center")
+    xp, anchors, suppresses = namespace(anchor), fixed(anchor)[0], 0 < nms_threshold <= 1
     considered = min(nms_topk, total) if nms_topk > 0 else total
-    places = counting(total, anchors, np.int32)
     just_below = np.nextafter(np.array(nms_threshold, anchors.dtype), 0, dtype=anchors.dtype)
 
     def of_image(chances: Array, offsets: Array) -> Array:
         chances = xp.delete(chances, background_id, 0)
-        offsets = offsets.reshape(total, 4) * np.array(variances, offsets.dtype)
-        boxes = common.moved(anchors, offsets)
-        ids, scores = chances.argmax(0).astype(boxes.dtype), chances.max(0)
-        rows = xp.column_stack([ids, scores, xp.clip(boxes, 0, 1) if clip else boxes])
+        scores = chances.max(0)
         is_valid = scores >= threshold
-        count, result = is_valid.sum(dtype=np.int32), rows.take(true_first(is_valid), 0)
-        if 0 < nms_threshold <= 1:
-            ranked = rows.take(best(xp.where(is_valid, scores, -xp.inf), considered), 0)
-            classes = None if force_suppress else ranked[:, 0]
-            kept, found = suppress(
-                ranked[:, 2:], classes, xp.minimum(count, considered), just_below
-            )
+        count = is_valid.sum(dtype=np.int32)
+        order = at_least(true_first(is_valid), count)
+        if suppresses:
+            ranked = best(xp.where(is_valid, scores, -xp.inf)[order], considered)
+            order = updated(order, np.s_[:considered], order[ranked])
+        offsets, own = (by_column(x.reshape(total, 4).take(order, 0)) for x in (offsets, anchors))
+        offsets *= np.array(variances, offsets.dtype)
+        boxes = common.moved(converted(own, "corner", "center"), offsets)
+        boxes = xp.clip(boxes, 0, 1) if clip else boxes
+        ids = chances.take(order, 1).argmax(0).astype(boxes.dtype)
+        if suppresses:
+            classes = None if force_suppress else ids[:considered]
+            searched = xp.minimum(count, considered)
+            kept, found = suppress(boxes[:considered], classes, searched, just_below)
             # Suppressed rows stay where they are, and lose only their class. The first survives.
-            kept = xp.where(places[:considered] < found, kept, 0)
-            result = updated(updated(result, np.s_[:considered], ranked), np.s_[:, 0], -1)
-            result = updated(result, (kept, 0), ranked[kept, 0])
-        return xp.where((places < count)[:, None], result, -1)
+            kept = xp.where(counting(kept.size, kept) < found, kept, 0)
+            ids = updated(xp.full_like(ids, -1), kept, ids[kept])
+        is_filled = counting(order.size, order)[:, None] < count
+        rows = xp.where(is_filled, xp.column_stack([ids, scores[order], boxes]), -1)
+        return updated(xp.full((total, 6), -1, rows.dtype), np.s_[: order.size], rows)
 
     return each(of_image, fixed(cls_prob), fixed(loc_pred)).astype(cls_prob.dtype)

@@ -23,6 +23,16 @@ def fixed(x: Array) -> Array:
     return x if namespace(x) is np else jax.lax.stop_gradient(widened(check_float(x)))
 
 
+def by_column(x: Array) -> Array:
+    """Boxes with each coordinate in memory of its own, since NumPy is slow along a short axis."""
+    return np.asfortranarray(x) if namespace(x) is np else x
+
+
+def at_least(x: Array, count: Any) -> Array:
+    """A vector's first ``count`` items, and one at any rate. In JAX, whose sizes are fixed, all of it."""
+    return x[: max(count, 1)] if namespace(x) is np else x
+
+
 def whole(x: Array) -> Array:
     """Floats as positions."""
     return x.astype(np.int32) if namespace(x) is np else as_indices(x)

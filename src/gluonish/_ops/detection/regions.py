@@ -52,19 +52,18 @@ def _sample_shares(start: jax.Array, length: jax.Array, bins: int, ratio: int, s
     step = divided(length, bins)[:, None, None]
     edges = start[:, None, None] + counting(bins, start)[:, None] * step
     xp, pixels = namespace(start), counting(size, start)
-    if ratio > 0:
-        count, first, tried = xp.full_like(step, ratio), xp.zeros_like(step), ratio
+    count = xp.full_like(step, ratio) if ratio > 0 else xp.maximum(xp.ceil(step), 0)
+    if ratio > 0 or (xp is np and count.max() <= 4 * _NEARBY_SAMPLES):
+        first, tried = xp.zeros_like(step), ratio if ratio > 0 else int(count.max())
     else:
-        count, tried = xp.maximum(xp.ceil(step), 0), _NEARBY_SAMPLES
         first = xp.floor((pixels - 1 - edges) * count / step - 0.5)
-        first = xp.where((count > 1) & (first > 0), first, 0)
-    total: Any = 0
+        first, tried = xp.where((count > 1) & (first > 0), first, 0), _NEARBY_SAMPLES
+    total = xp.zeros((*edges.shape[:2], size), edges.dtype)
     for i in range(tried):
         place = edges + divided((first + i + 0.5) * step, count)
         counts = (first + i < count) & (place >= -1) & (place <= size)
-        share = 1 - xp.abs(xp.clip(place, 0, size - 1) - pixels)
-        total += xp.where(counts & (share > 0), share / count, 0)
-    return total
+        total += xp.maximum(1 - abs(xp.where(counts, xp.clip(place, 0, size - 1), -1) - pixels), 0)
+    return total / xp.where(count > 1, count, 1)
 
 
 def align_shares(

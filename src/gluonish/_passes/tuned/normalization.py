@@ -1,4 +1,4 @@
-"""BatchNorm, InstanceNorm and GroupNorm on their kernels, with the sum and the activation that follow."""
+"""Normalizations of images on their kernels, with the sum and the activation that follow."""
 
 from __future__ import annotations
 
@@ -9,9 +9,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import Node, Port
 from gluonish._kernels.common.epilogues import Epilogue
 from gluonish._kernels.images import batch_norm as kernels
+from gluonish._kernels.images.response_norm import scaled_by_neighbours
+from gluonish._kernels.language import is_elementwise
+from gluonish._ops.nn.normalization import response_factor
 from gluonish._passes.relays import RELAYS
 from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
 from gluonish._passes.tuned.operands import suit_kernels
@@ -116,3 +120,18 @@ def _normalized(plan: _Plan, *inputs: Any) -> Any:
 
 
 _normalized.defvjp(_forward, _backward)
+
+
+@functools.lru_cache(maxsize=256)
+def _response_factor(**attrs: Any) -> Any:
+    return functools.partial(response_factor, **attrs)
+
+
+def has_a_plain_factor(call: Call) -> bool:
+    """Whether ``by_neighbours`` can compute this call of LRN."""
+    return is_elementwise(_response_factor(**call.attrs), 1)
+
+
+def by_neighbours(x: Any, **attrs: Any) -> Any:
+    """LRN on its kernel, with the channels second."""
+    return scaled_by_neighbours(x, (attrs["nsize"] - 1) // 2, _response_factor(**attrs))

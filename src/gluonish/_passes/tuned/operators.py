@@ -16,17 +16,15 @@ from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
 from gluonish._kernels.arrays import gathering, lookups, running_sums, scattering
-from gluonish._kernels.images.response_norm import scaled_by_neighbours
-from gluonish._kernels.language import is_elementwise
 from gluonish._ops import choosing, sparse
 from gluonish._ops.common import as_indices, positions, with_slopes
 from gluonish._ops.detection.regions import roi_align, roi_pooling
 from gluonish._ops.gathering import take
 from gluonish._ops.joining import split
 from gluonish._ops.nn.activations import activation
-from gluonish._ops.nn.normalization import local_response_norm, response_factor
+from gluonish._ops.nn.normalization import local_response_norm
 from gluonish._ops.subscripts import Run, read_slice
-from gluonish._passes.tuned import regions
+from gluonish._passes.tuned import normalization, regions
 from gluonish._passes.tuned.primitives import LARGE, Substitute, is_large, substitute
 
 OPERATORS: dict[Op, Substitute] = {}
@@ -64,18 +62,11 @@ def _activation(x: Array, *, act_type: str) -> Array:
     return _SOFT[act_type](x)
 
 
-@functools.lru_cache(maxsize=256)
-def _response_factor(**attrs: Any) -> Any:
-    return functools.partial(response_factor, **attrs)
-
-
 def _has_a_plain_factor(call: Call) -> bool:
-    return _takes_many_floats(call) and is_elementwise(_response_factor(**call.attrs), 1)
+    return _takes_many_floats(call) and normalization.has_a_plain_factor(call)
 
 
-@substitute(OPERATORS, local_response_norm, _has_a_plain_factor)
-def _local_response_norm(x: Array, **attrs: Any) -> Array:
-    return scaled_by_neighbours(x, (attrs["nsize"] - 1) // 2, _response_factor(**attrs))
+OPERATORS[local_response_norm] = Substitute(_has_a_plain_factor, normalization.by_neighbours)
 
 
 def _copies_rows(call: Call, axis: Any) -> bool:

@@ -45,7 +45,7 @@ def pooled(node: Node, image: Port) -> Node:
 def up_sampled(node: Node, image: Port) -> Node | None:
     """An UpSampling node's work, on its input with the channels last, if it only repeats pixels."""
     step = repeating_step(node.call)
-    return step and node.derive(_UP_SAMPLING, image, step=step)
+    return node.derive(_UP_SAMPLING, image, step=step) if step else None
 
 
 class Step(Protocol):

@@ -16,7 +16,7 @@ from gluonish._routines.common import are_floats, has_kernels
 
 _TINY = 2048  # floats, over which NumPy takes hardly longer than a kernel takes to start
 OVERHEAD = 12  # microseconds of a routine that a fused program does not have
-FLOATS_PER_MICROSECOND = 4000  # that are read or written
+FLOATS_PER_MICROSECOND = 10_000  # that are read or written
 
 
 def suits_kernels(call: Call) -> bool:

@@ -16,11 +16,13 @@ from gluonish._kernels.common.pointwise import pulled_back
 from gluonish._kernels.images.convolution import Direct
 from gluonish._kernels.images.depthwise import Depthwise
 from gluonish._kernels.images.winograd import Winograd
+from gluonish._kernels.language import lanes
 from gluonish._kernels.products.matrices import Dense
 from gluonish._kernels.products.tiles import one_tile
 from gluonish._kernels.runtime import Replay
 from gluonish._ops.nn.convolution import convolution, deconvolution
 from gluonish._passes.tuned.convolution import Transposed, direct_for, fastest
+from gluonish._passes.tuned.linear import Linear
 from gluonish._routines.images.common import (
     FLOATS_PER_MICROSECOND,
     OVERHEAD,
@@ -29,14 +31,16 @@ from gluonish._routines.images.common import (
 )
 
 _WIDE = 64  # channels, from which Winograd's kernels soon repay their compiling
-_TERMS_PER_MICROSECOND = 60_000
+_TERMS_PER_MICROSECOND = 80_000
 
 
 def _time(algorithm: Any, direct: Direct) -> float:
     """Roughly how many microseconds each of a convolution's three products takes."""
     shapes = direct.image_shape, direct.weight_shape, direct.result_shape
     terms = math.prod(direct.result_shape) * math.prod(direct.weight_shape[1:])
-    effort = {Winograd: 0.6, Depthwise: 2}.get(type(algorithm), 1)
+    effort = {Winograd: 0.5, Depthwise: 0.5}.get(type(algorithm), 1)
+    if type(algorithm) is Direct:  # whose tiles span two vectors of a group's filters
+        effort = max(2 * lanes() * direct.groups / direct.filters, 1)
     floats = sum(map(math.prod, shapes))
     return effort * terms / _TERMS_PER_MICROSECOND + floats / FLOATS_PER_MICROSECOND
 
@@ -59,6 +63,7 @@ def convolving(call: Call, attrs: Attrs) -> Routine:
     time, fused_time = _time(algorithm, direct), _time(best, direct)
     axis, rank = attrs["layout"].index("C"), len(attrs["layout"])
     channels, inputs = Channels(rank, axis), Channels(rank, 1 if axis > 1 else -1)
+    layer: Linear
     if "adj" in attrs:
         layer = algorithm = Transposed(algorithm)
         no_bias = None

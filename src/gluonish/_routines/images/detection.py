@@ -19,16 +19,16 @@ from gluonish._routines.common import are_floats, has_kernels
 from gluonish._routines.images.common import Channels, directly, streaming
 
 _CHANNELS = Channels(4)
-# Roughly the passes of NumPy over a call's largest array.
+# Roughly how many times as long each takes as reading its largest array does.
 _PASSES = {
-    multibox.prior: 10,
-    multibox.target: 60,
-    multibox.detection: 40,
-    boxes.box_iou: 20,
-    boxes.box_nms: 10,
-    boxes.bipartite_matching: 20,
-    proposals.proposal: 100,
-    proposals.multi_proposal: 100,
+    multibox.prior: 20,
+    multibox.target: 180,
+    multibox.detection: 100,
+    boxes.box_iou: 50,
+    boxes.box_nms: 20,
+    boxes.bipartite_matching: 50,
+    proposals.proposal: 500,
+    proposals.multi_proposal: 500,
 }
 
 
@@ -67,8 +67,7 @@ def _target(call: Call) -> Routine | None:
     def run(anchor: np.ndarray, label: np.ndarray, scores: np.ndarray) -> Any:
         if (strays := label[..., 1:5][~multibox.is_well_padded(label)]).size:
             call.finish([1, strays[0]])  # raises the error of its one check
-        # NumPy is quickest along the anchors, if their coordinates lie apart.
-        return unchecked(np.asfortranarray(anchor), label, scores)
+        return unchecked(anchor, label, scores)
 
     routine.run = run
     return routine

@@ -8,9 +8,16 @@ from gluonish._core.engine.routine import Routine, maker
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import Positions
 from gluonish._kernels.common.epilogues import NO_EPILOGUE
+from gluonish._kernels.common.movement import transposed
 from gluonish._kernels.images import batch_norm as kernels
 from gluonish._kernels.runtime import Replay
-from gluonish._ops.nn.normalization import batch_norm, group_norm, instance_norm
+from gluonish._ops.nn.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    local_response_norm,
+)
+from gluonish._passes.tuned.normalization import by_neighbours, has_a_plain_factor
 from gluonish._routines.images.common import Channels, streaming, suits_kernels
 
 
@@ -65,3 +72,17 @@ def _norm(call: Call) -> Routine | None:
     if is_given:  # it is folded into the convolution before it
         routine.fused_cost = 0
     return routine
+
+
+@maker(local_response_norm)
+def _response_norm(call: Call) -> Routine | None:
+    if not (suits_kernels(call) and has_a_plain_factor(call)):
+        return None
+    (_, channels, height, width), moves = call.inputs[0].shape, Channels(4)
+
+    @Replay
+    def forward(x: Any) -> Any:
+        x = transposed(x, height * width, channels, call.inputs[0].shape)
+        return [by_neighbours(x, **call.attrs)]
+
+    return streaming(lambda x: forward(moves.last(x)), 8 * call.inputs[0].size)

@@ -8,14 +8,14 @@ from gluonish._core.ir.call import Call
 from gluonish._ops.image import color, geometry
 from gluonish._routines.images.common import directly
 
-# Roughly the passes of NumPy over a call's result.
+# Roughly how many times as long each takes as writing its result does.
 _PASSES = {
-    color.to_tensor: 4,
-    color.normalize: 4,
-    geometry.border: 4,
-    geometry.resize: 40,
-    geometry.center_crop: 20,
-    geometry.rotate: 100,
+    color.to_tensor: 10,
+    color.normalize: 10,
+    geometry.border: 10,
+    geometry.resize: 100,
+    geometry.center_crop: 50,
+    geometry.rotate: 300,
 }
 
 

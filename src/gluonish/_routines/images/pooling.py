@@ -34,7 +34,7 @@ def _up_sampling(call: Call) -> Routine | None:
     if call.attrs["sample_type"] == "bilinear":
         return convolving(call, bilinear_attrs(call.attrs["scale"], call.inputs[0].shape[1]))
     step = tuned.repeating_step(call)
-    return step and in_steps(call, [step])
+    return in_steps(call, [step]) if step else None
 
 
 def in_steps(call: Call, steps: Sequence[tuned.Step], axis: int = 1) -> Routine:
