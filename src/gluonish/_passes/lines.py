@@ -9,17 +9,16 @@ import numpy as np
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.graph import Graph, Node, Port, constant
 from gluonish._core.ir.registry import Op
-from gluonish._kernels.sequences.lines import Lines
+from gluonish._kernels.sequences.lines import LONGEST, Lines
 from gluonish._ops import gathering, losses
 from gluonish._ops.nn import normalization, softmaxes
 from gluonish._passes.tuned import softmaxes as tuned
 from gluonish._passes.tuned.layer_norm import LAYER_NORM
 from gluonish._passes.tuned.operands import suit_kernels
 
-_LONGEST = 1 << 30  # positions on a line are counted in 32 bits
 _LONGEST_COLUMN = 256  # beyond it, three strided passes leave the cache, and XLA's are faster
-_MASKED = softmaxes.masked_softmax, softmaxes.masked_log_softmax
-_LOGARITHMS = softmaxes.log_softmax, softmaxes.masked_log_softmax
+MASKED = softmaxes.masked_softmax, softmaxes.masked_log_softmax
+LOGARITHMS = softmaxes.log_softmax, softmaxes.masked_log_softmax
 
 
 def tune_lines(graph: Graph) -> Graph:
@@ -36,7 +35,7 @@ def tune_lines(graph: Graph) -> Graph:
 
 
 def _has_lines(x: Port) -> bool:
-    return bool(x.type.shape) and suit_kernels(x) and max(x.type.shape) < _LONGEST
+    return bool(x.type.shape) and suit_kernels(x) and max(x.type.shape) < LONGEST
 
 
 def softmax_operands(node: Node) -> tuple[Port, Port, Port]:
@@ -52,7 +51,7 @@ def _softmax(node: Node) -> Node | None:
     axis, shape = node.attrs.get("axis", -1), x.type.shape
     if not _has_lines(x) or (shape[axis] > _LONGEST_COLUMN and Lines.along(shape, axis).inner):
         return None
-    kind = {"log": node.op in _LOGARITHMS, "is_mask": node.op in _MASKED}
+    kind = {"log": node.op in LOGARITHMS, "is_mask": node.op in MASKED}
     return node.derive(tuned.SOFTMAX, x, limit, temperature, axis=axis, **kind)
 
 
@@ -91,7 +90,7 @@ def _layer_norm(node: Node) -> Node | None:
 
 
 _RULES: dict[Op, Callable[[Node], Node | None]] = {
-    **dict.fromkeys((softmaxes.softmax, softmaxes.log_softmax, *_MASKED), _softmax),
+    **dict.fromkeys((softmaxes.softmax, softmaxes.log_softmax, *MASKED), _softmax),
     losses.softmax_cross_entropy: _loss,
     softmaxes.softmax_cross_entropy: _total,
     normalization.layer_norm: _layer_norm,

@@ -1,3 +1,13 @@
 """The first tier's routines for the operators that take a program's time. Importing enrols them."""
 
-from gluonish._routines import images  # noqa: F401  (the makers)
+from gluonish._routines import (  # noqa: F401  (the makers)
+    attention,
+    drawing,
+    elementwise,
+    images,
+    lines,
+    lookups,
+    primitives,
+    products,
+    recurrent,
+)

@@ -31,6 +31,12 @@ _LEVELS = -(-64 // _FEW.bit_length())  # since each takes at least so many bits 
 _COST = 32  # of a key, in floats streamed
 
 
+def falling(x: Any) -> Any:
+    """An int32 for each float32, in the reverse of IEEE's total order; in NumPy or in JAX."""
+    bits = x.view(np.int32)
+    return ~(bits ^ (bits >> 31 & 2**31 - 1))
+
+
 def sort(keys: Any) -> Any:
     """Lines of int64, along the last axis, each in ascending order."""
     length = keys.shape[-1]

@@ -22,6 +22,7 @@ from gluonish._kernels.language import (
 from gluonish._kernels.runtime import Out, kernel
 
 TOGETHER = 4  # vectors, since each step of the cipher waits for the one before
+FEWEST_WORDS = 64  # that fill so many of the widest vectors
 DRAWING_COST = 8  # of an element, in floats that could be moved meanwhile
 
 
@@ -35,7 +36,7 @@ def encrypted(key: Pointer, first: Int) -> tuple[Unsigned, Unsigned]:
 
 
 def counted_bits(key: Any, shape: Sequence[int], bit_width: int) -> Any:
-    """The words of 32 or 64 bits that ``key`` makes of their positions. There are 64 or more."""
+    """The words of 32 or 64 bits that ``key`` makes of their positions: ``FEWEST_WORDS`` or more."""
     size, width = math.prod(shape), TOGETHER * lanes()
     part = rows_per_turn(ceil_div(size, width), DRAWING_COST * width)
     return _encrypt_positions(key, Out(*shape, dtype=f"uint{bit_width}"), size, part)

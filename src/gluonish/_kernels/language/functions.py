@@ -117,3 +117,23 @@ def erf(x: Float) -> Float:
     near = x * _polynomial(fma(x, x, -0.5), _fitted(_erf_by_square, 6, 0, 1))
     far = 1.0 - exp(_polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
     return where(abs(x) < 1, near, copysign(far, x))
+
+
+def _inverse_erf_by_argument(w: float) -> float:
+    """``erfinv(x) / x``, where ``w`` is ``-log(1 - x²)``."""
+    from statistics import NormalDist
+
+    x = math.sqrt(-math.expm1(-w))
+    return -NormalDist().inv_cdf(math.exp(-w) / (1 + x) / 2) / math.sqrt(2) / x
+
+
+def _inverse_erf_in_the_tail(root: float) -> float:
+    return _inverse_erf_by_argument(root * root)
+
+
+def inverse_erf(x: Float) -> Float:
+    """In the two ranges of Giles, "Approximating the erfinv function" (2010)."""
+    w = -log((1.0 - x) * (1.0 + x))
+    near = _polynomial(w - 2.5, _fitted(_inverse_erf_by_argument, 9, 0, 5))
+    far = _polynomial(sqrt(w) - 3.125, _fitted(_inverse_erf_in_the_tail, 10, 2.125, 4.125))
+    return x * where(w < 5, near, where(w == math.inf, w, far))

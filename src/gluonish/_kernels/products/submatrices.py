@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 
 from gluonish._kernels.common import movement
 from gluonish._kernels.language import (
+    LINE,
     Bool,
     Int,
     Pointer,
     Var,
     blocks,
+    ceil_div,
     lanes,
     local,
     loop,
+    maximum,
     minimum,
     vectors,
     when,
+    where,
     zeros,
 )
 from gluonish._kernels.language.module import defining, writing
@@ -73,10 +77,14 @@ def _product(
     tall, wide = tile().rows, tile().vectors * lanes()
     starts = range(0, wide, lanes())
     panel, spare = Matrix(local(_DEEPEST * wide), wide), Matrix(local(tall * wide), wide)
+    share = ceil_div(lines := _DEEPEST * wide // LINE, rows)
     for front, thickness in blocks(depth, _DEEPEST):
         for left, width in blocks(columns, wide):
             _pack(panel, b.part(front, left), thickness, width)
+            is_last = left + wide >= columns  # then the first panel comes next, further in depth
+            ahead = b.part(where(is_last, front + _DEEPEST, front), where(is_last, 0, left + wide))
             for top, height in blocks(rows, tall):
+                _prefetch(ahead, top * share, minimum((top + tall) * share, lines), wide)
                 sources = [a.at(minimum(top + i, rows - 1), front) for i in range(tall)]
                 sums = [[zeros() for _ in starts] for _ in sources]
                 multiply(
@@ -87,6 +95,15 @@ def _product(
                     sums,
                 )
                 _store(c.part(top, left), sums, height, width, (front > 0) | adds, spare)
+
+
+def _prefetch(b: Matrix, start: Int, stop: Int, width: int) -> None:
+    """Ask for some of the cache lines that a panel will be packed from."""
+    each, stride = where(b.step == 1, width, _DEEPEST) // LINE, maximum(b.stride, b.step)
+    for line in loop(start, stop):
+        b.start.prefetch(
+            (line >> (each - 1).bit_length()) * stride + (line & each - 1) * LINE, level=2
+        )
 
 
 def _pack(panel: Matrix, b: Matrix, depth: Int, width: Int) -> None:

@@ -77,11 +77,21 @@ def _launch(
     run: Any, a: Any, b: Any, shape: Any, sides: Sides, batch: Axes, turn: Sides, **settings: Any
 ) -> Any:
     parts = Out(ceil_div(sides.depth.size, turn.depth), *shape)
-    grid = _Grid(sides, indexing.filled(batch), turn, math.prod(shape))
+    grid = Grid(sides, indexing.filled(batch), turn, math.prod(shape))
     return movement.total(run(a, b, parts, grid, **settings))
 
 
-class _Grid(NamedTuple):
+class Turn(NamedTuple):
+    """Where one turn starts in each array and along each loop, and its sizes."""
+
+    a: Pointer
+    b: Pointer
+    c: Pointer
+    starts: Sides
+    extent: Sides
+
+
+class Grid(NamedTuple):
     """A product, cut into turns. Each part of the depth has ``size`` results of its own."""
 
     sides: Sides
@@ -89,10 +99,8 @@ class _Grid(NamedTuple):
     turn: Sides
     size: Any
 
-    def each(
-        self, a: Pointer, b: Pointer, c: Pointer
-    ) -> Iterator[tuple[Pointer, Pointer, Pointer, Sides]]:
-        """A parallel loop that gives where each turn starts in the arrays, and its sizes."""
+    def each(self, a: Pointer, b: Pointer, c: Pointer) -> Iterator[Turn]:
+        """Inside a kernel, a parallel loop over the turns."""
         counts = Sides(*map(ceil_div, (axis.size for axis in self.sides), self.turn))
         for k, matrix, i, j in parallel(counts.depth, length(self.batch), *counts[:2]):
             starts = [index * size for index, size in zip((i, j, k), self.turn, strict=True)]
@@ -100,34 +108,35 @@ class _Grid(NamedTuple):
             indices = *indexing.coordinates(self.batch, matrix), *starts
             in_a, in_b, in_c = (indexing.offset(axes, indices, array) for array in "abc")
             left = (axis.size - start for axis, start in zip(self.sides, starts, strict=True))
-            yield (
-                a + in_a,
-                b + in_b,
-                c + in_c + k * self.size,
-                Sides(*map(minimum, left, self.turn)),
-            )
+            extent = Sides(*map(minimum, left, self.turn))
+            yield Turn(a + in_a, b + in_b, c + in_c + k * self.size, Sides(*starts), extent)
 
 
 @kernel
 def _dots(*arguments: Any, tile: tuple[int, int]) -> None:
     *arrays, grid = arguments
-    row, column, _ = grid.sides
-    for a, b, c, extent in grid.each(*arrays):
-        for left in loop(0, extent.columns, tile[1]):
-            # A partial tile repeats its last row and column.
-            columns = [minimum(left + j, extent.columns - 1) for j in range(tile[1])]
-            for top in loop(0, extent.rows, tile[0]):
-                rows = [minimum(top + i, extent.rows - 1) for i in range(tile[0])]
-                sums = [[zeros() for _ in columns] for _ in rows]
-                for k, count in vectors(extent.depth):
-                    factors = [(b + j * column.b)[k, count] for j in columns]
-                    for i, totals in zip(rows, sums, strict=True):
-                        x = (a + i * row.a)[k, count]
-                        for factor, total in zip(factors, totals, strict=True):
-                            total.value = fma(x, factor, total.value)
+    for turn in grid.each(*arrays):
+        put_dots(turn, grid.sides, tile)
+
+
+def put_dots(turn: Turn, sides: Sides, tile: tuple[int, int]) -> None:
+    """Inside a kernel, one turn of ``dots``, by tiles of so many rows and columns."""
+    (a, b, c, _, extent), (row, column, _) = turn, sides
+    for left in loop(0, extent.columns, tile[1]):
+        # A partial tile repeats its last row and column.
+        columns = [minimum(left + j, extent.columns - 1) for j in range(tile[1])]
+        for top in loop(0, extent.rows, tile[0]):
+            rows = [minimum(top + i, extent.rows - 1) for i in range(tile[0])]
+            sums = [[zeros() for _ in columns] for _ in rows]
+            for k, count in vectors(extent.depth):
+                factors = [(b + j * column.b)[k, count] for j in columns]
                 for i, totals in zip(rows, sums, strict=True):
-                    for j, total in zip(columns, totals, strict=True):
-                        c.put(i * row.c + j * column.c, across(total.value))
+                    x = (a + i * row.a)[k, count]
+                    for factor, total in zip(factors, totals, strict=True):
+                        total.value = fma(x, factor, total.value)
+            for i, totals in zip(rows, sums, strict=True):
+                for j, total in zip(columns, totals, strict=True):
+                    c.put(i * row.c + j * column.c, across(total.value))
 
 
 def _runs(total: Int, size: int) -> Iterator[list[Int]]:
@@ -141,20 +150,25 @@ def _runs(total: Int, size: int) -> Iterator[list[Int]]:
 @kernel
 def _combinations(*arguments: Any) -> None:
     *arrays, grid = arguments
-    row, _, depth = grid.sides
-    for a, b, c, extent in grid.each(*arrays):
-        movement.clear(nothing := scratch(grid.turn.columns), extent.columns)
-        for top, height in blocks(extent.rows, _TOGETHER):
-            for steps in _runs(extent.depth, _TOGETHER):
-                for rows in _runs(height, 2):
-                    sources = [a + (top + i) * row.a for i in rows]
-                    factors = [[splat(x.item(k * depth.a)) for k in steps] for x in sources]
-                    results = [c + (top + i) * row.c for i in rows]
-                    so_far = [where(steps[0] == 0, nothing, result) for result in results]
-                    for at in vectors(extent.columns):
-                        terms = [(b + k * depth.b)[at] for k in steps]
-                        for result, before, own in zip(results, so_far, factors, strict=True):
-                            total = own[0] * terms[0]
-                            for factor, term in zip(own[1:], terms[1:], strict=True):
-                                total = fma(factor, term, total)
-                            result[at] = before[at] + total
+    for turn in grid.each(*arrays):
+        put_combinations(turn, grid.sides, scratch(grid.turn.columns))
+
+
+def put_combinations(turn: Turn, sides: Sides, nothing: Pointer) -> None:
+    """Inside a kernel, one turn of ``combinations``. ``nothing`` is room for one of its rows."""
+    (a, b, c, _, extent), (row, _, depth) = turn, sides
+    movement.clear(nothing, extent.columns)
+    for top, height in blocks(extent.rows, _TOGETHER):
+        for steps in _runs(extent.depth, _TOGETHER):
+            for rows in _runs(height, 2):
+                sources = [a + (top + i) * row.a for i in rows]
+                factors = [[splat(x.item(k * depth.a)) for k in steps] for x in sources]
+                results = [c + (top + i) * row.c for i in rows]
+                so_far = [where(steps[0] == 0, nothing, result) for result in results]
+                for at in vectors(extent.columns):
+                    terms = [(b + k * depth.b)[at] for k in steps]
+                    for result, before, own in zip(results, so_far, factors, strict=True):
+                        total = own[0] * terms[0]
+                        for factor, term in zip(own[1:], terms[1:], strict=True):
+                            total = fma(factor, term, total)
+                        result[at] = before[at] + total

@@ -164,7 +164,7 @@ def allocate(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     if size < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
-    memory = np.empty(size + CACHE_LINE, np.uint8)
+    memory: Any = np.empty(size + CACHE_LINE, np.uint8)
     first = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % CACHE_LINE
     return np.ndarray(shape, dtype, memory, first)
 

@@ -13,7 +13,7 @@ from gluonish._kernels.runtime import launch, scripts
 from gluonish._kernels.runtime.code import Code
 from gluonish._kernels.runtime.startup import runtime
 
-_NUMBERS = {float: np.dtype("float32"), int: np.dtype("int64"), bool: np.dtype("bool")}
+_NUMBERS: dict[type, np.dtype] = {float: np.dtype("f4"), int: np.dtype("i8"), bool: np.dtype("?")}
 
 
 class StandIn:
@@ -42,36 +42,45 @@ class Replay:
     The first call records its launches, and each call runs them all with one entry to native code.
     It takes arrays with any strides, Python numbers, which it sees as arrays, and None. It may give
     any tuples of arrays and None. An argument that a kernel changes is copied first, unless its
-    position is among ``overwrites``.
+    position is among ``overwrites``. Those at ``strided`` are not brought into C's order: a kernel gets
+    the address of the first item, so their strides must stay the same too.
     """
 
-    __slots__ = ("_function", "_overwrites", "_recording")
+    __slots__ = ("_function", "_positions", "_recording")
 
-    def __init__(self, function: Callable[..., Any], overwrites: Container[int] = ()) -> None:
-        self._function, self._overwrites = function, overwrites
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        overwrites: Container[int] = (),
+        strided: Container[int] = (),
+    ) -> None:
+        self._function, self._positions = function, (overwrites, strided)
         self._recording: _Recording | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         if self._recording is None:
-            self._recording = _Recording(self._function, arguments, self._overwrites)
+            self._recording = _Recording(self._function, arguments, *self._positions)
         return self._recording.run(arguments)
 
 
 class _Recording:
     """The buffers are the arguments, and then the constants and new arrays in the order met."""
 
-    def __init__(self, function: Any, arguments: Sequence[Any], overwrites: Container[int]) -> None:
+    def __init__(
+        self, function: Any, arguments: Sequence[Any], overwrites: Any, strided: Any
+    ) -> None:
         self._buffers: list[Any] = [None] * len(arguments)
-        self._read: dict[int, np.dtype] = {}
+        self._read: dict[int, tuple[np.dtype, Any]] = {}  # with the order of each
         self._new: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
         self._versions: dict[int, int] = {}  # of those that kernels change
         self._launches: list[tuple[int, list[int], Sequence[int]]] = []
-        self._count = len(arguments)
+        self._count, self._strided = len(arguments), strided
         token = launch.recorder.set(self._record)
         try:
             results = function(*map(_stand_in, arguments, range(len(arguments))))
         finally:
             launch.recorder.reset(token)
+        structure: Any
         leaves, structure = jax.tree.flatten(results)
         self._results = [(self._position(x), x.shape) for x in leaves]
         self._rebuild = structure.unflatten
@@ -85,7 +94,7 @@ class _Recording:
             return len(self._buffers) - 1
         assert x.version == self._versions.get(x.buffer, 0), "a kernel has overwritten this array"
         if x.buffer < self._count:
-            self._read[x.buffer] = x.dtype
+            self._read[x.buffer] = x.dtype, "K" if x.buffer in self._strided else "C"
         return x.buffer
 
     def _record(self, *inputs: Any, code: Code, numbers: Any, results: Any, aliases: Any) -> Any:
@@ -104,8 +113,8 @@ class _Recording:
 
     def run(self, arguments: Sequence[Any]) -> Any:
         buffers = self._buffers.copy()
-        for i, dtype in self._read.items():
-            buffers[i] = np.asarray(arguments[i], dtype, "C")
+        for i, (dtype, order) in self._read.items():
+            buffers[i] = np.asarray(arguments[i], dtype, order)
         for i in self._copied:
             buffers[i] = buffers[i].copy()
         for i, (shape, dtype) in self._new.items():
@@ -115,6 +124,6 @@ class _Recording:
 
 
 def _stand_in(x: Any, buffer: int) -> StandIn | None:
-    if type(x) in _NUMBERS:
-        return StandIn((), _NUMBERS[type(x)], buffer, 0)
+    if (dtype := _NUMBERS.get(type(x))) is not None:
+        return StandIn((), dtype, buffer, 0)
     return None if x is None else StandIn(x.shape, x.dtype, buffer, 0)

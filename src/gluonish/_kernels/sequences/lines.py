@@ -31,6 +31,7 @@ from gluonish._kernels.language import (
     zeros,
 )
 
+LONGEST = 1 << 30  # positions on a line are counted in 32 bits
 _RUN = 1024  # items that are summed apart, so that a long line keeps its digits
 
 

@@ -96,9 +96,7 @@ def _ranks_a_good_part(equation: JaxprEqn) -> bool:
 
 @substitute(PRIMITIVES, "top_k", _ranks_a_good_part)
 def _top_k(x: Array, *, k: int, **_: Any) -> list[Array]:
-    bits = x.view(np.int32)
-    falling = jnp.where(bits < 0, bits ^ np.int32(-(2**31)), ~bits)  # in IEEE's total order
-    keys = falling.astype(np.int64) << 32 | jnp.arange(x.shape[-1], dtype=np.int64)
+    keys = sorting.falling(x).astype(np.int64) << 32 | jnp.arange(x.shape[-1], dtype=np.int64)
     places = sorting.sort(keys)[..., :k].astype(np.int32)
     return [jnp.take_along_axis(x, places, -1, mode="promise_in_bounds"), places]
 
