@@ -24,16 +24,18 @@ def settings(seed):
     def compute(x, kernel):
         numbers = layout, kernel_layout, layout
         y, pull = jax.vjp(
-            lambda x: lax.conv_general_dilated(
+            lambda x, kernel: lax.conv_general_dilated(
                 x, kernel, strides, padding, spread, gaps, numbers, groups
             ),
             x,
+            kernel,
         )
         window = (1, 2, *gaps), (1, 1, *strides), [(0, 0), (1, 0), *padding]
-        pooled = [
-            lax.reduce_window(x, *how, *window) for how in ((-np.inf, lax.max), (0.0, lax.add))
-        ]
-        return y, *pull(y), *pooled
+        maxima, to_maxima = jax.vjp(
+            lambda x: lax.reduce_window(x, -np.inf, lax.max, *window), x.round()
+        )
+        sums = lax.reduce_window(x, 0.0, lax.add, *window)
+        return y, *pull(y), maxima, *to_maxima(sums), sums
 
     return compute, [x.astype("float32"), kernel.astype("float32")]
 

@@ -186,7 +186,8 @@ class Size:
         return hash((id(self.guards), self.value))
 
     def __index__(self) -> int:
-        if _asked_by_jax():  # which tells constants so
+        # JAX tells constants so. But a convolution's padding must be one, and takes few values.
+        if _asked_by_jax() and not sys._getframe(1).f_globals["__name__"].endswith(".convolution"):
             raise self.guards.no_index.with_traceback(None)
         return operator.index(self.fixed())
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # The attributes that hold sizes, and the fields of named tuples that do. Other integers are fixed.
 _SIZES = frozenset(
-    "count depth input_dim length newshape num num_filter num_hidden output_dim "  # noqa: SIM905
-    "repeats reps rows shape size sizes".split()
+    "count depth height input_dim length newshape num num_filter num_hidden output_dim "  # noqa: SIM905
+    "repeats reps rows shape size sizes width".split()
 )
 _MOST_INPUTS = 32  # with more, their number changes as often as their shapes
 _MOST_TEMPLATES = 24  # of one family

@@ -50,7 +50,7 @@ def prior(
         for size, offset, step in zip(grid, offsets, steps, strict=True)
     )
     kinds = [(size, ratios[0]) for size in sizes] + [(sizes[0], ratio) for ratio in ratios[1:]]
-    across = np.array([s * math.sqrt(r) / 2 for s, r in kinds], like.dtype) * (grid[0] / grid[1])
+    across = xp.array([s * math.sqrt(r) / 2 for s, r in kinds], like.dtype) * (grid[0] / grid[1])
     down = np.array([s / math.sqrt(r) / 2 for s, r in kinds], like.dtype)
     x, y = x[:, None], y[:, None, None]
     corners = [x - across, y - down, x + across, y + down]

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, check_choice
+from gluonish._core.ir.sizes import is_symbolic
 from gluonish._ops.common import widened
 from gluonish._ops.image.common import Pixels, image_size, namespace, saturated, working
 
@@ -36,7 +37,7 @@ _FILTERS: dict[int, Any] = {
 def _taps(length: Any, longest: int, size: int, method: int, shrinks: bool = True) -> _Taps:
     """How to make ``size`` pixels of ``length``, which may be traced and is at most ``longest``."""
     xp = namespace(length)
-    dtype = np.float64 if xp is np else np.float32
+    dtype = np.float64 if xp is np or length.dtype == np.float64 else np.float32
     count = functools.partial(xp.arange, dtype=dtype)
     scale = 1 / (size / xp.asarray(length, dtype))
     target = count(size)[:, None]
@@ -44,7 +45,7 @@ def _taps(length: Any, longest: int, size: int, method: int, shrinks: bool = Tru
     if method == NEAREST:
         source, weights = xp.floor(start), xp.ones_like(start)
     elif method == AREA and shrinks:
-        source = xp.floor(start) + count(math.ceil(longest / size) + 1)
+        source = xp.floor(start) + count(-(-longest // size) + 1)
         weights = xp.maximum(xp.minimum(start + scale, source + 1) - xp.maximum(start, source), 0)
     elif method == AREA:
         source = xp.floor(start) + count(2)
@@ -59,7 +60,14 @@ def _taps(length: Any, longest: int, size: int, method: int, shrinks: bool = Tru
     return source, weights / weights.sum(axis=1, keepdims=True)
 
 
-_fixed_taps = functools.lru_cache(maxsize=512)(_taps)
+_kept_taps = functools.lru_cache(maxsize=512)(_taps)
+
+
+def _whole_taps(length: int, size: int, method: int, shrinks: bool) -> _Taps:
+    """Those for a whole axis, which are constants unless a size is symbolic."""
+    if is_symbolic((length, size)):
+        return _taps(jnp.ones((), np.float64) * length, length, size, method, shrinks)
+    return _kept_taps(length, length, size, method, shrinks)
 
 
 def _weighted(subscripts: str, x: Pixels, weights: Any) -> Pixels:
@@ -108,8 +116,8 @@ def resized(x: Pixels, size: Size, interp: int) -> Pixels:
     if size == (width, height):
         return x
     shrinks = size[0] <= width and size[1] <= height
-    rows = _fixed_taps(height, height, size[1], method, shrinks)
-    return _filtered(x, rows, _fixed_taps(width, width, size[0], method, shrinks))
+    rows = _whole_taps(height, size[1], method, shrinks)
+    return _filtered(x, rows, _whole_taps(width, size[0], method, shrinks))
 
 
 def resized_box(x: Pixels, box: Any, size: Size, interp: int) -> Pixels:

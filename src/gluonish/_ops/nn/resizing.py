@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.sizes import is_symbolic
 from gluonish._ops.common import cast, widened
 from gluonish._ops.nn.checks import check_float, check_layout
 from gluonish._ops.nn.windows import Sizes, check_at_least
@@ -25,7 +26,7 @@ def _mixed(x: jax.Array, axis: int, shares: np.ndarray) -> jax.Array:
 
 def _library_for(*sizes: Any) -> Any:
     """NumPy, which makes positions into constants, unless a size is symbolic."""
-    return jnp if any(map(jax.export.is_symbolic_dim, sizes)) else np
+    return jnp if is_symbolic(sizes) or any(map(jax.export.is_symbolic_dim, sizes)) else np
 
 
 def neighbours(length: int, size: int, align_corners: bool, dtype: Any) -> tuple[Any, Any, Any]:

@@ -57,7 +57,7 @@ def with_batch_and_channels(spatial: Sequence[Any], layout: str, filler: Any) ->
 def check_at_least(least: int, **settings: Sizes | int) -> None:
     """Refuse settings that are not whole numbers from ``least`` up."""
     for name, sizes in settings.items():
-        if any(size < least for size in as_sizes(sizes)):
+        if any(size < least for size in ([sizes] if isinstance(sizes, int) else as_sizes(sizes))):
             raise MXNetValueError(f"bad {name}.", expected=f"{least} or more", got=sizes)
 
 

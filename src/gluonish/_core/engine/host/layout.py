@@ -92,6 +92,6 @@ def _pad(x: np.ndarray, fill: np.ndarray, *, padding_config: Sequence[Sequence[i
         shape.append(before + span + max(high, 0))
         places.append(slice(before, before + span, interior + 1))
         kept.append(slice(before - low, shape[-1] + min(high, 0)))
-    result = np.full(shape, fill, x.dtype)
+    result = np.full_like(x, fill, shape=shape)  # in the same order in memory
     result[tuple(places)] = x
     return result[tuple(kept)]

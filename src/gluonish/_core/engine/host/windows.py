@@ -32,8 +32,7 @@ def _windows(
 
 def _is_plain(equation: JaxprEqn) -> bool:
     avals = [var.aval for var in (*equation.invars, *equation.outvars)]
-    is_usual = all(aval.dtype in (np.float32, np.float64) and all(aval.shape) for aval in avals)
-    return is_usual and equation.params.get("batch_group_count", 1) == 1
+    return all(aval.dtype in (np.float32, np.float64) and all(aval.shape) for aval in avals)
 
 
 def _convolution_work(equation: JaxprEqn) -> float:
@@ -55,10 +54,14 @@ def _convolve(
     rhs_dilation: Sizes,
     dimension_numbers: Any,
     feature_group_count: int,
+    batch_group_count: int,
     **_: Any,
 ) -> np.ndarray:
     x_order, kernel_order, result_order = dimension_numbers
     x, kernel, groups = x.transpose(x_order), kernel.transpose(kernel_order), feature_group_count
+    if batch_group_count > 1:  # as in the gradient of a grouped weight
+        groups = batch_group_count
+        x = np.concatenate(np.split(x, groups), 1)
     view = _windows(x, 0, kernel.shape[2:], window_strides, padding, lhs_dilation, rhs_dilation)
     positions = view.shape[2 : x.ndim]
     # One matrix for each group, with a column for each sample and position.
@@ -92,3 +95,31 @@ def _pool(
 for _name, _combine, _identity in (("max", np.maximum, -np.inf), ("sum", np.add, 0)):
     _function = functools.partial(_pool, _combine, _identity)
     RULES[f"reduce_window_{_name}"] = Rule(_function, _pooling_work, _is_plain)
+
+
+def _takes_maxima(equation: JaxprEqn) -> bool:
+    return _is_plain(equation) and equation.params["select_prim"].name == "ge"
+
+
+@rule("select_and_scatter_add", work=lambda x: 3 * _pooling_work(x), applies=_takes_maxima)
+def _to_maxima(
+    dy: np.ndarray,
+    x: np.ndarray,
+    *,
+    select_prim: Any,
+    window_dimensions: Sizes,
+    window_strides: Sizes,
+    padding: Any,
+) -> np.ndarray:
+    """The gradient of pooling by maxima. The padding, whose place is past the end, wins nothing."""
+    geometry = window_dimensions, window_strides, padding, *[(1,) * x.ndim] * 2
+    numbers = np.arange(x.size).reshape(x.shape)
+    values, places = (
+        _windows(*padded, *geometry).reshape(dy.size, -1)
+        for padded in ((x, -np.inf), (numbers, x.size))
+    )
+    leaders, winners = values[:, 0], places[:, 0]
+    for value, place in zip(values.T[1:], places.T[1:], strict=True):
+        stays = leaders >= value
+        leaders, winners = np.where(stays, leaders, value), np.where(stays, winners, place)
+    return np.bincount(winners, dy.ravel(), x.size + 1)[:-1].reshape(x.shape).astype(x.dtype)
