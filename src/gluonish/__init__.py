@@ -3,14 +3,27 @@
 ``import gluonish as mx`` starts no backend and changes no JAX setting.
 """
 
-import atexit as _atexit
-from typing import TYPE_CHECKING
-
 from gluonish._launcher import hand_over as _hand_over
 
 _hand_over()  # `gluonish run` starts another Python, and needs none of what follows
 
-from gluonish import _passes, _routines, autograd, device, engine, ndarray, numpy, numpy_extension
+import atexit as _atexit
+from typing import TYPE_CHECKING
+
+from gluonish._core.base.lazy import collector_paused as _collector_paused
+
+with _collector_paused():
+    from gluonish import (
+        _passes,
+        _routines,
+        autograd,
+        device,
+        engine,
+        ndarray,
+        numpy,
+        numpy_extension,
+    )
+
 from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
 from gluonish._compat.alias import resume_in_worker as _resume_in_worker
 from gluonish._compat.import_hooks import spec_then as _spec_then

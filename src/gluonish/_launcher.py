@@ -10,8 +10,6 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import signal
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -98,6 +96,9 @@ def run(arguments: argparse.Namespace) -> int:
     command = [sys.executable, *_own_python_options(), *words]
     if os.name == "posix":
         os.execve(sys.executable, command, variables)
+    import signal
+    import subprocess
+
     with subprocess.Popen(command, env=variables) as program:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console tells the program itself
         return program.wait()

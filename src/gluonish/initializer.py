@@ -240,6 +240,12 @@ def _fill(arr: Any, values: Any) -> None:
             expected=f"numbers in a shape that broadcasts to {arr.shape}",
             got=f"{values.dtype} of shape {values.shape}",
         ) from None
+    _take(arr, data)
+
+
+def _take(arr: Any, data: np.ndarray) -> None:
+    """Make ``data``, which has its shape and which nothing else holds, the contents of ``arr``."""
+    data = data.astype(arr.dtype, copy=False)
     if arr.stype == "default":
         arr._assign(adopt(data, arr.device, type(arr)))
     else:
@@ -251,11 +257,16 @@ def _sampling_dtype(arr: Any) -> Any:
 
 
 def _uniform(arr: Any, bound: float) -> None:
-    _fill(arr, (rng.host_generator().random(arr.shape, _sampling_dtype(arr)) - 0.5) * (2 * bound))
+    data = rng.host_generator().random(arr.shape, _sampling_dtype(arr))
+    data -= 0.5
+    data *= 2 * bound
+    _take(arr, data)
 
 
 def _normal(arr: Any, sigma: float) -> None:
-    _fill(arr, rng.host_generator().standard_normal(arr.shape, _sampling_dtype(arr)) * sigma)
+    data = rng.host_generator().standard_normal(arr.shape, _sampling_dtype(arr))
+    data *= sigma
+    _take(arr, data)
 
 
 @alias("zeros")

@@ -10,7 +10,7 @@ import jax
 from gluonish._ops.updates.rules import Numbers, Rule
 
 
-def transformation(rule: Rule, initial: Any = None, **flags: Any) -> Any:
+def transformation(rule: Rule, initial: Any, **flags: Any) -> Any:
     """``rule`` as an ``optax.GradientTransformationExtraArgs``.
 
     Its state has one tuple of arrays, ``initial(weight)`` at first, in place of each parameter.

@@ -18,7 +18,6 @@ from gluonish._core.ir.array_type import is_float
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, widened
-from gluonish._ops.updates.adapter import transformation
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
 
 T = TypeVar("T")
@@ -164,7 +163,7 @@ def apply_rule(
         grad /= h[LOSS_SCALE]
     state = tuple(cast(x, weight.dtype) for x in before[1 + parameter.has_master :])
 
-    change, state = transformation(rule, **dict(flags)).update(grad, state, weight, numbers=[h])
+    change, state = rule(weight, grad, state, h, **dict(flags))
     weight = bounded(weight + change, h)
 
     results = [weight] * (1 + parameter.has_master) + list(state)
