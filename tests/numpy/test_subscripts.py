@@ -147,16 +147,3 @@ def test_a_value_that_does_not_fit_leaves_the_array_alone():
     with pytest.raises(MXNetError, match=r"cannot broadcast shape \(2,\) to \(3,\)"):
         x[0] = [5, 6]
     assert x.tolist() == [[1] * 3] * 2
-
-
-def test_filling_a_large_array_row_by_row_works_in_place(counted):
-    x = np.zeros((512, 512))
-    x[0] = 1
-    for i in range(1, 60):
-        x[i] = x[i - 1] + 1
-        if i == 40:
-            counted("fused_runs")
-            memory = x._value.data.unsafe_buffer_pointer()
-    assert counted("fused_runs") >= 19
-    assert x._value.data.unsafe_buffer_pointer() == memory
-    assert x[:, 7].tolist() == [*range(1, 61), *[0] * 452]

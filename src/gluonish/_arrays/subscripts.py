@@ -15,10 +15,11 @@ from gluonish._core.base.errors import MXNetIndexError, MXNetTypeError, MXNetVal
 from gluonish._core.base.state import thread
 from gluonish._core.engine import queue
 from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.mesh import layout_of
 from gluonish._core.tracing.array import A, Array, current_value
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._core.tracing.views import as_view, is_dear_to_copy
+from gluonish._core.tracing.views import as_view, read_part, write_part, writing_part_of
 from gluonish._ops import creation, subscripts
 from gluonish._ops.domains import BadIndexError, out_of_bounds
 from gluonish._ops.subscripts import INDICES, WHOLE, Run
@@ -34,16 +35,18 @@ def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     if type(key) is int and shape and type(shape[0]) is int and 0 <= key < shape[0]:
         row = shape[1:]  # the commonest key by far, in loops over time or samples
         with queue.engine.writing:
-            result = invoke(subscripts.read_slice, x, key, runs=_ONE_ROW, shape=row or scalar_shape)
+            result = read_part(
+                subscripts.read_slice, x, key, runs=_ONE_ROW, shape=row or scalar_shape
+            )
             return as_view(result, x, key * math.prod(row))
     items = _items(key, x)
     if _has_arrays(items):
         inputs, attrs = _advanced(items, shape)
-        return invoke(subscripts.read_indexed, x, *inputs, **attrs)
+        return read_part(subscripts.read_indexed, x, *inputs, **attrs)
     box = _basic(items, shape)
     offset = None if _always_copies(x, key) else _flat_offset(box, shape)
     with queue.engine.writing:
-        result = invoke(
+        result = read_part(
             subscripts.read_slice, x, *box.starts, runs=box.runs, shape=box.shape or scalar_shape
         )
         return result if offset is None else as_view(result, x, offset)
@@ -63,24 +66,48 @@ def sliced(x: A, key: Any, out: Any = None) -> A:
 
 def set_item(x: Array, key: Any, value: Any) -> None:
     """``x[key] = value``."""
-    items = _items(key, x)
-    runs_alone = is_dear_to_copy(x) and not (x._view is None and all(map(_takes_all, items)))
-    if runs_alone:
-        queue.cut()
-    with queue.engine.writing:
-        result, whole = _written(x, items, value)
-        x._assign(result, whole=whole)
-    if runs_alone:
-        queue.cut()
+    op, inputs, attrs = _write(x, _items(key, x), value)
+    if _is_whole(x, op, attrs):
+        with queue.engine.writing:
+            x._assign(_filled(x, inputs[0]))
+    elif not _is_there(x, op, inputs, attrs):
+        with writing_part_of(x), queue.engine.writing:
+            write_part(op, x, *inputs, **attrs)
 
 
 def with_item(x: A, key: Any, value: Any) -> A:
     """A copy of ``x`` with ``value`` at ``key``, which unlike a write can be differentiated."""
-    return _written(x, _items(key, x), value)[0]
+    op, inputs, attrs = _write(x, _items(key, x), value)
+    return _filled(x, inputs[0]) if _is_whole(x, op, attrs) else invoke(op, x, *inputs, **attrs)
 
 
-def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
-    """The new contents of ``x``, and whether they owe nothing to the old."""
+def _is_whole(x: Array, op: Op, attrs: dict[str, Any]) -> bool:
+    """Whether the new contents of ``x`` owe nothing to the old."""
+    return op is subscripts.write_slice and not attrs["runs"] and attrs["shape"] == x._type.shape
+
+
+def _filled(x: Array, value: Any) -> Any:
+    own = x._type
+    if layout_of(x._value and x._value.data):  # a new array would be off the mesh
+        return invoke(subscripts.write_slice, x, value, runs=(), shape=own.shape)
+    return invoke(creation.full, value, shape=own.shape, dtype=own.dtype, device=own.device)
+
+
+def _is_there(x: Array, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> bool:
+    """Whether a view is being written onto itself, as the last step of ``x[i] += y`` does."""
+    value, *starts = inputs
+    view, state = getattr(value, "_view", None), thread.state
+    if view is None or op is not subscripts.write_slice or state.recording or state.capture:
+        return False
+    root, start = (x, 0) if x._view is None else (x._view.root, x._view.offset)
+    if view.root is not root or value._type.shape not in (attrs["shape"], attrs["shape"] or (1,)):
+        return False
+    box = _Box(attrs["runs"], starts, attrs["shape"])
+    return view.offset - start == _flat_offset(box, x._type.shape)
+
+
+def _write(x: Array, items: list[Any], value: Any) -> tuple[Op, list[Any], dict[str, Any]]:
+    """The operator that gives the new contents of ``x``, its other inputs and its attributes."""
     own = x._type
     if isinstance(value, Array):
         if value._type.physical is not own.physical:
@@ -89,11 +116,7 @@ def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
         value = new_array(value, own.dtype, own.device, type(x))
     if not _has_arrays(items):
         box = _basic(items, own.shape)
-        attrs: dict[str, Any] = {"shape": box.shape}
-        whole = not box.runs and box.shape == own.shape
-        if whole and not layout_of(x._value and x._value.data):  # a new array would be off the mesh
-            return invoke(creation.full, value, dtype=own.dtype, device=own.device, **attrs), True
-        return invoke(subscripts.write_slice, x, value, *box.starts, runs=box.runs, **attrs), whole
+        return subscripts.write_slice, [value, *box.starts], {"runs": box.runs, "shape": box.shape}
     narrowing = [(i, item) for i, item in enumerate(items) if not _takes_all(item)]
     if len(narrowing) == 1 and _is_mask(narrowing[0][1]) and getattr(value, "size", 1) == 1:
         # One value goes wherever the mask holds, so there is no need to read and count it.
@@ -101,9 +124,9 @@ def _written(x: Array, items: list[Any], value: Any) -> tuple[Any, bool]:
         skipped = _skipped_axes(items, own.shape)
         axis = sum(skipped if item is ... else 1 for item in items[:position])
         _check_mask(mask, own.shape, axis)
-        return invoke(subscripts.write_masked, x, value, mask, axis=axis), False
+        return subscripts.write_masked, [value, mask], {"axis": axis}
     inputs, attrs = _advanced(items, own.shape)
-    return invoke(subscripts.write_indexed, x, value, *inputs, **attrs), False
+    return subscripts.write_indexed, [value, *inputs], attrs
 
 
 def _takes_all(item: Any) -> bool:

@@ -127,8 +127,8 @@ class Batch:
         for slot in self._slots:
             inputs += slot.grad._padded() if slot.is_lazy else [slot.grad._dense()]
             for array in slot.written:
-                inputs.append(array._dense())
-                if inputs[-1] is not array:
+                inputs.append(array._in_full() if array.stype == "row_sparse" else array._dense())
+                if array.stype == "csr":
                     copies.append((inputs[-1], array))
         if any(parameter.is_lazy for parameter in self._parameters):
             flush_checked()  # or the program would have to keep every row, in case a check fails

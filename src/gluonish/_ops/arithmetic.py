@@ -289,7 +289,13 @@ elemwise_mul = _unbroadcast("elemwise_mul", multiply, aliases=("_mul", "_Mul"))
 elemwise_div = _unbroadcast("elemwise_div", divide, aliases=("_div", "_Div"))
 
 
-@op("add_n", kind=Kind.ELEMENTWISE, aliases=("ElementWiseSum",), same_shape=ALL_INPUTS)
+@op(
+    "add_n",
+    kind=Kind.ELEMENTWISE,
+    aliases=("ElementWiseSum",),
+    same_shape=ALL_INPUTS,
+    infer=lambda terms, attrs: terms[:1] if len(set(terms)) == 1 and terms[0].device else None,
+)
 @in_float32
 def add_n(*terms: jax.Array) -> jax.Array:
     check_same_shape(*terms)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.ir.array_type import ArrayType, Shape, array_type
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import PartialShape, numbered_outputs
 from gluonish._ops.common import (
@@ -70,14 +72,67 @@ def _part_shapes(
     }
 
 
-@op("Concat", aliases=("concat",), input_shapes=_part_shapes)
+# Tracing takes time for each array, and their number may change at every step. So the usual cases
+# get their types without it.
+def _is_axis(axis: Any, ndim: int) -> bool:
+    return type(axis) is int and -ndim <= axis < ndim
+
+
+def _like(x: ArrayType, shape: Shape) -> ArrayType:
+    return array_type(shape, x.dtype, x.device)
+
+
+def _concatenated_type(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType] | None:
+    kinds, axis = set(inputs), attrs["dim"]
+    if not kinds or not all(x.device and _is_axis(axis, len(x.shape)) for x in kinds):
+        return None
+    axis %= len(inputs[0].shape)
+    if len({(len(x.shape), resized(x.shape, axis), x.dtype) for x in kinds}) > 1:
+        return None
+    length = sum(x.shape[axis] for x in inputs)
+    return [_like(inputs[0], resized(inputs[0].shape, axis, length))]
+
+
+def _stacked_type(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType] | None:
+    if len(set(inputs)) != 1 or inputs[0].device is None:
+        return None
+    shape, axis = inputs[0].shape, attrs.get("axis", 0)
+    if not _is_axis(axis, len(shape) + 1):
+        return None
+    axis %= len(shape) + 1
+    return [_like(inputs[0], (*shape[:axis], len(inputs), *shape[axis:]))]
+
+
+def _split_types(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType] | None:
+    (x,), cuts, axis = inputs, attrs["cuts"], attrs.get("axis", 0)
+    if not _is_axis(axis, len(x.shape)) or type(length := x.shape[axis]) is not int:
+        return None
+    if type(cuts) is int and cuts > 0 and length % cuts == 0:
+        lengths = [length // cuts] * cuts
+    elif type(cuts) is tuple and all(type(cut) is int for cut in cuts):
+        lengths = [len(range(length)[part]) for part in slices_between(cuts)]
+    else:
+        return None
+    axis, squeezes = axis % len(x.shape), attrs.get("squeeze_axis")
+    if len(lengths) == 1 or (squeezes and set(lengths) != {1}):  # a lone part comes in a list
+        return None
+    types = {n: _like(x, resized(x.shape, axis, *([] if squeezes else [n]))) for n in set(lengths)}
+    return [types[n] for n in lengths]
+
+
+def slices_between(cuts: Sequence[int]) -> list[slice]:
+    """The parts that cuts at these positions leave."""
+    return list(itertools.starmap(slice, itertools.pairwise((None, *cuts, None))))
+
+
+@op("Concat", aliases=("concat",), input_shapes=_part_shapes, infer=_concatenated_type)
 def concatenate(*arrays: jax.Array, dim: int | None, rules: Rules = "np") -> jax.Array:
     parts = [x.reshape(x.size) for x in arrays] if dim is None else arrays
     axis = check_axis(0 if dim is None else dim, _first(parts).ndim)
     return jax.lax.concatenate(_alike(parts, rules, but=axis), axis)
 
 
-@op("stack")
+@op("stack", infer=_stacked_type)
 def stack(*arrays: jax.Array, axis: int = 0, rules: Rules = "np") -> jax.Array:
     axis = check_axis(axis, _first(arrays).ndim + 1)
     return jnp.stack(_alike(arrays, rules), axis)
@@ -86,6 +141,7 @@ def stack(*arrays: jax.Array, axis: int = 0, rules: Rules = "np") -> jax.Array:
 @op(
     "_split_v2",
     outputs=lambda attrs: numbered_outputs(attrs.get("sections") or len(attrs["indices"])),
+    infer=_split_types,
 )
 def split(
     x: jax.Array,
@@ -100,8 +156,7 @@ def split(
     length = x.shape[axis]
     parts: Sequence[jax.Array]
     if isinstance(cuts, tuple):
-        bounds = itertools.pairwise((None, *cuts, None))
-        parts = [x[(slice(None),) * axis + (slice(*pair),)] for pair in bounds]
+        parts = [x[(slice(None),) * axis + (part,)] for part in slices_between(cuts)]
     else:
         size, extra = divmod(length, check_whole_number("number of parts", cuts, 1))
         if extra != 0 and not uneven:

@@ -7,14 +7,15 @@ the end of its axis: reading it gives 0 and writing it does nothing.
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.array_type import ArrayType, Shape, array_type
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.half import gradients_in_float32, in_float32
 from gluonish._ops.sorting import stable_order
@@ -34,7 +35,11 @@ def _summed_into(shape: Shape, values: jax.Array, *indices: jax.Array) -> jax.Ar
     )
 
 
-@op("_sparse_to_dense", indices=(1,))
+def _like(x: ArrayType, *shape: int) -> list[ArrayType]:
+    return [array_type(shape, x.dtype, x.device)]
+
+
+@op("_sparse_to_dense", indices=(1,), infer=lambda xs, attrs: _like(xs[0], *attrs["shape"]))
 @in_float32
 def to_dense(values: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     """The array with ``values`` at the given rows, or rows and columns, and zeros elsewhere."""
@@ -50,7 +55,15 @@ def entries_of(x: jax.Array, *indices: jax.Array, shape: Shape) -> jax.Array:
     return x.at[tuple(map(as_indices, indices))].get(mode="clip")
 
 
-@op("_sparse_coalesce", fixed_shapes=True)
+def _coalesced_types(parts: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType] | None:
+    if len({(x.shape[1:], x.dtype) for x in parts[::2]}) > 1:
+        return None
+    values, capacity = parts[0], min(sum(x.size for x in parts[1::2]), attrs["size"])
+    rows = array_type((capacity,), np.dtype(np.int64), values.device)
+    return [*_like(values, capacity, *values.shape[1:]), rows]
+
+
+@op("_sparse_coalesce", fixed_shapes=True, infer=_coalesced_types)
 @in_float32
 def coalesce(*parts: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
     """Pairs of values and rows, in any order and with repeats, as one pair with sorted rows."""
@@ -69,10 +82,16 @@ def coalesce(*parts: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
     return sums, cast(distinct, np.int64)
 
 
-@op("_sparse_retain", fixed_shapes=True)
+@op(
+    "_sparse_retain",
+    fixed_shapes=True,
+    infer=lambda xs, attrs: _like(xs[0], *xs[2].shape, *xs[0].shape[1:]),
+)
 @gradients_in_float32
-def stored_rows(values: jax.Array, rows: jax.Array, wanted: jax.Array) -> jax.Array:
-    """The ``wanted`` rows of a row-sparse array, with zeros for those that it lacks."""
+def stored_rows(values: jax.Array, rows: jax.Array | None, wanted: jax.Array) -> jax.Array:
+    """The ``wanted`` rows of a row-sparse array, or zeros where it lacks them. No ``rows`` is all."""
+    if rows is None:
+        return _read(values, jnp.where(as_indices(wanted) < 0, len(values), as_indices(wanted)))
     if len(rows) == 0:
         return jnp.zeros((*wanted.shape, *values.shape[1:]), values.dtype)
     rows, wanted = as_indices(rows), as_indices(wanted)
@@ -111,7 +130,11 @@ def _product_backward(size: int, inner: int, entries: Any, cotangent: Any) -> An
 _product.defvjp(_product_forward, _product_backward)
 
 
-@op("_sparse_dot", fixed_shapes=True)
+@op(
+    "_sparse_dot",
+    fixed_shapes=True,
+    infer=lambda xs, attrs: _like(xs[3], attrs["size"], *xs[3].shape[1:]),
+)
 def product(
     values: jax.Array, rows: jax.Array, columns: jax.Array, dense: jax.Array, *, size: int
 ) -> jax.Array:

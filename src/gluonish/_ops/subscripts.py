@@ -6,16 +6,17 @@ Positions are inputs and only extents are attributes, so a window that slides co
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.array_type import ABSENT, ArrayType, Shape, array_type
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import PartialShape, Precision
-from gluonish._ops.common import as_indices, cast, index_dtype
+from gluonish._ops.common import as_indices, broadcasts_to, cast, index_dtype
 from gluonish._ops.creation import full
 from gluonish._ops.domains import require_positions
 from gluonish._ops.half import broadcast_half, gradients_in_float32
@@ -59,7 +60,21 @@ class _Window:
         )
 
 
-@op("_slice")
+# Extents change all the time, so these operators get their types without tracing.
+Types = Sequence[ArrayType] | None
+
+
+def _read_type(x: ArrayType, shape: Shape | None) -> Types:
+    return None if shape is None else [array_type(shape, x.dtype, x.device)]
+
+
+def _written_type(x: ArrayType, value: ArrayType, part: Shape | None) -> Types:
+    if part is None or value is ABSENT:
+        return None
+    return [x] if broadcasts_to(value.shape, (1,) * len(value.shape) + part) else None
+
+
+@op("_slice", infer=lambda inputs, attrs: _read_type(inputs[0], attrs["shape"]))
 def read_slice(x: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape) -> jax.Array:
     return _Window(x, starts, runs).elements.reshape(shape)
 
@@ -77,6 +92,7 @@ def _part_shape(data: PartialShape, attrs: Attrs) -> Shapes:
     precision=Precision.UNCHANGED,
     aliases=("_crop_assign",),
     input_shapes=_part_shape,
+    infer=lambda inputs, attrs: _written_type(inputs[0], inputs[1], attrs["shape"]),
 )
 def write_slice(
     x: jax.Array, value: jax.Array, *starts: jax.Array, runs: Sequence[Run], shape: Shape
@@ -99,13 +115,43 @@ def _indexed(
     return window, window.elements.at[tuple(key)]
 
 
-def _require_positions(shape: Shape, indices: Sequence[jax.Array], pattern: Sequence[Any]) -> None:
-    skipped = len(shape) - sum(item in (INDICES, WHOLE) for item in pattern)
-    arrays, axis = iter(indices), 0
+def _axes(pattern: Sequence[Any], ndim: int) -> Iterator[range]:
+    """The axes that each item of a pattern takes."""
+    skipped, axis = ndim - sum(item in (INDICES, WHOLE) for item in pattern), 0
     for item in pattern:
-        if item == INDICES:
-            require_positions(next(arrays), shape[axis], axis)
-        axis += skipped if item is ... else item in (INDICES, WHOLE)
+        yield range(axis, axis := axis + (skipped if item is ... else item in (INDICES, WHOLE)))
+
+
+def indexed_axes(pattern: Sequence[Any], ndim: int) -> list[int]:
+    """The axis of each index array."""
+    pairs = zip(pattern, _axes(pattern, ndim), strict=True)
+    return [axes.start for item, axes in pairs if item == INDICES]
+
+
+def _require_positions(shape: Shape, indices: Sequence[jax.Array], pattern: Sequence[Any]) -> None:
+    for index, axis in zip(indices, indexed_axes(pattern, len(shape)), strict=True):
+        require_positions(index, shape[axis], axis)
+
+
+def _indexed_shape(x: ArrayType, inputs: Sequence[ArrayType], attrs: Attrs) -> Shape | None:
+    """The shape of what a key selects, unless the call has checks or symbolic sizes."""
+    runs, pattern = attrs["runs"], attrs["pattern"]
+    shapes = {index.shape for index in inputs[len(runs) :]}
+    is_known = all(type(size) is int for shape in shapes for size in shape)
+    if not (attrs.get("in_range") and is_known) or bool in map(type, pattern):
+        return None
+    sizes = list(x.shape)
+    for run in runs:
+        sizes[run.axis] = run.length
+    spans = list(_axes(pattern, len(sizes)))
+    parts: list[Sequence[Any]] = [
+        [1] if item is None else [] if item == INDICES else sizes[axes.start : axes.stop]
+        for item, axes in zip(pattern, spans, strict=True)
+    ]
+    places = [i for i, item in enumerate(pattern) if item == INDICES]
+    are_adjacent = places[-1] - places[0] < len(places)
+    parts.insert(places[0] if are_adjacent else 0, np.broadcast_shapes(*shapes))
+    return (*itertools.chain(*parts), *sizes[spans[-1].stop :])
 
 
 @gradients_in_float32
@@ -114,7 +160,10 @@ def _read(x: jax.Array, *inputs: jax.Array, **key: Any) -> jax.Array:
     return _indexed(x, inputs, **key)[1].get(mode="fill")
 
 
-@op("_advanced_index")
+@op(
+    "_advanced_index",
+    infer=lambda xs, attrs: _read_type(xs[0], _indexed_shape(xs[0], xs[1:], attrs)),
+)
 def read_indexed(
     x: jax.Array,
     *inputs: jax.Array,
@@ -128,7 +177,11 @@ def read_indexed(
     return _read(x, *inputs, runs=runs, pattern=pattern)
 
 
-@op("_advanced_index_assign", precision=Precision.UNCHANGED)
+@op(
+    "_advanced_index_assign",
+    precision=Precision.UNCHANGED,
+    infer=lambda xs, attrs: _written_type(xs[0], xs[1], _indexed_shape(xs[0], xs[2:], attrs)),
+)
 def write_indexed(
     x: jax.Array,
     value: jax.Array,

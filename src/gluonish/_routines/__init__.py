@@ -5,9 +5,13 @@ from gluonish._routines import (  # noqa: F401  (the makers)
     drawing,
     elementwise,
     images,
+    joining,
     lines,
     lookups,
     primitives,
     products,
     recurrent,
+    sparse,
+    subscripts,
+    updates,
 )

@@ -32,6 +32,11 @@ def streaming(floats: int) -> float:
     return floats / (_FLOATS_PER_MICROSECOND * threads())
 
 
+def moving_cost(size: float) -> float:
+    """Likewise, to read and to write so many bytes."""
+    return streaming(int(size) // 2)
+
+
 def as_readable(positions: Any) -> np.ndarray:
     """Positions in a dtype that kernels read. One that is too large for that stays out of range."""
     positions = np.asarray(positions)

@@ -139,8 +139,9 @@ class Queue:
         """Run the queue if it is too long, or keeps too much alive that is otherwise garbage."""
         with engine.lock:
             counts = references(self._leaves)
-            pairs = zip(self._leaves, counts, strict=True)
-            sizes = sorted(leaf.type.bytes for leaf, count in pairs if count == _FORSAKEN)
+            # No variable may hold a leaf during the run, or that could not be overwritten.
+            pairs = zip([leaf.type.bytes for leaf in self._leaves], counts, strict=True)
+            sizes = sorted(size for size, count in pairs if count == _FORSAKEN)
             self.room = MAX_HOARDED
         if len(self.code) >= MAX_PENDING or sum(sizes[:-2]) > MAX_HOARDED:
             self.run()

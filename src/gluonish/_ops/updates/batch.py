@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gluonish._core.base.errors import MXNetError
-from gluonish._core.ir.array_type import is_float
-from gluonish._core.ir.registry import op
+from gluonish._core.base.errors import MXNetAssertionError, MXNetError
+from gluonish._core.ir.array_type import ArrayType, is_float
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_indices, cast, widened
 from gluonish._ops.updates.rules import RANDOM, Numbers, Rule, bounded, group_adagrad
@@ -83,14 +83,25 @@ class Plan:
 plan = functools.lru_cache(maxsize=1024)(Plan)
 
 
+def _written_types(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType] | None:
+    plan, arrays = attrs["plan"], inputs[1:]
+    try:
+        _check(plan, arrays)
+    except MXNetError:
+        return None  # tracing reports it
+    return [inputs[i] for i in plan.writes]
+
+
 @op(
     "_optimizer_update",
     writes=lambda attrs: attrs["plan"].writes,
     draws=lambda attrs: int(attrs["plan"].rule in RANDOM),
     fixed_shapes=True,
     precision=Precision.UNCHANGED,
+    infer=_written_types,
 )
 def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Array]:
+    _check(plan, arrays)
     count = len(plan.parameters)
     shared = {name: table[i] for i, name in enumerate(plan.shared)}
     own = table[len(plan.shared) : -1].reshape(len(plan.own), count)
@@ -99,10 +110,8 @@ def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Ar
     for name, given in zip(plan.live, arrays, strict=False):
         if given.size == 1:
             shared[name] = given.reshape(())
-        elif given.size == count:
-            listed[name] = given.reshape(count)
         else:
-            raise MXNetError(f"bad {name}.", expected=f"1 or {count} values", got=given.size)
+            listed[name] = given.reshape(count)
 
     # Under jit, parameters of one shape are traced once between them.
     @functools.partial(jax.jit, static_argnums=0)
@@ -122,15 +131,26 @@ def update(table: Array, *arrays: Array, plan: Plan, key: Any = None) -> list[Ar
         others = {**shared, **{name: values[i] for name, values in listed.items()}}
         if key is not None:
             others["key"] = jax.random.fold_in(key, i)
-        _check(plan.rule, parameter, operands)
         outputs += update_one(parameter, np.array([i, i + 1], np.uint32), others, operands)
     return outputs
 
 
-def _check(rule: Rule, parameter: ParameterInputs, operands: Sequence[Array]) -> None:
+def _check(plan: Plan, arrays: Sequence[Any]) -> None:
+    """Refuse arrays, or their types, that do not fit together."""
+    count = len(plan.parameters)
+    for name, given in zip(plan.live, arrays, strict=False):
+        if given.size not in (1, count):
+            raise MXNetError(f"bad {name}.", expected=f"1 or {count} values", got=given.size)
+    for parameter, operands in zip(plan.parameters, plan.by_parameter(arrays), strict=True):
+        _check_parameter(plan.rule, parameter, operands)
+
+
+def _check_parameter(rule: Rule, parameter: ParameterInputs, operands: Sequence[Any]) -> None:
     grad, (weight, *others) = operands[0], operands[parameter.read :]
     if not is_float(weight.dtype):
         raise MXNetError("only floating-point weights can be updated.", got=weight.dtype)
+    if rule is group_adagrad and len(weight.shape) != 2:
+        raise MXNetAssertionError("GroupAdaGrad needs 2-D weights.", got=f"shape {weight.shape}")
     shape = (*weight.shape[:1], *grad.shape[1:]) if parameter.is_lazy else grad.shape
     allowed = [weight.shape[:1], (*weight.shape[:1], 1)] if rule is group_adagrad else []
     if shape != weight.shape or any(x.shape not in (allowed or [shape]) for x in others):
@@ -153,11 +173,10 @@ def apply_rule(
     if parameter.is_lazy:
         rows = as_indices(operands[1])
         before = [x.at[rows].get(mode="clip", indices_are_sorted=True) for x in stored]
+        numbers["whole"] = stored[parameter.has_master]
     weight = widened(before[parameter.has_master])
     proceed, key = numbers.pop(PROCEED, None), numbers.pop("key", None)
     h = Numbers({name: cast(x, weight.dtype) for name, x in numbers.items()}, key=key)
-    if parameter.is_lazy:
-        h["whole"] = cast(stored[parameter.has_master], weight.dtype)
     grad = cast(operands[0], weight.dtype)
     if LOSS_SCALE in h:
         grad /= h[LOSS_SCALE]

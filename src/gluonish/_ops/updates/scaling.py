@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.array_type import ArrayType, array_type
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import as_float, cast, widened
 
@@ -15,6 +18,7 @@ from gluonish._ops.common import as_float, cast, widened
 @op(
     "_scale_arrays",
     writes=lambda attrs: range(1, 1 + attrs["count"]),
+    infer=lambda inputs, attrs: inputs[1:] if inputs[0].size == 1 else None,
     fixed_shapes=True,
     precision=Precision.UNCHANGED,
 )
@@ -31,7 +35,12 @@ def choose(first: Array, a: Array, b: Array) -> Array:
     return jnp.where(first.reshape(()) != 0, a, b)
 
 
-@op("_sum_of_squares", fixed_shapes=True, precision=Precision.UNCHANGED)
+def _type_of_sum(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType]:
+    is_double = any(x.dtype == np.float64 for x in inputs)
+    return [array_type((1,), np.dtype(np.float64 if is_double else np.float32), inputs[0].device)]
+
+
+@op("_sum_of_squares", fixed_shapes=True, precision=Precision.UNCHANGED, infer=_type_of_sum)
 def sum_of_squares(*arrays: Array) -> Array:
     totals = [jnp.sum(jnp.square(widened(as_float(x)))) for x in arrays]
     return functools.reduce(jnp.add, totals).reshape(1)
@@ -44,7 +53,12 @@ def clipping_factor(max_norm: Array, *squares: Array) -> tuple[Array, Array]:
     return norm, jnp.minimum(cast(max_norm, norm.dtype) / (norm + 1e-8), 1)
 
 
-@op("_all_finite", fixed_shapes=True, precision=Precision.UNCHANGED)
+@op(
+    "_all_finite",
+    fixed_shapes=True,
+    precision=Precision.UNCHANGED,
+    infer=lambda inputs, attrs: [array_type((), np.dtype(bool), inputs[0].device)],
+)
 def all_finite(*arrays: Array) -> Array:
     return functools.reduce(jnp.logical_and, [jnp.all(jnp.isfinite(x)) for x in arrays])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,7 @@ class Step:
         return apply_rule(self.rule, self.flags, parameter, named, arrays)
 
 
+@functools.lru_cache(maxsize=256)
 def has_kernel(plan: Plan) -> bool:
     """Whether one ``Step`` serves all of a plan's parameters, and kernels can compute it."""
     step = Step.of(plan)
@@ -50,7 +52,9 @@ def has_kernel(plan: Plan) -> bool:
 def _numbers(plan: Plan, table: Array, live: Sequence[Array]) -> dict[str, Number]:
     found = {name: Number(table, i, 0) for i, name in enumerate(plan.shared)}
     for name, x in zip(plan.live, live, strict=False):
-        found[name] = Number(x.astype(np.float32), 0, int(x.size > 1))
+        found[name] = Number(
+            x if x.dtype == np.float32 else x.astype(np.float32), 0, int(x.size > 1)
+        )
     for i, name in enumerate(plan.own):
         found[name] = Number(table, len(plan.shared) + i * len(plan.parameters), 1)
     return found

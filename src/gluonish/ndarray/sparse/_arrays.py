@@ -64,12 +64,22 @@ class BaseSparseNDArray(NDArray):
     """What the two sparse classes share. Make them with the functions of ``nd.sparse``."""
 
     # On the tape it is ``_token``, a value of the dense type that never has data.
-    __slots__ = ("_token", "_values", "_where")
+    __slots__ = ("_parts", "_token")
 
     _dispatch: Callable[..., Any]  # set by the module that knows the operators
     _token: Value
-    _values: NDArray
-    _where: Any
+    _parts: tuple[NDArray, Any]
+
+    def _stored(self) -> tuple[NDArray, Any]:
+        return self._parts
+
+    @property
+    def _values(self) -> NDArray:
+        return self._stored()[0]
+
+    @property
+    def _where(self) -> Any:
+        return self._stored()[1]
 
     @classmethod
     def _of(cls, values: NDArray, where: Any, shape: Shape) -> Self:
@@ -79,7 +89,7 @@ class BaseSparseNDArray(NDArray):
             )
         array = object.__new__(cls)
         array._value = array._view = array._variable = None
-        array._values, array._where = values, where
+        array._parts = values, where
         array._token = Value(
             array_type(shape, values._type.dtype, values.device), None, _NoDenseValue()
         )
@@ -115,7 +125,7 @@ class BaseSparseNDArray(NDArray):
             raise in_place_error()
         if result.stype != self.stype:
             result = cast_storage(result.tostype("default"), self.stype)
-        self._values, self._where = result._values, result._where
+        self._parts = result._parts
         self._token = marked(result._token, self._variable)
 
     def _attach(self, grad: Array | None, grad_req: str) -> None:
@@ -159,7 +169,7 @@ class BaseSparseNDArray(NDArray):
             raise MXNetError(f"the indices of this {self.stype} array are not sorted and distinct.")
 
     def wait_to_read(self) -> None:
-        self._values.wait_to_read()
+        self._parts[0].wait_to_read()
 
     def copy(self) -> Self:
         return passing_gradient(self, self.detach())
@@ -167,7 +177,8 @@ class BaseSparseNDArray(NDArray):
     def detach(self) -> Self:
         """A copy that is cut off from the recording."""
         with unrecorded():
-            return self._with_values(self._values.copy())
+            values, where = self._parts
+            return self._of(values.copy(), where, self.shape)
 
     def to_device(self, device: Device) -> Self:
         if resolve(device) == self.device:
@@ -301,8 +312,31 @@ def _scipy(stored: Sparse) -> Any:
 class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
     """An array that stores only some rows: ``data[i]`` is row ``indices[i]``, and others are zero."""
 
+    # A weight that an optimizer updates is kept as a dense array, with None for its rows, so that
+    # a step touches only those of the gradient. It counts as storing those that are not zero.
     __slots__ = ()
     stype = "row_sparse"
+
+    def _stored(self) -> tuple[NDArray, Any]:
+        values, rows = self._parts
+        if rows is None:
+            self._parts = from_dense(values._host(), self.stype, self.device)._parts
+        return self._parts
+
+    def _dense(self) -> NDArray:
+        values, rows = self._parts
+        if rows is not None:
+            return super()._dense()
+        with unrecorded():
+            dense = values.copy()
+        return passing_gradient(self, dense)
+
+    def _in_full(self) -> NDArray:
+        """The dense array that stands for this one from now on, to be updated in place."""
+        if self._parts[1] is not None:
+            with unrecorded():
+                self._parts = self._dense(), None
+        return self._parts[0]
 
     @classmethod
     def _from_stored(cls, stored: Sparse, device: Device = CPU) -> Self:
@@ -321,7 +355,7 @@ class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
 
     def _padded(self) -> tuple[NDArray, NDArray]:
         """The values and their sorted rows, unread. Padding has zeros, and the row ``len(self)``."""
-        return self._values, self._where
+        return self._stored()
 
     def _set_padded(self, values: NDArray, rows: NDArray) -> None:
         """Store such a pair."""
@@ -334,7 +368,7 @@ class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
         return cls._of(values, rows, shape)
 
     def _rows(self, wanted: Any, kind: type[Array] = NDArray) -> Any:
-        return invoke(ops.stored_rows, self._values, self._where, wanted, kind=kind)
+        return invoke(ops.stored_rows, *self._parts, wanted, kind=kind)
 
     def retain(self, indices: Any) -> Self:
         """A copy that keeps only the given rows."""
