@@ -47,6 +47,12 @@ def test_wide_convolutions_without_a_bias(side, wrt):
     check(convolution, x, weight, None, wrt=wrt, **PLAIN | {"pad": (side // 2,) * 2})
 
 
+def test_a_pointwise_deconvolution():
+    operands = arrays((2, 14, 17, 24), (24, 1, 1, 40), (40,))
+    attrs = PLAIN | {"pad": (0, 0), "adj": (0, 0), "layout": "NHWC"}
+    check(deconvolution, *operands, wrt=(0, 1, 2), **attrs)
+
+
 def test_new_sizes_call_for_no_new_kernel(monkeypatch):
     def kernels_for(*size):
         used, record = set(), replay._Recording._record

@@ -45,6 +45,7 @@ _ROWS, _COLUMNS = 264, 384
 _PANEL_FLOATS = 4096
 _FAR = 64  # floats from one step in depth to the next
 _WORTH_GATHERING = 6  # panels
+_LONG = 256  # steps of a loop
 _SINGLE = Axis(1, b=1, c=1)  # a lone column is contiguous
 
 
@@ -181,8 +182,26 @@ def _reading(loops: Loops, tile: Tile) -> Reading:
 def _turn(
     loops: Loops, style: _Style, may_split_depth: bool = False, rows_together: int = 0
 ) -> _Cuts:
-    sizes = length(loops.batch), length(loops.rows), _vectors(loops), length(loops.depth)
-    return _planned(*sizes, style, may_split_depth, rows_together, threads(), lanes())
+    """The sizes of a turn. Long loops are planned by their rough lengths, which new shapes share."""
+    rows, depth = length(loops.rows), length(loops.depth)
+    rough = _Cuts(rows if rows_together else _roughly(rows), _vectors(loops), _roughly(depth))
+    choices = style, may_split_depth, rows_together
+    turn = _planned(length(loops.batch), *rough, *choices, threads(), lanes())
+
+    def part(total: int, planned: int, size: int, grain: int) -> int:
+        return (
+            size if total == planned else round_up(ceil_div(total, ceil_div(planned, size)), grain)
+        )
+
+    return _Cuts(
+        part(rows, rough.rows, turn.rows, style.tile.rows),
+        turn.vectors,
+        part(depth, rough.depth, turn.depth, 4),
+    )
+
+
+def _roughly(size: int) -> int:
+    return size if size <= _LONG else round_up(size, 1 << size.bit_length() - 3)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -196,7 +215,6 @@ def _planned(
     rows_together: int,
     *machine: int,
 ) -> _Cuts:
-    """The sizes of a turn."""
     tile, packing = style.tile, {Packing.COPY: 3, Packing.TRANSPOSE: 4, Packing.DONE: 2}
     reading = {Reading.IN_PLACE: 0.25, Reading.COPY: 0.4, Reading.GATHER: 1.2}[style.reading]
 
