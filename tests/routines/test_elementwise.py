@@ -1,12 +1,14 @@
 """Elementwise operators in one pass, beside the plain ones."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 from gluonish._core.base import tuning
 from gluonish._core.ir.derivatives import ACCUMULATE
 from gluonish._ops import arithmetic, unary
-from gluonish._ops.nn.activations import ACTIVATIONS, activation, leaky_relu
+from gluonish._ops.nn.activations import activation, leaky_relu
 from tests.kernels.support import normal, spoilt
 from tests.routines.support import call_of, check, routine_of
 
@@ -21,7 +23,6 @@ def random():
 
 @pytest.mark.parametrize("name", ["relu", "sigmoid", "tanh", "softrelu", "softsign"])
 def test_activations(random, name):
-    assert name in ACTIVATIONS
     check(activation, spoilt(random, normal(random, *SHAPE)), wrt=(0,), act_type=name)
 
 
@@ -62,6 +63,14 @@ def test_booleans(random):
 def test_a_result_lies_as_its_operand_does(random):
     x = normal(random, *SHAPE).transpose(0, 3, 1, 2)
     assert check(ACCUMULATE, x, x, tolerance=0).run(x, x)[0].strides == x.strides
+
+
+def test_no_operand_is_kept_alive(random):
+    x = normal(random, *SHAPE)
+    routine, reference = routine_of(call_of(unary.erf, x)), weakref.ref(x)
+    routine.run(x)
+    del x
+    assert reference() is None
 
 
 def test_what_is_left_to_the_primitives(random):

@@ -1,9 +1,8 @@
-"""Softmaxes, cross-entropy and normalization, beside the plain operators."""
+"""Softmaxes and normalization, beside the plain operators."""
 
 import numpy as np
 import pytest
 
-from gluonish._ops import losses
 from gluonish._ops.nn import normalization, softmaxes
 from tests.kernels.support import normal
 from tests.routines.support import check
@@ -30,29 +29,6 @@ def test_lengths_and_a_temperature(random, dtype):
 def test_a_broadcast_mask(random, op):
     mask = random.integers(3, size=(3, 1, 21)).astype("float32")
     check(op, normal(random, 3, 4, 21), mask, 0.5, wrt=(0,))
-
-
-LOSSES = {
-    "classes": ((9, 10), (9,), None, None, {"axis": -1}),
-    "one sample": ((10,), (1,), None, None, {"axis": -1}),
-    "weighted steps": ((4, 5, 10), (4, 5), (4, 5, 1), 0.5, {"axis": -1, "batch_axis": 1}),
-    "pixels, summed": ((2, 10, 3, 4), (2, 3, 4), None, 2, {"axis": 1, "reduce": "sum"}),
-    "unreduced": ((4, 5, 10), (4, 5), (4, 1, 1), None, {"axis": 2, "reduce": "none"}),
-}
-
-
-@pytest.mark.parametrize("dtype", ["float32", "int8"])
-@pytest.mark.parametrize(("x", "labels", "weights", "weight", "attrs"), LOSSES.values(), ids=LOSSES)
-def test_cross_entropy(random, x, labels, weights, weight, attrs, dtype):
-    labels = random.integers(-1, 12, labels).astype(dtype)
-    attrs = {
-        "batch_axis": 0,
-        "keeps_half": False,
-        "sparse_label": True,
-        "from_logits": False,
-    } | attrs
-    inputs = normal(random, *x), weights and normal(random, *weights), weight, labels
-    check(losses.softmax_cross_entropy, *inputs, wrt=(0,), **attrs)
 
 
 @pytest.mark.parametrize("shape", [(21,), (30, 40, 21)])

@@ -1,5 +1,7 @@
 """The primitives that have kernels in the first tier, beside XLA's results."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -40,6 +42,14 @@ def test_the_inverse_error_function_keeps_its_digits_to_the_ends():
     np.testing.assert_allclose(found, scipy.special.erfinv(x.astype("float64")), rtol=5e-7)
 
 
+@pytest.mark.parametrize("name", ["erf", "log1p", "expm1", "tanh", "logistic", "exp", "log"])
+def test_functions(name):
+    x = 5 * normal(np.random.default_rng(0), 200, 200)
+    x[0, :5] = 0, -1, np.inf, -np.inf, np.nan
+    function = getattr(jax.lax, name)
+    np.testing.assert_allclose(on_host(function, x.T)[0], plainly(function, x.T), rtol=2e-6)
+
+
 def _keys(data):
     key = random_bits.as_key(data)
     made = (
@@ -50,12 +60,23 @@ def _keys(data):
     return [*map(jax.random.key_data, made), random_bits.uniform(key, (3, 50))]
 
 
+def _added_to_rows(ids):
+    terms = np.arange(55, dtype="float32").reshape(5, 11)
+    return [jnp.ones((4, 11), "float32").at[ids].add(terms, mode=mode) for mode in ("clip", "drop")]
+
+
+def _flattened(x):
+    return [x.transpose(order).reshape(-1, 20) for order in itertools.permutations(range(5))]
+
+
 _ties = np.random.default_rng(0).integers(-4, 4, (3, 9000)).astype("float32")
 _ties[:, 5:9] = np.nan, np.inf, -0.0, -np.inf
 EXACT = {
     "keys": (_keys, KEY),
     "selection": (lambda x: [jnp.where(x > 0, x[0], 2.0)], _ties),
     "a few of the largest": (lambda x: jax.lax.top_k(x, 5), _ties),
+    "transposed copies": (_flattened, normal(np.random.default_rng(0), 3, 20, 1, 33, 40)),
+    "rows added": (_added_to_rows, np.array([2, -9, 0, 2, 7], "int32")),
     "all in order": (lambda x: jax.lax.top_k(x, 9000), _ties),
 }
 

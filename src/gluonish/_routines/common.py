@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +13,13 @@ import numpy as np
 
 from gluonish._core.base.tuning import is_tuned
 from gluonish._core.ir.array_type import ABSENT, ArrayType
+from gluonish._kernels.common import movement
+from gluonish._kernels.language import LINE
 from gluonish._kernels.runtime import obstacle, threads
 
 FLOAT32, BOOL = np.dtype("float32"), np.dtype(bool)
 _READABLE = {FLOAT32, np.dtype("int32"), np.dtype("int64")}
+_WORTH_TRANSPOSING = 1 << 16  # floats
 _FLOATS_PER_MICROSECOND = 5000  # that one thread reads or writes
 
 
@@ -48,6 +54,27 @@ def as_readable(positions: Any) -> np.ndarray:
 def memory_order(x: np.ndarray) -> tuple[int, ...]:
     """The axes, slowest first. If ``x`` is a permuted array, transposing by these undoes that."""
     return _slowest_first(x.strides)
+
+
+def reshaped(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """``x.reshape(shape)``, by a kernel if that means copying large matrices that are transposed."""
+    if x.size < _WORTH_TRANSPOSING or x.flags.c_contiguous or x.dtype != FLOAT32:
+        return x.reshape(shape)
+    order = [axis for axis in memory_order(x) if x.shape[axis] > 1]
+    ascending = sorted(order)
+    first = next((i for i, axis in enumerate(order) if axis != ascending[i]), 0)
+    second = order.index(ascending[first])
+    rows, columns = (
+        math.prod(x.shape[i] for i in y) for y in (order[first:second], order[second:])
+    )
+    is_exchange = ascending == [*order[:first], *order[second:], *order[first:second]]
+    ends = itertools.accumulate(reversed(shape), operator.mul)
+    stored = x.squeeze().transpose([ascending.index(axis) for axis in order])
+    # Where the two runs of axes stay apart, NumPy mostly gives a view.
+    is_wanted = is_exchange and min(rows, columns) >= LINE and rows not in ends
+    if not (is_wanted and stored.flags.c_contiguous and has_kernels()):
+        return x.reshape(shape)
+    return movement.transposed(stored, rows, columns, shape)
 
 
 def inverse(order: Sequence[int]) -> list[int]:

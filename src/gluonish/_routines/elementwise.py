@@ -15,10 +15,10 @@ import numpy as np
 
 from gluonish._core.engine.call_state import numpy_routine
 from gluonish._core.engine.routine import Routine, maker
-from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER
+from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER, ArrayType
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import ACCUMULATE, Positions
-from gluonish._core.ir.registry import Op
+from gluonish._core.ir.registry import Attrs, Op
 from gluonish._core.ir.traits import Kind
 from gluonish._kernels.common.mapping import MOST_AXES, mapped
 from gluonish._kernels.language.elementwise import primitives_of
@@ -29,13 +29,16 @@ from gluonish._routines.common import BOOL, FLOAT32, has_kernels, inverse, memor
 from gluonish._routines.products import summed_to
 
 # What an element costs NumPy in a primitive, in nanoseconds. Its `where` stalls on each turn of a mask.
-_NANOSECONDS = {"select_n": 3, "logistic": 3, "tanh": 2, "expm1": 4, "log1p": 4, "exp": 1, "log": 1}
-_USUAL_NANOSECONDS, _CALL_NANOSECONDS = 0.2, 1000
-_FREE = {"rounded", "stop_gradient", "copy", "copy_p"}
+_NANOSECONDS = {"select_n": 3, "tanh": 2.6, "logistic": 2.5, "exp": 1.3, "log": 1.6, "max": 0.5}
+_NANOSECONDS |= dict.fromkeys(("log1p", "expm1"), 13)
+_USUAL_NANOSECONDS, _CALL_NANOSECONDS = 0.25, 1000
+_FREE = {"reshape", "rounded", "stop_gradient", "copy", "copy_p"}
 _WORTH_A_KERNEL = 25_000  # nanoseconds in NumPy
-_FEWEST = 1 << 11  # elements
-_MOST_OPERANDS = 4
+FEWEST = 1 << 11  # elements
+_MOST_OPERANDS = 5
+_KINDS = {FLOAT32: "float", BOOL: "bool"}
 _SUMS = {arithmetic.add, arithmetic.subtract, arithmetic.elemwise_add, arithmetic.elemwise_sub}
+_SUMS |= {ACCUMULATE, arithmetic.add_n}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,11 +95,12 @@ class Mapping:
         sizes, *steps = zip(*axes, strict=True)
         unfit = [i for i, x in zip(arrays, steps, strict=True) if x[-1] not in (0, 1)]
         if unfit or len(sizes) > MOST_AXES:
-            return functools.partial(self._after_copying, unfit or list(arrays), order)
+            again = Mapping(self._function, shape, self._dtypes)
+            return functools.partial(again._after_copying, unfit or list(arrays), order)
         every = [dict(zip(arrays, steps, strict=True)).get(i) for i in range(len(operands))]
         results = [Out(*(shape[i] for i in order), dtype=dtype) for dtype in self._dtypes]
         function = self._function
-        run = Replay(lambda *xs: mapped(function, xs, every, sizes, results), strided=arrays)
+        run = Replay(lambda *xs: mapped(function, xs, every, sizes, results), strided=[*arrays])
         if not is_permuted:
             return run
         back = inverse(order)
@@ -107,7 +111,7 @@ class Mapping:
         for i in unfit:
             whole = np.broadcast_to(given[i], self._shape).transpose(order)
             given[i] = whole.copy().transpose(inverse(order))
-        return Mapping(self._function, self._shape, self._dtypes)(*given)
+        return self(*given)
 
 
 def _steps(x: np.ndarray, rank: int, order: Positions) -> list[int]:
@@ -136,62 +140,79 @@ def _numpy_costs(function: Any, kinds: tuple[str, ...]) -> tuple[float, float] |
     return _CALL_NANOSECONDS * len(each), sum(each)
 
 
-def _needs_erf(call: Call) -> bool:
-    """NumPy has none, and SciPy's is slow to import and to run."""
-    return call.op is unary.erf or call.attrs.get("act_type") == "gelu"
+@dataclasses.dataclass
+class Pass:
+    """An elementwise operator on inputs of some types. Its routines are None where NumPy's will do.
 
+    Attributes:
+        kinds: by position, what each input that is not None is to ``primitives_of``.
+        least: the nanoseconds in NumPy from which a kernel is worth compiling.
+    """
 
-def _kinds(call: Call) -> tuple[str, ...] | None:
-    """Those of the operands that are not None, for ``primitives_of``, if a kernel can read them."""
-    names = {FLOAT32: "float", BOOL: "bool"}
-    given = [x for x in call.inputs if x is not ABSENT]
-    kinds = ["weak" if x in (FLOAT, INTEGER) else x.device and names.get(x.dtype) for x in given]
-    return tuple(kinds) if all(kinds) and "float" in kinds else None  # type: ignore[arg-type]
+    function: _Operator
+    inputs: Sequence[ArrayType]
+    kinds: dict[int, str]
+    result: ArrayType
+    least: float
+
+    @classmethod
+    def of(
+        cls, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], result: ArrayType
+    ) -> Pass | None:
+        """None unless the operator needs a kernel, or is large, and a kernel can read its inputs."""
+        needs_erf = op is unary.erf or attrs.get("act_type") == "gelu"  # which NumPy lacks
+        if result.size < (1 if needs_erf else FEWEST) or result.dtype not in _KINDS:
+            return None
+        kinds: dict[int, Any] = {
+            i: "weak" if x in (FLOAT, INTEGER) else x.device and _KINDS.get(x.dtype)
+            for i, x in enumerate(inputs)
+            if x is not ABSENT
+        }
+        if not all(kinds.values()) or "float" not in kinds.values() or len(kinds) > _MOST_OPERANDS:
+            return None
+        function = _Operator(op, tuple(attrs.items()), tuple([x is not ABSENT for x in inputs]))
+        least = 0 if needs_erf else _WORTH_A_KERNEL
+        return cls(function, inputs, kinds, result, least) if has_kernels() else None
+
+    def _operands(self, inputs: Sequence[Any]) -> list[Any]:
+        kinds = self.kinds.items()
+        return [float(inputs[i]) if kind == "weak" else np.asarray(inputs[i]) for i, kind in kinds]
+
+    def _duration(self, function: Any, kinds: tuple[str, ...], results: int) -> float | None:
+        """That of a kernel in microseconds, if there can be one and it is worth it."""
+        costs, size = _numpy_costs(function, kinds), self.result.size
+        if costs is None or costs[0] + costs[1] * size <= self.least:
+            return None
+        return streaming(size * (len(kinds) + results)) + size * costs[1] / 40_000
+
+    def forward(self) -> Routine | None:
+        if (cost := self._duration(self.function, tuple(self.kinds.values()), 1)) is None:
+            return None
+        mapping = Mapping(self.function, self.result.shape, [self.result.dtype])
+        return Routine(lambda *inputs: mapping(*self._operands(inputs)), 7 + cost, cost / 2)
+
+    def pullback(self, wrt: Positions, seeded: Positions) -> Routine | None:
+        if self.function.op in _SUMS:  # whose gradients need no pass
+            return None
+        gradients = _Pullback(self.function, tuple(map(list(self.kinds).index, wrt)))
+        if (cost := self._duration(gradients, (*self.kinds.values(), "float"), len(wrt))) is None:
+            return None
+        mapping = Mapping(gradients, self.result.shape, [FLOAT32] * len(wrt))
+        shapes = [self.inputs[i].shape for i in wrt]
+
+        def run(saved: None, *inputs: Any) -> Sequence[Any]:
+            found = mapping(*self._operands(inputs), np.asarray(inputs[-1]))
+            return list(map(summed_to, found, shapes))
+
+        return Routine(run, 8 + cost, cost / 2)
 
 
 @maker(Kind.ELEMENTWISE, ACCUMULATE, leaky_relu)
 def _elementwise(call: Call) -> Routine | None:
-    result, is_wanted = call.outputs[0], _needs_erf(call)
-    if result.size < (1 if is_wanted else _FEWEST) or result.dtype not in (FLOAT32, BOOL):
+    is_plain = not (call.is_checked or call.draws or call.attrs.get("act_type") == "prelu")
+    if not is_plain or len(call.outputs) > 1:
         return None
-    if call.is_checked or call.draws or len(call.outputs) > 1 or len(call.inputs) > _MOST_OPERANDS:
+    if (found := Pass.of(call.op, call.attrs, call.inputs, call.outputs[0])) is None:
         return None
-    if call.attrs.get("act_type") == "prelu" or (kinds := _kinds(call)) is None:
-        return None
-    is_given = tuple([x is not ABSENT for x in call.inputs])
-    function, size = _Operator(call.op, tuple(call.attrs.items()), is_given), result.size
-    if not has_kernels() or (costs := _numpy_costs(function, kinds)) is None or not costs[0]:
-        return None
-    positions = [i for i, x in enumerate(is_given) if x]
-
-    def operands(inputs: Sequence[Any]) -> list[Any]:
-        pairs = zip(positions, kinds, strict=True)
-        return [float(inputs[i]) if kind == "weak" else np.asarray(inputs[i]) for i, kind in pairs]
-
-    def duration(costs: tuple[float, float], arrays: int) -> float:
-        return streaming(size * arrays) + size * costs[1] / 40_000
-
-    def pullback(wrt: Positions, seeded: Positions) -> Routine | None:
-        gradients = _Pullback(function, tuple(map(positions.index, wrt)))
-        if call.op in _SUMS or call.op is ACCUMULATE:  # whose gradients need no pass
-            return None
-        costs = _numpy_costs(gradients, (*kinds, "float"))
-        if costs is None or not (is_wanted or costs[0] + costs[1] * size >= _WORTH_A_KERNEL):
-            return None
-        backward = Mapping(gradients, result.shape, [FLOAT32] * len(wrt))
-        shapes = [call.inputs[i].shape for i in wrt]
-
-        def run(saved: None, *inputs: Any) -> Sequence[Any]:
-            return list(map(summed_to, backward(*operands(inputs), np.asarray(inputs[-1])), shapes))
-
-        cost = duration(costs, len(kinds) + 1 + len(wrt))
-        return Routine(run, 8 + cost, cost / 2)
-
-    if is_wanted or costs[0] + costs[1] * size >= _WORTH_A_KERNEL:
-        forward, cost = (
-            Mapping(function, result.shape, [result.dtype]),
-            duration(costs, len(kinds) + 1),
-        )
-        return Routine(lambda *xs: forward(*operands(xs)), 7 + cost, cost / 2, pullback=pullback)
-    plain = numpy_routine(call)
-    return plain and dataclasses.replace(plain, pullback=pullback, reads=None)
+    forward = found.forward() or numpy_routine(call)
+    return forward and dataclasses.replace(forward, pullback=found.pullback, reads=None)

@@ -1,4 +1,4 @@
-"""Operators that normalize each line of an array: softmaxes, cross-entropy, LayerNorm and RMSNorm.
+"""Operators that normalize each line of an array: softmaxes, LayerNorm and RMSNorm.
 
 They take their kernels at any size, since NumPy needs a dozen calls for each.
 """
@@ -6,7 +6,6 @@ They take their kernels at any size, since NumPy needs a dozen calls for each.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,19 +20,19 @@ from gluonish._kernels.sequences import layer_norm
 from gluonish._kernels.sequences import softmaxes as kernels
 from gluonish._kernels.sequences.layer_norm import Statistics
 from gluonish._kernels.sequences.lines import LONGEST
-from gluonish._ops import losses
-from gluonish._ops.common import broadcasts_to
 from gluonish._ops.nn import normalization, softmaxes
 from gluonish._ops.reshaping import resized
 from gluonish._passes.lines import LOGARITHMS, MASKED
-from gluonish._routines.common import FLOAT32, are_floats, as_readable, has_kernels, streaming
+from gluonish._routines.common import FLOAT32, are_floats, has_kernels, streaming
 
 
-def _has_lines(x: ArrayType) -> bool:
+def has_lines(x: ArrayType) -> bool:
+    """Whether the kernels can walk along any axis of such an array."""
     return bool(x.shape) and are_floats(x) and max(x.shape) < LONGEST and has_kernels()
 
 
-def _costs(x: ArrayType, passes: int) -> tuple[float, float]:
+def costs(x: ArrayType, passes: int) -> tuple[float, float]:
+    """The two costs of a kernel that is as slow as so many passes over an array."""
     fused_cost = streaming(passes * x.size)
     return 7 + fused_cost, fused_cost
 
@@ -52,7 +51,7 @@ class Softmax:
 @maker(softmaxes.softmax, softmaxes.log_softmax, *MASKED)
 def _softmax(call: Call) -> Routine | None:
     x, _, temperature = (*call.inputs, ABSENT, ABSENT)[:3]
-    if temperature.device is not None or call.outputs[0].dtype != FLOAT32 or not _has_lines(x):
+    if temperature.device is not None or call.outputs[0].dtype != FLOAT32 or not has_lines(x):
         return None
     axis, is_masked = call.attrs.get("axis", -1) % len(x.shape), call.op in MASKED
     own = Softmax(axis, call.op in LOGARITHMS)
@@ -71,55 +70,16 @@ def _softmax(call: Call) -> Routine | None:
 
     def pullback(wrt: Positions, seeded: Positions) -> Routine | None:
         run = lambda saved, *rest: (own.backward(rest[-1], *saved),)  # noqa: E731
-        return Routine(run, *_costs(x, 4), reads=()) if wrt == (0,) else None
+        return Routine(run, *costs(x, 4), reads=()) if wrt == (0,) else None
 
-    return Routine(lambda *xs: saving(*xs)[:1], *_costs(x, 6), saving, pullback)
-
-
-@maker(losses.softmax_cross_entropy)
-def _cross_entropy(call: Call) -> Routine | None:
-    (x, *factors, _), (result,), attrs = call.inputs, call.outputs, call.attrs
-    if not attrs["sparse_label"] or attrs["from_logits"] or not _has_lines(x):
-        return None
-    axis, rank = attrs["axis"] % len(x.shape), len(x.shape)
-    shape, reduce = resized(x.shape, axis, 1), attrs.get("reduce", "mean")
-    if not all(broadcasts_to(factor.shape, shape) for factor in factors):
-        return None
-    others = tuple(i for i in range(rank) if reduce != "none" and i != attrs["batch_axis"] % rank)
-    others = tuple(i for i in others if shape[i] > 1)
-    count = math.prod(shape[i] for i in others) if reduce == "mean" else 1
-    by_sample = [1 if i in others else size for i, size in enumerate(shape)]
-    forward = Replay(functools.partial(kernels.cross_entropy, axis=axis))
-    backward = Replay(lambda dy, x, at, *xs: kernels.cross_entropy_gradient(dy, x, at, xs, axis))
-
-    def weighted(values: np.ndarray, factors: Sequence[Any]) -> np.ndarray:
-        for factor in factors:
-            values = values if factor is None else values * np.asarray(factor, FLOAT32)
-        return values
-
-    def saving(x: Any, *rest: Any) -> Sequence[Any]:
-        labels = as_readable(rest[-1]).reshape(shape)
-        values, saved = forward(x, labels)
-        values = weighted(values, rest[:-1])
-        values = (values.sum(others, np.float64) / count).astype(FLOAT32) if others else values
-        return values.reshape(result.shape), (labels, *saved)
-
-    def pull(saved: Any, x: Any, *rest: Any) -> Sequence[Any]:
-        dy = rest[-1].reshape(by_sample)
-        dy = np.broadcast_to(dy / count, shape) if others else dy
-        return (backward(weighted(dy, rest[:-2]), x, *saved),)
-
-    def pullback(wrt: Positions, seeded: Positions) -> Routine | None:
-        return Routine(pull, *_costs(x, 5)) if wrt == (0,) else None
-
-    return Routine(lambda *xs: saving(*xs)[:1], *_costs(x, 5), saving, pullback)
+    return Routine(lambda *xs: saving(*xs)[:1], *costs(x, 6), saving, pullback)
 
 
 @maker(normalization.layer_norm, normalization.rms_norm)
 def _layer_norm(call: Call) -> Routine | None:
     x, eps = call.inputs[0], call.attrs.get("eps", 1e-5)
     is_last = call.attrs.get("axis", -1) in (-1, len(x.shape) - 1)
-    if not is_last or len(call.outputs) > 1 or not all(map(_has_lines, call.inputs)):
+    if not is_last or len(call.outputs) > 1 or not all(map(has_lines, call.inputs)):
         return None
     forward = Replay(lambda x, gamma, beta=None: layer_norm.normalize(x, gamma, beta, eps))
     backward = Replay(lambda dy, x, gamma, *xs: layer_norm.gradients(dy, x, gamma, Statistics(*xs)))
@@ -129,6 +89,6 @@ def _layer_norm(call: Call) -> Routine | None:
             gradients = backward(rest[-1], x, gamma, *statistics)
             return [gradients[i].reshape(call.inputs[i].shape) for i in wrt]
 
-        return Routine(run, *_costs(x, 6), reads=(0, 1))
+        return Routine(run, *costs(x, 6), reads=(0, 1))
 
-    return Routine(lambda *xs: forward(*xs)[:1], *_costs(x, 4), forward, pullback)
+    return Routine(lambda *xs: forward(*xs)[:1], *costs(x, 4), forward, pullback)

@@ -14,13 +14,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from gluonish._core.engine.host.indexing import adds_rows
 from gluonish._core.engine.host.interpreter import RULES
 from gluonish._core.ir.random_bits import COUNTED_BITS
-from gluonish._kernels.arrays.sorting import falling
-from gluonish._routines.common import BOOL, FLOAT32, has_kernels
+from gluonish._kernels.arrays.lookups import MOST_ROWS, summed_by_id
+from gluonish._routines.common import BOOL, FLOAT32, has_kernels, reshaped
 from gluonish._routines.drawing import keys_from, words_from
 from gluonish._routines.elementwise import Mapping
 from gluonish._routines.products import multiply, total
+from gluonish._routines.ranking import largest_positions
 
 _MANY = 1 << 13  # elements
 
@@ -71,6 +73,11 @@ def _as_matrices(a: Sequence[int], b: Sequence[int], numbers: Any) -> tuple[Sequ
     )
 
 
+@_before("reshape")
+def _reshape(x: np.ndarray, *, new_sizes: Sequence[int], dimensions: Any, **_: Any) -> Any:
+    return reshaped(x, new_sizes) if dimensions is None else None
+
+
 @_before("reduce_sum")
 def _sum(x: np.ndarray, *, axes: Sequence[int], **_: Any) -> Any:
     return total(x, axes) if x.size >= _MANY and x.dtype == FLOAT32 else None
@@ -91,20 +98,24 @@ class _Primitive:
         return [getattr(jax.lax, self.name)(*operands)]
 
 
-def _special(function: _Primitive, x: np.ndarray) -> Any:
-    is_covered = x.size and x.dtype == FLOAT32 and has_kernels()
+def _unary(function: _Primitive, fewest: int, x: np.ndarray) -> Any:
+    is_covered = x.size >= fewest and x.dtype == FLOAT32 and has_kernels()
     return _mapping(function, x.shape)(x)[0] if is_covered else None
 
 
-for _name in "erf", "erf_inv":  # NumPy has neither, and SciPy is slow to import
-    _before(_name)(functools.partial(_special, _Primitive(_name)))
+# From how many elements on. NumPy has neither of the first two, and SciPy is slow to import.
+_SLOW = {"erf": 1, "erf_inv": 1, "log1p": _MANY // 4, "expm1": _MANY // 4}
+_SLOW |= {"tanh": 2 * _MANY, "logistic": 2 * _MANY, "exp": 4 * _MANY, "log": 4 * _MANY}
+for _name, _fewest in _SLOW.items():
+    _before(_name)(functools.partial(_unary, _Primitive(_name), _fewest))
 
 
 @_before("select_n")
 def _select(which: np.ndarray, *cases: np.ndarray) -> Any:
-    if which.size < _MANY or which.dtype != BOOL or cases[0].dtype != FLOAT32 or len(cases) != 2:
+    size = max(which.size, cases[0].size, cases[-1].size)
+    if size < _MANY or not which.ndim or (which.dtype, cases[0].dtype) != (BOOL, FLOAT32):
         return None
-    if not (cases[0].size and cases[1].size and has_kernels()):
+    if len(cases) != 2 or not all(x.size for x in (which, *cases)) or not has_kernels():
         return None
     return _mapping(_Primitive("select_n"), which.shape, *(x.shape for x in cases))(which, *cases)[
         0
@@ -127,12 +138,31 @@ def _fold_in(key: np.ndarray, data: np.ndarray) -> Any:
     return keys_from(key, int(data) + 1)[-1] if 0 <= data < _MANY and has_kernels() else None
 
 
+@_before("scatter-add")
+def _scatter_add(
+    x: np.ndarray,
+    indices: np.ndarray,
+    terms: np.ndarray,
+    *,
+    dimension_numbers: Any,
+    mode: Any,
+    **_: Any,
+) -> Any:
+    fits = x.dtype == FLOAT32 and terms.size and max(x.size, terms.size) < MOST_ROWS
+    if not (
+        fits and adds_rows(x, indices, dimension_numbers, (1, *terms.shape[-1:])) and has_kernels()
+    ):
+        return None
+    clips, ids = mode == jax.lax.GatherScatterMode.CLIP, indices.astype(np.int64)
+    sums = summed_by_id(
+        terms, ids if clips else np.where(ids < 0, len(x), ids), len(x), clips=clips
+    )
+    return np.add(sums, x, sums)
+
+
 @_before("top_k", work=lambda equation: 10 * math.prod(equation.invars[0].aval.shape))
 def _top(x: np.ndarray, *, k: int, axis: int = -1, **_: Any) -> Any:
-    """Selecting among words that hold a rank and a position, where NumPy's rule sorts everything."""
     if x.dtype != FLOAT32 or axis % x.ndim != x.ndim - 1 or not 0 < k <= x.shape[-1]:
         return None
-    words = falling(x).astype(np.int64) << 32 | np.arange(x.shape[-1])
-    words.partition(k - 1)
-    places = np.sort(words[..., :k]).astype(np.int32)
+    places = largest_positions(x, k)
     return np.take_along_axis(x, places, -1), places

@@ -22,7 +22,14 @@ from gluonish._kernels.products.thin import Sides
 from gluonish._kernels.runtime import Replay, threads
 from gluonish._ops import products
 from gluonish._ops.nn.dense import fully_connected
-from gluonish._routines.common import FLOAT32, are_floats, has_kernels, inverse, memory_order
+from gluonish._routines.common import (
+    FLOAT32,
+    are_floats,
+    has_kernels,
+    inverse,
+    memory_order,
+    reshaped,
+)
 
 _MOST_FOR_BLAS = 400_000  # multiplications
 # A weight this large gets the kernel even for one row, so that no later batch is the first to need it.
@@ -133,7 +140,7 @@ def _routine(
     fused_cost = duration(work, a_type.size + b_type.size + result.size)
 
     def run(a: Any, b: Any, bias: Any = None) -> Sequence[Any]:
-        a, b = a.reshape(a_shape), b.reshape(b_shape)
+        a, b = reshaped(a, a_shape), b.reshape(b_shape)
         bias = None if bias is None else bias.reshape(-1)
         return (times(a.mT if flips_a else a, b.mT if flips_b else b, bias).reshape(result.shape),)
 
@@ -142,7 +149,7 @@ def _routine(
         return (times(b.mT, dy.mT) if flips_a else times(dy, b)).reshape(a_type.shape)
 
     def to_b(a: Any, b: Any, dy: Any) -> Any:
-        a = a.reshape(a_shape) if flips_a else a.reshape(a_shape).mT
+        a = reshaped(a, a_shape) if flips_a else reshaped(a, a_shape).mT
         return (times(dy.mT, a.mT) if flips_b else times(a, dy)).reshape(b_type.shape)
 
     def to_bias(a: Any, b: Any, dy: Any) -> Any:

@@ -26,7 +26,7 @@ def _power(x: Any, *, y: int) -> Any:
 _FOR_ANY_TYPE: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")},
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
-    **dict.fromkeys(("copy", "copy_p", "rounded", "stop_gradient"), lambda x: x),
+    **dict.fromkeys(("copy", "copy_p", "reshape", "rounded", "stop_gradient"), lambda x: x),
     "add_any": operator.add,
     "and": operator.and_,
     "or": operator.or_,

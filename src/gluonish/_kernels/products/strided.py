@@ -51,8 +51,8 @@ def product(a: Any, b: Any, bias: Any, shape: Sequence[int], sides: Sides, batch
     few = _FEW * (1 if depth.size < 16 * lanes() else 2)
     if is_deep and min(rows.size, columns.size) <= few:
         method, grain = (_DOTS_OF_A_ROW, _ROW_TILE) if rows.size < 3 else (_DOTS, _DOTS_TILE)
-    elif columns.b == 1 and columns.size >= 4 * lanes() and rows.size <= _FEW:
-        method, grain = _COMBINATIONS, (rows.size, 2 * lanes())
+    elif columns.b == 1 and columns.size >= 4 * lanes() and min(rows.size, depth.size) <= _FEW:
+        method, grain = _COMBINATIONS, (min(rows.size, _FEW), 2 * lanes())
     else:
         method, grain = _TILES, (submatrices.tile().rows, submatrices.tile().vectors * lanes())
     grid = Grid(sides, indexing.filled(batch), _turn(sides, length(batch), *grain), 0)

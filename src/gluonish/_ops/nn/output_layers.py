@@ -96,27 +96,51 @@ def softmax_output(
     if label.shape == x.shape[:-1] and label.size != math.prod(chances.shape[:-1]) and axis < 0:
         # A graph infers this shape for the label, and must be able to predict with it.
         return _ending(x, chances, chances, _refuse_flattened)
-    if label.shape == x.shape:  # a distribution for each prediction, which nothing normalizes
-        slope = chances - label.reshape(chances.shape)
-    else:
-        axis %= scores.ndim
-        shape, count = scores.shape[:axis] + scores.shape[axis + 1 :], scores.shape[axis]
-        classes = jnp.expand_dims(as_indices(_labels(label, shape)), axis)
-        others = smooth_alpha / (count - 1) if smooth_alpha else 0.0
-        is_true = positions(scores.shape, axis) == classes
-        slope = chances - cast(jnp.where(is_true, 1.0 - smooth_alpha, others), chances.dtype)
-        is_valid = classes != int(ignore_label)
-        if use_ignore:
-            slope = jnp.where(is_valid, slope, 0)
-        if normalization == "valid":
-            slope /= jnp.maximum(is_valid.sum(dtype=slope.dtype), 1)
-        elif normalization == "batch":
-            slope /= classes.size
-        elif multi_output:
-            slope /= math.prod(shape[1:])
-    if out_grad:
-        return _ending(x, chances, slope * grad_scale, jnp.multiply)
-    return _ending(x, chances, slope * grad_scale)
+    slope = softmax_slope(
+        chances,
+        label,
+        is_dense=label.shape == x.shape,
+        grad_scale=grad_scale,
+        ignore_label=ignore_label,
+        multi_output=multi_output,
+        use_ignore=use_ignore,
+        normalization=normalization,
+        smooth_alpha=smooth_alpha,
+    )
+    return _ending(x, chances, slope, jnp.multiply) if out_grad else _ending(x, chances, slope)
+
+
+def softmax_slope(
+    chances: jax.Array,
+    label: jax.Array,
+    *,
+    is_dense: bool,
+    grad_scale: float,
+    ignore_label: float,
+    multi_output: bool,
+    use_ignore: bool,
+    normalization: str,
+    smooth_alpha: float,
+) -> jax.Array:
+    """The gradient that ``SoftmaxOutput`` gives its data, from its result."""
+    if is_dense:  # a distribution for each prediction, which nothing normalizes
+        return cast((chances - label.reshape(chances.shape)) * grad_scale, chances.dtype)
+    axis = 1 if multi_output else chances.ndim - 1
+    shape, count = chances.shape[:axis] + chances.shape[axis + 1 :], chances.shape[axis]
+    classes = jnp.expand_dims(as_indices(_labels(label, shape)), axis)
+    others = smooth_alpha / (count - 1) if smooth_alpha else 0.0
+    is_true = positions(chances.shape, axis) == classes
+    slope = chances - cast(jnp.where(is_true, 1.0 - smooth_alpha, others), chances.dtype)
+    is_valid = classes != int(ignore_label)
+    if use_ignore:
+        slope = jnp.where(is_valid, slope, 0)
+    if normalization == "valid":
+        slope /= jnp.maximum(is_valid.sum(dtype=slope.dtype), 1)
+    elif normalization == "batch":
+        slope /= classes.size
+    elif multi_output:
+        slope /= math.prod(shape[1:])
+    return slope if grad_scale == 1 else slope * grad_scale
 
 
 @from_data

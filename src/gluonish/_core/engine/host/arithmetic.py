@@ -122,7 +122,9 @@ for _table, _weight in ((_CHEAP, 1), (_TRANSCENDENTAL, 4)):
 
 @rule("integer_pow", broadcasts=True)
 def _integer_power(x: np.ndarray, *, y: int) -> Any:
-    return x**y if y >= 0 else 1 / x**-y
+    # Beyond squares NumPy calls `pow`, which takes as long as fifty multiplications.
+    power = math.prod([x] * (abs(y) - 1), start=x) if 2 < abs(y) <= 8 else x ** abs(y)
+    return power if y >= 0 else 1 / power
 
 
 @rule("round")

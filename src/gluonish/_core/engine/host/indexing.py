@@ -108,7 +108,7 @@ def _scatter(
     window_axes, inserted, _index_map, x_batch, _index_batch = dimension_numbers
     extents = (updates.shape[axis] for axis in window_axes)
     sizes = [1 if axis in (*inserted, *x_batch) else next(extents) for axis in range(x.ndim)]
-    if combine is np.add and _adds_rows(x, indices, dimension_numbers, sizes):
+    if combine is np.add and adds_rows(x, indices, dimension_numbers, sizes):
         return _rows_added(x, indices.ravel(), updates, clips=mode == _Mode.CLIP)
     # Gathering the elements' own positions tells where each update goes.
     positions = np.arange(x.size).reshape(x.shape)
@@ -123,7 +123,7 @@ def _scatter(
     return result.reshape(x.shape)
 
 
-def _adds_rows(x: Any, indices: Any, dimension_numbers: Any, sizes: Sequence[int]) -> bool:
+def adds_rows(x: Any, indices: Any, dimension_numbers: Any, sizes: Sequence[int]) -> bool:
     """Whether a scatter goes to whole rows of a matrix, as an embedding's gradient does."""
     by_rows = (indices.ndim - 1,), (0,), (0,), (), ()
     is_plain = x.ndim == 2 and x.dtype in (np.float32, np.float64) and 0 not in x.shape
@@ -144,7 +144,7 @@ def _rows_added(x: np.ndarray, rows: np.ndarray, updates: np.ndarray, clips: boo
 def _scatter_work(equation: JaxprEqn) -> float:
     x, indices, updates = (var.aval for var in equation.invars)
     numbers, sizes = equation.params["dimension_numbers"], (1, *updates.shape[-1:])
-    is_quick = equation.primitive.name[-3:] == "add" and _adds_rows(x, indices, numbers, sizes)
+    is_quick = equation.primitive.name[-3:] == "add" and adds_rows(x, indices, numbers, sizes)
     return 30_000 + (1 if is_quick else 5) * largest_array(equation)
 
 
