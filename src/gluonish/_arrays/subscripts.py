@@ -16,6 +16,7 @@ from gluonish._core.base.state import thread
 from gluonish._core.engine import queue
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.sizes import is_dimension, max_dim, min_dim
 from gluonish._core.runtime.mesh import layout_of
 from gluonish._core.tracing.array import A, Array, current_value
 from gluonish._core.tracing.dispatch import invoke
@@ -32,7 +33,7 @@ _SIMPLE = frozenset({int, slice, type(None), type(...)})
 def get_item(x: A, key: Any, scalar_shape: Shape = ()) -> A:
     """``x[key]``: a view if it is one contiguous block. One element gets ``scalar_shape``."""
     shape = x._type.shape
-    if type(key) is int and shape and type(shape[0]) is int and 0 <= key < shape[0]:
+    if type(key) is int and shape and isinstance(shape[0], int) and 0 <= key < shape[0]:
         row = shape[1:]  # the commonest key by far, in loops over time or samples
         with queue.engine.writing:
             result = read_part(
@@ -151,7 +152,7 @@ def _item(item: Any, x: Array) -> Any:
         return item if known is None else int(known)  # as an int, it can give a view
     if isinstance(item, np.integer):
         return int(item)
-    if jax.export.is_symbolic_dim(item):
+    if is_dimension(item):
         return item
     if isinstance(item, range):
         return np.arange(item.start, item.stop, item.step)
@@ -232,7 +233,7 @@ def _basic(items: list[Any], shape: Shape) -> _Box:
 
 
 def _bound(value: Any) -> Any:
-    if value is None or type(value) is int or jax.export.is_symbolic_dim(value):
+    if value is None or type(value) is int or is_dimension(value):
         return value
     if isinstance(value, Array):
         return int(on_host(value).item())
@@ -261,13 +262,13 @@ def _resolve_symbolic(start: Any, stop: Any, step: int, size: Any) -> tuple[Any,
     def position(bound: Any, default: Any) -> Any:
         if bound is None:
             return default
-        inside = jax.core.max_dim(bound + size, lowest) if bound < 0 else bound
-        return jax.core.min_dim(inside, size + lowest)
+        inside = max_dim(bound + size, lowest) if bound < 0 else bound
+        return min_dim(inside, size + lowest)
 
     lowest = 0 if step > 0 else -1
     first = position(start, 0 if step > 0 else size - 1)
     end = position(stop, size if step > 0 else -1)
-    distance = jax.core.max_dim(end - first if step > 0 else first - end, 0)
+    distance = max_dim(end - first if step > 0 else first - end, 0)
     length = (distance + abs(step) - 1) // abs(step)
     return first if step > 0 else first + (length - 1) * step, length, step
 
@@ -350,9 +351,9 @@ def check_range(index: Any, size: Any, axis: int, *, wraps: bool = True) -> bool
     Gives the operator's ``in_range``: whether this spares it a check of its own, which would cost
     an update in place a pass over the whole array.
     """
-    if type(size) is not int:
+    if not isinstance(size, int):
         return False
-    if type(index) is int:
+    if isinstance(index, int):
         lowest = highest = index
     elif (known := known_positions(index)) is None or not known.size:
         return False

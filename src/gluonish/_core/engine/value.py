@@ -12,6 +12,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.array_type import ABSENT, BOOLEAN, FLOAT, INTEGER, ArrayType
+from gluonish._core.ir.sizes import Size
 from gluonish._core.ir.subnormals import is_subnormal
 
 
@@ -132,6 +133,8 @@ def number(given: Any) -> Value | None:
         value = Value(INTEGER, given)
         value.sent = True
         return value
+    if type(given) is Size:
+        return Value(FLOAT if type(given.value) is float else INTEGER, given)
     if isinstance(given, np.generic):
         given = given.item()
     if isinstance(given, bool):

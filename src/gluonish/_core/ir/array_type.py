@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.ir.sizes import is_dimension
 from gluonish._core.runtime.device import Device, Physical, physical
 
 # Sizes are integers, or ``jax.export``'s symbolic dimensions while a block is exported.
@@ -118,7 +119,7 @@ def as_dtype(dtype: DTypeLike, default: DTypeLike = None) -> np.dtype:
 
 def as_size(size: Any) -> Any:
     """A user's axis length as an integer, or as the symbolic dimension that it is."""
-    if type(size) is int or jax.export.is_symbolic_dim(size):
+    if type(size) is int or is_dimension(size):
         return size
     try:
         return operator.index(size)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import copy
 import functools
 import gc
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -108,6 +109,8 @@ class Call:
 
     def at(self, line: str) -> Call:
         """This call as made on a line of the user's code. The two share their facts."""
+        if line == self.line:
+            return self
         if line not in self._by_line:
             placed = copy.copy(self)
             placed.line, placed.needs_line = line, False
@@ -323,6 +326,17 @@ _MAX_RECENT = 8192
 # Recent calls are held strongly. An older one keeps its identity while a program refers to it.
 _recent: dict[Any, Call] = {}
 _alive: weakref.WeakValueDictionary[Any, Call] = weakref.WeakValueDictionary()
+_interceptor: contextvars.ContextVar[Any] = contextvars.ContextVar("interceptor", default=None)
+
+
+@contextlib.contextmanager
+def intercepted(intercept: Callable[..., Call | None]) -> Iterator[None]:
+    """A ``with`` block in which ``intercept`` is asked first for each call that is new."""
+    token = _interceptor.set(intercept)
+    try:
+        yield
+    finally:
+        _interceptor.reset(token)
 
 
 def specialize(
@@ -347,6 +361,8 @@ def specialize(
     except TypeError:
         frozen = {name: _freeze(name, value) for name, value in attrs.items()}
         return specialize(op, frozen, inputs, device, generalizes)
+    if (intercept := _interceptor.get()) and (call := intercept(op, attrs, inputs, device)):
+        return call
     call = _alive.get(key)
     if call is None:
         device = device or next(given.device for given in inputs if given.device is not None)

@@ -47,6 +47,10 @@ class Node:
     def outputs(self) -> list[Port]:
         return [Port(self, index) for index in range(len(self.call.outputs))]
 
+    def with_call(self, call: Call, inputs: Sequence[Port]) -> Node:
+        """A node in this one's place, for a call of other sizes."""
+        return Node(call.op, call.attrs, tuple(inputs), call, self.recorded, self.scope)
+
     def derive(self, op: Op, /, *inputs: Port, **attrs: Any) -> Node:
         """A new node that does part of this one's job, so shares its recording and scope."""
         arrays = inputs[:-1] if op.draws(attrs) else inputs

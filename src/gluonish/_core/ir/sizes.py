@@ -11,11 +11,12 @@ it, and the guard then admits no other.
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NoReturn
 
 import jax
 import numpy as np
@@ -23,14 +24,24 @@ import numpy as np
 from gluonish._core.base.jax_internals import Primitive, register_dimension
 from gluonish._core.base.threads import fork_safe_lock
 
+_JAX = ("jax.", "opt_einsum")
+
 
 class Guards:
-    """The sizes that a trace begins with, and what it has assumed of them."""
+    """The sizes that a trace begins with, and what it has assumed of them.
+
+    Args:
+        are_for_jax: whether an operator is traced. Otherwise a block is, whose sizes users may see,
+            and JAX may not.
+    """
 
     _lock = fork_safe_lock()
 
-    def __init__(self) -> None:
+    def __init__(self, are_for_jax: bool = True) -> None:
+        self.are_for_jax = are_for_jax
         self.names: list[str] = []
+        self.hashes = 0  # how often any of its sizes has been hashed
+        self._has_escaped = False
         self.thread: int | None = None  # the one that is using its sizes
         # JAX keeps this in a cycle with its traceback, which would keep its callers' arrays alive.
         self.no_index = TypeError("a symbolic size has no index")
@@ -47,24 +58,83 @@ class Guards:
                 self.thread = before
                 self.no_index.__traceback__ = self.no_index.__context__ = None
 
+    def symbol(self, value: int) -> Size:
+        """The next size."""
+        self.names.append(f"s{len(self.names)}")
+        return Size(value, self.names[-1], self)
+
     def size(self, value: int) -> Any:
-        """The next size. One under 2 stays an int, since it means something else to most code."""
-        self.names.append(name := f"s{len(self.names)}")
-        self.assume(f"{name} > 0" if value > 1 else f"{name} == {value}")
-        return Size(value, name, self) if value > 1 else value
+        """The next size of an operator. One under 2 stays an int, as JAX's broadcasting needs."""
+        size = self.symbol(value)
+        self.assume(f"{size.formula} > 0" if value > 1 else f"{size.formula} == {value}")
+        return size if value > 1 else value
 
     def assume(self, condition: str) -> None:
         """Add a guard."""
         self._conditions[condition] = None
 
+    def check_hidden(self, attrs: Mapping[str, Any]) -> None:
+        """Refuse attributes that hold a size in some other container than a tuple."""
+        before = self.hashes
+        with contextlib.suppress(TypeError):
+            hash(tuple(attrs.values()))
+        if self.hashes != before:
+            self.escape()
+
+    def escape(self) -> NoReturn:
+        """Give up on a trace, one of whose sizes has gone where it cannot be followed."""
+        self._has_escaped = True
+        raise NotImplementedError("this needs the sizes as integers")
+
+    def require_all_seen(self) -> None:
+        """Raise again what ``escape`` has raised, since the traced code may have caught it."""
+        if self._has_escaped:
+            self.escape()
+
+    def hold_for(self, values: dict[str, int]) -> bool:
+        """Whether all guards hold if the sizes have these values."""
+        return self.evaluate(self._all(), values)
+
+    @staticmethod
+    def evaluate(expression: str, values: dict[str, int]) -> Any:
+        """The value of a formula."""
+        return eval(_compiled(expression), {}, values)
+
+    def _all(self) -> str:
+        return " and ".join(self._conditions) or "True"
+
     def guarded(self, result: Any) -> Callable[..., Any]:
         """A function of the sizes that gives ``result`` for them, or None if a guard fails."""
-        conditions = " and ".join(self._conditions) or "True"
-        return self.function(f"{formula(result)} if {conditions} else None")
+        return self.function(f"{formula(result)} if {self._all()} else None")
 
     def function(self, expression: str) -> Callable[..., Any]:
         """A function of the sizes. The expression is made of formulas, and never of users' text."""
         return eval(f"lambda {', '.join(self.names)}: {expression}", {"inf": float("inf")})
+
+
+@functools.lru_cache(1024)
+def _compiled(expression: str) -> Any:
+    return compile(expression, "<sizes>", "eval")
+
+
+def guards_of(shapes: Iterable[Iterable[Any]]) -> Guards | None:
+    """Those of the symbolic sizes in these shapes, if there are any."""
+    return next((x.guards for shape in shapes for x in shape if type(x) is Size), None)
+
+
+def is_dimension(x: Any) -> bool:
+    """Whether this is a symbolic size: one of these, or one of an export's."""
+    return type(x) is Size or jax.export.is_symbolic_dim(x)
+
+
+def max_dim(a: Any, b: Any) -> Any:
+    """The larger of two sizes, which may be symbolic."""
+    return a.max(b) if type(a) is Size else b.rmax(a) if type(b) is Size else jax.core.max_dim(a, b)
+
+
+def min_dim(a: Any, b: Any) -> Any:
+    """The smaller of two sizes, which may be symbolic."""
+    return a.min(b) if type(a) is Size else b.rmin(a) if type(b) is Size else jax.core.min_dim(a, b)
 
 
 def formula(x: Any) -> str:
@@ -84,8 +154,9 @@ def is_symbolic(x: Any) -> bool:
     return type(x) is Size or (isinstance(x, tuple | list) and any(map(is_symbolic, x)))
 
 
-def _asked_by_jax() -> bool:
-    return sys._getframe(2).f_globals.get("__name__", "").startswith(("jax.", "opt_einsum"))
+def _caller() -> str:
+    """The module whose code has called the method that calls this."""
+    return sys._getframe(2).f_globals.get("__name__", "")
 
 
 def _number(x: Any) -> int | float | None:
@@ -101,9 +172,13 @@ def _arithmetic(function: Callable[..., Any], pattern: str, neutral: int | None 
 
     def method(self: Size, other: Any, is_reflected: bool = False) -> Any:
         order: Any = slice(None, None, -1 if is_reflected else 1)
+        if type(other) is Size and other.guards is not self.guards:
+            other = other.fixed()
         if (number := _number(other)) is None:
             if isinstance(other, jax.Array):
                 return function(*(self.dimension_as_value(), other)[order])
+            if not isinstance(other, np.ndarray | tuple | list | str):
+                return NotImplemented  # such as to one of our arrays, which takes it as it is
             return function(*(self.fixed(), other)[order])
         if type(other) is int and other == neutral and (function in _COMMUTING or not is_reflected):
             return self
@@ -124,14 +199,16 @@ def _comparison(function: Callable[..., bool], sign: str, opposite: str) -> Any:
                 return NotImplemented
             return function(self.fixed(), other) if type(other) is np.ndarray else NotImplemented
         is_stranger = type(other) is Size and other.guards is not self.guards
-        if is_stranger or self.guards.thread != threading.get_ident():
+        if self.guards.are_for_jax and (is_stranger or self.guards.thread != threading.get_ident()):
             return NotImplemented
+        if is_stranger:
+            return function(self.fixed(), other.fixed())
         holds, text = (
             function(self.value, number),
             formula(other if type(other) is Size else number),
         )
         # JAX's code for sizes that differ is right for equal ones too, as its exports rely on.
-        is_idle = sign in ("==", "!=") and 0 != number != self.value and _asked_by_jax()
+        is_idle = sign in ("==", "!=") and 0 != number != self.value and _caller().startswith(_JAX)
         if not is_idle and text != self.formula:
             self.guards.assume(f"{self.formula} {sign if holds else opposite} {text}")
         return holds
@@ -182,12 +259,16 @@ class Size:
         return self != 0
 
     def __hash__(self) -> int:
-        # Unlike an int's, or JAX's caches would tie a trace to the shapes that they hold.
+        self.guards.hashes += 1
+        if not self.guards.are_for_jax and not _caller().startswith(("gluonish.", "weakref")):
+            return hash(self.fixed())
+        # Unlike an int's, or caches would tie a trace to the shapes that they hold.
         return hash((id(self.guards), self.value))
 
     def __index__(self) -> int:
         # JAX tells constants so. But a convolution's padding must be one, and takes few values.
-        if _asked_by_jax() and not sys._getframe(1).f_globals["__name__"].endswith(".convolution"):
+        asks = (caller := _caller()).startswith(_JAX) and not caller.endswith(".convolution")
+        if asks and self.guards.are_for_jax:
             raise self.guards.no_index.with_traceback(None)
         return operator.index(self.fixed())
 
@@ -203,16 +284,24 @@ class Size:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # type: ignore[override]
-        return Size if _asked_by_jax() else type(self.value)
+        return Size if self.guards.are_for_jax and _caller().startswith(_JAX) else type(self.value)
 
     def dimension_as_value(self) -> jax.Array:
         """The number as a scalar of the trace."""
+        if not self.guards.are_for_jax:
+            self.guards.escape()
         return SIZE.bind(size=self, dtype=np.dtype(type(self.value)))
 
     __jax_array__ = dimension_as_value
 
     def __repr__(self) -> str:
-        return self.formula
+        return self.formula if self.guards.are_for_jax else repr(self.fixed())
+
+    def __format__(self, spec: str) -> str:
+        return self.formula if self.guards.are_for_jax else format(self.fixed(), spec)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self.value), (self.fixed(),)
 
 
 def _scalar(dtype: Any) -> Any:

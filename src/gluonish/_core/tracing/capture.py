@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from gluonish._core.ir.graph import INPUT, Graph, Node, Port, constant, placehol
 from gluonish._core.ir.lowering import BLOCK, Captured
 from gluonish._core.ir.registry import Op
 from gluonish._core.ir.schedule import Schedule
+from gluonish._core.ir.sizes import Guards, guards_of
 from gluonish._core.runtime.device import Device, current_device, physical
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array, in_place_error, wrap
@@ -59,6 +61,7 @@ class Capture:
         self.key = placeholder(key_type(device))
         self.draws = 0
         self.wants_only_types = False  # whether the graph will be dropped, as by shape inference
+        self.sizes: Guards | None = None  # those of a trace for any size
         self._positions: dict[int, int] = {}
         self._constants: dict[Port, Any] = {}
 
@@ -118,6 +121,8 @@ class Capture:
         """Compute a value that follows from constants alone, such as a mask; refuse any other."""
         graph = Graph(list(self._constants), [value.slot])
         if all(node.op is not INPUT for node in graph.nodes):
+            if self.sizes is not None:  # which its value might depend on
+                self.sizes.escape()
             data = list(self._constants.values())
             (value.data,) = Schedule(graph).run(data, lambda node, xs: execution.run(node.call, xs))
             value.shared = True
@@ -180,6 +185,7 @@ class Trace:
     ) -> None:
         device = signature[0][1].device if signature else current_device()
         capture = Capture(device)
+        capture.sizes = guards_of([given.shape for _, given in signature])
         arguments = [capture.add_input(kind, given) for kind, given in signature]
         returned: list[Array] = []
         with scope(capture=capture):
@@ -204,6 +210,14 @@ class Trace:
             )
         attrs = {"captured": self.captured, "platform": physical(device).platform}
         self._call = Call(op, attrs, [port.type for port in capture.ports], device)
+
+    def with_graph(self, captured: Captured, resolved: Callable[[Any], Any]) -> Trace:
+        """This trace for other shapes. ``resolved`` gives a nest the numbers of its symbolic sizes."""
+        other, call = copy.copy(self), self._call
+        types = [port.type for port in captured.graph.inputs[: len(call.operands)]]
+        other.captured, other._structure = captured, resolved(self._structure)
+        other._call = Call(call.op, {**call.attrs, "captured": captured}, types, call.device)
+        return other
 
     def would_miss_writes(self, arguments: Sequence[Array]) -> bool:
         """Whether an argument shares memory with another input, and one of the two is written.
