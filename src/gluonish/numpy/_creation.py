@@ -15,6 +15,7 @@ from gluonish._core.base.errors import MXNetValueError, UnsupportedError
 from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.sizes import max_dim
 from gluonish._core.runtime.device import Device, either, resolve
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
@@ -319,7 +320,7 @@ def progression(start: Any, stop: Any, step: Any) -> tuple[Any, Any, Any]:
             return start, step, max(math.ceil(length), 0)
         else:
             raise MXNetValueError("the range has no end.", got=f"{start} to {stop} by {step}")
-    return start, step, jax.core.max_dim(as_size(-((start - stop) // step)), 0)
+    return start, step, max_dim(as_size(-((start - stop) // step)), 0)
 
 
 @tagged("gluonish:zero step error")
@@ -401,7 +402,7 @@ def indices(
 
 
 def _window(length: int, weights: tuple[float, ...], dtype: DTypeLike, device: Device) -> ndarray:
-    length = jax.core.max_dim(as_size(length), 0)
+    length = max_dim(as_size(length), 0)
     return _make(creation.cosine_window, length=length, weights=weights, dtype=dtype, device=device)
 
 

@@ -66,6 +66,8 @@ class AnySizeTrace:
         fixed = {name: _resolved(value, _at_hand) for name, value in attrs.items()}
         self._guards.check_hidden(fixed)
         actual = specialize(op, fixed, _resolved(tuple(inputs), _at_hand), device)
+        if actual.holds_graph:  # which has been traced with symbols of its own
+            self._guards.escape()
         key = device, actual, *inputs, repr(_resolved(tuple(attrs.values()), _formula, _shape_only))
         if key not in self._calls:
             call = self._calls[key] = copy.copy(actual)
