@@ -33,6 +33,7 @@ from gluonish.symbol import _user_attrs
 from gluonish.symbol._custom import CUSTOM
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode
+from gluonish.symbol._storage import with_sparse_gradients
 
 if TYPE_CHECKING:
     from gluonish.symbol.symbol import Symbol
@@ -322,14 +323,14 @@ def allocated(
         shared = {k: x for k, x in other.arg_dict.items() if k in sharing.names} | other.aux_dict
         gradients = {k: x for k, x in other.grad_dict.items() if k in sharing.names}
 
-    def array_for(node: SymbolNode, candidate: Any) -> Any:
+    def array_for(node: SymbolNode, candidate: Any, stype: str = "") -> Any:
         shape, dtype = _shape_of(inference, node), inference.dtype(Port(node))
         if candidate is not None and np.dtype(candidate.dtype) == dtype:
             if candidate.shape == shape:
                 return candidate
             if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
                 return _start_of(candidate, shape)
-        stype = stypes.get(node.name) or _user_attrs.storage_type_of(node.user_attrs)
+        stype = stype or stypes.get(node.name) or _user_attrs.storage_type_of(node.user_attrs)
         if stype != "default":
             return nd.sparse.zeros(stype, shape, device, dtype)
         return zeros_now(Array._frontends[symbol._frontend], shape, dtype, resolve(device))
@@ -339,7 +340,8 @@ def allocated(
         if name not in sharing.names and (name not in buffer or x._view is None):
             buffer[name] = x  # a view's larger array stays, for a later executor of that size
     wanted = [node for node in arguments if requests[node.name] != "null"]
-    grads = {node.name: array_for(node, gradients.get(node.name)) for node in wanted}
+    sparse = dict.fromkeys(with_sparse_gradients(symbol._nodes(), stypes), "row_sparse")
+    grads = {x.name: array_for(x, gradients.get(x.name), sparse.get(x.name, "")) for x in wanted}
     aux = {node.name: array_for(node, shared.get(node.name)) for node in states}
     return Executor(symbol, device, args, grads, requests, aux)
 

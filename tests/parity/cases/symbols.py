@@ -238,6 +238,22 @@ def _(data, seed):
 TWO = [mx.cpu(0), mx.cpu(1)]
 
 
+@script("module/row-sparse gradients", normal(6, 2), normal(6, 2))
+def _(table, weight):
+    looked_up = sym.Embedding(sym.var("ids"), sym.var("a_weight"), 6, 2, sparse_grad=True)
+    product = sym.dot(sym.var("x", stype="csr"), sym.var("b_weight", shape=(6, 2)))
+    net = sym.MakeLoss(sym.square(looked_up + product))
+    module = mx.mod.Module(net, ["ids", "x"], None)
+    module.bind([("ids", (2,)), ("x", (2, 6))])
+    module.init_params(arg_params={"a_weight": table, "b_weight": weight})
+    module.init_optimizer(optimizer="adam", optimizer_params={"learning_rate": 0.1})
+    for ids in nd.array([0, 3]), nd.array([3, 4]), nd.array([1, 1]):
+        module.forward_backward(mx.io.DataBatch([ids, nd.one_hot(ids + 1, 6).tostype("csr")]))
+        module.update()
+    gradients = net.simple_bind(mx.cpu(), ids=(2,), x=(2, 6)).grad_dict
+    return module.get_params()[0], gradients["a_weight"].stype, gradients["b_weight"].stype
+
+
 @script("module/steps before samples", normal(3, 4), normal(2), normal(3, 4))
 def _(data, table, seed):
     with mx.AttrScope(__layout__="TN"):

@@ -24,6 +24,7 @@ from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._core.base.state import scope
 from gluonish._core.runtime.device import CPU
 from gluonish.symbol._executor import check_one_device, requests_for
+from gluonish.symbol._storage import with_sparse_gradients
 
 
 class _Arrays(NamedTuple):
@@ -137,12 +138,14 @@ class Module(ExecutableModule):
         self.reshape(data_shapes, label_shapes)
         types = self._inferred([*self.data_shapes, *(self.label_shapes or ())])
         requests = requests_for(grad_req if for_training else "null", self._symbol.list_arguments())
+        sparse = with_sparse_gradients(self._symbol._nodes(), {})
         for name, parameter in self._parameters.items():
             if shared_module is None:
                 is_learnt = name in self._param_names and name not in self._fixed
                 parameter.grad_req = requests[name] if is_learnt else "null"
             if parameter._data is None:
                 parameter.shape, parameter.dtype = types[name]
+                parameter._grad_stype = "row_sparse" if name in sparse else "default"
                 parameter.initialize("zeros", self._devices)
         self._states = [nd.zeros(types[x][0], dtype=types[x][1]) for x in self._state_names]
         self.binded, self.for_training = True, for_training
