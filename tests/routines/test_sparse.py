@@ -33,6 +33,11 @@ def test_coalesce(row, size, dtype):
     check(sparse.coalesce, values[0], ids[0], values[1], ids[1], size=size)
 
 
+@pytest.mark.parametrize("size", [100, 1 << 20])
+def test_coalesce_of_many_rows(size):
+    check(sparse.coalesce, normal(3000, 2), positions(3000, size + 9) - 3, size=size)
+
+
 @pytest.mark.parametrize("rows", [None, np.array([1, 4, 5, 8, 9, 9])])
 def test_stored_rows(rows):
     wanted = np.array([[5, 0, 8], [-1, 5, 12]], "float32")

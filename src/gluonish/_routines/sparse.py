@@ -16,7 +16,7 @@ from gluonish._kernels.arrays.scattering import sparse_product
 from gluonish._kernels.runtime import Replay
 from gluonish._ops import sparse
 from gluonish._routines.common import are_floats, has_kernels, moving_cost
-from gluonish._routines.scattering import summed_rows
+from gluonish._routines.scattering import distinct_rows, summed_rows
 
 _TO_SORT, _TO_FETCH = 0.03, 0.02  # microseconds for each position
 
@@ -50,13 +50,8 @@ def _coalesce(call: Call) -> Routine | None:
         return None
 
     def run(*parts: np.ndarray) -> list[np.ndarray]:
-        distinct, ranks = np.unique(_rows(_joined(parts[1::2]), height), return_inverse=True)
-        rows = np.full(len(ranks) + 1, height)
-        rows[: len(distinct)] = distinct
-        capacity = sums.shape[0]
-        if len(distinct) and distinct[-1] == height:  # padding, whose values count for nothing
-            ranks[ranks == len(distinct) - 1] = capacity
-        return [summed_rows(_joined(parts[::2]), ranks, capacity), rows[:capacity]]
+        rows, places = distinct_rows(_rows(_joined(parts[1::2]), height), height)
+        return [summed_rows(_joined(parts[::2]), places, len(rows)), rows]
 
     sorting = _TO_SORT * sum(x.size for x in call.inputs[1::2])
     adding = moving_cost(2 * sums.bytes)

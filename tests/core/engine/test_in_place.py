@@ -140,3 +140,53 @@ def test_a_row_sparse_weight_stores_the_rows_that_are_not_zero_after_an_update()
     assert (kept.indices.asnumpy().tolist(), first.indices.asnumpy().tolist()) == ([1, 3], [3, 4])
     assert weight.retain([0, 1]).asnumpy()[:, 0].tolist() == [0, -1, 0, 0, 0]
     assert_allclose(weight.data.asnumpy()[:, 0], [-1, 2, -8])
+
+
+def address(x):
+    return onp.asarray(x._read().compute()).ctypes.data
+
+
+def test_a_cache_that_a_fused_program_reads_is_written_where_it_lies(impatient, counted):
+    cache, query, places = nd.zeros((ROWS, WIDTH)), nd.ones((WIDTH, 1)), set()
+    for i in range(1, 12):
+        cache[i * i : i * i + i] = 1
+        assert nd.dot(cache, query).sum().asscalar() == WIDTH * i * (i + 1) / 2
+        places.add(i > 4 and address(cache))
+    assert len(places) == 2
+    assert counted("fused_runs") >= 9 and counted("stepwise_runs") >= 11
+
+
+def test_a_table_is_updated_where_it_lies_when_the_tiers_take_turns(impatient, counted):
+    net, places = gluon.nn.Embedding(ROWS, WIDTH, sparse_grad=True), set()
+    net.initialize(init.Zero())
+    trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1, "lazy_update": True})
+    for i in range(16):
+        with autograd.record():
+            loss = net(nd.arange(i if i % 2 else 20))
+        loss.backward()
+        trainer.step(1)
+        places.add(i > 7 and address(net.weight.data()))
+    assert len(places) == 2
+    assert counted("fused_runs") >= 6 and counted("stepwise_runs") >= 8
+    assert net.weight.data()[[0, 14, 19, 20]][:, 0].asnumpy().tolist() == [-16, -9, -8, 0]
+
+
+@pytest.mark.parametrize("keep", [lambda x: x.copy(), lambda x: x.T, lambda x: x.asjax()])
+def test_a_fused_result_that_others_see_is_not_written(keep, impatient):
+    for _ in range(4):
+        x = np.ones((ROWS, WIDTH)) * 2
+        x.wait_to_read()
+        kept = keep(x)
+        nd.waitall()
+        x[0] = 0
+        assert (x.min().item(), kept.min().item()) == (0, 2)
+
+
+def test_memory_that_a_fused_program_has_read_in_place_is_not_written(impatient):
+    x = np.dot(np.ones((ROWS, 2)), np.ones((2, WIDTH)))  # a kernel's result, which is aligned
+    kept = x.T
+    nd.waitall()
+    for _ in range(4):
+        assert (x + 1).max().item() == 3
+    x[0] = 0
+    assert (x.min().item(), kept.min().item()) == (0, 2)

@@ -12,6 +12,7 @@ from gluonish._core.base import stats
 from gluonish._core.base.errors import users_stack_level
 from gluonish._core.base.threads import fork_safe_lock
 from gluonish._core.engine import execution, policy
+from gluonish._core.engine.borrowing import borrow
 from gluonish._core.engine.fused import fuse
 from gluonish._core.engine.fused.launch import Fused, spent_updates
 from gluonish._core.engine.stepwise.planning import Plan, plan
@@ -178,7 +179,7 @@ class Program:
             self._make_plan()
         assert self._plan is not None
         self._policy.runs += 1
-        spent = _spent_data(leaves) if self._overwrites else ()
+        spent = _spent_data(leaves, self._plan.is_on_host) if self._overwrites else ()
         run = Run(self._plan, leaves, spent, launch)
         stats.count["stepwise_runs"] += 1
         if cause is not None:
@@ -198,9 +199,12 @@ def _described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _spent_data(leaves: Sequence[Value]) -> set[int]:
+def _spent_data(leaves: Sequence[Value], is_on_host: bool) -> set[int]:
     counts = references(leaves)
-    return {id(x.data) for x, count in zip(leaves, counts, strict=True) if count == _SPENT}
+    spent = [x for x, count in zip(leaves, counts, strict=True) if count == _SPENT]
+    for leaf in spent if is_on_host else ():
+        borrow(leaf)
+    return {id(x.data) for x in spent}
 
 
 class ProgramCache:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.jax_internals import backends_are_initialized, config
@@ -109,6 +110,8 @@ def transfer(data: Any, device: Any, *, copy: bool = False) -> jax.Array:
     """Put a NumPy or JAX array on a JAX device, keeping 64-bit types."""
     if is_lost:
         raise lost_error("handing an array to JAX")
+    if copy and type(data) is np.ndarray:  # JAX would take aligned memory as it is, even so
+        data = data.copy()
     with jax.enable_x64(True):
         return jax.device_put(data, device, may_alias=False if copy else None)
 

@@ -10,6 +10,7 @@ import numpy as np
 from gluonish._core.base.state import untraced
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import adopt
+from gluonish._routines.scattering import distinct_rows
 from gluonish.ndarray.ndarray import NDArray
 
 _SMALLEST = 16
@@ -61,13 +62,7 @@ class Pattern:
     def used_columns(self) -> tuple[NDArray, NDArray]:
         """The distinct columns in order, and where each entry's column stands among them."""
         width = self.shape[1]
-        if width > 8 * self.count:
-            distinct, places = np.unique(self.indices, return_inverse=True)
-        else:  # cheaper than sorting
-            is_used = np.zeros(width, bool)
-            is_used[self.indices] = True
-            distinct = np.flatnonzero(is_used)
-            places = (np.cumsum(is_used, dtype=np.int32) - 1)[self.indices]
+        distinct, places = distinct_rows(self.indices.astype(np.int64, copy=False), width)
         # The length follows from the entries' capacity, so it brings no further compilations.
         length = min(capacity(self.count), width)
         return padded(distinct, length, width, self.device, np.int64), self._on_device(

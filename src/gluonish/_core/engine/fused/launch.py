@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from gluonish._core.engine.borrowing import hand_to_xla
 from gluonish._core.engine.fused.plan import Plan, updated_inputs
 from gluonish._core.engine.fused.prepacking import Prepacking
 from gluonish._core.engine.value import Value, references
@@ -87,19 +88,12 @@ class Fused:
 
     def _arguments(self, leaves: Sequence[Value], copied: Sequence[int]) -> list[Any]:
         arrays = list(map(leaves.__getitem__, self._plan.arrays))
+        for leaf in itertools.compress(arrays, map(_on_host, map(type, map(_data_of, arrays)))):
+            hand_to_xla(leaf, self._device)
         arguments = list(map(_data_of, arrays))
-        for i in itertools.compress(itertools.count(), map(_on_host, map(type, arguments))):
-            arguments[i] = self._from_host(arrays[i])
         for i in copied:
             arguments[i] = backend.transfer(arguments[i], self._device, copy=True)
         return arguments
-
-    def _from_host(self, leaf: Value) -> Any:
-        # Passing NumPy data is the cheaper way once, and the dearer way every time after.
-        if leaf.sent:
-            leaf.data = backend.transfer(leaf.data, self._device)
-        leaf.sent = True
-        return leaf.data
 
 
 def _still_seen(leaves: Sequence[Value], donated: Sequence[int]) -> Sequence[int]:

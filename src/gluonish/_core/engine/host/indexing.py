@@ -37,19 +37,32 @@ def _dynamic_update_slice(x: np.ndarray, update: np.ndarray, *starts: np.ndarray
 def _plain_subscript(
     shape: Sequence[int], indices: np.ndarray, numbers: Any, sizes: Sequence[int]
 ) -> tuple[Any, ...] | None:
-    """The usual gather, of whole slices at positions on the first axes, if none is outside."""
+    """The usual gather, of whole slices at positions on adjacent axes, if none is outside."""
     window_axes, collapsed, index_map, x_batch, _ = numbers
-    count, first = len(index_map), indices.ndim - 1
+    first, batch = index_map[0] if index_map else 0, indices.ndim - 1
+    end = first + len(index_map)
     is_usual = (
-        collapsed == index_map == tuple(range(count))
-        and tuple(sizes[count:]) == shape[count:]
-        and window_axes == tuple(range(first, first + len(shape) - count))
-        and first
+        collapsed == index_map == tuple(range(first, end))
+        and (*sizes[:first], *sizes[end:]) == (*shape[:first], *shape[end:])
+        and window_axes == (*range(first), *range(first + batch, first + batch + len(shape) - end))
+        and index_map
         and not x_batch
     )
-    if not is_usual or ((indices < 0) | (indices >= shape[:count])).any():
+    if not is_usual or ((indices < 0) | (indices >= shape[first:end])).any():
         return None
-    return tuple(indices[..., axis] for axis in range(count))
+    return *[slice(None)] * first, *(indices[..., i] for i in range(len(index_map)))
+
+
+def _one_window(
+    x: np.ndarray, indices: np.ndarray, numbers: Any, sizes: Sequence[int]
+) -> np.ndarray | None:
+    """A gather with one vector of positions, if it is inside. JAX slices so when sizes are symbolic."""
+    key: list[Any] = [slice(size) for size in sizes]
+    for axis, start in zip(numbers[2], indices.tolist(), strict=True):
+        if not 0 <= start <= x.shape[axis] - sizes[axis]:
+            return None
+        key[axis] = slice(start, start + sizes[axis])
+    return x[(*key, ...)].squeeze(numbers[1]).copy("K")
 
 
 def _take_windows(
@@ -58,7 +71,9 @@ def _take_windows(
     """XLA's gather. A window that overhangs ``x`` is moved inside, or else becomes ``outside``."""
     window_axes, collapsed, index_map, x_batch, index_batch = numbers
     batch = indices.shape[:-1]
-    if key := _plain_subscript(x.shape, indices, numbers, sizes):
+    if not batch and (window := _one_window(x, indices, numbers, sizes)) is not None:
+        return window
+    if batch and (key := _plain_subscript(x.shape, indices, numbers, sizes)):
         return x[key]
     starts = [np.zeros(batch, np.intp)] * x.ndim
     inside = np.ones(batch, bool)

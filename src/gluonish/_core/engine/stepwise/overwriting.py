@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._core.engine.borrowing import Loan
+
 LEAST_BYTES = 1 << 15  # of an array that is not simply copied
 
 
@@ -31,7 +33,6 @@ def writable(registers: list[Any], register: int, spent: Container[int]) -> np.n
 
 def _owns_memory(array: np.ndarray) -> bool:
     """NumPy's views all refer to the array that has the memory."""
-    if array.base is None:
-        return array.flags.owndata
-    is_only_view = _holders([array.base], 0) == _ALONE + 1
-    return is_only_view and type(array.base) is np.ndarray and array.base.flags.owndata
+    if type(array.base) is np.ndarray:
+        return _holders([array.base], 0) == _ALONE + 1 and _owns_memory(array.base)
+    return array.flags.owndata or type(array.base) is Loan
