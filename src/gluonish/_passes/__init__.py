@@ -1,5 +1,7 @@
 """Rewrites of graphs. Importing this package enrols them, in order, with the lowering."""
 
+import functools
+
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES
 from gluonish._passes.attention import fuse_attention
 from gluonish._passes.batch_norms import tune_batch_norms
@@ -15,12 +17,15 @@ from gluonish._passes.products import tune_products
 from gluonish._passes.pullbacks import tune_pullbacks
 from gluonish._passes.recurrent import tune_recurrent_layers
 from gluonish._passes.relays import relay_inputs
+from gluonish._passes.rolling import roll_loops
 from gluonish._passes.scaling import scale_in_kernels
 from gluonish._passes.shared_weights import join_shared_gradients, keep_shared_products_apart
 from gluonish._passes.substitutes import substitute_operators, substitute_primitives
 from gluonish._passes.sums import add_gradients_in_kernels
 from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
+for platform in ("cpu", "gpu", "tpu"):
+    PASSES[platform].append(functools.partial(roll_loops, platform=platform))
 PASSES["cpu"] += [
     put_channels_last,
     tune_batch_norms,

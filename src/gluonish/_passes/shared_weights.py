@@ -95,7 +95,7 @@ def _joined(terms: Sequence[Port]) -> Iterator[Port]:
     alike: defaultdict[Hashable, list[Port]] = defaultdict(list)
     for term in terms:
         node = term.node
-        if node.op is RESUMING and _input_of(term) > 0 and _goes_by_rows(node.attrs["call"]):
+        if node.op is RESUMING and _input_of(term) > 0 and goes_by_rows(node.attrs["call"]):
             shared = (port for port in node.inputs[2:-1] if port.type is not ABSENT)
             alike[node.attrs["call"], _input_of(term), *shared].append(term)
         else:
@@ -112,7 +112,7 @@ def _input_of(gradient: Port) -> int:
     return gradient.node.attrs["wrt"][gradient.position]
 
 
-def _goes_by_rows(call: Call) -> bool:
+def goes_by_rows(call: Call) -> bool:
     """Whether each row of the result depends on that row of the first input, and on no other."""
     is_product = call.op.kind is Kind.PRODUCT and not call.attrs.get("transpose_a")
     is_lookup = call.op in (embedding, embedding_on_cpu)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.call import Call, specialize
 from gluonish._core.ir.registry import Attrs, Op
 from gluonish._core.ir.reuse import reader
-from gluonish._core.ir.rounding import rounded
+from gluonish._core.ir.rounding import rounded, with_rounded_gradient
 from gluonish._core.runtime.device import CPU, Device
 
 
@@ -27,6 +28,7 @@ class Node:
         call: the operator specialized to its input types; None while shapes are unknown.
         recorded: whether gradients flow through this node.
         scope: the path of the block whose code made it.
+        birth: what sorts nodes into the order in which the user's code made them.
     """
 
     op: Op
@@ -35,6 +37,7 @@ class Node:
     call: Call = None  # type: ignore[assignment]
     recorded: bool = False
     scope: str = ""
+    birth: tuple[int, ...] = dataclasses.field(default_factory=zip(itertools.count()).__next__)
 
     @classmethod
     def of(
@@ -177,7 +180,8 @@ class Graph:
             if not port.type.is_float or self.readers[port] == 1:
                 return values[port]
             # The readers' gradients will be added up, and each term must be rounded first.
-            return rounded(reader_of(port)() if self.readers[port] > 2 else values[port])
+            x = reader_of(port)() if self.readers[port] > 2 else values[port]
+            return with_rounded_gradient(x)
 
         for node in self.nodes:
             if node.op is CONSTANT:

@@ -177,6 +177,7 @@ def inline(graph: Graph) -> Graph:
         for step in inner.nodes:
             inputs = [ports[port] for port in step.inputs]
             copy = Node.of(step.call, inputs, node.recorded and step.recorded, step.scope)
+            copy.birth = node.birth + step.birth
             ports.update(zip(step.outputs, copy.outputs, strict=True))
         outputs = [ports[port] for port in inner.outputs]
         # Each output gets a port of its own, even one that repeats an input or another output.

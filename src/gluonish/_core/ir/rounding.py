@@ -42,8 +42,16 @@ def rounded(x: jax.Array) -> jax.Array:
     return ROUNDED.bind(x)
 
 
+@jax.custom_jvp
+def with_rounded_gradient(x: jax.Array) -> jax.Array:
+    """The floats ``x`` as they are, with a gradient that is ``rounded``."""
+    return x
+
+
+with_rounded_gradient.defjvp(lambda inputs, tangents: (inputs[0], rounded(tangents[0])))
+
 # Primitives whose results are copies of their operands' elements, up to the sign.
-_COPYING = frozenset(
+COPYING = frozenset(
     "abs broadcast_in_dim clamp concatenate copy copy_p dynamic_slice dynamic_update_slice gather "  # noqa: SIM905
     "max min neg pad reduce_max reduce_min reduce_window_max reduce_window_min reshape rev "
     "select_n sharding_constraint slice split squeeze stack stop_gradient tile transpose "
@@ -99,7 +107,7 @@ def _origins(closed: ClosedJaxpr, reads: dict[bool, set[int]]) -> list[frozenset
 
     def follow(equation: JaxprEqn, operands: list[frozenset[int]]) -> list[frozenset[int]]:
         name = equation.primitive.name
-        if name in _COPYING or (name == "reduce_sum" and _terms(equation) == 1):
+        if name in COPYING or (name == "reduce_sum" and _terms(equation) == 1):
             origins = frozenset().union(*operands)
         else:
             is_elementwise = not name.startswith(_STORING) or _terms(equation) in (1, None)

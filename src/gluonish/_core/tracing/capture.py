@@ -14,7 +14,7 @@ from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine import execution
 from gluonish._core.engine.value import Value
-from gluonish._core.ir.array_type import ArrayType
+from gluonish._core.ir.array_type import INTEGER, ArrayType
 from gluonish._core.ir.call import Call, key_type, specialize
 from gluonish._core.ir.graph import INPUT, Graph, Node, Port, constant, placeholder
 from gluonish._core.ir.lowering import BLOCK, Captured
@@ -28,7 +28,7 @@ from gluonish._core.tracing.dispatch import apply, apply_to
 
 # Arrays, each with whether it is written, by the id of the array whose memory they lie in.
 _ByRoot = dict[int, list[tuple[Array, bool]]]
-_LATER_KEY = Op("_later_key", lambda key, *, by: key + np.array([0, by], np.uint32))
+_LATER_KEY = Op("_later_key", lambda key, by: key + by.astype("uint32") * np.uint32([0, 1]))
 
 
 @tagged("gluonish:untraceable error")
@@ -112,9 +112,10 @@ class Capture:
 
     def next_key(self, call: Call) -> Value:
         """The key that an untraced run would have drawn at this point."""
-        later = specialize(_LATER_KEY, {"by": self.draws}, [self.key.type], call.device)
+        later = specialize(_LATER_KEY, {}, [self.key.type, INTEGER], call.device)
+        inputs = self.key, constant(self.draws, INTEGER, self.device)
         self.draws += call.draws
-        port = Port(Node.of(later, [self.key], scope=self.scope))
+        port = Port(Node.of(later, inputs, scope=self.scope))
         return Value(port.type, None, self, port)
 
     def produce(self, value: Value) -> None:
