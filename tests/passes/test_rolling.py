@@ -276,7 +276,7 @@ def test_gradients_in_half_precision_do_not_stall():
 def test_a_failed_check_names_its_line_and_value(hybridize):
     def looking_up(table, ids):
         h = table[0]
-        for step in ids:
+        for step in ids + 0:  # which are unknown until the program runs
             h = np.tanh(h + np.take(table, step, axis=0, mode="raise"))
         return h
 

@@ -45,7 +45,9 @@ _ALWAYS: dict[str, Any] = {
 }
 # The first pass removes barriers before loops are fused. The second makes one kernel of a small
 # loop, and aborts the process if a barrier is left in that.
-_KEEPING_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting"}
+_BARRIERS_UNDONE_BY = "cse_barrier_expander", "small-while-loop-hoisting"
+# The name of a function whose loop has short steps. Waking XLA's threads for one takes longer than it.
+SHORT_STEPS = "short_steps"
 
 
 def compile_for(
@@ -109,8 +111,11 @@ def _options(level: OptLevel, module: str) -> dict[str, Any]:
     elif level is OptLevel.QUICK and "stablehlo.scatter" in module:
         level = OptLevel.FULL  # the older generator's scatters are half as fast
     options = {**_ALWAYS, **_BY_LEVEL[level]} if tuning.is_tuned() else {}
+    disabled = ["cpu-parallel-task-assigner"] if f"@{SHORT_STEPS}" in module else []
     if "optimization_barrier" in module:  # results depend on some barriers
-        options |= _KEEPING_BARRIERS
+        disabled += _BARRIERS_UNDONE_BY
+    if disabled:
+        options["xla_disable_hlo_passes"] = ",".join(disabled)
     flags = os.environ.get("XLA_FLAGS", "")
     return {name: value for name, value in options.items() if name not in flags}
 

@@ -151,7 +151,8 @@ def _scan(body: Body, nodes: Sequence[Node], read_later: Sequence[Port], platfor
 
     inputs = [*map(body.invariants.__getitem__, invariants), *initial]
     inputs += map(body.sequences.__getitem__, sliced)
-    call = Call(SCAN, {"step": step}, [port.type for port in inputs], body.origin.call.device)
+    types = [port.type for port in inputs]
+    call = Call(SCAN, {"step": step}, types, body.origin.call.device, generalizes=False)
     is_recorded = any(x.recorded for x in nodes) or (body.origin.recorded and bool(carried))
     results = Node.of(call, inputs, is_recorded, body.origin.scope).outputs
     body.sequences.update(zip(stacked, results[len(carried) :], strict=True))

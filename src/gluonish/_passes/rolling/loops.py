@@ -14,6 +14,7 @@ from gluonish._core.ir.derivatives import GRADIENTS, Request
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node, Port, topological_order
 from gluonish._core.ir.periods import Repeat, repeats
 from gluonish._core.ir.traits import Precision
+from gluonish._passes.products import PRODUCTS
 from gluonish._passes.rolling.sequences import Rewiring, is_step
 
 _LONGEST_DELAY = 4  # steps; each takes a carried array
@@ -126,7 +127,9 @@ def _labels(nodes: Sequence[Node], requests: dict[Node, tuple[Node | None, ...]]
 
 def _is_heavy(call: Call) -> bool:
     """Whether it is a product, a convolution or the like, whose second input may be a weight."""
-    return len(call.inputs) > 1 and (call.op.precision is Precision.HALF or call.op.keeps_residuals)
+    op = call.op
+    is_costly = op in PRODUCTS or op.precision is Precision.HALF or op.keeps_residuals
+    return is_costly and len(call.inputs) > 1
 
 
 @memoized

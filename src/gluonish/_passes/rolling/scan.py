@@ -24,7 +24,9 @@ from gluonish._core.ir.graph import Graph, Port
 from gluonish._core.ir.registry import Op
 from gluonish._core.ir.reuse import reader
 from gluonish._core.ir.rounding import COPYING, with_rounded_gradient
+from gluonish._core.runtime import compiler
 
+_LARGEST_UNSHARED = 1 << 19  # bytes
 # Primitives that move elements, or work out where to.
 MOVING = COPYING - {"reduce_max", "reduce_min", "reduce_window_max", "reduce_window_min"}
 MOVING |= {"add", "convert_element_type", "jit", "lt", "mul"}
@@ -64,6 +66,12 @@ class Step:
     count: int
     products: tuple[SharedProduct, ...]
 
+    @property
+    def is_short(self) -> bool:
+        """Whether none of its arrays is worth sharing out among XLA's threads."""
+        changing = (*self.graph.inputs[self.invariants :], *self.graph.outputs)
+        return all(port.type.bytes <= _LARGEST_UNSHARED for port in changing)
+
 
 def _scan(*inputs: Array, step: Step) -> list[Array]:
     # Traced once and here, since JAX may come back for derivatives where no checks are collected.
@@ -100,10 +108,14 @@ def _loop(
         outputs, found = apply(*(read() for read in readers), *carried, *slices)
         return (outputs[: step.carried], checks.first_of(status, found)), outputs[step.carried :]
 
-    first = list(inputs[step.invariants : end]), status
-    (last, status), stacked = jax.lax.scan(advance, first, [*inputs[end:], *taps], step.count)
+    def run(first: list[Array], sequences: list[Array]) -> Any:
+        return jax.lax.scan(advance, (first, status), sequences, step.count)
+
+    if step.is_short:
+        run.__name__ = compiler.SHORT_STEPS
+    (last, found), stacked = jax.jit(run)(list(inputs[step.invariants : end]), [*inputs[end:], *taps])
     results = len(stacked) - len(taps)
-    return [*last, *stacked[:results]], status, stacked[results:]
+    return [*last, *stacked[:results]], found, stacked[results:]
 
 
 def _shared_by_steps(x: Array, port: Port) -> Callable[[], Array]:
