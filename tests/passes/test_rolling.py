@@ -151,7 +151,9 @@ def test_a_longer_loop_is_the_same_program(fused_as_plain, function, hybridize):
     short = fused_as_plain(trained, function, STEPS, hybridize)
     assert scans(short)
     if hybridize:
-        assert len(fused_as_plain(trained, function, STEPS + 5, hybridize).nodes) == len(short.nodes)
+        assert len(fused_as_plain(trained, function, STEPS + 5, hybridize).nodes) == len(
+            short.nodes
+        )
 
 
 def stacked():
@@ -274,16 +276,15 @@ def test_gradients_in_half_precision_do_not_stall():
 
 @pytest.mark.parametrize("hybridize", [False, True])
 def test_a_failed_check_names_its_line_and_value(hybridize):
-    def looking_up(table, ids):
-        h = table[0]
-        for step in ids + 0:  # which are unknown until the program runs
-            h = np.tanh(h + np.take(table, step, axis=0, mode="raise"))
+    def drawing(h, scales):
+        for scale in np.split(scales + 0, len(scales)):
+            h = np.tanh(h + np.random.normal(0, scale))
         return h
 
-    block, ids = Function(looking_up), np.array([1] * STEPS + [7, 9, 0], "int32")
+    block, scales = Function(drawing), np.array([1.0] * STEPS + [-7, -9, 1])
     block.hybridize(hybridize)
-    with in_tier(Tier.FUSED), pytest.raises(mx.MXNetError, match=r"(?s) 7 .*test_rolling.py"):
-        block(np.ones((3, 2)), ids).asnumpy()
+    with in_tier(Tier.FUSED), pytest.raises(mx.MXNetError, match=r"(?s)-7\..*test_rolling.py"):
+        block(np.ones(2), scales).asnumpy()
 
 
 def test_running_statistics_move_in_each_step(fused_as_plain):

@@ -84,7 +84,9 @@ def _shares_weight(body: Body, node: Node) -> bool:
 
 
 def _fits(body: Body, node: Node) -> bool:
-    return body.steps * max(port.type.bytes for port in (*node.inputs[:1], *node.outputs)) < _LARGEST
+    return (
+        body.steps * max(port.type.bytes for port in (*node.inputs[:1], *node.outputs)) < _LARGEST
+    )
 
 
 def _is_cheap(body: Body, node: Node) -> bool:

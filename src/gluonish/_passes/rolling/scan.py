@@ -113,7 +113,9 @@ def _loop(
 
     if step.is_short:
         run.__name__ = compiler.SHORT_STEPS
-    (last, found), stacked = jax.jit(run)(list(inputs[step.invariants : end]), [*inputs[end:], *taps])
+    (last, found), stacked = jax.jit(run)(
+        list(inputs[step.invariants : end]), [*inputs[end:], *taps]
+    )
     results = len(stacked) - len(taps)
     return [*last, *stacked[:results]], found, stacked[results:]
 

@@ -36,8 +36,9 @@ def _some_steps(x: Array, *, steps: range) -> Array:
 _UNSTACK = Op(
     "_unstack",
     jnp.unstack,
-    infer=lambda inputs, _: [array_type(x.shape[1:], x.dtype, x.device) for x in inputs]
-    * inputs[0].shape[0],
+    infer=lambda inputs, _: (
+        [array_type(x.shape[1:], x.dtype, x.device) for x in inputs] * inputs[0].shape[0]
+    ),
 )
 _STACK = Op("_stack", lambda *steps: jnp.stack(steps))
 _NUMBERS = Op("_numbers", lambda *, data, dtype: jnp.asarray(np.frombuffer(data, dtype)))

@@ -30,7 +30,9 @@ def as_function(graph: Graph, plan: Plan) -> tuple[Callable[..., list[Any]], lis
         *arrays, floats, integers = arguments
         inputs = dict(zip(plan.arrays, arrays, strict=True))
         for positions, packed in ((plan.floats, floats), (plan.integers, integers)):
-            for position, scalar in zip(positions, jnp.unstack(packed) if positions else (), strict=True):
+            for position, scalar in zip(
+                positions, jnp.unstack(packed) if positions else (), strict=True
+            ):
                 inputs[position] = scalar.astype(graph.inputs[position].type.dtype)
         given = [inputs.get(i) for i in range(len(graph.inputs))]
         outputs, status = checks.collected([], schedule.run, given, stage)
