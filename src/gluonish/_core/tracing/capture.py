@@ -28,7 +28,9 @@ from gluonish._core.tracing.dispatch import apply, apply_to
 
 # Arrays, each with whether it is written, by the id of the array whose memory they lie in.
 _ByRoot = dict[int, list[tuple[Array, bool]]]
-_LATER_KEY = Op("_later_key", lambda key, by: key + by.astype("uint32") * np.uint32([0, 1]))
+_LATER_KEY = Op(
+    "_later_key", lambda key, by: key + np.array([0, 1], np.uint32) * by.astype("uint32")
+)
 
 
 @tagged("gluonish:untraceable error")

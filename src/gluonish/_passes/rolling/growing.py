@@ -30,27 +30,27 @@ _FILLED_IN = Op("_filled_in", jax.lax.dynamic_update_slice_in_dim)
 
 def preallocate(graph: Graph) -> Graph:
     """Replace each long chain of concatenations by writes into one array."""
-    links = [node for node in graph.nodes if _axis_of(node) is not None]
-    if len(links) < FEWEST_STEPS:
+    axes = {node: axis for node in graph.nodes if (axis := _axis_of(node)) is not None}
+    if len(axes) < FEWEST_STEPS:
         return graph
     readers: defaultdict[Port, list[Node]] = defaultdict(list)
     for node in graph.nodes:
         for port in node.inputs:
             readers[port].append(node)
     chains: dict[Node, list[Node]] = {}  # by their last links
-    for node in links:
+    for node, axis in axes.items():
         before = node.inputs[0]
         others = [reader for reader in readers[before] if reader is not node]
         is_next = before.node in chains and _are_alike(before.node, node)
         is_private = graph.readers[before] == len(others) + 1
-        if is_next and is_private and all(_slices(x, before, _axis_of(node)) for x in others):
+        if is_next and is_private and all(_slices(x, before, axis) for x in others):
             chains[node] = chains.pop(before.node)
         chains.setdefault(node, []).append(node)
     chain_of = {x: chain for chain in chains.values() if len(chain) >= FEWEST_STEPS for x in chain}
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
         if chain := chain_of.get(original):
-            (array, part), axis = node.inputs, _axis_of(original)
+            (array, part), axis = node.inputs, axes[original]
             length = original.inputs[0].type.shape[axis]
             if original is chain[0]:
                 by = Port(chain[-1]).type.shape[axis] - length
@@ -80,7 +80,7 @@ def _are_alike(a: Node, b: Node) -> bool:
     return _axis_of(a) == _axis_of(b) and a.inputs[1].type is b.inputs[1].type
 
 
-def _slices(node: Node, port: Port, axis: int | None) -> bool:
+def _slices(node: Node, port: Port, axis: int) -> bool:
     """Whether a node reads a part of ``port`` whose extent along an axis does not follow its own."""
     is_slice = node.op is read_slice and node.inputs[0] == port
     return is_slice and any(run.axis == axis for run in node.attrs["runs"])

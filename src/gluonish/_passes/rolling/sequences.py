@@ -132,8 +132,9 @@ def on_sequences(node: Node) -> list[Port]:
         axis = attrs["dim"] % len(outputs[0].type.shape)
         parts: list[Port] = []
         for source, run in _runs(inputs):
-            whole = source and node.derive(_CONCATENATED, _cut(source, run), axis=axis)
-            parts += whole.outputs if whole else run
+            if source is not None:
+                run = node.derive(_CONCATENATED, _cut(source, run), axis=axis).outputs
+            parts += run
         return node.derive(node.op, *parts, **attrs).outputs
     if _are_many_alike(inputs) and inputs[0].type.dtype == outputs[0].type.dtype:
         if node.op is joining.stack:
