@@ -199,6 +199,20 @@ def test_products_leave_the_loop_as_far_as_they_can(fused_as_plain):
     assert len(step.products) == 1
 
 
+def test_a_convolution_is_prepacked_before_the_loop(fused_as_plain):
+    def run():
+        new = Arrays()
+        h, weight = new(1, 16, 6, 6), new(16, 16, 3, 3)
+        for _ in range(STEPS):
+            y = npx.convolution(h, weight, kernel=(3, 3), pad=(1, 1), num_filter=16, no_bias=True)
+            h = np.tanh(y / 10)
+        return [h.asnumpy()]
+
+    graph = fused_as_plain(run)
+    assert any(node.op.prepacks for node in graph.nodes)
+    assert not any(node.op.prepacks for node in scans(graph)[0].graph.nodes)
+
+
 def test_separate_arrays_are_steps_too(fused_as_plain):
     def run():
         new = Arrays()
@@ -368,6 +382,8 @@ class RandomLoops:
         return [x.asnumpy() for x in (*read, *(x.grad for x in self.new.made))]
 
 
-@pytest.mark.parametrize("seed", range(5 * SEEDS))
-def test_random_loops(fused_as_plain, seed):
-    fused_as_plain(lambda: RandomLoops(seed).run())
+@pytest.mark.parametrize("group", range(2 * SEEDS))
+def test_random_loops(fused_as_plain, group):
+    seeds = range(3 * group, 3 * group + 3)
+    graphs = [fused_as_plain(lambda seed: RandomLoops(seed).run(), seed) for seed in seeds]
+    assert any(map(scans, graphs))  # a loop with no product and no carried value needs none

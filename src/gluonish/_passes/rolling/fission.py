@@ -149,10 +149,11 @@ def _scan(body: Body, nodes: Sequence[Node], read_later: Sequence[Port], platfor
     outputs = [*following, *stacked, *(node.inputs[0] for node in shared)]
     graph = _with_taps([*invariants, *carried, *sliced], nodes, outputs, shared)
     products = tuple(_shared(body, node, invariants, platform) for node in shared)
-    step = Step(rewrite(graph, platform), len(invariants), len(carried), body.steps, products)
+    outer = list(map(body.invariants.__getitem__, invariants))
+    graph, outer = _prepacked_once(rewrite(graph, platform), outer)
+    step = Step(graph, len(outer), len(carried), body.steps, products)
 
-    inputs = [*map(body.invariants.__getitem__, invariants), *initial]
-    inputs += map(body.sequences.__getitem__, sliced)
+    inputs = [*outer, *initial, *map(body.sequences.__getitem__, sliced)]
     types = [port.type for port in inputs]
     call = Call(SCAN, {"step": step}, types, body.origin.call.device, generalizes=False)
     is_recorded = any(x.recorded for x in nodes) or (body.origin.recorded and bool(carried))
@@ -179,6 +180,16 @@ def _with_taps(
             copy = copy.derive(TAPPED, Port(copy), taps[node])
         copies.update(zip(node.outputs, copy.outputs, strict=True))
     return Graph([*map(copies.__getitem__, inputs), *taps.values()], [copies[x] for x in outputs])
+
+
+def _prepacked_once(graph: Graph, invariants: list[Port]) -> tuple[Graph, list[Port]]:
+    """A step that takes its prepacked weights as further invariants, and all of those."""
+    outer = dict(zip(graph.inputs, invariants, strict=False))
+    for node in graph.nodes:
+        if node.op.prepacks and all(x in outer or x.node.op is CONSTANT for x in node.inputs):
+            copy = Node.of(node.call, [outer.get(x, x) for x in node.inputs], scope=node.scope)
+            outer.update(zip(node.outputs, copy.outputs, strict=True))
+    return Graph([*outer, *graph.inputs[len(invariants) :]], graph.outputs), list(outer.values())
 
 
 def _frozen(origin: Node, port: Port) -> Port:
