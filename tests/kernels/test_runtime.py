@@ -1,5 +1,6 @@
 """The pool of threads, the cache of object code, and machines where kernels cannot run."""
 
+import ctypes
 import os
 import threading
 
@@ -130,13 +131,24 @@ def test_object_code_is_compiled_once_and_again_if_damaged(tmp_path):
 
 def test_the_key_holds_the_source_the_processor_and_llvm(monkeypatch):
     def name(number):
-        return jit.load("test", lambda: f"define i64 @SELF() {{ ret i64 {number} }}", number)
+        return jit.declare("test", lambda: f"define i64 @SELF() {{ ret i64 {number} }}", number)
 
     names = [name(1), name(1), name(2)]
     with targeting(startup.host()._replace(cpu="generic")):
         names.append(name(1))
     monkeypatch.setattr(jit._llvm(), "llvm_version_info", (1, 0, 0))
     assert len({*names, name(1)}) == 4
+
+
+def test_modules_that_are_compiled_side_by_side_each_get_their_own_code(monkeypatch, counted):
+    monkeypatch.setenv("GLUONISH_CACHE", "off")
+    monkeypatch.setattr(jit, "threads", lambda: 4)
+    texts = [f"define i64 @SELF(i64 %x) {{ %y = mul i64 %x, {i} ret i64 %y }}" for i in range(24)]
+    names = [jit.declare("multiple", text.__str__, text) for text in texts]
+    jit.link(*names, names[0])
+    function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+    assert [function(jit.address_of(name))(3) for name in names] == list(range(0, 72, 3))
+    assert counted("kernel_compiles") == 24
 
 
 def test_a_later_process_does_not_even_write_a_kernel(tmp_path):

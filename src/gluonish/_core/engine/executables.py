@@ -21,14 +21,14 @@ import jax
 
 from gluonish._core.base import source, stats, tuning
 from gluonish._core.base.disk_cache import DiskCache
-from gluonish._core.base.jax_internals import config, load_executable, load_lapack, save_executable
+from gluonish._core.base.jax_internals import config, load_executable, save_executable
 from gluonish._core.ir.array_type import ArrayType, array_type
 from gluonish._core.ir.call import Call, specialize
 from gluonish._core.ir.fingerprint import cache_key
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES, tuned_alone
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import backend
-from gluonish._core.runtime.compiler import OptLevel, compile_for, make_room_for
+from gluonish._core.runtime.compiler import OptLevel, compile_for, link, make_room_for
 from gluonish._core.runtime.mesh import Mesh
 
 T = TypeVar("T")
@@ -36,8 +36,6 @@ T = TypeVar("T")
 cache = DiskCache("programs", limit=1 << 30, setting="GLUONISH_CACHE_MB")
 # What else shapes a tuned program, from the layers above.
 SETTINGS: list[Callable[[], Any]] = []
-# What makes a custom call ready, as lowering would have, by the start of its target's name.
-LINKERS: dict[str, Callable[[str], None]] = {"lapack_": lambda target: load_lapack()}
 
 _VARIABLES = ("XLA_", "PJRT_", "NPROC", "TF_", "ONEDNN_")
 _PROCESSOR_FIELDS = ("model", "flags", "Features", "CPU implementer", "CPU part", "isa")
@@ -122,10 +120,7 @@ def _saved(executable: Any, data: Any) -> bytes:
 
 def _loaded(entry: bytes, device: Any) -> tuple[Any, Any]:
     targets, saved, data = pickle.loads(entry)
-    for start, link in LINKERS.items():
-        for target in targets:
-            if target.startswith(start):
-                link(target)
+    link(targets)
     with jax.enable_x64(True):
         executable = load_executable(saved, device)
     make_room_for(executable)

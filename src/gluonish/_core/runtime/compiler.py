@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import enum
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,13 +15,17 @@ from typing import Any
 import jax
 
 from gluonish._core.base import stats, tuning
-from gluonish._core.base.jax_internals import config, single_device_sharding
+from gluonish._core.base.jax_internals import config, load_lapack, single_device_sharding
 from gluonish._core.runtime import allocator, backend
 
 _PATIENCE_SECONDS = 5.0
 _log = logging.getLogger("gluonish")
 # Changes to a module for the CPU, each by a piece of text that shows a need for it.
 EDITS: dict[str, Callable[[Any], None]] = {}
+# What makes custom calls ready to run, by the start of their targets' names.
+LINKERS: dict[str, Callable[[Sequence[str]], None]] = {"lapack_": lambda targets: load_lapack()}
+# Whether the module that is being lowered will be linked, so that lowering need not see to that.
+links_later = contextvars.ContextVar("links_later", default=False)
 
 
 class OptLevel(enum.Enum):
@@ -70,7 +76,12 @@ def compile_for(
         function, in_shardings=here, out_shardings=here, donate_argnums=tuple(range(donated))
     )
     with jax.enable_x64(True), backend.tracing(), _notice(subject):
-        return compile_lowered(jitted.lower(*arguments), device.platform, level)
+        token = links_later.set(True)
+        try:
+            lowered = jitted.lower(*arguments)
+        finally:
+            links_later.reset(token)
+        return compile_lowered(lowered, device.platform, level)
 
 
 def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL) -> Any:
@@ -79,6 +90,7 @@ def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL
         executable = lowered.compile()
     else:
         text = lowered.as_text()
+        link(re.findall(r"custom_call @(\w+)", text))
         for sign, edit in EDITS.items():
             if sign in text:
                 edit(lowered.compiler_ir().operation)
@@ -89,6 +101,13 @@ def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL
         make_room_for(executable)
     stats.count["compiles"] += 1
     return executable
+
+
+def link(targets: Sequence[str]) -> None:
+    """Make a program's custom calls ready to run."""
+    for start, linker in LINKERS.items():
+        if own := [target for target in targets if target.startswith(start)]:
+            linker(own)
 
 
 def make_room_for(executable: Any) -> None:

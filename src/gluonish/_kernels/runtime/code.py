@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
 from gluonish._core.engine import executables
+from gluonish._core.runtime import compiler
 from gluonish._kernels.language.module import defining, module
 from gluonish._kernels.language.target import Target, targeting
 from gluonish._kernels.language.values import Pointer, call
@@ -70,36 +71,44 @@ class Code:
         runtime()
         made_of = self._function, self._structure, self._slots, self._settings, threads()
         with jit.lock, targeting(self.processor):
-            return jit.load(self.label, lambda: self.source(self.processor), made_of)
+            return jit.declare(self.label, lambda: self.source(self.processor), made_of)
 
     @functools.cached_property
     def address(self) -> int:
+        jit.link(self._name)
         return jit.address_of(self._name)
 
     @property
     def custom_call(self) -> str:
         """The name by which XLA knows it."""
-        _link(self._name)
+        if not compiler.links_later.get():
+            _link([self._name])
         return self._name
 
     def __repr__(self) -> str:
         return self.label
 
 
-def _link(name: str) -> None:
-    """Make a kernel that has been compiled, here or in another process, known to XLA."""
+def compile_together(codes: Iterable[Code]) -> None:
+    """Make ready kernels that are about to run, on several cores."""
+    if names := [code._name for code in codes if "address" not in vars(code)]:
+        jit.link(*names)
+
+
+def _link(names: Sequence[str]) -> None:
+    """Make known to XLA kernels that were declared here, or compiled in another process."""
     runtime()
     with jit.lock:
-        _register(name)
+        jit.link(*names)
+        for name in names:
+            _register(name)
 
 
 @functools.cache
 def _register(name: str) -> None:
-    if not jit.link(name):
-        raise LookupError(f"{name} is no longer in the cache")
     handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(jit.address_of(f"{name}_handler"))
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
 
 
-executables.LINKERS["gluonish_"] = _link
+compiler.LINKERS["gluonish_"] = _link
 executables.SETTINGS.append(lambda: obstacle() or (jit.settings(), threads()))

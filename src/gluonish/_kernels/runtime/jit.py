@@ -7,18 +7,20 @@ import functools
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gluonish._core.base import stats
 from gluonish._core.base.disk_cache import DiskCache
 from gluonish._core.ir.fingerprint import cache_key
 from gluonish._kernels.language.target import Target, host, target
+from gluonish._kernels.runtime.pool import threads
 
 cache = DiskCache("kernels", limit=64 << 20)
 # The name of each module, by what it is made of. Names go by text, so they outlive most edits.
 _names = DiskCache("kernel-names", limit=16 << 20)
-# Held around every use of LLVM, and across a fork, so that a child finds LLVM at rest.
+# Held while modules are compiled and loaded, and across a fork, so that a child finds LLVM at rest.
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -29,6 +31,7 @@ if hasattr(os, "register_at_fork"):
 _PASSES = "sroa", "simplify_cfg", "instruction_combine", "loop_rotate", "simplify_cfg"
 _GENERATOR_LEVEL = 2
 _loaded: set[str] = set()
+_uncompiled: dict[str, tuple[str, Target]] = {}
 
 
 @functools.cache
@@ -59,36 +62,48 @@ def immortal(owner: Any) -> Any:
 
 
 def object_code(text: str, processor: Target) -> bytes:
-    """The object file of a module."""
-    with lock:
-        llvm, machine = _llvm(), _machine(processor)
-        module = llvm.parse_assembly(text)
+    """The object file of a module. Several threads can make one at once."""
+    llvm, machine = _llvm(), _machine(processor)
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = processor.triple, str(machine.target_data)
         module.verify()
         passes = llvm.create_new_module_pass_manager()
         for name in _PASSES:
             getattr(passes, f"add_{name}_pass")()
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        return _emit(machine, module)
+
+
+def _emit(machine: Any, module: Any) -> bytes:
+    """``machine.emit_object`` outside llvmlite's one lock, which separate contexts do not need."""
+    ffi = _llvm().ffi
+    emit = getattr(ffi.lib.LLVMPY_TargetMachineEmitToMemory, "_cfn", None)
+    if emit is None:  # an llvmlite that is made otherwise
         return machine.emit_object(module)
+    with ffi.OutputString() as error:
+        if not (buffer := emit(machine, module, 1, error)):
+            raise RuntimeError(str(error))
+    try:
+        start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+        return ctypes.string_at(start, size)
+    finally:
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
 
 
-def load(label: str, write: Callable[[], str], made_of: Any) -> str:
-    """Bring the module that ``write`` gives into this process, and give its name.
+def declare(label: str, write: Callable[[], str], made_of: Any) -> str:
+    """The name by which to ``link`` the module that ``write`` gives.
 
     The name is the same in every process, and takes the place of ``SELF`` in the text. ``made_of``
     is all that ``write`` goes by, and spares later processes the writing.
     """
     with lock:
         key = cache_key(label, made_of, settings()) if _names.is_on else None
-        if key and (known := _names.load(key)) and link(known.decode()):
+        if key and (known := _names.load(key)) and _find(known.decode()):
             return known.decode()
         text = write()
         digest = hashlib.sha256(repr((text, settings())).encode()).hexdigest()
-        if not link(name := f"gluonish_{label}_{digest[:24]}"):
-            code = object_code(text.replace("SELF", name), target())
-            stats.count["kernel_compiles"] += 1
-            cache.store(name, code)
-            _add(name, code)
+        if not _find(name := f"gluonish_{label}_{digest[:24]}"):
+            _uncompiled[name] = text.replace("SELF", name), target()
         if key:
             _names.store(key, name.encode())
         return name
@@ -99,18 +114,42 @@ def settings() -> Any:
     return target(), _llvm().llvm_version_info, _PASSES, _GENERATOR_LEVEL
 
 
-def link(name: str) -> bool:
-    """Bring a module in from the cache, unless it is here already. False if it is in neither."""
+def link(*names: str) -> None:
+    """Bring modules into this process. Those that are not on disk are compiled side by side."""
     with lock:
-        if name not in _loaded and (code := cache.load(name)) is not None:
+        missing = [name for name in dict.fromkeys(names) if not _find(name)]
+        if lost := set(missing).difference(_uncompiled):
+            raise LookupError(f"{min(lost)} is no longer in the cache")
+        missing.sort(key=lambda name: -len(_uncompiled[name][0]))  # so that all end together
+        for name, code in zip(missing, _compiled(missing), strict=True):
+            stats.count["kernel_compiles"] += 1
+            cache.store(name, code)
             _add(name, code)
-        return name in _loaded
+
+
+def _compiled(names: Sequence[str]) -> list[bytes]:
+    def compile_one(name: str) -> bytes:
+        return object_code(*_uncompiled[name])
+
+    # Once the main thread has ended, Python starts no others.
+    if min(len(names), threads()) < 2 or not threading.main_thread().is_alive():
+        return list(map(compile_one, names))
+    with ThreadPoolExecutor(threads()) as workers:
+        return list(workers.map(compile_one, names))
+
+
+def _find(name: str) -> bool:
+    """Load a module from the cache, unless it is here already. False if it is in neither."""
+    if name not in _loaded and (code := cache.load(name)) is not None:
+        _add(name, code)
+    return name in _loaded
 
 
 def _add(name: str, code: bytes) -> None:
     _engine().add_object_file(_llvm().ObjectFileRef.from_data(code))
     _engine().finalize_object()
     _loaded.add(name)
+    _uncompiled.pop(name, None)
 
 
 def address_of(symbol: str) -> int:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from gluonish._kernels.runtime import launch, scripts
-from gluonish._kernels.runtime.code import Code
+from gluonish._kernels.runtime.code import Code, compile_together
 from gluonish._kernels.runtime.startup import runtime
 
 _NUMBERS: dict[type, np.dtype] = {float: np.dtype("f4"), int: np.dtype("i8"), bool: np.dtype("?")}
@@ -73,7 +73,7 @@ class _Recording:
         self._read: dict[int, tuple[np.dtype, Any]] = {}  # with the order of each
         self._new: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
         self._versions: dict[int, int] = {}  # of those that kernels change
-        self._launches: list[tuple[int, list[int], Sequence[int]]] = []
+        self._launches: list[tuple[Code, list[int], Sequence[int]]] = []
         self._count, self._strided = len(arguments), strided
         token = launch.recorder.set(self._record)
         try:
@@ -85,7 +85,8 @@ class _Recording:
         self._results = [(self._position(x), x.shape) for x in leaves]
         self._rebuild = structure.unflatten
         self._copied = [i for i in self._versions if i not in self._new and i not in overwrites]
-        self._script = scripts.script(self._launches)
+        compile_together(code for code, _, _ in self._launches)
+        self._script = scripts.script([(x.address, at, ns) for x, at, ns in self._launches])
         del self._launches, self._versions
 
     def _position(self, x: Any) -> int:
@@ -108,7 +109,7 @@ class _Recording:
                 self._versions[buffer] = self._versions.get(buffer, 0) + 1
             buffers.append(buffer)
             outputs.append(StandIn(shape, dtype, buffer, self._versions.get(buffer, 0)))
-        self._launches.append((code.address, buffers, numbers))
+        self._launches.append((code, buffers, numbers))
         return outputs
 
     def run(self, arguments: Sequence[Any]) -> Any:

@@ -35,7 +35,7 @@ class Runtime:
         self._state = jit.immortal(mmap.mmap(-1, pool.STATE_BYTES, flags=mmap.MAP_PRIVATE))
         jit.define_symbol("gluonish_pool", ctypes.addressof(ctypes.c_char.from_buffer(self._state)))
         with targeting(host()):
-            name = jit.load("runtime", source, made_of=())
+            jit.link(name := jit.declare("runtime", source, made_of=()))
         symbols = (f"{name}_{part}" for part in ("from_python", "worker", "parallel", "from_xla"))
         run, self._worker, parallel, from_xla = map(jit.address_of, symbols)
         jit.define_symbol("gluonish_parallel", parallel)
