@@ -25,10 +25,12 @@ def multiply():
 """
 NETWORK = """
 import gluonish as mx
+from gluonish._core.engine.policy import Tier, forced
 net = mx.gluon.nn.HybridSequential()
 net.add(mx.gluon.nn.Conv2D(4, 3), mx.gluon.nn.MaxPool2D(), mx.gluon.nn.Dense(2))
 net.initialize(mx.init.One()), net.hybridize()
-assert net(mx.np.ones((1, 1, 6, 6))).tolist() == [[144, 144]]
+with forced(Tier.FUSED):
+    assert net(mx.np.ones((1, 1, 6, 6))).tolist() == [[144, 144]]
 print(mx.engine.stats()["kernel_compiles"])
 """
 
