@@ -59,6 +59,7 @@ def test_views_as_operands(on_kernel, view):
 
 DENSE = {
     "small": ((3, 5), (4, 5), (4,), {}),
+    "one sample": ((1, 5), (4, 5), (4,), {}),
     "flattened": ((40, 3, 50), (130, 150), (130, 1), {}),
     "last axis": ((7, 9, 130), (140, 130), None, {"flatten": False}),
     "a vector": ((130,), (140, 130), (140,), {"flatten": False}),

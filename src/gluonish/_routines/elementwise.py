@@ -30,7 +30,7 @@ from gluonish._routines.products import summed_to
 
 # What an element costs NumPy in a primitive, in nanoseconds. Its `where` stalls on each turn of a mask.
 _NANOSECONDS = {"select_n": 3, "tanh": 2.6, "logistic": 2.5, "exp": 1.3, "log": 1.6, "max": 0.5}
-_NANOSECONDS |= dict.fromkeys(("log1p", "expm1"), 13)
+_NANOSECONDS |= dict.fromkeys(("log1p", "expm1", "erf", "erf_inv"), 13)
 _USUAL_NANOSECONDS, _CALL_NANOSECONDS = 0.25, 1000
 _FREE = {"reshape", "rounded", "stop_gradient", "copy", "copy_p"}
 _WORTH_A_KERNEL = 25_000  # nanoseconds in NumPy

@@ -44,7 +44,7 @@ def multiply(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np
 
 
 def _by_numpy(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-    c = a @ b
+    c = a * b if a.shape[-1] == 1 else a @ b  # which would take a slow loop for one step in depth
     return c if bias is None else np.add(c, bias, c)
 
 
@@ -59,7 +59,8 @@ def _method(
     *stack, rows, depth = a_shape
     columns = b_shape[-1]
     work = math.prod(a_shape) * columns
-    if not work or (work <= _MOST_FOR_BLAS and depth * columns < _LARGE_WEIGHT):
+    is_small = depth * columns < _LARGE_WEIGHT and rows * columns < 4 * _LARGE_WEIGHT
+    if not work or (is_small and work <= _MOST_FOR_BLAS):
         return _by_numpy
     if columns == 1 and rows > 1:
         return _as_a_row

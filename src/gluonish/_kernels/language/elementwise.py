@@ -47,6 +47,7 @@ _FOR_FLOAT32: dict[str, Callable[..., Any]] = {
     "tanh": functions.tanh,
     "logistic": functions.sigmoid,
     "one_minus_square": lambda x: (1 - x) * (1 + x),
+    "polynomial": lambda x, *coefficients: functions.polynomial(x, coefficients),
     "rsqrt": lambda x: 1 / functions.sqrt(x),
     "floor": functools.partial(intrinsic, "floor"),
     "ceil": functools.partial(intrinsic, "ceil"),
@@ -64,6 +65,8 @@ def _rule(equation: JaxprEqn) -> Callable[..., Any] | None:
         return lambda x: x != 0 if element == "i1" and x.element != "i1" else x.to(element)
     if avals[0].dtype == bool and name not in _FOR_BOOLEANS:
         return None
+    if name == "bitcast_convert_type":
+        return lambda x: x.view(ELEMENTS[str(avals[-1].dtype)])
     if name == "integer_pow":
         return functools.partial(_power, y=equation.params["y"])
     return _FOR_ANY_TYPE.get(name) or (_FOR_FLOAT32.get(name) if avals[0].dtype == "f4" else None)

@@ -20,7 +20,8 @@ sqrt = functools.partial(intrinsic, "sqrt")
 copysign = functools.partial(intrinsic, "copysign")
 
 
-def _polynomial(x: Float, coefficients: Sequence[float]) -> Float:
+def polynomial(x: Float, coefficients: Sequence[float]) -> Float:
+    """That with these coefficients, the constant first."""
     return functools.reduce(lambda total, c: fma(total, x, c), coefficients[::-1])  # type: ignore[return-value]
 
 
@@ -29,7 +30,7 @@ def _exponential_parts(x: Float) -> tuple[Float, Float]:
     shifted = fma(x, 1 / math.log(2), _ROUNDER)
     whole = shifted - _ROUNDER
     r = fma(whole, -_LN2_LOW, fma(whole, -_LN2_HIGH, x))
-    rest = fma(r * r, _polynomial(r, [1 / math.factorial(n) for n in range(2, 8)]), r)
+    rest = fma(r * r, polynomial(r, [1 / math.factorial(n) for n in range(2, 8)]), r)
     # Half the power of two, since the whole of it may overflow where the result does not.
     return ((shifted.view("i32") + (_EXPONENT_BIAS - 1)) << _FRACTION_BITS).view("float"), rest
 
@@ -68,7 +69,7 @@ _TANH_BELOW = 1.0, 0.467173, 0.025890207, 0.00032910387, 7.804731e-07
 def tanh(x: Float) -> Float:
     x = _within(x, 9.0)
     square = x * x
-    return _within(x * _polynomial(square, _TANH_ABOVE) / _polynomial(square, _TANH_BELOW), 1.0)
+    return _within(x * polynomial(square, _TANH_ABOVE) / polynomial(square, _TANH_BELOW), 1.0)
 
 
 def _within(x: Float, bound: float) -> Float:
@@ -84,7 +85,7 @@ def log(x: Float) -> Float:
     power = (bits - int(np.float32(0.5**0.5).view(np.int32))) >> _FRACTION_BITS
     near_one = (bits - (power << _FRACTION_BITS)).view("float")
     s = (near_one - 1.0) / (near_one + 1.0)
-    series = s * _polynomial(s * s, [2 / n for n in range(1, 11, 2)])  # of 2 artanh(s)
+    series = s * polynomial(s * s, [2 / n for n in range(1, 11, 2)])  # of 2 artanh(s)
     found = fma(power.to("float"), _LN2_HIGH, fma(power.to("float"), _LN2_LOW, series))
     unusual = where(x == 0, -math.inf, where(x < 0, math.nan, x))
     return where((x > 0) & (x < math.inf), found, unusual)
@@ -114,8 +115,8 @@ def _log_erfc(x: float) -> float:
 
 
 def erf(x: Float) -> Float:
-    near = x * _polynomial(fma(x, x, -0.5), _fitted(_erf_by_square, 6, 0, 1))
-    far = 1.0 - exp(_polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
+    near = x * polynomial(fma(x, x, -0.5), _fitted(_erf_by_square, 6, 0, 1))
+    far = 1.0 - exp(polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
     return where(abs(x) < 1, near, copysign(far, x))
 
 
@@ -134,6 +135,6 @@ def _inverse_erf_in_the_tail(root: float) -> float:
 def inverse_erf(x: Float) -> Float:
     """In the two ranges of Giles, "Approximating the erfinv function" (2010)."""
     w = -log((1.0 - x) * (1.0 + x))
-    near = _polynomial(w - 2.5, _fitted(_inverse_erf_by_argument, 9, 0, 5))
-    far = _polynomial(sqrt(w) - 3.125, _fitted(_inverse_erf_in_the_tail, 10, 2.125, 4.125))
+    near = polynomial(w - 2.5, _fitted(_inverse_erf_by_argument, 9, 0, 5))
+    far = polynomial(sqrt(w) - 3.125, _fitted(_inverse_erf_in_the_tail, 10, 2.125, 4.125))
     return x * where(w < 5, near, where(w == math.inf, w, far))
