@@ -39,6 +39,20 @@ def test_an_update_of_dense_and_lazy_parameters(rule, flags, states, dtype):
     check(batch.update, table, *live, *arrays, plan=plan, tolerance=2e-3 if has_master else 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("rule", "flags", "states"),
+    [RULES["lamb"], RULES["lars"], (rules.lans, (), 2), (rules.lans, (("fused", False),), 2)],
+)
+def test_rules_that_take_norms_run_in_place_on_kernels(rule, flags, states):
+    shapes = *SHAPES, (300, 301), (1,)
+    arrays = [uniform(*shape, seed=n) for shape in shapes for n in range(2 + states)]
+    kinds = (batch.ParameterInputs(False, False, states),) * len(shapes)
+    shared = {"lr": -0.1, **NUMBERS, "wd": 0.2, "eta": 0.5, "is_scaled": 1, "c1": 0.3}
+    plan = batch.plan(rule, flags, kinds, tuple(shared), (), ())
+    table = np.array([*shared.values(), 0], "float32")
+    assert check(batch.update, table, *arrays, plan=plan, tolerance=1e-5).overwrites
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int32"])
 def test_sums_of_squares(dtype):
     arrays = [(9 * uniform(*shape)).astype(dtype) for shape in SHAPES]

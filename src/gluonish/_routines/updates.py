@@ -20,7 +20,7 @@ from gluonish._kernels.runtime import Replay
 from gluonish._ops import reductions
 from gluonish._ops.updates import scaling
 from gluonish._ops.updates.batch import ParameterInputs, Plan, apply_rule, update
-from gluonish._ops.updates.rules import RANDOM
+from gluonish._ops.updates.rules import NORMS, RANDOM
 from gluonish._passes.tuned.updates import has_kernel, update_on_cpu
 from gluonish._routines.common import FLOAT32, are_floats, has_kernels, moving_cost
 
@@ -48,6 +48,7 @@ def _update(call: Call) -> Routine | None:
         return [inputs[i] for i in call.writes]
 
     size = sum(own[0].bytes * kind.written for kind, own in parameters)
+    size *= 1 + NORMS.get(plan.rule, (0, 0))[1]
     return _launching(run, call, size, overwrites=call.writes)
 
 

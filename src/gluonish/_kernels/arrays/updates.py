@@ -7,20 +7,25 @@ from typing import Any, NamedTuple
 
 from gluonish._kernels.arrays.lookups import ROWS_AHEAD, prefetch_row
 from gluonish._kernels.common.lists import Cuts
+from gluonish._kernels.common.movement import clear
 from gluonish._kernels.common.planning import rows_per_turn
 from gluonish._kernels.common.turns import runs
 from gluonish._kernels.language import (
     Float,
     Int,
     Pointer,
+    across,
     elementwise,
+    first_lanes,
     loop,
     minimum,
     parallel,
     vectors,
     when,
+    where,
+    zeros,
 )
-from gluonish._kernels.runtime import InPlace, Many, kernel
+from gluonish._kernels.runtime import InPlace, Many, Out, kernel
 
 # A hashable, elementwise JAX function of a gradient, a weight, its state and some numbers.
 # It gives the new weight and state.
@@ -69,6 +74,47 @@ def _update(
         for i, first, size in cuts.pieces(turn):
             pieces = [array(i) + first for array in arrays]
             _apply(step, gradient(i) + first, pieces, _read(numbers, index(i)), size)
+
+
+def summed(
+    terms: Step, parameters: Sequence[Parameter], numbers: Sequence[Number], count: int
+) -> Any:
+    """For each of all the parameters, the sums over its elements of a function's ``count`` results."""
+    _, gradients, arrays = zip(*parameters, strict=True)
+    columns = [Many(gradients), *map(Many, zip(*arrays, strict=True))]
+    cuts = Cuts.of(gradients, len(columns))
+    parts = _sum_pieces(columns, numbers, Out(cuts.turns + cuts.arrays, count), cuts, terms=terms)
+    return _add_pieces(parts, Out(cuts.arrays, count), count, cuts)
+
+
+@kernel
+def _sum_pieces(
+    arrays: Sequence[Callable[[Int], Pointer]],
+    numbers: Sequence[Number],
+    parts: Pointer,
+    cuts: Cuts,
+    *,
+    terms: Step,
+) -> None:
+    for turn in parallel(cuts.turns):
+        for i, first, size in cuts.pieces(turn):  # no two pieces have the same ``turn + i``
+            given, pieces = _read(numbers, i), [array(i) + first for array in arrays]
+            sums = [zeros() for _ in elementwise(terms, *[0.0] * (len(pieces) + len(given)))]
+            for at in vectors(size):
+                results = elementwise(terms, *(x[at] for x in pieces), *given)
+                for total, term in zip(sums, results, strict=True):
+                    total.value += term if at[1] is None else where(first_lanes(at[1]), term, 0.0)
+            for k, total in enumerate(sums):
+                parts.put((turn + i) * len(sums) + k, across(total.value))
+
+
+@kernel
+def _add_pieces(parts: Pointer, sums: Pointer, count: Int, cuts: Cuts) -> None:
+    clear(sums, cuts.arrays * count)
+    for turn in loop(cuts.turns):
+        for i, _, _ in cuts.pieces(turn):
+            for at in vectors(count):
+                (sums + i * count)[at] += (parts + (turn + i) * count)[at]
 
 
 def updated_rows(

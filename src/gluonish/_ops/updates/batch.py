@@ -175,8 +175,9 @@ def apply_rule(
         before = [x.at[rows].get(mode="clip", indices_are_sorted=True) for x in stored]
         numbers["whole"] = stored[parameter.has_master]
     weight = widened(before[parameter.has_master])
-    proceed, key = numbers.pop(PROCEED, None), numbers.pop("key", None)
-    h = Numbers({name: cast(x, weight.dtype) for name, x in numbers.items()}, key=key)
+    proceed = numbers.pop(PROCEED, None)
+    others = {name: numbers.pop(name) for name in ("key", "total") if name in numbers}
+    h = Numbers({name: cast(x, weight.dtype) for name, x in numbers.items()}, **others)
     grad = cast(operands[0], weight.dtype)
     if LOSS_SCALE in h:
         grad /= h[LOSS_SCALE]

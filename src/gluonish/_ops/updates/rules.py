@@ -26,7 +26,8 @@ class Numbers(dict[str, Any]):
 
     Most are the optimizer's arguments. ``lr`` and ``wd`` include their multipliers, ``c1`` and
     ``c2`` are the bias corrections ``1 - beta**t``, ``key`` is a random key, and ``whole`` is the
-    entire weight where the rule sees only some of its rows.
+    entire weight where the rule sees only some of its rows. Where it sees single elements,
+    ``total`` gives the sum of a term over all.
     """
 
     def __getattr__(self, name: str) -> Any:
@@ -64,8 +65,8 @@ def _corrected_rate(h: Numbers) -> Array:
     return h.lr * jnp.sqrt(h.c2) / h.c1 if "c1" in h else h.lr
 
 
-def _norm(x: Array) -> Array:
-    return jnp.sqrt(jnp.sum(x * x))
+def _norm(x: Array, h: Numbers) -> Array:
+    return jnp.sqrt(h.get("total", jnp.sum)(x * x))
 
 
 def _ratio(a: Array, b: Array, otherwise: float) -> Array:
@@ -240,16 +241,16 @@ def lamb_rate(weight_norm: Array, direction_norm: Array, h: Numbers) -> Array:
 
 def lamb(weight: Array, grad: Array, state: State, h: Numbers) -> Result:
     direction, state = lamb_direction(weight, grad, state, h)
-    return -lamb_rate(_norm(weight), _norm(direction), h) * direction, state
+    return -lamb_rate(_norm(weight, h), _norm(direction, h), h) * direction, state
 
 
 def lans(weight: Array, grad: Array, state: State, h: Numbers, *, fused: bool = True) -> Result:
     scaled = h.rescale_grad * grad
-    unit = _within(_ratio(scaled, _norm(scaled), 0), h.get("clip_gradient"))
+    unit = _within(_ratio(scaled, _norm(scaled, h), 0), h.get("clip_gradient"))
     mean, var = _moments(state, unit, h)
 
     def along(direction: Array) -> Array:
-        return -lamb_rate(_norm(weight), _norm(direction), h) * direction
+        return -lamb_rate(_norm(weight, h), _norm(direction, h), h) * direction
 
     change = h.beta1 * along(_normalized(mean / h.c1, var, weight, h))
     decaying = weight if fused else weight + change
@@ -263,7 +264,7 @@ def lars_factor(weight_norm: Array, grad_norm: Array, h: Numbers) -> Array:
 
 
 def lars(weight: Array, grad: Array, state: State, h: Numbers) -> Result:
-    factor = lars_factor(_norm(h.get("whole", weight)), _norm(h.rescale_grad * grad), h)
+    factor = lars_factor(_norm(h.get("whole", weight), h), _norm(h.rescale_grad * grad, h), h)
     rate = h.lr * jnp.where(h.is_scaled > 0, factor, 1)
     momentum = h.momentum
     if "last_lr" in h:
@@ -292,3 +293,5 @@ def lbsgd(
 RANDOM = frozenset({sgld})  # the rules that need ``key``
 # Those in which an element's change may depend on other elements.
 POOLING = frozenset({group_adagrad, lamb, lans, lars, lbsgd})
+# Those of them that pool by norms alone: how many each takes, and how deeply they depend on each other.
+NORMS: dict[Rule, tuple[int, int]] = {lamb: (2, 1), lans: (5, 3), lars: (2, 1)}
