@@ -69,10 +69,12 @@ def test_a_damaged_or_unwritable_cache_is_harmless(tmp_path):
         script = """if True:
             import jax
             from gluonish import gluon, np
+            from gluonish._core.engine.policy import Tier, forced
             jax.monitoring.register_event_listener(lambda event, **_: print(event))
             net = gluon.nn.Dense(2, weight_initializer="ones")
             net.initialize(), net.hybridize()
-            print(net(np.ones((1, 3))).tolist())
+            with forced(Tier.FUSED):
+                print(net(np.ones((1, 3))).tolist())
         """
         variables = {"JAX_COMPILATION_CACHE_DIR": str(cache)}
         variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

@@ -12,8 +12,3 @@ count = {
     "xla_ops": 0,
     "collectives": 0,
 }
-
-
-def executables() -> int:
-    """How many have been compiled or loaded, which does not depend on what the cache holds."""
-    return count["compiles"] + count["cache_loads"]
