@@ -15,7 +15,7 @@ from gluonish._core.engine.call_state import routine_of
 from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, array_type
 from gluonish._core.ir.call import specialize
 from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
-from gluonish._core.ir.jaxprs import _bodies
+from gluonish._core.ir.jaxprs import bodies_of
 from gluonish._core.ir.registry import OPERATORS
 from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import backend
@@ -194,7 +194,7 @@ def half_precision_sums(jaxpr):
     terms = {}
     for equation in jaxpr.eqns:
         name, results = equation.primitive.name, equation.outvars
-        for body in _bodies(equation):
+        for body in bodies_of(equation):
             yield from half_precision_sums(body)
         if not results or results[0].aval.dtype != HALF:
             continue
