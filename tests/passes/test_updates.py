@@ -30,11 +30,11 @@ def stepped(name, options):
     return [x.asnumpy() for x in weights]
 
 
-@pytest.mark.parametrize("name", [*ELEMENTWISE.split(), "lamb", "lars", "lans", "sgld"])
+@pytest.mark.parametrize("name", [*ELEMENTWISE.split(), "lamb", "lars", "lans", "lbsgd"])
 def test_each_rule_gives_what_it_does_alone(name, fused_as_plain):
     options = {"sgd": {"momentum": 0.9}, "rmsprop": {"centered": True}}.get(name, {})
     graph = fused_as_plain(stepped, name, options, tolerance=1e-5)
-    assert any(x.op is update_on_cpu for x in graph.nodes) == (name != "sgld")
+    assert any(x.op is update_on_cpu for x in graph.nodes) == (name != "lbsgd")
 
 
 @pytest.mark.parametrize("sparse_grad", [False, True])
