@@ -42,7 +42,7 @@ PROGRAMS = {
     "lenet": SAME_START,
     "module": OWN_NOISE,
     "rnn_scratch": SAME_START,
-    "seq2seq": SAME_START,
+    "seq2seq": OWN_NOISE,  # its loss is 6% higher on MXNet itself with a rate of 0.0050001
     "short": SAME_START,
     "tree_lstm": SAME_START,
     "vae": OWN_NOISE,
