@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -169,8 +169,11 @@ class Graph:
                 moved.update(zip(node.outputs, outputs or rewired.outputs, strict=True))
         return Graph(self.inputs, [moved.get(port, port) for port in self.outputs])
 
-    def evaluate(self, inputs: Sequence[Any]) -> list[Any]:
-        """Apply the graph to JAX arrays or tracers, as a function that JAX can transform."""
+    def evaluate(self, inputs: Sequence[Any], stored: Container[Port] = ()) -> list[Any]:
+        """Apply the graph to JAX arrays or tracers, as a function that JAX can transform.
+
+        The outputs in ``stored`` go straight to memory, so need no rounding.
+        """
         values = dict(zip(self.inputs, inputs, strict=True))
         reader_of = functools.cache(lambda port: reader(values[port]))
 
@@ -194,7 +197,7 @@ class Graph:
             if not isinstance(results, tuple | list):
                 results = [results]
             for port, result in zip(node.outputs, results, strict=True):
-                if port.position in node.call.unrounded:
+                if port.position in node.call.unrounded and port not in stored:
                     result = rounded(result)
                 if port.position >= node.call.results:
                     result = _stop_gradient(result)

@@ -74,9 +74,11 @@ class Step:
 
 
 def _scan(*inputs: Array, step: Step) -> list[Array]:
+    graph = step.graph
+    stored = set(graph.outputs).difference(*(node.inputs for node in graph.nodes))
     # Traced once and here, since JAX may come back for derivatives where no checks are collected.
-    trace = jax.make_jaxpr(functools.partial(checks.nested, step.graph.evaluate), return_shape=True)
-    closed, shapes = trace([port.type.abstract() for port in step.graph.inputs])
+    trace = jax.make_jaxpr(lambda xs: checks.nested(graph.evaluate, xs, stored), return_shape=True)
+    closed, shapes = trace([port.type.abstract() for port in graph.inputs])
 
     @functools.partial(jax.checkpoint, prevent_cse=False, policy=_is_worth_saving)
     def apply(*operands: Array) -> Any:
