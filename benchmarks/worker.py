@@ -8,17 +8,22 @@ import time
 import numpy as np
 
 from benchmarks.peers import mxnet_for
-from benchmarks.shapes import WORKLOADS
 
 ROUND_SECONDS = 0.6
 MIN_STEPS = 2
+LONGEST_WARM_UP = 15  # seconds; a step that gains little from fusing stays in the first tier
 
 
-def warm_up(implementation, step, trains):
-    """Steps until compiling is over. gluonish fuses what recurs, and training soonest."""
-    ours = 6 if trains else 20
-    for _ in range(ours if implementation.startswith("gluonish") else 2):
-        step()
+def warm_up(implementation, step):
+    """Steps until compiling is over. gluonish fuses a step once its runs have paid for that."""
+    stats = sys.modules["gluonish"].engine.stats if implementation.startswith("gluonish") else dict
+    deadline = time.perf_counter() + LONGEST_WARM_UP
+    while True:
+        before = stats().get("stepwise_runs")
+        for _ in range(3):
+            step()
+        if before == stats().get("stepwise_runs") or time.perf_counter() > deadline:
+            return
 
 
 def timed_round(step):
@@ -44,7 +49,7 @@ def build(implementation, workload):
 
 def main(implementation, workload):
     step = build(implementation, workload)
-    warm_up(implementation, step, workload not in WORKLOADS or WORKLOADS[workload].trains)
+    warm_up(implementation, step)
     print(0, flush=True)
     for _ in sys.stdin:
         print(timed_round(step), flush=True)
