@@ -19,7 +19,7 @@ from gluonish._core.engine.call_state import numpy_routine, own_routine, routine
 from gluonish._core.engine.routine import Routine
 from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.derivatives import GRADIENTS
-from gluonish._core.ir.graph import CONSTANT
+from gluonish._core.ir.periods import left_after_rolling
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.compiler import OptLevel
 
@@ -27,6 +27,7 @@ _LAUNCH = 25
 _LAUNCH_PER_ARRAY = 1.5
 _COMPILE = 25_000
 _COMPILE_PER_PRIMITIVE = 1_500
+_LOWERING_PER_CALL = 300
 _LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
 _BYTES_PER_MICROSECOND = 10_000
 # A graph that has run n times is likely to run several times as often again, also in later processes,
@@ -185,12 +186,13 @@ class GraphPolicy:
     @functools.cached_property
     def _price(self) -> float:
         """How long fusing takes."""
-        size = 0
-        for call, recorded in self._calls:
-            inner = call.captured.graph.nodes if call.captured else ()
-            for part in [node.call for node in inner if node.op is not CONSTANT] or [call]:
-                size += part.size * (3 if recorded and self._trains else 1)
-        return _compile_cost(size)
+        parts = []
+        for call, recorded, *_ in self._code:
+            inner = call.captured.code[0] if call.captured else [(call,)]
+            parts += [(instruction[0], recorded) for instruction in inner]
+        left = map(parts.__getitem__, left_after_rolling(parts))
+        size = sum(call.size * (3 if recorded and self._trains else 1) for call, recorded in left)
+        return _compile_cost(size) + _LOWERING_PER_CALL * len(parts)
 
     def _compiles_anyway(self, lone_calls: Sequence[Call]) -> bool:
         """Whether stepping through once would spend a good part of what fusing does on compiling.

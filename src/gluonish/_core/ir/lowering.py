@@ -12,10 +12,12 @@ import jax
 
 from gluonish._core.base import tuning
 from gluonish._core.ir import checks
+from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import GRADIENTS, Request, differentiate
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node, Port, placeholder
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.subnormals import holds_subnormals
 from gluonish._core.runtime.mesh import Mesh
 
 Pass = Callable[[Graph], Graph]  # which gives an equivalent graph
@@ -62,9 +64,14 @@ class Captured:
         return code, constants[::-1], [slots[port] for port in self.graph.outputs]
 
     @functools.cached_property
+    def outputs(self) -> list[ArrayType]:
+        """The types of the graph's outputs."""
+        return [port.type for port in self.graph.outputs]
+
+    @functools.cached_property
     def size(self) -> int:
         """How many JAX primitives the graph amounts to."""
-        return sum(node.call.size for node in self.graph.nodes if node.op is not CONSTANT)
+        return sum(instruction[0].size for instruction in self.code[0])
 
     @functools.cached_property
     def states(self) -> tuple[int, ...]:
@@ -76,12 +83,13 @@ class Captured:
     @functools.cached_property
     def is_checked(self) -> bool:
         """Whether any of its calls can fail for the values in its arrays."""
-        return any(node.call.is_checked for node in self.graph.nodes)
+        return any(instruction[0].is_checked for instruction in self.code[0])
 
     @functools.cached_property
     def holds_subnormals(self) -> bool:
         """Whether any of its constants or attributes is a subnormal number."""
-        return any(node.call.holds_subnormals for node in self.graph.nodes)
+        code, constants, _ = self.code
+        return any(x[0].holds_subnormals for x in code) or holds_subnormals(tuple(constants))
 
 
 def _run_block(*inputs: Any, captured: Captured, platform: str, key: Any = None) -> list[Any]:
@@ -100,7 +108,7 @@ BLOCK = Op(
     draws=lambda attrs: attrs["captured"].draws,
     writes=lambda attrs: attrs["captured"].writes,
     keeps_residuals=True,
-    infer=lambda inputs, attrs: [port.type for port in attrs["captured"].graph.outputs],
+    infer=lambda inputs, attrs: attrs["captured"].outputs,
 )
 
 

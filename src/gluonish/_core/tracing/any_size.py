@@ -8,6 +8,7 @@ the guards hold for the sizes that come out, the graph is the one that the code 
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -45,10 +46,11 @@ class AnySizeTrace:
             self._trace = trace([(kind, self._twins[given]) for kind, given in signature])
         self._guards.require_all_seen()
         symbolic = set(self._calls.values())
-        for node in self._trace.captured.graph.nodes:
-            is_sized = any(map(_is_symbolic, (*node.call.inputs, *node.call.outputs)))
-            if is_sized and node.call.at("") not in symbolic:
-                raise NotImplementedError(f"{node.call.label} is made for one shape")
+        used = {instruction[0] for instruction in self._trace.captured.code[0]}
+        self._placed = [call for call in used if call.line and call.at("") in symbolic]
+        for call in used.difference(symbolic, self._placed):
+            if _is_symbolic((*call.inputs, *call.outputs)):
+                raise NotImplementedError(f"{call.label} is made for one shape")
 
     def _twin(self, given: ArrayType) -> ArrayType:
         if given not in self._twins:
@@ -92,35 +94,42 @@ class AnySizeTrace:
                 return None
         except (MXNetError, ArithmeticError):  # tracing the code gives the error its place
             return None
-        captured = self._trace.captured
-        graph = _instance(captured.graph, calls, sizes)
-        made_for = Captured(graph, captured.draws, captured.writes, captured.owner)
-        vars(made_for)["states"] = captured.states
-        return self._trace.with_graph(made_for, sizes.resolved)
+        for call in self._placed:
+            calls[call] = calls[call.at("")].at(call.line)
+        return self._trace.with_graph(_Instance(self._trace.captured, calls, sizes), sizes.resolved)
 
 
-def _instance(graph: Graph, calls: dict[Call, Call], sizes: _Sizes) -> Graph:
-    """A graph with these calls in the place of its symbolic ones."""
-    made = {
-        port.node: placeholder(sizes.resolved(port.type)).node
-        for port in graph.inputs
-        if _is_symbolic(port.type)
-    }
-    nodes = []
-    for node in graph.nodes:
-        call = node.call
-        if call.op is CONSTANT:
-            if type(value := call.attrs["value"]) is Size:
-                made[node] = constant(sizes.resolved(value), call.outputs[0], call.device).node
-        else:
-            found = calls.get(call.at("") if call.line else call, call)
-            inputs = [Port(made.get(source, source), i) for source, i in node.inputs]
-            made[node] = node.with_call(found.at(call.line) if call.line else found, inputs)
-        nodes.append(made.get(node, node))
-    ends = ([Port(made.get(x, x), i) for x, i in ports] for ports in (graph.inputs, graph.outputs))
-    instance = Graph(*ends)
-    vars(instance)["nodes"] = nodes
-    return instance
+class _Instance(Captured):
+    """A symbolic graph with these calls and sizes. Its nodes are made only if it comes to be fused."""
+
+    def __init__(self, general: Captured, calls: dict[Call, Call], sizes: _Sizes) -> None:
+        self._general, self._calls, self._sizes = general, calls, sizes
+        self.draws, self.writes, self.owner = general.draws, general.writes, general.owner
+        code, constants, outputs = general.code
+        own = [
+            (calls.get(instruction[0], instruction[0]), *instruction[1:]) for instruction in code
+        ]
+        vars(self).update(
+            code=(own, sizes.resolved(constants), outputs),
+            outputs=sizes.resolved(general.outputs),
+            states=general.states,
+        )
+
+    @functools.cached_property
+    def graph(self) -> Graph:  # type: ignore[override]
+        general, resolved = self._general.graph, self._sizes.resolved
+        made = {port.node: placeholder(resolved(port.type)).node for port in general.inputs}
+        for node in general.nodes:
+            call = node.call
+            if call.op is CONSTANT:
+                made[node] = constant(
+                    resolved(call.attrs["value"]), *call.outputs, call.device
+                ).node
+            else:
+                inputs = [Port(made[source], position) for source, position in node.inputs]
+                made[node] = node.with_call(self._calls.get(call, call), inputs)
+        ends = general.inputs, general.outputs
+        return Graph(*([Port(made[node], position) for node, position in x] for x in ends))
 
 
 class _Sizes:

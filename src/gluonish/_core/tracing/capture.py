@@ -215,11 +215,12 @@ class Trace:
         self._call = Call(op, attrs, [port.type for port in capture.ports], device)
 
     def with_graph(self, captured: Captured, resolved: Callable[[Any], Any]) -> Trace:
-        """This trace for other shapes. ``resolved`` gives a nest the numbers of its symbolic sizes."""
+        """This trace for other shapes. ``resolved`` puts numbers for the symbols in a nest."""
         other, call = copy.copy(self), self._call
-        types = [port.type for port in captured.graph.inputs[: len(call.operands)]]
         other.captured, other._structure = captured, resolved(self._structure)
-        other._call = Call(call.op, {**call.attrs, "captured": captured}, types, call.device)
+        other._call = Call(
+            call.op, {**call.attrs, "captured": captured}, resolved(call.operands), call.device
+        )
         return other
 
     def would_miss_writes(self, arguments: Sequence[Array]) -> bool:

@@ -230,7 +230,7 @@ def scheduled(
     for entry in reversed(entries):
         call, reads, fills = entry.call, entry.reads, entry.fills
         if entry.wrt and not entry.seeded:
-            fills = [*fills, entry.residuals]
+            fills = (*fills, entry.residuals)
         if needed.isdisjoint(fills):
             continue
         if entry.seeded:
@@ -244,10 +244,12 @@ def scheduled(
             routine = runner.recorded(call, entry.wrt)
         else:
             routine = runner.forward(call)
-        frees = [x for x in (*reads, *fills) if x not in needed]
+        frees = tuple([x for x in (*reads, *fills) if x not in needed])
         needed.update(reads)
         is_pullback = bool(entry.seeded)
-        steps.append(Step(routine.run, reads, fills, frees, routine.overwrites, call, is_pullback))
+        steps.append(
+            Step(routine.run, tuple(reads), fills, frees, routine.overwrites, call, is_pullback)
+        )
         cost += routine.cost + _STEP_COST
         fused_cost += routine.fused_cost
         lone_calls += routine.lone_calls
