@@ -25,7 +25,8 @@ from gluonish._core.ir.graph import Graph, Node, Port, placeholder
 from gluonish._core.runtime.device import Physical
 
 _MAX_PROGRAMS = 512
-_MAX_CACHED_NODES = 200_000
+_MAX_CACHED_NODES = 100_000
+_MOST_KEPT_OF_A_STRANGER = 16  # calls; a longer plan is kept only once it has come again
 # The count of a leaf that nothing will read after the program has: the queue and ``leaves`` hold it.
 _SPENT = references([object()])[0] + 1
 
@@ -86,7 +87,7 @@ class Program:
         self.preparing = fork_safe_lock()
         self.nodes = len(structure.code)
 
-    def chore(self, leaves: Sequence[Value]) -> Callable[[], None] | None:
+    def chore(self, leaves: Sequence[Value]) -> Callable[[], object] | None:
         """Slow work that the next run needs, which must be done without the engine's lock."""
         if self._fused is not None:
             return None
@@ -118,12 +119,15 @@ class Program:
     def _runner(self) -> Runner:
         return ON_HOST if policy.steps_on_host(self._physical.platform) else ON_XLA
 
-    def _make_plan(self) -> None:
+    def _make_plan(self) -> Plan:
+        if (made := self._plan) is not None:
+            return made
         with self.preparing:
-            if self._plan is None:
+            if (made := self._plan) is None:
                 code, live, kept, _ = self._structure
                 made = plan(code, live, dict(kept), self._runner())
                 self._overwrites, self._plan = may_overwrite_leaves(made), made
+        return made
 
     def _fuse(self, updates: dict[int, int]) -> None:
         with self.preparing:
@@ -138,8 +142,7 @@ class Program:
 
     def _compile_lone_calls(self) -> None:
         with self.preparing:
-            assert self._plan is not None
-            for call in policy.due_alone(self._plan.summary.lone_calls):
+            for call in policy.due_alone(self._make_plan().summary.lone_calls):
                 try:
                     execution.compile_alone(call)
                 except Exception:  # its step tries again, and fails in its place
@@ -175,13 +178,13 @@ class Program:
         self, leaves: Sequence[Value], launch: list[Any], cause: str | None
     ) -> Failure | None:
         """After a fused run's failure, this finds the call at fault, and spares the others."""
-        if self._plan is None:
-            self._make_plan()
-        assert self._plan is not None
+        steps = self._make_plan()
         self._policy.runs += 1
         spent = _spent_data(leaves, self._plan.is_on_host) if self._overwrites else ()
-        run = Run(self._plan, leaves, spent, launch)
+        run = Run(steps, leaves, spent, launch)
         stats.count["stepwise_runs"] += 1
+        if self._policy.runs == 1 and self.nodes > _MOST_KEPT_OF_A_STRANGER:
+            self._plan = None
         if cause is not None:
             stats.count["fused_failures"] += 1
             if run.failure is None:  # otherwise the user hears of that

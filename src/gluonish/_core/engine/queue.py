@@ -185,7 +185,7 @@ class Queue:
                 return outcome
             outcome()  # while other threads run on
 
-    def _attempt(self) -> Failure | Callable[[], None] | None:
+    def _attempt(self) -> Failure | Callable[[], object] | None:
         """``run``, or else give the slow work that must come first."""
         if not self.code:
             return self._unreported()

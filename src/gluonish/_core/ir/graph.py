@@ -52,7 +52,7 @@ class Node:
 
     def with_call(self, call: Call, inputs: Sequence[Port]) -> Node:
         """A node in this one's place, for a call of other sizes."""
-        return Node(call.op, call.attrs, tuple(inputs), call, self.recorded, self.scope)
+        return dataclasses.replace(self, attrs=call.attrs, inputs=tuple(inputs), call=call)
 
     def derive(self, op: Op, /, *inputs: Port, **attrs: Any) -> Node:
         """A new node that does part of this one's job, so shares its recording and scope."""

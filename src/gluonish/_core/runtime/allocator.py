@@ -31,6 +31,12 @@ def expect(size: int) -> None:
         mallopt(_M_TRIM_THRESHOLD, min(4 * size, _LARGEST))
 
 
+def expect_many(total: int) -> None:
+    """``expect`` for the first tier's arrays, which come and go one by one and add up to ``total``."""
+    if total > _WORTH_ASKING:
+        expect(2 * _WORTH_KEEPING if total < 4 * _WORTH_KEEPING else 8 * _WORTH_KEEPING)
+
+
 def tidy(size: int) -> None:
     """Give the heap's free pages back, around the first runs of a program that takes ``size`` bytes.
 

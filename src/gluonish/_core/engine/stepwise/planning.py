@@ -11,6 +11,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gluonish._core.base import tuning
 from gluonish._core.engine.routine import Routine
 from gluonish._core.engine.stepwise.runners import HostResiduals, Runner
 from gluonish._core.ir.array_type import ABSENT, ArrayType, is_half
@@ -24,6 +25,7 @@ from gluonish._core.ir.derivatives import (
     Request,
     differentiable_outputs,
 )
+from gluonish._core.runtime import allocator
 
 Code = Sequence[tuple[Any, ...]]
 _STEP_COST = 1.5  # microseconds
@@ -226,6 +228,7 @@ def scheduled(
     """The plan of those entries that the outputs need."""
     needed, steps, summary = {*outputs, listing.nothing}, [], Routine(_wrap, 0, 0)
     cost = fused_cost = 0.0
+    memory = 0
     lone_calls: list[Call] = []
     for entry in reversed(entries):
         call, reads, fills = entry.call, entry.reads, entry.fills
@@ -253,7 +256,10 @@ def scheduled(
         cost += routine.cost + _STEP_COST
         fused_cost += routine.fused_cost
         lone_calls += routine.lone_calls
+        memory += call.outputs[0].bytes
     summary.cost, summary.fused_cost, summary.lone_calls = cost, fused_cost, tuple(lone_calls)
+    if runner.is_on_host and tuning.is_tuned():
+        allocator.expect_many(memory)
     host_ops = max(len(steps) - len(lone_calls), 0) if runner.is_on_host else 0
     return Plan(
         steps[::-1], outputs, listing.registers, needed, summary, runner.is_on_host, host_ops
