@@ -95,7 +95,7 @@ def main(implementation):
     for line in sys.stdin:
         expression, size, backward = json.loads(line)
         step = build(mx, expression, size, backward)
-        warm_up(implementation, step, backward)
+        warm_up(implementation, step)
         print(median_seconds(step), flush=True)
     os._exit(0)  # MXNet can hang as it shuts down
 

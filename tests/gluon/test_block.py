@@ -215,7 +215,7 @@ def test_checkpointed_activations_give_the_same_training(inside_a_trace):
     assert_all_close(trained(net), trained(model(False)))
 
 
-def test_checkpointing_keeps_only_the_inputs_for_the_backward_pass():
+def test_checkpointing_keeps_only_the_inputs_for_the_backward_pass(tier):
     def kept_bytes(checkpointed):
         net = nn.HybridSequential()
         net.add(*(nn.Dense(32, "tanh") for _ in range(6)))
@@ -226,7 +226,8 @@ def test_checkpointing_keeps_only_the_inputs_for_the_backward_pass():
             y = net(batch(256, 32))
         y.wait_to_read()
         saved = y._value.node.saved
-        return sum(x.nbytes for x in saved[0].data) if saved else 0
+        kept = getattr(saved[0].data, "contents", saved[0].data) if saved else ()
+        return sum(x.nbytes for x in kept if x is not None)
 
     assert not engine.naive
     assert kept_bytes(False) >= 5 * 256 * 32 * 4

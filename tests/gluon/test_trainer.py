@@ -13,7 +13,7 @@ from gluonish.gluon import nn
 from tests.optimizer.problem import X, backward, network, train, trained, values
 
 
-def test_a_step_is_one_program_whatever_numbers_change(counted):
+def test_a_step_is_one_program_whatever_numbers_change(counted, impatient):
     schedule = lr_scheduler.CosineScheduler(20, 0.001, warmup_steps=6)
     net, trainer = trained("adam", {"lr_scheduler": schedule, "clip_gradient": 1.0}, steps=4)
     counted(), counted("fused_runs"), counted("stepwise_runs")

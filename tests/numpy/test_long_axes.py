@@ -5,7 +5,7 @@ import numpy as onp
 import pytest
 
 from gluonish import nd, np, npx
-from gluonish._core.ir.jaxprs import _bodies
+from gluonish._core.ir.jaxprs import bodies_of
 from gluonish.gluon import HybridBlock
 
 
@@ -47,7 +47,7 @@ POSITIONAL = {
 def equations(jaxpr):
     for equation in jaxpr.eqns:
         yield equation
-        for body in _bodies(equation):
+        for body in bodies_of(equation):
             yield from equations(body)
 
 

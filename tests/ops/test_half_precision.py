@@ -53,7 +53,7 @@ def rounded(total, dtype):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 @pytest.mark.parametrize("mode", ["naive", "queued", "hybridized", "functional"])
-def test_the_gradient_of_a_much_used_weight(mode, dtype, counted):
+def test_the_gradient_of_a_much_used_weight(mode, dtype, counted, impatient):
     block, wanted = Uses(), dict.fromkeys(USES, rounded(TERMS, dtype))
     if mode == "functional":
         apply = block.functional().apply

@@ -46,6 +46,7 @@ def write_into_one_filter(net):
     net[0].weight.data()[1] = 0.5
 
 
+@in_tier(Tier.FUSED)
 def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
     changes = [
         lambda net: net[0].weight.set_data(net[0].weight.data() * 2),
@@ -68,6 +69,7 @@ def test_folded_weights_are_made_once_and_again_after_any_change(unit, counted):
     assert unit[0].weight.data()._value in prepacking._cache
 
 
+@in_tier(Tier.FUSED)
 def test_images_of_other_sizes_share_the_prepacked_weights(unit):
     unit.hybridize()
     for size in (6, 9):
@@ -77,6 +79,7 @@ def test_images_of_other_sizes_share_the_prepacked_weights(unit):
     assert len(prepacking._cache[unit[0].weight.data()._value]) == 1
 
 
+@in_tier(Tier.FUSED)
 def test_prepacked_weights_go_with_their_weight(unit):
     unit.hybridize()
     unit(pictures()).wait_to_read()

@@ -139,10 +139,10 @@ def test_relu_between_tuned_layers_passes_a_nan_on_to_the_gradient():
 def test_a_long_chain_is_broken_into_short_ones():
     def function(memory, gate):
         total = memory
-        for _ in range(15):
+        for _ in range(11):  # too few to be rolled
             memory = np.tanh(memory * gate + 0.5)
             total = total + memory
         return total
 
     tuned = check(function, (3,), (3,), uses="_stored")
-    assert [node.op.name for node in tuned.nodes].count("_stored") >= 15 // 2
+    assert [node.op.name for node in tuned.nodes].count("_stored") >= 11 // 2

@@ -56,7 +56,7 @@ def test_blocks_and_operators_are_timed_only_while_it_runs(trace):
     assert totals()["Time"]["operator"]["FullyConnected"]["Count"] == 4
 
 
-def test_kernels_compiled_earlier_bear_their_blocks_names(trace):
+def test_kernels_compiled_earlier_bear_their_blocks_names(trace, impatient):
     net, x = Model(), np.ones((3, 4))
     net.hybridize()
     trainer = gluon.Trainer(net.collect_params(), "sgd")

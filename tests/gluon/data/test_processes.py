@@ -180,7 +180,7 @@ def test_the_parent_runs_what_needs_xla(counted):
     sums, slopes = next(iter(DataLoader(numbers(slope), 4, num_workers=1)))
     assert sums.tolist() == [[4 * n] * 4 for n in range(4)]
     assert slopes.tolist() == [[0, 2, 0, 0, 0, 0]] * 2 + [[0, 1, 0, 1, 0, 0]] * 2
-    assert counted("compiles") == 2
+    assert counted("compiles") == 1
 
 
 def test_jax_code_is_refused_where_it_would_hang():

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._core.base import stats
+from gluonish._core.base import stats, tuning
 from gluonish._core.engine import policy
-from gluonish._core.engine.call_state import routine_of, state_of
+from gluonish._core.engine.call_state import numpy_routine, routine_of, state_of
 from gluonish._core.engine.executables import executable_of
 from gluonish._core.ir.call import Call
 from gluonish._core.runtime import allocator, backend
@@ -37,8 +37,9 @@ def on_host(data: Iterable[Any]) -> list[Any]:
 
 
 def run_on_host(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
-    """``run``, by the call's routine, which it must have."""
-    routine, arguments = routine_of(call), on_host(inputs)
+    """``run``, by the call's routine, which it must have. With tuning off, NumPy's comes first."""
+    routine = (not tuning.is_tuned() and not call.block and numpy_routine(call)) or routine_of(call)
+    arguments = on_host(inputs)
     assert routine is not None
     stats.count["host_ops"] += 1
     for position in routine.overwrites:

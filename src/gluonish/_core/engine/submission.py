@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
+from gluonish._core.base import tuning
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import ThreadState, thread
 from gluonish._core.engine import execution
@@ -18,6 +20,8 @@ from gluonish._core.engine.value import Failure, Value
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.subnormals import holds_subnormals
 from gluonish._core.runtime.mesh import meshes_of
+
+_AS_IT_IS = contextlib.nullcontext()
 
 
 class SubnormalError(Exception):
@@ -100,7 +104,9 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
             results = run_on_mesh(call, arguments)
         else:
             run = execution.run_on_host if uses_host else execution.run_on_xla
-            results = run(call, arguments)
+            # Kernels flush subnormal numbers, as XLA does.
+            with tuning.plain() if is_delicate else _AS_IT_IS:
+                results = run(call, arguments)
         if reads_lent:  # a result must not be a view of memory that may change
             results = [x.copy() if type(x) is np.ndarray else x for x in results]
             jax.block_until_ready(results)

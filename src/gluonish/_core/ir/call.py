@@ -71,7 +71,7 @@ class Call:
         inputs: Sequence[ArrayType],
         device: Device,
         is_tuned: bool = True,
-        generalizes: bool = True,
+        generalizes: bool = False,
     ) -> None:
         self.op, self.attrs, self.device, self._is_tuned = op, attrs, device, is_tuned
         self.physical = physical(device)

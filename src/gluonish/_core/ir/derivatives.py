@@ -122,7 +122,7 @@ def saving(call: Call, wrt: Positions) -> Call:
     key = SAVING, wrt, call.line
     if key not in call.facts:
         attrs = {"call": call, "wrt": wrt, "tree": _PullbackSlot()}
-        call.facts[key] = Call(SAVING, attrs, call.inputs, call.device, generalizes=False)
+        call.facts[key] = Call(SAVING, attrs, call.inputs, call.device)
         call.facts[key].facts[Template] = None  # its residuals are those of one trace
     return call.facts[key]
 

@@ -144,7 +144,7 @@ class _Generalizer:
     def call(self, call: Call) -> Call:
         inputs = list(map(self._type, call.operands))
         attrs = {name: self._attribute(name, x, type(call)) for name, x in call.attrs.items()}
-        return type(call)(call.op, attrs, inputs, call.device, generalizes=False)
+        return type(call)(call.op, attrs, inputs, call.device)
 
     def _type(self, given: ArrayType) -> ArrayType:
         if given.device is None:

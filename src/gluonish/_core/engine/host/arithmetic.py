@@ -15,6 +15,9 @@ from gluonish._core.engine.host.interpreter import RULES, Rule, largest_array, r
 from gluonish._core.ir.array_type import is_float
 
 
+_FEW = 1 << 12  # terms, which float64 adds up about as soon
+
+
 def _widened(x: np.ndarray) -> np.ndarray:
     """Half-precision floats as float32, in which XLA accumulates them."""
     return x.astype(np.float32) if x.itemsize == 2 and is_float(x.dtype) else x
@@ -163,7 +166,7 @@ def _bitcast(x: np.ndarray, *, new_dtype: np.dtype) -> Any:
 
 def _reduce(ufunc: np.ufunc, x: np.ndarray, *, axes: Sequence[int], **_: Any) -> Any:
     # NumPy sums along an outer axis one term at a time, which loses precision in float32.
-    is_pairwise = len(axes) == 1 and x.strides[axes[0]] == x.itemsize
+    is_pairwise = x.size > _FEW and len(axes) == 1 and x.strides[axes[0]] == x.itemsize
     is_wide = ufunc is np.add and x.dtype.kind not in "biu" and not is_pairwise
     return ufunc.reduce(_widened(x), tuple(axes), np.float64 if is_wide else None)
 
