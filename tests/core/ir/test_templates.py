@@ -14,6 +14,7 @@ from gluonish import autograd, np, npx
 from gluonish._core.engine.policy import Tier
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.dispatch import invoke
+from gluonish._kernels.common.movement import transposed
 from tests.support import in_tier
 
 
@@ -88,6 +89,12 @@ def test_code_that_cannot_take_symbols_is_traced_for_each_shape():
     op = Op("scanning", lambda x: jax.lax.associative_scan(jnp.add, x))
     for n in (3, 4, 5, 6):
         assert invoke(op, np.ones(n)).tolist() == list(range(1, n + 1))
+
+
+def test_an_operator_that_calls_a_kernel_runs_for_each_shape():
+    op = Op("transposing", lambda x: transposed(x, *x.shape, x.shape[::-1]))
+    for shape in (3, 5), (9, 4):
+        assert invoke(op, np.array(random(*shape))).tolist() == random(*shape).T.tolist()
 
 
 def test_symbols_do_not_leak_into_a_compilation_of_the_same_shapes():

@@ -30,9 +30,9 @@ _COMPILE_PER_PRIMITIVE = 1_500
 _LOWERING_PER_CALL = 300
 _LARGE = 4000  # primitives; XLA's compile time grows faster than a program's size beyond this
 _BYTES_PER_MICROSECOND = 10_000
-# A graph that has run n times is likely to run several times as often again, also in later processes,
+# A graph that has run n times is likely to run as often again, and also in later processes,
 # which find it compiled. So it is fused when it has lost this share of the price.
-_SHARE_OF_PRICE = 1 / 3
+_SHARE_OF_PRICE = 1 / 2
 _MOST_RUNS_ALONE = 50  # a call that needs more to repay compiling waits for its graph to be fused
 _RUNS_EXPECTED_UNQUEUED = 32
 

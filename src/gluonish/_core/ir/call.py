@@ -161,13 +161,22 @@ class Call:
         return found[0].call.trace() if found else self.trace()
 
     def _trace(self, found: list[checks.Check] | None) -> _Traced:
-        trace = jax.make_jaxpr(
-            lambda *xs: checks.collected(found, self.op.apply, xs, self.attrs), return_shape=True
-        )
+        raised: list[Exception] = []
+
+        def apply(*inputs: Any) -> Any:
+            try:
+                return checks.collected(found, self.op.apply, inputs, self.attrs)
+            except MXNetError as error:  # JAX would spend milliseconds on its traceback
+                raised.append(error)
+                return (), None
+
+        trace = jax.make_jaxpr(apply, return_shape=True)
         try:
             passes = contextlib.nullcontext() if self._is_tuned else tuning.plain()
             with jax.enable_x64(True), backend.tracing(), passes:
                 jaxpr, (results, status) = trace(*[given.abstract() for given in self.inputs])
+            if raised:
+                raise raised.pop()
             return _Traced(jaxpr, results, () if status is None else tuple(found or ()))
         except InconclusiveDimensionOperation:
             raise

@@ -95,7 +95,9 @@ def _has_rule(equation: JaxprEqn, has_sizes: bool) -> bool:
         return False
     # A body is translated by itself, without the sizes. A scatter's is only named by its primitive.
     has_body = any(bodies_of(equation)) and not equation.primitive.name.startswith("scatter")
-    return not (has_sizes and has_body) and found.applies(equation)
+    # A kernel has been planned for the sizes at hand.
+    is_fixed = has_body or equation.primitive.name == "kernel"
+    return not (has_sizes and is_fixed) and found.applies(equation)
 
 
 def _flatten(
