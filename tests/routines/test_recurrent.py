@@ -12,6 +12,13 @@ CASES = {
     "plain": ("rnn_tanh", {}, (1,), None),
     "deep, padded": ("lstm", DEEP, (0, 1, 2, 3, 4), None),
     "last memory alone": ("lstm", DEEP, (0, 1, 2, 3, 4), (2,)),
+    "projected": ("lstm", {"projection_size": 4}, (0, 1), None),
+    "projected, deep, padded, clipped": (
+        "lstm",
+        DEEP | {"projection_size": 4, "lstm_state_clip_min": -0.5, "lstm_state_clip_max": 0.7},
+        (0, 1, 2, 3, 4),
+        None,
+    ),
     "frozen": ("gru", DEEP, (0, 2), None),
     "learning": ("gru", DEEP, (1,), (0,)),
 }

@@ -22,9 +22,11 @@ from gluonish._passes.tuned.recurrent import cell_of, has_kernel
 from gluonish._routines.common import FLOAT32, are_floats, has_kernels, streaming
 from gluonish._routines.drawing import Dropping, keys_from
 from gluonish._routines.products import duration, multiply, total
+from gluonish._routines.projected import ProjectedSweep
 
 _DATA, _PARAMETERS, _STATE, _MEMORY, _LENGTHS = range(5)
 _CELL_COST = 12  # of one gate, in floats that could be moved meanwhile
+_PROJECTED_STEP = 25  # microseconds in Python
 
 
 class _Weights(NamedTuple):
@@ -32,6 +34,7 @@ class _Weights(NamedTuple):
 
     i2h_weight: Any
     h2h_weight: Any
+    h2r_weight: Any  # None without a projection
     i2h_bias: Any
     h2h_bias: Any
 
@@ -45,15 +48,25 @@ class _Saved(NamedTuple):
     traces: list[Trace]
 
 
-def _forward(cell: Cell, is_reversed: bool, terms: Any, weight: Any, *rest: Any) -> Any:
+def _forward(cell: Cell, is_reversed: bool, terms: Any, weight: Any, _: None, *rest: Any) -> Any:
     *biases, is_real = rest[:3]
     return recurrent.forward(cell, is_reversed, terms, weight, biases, rest[3:], is_real)
 
 
-def _backward(cell: Cell, is_reversed: bool, weight: Any, is_real: Any, dy: Any, *rest: Any) -> Any:
+def _backward(
+    cell: Cell, is_reversed: bool, weight: Any, _: None, is_real: Any, dy: Any, *rest: Any
+) -> Any:
     count = 2 if cell.mode == "lstm" else 1
     trace = Trace(rest[2 * count :], rest[count : 2 * count])
-    return recurrent.backward(cell, is_reversed, weight, trace, is_real, dy, rest[:count])
+    return *recurrent.backward(cell, is_reversed, weight, trace, is_real, dy, rest[:count]), None
+
+
+class _Sweep:
+    """One direction without a projection, in one launch each way."""
+
+    def __init__(self, cell: Cell, is_reversed: bool) -> None:
+        self.forward = Replay(functools.partial(_forward, cell, is_reversed), overwrites=[0])
+        self.backward = Replay(functools.partial(_backward, cell, is_reversed))
 
 
 class _Layers:
@@ -62,19 +75,22 @@ class _Layers:
     def __init__(self, call: Call) -> None:
         self._call, self._architecture = call, Architecture.of(call.attrs)
         steps, samples, features = call.inputs[_DATA].shape
-        sides, cell = self._architecture.directions, cell_of(call.attrs)
-        self._forward, self._backward = (
-            [Replay(functools.partial(sweep, cell, bool(side)), spent) for side in range(sides)]
-            for sweep, spent in ((_forward, [0]), (_backward, []))
-        )
-        self._shapes = self._architecture.state_shapes(samples)
+        cell, self._shapes = cell_of(call.attrs), self._architecture.state_shapes(samples)
+        self._sweeps: list[Any] = [
+            ProjectedSweep(cell, is_reversed, steps, self._shapes[-1][1:])
+            if self._architecture.projection_size
+            else _Sweep(cell, is_reversed)
+            for is_reversed in (False, True)[: self._architecture.directions]
+        ]
         self._dropping = Dropping(call.outputs[0].shape, call.attrs.get("p", 0))
         self._places = _places(self._architecture, features)
         self._steps, self._rows = np.arange(1, steps + 1)[:, None, None], steps * samples
 
     def _weights(self, flat: np.ndarray) -> list[_Weights]:
         flat = flat.reshape(-1)
-        return [_Weights(*(flat[at].reshape(shape) for at, shape in x)) for x in self._places]
+        return [
+            _Weights(*(at and flat[at].reshape(shape) for at, shape in x)) for x in self._places
+        ]
 
     def forward(self, x: Any, flat: Any, state: Any, memory: Any, lengths: Any, *key: Any) -> Any:
         """The outputs, and then what ``backward`` needs."""
@@ -93,10 +109,10 @@ class _Layers:
             saved.inputs.append(rows := x.reshape(self._rows, -1))
             saved.masks.append(kept)
             outputs = []
-            for sweep in self._forward:
+            for sweep in self._sweeps:
                 i2h, *others = weights[len(last)]
                 start = (states[len(last)] for states in first)
-                output, end, trace = sweep(multiply(rows, i2h.T), *others, is_real, *start)
+                output, end, trace = sweep.forward(multiply(rows, i2h.T), *others, is_real, *start)
                 outputs.append(output)
                 last.append(end)
                 saved.traces.append(trace)
@@ -107,7 +123,7 @@ class _Layers:
 
     def backward(self, wrt: Positions, seeded: Positions, saved: _Saved, *operands: Any) -> Any:
         """The gradients, from the inputs and the cotangents."""
-        call, sides = self._call, len(self._backward)
+        call, sides = self._call, len(self._sweeps)
         given = dict(zip(seeded, operands[len(call.inputs) :], strict=True))
         shapes = enumerate([call.outputs[0].shape, *self._shapes])
         dx, *d_last = (given[i] if i in given else np.zeros(x, FLOAT32) for i, x in shapes)
@@ -117,14 +133,18 @@ class _Layers:
         for layer in reversed(range(self._architecture.num_layers)):
             dy = _without_padding(dx, saved.is_real).reshape(*dx.shape[:2], sides, -1)
             terms = []
-            for side, sweep in enumerate(self._backward):
+            for side, sweep in enumerate(self._sweeps):
                 own, trace = weights[n := layer * sides + side], saved.traces[n]
                 rest = *(x[n] for x in d_last), *trace.states, *trace.gates
-                d_terms, d_start = sweep(own.h2h_weight, saved.is_real, dy[:, :, side], *rest)
+                d_terms, d_start, d_projection = sweep.backward(
+                    own.h2h_weight, own.h2r_weight, saved.is_real, dy[:, :, side], *rest
+                )
                 for states, start in zip(d_first, d_start, strict=True):
                     states[n] = start
                 if _PARAMETERS in wrt:
                     _put_gradients(d_weights[n], d_terms, saved.inputs[layer], trace.states[0])
+                    if d_projection is not None:
+                        d_weights[n].h2r_weight[:] = d_projection
                 if layer or _DATA in wrt:
                     terms.append(multiply(d_terms[0], own.i2h_weight))
             if terms:
@@ -154,20 +174,20 @@ def _put_gradients(to: _Weights, d_terms: Sequence[Any], inputs: Any, states: An
 
 
 @functools.lru_cache(maxsize=64)
-def _places(architecture: Architecture, features: int) -> list[list[tuple[slice, Any]]]:
+def _places(architecture: Architecture, features: int) -> list[list[tuple[slice | None, Any]]]:
     """For each sweep, where each of its ``_Weights`` lies in the flat vector, and its shape."""
     shapes = architecture.shapes(features)
     ends = itertools.accumulate(map(math.prod, shapes.values()), initial=0)
     spans = dict(zip(shapes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
     sweeps = dict.fromkeys(name.partition("_")[0] for name in shapes)
     names = [[f"{sweep}_{field}" for field in _Weights._fields] for sweep in sweeps]
-    return [[(spans[name], shapes[name]) for name in own] for own in names]
+    return [[(spans.get(name), shapes.get(name)) for name in own] for own in names]
 
 
 @maker(rnn)
 def _rnn(call: Call) -> Routine | None:
     data, parameters = call.inputs[:2]
-    if call.attrs.get("projection_size") or not are_floats(data, parameters) or not has_kernels():
+    if not are_floats(data, parameters) or not has_kernels():
         return None
     if not has_kernel(cell_of(call.attrs)):
         return None
@@ -175,9 +195,11 @@ def _rnn(call: Call) -> Routine | None:
     gates = sweeps * GATES[call.attrs["mode"]] * call.outputs[0].size
     work = duration(steps * max(samples, 4) * parameters.size, 0) + streaming(_CELL_COST * gates)
 
+    overhead = sweeps * (40 + _PROJECTED_STEP * steps * bool(call.attrs.get("projection_size")))
+
     def pullback(wrt: Positions, seeded: Positions) -> Routine:
         run = functools.partial(layers.backward, wrt, seeded)
-        return Routine(run, 80 * sweeps + 2.2 * work, 2 * work, reads=(_PARAMETERS,))
+        return Routine(run, 2 * overhead + 2.2 * work, 2 * work, reads=(_PARAMETERS,))
 
     run = lambda *inputs: layers.forward(*inputs)[:-1]  # noqa: E731
-    return Routine(run, 40 * sweeps + work, work, layers.forward, pullback)
+    return Routine(run, overhead + work, work, layers.forward, pullback)
