@@ -85,3 +85,9 @@ EXACT = {
 def test_the_same_bits(function, x):
     for found, expected in zip(on_host(function, x), plainly(function, x), strict=True):
         np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("function", [jax.lax.erf, jax.lax.erf_inv])
+def test_slopes_that_newer_jax_writes_as_polynomials(function):
+    x, slope = np.linspace(-0.9, 0.9, 19, dtype="float32"), jax.grad(lambda x: function(x).sum())
+    assert_close(on_host(slope, x), [plainly(slope, x)])

@@ -13,6 +13,7 @@ from gluonish._routines import (  # noqa: F401  (the makers)
     products,
     ranking,
     recurrent,
+    reshaping,
     sparse,
     subscripts,
     updates,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -14,12 +13,14 @@ import numpy as np
 from gluonish._core.base.tuning import is_tuned
 from gluonish._core.ir.array_type import ABSENT, ArrayType
 from gluonish._kernels.common import movement
+from gluonish._kernels.common.indexing import Axis, merged
+from gluonish._kernels.common.mapping import MOST_AXES, mapped
 from gluonish._kernels.language import LINE
-from gluonish._kernels.runtime import obstacle, threads
+from gluonish._kernels.runtime import Out, Replay, obstacle, threads
 
 FLOAT32, BOOL = np.dtype("float32"), np.dtype(bool)
 _READABLE = {FLOAT32, np.dtype("int32"), np.dtype("int64")}
-_WORTH_TRANSPOSING = 1 << 16  # floats
+_WORTH_COPYING = 1 << 15  # floats
 _FLOATS_PER_MICROSECOND = 5000  # that one thread reads or writes
 
 
@@ -56,25 +57,36 @@ def memory_order(x: np.ndarray) -> tuple[int, ...]:
     return _slowest_first(x.strides)
 
 
-def reshaped(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """``x.reshape(shape)``, by a kernel if that means copying large matrices that are transposed."""
-    if x.size < _WORTH_TRANSPOSING or x.flags.c_contiguous or x.dtype != FLOAT32:
-        return x.reshape(shape)
-    order = [axis for axis in memory_order(x) if x.shape[axis] > 1]
-    ascending = sorted(order)
-    first = next((i for i, axis in enumerate(order) if axis != ascending[i]), 0)
-    second = order.index(ascending[first])
-    rows, columns = (
-        math.prod(x.shape[i] for i in y) for y in (order[first:second], order[second:])
-    )
-    is_exchange = ascending == [*order[:first], *order[second:], *order[first:second]]
-    ends = itertools.accumulate(reversed(shape), operator.mul)
-    stored = x.squeeze().transpose([ascending.index(axis) for axis in order])
-    # Where the two runs of axes stay apart, NumPy mostly gives a view.
-    is_wanted = is_exchange and min(rows, columns) >= LINE and rows not in ends
-    if not (is_wanted and stored.flags.c_contiguous and has_kernels()):
-        return x.reshape(shape)
-    return movement.transposed(stored, rows, columns, shape)
+def reshaped(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """``x.reshape(shape)``, by a kernel if that means copying a large array whose axes are permuted."""
+    if x.size >= _WORTH_COPYING and not x.flags.c_contiguous and x.dtype == FLOAT32:
+        copy = _copying(x.shape, x.strides, shape)
+        if copy is not None and has_kernels():
+            return copy(x)
+    return x.reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _copying(before: Sequence[int], strides: Sequence[int], shape: Sequence[int]) -> Replay | None:
+    """None where NumPy gives a view, or no kernel beats its copy."""
+    axes = merged(map(Axis, before, [step // FLOAT32.itemsize for step in strides]))
+    sizes, steps = [axis.size for axis in axes], [axis.a for axis in axes]
+    is_view = {*itertools.accumulate(sizes, operator.mul)} <= {
+        *itertools.accumulate(shape, operator.mul)
+    }
+    if is_view or any(step % FLOAT32.itemsize for step in strides):
+        return None
+    *stack, columns, rows = sizes
+    if steps[-1] == 1 and rows >= LINE and len(axes) <= MOST_AXES:
+        return Replay(lambda x: mapped(_same, [x], [steps], sizes, [Out(*shape)])[0], strided=[0])
+    if steps == [*[rows * columns] * len(stack), 1, columns] and len(stack) < 2:
+        transposed = functools.partial(movement.transposed, rows=rows, columns=columns, shape=shape)
+        return Replay(transposed, strided=[0]) if min(rows, columns) >= LINE else None
+    return None
+
+
+def _same(x: Any) -> list[Any]:
+    return [x]
 
 
 def inverse(order: Sequence[int]) -> list[int]:

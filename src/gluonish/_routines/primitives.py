@@ -74,7 +74,7 @@ def _as_matrices(a: Sequence[int], b: Sequence[int], numbers: Any) -> tuple[Sequ
 
 
 @_before("reshape")
-def _reshape(x: np.ndarray, *, new_sizes: Sequence[int], dimensions: Any, **_: Any) -> Any:
+def _reshape(x: np.ndarray, *, new_sizes: tuple[int, ...], dimensions: Any, **_: Any) -> Any:
     return reshaped(x, new_sizes) if dimensions is None else None
 
 

@@ -130,7 +130,7 @@ def duration(multiplications: int, floats: int) -> float:
 
 
 def _routine(
-    call: Call, a_shape: Sequence[int], b_shape: Sequence[int], flips: tuple[bool, bool]
+    call: Call, a_shape: tuple[int, ...], b_shape: tuple[int, ...], flips: tuple[bool, bool]
 ) -> Routine | None:
     """That of a product of two inputs as matrices of these shapes, which ``flips`` transposes."""
     if not are_floats(*call.inputs):

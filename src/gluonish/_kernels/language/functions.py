@@ -116,7 +116,7 @@ def _log_erfc(x: float) -> float:
 
 def erf(x: Float) -> Float:
     near = x * polynomial(fma(x, x, -0.5), _fitted(_erf_by_square, 6, 0, 1))
-    far = 1.0 - exp(polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
+    far = 1.0 - decay(polynomial(minimum(abs(x), 4.0) - 2.5, _fitted(_log_erfc, 8, 1, 4)))
     return where(abs(x) < 1, near, copysign(far, x))
 
 

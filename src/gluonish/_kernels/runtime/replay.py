@@ -83,7 +83,7 @@ class _Recording:
         structure: Any
         leaves, structure = jax.tree.flatten(results)
         self._results = [(self._position(x), x.shape) for x in leaves]
-        self._rebuild = structure.unflatten
+        self._rebuild = None if type(results) is StandIn else structure.unflatten
         self._copied = [i for i in self._versions if i not in self._new and i not in overwrites]
         compile_together(code for code, _, _ in self._launches)
         self._script = scripts.script([(x.address, at, ns) for x, at, ns in self._launches])
@@ -121,6 +121,9 @@ class _Recording:
         for i, (shape, dtype) in self._new.items():
             buffers[i] = launch.allocate(shape, dtype)
         runtime().run(tuple(buffers), self._script)
+        if self._rebuild is None:
+            ((i, shape),) = self._results
+            return buffers[i].reshape(shape)
         return self._rebuild([buffers[i].reshape(shape) for i, shape in self._results])
 
 

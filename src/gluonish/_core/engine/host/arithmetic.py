@@ -14,7 +14,6 @@ from gluonish._core.base.jax_internals import JaxprEqn
 from gluonish._core.engine.host.interpreter import RULES, Rule, largest_array, rule
 from gluonish._core.ir.array_type import is_float
 
-
 _FEW = 1 << 12  # terms, which float64 adds up about as soon
 
 
@@ -36,6 +35,13 @@ def _remainder(a: np.ndarray, b: np.ndarray) -> Any:
 def _shift_right(kind: str, a: np.ndarray, b: np.ndarray) -> Any:
     dtype = f"{kind}{a.itemsize}"
     return (a.view(dtype) >> b.view(dtype)).astype(a.dtype)
+
+
+def _polynomial(x: np.ndarray, *coefficients: np.ndarray) -> Any:
+    """The constant comes first."""
+    *lower, highest = coefficients
+    start = highest if lower else highest + np.zeros_like(x)
+    return functools.reduce(lambda total, c: total * x + c, lower[::-1], start)
 
 
 def _special(name: str, *operands: np.ndarray) -> Any:
@@ -67,6 +73,7 @@ _CHEAP: dict[str, Callable[..., Any]] = {
     "nextafter": np.nextafter,
     "not": np.invert,
     "or": np.bitwise_or,
+    "polynomial": _polynomial,
     "rem": _remainder,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "shift_left": np.left_shift,
