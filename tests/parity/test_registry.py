@@ -11,9 +11,10 @@ import pytest
 import gluonish
 from gluonish import _ops
 from gluonish._core.engine import execution
-from gluonish._core.engine.call_state import routine_of
+from gluonish._core.engine.call_state import _translated, routine_of
+from gluonish._core.ir import templates
 from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, array_type
-from gluonish._core.ir.call import specialize
+from gluonish._core.ir.call import Call, specialize
 from gluonish._core.ir.derivatives import PULLBACK, differentiable_outputs
 from gluonish._core.ir.jaxprs import bodies_of
 from gluonish._core.ir.registry import OPERATORS
@@ -68,6 +69,74 @@ def test_numpy_and_xla_agree(calls):
             tolerance = 1e-2 if ours.itemsize == 2 else 1e-4
             ours, theirs = (onp.asarray(x).astype("float64") for x in (ours, theirs))
             onp.testing.assert_allclose(ours, theirs, tolerance, tolerance, err_msg=str(call))
+
+
+def resized(call, old, new):
+    """The call's input types and attributes, with one size in the place of another."""
+
+    def changed(x):
+        return tuple(map(changed, x)) if type(x) is tuple else new if x == old else x
+
+    types = [
+        array_type(changed(x.shape), x.dtype, x.device) if x.shape else x for x in call.operands
+    ]
+    sized = ("shape", "size", "newshape", "num_hidden")
+    attrs = {name: changed(x) if name in sized else x for name, x in call.attrs.items()}
+    return attrs, types
+
+
+def results_of(function, *arguments):
+    with onp.errstate(all="ignore"):
+        return [onp.asarray(x).astype("float64") for x in function.run(*arguments)]
+
+
+def check_template(origin, call, inputs):
+    """If the template of ``origin`` takes the call, it must do what the call's own trace does."""
+    sizes, (template, _) = [], origin.template
+    is_related = templates._pattern(call, sizes) == templates._pattern(origin, [])
+    if not is_related or template.shapes(*sizes) is None:
+        return
+    assert template.outputs(sizes) == call.outputs, call
+    own, general = _translated(call, None), _translated(template.call, template.guards)
+    if own and general:
+        pairs = zip(results_of(general, *sizes, *inputs), results_of(own, *inputs), strict=True)
+        for ours, theirs in pairs:
+            onp.testing.assert_allclose(ours, theirs, 1e-2, 1e-3, err_msg=str(call))
+
+
+def test_a_template_serves_only_the_shapes_that_it_is_right_for(calls):
+    traced = [(call, xs) for call, xs in calls.items() if not call.op.infer and call.template]
+    for call, values in traced[:2]:
+        origins = [call, *(x for x in pullbacks_of(call) if x.template)]
+        lengths = sorted({n for x in call.operands for n in x.shape if n > 1})
+        data = [*(value.compute() for value in values), *[1] * len(call.outputs)]
+        # A longer axis, one that JAX would broadcast, and one that equals another.
+        for old, new in [(n, m) for n in lengths[:3] for m in (n + 3, 1, lengths[0]) if m != n]:
+            arguments = call.op, *resized(call, old, new), call.device
+            try:
+                (other := Call(*arguments)).trace()
+            except gluonish.MXNetError:
+                with pytest.raises(gluonish.MXNetError):
+                    Call(*arguments, generalizes=True)
+                continue
+            for origin, each in zip(origins, [other, *pullbacks_of(other)], strict=False):
+                given = zip(each.inputs, data, strict=False)
+                inputs = [
+                    onp.resize(x, t.shape).astype(t.dtype) if t.device else x for t, x in given
+                ]
+                check_template(origin, each, inputs)
+
+
+def pullbacks_of(call):
+    wrt = tuple(i for i, x in enumerate(call.inputs) if x.is_float)
+    if not wrt or not (seeded := differentiable_outputs(call)):
+        return []
+    types = [*call.inputs, *(call.outputs[i] for i in seeded)]
+    pullback = Call(PULLBACK, {"call": call, "wrt": wrt, "seeded": seeded}, types, call.device)
+    with contextlib.suppress(Exception):  # it may have no derivative
+        pullback.trace()
+        return [pullback]
+    return []
 
 
 def test_an_elementwise_operator_does_not_mind_the_order_of_elements(calls):
