@@ -16,5 +16,6 @@ from gluonish._routines import (  # noqa: F401  (the makers)
     reshaping,
     sparse,
     subscripts,
+    totals,
     updates,
 )

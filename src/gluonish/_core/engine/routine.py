@@ -27,7 +27,7 @@ class Routine:
             the inputs and the cotangents. Where there is none, the operator is differentiated.
         reads: for a pullback, the inputs that it reads, if not all. It may get None for the others.
         overwrites: the inputs that ``run`` changes. It gets contiguous arrays that nothing else sees.
-        ready_for: gives the routine to differentiate, if ``saving`` depends on ``wrt``.
+        ready_for: where the rest depends on ``wrt``, which may be empty, gives the routine for that.
         lone_calls: the calls that ``run`` may have XLA compile.
     """
 

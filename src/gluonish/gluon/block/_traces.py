@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ from gluonish.gluon.parameter._parameter import _Edits
 if TYPE_CHECKING:
     from gluonish.gluon.block._block import Block
 
+_ARRAYS = itertools.repeat(Array)
 _MAX_TRACES = 256
 _CHANCES = 4  # traces for any size in a row that serve no other shape
 _MOST_GENERAL = 8
@@ -144,7 +146,7 @@ class TraceCache:
         if state.on_host:  # loaders must not compile
             return self._run(block, args, kwargs)
         arrays: list[Any] = []
-        if kwargs or not all([isinstance(x, Array) for x in args]):  # noqa: C419
+        if kwargs or not all(map(isinstance, args, _ARRAYS)):
             if _hybrid_forward.holds_symbols((args, kwargs)):
                 return _hybrid_forward.call_on_symbols(block, args, kwargs)
             structure = nests.flatten((args, kwargs), arrays)
@@ -153,9 +155,9 @@ class TraceCache:
         signature = []
         for x in arrays:
             # The size of a sparse array's storage is a value, so it cannot be traced.
-            if x._is_sparse:
+            if (value := x._value) is None and x._is_sparse:
                 return self._run(block, args, kwargs)
-            signature.append((type(x), x._type))
+            signature.append((type(x), value.type if value else x._type))
         self.last_call = structure, signature
         if self._edits_seen != _Edits.count:
             self._catch_up(block)

@@ -17,31 +17,20 @@ from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 
 @maker(BLOCK, RECOMPUTED_BLOCK)
 def _block(call: Call) -> Routine:
-    return _Block(call)
+    # It is planned when it is known which gradients are wanted.
+    planned = functools.cache(lambda wrt: _differentiated(call, wrt) if wrt else _plain(call))
+    return Routine(lambda *inputs: planned(()).run(*inputs), 0, 0, ready_for=planned)
 
 
-class _Block(Routine):
-    """A block that is not differentiated. It is planned when first asked, since many never are."""
+def _plain(call: Call) -> Routine:
+    code, constants, outputs = call.captured.code
+    listing = Listing(code)
+    plan = scheduled(listing.entries, outputs, listing, ON_HOST)
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self.saving = self.pullback = self.reads = None
-        self.overwrites = ()
-        self.ready_for = functools.cache(functools.partial(_differentiated, call))
+    def run(*inputs: Any) -> list[Any]:
+        return run_steps(plan, [*[None] * plan.registers, *constants, *inputs[::-1]])
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("run", "cost", "fused_cost", "lone_calls"):
-            raise AttributeError(name)
-        code, constants, outputs = self._call.captured.code
-        listing = Listing(code)
-        plan = scheduled(listing.entries, outputs, listing, ON_HOST)
-
-        def run(*inputs: Any) -> list[Any]:
-            return run_steps(plan, [*[None] * plan.registers, *constants, *inputs[::-1]])
-
-        self.run, self.lone_calls = run, plan.summary.lone_calls
-        self.cost, self.fused_cost = plan.summary.cost, plan.summary.fused_cost
-        return getattr(self, name)
+    return dataclasses.replace(plan.summary, run=run)
 
 
 def _differentiated(call: Call, wrt: Positions) -> Routine:

@@ -68,7 +68,7 @@ class Runner:
             run = lambda *inputs: alone(call, inputs)  # noqa: E731
             return Routine(run, *policy.costs_alone(call, on_host=False), lone_calls=(call,))
         if not policy.may_run_alone(call) and (routine := routine_of(call)):
-            return routine
+            return routine.ready_for(()) if routine.ready_for else routine
         run = lambda *inputs: execution.on_host(self.run_alone(call, inputs))  # noqa: E731
         return Routine(run, *policy.costs_alone(call, on_host=True), lone_calls=(call,))
 
@@ -103,8 +103,8 @@ class Runner:
         return own_routine(call) is None and (call.op.keeps_residuals or call.calls_back)
 
     def _ready(self, call: Call, wrt: Positions) -> Routine:
-        routine = self.forward(call)
-        return routine.ready_for(wrt) if routine.ready_for else routine
+        own = own_routine(call)
+        return own.ready_for(wrt) if own and own.ready_for else self.forward(call)
 
     def _from_inputs(self, call: Call, wrt: Positions, seeded: Positions) -> Routine:
         types = [*call.inputs, *(call.outputs[i] for i in seeded)]
