@@ -71,10 +71,11 @@ def _differentiated(call: Call, wrt: Positions) -> Routine:
             registers = [*saved[:shared], *[None] * (plan.registers - shared), *saved[shared:]]
             for i, cotangent in zip(seeded, cotangents, strict=True):
                 registers[seeds[i]] = cotangent
-            del saved
+            saved.clear()  # so that each array goes as soon as its pullback has run
             return run_steps(plan, registers)
 
-        return dataclasses.replace(plan.summary, run=run, reads=() if keeps else None)
+        consuming: dict[str, Any] = {"reads": (), "overwrites": (0,)} if keeps else {}
+        return dataclasses.replace(plan.summary, run=run, **consuming)
 
     def run(*inputs: Any) -> list[Any]:
         return saving(*inputs)[:-1]

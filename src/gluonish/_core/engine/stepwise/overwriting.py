@@ -20,11 +20,15 @@ def _holders(registers: list[Any], register: int) -> int:
 _ALONE = _holders([object()], 0)
 
 
-def writable(registers: list[Any], register: int, spent: Container[int]) -> np.ndarray:
+def writable(registers: list[Any], register: int, spent: Container[int]) -> Any:
     """The array in a register that is about to be freed, or else a copy of it.
 
     ``spent`` has the ids of the arrays that a leaf holds too, which nothing will read again.
     """
+    if type(registers[register]) is list:  # a block's residuals
+        return registers[register]
+    if registers[register].nbytes < LEAST_BYTES:
+        return registers[register].copy()
     others = _holders(registers, register) - _ALONE - (id(registers[register]) in spent)
     array = registers[register]
     is_free = not others and array.flags.writeable and array.flags.c_contiguous

@@ -119,8 +119,11 @@ class Runner:
 @maker(RESUMING_ON_HOST)
 def _resuming(call: Call) -> Routine:
     found = ON_HOST.pullback(call.attrs["call"], call.attrs["wrt"], call.attrs["seeded"])
-    run = found.run
-    return dataclasses.replace(found, run=lambda kept, *xs: run(kept.contents, *xs), reads=None)
+
+    def run(kept: HostResiduals, *operands: Any) -> Sequence[Any]:
+        return found.run(kept.contents.copy() if found.overwrites else kept.contents, *operands)
+
+    return dataclasses.replace(found, run=run, reads=None, overwrites=())
 
 
 def _no_derivative(error: Exception) -> MXNetError:

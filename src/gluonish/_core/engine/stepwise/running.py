@@ -61,10 +61,10 @@ def _arguments(
     changed = {}
     for position in overwrites:
         register = reads[position]
-        is_last = registers[register].nbytes >= LEAST_BYTES and frees.count(register) == 1
-        changed[position] = (
-            writable(registers, register, spent) if is_last else registers[register].copy()
-        )
+        if frees.count(register) == 1:
+            changed[position] = writable(registers, register, spent)
+        else:
+            changed[position] = registers[register].copy()
     return [changed[i] if i in changed else registers[x] for i, x in enumerate(reads)]
 
 
@@ -81,7 +81,8 @@ def may_overwrite_leaves(plan: Plan) -> bool:
     large = [
         i
         for i, step in enumerate(plan.steps)
-        if any(step.call.inputs[x].bytes >= LEAST_BYTES for x in step.overwrites)
+        if not step.is_pullback
+        and any(step.call.inputs[x].bytes >= LEAST_BYTES for x in step.overwrites)
     ]
     if not large:
         return False
@@ -133,7 +134,7 @@ class Run:
         self, registers: list[Any], steps: Sequence[Step], failed: int, may_restart: bool
     ) -> list[Any]:
         first_failure, done = self.failure, steps[:failed]
-        is_intact = may_restart or not any(step.overwrites for step in done)
+        is_intact = may_restart or not any(x.overwrites and not x.is_pullback for x in done)
         start = failed
         if is_intact and any(map(_learns, done)):
             registers, start = self._registers(), 0
