@@ -111,14 +111,19 @@ class Taps(NamedTuple):
     step: Any
     kernels: Any
 
-    def prefetch(self, scheme: Scheme, point: Int) -> None:
-        """Ask for one point's share of it."""
+    def prefetcher(self, scheme: Scheme) -> Callable[[Int], None]:
+        """A function that asks for one point's share of it."""
         lines = ceil_div(self.kernels * scheme.area, LINE)
-        share = ceil_div(self.runs * lines, scheme.points)
-        first, last = point * share, minimum((point + 1) * share, self.runs * lines)
-        for run in loop(first // lines, ceil_div(last, lines)):
-            for line in loop(maximum(first - run * lines, 0), minimum(last - run * lines, lines)):
-                self.first.prefetch(run * self.step + line * LINE, level=2)
+        share = ceil_div(total := self.runs * lines, scheme.points)
+
+        def prefetch(point: Int) -> None:
+            first, last = point * share, minimum((point + 1) * share, total)
+            for run in loop(first // lines, ceil_div(last, lines)):
+                start, before = self.first + run * self.step, run * lines
+                for line in loop(maximum(first - before, 0), minimum(last - before, lines)):
+                    start.prefetch(line * LINE, level=2)
+
+        return prefetch
 
 
 def multiply_points(
@@ -133,26 +138,29 @@ def multiply_points(
 ) -> None:
     """Add ``a @ b`` to the sums at each point, where ``b`` is one panel wide."""
     tile, tiles = scheme.tile, ceil_div(rows, scheme.tile.rows)
-    lines = ceil_div(a.point, tiles * LINE)
+    lines, prefetch = ceil_div(a.point, tiles * LINE), ahead.prefetcher(scheme)
+    offsets = [i * a.row for i in range(tile.rows)]
 
-    def multiply_tile(point: Int, top: Int) -> None:
-        matrix, panel = a.first + point * a.point, b.first + point * b.point
+    def multiply_tile(first: Pointer, panel: Pointer, kept: Pointer) -> None:
         totals = [[zeros() for _ in range(tile.vectors)] for _ in range(tile.rows)]
         multiply(
-            [matrix + (top + i) * a.row for i in range(tile.rows)],
+            [first + offset for offset in offsets],
             lambda k: k * a.column,
             lambda k: [panel[k * b.row + j * lanes()] for j in range(tile.vectors)],
             depth,
             totals,
         )
-        keep(sums.first + point * sums.point + top * sums.row, totals, is_first)
+        keep(kept, totals, is_first)
 
     for point in loop(scheme.points):
-        ahead.prefetch(scheme, point)
+        prefetch(point)
+        matrix, panel, kept = (x.first + point * x.point for x in (a, b, sums))
+        following = matrix + a.point
         for number in loop(tiles):
             for line in loop(number * lines, (number + 1) * lines):
-                a.first.prefetch((point + 1) * a.point + line * LINE, level=2)
-            multiply_tile(point, number * tile.rows)
+                following.prefetch(line * LINE, level=2)
+            top = number * tile.rows
+            multiply_tile(matrix + top * a.row, panel, kept + top * sums.row)
 
 
 def filters_from(first: Pointer, step: Any, count: Any, spare: Pointer) -> list[Pointer]:
