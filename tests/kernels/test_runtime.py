@@ -153,6 +153,37 @@ def test_modules_that_are_compiled_side_by_side_each_get_their_own_code(monkeypa
     assert counted("kernel_compiles") == 24
 
 
+EXPECTING = """
+from gluonish._kernels.common.movement import total
+from gluonish._kernels.runtime import Replay, jit
+jit.threads = lambda: 2
+ones = np.ones((300, 300), "float32")
+later = [Replay(lambda x, flip=flip: matmul(x, x, transpose_b=flip)) for flip in (False, True)]
+for replay in later:
+    replay.expecting(ones.shape)
+assert (Replay(total)(ones) == 300).all()
+print(len(jit._compiling))
+def finish():
+    assert all((replay(ones) == 300).all() for replay in later)
+    return len(jit._compiling)
+"""
+
+
+def test_expected_kernels_compile_beside_the_first_and_survive_a_fork():
+    code = """
+if not (child := os.fork()):
+    os._exit(finish())
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), finish())
+"""
+    assert output(PRODUCT + EXPECTING + code, GLUONISH_CACHE="off") == ["2", "0", "0"]
+
+
+@pytest.mark.parametrize(("ending", "rest"), [("", []), ("lambda: print(finish())", ["0"])])
+def test_a_process_can_end_while_kernels_compile(ending, rest):
+    code = ending and f"import atexit; atexit.register({ending})"
+    assert output(PRODUCT + EXPECTING + code, GLUONISH_CACHE="off") == ["2", *rest]
+
+
 def test_a_later_process_does_not_even_write_a_kernel(tmp_path):
     code = """
 from gluonish._kernels.language.module import writing

@@ -89,10 +89,10 @@ class Code:
         return self.label
 
 
-def compile_together(codes: Iterable[Code]) -> None:
-    """Make ready kernels that are about to run, on several cores."""
-    if names := [code._name for code in codes if "address" not in vars(code)]:
-        jit.link(*names)
+def start_compiling(codes: Iterable[Code]) -> bool:
+    """Have other threads compile kernels that are soon to run. False if none needs that."""
+    names = [code._name for code in codes if "address" not in vars(code)]
+    return bool(names) and jit.start(*names)
 
 
 def _link(names: Sequence[str]) -> None:

@@ -7,8 +7,8 @@ import functools
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent import futures
 from typing import Any
 
 from gluonish._core.base import stats
@@ -20,18 +20,26 @@ from gluonish._kernels.runtime.pool import threads
 cache = DiskCache("kernels", limit=64 << 20)
 # The name of each module, by what it is made of. Names go by text, so they outlive most edits.
 _names = DiskCache("kernel-names", limit=16 << 20)
-# Held while modules are compiled and loaded, and across a fork, so that a child finds LLVM at rest.
-lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+lock = threading.RLock()  # held while modules are declared and loaded, and across a fork
 
 # Kernels come vectorized and unrolled. LLVM's usual passes take eight times as long as these few.
 _PASSES = "sroa", "simplify_cfg", "instruction_combine", "loop_rotate", "simplify_cfg"
 _GENERATOR_LEVEL = 2
 _loaded: set[str] = set()
 _uncompiled: dict[str, tuple[str, Target]] = {}
+_compiling: dict[str, futures.Future[bytes]] = {}  # those of them that other threads have
+
+
+def _come_to_rest() -> None:
+    """A forked child must find LLVM at rest, and wait for no thread of its parent's."""
+    lock.acquire()
+    futures.wait([job for job in _compiling.values() if not job.cancel()])
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_come_to_rest, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
 
 @functools.cache
@@ -114,28 +122,33 @@ def settings() -> Any:
     return target(), _llvm().llvm_version_info, _PASSES, _GENERATOR_LEVEL
 
 
+def start(*names: str) -> bool:
+    """Have other threads compile those of these modules that need it. False if there are none."""
+    with lock:
+        new = (_uncompiled.keys() & names) - _compiling.keys()
+        # Once the main thread has ended, Python starts no others. It waits for those that run.
+        if not new or threads() == 1 or not threading.main_thread().is_alive():
+            return False
+        workers = futures.ThreadPoolExecutor(threads(), "gluonish-llvm")
+        for name in sorted(new, key=lambda name: -len(_uncompiled[name][0])):  # to end together
+            _compiling[name] = workers.submit(object_code, *_uncompiled[name])
+        workers.shutdown(wait=False)
+        return True
+
+
 def link(*names: str) -> None:
     """Bring modules into this process. Those that are not on disk are compiled side by side."""
     with lock:
         missing = [name for name in dict.fromkeys(names) if not _find(name)]
         if lost := set(missing).difference(_uncompiled):
             raise LookupError(f"{min(lost)} is no longer in the cache")
-        missing.sort(key=lambda name: -len(_uncompiled[name][0]))  # so that all end together
-        for name, code in zip(missing, _compiled(missing), strict=True):
+        start(*missing[1:])
+        for name in missing:
+            job = _compiling.get(name)
+            code = object_code(*_uncompiled[name]) if job is None or job.cancel() else job.result()
             stats.count["kernel_compiles"] += 1
             cache.store(name, code)
             _add(name, code)
-
-
-def _compiled(names: Sequence[str]) -> list[bytes]:
-    def compile_one(name: str) -> bytes:
-        return object_code(*_uncompiled[name])
-
-    # Once the main thread has ended, Python starts no others.
-    if min(len(names), threads()) < 2 or not threading.main_thread().is_alive():
-        return list(map(compile_one, names))
-    with ThreadPoolExecutor(threads()) as workers:
-        return list(workers.map(compile_one, names))
 
 
 def _find(name: str) -> bool:
@@ -150,6 +163,7 @@ def _add(name: str, code: bytes) -> None:
     _engine().finalize_object()
     _loaded.add(name)
     _uncompiled.pop(name, None)
+    _compiling.pop(name, None)
 
 
 def address_of(symbol: str) -> int:

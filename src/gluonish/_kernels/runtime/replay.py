@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 import math
 from collections.abc import Callable, Container, Sequence
 from typing import Any
@@ -9,11 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from gluonish._kernels.runtime import launch, scripts
-from gluonish._kernels.runtime.code import Code, compile_together
+from gluonish._kernels.runtime import jit, launch, scripts
+from gluonish._kernels.runtime.code import Code, start_compiling
 from gluonish._kernels.runtime.startup import runtime
 
 _NUMBERS: dict[type, np.dtype] = {float: np.dtype("f4"), int: np.dtype("i8"), bool: np.dtype("?")}
+_FLOAT32 = _NUMBERS[float]
+_expected: collections.deque[tuple[Replay, Any]] = collections.deque(maxlen=512)
 
 
 class StandIn:
@@ -46,7 +50,7 @@ class Replay:
     the address of the first item, so their strides must stay the same too.
     """
 
-    __slots__ = ("_function", "_positions", "_recording")
+    __slots__ = ("_function", "_overwrites", "_plan", "_rebuild", "_strided")
 
     def __init__(
         self,
@@ -54,48 +58,88 @@ class Replay:
         overwrites: Container[int] = (),
         strided: Container[int] = (),
     ) -> None:
-        self._function, self._positions = function, (overwrites, strided)
-        self._recording: _Recording | None = None
+        self._function, self._overwrites, self._strided = function, overwrites, strided
+        self._plan: tuple[Any, ...] | None = None
+
+    def expecting(self, *shapes: tuple[int, ...] | None) -> Replay:
+        """Itself, with a hint that it is soon to get float32 of these shapes, and None.
+
+        If another has to wait for the compiler before then, the idle cores compile this one's kernels.
+        """
+        _expected.append((self, shapes))
+        return self
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._recording is None:
-            self._recording = _Recording(self._function, arguments, *self._positions)
-        return self._recording.run(arguments)
+        if self._plan is None:
+            self._plan = self._planned(arguments)
+        script, rest, read, copied, new, results = self._plan
+        buffers = [*[None] * len(arguments), *rest]
+        for i, dtype, order in read:
+            buffers[i] = np.asarray(arguments[i], dtype, order)
+        for i in copied:
+            buffers[i] = buffers[i].copy()
+        for i, shape, dtype in new:
+            buffers[i] = launch.allocate(shape, dtype)
+        runtime().run(tuple(buffers), script)
+        if self._rebuild is None:
+            ((i, shape),) = results
+            return buffers[i].reshape(shape)
+        return self._rebuild([buffers[i].reshape(shape) for i, shape in results])
+
+    def _planned(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        """Plain tuples of plain data, since the garbage collector soon stops visiting those."""
+        found = _Recording(self._function, list(map(_stand_in, arguments, range(len(arguments)))))
+        if start_compiling(found.codes):
+            start_compiling(_expected_codes())
+        self._rebuild = _rebuilder(found.structure)
+        orders = [(i, dtype, "K" if i in self._strided else "C") for i, dtype in found.read.items()]
+        changed = found.versions.keys() - {i for i, _, _ in found.new}
+        return (
+            scripts.script([(code.address, at, ns) for code, at, ns in found.launches]),
+            tuple(found.buffers[len(arguments) :]),
+            tuple(orders),
+            tuple([i for i in changed if i not in self._overwrites]),
+            tuple(found.new),
+            found.results,
+        )
+
+
+def _expected_codes() -> list[Code]:
+    codes: list[Code] = []
+    with jit.lock:
+        while _expected:
+            replay, shapes = _expected.pop()
+            if replay._plan is None:
+                given = [x and StandIn(x, _FLOAT32, i, 0) for i, x in enumerate(shapes)]
+                codes += _Recording(replay._function, given).codes
+    return codes
 
 
 class _Recording:
     """The buffers are the arguments, and then the constants and new arrays in the order met."""
 
-    def __init__(
-        self, function: Any, arguments: Sequence[Any], overwrites: Any, strided: Any
-    ) -> None:
-        self._buffers: list[Any] = [None] * len(arguments)
-        self._read: dict[int, tuple[np.dtype, Any]] = {}  # with the order of each
-        self._new: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
-        self._versions: dict[int, int] = {}  # of those that kernels change
-        self._launches: list[tuple[Code, list[int], Sequence[int]]] = []
-        self._count, self._strided = len(arguments), strided
+    def __init__(self, function: Any, arguments: Sequence[Any]) -> None:
+        self.buffers: list[Any] = [None] * len(arguments)
+        self.read: dict[int, np.dtype] = {}
+        self.new: list[tuple[int, tuple[int, ...], np.dtype]] = []
+        self.versions: dict[int, int] = {}  # of those that kernels change
+        self.launches: list[tuple[Code, list[int], Sequence[int]]] = []
+        self._count = len(arguments)
         token = launch.recorder.set(self._record)
         try:
-            results = function(*map(_stand_in, arguments, range(len(arguments))))
+            leaves, self.structure = jax.tree.flatten(function(*arguments))
         finally:
             launch.recorder.reset(token)
-        structure: Any
-        leaves, structure = jax.tree.flatten(results)
-        self._results = [(self._position(x), x.shape) for x in leaves]
-        self._rebuild = None if type(results) is StandIn else structure.unflatten
-        self._copied = [i for i in self._versions if i not in self._new and i not in overwrites]
-        compile_together(code for code, _, _ in self._launches)
-        self._script = scripts.script([(x.address, at, ns) for x, at, ns in self._launches])
-        del self._launches, self._versions
+        self.results = tuple([(self._position(x), x.shape) for x in leaves])
+        self.codes = [code for code, _, _ in self.launches]
 
     def _position(self, x: Any) -> int:
         if type(x) is not StandIn:
-            self._buffers.append(np.ascontiguousarray(x))
-            return len(self._buffers) - 1
-        assert x.version == self._versions.get(x.buffer, 0), "a kernel has overwritten this array"
+            self.buffers.append(np.ascontiguousarray(x))
+            return len(self.buffers) - 1
+        assert x.version == self.versions.get(x.buffer, 0), "a kernel has overwritten this array"
         if x.buffer < self._count:
-            self._read[x.buffer] = x.dtype, "K" if x.buffer in self._strided else "C"
+            self.read[x.buffer] = x.dtype
         return x.buffer
 
     def _record(self, *inputs: Any, code: Code, numbers: Any, results: Any, aliases: Any) -> Any:
@@ -103,28 +147,20 @@ class _Recording:
         changed = {output: buffers[source] for source, output in aliases}
         for i, (shape, dtype) in enumerate(results):
             if (buffer := changed.get(i)) is None:
-                self._new[buffer := len(self._buffers)] = shape, dtype
-                self._buffers.append(None)
+                self.new.append((buffer := len(self.buffers), shape, dtype))
+                self.buffers.append(None)
             else:
-                self._versions[buffer] = self._versions.get(buffer, 0) + 1
+                self.versions[buffer] = self.versions.get(buffer, 0) + 1
             buffers.append(buffer)
-            outputs.append(StandIn(shape, dtype, buffer, self._versions.get(buffer, 0)))
-        self._launches.append((code, buffers, numbers))
+            outputs.append(StandIn(shape, dtype, buffer, self.versions.get(buffer, 0)))
+        self.launches.append((code, buffers, numbers))
         return outputs
 
-    def run(self, arguments: Sequence[Any]) -> Any:
-        buffers = self._buffers.copy()
-        for i, (dtype, order) in self._read.items():
-            buffers[i] = np.asarray(arguments[i], dtype, order)
-        for i in self._copied:
-            buffers[i] = buffers[i].copy()
-        for i, (shape, dtype) in self._new.items():
-            buffers[i] = launch.allocate(shape, dtype)
-        runtime().run(tuple(buffers), self._script)
-        if self._rebuild is None:
-            ((i, shape),) = self._results
-            return buffers[i].reshape(shape)
-        return self._rebuild([buffers[i].reshape(shape) for i, shape in self._results])
+
+@functools.cache
+def _rebuilder(structure: Any) -> Callable[[Sequence[Any]], Any] | None:
+    """None for a lone array."""
+    return None if structure == jax.tree.structure(0) else structure.unflatten
 
 
 def _stand_in(x: Any, buffer: int) -> StandIn | None:
