@@ -138,4 +138,4 @@ def test_the_widest_layer_that_winograd_takes_fits_in_scratch_memory(guards, alw
     random, algorithm = np.random.default_rng(0), winograd.Winograd(SAME, 12, 2048, 32)
     assert winograd.Winograd.covers(algorithm)
     arrays = operands(algorithm, random)
-    assert_close(products(algorithm, *arrays), products(Direct(**vars(algorithm)), *arrays))
+    assert_close(products(algorithm, *arrays), products(Direct(SAME, 12, 2048, 32), *arrays))

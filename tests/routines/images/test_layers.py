@@ -158,3 +158,17 @@ def test_resizing(op, attrs):
 def test_padding(mode):
     widths = (0, 0, 0, 0, 3, 1, 0, 2)
     check(shapes.pad, *arrays((2, 9, 11, 13)), None, wrt=(0,), mode=mode, pad_width=widths)
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_a_wide_convolution_keeps_what_is_not_finite_to_its_windows(number):
+    x, weight = arrays((2, 64, 24, 24), (64, 64, 3, 3))
+    routine = routine_of(call_of(convolution, x, weight, None, **PLAIN))
+    assert np.isfinite(routine.run(x, weight, None)[0]).all()
+    x[1, 5, 9, 14] = number
+    spoilt = np.zeros(x.shape, bool)
+    spoilt[1, :, 8:11, 13:16] = True
+    (y,), pullback = routine.run(x, weight, None), routine.pullback((0,), (0,))
+    (dx,) = pullback.run(None, None, weight, None, x)
+    for found in y, dx:
+        np.testing.assert_array_equal(~np.isfinite(found), spoilt)

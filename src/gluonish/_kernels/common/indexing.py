@@ -25,28 +25,31 @@ class Axis(NamedTuple):
 
 
 Axes = Sequence[Axis]  # the last changes fastest
+_UNIT = Axis(1)
 
 
 def length(axes: Axes) -> Any:
     """How many positions they have."""
-    return math.prod(axis.size for axis in axes)
+    return math.prod([axis.size for axis in axes])
 
 
 def merged(axes: Iterable[Axis]) -> list[Axis]:
     """The same positions in as few axes as can be."""
     found: list[Axis] = []
     for axis in axes:
-        if found and found[-1][1:] == tuple(axis.size * step for step in axis[1:]):
-            found[-1] = axis._replace(size=found[-1].size * axis.size)
-        elif axis.size != 1:
-            found.append(axis)
+        size, a, b, c = axis
+        if size == 1:
+            continue
+        if found and found[-1][1:] == (size * a, size * b, size * c):
+            axis = Axis(found.pop().size * size, a, b, c)
+        found.append(axis)
     return found
 
 
 def filled(axes: Axes) -> tuple[Axis, ...]:
     """The same positions in ``MOST_AXES`` axes, so that one kernel serves any number of them."""
     assert len(axes) <= MOST_AXES, axes
-    return (Axis(1),) * (MOST_AXES - len(axes)) + tuple(axes)
+    return (_UNIT,) * (MOST_AXES - len(axes)) + tuple(axes)
 
 
 def coordinates(axes: Axes, position: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
 
@@ -23,13 +24,20 @@ def duration(turns: int, cycles: float) -> float:
 
 def part_sizes(total: int, grain: int = 1) -> list[int]:
     """Sizes worth trying for the parts of ``total``, largest first, in whole grains."""
-    counts = {*(threads() << i for i in range(4)), *(1 << i for i in range(threads().bit_length()))}
-    return sorted({round_up(ceil_div(total, count), grain) for count in counts}, reverse=True)
+    grains = ceil_div(total, grain)
+    return sorted({-(-grains // count) * grain for count in _counts(threads())}, reverse=True)
+
+
+@functools.cache
+def _counts(threads: int) -> set[int]:
+    return {*(threads << i for i in range(4)), *(1 << i for i in range(threads.bit_length()))}
 
 
 def quickest(cycles: Callable[..., float], *choices: Iterable[int]) -> tuple[int, ...]:
     """One of each of ``choices``, such that ``cycles`` of them is least."""
-    return min(itertools.product(*choices), key=lambda chosen: cycles(*chosen))
+    every = list(itertools.product(*choices))
+    times = list(itertools.starmap(cycles, every))
+    return every[times.index(min(times))]
 
 
 def even_part(total: int, most: int, grain: int = 1) -> int:

@@ -83,6 +83,10 @@ class Matrices(NamedTuple):
         """Of each channel in a set."""
         return self.rows * (self.width // self.channels)
 
+    @property
+    def tables_shape(self) -> tuple[int, ...]:
+        return self.sets, len(_TABLE), self.width
+
     def start(self, set_: Int, turn: Int) -> Int:
         return (set_ * self.rows + turn * self.part) * self.width
 
@@ -179,7 +183,7 @@ def measured(
     x: Any, m: Matrices, scaling: Scaling, running: Sequence[Any] = (), momentum: float = 0
 ) -> Sequence[Any]:
     """The tables of ``x``'s own statistics, and any running mean and variance, moved toward those."""
-    tables, sums = Out(m.sets, len(_TABLE), m.width), Out(m.sets * m.turns, 3, m.width)
+    tables, sums = Out(*m.tables_shape), Out(m.sets * m.turns, 3, m.width)
     weights = float(momentum), float(1 - momentum)
     return _measure(x, tables, tuple(map(InPlace, running)), sums, scaling, weights, m)[:-1]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -28,17 +29,26 @@ class Direct:
     filters: int
     groups: int = 1
 
-    @property
-    def image_shape(self) -> tuple[int, ...]:
-        return self.batch, *self.window.size, self.inputs
+    @functools.cached_property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Those of the image, the weight and the result."""
+        return (
+            (self.batch, *self.window.size, self.inputs),
+            (self.filters, self.inputs // self.groups, *self.window.kernel),
+            (self.batch, *self.window.counts, self.filters),
+        )
 
     @property
-    def result_shape(self) -> tuple[int, ...]:
-        return self.batch, *self.window.counts, self.filters
+    def image_shape(self) -> tuple[int, ...]:
+        return self.shapes[0]
 
     @property
     def weight_shape(self) -> tuple[int, ...]:
-        return self.filters, self.inputs // self.groups, *self.window.kernel
+        return self.shapes[1]
+
+    @property
+    def result_shape(self) -> tuple[int, ...]:
+        return self.shapes[2]
 
     def _windows(self, *framed: int) -> tuple[list[Axis], list[Axis]]:
         """The axes of the windows, and those within one, for a padded image of this shape.

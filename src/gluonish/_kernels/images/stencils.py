@@ -213,11 +213,12 @@ def _phases(slide: Slide, is_back: bool) -> list[list[tuple[int, int]]]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _planned(window: Window, is_back: bool, run: int) -> tuple[tuple[_Axis, ...], Any, Any]:
-    axes = [
-        _Axis(x.size, x.count, 1, x.stride) if is_back else _Axis(x.count, x.size, x.stride, 1)
-        for x in window
-    ]
+def _lines(slides: tuple[tuple[int, ...], ...], is_back: bool, run: int) -> tuple[Any, Any, int]:
+    """The table of lines, where each phase begins in it, and the most in a phase.
+
+    ``slides`` are a window's without their sizes, which play no part.
+    """
+    window = Window(Slide(0, *slide) for slide in slides)
     taps = [_phases(slide, is_back) for slide in window]
     if run > 1:
         taps[-1] = [[min(taps[-1][0])]]
@@ -228,7 +229,7 @@ def _planned(window: Window, is_back: bool, run: int) -> tuple[tuple[_Axis, ...]
             place, tap = zip(*line, strict=True)
             lines.append((*place, numbers[tap]))
         starts.append(len(lines))
-    return tuple(axes), np.array(lines, np.int64), np.array(starts, np.int64)
+    return np.array(lines, np.int64), np.array(starts, np.int64), int(np.diff(starts).max())
 
 
 def walk(
@@ -240,7 +241,12 @@ def walk(
     is_dense = last.dilate == 1 and last.stride <= (1 if is_back else min(last.kernel, 2))
     run = last.kernel if is_dense and last.kernel <= longest_run else 1
     form = Form(tile, run, last.stride if run > 1 else 1, channels < lanes())
-    axes, lines, starts = _planned(in_three_axes(window), is_back, run)
+    window = in_three_axes(window)
+    lines, starts, most_lines = _lines(tuple([x[1:-1] for x in window]), is_back, run)
+    axes = [
+        _Axis(x.size, x.count, 1, x.stride) if is_back else _Axis(x.count, x.size, x.stride, 1)
+        for x in window
+    ]
     *outer, along = axes
     rows = batch * math.prod(axis.size for axis in outer)
     taps = ceil_div(len(lines) * run, len(starts) - 1)
@@ -248,5 +254,5 @@ def walk(
     pixels = rows_per_turn(rows * along.size, effort)
     part = ceil_div(rows, ceil_div(rows * along.size, pixels))
     segment = even_part(ceil_div(along.size, along.phases), ceil_div(pixels, along.phases), tile)
-    sizes = int(np.diff(starts).max()), -1 if is_back else 1, channels, rows, part, segment
-    return Stencil(axes, lines, starts, *sizes), form
+    sizes = most_lines, -1 if is_back else 1, channels, rows, part, segment
+    return Stencil(tuple(axes), lines, starts, *sizes), form

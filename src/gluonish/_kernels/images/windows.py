@@ -25,11 +25,14 @@ class Slide(NamedTuple):
     @property
     def count(self) -> int:  # type: ignore[override]
         """The number of windows."""
-        return (self.padded - self.dilate * (self.kernel - 1) - 1) // self.stride + 1
+        size, kernel, stride, dilate, before, after = self
+        return (before + size + after - dilate * (kernel - 1) - 1) // stride + 1
 
 
 class Window(tuple[Slide, ...]):
     """A kernel that slides over the axes between an image's first and its last."""
+
+    __slots__ = ()
 
     @classmethod
     def over(
@@ -45,15 +48,15 @@ class Window(tuple[Slide, ...]):
 
     @property
     def size(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self)
+        return tuple([axis.size for axis in self])
 
     @property
     def kernel(self) -> tuple[int, ...]:
-        return tuple(axis.kernel for axis in self)
+        return tuple([axis.kernel for axis in self])
 
     @property
     def counts(self) -> tuple[int, ...]:
-        return tuple(axis.count for axis in self)
+        return tuple([axis.count for axis in self])
 
     @property
     def edges(self) -> list[tuple[int, int]]:

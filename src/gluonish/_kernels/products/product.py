@@ -151,7 +151,7 @@ def prepacked(b: Any, batch: int) -> Any:
 
 
 def _tidied(loops: Loops) -> Loops:
-    rows, columns, depth, batch = (tuple(indexing.merged(axes)) for axes in loops)
+    rows, columns, depth, batch = map(indexing.merged, loops)
     return Loops(rows or (Axis(1),), columns or (_SINGLE,), depth or (Axis(1, 0, 1),), batch)
 
 
@@ -162,14 +162,21 @@ def _vectors(loops: Loops) -> int:
 def _style(loops: Loops, storing: Storing, activation: Any, is_prepacked: bool) -> _Style:
     last = loops.columns[-1]
     packing = Packing.DONE if is_prepacked else Packing.COPY if last.b == 1 else Packing.TRANSPOSE
-    if packing is Packing.TRANSPOSE:
-        assert [x.b for x in indexing.merged(Axis(x.size, b=x.b) for x in loops.depth)] in ([], [1])
-    if storing is Storing.TRANSPOSE:
-        assert [x.c for x in indexing.merged(Axis(x.size, c=x.c) for x in loops.rows)] in ([], [1])
+    assert packing is not Packing.TRANSPOSE or _is_contiguous(loops.depth, "b")
+    assert storing is not Storing.TRANSPOSE or _is_contiguous(loops.rows, "c")
     tile = tile_for(length(loops.rows), _vectors(loops))
     return _Style(
         tile, _reading(loops, tile), packing, storing, last.size % lanes() != 0, activation
     )
+
+
+def _is_contiguous(axes: Axes, array: str) -> bool:
+    step = 1
+    for axis in reversed(axes):
+        if axis.size > 1 and getattr(axis, array) != step:
+            return False
+        step *= axis.size
+    return True
 
 
 def _reading(loops: Loops, tile: Tile) -> Reading:
@@ -183,21 +190,21 @@ def _turn(
     loops: Loops, style: _Style, may_split_depth: bool = False, rows_together: int = 0
 ) -> _Cuts:
     """The sizes of a turn. Long loops are planned by their rough lengths, which new shapes share."""
-    rows, depth = length(loops.rows), length(loops.depth)
-    rough = _Cuts(rows if rows_together else _roughly(rows), _vectors(loops), _roughly(depth))
-    choices = style, may_split_depth, rows_together
-    turn = _planned(length(loops.batch), *rough, *choices, threads(), lanes())
-
-    def part(total: int, planned: int, size: int, grain: int) -> int:
-        return (
-            size if total == planned else round_up(ceil_div(total, ceil_div(planned, size)), grain)
-        )
-
+    rows, depth, together = length(loops.rows), length(loops.depth), _roughly(rows_together)
+    rough_rows = rows // rows_together * together if together else _roughly(rows)
+    rough_depth, batch = _roughly(depth), length(loops.batch)
+    choices = style, may_split_depth, together, threads(), lanes()
+    turn = _planned(batch, rough_rows, _vectors(loops), rough_depth, *choices)
     return _Cuts(
-        part(rows, rough.rows, turn.rows, style.tile.rows),
+        _rescaled(turn.rows, rough_rows, rows, rows_together or style.tile.rows),
         turn.vectors,
-        part(depth, rough.depth, turn.depth, 4),
+        _rescaled(turn.depth, rough_depth, depth, 4),
     )
+
+
+def _rescaled(part: int, rough: int, total: int, grain: int) -> int:
+    """The size that cuts ``total`` into as many parts as ``part`` cuts ``rough`` into."""
+    return part if total == rough else round_up(ceil_div(total, ceil_div(rough, part)), grain)
 
 
 def _roughly(size: int) -> int:
@@ -252,7 +259,8 @@ def _launch(
     by_vectors = Axis(ceil_div(last.size, lanes()), lanes(), last.b * lanes(), last.c * lanes())
     if style.packing is Packing.DONE:
         by_vectors = by_vectors._replace(b=length(loops.depth) * lanes())
-    loops = Loops(*map(indexing.filled, loops._replace(columns=(*outer, by_vectors))))
+    every = loops.rows, (*outer, by_vectors), loops.depth, loops.batch
+    loops = Loops(*map(indexing.filled, every))
     return _product(a, b, c, size, loops, last, epilogue, turn, block, style=style)
 
 

@@ -72,10 +72,12 @@ def direct_for(call: Call, attrs: Attrs) -> Direct:
 def fastest(direct: Direct) -> Any:
     """The algorithm that computes this convolution soonest."""
     if direct.groups == 1 and all(axis == Slide(axis.size, 1) for axis in direct.window):
-        return Dense(direct.image_shape, direct.weight_shape, direct.result_shape)
+        return Dense(*direct.shapes)
     if direct.groups == direct.inputs == direct.filters > 1 and fits(direct.window, direct.groups):
         return Depthwise(direct.window, direct.batch, direct.groups)
-    return Winograd(**vars(direct)) if Winograd.covers(direct) else direct
+    if Winograd.covers(direct):
+        return Winograd(direct.window, direct.batch, direct.inputs, direct.filters)
+    return direct
 
 
 @dataclasses.dataclass(frozen=True)

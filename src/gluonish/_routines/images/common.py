@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -51,8 +52,14 @@ class Channels:
         self._to_last = *axes[: self._axis], *axes[self._axis + 1 :], self._axis
         self._back = *axes[: self._axis], rank - 1, *axes[self._axis : -1]
 
+    @classmethod
+    @functools.cache
+    def at(cls, rank: int, axis: int = 1) -> Channels:
+        """The one that all routines share."""
+        return cls(rank, axis)
+
     def last_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
-        return tuple(shape[axis] for axis in self._to_last)
+        return tuple([shape[axis] for axis in self._to_last])
 
     def last_view(self, x: np.ndarray) -> np.ndarray:
         return x.transpose(self._to_last)

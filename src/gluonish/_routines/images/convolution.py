@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +14,10 @@ from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import Positions
 from gluonish._core.ir.registry import Attrs
 from gluonish._kernels.common.epilogues import Epilogue
+from gluonish._kernels.common.pointwise import pulled_back
 from gluonish._kernels.images.convolution import Direct
 from gluonish._kernels.images.depthwise import Depthwise
-from gluonish._kernels.images.winograd import Winograd
+from gluonish._kernels.images.winograd import Winograd, flags_listed
 from gluonish._kernels.language import lanes
 from gluonish._kernels.products.matrices import Dense
 from gluonish._kernels.products.tiles import one_tile
@@ -29,21 +31,22 @@ from gluonish._routines.images.common import (
     Channels,
     suits_kernels,
 )
-from gluonish._routines.products import multiply, total
+from gluonish._routines.products import multiply
 
+Shapes = tuple[tuple[int, ...], ...]  # of an image, a weight and a result
 _WIDE = 64  # channels, from which Winograd's kernels soon repay their compiling
 _TERMS_PER_MICROSECOND = 80_000
 
 
-def _time(algorithm: Any, direct: Direct) -> float:
-    """Roughly how many microseconds each of a convolution's three products takes."""
-    shapes = direct.image_shape, direct.weight_shape, direct.result_shape
-    terms = math.prod(direct.result_shape) * math.prod(direct.weight_shape[1:])
-    effort = {Winograd: 0.5, Depthwise: 0.5}.get(type(algorithm), 1)
-    if type(algorithm) is Direct:  # whose tiles span two vectors of a group's filters
-        effort = max(2 * lanes() * direct.groups / direct.filters, 1)
-    floats = sum(map(math.prod, shapes))
-    return effort * terms / _TERMS_PER_MICROSECOND + floats / FLOATS_PER_MICROSECOND
+def _times(direct: Direct, *algorithms: Any) -> list[float]:
+    """Roughly how many microseconds each of a convolution's three products takes by each."""
+    image, weight, result = map(math.prod, direct.shapes)
+    multiplying = result * (weight // direct.filters) / _TERMS_PER_MICROSECOND
+    moving = (image + weight + result) / FLOATS_PER_MICROSECOND
+    # The direct one's tiles span two vectors of a group's filters.
+    unfilled = max(2 * lanes() * direct.groups / direct.filters, 1)
+    efforts = {Winograd: 0.5, Depthwise: 0.5, Direct: unfilled}
+    return [efforts.get(type(x), 1) * multiplying + moving for x in algorithms]
 
 
 def _frugal(algorithm: Any, direct: Direct) -> Any:
@@ -59,69 +62,113 @@ def _convolution(call: Call) -> Routine | None:
 
 def convolving(call: Call, attrs: Attrs) -> Routine:
     """The routine of a call that takes an image, a weight and maybe a bias, as ``attrs`` say."""
-    direct = direct_for(call, attrs)
-    algorithm = _frugal(best := fastest(direct), direct)
-    time, fused_time = _time(algorithm, direct), _time(best, direct)
-    axis, rank = attrs["layout"].index("C"), len(attrs["layout"])
-    channels, inputs = Channels(rank, axis), Channels(rank, 1 if axis > 1 else -1)
-    layer: _Pointwise | _Sliding
-    if isinstance(algorithm, Dense):
-        layer = _Pointwise(algorithm, "adj" in attrs)
-    else:
-        layer = _Sliding(Transposed(algorithm) if "adj" in attrs else algorithm)
-    # So that one kernel serves convolutions with a bias and without.
-    no_bias = None if "adj" in attrs else np.zeros(direct.filters, np.float32)
+    return _Convolving(call, attrs).routine()
 
-    def run(x: Any, weight: Any, bias: Any = None) -> list[Any]:
-        y = layer.forward(channels.last(x), inputs.back(weight), no_bias if bias is None else bias)
-        return [channels.back(y)]
 
-    def pullback(wrt: Positions, seeded: Positions) -> Routine:
-        backward = layer.backward(0 in wrt, 1 in wrt)
+class _Convolving:
+    """One object in the place of closures, of which the garbage collector would visit a score."""
+
+    __slots__ = ("_channels", "_inputs", "_layer", "_no_bias", "_result", "_times")
+
+    def __init__(self, call: Call, attrs: Attrs) -> None:
+        direct = direct_for(call, attrs)
+        algorithm = _frugal(best := fastest(direct), direct)
+        self._times = tuple(_times(direct, algorithm, best))
+        axis, rank = attrs["layout"].index("C"), len(attrs["layout"])
+        self._channels = Channels.at(rank, axis)
+        self._inputs = Channels.at(rank, 1 if axis > 1 else -1)
+        # So that one kernel serves convolutions with a bias and without.
+        self._no_bias = None if "adj" in attrs else np.zeros(direct.filters, np.float32)
+        shapes, is_transposed = direct.shapes, "adj" in attrs
+        if is_transposed:
+            shapes = shapes[::-1]
+        self._result = shapes[-1]
+        self._layer: _Pointwise | _Sliding
+        if isinstance(algorithm, Dense):
+            self._layer = _Pointwise(shapes, is_transposed)
+        else:
+            self._layer = _Sliding(algorithm, shapes, is_transposed)
+
+    def routine(self) -> Routine:
+        time, fused_time = self._times
+        return Routine(self._run, OVERHEAD + time, fused_time, pullback=self._pullback)
+
+    def _run(self, x: Any, weight: Any, bias: Any = None) -> list[Any]:
+        x, weight = self._channels.last(x), self._inputs.back(weight)
+        y = self._layer.forward(x, weight, self._no_bias if bias is None else bias)
+        return [self._channels.back(y)]
+
+    def _pullback(self, wrt: Positions, seeded: Positions) -> Routine:
+        backward = self._layer.backward(0 in wrt, 1 in wrt)
+        to_bias = Replay(_channel_sums).expecting(self._result) if 2 in wrt else None
+        run = functools.partial(self._pull, wrt, backward, to_bias)
+        reads = tuple([1 - i for i in wrt if i < 2])
+        time, fused_time = (x * len(reads) for x in self._times)
+        return Routine(run, OVERHEAD + time, fused_time, reads=reads)
+
+    def _pull(self, wrt: Positions, backward: Any, to_bias: Any, *operands: Any) -> list[Any]:
+        (_, x, weight, *_, dy), channels, inputs = operands, self._channels, self._inputs
+        x, dy = channels.last(x) if 1 in wrt else None, channels.last(dy)
+        found = backward(x, inputs.back(weight) if 0 in wrt else None, dy)
         views = channels.back, inputs.last_view
+        return [views[i](found[i]) if i < 2 else to_bias(dy) for i in wrt]
 
-        def run(_: None, x: Any, weight: Any, *rest: Any) -> list[Any]:
-            x, dy = channels.last(x) if 1 in wrt else None, channels.last(rest[-1])
-            found = backward(x, inputs.back(weight) if 0 in wrt else None, dy)
-            return [views[i](found[i]) if i < 2 else total(dy, range(rank - 1)) for i in wrt]
 
-        reads = [1 - i for i in wrt if i < 2]
-        return Routine(run, OVERHEAD + time * len(reads), fused_time * len(reads), reads=reads)
-
-    return Routine(run, OVERHEAD + time, fused_time, pullback=pullback)
+def _channel_sums(x: Any) -> Any:
+    return pulled_back(x, None, (), None)[1]
 
 
 class _Sliding:
-    """An algorithm's launches, which are planned at their first run."""
+    """A kernel that slides over the image, by an algorithm."""
 
-    def __init__(self, algorithm: Linear) -> None:
-        @Replay
-        @one_tile()
-        def forward(x: Any, weight: Any, bias: Any) -> Any:
-            return algorithm.forward(x, weight, Epilogue(bias), None)
+    __slots__ = ("_algorithm", "_shapes", "forward")
 
-        self._algorithm, self.forward = algorithm, forward
+    def __init__(self, algorithm: Linear, shapes: Shapes, is_transposed: bool) -> None:
+        self._algorithm = Transposed(algorithm) if is_transposed else algorithm
+        self._shapes = image, weight, result = shapes
+        self.forward = _Launches(
+            self._forward, image, weight, None if is_transposed else result[-1:]
+        )
 
     def backward(self, to_input: bool, to_weight: bool) -> Callable[..., Any]:
-        algorithm = self._algorithm
+        return _Launches(functools.partial(self._gradients, to_input, to_weight), *self._shapes)
 
-        @Replay
-        @one_tile()
-        def gradients(x: Any, weight: Any, dy: Any) -> tuple[Any, Any]:
-            dx = algorithm.to_input(dy, weight) if to_input else None
-            return dx, algorithm.to_weight(x, dy) if to_weight else None
+    def _forward(self, x: Any, weight: Any, bias: Any) -> Any:
+        return self._algorithm.forward(x, weight, Epilogue(bias), None)
 
-        return gradients
+    def _gradients(self, to_input: bool, to_weight: bool, x: Any, weight: Any, dy: Any) -> Any:
+        dx = self._algorithm.to_input(dy, weight) if to_input else None
+        return dx, self._algorithm.to_weight(x, dy) if to_weight else None
+
+
+class _Launches:
+    """Replays an algorithm on one tile. What Winograd does about a NaN is planned only if it meets one."""
+
+    __slots__ = ("_function", "_replay")
+
+    def __init__(self, function: Callable[..., Any], *shapes: tuple[int, ...] | None) -> None:
+        self._function, self._replay = function, Replay(self._with_flags).expecting(*shapes)
+
+    def _with_flags(self, *arrays: Any) -> tuple[Any, list[Any]]:
+        with one_tile(), flags_listed() as flags:
+            return self._function(*arrays), flags
+
+    def __call__(self, *arrays: Any) -> Any:
+        found, flags = self._replay(*arrays)
+        if not any(flags):
+            return found
+        with one_tile():
+            return self._function(*arrays)
 
 
 class _Pointwise:
     """A kernel of one pixel, by the dense layers' product, which is the quicker to plan."""
 
-    def __init__(self, shapes: Dense, is_transposed: bool) -> None:
+    __slots__ = ("_image", "_is_transposed", "_result", "_weight")
+
+    def __init__(self, shapes: Shapes, is_transposed: bool) -> None:
         self._image, self._weight, self._result = shapes
         self._is_transposed = is_transposed
-        if is_transposed:
-            self._image, self._result = self._result, self._image
 
     def _matrix(self, weight: Any) -> Any:
         """The weight with a row for each of the image's channels."""

@@ -18,7 +18,7 @@ from gluonish._passes.tuned import regions as tuned
 from gluonish._routines.common import are_floats, has_kernels
 from gluonish._routines.images.common import Channels, directly, streaming
 
-_CHANNELS = Channels(4)
+_CHANNELS = Channels.at(4)
 # Roughly how many times as long each takes as reading its largest array does.
 _PASSES = {
     multibox.prior: 20,

@@ -8,6 +8,7 @@ from typing import Any
 
 from gluonish._core.engine.routine import Routine, maker
 from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import Positions
 from gluonish._kernels.runtime import Replay
 from gluonish._ops.nn.pooling import pooling
 from gluonish._ops.nn.resampling import bilinear_attrs, up_sampling
@@ -39,33 +40,45 @@ def _up_sampling(call: Call) -> Routine | None:
 
 def in_steps(call: Call, steps: Sequence[tuned.Step], axis: int = 1) -> Routine:
     """The routine of a call that takes these steps with its first input, whose channels are at ``axis``."""
-    channels = Channels(len(call.inputs[0].shape), axis)
-    floats = 2 * (call.inputs[0].size + call.outputs[0].size)
+    return _Stepping(call, steps, axis).routine()
 
-    def forward(saves: bool, x: Any) -> tuple[Any, list[Any]]:
+
+class _Stepping:
+    __slots__ = ("_channels", "_floats", "_plainly", "_recording", "_steps")
+
+    def __init__(self, call: Call, steps: Sequence[tuned.Step], axis: int) -> None:
+        self._steps, self._channels = steps, Channels.at(len(call.inputs[0].shape), axis)
+        self._floats = 2 * (call.inputs[0].size + call.outputs[0].size)
+        self._plainly, self._recording = Replay(self._result), Replay(self._forward)
+
+    def routine(self) -> Routine:
+        return streaming(self._run, self._floats, saving=self._saving, pullback=self._pullback)
+
+    def _forward(self, x: Any, saves: bool = True) -> tuple[Any, list[Any]]:
         saved = []
-        for step in steps:
+        for step in self._steps:
             x, winners = step.forward(x, saves)
             saved.append(winners)
         return x, saved
 
-    @Replay
-    def backward(dy: Any, *saved: Any) -> Any:
-        for step, winners in zip(steps[::-1], saved[::-1], strict=True):
+    def _result(self, x: Any) -> Any:
+        return self._forward(x, saves=False)[0]
+
+    def _backward(self, dy: Any, *saved: Any) -> Any:
+        for step, winners in zip(self._steps[::-1], saved[::-1], strict=True):
             dy = step.backward(winners, dy)
         return dy
 
-    plainly, recording = (Replay(functools.partial(forward, saves)) for saves in (False, True))
+    def _run(self, x: Any, *_: Any) -> list[Any]:
+        return [self._channels.back(self._plainly(self._channels.last(x)))]
 
-    def run(x: Any, *_: Any) -> list[Any]:
-        return [channels.back(plainly(channels.last(x))[0])]
+    def _saving(self, x: Any, *_: Any) -> list[Any]:
+        y, saved = self._recording(self._channels.last(x))
+        return [self._channels.back(y), saved]
 
-    def saving(x: Any, *_: Any) -> list[Any]:
-        y, saved = recording(channels.last(x))
-        return [channels.back(y), saved]
+    def _pullback(self, wrt: Positions, seeded: Positions) -> Routine:
+        run = functools.partial(self._pull, Replay(self._backward))
+        return streaming(run, self._floats, reads=())
 
-    def pull(saved: Any, *rest: Any) -> list[Any]:
-        return [channels.back(backward(channels.last(rest[-1]), *saved))]
-
-    pullback = streaming(pull, floats, reads=())
-    return streaming(run, floats, saving=saving, pullback=lambda wrt, seeded: pullback)
+    def _pull(self, backward: Replay, saved: Any, *rest: Any) -> list[Any]:
+        return [self._channels.back(backward(self._channels.last(rest[-1]), *saved))]

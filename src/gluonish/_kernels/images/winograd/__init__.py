@@ -10,10 +10,12 @@ and the direct convolution then takes its result's place.
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from gluonish._kernels.common import movement
@@ -29,6 +31,17 @@ from gluonish._kernels.products.tiles import tile_for
 from gluonish._kernels.runtime import only_if
 
 _LEAST_GAIN = 1.1
+_flags: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("flags", default=None)
+
+
+@contextlib.contextmanager
+def flags_listed() -> Iterator[list[Any]]:
+    """A ``with`` block that plans no direct convolution in reserve. If a flag is set, it is void."""
+    token = _flags.set(flags := list[Any]())
+    try:
+        yield flags
+    finally:
+        _flags.reset(token)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,10 +103,13 @@ class Winograd(Direct):
         steps = self.batch * math.prod(self.window.counts) * self.window.area * inputs
         tile = tile_for(steps, vectors := ceil_div(filters, lanes()))
         direct = steps / tile.rows * ceil_div(vectors, tile.vectors) * tile.cycles
-        ours = problem.cycles(problem.patches.total, inputs, filters)
+        ours = problem.estimator()(problem.patches.total, inputs, filters)
         return problem if ours * _LEAST_GAIN < direct else None
 
 
 def _unless_flagged(result: Any, flag: Any, *, direct: Callable[[], Any]) -> Any:
+    if (flags := _flags.get()) is not None:
+        flags.append(flag)
+        return result
     with only_if(flag):
         return movement.overwritten(result, direct())

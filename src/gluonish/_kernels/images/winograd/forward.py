@@ -69,10 +69,11 @@ def convolved(
     inputs, filters, rows = source.channels, result.channels, scheme.tile.rows
     room = SCRATCH_BYTES // 8 // (scheme.points * round_up(inputs, CHANNELS))
     most = max(min(PATCHES, room) // rows, 1) * rows
+    estimate = problem.estimator()
 
     def cycles(count: int, width: int) -> float:
         turns = ceil_div(patches.total, count) * ceil_div(filters, width)
-        return planning.duration(turns, problem.cycles(count, inputs, width))
+        return planning.duration(turns, estimate(count, inputs, width))
 
     counts = {planning.even_part(n, most, rows) for n in planning.part_sizes(patches.total, rows)}
     turn = planning.quickest(cycles, sorted(counts), planning.part_sizes(filters, scheme.panel))

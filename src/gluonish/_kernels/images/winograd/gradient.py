@@ -53,11 +53,13 @@ def weight_gradient(problem: Problem, x: Any, dy: Any, shape: Sequence[int]) -> 
     """The gradient, and a flag that is set if any of it is not finite."""
     source, result, patches, scheme, _ = problem
     totals = _Sizes(patches.total, source.channels, result.channels)
+    estimate, size = problem.estimator(), math.prod(shape)
 
-    def cycles(*turn: int) -> float:
-        splits, *others = map(ceil_div, totals, turn)
-        summing = planning.duration(2, splits * math.prod(shape) / 2) if splits > 1 else 0
-        return planning.duration(splits * math.prod(others), problem.cycles(*turn)) + summing
+    def cycles(count: int, inputs: int, filters: int) -> float:
+        splits = ceil_div(totals.patches, count)
+        turns = splits * ceil_div(totals.inputs, inputs) * ceil_div(totals.filters, filters)
+        summing = planning.duration(2, splits * size / 2) if splits > 1 else 0
+        return planning.duration(turns, estimate(count, inputs, filters)) + summing
 
     def channels(total: int, grain: int) -> list[int]:
         sizes = planning.part_sizes(total, grain)

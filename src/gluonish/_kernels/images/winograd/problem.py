@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._kernels.images.windows import Slide, Window
@@ -114,14 +114,19 @@ class Problem(NamedTuple):
             sums_patches,
         )
 
-    def cycles(self, patches: int, inputs: int, filters: int) -> float:
-        """Roughly how long one thread takes over a part of these sizes."""
-        tile, vectors = self.scheme.tile, ceil_div(filters, lanes())
-        rows, depth = (inputs, patches) if self.sums_patches else (patches, inputs)
-        products = ceil_div(rows, tile.rows) * ceil_div(vectors, tile.vectors) * (depth + 4)
-        images = patches * (ceil_div(inputs, lanes()) + vectors + 1) * _IMAGE_CYCLES
-        weights = inputs * vectors * _WEIGHT_CYCLES
-        return self.scheme.points * (products * tile.cycles / _EFFICIENCY + images + weights)
+    def estimator(self) -> Callable[[int, int, int], float]:
+        """From a part's patches, inputs and filters to roughly the cycles that one thread takes."""
+        (height, width), points, grain = self.scheme.tile, self.scheme.points, lanes()
+        step, sums_patches = self.scheme.tile.cycles / _EFFICIENCY, self.sums_patches
+
+        def cycles(patches: int, inputs: int, filters: int) -> float:
+            vectors = -(-filters // grain)
+            rows, depth = (inputs, patches) if sums_patches else (patches, inputs)
+            products = -(-rows // height) * -(-vectors // width) * (depth + 4)
+            images = patches * (-(-inputs // grain) + vectors + 1) * _IMAGE_CYCLES
+            return points * (products * step + images + inputs * vectors * _WEIGHT_CYCLES)
+
+        return cycles
 
 
 def block_width(channels: Any) -> Any:
