@@ -18,10 +18,13 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.ir import checks
+from gluonish._core.ir.array_type import ArrayType, array_type
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.lowering import BLOCK, Captured
 from gluonish._core.ir.random_bits import as_key
 from gluonish._core.ir.registry import Attrs, Op
 from gluonish._core.ir.reuse import reader
+from gluonish._core.runtime.device import Device
 
 Arrays = Sequence[jax.Array]
 Updates = dict[int, Any]  # new values, by position in the closure
@@ -40,6 +43,20 @@ class Subgraph:
     def __post_init__(self) -> None:
         self.draws, self.holds_subnormals = self.captured.draws, self.captured.holds_subnormals
         self.written = [self.slots[i - self.arity] for i in self.captured.writes if i >= self.arity]
+
+    @property
+    def results(self) -> list[ArrayType]:
+        """The types of what the function returns."""
+        return self.captured.outputs[: len(self.captured.outputs) - len(self.captured.writes)]
+
+    def sources(self, arguments: int) -> list[int]:
+        """Where each of its inputs starts among those of an operator with so many arguments."""
+        return [*range(self.arity), *(arguments + slot for slot in self.slots)]
+
+    def as_call(self, device: Device) -> Call:
+        """The call that runs it as a block, on its arguments and the arrays at its ``slots``."""
+        attrs = {"captured": self.captured, "platform": self.platform}
+        return Call(BLOCK, attrs, self.captured.inputs[: self.arity + len(self.slots)], device)
 
     def __call__(
         self, arguments: Arrays, closure: Arrays, key: Any, updates: Updates | None = None
@@ -70,6 +87,19 @@ def _draws(attrs: Attrs) -> int:
     return sum(part.draws for part in attrs["subgraphs"]) * (steps if type(steps) is int else 2**16)
 
 
+def _types(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType]:
+    """The outputs' types. A loop stacks those results of its body that are not states."""
+    body = attrs["subgraphs"][-1 if "steps" in attrs else 0]
+    results = body.results[: attrs.get("outputs")]
+    stacked = len(results) - body.arity + attrs.get("sequences", 0) if "steps" in attrs else 0
+    return [
+        array_type(
+            (attrs["steps"], *x.shape) if i < stacked else x.shape, x.dtype, inputs[0].device
+        )
+        for i, x in enumerate([*results, *(inputs[i] for i in _writes(attrs))])
+    ]
+
+
 def _operator(name: str, function: Any) -> Op:
     def apply(*inputs: Any, subgraphs: Any, arguments: int, key: Any = None, **attrs: Any) -> Any:
         given, closure = list(inputs[:arguments]), list(inputs[arguments:])
@@ -80,7 +110,7 @@ def _operator(name: str, function: Any) -> Op:
         checks.merge(updates.pop(_STATUS, None))
         return [*results, *(updates[slot] for slot in sorted(updates))]
 
-    return Op(name, apply, draws=_draws, writes=_writes, keeps_residuals=True)
+    return Op(name, apply, draws=_draws, writes=_writes, keeps_residuals=True, infer=_types)
 
 
 def _later(key: Any, by: Any) -> Any:

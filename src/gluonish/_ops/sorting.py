@@ -122,7 +122,8 @@ def topk(
         raise MXNetError("bad k.", expected=f"an integer up to the axis's length, {length}", got=k)
     found = largest_positions(_best_first(lines, is_ascend), k if k > 0 else length)
     if ret_typ == "mask":
-        mask = jnp.put_along_axis(jnp.zeros(lines.shape, x.dtype), found, 1, -1, inplace=False)
+        places = [positions(found.shape, i) for i in range(found.ndim - 1)]
+        mask = jnp.zeros(lines.shape, x.dtype).at[(*places, found)].set(1)
         return jnp.moveaxis(mask, -1, axis).reshape(x.shape)
     values = jnp.moveaxis(jnp.take_along_axis(lines, found, -1, mode="promise_in_bounds"), -1, axis)
     indices = jnp.moveaxis(cast(found, dtype), -1, axis)

@@ -2,6 +2,8 @@
 
 from gluonish._routines import (  # noqa: F401  (the makers)
     attention,
+    control_flow,
+    ctc,
     drawing,
     elementwise,
     images,

@@ -9,26 +9,26 @@ from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import process, thread
 from gluonish._core.runtime.device import Device, either, resolve
+from gluonish._core.tracing.any_size import Signature
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish._core.tracing.dispatch import deliver
+from gluonish._core.tracing.families import UNTRACEABLE, Families, remember
 
 __all__ = ["CachedOp"]
-
-_MAX_TRACES = 256
 
 
 @versioned
 class CachedOp:
     """Runs a Symbol on arrays, in the order of its ``list_inputs()``, and under ``autograd``.
 
-    It is traced once for each combination of shapes, as a hybridized block is. ``flags`` and
-    ``thread_safe`` tuned MXNet's executor.
+    It is traced as a hybridized block is. ``flags`` and ``thread_safe`` tuned MXNet's executor.
     """
 
     def __init__(self, sym: Any, flags: Sequence[Any] = (), thread_safe: bool = False) -> None:
         self._symbol, self._names = sym, sym.list_inputs()
-        self._traces: dict[Any, Trace | None] = {}
+        self._traces: dict[Any, Trace] = {}
+        self._families = Families()
 
     def _run(self, *arrays: Array) -> list[Any]:
         results = self._symbol._run(dict(zip(self._names, arrays, strict=True)))
@@ -36,22 +36,23 @@ class CachedOp:
             return results
         return [x if x._is_sparse else x._as_frontend(type(arrays[0])) for x in results]
 
+    def _trace(self, signature: Signature) -> Trace:
+        try:
+            return Trace(self._run, signature, self)
+        except UntraceableError:
+            if thread.state.capture is not None:
+                raise
+            return UNTRACEABLE
+
     def _results(self, arrays: Sequence[Array]) -> list[Any]:
         if any(x._is_sparse for x in arrays):
             return self._run(*arrays)
         state, signature = thread.state, [(type(x), x._type) for x in arrays]
         key = (state.recording, state.training, state.casts or process.casts, *signature)
-        if key not in self._traces:
-            if len(self._traces) >= _MAX_TRACES:
-                del self._traces[next(iter(self._traces))]
-            try:
-                self._traces[key] = Trace(self._run, signature, self)
-            except UntraceableError:
-                if state.capture is not None:
-                    raise
-                self._traces[key] = None
-        trace = self._traces[key]
-        if trace is None or (trace.writes and trace.would_miss_writes(arrays)):
+        if (trace := self._traces.get(key)) is None:
+            trace = self._families.trace_for(key[:3], signature, self._trace)
+            remember(self._traces, key, trace)
+        if trace is UNTRACEABLE or (trace.writes and trace.would_miss_writes(arrays)):
             return self._run(*arrays)
         return trace(*arrays)
 

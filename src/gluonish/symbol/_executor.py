@@ -195,9 +195,10 @@ class Executor:
                 problem = f"{node.name} would grow from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
         requests = {name: self._requests[name] for name in self._wanted()}
-        return allocated(
-            symbol, self._device, inference, requests, {}, Sharing(self, list(own), None)
-        )
+        sharing = Sharing(self, list(own), None)
+        reshaped = allocated(symbol, self._device, inference, requests, {}, sharing)
+        reshaped._function = self._function  # whose traces serve other sizes
+        return reshaped
 
     def debug_str(self) -> str:
         """The Symbol's ``debug_str()``."""

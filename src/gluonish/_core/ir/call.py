@@ -59,7 +59,8 @@ class Call:
         is_bare: whether users get one array and not a list.
         is_checked: whether it can fail for the values in its arrays.
         captured: the traced block that it runs, if it does.
-        holds_graph: whether it runs a block, a loop or a branch.
+        graphs: that block, or the bodies of its loop or its branches.
+        holds_graph: whether it has any.
         line: where the user made it, for errors that show only when it runs.
         facts: what other modules have worked out about it (see ``memoized``).
     """
@@ -78,7 +79,9 @@ class Call:
         self.draws = op.draws(attrs)
         self.writes = tuple(op.writes(attrs))
         self.captured: Any = attrs.get("captured")
-        self.holds_graph = self.captured is not None or "subgraphs" in attrs
+        parts = [part.captured for part in attrs.get("subgraphs", ())]
+        self.graphs = parts if self.captured is None else [self.captured]
+        self.holds_graph = bool(self.graphs)
         self.states = op.states if self.captured is None else self.captured.states
         self.operands = tuple(inputs)
         self.inputs = (*inputs, key_type(device)) if self.draws else self.operands
@@ -90,7 +93,7 @@ class Call:
         self.is_checked: bool
         if (inferred := op.infer and op.infer(self.inputs, attrs)) is not None:
             self.outputs, self.is_bare = tuple(inferred), len(inferred) == 1
-            self.is_checked = self.captured is not None and self.captured.is_checked
+            self.is_checked = any(graph.is_checked for graph in self.graphs)
         elif generalizes and (found := self.template):
             like = found[0].call
             self.outputs = found[0].outputs(found[1])
@@ -209,7 +212,9 @@ class Call:
         """Whether it runs Python code, which may raise anything."""
         if self._is_inferred and self.origin is self and not self.holds_graph:
             return False
-        return any("callback" in name for name in primitives_of(self._likeness.jaxpr.jaxpr))
+        if found := self.facts.get(Template):
+            return found[0].call.calls_back
+        return any("callback" in name for name in primitives_of(self._traced.jaxpr.jaxpr))
 
     @functools.cached_property
     def edges(self) -> Edges:
@@ -283,8 +288,8 @@ class Call:
         """About how many JAX primitives this call amounts to. It is not traced to find that out."""
         if self.origin is not self:
             return 2 * self.attrs["call"].size
-        if self.captured is not None:
-            return self.captured.size
+        if self.holds_graph:
+            return sum(graph.size for graph in self.graphs)
         if self._is_inferred:
             return len(self.inputs)
         found = self.template
@@ -339,7 +344,7 @@ _interceptor: contextvars.ContextVar[Any] = contextvars.ContextVar("interceptor"
 
 
 @contextlib.contextmanager
-def intercepted(intercept: Callable[..., Call | None]) -> Iterator[None]:
+def intercepted(intercept: Callable[..., Call | None] | None) -> Iterator[None]:
     """A ``with`` block in which ``intercept`` is asked first for each call that is new."""
     token = _interceptor.set(intercept)
     try:

@@ -64,6 +64,11 @@ class Captured:
         return code, constants[::-1], [slots[port] for port in self.graph.outputs]
 
     @functools.cached_property
+    def inputs(self) -> list[ArrayType]:
+        """The types of the graph's inputs."""
+        return [port.type for port in self.graph.inputs]
+
+    @functools.cached_property
     def outputs(self) -> list[ArrayType]:
         """The types of the graph's outputs."""
         return [port.type for port in self.graph.outputs]

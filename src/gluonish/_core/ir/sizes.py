@@ -279,8 +279,9 @@ class Size:
         return float(self.fixed())
 
     def bit_length(self) -> int:
-        """That of the bare number."""
-        return self.fixed().bit_length()
+        """That of the bare number, which ties the trace to sizes with as many bits."""
+        self.guards.assume(f"{self.formula}.bit_length() == {self.value.bit_length()}")
+        return self.value.bit_length()
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # type: ignore[override]

@@ -8,6 +8,7 @@ the guards hold for the sizes that come out, the graph is the one that the code 
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -41,15 +42,19 @@ class AnySizeTrace:
         self._guards = Guards(are_for_jax=False)
         self._twins: dict[ArrayType, ArrayType] = {}  # the symbolic type for each one at hand
         self._calls: dict[Any, Call] = {}  # the symbolic ones, in order
+        self._actual = _Calls()  # and those at hand
         self._arguments = [self._twin(given) for _, given in signature]
         with intercepted(self._specialize):
             self._trace = trace([(kind, self._twins[given]) for kind, given in signature])
         self._guards.require_all_seen()
-        symbolic = set(self._calls.values())
-        used = {instruction[0] for instruction in self._trace.captured.code[0]}
-        self._placed = [call for call in used if call.line and call.at("") in symbolic]
-        for call in used.difference(symbolic, self._placed):
-            if _is_symbolic((*call.inputs, *call.outputs)):
+        self._check(self._trace.captured, set(self._calls.values()))
+
+    def _check(self, captured: Captured, symbolic: set[Call]) -> None:
+        for call in {instruction[0] for instruction in captured.code[0]}:
+            if call.at("") in symbolic:
+                for graph in call.graphs:
+                    self._check(graph, symbolic)
+            elif _is_symbolic((*call.inputs, *call.outputs)):
                 raise NotImplementedError(f"{call.label} is made for one shape")
 
     def _twin(self, given: ArrayType) -> ArrayType:
@@ -62,30 +67,36 @@ class AnySizeTrace:
         self, op: Op, attrs: Attrs, inputs: Sequence[ArrayType], device: Device | None
     ) -> Call | None:
         """The symbolic call, or None if nothing in it is symbolic."""
-        if not (_is_symbolic(tuple(inputs)) or _is_symbolic(tuple(attrs.values()))):
+        if not ("subgraphs" in attrs or _is_symbolic((*inputs, *attrs.values()))):
             self._guards.check_hidden(attrs)
             return None
-        fixed = {name: _resolved(value, _at_hand) for name, value in attrs.items()}
+        fixed: Attrs = {name: _resolved(value, _at_hand) for name, value in attrs.items()}
         self._guards.check_hidden(fixed)
-        actual = specialize(op, fixed, _resolved(tuple(inputs), _at_hand), device)
-        if actual.holds_graph:  # which has been traced with symbols of its own
+        at_hand = functools.partial(_resolved, number=_at_hand)
+        fixed = _rebuilt(fixed, self._actual, at_hand)
+        with intercepted(None):
+            actual = specialize(op, fixed, at_hand(tuple(inputs)), device)
+        if actual.captured is not None:  # which has been traced with symbols of its own
             self._guards.escape()
         key = device, actual, *inputs, repr(_resolved(tuple(attrs.values()), _formula, _shape_only))
         if key not in self._calls:
             call = self._calls[key] = copy.copy(actual)
             call.attrs, call.operands, call.facts, call._by_line = attrs, tuple(inputs), {}, {}
             call.outputs = tuple(map(self._twin, actual.outputs))
+            call.graphs = [part.captured for part in attrs.get("subgraphs", ())]
+            self._actual[call] = actual
         return self._calls[key]
 
     def for_signature(self, signature: Signature) -> Trace | None:
         """The trace for these shapes, or None if the code might do something else for them."""
         sizes = _Sizes(self._guards)
-        calls: dict[Call, Call] = {}
+        calls = _Calls()
         try:
             if not sizes.bind(self._arguments, [given for _, given in signature]):
                 return None
             for (device, *_), call in self._calls.items():
-                attrs = {name: sizes.resolved(value) for name, value in call.attrs.items()}
+                attrs: Attrs = {name: sizes.resolved(value) for name, value in call.attrs.items()}
+                attrs = _rebuilt(attrs, calls, sizes.resolved) if call.graphs else attrs
                 made = specialize(call.op, attrs, sizes.resolved(call.operands), device)
                 if made.draws != call.draws or not sizes.bind(call.outputs, made.outputs):
                     return None
@@ -94,40 +105,57 @@ class AnySizeTrace:
                 return None
         except (MXNetError, ArithmeticError):  # tracing the code gives the error its place
             return None
-        for call in self._placed:
-            calls[call] = calls[call.at("")].at(call.line)
-        return self._trace.with_graph(_Instance(self._trace.captured, calls, sizes), sizes.resolved)
+        captured = _Instance(self._trace.captured, calls, sizes.resolved)
+        return self._trace.with_graph(captured, sizes.resolved)
+
+
+class _Calls(dict[Call, Call]):
+    """The call that takes the place of each symbolic one, on the same line. Any other stays."""
+
+    def __missing__(self, call: Call) -> Call:
+        return self[call.at("")].at(call.line) if call.line else call
+
+
+def _rebuilt(attrs: Attrs, calls: _Calls, resolved: Callable[[Any], Any]) -> Attrs:
+    """The attributes of a loop or a branch, with these calls and sizes in its subgraphs."""
+    parts = [
+        dataclasses.replace(part, captured=_Instance(part.captured, calls, resolved))
+        for part in attrs.get("subgraphs", ())
+    ]
+    return {**attrs, "subgraphs": tuple(parts)} if parts else attrs
 
 
 class _Instance(Captured):
     """A symbolic graph with these calls and sizes. Its nodes are made only if it comes to be fused."""
 
-    def __init__(self, general: Captured, calls: dict[Call, Call], sizes: _Sizes) -> None:
-        self._general, self._calls, self._sizes = general, calls, sizes
+    def __init__(self, general: Captured, calls: _Calls, resolved: Callable[[Any], Any]) -> None:
+        self._general, self._calls, self._resolved = general, calls, resolved
         self.draws, self.writes, self.owner = general.draws, general.writes, general.owner
         code, constants, outputs = general.code
-        own = [
-            (calls.get(instruction[0], instruction[0]), *instruction[1:]) for instruction in code
-        ]
+        own = [(calls[instruction[0]], *instruction[1:]) for instruction in code]
         vars(self).update(
-            code=(own, sizes.resolved(constants), outputs),
-            outputs=sizes.resolved(general.outputs),
+            code=(own, resolved(constants), outputs),
+            outputs=resolved(general.outputs),
             states=general.states,
         )
 
     @functools.cached_property
+    def inputs(self) -> list[ArrayType]:
+        return self._resolved(self._general.inputs)
+
+    @functools.cached_property
     def graph(self) -> Graph:  # type: ignore[override]
-        general, resolved = self._general.graph, self._sizes.resolved
+        general, resolved = self._general.graph, self._resolved
         made = {port.node: placeholder(resolved(port.type)).node for port in general.inputs}
         for node in general.nodes:
             call = node.call
             if call.op is CONSTANT:
                 made[node] = constant(
-                    resolved(call.attrs["value"]), *call.outputs, call.device
+                    resolved(call.attrs["value"]), call.outputs[0], call.device
                 ).node
             else:
                 inputs = [Port(made[source], position) for source, position in node.inputs]
-                made[node] = node.with_call(self._calls.get(call, call), inputs)
+                made[node] = node.with_call(self._calls[call], inputs)
         ends = general.inputs, general.outputs
         return Graph(*([Port(made[node], position) for node, position in x] for x in ends))
 

@@ -131,9 +131,18 @@ def sources(call: Call) -> list[set[int]]:
     if call.captured is not None:
         graph = call.captured.graph
         return [_inputs_reached(graph, [port]) for port in graph.outputs[: call.results]]
+    if "outputs" in call.attrs and call.holds_graph:  # a user's derivative may do anything
+        return [{i for i, x in enumerate(call.inputs) if x.is_float} | entries(call)] * call.results
+    if call.holds_graph:
+        return [_sources_in_subgraphs(call, i) for i in range(call.results)]
+    facts = call.template[0].call.facts if call.template else call.facts  # sizes make no difference
+    if _traced_sources not in facts:
+        facts[_traced_sources] = _traced_sources(call)
+    return facts[_traced_sources]
+
+
+def _traced_sources(call: Call) -> list[set[int]]:
     results = call.outputs[: call.results]
-    if inner := _entries_of_subgraphs(call):
-        return [inner | {i for i, x in enumerate(call.inputs) if x.is_float}] * len(results)
     trace = jax.make_jaxpr(lambda xs, seeds: _pull_call(call, xs, dict(enumerate(seeds))))
     try:
         with jax.enable_x64(True), backend.tracing():
@@ -151,6 +160,20 @@ def sources(call: Call) -> list[set[int]]:
     return [{i for i, x in gradients if k in seeds.get(id(x), ())} for k in range(len(results))]
 
 
+def _sources_in_subgraphs(call: Call, result: int) -> set[int]:
+    """``sources`` of a loop or a branch. A loop's last results are the states of its next step."""
+    found, parts = set(), call.attrs["subgraphs"]
+    for part in parts[-1:] if "steps" in call.attrs else parts:
+        graph, offset = part.captured.graph, call.results - part.arity
+        states = range(call.attrs.get("sequences", 0), part.arity)
+        reached: set[int] = {result - offset}.intersection(states)  # if it takes no step
+        for _ in range(len(states) + 1):
+            results = [result, *(offset + i for i in states if i in reached)]
+            reached |= _inputs_reached(graph, [graph.outputs[i] for i in results])
+        found |= {x for i, x in enumerate(part.sources(call.attrs["arguments"])) if i in reached}
+    return found
+
+
 def _entries_of(graph: Graph) -> set[int]:
     nodes = filter(_passes_gradients, graph.nodes)
     return _inputs_reached(graph, (node.inputs[i] for node in nodes for i in entries(node.call)))
@@ -160,9 +183,7 @@ def _entries_of_subgraphs(call: Call) -> set[int]:
     """``entries`` of a loop or a branch, which takes its arguments and then a closure."""
     found = set()
     for part in call.attrs.get("subgraphs", ()):
-        graph = part.captured.graph
-        arity = len(graph.inputs) - bool(part.draws) - len(part.slots)
-        positions = [*range(arity), *(call.attrs["arguments"] + slot for slot in part.slots)]
+        graph, positions = part.captured.graph, part.sources(call.attrs["arguments"])
         for i in _entries_of(graph):
             found.add(positions[i])
             if graph.inputs[i].type.is_float:  # it may be a state, which any float can feed
@@ -173,6 +194,9 @@ def _entries_of_subgraphs(call: Call) -> set[int]:
 @memoized
 def entries(call: Call) -> set[int]:
     """The positions of the inputs whose gradients are integers, or have passed through some."""
+    inner = (instruction for graph in call.graphs for instruction in graph.code[0])
+    if call.holds_graph and not any(recorded and entries(x) for x, recorded, *_ in inner):
+        return set()  # as usual, and without making the nodes of a block for each size
     if call.captured is not None:
         return _entries_of(call.captured.graph)
     if "subgraphs" in call.attrs:

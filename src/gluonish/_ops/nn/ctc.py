@@ -14,7 +14,7 @@ from gluonish._core.ir.traits import Precision, numbered_outputs
 from gluonish._ops.common import as_float, as_indices, cast, widened
 from gluonish._ops.sequences import real_steps
 
-_NEVER = -1e30  # the logarithm of 0; with -inf, gradients would be NaN
+NEVER = -1e30  # the logarithm of 0; with -inf, gradients would be NaN
 
 
 def conventions(blank_label: str, classes: int) -> tuple[int, int]:
@@ -74,12 +74,12 @@ def ctc_loss(
     length = is_symbol.sum(1, np.int32)
 
     of_symbols = jnp.take_along_axis(log_p, jnp.clip(label, 0, classes - 1)[None], 2, mode="clip")
-    of_symbols = jnp.where(is_symbol, _floored(of_symbols), _NEVER)
-    of_blank = _floored(log_p[..., blank, None])
+    of_symbols = jnp.where(is_symbol, _floored(of_symbols), NEVER)
+    of_blank = _floored(jax.lax.slice_in_dim(log_p, blank, blank + 1, axis=2))
     needs_blank = repeats | (label == blank)  # as MXNet reads a blank that is inside a label
     loss = -_log_likelihood(of_blank, of_symbols, is_frame, needs_blank, length)
 
-    loss = jnp.where(loss > -_NEVER / 2, jnp.inf, loss)
+    loss = jnp.where(loss > -NEVER / 2, jnp.inf, loss)
     fits = length + repeats.sum(1, np.int32) <= is_frame.sum(0, np.int32)
     is_stray = (is_symbol & ((label < 0) | (label >= classes))).any(1)
     return cast(jnp.where(is_stray, jnp.nan, jnp.where(fits, loss, 0)), as_float(data).dtype)
@@ -87,7 +87,7 @@ def ctc_loss(
 
 def _floored(log_p: jax.Array) -> jax.Array:
     """Not ``jnp.maximum``, whose gradient is lost if XLA rounds its operand in two ways."""
-    return jnp.where(log_p < _NEVER, _NEVER, log_p)
+    return jnp.where(log_p < NEVER, NEVER, log_p)
 
 
 def _log_likelihood(
@@ -102,7 +102,7 @@ def _log_likelihood(
 
     def finished(in_blank: jax.Array, in_symbol: jax.Array) -> jax.Array:
         """The paths that have emitted k symbols."""
-        return jnp.logaddexp(in_blank, jnp.pad(in_symbol, ((0, 0), (1, 0)), constant_values=_NEVER))
+        return jnp.logaddexp(in_blank, jnp.pad(in_symbol, ((0, 0), (1, 0)), constant_values=NEVER))
 
     def step(paths: Any, frame: Any) -> tuple[Any, jax.Array]:
         (in_blank, in_symbol), (of_blank, of_symbols, is_real) = paths, frame
@@ -113,7 +113,7 @@ def _log_likelihood(
         paths = tuple(jnp.where(is_real, a - scale, b) for a, b in zip(new, paths, strict=True))
         return paths, jnp.where(is_real, scale, 0)
 
-    never = jnp.full(needs_blank.shape, _NEVER, of_blank.dtype)
+    never = jnp.full(needs_blank.shape, NEVER, of_blank.dtype)
     start = jnp.pad(never, ((0, 0), (1, 0))), never
     paths, scales = jax.lax.scan(step, start, (of_blank, of_symbols, is_frame[..., None]))
     whole = jnp.take_along_axis(finished(*paths), length[:, None], 1, mode="clip")

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gluonish._core.base.built_in import is_built_in
@@ -18,9 +18,10 @@ from gluonish._core.base.threads import fork_safe_lock
 from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 from gluonish._core.runtime.mesh import Mesh
 from gluonish._core.tracing import nests
-from gluonish._core.tracing.any_size import AnySizeTrace, Signature
+from gluonish._core.tracing.any_size import Signature
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Trace, UntraceableError
+from gluonish._core.tracing.families import UNTRACEABLE, Families, remember
 from gluonish.gluon.block import _hybrid_forward
 from gluonish.gluon.block._formats import Formatted
 from gluonish.gluon.block._frozen_state import FrozenState
@@ -30,11 +31,6 @@ if TYPE_CHECKING:
     from gluonish.gluon.block._block import Block
 
 _ARRAYS = itertools.repeat(Array)
-_MAX_TRACES = 256
-_CHANCES = 4  # traces for any size in a row that serve no other shape
-_MOST_GENERAL = 8
-# In place of a trace: the block runs its Python each time, and the engine still fuses it.
-_UNTRACEABLE: Any = object()
 
 
 def trace_block(
@@ -78,45 +74,6 @@ def as_it_runs(block: Block) -> Iterator[None]:
         yield
 
 
-class _Family:
-    """The traces for signatures that differ in their sizes alone.
-
-    The first is traced for its own shapes, since most blocks never see others. From the second on,
-    the code is traced for any size, for as long as that serves further shapes.
-    """
-
-    def __init__(self, signature: Signature, first: Trace) -> None:
-        self._first = signature, first
-        self._general: list[AnySizeTrace] = []
-        self._chances = 0 if first is _UNTRACEABLE else _CHANCES
-
-    def trace_for(self, signature: Signature, trace: Callable[[Signature], Trace]) -> Trace:
-        """The trace for a signature that has none, made by ``trace`` if need be."""
-        if self._first[1] is _UNTRACEABLE:
-            return _UNTRACEABLE
-        for general in self._general:
-            if (found := general.for_signature(signature)) is not None:
-                self._chances = self._chances and _CHANCES
-                return found
-        if self._chances and (found := self._generalized(signature, trace)) is not None:
-            return found
-        return trace(signature)
-
-    def _generalized(self, signature: Signature, trace: Any) -> Trace | None:
-        self._chances -= 1
-        try:
-            general = AnySizeTrace(trace, signature)
-            found, again = map(general.for_signature, (signature, self._first[0]))
-        except Exception:  # if the code is at fault, tracing it for this shape will say so
-            found = again = None
-        # Code that asks ``type(size) is int`` has gone another way, and no guard knows of that.
-        if found is None or (again and again.captured.code != self._first[1].captured.code):
-            self._chances = 0
-            return None
-        self._general = [general, *self._general[: _MOST_GENERAL - 1]]
-        return found
-
-
 @tagged("gluonish.gluon:trace cache")
 class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
@@ -124,7 +81,7 @@ class TraceCache:
     def __init__(self) -> None:
         self.last_call: Any = None  # the structure and signature of its arguments, for export
         self._traces: dict[Any, Trace] = {}
-        self._families: dict[Any, _Family] = {}
+        self._families = Families()
         self._tracing = fork_safe_lock()
         self._owner = object()
         self._make_up: list[Any] = []
@@ -177,10 +134,8 @@ class TraceCache:
                 if (trace := self._traces.get(key)) is None:
                     whole = structure or nests.flatten((args, kwargs), [])
                     trace = self._new_trace(block, key[:4], whole, signature)
-                    if len(self._traces) >= _MAX_TRACES:
-                        del self._traces[next(iter(self._traces))]
-                    self._traces[key] = trace
-        if trace is _UNTRACEABLE:
+                    remember(self._traces, key, trace)
+        if trace is UNTRACEABLE:
             return self._run(block, args, kwargs)
         if trace.writes and trace.would_miss_writes(arrays):
             with as_it_runs(block):
@@ -190,7 +145,7 @@ class TraceCache:
     def clear(self) -> None:
         """Drop the traces, and with them the Python state that they saw."""
         self._traces.clear()
-        self._families.clear()
+        self._families = Families()
         self._frozen = None
         vars(self).pop("of_hybrid_forward", None)
 
@@ -215,19 +170,10 @@ class TraceCache:
     def _new_trace(
         self, block: Block, modes: Any, structure: nests.Structure, signature: Signature
     ) -> Trace:
+        if thread.state.capture is None and Mesh.largest > 1 and _has_sharded_part(block):
+            return UNTRACEABLE
         trace = functools.partial(self._trace, block, structure)
-        if thread.state.capture is not None:
-            return trace(signature)
-        if Mesh.largest > 1 and _has_sharded_part(block):
-            return _UNTRACEABLE
-        ranks = [(kind, x.dtype, len(x.shape), x.device) for kind, x in signature]
-        if (family := self._families.get(key := (modes, *ranks))) is not None:
-            return family.trace_for(signature, trace)
-        first = trace(signature)
-        if len(self._families) >= _MAX_TRACES:
-            del self._families[next(iter(self._families))]
-        self._families[key] = _Family(signature, first)
-        return first
+        return self._families.trace_for(modes, signature, trace)
 
     def _trace(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
         frozen = self._frozen or FrozenState(block, structure)
@@ -239,7 +185,7 @@ class TraceCache:
         except UntraceableError:
             if thread.state.capture is not None:
                 raise
-            trace = _UNTRACEABLE
+            trace = UNTRACEABLE
         finally:
             self._still_fits(block)  # tracing may have initialized parameters
         return trace
