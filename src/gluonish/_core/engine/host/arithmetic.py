@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn
+from gluonish._core.engine.host.blas import matmul
 from gluonish._core.engine.host.interpreter import RULES, Rule, largest_array, rule
 from gluonish._core.ir.array_type import is_float
 
@@ -228,7 +229,7 @@ def _dot(
     if a.dtype == b.dtype == np.float32 and (
         flips := _as_matmul(dimension_numbers, a.ndim, b.ndim)
     ):
-        return (a.swapaxes(-1, -2) if flips[0] else a) @ (b.swapaxes(-1, -2) if flips[1] else b)
+        return matmul(a.swapaxes(-1, -2) if flips[0] else a, b.swapaxes(-1, -2) if flips[1] else b)
     a_free = [i for i in range(a.ndim) if i not in (*a_summed, *a_batch)]
     b_free = [i for i in range(b.ndim) if i not in (*b_summed, *b_batch)]
     shape = [*(a.shape[i] for i in (*a_batch, *a_free)), *(b.shape[i] for i in b_free)]
@@ -238,8 +239,8 @@ def _dot(
         x = x.transpose([i for group in groups for i in group]).reshape(sizes)
         return _widened(x if is_float(x.dtype) else x.astype(preferred_element_type or x.dtype))
 
-    product = matrices(a, a_batch, a_free, a_summed) @ matrices(b, b_batch, b_summed, b_free)
-    return product.reshape(shape)
+    a, b = matrices(a, a_batch, a_free, a_summed), matrices(b, b_batch, b_summed, b_free)
+    return matmul(a, b).reshape(shape)
 
 
 def _sorting_work(equation: JaxprEqn) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._core.base.jax_internals import JaxprEqn
+from gluonish._core.engine.host.blas import threads_for
 from gluonish._core.engine.host.interpreter import rule
 
 _WORK_PER_MATRIX = 20_000
@@ -38,10 +40,14 @@ def _for_each_matrix(primitive: str) -> Callable[[Callable[..., Any]], None]:
             from scipy.linalg import get_lapack_funcs  # SciPy is slow to import
 
             lapack = functools.partial(get_lapack_funcs, dtype=operands[0].dtype)
-            stack = operands[0].shape[:-2]
-            results = [
-                function(lapack, *(x[i] for x in operands), **parameters) for i in np.ndindex(stack)
-            ]
+            stack, sides = operands[0].shape[:-2], operands[0].shape[-2:]
+            with threads_for(min(sides) * math.prod(operands[-1].shape[-2:])):
+                results = [
+                    function(lapack, *(x[i] for x in operands), **parameters)
+                    for i in itertools.product(*map(range, stack))
+                ]
+            if not stack:
+                return results[0]
             if isinstance(results[0], np.ndarray):
                 return np.reshape(results, stack + results[0].shape)
             return [np.reshape(x, stack + x[0].shape) for x in zip(*results, strict=True)]
@@ -62,10 +68,10 @@ def _cholesky(lapack: Any, a: np.ndarray) -> Any:
 @_for_each_matrix("lu")
 def _lu(lapack: Any, a: np.ndarray) -> Any:
     factors, pivots, _ = lapack("getrf")(a)
-    order = np.arange(len(a))
-    for row, other in enumerate(pivots):
+    order = list(range(len(a)))
+    for row, other in enumerate(pivots.tolist()):
         order[row], order[other] = order[other], order[row]
-    return factors, pivots, order
+    return factors, pivots, np.array(order)
 
 
 @_for_each_matrix("triangular_solve")

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gluonish._core.base.jax_internals import JaxprEqn
+from gluonish._core.engine.host.blas import matmul
 from gluonish._core.engine.host.interpreter import RULES, Rule, largest_array, output_size, rule
 
 Sizes = Sequence[int]
@@ -67,8 +68,8 @@ def _convolve(
     # One matrix for each group, with a column for each sample and position.
     view = view.transpose(1, *range(x.ndim, view.ndim), 0, *range(2, x.ndim))
     columns = view.reshape(groups, kernel[0].size, -1)
-    result = (kernel.reshape(groups, -1, kernel[0].size) @ columns).reshape(-1, len(x), *positions)
-    return result.swapaxes(0, 1).transpose(np.argsort(result_order))
+    result = matmul(kernel.reshape(groups, -1, kernel[0].size), columns)
+    return result.reshape(-1, len(x), *positions).swapaxes(0, 1).transpose(np.argsort(result_order))
 
 
 def _pooling_work(equation: JaxprEqn) -> float:
