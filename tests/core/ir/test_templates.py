@@ -49,6 +49,39 @@ def test_new_shapes_trace_and_compile_nothing_forward_or_backward(traces, counte
     assert (traces.call_count, counted("compiles")) == (0, 0)
 
 
+# Functions of a positive definite matrix, written for either library.
+ALGEBRA = {
+    "cholesky": lambda xp, a: xp.linalg.cholesky(a),
+    "inverse": lambda xp, a: xp.linalg.inv(a),
+    "solve": lambda xp, a: xp.linalg.solve(a, a * a),
+    "slogdet": lambda xp, a: xp.linalg.slogdet(a)[1],
+    "eigenvalues": lambda xp, a: xp.linalg.eigh(a)[0],
+    "chain": lambda xp, a: xp.einsum("ij,jk,k->i", a, a, a[0]),
+}
+
+
+@pytest.mark.parametrize("function", ALGEBRA.values(), ids=list(ALGEBRA))
+def test_linear_algebra_on_a_growing_matrix_traces_and_compiles_nothing(function, traces, counted):
+    def check(n):
+        root = random(n, n).astype("float64")
+        a, change = root @ root.T + onp.eye(n), root + root.T
+        x = np.array(a, dtype="float64")
+        x.attach_grad()
+        with autograd.record():
+            y = function(np, x)
+            total = (y * y * y).sum()
+        total.backward()
+        above, below = ((function(onp, a + h * change) ** 3).sum() for h in (1e-6, -1e-6))
+        onp.testing.assert_allclose(y, function(onp, a), atol=1e-9)
+        assert (x.grad.asnumpy() * change).sum() == pytest.approx((above - below) / 2e-6, 1e-5)
+
+    check(6)
+    traces.reset_mock()
+    for n in (7, 9, 12):
+        check(n)
+    assert (traces.call_count, counted("compiles")) == (0, 0)
+
+
 # Code that asks about a size in each way that Python has, with what it gives.
 QUESTIONS = {
     "less": lambda n: 1 if n < 5 else 2,

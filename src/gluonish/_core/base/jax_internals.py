@@ -1,6 +1,7 @@
 """The semi-public JAX names that gluonish needs, so that a change in JAX is mended in one place."""
 
 import importlib
+import itertools
 from typing import Any
 
 import jax
@@ -43,10 +44,18 @@ def register_dimension(kind: type, abstract: Any) -> None:
 
     def contraction_order(*operands: Any, **options: Any) -> Any:
         if sum(hasattr(x, "dtype") for x in operands) > 2:
-            raise InconclusiveDimensionOperation("the best order depends on the sizes")
+            rough = [_roughly(x) if hasattr(x, "dtype") else x for x in operands]
+            order, _ = einsum.opt_einsum.contract_path(*rough, optimize=options["optimize"])
+            options["optimize"] = order
         return einsum._default_poly_einsum_handler(*operands, **options)
 
     einsum._poly_einsum_handlers[kind] = contraction_order
+
+
+def _roughly(x: Any) -> jax.ShapeDtypeStruct:
+    """With sizes rounded up to powers of 4, so that one order of contraction serves many shapes."""
+    shape = [next(4**k for k in itertools.count() if size <= 4**k) for size in x.shape]
+    return jax.ShapeDtypeStruct(shape, x.dtype)
 
 
 def distributed_state() -> Any:

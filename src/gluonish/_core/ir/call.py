@@ -293,7 +293,11 @@ class Call:
         if self._is_inferred:
             return len(self.inputs)
         found = self.template
-        return count_primitives((found[0].call if found else self).trace().jaxpr.jaxpr)
+        return (found[0].call if found else self)._primitives
+
+    @functools.cached_property
+    def _primitives(self) -> int:
+        return count_primitives(self._traced.jaxpr.jaxpr)
 
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.inputs)} -> {list(self.outputs)}"

@@ -1,4 +1,4 @@
-"""Rules for the primitives that hold jaxprs of their own: branches, loops and linear solves."""
+"""Rules for the primitives that hold jaxprs of their own: branches and loops."""
 
 from __future__ import annotations
 
@@ -24,13 +24,6 @@ def _calling(primitive: str, bodies: Callable[[Any], Any]) -> Any:
         return 1000 * turns * (2 + max(_translated(x).cost() for x in bodies(equation.params)))
 
     return rule(primitive, work=work, applies=lambda e: all(map(_translated, bodies(e.params))))
-
-
-@_calling("custom_linear_solve", lambda parameters: [parameters["jaxprs"].solve])
-def _linear_solve(*operands: np.ndarray, const_lengths: Any, jaxprs: Any) -> Any:
-    start = const_lengths.matvec + const_lengths.vecmat
-    constants = operands[start : start + const_lengths.solve]
-    return _translated(jaxprs.solve)([*constants, *operands[sum(const_lengths) :]])
 
 
 @_calling("cond", lambda parameters: parameters["branches"])
@@ -79,8 +72,3 @@ def _scan(
     if not rows:
         return [*state, *(np.empty((0, *x.shape)) for x in jaxpr.out_avals[num_carry:])]
     return [*state, *map(np.stack, zip(*(rows[::-1] if reverse else rows), strict=True))]
-
-
-@rule("platform_index", work=lambda equation: 0)
-def _platform_index(*, platforms: Any) -> Any:
-    return next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)

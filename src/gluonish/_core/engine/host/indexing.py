@@ -74,7 +74,8 @@ def _take_windows(
     if not batch and (window := _one_window(x, indices, numbers, sizes)) is not None:
         return window
     if batch and (key := _plain_subscript(x.shape, indices, numbers, sizes)):
-        return x[key]
+        is_simple = len(index_map) == 1 and x.flags.c_contiguous  # for which `take` is quicker
+        return x.take(key[-1], index_map[0]) if is_simple else x[key]
     starts = [np.zeros(batch, np.intp)] * x.ndim
     inside = np.ones(batch, bool)
     for column, axis in enumerate(index_map):

@@ -108,6 +108,8 @@ def _flatten(
     names = (f"v{i}" for i in itertools.count())
 
     def emit(equation: JaxprEqn, reads: list[str]) -> list[str]:
+        if found := _sole_body(equation, reads):
+            return interpret(*found, constant, emit)
         name = equation.primitive.name
         is_idle = name == "convert_element_type" and _dtypes(equation.invars) == _dtypes(
             equation.outvars
@@ -121,6 +123,19 @@ def _flatten(
         return source.name_for(np.asarray(value, dtype))
 
     return instructions, interpret(closed, operands, constant, emit)
+
+
+def _sole_body(equation: JaxprEqn, reads: list[str]) -> tuple[ClosedJaxpr, list[str]] | None:
+    """Of several jaxprs, the one that always runs on a CPU, with its operands."""
+    given = equation.params
+    if equation.primitive.name == "custom_linear_solve":
+        counts = given["const_lengths"]
+        constants = reads[counts.matvec + counts.vecmat :][: counts.solve]
+        return given["jaxprs"].solve, [*constants, *reads[sum(counts) :]]
+    for i, platforms in enumerate(given.get("branches_platforms") or ()):
+        if platforms is None or "cpu" in platforms:
+            return given["branches"][i], reads[1:]
+    return None
 
 
 def _dtypes(variables: Sequence[Any]) -> list[Any]:
