@@ -34,7 +34,8 @@ from gluonish._routines.images.common import (
 from gluonish._routines.products import multiply
 
 Shapes = tuple[tuple[int, ...], ...]  # of an image, a weight and a result
-_WIDE = 64  # channels, from which Winograd's kernels soon repay their compiling
+# Channels from which Winograd's kernels soon repay their compiling: in whole vectors, and any.
+_WIDE, _VERY_WIDE = 16, 64
 _TERMS_PER_MICROSECOND = 80_000
 
 
@@ -51,7 +52,8 @@ def _times(direct: Direct, *algorithms: Any) -> list[float]:
 
 def _frugal(algorithm: Any, direct: Direct) -> Any:
     """An algorithm, or the direct one if that saves more compiling than it loses. Sizes play no part."""
-    is_usual = direct.window.kernel == (3, 3) and min(direct.inputs, direct.filters) >= _WIDE
+    least = _VERY_WIDE if direct.inputs % lanes() or direct.filters % lanes() else _WIDE
+    is_usual = direct.window.kernel == (3, 3) and min(direct.inputs, direct.filters) >= least
     return direct if isinstance(algorithm, Winograd) and not is_usual else algorithm
 
 

@@ -31,12 +31,13 @@ from gluonish._kernels.products.tiles import tile_for
 from gluonish._kernels.runtime import only_if
 
 _LEAST_GAIN = 1.1
+_NEGLIGIBLE = 150_000  # cycles, which are not worth compiling the direct convolution for
 _flags: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("flags", default=None)
 
 
 @contextlib.contextmanager
 def flags_listed() -> Iterator[list[Any]]:
-    """A ``with`` block that plans no direct convolution in reserve. If a flag is set, it is void."""
+    """A ``with`` block that does without the direct convolution. If a flag is set, its work is void."""
     token = _flags.set(flags := list[Any]())
     try:
         yield flags
@@ -104,7 +105,8 @@ class Winograd(Direct):
         tile = tile_for(steps, vectors := ceil_div(filters, lanes()))
         direct = steps / tile.rows * ceil_div(vectors, tile.vectors) * tile.cycles
         ours = problem.estimator()(problem.patches.total, inputs, filters)
-        return problem if ours * _LEAST_GAIN < direct else None
+        allowance = 0 if _flags.get() is None else _NEGLIGIBLE
+        return problem if ours * _LEAST_GAIN < direct + allowance else None
 
 
 def _unless_flagged(result: Any, flag: Any, *, direct: Callable[[], Any]) -> Any:
