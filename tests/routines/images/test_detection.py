@@ -86,18 +86,24 @@ def test_proposals(random, wanted):
     check(proposals.multi_proposal, *operands, output_score=True, iou_loss=False, **attrs)
 
 
+BINS = {"pooled_size": (3, 2)}
+ALIGN = BINS | {"sample_ratio": 2, "position_sensitive": False, "aligned": False}
+
+
 @pytest.mark.parametrize(
-    ("op", "attrs"),
+    ("op", "channels", "attrs"),
     [
-        (regions.roi_pooling, {}),
-        (regions.roi_align, {"sample_ratio": 2, "position_sensitive": False, "aligned": False}),
-        (regions.roi_align, {"sample_ratio": -1, "position_sensitive": False, "aligned": True}),
+        (regions.roi_pooling, 9, BINS),
+        (regions.roi_align, 9, ALIGN),
+        (regions.roi_align, 9, ALIGN | {"sample_ratio": -1, "aligned": True}),
+        (regions.roi_align, 30, ALIGN | {"position_sensitive": True}),
+        (regions.ps_roi_pooling, 18, {"output_dim": 2, "pooled_size": 3, "group_size": 0}),
+        (regions.ps_roi_pooling, 36, {"output_dim": 9, "pooled_size": 5, "group_size": 2}),
     ],
 )
-def test_regions(random, op, attrs):
+def test_regions(random, op, channels, attrs):
     rois = np.hstack([np.float32([[0], [1], [-1], [1], [2]]), np.round(40 * corners(random, 5))])
-    x = normal(random, 2, 9, 14, 17)
-    check(op, x, rois, wrt=(0, 1), pooled_size=(3, 2), spatial_scale=0.5, **attrs)
+    check(op, normal(random, 2, channels, 14, 17), rois, wrt=(0, 1), spatial_scale=0.5, **attrs)
 
 
 @pytest.mark.parametrize(

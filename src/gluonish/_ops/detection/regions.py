@@ -113,6 +113,23 @@ def _grouped(x: jax.Array, output_dim: int, group_size: int) -> jax.Array:
     return widened(x).reshape(x.shape[0], output_dim, group_size, group_size, *x.shape[2:])
 
 
+def average_shares(x: Any, rois: Any, *, pooled_size: int, spatial_scale: float) -> tuple[Any, ...]:
+    """For PSROIPooling, what ``align_shares`` is for ROIAlign."""
+    images, corners = _unpack(x, rois, (pooled_size, pooled_size))
+    starts, ends = rounded(corners[:, :2]), rounded(corners[:, 2:]) + 1
+    xp, starts, ends = namespace(rois), starts * spatial_scale, ends * spatial_scale
+    steps = divided(xp.maximum(ends - starts, 0.1), pooled_size)
+
+    def shares(axis: int) -> Any:
+        edges = counting(pooled_size + 1, steps) * steps[:, axis, None]
+        edges = (_kept_apart(edges) + starts[:, axis, None])[..., None]
+        pixels = counting(x.shape[3 - axis], steps)
+        is_inside = (pixels >= xp.floor(edges[:, :-1])) & (pixels < xp.ceil(edges[:, 1:]))
+        return is_inside / xp.maximum(is_inside.sum(-1, steps.dtype, keepdims=True), 1)
+
+    return images, shares(1), shares(0)
+
+
 @op("_contrib_PSROIPooling")
 def ps_roi_pooling(
     x: jax.Array,
@@ -123,29 +140,18 @@ def ps_roi_pooling(
     pooled_size: int,
     group_size: int,
 ) -> jax.Array:
-    images, corners = _unpack(x, rois, (pooled_size, pooled_size))
+    shares = average_shares(x, rois, pooled_size=pooled_size, spatial_scale=spatial_scale)
     group_size = group_size or pooled_size
     maps = _grouped(x, output_dim, group_size)
     if group_size != pooled_size:
         groups = np.arange(pooled_size) * group_size // pooled_size
         maps = maps[:, :, groups[:, None], groups]
-    starts, ends = rounded(corners[:, :2]), rounded(corners[:, 2:]) + 1
-    starts, ends = starts * spatial_scale, ends * spatial_scale
-    steps = divided(jnp.maximum(ends - starts, 0.1), pooled_size)
-
-    def shares(axis: int) -> jax.Array:
-        edges = counting(pooled_size + 1, steps) * steps[:, axis, None]
-        edges = (_kept_apart(edges) + starts[:, axis, None])[..., None]
-        pixels = counting(x.shape[3 - axis], steps)
-        is_inside = (pixels >= jnp.floor(edges[:, :-1])) & (pixels < jnp.ceil(edges[:, 1:]))
-        return is_inside / jnp.maximum(is_inside.sum(-1, steps.dtype, keepdims=True), 1)
-
-    return cast(weighted_sums(maps, images, shares(1), shares(0)), x.dtype)
+    return cast(weighted_sums(maps, *shares), x.dtype)
 
 
 def _kept_apart(product: jax.Array) -> jax.Array:
     """A product that is rounded before anything is added to it, where XLA would fuse the two."""
-    return jnp.where(product == product, product, 0)
+    return namespace(product).where(product == product, product, 0)
 
 
 def _maxima(x: jax.Array, *regions: jax.Array) -> jax.Array:

@@ -16,8 +16,12 @@ _LONGEST = 1 << 16  # side of an image, whose shares must fit a turn's scratch m
 
 def has_kernel(call: Call) -> bool:
     """Whether the kernels can pool the regions of a call of floats."""
-    is_plain = not call.attrs.get("position_sensitive") and call.outputs[0].size > 0
-    return is_plain and max(call.inputs[0].shape[2:]) <= _LONGEST
+    return not call.attrs.get("position_sensitive") and fits(call)
+
+
+def fits(call: Call) -> bool:
+    """Whether its sizes suit them."""
+    return call.outputs[0].size > 0 and max(call.inputs[0].shape[2:]) <= _LONGEST
 
 
 def weighted_sums(x: Array, images: Array, rows: Array, columns: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -73,22 +75,63 @@ def _target(call: Call) -> Routine | None:
     return routine
 
 
-def _pooling_regions(call: Call, locate: Any, forward: Any, backward: Any) -> Routine | None:
+class _Shared:
+    """How images and bins reach the kernels, where all bins read the same channels."""
+
+    def __init__(self, call: Call) -> None:
+        self.shape = _CHANNELS.last_shape(call.inputs[0].shape)
+
+    images = bins = staticmethod(_CHANNELS.last)
+    images_back = bins_back = staticmethod(_CHANNELS.back)
+
+
+class _Sensitive:
+    """Where bins read their own groups of channels, each group is an image and each bin a region."""
+
+    def __init__(self, call: Call, groups: tuple[int, int]) -> None:
+        self._given, self._groups = call.inputs[0].shape, groups
+        self._regions, self._outputs, *self._bins = call.outputs[0].shape
+        self.shape = self._given[0] * math.prod(groups), *self._given[2:], self._outputs
+
+    def images(self, x: np.ndarray) -> np.ndarray:
+        grouped = x.reshape(len(x), self._outputs, -1, *x.shape[2:])
+        return np.moveaxis(grouped, 1, -1).reshape(self.shape)
+
+    def images_back(self, x: np.ndarray) -> np.ndarray:
+        return np.moveaxis(x.reshape(self._given[0], -1, *x.shape[1:]), -1, 1).reshape(self._given)
+
+    def bins(self, y: np.ndarray) -> np.ndarray:
+        return _CHANNELS.last(y).reshape(-1, 1, 1, self._outputs)
+
+    def bins_back(self, y: np.ndarray) -> np.ndarray:
+        return _CHANNELS.back(y.reshape(self._regions, *self._bins, self._outputs))
+
+    def shares(self, images: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[Any, ...]:
+        """Those of the lone bins, from those of their regions."""
+        (down, across), (high, wide) = self._bins, self._groups
+        i, j = np.indices(self._bins, np.int32).reshape(2, -1)
+        own = (images[:, None] * high + i * high // down) * wide + j * wide // across
+        shares = (x.reshape(-1, 1, x.shape[-1]) for x in (rows[:, i], columns[:, j]))
+        return np.where(images[:, None] < 0, -1, own).ravel(), *shares
+
+
+def _pooling_regions(
+    call: Call, layout: _Shared | _Sensitive, locate: Any, forward: Any, backward: Any
+) -> Routine | None:
     """``forward`` gives the bins and what ``backward`` needs, from what ``locate`` tells of the regions."""
-    if not (are_floats(*call.inputs) and tuned.has_kernel(call) and has_kernels()):
+    if not (are_floats(*call.inputs) and tuned.fits(call) and has_kernels()):
         return None
-    attrs = {name: x for name, x in call.attrs.items() if name != "position_sensitive"}
-    shape, floats = _CHANNELS.last_shape(call.inputs[0].shape), 16 * call.outputs[0].size
-    pool, spread = Replay(forward), Replay(lambda dy, *saved: backward(dy, shape, *saved))
+    floats = 16 * call.outputs[0].size
+    pool, spread = Replay(forward), Replay(lambda dy, *saved: backward(dy, layout.shape, *saved))
 
     def saving(x: np.ndarray, rois: np.ndarray) -> list[Any]:
         with np.errstate(all="ignore"):
-            y, saved = pool(_CHANNELS.last(x), *locate(x, rois, **attrs))
-        return [_CHANNELS.back(y), saved]
+            y, saved = pool(layout.images(x), *locate(x, rois))
+        return [layout.bins_back(y), saved]
 
     def pullback(wrt: Positions, seeded: Positions) -> Routine:
         def run(saved: Any, x: None, rois: None, dy: np.ndarray) -> list[Any]:
-            dx = _CHANNELS.back(spread(_CHANNELS.last(dy), *saved)) if 0 in wrt else None
+            dx = layout.images_back(spread(layout.bins(dy), *saved)) if 0 in wrt else None
             return [np.zeros(call.inputs[i].shape, np.float32) if i else dx for i in wrt]
 
         return streaming(run, floats, reads=())
@@ -96,12 +139,29 @@ def _pooling_regions(call: Call, locate: Any, forward: Any, backward: Any) -> Ro
     return streaming(lambda *xs: saving(*xs)[:1], floats, saving=saving, pullback=pullback)
 
 
-@maker(regions.roi_align)
-def _roi_align(call: Call) -> Routine | None:
+def _summing(call: Call, shares: Any, groups: tuple[int, int] | None) -> Routine | None:
     def forward(x: Any, *shares: Any) -> tuple[Any, Any]:
         return kernels.weighted_sums(x, *shares), shares
 
-    return _pooling_regions(call, regions.align_shares, forward, kernels.weighted_sums_to_input)
+    passes = forward, kernels.weighted_sums_to_input
+    if groups is None:
+        return _pooling_regions(call, _Shared(call), shares, *passes)
+    layout = _Sensitive(call, groups)
+    return _pooling_regions(call, layout, lambda *xs: layout.shares(*shares(*xs)), *passes)
+
+
+@maker(regions.roi_align)
+def _roi_align(call: Call) -> Routine | None:
+    attrs = dict(call.attrs)
+    groups = attrs["pooled_size"] if attrs.pop("position_sensitive") else None
+    return _summing(call, functools.partial(regions.align_shares, **attrs), groups)
+
+
+@maker(regions.ps_roi_pooling)
+def _ps_roi_pooling(call: Call) -> Routine | None:
+    attrs = {name: call.attrs[name] for name in ("pooled_size", "spatial_scale")}
+    side = call.attrs["group_size"] or attrs["pooled_size"]
+    return _summing(call, functools.partial(regions.average_shares, **attrs), (side, side))
 
 
 @maker(regions.roi_pooling)
@@ -110,4 +170,5 @@ def _roi_pooling(call: Call) -> Routine | None:
         y, places = kernels.maxima(x, images, *edges)
         return y, (images, places)
 
-    return _pooling_regions(call, regions.pooling_edges, forward, kernels.maxima_to_input)
+    edges = functools.partial(regions.pooling_edges, **call.attrs)
+    return _pooling_regions(call, _Shared(call), edges, forward, kernels.maxima_to_input)
