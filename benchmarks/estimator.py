@@ -42,7 +42,7 @@ def compare(features, hidden):
         estimator.fit(data, epochs=1, event_handlers=ProgressHandler(disable=True))
 
     times = []
-    for _ in range(ROUNDS + 1):  # the first round compiles
+    for _ in range(ROUNDS + 1):  # the first round warms up
         times.append(
             [timeit.timeit(lambda f=f: (f(), waitall()), number=1) for f in (fit, by_hand)]
         )

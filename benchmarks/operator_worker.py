@@ -11,9 +11,8 @@ import numpy as np
 
 from benchmarks.operator_cases import ARRAYS, CONSTANTS, SIZES
 from benchmarks.peers import mxnet_for
-from benchmarks.worker import warm_up
 
-SECONDS, MIN_STEPS = 0.02, 3
+SECONDS, MIN_STEPS, WARM_UP = 0.02, 3, 3
 
 
 def generators(nd, seed):
@@ -95,7 +94,8 @@ def main(implementation):
     for line in sys.stdin:
         expression, size, backward = json.loads(line)
         step = build(mx, expression, size, backward)
-        warm_up(implementation, step)
+        for _ in range(WARM_UP):
+            step()
         print(median_seconds(step), flush=True)
     os._exit(0)  # MXNet can hang as it shuts down
 
