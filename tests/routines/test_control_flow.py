@@ -112,10 +112,10 @@ def test_new_shapes_are_neither_traced_nor_compiled(function, reads_first):
         traces.append(engine.stats()["traces"] - start)
     assert engine.stats()["xla_ops"] == before["xla_ops"]
     assert engine.stats()["fused_runs"] == before["fused_runs"]
-    assert not any(traces[2:]) or function is with_draws  # whose keys follow from the length
+    assert not any(traces[2:])
 
 
-@pytest.mark.parametrize("function", [recurrence, until_large, nested, with_own_derivative])
+@pytest.mark.parametrize("function", [recurrence, until_large, nested, with_draws])
 def test_a_loop_that_was_traced_for_other_sizes_can_be_fused(function):
     plain, hybrid = Net(function), Net(function)
     hybrid.hybridize()
@@ -138,3 +138,18 @@ def test_a_symbol_is_traced_for_any_size():
         )
         traces.append(engine.stats()["traces"])
     assert traces[-1] == traces[1]
+
+
+def test_a_counter_in_a_loop_leaves_the_gradient_alone():
+    def mean(net, x):
+        first = [x[0] * 0, np.zeros((), "int32")]
+        _, (total, count) = npx.foreach(lambda row, s: ([], [s[0] + row, s[1] + 1]), x, first)
+        return total / count.astype("float32")
+
+    net, x = Net(mean), np.ones((4, 2))
+    net.hybridize()
+    x.attach_grad()
+    with autograd.record():
+        y = net(x)
+    y.backward()
+    assert x.grad.tolist() == [[0.25, 0.25]] * 4

@@ -82,9 +82,11 @@ def _writes(attrs: Attrs) -> list[int]:
 
 
 def _draws(attrs: Attrs) -> int:
-    # A symbolic length has no count, so such a loop sets aside keys for very many steps.
+    # An export's symbolic length has no count, so such a loop sets aside keys for very many steps.
     steps = attrs.get("steps", 1)
-    return sum(part.draws for part in attrs["subgraphs"]) * (steps if type(steps) is int else 2**16)
+    return sum(part.draws for part in attrs["subgraphs"]) * (
+        steps if isinstance(steps, int) else 2**16
+    )
 
 
 def _types(inputs: Sequence[ArrayType], attrs: Attrs) -> list[ArrayType]:

@@ -288,8 +288,10 @@ class Call:
         """About how many JAX primitives this call amounts to. It is not traced to find that out."""
         if self.origin is not self:
             return 2 * self.attrs["call"].size
-        if self.holds_graph:
-            return sum(graph.size for graph in self.graphs)
+        if self.captured is not None:
+            return self.captured.size
+        if self.holds_graph:  # JAX and XLA go over the body of a loop or a branch several times
+            return 3 * sum(graph.size for graph in self.graphs)
         if self._is_inferred:
             return len(self.inputs)
         found = self.template

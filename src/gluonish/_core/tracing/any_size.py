@@ -83,7 +83,9 @@ class AnySizeTrace:
             call = self._calls[key] = copy.copy(actual)
             call.attrs, call.operands, call.facts, call._by_line = attrs, tuple(inputs), {}, {}
             call.outputs = tuple(map(self._twin, actual.outputs))
-            call.graphs = [part.captured for part in attrs.get("subgraphs", ())]
+            if actual.holds_graph:  # a loop draws once for each step
+                call.graphs = [part.captured for part in attrs["subgraphs"]]
+                call.draws = op.draws(attrs)
             self._actual[call] = actual
         return self._calls[key]
 
@@ -98,7 +100,8 @@ class AnySizeTrace:
                 attrs: Attrs = {name: sizes.resolved(value) for name, value in call.attrs.items()}
                 attrs = _rebuilt(attrs, calls, sizes.resolved) if call.graphs else attrs
                 made = specialize(call.op, attrs, sizes.resolved(call.operands), device)
-                if made.draws != call.draws or not sizes.bind(call.outputs, made.outputs):
+                draws = sizes.resolved(call.draws)
+                if made.draws != draws or not sizes.bind(call.outputs, made.outputs):
                     return None
                 calls[call] = made
             if not self._guards.hold_for(sizes.values):
@@ -130,7 +133,7 @@ class _Instance(Captured):
 
     def __init__(self, general: Captured, calls: _Calls, resolved: Callable[[Any], Any]) -> None:
         self._general, self._calls, self._resolved = general, calls, resolved
-        self.draws, self.writes, self.owner = general.draws, general.writes, general.owner
+        self.draws, self.writes, self.owner = resolved(general.draws), general.writes, general.owner
         code, constants, outputs = general.code
         own = [(calls[instruction[0]], *instruction[1:]) for instruction in code]
         vars(self).update(

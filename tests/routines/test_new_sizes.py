@@ -1,0 +1,24 @@
+"""Operators whose code looks closely at its sizes are still traced once for many."""
+
+import gluonish as mx
+from gluonish import autograd, np
+
+
+def test_ranking_drawing_and_counting_in_integers(monkeypatch):
+    def run(n):
+        x, lengths = mx.nd.arange(n), mx.nd.arange(n).astype("int32")
+        x.attach_grad()
+        with autograd.record():
+            y = x * (lengths + 1).astype("float32")
+        y.backward()
+        assert x.grad.asnumpy().tolist() == list(range(1, n + 1))
+        mask = mx.nd.topk(x, k=n // 2, ret_typ="mask")
+        assert mask.asnumpy().tolist() == [0] * (n - n // 2) + [1] * (n // 2)
+        assert sorted(mx.nd.shuffle(x).asnumpy()) == list(range(n))
+        assert sorted(np.random.choice(n, n, replace=False).tolist()) == list(range(n))
+        drawn = mx.nd.random.multinomial(mx.nd.one_hot(mx.nd.array([7]), n), shape=n)
+        assert drawn.asnumpy().tolist() == [[7] * n]
+
+    run(40)
+    monkeypatch.delattr("jax.make_jaxpr")
+    run(46)
