@@ -94,7 +94,7 @@ def _quantiles(weights: jax.Array, shares: jax.Array) -> jax.Array:
     weights = cast(weights, shares.dtype)
     # A parallel running sum rounds unevenly, which must not open a gap for a weight of zero.
     ends = jax.lax.cummax(jnp.where(weights > 0, weights.cumsum(-1), 0), len(rows))
-    target = shares * ends[..., -1:]
+    target = shares * jax.lax.slice_in_dim(ends, classes - 1, classes, axis=-1)
     if classes <= _FEW_CLASSES or shares.shape[-1] == 1:
         return (ends[..., None, :-1] <= target[..., None]).sum(-1, index_dtype(classes))
     found = jnp.zeros(target.shape, index_dtype(2 * classes))

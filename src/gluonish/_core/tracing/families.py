@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from gluonish._core.base.state import thread
@@ -29,7 +29,7 @@ class Families:
     """What one piece of code's traces have shown about those for other sizes."""
 
     def __init__(self) -> None:
-        self._families: dict[Hashable, _Family] = {}
+        self._families: dict[Any, _Family] = {}
 
     def trace_for(
         self, modes: Any, signature: Signature, trace: Callable[[Signature], Trace]
