@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import op
+from gluonish._core.ir.sizes import Size
 from gluonish._ops.common import (
     Axes,
     along,
@@ -162,7 +163,7 @@ def pad(
         raise MXNetValueError(
             "bad pad_width.", expected=f"two widths for each of {x.ndim} axes", got=pad_width
         )
-    pairs = list(zip(pad_width[::2], pad_width[1::2], strict=True))
+    pairs: list[Any] = list(zip(pad_width[::2], pad_width[1::2], strict=True))
     if mode == "constant" and (values is None or values.ndim == 0):
         for size, pair in zip(x.shape, pairs, strict=True):  # a negative width cuts
             check_whole_number("padded size", size + sum(pair))
@@ -171,6 +172,8 @@ def pad(
     for width in pad_width:
         check_whole_number("pad_width", width)
     check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
+    if mode != "edge":  # JAX's other modes count with the widths
+        pairs = [tuple(n.fixed() if type(n) is Size else n for n in pair) for pair in pairs]
     if mode in _SOURCES and options.get("reflect_type", "even") == "even":
         for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs, strict=True)):
             if jax.export.is_symbolic_dim(size) and (before or after):  # which jnp.pad refuses

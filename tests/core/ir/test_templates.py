@@ -49,6 +49,27 @@ def test_new_shapes_trace_and_compile_nothing_forward_or_backward(traces, counte
     assert (traces.call_count, counted("compiles")) == (0, 0)
 
 
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+def test_padding_is_traced_once(mode, traces):
+    def check(n):
+        after = 36 - n if mode in ("constant", "edge") else 2  # only those serve any width
+        a, weights, widths = random(n, 3), random(4 + n + after, 3), ((4, after), (0, 0))
+        x = np.array(a)
+        x.attach_grad()
+        with autograd.record():
+            y = np.pad(x, widths, mode)
+        y.backward(np.array(weights))
+        assert y.tolist() == onp.pad(a, widths, mode).tolist()
+        sources = onp.pad(onp.eye(n), widths, mode)
+        onp.testing.assert_allclose(x.grad, sources.T @ weights, atol=1e-5)
+
+    check(9)
+    traces.reset_mock()
+    for n in (6, 11, 17, 30):
+        check(n)
+    assert traces.call_count == 0
+
+
 # Functions of a positive definite matrix, written for either library.
 ALGEBRA = {
     "cholesky": lambda xp, a: xp.linalg.cholesky(a),

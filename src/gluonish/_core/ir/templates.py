@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # The attributes that hold sizes, and the fields of named tuples that do. Other integers are fixed.
 _SIZES = frozenset(
     "a count depth height input_dim k length newshape num num_filter num_hidden output_dim "  # noqa: SIM905
-    "repeats reps rows shape size sizes width".split()
+    "pad_width repeats reps rows shape size sizes width".split()
 )
 _MOST_INPUTS = 32  # with more, their number changes as often as their shapes
 _MOST_TEMPLATES = 24  # of one family
