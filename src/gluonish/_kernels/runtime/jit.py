@@ -33,7 +33,10 @@ _compiling: dict[str, futures.Future[bytes]] = {}  # those of them that other th
 def _come_to_rest() -> None:
     """A forked child must find LLVM at rest, and wait for no thread of its parent's."""
     lock.acquire()
-    futures.wait([job for job in _compiling.values() if not job.cancel()])
+    for name, job in list(_compiling.items()):
+        if job.cancel():  # a thread may hold its lock while it skips it
+            del _compiling[name]
+    futures.wait(_compiling.values())
 
 
 if hasattr(os, "register_at_fork"):
