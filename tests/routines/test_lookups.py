@@ -33,3 +33,8 @@ def test_one_position():
 
 def test_positions_that_must_be_checked_are_left_to_the_primitives():
     assert routine_of(call_of(gathering.take, np.ones(3), IDS[1], mode="raise")) is None
+
+
+@pytest.mark.parametrize("ids", [*IDS, np.array(-0.5, "float32")])
+def test_one_hot_leaves_a_row_blank_for_a_position_out_of_range(ids):
+    check(gathering.one_hot, ids, 0.9, -2, depth=4, dtype=np.dtype("float32"), tolerance=0)

@@ -1,4 +1,4 @@
-"""Operators that read an array at clipped positions: ``Embedding``, ``take`` and ``pick``."""
+"""Operators that take positions in an array: ``Embedding``, ``take``, ``pick`` and ``one_hot``."""
 
 from __future__ import annotations
 
@@ -90,3 +90,21 @@ def _pick(call: Call) -> Routine | None:
 
     run = lambda x, index: (x[key(index)].reshape(result.shape),)  # noqa: E731
     return Routine(run, 8 + cost, cost / 2, pullback=pullback)
+
+
+@maker(gathering.one_hot)
+def _one_hot(call: Call) -> Routine | None:
+    """A fill and a write for each position, where the operator compares each element."""
+    (result,), (_, *values) = call.outputs, call.inputs
+    if not are_floats(result) or any(x.shape for x in values):
+        return None
+    depth = result.shape[-1]
+
+    def run(index: Any, on: Any, off: Any) -> Sequence[Any]:
+        places = np.trunc(np.ravel(index).astype(np.float64))
+        (rows,) = (~((places < 0) | (places >= depth))).nonzero()  # NaN counts as 0
+        y = np.full((len(places), depth), off, FLOAT32)
+        y[rows, _clipped(places[rows], depth)] = on
+        return (y.reshape(result.shape),)
+
+    return Routine(run, 15 + streaming(2 * result.size), streaming(result.size))
