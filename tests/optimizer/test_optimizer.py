@@ -99,7 +99,9 @@ class Wrapping(optimizer.SGD):
 
 
 @pytest.mark.parametrize("klass", [OneAtATime, InLists, Wrapping])
-def test_a_subclass_in_either_protocol_is_compiled_with_the_step(dialect, klass, counted, impatient):
+def test_a_subclass_in_either_protocol_is_compiled_with_the_step(
+    dialect, klass, counted, impatient
+):
     def options():
         return {"learning_rate": 0.1, "wd": 0.1, "lr_scheduler": lambda n: 0.1 / n}
 

@@ -55,6 +55,19 @@ def test_a_step_is_fused_only_once_it_has_recurred_often(hybridize, reads_early,
         assert any(step(5) is not None and counted("fused_runs") for _ in range(5000))
 
 
+def test_requests_of_mixed_sizes_never_wait_for_the_compiler(monkeypatch, counted):
+    monkeypatch.setattr(policy, "_SHARE_OF_PRICE", 0.002)
+    monkeypatch.setattr(policy, "_LAUNCH", -20)  # so that fusing gains something
+    mx.engine.clear_cache()
+    net, inputs = network(), [np.array(onp.ones((rows, 4))) for rows in (2, 3, 4, 5)]
+    for x in inputs[:3] * 100:
+        net(x).wait_to_read()
+    assert counted("fused_runs") == 0
+    for _ in range(100):
+        net(inputs[3]).wait_to_read()
+    assert counted("fused_runs") > 50
+
+
 def test_memory_stays_flat_over_ever_new_shapes(monkeypatch):
     for module, limit in (
         (program, "_MAX_PROGRAMS"),

@@ -17,6 +17,7 @@ from typing import Any
 
 from gluonish._core.engine.call_state import numpy_routine, own_routine, routine_of, state_of
 from gluonish._core.engine.routine import Routine
+from gluonish._core.engine.variants import variants_of
 from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.derivatives import GRADIENTS
 from gluonish._core.ir.periods import left_after_rolling
@@ -33,6 +34,7 @@ _BYTES_PER_MICROSECOND = 10_000
 # A graph that has run n times is likely to run as often again, and also in later processes,
 # which find it compiled. So it is fused when it has lost this share of the price.
 _SHARE_OF_PRICE = 1 / 2
+_USUAL_SHARE = 3 / 4  # of the runs of all its variants
 _MOST_RUNS_ALONE = 50  # a call that needs more to repay compiling waits for its graph to be fused
 _RUNS_EXPECTED_UNQUEUED = 32
 
@@ -148,6 +150,13 @@ class GraphPolicy:
     def __init__(self, code: Sequence[tuple[Any, ...]], arrays: int) -> None:
         self._code, self._arrays = code, arrays
         self.runs = 0  # stepwise ones
+        self.variants = variants_of(code)
+        self._runs_before = self.variants.runs
+
+    def count_stepwise_run(self) -> None:
+        """Record that the graph is stepped through once more."""
+        self.runs += 1
+        self.variants.runs += 1
 
     def should_fuse(self, stepwise: Routine | None) -> bool:
         """Whether the time has come, for a graph that otherwise runs as ``stepwise`` does."""
@@ -158,7 +167,13 @@ class GraphPolicy:
         if self.runs == 0:
             return bool(stepwise.lone_calls) and self._compiles_anyway(stepwise.lone_calls)
         loss = stepwise.cost - stepwise.fused_cost - _LAUNCH - _LAUNCH_PER_ARRAY * self._arrays
-        return self.runs * loss >= _SHARE_OF_PRICE * self._price
+        return self.runs * loss >= _SHARE_OF_PRICE * self._price and not self._is_one_of_many
+
+    @property
+    def _is_one_of_many(self) -> bool:
+        """Whether it serves one of the sizes that requests come in. None of those should ever wait."""
+        is_usual = self.runs >= _USUAL_SHARE * (self.variants.runs - self._runs_before)
+        return not is_usual and not any(recorded for _, recorded in self._calls)
 
     @property
     def level(self) -> OptLevel:

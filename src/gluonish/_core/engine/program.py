@@ -19,7 +19,7 @@ from gluonish._core.engine.stepwise.planning import Plan, plan
 from gluonish._core.engine.stepwise.runners import ON_HOST, ON_XLA, RESUMING_ON_HOST, Runner
 from gluonish._core.engine.stepwise.running import Run, may_overwrite_leaves
 from gluonish._core.engine.value import Failure, Value, references
-from gluonish._core.engine.variants import count_variant, variants_of
+from gluonish._core.engine.variants import forget_variants
 from gluonish._core.ir.derivatives import Positions, saving
 from gluonish._core.ir.graph import Graph, Node, Port, placeholder
 from gluonish._core.runtime.device import Physical
@@ -152,7 +152,7 @@ class Program:
 
     def _count_variant(self) -> None:
         if not self._policy.runs:  # otherwise its runs have paid
-            count_variant(self._structure.code)
+            self._policy.variants.count_compiled(self._structure.code)
 
     def run(self, leaves: Sequence[Value], launch: list[Any]) -> Failure | None:
         """Fill ``launch`` with the outputs' positions, and then the results in that order.
@@ -179,7 +179,7 @@ class Program:
     ) -> Failure | None:
         """After a fused run's failure, this finds the call at fault, and spares the others."""
         steps = self._make_plan()
-        self._policy.runs += 1
+        self._policy.count_stepwise_run()
         spent = _spent_data(leaves, self._plan.is_on_host) if self._overwrites else ()
         run = Run(steps, leaves, spent, launch)
         stats.count["stepwise_runs"] += 1
@@ -241,7 +241,7 @@ class ProgramCache:
     def clear(self) -> None:
         self._programs.clear()
         self._nodes, self._last = 0, (None, None)
-        variants_of.cache_clear()
+        forget_variants()
 
     def __len__(self) -> int:
         return len(self._programs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -15,16 +16,21 @@ class RecompilationWarning(UserWarning):
 
 
 class Variants:
-    """The programs that differ in little but their shapes, and had to be compiled at once."""
+    """The programs that differ in little but their shapes.
+
+    Attributes:
+        runs: how often they have been stepped through in all.
+    """
 
     warned = False
 
     def __init__(self) -> None:
-        self._count = 0
+        self.runs = self._count = 0
         self._shapes: list[Any] = []
 
-    def add(self, shapes: list[Any]) -> None:
-        """Count one more, whose calls read arrays of these shapes."""
+    def count_compiled(self, code: Sequence[tuple[Any, ...]]) -> None:
+        """Count one more that could not run without being compiled."""
+        shapes = [given.shape for instruction in code for given in instruction[0].inputs]
         self._count += 1
         before, self._shapes = self._shapes, shapes
         changed = next(((a, b) for a, b in zip(before, shapes) if a != b), None)  # noqa: B905
@@ -41,14 +47,17 @@ class Variants:
             warnings.warn(message, RecompilationWarning, stacklevel=2)
 
 
-def count_variant(code: Sequence[tuple[Any, ...]]) -> None:
-    """Record that a queue's code could not run without being compiled."""
-    calls = [instruction[0] for instruction in code]
-    operators = frozenset(call.block.owner if call.block else call.op for call in calls)
-    variants_of(operators).add([given.shape for call in calls for given in call.inputs])
+def variants_of(code: Sequence[tuple[Any, ...]]) -> Variants:
+    """The variants of a queue's code, which have its operators and its blocks."""
+    calls = map(operator.itemgetter(0), code)
+    return _variants(frozenset([call.block.owner if call.block else call.op for call in calls]))
 
 
 @functools.lru_cache(maxsize=512)
-def variants_of(computation: Hashable) -> Variants:
-    """The variants of a computation, which is known by whatever they all have in common."""
+def _variants(operators: Hashable) -> Variants:
     return Variants()
+
+
+def forget_variants() -> None:
+    """Start all counts anew."""
+    _variants.cache_clear()
