@@ -163,7 +163,7 @@ def pad(
         raise MXNetValueError(
             "bad pad_width.", expected=f"two widths for each of {x.ndim} axes", got=pad_width
         )
-    pairs: list[Any] = list(zip(pad_width[::2], pad_width[1::2], strict=True))
+    pairs = list(zip(pad_width[::2], pad_width[1::2], strict=True))
     if mode == "constant" and (values is None or values.ndim == 0):
         for size, pair in zip(x.shape, pairs, strict=True):  # a negative width cuts
             check_whole_number("padded size", size + sum(pair))
@@ -173,7 +173,8 @@ def pad(
         check_whole_number("pad_width", width)
     check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
     if mode != "edge":  # JAX's other modes count with the widths
-        pairs = [tuple(n.fixed() if type(n) is Size else n for n in pair) for pair in pairs]
+        fixed = lambda n: n.fixed() if type(n) is Size else n  # noqa: E731
+        pairs = [(fixed(before), fixed(after)) for before, after in pairs]
     if mode in _SOURCES and options.get("reflect_type", "even") == "even":
         for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs, strict=True)):
             if jax.export.is_symbolic_dim(size) and (before or after):  # which jnp.pad refuses
