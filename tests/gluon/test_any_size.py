@@ -96,6 +96,20 @@ def test_a_loop_inside_is_right_for_each_length():
         onp.testing.assert_allclose(block(np.array(x)), x.cumsum(0), atol=1e-5)
 
 
+@pytest.mark.parametrize("reads_early", [False, True])
+def test_a_retained_graph_with_a_loop_gives_its_gradient_twice(reads_early):
+    block = Applying(lambda xp, x: npx.foreach(lambda row, s: (row, row * s), x, x[0] * 0 + 1)[1])
+    x = np.array(values := random(3, 2))
+    x.attach_grad("add")
+    with autograd.record():
+        y = block(x)
+    if reads_early:
+        y.wait_to_read()
+    y.backward(retain_graph=True)
+    y.backward()
+    onp.testing.assert_allclose(x.grad, 2 * values.prod(0) / values, rtol=1e-5)
+
+
 @pytest.mark.parametrize("tier", [Tier.NUMPY, Tier.FUSED], ids=["stepped", "fused"])
 def test_training_on_changing_sizes_matches_the_plain_block(tier, counted):
     class Net(gluon.HybridBlock):

@@ -173,7 +173,7 @@ def pad(
         check_whole_number("pad_width", width)
     check_choice("reflect_type", options.get("reflect_type", "even"), ("even", "odd"))
     if mode != "edge":  # JAX's other modes count with the widths
-        fixed = lambda n: n.fixed() if type(n) is Size else n  # noqa: E731
+        fixed = lambda n: n.fixed() if isinstance(n, Size) else n  # noqa: E731
         pairs = [(fixed(before), fixed(after)) for before, after in pairs]
     if mode in _SOURCES and options.get("reflect_type", "even") == "even":
         for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs, strict=True)):

@@ -131,7 +131,8 @@ def _pull(call: Call, wrt: Positions, seeded: Positions, tape: Any, *operands: A
         if not seeds:
             break
         unread = [None] * len(body.call.inputs)
-        gradients = body.pullback(tuple(seeds)).run(saved, *unread, *seeds.values())
+        # A copy, since a block's pullback empties its residuals, and the graph may be retained.
+        gradients = body.pullback(tuple(seeds)).run(saved.copy(), *unread, *seeds.values())
         for i, gradient in zip(body.wrt, gradients, strict=True):
             if i < sequences:
                 totals[i][t] = gradient.reshape(totals[i].shape[1:])

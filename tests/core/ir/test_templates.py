@@ -127,6 +127,15 @@ def test_an_operator_gives_what_its_code_would_for_each_size(question, order):
         assert invoke(op, np.ones(n)).item() == pytest.approx(n + question(n))
 
 
+def test_slices_and_ratios_of_sizes_keep_one_template(traces):
+    op = Op("ends", lambda x: x[1:, -1] * (1 / x.shape[1]))
+    for i, (rows, columns) in enumerate([(5, 4), (7, 8), (3, 16)]):
+        traces.reset_mock()
+        x = onp.arange(rows * columns, dtype="int32").reshape(rows, columns)
+        assert invoke(op, np.array(x, dtype="int32")).tolist() == (x[1:, -1] / columns).tolist()
+        assert traces.call_count == (i == 0)
+
+
 def test_a_wrong_shape_is_refused_with_its_numbers_after_a_right_one():
     np.ones((2, 3)) + np.ones((2, 3))
     with pytest.raises(mx.MXNetError, match=r"\(2, 4\)"):

@@ -34,12 +34,17 @@ def parameters_of(equation: JaxprEqn) -> dict[str, Any]:
     return {**found, "num_consts": len(constants), "num_carry": len(carried)}
 
 
-def register_dimension(kind: type, abstract: Any) -> None:
-    """Have JAX take a class as it takes its own symbolic dimensions; ``abstract`` gives one's type."""
+def register_dimension(kind: type, number: type) -> None:
+    """Have JAX take a class as it takes its own symbolic dimensions, for a ``number`` such as int."""
     core, dtypes, einsum = (
         importlib.import_module(f"jax._src.{name}") for name in ("core", "dtypes", "numpy.einsum")
     )
-    core.pytype_aval_mappings[kind] = abstract
+    core.pytype_aval_mappings[kind] = lambda _: core.ShapedArray(
+        (), np.dtype(number), weak_type=True
+    )
+    dtypes.register_weak_scalar_type(kind)
+    dtypes.python_scalar_types.add(kind)
+    dtypes.python_scalar_types_to_dtypes[kind] = np.dtype(number)
     dtypes.register_canonicalize_value_handler(kind, None)
 
     def contraction_order(*operands: Any, **options: Any) -> Any:

@@ -133,7 +133,7 @@ def number(given: Any) -> Value | None:
         value = Value(INTEGER, given)
         value.sent = True
         return value
-    if type(given) is Size:
+    if isinstance(given, Size):
         return Value(FLOAT if type(given.value) is float else INTEGER, given)
     if isinstance(given, np.generic):
         given = given.item()

@@ -119,27 +119,39 @@ def _compiled(expression: str) -> Any:
 
 def guards_of(shapes: Iterable[Iterable[Any]]) -> Guards | None:
     """Those of the symbolic sizes in these shapes, if there are any."""
-    return next((x.guards for shape in shapes for x in shape if type(x) is Size), None)
+    return next((x.guards for shape in shapes for x in shape if isinstance(x, Size)), None)
 
 
 def is_dimension(x: Any) -> bool:
     """Whether this is a symbolic size: one of these, or one of an export's."""
-    return type(x) is Size or jax.export.is_symbolic_dim(x)
+    return isinstance(x, Size) or jax.export.is_symbolic_dim(x)
 
 
 def max_dim(a: Any, b: Any) -> Any:
     """The larger of two sizes, which may be symbolic."""
-    return a.max(b) if type(a) is Size else b.rmax(a) if type(b) is Size else jax.core.max_dim(a, b)
+    return (
+        a.max(b)
+        if isinstance(a, Size)
+        else b.rmax(a)
+        if isinstance(b, Size)
+        else jax.core.max_dim(a, b)
+    )
 
 
 def min_dim(a: Any, b: Any) -> Any:
     """The smaller of two sizes, which may be symbolic."""
-    return a.min(b) if type(a) is Size else b.rmin(a) if type(b) is Size else jax.core.min_dim(a, b)
+    return (
+        a.min(b)
+        if isinstance(a, Size)
+        else b.rmin(a)
+        if isinstance(b, Size)
+        else jax.core.min_dim(a, b)
+    )
 
 
 def formula(x: Any) -> str:
     """Python for a number, or for a nest of tuples of them."""
-    if type(x) is Size:
+    if isinstance(x, Size):
         return x.formula
     if type(x) in (tuple, list):
         return f"({''.join(f'{formula(item)}, ' for item in x)})"
@@ -151,7 +163,7 @@ def formula(x: Any) -> str:
 
 def is_symbolic(x: Any) -> bool:
     """Whether this is a ``Size``, or a nest of tuples that holds one."""
-    return type(x) is Size or (isinstance(x, tuple | list) and any(map(is_symbolic, x)))
+    return isinstance(x, Size) or (isinstance(x, tuple | list) and any(map(is_symbolic, x)))
 
 
 def _caller() -> str:
@@ -160,7 +172,7 @@ def _caller() -> str:
 
 
 def _number(x: Any) -> int | float | None:
-    if type(x) is Size:
+    if isinstance(x, Size):
         return x.value
     if isinstance(x, np.generic) or (type(x) is np.ndarray and not x.ndim):
         x = x.item()
@@ -172,7 +184,7 @@ def _arithmetic(function: Callable[..., Any], pattern: str, neutral: int | None 
 
     def method(self: Size, other: Any, is_reflected: bool = False) -> Any:
         order: Any = slice(None, None, -1 if is_reflected else 1)
-        if type(other) is Size and other.guards is not self.guards:
+        if isinstance(other, Size) and other.guards is not self.guards:
             other = other.fixed()
         if (number := _number(other)) is None:
             if isinstance(other, jax.Array):
@@ -182,9 +194,11 @@ def _arithmetic(function: Callable[..., Any], pattern: str, neutral: int | None 
             return function(*(self.fixed(), other)[order])
         if type(other) is int and other == neutral and (function in _COMMUTING or not is_reflected):
             return self
-        texts = self.formula, other.formula if type(other) is Size else formula(number)
+        texts = self.formula, other.formula if isinstance(other, Size) else formula(number)
         value = function(*(self.value, number)[order])
-        return Size(value, pattern.format(*texts[order]), self.guards)
+        return (Size if type(value) is int else Ratio)(
+            value, pattern.format(*texts[order]), self.guards
+        )
 
     return method, lambda self, other: method(self, other, True)
 
@@ -198,14 +212,14 @@ def _comparison(function: Callable[..., bool], sign: str, opposite: str) -> Any:
             if isinstance(other, jax.Array):
                 return NotImplemented
             return function(self.fixed(), other) if type(other) is np.ndarray else NotImplemented
-        is_stranger = type(other) is Size and other.guards is not self.guards
+        is_stranger = isinstance(other, Size) and other.guards is not self.guards
         if self.guards.are_for_jax and (is_stranger or self.guards.thread != threading.get_ident()):
             return NotImplemented
         if is_stranger:
             return function(self.fixed(), other.fixed())
         holds, text = (
             function(self.value, number),
-            formula(other if type(other) is Size else number),
+            formula(other if isinstance(other, Size) else number),
         )
         # JAX's code for sizes that differ is right for equal ones too, as its exports rely on.
         is_idle = sign in ("==", "!=") and 0 != number != self.value and _caller().startswith(_JAX)
@@ -285,7 +299,11 @@ class Size:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # type: ignore[override]
-        return Size if self.guards.are_for_jax and _caller().startswith(_JAX) else type(self.value)
+        return (
+            type(self)
+            if self.guards.are_for_jax and _caller().startswith(_JAX)
+            else type(self.value)
+        )
 
     def dimension_as_value(self) -> jax.Array:
         """The number as a scalar of the trace."""
@@ -305,10 +323,13 @@ class Size:
         return type(self.value), (self.fixed(),)
 
 
-def _scalar(dtype: Any) -> Any:
-    return jax.core.ShapedArray((), np.dtype(dtype), weak_type=True)
+class Ratio(Size):
+    """One that is a float, which JAX must be able to tell by its class."""
+
+    __slots__ = ()
 
 
 SIZE = Primitive("size")
-SIZE.def_abstract_eval(lambda *, size, dtype: _scalar(dtype))
-register_dimension(Size, lambda size: _scalar(type(size.value)))
+SIZE.def_abstract_eval(lambda *, size, dtype: jax.core.ShapedArray((), dtype, weak_type=True))
+register_dimension(Size, int)
+register_dimension(Ratio, float)

@@ -197,7 +197,7 @@ class _Sizes:
 def _is_symbolic(x: Any) -> bool:
     if type(x) is ArrayType:
         x = x.shape
-    return type(x) is Size or (isinstance(x, tuple | list) and any(map(_is_symbolic, x)))
+    return isinstance(x, Size) or (isinstance(x, tuple | list) and any(map(_is_symbolic, x)))
 
 
 def _retyped(given: ArrayType, shape: Callable[[], Any]) -> ArrayType:
@@ -207,7 +207,7 @@ def _retyped(given: ArrayType, shape: Callable[[], Any]) -> ArrayType:
 def _resolved(x: Any, number: Callable[[Size], Any], retyped: Callable[..., Any] = _retyped) -> Any:
     """A nest of tuples and types, with each size replaced."""
     kind = type(x)
-    if kind is Size:
+    if isinstance(x, Size):
         return number(x)
     if kind is ArrayType:
         return retyped(x, lambda: _resolved(x.shape, number))
