@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,14 @@ class CachedOp:
     def __init__(self, sym: Any, flags: Sequence[Any] = (), thread_safe: bool = False) -> None:
         self._symbol, self._names = sym, sym.list_inputs()
         self._traces: dict[Any, Trace] = {}
-        self._families = Families()
+
+    @functools.cached_property
+    def _families(self) -> Families:
+        return Families()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle starts without traces."""
+        return {**{name: x for name, x in vars(self).items() if name != "_families"}, "_traces": {}}
 
     def _run(self, *arrays: Array) -> list[Any]:
         results = self._symbol._run(dict(zip(self._names, arrays, strict=True)))

@@ -15,8 +15,8 @@ from gluonish import autograd, gluon, np
 from gluonish._core.engine import policy, program
 from gluonish._core.engine.policy import Tier
 from gluonish._core.ir import call
+from gluonish._core.tracing import families
 from gluonish.gluon import nn
-from gluonish.gluon.block import _traces
 from tests.support import in_tier
 
 
@@ -72,7 +72,7 @@ def test_memory_stays_flat_over_ever_new_shapes(monkeypatch):
     for module, limit in (
         (program, "_MAX_PROGRAMS"),
         (call, "_MAX_RECENT"),
-        (_traces, "_MAX_TRACES"),
+        (families, "_MAX_TRACES"),
     ):
         monkeypatch.setattr(module, limit, 16)
     mx.engine.clear_cache()

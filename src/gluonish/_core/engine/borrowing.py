@@ -56,6 +56,6 @@ def hand_to_xla(leaf: Value, device: Any) -> None:
     # that XLA has to copy may be written to and come again, as a cache does.
     elif leaf.sent or (data.nbytes >= _LEAST_BYTES and data.ctypes.data % _ALIGNMENT):
         leaf.data = backend.transfer(data, device)
-        if data.nbytes >= _LEAST_BYTES and leaf.data.unsafe_buffer_pointer() == data.ctypes.data:
-            leaf.shared = True
+        if data.nbytes >= _LEAST_BYTES and not (is_alone and data.flags.owndata):
+            leaf.shared |= leaf.data.unsafe_buffer_pointer() == data.ctypes.data
     leaf.sent = True

@@ -173,7 +173,7 @@ class GraphPolicy:
     def _is_one_of_many(self) -> bool:
         """Whether it serves one of the sizes that requests come in. None of those should ever wait."""
         is_usual = self.runs >= _USUAL_SHARE * (self.variants.runs - self._runs_before)
-        return not is_usual and not any(recorded for _, recorded in self._calls)
+        return not is_usual and not any(recorded or call.writes for call, recorded in self._calls)
 
     @property
     def level(self) -> OptLevel:

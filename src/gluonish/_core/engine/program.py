@@ -180,7 +180,7 @@ class Program:
         """After a fused run's failure, this finds the call at fault, and spares the others."""
         steps = self._make_plan()
         self._policy.count_stepwise_run()
-        spent = _spent_data(leaves, self._plan.is_on_host) if self._overwrites else ()
+        spent = _spent_data(leaves, steps.is_on_host) if self._overwrites else ()
         run = Run(steps, leaves, spent, launch)
         stats.count["stepwise_runs"] += 1
         if self._policy.runs == 1 and self.nodes > _MOST_KEPT_OF_A_STRANGER:

@@ -195,10 +195,9 @@ def _arithmetic(function: Callable[..., Any], pattern: str, neutral: int | None 
         if type(other) is int and other == neutral and (function in _COMMUTING or not is_reflected):
             return self
         texts = self.formula, other.formula if isinstance(other, Size) else formula(number)
-        value = function(*(self.value, number)[order])
-        return (Size if type(value) is int else Ratio)(
-            value, pattern.format(*texts[order]), self.guards
-        )
+        value = function(number, self.value) if is_reflected else function(self.value, number)
+        kind = Size if type(value) is int else Ratio
+        return kind(value, pattern.format(*texts[order]), self.guards)
 
     return method, lambda self, other: method(self, other, True)
 

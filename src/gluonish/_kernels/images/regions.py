@@ -44,7 +44,8 @@ class _Sizes(NamedTuple):
 
     @classmethod
     def of(cls, image: Sequence[int], regions: int, down: int, across: int) -> _Sizes:
-        return cls(*image[:3], regions, down, across, image[3])
+        batch, height, width, channels = image
+        return cls(batch, height, width, regions, down, across, channels)
 
     def new_bins(self, dtype: Any = np.float32) -> Out:
         return Out(*self[3:], dtype=dtype)
