@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gluonish import autograd, gluon, init, nd, np, optimizer
-from gluonish._core.tracing.array import adopt
 
 ROWS, WIDTH = 1 << 16, 32
 SMALL = ROWS * WIDTH  # a quarter of the array's bytes
@@ -155,17 +154,6 @@ def test_a_cache_that_a_fused_program_reads_is_written_where_it_lies(impatient, 
         places.add(i > 4 and address(cache))
     assert len(places) == 2
     assert counted("fused_runs") >= 9 and counted("stepwise_runs") >= 11
-
-
-def test_so_is_one_whose_memory_xla_takes_as_it_is(impatient):
-    spare = [onp.zeros((64, 1024 + i), "float32") for i in range(200)]
-    aligned = next((i for i, x in enumerate(spare) if x.ctypes.data % 64 == 0), 0)
-    cache, places = adopt(spare.pop(aligned), kind=nd.NDArray), set()
-    for i in range(8):
-        cache[i] = 1
-        assert (cache * 2).sum().asscalar() == 2 * (i + 1) * cache.shape[1]
-        places.add(i > 2 and address(cache))
-    assert len(places) == 2
 
 
 def test_a_table_is_updated_where_it_lies_when_the_tiers_take_turns(impatient, counted):

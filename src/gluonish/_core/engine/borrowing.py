@@ -17,7 +17,6 @@ from gluonish._core.runtime import backend
 from gluonish._core.runtime.mesh import layout_of
 
 _LEAST_BYTES = 1 << 18  # a smaller array is copied about as soon
-_ALIGNMENT = 64  # of the memory that XLA reads where it lies
 
 
 class Loan:
@@ -53,8 +52,8 @@ def hand_to_xla(leaf: Value, device: Any) -> None:
     if is_alone and type(data.base) is Loan and data.base.array.device == device:
         leaf.data = data.base.array
     # Passing NumPy data is the cheaper way once, and the dearer way every time after. But a large array
-    # that XLA has to copy may be written to and come again, as a cache does.
-    elif leaf.sent or (data.nbytes >= _LEAST_BYTES and data.ctypes.data % _ALIGNMENT):
+    # may be written to and come again, as a cache does, and XLA would copy it or hold on to it.
+    elif leaf.sent or data.nbytes >= _LEAST_BYTES:
         leaf.data = backend.transfer(data, device)
         if data.nbytes >= _LEAST_BYTES and not (is_alone and data.flags.owndata):
             leaf.shared |= leaf.data.unsafe_buffer_pointer() == data.ctypes.data
