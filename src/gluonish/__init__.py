@@ -116,6 +116,7 @@ else:
         rnd="random",
         sym="symbol",
         mod="module",
+        mon="monitor",
         viz="visualization",
     )
 

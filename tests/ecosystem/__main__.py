@@ -37,7 +37,8 @@ def rerun(library, patterns, reuse, resume):
     """Run a library's checks, store the outcomes, and return whether enough of them pass."""
     rows = results(library) if patterns or resume else {}
     done = {name for name, (passed, _) in rows.items() if passed and resume}
-    for row in checks(library).check(Bench(library, patterns, reuse, done)):
+    bench = Bench(library, patterns, reuse, done, getattr(checks(library), "PACKAGES", ()))
+    for row in checks(library).check(bench):
         print(f"{library}, {row.name}: {VERDICTS[row.passed]}; {row.detail}", flush=True)
         passed = None if row.passed is None else bool(row.passed)
         rows[row.name] = [passed, page.without_paths(row.detail)]

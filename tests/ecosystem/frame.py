@@ -6,7 +6,9 @@ import hashlib
 import os
 import pickle
 import resource
+import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -48,11 +50,12 @@ class Run:
 class Bench:
     """One library's working folder, in which both sides run, so that files pass between them."""
 
-    def __init__(self, library, patterns=(), reuse=False, done=()):
+    def __init__(self, library, patterns=(), reuse=False, done=(), packages=()):
         self.folder = ORACLES / "ecosystem-work" / library
         self.folder.mkdir(parents=True, exist_ok=True)
         self._library, self._patterns, self._reuse = library, patterns, reuse
         self._done = done
+        self._path = [installed_apart(library, packages)] if packages else []
 
     def wants(self, name):
         """Whether the command line selects the check of this name."""
@@ -64,7 +67,8 @@ class Bench:
         path, kept = PROGRAMS / self._library / program, self._kept(program, arguments)
         if not (self._reuse and kept.exists()):
             python = ORACLES / "ecosystem-mxnet" / "bin" / "python"
-            done = execute([python, path, *arguments], self.folder, f"{path.stem}.mxnet")
+            command = [python, path, *arguments]
+            done = execute(command, self.folder, f"{path.stem}.mxnet", self._path)
             kept.write_bytes(pickle.dumps(done))
         return pickle.loads(kept.read_bytes())
 
@@ -83,7 +87,19 @@ class Bench:
         path = PROGRAMS / self._library / program
         python = ORACLES / "ecosystem-gluonish" / "bin" / "python"
         command = [python, "-m", "gluonish", "run", path, *arguments]
-        return execute(command, self.folder, f"{path.stem}.gluonish", [ROOT / "src"])
+        return execute(command, self.folder, f"{path.stem}.gluonish", [ROOT / "src", *self._path])
+
+
+def installed_apart(library, packages):
+    """A folder with just these packages, for a library whose versions would clash with another's."""
+    folder = ORACLES / "ecosystem-apart" / library
+    stamp, wanted = folder / "installed", "\n".join(packages)
+    if not stamp.exists() or stamp.read_text() != wanted:
+        shutil.rmtree(folder, ignore_errors=True)
+        install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder]
+        subprocess.run([*install, *packages], check=True)
+        stamp.write_text(wanted)
+    return folder
 
 
 def execute(command, folder, label, python_path=()):

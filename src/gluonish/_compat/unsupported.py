@@ -16,25 +16,6 @@ _AMP_GRAPHS = """
 """
 
 REASONS: dict[str, dict[str, str]] = {
-    "Probability distributions are not written yet; `np.random` has the samplers.": {
-        "gluon": "probability",
-    },
-    "The symbolic recurrent cells are not written yet; use `gluon.rnn`.": {"": "rnn"},
-    "Monitors are not written yet; use `Block.register_forward_hook` or `Symbol.get_internals`.": {
-        "": "monitor mon",
-        "executor.Executor": "set_monitor_callback",
-        "gluon.Block": "register_op_hook",
-    },
-    "There are no graph back ends to choose, since XLA optimizes every graph; use `hybridize`.": {
-        "executor.Executor": "get_optimized_symbol",
-        "gluon.HybridBlock": "optimize_for",
-        "symbol.Symbol": "optimize_for get_backend_symbol",
-    },
-    "Use `save_parameters` and `load_parameters`, or `export`.": {"gluon.Block": "save load"},
-    "Of the symbolic trainers there is only `mod.Module`, which takes batches of any shape.": {
-        "model": "FeedForward",
-        "module": "BucketingModule SequentialModule PythonModule PythonLossModule",
-    },
     "Quantization to int8 is not written yet; export to ONNX and quantize that.": {
         "contrib": "quantization",
         "ndarray": "quantized_*",
@@ -47,28 +28,6 @@ REASONS: dict[str, dict[str, str]] = {
     "Mixed precision applies to blocks; use `amp.init` or `amp.convert_hybrid_block`.": {
         "amp": f"{_AMP_GRAPHS} lists",
         "contrib.amp": f"{_AMP_GRAPHS} lists",
-    },
-    "Text datasets, vocabularies and embeddings are not written yet; GluonNLP has them.": {
-        "contrib": "text",
-        "gluon.contrib.data": "text WikiText2 WikiText103",
-    },
-    "2.0's box transforms and their loaders are not written yet; use `image.ImageDetIter`.": {
-        "gluon.contrib.data": "vision",
-    },
-    "Use `image.ImageDetIter`, which reads the same files.": {"io": "ImageDetRecordIter"},
-    "Superseded in MXNet itself; use the name without the version.": {
-        "gluon.data.dataloader": "DataLoaderV1",
-        "io": "ImageRecordIter_v1 ImageRecordUInt8Iter_v1",
-    },
-    "Superseded in MXNet itself; use `autograd`, `lr_scheduler` and `operator.CustomOp`.": {
-        "": "misc",
-        "contrib": "autograd",
-        "operator": "PythonOp NumpyOp NDArrayOp",
-    },
-    "Use `image.imdecode`.": {"ndarray": "imdecode"},
-    "Use the Estimator's handlers for TensorBoard and plots.": {
-        "": "notebook",
-        "contrib": "tensorboard",
     },
     "There is no parameter server: every worker of `gluonish launch` trains.": {
         "": "kvstore_server",
@@ -91,30 +50,12 @@ REASONS: dict[str, dict[str, str]] = {
         "runtime": "get_branch get_commit_hash",
     },
     "Machinery from inside MXNet, which has no counterpart here.": {
-        "": "executor_manager *_doc np_symbol numpy_dispatch_protocol numpy_op_*",
-        "gluon.data.dataloader": "*_v1 *_ndarray ConnectionWrapper Queue SimpleQueue",
+        "": "*_doc np_symbol numpy_dispatch_protocol numpy_op_*",
         "base": "_Null NotImplementedForSymbol NotSupportedForSparseNDArray classproperty with_metaclass",
         "ndarray": "register gen_*",
         "ndarray.contrib": "backward_*",
         "optimizer": "Test",
         "util": "wrap_np_* wrap_data_api_* wrap_sort_functions np_ufunc_legal_option dtype_from_number",
-    },
-    "It downloads from MXNet's servers, which are no longer kept up.": {
-        "test_utils": "download_model get_cifar10 get_mnist_pkl get_mnist_ubyte get_*_data",
-    },
-    "A helper of MXNet's own test suite.": {
-        "test_utils": """
-            DummyIter check_consistency check_speed check_symbolic_* compare_optimizer* create_*
-            new_* get_identity_mat* numeric_grad same_symbol_structure simple_forward retry
-            is_*_run is_op_runnable has_tvm_ops discard_stderr get_im2rec_path get_etol get_tolerance
-        """,
-    },
-    "Graph sampling, a back end for the DGL library.": {"ndarray.contrib": "dgl_* edge_id"},
-    "A rarely used feature that is not written yet.": {
-        "contrib": "svrg_optimization",
-        "gluon.HybridBlock": "infer_type",
-        "gluon.rnn.rnn_cell": "dynamic_unroll",
-        "autograd": "get_symbol",
     },
 }
 
