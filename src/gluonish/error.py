@@ -1,9 +1,12 @@
 """The errors of MXNet's back end."""
 
-from gluonish._core.base.errors import MXNetError
+from gluonish.base import MXNetError, register_error
 
-__all__ = ["InternalError", "MXNetError"]
+__all__ = ["InternalError", "MXNetError", "register", "register_error"]
+
+register = register_error
 
 
+@register
 class InternalError(MXNetError):
     """A fault inside MXNet's C library, for code that catches it. Nothing raises it here."""

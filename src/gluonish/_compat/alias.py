@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._compat import numpy_aliases as old_numpy
-from gluonish._compat import tracebacks
+from gluonish._compat import submodules, tracebacks
 from gluonish._core.base import dialect as dialects
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.runtime.device import Device
@@ -117,6 +117,7 @@ def install_as_mxnet(dialect: str | None = None, *, numpy_aliases: bool = True) 
 def _install(numpy_aliases: bool) -> None:
     if numpy_aliases:
         old_numpy.restore(np)
+    submodules.load_on_demand()
     # Libraries write this class's path into the files that they save.
     Device.__module__, Device.__name__ = _DEVICE_CLASSES[dialects.get_dialect()]
     Device.__qualname__ = Device.__name__

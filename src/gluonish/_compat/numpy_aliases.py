@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import os
+import sys
+import warnings
 from typing import Any
 
 # Each name of today, with its former spellings.
@@ -30,11 +34,57 @@ _RENAMED = {
     "void": "void0",
     "vstack": "row_stack",
 }
-_EXCEPTIONS = ("AxisError", "ComplexWarning", "RankWarning", "VisibleDeprecationWarning")
+_EXCEPTIONS = """
+    AxisError ComplexWarning ModuleDeprecationWarning RankWarning TooHardError
+    VisibleDeprecationWarning
+"""
+_CONSTANTS = {"unicode": str, "NINF": -math.inf, "PZERO": 0.0, "NZERO": -0.0}
+_KINDS = {"int": "bhil", "uint": "BHIL", "float": "efdg", "complex": "FDG"}
 
 
 def restore(np: Any) -> None:
-    """Give the module ``numpy`` the names that it lacks. None that it has is changed."""
+    """Give the module ``numpy`` the names that it lacks, and ``fromstring`` its binary mode."""
+    present = vars(np)
+    leaked = (int, float, complex, object, str, math, os, sys, warnings)
+    former = _CONSTANTS | {x.__name__: x for x in (*leaked, *_functions(np), *_type_functions(np))}
+    former |= {name: getattr(np.exceptions, name) for name in _EXCEPTIONS.split()}
+    former |= {old: present[new] for new, olds in _RENAMED.items() for old in olds.split()}
+    former["cast"] = _Casts(np)
+    former["sctypes"] = {kind: [np.dtype(c).type for c in codes] for kind, codes in _KINDS.items()}
+    former["sctypes"]["others"] = [bool, object, bytes, str, np.void]
+    for name, value in former.items():
+        present.setdefault(name, value)
+    if not hasattr(np.fromstring, "__wrapped__"):
+        np.fromstring = _with_binary_mode(np, np.fromstring)
+
+
+class _Casts:
+    """``np.cast[dtype](data)``."""
+
+    def __init__(self, np: Any) -> None:
+        self._array = np.array
+
+    def __getitem__(self, dtype: Any) -> Any:
+        return lambda data: self._array(data).astype(dtype)
+
+
+def _with_binary_mode(np: Any, from_text: Any) -> Any:
+    @functools.wraps(from_text)
+    def fromstring(
+        string: Any, dtype: Any = float, count: int = -1, sep: str = "", **like: Any
+    ) -> Any:
+        if sep:
+            return from_text(string, dtype, count, sep=sep, **like)
+        data = string.encode() if isinstance(string, str) else string
+        return np.frombuffer(data, dtype, count, **like).copy()
+
+    fromstring.__module__ = "numpy"
+    return fromstring
+
+
+def _functions(np: Any) -> tuple[Any, ...]:
+    def alen(a: Any) -> int:
+        return len(np.atleast_1d(a))
 
     def asfarray(a: Any, dtype: Any = float) -> Any:
         return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
@@ -48,11 +98,31 @@ def restore(np: Any) -> None:
     def msort(a: Any) -> Any:
         return np.sort(a, axis=0)
 
-    present = vars(np)
-    former: dict[str, Any] = {"unicode": str, "NINF": -math.inf, "PZERO": 0.0, "NZERO": -0.0}
-    for value in (int, float, complex, object, str, math, asfarray, asscalar, in1d, msort):
-        former[value.__name__] = value
-    former |= {name: getattr(np.exceptions, name) for name in _EXCEPTIONS}
-    former |= {old: present[new] for new, olds in _RENAMED.items() for old in olds.split()}
-    for name, value in former.items():
-        present.setdefault(name, value)
+    return alen, asfarray, asscalar, in1d, msort
+
+
+def _type_functions(np: Any) -> tuple[Any, ...]:
+    def find_common_type(array_types: Any, scalar_types: Any) -> Any:
+        if not array_types:
+            return np.result_type(*scalar_types)
+        # A scalar's type counts only if it is of a higher kind than the arrays'.
+        common, scalars = np.result_type(*array_types), map(np.dtype, scalar_types)
+        return np.result_type(
+            common, *(t for t in scalars if not np.can_cast(t, common, "same_kind"))
+        )
+
+    def issubclass_(arg1: Any, arg2: Any) -> bool:
+        return isinstance(arg1, type) and issubclass(arg1, arg2)
+
+    def issubsctype(arg1: Any, arg2: Any) -> bool:
+        return issubclass(obj2sctype(arg1), obj2sctype(arg2))
+
+    def obj2sctype(rep: Any, default: Any = None) -> Any:
+        if issubclass_(rep, np.generic):
+            return rep
+        try:
+            return np.dtype(rep.dtype if isinstance(rep, np.ndarray) else rep).type
+        except TypeError:
+            return default
+
+    return find_common_type, issubclass_, issubsctype, obj2sctype

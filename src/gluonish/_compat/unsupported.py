@@ -41,9 +41,8 @@ REASONS: dict[str, dict[str, str]] = {
     },
     "It belongs to MXNet's C library, and gluonish has none.": {
         "": "api container cython",
-        "base": "_LIB check_call *Handle c_* ctypes2* mx_*int* mx_float* register_error",
+        "base": "_LIB check_call *Handle c_* ctypes2* mx_*int* mx_float*",
         "dlpack": "DLContext DLDataType DL*Tensor ndarray_*",
-        "error": "register register_error",
         "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
         "libinfo": "find_*",
         "operator": "get_all_registered_operators* get_operator_arguments",
@@ -51,7 +50,6 @@ REASONS: dict[str, dict[str, str]] = {
     },
     "Machinery from inside MXNet, which has no counterpart here.": {
         "": "*_doc np_symbol numpy_dispatch_protocol numpy_op_*",
-        "base": "_Null NotImplementedForSymbol NotSupportedForSparseNDArray classproperty with_metaclass",
         "ndarray": "register gen_*",
         "ndarray.contrib": "backward_*",
         "optimizer": "Test",

@@ -13,16 +13,37 @@ from gluonish._core.base.state import thread
 from gluonish._core.runtime import backend
 
 
+class _DefaultDevice:
+    """This thread's default device, as an attribute that can be read and assigned."""
+
+    def __get__(self, instance: object, owner: object = None) -> Device:
+        return current_device()
+
+    def __set__(self, instance: object, device: Device) -> None:
+        thread.state.devices[-1:] = [resolve(device)]
+
+
+class _DefaultHolder:
+    value = _DefaultDevice()
+
+
+class _DeviceType(type):
+    default_ctx = _DefaultDevice()  # only a metaclass sees an assignment to the class
+
+
 @versioned
-class Device:
+class Device(metaclass=_DeviceType):
     """A place where arrays live, such as ``cpu(0)`` or ``gpu(1)``.
 
     ``with device:`` makes it the default for new arrays. Naming a device never fails; putting an
     array on one that the machine lacks does. ``cpu(1)``, ``cpu(2)`` and so on always exist.
+    ``Context.default_ctx`` is this thread's default, and can be assigned.
     """
 
     devtype2str: ClassVar = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared", 7: "tpu"}
     devstr2type: ClassVar = {name: code for code, name in devtype2str.items()}
+    default_ctx = _DefaultDevice()
+    _default_ctx = _DefaultHolder()
 
     def __init__(self, device_type: str | Device, device_id: int = 0) -> None:
         if isinstance(device_type, Device):
