@@ -56,6 +56,8 @@ def restore(np: Any) -> None:
         present.setdefault(name, value)
     if not hasattr(np.fromstring, "__wrapped__"):
         np.fromstring = _with_binary_mode(np, np.fromstring)
+    if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        _convert_single_elements(np.ndarray)
 
 
 class _Casts:
@@ -80,6 +82,25 @@ def _with_binary_mode(np: Any, from_text: Any) -> Any:
 
     fromstring.__module__ = "numpy"
     return fromstring
+
+
+def _convert_single_elements(ndarray: Any) -> None:
+    """Let ``float``, ``int`` and ``"%f"`` take any array of one element, as ``nd``'s sums are."""
+    import ctypes
+
+    def converter(of_scalar: Any) -> Any:
+        return lambda x: of_scalar(ndarray.view(x, ndarray).reshape(()) if x.size == 1 else x)
+
+    # A type written in C takes new methods only while its flag of immutability is off.
+    words_before_flags, immutable = 19, 1 << 8
+    offset = object.__basicsize__ + words_before_flags * ctypes.sizeof(ctypes.c_void_p)
+    flags = ctypes.c_ulong.from_address(id(ndarray) + offset)
+    if flags.value != ndarray.__flags__ or not hasattr(ndarray.__float__, "__objclass__"):
+        return  # another Python's layout, or done already
+    flags.value &= ~immutable
+    for name in ("__float__", "__int__", "__complex__"):
+        setattr(ndarray, name, converter(getattr(ndarray, name)))
+    flags.value |= immutable
 
 
 def _functions(np: Any) -> tuple[Any, ...]:
