@@ -55,7 +55,11 @@ NAMES: dict[str, str] = {
 # The "module:name" that a class has now, and {old: new} for the attributes of its instances.
 # Its ``__setstate__`` passes the state through ``current_state``.
 ATTRIBUTES: dict[str, dict[str, str]] = {
-    "gluonish.gluon.trainer:Trainer": {"_roster": "_arrays", "_team": "_worker_group"},
+    "gluonish.gluon.trainer:Trainer": {
+        "_roster": "_arrays",
+        "_team": "_worker_group",
+        "_update_on_kvstore": "_updates_once",
+    },
 }
 
 _SpecThen = Callable[

@@ -9,11 +9,11 @@ from typing import Any
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import tagged, versioned
-from gluonish._core.base.state import scope, thread
+from gluonish._core.base.state import thread
 from gluonish._core.engine.queue import flush
 from gluonish.gluon._trainer import arguments, reduction, states, updates
 from gluonish.gluon._trainer.arrays import ParameterArrays
-from gluonish.gluon._trainer.base import TrainerBase
+from gluonish.gluon._trainer.mxnet_names import MXNetNames
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStoreBase
 from gluonish.optimizer import Optimizer, _snapshot, get_updater
@@ -29,7 +29,7 @@ class StaleGradientError(MXNetError, UserWarning):
 
 
 @versioned
-class Trainer(TrainerBase):
+class Trainer(MXNetNames):
     """Updates parameters from their gradients::
 
         trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 1e-3})
@@ -97,20 +97,26 @@ class Trainer(TrainerBase):
         ``ignore_stale_grad`` has it skipped. With several workers the sum is over all of them, so
         ``batch_size`` counts all their samples; if they give different sizes, the mean is used.
         """
-        self._run(batch_size, ignore_stale_grad, self._sums)
+        if self._replaces_a_half():
+            self._check_and_rescale_grad(self._scale / arguments.checked_size(batch_size))
+            self._allreduce_grads()
+            self._update(ignore_stale_grad)
+        else:
+            self._run(batch_size, ignore_stale_grad, self._sums)
 
     def allreduce_grads(self) -> None:
         """The first half of ``step``: give each device the sum of all devices' gradients."""
-        arrays = self._arrays_for_half_step("allreduce_grads")
-        if arrays.uses_store:
-            with scope(recording=False):
-                fresh, _ = reduction.agree(self, "sum gradients", arrays, 0)
-                reduction.allreduce(self, arrays, fresh, arrays.indices)
+        self._check_has_halves("allreduce_grads")
+        self._allreduce_grads()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """The second half of ``step``: update each copy from its own device's gradient."""
-        self._arrays_for_half_step("update")
-        self._run(batch_size, ignore_stale_grad, False)
+        self._check_has_halves("update")
+        if self._replaces_a_half():
+            self._check_and_rescale_grad(self._scale / arguments.checked_size(batch_size))
+            self._update(ignore_stale_grad)
+        else:
+            self._run(batch_size, ignore_stale_grad, False)
 
     def save_states(self, fname: PathLike) -> None:
         """Write the optimizer's states, settings, counts and scheduler to a file, atomically."""
@@ -176,11 +182,9 @@ class Trainer(TrainerBase):
                 "purpose, pass ignore_stale_grad=True",
             )
 
-    def _arrays_for_half_step(self, method: str) -> ParameterArrays:
-        arrays = self._current_arrays()
-        if arrays.uses_store and self._update_on_kvstore:
+    def _check_has_halves(self, method: str) -> None:
+        if self._current_arrays().uses_store and self._updates_once:
             raise MXNetAssertionError(
                 f"{method}() cannot be called while step() does both halves at once.",
                 fix="make the Trainer with update_on_kvstore=False",
             )
-        return arrays

@@ -32,6 +32,8 @@ class TrainerBase:
 
     def _use_store(self, kvstore: Any, compression: Any, update_on_kvstore: bool | None) -> None:
         store = arguments.store_for(kvstore, compression, update_on_kvstore)
+        self._kvstore_params = {"kvstore": kvstore, "update_on_kvstore": update_on_kvstore}
+        self._compression_params = compression
         self._sums, self._exchange = store is not None, Exchange()
         self._store: KVStore | None = None  # a built-in store
         self._plugin: PluginStore | None = None  # or one of the user's own
@@ -49,7 +51,8 @@ class TrainerBase:
             update_on_kvstore = all(
                 x._grad_stype == "default" or x._stype != "default" for x in self._params
             )
-        self._update_on_kvstore = self._sums and update_on_kvstore
+        # Whether one copy is updated and sent to the others, if there is a store.
+        self._updates_once = self._sums and update_on_kvstore
 
     def _keys(self) -> list[str]:
         """What the parameters are called in every worker's copy of the model."""
@@ -98,5 +101,7 @@ class TrainerBase:
         # The first release's pickles lack these.
         self._store = self._plugin = self._worker_group = None
         self._exchange, self._paths = Exchange(), {}
+        self._kvstore_params = {"kvstore": "device", "update_on_kvstore": None}
+        self._compression_params = None
         vars(self).update(current_state(self, state))
         self._optimizer.param_dict = dict(enumerate(self._params))

@@ -23,7 +23,7 @@ def step(
     trainer._optimizer.rescale_grad = trainer._scale / arguments.checked_size(size)
     used = [index for index in arrays.indices if index in fresh]
     with scope() if workers is None else workers.shared_rng(trainer._optimizer):
-        if not trainer._update_on_kvstore:
+        if not trainer._updates_once:
             if sums:
                 allreduce(trainer, arrays, fresh, arrays.indices if trainer._plugin else used)
             chosen = tuple(x.number in fresh for x in arrays.entries)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import uuid
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -98,6 +100,10 @@ class Parameter:
     _var: Any = None
     _trainer: Any = None
     _ctx_map = Derived(lambda self: self._ctx_list and _device_map(self._ctx_list))
+    # 2.0's names.
+    _device_list = Derived(lambda self: self._ctx_list)
+    _device_map = _ctx_map
+    _uuid = functools.cached_property(lambda self: str(uuid.uuid4()))
 
     def __init__(
         self,
@@ -140,6 +146,7 @@ class Parameter:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _claims_name=False)  # a copy may join its original in a network
+        vars(self).pop("_uuid", None)
         if self._data is not None:
             self._ctx_list = [array.device for array in self._data]
         for array, grad in zip(self._data or (), self._grad or (), strict=False):
