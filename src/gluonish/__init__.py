@@ -10,7 +10,7 @@ _hand_over()  # `gluonish run` starts another Python, and needs none of what fol
 import atexit as _atexit
 from typing import TYPE_CHECKING
 
-from gluonish._core.base.lazy import collector_paused as _collector_paused
+from gluonish._core.base.collector import collector_paused as _collector_paused
 
 with _collector_paused():
     from gluonish import (

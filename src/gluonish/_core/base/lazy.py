@@ -1,29 +1,12 @@
-"""Keeping ``import gluonish`` quick: submodules load on first use, and the collector waits."""
+"""Keeping ``import gluonish`` quick: submodules load on first use."""
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Spare the garbage collector from scanning, again and again, objects that are made to stay."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            if not gc.get_freeze_count():  # what the program has frozen must stay so
-                gc.freeze()
-                gc.unfreeze()  # into the oldest generation, unscanned
-            gc.enable()
 
 
 def submodules_on_demand(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from gluonish._core.base import stats
+from gluonish._core.base.collector import put_off_full_collection
 from gluonish._core.base.errors import users_stack_level
 from gluonish._core.base.threads import fork_safe_lock
 from gluonish._core.engine import execution, policy
@@ -86,6 +87,8 @@ class Program:
         self._compiled_runs = -1  # the last run for which calls were compiled alone
         self.preparing = fork_safe_lock()
         self.nodes = len(structure.code)
+        if physical.platform == "cpu":  # elsewhere, garbage would fill memory that is not watched
+            put_off_full_collection()
 
     def chore(self, leaves: Sequence[Value]) -> Callable[[], object] | None:
         """Slow work that the next run needs, which must be done without the engine's lock."""
