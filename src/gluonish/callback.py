@@ -16,7 +16,7 @@ from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned
-from gluonish.model import save_checkpoint
+from gluonish._module.checkpoints import save_checkpoint
 
 __all__ = [
     "LogValidationMetricsCallback",

@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import logging
 import time
+import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonish import initializer as initializers
-from gluonish import io, metric, model
+from gluonish import io, metric
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, UnsupportedError
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned
 from gluonish._core.tracing.array import Array
-from gluonish.model import BatchEndParam
+from gluonish._module import checkpoints
 
 PLAIN_SGD = (("learning_rate", 0.01),)
 SMALL_WEIGHTS = initializers.Uniform(0.01)
 
 
-def _each(callbacks: Any) -> list[Any]:
+@versioned
+class BatchEndParam(NamedTuple):
+    """What a training loop tells its callbacks after a batch."""
+
+    epoch: int
+    nbatch: int
+    eval_metric: Any
+    locals: Any
+
+
+def each(callbacks: Any) -> list[Any]:
+    """A list of the callbacks, given none, one or several."""
     if callbacks is None:
         return []
     return list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
 
 
-def _as_metric(given: Any) -> Any:
+def as_metric(given: Any) -> Any:
+    """A metric, given one or what ``metric.create`` takes."""
     return given if isinstance(given, metric.EvalMetric) else metric.create(given)
 
 
@@ -51,11 +65,18 @@ class BaseModule:
         vars(self).update(state, logger=state["logger"] or logging)
 
     def _left_to_subclasses(self, *args: Any, **kwargs: Any) -> Any:
-        raise UnsupportedError(f"{type(self).__name__} lacks this step.", fix="use mod.Module")
+        problem = f"{type(self).__name__} lacks this step."
+        raise UnsupportedError(problem, fix="define it in your subclass, or use mod.Module")
 
     bind: Any = _left_to_subclasses
     init_params = init_optimizer = get_params = forward = backward = update = bind
-    get_outputs = get_input_grads = update_metric = bind
+    get_outputs = get_input_grads = update_metric = install_monitor = bind
+    # Unlike a property, these let a subclass assign an attribute in their place.
+    data_names: Any = functools.cached_property(_left_to_subclasses)
+    output_names: Any = functools.cached_property(_left_to_subclasses)
+    data_shapes: Any = functools.cached_property(_left_to_subclasses)
+    label_shapes: Any = functools.cached_property(_left_to_subclasses)
+    output_shapes: Any = functools.cached_property(_left_to_subclasses)
 
     @property
     def symbol(self) -> Any:
@@ -72,13 +93,35 @@ class BaseModule:
             if not is_done:
                 raise MXNetAssertionError("the module is not ready.", fix=f"call {step} first")
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
-        """A hint of the next batch. Every device holds whole parameters, so none are fetched."""
+    def _stays_bound(self, force_rebind: bool) -> bool:
+        if stays := self.binded and not force_rebind:
+            self.logger.warning("The module is bound already; pass force_rebind=True to bind anew.")
+        return stays
 
-    def install_monitor(self, mon: Any) -> None:
-        """Not supported."""
-        fix = "bind get_internals() of the Symbol to see every layer's output"
-        raise UnsupportedError("monitors are not supported.", fix=fix)
+    def _keeps_params(self, force_init: bool) -> bool:
+        if keeps := self.params_initialized and not force_init:
+            warnings.warn("the parameters are kept; pass force_init=True to replace", stacklevel=3)
+        return keeps
+
+    def _keeps_optimizer(self, force_init: bool) -> bool:
+        self._require()
+        if keeps := self.optimizer_initialized and not force_init:
+            self.logger.warning("The module has its optimizer; pass force_init=True to replace it.")
+        return keeps
+
+    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+        """Get ready for a batch. The loops call this before each forward pass."""
+
+    def get_states(self, merge_multi_context: bool = True) -> list[Any]:
+        """The arrays that stay from batch to batch, of which a plain module has none."""
+        self._require()
+        return []
+
+    def set_states(self, states: Any = None, value: float | None = None) -> None:
+        """Give new values to the arrays that stay from batch to batch."""
+        self._require()
+        if states or value:
+            raise MXNetAssertionError(f"{type(self).__name__} has no states.")
 
     def forward_backward(self, data_batch: Any) -> None:
         """A forward pass for training, and its backward pass."""
@@ -94,24 +137,38 @@ class BaseModule:
         allow_extra: bool = False,
     ) -> None:
         """Take these arrays as the parameters of their names."""
-        self.init_params(None, arg_params, aux_params, allow_missing, force_init, allow_extra)
+        self.init_params(
+            initializer=None,
+            arg_params=arg_params,
+            aux_params=aux_params,
+            allow_missing=allow_missing,
+            force_init=force_init,
+            allow_extra=allow_extra,
+        )
 
     def save_params(self, fname: PathLike) -> None:
         """Write the parameters as a checkpoint holds them."""
-        model._save_tagged(fname, *self.get_params())
+        checkpoints.save_tagged(fname, *self.get_params())
 
     def load_params(self, fname: PathLike) -> None:
         """Take the parameters that ``save_params`` wrote."""
-        self.set_params(*model._load_tagged(fname))
+        self.set_params(*checkpoints.load_tagged(fname))
 
-    def _batches(self, data: Any, limit: int | None, reset: bool) -> Iterator[tuple[int, Any]]:
+    def _predicted(self, data: Any, limit: int | None, reset: bool, row_ids: Any) -> Iterator[tuple[int, Any]]:
         """Each batch with its number, after a forward pass on it for inference."""
         self._require()
         if reset:
             data.reset()
         for number, batch in enumerate(itertools.islice(data, limit)):
+            self.prepare(batch, sparse_row_id_fn=row_ids)
             self.forward(batch, is_train=False)
             yield number, batch
+
+    def _measure(self, eval_metric: Any, batch: Any) -> None:
+        if isinstance(batch, list):  # one for each device
+            self.update_metric(eval_metric, [x.label for x in batch], pre_sliced=True)
+        else:
+            self.update_metric(eval_metric, batch.label)
 
     def score(
         self,
@@ -125,14 +182,14 @@ class BaseModule:
         sparse_row_id_fn: Any = None,
     ) -> list[tuple[str, float]]:
         """The names and values of a metric over an iterator's batches."""
-        eval_metric, count = _as_metric(eval_metric), 0
+        eval_metric, count = as_metric(eval_metric), 0
         eval_metric.reset()
-        for number, batch in self._batches(eval_data, num_batch, reset):
-            self.update_metric(eval_metric, batch.label)
+        for nbatch, eval_batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
+            self._measure(eval_metric, eval_batch)
             count += 1
-            for callback in _each(batch_end_callback):
-                callback(BatchEndParam(epoch, number, eval_metric, locals()))
-        for callback in _each(score_end_callback):
+            for callback in each(batch_end_callback):
+                callback(BatchEndParam(epoch, nbatch, eval_metric, locals()))
+        for callback in each(score_end_callback):
             callback(BatchEndParam(epoch, count, eval_metric, locals()))
         return eval_metric.get_name_value()
 
@@ -144,7 +201,7 @@ class BaseModule:
         sparse_row_id_fn: Any = None,
     ) -> Iterator[tuple[list[Any], int, Any]]:
         """For each batch, the outputs without its padding, its number, and the batch itself."""
-        for number, batch in self._batches(eval_data, num_batch, reset):
+        for number, batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
             yield (
                 [y[: len(y) - batch.pad] if batch.pad else y for y in self.get_outputs()],
                 number,
@@ -170,7 +227,8 @@ class BaseModule:
             data = eval_data if isinstance(eval_data, Array) else nd.array(eval_data)
             self.forward(io.DataBatch([data]), is_train=False)
             return self.get_outputs()[0]
-        batches = [outputs for outputs, _, _ in self.iter_predict(eval_data, num_batch, reset)]
+        predictions = self.iter_predict(eval_data, num_batch, reset, sparse_row_id_fn)
+        batches = [[y.copy() for y in outputs] for outputs, _, _ in predictions]
         if not merge_batches or not batches:
             return batches
         merged = [nd.concatenate(parts) for parts in zip(*batches, strict=True)]
@@ -208,34 +266,66 @@ class BaseModule:
         """
         if num_epoch is None:
             raise MXNetAssertionError("fit needs to know when to stop.", fix="pass num_epoch")
+        # By keyword, since subclasses' own methods have fewer arguments, or others.
+        self.bind(
+            data_shapes=train_data.provide_data,
+            label_shapes=train_data.provide_label,
+            for_training=True,
+            force_rebind=force_rebind,
+        )
         if monitor is not None:
             self.install_monitor(monitor)
-        self.bind(train_data.provide_data, train_data.provide_label, force_rebind=force_rebind)
         if force_init or not self.params_initialized:
-            self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
-        self.init_optimizer(kvstore, optimizer, optimizer_params)
+            self.init_params(
+                initializer=initializer,
+                arg_params=arg_params,
+                aux_params=aux_params,
+                allow_missing=allow_missing,
+                force_init=force_init,
+            )
+        self.init_optimizer(kvstore=kvstore, optimizer=optimizer, optimizer_params=optimizer_params)
         validation_metric = eval_metric if validation_metric is None else validation_metric
-        eval_metric = _as_metric(eval_metric)
+        eval_metric = as_metric(eval_metric)
         for epoch in range(begin_epoch, num_epoch):
-            self._fit_epoch(epoch, train_data, eval_metric, _each(batch_end_callback))
+            self._fit_epoch(
+                epoch, train_data, eval_metric, batch_end_callback, monitor, sparse_row_id_fn
+            )
             parameters = self.get_params()
             self.set_params(*parameters)  # gives every device the mean of their running statistics
-            for callback in _each(epoch_end_callback):
+            for callback in each(epoch_end_callback):
                 callback(epoch, self.symbol, *parameters)
             if eval_data is not None:
-                callbacks = eval_batch_end_callback, eval_end_callback
-                for pair in self.score(eval_data, validation_metric, None, *callbacks, epoch=epoch):
+                for pair in self.score(
+                    eval_data,
+                    validation_metric,
+                    score_end_callback=eval_end_callback,
+                    batch_end_callback=eval_batch_end_callback,
+                    epoch=epoch,
+                ):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, *pair)
             train_data.reset()
 
-    def _fit_epoch(self, epoch: int, data: Any, eval_metric: Any, callbacks: list[Any]) -> None:
+    def _fit_epoch(
+        self,
+        epoch: int,
+        train_data: Any,
+        eval_metric: Any,
+        batch_end_callback: Any,
+        monitor: Any,
+        sparse_row_id_fn: Any,
+    ) -> None:
         started = time.time()
         eval_metric.reset()
-        for nbatch, data_batch in enumerate(data):
+        for nbatch, data_batch in enumerate(train_data):
+            self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
+            if monitor is not None:
+                monitor.tic()
             self.forward_backward(data_batch)
-            self.update_metric(eval_metric, data_batch.label)
+            self._measure(eval_metric, data_batch)  # first, so that it is fused with the update
             self.update()
-            for callback in callbacks:
+            if monitor is not None:
+                monitor.toc_print()
+            for callback in each(batch_end_callback):
                 callback(BatchEndParam(epoch, nbatch, eval_metric, locals()))
         for pair in eval_metric.get_global_name_value():
             self.logger.info("Epoch[%d] Train-%s=%f", epoch, *pair)

@@ -1,1 +1,0 @@
-"""``Module``, as a thin layer on ``SymbolBlock`` and ``Trainer``."""
