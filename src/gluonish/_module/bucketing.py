@@ -58,7 +58,9 @@ class BucketingModule(BaseModule):
         self._curr_bucket_key = default_bucket_key
         self._buckets: dict[Any, Any] = {}
         self._curr_module = self._buckets[default_bucket_key] = self._new_bucket(default_bucket_key)
-        variables.check_input_names(self._default.symbol, self._fixed_param_names, "fixed_param", True)
+        variables.check_input_names(
+            self._default.symbol, self._fixed_param_names, "fixed_param", True
+        )
 
     def _call_sym_gen(self, *args: Any, **kwargs: Any) -> Any:
         with NameManager():  # so that layers without a name get the same one in every bucket
@@ -276,7 +278,9 @@ class BucketingModule(BaseModule):
         (keys,) = nd.load(f"{os.fspath(prefix)}.buckets")
         symbols = {key: sym.load(_symbol_file(prefix, key)) for key in keys.asnumpy().tolist()}
         parameters = checkpoints.load_params(prefix, epoch)
-        return BucketingModule.load_dict(symbols, sym_gen, default_bucket_key, *parameters, **kwargs)
+        return BucketingModule.load_dict(
+            symbols, sym_gen, default_bucket_key, *parameters, **kwargs
+        )
 
     @staticmethod
     def load_dict(

@@ -119,7 +119,9 @@ class DataParallelExecutorGroup:
 
     def _slices(self, shape: Sequence[int], axis: int) -> list[slice]:
         """Where an input is divided. It may count something other than samples."""
-        return batches.slices(shape[axis] if axis >= 0 and shape else len(self.contexts), self.workload)
+        return batches.slices(
+            shape[axis] if axis >= 0 and shape else len(self.contexts), self.workload
+        )
 
     def _shares(self, x: Any, axis: int) -> list[Any]:
         if len(self.contexts) == 1:

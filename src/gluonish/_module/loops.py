@@ -154,7 +154,9 @@ class BaseModule:
         """Take the parameters that ``save_params`` wrote."""
         self.set_params(*checkpoints.load_tagged(fname))
 
-    def _predicted(self, data: Any, limit: int | None, reset: bool, row_ids: Any) -> Iterator[tuple[int, Any]]:
+    def _predicted(
+        self, data: Any, limit: int | None, reset: bool, row_ids: Any
+    ) -> Iterator[tuple[int, Any]]:
         """Each batch with its number, after a forward pass on it for inference."""
         self._require()
         if reset:

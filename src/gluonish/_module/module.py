@@ -117,7 +117,9 @@ class Module(BaseModule):
         remove_amp_cast: bool = True,
     ) -> None:
         """Write the Symbol, the parameters and, if asked, ``prefix-0007.states``."""
-        checkpoints.save_checkpoint(prefix, epoch, self._symbol, *self.get_params(), remove_amp_cast)
+        checkpoints.save_checkpoint(
+            prefix, epoch, self._symbol, *self.get_params(), remove_amp_cast
+        )
         if save_optimizer_states:
             self.save_optimizer_states(checkpoints.numbered(prefix, epoch, "states"))
 

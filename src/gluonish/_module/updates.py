@@ -19,7 +19,9 @@ Copies = Sequence[Sequence[Any]]  # by parameter, and then by device
 _LARGEST_ON_LOCAL_STORE = 2**24  # as in MXNet, since it decides how an optimizer's states are keyed
 
 
-def create_kvstore(kvstore: Any, num_device: int, arg_params: Mapping[str, Any]) -> tuple[Any, bool]:
+def create_kvstore(
+    kvstore: Any, num_device: int, arg_params: Mapping[str, Any]
+) -> tuple[Any, bool]:
     """The store, if one is given or needed, and whether the optimizer is to run in it."""
     if not isinstance(kvstore, stores.KVStoreBase | str | None):
         raise MXNetTypeError("bad kvstore.", expected="a store, its name or None", got=kvstore)
@@ -118,7 +120,9 @@ def rekeyed(states: Mapping[Any, Any], names: Sequence[str], copies: int | None)
     if copies is None:
         step = max(states, default=0) // len(names) + 1 if names and not is_by_name else 1
         pairs = states.items()
-        return dict(pairs) if is_by_name else {names[i // step]: x for i, x in pairs if not i % step}
+        return (
+            dict(pairs) if is_by_name else {names[i // step]: x for i, x in pairs if not i % step}
+        )
     if not is_by_name:
         return dict(states)
     return {
