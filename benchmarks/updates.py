@@ -13,7 +13,7 @@ import numpy as onp
 
 ORACLES = Path(__file__).parents[1] / ".oracles"
 PEERS = ("1.9.1", "2.0.0b1")
-WARM_UP = 30  # a large program is fused only once it has recurred
+WARM_UP = 1000  # steps; a large program is fused only once they have paid for that
 
 
 def milliseconds(step, wait, steps):
