@@ -177,7 +177,7 @@ def test_the_fallback_warning_points_to_the_calling_line():
 def test_multiples_of_one_array_add_up_in_its_places(stype):
     dense = onp.array([[0, 1, 2], [0, 0, 0], [3, 0, 0]], "float32")
     x = nd.array(dense).tostype(stype)
-    total = nd.add_n(x, x * 2, x) - x / 2
+    total = x + x * 2 + x - x / 2
     assert total.stype == stype
     onp.testing.assert_array_equal(total.indices.asnumpy(), x.indices.asnumpy())
     onp.testing.assert_array_equal(total.asnumpy(), 3.5 * dense)

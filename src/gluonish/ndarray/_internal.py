@@ -33,6 +33,7 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._shapes import Bounds, slices_of
 from gluonish.ndarray.contrib import _updates
 from gluonish.ndarray.ndarray import NDArray
+from gluonish.ndarray.sparse import _operators as _stored
 
 Frontend = Callable[..., Any]
 
@@ -43,7 +44,7 @@ def _of_arrays(op: Op) -> Frontend:
     @composite(same_shape=ALL_INPUTS)
     def function(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
         """The operator of each pair of elements."""
-        return invoke(op, lhs, rhs, rules="nd", out=out)
+        return _stored.combined(op, lhs, rhs, out)
 
     return function
 
@@ -222,11 +223,9 @@ def _identity_with_attr_like_rhs(
     lhs: Any, rhs: Any, out: Any = None, name: str | None = None
 ) -> Any:
     """A copy of ``lhs`` with the storage type of ``rhs``."""
-    return (
-        _unary.identity(lhs, out)
-        if lhs.stype == rhs.stype
-        else deliver(lhs.tostype(rhs.stype), out)
-    )
+    if lhs.stype == rhs.stype:
+        return _unary.identity(lhs, out)
+    return deliver(lhs._dense().tostype(rhs.stype), out)
 
 
 def _split_v2(
@@ -297,7 +296,29 @@ def _square_sum(
     name: str | None = None,
 ) -> Any:
     """``nd.sum`` of the squares."""
-    return _reductions.sum(_unary.square(data)._dense(), axis, keepdims, exclude, out)  # type: ignore[arg-type]
+    return deliver(_stored.square_sum(data, axis, keepdims, exclude), out)
+
+
+@composite(kind=Kind.ELEMENTWISE)
+def _scatter_plus_scalar(
+    data: Any, scalar: float = 1.0, is_int: bool = True, out: Any = None, name: str | None = None
+) -> Any:
+    """``data + scalar``, in only those places that a sparse array stores."""
+    return deliver(_stored.plus_where_stored(data, scalar), out)
+
+
+@composite(kind=Kind.ELEMENTWISE)
+def _scatter_minus_scalar(
+    data: Any, scalar: float = 1.0, is_int: bool = True, out: Any = None, name: str | None = None
+) -> Any:
+    """``data - scalar``, in only those places that a sparse array stores."""
+    return _scatter_plus_scalar(data, -scalar, out=out)
+
+
+@composite(same_shape=ALL_INPUTS)
+def _scatter_elemwise_div(lhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> Any:
+    """``lhs / rhs``, in only those rows that a row-sparse ``lhs`` stores."""
+    return deliver(_stored.divided_where_stored(lhs, rhs), out)
 
 
 def _histogram(

@@ -72,7 +72,7 @@ def dot(
         out=out,
     )
     if out is None and forward_stype not in (None, result.stype):
-        return result.tostype(forward_stype)
+        return result._dense().tostype(forward_stype)
     return result
 
 

@@ -487,7 +487,7 @@ def make_loss(
 ) -> NDArray:
     """A copy whose gradient is 1, whatever flows into it."""
     ignore(stray)
-    return MakeLoss(data, out=out)
+    return invoke(unary.make_loss, data, 1.0, 0.0, normalization="null", out=out)
 
 
 def MakeLoss(
@@ -503,6 +503,7 @@ def MakeLoss(
     ``normalization`` divides that by the batch size (``"batch"``), or by the number of elements
     above ``valid_thresh`` (``"valid"``).
     """
+    data = data._dense() if getattr(data, "_is_sparse", False) else data
     return invoke(
         unary.make_loss, data, grad_scale, valid_thresh, normalization=normalization, out=out
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gluonish._core.base.errors import MXNetError
@@ -13,8 +13,21 @@ from gluonish._ops.partial_shapes import is_known
 from gluonish.symbol._inference import Inference, closed, open_shape_of
 from gluonish.symbol._nodes import SymbolNode, in_order
 
+# Gives a node's outputs, as ``SymbolNode.run`` does. Monitors and ``group2ctx`` wrap that.
+Runner = Callable[..., list[Any]]
 
-def evaluate(outputs: Sequence[Port], given: Mapping[Port, Any]) -> list[Any]:
+
+def evaluate_by_name(
+    outputs: Sequence[Port], arrays: Mapping[str, Any], run: Runner = SymbolNode.run
+) -> list[Any]:
+    """``evaluate``, given an array for each variable's name."""
+    given = {Port(node): arrays[node.name] for node in in_order(outputs) if node.is_variable}
+    return evaluate(outputs, given, run)
+
+
+def evaluate(
+    outputs: Sequence[Port], given: Mapping[Port, Any], run: Runner = SymbolNode.run
+) -> list[Any]:
     """The arrays at ``outputs``, given those of all variables."""
     nodes = in_order(outputs)
     values = dict(given)
@@ -25,7 +38,7 @@ def evaluate(outputs: Sequence[Port], given: Mapping[Port, Any]) -> list[Any]:
         for node in nodes:
             if node.is_variable:
                 continue
-            results = node.run([values[port] for port in node.inputs], **overrides.get(node, {}))
+            results = run(node, [values[port] for port in node.inputs], **overrides.get(node, {}))
             values.update(zip(node.outputs, results, strict=False))
             for port in node.inputs:  # what nobody will read again need not outlive its program
                 readers[port] -= 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from gluonish._core.base.errors import (
 )
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
+from gluonish._core.engine.tape import Variable
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime import rng
@@ -29,11 +30,13 @@ from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.views import as_view
 from gluonish.ndarray._custom import KeptOperators
-from gluonish.symbol import _user_attrs
 from gluonish.symbol._custom import CUSTOM
+from gluonish.symbol._evaluation import Runner, evaluate_by_name
 from gluonish.symbol._inference import Inference
-from gluonish.symbol._nodes import SymbolNode
-from gluonish.symbol._storage import with_sparse_gradients
+from gluonish.symbol._monitoring import monitored
+from gluonish.symbol._nodes import SymbolNode, node_of
+from gluonish.symbol._placement import Placement
+from gluonish.symbol._storage import Storage
 
 if TYPE_CHECKING:
     from gluonish.symbol.symbol import Symbol
@@ -49,8 +52,21 @@ class Executor:
 
     __module__ = "gluonish.executor"
 
+    _group2ctx: Mapping[str, Device] | None = None
+    _monitor_callback: Callable[[bytes, Any], Any] | None = None
+    _monitor_all = False
+    _inference: Inference | None = None
+
     def __init__(
-        self, sym: Symbol, ctx: Device, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
+        self,
+        sym: Symbol,
+        ctx: Device,
+        args: Any,
+        args_grad: Any,
+        grad_req: Any,
+        aux_states: Any,
+        group2ctx: Mapping[str, Device] | None = None,
+        inference: Inference | None = None,
     ) -> None:
         self._symbol, self._device, self._function = sym, resolve(ctx), nd.CachedOp(sym)
         self._arguments, self._states = sym.list_arguments(), sym.list_auxiliary_states()
@@ -59,10 +75,23 @@ class Executor:
         self.grad_arrays = _listed("args_grad", args_grad or {}, self._arguments, optional=True)
         self._requests = requests_for(grad_req, self._arguments)
         self._outputs: list[Any] = []
-        self._recorded: tuple[list[Any], dict[str, Any]] | None = None
+        self._recorded: tuple[list[Any], list[Variable]] | None = None
         self._is_train = False
-        inference = sym._infer(*_described(sym, {**self.arg_dict, **self.aux_dict}))
-        self._output_types = [(inference.shape(p), inference.dtype(p)) for p in sym._ports]
+        self._group2ctx = group2ctx
+        self._placement  # noqa: B018  (a missing group is refused now)
+        self._inference = inference or self._inferred()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle has the arrays, and nothing that refers to the graph's nodes."""
+        kept = {k: x for k, x in vars(self).items() if k not in ("_inference", "_placement")}
+        return {**kept, "_recorded": None}
+
+    def _inferred(self) -> Inference:
+        return self._symbol._infer(*_described(self._symbol, {**self.arg_dict, **self.aux_dict}))
+
+    @functools.cached_property
+    def _placement(self) -> Placement:
+        return Placement(self._symbol._nodes(), self._device, self._group2ctx)
 
     @functools.cached_property
     def _passes(self) -> Passes:
@@ -87,11 +116,13 @@ class Executor:
     def outputs(self) -> list[Any]:
         """The results of the latest forward pass, which writes into these same arrays."""
         if not self._outputs:
-            kind = Array._frontends[self._symbol._frontend]
-            self._outputs = [
-                zeros_now(kind, tuple(shape or (0,)), dtype, self._device)
-                for shape, dtype in self._output_types
-            ]
+            symbol, inference = self._symbol, self._inference or self._inferred()
+            storage = Storage(symbol._ports, inference, _stypes_of(self.arg_dict))
+            for port in symbol._ports:
+                shape: Any = inference.shape(port) or (0,)
+                device = self._placement.device_of(node_of(port))
+                stype, dtype = storage.stype(port), inference.dtype(port)
+                self._outputs.append(_zeros(symbol, stype, shape, dtype, device))
         return self._outputs
 
     @property
@@ -105,20 +136,39 @@ class Executor:
 
     def _run(self, recording: bool, states: dict[str, Any]) -> list[Any]:
         arrays, leaves = {**self.arg_dict, **states}, {}
-        for name in self._wanted() if recording else ():
+        if recording:
             with scope(recording=False):
-                arrays[name] = leaves[name] = arrays[name].copy()
-            leaves[name]._attach(self.grad_dict[name], self._requests[name])
-        with (
-            scope(recording=bool(leaves), training=self._is_train),
-            self._passes.running(),
-        ):
-            results = self._function(
-                *(arrays[name] for name in self._function._names), default_ctx=self._device
-            )
-        results = results if isinstance(results, list) else [results]
-        self._recorded = (results, leaves) if leaves else None
+                for name, grad in self._wanted().items():
+                    arrays[name] = leaves[name] = arrays[name].copy()
+                    leaves[name]._attach(grad, self._requests[name])
+        with scope(recording=bool(leaves), training=self._is_train), self._passes.running():
+            results = self._evaluate(arrays)
+        variables = [leaf._variable for leaf in leaves.values()]
+        self._recorded = (results, variables) if leaves else None
         return results
+
+    def _evaluate(self, arrays: dict[str, Any]) -> list[Any]:
+        callback, is_spread = self._monitor_callback, self._placement.is_spread
+        if callback is None and not is_spread:
+            inputs = (arrays[name] for name in self._function._names)
+            results = self._function(*inputs, default_ctx=self._device)
+            return results if isinstance(results, list) else [results]
+        run: Runner = self._placement if is_spread else SymbolNode.run
+        if callback is not None:
+            run = monitored(lambda name, x: callback(name.encode(), x), self._monitor_all, run)
+        results = evaluate_by_name(self._symbol._ports, arrays, run)
+        return list(map(self._symbol._conformed, results))
+
+    def set_monitor_callback(
+        self, callback: Callable[[bytes, Any], Any], monitor_all: bool = False
+    ) -> None:
+        """Have each pass show its arrays, which makes it run operator by operator.
+
+        Args:
+            callback: is given the name, as bytes, and a copy of each output and each gradient.
+            monitor_all: show it each operator's inputs too.
+        """
+        self._monitor_callback, self._monitor_all = callback, bool(monitor_all)
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
         """Copy the given arrays into the arguments of those names, run, and return ``outputs``."""
@@ -131,7 +181,7 @@ class Executor:
         self._passes.begin(self._device)
         results = self._run(self._is_train or not self._passes.can_repeat, self.aux_dict)
         with scope(recording=False):
-            if [x._type for x in self._outputs] != [x._type for x in results]:
+            if list(map(_form, self._outputs)) != list(map(_form, results)):
                 self._outputs = [x.copy() for x in results]
             else:
                 for result, output in zip(results, self._outputs, strict=True):
@@ -144,7 +194,7 @@ class Executor:
             self._run(True, {name: x.copy() for name, x in self.aux_dict.items()})
         if self._recorded is None:
             return
-        results, leaves = self._recorded
+        results, variables = self._recorded
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
         seeds = [out_grads] if isinstance(out_grads, Array) else out_grads or [None] * len(results)
@@ -152,11 +202,16 @@ class Executor:
             raise MXNetValueError(
                 "wrong number of out_grads.", expected=len(results), got=len(seeds)
             )
+        # A recording would hold the old weights through their update, so it is made again instead.
+        retains = not self._passes.can_repeat or self._monitor_callback is not None
+        self._recorded = self._recorded if retains else None
+        for variable in variables:
+            variable.is_fresh = False
+        propagate(results, seeds, retain_graph=retains, train_mode=is_train)
         with scope(recording=False):
-            for name in leaves:  # an argument that the pass does not reach has no gradient
-                if self._requests[name] == "write":
-                    self.grad_dict[name][...] = 0
-        propagate(results, seeds, retain_graph=True, train_mode=is_train)
+            for variable in variables:  # one that the pass does not reach has no gradient
+                if not variable.is_fresh and variable.grad_req == "write":
+                    variable.grad[...] = 0
 
     def copy_params_from(
         self,
@@ -196,7 +251,9 @@ class Executor:
                 raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
         requests = {name: self._requests[name] for name in self._wanted()}
         sharing = Sharing(self, list(own), None)
-        reshaped = allocated(symbol, self._device, inference, requests, {}, sharing)
+        reshaped = allocated(
+            symbol, self._device, inference, requests, _stypes_of(own), sharing, self._group2ctx
+        )
         reshaped._function = self._function  # whose traces serve other sizes
         return reshaped
 
@@ -231,9 +288,23 @@ class Passes:
 
 def propagate(outputs: Sequence[Any], seeds: Sequence[Any], **options: bool) -> None:
     """A backward pass from those outputs that depend on anything with a gradient."""
-    chosen = [i for i, y in enumerate(outputs) if y._is_sparse or y._read().is_tracked]
+    chosen = [i for i, y in enumerate(outputs) if y._read().is_tracked]
     if chosen:
         autograd.backward([outputs[i] for i in chosen], [seeds[i] for i in chosen], **options)
+
+
+def _form(x: Any) -> tuple[Any, ...]:
+    return x._type, x._is_sparse and x.stype
+
+
+def _stypes_of(arrays: Mapping[str, Any]) -> dict[str, str]:
+    return {name: x.stype if x._is_sparse else "default" for name, x in arrays.items()}
+
+
+def _zeros(symbol: Symbol, stype: str, shape: Shape, dtype: np.dtype, device: Device) -> Any:
+    if stype != "default":
+        return nd.sparse.zeros(stype, shape, device, dtype)
+    return zeros_now(Array._frontends[symbol._frontend], shape, dtype, device)
 
 
 def _copy(name: str, source: Any, target: Any) -> None:
@@ -313,6 +384,7 @@ def allocated(
     grad_req: Any,
     stypes: Mapping[str, str],
     sharing: Sharing,
+    group2ctx: Mapping[str, Device] | None = None,
 ) -> Executor:
     """An executor on arrays of zeros with the inferred shapes and dtypes."""
     arguments, states = symbol._variables()
@@ -324,27 +396,28 @@ def allocated(
         shared = {k: x for k, x in other.arg_dict.items() if k in sharing.names} | other.aux_dict
         gradients = {k: x for k, x in other.grad_dict.items() if k in sharing.names}
 
-    def array_for(node: SymbolNode, candidate: Any, stype: str = "") -> Any:
+    storage = Storage(symbol._ports, inference, stypes)
+    placement = Placement(symbol._nodes(), device, group2ctx)
+
+    def array_for(node: SymbolNode, candidate: Any, stype_of: Any = storage.stype) -> Any:
         shape, dtype = _shape_of(inference, node), inference.dtype(Port(node))
-        if candidate is not None and np.dtype(candidate.dtype) == dtype:
+        stype = stype_of(Port(node))
+        is_alike = candidate is not None and getattr(candidate, "stype", "default") == stype
+        if is_alike and np.dtype(candidate.dtype) == dtype:
             if candidate.shape == shape:
                 return candidate
             if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
                 return _start_of(candidate, shape)
-        stype = stype or stypes.get(node.name) or _user_attrs.storage_type_of(node.user_attrs)
-        if stype != "default":
-            return nd.sparse.zeros(stype, shape, device, dtype)
-        return zeros_now(Array._frontends[symbol._frontend], shape, dtype, resolve(device))
+        return _zeros(symbol, stype, shape, dtype, placement.device_of(node))
 
     args = {s.name: array_for(s, shared.get(s.name, buffer.get(s.name))) for s in arguments}
     for name, x in args.items():
         if name not in sharing.names and (name not in buffer or x._view is None):
             buffer[name] = x  # a view's larger array stays, for a later executor of that size
     wanted = [node for node in arguments if requests[node.name] != "null"]
-    sparse = dict.fromkeys(with_sparse_gradients(symbol._nodes(), stypes), "row_sparse")
-    grads = {x.name: array_for(x, gradients.get(x.name), sparse.get(x.name, "")) for x in wanted}
+    grads = {x.name: array_for(x, gradients.get(x.name), storage.gradient_stype) for x in wanted}
     aux = {node.name: array_for(node, shared.get(node.name)) for node in states}
-    return Executor(symbol, device, args, grads, requests, aux)
+    return Executor(symbol, device, args, grads, requests, aux, group2ctx, inference)
 
 
 def _start_of(x: Any, shape: Shape) -> Any:

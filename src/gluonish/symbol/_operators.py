@@ -155,6 +155,8 @@ def find(name: str) -> Operator | None:
     """The operator of this name, if there is one. No other function can be reached by a name."""
     if name in SPECIAL:
         return SPECIAL[name]
+    if name.startswith("_sparse_") and (plain := find(name.removeprefix("_sparse_"))):
+        return plain
     prefix = next(filter(name.startswith, _NAMESPACES), "")
     namespace = getattr(nd, _NAMESPACES[prefix]) if prefix else nd
     function = vars(namespace).get(name if prefix == "_" else name.removeprefix(prefix))

@@ -161,7 +161,9 @@ def _regression(
 
 linear_regression = _regression("LinearRegressionOutput", jnp.positive, jnp.positive)
 logistic_regression = _regression("LogisticRegressionOutput", jax.nn.sigmoid, jnp.positive)
-absolute_regression = _regression("MAERegressionOutput", jnp.positive, jnp.sign)
+absolute_regression = _regression(
+    "MAERegressionOutput", jnp.positive, lambda error: jnp.where(error == 0, -1, jnp.sign(error))
+)
 
 
 @op(

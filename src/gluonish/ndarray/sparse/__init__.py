@@ -20,16 +20,17 @@ from gluonish.ndarray.sparse._creation import (
     zeros,
 )
 from gluonish.ndarray.sparse._dispatch import StorageFallbackWarning
+from gluonish.ndarray.sparse._operators import add, divide, multiply, subtract
 
 _FROM_ND = """
     ElementWiseSum Embedding FullyConnected LinearRegressionOutput LogisticRegressionOutput
-    MAERegressionOutput abs adagrad_update adam_update add add_n arccos arccosh
+    MAERegressionOutput abs adagrad_update adam_update add_n arccos arccosh
     arcsin arcsinh arctan arctanh broadcast_add broadcast_div broadcast_minus broadcast_mul
-    broadcast_plus broadcast_sub cbrt ceil clip concat cos cosh degrees digamma divide dot
+    broadcast_plus broadcast_sub cbrt ceil clip concat cos cosh degrees digamma dot
     elemwise_add elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor ftrl_update gamma gammaln
-    log log10 log1p log2 log_sigmoid make_loss mean mish multiply negative norm radians relu rint
+    log log10 log1p log2 log_sigmoid make_loss mean mish negative norm radians relu rint
     round rsqrt sgd_mom_update sgd_update sigmoid sign sin sinh slice sqrt square stop_gradient
-    subtract sum tan tanh trunc where zeros_like
+    sum tan tanh trunc where zeros_like
 """.split()  # noqa: SIM905
 
 __all__ = [
@@ -39,12 +40,16 @@ __all__ = [
     "NotSupportedForSparseNDArray",
     "RowSparseNDArray",
     "StorageFallbackWarning",
+    "add",
     "array",
     "cast_storage",
     "csr_matrix",
+    "divide",
     "empty",
+    "multiply",
     "retain",
     "row_sparse_array",
+    "subtract",
     "zeros",
 ]
 __all__ += _FROM_ND

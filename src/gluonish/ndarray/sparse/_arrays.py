@@ -29,11 +29,13 @@ from gluonish._core.tracing.array import Array, adopt, in_place_error, marked
 from gluonish._core.tracing.capture import refuse_tracing
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats.stored import FormatError, Sparse
+from gluonish._ops import arithmetic
 from gluonish._ops import sparse as ops
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse._pattern import Pattern, capacity, padded
 
 _MAX_SIZE = 2**31 - 1
+_KEEPING_SPARSE = (arithmetic.add, arithmetic.subtract, arithmetic.multiply)
 
 
 class NotSupportedForSparseNDArray(UnsupportedError):
@@ -51,6 +53,11 @@ def unrecorded() -> scope:
     """Work on stored values, whose gradients the sparse array as a whole accounts for."""
     refuse_tracing()
     return scope(recording=False)
+
+
+def wants_only_types() -> bool:
+    """Whether shapes are being inferred, for which dense arrays stand in for sparse ones."""
+    return thread.state.capture is not None and thread.state.capture.wants_only_types
 
 
 def passing_gradient(source: Array, result: Any) -> Any:
@@ -110,6 +117,25 @@ class BaseSparseNDArray(NDArray):
         """An array with the same entries stored, and these values in them."""
         return self._of(values, self._where, self.shape)
 
+    def _mapped(self, function: Callable[[NDArray], NDArray], keeps_zero: bool = True) -> Self:
+        """An array with ``function`` of the stored values in their places."""
+        if keeps_zero:
+            return self._of(function(self._parts[0]), self._parts[1], self.shape)
+        changed = self._with_values(function(self._values))
+        return self._from_stored(changed._to_stored(), self.device)  # whose padding is zeros again
+
+    def _at(self, other: Any) -> NDArray:
+        """Its elements at the places that ``other``, of its own storage type, stores."""
+        if self._parts[1] is other._where:
+            return self._parts[0]
+        if self.stype == "row_sparse":
+            return self._rows(other._where)  # type: ignore[attr-defined]
+        mine, wanted = (entry_numbers(x._to_stored()) for x in (self, other))
+        places = np.searchsorted(mine, wanted)
+        places[np.append(mine, -1)[places] != wanted] = len(self._values)
+        places = padded(places, len(other._values), len(self._values), self.device)
+        return invoke(ops.stored_rows, self._values, None, places)
+
     @property
     def _type(self) -> ArrayType:
         return self._token.type
@@ -134,6 +160,11 @@ class BaseSparseNDArray(NDArray):
 
     def _intercept(self, op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return BaseSparseNDArray._dispatch(op, inputs, attrs)
+
+    def _binary(self, op: Op, other: Any) -> Self:
+        if op in _KEEPING_SPARSE and isinstance(other, NDArray) and other.shape == self.shape:
+            return invoke(op, self, other, same_shapes=True, **self._rules())
+        return super()._binary(op, other)
 
     def _dense(self) -> NDArray:
         with unrecorded():
@@ -296,6 +327,14 @@ class CSRNDArray(BaseSparseNDArray, frontend="csr"):
         return result
 
 
+def entry_numbers(stored: Sparse) -> np.ndarray:
+    """The position of each entry in the flattened matrix, or else of each row."""
+    if stored.indptr is None:
+        return stored.indices
+    rows = np.repeat(np.arange(stored.shape[0]), np.diff(stored.indptr))
+    return rows * stored.shape[1] + stored.indices
+
+
 def for_scipy(data: np.ndarray) -> np.ndarray:
     """``data``, in float32 if it has half precision, which SciPy lacks."""
     is_half = data.itemsize == 2 and data.dtype.kind not in "iu"
@@ -456,5 +495,7 @@ def cast_storage(array: Any, stype: str) -> Any:
         raise MXNetValueError(
             f"cannot convert {array.stype} to {stype}.", fix="go through tostype('default')"
         )
+    if wants_only_types():
+        return array.copy()
     refuse_tracing()
     return passing_gradient(array, from_dense(array._host(), stype, array.device))

@@ -178,14 +178,17 @@ def zeros(
 empty = zeros
 
 
+@composite(same_shape=(0,))
 def cast_storage(data: Any, stype: str, out: Any = None, name: str | None = None) -> Any:
     """A copy in the storage type ``"default"``, ``"csr"`` or ``"row_sparse"``."""
     return deliver(_arrays.cast_storage(data, stype), out)
 
 
-@composite(indices=(1,))
+@composite(indices=(1,), same_shape=(0,))
 def retain(data: RowSparseNDArray, indices: Any, out: Any = None, name: str | None = None) -> Any:
     """A copy of a row-sparse array that keeps only the given rows."""
+    if _arrays.wants_only_types():
+        return data.copy()
     if data.stype != "row_sparse":
         raise MXNetError("retain needs a row_sparse array.", got=data.stype, fix="use tostype()")
     return deliver(data.retain(indices), out)
@@ -195,6 +198,8 @@ def getnnz(
     data: CSRNDArray, axis: int | None = None, out: Any = None, name: str | None = None
 ) -> Any:
     """How many entries a CSR matrix stores: in all, in each column (0) or in each row (1)."""
+    if _arrays.wants_only_types():
+        return zeros("default", 1 if axis is None else data.shape[1 - axis], dtype=np.int64)
     if data.stype != "csr" or axis not in (None, 0, 1):
         raise MXNetError("getnnz needs a csr array, and an axis of None, 0 or 1.", got=data.stype)
     pattern = data._where

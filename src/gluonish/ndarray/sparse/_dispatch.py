@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gluonish._arrays import sparse_embedding
@@ -15,19 +17,34 @@ from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops.nn.dense import embedding
 from gluonish._ops.products import classic_dot
-from gluonish._ops.unary import stop_gradient
-from gluonish.ndarray.sparse import _products
-from gluonish.ndarray.sparse._arrays import BaseSparseNDArray, passing_gradient, unrecorded
-from gluonish.ndarray.sparse._rules import DENSE, RULES, is_sparse
+from gluonish.ndarray.sparse import _gradients, _products
+from gluonish.ndarray.sparse._arrays import BaseSparseNDArray, unrecorded
+from gluonish.ndarray.sparse._rules import DENSE, RULES, SAME_SHAPES, is_sparse
+
+_is_quiet = contextvars.ContextVar("is_quiet", default=False)
 
 
 class StorageFallbackWarning(UserWarning):
     """An operator has no sparse implementation, so its sparse inputs were made dense."""
 
 
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Within this, no fallback is warned of."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
 def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
-    """Apply an operator of which some inputs are sparse."""
+    """Apply an operator of which some inputs are sparse.
+
+    The attribute ``same_shapes`` marks a call of MXNet's form of it that does not broadcast.
+    """
     out, device = attrs.pop("out"), attrs.pop("device")
+    rule = (SAME_SHAPES if attrs.pop("same_shapes", False) else RULES).get(op)
     if device is not None:
         inputs = [x.to_device(device) if hasattr(x, "to_device") else x for x in inputs]
     # These two record their own, sparse gradients.
@@ -37,19 +54,14 @@ def dispatch(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         result = _products.dot(*inputs, **attrs)
     else:
         with unrecorded():
-            result = RULES[op](op, *inputs, **attrs) if op in RULES else NotImplemented
-        if isinstance(result, Array) and _is_recorded(inputs) and op is not stop_gradient:
-            passing_gradient(_densely(op, inputs, attrs), result)
+            result = rule(op, *inputs, **attrs) if rule else NotImplemented
+        if isinstance(result, Array):
+            _gradients.record(op, inputs, attrs, result)
     if result is NotImplemented:
         _warn_of_fallback(op, inputs)
     if result is NotImplemented or result is DENSE:
         result = _densely(op, inputs, attrs)
     return deliver(result, out)
-
-
-def _is_recorded(inputs: Sequence[Any]) -> bool:
-    arrays = (x for x in inputs if isinstance(x, Array))
-    return thread.state.recording and any(x._read().is_tracked for x in arrays)
 
 
 def _densely(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
@@ -62,7 +74,7 @@ def _densely(op: Op, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
 
 
 def _warn_of_fallback(op: Op, inputs: Sequence[Any]) -> None:
-    if os.environ.get("MXNET_STORAGE_FALLBACK_LOG_VERBOSE") != "0":
+    if os.environ.get("MXNET_STORAGE_FALLBACK_LOG_VERBOSE") != "0" and not _is_quiet.get():
         stypes = ", ".join(x.stype for x in inputs if isinstance(x, Array))  # type: ignore[attr-defined]
         warnings.warn(
             f"Storage type fallback detected: {op.label} has no sparse form "

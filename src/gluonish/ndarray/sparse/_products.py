@@ -23,12 +23,12 @@ def dot(
     """``nd.dot`` with a CSR operand, or NotImplemented where there is no sparse rule."""
     if lhs.stype == "csr" and not transpose_b:
         _check(lhs, rhs, lhs.shape[0 if transpose_a else 1], rhs.shape[0])
-        sparse_result = transpose_a and forward_stype != "default"
+        sparse_result = transpose_a and rhs.stype != "csr" and forward_stype in (None, "row_sparse")
         result = _csr_times(lhs, rhs, transpose_a, sparse_result)
     elif rhs.stype == "csr" and lhs.stype == "default" and lhs.ndim == 2 and not transpose_a:
         _check(lhs, rhs, lhs.shape[1], rhs.shape[1 if transpose_b else 0])
         result = _transposed(_csr_times(rhs, _transposed(lhs), not transpose_b, False))
-        if forward_stype != "default":
+        if forward_stype in (None, "csr"):
             result = cast_storage(result, "csr")
     else:
         return NotImplemented

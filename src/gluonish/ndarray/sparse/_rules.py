@@ -26,16 +26,17 @@ from gluonish._ops import sparse as ops
 from gluonish._ops.common import broadcast_shape, check_axes
 from gluonish._ops.nn import dense
 from gluonish._ops.subscripts import Run
-from gluonish.ndarray.sparse._arrays import CSRNDArray, RowSparseNDArray
+from gluonish.ndarray.sparse._arrays import CSRNDArray, RowSparseNDArray, entry_numbers
 
 Rule = Callable[..., Any]
 RULES: dict[Op, Rule] = {}
+SAME_SHAPES: dict[Op, Rule] = {}  # for MXNet's forms of operators that do not broadcast
 DENSE = object()  # a rule's answer when the result is dense by nature, which needs no warning
 
 
-def _rule(*operators: Op) -> Callable[[Rule], Rule]:
+def _rule(*operators: Op, table: dict[Op, Rule] = RULES) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(operators, rule))
+        table.update(dict.fromkeys(operators, rule))
         return rule
 
     return register
@@ -52,11 +53,16 @@ def is_sparse(x: Any) -> bool:
     *(unary.floor, unary.log1p, unary.negative, unary.radians, unary.relu),
     *(unary.rint, unary.round, unary.sign, unary.sin, unary.sinh),
     *(unary.sqrt, unary.square, unary.tan, unary.tanh, unary.trunc),
-    *(unary.stop_gradient, unary.cast, unary.make_loss, CAST, unary.identity),
-    IDENTITY,
+    *(unary.stop_gradient, unary.make_loss, CAST, unary.identity, IDENTITY),
+    *(unary.round_ste, unary.sign_ste, unary.multiply_gradient),
 )
-def _keeping_zero(op: Op, x: Any, **attrs: Any) -> Any:
-    return x._with_values(invoke(op, x._values, **attrs))
+def _keeping_zero(op: Op, x: Any, *numbers: Any, **attrs: Any) -> Any:
+    return x._mapped(lambda values: invoke(op, values, *numbers, **attrs))
+
+
+@_rule(unary.quadratic)
+def _quadratic(op: Op, x: Any, a: float, b: float, c: float) -> Any:
+    return _keeping_zero(op, x, a, b, c) if x.stype == "csr" and c == 0 else NotImplemented
 
 
 @_rule(
@@ -72,11 +78,11 @@ def _filling(op: Op, *inputs: Any, **attrs: Any) -> Any:
 @_rule(arithmetic.clip)
 def _clip(op: Op, x: Any, low: Any, high: Any) -> Any:
     if is_sparse(x) and (low is None or low <= 0) and (high is None or high >= 0):
-        return x._with_values(invoke(op, x._values, low, high))
+        return _keeping_zero(op, x, low, high)
     return DENSE
 
 
-_COMPARISONS = {
+COMPARISONS = {
     arithmetic.equal: np.equal,
     arithmetic.not_equal: np.not_equal,
     arithmetic.less: np.less,
@@ -86,12 +92,12 @@ _COMPARISONS = {
 }
 
 
-@_rule(*_COMPARISONS)
+@_rule(*COMPARISONS)
 def _comparison(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
-    if isinstance(y, Array) or x.stype != "csr":
+    if isinstance(y, Array) or not is_sparse(x):
         return NotImplemented
-    holds_of_zero = _COMPARISONS[op](0, y)
-    return DENSE if holds_of_zero else x._with_values(invoke(op, x._values, y, **attrs))
+    holds_of_zero = COMPARISONS[op](0, y)
+    return DENSE if holds_of_zero else _keeping_zero(op, x, y, **attrs)
 
 
 def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
@@ -103,10 +109,23 @@ def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
             )
 
 
-@_rule(arithmetic.add_n, ACCUMULATE, arithmetic.add, arithmetic.elemwise_add)
-def _sum(op: Op, *terms: Any, **attrs: Any) -> Any:
-    arrays = [x for x in terms if isinstance(x, Array) or x != 0]
-    stypes = {getattr(x, "stype", "number") for x in arrays}
+@_rule(arithmetic.add, arithmetic.subtract)
+def _broadcast_sum(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
+    if is_sparse(x) and is_sparse(y):
+        return NotImplemented
+    array, other = (y, x) if op is arithmetic.add and is_sparse(y) else (x, y)
+    return array.copy() if not isinstance(other, Array) and other == 0 else DENSE
+
+
+@_rule(arithmetic.add_n)
+def _add_n(op: Op, *terms: Any) -> Any:
+    return NotImplemented if all(x.stype == "csr" for x in terms) else _sum(op, *terms)
+
+
+@_rule(ACCUMULATE, arithmetic.elemwise_add)
+@_rule(arithmetic.add, table=SAME_SHAPES)
+def _sum(op: Op, *arrays: Any, **attrs: Any) -> Any:
+    stypes = {x.stype for x in arrays}
     if stypes == {"csr", "row_sparse"}:
         return NotImplemented
     if len(stypes) > 1 or len({x.shape for x in arrays}) > 1:
@@ -121,13 +140,6 @@ def _sum(op: Op, *terms: Any, **attrs: Any) -> Any:
     return RowSparseNDArray._summing(arrays[0].shape, *(p for x in arrays for p in x._padded()))
 
 
-def _entry_numbers(stored: Sparse) -> np.ndarray:
-    """Each entry's position in the flattened matrix."""
-    assert stored.indptr is not None
-    rows = np.repeat(np.arange(stored.shape[0]), np.diff(stored.indptr))
-    return rows * stored.shape[1] + stored.indices
-
-
 def _csr_of(like: Any, numbers: np.ndarray, data: np.ndarray) -> CSRNDArray:
     rows, columns = np.divmod(numbers, max(like.shape[1], 1))
     indptr = np.searchsorted(rows, np.arange(len(like) + 1))
@@ -137,47 +149,61 @@ def _csr_of(like: Any, numbers: np.ndarray, data: np.ndarray) -> CSRNDArray:
 def _csr_sum(terms: Sequence[Any]) -> CSRNDArray:
     stored = [x._to_stored() for x in terms]
     numbers, places = np.unique(
-        np.concatenate(list(map(_entry_numbers, stored))), return_inverse=True
+        np.concatenate(list(map(entry_numbers, stored))), return_inverse=True
     )
     data = np.zeros(len(numbers), stored[0].data.dtype)
     np.add.at(data, places, np.concatenate([x.data for x in stored]))
     return _csr_of(terms[0], numbers, data)
 
 
-@_rule(arithmetic.subtract, arithmetic.elemwise_sub)
+@_rule(arithmetic.elemwise_sub)
+@_rule(arithmetic.subtract, table=SAME_SHAPES)
 def _difference(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
-    return _sum(op, x, -y) if is_sparse(x) and (is_sparse(y) or not isinstance(y, Array)) else DENSE
+    return _sum(op, x, -y) if is_sparse(x) and is_sparse(y) else DENSE
 
 
-@_rule(arithmetic.multiply, arithmetic.elemwise_mul, arithmetic.divide, arithmetic.elemwise_div)
+@_rule(arithmetic.maximum, arithmetic.minimum, arithmetic.hypot, table=SAME_SHAPES)
+def _on_union(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
+    if x.stype != y.stype:
+        return NotImplemented
+    union = _sum(op, x, y)
+    return union._with_values(invoke(op, x._at(union), y._at(union), **attrs))
+
+
+@_rule(arithmetic.multiply, arithmetic.divide)
 def _scaled(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
-    multiplies = op in (arithmetic.multiply, arithmetic.elemwise_mul)
-    if multiplies and (
-        not isinstance(x, Array) or (op is arithmetic.elemwise_mul and not is_sparse(x))
-    ):
+    if op is arithmetic.multiply and not isinstance(x, Array):
         x, y = y, x
     if not is_sparse(x):
         return DENSE
     if not isinstance(y, Array):
-        return x._with_values(invoke(op, x._values, y, **attrs)) if multiplies or y else DENSE
-    if is_sparse(y):
-        return _intersection(op, x, y) if multiplies and x.stype == y.stype else NotImplemented  # type: ignore[attr-defined]
-    if broadcast_shape(x.shape, y._type.shape) != x.shape or (x.stype != "csr" and not multiplies):
+        is_plain = math.isfinite(y) and (op is arithmetic.multiply or y != 0)
+        return x._mapped(lambda values: invoke(op, values, y, **attrs), keeps_zero=is_plain)
+    if is_sparse(y) or x.stype != "csr" or broadcast_shape(x.shape, y._type.shape) != x.shape:
         return NotImplemented
-    factors = invoke(ops.entries_of, y, *x._positions(), shape=x.shape)
-    scale = arithmetic.multiply if multiplies else arithmetic.divide
-    return x._with_values(invoke(scale, x._values, factors, rules="nd"))
+    return with_entries_of(op, x, y)
 
 
-def _intersection(op: Op, x: Any, y: Any) -> Any:
+def with_entries_of(op: Op, x: Any, y: Any) -> Any:
+    """``op`` of the values that ``x`` stores, and the elements of the dense ``y`` in their places."""
+    others = invoke(ops.entries_of, y, *x._positions(), shape=x.shape)
+    return x._with_values(invoke(op, x._values, others, rules="nd"))
+
+
+@_rule(arithmetic.elemwise_mul)
+@_rule(arithmetic.multiply, table=SAME_SHAPES)
+def _product(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
     _check_alike(op, [x, y])
+    if is_sparse(x) and is_sparse(y):
+        is_csr = x.stype == y.stype == "csr"
+        return _intersection(x, y) if is_csr else _on_union(op, x, y, **attrs)
+    return with_entries_of(arithmetic.multiply, *((x, y) if is_sparse(x) else (y, x)))
+
+
+def _intersection(x: Any, y: Any) -> Any:
     a, b = x._to_stored(), y._to_stored()
-    keys = (_entry_numbers(s) if x.stype == "csr" else s.indices for s in (a, b))
-    shared, in_a, in_b = np.intersect1d(*keys, return_indices=True)  # type: ignore[call-overload]
-    data = a.data[in_a] * b.data[in_b]
-    if x.stype == "csr":
-        return _csr_of(x, shared, data)
-    return x._from_stored(a._replace(data=data, indices=shared), x.device)
+    shared, in_a, in_b = np.intersect1d(entry_numbers(a), entry_numbers(b), return_indices=True)
+    return _csr_of(x, shared, a.data[in_a] * b.data[in_b])
 
 
 @_rule(reductions.sum, reductions.mean, reductions.norm)
@@ -203,12 +229,12 @@ def _reduction(op: Op, x: Any, *, axis: Any = None, keepdims: bool = False, **at
 
 @_rule(subscripts.read_slice)
 def _slice(op: Op, x: Any, *starts: int, runs: Sequence[Run], shape: Shape) -> Any:
-    if x.stype != "csr" or len(shape) != 2:
+    if x.stype != "csr" or len(shape) != 2 or any(step != 1 for _, _, step in runs):
         return NotImplemented
     key = [slice(None)] * 2
-    for start, (axis, length, step) in zip(starts, runs, strict=True):
-        key[axis] = (start + abs(step) * np.arange(length))[:: np.sign(step)]
-    return x._rearranged(lambda matrix: matrix[key[0]][:, key[1]])
+    for start, (axis, length, _) in zip(starts, runs, strict=True):
+        key[axis] = slice(start, start + length)
+    return x[key[0]]._rearranged(lambda matrix: matrix[:, key[1]])
 
 
 @_rule(gathering.take)
