@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as onp
@@ -17,12 +17,17 @@ __all__ = [
     "assert_almost_equal_ignore_nan",
     "assert_almost_equal_with_err",
     "assert_exception",
+    "checkShapes",
     "compare_ndarray_tuple",
     "default_atols",
     "default_rtols",
+    "effective_dtype",
     "get_atol",
+    "get_etol",
     "get_rtol",
+    "get_tolerance",
     "get_tols",
+    "locationError",
     "same",
     "same_array",
 ]
@@ -51,17 +56,42 @@ def get_atol(atol: float | None = None, dtype: DTypeLike = onp.float64) -> float
     return default_atols()[onp.dtype(dtype)] if atol is None else atol
 
 
+def get_etol(etol: float | None = None) -> float:
+    """``etol``, the fraction of elements that may differ, or else 0."""
+    return 0 if etol is None else etol
+
+
+def effective_dtype(dat: Any) -> onp.dtype:
+    """The dtype whose tolerances suit an array or a number."""
+    return onp.dtype(dat.dtype) if hasattr(dat, "dtype") else onp.asarray(dat).dtype
+
+
+def get_tolerance(dat: Any, tol: Any, default_tol: Mapping[onp.dtype, float]) -> float:
+    """``tol`` if it is a number, and else what it or ``default_tol`` has for the dtype of ``dat``."""
+    if tol is not None and not isinstance(tol, Mapping):
+        return tol
+    table = {**default_tol, **{onp.dtype(key): value for key, value in (tol or {}).items()}}
+    return table[effective_dtype(dat)]
+
+
 def get_tols(x: Any, y: Any, rtol: Any, atol: Any) -> tuple[float, float]:
     """The looser tolerances of two arrays. Each given one is None, a number or a dict by dtype."""
-    dtypes = [onp.dtype(a.dtype) if hasattr(a, "dtype") else onp.asarray(a).dtype for a in (x, y)]
+    return (
+        max(get_tolerance(a, rtol, default_rtols()) for a in (x, y)),
+        max(get_tolerance(a, atol, default_atols()) for a in (x, y)),
+    )
 
-    def choose(given: Any, defaults: dict[onp.dtype, float]) -> float:
-        if given is not None and not isinstance(given, dict):
-            return given
-        table = defaults | {onp.dtype(key): value for key, value in (given or {}).items()}
-        return max(table[dtype] for dtype in dtypes)
 
-    return choose(rtol, default_rtols()), choose(atol, default_atols())
+def checkShapes(a: Any, b: Any) -> None:
+    """Raise AssertionError unless two arrays have the same shape."""
+    if a.shape != b.shape:
+        raise AssertionError(f"the shapes differ: {a.shape} and {b.shape}")
+
+
+def locationError(a: Any, b: Any, index: Any, names: Sequence[str], maxError: bool = False) -> str:
+    """A line of a report, with the elements of two NumPy arrays at ``index``."""
+    values = f"{names[0]}={a[index]:.8f}, {names[1]}={b[index]:.8f}"
+    return f"Location of {'maximum ' * maxError}error: {index}, {values}"
 
 
 def _in_numpy(x: Any) -> onp.ndarray:
@@ -90,9 +120,9 @@ class _Comparison:
     ) -> None:
         self.rtol, self.atol = get_tols(a, b, rtol, atol)
         a, b = _in_numpy(a), _in_numpy(b)
+        if not use_broadcast:
+            checkShapes(a, b)
         try:
-            if not use_broadcast and a.shape != b.shape:
-                raise ValueError
             self.a, self.b = onp.broadcast_arrays(a, b)
         except ValueError:
             raise AssertionError(f"the shapes differ: {a.shape} and {b.shape}") from None
@@ -172,7 +202,7 @@ def assert_almost_equal_with_err(
 ) -> None:
     """``assert_almost_equal`` that lets a fraction ``etol`` of the elements differ."""
     comparison = _Comparison(a, b, rtol, atol, equal_nan)
-    if comparison.wrong.sum() > (etol or 0) * comparison.wrong.size:
+    if comparison.wrong.sum() > get_etol(etol) * comparison.wrong.size:
         raise comparison.failure(names, mismatches[0])
 
 
@@ -187,9 +217,9 @@ def assert_almost_equal_ignore_nan(
 
 
 def compare_ndarray_tuple(t1: Any, t2: Any, rtol: Any = None, atol: Any = None) -> None:
-    """``assert_almost_equal`` on nested tuples of arrays, such as optimizer states. None is skipped."""
+    """``assert_almost_equal`` on nested tuples of arrays, as far as both go. None is skipped."""
     if isinstance(t1, tuple | list) and t2 is not None:
-        for first, second in zip(t1, t2, strict=True):
+        for first, second in zip(t1, t2, strict=False):
             compare_ndarray_tuple(first, second, rtol, atol)
     elif t1 is not None and t2 is not None:
         assert_almost_equal(t1, t2, rtol, atol)

@@ -1,31 +1,31 @@
-"""Devices, environment variables and data that tests and tutorials ask for."""
+"""The surroundings of a test: its device, its environment variables and its attempts."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator, Mapping
+import platform
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-import numpy as onp
-
-from gluonish._core.base.errors import MXNetTypeError
-from gluonish._core.base.files import PathLike
-from gluonish._core.base.state import thread
-from gluonish._core.runtime.device import Device, current_device, num_gpus, resolve
-from gluonish.gluon import utils
-from gluonish.gluon.data.vision import MNIST
-from gluonish.io import NDArrayIter
+from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError
+from gluonish._core.runtime.device import Device, current_device, num_gpus
 from gluonish.util import getenv, setenv, use_np
 
 __all__ = [
     "default_context",
     "default_device",
-    "download",
+    "discard_stderr",
     "environment",
-    "get_mnist",
-    "get_mnist_iterator",
+    "get_im2rec_path",
+    "has_tvm_ops",
+    "is_aarch64_run",
+    "is_cd_run",
+    "is_op_runnable",
     "list_gpus",
+    "retry",
     "set_default_context",
     "set_default_device",
     "use_np",
@@ -39,7 +39,7 @@ def default_device() -> Device:
 
 def set_default_device(device: Device) -> None:
     """Make ``device`` this thread's default, until the end of any open ``with device:`` block."""
-    thread.state.devices[-1:] = [resolve(device)]
+    Device.default_ctx = device
 
 
 def default_context() -> Device:
@@ -73,47 +73,58 @@ def environment(*args: Any) -> Iterator[None]:
             setenv(name, value)
 
 
-def download(
-    url: str,
-    fname: PathLike | None = None,
-    dirname: PathLike | None = None,
-    overwrite: bool = False,
-    retries: int = 5,
-) -> str:
-    """Fetch ``url`` to ``dirname/fname``, by default its own name here, and return that path."""
-    path = os.path.join(dirname or "", fname or "")
-    return utils.download(url, path, overwrite=overwrite, retries=retries)
+def retry(n: int) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """A decorator that lets a test of random results fail its assertions ``n - 1`` times."""
+    if n < 1:
+        raise MXNetAssertionError("bad number of attempts.", expected="1 or more", got=n)
+
+    def decorate(test: Callable[..., Any]) -> Callable[..., None]:
+        @functools.wraps(test)
+        def retried(*args: Any, **kwargs: Any) -> None:
+            for _ in range(n - 1):
+                with contextlib.suppress(AssertionError):
+                    test(*args, **kwargs)
+                    return
+            test(*args, **kwargs)
+
+        return retried
+
+    return decorate
 
 
-def get_mnist(path: PathLike = "data") -> dict[str, onp.ndarray]:
-    """MNIST from the folder ``path``, downloaded if need be, in NumPy.
-
-    Returns:
-        ``train_data`` and ``test_data``, float32 from 0 to 1 of shape (N, 1, 28, 28), and
-        ``train_label`` and ``test_label``.
-    """
-    result = {}
-    for split in ("train", "test"):
-        dataset = MNIST(path, train=split == "train")
-        result[f"{split}_data"] = dataset._data.asnumpy().transpose(0, 3, 1, 2) / onp.float32(255)
-        result[f"{split}_label"] = dataset._label.astype(onp.int8)
-    return result
+@contextlib.contextmanager
+def discard_stderr() -> Iterator[None]:
+    """A ``with`` block in which nothing reaches the standard error stream, not even from C."""
+    with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            with contextlib.redirect_stderr(nowhere):
+                yield
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
-def get_mnist_iterator(
-    batch_size: int,
-    input_shape: tuple[int, ...],
-    num_parts: int = 1,
-    part_index: int = 0,
-    path: PathLike = "data",
-) -> tuple[Any, Any]:
-    """Training and test iterators over part ``part_index`` of MNIST, with images of ``input_shape``."""
-    mnist = get_mnist(path)
+def is_cd_run() -> bool:
+    """Whether the variable ``CD_JOB`` marks this as a run of continuous delivery."""
+    return getenv("CD_JOB") == "1"
 
-    def iterator(split: str) -> Any:
-        images = onp.array_split(mnist[f"{split}_data"].reshape(-1, *input_shape), num_parts)
-        labels = onp.array_split(mnist[f"{split}_label"].astype(onp.float32), num_parts)
-        shuffle = split == "train"
-        return NDArrayIter(images[part_index], labels[part_index], batch_size, shuffle, "discard")
 
-    return iterator("train"), iterator("test")
+def is_aarch64_run() -> bool:
+    """Whether the processor is a 64-bit ARM."""
+    return platform.machine() == "aarch64"
+
+
+def has_tvm_ops() -> bool:
+    """False, since XLA compiles every operator."""
+    return False
+
+
+def is_op_runnable() -> bool:
+    """True: every operator runs on every device. In MXNet some needed TVM."""
+    return True
+
+
+def get_im2rec_path(home_env: str = "MXNET_HOME") -> str:
+    """A script that does ``gluonish im2rec``, unless the folder in ``home_env`` has ``tools/im2rec.py``."""
+    theirs = Path(getenv(home_env) or os.devnull, "tools", "im2rec.py")
+    return str(theirs if theirs.is_file() else Path(__file__).with_name("_im2rec.py"))

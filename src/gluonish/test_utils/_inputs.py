@@ -9,7 +9,7 @@ from typing import Any
 import numpy as onp
 
 import gluonish.ndarray as nd
-from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape
 from gluonish._core.runtime.device import Device, resolve
 
@@ -17,6 +17,8 @@ __all__ = [
     "assign_each",
     "assign_each2",
     "collapse_sum_like",
+    "create_sparse_array",
+    "create_sparse_array_zd",
     "default_dtype",
     "np_reduce",
     "rand_coord_2d",
@@ -28,6 +30,7 @@ __all__ = [
     "random_arrays",
     "random_sample",
     "random_uniform_arrays",
+    "shuffle_csr_column_indices",
 ]
 
 
@@ -89,6 +92,33 @@ def _stored_values(
     return assign_each(values, modifier_func).astype(as_dtype(dtype, default_dtype()))
 
 
+def _scattered(rows: int, columns: int, density: float) -> onp.ndarray:
+    # Unlike the global generator, this one samples without listing every position.
+    generator, size = onp.random.default_rng(onp.random.randint(2**31)), rows * columns
+    return onp.sort(generator.choice(size, round(density * size), replace=False))
+
+
+def _power_law(rows: int, columns: int, density: float) -> onp.ndarray:
+    """Positions at the start of each row: one, or as many as remain up to 2, 4, 8 and so on."""
+    count = int(rows * columns * density)
+    room = onp.minimum(2 ** onp.minimum(onp.arange(1, rows + 1), 62), columns) - 1
+    if not 2 * rows <= count <= rows + room.sum():
+        expected = f"from {2 * rows} to {rows + room.sum()} stored elements"
+        raise MXNetValueError("no power law has this density.", expected=expected, got=count)
+    lengths = 1 + onp.diff(onp.minimum(room.cumsum(), count - rows), prepend=0)
+    return onp.concatenate([row * columns + onp.arange(n) for row, n in enumerate(lengths)])
+
+
+def _shuffle_rows(indices: onp.ndarray, indptr: onp.ndarray) -> None:
+    rows = onp.repeat(onp.arange(len(indptr) - 1), onp.diff(indptr))
+    indices[:] = indices[onp.lexsort((onp.random.rand(len(rows)), rows))]
+
+
+def shuffle_csr_column_indices(csr: Any) -> None:
+    """Shuffle the column indices within each row of SciPy's CSR matrix, but not its values."""
+    _shuffle_rows(csr.indices, csr.indptr)
+
+
 def rand_sparse_ndarray(
     shape: ShapeLike,
     stype: str,
@@ -105,32 +135,35 @@ def rand_sparse_ndarray(
 
     Args:
         density: the fraction of rows, or of a CSR matrix's elements, to store; by default random.
-        distribution: only ``"uniform"``.
+        distribution: ``"uniform"``, or for CSR ``"powerlaw"``, in which rows double in length.
         data_init: one value for all that is stored, in place of uniform ones from 0 to 1.
         rsp_indices: the rows of a row-sparse array to store.
         modifier_func: applied to each stored value.
-        shuffle_csr_indices: only False, since sparse arrays keep their indices sorted.
+        shuffle_csr_indices: build a CSR matrix from unsorted indices, which it then sorts.
     """
-    check_choice("storage type", stype, ("csr", "row_sparse"))
-    check_choice("distribution", distribution, (None, "uniform"))
-    check_choice("shuffle_csr_indices", shuffle_csr_indices, (False,))
+    check_choice("storage type", stype, ("csr", "row_sparse"), MXNetAssertionError)
+    known = (None, "uniform", *["powerlaw"] * (stype == "csr"))
+    check_choice("distribution", distribution, known, MXNetAssertionError)
     shape, density = as_shape(shape), onp.random.rand() if density is None else density
     if not 0 <= density <= 1:
         raise MXNetValueError("bad density.", expected="from 0 to 1", got=density)
     if stype == "row_sparse":
-        chosen = onp.flatnonzero(onp.random.rand(shape[0]) < density)
-        rows = chosen if rsp_indices is None else onp.unique(onp.asarray(rsp_indices, "int64"))
+        chosen = rsp_indices
+        if chosen is None:
+            chosen = onp.flatnonzero(onp.random.rand(shape[0]) < density)
+        rows = onp.unique(onp.asarray(chosen, "int64"))
         values = _stored_values((len(rows), *shape[1:]), dtype, data_init, modifier_func)
         array = nd.sparse.row_sparse_array((values, rows), shape=shape, ctx=ctx, dtype=values.dtype)
         return array, (values, rows)
     if len(shape) != 2:
         raise MXNetValueError("a CSR array has two axes.", got=f"shape {shape}")
-    # Unlike the global generator, this one samples without listing every position.
-    generator, size = onp.random.default_rng(onp.random.randint(2**31)), shape[0] * shape[1]
-    positions = onp.sort(generator.choice(size, round(density * size), replace=False))
+    positions = (_power_law if distribution == "powerlaw" else _scattered)(*shape, density)
     indptr = onp.searchsorted(positions, onp.arange(shape[0] + 1) * shape[1])
     values = _stored_values(positions.shape, dtype, data_init, modifier_func)
-    parts = (values, positions % max(shape[1], 1), indptr)
+    indices = positions % max(shape[1], 1)
+    if shuffle_csr_indices:
+        _shuffle_rows(indices, indptr)
+    parts = (values, indices, indptr)
     matrix = nd.sparse.csr_matrix(parts, shape=shape, ctx=ctx, dtype=values.dtype)
     return matrix, (matrix.indptr, matrix.indices, matrix.data)
 
@@ -161,6 +194,38 @@ def rand_ndarray(
         shuffle_csr_indices,
         ctx,
     )[0]
+
+
+def create_sparse_array(
+    shape: ShapeLike,
+    stype: str,
+    data_init: float | None = None,
+    rsp_indices: Any = None,
+    dtype: DTypeLike = None,
+    modifier_func: Callable[[Any], Any] | None = None,
+    density: float | None = 0.5,
+    shuffle_csr_indices: bool = False,
+) -> Any:
+    """The array of ``rand_sparse_ndarray``, by default half full."""
+    options = (data_init, rsp_indices, modifier_func, shuffle_csr_indices)
+    return rand_sparse_ndarray(shape, stype, density, dtype, None, *options)[0]
+
+
+def create_sparse_array_zd(
+    shape: Shape,
+    stype: str,
+    density: float | None,
+    data_init: float | None = None,
+    rsp_indices: Any = None,
+    dtype: DTypeLike = None,
+    modifier_func: Callable[[Any], Any] | None = None,
+    shuffle_csr_indices: bool = False,
+) -> Any:
+    """``create_sparse_array`` with the density first, which may be 0."""
+    if stype == "row_sparse" and rsp_indices is not None and len(rsp_indices) > shape[0]:
+        raise MXNetAssertionError("too many rows.", expected=f"at most {shape[0]}", got=rsp_indices)
+    options = (data_init, rsp_indices, dtype, modifier_func, density, shuffle_csr_indices)
+    return create_sparse_array(shape, stype, *options)
 
 
 def assign_each(the_input: onp.ndarray, function: Callable[[Any], Any] | None) -> onp.ndarray:
