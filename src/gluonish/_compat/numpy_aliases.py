@@ -56,6 +56,7 @@ def restore(np: Any) -> None:
         present.setdefault(name, value)
     if not hasattr(np.fromstring, "__wrapped__"):
         np.fromstring = _with_binary_mode(np, np.fromstring)
+        np.save = _saving_ragged_lists(np, np.save)
     if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
         _convert_single_elements(np.ndarray)
 
@@ -82,6 +83,18 @@ def _with_binary_mode(np: Any, from_text: Any) -> Any:
 
     fromstring.__module__ = "numpy"
     return fromstring
+
+
+def _saving_ragged_lists(np: Any, save_array: Any) -> Any:
+    @functools.wraps(save_array)
+    def save(file: Any, arr: Any, *arguments: Any, **options: Any) -> None:
+        try:
+            arr = np.asanyarray(arr)
+        except ValueError:  # its items differ in length
+            arr = np.array(arr, object)
+        save_array(file, arr, *arguments, **options)
+
+    return save
 
 
 def _convert_single_elements(ndarray: Any) -> None:

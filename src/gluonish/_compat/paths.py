@@ -5,18 +5,16 @@ Nothing here runs for a name that exists, and no module needs to know of it.
 
 from __future__ import annotations
 
-import dis
+import functools
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from gluonish._compat import unsupported
+from gluonish._compat import leaked_names, statements, unsupported
 from gluonish._compat.import_hooks import spec_then
-from gluonish._core.base.errors import UnsupportedError
-from gluonish._core.base.pickling import tagged
 
 _ROOT = "gluonish"
 
@@ -25,7 +23,10 @@ _ALSO_AT = {
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
     "io": "io.utils",
-    "module": "module.module module.base_module",
+    "module": """
+        module.base_module module.bucketing_module module.executor_group module.module
+        module.python_module module.sequential_module
+    """,
     "ndarray": "ndarray.utils metric.ndarray gluon.data.dataloader.nd",
     "ndarray.contrib": "contrib.ndarray contrib.nd",
     "numpy": """
@@ -61,17 +62,13 @@ _TWINS = {
     "symbol.op": "ndarray",
 }
 
-_WATCHED = {*unsupported.MODULES, *_LIKE_THEIR_PACKAGE, *_TWINS}
-_WATCHED |= {path.rpartition(".")[0] for path in (*_MOVED, *unsupported.CLASSES)}
-
-
-@tagged("gluonish:unsupported method error")
-class _UnsupportedMethod(UnsupportedError, AttributeError):
-    """A method that only explains its absence was called."""
-
 
 def _below_root(module: str) -> str:
-    return module.removeprefix(_ROOT).removeprefix(".")
+    return module.partition(".")[2]
+
+
+def _is_public(module: str) -> bool:
+    return module.partition(".")[0] == _ROOT and "._" not in module
 
 
 def _explanation(module: str, name: str) -> str | None:
@@ -80,58 +77,57 @@ def _explanation(module: str, name: str) -> str | None:
     return why and f"gluonish does not support {path}. {why} See docs/compatibility.md."
 
 
+def _elsewhere(path: str, name: str) -> Any:
+    """What MXNet has in the module at ``path``, and gluonish in another place."""
+    if target := _MOVED.get(f"{path}.{name}".lstrip(".")):
+        return importlib.import_module(f"{_ROOT}.{target}")
+    if path in _LIKE_THEIR_PACKAGE and not name.startswith("_"):
+        package = vars(sys.modules[f"{_ROOT}.{path.rpartition('.')[0]}"])
+        if name in package:
+            return package[name]
+    return leaked_names.find(path, name)
+
+
 def _watch(module: ModuleType) -> None:
-    """Give a module a last resort for the names that it lacks."""
+    """Give a module a last resort for the names that it lacks, and an ``__all__`` for each spelling."""
     path, own = _below_root(module.__name__), vars(module).get("__getattr__")
+    # A module that defines its own `__dir__` reads its `__all__` there.
+    keeps_all = getattr(module.__dir__, "__module__", None) == module.__name__
+    listed = None if keeps_all else vars(module).pop("__all__", None)
+    lookups = [*filter(None, [own]), functools.partial(_elsewhere, path)]
 
     def __getattr__(name: str) -> Any:
-        if own is not None:
-            try:
-                return own(name)
-            except AttributeError:
-                if not _explanation(path, name) and f"{path}.{name}" not in _MOVED:
-                    raise
-        if target := _MOVED.get(f"{path}.{name}"):
-            return importlib.import_module(f"{_ROOT}.{target}")
-        home = path
-        if path in _LIKE_THEIR_PACKAGE and not name.startswith("_"):
-            home = path.rpartition(".")[0]
-            if name in (exported := vars(sys.modules[f"{_ROOT}.{home}"])):
-                return exported[name]
-        if not (explanation := _explanation(home, name)):
-            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-        # `from module import name` would replace an AttributeError's message with its own.
         caller = sys._getframe(1)
-        if dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM":
+        if name == "__all__":
+            spelling = statements.starred_module(caller) or ""
+            if spelling.startswith("mxnet."):
+                return leaked_names.exports(_below_root(spelling), module)
+            if listed is not None:
+                return listed
+        missing = None
+        for look_up in lookups:
+            try:
+                return look_up(name)
+            except AttributeError as error:
+                missing = missing or (error if look_up is own else None)
+        home = path.rpartition(".")[0] if path in _LIKE_THEIR_PACKAGE else path
+        if not (explanation := _explanation(home, name)):
+            raise missing or AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        # `from module import name` would replace an AttributeError's message with its own.
+        if statements.imports_a_name(caller):
             raise ImportError(explanation, name=module.__name__)
         raise AttributeError(explanation)
 
     vars(module)["__getattr__"] = __getattr__
-    for owner in unsupported.CLASSES:
-        home, _, class_name = owner.rpartition(".")
-        if home == path:
-            kind = getattr(module, class_name)
-            for name in unsupported.names_in(owner).keys() - vars(kind):
-                setattr(kind, name, _refusal(owner, name))
-
-
-def _refusal(owner: str, name: str) -> Callable[..., NoReturn]:
-    """A method that explains. ``__getattr__`` would slow down every other attribute of its class."""
-
-    def refuse(*arguments: Any, **options: Any) -> NoReturn:
-        raise _UnsupportedMethod(_explanation(owner, name))
-
-    refuse.__name__, refuse.__doc__ = name, "Not supported."
-    return refuse
 
 
 class _Watcher:
-    """Watches the listed modules as they are imported. It comes before Python's own finders."""
+    """Watches the public modules as they are imported. It comes before Python's own finders."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.startswith(f"{_ROOT}.") and _below_root(name) in _WATCHED:
+        if _is_public(name):
             return spec_then(self, name, path, _watch)
         return None
 
@@ -161,9 +157,9 @@ class _LastResort:
 
 
 def install() -> None:
-    """Watch the listed modules that have been imported, and those that will be."""
-    for path in _WATCHED:
-        if module := sys.modules.get(f"{_ROOT}.{path}".rstrip(".")):
+    """Watch the public modules that have been imported, and those that will be."""
+    for name, module in list(sys.modules.items()):
+        if _is_public(name) and module.__name__ == name:
             _watch(module)
     sys.meta_path.insert(0, _Watcher())
     sys.meta_path.append(_LastResort())

@@ -57,9 +57,7 @@ REASONS: dict[str, dict[str, str]] = {
     },
 }
 
-_OWNERS = {owner for names in REASONS.values() for owner in names}
-CLASSES = {owner for owner in _OWNERS if owner != owner.lower()}
-MODULES = _OWNERS - CLASSES
+MODULES = {module for names in REASONS.values() for module in names}
 
 
 def names_in(owner: str) -> dict[str, str]:
