@@ -20,6 +20,8 @@ NAMES: dict[str, str] = {
     "gluonish._compat.gluon1.builtin_forwards:_undefined": "gluonish.gluon:HybridBlock.hybrid_forward",
     "gluonish._compat.gluon1.names:Named": "gluonish.gluon:Block",
     "gluonish._compat.gluon1.parameter_dict:ParameterDict": "gluonish.gluon:ParameterDict",
+    "gluonish._compat.module.loops:BaseModule": "gluonish.module:BaseModule",
+    "gluonish._compat.module.module:Module": "gluonish.module:Module",
     "gluonish._core.capture:UntraceableError": "gluonish._core.tracing.capture:UntraceableError",
     "gluonish._core.cluster:WorkerLostError": "gluonish._core.distributed.cluster:WorkerLostError",
     "gluonish._core.device:Device": "gluonish.device:Device",
