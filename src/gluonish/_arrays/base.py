@@ -283,9 +283,20 @@ class BaseArray(Operators):
             self._variable = self._read().variable = None
 
     @property
+    def _fresh_grad(self) -> int:
+        """MXNet's flag for a gradient that no update has used yet, which custom trainers clear."""
+        return int(self._variable is not None and bool(self._variable.is_fresh))
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, is_fresh: bool) -> None:
+        if self._variable is not None:
+            self._variable.is_fresh = bool(is_fresh)
+
+    @property
     def grad(self) -> Any:
-        """The gradient buffer, or None before ``attach_grad``."""
-        grad = None if self._variable is None else self._variable.grad
+        """The gradient buffer, or None before ``attach_grad`` and after a pass with ``"null"``."""
+        variable = self._variable
+        grad = None if variable is None or variable.is_dropped else variable.grad
         if self._view is None or grad is None or grad.stype != "default":
             return grad
         return grad._as_frontend(type(self))  # this array may be a variable's other frontend

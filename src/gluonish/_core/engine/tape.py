@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from gluonish._core.engine.value import Value
@@ -11,6 +12,7 @@ from gluonish._core.ir.call import Call
 
 _clock = itertools.count()
 tick = _clock.__next__
+passes = SimpleNamespace(last=-1)  # when the latest backward pass was
 
 # From one cotangent array for each output (None if it has none) to one gradient for each input.
 Pullback = Callable[[list[Any]], Sequence[Any]]
@@ -62,7 +64,13 @@ class Variable:
     ``is_fresh`` holds from the backward pass that wrote the gradient until an update uses it.
     """
 
-    __slots__ = ("grad", "grad_req", "is_fresh")
+    __slots__ = ("grad", "grad_req", "is_fresh", "time")
 
     def __init__(self, grad: Any, grad_req: str) -> None:
         self.grad, self.grad_req, self.is_fresh = grad, grad_req, False
+        self.time = tick()
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether its gradient is None, as that of ``"null"`` is after a backward pass in MXNet."""
+        return self.grad_req == "null" and self.time < passes.last

@@ -101,10 +101,14 @@ def is_float(dtype: DTypeLike) -> bool:
 def as_dtype(dtype: DTypeLike, default: DTypeLike = None) -> np.dtype:
     """A user's ``dtype=`` as a NumPy dtype, with ``default`` standing in for None."""
     result: np.dtype
+    if hasattr(dtype, "asnumpy"):  # an array stands for its dtype, as it did to NumPy 1
+        dtype = dtype.dtype
     try:
         result = np.dtype(default if dtype is None else dtype)
     except TypeError:
         result = np.dtype(object)
+    if result.names == ("bfloat16",):  # as MXNet spells it
+        result = BFLOAT16
     if not result.isnative:
         result = result.newbyteorder()
     if result.kind not in "biu" and result not in _FLOATS:

@@ -13,7 +13,7 @@ from gluonish._core.base.state import thread
 from gluonish._core.engine.holding import is_held
 from gluonish._core.engine.queue import Queue, engine
 from gluonish._core.engine.stepwise.runners import RESUMING_ON_HOST, HostResiduals
-from gluonish._core.engine.tape import Pullback, TapeNode, Variable, release
+from gluonish._core.engine.tape import Pullback, TapeNode, Variable, passes, release, tick
 from gluonish._core.engine.value import NONE, Value
 from gluonish._core.ir.call import Call, specialize, untuned
 from gluonish._core.ir.derivatives import (
@@ -25,11 +25,13 @@ from gluonish._core.ir.derivatives import (
     resuming,
     saving,
 )
-from gluonish._core.tracing import integer_gradients
+from gluonish._core.ir.registry import Op
+from gluonish._core.tracing import integer_gradients, retention
 from gluonish._core.tracing.array import Array, current_value, wrap
 from gluonish._core.tracing.dispatch import apply, conformed, invoke
 
 _type_of, _variable_of = operator.attrgetter("type"), operator.attrgetter("variable")
+_RESHAPE = Op("_reshape_seed", lambda x, *, shape: x.reshape(shape))
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -76,8 +78,10 @@ def gradients(
     result = sweep.run()
     for queue in state.queues.values():
         queue.awaits_backward = False
+    passes.last = tick()
     if not retain_graph:
-        release(sweep.outputs)
+        nodes = sweep.outputs
+        release(retention.spent([x._read() for x in heads], nodes) if sweep.keeps_some else nodes)
     return result
 
 
@@ -90,12 +94,14 @@ def record_custom(inputs: Sequence[Array], outputs: Sequence[Array], pullback: P
 
 def _checked_seed(head: Array, seed: Array) -> Array:
     like = head._type
-    if not isinstance(seed, Array) or seed._type.shape != like.shape:
+    if not isinstance(seed, Array) or seed._type.size != like.size:
         raise MXNetError(
             "a head gradient must be an array of its head's shape.",
             expected=f"shape {like.shape}",
             got=f"shape {seed._type.shape}" if isinstance(seed, Array) else type(seed).__name__,
         )
+    if seed._type.shape != like.shape:  # MXNet reads its elements in their order
+        seed = invoke(_RESHAPE, seed._dense(), shape=like.shape)
     return invoke(ACCUMULATE, conformed(seed, like))  # a copy, which a variable may come to own
 
 
@@ -121,6 +127,7 @@ class _Sweep:
         self._released: list[Value] = []
         self.outputs: dict[TapeNode, list[Value]] = {}  # those of each node that lead to a head
         self._has_integers = False  # whether any gradient passes through an integer array
+        self.keeps_some = False  # whether some nodes may outlive this pass
         self._walk()
 
     def _walk(self) -> None:
@@ -146,8 +153,11 @@ class _Sweep:
                 outputs[node] = [value]
                 inputs = node.inputs
                 if type(rule := node.rule) is Call:
-                    if rule.holds_graph and integer_gradients.entries(rule):
-                        sees_integers = True
+                    if rule.holds_graph:
+                        sees_integers |= bool(integer_gradients.entries(rule))
+                        self.keeps_some |= retention.is_inlined(rule)
+                    elif rule.op is PULLBACK:
+                        self.keeps_some = True
                     if rule.states:
                         inputs = _without_states(rule, inputs)
                 for given in inputs:
