@@ -11,7 +11,7 @@ import numpy as np
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import scope
-from gluonish._core.ir.array_type import Shape, array_type, as_dtype, as_sizes, is_float
+from gluonish._core.ir.array_type import ArrayType, Shape, array_type, as_dtype, as_sizes, is_float
 from gluonish._core.ir.graph import Port
 from gluonish._core.ir.traits import Kind, PartialShape
 from gluonish._core.runtime.device import CPU
@@ -19,6 +19,7 @@ from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Capture, UntraceableError
 from gluonish._ops.partial_shapes import Unknown, is_known
 from gluonish.symbol import _user_attrs
+from gluonish.symbol._agenda import Agenda
 from gluonish.symbol._nodes import SymbolNode, node_of
 from gluonish.symbol._operators import Operator
 
@@ -62,13 +63,15 @@ def infer_dtypes(
     for node in nodes:
         if node.is_variable and (declared := _user_attrs.dtype_of(node.user_attrs)) is not None:
             dtypes.setdefault(Port(node), declared)
-    count, sweep = -1, list(nodes)
-    while count != len(dtypes):
-        count = len(dtypes)
-        for node in sweep:
-            if not node.is_variable:
-                _spread_dtypes(node, dtypes)
-        sweep.reverse()
+    agenda = Agenda(nodes)
+    for node in agenda:
+        missing = [port for port in (*node.inputs, *node.outputs) if port not in dtypes]
+        _spread_dtypes(node, dtypes)
+        if all(port in dtypes for port in missing):
+            agenda.finish(node)
+        for port in missing:
+            if port in dtypes:
+                agenda.wake(port)
     return dtypes
 
 
@@ -110,8 +113,8 @@ class Inference:
     """The shapes of all ports of ``nodes``, as far as they follow from the given ones.
 
     An output's shape comes from running its operator on placeholders. The operator's
-    ``input_shapes`` leads the other way, from data to weights, and the two alternate until nothing
-    more is learnt.
+    ``input_shapes`` leads the other way, from data to weights and from outputs to data. A node is
+    visited again only when one of its own shapes has gained something, so time grows with the graph.
     """
 
     def __init__(
@@ -121,7 +124,9 @@ class Inference:
         dtypes: Mapping[Port, np.dtype],
     ) -> None:
         self._shapes: dict[Port, PartialShape] = {}
-        self._lessons = 0
+        self._holders: dict[Unknown, list[Port]] = {}  # the ports in whose shapes each size occurs
+        self._agenda = Agenda(nodes)
+        self._known_types: dict[Any, list[Any]] = {}
         self._probed: dict[SymbolNode, list[Any]] = {}
         self.dtypes = infer_dtypes(nodes, dtypes)
         for port, shape in shapes.items():
@@ -131,13 +136,9 @@ class Inference:
                 self.learn(Port(node), open_sizes(_user_attrs.shape_of(node.user_attrs)))
             elif not node.inputs:
                 self.learn(Port(node), open_shape_of(node.op.name, node.attrs))
-        unsolved = [node for node in nodes if not node.is_variable]
-        before = -1
-        while unsolved and before != self._lessons:
-            before = self._lessons
-            unsolved = [node for node in unsolved if not self._solve(node)]
-            for node in reversed(unsolved):
-                self._apply_rules(node)
+        for node in self._agenda:
+            if self._solve(node):
+                self._agenda.finish(node)
 
     @classmethod
     def from_arrays(cls, nodes: Sequence[SymbolNode], arrays: Mapping[Port, Any]) -> Inference:
@@ -158,14 +159,27 @@ class Inference:
         """Fill in what ``shape`` adds. A contradiction is left for the operator to report."""
         if shape is None:
             return
-        own = self._shapes.setdefault(port, shape)
-        self._lessons += own is shape
-        for a, b in zip(own, shape, strict=True) if len(own) == len(shape) else ():
-            a, b = _resolved(a), _resolved(b)
-            if a is not b and Unknown in (type(a), type(b)):
-                unknown, other = (b, a) if type(b) is Unknown else (a, b)
-                unknown.equals = other
-                self._lessons += type(other) is not Unknown
+        if (own := self._shapes.get(port)) is None:
+            self._shapes[port] = shape
+            self._agenda.wake(port)
+            for size in map(_resolved, shape):
+                if type(size) is Unknown:
+                    self._holders.setdefault(size, []).append(port)
+        elif len(own) == len(shape):
+            for a, b in zip(own, shape, strict=True):
+                self._equate(_resolved(a), _resolved(b))
+
+    def _equate(self, a: Any, b: Any) -> None:
+        if a is b or Unknown not in (type(a), type(b)):
+            return
+        if type(a) is type(b):
+            a, b = sorted((a, b), key=lambda size: len(self._holders.get(size, ())))
+            self._holders.setdefault(b, []).extend(self._holders.pop(a, ()))
+        else:
+            a, b = (a, b) if type(a) is Unknown else (b, a)
+            for port in self._holders.pop(a, ()):
+                self._agenda.wake(port)
+        a.equals = b
 
     def _apply_rules(self, node: SymbolNode) -> None:
         if rule := getattr(node.op, "infer_inputs", None):
@@ -204,16 +218,17 @@ class Inference:
         return True
 
     def _types(self, node: SymbolNode, shapes: Sequence[PartialShape]) -> list[Any]:
-        capture = Capture(CPU)
-        capture.wants_only_types = True
-        with scope(capture=capture, recording=False, training=False), CPU:
-            arrays = [
-                capture.add_input(
-                    Array._frontends["nd"], array_type(tuple(shape), self.dtype(port), CPU)
-                )
-                for port, shape in zip(node.inputs, shapes, strict=True)
-            ]
-            return [x._type for x in node.run(arrays)]
+        """The types of a node's outputs. An unrolled graph asks the same at every step."""
+        inputs = [
+            array_type(tuple(shape), self.dtype(port), CPU)
+            for port, shape in zip(node.inputs, shapes, strict=True)
+        ]
+        if not _has_plain_attributes(node):
+            return _traced_types(node, inputs)
+        key = node.op, node.is_np, repr(node.attrs), *inputs
+        if key not in self._known_types:
+            self._known_types[key] = _traced_types(node, inputs)
+        return self._known_types[key]
 
     def _probe(self, node: SymbolNode, shapes: list[PartialShape]) -> None:
         """Run a node with two guesses for each unknown size, and see which sizes follow them."""
@@ -242,6 +257,21 @@ class Inference:
             for port in ports
             if not is_known(self.shape(port))
         ]
+
+
+def _has_plain_attributes(node: SymbolNode) -> bool:
+    """Whether the text of its attributes says all there is to them."""
+    return type(node.op) is Operator and all(
+        isinstance(x, int | float | str | tuple | None) for x in node.attrs.values()
+    )
+
+
+def _traced_types(node: SymbolNode, inputs: Sequence[ArrayType]) -> list[ArrayType]:
+    capture = Capture(CPU)
+    capture.wants_only_types = True
+    with scope(capture=capture, recording=False, training=False), CPU:
+        arrays = [capture.add_input(Array._frontends["nd"], given) for given in inputs]
+        return [x._type for x in node.run(arrays)]
 
 
 def _resolved(size: Any) -> Any:

@@ -29,7 +29,7 @@ from gluonish.ndarray.ndarray import NDArray
 from gluonish.symbol import _calls, _creation, _executor, _json, _tracing, _user_attrs
 from gluonish.symbol._arithmetic import Arithmetic
 from gluonish.symbol._base import SymbolBase, kind_of
-from gluonish.symbol._evaluation import evaluate
+from gluonish.symbol._evaluation import evaluate_by_name
 from gluonish.symbol._inference import Inference, as_users_see, infer_dtypes, open_sizes
 from gluonish.symbol._nodes import Function, SymbolNode, copied, node_of, variable
 
@@ -78,8 +78,7 @@ class Symbol(Arithmetic, is_np=False):
 
     def _run(self, arrays: Mapping[str, Any]) -> list[Any]:
         """Its outputs, given an array for each variable's name."""
-        given = {Port(node): arrays[node.name] for node in self._nodes() if node.is_variable}
-        return evaluate(self._ports, given)
+        return evaluate_by_name(self._ports, arrays)
 
     @property
     def name(self) -> str | None:
@@ -218,10 +217,10 @@ class Symbol(Arithmetic, is_np=False):
         Args:
             args_grad: the arrays that ``backward`` writes gradients into.
             grad_req: ``"write"``, ``"add"`` or ``"null"``, for all arguments or for each.
+            group2ctx: the device on which the nodes of each ``ctx_group`` run.
             shared_exec, static_alloc: hints about memory, which XLA plans by itself.
         """
-        _executor.check_one_device(ctx, group2ctx)
-        return _executor.Executor(self, ctx, args, args_grad, grad_req, aux_states)
+        return _executor.Executor(self, ctx, args, args_grad, grad_req, aux_states, group2ctx)
 
     def simple_bind(
         self,
@@ -240,7 +239,6 @@ class Symbol(Arithmetic, is_np=False):
         The auxiliary states and ``shared_arg_names`` are the arrays of ``shared_exec``, and other
         arguments those of ``shared_buffer`` that have their name, or the start of them.
         """
-        _executor.check_one_device(ctx, group2ctx)
         variables = set(self.list_inputs())
         shapes, dtypes = (
             self._by_port((), {name: x for name, x in given.items() if name in variables})
@@ -248,7 +246,8 @@ class Symbol(Arithmetic, is_np=False):
         )
         sharing = _executor.Sharing(shared_exec, shared_arg_names or (), shared_buffer)
         inference = self._infer(shapes, dtypes)
-        return _executor.allocated(self, ctx, inference, grad_req, stype_dict or {}, sharing)
+        stypes = stype_dict or {}
+        return _executor.allocated(self, ctx, inference, grad_req, stypes, sharing, group2ctx)
 
     _bind, _simple_bind = bind, simple_bind
 
