@@ -1,0 +1,184 @@
+"""The gamma distribution, its special cases, and ratios of gamma variables."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar
+
+from gluonish import numpy as np
+from gluonish._core.ir.array_type import Shape
+from gluonish.gluon.probability._math import (
+    defined_if,
+    digamma,
+    gammaln,
+    log_beta,
+    supported,
+    xlog1py,
+    xlogy,
+)
+from gluonish.gluon.probability.constraint import Positive, Real, UnitInterval
+from gluonish.gluon.probability.distributions._base import Distribution, ExponentialFamily
+
+__all__ = ["Beta", "Chi2", "Exponential", "FisherSnedecor", "Gamma"]
+
+
+class Exponential(ExponentialFamily):
+    """Waiting times with mean ``scale``."""
+
+    scale: Any
+    has_grad = True
+    support = Positive()
+    arg_constraints: ClassVar = {"scale": Positive()}
+
+    def __init__(self, scale: Any = 1.0, validate_args: bool | None = None) -> None:
+        self._set_parameters(scale=scale)
+        super().__init__(0, validate_args)
+
+    @cached_property
+    def rate(self) -> Any:
+        """``1 / scale``."""
+        return 1 / self.scale
+
+    @property
+    def mean(self) -> Any:
+        return self.scale
+
+    stddev = mean
+
+    @property
+    def variance(self) -> Any:
+        return self.scale**2
+
+    def entropy(self) -> Any:
+        return 1 + np.log(self.scale)
+
+    def _log_prob(self, x: Any) -> Any:
+        return supported(x < 0, lambda: -x / self.scale - np.log(self.scale))
+
+    def _cdf(self, x: Any) -> Any:
+        return -np.expm1(-np.maximum(x, 0) / self.scale)
+
+    def _icdf(self, p: Any) -> Any:
+        return -self.scale * np.log1p(-p)
+
+    def _draw(self, shape: Shape) -> Any:
+        return np.random.exponential(self.scale, shape)
+
+
+class Gamma(ExponentialFamily):
+    """The density goes as ``x**(shape - 1) * exp(-x / scale)``."""
+
+    shape: Any
+    scale: Any
+    support = Real()  # as MXNet declares it
+    arg_constraints: ClassVar = {"shape": Positive(), "scale": Positive()}
+
+    def __init__(self, shape: Any, scale: Any = 1.0, validate_args: bool | None = None) -> None:
+        self._set_parameters(shape=shape, scale=scale)
+        super().__init__(0, validate_args)
+
+    @property
+    def mean(self) -> Any:
+        return self.shape * self.scale
+
+    @property
+    def variance(self) -> Any:
+        return self.shape * self.scale**2
+
+    def entropy(self) -> Any:
+        k = self.shape
+        return k + np.log(self.scale) + gammaln(k) + (1 - k) * digamma(k)
+
+    def _log_prob(self, x: Any) -> Any:
+        k, z = self.shape, x / self.scale
+        return supported(x < 0, lambda: xlogy(k - 1, z) - z - gammaln(k) - np.log(self.scale))
+
+    def _draw(self, shape: Shape) -> Any:
+        return np.random.gamma(self.shape, 1, shape, device=self._device()) * self.scale
+
+
+class Chi2(Gamma):
+    """The sum of the squares of ``df`` standard Gaussians."""
+
+    df: Any
+    scale = 2
+    arg_constraints: ClassVar = {"df": Positive()}
+
+    def __init__(self, df: Any, validate_args: bool | None = None) -> None:
+        self._set_parameters(df=df)
+        Distribution.__init__(self, 0, validate_args)
+
+    @cached_property
+    def shape(self) -> Any:
+        """Half of ``df``."""
+        return self.df / 2
+
+
+class Beta(ExponentialFamily):
+    """From 0 to 1, the density goes as ``x**(alpha - 1) * (1 - x)**(beta - 1)``."""
+
+    alpha: Any
+    beta: Any
+    support = UnitInterval()
+    arg_constraints: ClassVar = {"alpha": Positive(), "beta": Positive()}
+
+    def __init__(self, alpha: Any, beta: Any, validate_args: bool | None = None) -> None:
+        self._set_parameters(alpha=alpha, beta=beta)
+        super().__init__(0, validate_args)
+
+    @property
+    def mean(self) -> Any:
+        return self.alpha / (self.alpha + self.beta)
+
+    @property
+    def variance(self) -> Any:
+        total = self.alpha + self.beta
+        return self.alpha * self.beta / (total**2 * (total + 1))
+
+    def entropy(self) -> Any:
+        a, b = self.alpha, self.beta
+        both = digamma(a + b)
+        return log_beta(a, b) - (a - 1) * (digamma(a) - both) - (b - 1) * (digamma(b) - both)
+
+    def _log_prob(self, x: Any) -> Any:
+        a, b = self.alpha, self.beta
+        is_outside = np.logical_or(x < 0, x > 1)
+        return supported(is_outside, lambda: xlogy(a - 1, x) + xlog1py(b - 1, -x) - log_beta(a, b))
+
+    def _draw(self, shape: Shape) -> Any:
+        return np.random.beta(self.alpha, self.beta, shape)
+
+
+class FisherSnedecor(Distribution):
+    """Fisher's F: the ratio of two mean squares, with ``df1`` and ``df2`` degrees of freedom."""
+
+    df1: Any
+    df2: Any
+    support = Positive()
+    arg_constraints: ClassVar = {"df1": Positive(), "df2": Positive()}
+
+    def __init__(self, df1: Any, df2: Any, validate_args: bool | None = None) -> None:
+        self._set_parameters(df1=df1, df2=df2)
+        super().__init__(0, validate_args)
+
+    @property
+    def mean(self) -> Any:
+        return defined_if(self.df2 > 2, lambda: self.df2 / (self.df2 - 2), math.nan)
+
+    @property
+    def variance(self) -> Any:
+        m, n = self.df1, self.df2
+        return defined_if(n > 4, lambda: 2 * self.mean**2 * (m + n - 2) / (m * (n - 4)), math.nan)
+
+    def _log_prob(self, x: Any) -> Any:
+        a, b = self.df1 / 2, self.df2 / 2
+        z, constant = x * a / b, np.log(a / b) - log_beta(a, b)
+        return supported(x < 0, lambda: xlogy(a - 1, z) - (a + b) * np.log1p(z) + constant)
+
+    def _draw(self, shape: Shape) -> Any:
+        above, below = (
+            np.random.chisquare(df, shape, device=self._device()) / df
+            for df in (self.df1, self.df2)
+        )
+        return above / below
