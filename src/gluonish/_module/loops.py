@@ -42,6 +42,12 @@ def each(callbacks: Any) -> list[Any]:
     return list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
 
 
+def call_each(callbacks: Any, *args: Any, **kwargs: Any) -> None:
+    """Call none, one or several callbacks."""
+    for callback in each(callbacks):
+        callback(*args, **kwargs)
+
+
 def as_metric(given: Any) -> Any:
     """A metric, given one or what ``metric.create`` takes."""
     return given if isinstance(given, metric.EvalMetric) else metric.create(given)
@@ -189,10 +195,8 @@ class BaseModule:
         for nbatch, eval_batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
             self._measure(eval_metric, eval_batch)
             count += 1
-            for callback in each(batch_end_callback):
-                callback(BatchEndParam(epoch, nbatch, eval_metric, locals()))
-        for callback in each(score_end_callback):
-            callback(BatchEndParam(epoch, count, eval_metric, locals()))
+            call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
+        call_each(score_end_callback, BatchEndParam(epoch, count, eval_metric, locals()))
         return eval_metric.get_name_value()
 
     def iter_predict(
@@ -294,8 +298,7 @@ class BaseModule:
             )
             parameters = self.get_params()
             self.set_params(*parameters)  # gives every device the mean of their running statistics
-            for callback in each(epoch_end_callback):
-                callback(epoch, self.symbol, *parameters)
+            call_each(epoch_end_callback, epoch, self.symbol, *parameters)
             if eval_data is not None:
                 for pair in self.score(
                     eval_data,
@@ -306,6 +309,15 @@ class BaseModule:
                 ):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, *pair)
             train_data.reset()
+
+    def _train_on(self, batch: Any, eval_metric: Any, monitor: Any) -> None:
+        if monitor is not None:
+            monitor.tic()
+        self.forward_backward(batch)
+        self._measure(eval_metric, batch)  # first, so that it is fused with the update
+        self.update()
+        if monitor is not None:
+            monitor.toc_print()
 
     def _fit_epoch(
         self,
@@ -320,15 +332,8 @@ class BaseModule:
         eval_metric.reset()
         for nbatch, data_batch in enumerate(train_data):
             self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
-            if monitor is not None:
-                monitor.tic()
-            self.forward_backward(data_batch)
-            self._measure(eval_metric, data_batch)  # first, so that it is fused with the update
-            self.update()
-            if monitor is not None:
-                monitor.toc_print()
-            for callback in each(batch_end_callback):
-                callback(BatchEndParam(epoch, nbatch, eval_metric, locals()))
+            self._train_on(data_batch, eval_metric, monitor)
+            call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
         for pair in eval_metric.get_global_name_value():
             self.logger.info("Epoch[%d] Train-%s=%f", epoch, *pair)
         self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - started)
