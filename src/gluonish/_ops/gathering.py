@@ -203,7 +203,8 @@ def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
 def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> jax.Array:
     """One row of coordinates for each axis. The first size may be -1, for no limit."""
     if -1 not in shape and not in_range:
-        require_positions(index, math.prod(shape), 0, wraps=False)
+        # Programs also write the largest integer for no limit, and the product would overflow.
+        require_positions(index, min(math.prod(shape), 2**62), 0, wraps=False)
     flat, rows = cast(index, np.int64), []
     for axis, size in reversed(list(enumerate(shape))):
         if axis == 0 and size == -1:

@@ -225,7 +225,7 @@ def triangle(x: jax.Array, k: jax.Array, *, lower: bool = True) -> jax.Array:
 @op("slice_like")
 def slice_like(x: jax.Array, like: jax.Array, *, axes: Sequence[int] = ()) -> jax.Array:
     limits = list(x.shape)
-    for axis in check_axes(axes or None, x.ndim):
+    for axis in [check_axis(i, x.ndim) for i in axes] or range(x.ndim):  # one may be repeated
         if axis >= like.ndim or (not axes and like.ndim != x.ndim):
             raise MXNetError(
                 "the arrays' axes do not correspond.",
