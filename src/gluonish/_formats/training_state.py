@@ -18,7 +18,8 @@ from gluonish._formats.numpy_files import read_npz, write_npz
 from gluonish._formats.stored import FormatError
 
 FORMAT, VERSION = "gluonish training state", 1
-_PICKLED_KINDS = ("trainer states", "updater states")  # what MXNet had
+# What MXNet had, as pickles. Programs save one of these and load it as the other.
+_OPTIMIZER_KINDS = ("trainer states", "updater states")
 
 
 def write(file: BinaryIO, kind: str, contents: Any, arrays: Sequence[np.ndarray]) -> None:
@@ -40,7 +41,7 @@ def manifest_in(members: dict[str, Any]) -> dict[str, Any] | None:
 
 def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
     """The JSON data of a file of this kind, and its arrays by name; or MXNet's ``Pickle`` of it."""
-    formats = (opening.NPZ, opening.PICKLE) if kind in _PICKLED_KINDS else (opening.NPZ,)
+    formats = (opening.NPZ, opening.PICKLE) if kind in _OPTIMIZER_KINDS else (opening.NPZ,)
     if opening.identify(file, formats, "gluonish did not write it") == opening.PICKLE:
         return pickles.read(file), {}
     members = read_npz(file)
@@ -51,6 +52,6 @@ def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
             f"its format is version {manifest.get('version')!r}, and this gluonish reads "
             f"version {VERSION}; upgrade gluonish"
         )
-    if manifest.get("kind") != kind:
+    if manifest.get("kind") not in (_OPTIMIZER_KINDS if kind in _OPTIMIZER_KINDS else (kind,)):
         raise FormatError(f"it was saved as {manifest.get('kind')!r}, not as {kind!r}")
     return manifest.get("contents"), members

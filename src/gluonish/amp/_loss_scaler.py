@@ -46,6 +46,33 @@ class LossScaler:
         """The factor now. Reading it waits for the last step."""
         return self._factor._host().item()
 
+    # MXNet's names for the same state, by which programs save and restore it.
+    @property
+    def _loss_scale(self) -> float:
+        return self.loss_scale
+
+    @_loss_scale.setter
+    def _loss_scale(self, factor: float) -> None:
+        self._factor = adopt(np.array(factor, np.float32), self._factor.device, NDArray)
+
+    _next_loss_scale = _loss_scale
+
+    @property
+    def _unskipped(self) -> int:
+        return self._streak._host().item()
+
+    @_unskipped.setter
+    def _unskipped(self, steps: int) -> None:
+        self._streak = adopt(np.array(steps, np.int32), self._streak.device, NDArray)
+
+    @property
+    def _scale_seq_len(self) -> int:
+        return self._window
+
+    @_scale_seq_len.setter
+    def _scale_seq_len(self, steps: int) -> None:
+        self._window = int(steps)
+
     def _move_to(self, device: Device) -> None:
         with scope(recording=False):
             self._factor, self._streak = (x.to_device(device) for x in (self._factor, self._streak))

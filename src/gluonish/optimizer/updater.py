@@ -79,25 +79,28 @@ class Updater:
             saved["attributes"] = saver.attributes(self.optimizer, self.optimizer._unsaved)
         return saved
 
-    def _prepare(self, saved: dict[str, Any] | Pickle, restorer: _snapshot.Restorer) -> None:
-        """Check what ``_capture`` or MXNet gave, and leave the changes to ``restorer``."""
+    def _prepare(self, saved: dict[str, Any] | Pickle, restorer: _snapshot.Restorer) -> Any:
+        """The checked states that ``_capture`` or MXNet gave. ``restorer`` makes the changes."""
         optimizer = self.optimizer
         if isinstance(saved, Pickle):
-            restorer.set(self, states=_mxnet_states.prepare(optimizer, saved, restorer))
-            return
+            states = _mxnet_states.prepare(optimizer, saved, restorer)
+            restorer.set(self, states=states)
+            return states
         if saved["optimizer"] != optimizer._identity():
             raise MXNetValueError(
                 "these are the states of another optimizer.",
                 expected=optimizer._identity(),
                 got=saved["optimizer"],
             )
-        restorer.set(self, states=dict(restorer.decode(saved["states"], self.states, "states")))
+        states = dict(restorer.decode(saved["states"], self.states, "states"))
+        restorer.set(self, states=states)
         if "attributes" in saved:
             counts = saved["attributes"].get("_all_index_update_counts", {"dict": []})
             if not isinstance(restorer.decode(counts), dict):
                 raise FormatError("it is damaged: the counts of updates are not a table")
             restorer.attributes(optimizer, saved["attributes"])
             restorer.then(lambda: optimizer._set_current_context(0))
+        return states
 
     def sync_state_context(self, state: Any, context: Device) -> Any:
         """``state`` with all its arrays on the device ``context``."""

@@ -16,7 +16,7 @@ from gluonish.gluon.parameter import Parameter
 
 
 class MXNetNames(TrainerBase):
-    """Views of a Trainer's state, and the halves of a step, which Horovod's and other subclasses replace."""
+    """Views of a Trainer's state, and the halves of a step, which subclasses may replace."""
 
     _run: Callable[[Any, bool, bool], None]
 
@@ -53,7 +53,9 @@ class MXNetNames(TrainerBase):
     _kv_initialized = Derived(lambda self: self._arrays is not None)
     _distributed = Derived(lambda self: self._store is not None and "dist" in self._store.type)
     _contains_sparse_weight = Derived(lambda self: any(x._stype != "default" for x in self._params))
-    _contains_sparse_grad = Derived(lambda self: any(x._grad_stype != "default" for x in self._params))
+    _contains_sparse_grad = Derived(
+        lambda self: any(x._grad_stype != "default" for x in self._params)
+    )
 
     def _init_kvstore(self) -> None:
         self._current_arrays()

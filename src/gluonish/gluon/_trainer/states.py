@@ -12,13 +12,13 @@ from gluonish._core.ir.array_type import as_dtype
 from gluonish._formats.pickles import Pickle
 from gluonish.gluon._trainer.base import TrainerBase
 from gluonish.gluon.parameter import Parameter
-from gluonish.optimizer import _mxnet_states
 from gluonish.optimizer._builtin import has_known_states
 from gluonish.optimizer._optax import OptaxOptimizer
 from gluonish.optimizer._rule import StateInit
 from gluonish.optimizer._snapshot import Restorer, Saver
 
 KIND = "trainer states"
+_OF_AN_UPDATER = {"optimizer", "states", "attributes"}
 _OTHER_MODEL = "these are the states of another model."
 
 
@@ -52,16 +52,14 @@ def _check_has_states(trainer: TrainerBase) -> None:
 
 
 def prepare(trainer: TrainerBase, saved: dict[str, Any] | Pickle, restorer: Restorer) -> None:
-    """Check what ``capture`` or MXNet gave against ``trainer``, and leave the changes to ``restorer``."""
+    """Check what ``capture``, an Updater or MXNet gave, and leave the changes to ``restorer``."""
     _check_has_states(trainer)
     updater, scaler = trainer._updaters[0], trainer._amp_loss_scaler
-    if isinstance(saved, Pickle):
-        states = _mxnet_states.prepare(trainer._optimizer, saved, restorer)
-        _check_pickled(trainer, states)
-        restorer.set(updater, states=states)
+    states = updater._prepare(saved, restorer)
+    if isinstance(saved, Pickle) or saved.keys() <= _OF_AN_UPDATER:
+        _check_states(trainer, states)
         restorer.set(trainer, _updaters=[updater], _arrays=None)
         return
-    updater._prepare(saved, restorer)
     named = _in_saved_order(trainer, saved["parameters"])
     _check_parameters(named, saved["parameters"], saved["by_path"] and trainer._is_keyed_by_path())
     restorer.set(trainer, _params=list(named), _names=list(named.values()))
@@ -118,8 +116,8 @@ def _check_parameters(
             )
 
 
-def _check_pickled(trainer: TrainerBase, states: dict[Any, Any]) -> None:
-    """MXNet saved no word of the parameters, so the states' numbers and shapes must tell."""
+def _check_states(trainer: TrainerBase, states: dict[Any, Any]) -> None:
+    """MXNet and an Updater save no word of the parameters, so the states' numbers and shapes must tell."""
     parameters = trainer._params
     optimizer: Any = trainer._optimizer
     for index, state in states.items():

@@ -9,14 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedError
+from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import thread
 from gluonish._core.engine.queue import cut
 from gluonish._core.ir.graph import Symbolic
 from gluonish._core.tracing import nests
+from gluonish.gluon._derived import Derived
 from gluonish.gluon.block import _hybrid_forward
 from gluonish.gluon.block._functional import Functional, functional
 from gluonish.gluon.block._hooks import HookHandle
+from gluonish.gluon.block._mxnet_names import _BlockScope
 from gluonish.gluon.block._parameters import ParameterTree
 from gluonish.gluon.block._sharding import shard
 from gluonish.gluon.block._summary import summarize
@@ -49,6 +52,7 @@ class Block(ParameterTree):
     _traces: TraceCache
     _sharding: Any = None  # set by ``shard``
     _is_symbol_block = False
+    _scope = Derived(_BlockScope)
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         self._take_name(prefix, params)
@@ -205,6 +209,35 @@ class Block(ParameterTree):
     def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Call ``hook(block, inputs, output)`` after each forward, or each trace likewise."""
         return HookHandle(self._forward_hooks, hook)
+
+    def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
+        """Have each hybridized block here and below show what its operators compute.
+
+        Such a block then runs operator by operator, which is slower. None removes the hook.
+
+        Args:
+            callback: is given an array's name, its operator's name and a copy of the array, for
+                each output and each gradient. In 1.9 the names are bytes.
+            monitor_all: show it each operator's inputs too.
+        """
+        for child in self._children.values():
+            child.register_op_hook(callback, monitor_all)
+
+    def save(self, prefix: PathLike) -> None:
+        """Write ``<prefix>-model.params``, and the blocks and their graphs to ``<prefix>-model.json``."""
+        from gluonish.gluon.block import _model_file  # which imports ``symbol``
+
+        _model_file.save(self, prefix)
+
+    def load(self, prefix: PathLike) -> None:
+        """Take what ``save`` wrote of a network with the same blocks.
+
+        A block that was hybridized is so again, and runs the saved graph until the next
+        ``hybridize()``. In 1.9, blocks and parameters get back their names.
+        """
+        from gluonish.gluon.block import _model_file  # which imports ``symbol``
+
+        _model_file.load(self, prefix)
 
     def apply(self, fn: Callable[[Block], Any]) -> Self:
         """Call ``fn`` on every block below this one, children first, and then on this one."""

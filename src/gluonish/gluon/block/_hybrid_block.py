@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from gluonish._core.base.dialect import legacy_order
+from gluonish._core.base.backends import check_backend
+from gluonish._core.base.dialect import is_legacy, legacy_order
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.base.files import PathLike
-from gluonish._core.base.state import thread
+from gluonish._core.base.state import scope, thread
 from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.tracing.families import remember
 from gluonish.gluon.block import _formats, _hybrid_forward
 from gluonish.gluon.block._block import Block
+from gluonish.gluon.block._mxnet_names import CachedGraph
 from gluonish.gluon.block._traces import TraceCache
 from gluonish.gluon.parameter._parameter import _Edits
 
 
-class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward):
+class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward, CachedGraph):
     """A block whose ``forward`` can be traced and compiled.
 
     After ``hybridize()``, ``forward`` runs once for each combination of input shapes, dtypes, plain
@@ -25,6 +29,9 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward):
     In the 1.9 dialect that holds for ``hybrid_forward``. A ``forward`` of your own runs at every
     call, unless a traced block calls it.
     """
+
+    _callback: Callable[..., Any] | None = None  # of ``register_op_hook``
+    _monitor_all = False
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         super().__init__(prefix, params)
@@ -58,16 +65,59 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward):
         *,
         backend: str | None = None,
         clear: bool = True,
+        **kwargs: Any,
     ) -> None:
         """Trace and compile this block from now on, or stop doing so.
 
         ``clear=False`` keeps the traces made so far. The other arguments tuned MXNet's executor;
         XLA always fuses operators, and plans memory and shapes statically.
         """
+        if kwargs and not is_legacy():
+            raise MXNetTypeError("hybridize() has no such argument.", got=", ".join(kwargs))
         self._active = active
         if clear:
             self._clear_cached_op()
         super().hybridize(active)
+
+    def optimize_for(
+        self,
+        x: Any,
+        *args: Any,
+        backend: str | None = None,
+        clear: bool = False,
+        partition_if_dynamic: bool = True,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        inline_limit: int = 2,
+        forward_bulk_size: int | None = None,
+        backward_bulk_size: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Hybridize this block and trace it for these inputs, so that ``export`` can follow.
+
+        Args:
+            backend: one of MXNet's, such as ``"MKLDNN"``. All give the same, since XLA fuses every
+                graph; the other arguments, which tuned them, have no effect.
+            clear: drop the traces made so far.
+        """
+        if backend is None and is_legacy():
+            raise MXNetValueError("optimize_for needs a backend.", fix='pass backend="MKLDNN"')
+        if backend is not None:
+            check_backend(backend)
+        self.hybridize(clear=clear)
+        self._trace_for(x, *args)
+
+    def infer_type(self, *args: Any) -> None:
+        """Check the parameters' dtypes against these inputs, and in 1.9 fill in those that are None."""
+        if is_legacy():
+            _hybrid_forward.infer_types(self, args)
+        else:
+            with scope(recording=False, training=False):
+                TraceCache().call(self, args, {})
+
+    def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
+        self._callback, self._monitor_all = callback, bool(monitor_all)
+        super().register_op_hook(callback, monitor_all)
 
     def cast(self, dtype: DTypeLike) -> None:
         """Convert every parameter here and below to ``dtype``, and trace afresh."""
@@ -114,7 +164,34 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward):
         from gluonish.gluon.block._export import export  # slow to import, and few programs need it
 
         options = {"inputs": inputs, "input_names": input_names, "dynamic_axes": dynamic_axes}
-        return export(self, path, epoch, format, target, remove_amp_cast=remove_amp_cast, **options)
+        block = self._traces.saved_graph or self
+        return export(
+            block, path, epoch, format, target, remove_amp_cast=remove_amp_cast, **options
+        )
+
+    def _trace_for(self, *args: Any, **kwargs: Any) -> None:
+        """Trace for inference. Nobody reads the result, so it is not computed."""
+        with scope(recording=False, training=False):
+            self._traces.call(self, args, kwargs)
+
+    def _graph(self) -> Any:
+        """The ``SymbolBlock`` that computes what the last hybridized call did; None before one."""
+        traces = self._traces
+        if traces.saved_graph is not None or traces.last_call is None:
+            return traces.saved_graph
+        structure, signature = traces.last_call
+        if (key := (structure, *signature)) not in traces.graphs:
+            from gluonish.gluon.block._graph import traced_graph  # which imports ``symbol``
+
+            remember(traces.graphs, key, traced_graph(self))
+        return traces.graphs[key]
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._callback is None or not self._traces._is_traced(self):
+            return self._traces.call(self, args, kwargs)
+        from gluonish.gluon.block._op_hook import run_monitored  # which imports ``symbol``
+
+        return run_monitored(self, args, kwargs)
 
     def _clear_cached_op(self) -> None:
         self._traces = TraceCache()

@@ -77,6 +77,11 @@ def call_on_symbols(block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return _symbols().call(block, args, kwargs)
 
 
+def infer_types(block: Any, args: tuple[Any, ...]) -> None:
+    """Give the parameters the dtypes that the operators ask for."""
+    _symbols().infer_types(block, args)
+
+
 def _first_array(arguments: Any) -> Any:
     arrays = nests.arrays_in(arguments)
     if not arrays and any(hasattr(x, "__array_interface__") and x.ndim for x in arguments[0]):

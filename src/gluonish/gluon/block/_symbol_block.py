@@ -19,6 +19,7 @@ from gluonish.gluon.block import _formats
 from gluonish.gluon.block._hybrid_block import HybridBlock
 from gluonish.gluon.parameter import Devices, Parameter, ParameterDict
 from gluonish.symbol import _calls, _user_attrs
+from gluonish.symbol._evaluation import Runner, evaluate_by_name
 from gluonish.symbol._inference import infer_dtypes
 from gluonish.symbol._nodes import SymbolNode, copied, node_of
 
@@ -142,14 +143,23 @@ class SymbolBlock(HybridBlock):
 
     def forward(self, *args: Any) -> Any:
         given = self._by_name(args)
-        first = next(iter(given.values()))
-        if isinstance(first, sym.Symbol):
+        if isinstance(next(iter(given.values())), sym.Symbol):
             return _formats.regroup(self._composed(given), self._out_format)
+        return self._evaluate(given)
+
+    def _evaluate(self, given: dict[str, Any], run: Runner = SymbolNode.run) -> Any:
+        first = next(iter(given.values()))
         arrays = {name: p.data(first.device) for name, p in self._parameters().items()}
-        results = self._symbol._run({**arrays, **given})
+        results = evaluate_by_name(self._symbol._ports, {**arrays, **given}, run)
         if not first._is_sparse:
             results = [x if x._is_sparse else x._as_frontend(type(first)) for x in results]
         return _formats.regroup(results, self._out_format)
+
+    def _graph(self) -> SymbolBlock:
+        return self
+
+    def _as_symbols(self) -> tuple[list[Any], Any]:
+        return [sym.var(name) for name in self._input_names], self._symbol
 
     def _overrides_forward(self) -> bool:
         return type(self).forward is not SymbolBlock.forward

@@ -9,7 +9,9 @@ from typing import Any
 from gluonish import symbol as sym
 from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.state import thread
+from gluonish._core.tracing import nests
 from gluonish.symbol import _calls, _tracing
+from gluonish.util import is_np_array
 
 
 def on_symbols(block: Any, args: Any, kwargs: Any) -> Any:
@@ -68,6 +70,23 @@ def call(block: Any, args: Any, kwargs: Any) -> Any:
         return _symbolically(block, args, kwargs)
     finally:
         capture.scope = outer
+
+
+def infer_types(block: Any, args: Any) -> None:
+    """Set the parameters' dtypes from those of the inputs, by way of the block's Symbol."""
+    arrays: list[Any] = []
+    structure = nests.flatten(args, arrays)
+    variables = [sym.var(f"data{i}", shape=x.shape, dtype=x.dtype) for i, x in enumerate(arrays)]
+    variables = [v.as_np_ndarray() if is_np_array() else v for v in variables]
+    result = call(block, nests.unflatten(structure, iter(variables)), {})
+    symbol = sym.Group(_calls.symbols_in(result))
+    symbol.infer_shape_partial()  # here the operators refuse dtypes that clash
+    arguments, _, states = symbol.infer_type()
+    names = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
+    found = dict(zip(names, [*(arguments or ()), *(states or ())], strict=False))
+    for name, parameter in block.collect_params().items():
+        if parameter.dtype is None and name in found:
+            parameter.dtype = found[name]
 
 
 def _symbolically(block: Any, args: Any, kwargs: Any) -> Any:

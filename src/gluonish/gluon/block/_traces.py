@@ -79,6 +79,8 @@ class TraceCache:
     """The traces of one block. A copy or a pickle of it starts empty."""
 
     def __init__(self) -> None:
+        self.saved_graph: Block | None = None  # from ``Block.load``; it runs in the block's place
+        self.graphs: dict[Any, Any] = {}  # the traces as Symbols, where those were asked for
         self.last_call: Any = None  # the structure and signature of its arguments, for export
         self._traces: dict[Any, Trace] = {}
         self._families = Families()
@@ -145,6 +147,7 @@ class TraceCache:
     def clear(self) -> None:
         """Drop the traces, and with them the Python state that they saw."""
         self._traces.clear()
+        self.graphs.clear()
         self._families = Families()
         self._frozen = None
         vars(self).pop("of_hybrid_forward", None)
@@ -156,7 +159,7 @@ class TraceCache:
         return self._frozen
 
     def _run(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return block._run_forward(args, kwargs)
+        return (self.saved_graph or block)._run_forward(args, kwargs)
 
     def _is_traced(self, block: Block) -> bool:
         """MXNet 1.9 hybridizes ``hybrid_forward`` alone, and just calls a ``forward``."""
