@@ -309,7 +309,6 @@ def test_sparse_embeddings_give_the_rows_that_were_used(dialect):
         ("kernel is missing", npx.pooling),
         ("takes no padding", lambda x: npx.pooling(x, 2, pad=1, pooling_convention="same")),
         ("no output_size", lambda x: nd.Pooling(x, 2, output_size=1)),
-        ("int8", lambda x: nd.BatchNorm(x, x, x, x, x, min_calib_range=0)),
     ],
 )
 def test_an_argument_that_cannot_be_honoured_is_refused(message, call):

@@ -88,7 +88,6 @@ MISTAKES = {
     "number of channels": lambda: contrib.PSROIPooling(ones(1, 3, 4, 4), ones(1, 5), 1, 1, 2),
     "go together": lambda: contrib.BilinearResize2D(ones(1, 1, 2, 2), ones(1, 1, 3, 3)),
     "3 equal part": lambda: contrib.interleaved_matmul_selfatt_qk(ones(1, 1, 8), 2),
-    "keep the dtype": lambda: nd.ones_like(ones(2), dtype="int64"),
     "bad label": lambda: nd.LinearRegressionOutput(ones(2, 3), ones(2)),
 }
 

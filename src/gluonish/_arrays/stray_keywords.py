@@ -1,4 +1,4 @@
-"""Keywords for an operator without attributes. MXNet drops them, and libraries pass some."""
+"""Keywords that an operator does not know. MXNet drops them, and libraries pass some."""
 
 from __future__ import annotations
 
@@ -17,5 +17,5 @@ def ignore(stray: dict[str, Any]) -> None:
     for key, value in stray.items():
         if isinstance(value, Array | Symbolic):
             raise MXNetTypeError(f"this operator has no input {key!r}.", fix="pass it by position")
-        message = f"{key}= has no effect, here or in MXNet: this operator has no attributes"
+        message = f"{key}= has no effect, here or in MXNet: the operator has no such attribute"
         warnings.warn(message, stacklevel=users_stack_level())

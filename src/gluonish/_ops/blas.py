@@ -193,6 +193,8 @@ def maketrian(a: jax.Array, *, offset: int = 0, lower: bool = True) -> jax.Array
             expected="a last axis of length 1, 3, 6, 10, ...",
             got=f"shape {a.shape}",
         )
+    if not size:
+        return _shifted(a[..., None, :][..., :0, :], offset)
     steps = jnp.arange(size, dtype=index_dtype(size * (size + 1)))
     places = (steps * (steps + 1) >> 1)[:, None] + steps
     filled = jnp.tril(jnp.take(a, places, -1, mode="clip"))

@@ -15,6 +15,7 @@ from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Dtypes
 from gluonish._ops.common import (
     as_indices,
+    available,
     broadcasts_to,
     cast,
     check_axis,
@@ -115,6 +116,8 @@ def indices(*, shape: Shape, dtype: DTypeLike) -> jax.Array:
 @op("_contrib_index_array", dtypes=Dtypes("int64"))
 def index_array(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
     axes = range(x.ndim) if axes is None else axes
+    if not x.ndim:
+        return jnp.zeros(0, available(np.int64))
     return cast(jnp.stack([positions(x.shape, check_axis(i, x.ndim)) for i in axes], -1), np.int64)
 
 

@@ -127,6 +127,8 @@ def batch_dot(
 def tensordot(
     a: jax.Array, b: jax.Array, *, a_axes_summed: Sequence[int], b_axes_summed: Sequence[int]
 ) -> jax.Array:
+    if not (a.ndim and b.ndim):  # MXNet just scales by a 0-d array, whatever the axes
+        a_axes_summed = b_axes_summed = ()
     a_axes, b_axes = check_axes(a_axes_summed, a.ndim), check_axes(b_axes_summed, b.ndim)
     if len(a_axes) != len(b_axes):
         raise MXNetValueError(

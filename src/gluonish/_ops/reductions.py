@@ -333,7 +333,7 @@ nanargmin = _position("_npi_nanargmin", largest=False, skips_nan=True)
 def argmax_channel(x: jax.Array) -> jax.Array:
     if x.ndim < 2:
         raise MXNetError("too few axes.", expected="at least 2", got=f"shape {x.shape}")
-    return argmax(x, axis=-1, rules="nd")
+    return argmax(x, axis=1, rules="nd")
 
 
 all = _reduction("_npi_all")(jnp.all)

@@ -39,6 +39,8 @@ def _laid_out(
     if rules == "nd":  # `size` samples for each element of the parameters
         size = size or ()
         return own + size, [x.reshape(x.shape + (1,) * len(size)) for x in parameters]
+    if size == ():  # to MXNet, no size
+        size = None
     if size and size[0] == -2:  # MXNet's code for "these axes, then those of the parameters"
         size = size[1:] + own
     if size is not None and broadcast_shape(own, size) != size:

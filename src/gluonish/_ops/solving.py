@@ -44,7 +44,7 @@ def inverse(a: jax.Array) -> jax.Array:
 
 @matrix_op("_linalg_det", square=True, outputs=numbered_outputs(1))
 def det(a: jax.Array, *, at_least_1d: bool = False) -> jax.Array:
-    result = jnp.linalg.det(a)
+    result = jnp.linalg.det(a) if a.shape[-1] != 0 else jnp.ones(a.shape[:-2], a.dtype)
     return jnp.atleast_1d(result) if at_least_1d else result
 
 
@@ -94,9 +94,8 @@ def tensorsolve(
     a: jax.Array, b: jax.Array, *, a_axes: Sequence[int] = (), refuses_nan: bool = False
 ) -> jax.Array:
     a = jnp.moveaxis(a, check_axes(a_axes, a.ndim), range(-len(a_axes), 0))
-    return solve(_as_square(a, b.ndim), b.ravel(), refuses_nan=refuses_nan).reshape(
-        a.shape[b.ndim :]
-    )
+    x = solve(_as_square(a, b.ndim), b.ravel(), refuses_nan=refuses_nan)
+    return x.reshape(a.shape[b.ndim - a.ndim :])
 
 
 @op("_npi_matrix_power", precision=Precision.FULL)

@@ -2,6 +2,7 @@
 
 from importlib import import_module as _import_module
 
+from gluonish._arrays.text_attributes import make_operators as _make_operators
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish.ndarray import _internal as _internal
@@ -49,5 +50,6 @@ def __getattr__(name: str) -> object:
     return globals()[name]
 
 
+_make_operators(globals(), *map(vars, (contrib, image, linalg, random, _internal, sparse)))
 for _namespace in (globals(), vars(contrib), vars(sparse)):  # the first to have a name is its home
     _publish(_namespace)

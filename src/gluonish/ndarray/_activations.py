@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.layer_arguments import optional_input
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_sizes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -186,6 +187,9 @@ def SoftmaxActivation(
     return invoke(softmaxes.softmax_activation, data, mode=mode, out=out)
 
 
-def softmax_cross_entropy(data: A, label: Any, out: Any = None, name: str | None = None) -> A:
+def softmax_cross_entropy(
+    data: A, label: Any, out: Any = None, name: str | None = None, **stray: Any
+) -> A:
     """The cross-entropy of scores ``(batch, classes)`` against class indices, summed to shape (1,)."""
+    ignore(stray)
     return invoke(softmaxes.softmax_cross_entropy, data, label, out=out)

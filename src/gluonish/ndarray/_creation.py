@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.dialect import np_semantics
-from gluonish._core.base.errors import MXNetError, UnsupportedError
+from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device, either, resolve
@@ -142,23 +143,18 @@ def ones(
     return full(shape, 1.0, ctx, dtype, out, device=device)
 
 
-def _check_same_dtype(data: Any, dtype: DTypeLike) -> None:
-    """MXNet takes a ``dtype`` here and drops it, so only the data's own has one meaning."""
-    if dtype is not None and as_dtype(dtype) != as_dtype(data.dtype):
-        raise MXNetError(
-            "zeros_like and ones_like keep the dtype of their data.",
-            expected=as_dtype(data.dtype),
-            got=as_dtype(dtype),
-            fix="leave out dtype=, and cast the result if need be",
-        )
+def _ignore_for(data: Any, dtype: DTypeLike, stray: dict[str, Any]) -> None:
+    """MXNet takes a ``dtype`` here and drops it, which is worth no warning if it is the data's."""
+    is_other = dtype is not None and as_dtype(dtype) != as_dtype(data.dtype)
+    ignore({**stray, "dtype": dtype} if is_other else stray)
 
 
 @composite(same_shape=(0,))
 def zeros_like(
-    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
+    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None, **stray: Any
 ) -> Any:
     """A new array of zeros with the shape, dtype, device and storage type of ``data``."""
-    _check_same_dtype(data, dtype)
+    _ignore_for(data, dtype, stray)
     if _is_sparse(data):
         return zeros(data.shape, data.device, data.dtype, data.stype, out=out)
     return full_like(data, 0.0, out=out)
@@ -166,10 +162,10 @@ def zeros_like(
 
 @composite(same_shape=(0,))
 def ones_like(
-    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None
+    data: Any, out: Any = None, name: str | None = None, *, dtype: DTypeLike = None, **stray: Any
 ) -> Any:
     """A new array of ones with the shape, dtype and device of ``data``."""
-    _check_same_dtype(data, dtype)
+    _ignore_for(data, dtype, stray)
     if _is_sparse(data):
         return ones(data.shape, data.device, data.dtype, out=out)
     return full_like(data, 1.0, out=out)
@@ -203,9 +199,10 @@ def arange(
     device: Device | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """Evenly spaced values from ``start`` up to, but not including, ``stop``, each ``repeat`` times."""
-    if infer_range:
-        raise UnsupportedError("an array has no graph to infer its range from.", fix="give stop")
+    """Evenly spaced values from ``start`` up to, but not including, ``stop``, each ``repeat`` times.
+
+    ``infer_range`` is for Symbols: an array has no graph to take its length from.
+    """
     first, step, length = progression(start, stop, step)
     attrs = {"shape": (length * as_size(repeat),), "repeat": repeat}
     return _make(creation.arange, first, step, dtype=dtype, device=resolve(device, ctx), **attrs)

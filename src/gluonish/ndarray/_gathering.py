@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, operand
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._arrays.subscripts import check_range, is_settled, known_positions
 from gluonish._core.ir.array_type import (
     DTypeLike,
@@ -69,13 +70,17 @@ choose_element_0index = pick
 
 
 @composite(indices=(1,), input_shapes=from_data(lambda data, attrs: {"indices": data[:1]}))
-def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None) -> A:
+def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None, **stray: Any) -> A:
     """From each row of a matrix, the element at that row's index."""
+    ignore(stray)
     return invoke(reshaping.reshape_like, pick(a, indices), indices, out=out)
 
 
-def fill_element_0index(lhs: A, mhs: Any, rhs: Any, out: Any = None, name: str | None = None) -> A:
+def fill_element_0index(
+    lhs: A, mhs: Any, rhs: Any, out: Any = None, name: str | None = None, **stray: Any
+) -> A:
     """A copy of the matrix ``lhs`` with ``mhs[i]`` in row ``i``, at column ``rhs[i]``."""
+    ignore(stray)
     return invoke(gathering.fill_rows, lhs, mhs, rhs, out=out)
 
 
@@ -108,8 +113,9 @@ def check_coordinates(indices: Any, shape: Shape, *, wraps: bool = True) -> bool
     return all(checked) and is_settled(indices)
 
 
-def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None) -> A:
+def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None, **stray: Any) -> A:
     """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis."""
+    ignore(stray)
     data = operand(data)
     indices = exact_operand(indices, data)
     in_range = check_coordinates(indices, data._type.shape)

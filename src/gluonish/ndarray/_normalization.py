@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import normalization
@@ -44,9 +43,8 @@ def BatchNorm(
         fix_gamma: take ``gamma`` as ones, which is the default.
         use_global_stats: use the running statistics in training too, and leave them alone.
         output_mean_var: also return the mean and the reciprocal of the deviation that were used.
+        min_calib_range, max_calib_range: hints for quantization, which change no float.
     """
-    if min_calib_range is not None or max_calib_range is not None:
-        raise UnsupportedError("calibration ranges belong to int8 models, which are not supported.")
     return invoke(
         normalization.batch_norm,
         data,

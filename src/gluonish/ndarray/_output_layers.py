@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import output_layers
@@ -67,23 +68,41 @@ def SoftmaxOutput(
 
 
 def LinearRegressionOutput(
-    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+    data: A,
+    label: Any,
+    grad_scale: float = 1.0,
+    out: Any = None,
+    name: str | None = None,
+    **stray: Any,
 ) -> A:
     """``data``, with the gradient ``data - label`` over the number of outputs of a sample."""
+    ignore(stray)
     return invoke(output_layers.linear_regression, data, label, grad_scale=grad_scale, out=out)
 
 
 def LogisticRegressionOutput(
-    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+    data: A,
+    label: Any,
+    grad_scale: float = 1.0,
+    out: Any = None,
+    name: str | None = None,
+    **stray: Any,
 ) -> A:
     """``LinearRegressionOutput`` with ``sigmoid(data)`` for ``data``, in result and gradient."""
+    ignore(stray)
     return invoke(output_layers.logistic_regression, data, label, grad_scale=grad_scale, out=out)
 
 
 def MAERegressionOutput(
-    data: A, label: Any, grad_scale: float = 1.0, out: Any = None, name: str | None = None
+    data: A,
+    label: Any,
+    grad_scale: float = 1.0,
+    out: Any = None,
+    name: str | None = None,
+    **stray: Any,
 ) -> A:
     """``data``, with the gradient ``sign(data - label)`` over the number of outputs of a sample."""
+    ignore(stray)
     return invoke(output_layers.absolute_regression, data, label, grad_scale=grad_scale, out=out)
 
 

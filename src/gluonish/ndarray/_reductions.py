@@ -165,7 +165,7 @@ def argmin(
 def argmax_channel(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``argmax`` along the last axis."""
+    """``argmax`` along axis 1."""
     ignore(stray)
     return invoke(reductions.argmax_channel, data, out=out)
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonish._arrays.images import apply
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._ops.image import color, geometry
 
 __all__ = [
@@ -32,8 +33,9 @@ __all__ = [
 ]
 
 
-def to_tensor(data: Any, out: Any = None, name: str | None = None) -> Any:
+def to_tensor(data: Any, out: Any = None, name: str | None = None, **stray: Any) -> Any:
     """From (height, width, channels) in 0 to 255, to float32 (channels, height, width) in 0 to 1."""
+    ignore(stray)
     return apply(color.to_tensor, data, out=out)
 
 
@@ -44,27 +46,31 @@ def normalize(
     return apply(color.normalize, data, mean=mean, std=std, out=out)
 
 
-def flip_left_right(data: Any, out: Any = None, name: str | None = None) -> Any:
+def flip_left_right(data: Any, out: Any = None, name: str | None = None, **stray: Any) -> Any:
     """The image mirrored left to right."""
+    ignore(stray)
     return apply(geometry.flip_left_right, data, out=out)
 
 
-def flip_top_bottom(data: Any, out: Any = None, name: str | None = None) -> Any:
+def flip_top_bottom(data: Any, out: Any = None, name: str | None = None, **stray: Any) -> Any:
     """The image mirrored top to bottom."""
+    ignore(stray)
     return apply(geometry.flip_top_bottom, data, out=out)
 
 
 def random_flip_left_right(
-    data: Any, p: float = 0.5, out: Any = None, name: str | None = None
+    data: Any, p: float = 0.5, out: Any = None, name: str | None = None, **stray: Any
 ) -> Any:
     """The image, mirrored left to right with probability ``p``."""
+    ignore(stray)
     return apply(geometry.random_flip_left_right, data, p=p, out=out)
 
 
 def random_flip_top_bottom(
-    data: Any, p: float = 0.5, out: Any = None, name: str | None = None
+    data: Any, p: float = 0.5, out: Any = None, name: str | None = None, **stray: Any
 ) -> Any:
     """The image, mirrored top to bottom with probability ``p``."""
+    ignore(stray)
     return apply(geometry.random_flip_top_bottom, data, p=p, out=out)
 
 

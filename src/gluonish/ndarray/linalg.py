@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.dialect import is_legacy, np_semantics
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.dispatch import invoke
@@ -162,33 +163,43 @@ def potri(
     return _lapack(blas.potri, A, lower=lower, out=out)
 
 
-def gelqf(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+def gelqf(A: NDArray, out: Any = None, name: str | None = None, **stray: Any) -> list[NDArray]:
     """``[Q, L]``, with orthonormal rows and lower triangular, such that ``L @ Q == A``."""
+    ignore(stray)
     return _lapack(decompositions.gelqf, A, out=out)
 
 
-def syevd(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+def syevd(A: NDArray, out: Any = None, name: str | None = None, **stray: Any) -> list[NDArray]:
     """``[U, L]``: the eigenvectors of a symmetric matrix as rows, and its rising eigenvalues."""
+    ignore(stray)
     return _lapack(decompositions.syevd, A, out=out)
 
 
-def inverse(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def inverse(
+    A: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The inverse of a square matrix."""
+    ignore(stray)
     return _lapack(solving.inverse, A, out=out)
 
 
-def det(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def det(A: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any) -> NDArray:
     """The determinant."""
+    ignore(stray)
     return _lapack(solving.det, A, at_least_1d=not np_semantics().shape, out=out)
 
 
-def slogdet(A: NDArray, out: Any = None, name: str | None = None) -> list[NDArray]:
+def slogdet(A: NDArray, out: Any = None, name: str | None = None, **stray: Any) -> list[NDArray]:
     """A list of the determinant's sign and the logarithm of its absolute value."""
+    ignore(stray)
     return _lapack(solving.slogdet, A, at_least_1d=not np_semantics().shape, out=out)
 
 
-def sumlogdiag(A: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def sumlogdiag(
+    A: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The sum of the logarithms of the diagonal."""
+    ignore(stray)
     return invoke(blas.sumlogdiag, A, rules="nd", out=out)
 
 

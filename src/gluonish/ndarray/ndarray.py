@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import builtins
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import jax
 import numpy as onp
 
 import gluonish.ndarray as nd
+from gluonish._arrays import subscripts
 from gluonish._arrays.base import STORAGE_TYPES, BaseArray, one_or_many
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.base.errors import (
@@ -64,6 +66,20 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, frontend="nd"):
                 fix="convert one side, with nd.array() or asnumpy()",
             )
         return hasattr(operand, "_intercept") or jax.export.is_symbolic_dim(operand)
+
+    def __getitem__(self, key: Any) -> Self:
+        if type(key) is builtins.slice and key.start is key.stop is key.step is None and self.ndim:
+            return self
+        return subscripts.get_item(self, key, self._element_shape())
+
+    def _at(self, idx: int) -> Self:
+        return self[idx]
+
+    def _slice(self, start: int | None, stop: int | None) -> Self:
+        return self[start:stop]
+
+    def _sync_copyfrom(self, source_array: Any) -> None:
+        self[...] = source_array
 
     def _element_shape(self) -> Shape:
         return () if np_semantics().shape else (1,)

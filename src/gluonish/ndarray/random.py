@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.dispatch import invoke
@@ -235,8 +236,11 @@ def multinomial(*args: Any, **kwargs: Any) -> Any:
     return (categorical if _drawing.means_indices(args, kwargs) else _counts)(*args, **kwargs)
 
 
-def shuffle(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def shuffle(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """A copy with the items along the first axis in a random order."""
+    ignore(stray)
     return invoke(choosing.shuffle, data, out=out)
 
 

@@ -121,10 +121,10 @@ def einsum(
 ) -> ndarray:
     """Sums of products in Einstein's notation, as in ``einsum("ij,jk->ik", a, b)``.
 
-    NumPy's other form, ``einsum(a, [0, 1], b, [1, 2], [0, 2])``, works too. ``optimize`` is a
-    hint that changes nothing: a cheap order of contraction is always chosen.
+    NumPy's other form, ``einsum(a, [0, 1], b, [1, 2], [0, 2])``, works too. ``order`` and
+    ``optimize`` are hints that change nothing: a cheap order of contraction is always chosen.
     """
-    check_choice("order", order, ("K", "C", "A"))
+    check_choice("order", order, ("K", "C", "A", "F", None))
     if operands and isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]
     else:

@@ -55,7 +55,7 @@ def unique(
     place among the distinct ones; and how often each occurs.
     """
     ar = operand(ar)
-    axis = None if axis is None else check_axis(as_size(axis), ar.ndim)
+    axis = None if axis is None or not ar.ndim else check_axis(as_size(axis), ar.ndim)
     _, first, inverse, counts = np.unique(_comparable(ar), True, True, True, axis)
     wanted = ((first, return_index), (inverse.ravel(), return_inverse), (counts, return_counts))
     extras = [positions_beside(found, ar) for found, is_wanted in wanted if is_wanted]

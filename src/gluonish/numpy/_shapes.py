@@ -131,9 +131,11 @@ def atleast_3d(*arys: Any) -> Any:
     return _at_least(3, arys)
 
 
-def transpose(a: Any, axes: Axes = None) -> ndarray:
+def transpose(a: Any, axes: Axes = None, out: Any = None) -> ndarray:
     """A copy with the axes in the given order, by default reversed."""
-    return invoke(shapes.transpose, operand(a), axes=None if axes is None else as_sizes(axes))
+    return invoke(
+        shapes.transpose, operand(a), axes=None if axes is None else as_sizes(axes), out=out
+    )
 
 
 permute_dims = transpose
@@ -144,10 +146,12 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> ndarray:
     return invoke(shapes.swapaxes, operand(a), dim1=axis1, dim2=axis2)
 
 
-def moveaxis(a: Any, source: int | Sequence[int], destination: int | Sequence[int]) -> ndarray:
+def moveaxis(
+    a: Any, source: int | Sequence[int], destination: int | Sequence[int], out: Any = None
+) -> ndarray:
     """A copy with some axes in new places, and the others in their old order."""
     source, destination = as_sizes(source), as_sizes(destination)
-    return invoke(shapes.moveaxis, operand(a), source=source, destination=destination)
+    return invoke(shapes.moveaxis, operand(a), source=source, destination=destination, out=out)
 
 
 def rollaxis(a: Any, axis: int, start: int = 0) -> ndarray:
@@ -182,7 +186,7 @@ def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> ndarray:
     return swapaxes(m, *plane) if turns % 2 else m
 
 
-def roll(a: Any, shift: Any, axis: Axes = None) -> ndarray:
+def roll(a: Any, shift: Any, axis: Axes = None, out: Any = None) -> ndarray:
     """A copy shifted cyclically along the given axes, or by default as if it were flat."""
     shifts = list(shift) if ndim(shift) else [shift]
     axes = (None,) if axis is None else as_sizes(axis)
@@ -191,7 +195,7 @@ def roll(a: Any, shift: Any, axis: Axes = None) -> ndarray:
         raise MXNetValueError("there must be one shift, or one for each axis.", got=(shift, axis))
     shifts = [x if hasattr(x, "asnumpy") else as_size(x) for x in shifts]
     shifts, axes = shifts * count if len(shifts) == 1 else shifts, (axes * count)[:count]
-    return invoke(shapes.roll, operand(a), *shifts, axes=axes)
+    return invoke(shapes.roll, operand(a), *shifts, axes=axes, out=out)
 
 
 def broadcast_to(array: Any, shape: ShapeLike) -> ndarray:
@@ -234,19 +238,19 @@ def tile(A: Any, reps: ShapeLike) -> ndarray:
     return invoke(shapes.tile, operand(A), reps=as_sizes(reps))
 
 
-def repeat(a: Any, repeats: Any, axis: int | None = None) -> ndarray:
+def repeat(a: Any, repeats: Any, axis: int | None = None, out: Any = None) -> ndarray:
     """Each element repeated, along an axis or by default flat; ``repeats`` may give each a count."""
     a = operand(a)
     if not (isinstance(repeats, list | tuple) or hasattr(repeats, "shape")):
-        return invoke(shapes.repeat, a, repeats=as_size(repeats), axis=axis)
+        return invoke(shapes.repeat, a, repeats=as_size(repeats), axis=axis, out=out)
     counts, length = np.asarray(on_host(repeats)).astype(np.int64), size(a, axis)
     if counts.size == 1:
-        return repeat(a, counts.item(), axis)
+        return repeat(a, counts.item(), axis, out)
     if counts.shape != (length,) or (counts < 0).any():
         raise MXNetValueError(
             "bad repeats.", expected=f"one count, or {length} of them, none negative", got=counts
         )
-    return invoke(gathering.take, a, np.repeat(np.arange(length), counts), axis=axis)
+    return invoke(gathering.take, a, np.repeat(np.arange(length), counts), axis=axis, out=out)
 
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> ndarray:
@@ -276,22 +280,24 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> ndarra
     return invoke(shapes.pad, x, values, mode=mode, pad_width=as_sizes(list(widths.flat)), **kwargs)
 
 
-def diag(array: Any, k: int = 0) -> ndarray:
+def diag(array: Any, k: int = 0, out: Any = None) -> ndarray:
     """The matrix with a vector on its ``k``-th diagonal, or that diagonal of a matrix."""
     array = operand(array)
     if array.ndim not in (1, 2):
         raise MXNetValueError("bad shape.", expected="a vector or a matrix", got=array.shape)
-    return invoke(shapes.diag, array, k=as_size(k))
+    return invoke(shapes.diag, array, k=as_size(k), out=out)
 
 
-def diagflat(array: Any, k: int = 0) -> ndarray:
+def diagflat(array: Any, k: int = 0, out: Any = None) -> ndarray:
     """The matrix with all the elements of an array on its ``k``-th diagonal."""
-    return diag(ravel(array), k)
+    return diag(ravel(array), k, out)
 
 
-def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray:
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, out: Any = None) -> ndarray:
     """The diagonals of the matrices that two axes span, along a new last axis."""
-    return invoke(shapes.diagonal, operand(a), offset=as_size(offset), axis1=axis1, axis2=axis2)
+    return invoke(
+        shapes.diagonal, operand(a), offset=as_size(offset), axis1=axis1, axis2=axis2, out=out
+    )
 
 
 def fill_diagonal(a: ndarray, val: Any, wrap: bool = False) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish._arrays.conversion import exact_operand, operand
+from gluonish._arrays.conversion import exact_operand, on_host, operand
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, as_size, is_float
 from gluonish._core.tracing.array import Array
@@ -184,7 +184,7 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> ndarray:
     """How often each of 0, 1, 2... occurs in the integer vector ``x``, or their total weights."""
     x = exact_operand(x)
     check_integers(x)
-    values = x._host()
+    values = on_host(x)
     if values.min(initial=0) < 0 or minlength < 0:
         raise MXNetValueError(
             "bincount: negative numbers have no bin.", got=min(values.min(initial=0), minlength)

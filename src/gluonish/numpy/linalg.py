@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import gluonish.numpy as np
+from gluonish._arrays.conversion import on_host
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.base.pickling import publish as _publish
@@ -192,7 +193,7 @@ def lstsq(
         rcond = -1.0
     x, residuals, rank, s = _lapack(solving.lstsq, a, b, rcond)
     rows, columns = _as_array(a).shape
-    is_overdetermined = rows > columns and int(rank) == columns
+    is_overdetermined = rows > columns and on_host(rank) == columns
     return x, residuals if is_overdetermined else residuals[:0], rank, s
 
 

@@ -1,5 +1,6 @@
 """What neural networks need beyond NumPy: ``from gluonish import npx``."""
 
+from gluonish._arrays.text_attributes import make_operators as _make_operators
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish._core.runtime.device import Device as Device
@@ -32,4 +33,5 @@ from gluonish.numpy_extension._sequences import *
 from gluonish.numpy_extension._shapes import *
 from gluonish.numpy_extension._sorting import *
 
+_make_operators(globals(), vars(random))
 _publish(globals())

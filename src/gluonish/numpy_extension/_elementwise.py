@@ -45,12 +45,14 @@ __all__ = [
 ]
 
 
-def constraint_check(x: Any, msg: str) -> Any:
+def constraint_check(
+    x: Any, msg: str = "Constraint violated.", out: Any = None, name: str | None = None
+) -> Any:
     """A 0-d True if every element of ``x`` is true; otherwise raise ``ValueError(msg)``.
 
     In a hybridized block the error comes when something that depends on the result is read.
     """
-    holds = invoke(reductions.constraint_check, x, msg=str(msg))
+    holds = invoke(reductions.constraint_check, x, msg=str(msg), out=out)
     if thread.state.capture is None:
         holds.wait_to_read()  # so that it raises even if the result is dropped
     return holds

@@ -8,7 +8,7 @@ from gluonish._arrays.conversion import exact_operand, operand
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A
-from gluonish._core.tracing.dispatch import invoke
+from gluonish._core.tracing.dispatch import deliver, invoke
 from gluonish._ops import gathering
 from gluonish.ndarray import _gathering as classic
 from gluonish.ndarray._gathering import gather_nd
@@ -57,22 +57,22 @@ def one_hot(
     return classic.one_hot(indices, depth, on_value, off_value, dtype, out)
 
 
-def nonzero(a: Any) -> Any:
+def nonzero(a: Any, out: Any = None, name: str | None = None) -> Any:
     """A row of int64 coordinates for each element that is not zero."""
-    return argwhere(with_added_axes(operand(a), 1))
+    return deliver(argwhere(with_added_axes(operand(a), 1)), out)
 
 
-def _scattered(op: Op, a: Any, ind: Any, val: Any) -> Any:
+def _scattered(op: Op, a: Any, ind: Any, val: Any, out: Any) -> Any:
     ind = with_added_axes(exact_operand(ind, a), 2)
     in_range = classic.check_coordinates(ind, a.shape, wraps=False)
-    return invoke(op, a, ind, val, in_range=in_range, refuses_negative=True)
+    return invoke(op, a, ind, val, in_range=in_range, refuses_negative=True, out=out)
 
 
-def index_add(a: A, ind: Any, val: Any) -> A:
+def index_add(a: A, ind: Any, val: Any, out: Any = None, name: str | None = None) -> A:
     """A copy with ``val`` added at ``a[ind[0], ind[1], ...]``, once for each time a place is named."""
-    return _scattered(gathering.index_add, a, ind, val)
+    return _scattered(gathering.index_add, a, ind, val, out)
 
 
-def index_update(a: A, ind: Any, val: Any) -> A:
+def index_update(a: A, ind: Any, val: Any, out: Any = None, name: str | None = None) -> A:
     """A copy with ``val`` at ``a[ind[0], ind[1], ...]``."""
-    return _scattered(gathering.index_update, a, ind, val)
+    return _scattered(gathering.index_update, a, ind, val, out)

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from gluonish._arrays.text_attributes import operator
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.array import A
@@ -44,16 +45,18 @@ __all__ = [
     "sync_batch_norm",
 ]
 
-activation = _activations.Activation
+_with_any_keyword = functools.partial(operator, takes_any_keyword=True)  # as some have in 2.0
+
+activation = _with_any_keyword(_activations.Activation)
 batch_norm_with_relu = _contrib.BatchNormWithReLU
 convolution = _convolutions.Convolution
 deconvolution = _convolutions.Deconvolution
 deformable_convolution = _contrib.DeformableConvolution
-dropout = _activations.Dropout
-embedding = _layers.Embedding
+dropout = _with_any_keyword(_activations.Dropout)
+embedding = _with_any_keyword(_layers.Embedding)
 instance_norm = _normalization.InstanceNorm
 layer_norm = _normalization.LayerNorm
-leaky_relu = _activations.LeakyReLU
+leaky_relu = _with_any_keyword(_activations.LeakyReLU)
 masked_log_softmax = _activations.masked_log_softmax
 masked_softmax = _activations.masked_softmax
 modulated_deformable_convolution = _contrib.ModulatedDeformableConvolution
@@ -66,6 +69,8 @@ sync_batch_norm = _contrib.SyncBatchNorm
 def _classic_in_1_9(classic: Callable[..., Any]) -> Callable[[F], F]:
     """In the 1.9 dialect, call the ``nd`` function, whose order of arguments ``npx`` had then."""
 
+    classic = operator(classic)
+
     def decorate(modern: F) -> F:
         @functools.wraps(modern)
         def dispatch(*args: Any, **kwargs: Any) -> Any:
@@ -76,6 +81,7 @@ def _classic_in_1_9(classic: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
+@_with_any_keyword
 def fully_connected(
     x: Any = None,
     weight: Any = None,
@@ -94,6 +100,7 @@ def fully_connected(
     return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
 
 
+@_with_any_keyword
 def batch_norm(
     x: Any = None,
     gamma: Any = None,
@@ -142,6 +149,7 @@ def group_norm(
 
 
 @_classic_in_1_9(_convolutions.Pooling)
+@_with_any_keyword
 def pooling(
     data: A,
     kernel: ShapeLike = None,
@@ -163,6 +171,7 @@ def pooling(
 
 
 @_classic_in_1_9(_activations.softmax)
+@operator
 def softmax(
     data: A,
     length: Any = None,
@@ -178,6 +187,7 @@ def softmax(
 
 
 @_classic_in_1_9(_activations.log_softmax)
+@operator
 def log_softmax(
     data: A,
     axis: int = -1,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from gluonish._core.ir.array_type import ShapeLike, as_sizes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -32,7 +34,14 @@ __all__ = [
 ]
 
 
-def reshape(a: A, newshape: ShapeLike, reverse: bool = False, order: str = "C") -> A:
+def reshape(
+    a: A,
+    newshape: ShapeLike,
+    reverse: bool = False,
+    order: str = "C",
+    out: Any = None,
+    name: str | None = None,
+) -> A:
     """A copy with a new shape, whose codes are read while a cursor walks the old one.
 
     Args:
@@ -43,4 +52,6 @@ def reshape(a: A, newshape: ShapeLike, reverse: bool = False, order: str = "C") 
         order: ``"C"`` if the last axis varies fastest, ``"F"`` if the first does.
     """
     newshape = as_sizes(newshape)
-    return invoke(reshaping.reshape, a, newshape=newshape, reverse=bool(reverse), order=order)
+    return invoke(
+        reshaping.reshape, a, newshape=newshape, reverse=bool(reverse), order=order, out=out
+    )

@@ -35,8 +35,8 @@ def split(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> tu
         attrs.update(kwargs)
         inputs = {name: attrs.pop(name) for name in operator.possible_inputs if name in attrs}
     if "stray" in parameters:
-        ignore({key: attrs.pop(key) for key in list(attrs) if key not in ("out", "name")})
-    if operator.takes_any_keyword:
+        ignore({key: attrs.pop(key) for key in list(attrs) if key not in parameters})
+    elif operator.takes_any_keyword:
         return inputs, attrs
     if unknown := next((key for key in attrs if key not in parameters), None):
         close = difflib.get_close_matches(unknown, parameters, 1)

@@ -249,7 +249,7 @@ class Trace:
             inputs = tuple(map(state.capture.localize, inputs))
         values = [x._value or x._read() for x in inputs]
         for position in self._written_arguments:
-            if state.recording and values[position].is_tracked:
+            if state.recording and values[position].is_tracked and position not in call.states:
                 raise in_place_error()
         outputs = (
             apply_to(state, call, inputs, values) if call.writes else apply(state, call, values)

@@ -258,7 +258,7 @@ def l2_normalization(x: jax.Array, *, eps: float, mode: str) -> jax.Array:
     axes = {"instance": range(1, x.ndim), "channel": [1], "spatial": range(2, x.ndim)}
     if check_choice("mode", mode, axes) == "spatial":
         _check_spatial(x)
-    check_axis(1, x.ndim)
+    check_axis(int(mode != "instance"), x.ndim)
     wide = widened(check_float(x))
     squares = jnp.square(wide).sum(tuple(axes[mode]), keepdims=True)
     return cast(wide * jax.lax.rsqrt(squares + eps), x.dtype)

@@ -42,6 +42,8 @@ def normalize_scores(
     log: bool = False,
 ) -> jax.Array:
     """The softmax, or its logarithm, of the elements that ``mask`` keeps; the rest count as 0."""
+    if not x.ndim:  # one element
+        return normalize_scores(x[None], mask, temperature, axis, dtype, log=log)[0]
     dtype = check_float(x).dtype if dtype is None else dtype
     if not is_float(dtype):
         raise MXNetError("bad dtype.", expected="a floating-point type", got=dtype)

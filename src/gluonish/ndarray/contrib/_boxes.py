@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -95,11 +96,13 @@ def box_encode(
     stds: Any,
     out: Any = None,
     name: str | None = None,
+    **stray: Any,
 ) -> list[Any]:
     """The offsets from each anchor to the box of ``refs`` that ``matches`` names, and their mask.
 
     Offsets are normalized by ``means`` and ``stds``. Both results are 0 unless the sample is 1.
     """
+    ignore(stray)
     return invoke(boxes.box_encode, samples, matches, anchors, refs, means, stds, out=out)
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic, reductions, unary
@@ -23,18 +26,23 @@ __all__ = [
 ]
 
 
-def round_ste(data: A, out: A | None = None, name: str | None = None) -> A:
+def round_ste(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """Each element rounded, halves away from zero; the gradient passes straight through."""
+    ignore(stray)
     return invoke(unary.round_ste, data, out=out)
 
 
-def sign_ste(data: A, out: A | None = None, name: str | None = None) -> A:
+def sign_ste(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """The sign of each element; the gradient passes straight through."""
+    ignore(stray)
     return invoke(unary.sign_ste, data, out=out)
 
 
-def div_sqrt_dim(data: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
+def div_sqrt_dim(
+    data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
+) -> NDArray:
     """The elements divided by the square root of the last axis's length."""
+    ignore(stray)
     return invoke(unary.div_sqrt_dim, data, out=out)
 
 

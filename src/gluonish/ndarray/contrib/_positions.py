@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gluonish._arrays.conversion import exact_operand, on_host
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._arrays.subscripts import check_range
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import as_sizes
@@ -37,9 +38,15 @@ def index_array(data: A, axes: Axes = None, out: Any = None, name: str | None = 
 
 
 def index_copy(
-    old_tensor: A, index_vector: Any, new_tensor: Any, out: Any = None, name: str | None = None
+    old_tensor: A,
+    index_vector: Any,
+    new_tensor: Any,
+    out: Any = None,
+    name: str | None = None,
+    **stray: Any,
 ) -> A:
     """A copy of ``old_tensor`` with the rows of ``new_tensor`` at the given positions."""
+    ignore(stray)
     rows = expand_dims(exact_operand(index_vector, old_tensor), 0)
     in_range = check_range(index_vector, size(old_tensor, 0), 0)
     return invoke(gathering.index_update, old_tensor, rows, new_tensor, in_range=in_range, out=out)
