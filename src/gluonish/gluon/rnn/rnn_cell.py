@@ -7,6 +7,7 @@ from gluonish.gluon.rnn._containers import (
     HybridSequentialRNNCell,
     SequentialRNNCell,
 )
+from gluonish.gluon.rnn._dynamic import dynamic_unroll as dynamic_unroll
 from gluonish.gluon.rnn._gated import GRUCell, LSTMCell, LSTMPCell, RNNCell
 from gluonish.gluon.rnn._modifiers import (
     DropoutCell,
