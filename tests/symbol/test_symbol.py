@@ -66,7 +66,6 @@ MISTAKES = {
     "unknown variable": (lambda: X.infer_shape(y=(2,)), "no such variable"),
     "missing array": (lambda: X.eval(), "lacks"),
     "shape left open": (lambda: sym.dot(X, sym.var("y")).simple_bind(mx.cpu(), x=(2, 2)), "y="),
-    "two devices": (lambda: X.simple_bind(mx.cpu(), group2ctx={"a": mx.cpu(1)}), "group2ctx"),
     "the node is named": (lambda: sym.dot(X, X, name="mine").infer_shape(x=(2, 3)), "node mine"),
     "computed input": (lambda: gluon.SymbolBlock(X + 1, X * 2), "must be variables"),
     "module not bound": (lambda: mx.mod.Module(X, ["x"]).init_params(), r"call bind\(\)"),

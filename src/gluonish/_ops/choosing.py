@@ -77,7 +77,7 @@ def _check_has_axis(x: jax.Array, name: str) -> None:
         raise MXNetValueError(f"{name} must have at least one axis.", got="a 0-d array")
 
 
-@op("_shuffle", draws=one_key, aliases=("shuffle",))
+@op("_shuffle", draws=one_key, aliases=("shuffle",), same_shape=(0,))
 def shuffle(data: jax.Array, *, key: jax.Array) -> jax.Array:
     _check_has_axis(data, "the array")
     return jnp.take(data, _order(key, data.shape[0]), 0, mode="clip")

@@ -50,10 +50,16 @@ def _first(arrays: Sequence[jax.Array]) -> jax.Array:
     return arrays[0]
 
 
-def _part_shapes(
-    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+def part_shapes(
+    inputs: Sequence[PartialShape | None],
+    output: PartialShape | None,
+    attrs: Attrs,
+    evenly: bool = False,
 ) -> Shapes:
-    """The parts of a concatenation agree on the other axes, and open ones share what is left."""
+    """The parts of a concatenation agree on the other axes, and a lone open one takes what is left.
+
+    With ``evenly``, several open ones share that.
+    """
     shapes = [shape for shape in (*inputs, output) if shape]
     if not shapes:
         return {}
@@ -64,7 +70,8 @@ def _part_shapes(
     def share(total: int) -> int:
         return (total - sum(lengths)) // max(len(inputs) - len(lengths), 1)
 
-    total = output[axis] if output else Unknown()
+    is_decided = evenly or len(inputs) - len(lengths) == 1
+    total = output[axis] if output and is_decided else Unknown()
     return {
         position: (*like[:axis], computed(share, total), *like[axis + 1 :])
         for position, shape in enumerate(inputs)
@@ -125,14 +132,22 @@ def slices_between(cuts: Sequence[int]) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise((None, *cuts, None))))
 
 
-@op("Concat", aliases=("concat",), input_shapes=_part_shapes, infer=_concatenated_type)
+@op("Concat", aliases=("concat",), input_shapes=part_shapes, infer=_concatenated_type)
 def concatenate(*arrays: jax.Array, dim: int | None, rules: Rules = "np") -> jax.Array:
     parts = [x.reshape(x.size) for x in arrays] if dim is None else arrays
     axis = check_axis(0 if dim is None else dim, _first(parts).ndim)
     return jax.lax.concatenate(_alike(parts, rules, but=axis), axis)
 
 
-@op("stack", infer=_stacked_type)
+def _layer_shapes(
+    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+) -> Shapes:
+    """What is stacked has one shape."""
+    known = [shape for shape in inputs if shape is not None]
+    return dict.fromkeys(range(len(inputs)), max(known, key=is_known)) if known else {}
+
+
+@op("stack", input_shapes=_layer_shapes, infer=_stacked_type)
 def stack(*arrays: jax.Array, axis: int = 0, rules: Rules = "np") -> jax.Array:
     axis = check_axis(axis, _first(arrays).ndim + 1)
     return jnp.stack(_alike(arrays, rules), axis)

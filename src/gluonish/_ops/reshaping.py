@@ -96,7 +96,9 @@ def _data_shape(
     inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
 ) -> Shapes:
     """A lone unknown size of the data is what the output's size leaves for it."""
-    data = inputs[0] or ()
+    data, codes = inputs[0] or (), attrs.get("shape")
+    if output is None and type(codes) is tuple and codes and min(codes) > 0:
+        return {"output": codes}
     open_axes = [axis for axis, size in enumerate(data) if type(size) is Unknown]
     if len(open_axes) != 1 or not output or not is_known(output):
         return {}
@@ -124,7 +126,13 @@ def reshape_like(
     return reshape(lhs, newshape=shape)
 
 
-@op("expand_dims")
+def _unexpanded_shape(
+    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+) -> Shapes:
+    return {0: resized(tuple(output), attrs["axis"] % len(output))} if output else {}
+
+
+@op("expand_dims", input_shapes=_unexpanded_shape)
 def expand_dims(x: jax.Array, *, axis: int | tuple[int, ...]) -> jax.Array:
     axes = axis if isinstance(axis, tuple) else (axis,)
     return jnp.expand_dims(x, check_axes(axes, x.ndim + len(axes)))

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import Shape
-from gluonish._core.ir.registry import op
+from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.sizes import Size
+from gluonish._core.ir.traits import PartialShape
 from gluonish._ops.common import (
     Axes,
     along,
@@ -25,6 +26,7 @@ from gluonish._ops.common import (
 )
 from gluonish._ops.creation import diagonal_numbers, spread
 from gluonish._ops.half import broadcast, gradients_in_float32
+from gluonish._ops.partial_shapes import Shapes
 from gluonish._ops.reshaping import resized
 
 
@@ -35,7 +37,16 @@ def batch_flatten(x: jax.Array) -> jax.Array:
     return x.reshape(x.shape[0], math.prod(x.shape[1:]))
 
 
-@op("transpose")
+def _untransposed_shape(
+    inputs: Sequence[PartialShape | None], output: PartialShape | None, attrs: Attrs
+) -> Shapes:
+    if not output:
+        return {}
+    axes = [axis % len(output) for axis in attrs.get("axes") or reversed(range(len(output)))]
+    return {0: [output[i] for i in sorted(range(len(axes)), key=axes.__getitem__)]}
+
+
+@op("transpose", input_shapes=_untransposed_shape)
 def transpose(x: jax.Array, *, axes: Sequence[int] | None = None) -> jax.Array:
     if axes is None:
         return x.T

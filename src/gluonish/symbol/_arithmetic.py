@@ -76,7 +76,7 @@ _SUBTRACT = _Binary(operator.sub, "_Minus", "broadcast_sub", "_MinusScalar", "_R
 _MULTIPLY = _Binary(operator.mul, "_Mul", "broadcast_mul", "_MulScalar")
 _DIVIDE = _Binary(operator.truediv, "_Div", "broadcast_div", "_DivScalar", "_RDivScalar")
 _MODULO = _Binary(operator.mod, "_Mod", "broadcast_mod", "_ModScalar", "_RModScalar")
-_POWER = _Binary(operator.pow, "_Power", "broadcast_power", "_PowerScalar", "_rpower_scalar")
+_POWER = _Binary(operator.pow, "_Power", "broadcast_power", "_PowerScalar", "_RPowerScalar")
 _MAXIMUM = _Binary(
     _of_numbers_or(builtins.max, nd.maximum), "_Maximum", "broadcast_maximum", "_MaximumScalar"
 )
@@ -112,6 +112,7 @@ class Arithmetic(SymbolBase):
     __sub__, __rsub__ = _forward(_SUBTRACT), _reflected(_SUBTRACT)
     __mul__, __rmul__ = _forward(_MULTIPLY), _reflected(_MULTIPLY)
     __truediv__, __rtruediv__ = _forward(_DIVIDE), _reflected(_DIVIDE)
+    __div__, __rdiv__ = __truediv__, __rtruediv__
     __mod__, __rmod__ = _forward(_MODULO), _reflected(_MODULO)
     __pow__, __rpow__ = _forward(_POWER), _reflected(_POWER)
     __eq__ = _equality(_comparison(operator.eq, "equal"))  # type: ignore[assignment]

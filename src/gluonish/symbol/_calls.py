@@ -13,8 +13,8 @@ from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish.symbol import _arguments, _operators, _tracing, _user_attrs
 from gluonish.symbol._base import SymbolBase, kind_of
-from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._nodes import Function, Slot, SymbolNode, node_of, variable
+from gluonish.symbol._open_shapes import open_shape_of
 from gluonish.symbol._operators import Operator
 
 _FIRST_VALUES = {
@@ -113,7 +113,7 @@ def call_operator(
     symbols, has_several = symbols_in((args, kwargs)), operator.has_several_outputs
     inputs, attrs = _arguments.split(operator, args, kwargs)
     is_whole = not operator.is_variadic or all(x is not None for x in inputs)
-    if is_whole and open_shape_of(operator.name, attrs) is None and can_run(symbols):
+    if is_whole and not open_shape_of(operator.name, attrs) and can_run(symbols):
         results = operator.call(as_arrays(inputs), as_arrays(attrs))
         results = results if isinstance(results, list | tuple) else [results]
         return carrying(results, name or hint, has_several=has_several)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.state import scope
-from gluonish._core.ir.array_type import ArrayType, Shape, array_type, as_dtype, as_sizes, is_float
+from gluonish._core.ir.array_type import ArrayType, array_type, as_dtype, as_sizes, is_float
 from gluonish._core.ir.graph import Port
 from gluonish._core.ir.traits import Kind, PartialShape
 from gluonish._core.runtime.device import CPU
@@ -21,10 +21,12 @@ from gluonish._ops.partial_shapes import Unknown, is_known
 from gluonish.symbol import _user_attrs
 from gluonish.symbol._agenda import Agenda
 from gluonish.symbol._nodes import SymbolNode, node_of
+from gluonish.symbol._open_shapes import closed as closed
+from gluonish.symbol._open_shapes import literal_shape
+from gluonish.symbol._open_shapes import open_shape_of as open_shape_of
 from gluonish.symbol._operators import Operator
 
 _FLOAT32 = np.dtype("float32")
-_FILLERS = ("_zeros", "_ones", "_full", "_zeros_without_dtype")
 
 
 def open_sizes(shape: Any) -> PartialShape | None:
@@ -33,26 +35,6 @@ def open_sizes(shape: Any) -> PartialShape | None:
     if shape is None or (least and not as_sizes(shape)):
         return None
     return tuple(Unknown() if type(n) is int and n < least else n for n in as_sizes(shape))
-
-
-def open_shape_of(name: str, attrs: Mapping[str, Any]) -> PartialShape | None:
-    """The shape of an operator without inputs that leaves some of it to inference, if this is one."""
-    if name == "_arange" and attrs.get("infer_range") and attrs.get("stop") is None:
-        return (Unknown(),)
-    if name not in _FILLERS or attrs.get("shape") is None:
-        return None
-    sizes = as_sizes(attrs["shape"])
-    shape = tuple(Unknown() if type(n) is int and n < 1 else n for n in sizes)
-    return None if is_known(shape) else shape
-
-
-def closed(node: SymbolNode, shape: Shape) -> dict[str, Any]:
-    """The attributes that give such an operator the shape that was inferred for it."""
-    if node.op.name != "_arange":
-        return {"shape": shape}
-    length = shape[0] // node.attrs.get("repeat", 1)
-    stop = node.attrs["start"] + length * node.attrs.get("step", 1)
-    return {"stop": stop, "infer_range": False}
 
 
 def infer_dtypes(
@@ -109,6 +91,14 @@ def _shaped_like_output(node: SymbolNode) -> Sequence[Port]:
     return [port for i, port in enumerate(node.inputs) if i in node.op.same_shape]
 
 
+class _Offset(NamedTuple):
+    """An output's size, ``follower``, that is an input's ``size`` plus ``offset``."""
+
+    size: Unknown
+    follower: Unknown
+    offset: int
+
+
 class Inference:
     """The shapes of all ports of ``nodes``, as far as they follow from the given ones.
 
@@ -127,15 +117,24 @@ class Inference:
         self._holders: dict[Unknown, list[Port]] = {}  # the ports in whose shapes each size occurs
         self._agenda = Agenda(nodes)
         self._known_types: dict[Any, list[Any]] = {}
-        self._probed: dict[SymbolNode, list[Any]] = {}
+        self._probed: dict[SymbolNode, tuple[list[PartialShape], list[_Offset]]] = {}
         self.dtypes = infer_dtypes(nodes, dtypes)
         for port, shape in shapes.items():
             self.learn(port, shape)
-        for node in nodes:
+        sources = [node for node in nodes if not node.inputs]
+        for node in sources:
             if node.is_variable:
                 self.learn(Port(node), open_sizes(_user_attrs.shape_of(node.user_attrs)))
-            elif not node.inputs:
-                self.learn(Port(node), open_shape_of(node.op.name, node.attrs))
+            else:
+                self.learn(Port(node), open_shape_of(node.op.name, node.attrs) or None)
+        self._work()
+        waiting = [node for node in sources if not is_known(self.shape(Port(node)))]
+        if not any(node.is_variable for node in waiting):
+            for node in waiting:
+                self.learn(Port(node), literal_shape(node))
+            self._work()
+
+    def _work(self) -> None:
         for node in self._agenda:
             if self._solve(node):
                 self._agenda.finish(node)
@@ -198,6 +197,7 @@ class Inference:
             names = dict(enumerate(_input_names(node)))
             for i, port in enumerate(node.inputs):
                 self.learn(port, found.get(i, found.get(names.get(i))))
+            self.learn(first, found.get("output"))
 
     def _solve(self, node: SymbolNode) -> bool:
         """Learn what the inputs say about the outputs, and tell whether that is final."""
@@ -232,9 +232,13 @@ class Inference:
 
     def _probe(self, node: SymbolNode, shapes: list[PartialShape]) -> None:
         """Run a node with two guesses for each unknown size, and see which sizes follow them."""
-        if self._probed.get(node) == shapes:
-            return
-        self._probed[node] = shapes
+        if node not in self._probed or self._probed[node][0] != shapes:
+            self._probed[node] = shapes, self._follow_guesses(node, shapes)
+        for size, follower, offset in self._probed[node][1]:
+            if type(found := _resolved(follower)) is int and found > offset:
+                self._equate(_resolved(size), found - offset)
+
+    def _follow_guesses(self, node: SymbolNode, shapes: list[PartialShape]) -> list[_Offset]:
         unknowns = list({size: 0 for shape in shapes for size in shape if type(size) is Unknown})
         guesses = {size: (120 + 24 * i, 360 + 48 * i) for i, size in enumerate(unknowns)}
         try:
@@ -243,12 +247,23 @@ class Inference:
                 for i in (0, 1)
             ]
         except MXNetError:
-            return
-        followers = {pair: size for size, pair in guesses.items()}
+            return []
+        by_growth = {b - a: size for size, (a, b) in guesses.items()}
+        offsets = []
+
+        def size_of(a: Any, b: Any) -> Any:
+            if a == b:
+                return a
+            if type(a) is not int or (size := by_growth.get(b - a)) is None:
+                return Unknown()
+            if offset := a - guesses[size][0]:  # as a convolution takes a few off each side
+                offsets.append(_Offset(size, Unknown(), offset))
+            return offsets[-1].follower if offset else size
+
         for port, first, second in zip(node.outputs, *trials, strict=False):
-            pairs = zip(first.shape, second.shape, strict=False)
-            self.learn(port, [a if a == b else followers.get((a, b), Unknown()) for a, b in pairs])
+            self.learn(port, list(map(size_of, first.shape, second.shape)))
             self.dtypes[port] = first.dtype
+        return offsets
 
     def unresolved(self, ports: Sequence[Port]) -> list[str]:
         """Those of ``ports`` whose shapes are not wholly known, each with what is."""

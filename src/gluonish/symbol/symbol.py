@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from gluonish import ndarray as nd
+from gluonish._core.base.backends import check_backend
 from gluonish._core.base.errors import (
+    MXNetAssertionError,
     MXNetError,
     MXNetIndexError,
     MXNetTypeError,
@@ -25,6 +27,7 @@ from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
+from gluonish._formats import attributes
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.symbol import _calls, _creation, _executor, _json, _tracing, _user_attrs
 from gluonish.symbol._arithmetic import Arithmetic
@@ -32,6 +35,7 @@ from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._evaluation import evaluate_by_name
 from gluonish.symbol._inference import Inference, as_users_see, infer_dtypes, open_sizes
 from gluonish.symbol._nodes import Function, SymbolNode, copied, node_of, variable
+from gluonish.symbol._operators import Operator
 
 __all__ = ["Group", "Symbol", "Variable", "var"]
 
@@ -58,8 +62,16 @@ class Symbol(Arithmetic, is_np=False):
     __slots__ = ()
     _frontend = "nd"
 
-    def __init__(self) -> None:
-        raise MXNetTypeError("Symbol cannot be called.", fix="use sym.var, sym.Group or sym.load")
+    def __init__(self, handle: Symbol | None = None) -> None:
+        if not isinstance(handle, Symbol):
+            fix = "use sym.var, sym.Group or sym.load"
+            raise MXNetTypeError("Symbol takes only the handle of another.", fix=fix)
+        self._ports, self._has_several = handle._ports, handle._has_several
+
+    @property
+    def handle(self) -> Self:
+        """What ``Symbol(handle)`` takes, with which subclasses wrap a Symbol. It is no pointer."""
+        return self
 
     def _conformed(self, array: Any) -> Any:
         return array if array._is_sparse else array._as_frontend(Array._frontends[self._frontend])
@@ -130,16 +142,21 @@ class Symbol(Arithmetic, is_np=False):
         """The attributes of its operator or variable, as strings."""
         if recursive:
             raise UnsupportedError("list_attr is not recursive.", fix="call attr_dict()")
-        return _attributes(self._only_node())
+        return {} if self.name is None else _attributes(self._only_node())
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every operator and variable that has any, by its name."""
         return {node.name: found for node in self._nodes() if (found := _attributes(node))}
 
     def _set_attr(self, **kwargs: str) -> None:
-        self._only_node().user_attrs.update(
-            {_user_attrs.stored_key(k): str(v) for k, v in kwargs.items()}
-        )
+        node = self._only_node()
+        for key, value in kwargs.items():
+            if key == "name":
+                node.name = value
+            elif isinstance(node.op, Operator) and key in node.op.parameters:
+                node.attrs = {**node.attrs, key: attributes.parse(str(value))}
+            else:
+                node.user_attrs[_user_attrs.stored_key(key)] = str(value)
 
     def _by_port(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[Port, Any]:
         """What was given for the arguments in order, or for any variables by name."""
@@ -158,6 +175,10 @@ class Symbol(Arithmetic, is_np=False):
             {node: kwargs[node.name] for node in (*arguments, *states) if node.name in kwargs}
         )
         return {Port(node): value for node, value in given.items() if value is not None}
+
+    def _for_variables(self, given: Mapping[str, Any]) -> dict[Port, Any]:
+        """What was given by name, less any that is for no variable."""
+        return self._by_port((), {name: given[name] for name in given.keys() & self.list_inputs()})
 
     def _groups(self) -> list[list[Port]]:
         arguments, states = self._variables()
@@ -184,6 +205,12 @@ class Symbol(Arithmetic, is_np=False):
         if unknown := inference.unresolved([*groups[0], *groups[2], *groups[1]]):
             return _undecided("shapes", unknown)
         return _for_each(groups, inference.shape)
+
+    def _infer_shape_impl(self, partial: bool, *args: ShapeLike, **kwargs: ShapeLike) -> Any:
+        return (self.infer_shape_partial if partial else self.infer_shape)(*args, **kwargs)
+
+    def _infer_type_impl(self, partial: bool, *args: DTypeLike, **kwargs: DTypeLike) -> Any:
+        return (self.infer_type_partial if partial else self.infer_type)(*args, **kwargs)
 
     def infer_type_partial(self, *args: DTypeLike, **kwargs: DTypeLike) -> tuple[Any, Any, Any]:
         """Like ``infer_type``, with None for each dtype that does not follow."""
@@ -239,11 +266,7 @@ class Symbol(Arithmetic, is_np=False):
         The auxiliary states and ``shared_arg_names`` are the arrays of ``shared_exec``, and other
         arguments those of ``shared_buffer`` that have their name, or the start of them.
         """
-        variables = set(self.list_inputs())
-        shapes, dtypes = (
-            self._by_port((), {name: x for name, x in given.items() if name in variables})
-            for given in (kwargs, type_dict or {})
-        )
+        shapes, dtypes = self._for_variables(kwargs), self._for_variables(type_dict or {})
         sharing = _executor.Sharing(shared_exec, shared_arg_names or (), shared_buffer)
         inference = self._infer(shapes, dtypes)
         stypes = stype_dict or {}
@@ -254,6 +277,40 @@ class Symbol(Arithmetic, is_np=False):
     def eval(self, ctx: Device | None = None, **kwargs: Any) -> list[Any]:
         """Its outputs, given an array for each variable by name."""
         return _executor.evaluated(self, ctx, kwargs)
+
+    def get_backend_symbol(self, backend: str) -> Self:
+        """A copy for one of MXNet's back ends, such as ``"MKLDNN"``. XLA fuses it when it runs."""
+        check_backend(backend)
+        return self()
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: Mapping[str, Any] | None = None,
+        aux: Mapping[str, Any] | None = None,
+        ctx: Device | None = None,
+        shape_dict: Mapping[str, ShapeLike] | None = None,
+        type_dict: Mapping[str, DTypeLike] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **kwargs: Any,
+    ) -> Self:
+        """``get_backend_symbol(backend)``, once the given shapes are found to fit.
+
+        Args:
+            args, aux: arrays for some variables, by name.
+            shape_dict, type_dict: the shapes and dtypes of others.
+            skip_infer: leave the shapes unchecked.
+            ctx, stype_dict, kwargs: hints for the back end, which XLA does not need.
+        """
+        if not all(isinstance(given, Mapping | None) for given in (args, aux)):
+            raise MXNetAssertionError("bad args or aux.", expected="a dict of arrays by name")
+        if not skip_infer:
+            arrays = {**(args or {}), **(aux or {})}.items()
+            shapes = {**(shape_dict or {}), **{name: x.shape for name, x in arrays}}
+            dtypes = {**(type_dict or {}), **{name: x.dtype for name, x in arrays}}
+            self._infer(self._for_variables(shapes), self._for_variables(dtypes))
+        return self.get_backend_symbol(backend)
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """Its graph in MXNet's JSON."""
@@ -273,8 +330,8 @@ class Symbol(Arithmetic, is_np=False):
                 continue
             lines += ("-" * 20, f"Op:{node.op.name}, Name={node.name}", "Inputs:")
             lines += (f"\targ[{i}]={_reference(port)}" for i, port in enumerate(node.inputs))
-            if attributes := _attributes(node):
-                lines += ("Attrs:", *(f"\t{key}={attributes[key]}" for key in sorted(attributes)))
+            if texts := _attributes(node):
+                lines += ("Attrs:", *(f"\t{key}={texts[key]}" for key in sorted(texts)))
         return "\n".join(lines) + "\n"
 
     def as_np_ndarray(self) -> Any:
@@ -296,6 +353,9 @@ class Symbol(Arithmetic, is_np=False):
             result._only_node().name = name
         return result
 
+    def _compose(self, *args: Symbol, **kwargs: Any) -> None:
+        self._ports = self(*args, **kwargs)._ports
+
     def __copy__(self) -> Any:
         return self.copy() if self._is_traced else self()
 
@@ -305,6 +365,13 @@ class Symbol(Arithmetic, is_np=False):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self.tojson(), self._frontend)
 
+    def __getstate__(self) -> dict[str, str]:
+        return {"handle": self.tojson()}
+
+    def __setstate__(self, state: Mapping[str, str]) -> None:
+        """Take the state that MXNet pickles."""
+        Symbol.__init__(self, _json.loads(state["handle"]))
+
     @property
     def _selects(self) -> bool:
         """Whether a subscript picks outputs, and not elements."""
@@ -313,6 +380,8 @@ class Symbol(Arithmetic, is_np=False):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             return self._of([self._ports[self._position_of(key)]])
+        if isinstance(key, float) and self._selects:
+            raise MXNetTypeError("bad index.", expected="an integer, a slice or a name", got=key)
         if not self._selects or (len(self._ports) == 1 and not _picks_outputs(key)):
             return method("__getitem__", self._frontend == "np")(self, key)
         if isinstance(key, slice):

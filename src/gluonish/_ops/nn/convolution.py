@@ -125,7 +125,7 @@ def _filter_shapes(data: PartialShape, attrs: Attrs, transposed: bool = False) -
     kernel, is_last = as_sizes(attrs["kernel"]), (attrs.get("layout") or "").endswith("C")
     channels = data[-1 if is_last else 1]
     first, second = (channels, filters) if transposed else (filters, channels)
-    second = computed(lambda size: size // groups, second)
+    second = second if groups == 1 else computed(lambda size: size // groups, second)
     weight = (first, *kernel, second) if is_last else (first, second, *kernel)
     return {"weight": weight, "bias": (filters,)}
 

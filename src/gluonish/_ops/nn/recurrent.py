@@ -16,7 +16,7 @@ from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import PartialShape, Precision
-from gluonish._ops.joining import concatenate
+from gluonish._ops.joining import part_shapes
 from gluonish._ops.nn.checks import check_same_dtype
 from gluonish._ops.nn.dropping import check_rate, drop
 from gluonish._ops.nn.sweeps import GATES, Cell, State, Weights, sweep
@@ -254,6 +254,6 @@ def check_clipping(mode: str, low: float | None, high: float | None, nan: Any) -
         )
 
 
-@op("_rnn_param_concat", input_shapes=concatenate.input_shapes)
+@op("_rnn_param_concat", input_shapes=functools.partial(part_shapes, evenly=True))
 def pack(*matrices: jax.Array) -> jax.Array:
     return jnp.concatenate([x.reshape(-1) for x in matrices])
