@@ -64,6 +64,10 @@ def _keeping(operators: KeptOperators | None) -> Iterator[None]:
         _bound.operators = before
 
 
+def _stypes(arrays: Sequence[Any]) -> list[str]:
+    return [getattr(x, "stype", "default") for x in arrays]
+
+
 class _CustomCall:
     """One call of a ``CustomOp``, in the manner of an ``autograd.Function``."""
 
@@ -82,11 +86,9 @@ class _CustomCall:
                 )
         self._device = inputs[0].device if inputs else current_device()
         self._kind = type(inputs[0]._dense()) if inputs else default_kind()
-        stypes = description.prop.infer_storage_type(
-            [getattr(x, "stype", "default") for x in inputs]
-        )
+        stypes = description.prop.infer_storage_type(_stypes(inputs))
         self._outputs = list(map(self._zeros, other_shapes[0], output_dtypes, stypes[1]))
-        self._states = states
+        self._states, self._prop = states, description.prop
         types = [dtype.type for dtype in dtypes]  # type: ignore[union-attr]
         signature = description.op_type, settings, self._device, [x.shape for x in inputs], types
 
@@ -115,7 +117,11 @@ class _CustomCall:
         return self._outputs
 
     def backward(self, *out_grad: Any) -> list[Any]:
-        gradients = [self._zeros(x.shape, x.dtype) for x in self._inputs]
+        groups = map(_stypes, (out_grad, self._inputs, self._outputs))
+        unknown = ["undefined"] * len(self._inputs)
+        stypes = self._prop.infer_storage_type_backward(*groups, unknown, _stypes(self._states))[3]
+        pairs = zip(self._inputs, stypes, strict=True)
+        gradients = [self._zeros(x.shape, x.dtype, stype) for x, stype in pairs]
         with self._device:
             self._operator.backward(
                 req=["write"] * len(gradients),
