@@ -11,9 +11,9 @@ from gluonish import _ops
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, check_choice
 from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import process, scope
-from gluonish._core.ir.array_type import DTypeLike
+from gluonish._core.ir.array_type import BFLOAT16, DTypeLike
 from gluonish._core.ir.registry import OPERATORS
-from gluonish._core.ir.traits import Precision
+from gluonish._core.ir.traits import Kind, Precision
 from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
@@ -25,6 +25,8 @@ from gluonish.gluon.nn.conv_layers import _Conv
 Names = Sequence[str] | None
 Conditions = Sequence[tuple[str, str, Sequence[str]]] | None
 
+bfloat16 = BFLOAT16
+float_types_cpu, float_types_gpu = (BFLOAT16, FLOAT32.type), (HALVES[0].type, FLOAT32.type)
 _amp_initialized = False  # GluonNLP reads this
 
 
@@ -175,3 +177,30 @@ def list_conditional_fp32_ops(target_dtype: DTypeLike) -> list[tuple[str, str, l
     _ops.load_all()
     conditions = sorted(conditions_of(OPERATORS.values()))
     return [(name, attribute, list(values)) for name, attribute, values in conditions]
+
+
+def list_lp16_fp32_ops(target_dtype: DTypeLike) -> list[str]:
+    """The operators that take their inputs in whatever precision they come."""
+    half_dtype(target_dtype)
+    return operators_in(Precision.UNCHANGED)
+
+
+def list_widest_type_cast(target_dtype: DTypeLike) -> list[str]:
+    """The operators that run in the widest precision among their inputs."""
+    half_dtype(target_dtype)
+    return operators_in(Precision.WIDEST)
+
+
+def list_loss_output_functions(target_dtype: DTypeLike) -> list[str]:
+    """The output layers, whose gradient is that of a loss."""
+    half_dtype(target_dtype)
+    _ops.load_all()
+    return sorted({op.name for op in OPERATORS.values() if op.kind is Kind.OUTPUT_LAYER})
+
+
+def list_lp16_use_fp32_params(target_dtype: DTypeLike) -> dict[str, list[str]] | None:
+    """By operator, the inputs that stay float32 beside bfloat16 data; None for float16, as in MXNet."""
+    if half_dtype(target_dtype) != bfloat16:
+        return None
+    inputs = ["", "gamma", "beta", "moving_mean", "moving_var"]
+    return {name: list(inputs) for name in ("BatchNorm", "BatchNormWithReLU")}
