@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as onp
@@ -27,7 +27,13 @@ from gluonish._arrays.semantics import (
     use_np_shape,
 )
 from gluonish._core.base.dialect import default_float
-from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.errors import (
+    MXNetAssertionError,
+    MXNetTypeError,
+    MXNetValueError,
+    UnsupportedError,
+    check_choice,
+)
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.runtime.device import (
@@ -42,6 +48,7 @@ from gluonish._core.tracing.array import Array, adopt, default_kind
 
 __all__ = [
     "default_array",
+    "dtype_from_number",
     "get_cuda_compute_capability",
     "get_gpu_count",
     "get_gpu_memory",
@@ -52,6 +59,7 @@ __all__ = [
     "np_array",
     "np_default_dtype",
     "np_shape",
+    "np_ufunc_legal_option",
     "numpy_fallback",
     "reset_np",
     "set_module",
@@ -64,9 +72,23 @@ __all__ = [
     "use_np_default_dtype",
     "use_np_shape",
     "wrap_ctx_to_device_func",
+    "wrap_data_api_linalg_func",
+    "wrap_data_api_statical_func",
+    "wrap_np_binary_func",
+    "wrap_np_unary_func",
+    "wrap_sort_functions",
 ]
 
 T = TypeVar("T")
+
+_UFUNC_DEFAULTS = {
+    "where": True,
+    "casting": "same_kind",
+    "order": "K",
+    "dtype": None,
+    "subok": True,
+}
+_UFUNC_DTYPES = ("int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 
 
 def default_array(
@@ -135,6 +157,93 @@ def wrap_ctx_to_device_func(func: Callable[..., T]) -> Callable[..., T]:
         return func(*args, **kwargs)
 
     return wrapped
+
+
+def _renaming(func: Callable[..., T], renamed: Mapping[str, Any]) -> Callable[..., T]:
+    """``func``, where each keyword in ``renamed`` becomes the keywords that its function gives."""
+
+    @functools.wraps(func)
+    def wrapped(*args: Any, **kwargs: Any) -> T:
+        for old in renamed.keys() & kwargs.keys():
+            kwargs.update(renamed[old](kwargs.pop(old)))
+        return func(*args, **kwargs)
+
+    return wrapped
+
+
+def wrap_data_api_statical_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Let a function that takes ``correction=`` be called with NumPy's ``ddof=`` too."""
+    return _renaming(func, {"ddof": lambda ddof: {"correction": ddof}})
+
+
+def wrap_data_api_linalg_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Let a function that takes ``upper=`` or ``rtol=`` be called with NumPy's keywords too."""
+    tolerances = dict.fromkeys(("rcond", "tol"), lambda tolerance: {"rtol": tolerance})
+    return _renaming(func, {"UPLO": lambda side: {"upper": side == "U"}, **tolerances})
+
+
+def wrap_sort_functions(func: Callable[..., T]) -> Callable[..., T]:
+    """Let a function that takes ``stable=`` be called with NumPy's ``kind=`` and ``order=None``."""
+
+    def no_order(order: Any) -> dict[str, Any]:
+        check_choice("order", order, [None], UnsupportedError)
+        return {}
+
+    return _renaming(func, {"kind": lambda kind: {"stable": kind == "stable"}, "order": no_order})
+
+
+def np_ufunc_legal_option(key: str, value: Any) -> bool:
+    """Whether NumPy's elementwise functions take this keyword with this value."""
+    if key == "dtype":
+        return any(value in (name, getattr(onp, name)) for name in _UFUNC_DTYPES)
+    if key == "casting":
+        return value in ("no", "equiv", "safe", "same_kind", "unsafe")
+    return key == "where" or isinstance(value, {"order": str, "subok": bool}.get(key, ()))
+
+
+def _check_ufunc_options(name: str, options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        default = _UFUNC_DEFAULTS[check_choice("keyword", key, _UFUNC_DEFAULTS, MXNetTypeError)]
+        if value != default:
+            error = UnsupportedError if np_ufunc_legal_option(key, value) else MXNetTypeError
+            raise error(
+                f"{name}: {key}= cannot be changed.", expected=repr(default), got=repr(value)
+            )
+
+
+def wrap_np_unary_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Let ``func(x, out)`` take the keywords of NumPy's elementwise functions, at their defaults."""
+
+    @functools.wraps(func)
+    def wrapped(x: Any, out: Any = None, **kwargs: Any) -> T:
+        _check_ufunc_options(func.__name__, kwargs)
+        return func(x, out=out)
+
+    return wrapped
+
+
+def wrap_np_binary_func(func: Callable[..., T]) -> Callable[..., T]:
+    """``wrap_np_unary_func`` for ``func(x1, x2, out)``."""
+
+    @functools.wraps(func)
+    def wrapped(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> T:
+        _check_ufunc_options(func.__name__, kwargs)
+        return func(x1, x2, out=out)
+
+    return wrapped
+
+
+def dtype_from_number(number: Any) -> Any:
+    """The dtype that holds a number. A float gets the default one, if that has the range."""
+    if isinstance(number, onp.generic):
+        return number.dtype
+    if isinstance(number, int):
+        kind = onp.uint64 if number > onp.iinfo(onp.int64).max else onp.int64
+        return type(kind(number))  # an OverflowError if neither holds it
+    if not isinstance(number, float):
+        raise MXNetAssertionError("not a number.", got=type(number).__name__)
+    is_out_of_range = abs(number) > 2**24 or (number != 0 and onp.float32(number) == 0)
+    return onp.float64 if is_out_of_range or is_np_default_dtype() else onp.float32
 
 
 def numpy_fallback(func: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,8 +4,9 @@ from gluonish._core.base.pickling import publish as _publish
 from gluonish.kvstore._create import create
 from gluonish.kvstore.base import KVStoreBase
 from gluonish.kvstore.kvstore import KVStore
+from gluonish.kvstore.kvstore_server import KVStoreServer
 
-__all__ = ["KVStore", "KVStoreBase", "create"]
+__all__ = ["KVStore", "KVStoreBase", "KVStoreServer", "create"]
 
 
 _publish(globals())

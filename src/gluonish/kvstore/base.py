@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, ClassVar, TypeVar
 
 from gluonish._core.base.class_registry import ClassRegistry
-from gluonish._core.base.errors import UnsupportedError
+from gluonish._core.base.errors import UnsupportedError, check_choice
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned
+from gluonish.base import _as_list
 
-__all__ = ["KVStoreBase"]
+__all__ = ["KVStoreBase", "TestStore"]
 
 C = TypeVar("C", bound=type)
 
@@ -71,3 +72,42 @@ class KVStoreBase:
 
 _registry = ClassRegistry(KVStoreBase, "kvstore")
 KVStoreBase.kv_registry = _registry.classes
+
+
+@KVStoreBase.register
+class TestStore(KVStoreBase):
+    """The least that a store can be, for tests: it sums over the devices of one worker."""
+
+    __test__ = False  # for pytest, in a file that imports it
+
+    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+        """Copy ``value`` into ``out``, an array or a list of them."""
+        for target in _as_list(out):
+            value.copyto(target)
+
+    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+        """Sum ``value``, an array or a list of them, into ``out`` or else into ``value`` itself."""
+        first, *others = _as_list(value)
+        total = sum((x.to_device(first.device) for x in others), first)
+        self.broadcast(key, total, value if out is None else out)
+
+    @staticmethod
+    def is_capable(capability: str) -> bool:
+        """False for ``KVStoreBase.OPTIMIZER``, which is the only capability."""
+        check_choice("capability", capability.lower(), [KVStoreBase.OPTIMIZER])
+        return False
+
+    @property
+    def type(self) -> str:
+        """``"teststore"``."""
+        return "teststore"
+
+    @property
+    def rank(self) -> int:
+        """0."""
+        return 0
+
+    @property
+    def num_workers(self) -> int:
+        """1."""
+        return 1

@@ -6,6 +6,7 @@ from gluonish.optimizer._adam import FTML, AdaBelief, Adam, Adamax, AdamW, Nadam
 from gluonish.optimizer._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
 from gluonish.optimizer._layerwise import LAMB, LANS, LARS, LBSGD
 from gluonish.optimizer._momentum import DCASGD, NAG, SGD, SGLD, Signum, ccSGD
+from gluonish.optimizer._testing import Test
 from gluonish.optimizer.contrib import GroupAdaGrad
 from gluonish.optimizer.optimizer import Optimizer, create, register
 from gluonish.optimizer.updater import Updater, get_updater
@@ -32,6 +33,7 @@ __all__ = [
     "Optimizer",
     "RMSProp",
     "Signum",
+    "Test",
     "Updater",
     "ccSGD",
     "contrib",

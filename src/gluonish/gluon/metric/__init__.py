@@ -14,6 +14,8 @@ from gluonish.gluon.metric._classification import (
     NegativeLogLikelihood,
     Perplexity,
     TopKAccuracy,
+    one_hot,
+    predict_with_threshold,
 )
 from gluonish.gluon.metric._factories import CompositeEvalMetric, CustomMetric, create, np
 from gluonish.gluon.metric._regression import (
@@ -55,6 +57,8 @@ __all__ = [
     "check_label_shapes",
     "create",
     "np",
+    "one_hot",
+    "predict_with_threshold",
     "register",
 ]
 

@@ -408,3 +408,17 @@ class PCC(PooledMetric):
         covariance = totals["right"] * n - by_chance("label", "pred")
         variances = (n * n - by_chance("label", "label")) * (n * n - by_chance("pred", "pred"))
         return (covariance / math.sqrt(variances) if variances else math.nan) * updates, updates
+
+
+def predict_with_threshold(pred: Any, threshold: Any = 0.5) -> Any:
+    """Where scores exceed ``threshold``, which is a number or has one for each class."""
+    if getattr(threshold, "shape", ()) not in ((), pred.shape[-1:]):
+        raise MXNetAssertionError(
+            "bad threshold.", expected=f"shape {pred.shape[-1:]}", got=f"shape {threshold.shape}"
+        )
+    return pred > threshold
+
+
+def one_hot(idx: Any, num: int) -> Any:
+    """An ``np`` vector of classes below ``num``, as rows of int32 with a one at the class."""
+    return (idx[:, None] == onp.arange(num, dtype=idx.dtype)).astype("int32")

@@ -18,6 +18,8 @@ from gluonish.gluon import _download
 
 __all__ = ["get_model_file", "purge"]
 
+apache_repo_url = _download._DEFAULT_REPO
+
 # How the SHA-1 of each file that MXNet published begins, which is part of the file's name.
 _model_sha1 = {
     "alexnet": "44335d1f",

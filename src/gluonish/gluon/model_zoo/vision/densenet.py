@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._core.base.errors import check_choice
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block
 from gluonish.gluon.model_zoo.vision._common import (
+    MODELS,
     Classifier,
     chain,
     filled,
@@ -70,7 +72,20 @@ class DenseNet(Classifier):
             self.output = nn.Dense(classes)
 
 
-densenet121 = model("densenet121", DenseNet, 64, 32, [6, 12, 24, 16])
-densenet161 = model("densenet161", DenseNet, 96, 48, [6, 12, 36, 24])
-densenet169 = model("densenet169", DenseNet, 64, 32, [6, 12, 32, 32])
-densenet201 = model("densenet201", DenseNet, 64, 32, [6, 12, 48, 32])
+# By depth: the first three arguments of ``DenseNet``.
+densenet_spec = {
+    121: (64, 32, [6, 12, 24, 16]),
+    161: (96, 48, [6, 12, 36, 24]),
+    169: (64, 32, [6, 12, 32, 32]),
+    201: (64, 32, [6, 12, 48, 32]),
+}
+
+densenet121 = model("densenet121", DenseNet, *densenet_spec[121])
+densenet161 = model("densenet161", DenseNet, *densenet_spec[161])
+densenet169 = model("densenet169", DenseNet, *densenet_spec[169])
+densenet201 = model("densenet201", DenseNet, *densenet_spec[201])
+
+
+def get_densenet(num_layers: int, *args: Any, **kwargs: Any) -> Block:
+    """The DenseNet of this depth; the other arguments are those of ``densenet121``."""
+    return MODELS[f"densenet{check_choice('depth', num_layers, densenet_spec)}"](*args, **kwargs)

@@ -96,3 +96,11 @@ class Inception3(Classifier):
 
 
 inception_v3 = model("inceptionv3", Inception3)
+
+
+def make_aux(classes: int) -> Block:
+    """The paper's auxiliary classifier, for the features of 17×17."""
+    pooling = nn.AvgPool2D(5, 3)
+    return chain(
+        pooling, _unit(128, 1), _unit(768, 5, padded=False), nn.Flatten(), nn.Dense(classes)
+    )

@@ -229,28 +229,41 @@ class ResNetV2(Classifier):
 
 
 _NARROW, _WIDE = [64, 64, 128, 256, 512], [64, 256, 512, 1024, 2048]
-_STAGES = {
-    18: ([2, 2, 2, 2], _NARROW),
-    34: ([3, 4, 6, 3], _NARROW),
-    50: ([3, 4, 6, 3], _WIDE),
-    101: ([3, 4, 23, 3], _WIDE),
-    152: ([3, 8, 36, 3], _WIDE),
+# By depth: the kind of block, how many each stage has, and the channels.
+resnet_spec = {
+    18: ("basic_block", [2, 2, 2, 2], _NARROW),
+    34: ("basic_block", [3, 4, 6, 3], _NARROW),
+    50: ("bottle_neck", [3, 4, 6, 3], _WIDE),
+    101: ("bottle_neck", [3, 4, 23, 3], _WIDE),
+    152: ("bottle_neck", [3, 8, 36, 3], _WIDE),
 }
+resnet_net_versions = [ResNetV1, ResNetV2]
+resnet_block_versions = [
+    {"basic_block": BasicBlockV1, "bottle_neck": BottleneckV1},
+    {"basic_block": BasicBlockV2, "bottle_neck": BottleneckV2},
+]
 
-resnet18_v1 = model("resnet18_v1", ResNetV1, BasicBlockV1, *_STAGES[18])
-resnet34_v1 = model("resnet34_v1", ResNetV1, BasicBlockV1, *_STAGES[34])
-resnet50_v1 = model("resnet50_v1", ResNetV1, BottleneckV1, *_STAGES[50])
-resnet101_v1 = model("resnet101_v1", ResNetV1, BottleneckV1, *_STAGES[101])
-resnet152_v1 = model("resnet152_v1", ResNetV1, BottleneckV1, *_STAGES[152])
-resnet18_v2 = model("resnet18_v2", ResNetV2, BasicBlockV2, *_STAGES[18])
-resnet34_v2 = model("resnet34_v2", ResNetV2, BasicBlockV2, *_STAGES[34])
-resnet50_v2 = model("resnet50_v2", ResNetV2, BottleneckV2, *_STAGES[50])
-resnet101_v2 = model("resnet101_v2", ResNetV2, BottleneckV2, *_STAGES[101])
-resnet152_v2 = model("resnet152_v2", ResNetV2, BottleneckV2, *_STAGES[152])
+
+def _model(depth: int, version: int) -> Callable[..., HybridBlock]:
+    kind, *stages = resnet_spec[depth]
+    net, block = resnet_net_versions[version - 1], resnet_block_versions[version - 1][kind]
+    return model(f"resnet{depth}_v{version}", net, block, *stages)
+
+
+resnet18_v1 = _model(18, 1)
+resnet34_v1 = _model(34, 1)
+resnet50_v1 = _model(50, 1)
+resnet101_v1 = _model(101, 1)
+resnet152_v1 = _model(152, 1)
+resnet18_v2 = _model(18, 2)
+resnet34_v2 = _model(34, 2)
+resnet50_v2 = _model(50, 2)
+resnet101_v2 = _model(101, 2)
+resnet152_v2 = _model(152, 2)
 
 
 def get_resnet(version: int, num_layers: int, *args: Any, **kwargs: Any) -> HybridBlock:
     """The ResNet of this version and depth; the other arguments are those of ``resnet18_v1``."""
     check_choice("version", version, (1, 2), MXNetAssertionError)
-    check_choice("depth", num_layers, _STAGES, MXNetAssertionError)
+    check_choice("depth", num_layers, resnet_spec, MXNetAssertionError)
     return MODELS[f"resnet{num_layers}_v{version}"](*args, **kwargs)

@@ -8,6 +8,7 @@ from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish.gluon import nn
 from gluonish.gluon.block import Block
 from gluonish.gluon.model_zoo.vision._common import (
+    MODELS,
     Classifier,
     chain,
     model,
@@ -52,3 +53,9 @@ class SqueezeNet(Classifier):
 
 squeezenet1_0 = model("squeezenet1.0", SqueezeNet, "1.0")
 squeezenet1_1 = model("squeezenet1.1", SqueezeNet, "1.1")
+
+
+def get_squeezenet(version: str, *args: Any, **kwargs: Any) -> Block:
+    """The SqueezeNet of this version; the other arguments are those of ``squeezenet1_0``."""
+    check_choice("version", version, _VERSIONS, MXNetAssertionError)
+    return MODELS[f"squeezenet{version}"](*args, **kwargs)
