@@ -42,7 +42,7 @@ def sources_by_identity(modules):
 
 
 def describe_oracle():
-    """By module and name: whether ``*`` brings it, whether it is defined there, and its sources."""
+    """By module and name: whether ``*`` brings it, whether it is its own, and its sources."""
     import mxnet
 
     modules = [mxnet]
@@ -63,6 +63,8 @@ def describe_oracle():
             sources = [f"{home}:{value.__name__}"] if own and home[0] != "_" else []
             sources += known[id(value)]
         is_own = home == module.__name__ or not sources or sources[0] == f"{module.__name__}:{name}"
+        # Other values are what a loop, an import or a docstring has left behind.
+        is_own &= callable(value) or name.isupper() or isinstance(value, dict | list | tuple)
         return name in getattr(module, "__all__", [name]), is_own, sources
 
     return {

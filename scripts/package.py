@@ -15,7 +15,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 DIST = ROOT / "dist"
-DATA = {"gluonish/py.typed", "gluonish/_cli/data/digits.csv.gz", "gluonish/_cli/data/README.md"}
+DATA = {
+    "gluonish/py.typed",
+    "gluonish/_compat/leaked_names.csv",
+    "gluonish/_cli/data/digits.csv.gz",
+    "gluonish/_cli/data/README.md",
+}
 WHEEL_METADATA = {
     "METADATA",
     "WHEEL",

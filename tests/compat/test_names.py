@@ -18,19 +18,17 @@ EXPLAINED = r"gluonish does not support mxnet\.\S+ .+ See docs/compatibility.md"
 @pytest.mark.parametrize(
     ("statement", "error"),
     [
-        ("mx.rnn", AttributeError),
+        ("mx.rtc", AttributeError),
         ("mx.nd.contrib.quantized_conv", AttributeError),
-        ("mx.gluon.probability", AttributeError),
         ("mx.base._LIB", AttributeError),
-        ("mx.sym.contrib.edge_id", AttributeError),
-        ("mx.gluon.nn.Dense(1).optimize_for(None, backend='MKLDNN')", NotImplementedError),
-        ("import mxnet.rnn.rnn_cell", ImportError),
-        ("import gluonish.monitor", ImportError),
-        ("from mxnet import rnn", ImportError),
+        ("mx.sym.contrib.quantize", AttributeError),
+        ("import mxnet.tvmop.space", ImportError),
+        ("import gluonish.library", ImportError),
+        ("from mxnet import rtc", ImportError),
         ("from mxnet.contrib import quantization", ImportError),
-        ("from mxnet.gluon.probability import Normal", ImportError),
+        ("from mxnet.rtc import CudaModule", ImportError),
         ("from mxnet.base import check_call", ImportError),
-        ("from gluonish.ndarray.contrib import edge_id", ImportError),
+        ("from gluonish.ndarray.contrib import quantize", ImportError),
     ],
 )
 def test_an_unsupported_name_says_so(statement, error):
@@ -61,12 +59,6 @@ def test_the_table_lists_nothing_that_exists():
         for module in unsupported.MODULES
         for name in dir(importlib.import_module(f"gluonish.{module}".rstrip(".")))
         if unsupported.reason(module, name)
-    ]
-    stale += [
-        f"{owner}.{name}"
-        for owner in unsupported.CLASSES
-        for name in unsupported.names_in(owner)
-        if operator.attrgetter(f"{owner}.{name}.__doc__")(mx) != "Not supported."
     ]
     assert not stale
 

@@ -18,11 +18,31 @@ from gluonish._compat.import_hooks import spec_then
 
 _ROOT = "gluonish"
 
+_DISTRIBUTIONS = """
+    bernoulli beta binomial categorical cauchy chi2 dirichlet distribution exp_family exponential
+    fishersnedecor gamma geometric gumbel half_cauchy half_normal independent laplace multinomial
+    multivariate_normal negative_binomial normal one_hot_categorical pareto poisson relaxed_bernoulli
+    relaxed_one_hot_categorical studentT transformed_distribution uniform weibull
+"""
+
 # Each module of ours, with MXNet's further paths to the names in it.
 _ALSO_AT = {
+    "_compat.numpy_dispatch_protocol": "numpy_dispatch_protocol",
+    "_compat.symbol_doc": "symbol_doc",
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
+    "amp.lists": "contrib.amp.lists",
+    "amp.lists.symbol_bf16": "contrib.amp.lists.symbol_bf16",
+    "amp.lists.symbol_fp16": "contrib.amp.lists.symbol_fp16",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
+    "gluon.data.vision.transforms": "gluon.data.vision.transforms.image",
+    "gluon.probability.constraint": "gluon.probability.distributions.constraint",
+    "gluon.probability.distributions": " ".join(
+        f"gluon.probability.{name} gluon.probability.distributions.{name}"
+        for name in _DISTRIBUTIONS.split()
+    ),
+    "gluon.probability.utils": "gluon.probability.distributions.utils",
     "io": "io.utils",
+    "kvstore.kvstore_server": "kvstore_server",
     "module": """
         module.base_module module.bucketing_module module.executor_group module.module
         module.python_module module.sequential_module
@@ -34,16 +54,27 @@ _ALSO_AT = {
         numpy.set_functions numpy.stride_tricks numpy.type_functions numpy.utils
     """,
     "numpy.linalg": "numpy.fallback_linalg",
-    "numpy_extension": "ndarray.numpy_extension numpy_extension.control_flow numpy_extension.utils",
+    "numpy_extension": """
+        ndarray.numpy_extension ndarray.numpy_extension.control_flow numpy_extension.control_flow
+        numpy_extension.utils
+    """,
+    "onnx": "onnx.mx2onnx",
     "optimizer": """
         optimizer.adabelief optimizer.adadelta optimizer.adagrad optimizer.adam optimizer.adamW
         optimizer.adamax optimizer.dcasgd optimizer.ftml optimizer.ftrl optimizer.lamb optimizer.lans
         optimizer.lars optimizer.nadam optimizer.nag optimizer.rmsprop optimizer.sgd optimizer.sgld
-        optimizer.signum
+        optimizer.signum optimizer.utils
     """,
     "symbol.contrib": "contrib.symbol contrib.sym",
+    "symbol.numpy": "np_symbol",
 }
 _MOVED = {path: module for module, paths in _ALSO_AT.items() for path in paths.split()}
+# MXNet generates the functions of operators into these, with the module `register`.
+_GENERATED = ("_internal", "contrib", "image", "linalg", "op", "random", "sparse")
+for _package in ("ndarray", "symbol"):
+    _MOVED |= {f"{_package}.gen_{name}": f"{_package}.{name}" for name in _GENERATED}
+    _MOVED[f"{_package}.register"] = f"{_package}.op"
+_PARENTS = {path.rpartition(".")[0] for path in _MOVED}
 # Modules that in MXNet define what their package exports.
 _LIKE_THEIR_PACKAGE = {
     "amp.amp",
@@ -119,6 +150,8 @@ def _watch(module: ModuleType) -> None:
         raise AttributeError(explanation)
 
     vars(module)["__getattr__"] = __getattr__
+    if path in _PARENTS:
+        vars(module).setdefault("__path__", [])  # or nothing is looked for below it
 
 
 class _Watcher:
