@@ -69,6 +69,8 @@ def take(
     x, axis = along(x, axis)
     if mode == "raise" and not in_range:
         require_positions(index, x.shape[axis], axis, wraps=not refuses_negative)
+    if x.shape[axis] == 0 and index.size == 0:  # where JAX loses the axes of the positions
+        return x.reshape((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]))
     index = _confined(index, x.shape[axis], mode)
     return gradients_in_float32(jnp.take)(x, index, axis=axis, mode=_outside(mode))
 
