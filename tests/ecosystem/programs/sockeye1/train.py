@@ -26,7 +26,7 @@ MODELS = {
 def write_corpus():
     """Each bucket gets equally many lines, or NumPy would refuse the state that Sockeye saves."""
     rng = random.Random(0)
-    for part, size in {"train": 1920, "valid": 96, "test": 48}.items():
+    for part, size in {"train": 1920, "valid": 96, "test": 600}.items():
         lines = [rng.choices("0123456789", k=LENGTHS[i % len(LENGTHS)]) for i in range(size)]
         Path(f"{part}.source").write_text("".join(" ".join(x) + "\n" for x in lines))
         Path(f"{part}.target").write_text("".join(" ".join(x[::-1]) + "\n" for x in lines))
