@@ -46,6 +46,7 @@ _ZIP_ERRORS = (
     ValueError,
     OverflowError,
 )
+_SPARSE_FORMATS = ("csr", "row_sparse", "bsr", "coo", "csc", "dia")
 _MAX_HEADER = 1 << 14
 _CHUNK = 1 << 18  # zipfile copies what it reads, and this much stays in the cache
 
@@ -96,8 +97,8 @@ def read_npz(file: BinaryIO) -> dict[str, Stored]:
                     members[name] = _storage_type(name, member) or read_npy(member, info.file_size)
     except _ZIP_ERRORS as error:
         raise FormatError(f"it is a cut or damaged zip archive ({error})") from None
-    for name in [key.removesuffix("/format") for key, x in members.items() if isinstance(x, str)]:
-        members[name] = _gather_sparse(name, members)
+    for prefix in [key.removesuffix("format") for key, x in members.items() if isinstance(x, str)]:
+        members[prefix.removesuffix("/")] = _gather_sparse(prefix, members)
     return members
 
 
@@ -123,19 +124,22 @@ def _checked_members(archive: zipfile.ZipFile, size: int) -> list[zipfile.ZipInf
 
 
 def _storage_type(name: str, member: IO[bytes]) -> str | None:
-    if name.endswith("/format"):
+    if name.rpartition("/")[2] == "format":  # with no folder, it is a file of SciPy's
         # MXNet gave this member a header that cannot be parsed, so only its end counts.
         text = member.read(256)
         member.seek(0)
-        return next((s for s in ("csr", "row_sparse") if text.endswith(s.encode())), None)
+        return next((s for s in _SPARSE_FORMATS if text.endswith(s.encode())), None)
     return None
 
 
-def _gather_sparse(name: str, members: dict[str, Any]) -> Sparse:
-    stype = members.pop(f"{name}/format")
+def _gather_sparse(prefix: str, members: dict[str, Any]) -> Sparse:
+    stype = members.pop(f"{prefix}format")
+    if stype not in _SPARSE_FORMATS[:2]:
+        raise FormatError(f"it holds a {stype} matrix, which SciPy's tocsr() must convert first")
+    members.pop(f"{prefix}_is_array", None)
     fields = ("shape", "data", "indices", *(["indptr"] if stype == "csr" else []))
     try:
-        shape, *parts = (members.pop(f"{name}/{field}") for field in fields)
+        shape, *parts = (members.pop(prefix + field) for field in fields)
     except KeyError as error:
         raise FormatError(f"a sparse array lacks its part {error}") from None
     if not all(isinstance(part, np.ndarray) for part in (shape, *parts)):

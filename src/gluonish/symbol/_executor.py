@@ -2,41 +2,39 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gluonish import autograd
 from gluonish import ndarray as nd
-from gluonish._arrays.base import GRAD_REQS, zeros_now
+from gluonish._arrays.base import GRAD_REQS
+from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import (
-    MXNetError,
     MXNetTypeError,
     MXNetValueError,
-    UnsupportedError,
     check_choice,
 )
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
 from gluonish._core.engine.tape import Variable
-from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import Port
+from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array
-from gluonish._core.tracing.views import as_view
 from gluonish.ndarray._custom import KeptOperators
+from gluonish.symbol._allocation import Allocator, Sharing, shape_of
 from gluonish.symbol._custom import CUSTOM
-from gluonish.symbol._evaluation import Runner, evaluate_by_name
+from gluonish.symbol._evaluation import Runner, evaluate
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._monitoring import monitored
-from gluonish.symbol._nodes import SymbolNode, node_of
+from gluonish.symbol._nodes import SymbolNode, copied, node_of, variable
 from gluonish.symbol._placement import Placement
-from gluonish.symbol._storage import Storage
 
 if TYPE_CHECKING:
     from gluonish.symbol.symbol import Symbol
@@ -55,6 +53,7 @@ class Executor:
     _group2ctx: Mapping[str, Device] | None = None
     _monitor_callback: Callable[[bytes, Any], Any] | None = None
     _monitor_all = False
+    _grad_req: Any = None
     _inference: Inference | None = None
 
     def __init__(
@@ -68,26 +67,42 @@ class Executor:
         group2ctx: Mapping[str, Device] | None = None,
         inference: Inference | None = None,
     ) -> None:
-        self._symbol, self._device, self._function = sym, resolve(ctx), nd.CachedOp(sym)
+        self._symbol, self._device = sym, resolve(ctx)
+        self._function = nd.CachedOp(_with_distinct_names(sym))
         self._arguments, self._states = sym.list_arguments(), sym.list_auxiliary_states()
         self.arg_arrays = _listed("args", args, self._arguments)
         self.aux_arrays = _listed("aux_states", aux_states or {}, self._states)
-        self.grad_arrays = _listed("args_grad", args_grad or {}, self._arguments, optional=True)
-        self._requests = requests_for(grad_req, self._arguments)
+        self.grad_arrays: Any = _listed(
+            "args_grad", args_grad or {}, self._arguments, optional=True
+        )
+        if args_grad is None and is_legacy():
+            self.grad_arrays = None
+        self._grad_req, self._requests = grad_req, requests_for(grad_req, self._arguments)
         self._outputs: list[Any] = []
         self._recorded: tuple[list[Any], list[Variable]] | None = None
         self._is_train = False
-        self._group2ctx = group2ctx
-        self._placement  # noqa: B018  (a missing group is refused now)
-        self._inference = inference or self._inferred()
+        self._group2ctx, self._placement = group2ctx, Placement(sym._nodes(), ctx, group2ctx)
+        self._inference = inference or self._inferred({})
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle has the arrays, and nothing that refers to the graph's nodes."""
-        kept = {k: x for k, x in vars(self).items() if k not in ("_inference", "_placement")}
-        return {**kept, "_recorded": None}
+        of_nodes = ("_inference", "_placement", "_places")
+        return {**{k: x for k, x in vars(self).items() if k not in of_nodes}, "_recorded": None}
 
-    def _inferred(self) -> Inference:
-        return self._symbol._infer(*_described(self._symbol, {**self.arg_dict, **self.aux_dict}))
+    def _inferred(self, shapes: Mapping[str, Any]) -> Inference:
+        """What follows from the arrays, or from their dtypes and ``shapes`` if there are any."""
+        bound = [*self.arg_arrays, *self.aux_arrays]
+        arrays = {port: bound[place] for port, place in self._places.items()}
+        own = {port: x.shape for port, x in arrays.items()}
+        given = {port: shapes[name] for port in arrays if (name := node_of(port).name) in shapes}
+        return self._symbol._infer(given or own, {port: x.dtype for port, x in arrays.items()})
+
+    @functools.cached_property
+    def _places(self) -> dict[Port, int]:
+        """Where each variable's array is among the arguments and then the states."""
+        arguments, states = self._symbol._variables()
+        places = {node: place for place, node in enumerate((*arguments, *states))}
+        return {Port(node): places[node] for node in self._symbol._nodes() if node.is_variable}
 
     @functools.cached_property
     def _placement(self) -> Placement:
@@ -98,31 +113,35 @@ class Executor:
         return Passes(self._symbol)
 
     @property
+    def _ctx(self) -> Device:
+        return self._device
+
+    @property
+    def _stypes(self) -> dict[str, str]:
+        return {name: x.stype for name, x in zip(self._arguments, self.arg_arrays, strict=True)}
+
+    @functools.cached_property
     def arg_dict(self) -> dict[str, Any]:
         """The arguments, by name."""
-        return dict(zip(self._arguments, self.arg_arrays, strict=True))
+        return _by_name(self._arguments, self.arg_arrays)
 
-    @property
+    @functools.cached_property
     def grad_dict(self) -> dict[str, Any]:
         """The gradients by name, with None for an argument that has none."""
-        return dict(zip(self._arguments, self.grad_arrays, strict=True))
+        return _by_name(self._arguments, self.grad_arrays or [None] * len(self._arguments))
 
-    @property
+    @functools.cached_property
     def aux_dict(self) -> dict[str, Any]:
         """The auxiliary states, by name."""
-        return dict(zip(self._states, self.aux_arrays, strict=True))
+        return _by_name(self._states, self.aux_arrays)
 
     @property
     def outputs(self) -> list[Any]:
         """The results of the latest forward pass, which writes into these same arrays."""
         if not self._outputs:
-            symbol, inference = self._symbol, self._inference or self._inferred()
-            storage = Storage(symbol._ports, inference, _stypes_of(self.arg_dict))
-            for port in symbol._ports:
-                shape: Any = inference.shape(port) or (0,)
-                device = self._placement.device_of(node_of(port))
-                stype, dtype = storage.stype(port), inference.dtype(port)
-                self._outputs.append(_zeros(symbol, stype, shape, dtype, device))
+            inference = self._inference or self._inferred({})
+            allocator = Allocator(self._symbol, inference, self._stypes, self._placement)
+            self._outputs = allocator.outputs()
         return self._outputs
 
     @property
@@ -130,33 +149,36 @@ class Executor:
         """The outputs, by name."""
         return dict(zip(self._symbol.list_outputs(), self.outputs, strict=True))
 
-    def _wanted(self) -> dict[str, Any]:
-        pairs = self.grad_dict.items()
-        return {k: grad for k, grad in pairs if grad is not None and self._requests[k] != "null"}
+    def _wanted(self) -> Iterator[tuple[int, Any, str]]:
+        """The position, the array and the ``grad_req`` of each gradient that is asked for."""
+        for i, grad in enumerate(self.grad_arrays or ()):
+            if grad is not None and (request := self._requests[self._arguments[i]]) != "null":
+                yield i, grad, request
 
-    def _run(self, recording: bool, states: dict[str, Any]) -> list[Any]:
-        arrays, leaves = {**self.arg_dict, **states}, {}
-        if recording:
-            with scope(recording=False):
-                for name, grad in self._wanted().items():
-                    arrays[name] = leaves[name] = arrays[name].copy()
-                    leaves[name]._attach(grad, self._requests[name])
-        with scope(recording=bool(leaves), training=self._is_train), self._passes.running():
-            results = self._evaluate(arrays)
-        variables = [leaf._variable for leaf in leaves.values()]
-        self._recorded = (results, variables) if leaves else None
+    def _run(self, recording: bool, states: Sequence[Any]) -> list[Any]:
+        arrays, variables = [*self.arg_arrays, *states], []
+        with scope(recording=False):
+            for i, grad, request in self._wanted() if recording else ():
+                arrays[i] = arrays[i].copy()
+                arrays[i]._attach(grad, request)
+                variables.append(arrays[i]._variable)
+        with scope(recording=bool(variables), training=self._is_train), self._passes.running():
+            results = self._evaluate([arrays[place] for place in self._places.values()])
+        self._recorded = (results, variables) if variables else None
         return results
 
-    def _evaluate(self, arrays: dict[str, Any]) -> list[Any]:
+    def _evaluate(self, inputs: list[Any]) -> list[Any]:
         callback, is_spread = self._monitor_callback, self._placement.is_spread
         if callback is None and not is_spread:
-            inputs = (arrays[name] for name in self._function._names)
             results = self._function(*inputs, default_ctx=self._device)
             return results if isinstance(results, list) else [results]
         run: Runner = self._placement if is_spread else SymbolNode.run
         if callback is not None:
             run = monitored(lambda name, x: callback(name.encode(), x), self._monitor_all, run)
-        results = evaluate_by_name(self._symbol._ports, arrays, run)
+        with self._device:
+            results = evaluate(
+                self._symbol._ports, dict(zip(self._places, inputs, strict=True)), run
+            )
         return list(map(self._symbol._conformed, results))
 
     def set_monitor_callback(
@@ -172,14 +194,13 @@ class Executor:
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
         """Copy the given arrays into the arguments of those names, run, and return ``outputs``."""
-        arguments = self.arg_dict
         for name, value in kwargs.items():
-            if name not in arguments:
+            if name not in self.arg_dict:
                 raise MXNetTypeError(f"there is no argument {name!r}.", expected=self._arguments)
-            _copy(name, value, arguments[name])
+            _copy(name, value, self.arg_dict[name])
         self._is_train = bool(is_train)
         self._passes.begin(self._device)
-        results = self._run(self._is_train or not self._passes.can_repeat, self.aux_dict)
+        results = self._run(self._is_train or not self._passes.can_repeat, self.aux_arrays)
         with scope(recording=False):
             if list(map(_form, self._outputs)) != list(map(_form, results)):
                 self._outputs = [x.copy() for x in results]
@@ -191,27 +212,38 @@ class Executor:
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
         """Write the gradients of the latest forward pass, given those of its outputs or else ones."""
         if self._recorded is None:  # a pass for inference keeps nothing, so make it again
-            self._run(True, {name: x.copy() for name, x in self.aux_dict.items()})
+            self._run(True, [x.copy() for x in self.aux_arrays])
         if self._recorded is None:
             return
         results, variables = self._recorded
-        if isinstance(out_grads, Mapping):
-            out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
-        seeds = [out_grads] if isinstance(out_grads, Array) else out_grads or [None] * len(results)
-        if len(seeds) != len(results):
-            raise MXNetValueError(
-                "wrong number of out_grads.", expected=len(results), got=len(seeds)
-            )
+        seeds = self._seeds(out_grads, results)
         # A recording would hold the old weights through their update, so it is made again instead.
         retains = not self._passes.can_repeat or self._monitor_callback is not None
         self._recorded = self._recorded if retains else None
-        for variable in variables:
-            variable.is_fresh = False
+        for leaf in variables:
+            leaf.is_fresh = False
         propagate(results, seeds, retain_graph=retains, train_mode=is_train)
         with scope(recording=False):
-            for variable in variables:  # one that the pass does not reach has no gradient
-                if not variable.is_fresh and variable.grad_req == "write":
-                    variable.grad[...] = 0
+            for leaf in variables:  # one that the pass does not reach has no gradient
+                if not leaf.is_fresh and leaf.grad_req == "write":
+                    leaf.grad[...] = 0
+
+    def _seeds(self, out_grads: Any, results: Sequence[Any]) -> list[Any]:
+        """A gradient or None for each output. Spare ones are dropped, and a loss needs none."""
+        if isinstance(out_grads, Mapping):
+            out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
+        given = out_grads if isinstance(out_grads, list | tuple) else [out_grads]
+        if bad := [x for x in given if x is not None and not isinstance(x, Array)]:
+            raise MXNetTypeError("out_grads must be arrays.", got=type(bad[0]).__name__)
+        if all(x is None for x in given):
+            return [None] * len(results)
+        seeds = [*given, *[None] * len(results)][: len(results)]
+        for i, (port, result) in enumerate(zip(self._symbol._ports, results, strict=True)):
+            if _is_loss(node_of(port)):
+                seeds[i] = seeds[i] if getattr(seeds[i], "shape", None) == result.shape else None
+            elif i >= len(given):
+                raise MXNetValueError("too few out_grads.", expected=len(results), got=len(given))
+        return seeds
 
     def copy_params_from(
         self,
@@ -240,22 +272,26 @@ class Executor:
             allow_up_sizing: let arrays grow.
         """
         symbol, own = self._symbol, {**self.arg_dict, **self.aux_dict}
-        inference = symbol._infer(symbol._by_port((), kwargs), _described(symbol, own)[1])
-        for node in (node for nodes in symbol._variables() for node in nodes):
-            shape, old = _shape_of(inference, node), own[node.name]
+        inference = self._inferred(kwargs)
+        for node in map(node_of, self._places):
+            shape, old = shape_of(inference, node), own[node.name]
             if shape != old.shape and node.name not in kwargs and not partial_shaping:
                 problem = f"{node.name} would change its shape from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass partial_shaping=True if it may")
             if np.prod(shape) > old.size and not allow_up_sizing:
                 problem = f"{node.name} would grow from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
-        requests = {name: self._requests[name] for name in self._wanted()}
+        requests = {self._arguments[i]: request for i, _, request in self._wanted()}
         sharing = Sharing(self, list(own), None)
         reshaped = allocated(
-            symbol, self._device, inference, requests, _stypes_of(own), sharing, self._group2ctx
+            symbol, self._device, inference, requests, self._stypes, sharing, self._group2ctx
         )
         reshaped._function = self._function  # whose traces serve other sizes
         return reshaped
+
+    def get_optimized_symbol(self) -> Symbol:
+        """The Symbol itself, since XLA optimizes what it computes and not its graph."""
+        return self._symbol
 
     def debug_str(self) -> str:
         """The Symbol's ``debug_str()``."""
@@ -297,17 +333,35 @@ def _form(x: Any) -> tuple[Any, ...]:
     return x._type, x._is_sparse and x.stype
 
 
-def _stypes_of(arrays: Mapping[str, Any]) -> dict[str, str]:
-    return {name: x.stype if x._is_sparse else "default" for name, x in arrays.items()}
+def _is_loss(node: SymbolNode) -> bool:
+    """Whether a node may do without the gradient of its output."""
+    is_named = node.op.name in ("BlockGrad", "MakeLoss", "make_loss", "zeros_like", "ones_like")
+    return is_named or node.op.kind is Kind.OUTPUT_LAYER or node.op is CUSTOM
 
 
-def _zeros(symbol: Symbol, stype: str, shape: Shape, dtype: np.dtype, device: Device) -> Any:
-    if stype != "default":
-        return nd.sparse.zeros(stype, shape, device, dtype)
-    return zeros_now(Array._frontends[symbol._frontend], shape, dtype, device)
+def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
+    if len(table := dict(zip(names, arrays, strict=True))) < len(names):
+        repeated = [name for name, count in collections.Counter(names).items() if count > 1]
+        raise MXNetValueError(
+            "several variables have one name.",
+            got=", ".join(repeated),
+            fix="make each variable once, and use that Symbol wherever it is needed",
+        )
+    return table
+
+
+def _with_distinct_names(symbol: Symbol) -> Symbol:
+    """``symbol``, or a copy with numbers for names if that is what tells its variables apart."""
+    variables = [node for node in symbol._nodes() if node.is_variable]
+    if len({node.name for node in variables}) == len(variables):
+        return symbol
+    numbered = {Port(x): Port(variable(str(i), x.user_attrs)) for i, x in enumerate(variables)}
+    return symbol._of(copied(symbol._ports, numbered), symbol._has_several)
 
 
 def _copy(name: str, source: Any, target: Any) -> None:
+    if not hasattr(source, "shape"):
+        raise MXNetValueError(f"{name} must be an array.", got=type(source).__name__)
     if tuple(source.shape) != target.shape:
         raise MXNetValueError(
             f"{name} has the wrong shape.",
@@ -338,43 +392,11 @@ def _listed(what: str, given: Any, names: Sequence[str], optional: bool = False)
 
 def requests_for(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
     """The ``grad_req`` of each argument, from one for all, a list or a dict."""
-    if isinstance(grad_req, str):
-        grad_req = [grad_req] * len(names)
+    if grad_req is None or isinstance(grad_req, str):
+        grad_req = [grad_req or "null"] * len(names)
     if not isinstance(grad_req, Mapping):
         grad_req = dict(zip(names, grad_req, strict=True))
     return {name: check_choice("grad_req", grad_req.get(name, "null"), GRAD_REQS) for name in names}
-
-
-def _described(symbol: Symbol, arrays: Mapping[str, Any]) -> tuple[Any, Any]:
-    by_port = symbol._by_port((), arrays)
-    return {p: x.shape for p, x in by_port.items()}, {p: x.dtype for p, x in by_port.items()}
-
-
-def check_one_device(device: Device, group2ctx: Mapping[str, Device] | None) -> None:
-    """Refuse to place the parts of one graph on different devices."""
-    if any(other != resolve(device) for other in (group2ctx or {}).values()):
-        raise UnsupportedError(
-            "group2ctx is not supported: an executor runs on one device.",
-            fix="bind a Symbol for each device, and move the arrays between them",
-        )
-
-
-class Sharing(NamedTuple):
-    """The arrays that ``simple_bind`` may take over in place of making its own."""
-
-    executor: Executor | None
-    names: Sequence[str]
-    buffer: dict[str, Any] | None
-
-
-def _shape_of(inference: Inference, node: SymbolNode) -> Any:
-    if unknown := inference.unresolved([Port(node)]):
-        raise MXNetError(
-            "a shape does not follow from the given ones.",
-            got=unknown[0],
-            fix=f"pass it by name, as in {node.name}=(2, 3)",
-        )
-    return inference.shape(Port(node))
 
 
 def allocated(
@@ -387,43 +409,9 @@ def allocated(
     group2ctx: Mapping[str, Device] | None = None,
 ) -> Executor:
     """An executor on arrays of zeros with the inferred shapes and dtypes."""
-    arguments, states = symbol._variables()
-    requests = requests_for(grad_req, [node.name for node in arguments])
-    other, buffer = sharing.executor, {} if sharing.buffer is None else sharing.buffer
-    if other is None:
-        shared, gradients = {}, {}
-    else:
-        shared = {k: x for k, x in other.arg_dict.items() if k in sharing.names} | other.aux_dict
-        gradients = {k: x for k, x in other.grad_dict.items() if k in sharing.names}
-
-    storage = Storage(symbol._ports, inference, stypes)
-    placement = Placement(symbol._nodes(), device, group2ctx)
-
-    def array_for(node: SymbolNode, candidate: Any, stype_of: Any = storage.stype) -> Any:
-        shape, dtype = _shape_of(inference, node), inference.dtype(Port(node))
-        stype = stype_of(Port(node))
-        is_alike = candidate is not None and getattr(candidate, "stype", "default") == stype
-        if is_alike and np.dtype(candidate.dtype) == dtype:
-            if candidate.shape == shape:
-                return candidate
-            if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
-                return _start_of(candidate, shape)
-        return _zeros(symbol, stype, shape, dtype, placement.device_of(node))
-
-    args = {s.name: array_for(s, shared.get(s.name, buffer.get(s.name))) for s in arguments}
-    for name, x in args.items():
-        if name not in sharing.names and (name not in buffer or x._view is None):
-            buffer[name] = x  # a view's larger array stays, for a later executor of that size
-    wanted = [node for node in arguments if requests[node.name] != "null"]
-    grads = {x.name: array_for(x, gradients.get(x.name), storage.gradient_stype) for x in wanted}
-    aux = {node.name: array_for(node, shared.get(node.name)) for node in states}
-    return Executor(symbol, device, args, grads, requests, aux, group2ctx, inference)
-
-
-def _start_of(x: Any, shape: Shape) -> Any:
-    """A view of the first elements of ``x``."""
-    with scope(recording=False):
-        return as_view(x.reshape(-1)[: math.prod(shape)].reshape(shape).copy(), x)
+    allocator = Allocator(symbol, inference, stypes, Placement(symbol._nodes(), device, group2ctx))
+    args, grads, aux = allocator.variables(requests_for(grad_req, symbol.list_arguments()), sharing)
+    return Executor(symbol, device, args, grads, grad_req, aux, group2ctx, inference)
 
 
 def evaluated(symbol: Symbol, device: Device | None, arrays: Mapping[str, Any]) -> list[Any]:

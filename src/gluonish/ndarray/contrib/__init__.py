@@ -6,6 +6,7 @@ from gluonish.ndarray.contrib._attention import *
 from gluonish.ndarray.contrib._boxes import *
 from gluonish.ndarray.contrib._control_flow import *
 from gluonish.ndarray.contrib._elementwise import *
+from gluonish.ndarray.contrib._graphs import *
 from gluonish.ndarray.contrib._layers import *
 from gluonish.ndarray.contrib._positions import *
 from gluonish.ndarray.contrib._regions import *
