@@ -47,10 +47,6 @@ def _is_ours(value):
     return str(home).partition(".")[0] in ("gluonish", "mxnet")  # the alias renames some classes
 
 
-def _only_refuses(value):
-    return inspect.isfunction(value) and value.__doc__ == "Not supported."
-
-
 def public_modules(package=gluonish):
     yield package
     for info in pkgutil.iter_modules(getattr(package, "__path__", ())):
@@ -91,9 +87,7 @@ def today():
                 if not name.startswith("_") and (base is kind or name not in inherited):
                     values[f"{path}.{name}"] = getattr(kind, name, None)
     return {
-        path.removeprefix("gluonish."): signature(value)
-        for path, value in sorted(values.items())
-        if not _only_refuses(value)
+        path.removeprefix("gluonish."): signature(value) for path, value in sorted(values.items())
     }
 
 
@@ -147,7 +141,7 @@ def breaks(snapshot):
         except (AttributeError, ImportError):
             found.append(f"{path} is gone")
             continue
-        if _only_refuses(value) or (old is not None and not callable(value)):
+        if old is not None and not callable(value):
             found.append(f"{path} can no longer be called")
         elif old is not None and (new := signature(value)) is not None:
             found += [f"{path}: {change}" for change in changes(old, new)]

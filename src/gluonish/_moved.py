@@ -22,6 +22,7 @@ NAMES: dict[str, str] = {
     "gluonish._compat.gluon1.parameter_dict:ParameterDict": "gluonish.gluon:ParameterDict",
     "gluonish._compat.module.loops:BaseModule": "gluonish.module:BaseModule",
     "gluonish._compat.module.module:Module": "gluonish.module:Module",
+    "gluonish._compat.paths:_UnsupportedMethod": "gluonish.symbol.symbol:_BelongsToArrays",
     "gluonish._core.capture:UntraceableError": "gluonish._core.tracing.capture:UntraceableError",
     "gluonish._core.cluster:WorkerLostError": "gluonish._core.distributed.cluster:WorkerLostError",
     "gluonish._core.device:Device": "gluonish.device:Device",
@@ -52,6 +53,9 @@ NAMES: dict[str, str] = {
     "gluonish.gluon._team:Team": "gluonish.gluon._trainer.workers:WorkerGroup",
     "gluonish.gluon._team:_FromFirstWorker": "gluonish.gluon._trainer.workers:_FromFirstWorker",
     "gluonish.gluon.parameter:_Deferred": "gluonish.gluon.parameter._parameter:_Deferred",
+    "gluonish.test_utils._environment:download": "gluonish.test_utils:download",
+    "gluonish.test_utils._environment:get_mnist": "gluonish.test_utils:get_mnist",
+    "gluonish.test_utils._environment:get_mnist_iterator": "gluonish.test_utils:get_mnist_iterator",
 }
 
 # The "module:name" that a class has now, and {old: new} for the attributes of its instances.

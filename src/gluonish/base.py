@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import copyreg
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as _np
 
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.base.files import data_dir as _data_dir
-from gluonish._core.base.pickling import rebuild
+from gluonish._core.base.pickling import rebuild, tagged
 
 __all__ = [
     "MXNetError",
@@ -25,6 +24,7 @@ __all__ = [
     "integer_types",
     "mx_real_t",
     "numeric_types",
+    "py_slice",
     "py_str",
     "rebuild",
     "register_error",
@@ -36,6 +36,7 @@ string_types = (str,)
 integer_types = (int, _np.int32, _np.int64)
 numeric_types = (float, int, _np.generic)
 mx_real_t = _np.float32
+py_slice = slice  # for modules in which `slice` is the operator
 
 
 class _NullType:
@@ -51,27 +52,35 @@ class _NullType:
 _Null = _NullType()
 
 
-class _OnlyForNDArray(MXNetError):
+@tagged("gluonish.base:only for arrays")
+class _OnlyForNDArray(UnsupportedError):
     _verdict = ""
 
-    def __init__(self, function: Callable[..., Any], alias: str | None, *args: Any) -> None:
-        self.function, self.alias = function.__name__, alias
-        words = [f"Function {self.function}"]
-        if alias:
-            words.append(f'(namely operator "{alias}")')
-        if args:
-            words.append(f"with arguments ({', '.join(str(type(x)) for x in args)})")
-        super().__init__(" ".join([*words, f"is {self._verdict} and only available in NDArray."]))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (type(self), *self.args), super().__reduce__()[2]  # type: ignore[attr-defined]
+    def __init__(
+        self,
+        problem: object = "",
+        alias: str | None = None,
+        *args: Any,
+        expected: object = None,
+        got: object = None,
+        fix: str = "",
+    ) -> None:
+        if callable(problem):
+            self.function, self.alias = problem.__name__, alias
+            words = [f"Function {self.function}"]
+            if alias:
+                words.append(f'(namely operator "{alias}")')
+            if args:
+                words.append(f"with arguments ({', '.join(str(type(x)) for x in args)})")
+            problem = " ".join([*words, f"is {self._verdict} and only available in NDArray."])
+        super().__init__(problem, expected=expected, got=got, fix=fix)
 
 
 class NotImplementedForSymbol(_OnlyForNDArray):
     """A method of arrays was called on a Symbol.
 
     Args:
-        function: the method.
+        problem: the method, or a message.
         alias: the operator that it stands for, such as ``"+="``, or None.
         args: the arguments that it got.
     """
@@ -90,8 +99,10 @@ error_types: dict[str, type] = {
     for kind in (
         NotImplementedForSymbol,
         AttributeError,
+        FloatingPointError,
         IndexError,
         NotImplementedError,
+        RuntimeError,
         TypeError,
         ValueError,
     )

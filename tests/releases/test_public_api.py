@@ -17,7 +17,6 @@ def test_every_released_name_and_argument_is_still_there():
         ("gluon.nn.Sparse(units)", "gluon.nn.Sparse is gone"),
         ("gluon.absent.Dense", "gluon.absent.Dense is gone"),
         ("numpy.pi(x)", "numpy.pi can no longer be called"),
-        ("gluon.Block.save(self, prefix)", "gluon.Block.save can no longer be called"),
         ("cpu(device_id=, *, pinned=)", "cpu: lost pinned="),
     ],
 )

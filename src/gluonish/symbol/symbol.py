@@ -28,6 +28,7 @@ from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats import attributes
+from gluonish.base import NotImplementedForSymbol
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.symbol import _calls, _creation, _executor, _json, _tracing, _user_attrs
 from gluonish.symbol._arithmetic import Arithmetic
@@ -49,6 +50,11 @@ def method(name: str, is_np: bool) -> Callable[..., Any]:
 
     function = Function(f"{'np.ndarray' if is_np else 'nd.NDArray'}.{name}", call)
     return lambda *args, **kwargs: _calls.call_function(function, args, kwargs, is_np)
+
+
+@tagged("gluonish.symbol:attribute of arrays")
+class _BelongsToArrays(NotImplementedForSymbol, AttributeError):
+    """MXNet's error for ``asnumpy`` and its kin, with which ``hasattr`` still tells arrays apart."""
 
 
 @versioned
@@ -416,7 +422,7 @@ class Symbol(Arithmetic, is_np=False):
     def __bool__(self) -> bool:
         if self._is_traced:
             return bool(self._arrays())
-        raise UnsupportedError(
+        raise NotImplementedForSymbol(
             "a Symbol is neither true nor false.",
             fix="use where() or contrib.cond(); to test for None, use `is`",
         )
@@ -440,7 +446,7 @@ class Symbol(Arithmetic, is_np=False):
         if name.startswith("__") or name in SymbolBase.__slots__ or not hasattr(kind, name):
             raise AttributeError(f"a Symbol has no attribute {name!r}")
         if not self._is_traced or len(self._ports) != 1:
-            raise AttributeError(
+            raise _BelongsToArrays(
                 f"a Symbol has no {name!r}, which belongs to arrays: see infer_shape() and eval()"
             )
         if callable(getattr(kind, name)):

@@ -14,7 +14,6 @@ from gluonish._core.base.errors import (
     MXNetError,
     MXNetIndexError,
     MXNetValueError,
-    UnsupportedError,
     check_choice,
 )
 from gluonish._core.base.pickling import tagged, versioned
@@ -31,15 +30,12 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats.stored import FormatError, Sparse
 from gluonish._ops import arithmetic
 from gluonish._ops import sparse as ops
+from gluonish.base import NotSupportedForSparseNDArray
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse._pattern import Pattern, capacity, padded
 
 _MAX_SIZE = 2**31 - 1
 _KEEPING_SPARSE = (arithmetic.add, arithmetic.subtract, arithmetic.multiply)
-
-
-class NotSupportedForSparseNDArray(UnsupportedError):
-    """Something that only dense arrays can do."""
 
 
 class _NoDenseValue:
