@@ -1,13 +1,12 @@
 import importlib
 import pickle
 import sys
+import textwrap
 import types
 
-import numpy as np
 import pytest
 
 import gluonish
-from gluonish._compat import numpy_aliases
 from tests.support import python
 
 
@@ -66,11 +65,43 @@ def test_a_pickled_device_opens_without_the_alias_and_mxnets_own_opens_with_it()
     ) == gluonish.gpu(1)
 
 
-def test_numpy_gets_its_old_names_back_and_keeps_its_present_ones():
-    old = types.ModuleType("numpy")
-    vars(old).update(vars(np))
-    numpy_aliases.restore(old)
-    assert (old.int, old.object, old.float_, old.Inf) == (int, object, np.float64, np.inf)
-    assert old.product([2, 3]) == 6
-    assert old.asscalar(old.asfarray([1])) == 1.0
-    assert all(vars(old)[name] is value for name, value in vars(np).items())
+OLD_NUMPY = """
+    import io
+    import numpy as np, gluonish
+    before = dict(vars(np))
+    gluonish.install_as_mxnet()
+    assert {name for name, x in before.items() if vars(np)[name] is not x} == {"fromstring", "save"}
+    assert (np.int, np.object, np.float_, np.Inf) == (int, object, np.float64, np.inf)
+    assert (np.product([2, 3]), np.asscalar(np.asfarray([1]))) == (6, 1.0)
+    assert np.fromstring(bytes([1, 2]), np.uint8).tolist() == [1, 2]
+    np.fromstring("ab", "uint8")[0] = 0  # a copy, unlike frombuffer's result
+    assert np.fromstring("1 2", int, sep=" ").tolist() == [1, 2]
+    np.save(file := io.BytesIO(), [[1], [2, 3]])
+    assert np.load(io.BytesIO(file.getvalue()), allow_pickle=True).tolist() == [[1], [2, 3]]
+    assert (float(np.ones(1)), int(np.ones((1, 1))), "%.1f" % np.ones(1)) == (1, 1, "1.0")
+    for wrong in lambda: float(np.ones(2)), lambda: setattr(np.ndarray, "shape", ()):
+        try:
+            wrong()
+        except TypeError:
+            print("refused")
+    assert np.cast["int8"](1.5) == 1 and np.find_common_type(["float32"], ["int64"]) == "float32"
+"""
+
+
+def test_numpy_does_again_what_programs_ask_of_it():
+    done = python(textwrap.dedent(OLD_NUMPY))
+    assert done.stdout == "refused\nrefused\n", done.stderr
+
+
+def test_numpy_can_be_left_alone_and_mxnets_submodules_still_load():
+    done = python(
+        "import numpy, gluonish\n"
+        "before = dict(vars(numpy)), dict(vars(numpy.ndarray))\n"
+        "gluonish.install_as_mxnet(numpy_aliases=False)\n"
+        "import multiprocessing, urllib\n"
+        "for old, new in zip(before, (numpy, numpy.ndarray)):\n"
+        "    assert all(vars(new)[name] is x for name, x in old.items()) and 'float' not in vars(new)\n"
+        "print(multiprocessing.pool.Pool.__name__, urllib.request.Request.__name__)\n"
+        "print(hasattr(multiprocessing, 'swimming_pool'))"
+    )
+    assert done.stdout == "Pool Request\nFalse\n", done.stderr

@@ -1,15 +1,22 @@
 """MXNet's names either work, or say why they do not."""
 
+import contextlib
+import csv
 import importlib
 import json
 import logging
+import math
 import operator
+import pkgutil
 import re
+from fnmatch import fnmatchcase as fnmatch
 
 import mxnet as mx
+import numpy
 import pytest
 
-from gluonish._compat import unsupported
+from gluonish._compat import leaked_names, unsupported
+from scripts import mxnet_names
 from tests.ecosystem import page
 
 EXPLAINED = r"gluonish does not support mxnet\.\S+ .+ See docs/compatibility.md"
@@ -61,6 +68,91 @@ def test_the_table_lists_nothing_that_exists():
         if unsupported.reason(module, name)
     ]
     assert not stale
+
+
+RECORDED = dict(line.partition(" ")[::2] for line in mxnet_names.RECORDED.read_text().splitlines())
+# What a loop, a docstring or an optional import has left in MXNet's modules, and no program can use.
+LEFTOVERS = {
+    "*": "*_doc *_Failed_To_Import bokeh h5py pd SKLEARN_INSTALLED",
+    "mxnet.contrib.amp.loss_scaler": "multi_all_finite",
+    "mxnet.gluon.probability.distributions.*": "euler_gamma inf nan pi",
+    "mxnet.*.gen_random": "pdf_*",
+    "mxnet.numpy.*": "fallbacks get_func obj_name ?info_obj wrap_mxnp_np_ufunc",
+    "mxnet.symbol_doc": "[A-R]*Doc",
+}
+
+
+def is_leftover(path, name):
+    patterns = (
+        x for where, names in LEFTOVERS.items() if fnmatch(path, where) for x in names.split()
+    )
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def test_every_name_of_both_mxnets_works_or_is_explained():
+    """``python -m scripts.mxnet_names`` records them."""
+    assert sum(len(names.split()) for names in RECORDED.values()) > 5000
+    missing = []
+    for path, names in RECORDED.items():
+        try:
+            module = importlib.import_module(path)
+        except ImportError as error:
+            missing += [] if re.match(EXPLAINED, str(error)) else [path]
+            continue
+        for name in names.split():
+            try:
+                getattr(module, name)
+            except AttributeError as error:
+                if not (re.match(EXPLAINED, str(error)) or is_leftover(path, name)):
+                    missing.append(f"{path}.{name}")
+    assert not missing
+
+
+def starred(module):
+    namespace = {}
+    exec(f"from {module} import *", namespace)
+    return namespace
+
+
+def test_a_star_brings_what_mxnets_module_imported(dialect):
+    autograd, helpers = starred("mxnet.autograd"), starred("mxnet.test_utils")
+    assert (autograd["NDArray"], autograd["Symbol"]) == (mx.nd.NDArray, mx.sym.Symbol)
+    assert (helpers["mx"], helpers["np"], helpers["rnd"]) == (mx, numpy, numpy.random)
+    assert starred("mxnet.gluon.metric" if dialect == "2.0" else "mxnet.metric")["math"] is math
+
+
+def test_a_star_of_gluonishs_own_spelling_brings_only_the_api():
+    assert not {"mx", "np", "rnd"} & starred("gluonish.test_utils").keys()
+    assert "np" not in dir(mx.test_utils)
+
+
+def test_every_star_works_and_brings_none_of_our_own_imports(dialect):
+    brought = {}
+    for path in RECORDED:
+        with contextlib.suppress(ImportError):  # for which the test above answers
+            importlib.import_module(path)
+            brought[path] = {"annotations", "Any", "jax", "jnp"} & starred(path).keys()
+    assert len(brought) > 200
+    assert not {path: names for path, names in brought.items() if names}
+
+
+def test_every_leaked_name_has_its_source():
+    with leaked_names.TABLE.open(encoding="utf-8") as file:
+        for source in {row["source"] for row in csv.DictReader(file)}:
+            if source.startswith("gluonish"):
+                pkgutil.resolve_name(source)
+
+
+@pytest.mark.parametrize("call", [bool, lambda x: x.asnumpy(), lambda x: x.wait_to_read()])
+def test_a_symbol_refuses_what_needs_values(call):
+    with pytest.raises(mx.base.NotImplementedForSymbol):
+        call(mx.sym.var("x"))
+    assert not hasattr(mx.sym.var("x"), "asnumpy")
+
+
+def test_a_sparse_array_raises_the_class_in_base():
+    with pytest.raises(mx.base.NotSupportedForSparseNDArray):
+        mx.nd.ones((2, 2)).tostype("csr").reshape(4)
 
 
 # How to make the objects that have attributes which their classes do not show.

@@ -33,6 +33,7 @@ _ALSO_AT = {
     "amp.lists": "contrib.amp.lists",
     "amp.lists.symbol_bf16": "contrib.amp.lists.symbol_bf16",
     "amp.lists.symbol_fp16": "contrib.amp.lists.symbol_fp16",
+    "contrib.svrg_optimization.svrg_module": "contrib.svrg_optimization.svrg_optimizer",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
     "gluon.data.vision.transforms": "gluon.data.vision.transforms.image",
     "gluon.probability.constraint": "gluon.probability.distributions.constraint",
@@ -74,6 +75,7 @@ _GENERATED = ("_internal", "contrib", "image", "linalg", "op", "random", "sparse
 for _package in ("ndarray", "symbol"):
     _MOVED |= {f"{_package}.gen_{name}": f"{_package}.{name}" for name in _GENERATED}
     _MOVED[f"{_package}.register"] = f"{_package}.op"
+_TARGETS = set(_MOVED.values())
 _PARENTS = {path.rpartition(".")[0] for path in _MOVED}
 # Modules that in MXNet define what their package exports.
 _LIKE_THEIR_PACKAGE = {
@@ -99,7 +101,9 @@ def _below_root(module: str) -> str:
 
 
 def _is_public(module: str) -> bool:
-    return module.partition(".")[0] == _ROOT and "._" not in module
+    """Whether programs import it, by this path or by one of MXNet's."""
+    root, _, path = module.partition(".")
+    return root == _ROOT and ("._" not in module or path in _TARGETS)
 
 
 def _explanation(module: str, name: str) -> str | None:
@@ -150,7 +154,7 @@ def _watch(module: ModuleType) -> None:
         raise AttributeError(explanation)
 
     vars(module)["__getattr__"] = __getattr__
-    if path in _PARENTS:
+    if path in _PARENTS or path in unsupported.MODULES:
         vars(module).setdefault("__path__", [])  # or nothing is looked for below it
 
 

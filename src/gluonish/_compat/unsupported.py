@@ -38,14 +38,14 @@ REASONS: dict[str, dict[str, str]] = {
         "contrib": "tensorrt",
         "util": "get_max_supported_compute_capability get_rtc_compile_opts",
     },
-    "It sets a flag of MXNet's threads; XLA sets that of its own.": {"util": "set_flush_denorms"},
-    "It calls or describes MXNet's C library, and gluonish has none.": {
+    "It calls MXNet's C library, prepares such a call, or describes that library.": {
         "": "api container cython ndarray_doc numpy_op_*",
         "base": """
             _LIB check_call c_* ctypes2* mx_float_p MXCallbackList c2pyerror get_last_ffi_error
             add_fileline_to_docstring
         """,
-        "dlpack": f"{_DLPACK} ndarray_*",
+        "dlpack": _DLPACK,
+        "gluon.data.dataloader": "ConnectionWrapper Queue SimpleQueue *_loop_v1 re*_ndarray",
         "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
         "libinfo": "find_*",
         "ndarray": f"""
@@ -53,6 +53,7 @@ REASONS: dict[str, dict[str, str]] = {
             indexing_key_expand_implicit_axes
         """,
         "ndarray.contrib": "backward_*",
+        "operator": "c_int_p",
         "runtime": "get_branch get_commit_hash",
     },
 }
