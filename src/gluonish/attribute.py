@@ -8,6 +8,7 @@ from typing import Self
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.pickling import versioned
+from gluonish.base import classproperty
 
 __all__ = ["AttrScope", "current"]
 
@@ -15,6 +16,11 @@ __all__ = ["AttrScope", "current"]
 @versioned
 class AttrScope:
     """``with AttrScope(lr_mult="0.1"):`` gives those attributes to the symbols made inside it."""
+
+    @classproperty
+    def current(cls) -> AttrScope:
+        """The 1.x form of ``attribute.current()``."""
+        return current()
 
     def __init__(self, **kwargs: str) -> None:
         for key, value in kwargs.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,17 +14,27 @@ import numpy as np
 from gluonish import ndarray as nd
 from gluonish import symbol
 from gluonish._arrays import saving
-from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import as_dtype, as_shape
 from gluonish._core.ir.graph import Port
+from gluonish._core.ir.registry import OPERATORS
 from gluonish._core.ir.traits import Kind
 from gluonish.gluon.block._export.tracing import trace_model
 from gluonish.gluon.block._symbol_block import SymbolBlock
 from gluonish.gluon.parameter._saved import unprefixed
+from gluonish.operator import get_all_registered_operators
 from gluonish.symbol._inference import Inference
 
-__all__ = ["export_model"]
+__all__ = ["export_model", "get_operator_support"]
+
+# Operators that draw, update, call Python, factor a matrix, read bits or have no fixed shapes.
+_NOT_IN_ONNX = re.compile(
+    r"random|sample|shuffle|^(normal|uniform)$|update|Custom|_sparse_|dgl_|edge_id|getnnz|storage"
+    r"|linalg_(det|gelqf|inverse|potr|slogdet|syevd|trsm)|erfinv|fft|boolean_mask|dynamic_reshape"
+    r"|_npi_(cond|eig|lstsq|matrix_|pinv|polyfit|qr|roots|solve|svd|tensor(inv|solve))"
+    r"|_npi_(i0|percentile|copysign|signbit|frexp|spacing)"
+)
 
 
 def export_model(
@@ -75,6 +86,17 @@ def export_model(
         inputs = {name: port.type for name, port in model.inputs.items()}
         logging.getLogger(__name__).info("Wrote %s, which takes %s", onnx_file_path, inputs)
     return onnx_file_path
+
+
+def get_operator_support(opset_version: int | None = None) -> list[str]:
+    """The names of the operators that can be exported, though some not with every dtype or attribute.
+
+    Args:
+        opset_version: None or 18, which is the one that is written.
+    """
+    check_choice("opset_version", opset_version, (None, 18))
+    names = [name for name in get_all_registered_operators() if not _NOT_IN_ONNX.search(name)]
+    return [x for x in names if not (x.startswith("_npi_") and OPERATORS[x].draws)]
 
 
 def _one_for_each(what: str, given: Any, names: list[str]) -> Sequence[Any]:

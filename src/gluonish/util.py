@@ -62,6 +62,7 @@ __all__ = [
     "np_ufunc_legal_option",
     "numpy_fallback",
     "reset_np",
+    "set_flush_denorms",
     "set_module",
     "set_np",
     "set_np_default_dtype",
@@ -244,6 +245,15 @@ def dtype_from_number(number: Any) -> Any:
         raise MXNetAssertionError("not a number.", got=type(number).__name__)
     is_out_of_range = abs(number) > 2**24 or (number != 0 and onp.float32(number) == 0)
     return onp.float64 if is_out_of_range or is_np_default_dtype() else onp.float32
+
+
+def set_flush_denorms(value: bool) -> bool:
+    """Allow results below 1.2e-38 to become 0. That cannot be switched off, so it returns True."""
+    if not value:
+        raise UnsupportedError(
+            "XLA always flushes subnormal results to zero on a CPU.", fix="compute in float64"
+        )
+    return True
 
 
 def numpy_fallback(func: Callable[..., Any]) -> Callable[..., Any]:

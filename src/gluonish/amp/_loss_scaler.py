@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,15 @@ class LossScaler:
     def loss_scale(self) -> float:
         """The factor now. Reading it waits for the last step."""
         return self._factor._host().item()
+
+    def has_overflow(self, params: Iterable[Any]) -> bool:
+        """Whether a gradient of these Parameters is not finite. The factor moves as after a step.
+
+        This is for loops that update by hand: a Trainer under ``init_trainer`` asks for itself.
+        """
+        grads = [x for p in params if p.grad_req != "null" for x in p.list_grad()]
+        self._unscale(grads)  # a later step would divide by the factor that has moved
+        return bool(grads) and not self._judge(grads).is_finite._host().item()
 
     # MXNet's names for the same state, by which programs save and restore it.
     @property

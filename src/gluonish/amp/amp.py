@@ -54,6 +54,10 @@ def init(
     process.casts = policy if _amp_initialized else None
 
 
+def warn_if_model_exists() -> None:
+    """MXNet's warning that ``init`` comes too late. Here it never does: it reaches every block."""
+
+
 def init_trainer(
     optimizer_or_trainer: Trainer, loss_scaler: LossScaler | None = None
 ) -> LossScaler:

@@ -29,6 +29,17 @@ class LossScale(NamedTuple):
 BoundUpdate = Callable[[LossScale | None], None]
 
 
+def with_singular_keywords(update: Callable[..., None]) -> Callable[..., None]:
+    """Let an ``update`` be called with 1.9's keywords, such as ``weight=``, as well as 2.0's."""
+    plurals = {"index": "indices", "weight": "weights", "grad": "grads", "state": "states"}
+
+    @functools.wraps(update)
+    def renamed(*args: Any, **kwargs: Any) -> None:
+        update(*args, **{plurals.get(name, name): value for name, value in kwargs.items()})
+
+    return renamed
+
+
 def as_lists(indices: Any, *columns: Any) -> list[list[Any]]:
     """The arguments of an update as new lists of one length, whether they were lists or not."""
     if not isinstance(indices, list | tuple | range):

@@ -17,7 +17,13 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedEr
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.tracing.array import adopt
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.optimizer._protocol import BoundUpdate, OwnCodeUpdate, as_lists, as_nd
+from gluonish.optimizer._protocol import (
+    BoundUpdate,
+    OwnCodeUpdate,
+    as_lists,
+    as_nd,
+    with_singular_keywords,
+)
 
 __all__ = ["Optimizer", "create", "register"]
 
@@ -202,6 +208,7 @@ class Optimizer:
             )
         return master, state
 
+    @with_singular_keywords
     def update(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         """Update one weight in place from its gradient and state, or lists of them."""
         step = self.fused_step if self.use_fused_step else self.step
@@ -219,6 +226,7 @@ class Optimizer:
         """What ``update`` calls under ``use_fused_step``. Any step is compiled, so it is ``step``."""
         self.step(indices, weights, grads, states)
 
+    @with_singular_keywords
     def update_multi_precision(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         """``update``, on states from ``create_state_multi_precision``."""
         is_single = not isinstance(indices, list | tuple | range)

@@ -16,12 +16,20 @@ _hook_keys = itertools.count()
 class HookHandle:
     """Removes a hook, through ``detach()`` or at the end of a ``with`` block."""
 
-    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
-        self._hooks, self._key = hooks, next(_hook_keys)
-        while self._key in hooks:  # a block from a pickle brings another process's keys
+    def __init__(
+        self, hooks: dict[int, Any] | None = None, hook: Callable[..., Any] | None = None
+    ) -> None:
+        self._hooks: dict[int, Any] = {}
+        self._key = next(_hook_keys)
+        if hooks is not None and hook is not None:
+            self.attach(hooks, hook)
+
+    def attach(self, hooks_dict: dict[int, Any], hook: Callable[..., Any]) -> None:
+        """Enter ``hook`` in a block's dict of hooks, and remove the one that this handle had."""
+        self.detach()
+        while self._key in hooks_dict:  # a block from a pickle brings another process's keys
             self._key = next(_hook_keys)
-        hooks[self._key] = hook
-        _Edits.count += 1
+        self._hooks, hooks_dict[self._key] = hooks_dict, hook
 
     def detach(self) -> None:
         """Stop calling the hook."""
