@@ -1,4 +1,4 @@
-"""Rules for elementwise operators, reductions, products and samplers."""
+"""Rules for elementwise operators, reductions and products."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._export.mxnet.builder import Builder, broadcast, known
+from gluonish._export.mxnet.builder import Builder
 from gluonish._export.mxnet.rules import Types, direct, is_fixed_number, rule, same
 from gluonish._export.tensor import Tensor
 from gluonish._ops import (
@@ -16,7 +16,6 @@ from gluonish._ops import (
     decompositions,
     products,
     reductions,
-    sampling,
     solving,
     unary,
 )
@@ -199,28 +198,3 @@ def _batch_dot(
         return None
     operands = [b.cast(x, out[0].dtype) for x in xs]
     return direct(b, out, "batch_dot", operands, transpose_a=transpose_a, transpose_b=transpose_b)
-
-
-def _noise(b: Builder, op: str, out: Any, parameters: Any, rules: str) -> list[Tensor]:
-    """Standard samples of the result's shape, and the parameters ready to broadcast to them."""
-    dtype = out.dtype if out.is_float else np.float32
-    like = broadcast(b.aligned(known(0, dtype), len(out.shape)), out.shape)
-    tensors = [b.tensor(x, dtype) for x in parameters]
-    if rules == "nd":
-        own = max(x.ndim for x in tensors)
-        tensors = [b.reshape(x, x.shape + (1,) * (like.ndim - own)) for x in tensors]
-    return [b.call(op, [like], out.shape, dtype), *tensors]
-
-
-@rule(sampling.normal)
-def _normal(b: Builder, out: Types, *parameters: Any, rules: str = "np", **shaping: Any) -> Tensor:
-    noise, loc, scale = _noise(b, "_random_normal_like", out[0], parameters, rules)
-    sample = b.cast(b.binary("add", b.binary("mul", noise, scale), loc), out[0].dtype)
-    return b.unary("BlockGrad", sample) if rules == "nd" else sample
-
-
-@rule(sampling.uniform)
-def _uniform(b: Builder, out: Types, *bounds: Any, rules: str = "np", **shaping: Any) -> Tensor:
-    noise, low, high = _noise(b, "_random_uniform_like", out[0], bounds, rules)
-    sample = b.binary("add", b.binary("mul", noise, b.binary("sub", high, low)), low)
-    return b.cast(b.unary("BlockGrad", sample), out[0].dtype)

@@ -13,7 +13,14 @@ from gluonish._core.engine import execution
 from gluonish._core.ir.graph import CONSTANT, Graph, Node, Port
 from gluonish._core.ir.lowering import inline
 from gluonish._export.errors import InexpressibleError
-from gluonish._export.mxnet import arithmetic, layers, primitives, shapes, subgraphs  # noqa: F401
+from gluonish._export.mxnet import (  # noqa: F401
+    arithmetic,
+    layers,
+    primitives,
+    samplers,
+    shapes,
+    subgraphs,
+)
 from gluonish._export.mxnet.builder import INT32, INT64, Builder, known
 from gluonish._export.mxnet.nodes import Entry
 from gluonish._export.mxnet.rules import RULES, Types, rule
