@@ -13,8 +13,6 @@ from gluonish.gluon import nn
 from gluonish.gluon import probability as mgp
 from gluonish.gluon.probability import constraint
 
-pytestmark = pytest.mark.filterwarnings("ignore:as in MXNet, NegativeBinomial")
-
 ONE_NUMBER = {  # name: its arguments, and SciPy's distribution for them
     "Normal": ({"loc": 1.5, "scale": 2.0}, stats.norm(1.5, 2)),
     "Laplace": ({"loc": 1.5, "scale": 2.0}, stats.laplace(1.5, 2)),
@@ -38,7 +36,8 @@ ONE_NUMBER = {  # name: its arguments, and SciPy's distribution for them
     "Geometric by logit": ({"logit": -0.5}, stats.geom(special.expit(-0.5), -1)),
     "Binomial": ({"n": 9, "prob": 0.3}, stats.binom(9, 0.3)),
     "Binomial by logit": ({"n": 9, "logit": 0.5}, stats.binom(9, special.expit(0.5))),
-    "NegativeBinomial": ({"n": 2.5, "prob": 0.5}, stats.nbinom(2.5, 0.5)),
+    "NegativeBinomial": ({"n": 2.5, "prob": 0.3}, stats.nbinom(2.5, 0.3)),
+    "NegativeBinomial by logit": ({"n": 4, "logit": 0.5}, stats.nbinom(4, special.expit(0.5))),
 }
 WITH_CDF = "Normal Laplace Cauchy Gumbel Uniform Exponential HalfNormal HalfCauchy Weibull Pareto"
 WITHOUT_ENTROPY = "FisherSnedecor Poisson Binomial NegativeBinomial"
@@ -123,11 +122,33 @@ def test_samples_have_gradients(name, parameter, slope):
     assert x.grad.item() == pytest.approx(slope, rel=0.12)
 
 
-def test_the_negative_binomial_warns_of_its_two_readings():
-    d = mgp.NegativeBinomial(3, 0.2)
-    with pytest.warns(UserWarning, match="nbinom"):
-        assert_close(d.log_prob(2), stats.nbinom(3, 0.2).logpmf(2))
-    assert_close(d.mean, stats.nbinom(3, 0.8).mean())
+@pytest.mark.parametrize(
+    "name", ["Gamma", "Beta", "FisherSnedecor", "Weibull", "Pareto", "Poisson", "Binomial"]
+)
+def test_a_value_outside_the_support_leaves_gradients_alone(name):
+    parameter, value = list(ONE_NUMBER[name][0].items())[name == "Binomial"]
+    x, inside, slopes = np.array(value), ONE_NUMBER[name][1].median().item(), []
+    x.attach_grad()
+    for values in ([inside], [inside, -4]):
+        with autograd.record():
+            density = build(name, float, **{parameter: x}).pdf(np.array(values))
+        density.backward()
+        slopes.append(x.grad.item())
+    assert slopes[1] == pytest.approx(slopes[0])
+
+
+def test_a_prior_outlives_the_traces_that_use_it():
+    prior = mgp.MultivariateNormal(np.zeros(2), COVARIANCE.tolist())
+    net = nn.HybridLambda(prior.log_prob)
+    net.hybridize()
+    for function, shape in (net, (3, 2)), (net, (2,)), (prior.log_prob, (2,)):
+        expected = stats.multivariate_normal(cov=COVARIANCE).logpdf(onp.ones(shape))
+        assert_close(function(np.ones(shape)), expected)
+
+
+def test_float16_samples_stay_inside_the_support():
+    point = mgp.SigmoidTransform()(np.array([-30, 30], "float16"))
+    assert 0 < point[0] < point[1] < 1
 
 
 @pytest.mark.parametrize("size", [30, 200, 1e6])

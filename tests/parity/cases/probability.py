@@ -1,7 +1,5 @@
 """``gluon.probability``. Where MXNet errs, ``tests/gluon/test_probability.py`` asks SciPy."""
 
-import warnings
-
 import numpy as onp
 from mxnet import gluon, np, npx
 
@@ -16,7 +14,8 @@ COUNTS = onp.array([[0, 1, 3], [2, 0, 2]], "float32")
 def answers(distribution, names, value, level=None):
     arguments = {"log_prob": [value], "cdf": [value], "icdf": [level], "entropy": []}
     found = {name: getattr(distribution, name) for name in names.split()}
-    return {k: x(*arguments[k]) if k in arguments else x for k, x in found.items()}
+    # MXNet loses the gradient of a result that is one of the inputs, or occurs twice.
+    return {k: x(*arguments[k]) if k in arguments else 1 * x for k, x in found.items()}
 
 
 def on_the_line(a, b, u):
@@ -46,15 +45,13 @@ def trials(a, b, u, k):
     results = [answers(mgp.Poisson(a), "log_prob mean variance", k)]
     for chance in ({"prob": u}, {"logit": a - 1}):
         shown = "log_prob mean variance prob logit"
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "as in MXNet")
-            results += [
-                answers(mgp.Bernoulli(**chance), f"{shown} entropy", np.minimum(k, 1)),
-                answers(mgp.Geometric(**chance), f"{shown} entropy", k),
-                answers(mgp.Binomial(4, **chance), shown, k),
-                answers(mgp.NegativeBinomial(b, **chance), shown, k),
-                answers(mgp.RelaxedBernoulli(0.7, **chance), "log_prob prob", b / 5),
-            ]
+        results += [
+            answers(mgp.Bernoulli(**chance), f"{shown} entropy", np.minimum(k, 1)),
+            answers(mgp.Geometric(**chance), f"{shown} entropy", k),
+            answers(mgp.Binomial(4, **chance), shown, k),
+            answers(mgp.NegativeBinomial(b, **chance), "log_prob prob logit", k),
+            answers(mgp.RelaxedBernoulli(0.7, **chance), "log_prob prob", b / 5),
+        ]
     return results
 
 
@@ -78,8 +75,7 @@ def gaussian_vectors(loc, root, value):
     forms = {"cov": square, "precision": square, "scale_tril": np.linalg.cholesky(square)}
     normals = [mgp.MultivariateNormal(loc, **{name: x}) for name, x in forms.items()]
     shown = "log_prob entropy mean variance cov precision scale_tril"
-    other = mgp.MultivariateNormal(value, precision=square)
-    return [answers(d, shown, value) for d in normals], mgp.kl_divergence(normals[0], other)
+    return [answers(d, shown, value) for d in normals]
 
 
 def divergences(a, b, u):

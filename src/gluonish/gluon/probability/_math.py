@@ -17,7 +17,6 @@ from gluonish.numpy._ufunc import are_numbers
 
 EULER = 0.5772156649015329
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-EPSILON = float(onp.finfo(onp.float32).eps)
 
 
 def operand(x: Any) -> Any:
@@ -85,9 +84,14 @@ def xlog1py(x: Any, y: Any) -> Any:
     return x * log1p(np.where(np.logical_and(x == 0, y == -1), 0, y))
 
 
+def limits(x: Any) -> Any:
+    """The ``finfo`` of an operand. A number counts as float32."""
+    return np.finfo(onp.float32 if are_numbers(x) else x.dtype)
+
+
 def finite(x: Any) -> Any:
     """``x`` with the largest floats for its infinities, so that a weight of 0 cancels them."""
-    largest = float(np.finfo(onp.float32 if are_numbers(x) else x.dtype).max)
+    largest = float(limits(x).max)
     return np.clip(x, -largest, largest)
 
 
@@ -103,9 +107,14 @@ def defined_if(condition: Any, formula: Callable[[], Any], otherwise: Any) -> An
     return formula() if condition else otherwise
 
 
-def supported(is_outside: Any, log_density: Callable[[], Any]) -> Any:
-    """``log_density()``, and minus infinity outside the support. NaN stays NaN."""
-    return defined_if(np.logical_not(is_outside), log_density, -math.inf)
+def supported(x: Any, is_outside: Any, log_density: Callable[[Any], Any], inside: Any = 1) -> Any:
+    """``log_density(x)``, and minus infinity outside the support. NaN stays NaN.
+
+    The formula sees ``inside`` in place of such a value, whose gradient is then 0 and not NaN.
+    """
+    if not isinstance(is_outside, Array):
+        return log_density(inside) - math.inf if is_outside else log_density(x)
+    return np.where(is_outside, -math.inf, log_density(np.where(is_outside, inside, x)))
 
 
 def sum_right_most(x: Any, ndim: int) -> Any:

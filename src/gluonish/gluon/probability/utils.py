@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape
 from gluonish._core.tracing.array import Array
 from gluonish.gluon.probability import _math
@@ -25,6 +26,15 @@ __all__ = [
     "prob2logit",
     "sample_n_shape_converter",
 ]
+
+
+class cached_property(functools.cached_property[Any]):
+    """A property that is computed once, or at each use by a trace that its object outlives."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None or thread.state.capture is None or getattr(instance, "_traced", False):
+            return super().__get__(instance, owner)
+        return self.func(instance)  # which has no value once the trace has ended
 
 
 def _require(condition: Any, err_msg: str) -> Any:
@@ -62,16 +72,17 @@ def erfinv() -> Callable[[Any], Any]:
 
 def sample_n_shape_converter(size: ShapeLike) -> Shape | None:
     """The ``size`` that makes a sampler of ``np.random`` put these axes before its parameters'."""
-    return None if size is None else (-2, *as_shape(size))
+    return None if size is None or size == () else (-2, *as_shape(size))
 
 
 def _clip_prob(prob: Any) -> Any:
-    return np.clip(prob, _math.EPSILON, 1 - _math.EPSILON)
+    margin = float(max(np.finfo(np.float32).eps, _math.limits(prob).eps))
+    return np.clip(prob, margin, 1 - margin)
 
 
 def prob2logit(prob: Any, binary: bool = True) -> Any:
-    """Log-odds or, unless ``binary``, log-probabilities. ``prob`` is kept 1.2e-7 from 0 and 1."""
-    prob = _clip_prob(prob)
+    """Log-odds or, unless ``binary``, log-probabilities. ``prob`` is kept off 0 and 1."""
+    prob = _clip_prob(_math.operand(prob))
     return np.log(prob) - np.log1p(-prob) if binary else np.log(prob)
 
 

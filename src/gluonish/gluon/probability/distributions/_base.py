@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Self
 
 from gluonish import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError, check_choice
 from gluonish._core.base.pickling import versioned
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape, as_sizes
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
 from gluonish._ops.common import broadcast_shape
 from gluonish.gluon.probability._math import operand, shape_of
 from gluonish.gluon.probability.constraint import is_dependent
+from gluonish.gluon.probability.utils import cached_property
 
 __all__ = ["Distribution", "ExponentialFamily"]
 
@@ -52,11 +53,13 @@ class Distribution:
     has_grad: Any = False
     has_enumerate_support: Any = False
     _validate_args = False
+    _traced = False  # whether it was made in a trace, and so ends with it
     # The parameters that were given, each with the number of its axes that belong to one event.
     _event_axes: Mapping[str, int] = {}
 
     def __init__(self, event_dim: int | None = None, validate_args: bool | None = None) -> None:
         self.event_dim: Any = event_dim
+        self._traced = thread.state.capture is not None
         if validate_args is not None:
             self._validate_args = validate_args
         if self._validate_args:
@@ -182,7 +185,7 @@ class Distribution:
     def _batch(self) -> Shape:
         """The shape of the batch."""
         if not self._event_axes:
-            raise self._missing("a way to sample")
+            raise self._missing("this way of sampling")
         shapes = ((shape_of(getattr(self, name)), n) for name, n in self._event_axes.items())
         return broadcast_shape(*(shape[: len(shape) - axes] for shape, axes in shapes))
 

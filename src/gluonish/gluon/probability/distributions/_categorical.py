@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
 
 from gluonish import numpy as np
@@ -16,7 +15,7 @@ from gluonish._ops.domains import COUNT
 from gluonish.gluon.probability._math import finite, gammaln
 from gluonish.gluon.probability.constraint import IntegerInterval, Real, Simplex
 from gluonish.gluon.probability.distributions._base import Distribution, the_one_of
-from gluonish.gluon.probability.utils import prob2logit
+from gluonish.gluon.probability.utils import cached_property, prob2logit
 from gluonish.numpy._ufunc import are_numbers
 
 __all__ = ["Categorical", "Multinomial", "OneHotCategorical"]
@@ -81,8 +80,9 @@ class _OneChoice(Classes):
         return self._for_each_row(lambda p, n: npx.random.categorical(p, n, dtype=np.int64), shape)
 
     def _every_index(self) -> Any:
-        batch = self._batch()
-        indices = np.arange(self.num_events, dtype=np.float32, device=self._device())
+        batch, given = self._batch(), getattr(self, *self._event_axes)
+        dtype = np.promote_types(given.dtype, np.float32)
+        indices = np.arange(self.num_events, dtype=dtype, device=given.device)
         return np.broadcast_to(indices.reshape(-1, *[1] * len(batch)), (self.num_events, *batch))
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
-from functools import cached_property
 from typing import Any, ClassVar
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
-from gluonish._core.base.errors import users_stack_level
 from gluonish._core.ir.array_type import Shape
 from gluonish._ops import sampling
 from gluonish._ops.domains import COUNT, NON_NEGATIVE, PROBABILITY
@@ -36,7 +33,7 @@ from gluonish.gluon.probability.distributions._base import (
     ExponentialFamily,
     the_one_of,
 )
-from gluonish.gluon.probability.utils import prob2logit
+from gluonish.gluon.probability.utils import cached_property, prob2logit
 from gluonish.numpy._drawing import draw
 from gluonish.numpy._ufunc import are_numbers
 
@@ -68,7 +65,7 @@ class Poisson(ExponentialFamily):
     variance = mean
 
     def _log_prob(self, x: Any) -> Any:
-        return supported(x < 0, lambda: xlogy(x, self.rate) - self.rate - gammaln(x + 1))
+        return supported(x, x < 0, lambda x: xlogy(x, self.rate) - self.rate - gammaln(x + 1))
 
     def _draw(self, shape: Shape) -> Any:
         NON_NEGATIVE.check(rate=self.rate)
@@ -162,7 +159,7 @@ class Geometric(Trials):
         return -self._log_chance(1, self.mean)
 
     def _log_prob(self, x: Any) -> Any:
-        return supported(x < 0, lambda: self._log_chance(1, x))
+        return supported(x, x < 0, lambda x: self._log_chance(1, x))
 
     def _draw(self, shape: Shape) -> Any:
         rate = softplus(self.logit) if self._has_logit else -log1p(-self._chances()[0])
@@ -193,7 +190,7 @@ class Binomial(Trials):
     def _log_prob(self, x: Any) -> Any:
         n = self.n
         is_outside = np.logical_or(x < 0, x > n)
-        return supported(is_outside, lambda: log_choose(n, x) + self._log_chance(x, n - x))
+        return supported(x, is_outside, lambda x: log_choose(n, x) + self._log_chance(x, n - x), 0)
 
     def _draw(self, shape: Shape) -> Any:
         success = self._chances()[0]
@@ -201,10 +198,9 @@ class Binomial(Trials):
 
 
 class NegativeBinomial(Trials):
-    """The successes before ``n`` failures. A success has the chance ``prob``, or ``sigmoid(logit)``.
+    """The failures before ``n`` successes, each with the chance ``prob`` or ``sigmoid(logit)``.
 
-    As in MXNet, ``log_prob`` alone counts the failures before ``n`` successes, and warns of that.
-    Programs rely on each of the two readings, so neither can give way to the other.
+    That is the density of MXNet's, whose samples and moments swap success and failure.
     """
 
     n: Any
@@ -219,23 +215,17 @@ class NegativeBinomial(Trials):
     @property
     def mean(self) -> Any:
         success, failure = self._chances()
-        return self.n * success / failure
+        return self.n * failure / success
 
     @property
     def variance(self) -> Any:
-        return self.mean / self._chances()[1]
+        return self.mean / self._chances()[0]
 
     def _log_prob(self, x: Any) -> Any:
-        warnings.warn(
-            "as in MXNet, NegativeBinomial.log_prob is that of scipy.stats.nbinom(n, prob), while "
-            "sample, mean and variance are those of nbinom(n, 1 - prob). To use both, give one of "
-            "them 1 - prob, or -logit.",
-            stacklevel=users_stack_level(),
-        )
         n = self.n
-        return supported(x < 0, lambda: log_choose(x + n - 1, x) + self._log_chance(n, x))
+        return supported(x, x < 0, lambda x: log_choose(x + n - 1, x) + self._log_chance(n, x))
 
     def _draw(self, shape: Shape) -> Any:
         NON_NEGATIVE.check(n=self.n)
-        failure = self._chances()[1]
-        return draw(sampling.negative_binomial, self.n, failure, size=shape, device=None, ctx=None)
+        success = self._chances()[0]
+        return draw(sampling.negative_binomial, self.n, success, size=shape, device=None, ctx=None)

@@ -53,7 +53,7 @@ class _Folded(Derived):
         return self._base_dist.entropy() - math.log(2)
 
     def _log_prob(self, x: Any) -> Any:
-        return supported(x < 0, lambda: self._base_dist.log_prob(x) + math.log(2))
+        return supported(x, x < 0, lambda x: self._base_dist.log_prob(x) + math.log(2))
 
     def _cdf(self, x: Any) -> Any:
         return 2 * self._base_dist.cdf(np.maximum(x, 0)) - 1
@@ -122,7 +122,7 @@ class Weibull(Derived):
 
     def _log_prob(self, x: Any) -> Any:
         k, z = self.concentration, x / self.scale
-        return supported(x < 0, lambda: np.log(k / self.scale) + xlogy(k - 1, z) - z**k)
+        return supported(z, z < 0, lambda z: np.log(k / self.scale) + xlogy(k - 1, z) - z**k)
 
     def _cdf(self, x: Any) -> Any:
         return super()._cdf(np.maximum(x, 0))
@@ -152,19 +152,19 @@ class Pareto(Derived):
     @property
     def mean(self) -> Any:
         a = self.alpha
-        return defined_if(a > 1, lambda: a * self.scale / (a - 1), self.scale * math.inf)
+        return self.scale * defined_if(a > 1, lambda: a / (a - 1), math.inf)
 
     @property
     def variance(self) -> Any:
         a = self.alpha
-        return defined_if(a > 2, lambda: self.mean**2 / (a * (a - 2)), self.scale * math.inf)
+        return self.scale**2 * defined_if(a > 2, lambda: a / ((a - 1) ** 2 * (a - 2)), math.inf)
 
     def entropy(self) -> Any:
         return np.log(self.scale / self.alpha) + 1 / self.alpha + 1
 
     def _log_prob(self, x: Any) -> Any:
         a, least = self.alpha, self.scale
-        return supported(x < least, lambda: np.log(a / least) - (a + 1) * np.log(x / least))
+        return supported(x / least, x < least, lambda z: np.log(a / least) - (a + 1) * np.log(z))
 
     def _cdf(self, x: Any) -> Any:
         return super()._cdf(np.maximum(x, self.scale))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, ClassVar
 
 from gluonish import numpy as np
@@ -19,6 +18,7 @@ from gluonish.gluon.probability._math import (
 )
 from gluonish.gluon.probability.constraint import Positive, Real, UnitInterval
 from gluonish.gluon.probability.distributions._base import Distribution, ExponentialFamily
+from gluonish.gluon.probability.utils import cached_property
 
 __all__ = ["Beta", "Chi2", "Exponential", "FisherSnedecor", "Gamma"]
 
@@ -54,7 +54,7 @@ class Exponential(ExponentialFamily):
         return 1 + np.log(self.scale)
 
     def _log_prob(self, x: Any) -> Any:
-        return supported(x < 0, lambda: -x / self.scale - np.log(self.scale))
+        return supported(x, x < 0, lambda x: -x / self.scale - np.log(self.scale))
 
     def _cdf(self, x: Any) -> Any:
         return -np.expm1(-np.maximum(x, 0) / self.scale)
@@ -92,7 +92,8 @@ class Gamma(ExponentialFamily):
 
     def _log_prob(self, x: Any) -> Any:
         k, z = self.shape, x / self.scale
-        return supported(x < 0, lambda: xlogy(k - 1, z) - z - gammaln(k) - np.log(self.scale))
+        standard = supported(z, z < 0, lambda z: xlogy(k - 1, z) - z)
+        return standard - gammaln(k) - np.log(self.scale)
 
     def _draw(self, shape: Shape) -> Any:
         return np.random.gamma(self.shape, 1, shape, device=self._device()) * self.scale
@@ -144,7 +145,8 @@ class Beta(ExponentialFamily):
     def _log_prob(self, x: Any) -> Any:
         a, b = self.alpha, self.beta
         is_outside = np.logical_or(x < 0, x > 1)
-        return supported(is_outside, lambda: xlogy(a - 1, x) + xlog1py(b - 1, -x) - log_beta(a, b))
+        unscaled = supported(x, is_outside, lambda x: xlogy(a - 1, x) + xlog1py(b - 1, -x), 0.5)
+        return unscaled - log_beta(a, b)
 
     def _draw(self, shape: Shape) -> Any:
         return np.random.beta(self.alpha, self.beta, shape)
@@ -174,7 +176,7 @@ class FisherSnedecor(Distribution):
     def _log_prob(self, x: Any) -> Any:
         a, b = self.df1 / 2, self.df2 / 2
         z, constant = x * a / b, np.log(a / b) - log_beta(a, b)
-        return supported(x < 0, lambda: xlogy(a - 1, z) - (a + b) * np.log1p(z) + constant)
+        return supported(z, z < 0, lambda z: xlogy(a - 1, z) - (a + b) * np.log1p(z)) + constant
 
     def _draw(self, shape: Shape) -> Any:
         above, below = (

@@ -225,7 +225,7 @@ class Uniform(Distribution):
 
     def _log_prob(self, x: Any) -> Any:
         is_outside = np.logical_or(x < self.low, x > self.high)
-        return supported(is_outside, lambda: 0 * x - self.entropy())  # in the dtype of x
+        return supported(x, is_outside, lambda x: 0 * x) - self.entropy()  # in the dtype of x
 
     def _cdf(self, x: Any) -> Any:
         return np.clip((x - self.low) / (self.high - self.low), 0, 1)

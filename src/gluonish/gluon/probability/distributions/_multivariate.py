@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, ClassVar
 
 from gluonish import numpy as np
@@ -14,6 +13,7 @@ from gluonish.gluon.probability._math import (
     diagonal,
     digamma,
     gammaln,
+    limits,
     matrix_vector,
     xlogy,
 )
@@ -29,6 +29,7 @@ from gluonish.gluon.probability.distributions._base import (
     ExponentialFamily,
     the_one_of,
 )
+from gluonish.gluon.probability.utils import cached_property
 
 __all__ = ["Dirichlet", "MultivariateNormal"]
 
@@ -72,7 +73,7 @@ class Dirichlet(ExponentialFamily):
         size = (*shape, self.alpha.shape[-1])
         logs = np.log(np.random.gamma(self.alpha + 1, 1, size))
         shares = npx.softmax(logs - np.random.exponential(1 / self.alpha, size))
-        return np.maximum(shares, float(np.finfo(shares.dtype).tiny))
+        return np.maximum(shares, float(limits(shares).tiny))
 
 
 class MultivariateNormal(Distribution):
@@ -121,9 +122,7 @@ class MultivariateNormal(Distribution):
         """The lower Cholesky factor of the covariance."""
         if "cov" in self._event_axes:
             return np.linalg.cholesky(self.cov)
-        # In reverse order the precision's factor is upper, and that is inverted more accurately.
-        upper = np.flip(np.linalg.cholesky(np.flip(self.precision, (-2, -1))), (-2, -1))
-        return np.tril(np.linalg.inv(upper.swapaxes(-1, -2)))
+        return np.tril(np.linalg.inv(self._whitener))
 
     @cached_property
     def cov(self) -> Any:
@@ -133,8 +132,7 @@ class MultivariateNormal(Distribution):
     @cached_property
     def precision(self) -> Any:
         """The inverse of the covariance."""
-        whitener = self._whitener()
-        return whitener.swapaxes(-1, -2) @ whitener
+        return self._whitener.swapaxes(-1, -2) @ self._whitener
 
     @property
     def mean(self) -> Any:
@@ -147,14 +145,20 @@ class MultivariateNormal(Distribution):
     def entropy(self) -> Any:
         return self._log_volume() + self.scale_tril.shape[-1] / 2
 
+    @cached_property
     def _whitener(self) -> Any:
-        return np.linalg.inv(self.scale_tril)
+        """The inverse of ``scale_tril``."""
+        if "precision" not in self._event_axes:
+            return np.linalg.inv(self.scale_tril)
+        # Factored in reverse order, the precision gives it without an inversion.
+        upper = np.flip(np.linalg.cholesky(np.flip(self.precision, (-2, -1))), (-2, -1))
+        return upper.swapaxes(-1, -2)
 
     def _log_volume(self) -> Any:
         return (np.log(diagonal(self.scale_tril)) + LOG_ROOT_TWO_PI).sum(-1)
 
     def _log_prob(self, x: Any) -> Any:
-        z = matrix_vector(self._whitener(), x - self.loc)
+        z = matrix_vector(self._whitener, x - self.loc)
         return -0.5 * np.square(z).sum(-1) - self._log_volume()
 
     def _draw(self, shape: Shape) -> Any:

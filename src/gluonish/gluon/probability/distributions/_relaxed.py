@@ -38,7 +38,7 @@ class _LogitRelaxedBernoulli(_HeatedTrials):
         return np.log(self.T) - softplus(gap) - softplus(-gap)
 
     def _draw(self, shape: Shape) -> Any:
-        return np.random.logistic(self.logit / self.T, 1 / self.T, shape)
+        return (self.logit + np.random.logistic(size=shape, device=self._device())) / self.T
 
 
 class RelaxedBernoulli(_HeatedTrials, TransformedDistribution):

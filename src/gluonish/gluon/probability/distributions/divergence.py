@@ -85,7 +85,7 @@ def _normals(p: Any, q: Any) -> Any:
 
 @register_kl(MultivariateNormal, MultivariateNormal)
 def _multivariate_normals(p: Any, q: Any) -> Any:
-    whitener = q._whitener()
+    whitener = q._whitener
     spread = (np.square(whitener @ p.scale_tril).sum(-1) - 1).sum(-1)
     distance = np.square(matrix_vector(whitener, p.loc - q.loc)).sum(-1)
     return (spread + distance) / 2 + (q._log_volume() - p._log_volume())

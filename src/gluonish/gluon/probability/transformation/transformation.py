@@ -198,7 +198,7 @@ class PowerTransform(Transformation):
 
 
 class SigmoidTransform(Transformation):
-    """``y = sigmoid(x)``, kept 1.2e-7 from 0 and 1 so that its inverse is finite."""
+    """``y = sigmoid(x)``, kept off 0 and 1 so that its inverse is finite."""
 
     bijective, sign = True, 1
 
