@@ -9,13 +9,14 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._formats import attributes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _parse = functools.lru_cache(maxsize=1024)(attributes.parse)
-_operators: dict[Any, Any] = {}  # by their functions, so that aliases stay one object
+_operators: dict[Any, Any] = {}  # by their functions, so that all names mean one object
 
 
 def make_operators(*namespaces: dict[str, Any]) -> None:
@@ -25,6 +26,8 @@ def make_operators(*namespaces: dict[str, Any]) -> None:
             if type(function) is FunctionType and _has_attributes(function):
                 if function not in _operators:
                     _operators[function] = operator(function)
+                    if function.__globals__.get(function.__name__) is function:
+                        function.__globals__[function.__name__] = _operators[function]
                 namespace[name] = _operators[function]
 
 
@@ -38,7 +41,7 @@ def _has_attributes(function: FunctionType) -> bool:
 def operator(function: F, *, takes_any_keyword: bool = False) -> F:
     """``function``, with text parsed as in a saved graph, and labels like ``__layout__`` dropped.
 
-    With ``takes_any_keyword``, unknown keywords are ignored with a warning.
+    With ``takes_any_keyword``, the 2.0 dialect ignores unknown keywords with a warning.
     """
 
     @functools.wraps(function)
@@ -58,9 +61,14 @@ def operator(function: F, *, takes_any_keyword: bool = False) -> F:
             mismatch = MXNetTypeError(str(error))  # the arguments do not fit the signature
         unknown = kwargs.keys() - inspect.signature(function).parameters.keys()
         stray = {key: kwargs[key] for key in unknown if not key[:2] == key[-2:] == "__"}
-        if not unknown or (stray and not takes_any_keyword):
+        if not unknown or (stray and (is_legacy() or not takes_any_keyword)):
             raise mismatch
         ignore(stray)
         return call(*args, **{key: x for key, x in kwargs.items() if key not in unknown})
 
     return cast("F", call)
+
+
+def lenient_operator(function: F) -> F:
+    """An ``operator`` that is in 2.0's ``npx``, and takes any keyword there."""
+    return operator(function, takes_any_keyword=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from gluonish._arrays.layer_arguments import optional_input
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._arrays.text_attributes import lenient_operator
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_sizes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -26,11 +27,13 @@ __all__ = [
 ]
 
 
+@lenient_operator
 def Activation(data: A, act_type: str = "relu", out: Any = None, name: str | None = None) -> A:
     """Apply relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
     return invoke(activations.activation, data, act_type=act_type, out=out)
 
 
+@lenient_operator
 def LeakyReLU(
     data: Any,
     gamma: Any = None,
@@ -60,6 +63,7 @@ def LeakyReLU(
     )
 
 
+@lenient_operator
 def Dropout(
     data: A,
     p: float = 0.5,

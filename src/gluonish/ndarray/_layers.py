@@ -6,6 +6,7 @@ from typing import Any
 
 from gluonish._arrays import sparse_embedding
 from gluonish._arrays.layer_arguments import checked_bias
+from gluonish._arrays.text_attributes import lenient_operator
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -31,6 +32,7 @@ def FullyConnected(
     )
 
 
+@lenient_operator
 def Embedding(
     data: A,
     weight: Any,

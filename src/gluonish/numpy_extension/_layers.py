@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from gluonish._arrays.text_attributes import operator
+from gluonish._arrays.text_attributes import lenient_operator, operator
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.array import A
@@ -45,18 +45,16 @@ __all__ = [
     "sync_batch_norm",
 ]
 
-_with_any_keyword = functools.partial(operator, takes_any_keyword=True)  # as some have in 2.0
-
-activation = _with_any_keyword(_activations.Activation)
+activation = _activations.Activation
 batch_norm_with_relu = _contrib.BatchNormWithReLU
 convolution = _convolutions.Convolution
 deconvolution = _convolutions.Deconvolution
 deformable_convolution = _contrib.DeformableConvolution
-dropout = _with_any_keyword(_activations.Dropout)
-embedding = _with_any_keyword(_layers.Embedding)
+dropout = _activations.Dropout
+embedding = _layers.Embedding
 instance_norm = _normalization.InstanceNorm
 layer_norm = _normalization.LayerNorm
-leaky_relu = _with_any_keyword(_activations.LeakyReLU)
+leaky_relu = _activations.LeakyReLU
 masked_log_softmax = _activations.masked_log_softmax
 masked_softmax = _activations.masked_softmax
 modulated_deformable_convolution = _contrib.ModulatedDeformableConvolution
@@ -81,7 +79,7 @@ def _classic_in_1_9(classic: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
-@_with_any_keyword
+@lenient_operator
 def fully_connected(
     x: Any = None,
     weight: Any = None,
@@ -100,7 +98,7 @@ def fully_connected(
     return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
 
 
-@_with_any_keyword
+@lenient_operator
 def batch_norm(
     x: Any = None,
     gamma: Any = None,
@@ -149,7 +147,7 @@ def group_norm(
 
 
 @_classic_in_1_9(_convolutions.Pooling)
-@_with_any_keyword
+@lenient_operator
 def pooling(
     data: A,
     kernel: ShapeLike = None,
