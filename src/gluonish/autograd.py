@@ -17,6 +17,7 @@ from gluonish._core.tracing.array import Array, wrap
 __all__ = [
     "Function",
     "backward",
+    "get_symbol",
     "grad",
     "is_recording",
     "is_training",
@@ -202,6 +203,19 @@ def mark_variables(
             )
     for array, buffer, request in zip(variables, gradients, requests, strict=True):
         array._attach(buffer, request)
+
+
+def get_symbol(x: Any) -> Any:
+    """The Symbol of what has been recorded for the array ``x``, for the shapes that it had.
+
+    Its variables are numbered from 0 in the order of ``list_inputs()``. They are named ``var0`` and
+    so on if their arrays have a gradient attached, and else ``null0`` and so on.
+    """
+    from gluonish._export.recorded import symbol_of  # Symbols lie above autograd
+
+    if not isinstance(x, Array):
+        raise MXNetAssertionError("get_symbol needs an array.", got=type(x).__name__)
+    return symbol_of(x)
 
 
 @versioned
