@@ -3,15 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import inspect
 import numbers
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
+from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.runtime.device import Device
 from gluonish.gluon.block import Block
 from gluonish.gluon.parameter import Parameter
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def prefix_follows(parameter: str) -> Callable[[F], F]:
+    """For an ``__init__`` that in 1.9 takes ``prefix`` and ``params`` by position, after ``parameter``."""
+
+    def decorate(init: F) -> F:
+        start = list(inspect.signature(init).parameters).index(parameter) + 1
+
+        @functools.wraps(init)
+        def reordered(*args: Any, **kwargs: Any) -> None:
+            if not is_legacy():
+                return init(*args, **kwargs)
+            named = dict(zip(("prefix", "params"), args[start:], strict=False))
+            return init(*args[:start], *args[start + 2 :], **named, **kwargs)
+
+        return cast("F", reordered)
+
+    return decorate
 
 
 @contextlib.contextmanager

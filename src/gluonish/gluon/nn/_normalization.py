@@ -14,7 +14,7 @@ from gluonish._ops.nn.checks import check_groups
 from gluonish._ops.nn.normalization import rms_norm
 from gluonish.gluon._operands import classic, in_classic, np_name
 from gluonish.gluon.block import HybridBlock
-from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.nn._common import building, check_counts, deferred, prefix_follows
 from gluonish.gluon.parameter import Parameter
 from gluonish.ndarray.contrib import _layers as contrib
 
@@ -133,6 +133,7 @@ class BatchNormReLU(_BatchNorm):
 class _SampleNorm(_Normalization):
     """A normalization within each sample, with a factor ``gamma`` and a shift ``beta``."""
 
+    @prefix_follows("in_channels")
     def __init__(
         self,
         axis: int = -1,
@@ -213,6 +214,7 @@ class GroupNorm(_SampleNorm):
     for each group instead, unless it is given ``in_channels``, which only 2.0 knew.
     """
 
+    @prefix_follows("gamma_initializer")
     def __init__(
         self,
         num_groups: int = 1,

@@ -11,7 +11,7 @@ from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.array_type import Shape
 from gluonish._ops.nn.activations import ACTIVATIONS
 from gluonish.gluon._operands import classic
-from gluonish.gluon.nn._common import building, check_counts, deferred
+from gluonish.gluon.nn._common import building, check_counts, deferred, prefix_follows
 from gluonish.gluon.rnn import _cell_parts as parts
 from gluonish.gluon.rnn._base import HybridRecurrentCell, States
 
@@ -96,6 +96,7 @@ class GRUStep(WeightedCell):
 
 
 class _DenseCell(WeightedCell):
+    @prefix_follows("input_size")
     def __init__(
         self,
         hidden_size: int,
@@ -162,6 +163,7 @@ class RNNCell(PlainStep, _DenseCell):
         input_size: the number of inputs; 0 takes it from the first step.
     """
 
+    @prefix_follows("input_size")
     def __init__(
         self,
         hidden_size: int,
@@ -176,7 +178,7 @@ class RNNCell(PlainStep, _DenseCell):
         weights = i2h_weight_initializer, h2h_weight_initializer
         biases = i2h_bias_initializer, h2h_bias_initializer
         super().__init__(
-            hidden_size, *weights, *biases, input_size, activation, "sigmoid", **kwargs
+            hidden_size, *weights, *biases, input_size, activation=activation, **kwargs
         )
 
     @classic
@@ -270,6 +272,7 @@ class LSTMPCell(LSTMStep, _DenseCell):
 
     _hint = "lstmp"
 
+    @prefix_follows("input_size")
     def __init__(
         self,
         hidden_size: int,

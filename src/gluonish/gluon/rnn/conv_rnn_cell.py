@@ -10,7 +10,7 @@ from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.ir.array_type import ShapeLike, as_shape
 from gluonish.gluon._operands import classic
 from gluonish.gluon.nn import _windows as windows
-from gluonish.gluon.nn._common import building, check_counts
+from gluonish.gluon.nn._common import building, check_counts, prefix_follows
 from gluonish.gluon.rnn import _cell_parts as parts
 from gluonish.gluon.rnn._base import States
 from gluonish.gluon.rnn._gated import GRUStep, LSTMStep, PlainStep, WeightedCell, checked_activation
@@ -33,6 +33,7 @@ _IMPLIED = ("no_bias", "num_group")  # 1.9's nodes leave these out
 class _ConvCell(WeightedCell):
     _rank: int
 
+    @prefix_follows("activation")
     def __init__(
         self,
         input_shape: ShapeLike,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Callable
@@ -25,6 +26,9 @@ from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, deferred
 from gluonish.gluon.parameter import Parameter
 from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn._containers import BidirectionalCell, HybridSequentialRNNCell
+from gluonish.gluon.rnn._gated import GRUCell, LSTMCell, RNNCell
+from gluonish.gluon.rnn._modifiers import DropoutCell
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
@@ -202,6 +206,27 @@ class _RNNLayer(HybridBlock):
             return self.rnn_param.data(device)
         names = self._matrices.shapes(0)
         return invoke(recurrent.pack, *(getattr(self, name).data(device) for name in names))
+
+    def _unfuse(self) -> HybridSequentialRNNCell:
+        """A stack of cells that computes the same with these very parameters, as 1.9 has it."""
+        clips = (self._lstm_state_clip_min, self._lstm_state_clip_max) != (None, None)
+        if self._is_flat or self._projection_size or clips:
+            raise MXNetAssertionError(
+                "only a layer of the 1.9 dialect without projection or clipping can be unfused."
+            )
+        kind: Any = {"lstm": LSTMCell, "gru": GRUCell}.get(self._mode) or functools.partial(
+            RNNCell, activation=self._mode.removeprefix("rnn_")
+        )
+        stack = HybridSequentialRNNCell(prefix=self.prefix, params=self.params)
+        with stack.name_scope():
+            for layer in range(self._num_layers):
+                if layer and self._dropout > 0:
+                    stack.add(DropoutCell(self._dropout))
+                cells = [
+                    kind(self._hidden_size, prefix=f"{side}{layer}_") for side in "lr"[: self._dir]
+                ]
+                stack.add(BidirectionalCell(*cells) if self._dir == 2 else cells[0])
+        return stack
 
     def _saved_name(self, name: str) -> str:
         """The key under which 1.9 saves a matrix: that of the stack of cells that it once had."""
