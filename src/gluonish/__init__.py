@@ -98,6 +98,7 @@ if TYPE_CHECKING:
         random,
         recordio,
         registry,
+        rnn,
         runtime,
         symbol,
         test_utils,

@@ -802,3 +802,27 @@ add("image", augment_boxes, {
     "DetBorrowAug": lambda kind: kind(mx.image.ResizeAug(2)),
     "DetRandomSelectAug": lambda kind: kind([mx.image.DetHorizontalFlipAug(1)]),
 })  # fmt: skip
+
+
+def unrolled_symbol(cell):
+    with mx.name.NameManager():
+        return cell.unroll(2, mx.sym.var("x"), layout="TNC", merge_outputs=True)[0].list_arguments()
+
+
+add("rnn", unrolled_symbol, {
+    "RNNCell LSTMCell GRUCell FusedRNNCell": (2,),
+    "ConvRNNCell ConvLSTMCell ConvGRUCell": ((1, 1, 2, 2), 1),
+    "DropoutCell": (0.5,),
+    "BidirectionalCell": lambda kind: kind(mx.rnn.RNNCell(2), mx.rnn.GRUCell(2)),
+    "ResidualCell ZoneoutCell": lambda kind: kind(mx.rnn.RNNCell(2)),
+    "SequentialRNNCell": lambda kind: after(kind(), "add", mx.rnn.RNNCell(2)),
+})  # fmt: skip
+add("rnn", lambda cell: cell.params.get("weight").name, {
+    "BaseRNNCell": ("mine_",),
+    "BaseConvRNNCell": ((1, 1, 2, 2), 1, *[(1, 1)] * 6, *[None] * 4, "tanh", "mine_"),
+    "ModifierCell": lambda kind: kind(mx.rnn.RNNCell(2)),
+})  # fmt: skip
+add("rnn", lambda params: params.get("weight").name, {"RNNParams": ("mine_",)})
+add(
+    "rnn", lambda batches: next_batch(batches)[0][0].tolist(), {"BucketSentenceIter": ([[1, 2]], 1)}
+)

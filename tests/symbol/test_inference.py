@@ -33,6 +33,21 @@ def test_the_data_gets_its_shape_from_the_result(name):
     assert total.infer_shape_partial(y=(2, 3))[0] == [(2, 3), (2, 3)]
 
 
+def test_a_known_size_is_broadcast_over_an_unknown_one():
+    dense = sym.FullyConnected(sym.broadcast_mul(x, y), num_hidden=4, no_bias=True)
+    assert dense.infer_shape_partial(x=(-1, 2), y=(3, 1))[:2] == (
+        [(-1, 2), (3, 1), (4, 2)],
+        [(3, 4)],
+    )
+
+
+def test_shapes_that_follow_from_values_are_told_apart():
+    a = x.as_np_ndarray()
+    dynamic = sym.contrib.boolean_mask(x, y) + 1, sym.np.unique(a), sym.npx.nonzero(a)
+    fixed = x, sym.np.repeat(a, 2), sym.contrib.foreach(lambda row, s: (row, s), x, y)[0]
+    assert [s.has_dynamic_shape_op() for s in (*dynamic, *fixed)] == [True] * 3 + [False] * 3
+
+
 def test_log_probabilities_have_the_dtype_of_the_probabilities():
     draws = sym.sample_categorical(x, get_prob=True)
     assert draws.infer_type_partial(x="float64")[1] == [onp.int32, onp.float64]

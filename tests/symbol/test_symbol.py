@@ -44,6 +44,12 @@ def test_weights_inside_a_loop_are_inferred_and_an_unread_state_is_kept():
     assert [y.asnumpy()[..., 0].ravel().tolist() for y in results] == [[3, 12, 21, 30], [9]]
 
 
+def test_the_functions_of_symbols_can_be_pickled():
+    functions = [sym.relu, sym.op.relu, sym.random.normal, sym.contrib.box_nms, sym._internal._plus]
+    functions += [sym.zeros, sym.np.sum, sym.np.random.normal, sym.npx.relu, sym.npx.batch_norm]
+    assert pickle.loads(pickle.dumps(functions)) == functions
+
+
 def test_attributes_may_be_text_as_in_files():
     pooled = sym.Pooling(sym.var("x"), kernel="(2, 2)", global_pool="False", pool_type="sum")
     assert pooled.eval(x=nd.ones((1, 1, 2, 2)))[0].asscalar() == 4

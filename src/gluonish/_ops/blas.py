@@ -57,7 +57,11 @@ def gemm2(
     return jnp.moveaxis(cast(alpha, a.dtype) * product, -2, axis)
 
 
-@op("_linalg_gemm", precision=ByDialect(legacy=Precision.FULL, modern=Precision.HALF))
+@op(
+    "_linalg_gemm",
+    precision=ByDialect(legacy=Precision.FULL, modern=Precision.HALF),
+    same_shape=(2,),
+)
 def gemm(
     a: jax.Array,
     b: jax.Array,
@@ -88,7 +92,7 @@ def _check_sides(a: jax.Array, b: jax.Array, rightside: bool) -> None:
     check_inner_sizes(a, b, -1, -1 if rightside else -2)
 
 
-@matrix_op("_linalg_trmm", square=True, arrays=2)
+@matrix_op("_linalg_trmm", square=True, arrays=2, same_shape=(1,))
 def trmm(
     a: jax.Array,
     b: jax.Array,
@@ -104,7 +108,7 @@ def trmm(
     return gemm2(triangle(a, lower), b, alpha, transpose_a=transpose)
 
 
-@matrix_op("_linalg_trsm", square=True, arrays=2)
+@matrix_op("_linalg_trsm", square=True, arrays=2, same_shape=(1,))
 def trsm(
     a: jax.Array,
     b: jax.Array,
@@ -120,7 +124,7 @@ def trsm(
     )
 
 
-@matrix_op("_linalg_potri", square=True, reads_triangle=True)
+@matrix_op("_linalg_potri", square=True, reads_triangle=True, same_shape=(0,))
 def potri(a: jax.Array, *, lower: bool = True) -> jax.Array:
     require_pivots(lambda: a)
     identity = jnp.broadcast_to(jnp.eye(a.shape[-1], dtype=a.dtype), a.shape)

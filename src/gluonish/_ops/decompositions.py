@@ -15,7 +15,7 @@ from gluonish._ops.common import cast, nonzero_or_one
 from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, require_finite, symmetric
 
 
-@matrix_op("_linalg_potrf", square=True, reads_triangle=True)
+@matrix_op("_linalg_potrf", square=True, reads_triangle=True, same_shape=(0,))
 def cholesky(a: jax.Array, *, lower: bool = True) -> jax.Array:
     a = symmetric(a, lower)
     factor = jax.lax.linalg.cholesky(a, symmetrize_input=False)

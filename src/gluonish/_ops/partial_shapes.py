@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -33,6 +34,17 @@ def computed(formula: Callable[..., Any], *sizes: Any) -> Any:
 def product_of(sizes: PartialShape) -> Any:
     """The product of ``sizes``. That of a lone unknown one is that very size."""
     return sizes[0] if len(sizes) == 1 else computed(lambda *all: math.prod(all), *sizes)
+
+
+def broadcast_shape(shapes: Sequence[PartialShape]) -> PartialShape:
+    """What ``shapes`` broadcast to. An unknown size may turn out to be 1."""
+
+    def common(sizes: Sequence[Any]) -> Any:
+        wide = [size for size in dict.fromkeys(sizes) if size != 1] or [1]
+        known = (size for size in wide if type(size) is not Unknown)
+        return next(known, wide[0] if len(wide) == 1 else Unknown())
+
+    return [*map(common, itertools.zip_longest(*map(reversed, shapes), fillvalue=1))][::-1]
 
 
 def from_data(rule: Callable[[PartialShape, Attrs], Shapes]) -> ShapeRule:

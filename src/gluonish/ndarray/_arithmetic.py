@@ -9,6 +9,7 @@ import numpy as np
 from gluonish._arrays import operators
 from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.ir.registry import Op
+from gluonish._core.ir.traits import Kind
 from gluonish._core.tracing.array import A, Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import arithmetic
@@ -162,7 +163,7 @@ def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
     return operators.power(base, exp, rules="nd")
 
 
-@composite(aliases=("broadcast_plus",))
+@composite(aliases=("broadcast_plus",), kind=Kind.ELEMENTWISE)
 def broadcast_add(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -171,7 +172,7 @@ def broadcast_add(
     return invoke(arithmetic.add, lhs, rhs, rules="nd", out=out)
 
 
-@composite(aliases=("broadcast_minus",))
+@composite(aliases=("broadcast_minus",), kind=Kind.ELEMENTWISE)
 def broadcast_sub(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -180,6 +181,7 @@ def broadcast_sub(
     return invoke(arithmetic.subtract, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_mul(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -188,6 +190,7 @@ def broadcast_mul(
     return invoke(arithmetic.multiply, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_div(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -196,6 +199,7 @@ def broadcast_div(
     return invoke(arithmetic.divide, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_mod(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -204,6 +208,7 @@ def broadcast_mod(
     return invoke(arithmetic.mod, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_power(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -212,6 +217,7 @@ def broadcast_power(
     return invoke(arithmetic.power, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_maximum(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -220,6 +226,7 @@ def broadcast_maximum(
     return invoke(arithmetic.maximum, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_minimum(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -228,6 +235,7 @@ def broadcast_minimum(
     return invoke(arithmetic.minimum, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_hypot(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -236,6 +244,7 @@ def broadcast_hypot(
     return invoke(arithmetic.hypot, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -244,6 +253,7 @@ def broadcast_equal(
     return invoke(arithmetic.equal, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_not_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -252,6 +262,7 @@ def broadcast_not_equal(
     return invoke(arithmetic.not_equal, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_greater(
     lhs: A, rhs: A, out: A | None = None, name: str | None = None, **stray: Any
 ) -> A:
@@ -260,6 +271,7 @@ def broadcast_greater(
     return invoke(arithmetic.greater, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_greater_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -268,6 +280,7 @@ def broadcast_greater_equal(
     return invoke(arithmetic.greater_equal, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_lesser(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -276,6 +289,7 @@ def broadcast_lesser(
     return invoke(arithmetic.less, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_lesser_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -284,6 +298,7 @@ def broadcast_lesser_equal(
     return invoke(arithmetic.less_equal, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_logical_and(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -292,6 +307,7 @@ def broadcast_logical_and(
     return invoke(arithmetic.logical_and, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_logical_or(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
@@ -300,6 +316,7 @@ def broadcast_logical_or(
     return invoke(arithmetic.logical_or, lhs, rhs, rules="nd", out=out)
 
 
+@composite(kind=Kind.ELEMENTWISE)
 def broadcast_logical_xor(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:

@@ -275,7 +275,7 @@ def _slice_assign_scalar(
     return _slice_assign(data, scalar, begin, end, step, out)
 
 
-@composite(indices=(2,))
+@composite(indices=(2,), same_shape=(0,))
 def _scatter_set_nd(
     lhs: Any, rhs: Any, indices: Any, shape: ShapeLike, out: Any = None, name: str | None = None
 ) -> Any:

@@ -16,6 +16,7 @@ from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import choosing
 from gluonish.ndarray import _drawing
+from gluonish.ndarray._composites import composite
 from gluonish.ndarray._drawing import draw, draw_like, lone_shape
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._drawing import integers, placement
@@ -244,6 +245,7 @@ def shuffle(
     return invoke(choosing.shuffle, data, out=out)
 
 
+@composite(same_shape=(0,))
 def uniform_like(
     data: NDArray,
     low: float = 0,
@@ -255,6 +257,7 @@ def uniform_like(
     return draw_like(_drawing.UNIFORM, (low, high), data, out)
 
 
+@composite(same_shape=(0,))
 def normal_like(
     data: NDArray,
     loc: float = 0,
@@ -266,6 +269,7 @@ def normal_like(
     return draw_like(_drawing.NORMAL, (loc, scale), data, out)
 
 
+@composite(same_shape=(0,))
 def gamma_like(
     data: NDArray,
     alpha: float = 1,
@@ -277,6 +281,7 @@ def gamma_like(
     return draw_like(_drawing.GAMMA, (alpha, beta), data, out)
 
 
+@composite(same_shape=(0,))
 def exponential_like(
     data: NDArray, lam: float = 1, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
@@ -284,6 +289,7 @@ def exponential_like(
     return draw_like(_drawing.EXPONENTIAL, (lam,), data, out)
 
 
+@composite(same_shape=(0,))
 def poisson_like(
     data: NDArray, lam: float = 1, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
@@ -291,6 +297,7 @@ def poisson_like(
     return draw_like(_drawing.POISSON, (lam,), data, out)
 
 
+@composite(same_shape=(0,))
 def negative_binomial_like(
     data: NDArray, k: float = 1, p: float = 1, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
@@ -298,6 +305,7 @@ def negative_binomial_like(
     return draw_like(_drawing.NEGATIVE_BINOMIAL, (k, p), data, out)
 
 
+@composite(same_shape=(0,))
 def generalized_negative_binomial_like(
     data: NDArray,
     mu: float = 1,

@@ -63,7 +63,8 @@ def completed(operator: Operator, inputs: Inputs, attrs: dict[str, Any]) -> list
     if operator.is_variadic:
         if "num_args" in operator.parameters:
             attrs.setdefault("num_args", len(inputs))
-        roles = operator.input_names(attrs) or [f"arg{i}" for i in range(len(inputs))]
+        count = len(inputs) or attrs.get("num_args", 0)
+        roles = operator.input_names(attrs) or [f"arg{i}" for i in range(count)]
         return list(zip(roles, [*inputs, *[None] * (len(roles) - len(inputs))], strict=True))
     given = {name: x for name, x in inputs.items() if x is not None}
     for name in given.keys() - set(operator.input_names(attrs)):

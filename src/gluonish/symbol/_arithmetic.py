@@ -76,7 +76,7 @@ _SUBTRACT = _Binary(operator.sub, "_Minus", "broadcast_sub", "_MinusScalar", "_R
 _MULTIPLY = _Binary(operator.mul, "_Mul", "broadcast_mul", "_MulScalar")
 _DIVIDE = _Binary(operator.truediv, "_Div", "broadcast_div", "_DivScalar", "_RDivScalar")
 _MODULO = _Binary(operator.mod, "_Mod", "broadcast_mod", "_ModScalar", "_RModScalar")
-_POWER = _Binary(operator.pow, "_Power", "broadcast_power", "_PowerScalar", "_RPowerScalar")
+_POWER = _Binary(operator.pow, "_Power", "broadcast_power", "_PowerScalar", "_rpower_scalar")
 _MAXIMUM = _Binary(
     _of_numbers_or(builtins.max, nd.maximum), "_Maximum", "broadcast_maximum", "_MaximumScalar"
 )

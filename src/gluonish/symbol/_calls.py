@@ -17,10 +17,13 @@ from gluonish.symbol._nodes import Function, Slot, SymbolNode, node_of, variable
 from gluonish.symbol._open_shapes import open_shape_of
 from gluonish.symbol._operators import Operator
 
+# The initializers that variables get as these inputs, of any operator or of one, if they have none.
 _FIRST_VALUES = {
+    "moving_avg": '["zero", {}]',
     "moving_mean": '["zero", {}]',
     "moving_var": '["one", {}]',
-    "LeakyReLU": '["Constant", {"value": 0.25}]',
+    "LeakyReLU gamma": '["Constant", {"value": 0.25}]',
+    "UpSampling weight": '["bilinear", {}]',
 }
 _NP_ARITHMETIC = {
     **dict.fromkeys(["add", "radd"], "add"),
@@ -121,24 +124,21 @@ def call_operator(
     name, is_traced = names.current().get(name, hint), are_traced(symbols)
     given = _arguments.completed(operator, inputs, attrs)
     ports = [
-        Port(_missing_input(operator, f"{name}_{role}", role, attrs, user_attrs, is_np))
+        Port(_missing_input(f"{name}_{role}", attrs, user_attrs, is_np))
         if x is None
         else single_port(x, is_traced, hint)
         for role, x in given
     ]
+    for (role, _), source in zip(given, map(node_of, ports), strict=True):
+        init = _FIRST_VALUES.get(role) or _FIRST_VALUES.get(f"{operator.name} {role}")
+        if init and source.is_variable and not source.is_traced:
+            source.user_attrs.setdefault("__init__", init)
     node = SymbolNode(operator, attrs, tuple(ports), name=name, is_np=is_np, is_traced=is_traced)
     node.user_attrs, node.count = user_attrs, len(operator.output_names(attrs))
     return _finished(node, has_several)
 
 
-def _missing_input(
-    operator: Operator, name: str, role: str, attrs: Any, user_attrs: dict[str, str], is_np: bool
-) -> SymbolNode:
-    if role in _FIRST_VALUES or (role == "gamma" and operator.name in _FIRST_VALUES):
-        user_attrs = {
-            "__init__": _FIRST_VALUES.get(role) or _FIRST_VALUES[operator.name],
-            **user_attrs,
-        }
+def _missing_input(name: str, attrs: Any, user_attrs: dict[str, str], is_np: bool) -> SymbolNode:
     inherited = {key: _user_attrs.as_text(value) for key, value in attrs.items()}
     return variable(name, {**inherited, **user_attrs}, is_np=is_np)
 

@@ -70,7 +70,8 @@ class _Builder:
         return self.inputs.index(source, len(self.placeholders))
 
     def _outside(self, outputs: Sequence[Port]) -> Iterator[Port]:
-        unvisited, seen = list(outputs), set()
+        """What the new nodes behind ``outputs`` read of the old, in the order of ``list_inputs``."""
+        unvisited, seen = list(reversed(outputs)), set()
         while unvisited:
             port = unvisited.pop()
             node = node_of(port)
@@ -78,7 +79,7 @@ class _Builder:
                 yield port
             elif node not in seen:
                 seen.add(node)
-                unvisited += node.inputs
+                unvisited += reversed(node.inputs)
 
     def finish(self, operator: str, results: Any, **attrs: Any) -> Any:
         """``results`` with the outputs of the new node in place of its Symbols."""

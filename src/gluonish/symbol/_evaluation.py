@@ -10,8 +10,9 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import current_device
 from gluonish._ops.partial_shapes import is_known
-from gluonish.symbol._inference import Inference, closed, open_shape_of
+from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode, in_order
+from gluonish.symbol._open_shapes import closed, open_shape_of
 
 # Gives a node's outputs, as ``SymbolNode.run`` does. Monitors and ``group2ctx`` wrap that.
 Runner = Callable[..., list[Any]]

@@ -17,13 +17,11 @@ from gluonish._core.ir.traits import Kind, PartialShape
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.capture import Capture, UntraceableError
-from gluonish._ops.partial_shapes import Unknown, is_known
+from gluonish._ops.partial_shapes import Unknown, broadcast_shape, is_known
 from gluonish.symbol import _user_attrs
 from gluonish.symbol._agenda import Agenda
 from gluonish.symbol._nodes import SymbolNode, node_of
-from gluonish.symbol._open_shapes import closed as closed
-from gluonish.symbol._open_shapes import literal_shape
-from gluonish.symbol._open_shapes import open_shape_of as open_shape_of
+from gluonish.symbol._open_shapes import literal_shape, open_shape_of
 from gluonish.symbol._operators import Operator
 
 _FLOAT32 = np.dtype("float32")
@@ -246,7 +244,9 @@ class Inference:
                 self._types(node, [[guesses.get(n, (n, n))[i] for n in shape] for shape in shapes])
                 for i in (0, 1)
             ]
-        except MXNetError:
+        except MXNetError:  # the guesses clash with one another, or with known sizes
+            if node.op.kind is Kind.ELEMENTWISE:
+                self.learn(Port(node), broadcast_shape(shapes))
             return []
         by_growth = {b - a: size for size, (a, b) in guesses.items()}
         offsets = []

@@ -48,6 +48,15 @@ def mirror_classic(namespace: dict[str, Any], source: Any, prefix: str = "") -> 
         elif computes(function) and name in getattr(source, "__all__", (name.lstrip("_"),)):
             path = source.__name__.replace("gluonish.ndarray", "nd")
             namespace[name] = mirror_function(function, f"{path}.{name}", is_np=False)
+    publish_mirrors(namespace)
+
+
+def publish_mirrors(namespace: dict[str, Any]) -> None:
+    """Make a module the home of its mirrors, so that pickles do not look for them among arrays'."""
+    for name, x in namespace.items():
+        is_mirror = inspect.isfunction(x) and hasattr(x, "__wrapped__")
+        if is_mirror and x.__globals__["__name__"].startswith("gluonish.symbol."):
+            x.__module__, x.__qualname__ = namespace["__name__"], name
 
 
 def home_of(x: Any) -> str:

@@ -1,7 +1,8 @@
-"""Operators without inputs that leave their shapes to inference, as first states leave the batch size."""
+"""Operators that leave their shapes open: to inference, as first states do, or to their values."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,15 @@ from gluonish._ops.partial_shapes import Unknown, is_known
 from gluonish.symbol._nodes import SymbolNode
 
 _FILLERS = ("_zeros", "_ones", "_full", "_zeros_without_dtype")
+_BY_VALUES = re.compile(
+    r"(np\.|npx\.|_npi_|_npx_|_contrib_)(bincount|boolean_mask|delete|dynamic_reshape|nonzero|unique)"
+    r"|_cond|_while_loop"
+)
+
+
+def has_dynamic_shape(node: SymbolNode) -> bool:
+    """Whether MXNet learns the shapes of a node's outputs only by running it."""
+    return _BY_VALUES.fullmatch(node.op.name) is not None
 
 
 def _draws_from_nothing(name: str) -> bool:
@@ -19,7 +29,7 @@ def _draws_from_nothing(name: str) -> bool:
 
 
 def open_shape_of(name: str, attrs: Mapping[str, Any]) -> PartialShape | None:
-    """What such an operator says of its shape, or () if not even the rank; None for any other."""
+    """The shape of an operator without inputs if it is open, with () for an open rank; else None."""
     if name == "_arange" and attrs.get("infer_range") and attrs.get("stop") is None:
         return (Unknown(),)
     if name not in _FILLERS and not _draws_from_nothing(name):

@@ -35,7 +35,11 @@ def inverse(locations: Sequence[int]) -> list[int]:
     return sorted(range(len(locations)), key=locations.__getitem__)
 
 
-@composite(outputs=counted_outputs)
+def _output_names(attrs: Attrs) -> list[str]:
+    return counted_outputs(attrs) if attrs["num_outputs"] > 1 else ["output"]
+
+
+@composite(outputs=_output_names)
 def _foreach(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -60,7 +64,7 @@ def _foreach(
     return [*outputs, *states]
 
 
-@composite(outputs=counted_outputs)
+@composite(outputs=_output_names)
 def _while_loop(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -92,7 +96,7 @@ def _while_loop(
     return [*outputs, *states]
 
 
-@composite(outputs=lambda attrs: counted_outputs(attrs) if attrs["num_outputs"] > 1 else ["output"])
+@composite(outputs=_output_names)
 def _cond(
     *inputs: Any,
     subgraphs: Sequence[Symbol],
@@ -121,7 +125,7 @@ class _WithSubgraphs(_operators.Operator):
         return [attrs[f"{part}_input_locs"] for part in parts]
 
     def infer_inputs(self, outer: Inference, node: SymbolNode) -> None:
-        """Learn the shapes of the weights that the subgraphs use."""
+        """Learn the shapes of the weights that the subgraphs use, and of what a ``foreach`` stacks."""
         sequences = len(node.attrs.get("in_data_locs", ()))
         for subgraph, feeds in zip(node.attrs["subgraphs"], self.feeds(node.attrs), strict=True):
             sources = dict(zip(variables_of(subgraph), feeds, strict=True))
@@ -134,6 +138,10 @@ class _WithSubgraphs(_operators.Operator):
             for port, position in sources.items():
                 if position >= sequences:
                     outer.learn(node.inputs[position], inner.shape(port))
+            if sequences and (data := outer.shape(node.inputs[0])):
+                stacked = node.outputs[: node.attrs["num_out_data"]]
+                for port, row in zip(stacked, map(inner.shape, subgraph._ports), strict=False):
+                    outer.learn(port, None if row is None else (data[0], *row))
 
 
 _operators.SPECIAL.update(

@@ -14,8 +14,9 @@ from typing import Any
 
 from gluonish._core.ir.graph import Port, topological_order
 from gluonish._ops.partial_shapes import is_known
-from gluonish.symbol._inference import Inference, closed, open_shape_of
+from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode, node_of
+from gluonish.symbol._open_shapes import closed, open_shape_of
 
 
 class _Mode(threading.local):

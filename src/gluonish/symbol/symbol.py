@@ -36,6 +36,7 @@ from gluonish.symbol._base import SymbolBase, kind_of
 from gluonish.symbol._evaluation import evaluate_by_name
 from gluonish.symbol._inference import Inference, as_users_see, infer_dtypes, open_sizes
 from gluonish.symbol._nodes import Function, SymbolNode, copied, node_of, variable
+from gluonish.symbol._open_shapes import has_dynamic_shape
 from gluonish.symbol._operators import Operator
 
 __all__ = ["Group", "Symbol", "Variable", "var"]
@@ -283,6 +284,10 @@ class Symbol(Arithmetic, is_np=False):
     def eval(self, ctx: Device | None = None, **kwargs: Any) -> list[Any]:
         """Its outputs, given an array for each variable by name."""
         return _executor.evaluated(self, ctx, kwargs)
+
+    def has_dynamic_shape_op(self) -> bool:
+        """Whether it has an operator whose shapes follow from values, as ``boolean_mask``'s do."""
+        return any(map(has_dynamic_shape, self._nodes()))
 
     def get_backend_symbol(self, backend: str) -> Self:
         """A copy for one of MXNet's back ends, such as ``"MKLDNN"``. XLA fuses it when it runs."""

@@ -107,6 +107,99 @@ def _():
     return [repr(x) for x in found]
 
 
+def feeding(symbol, shape):
+    """``symbol``, read by an operator that knows its shape."""
+    return sym.elemwise_add(symbol, sym.var("result", shape=shape))
+
+
+@script("inference/backward")
+def _():
+    x, y, z = map(sym.var, "xyz")
+    window = {"kernel": (3, 3), "num_filter": 4}
+    questions = [
+        (sym.FullyConnected(x, y, num_hidden=2), (4, 2), {"x": (0, 5)}),
+        (sym.Convolution(x, **window, pad=(1, 0)), (5, 4, 8, 8), {"x": (0, 3, 0, 0)}),
+        (sym.Convolution(x, **window, stride=(2, 2)), (5, 4, 3, 3), {"x": (0, 3, 8, 8)}),
+        (sym.concat(x, y), (2, 15), {"x": (0, 10), "y": (0, 5)}),
+        (sym.split(x, 2)[1], (2, 3), {"x": (0, 6)}),
+        (sym.transpose(x, (1, 2, 0)), (2, 3, 4), {}),
+        (sym.expand_dims(x, 1), (2, 1, 3), {}),
+        (sym.reshape(x, (3, 4)), (3, 4), {"x": (0, 2)}),
+        (sym.softmin(sym.shuffle(sym.random.normal_like(x))), (2, 3), {}),
+        (sym.linalg.potri(sym.linalg.potrf(x)), (3, 3), {}),
+        (sym.linalg.trsm(x, sym.linalg.trmm(x, y)), (3, 2), {"x": (3, 3)}),
+        (sym.linalg.gemm(x, y, z), (2, 4), {"x": (2, 3), "y": (3, 4)}),
+    ]
+    return [repr(feeding(net, shape).infer_shape(**given)) for net, shape, given in questions]
+
+
+@script("inference/partial")
+def _():
+    x, y = sym.var("x"), sym.var("y")
+    rows, _ = sym.contrib.foreach(lambda row, s: (row + s, row + s), x, y)
+    questions = [
+        (sym.Embedding(x, input_dim=3, output_dim=4), (0, 2)),
+        (sym.RNN(x, state_size=2, num_layers=1, mode="lstm"), (4, 0, 3)),
+        (sym.Pooling(x, kernel=(2, 2)), (0, 2, 4, 4)),
+        (sym.slice_axis(sym.sum(x, axis=1), 1, 0, 1), (0, 2, 3)),
+        (sym.SequenceMask(x, y, True), (4, 2, 3)),
+        (rows, (4, 2, 3)),
+    ]
+    return [repr(net.infer_shape_partial(x=shape)) for net, shape in questions]
+
+
+@script("sizes that are left to the readers", normal(2, 3))
+def _(data):
+    x = sym.var("x")
+    nets = [
+        *(x + sym.zeros((0, 0)), x + sym.ones(()), x * sym.full((2, 0), 3)),
+        *(x + sym.random.uniform(1, 1), x + sym.random.uniform(2, 2, shape=(0, 3))),
+        x.reshape(-1) + sym.arange(1, step=2, repeat=3, infer_range=True),
+        sym.concat(x, sym.ones((0, 1))),
+    ]
+    return [net.eval(x=data) for net in nets]
+
+
+@script("first values of inputs")
+def _():
+    x = sym.var("x")
+    nets = [
+        sym.BatchNorm(x, moving_mean=sym.var("a"), moving_var=sym.var("b", init="zeros")),
+        sym.LeakyReLU(x, sym.var("slope"), act_type="prelu"),
+        sym.UpSampling(x, scale=2, sample_type="bilinear", num_filter=1, num_args=2, name="up"),
+        sym.IdentityAttachKLSparseReg(x),
+    ]
+    return [in_order(net.attr_dict()) for net in nets]
+
+
+@script("the order of inputs and outputs")
+def _():
+    x, y, z = map(sym.var, "xyz")
+    loops = sym.contrib
+    nets = [
+        loops.foreach(lambda row, s: (sym.FullyConnected(row, num_hidden=2) * z + y, s), x, [])[0],
+        loops.while_loop(lambda a: a < z, lambda a: ([], [a * y + sym.var("w")]), [x], 3)[1][0],
+        loops.cond(x < z, lambda: y * sym.var("w") + z, lambda: sym.var("v") - x),
+        sym.Concat(num_args=2),
+        sym.LeakyReLU(x, act_type="rrelu"),
+    ]
+    return [*map(described, nets)]
+
+
+@script("back ends", normal(2, 1, 6, 6))
+def _(data):
+    net = network().get_internals()["dense_output"]
+    arguments, states = parameters(net, data=data.shape)
+    optimized = net.optimize_for("MKLDNN", {"data": data, **arguments}, states)
+    return [
+        (
+            sorted(x.list_inputs()),
+            x.bind(mx.cpu(), {"data": data, **arguments}, aux_states=states).forward(),
+        )
+        for x in (optimized, net.get_backend_symbol("MKLDNN"))
+    ]
+
+
 @script("executor", normal(4, 1, 6, 6), integers(0, 3, 4, dtype="float32"))
 def _(data, label):
     net = network()

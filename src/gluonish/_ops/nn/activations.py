@@ -64,6 +64,7 @@ def _draws_slopes(attrs: Attrs) -> int:
     draws=_draws_slopes,
     precision=FullIf("act_type", ("elu", "selu")),
     same_shape=(0,),
+    outputs=lambda attrs: ("output", "mask") if attrs.get("act_type") == "rrelu" else ("output",),
     optional_inputs={"gamma": lambda attrs: attrs.get("act_type") == "prelu"},
     input_shapes=from_data(lambda data, attrs: {"gamma": (data[min(1, len(data) - 1)],)}),
 )

@@ -98,7 +98,7 @@ def log_softmax(
     return normalize_scores(x, within(length, x, axis), temperature, axis, dtype, log=True)
 
 
-@op("softmin", precision=Precision.FULL)
+@op("softmin", precision=Precision.FULL, same_shape=(0,))
 def softmin(x: jax.Array, *others: jax.Array | None, **attrs: Any) -> jax.Array:
     return softmax(-check_float(x), *others, **attrs)
 

@@ -14,10 +14,10 @@ from gluonish._formats.stored import FormatError
 from gluonish._formats.symbol_json import VARIABLE, Node
 from gluonish.symbol import _user_attrs
 from gluonish.symbol._base import SymbolBase
-from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import numpy_calls, reading, versions
 from gluonish.symbol._json.numpy_calls import OperatorCall
 from gluonish.symbol._nodes import Function, Slot, SymbolNode
+from gluonish.symbol._open_shapes import open_shape_of
 
 _CASTS = ("amp_cast", "amp_multicast")
 # Outputs that an operator has in MXNet whether or not they are visible.

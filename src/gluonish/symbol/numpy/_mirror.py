@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish.symbol._mirror import computes, mirror_function
+from gluonish.symbol._mirror import computes, mirror_function, publish_mirrors
 
 _DTYPES = (np.dtype, *np.sctypeDict.values())
 
@@ -45,3 +45,4 @@ def mirror(namespace: dict[str, Any], source: ModuleType, path: str) -> None:
             namespace[name] = mirror_function(found, full_name, True, _COUNTS.get(full_name))
         elif not callable(found) or found in _DTYPES:
             namespace[name] = found
+    publish_mirrors(namespace)

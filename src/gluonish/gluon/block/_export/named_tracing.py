@@ -15,9 +15,9 @@ from gluonish.gluon.block._block import Block
 from gluonish.gluon.block._traces import trace_block
 from gluonish.name import NameManager
 from gluonish.symbol import _calls, _tracing
-from gluonish.symbol._inference import open_shape_of
 from gluonish.symbol._json import versions, writing
 from gluonish.symbol._nodes import SymbolNode
+from gluonish.symbol._open_shapes import open_shape_of
 from gluonish.symbol._operators import Operator
 
 # Our functions of these names accept more than MXNet's operators do, and their rules know what.
