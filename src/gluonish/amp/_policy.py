@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from gluonish._core.ir.traits import ByDialect, FullIf, Precision
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import CAST, invoke
 from gluonish._ops.arithmetic import divide
+from gluonish.amp._edits import edits
 
 FLOAT32 = np.dtype("float32")
 HALVES = (np.dtype("float16"), BFLOAT16)
@@ -42,6 +44,21 @@ def operators_in(precision: Precision) -> list[str]:
     _ops.load_all()
     found = (op for op in OPERATORS.values() if default_precision(op, is_legacy()) is precision)
     return sorted({short_name(op.name) for op in found})
+
+
+def operators_of_one_array() -> set[str]:
+    """The names of those for which the widest input's precision is simply their input's."""
+
+    _ops.load_all()
+
+    def arrays(op: Op) -> list[Any]:
+        return [
+            p.kind for p in inspect.signature(op.fn).parameters.values() if p.kind < p.KEYWORD_ONLY
+        ]
+
+    one = [inspect.Parameter.POSITIONAL_OR_KEYWORD]
+    several = {short_name(op.name) for op in OPERATORS.values() if arrays(op) != one}
+    return set(operators_in(Precision.WIDEST)) - several
 
 
 def conditions_of(ops: Iterable[Op]) -> list[Condition]:
@@ -77,12 +94,14 @@ class Policy:
     """Casts an operator's inputs: to ``dtype``, to float32, or else to the widest among them.
 
     ``half``, ``full`` and ``conditional`` are the user's choices, which come before the defaults.
+    The operators in ``freed`` have no default.
     """
 
     dtype: np.dtype
     half: frozenset[str] = frozenset()
     full: frozenset[str] = frozenset()
     conditional: tuple[Condition, ...] = ()
+    freed: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, dtype: np.dtype, half: Any, full: Any, conditional: Any) -> Policy:
@@ -95,6 +114,20 @@ class Policy:
             for name, attribute, values in conditional or ()
         )
         return cls(dtype, half, full, conditions)  # type: ignore[arg-type]
+
+    def over_edited_lists(self) -> Policy:
+        """This policy, with what a program has changed in ``amp.lists`` where it does not choose."""
+        half, not_half = edits(self.dtype.name, "half")
+        full, not_full = edits(self.dtype.name, "full")
+        conditions, dropped = edits(self.dtype.name, "conditional")
+        edited = self.of(self.dtype, half, full, conditions)
+        return Policy(
+            self.dtype,
+            self.half | (edited.half - self.full),
+            self.full | (edited.full - self.half),
+            self.conditional + edited.conditional,
+            frozenset((*not_half, *not_full, *(name for name, _, _ in dropped))),
+        )
 
     def __call__(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
         treatment = _treatment(self, op, is_legacy())
@@ -135,11 +168,13 @@ class Policy:
 def _treatment(policy: Policy, op: Op, legacy: bool) -> tuple[Any, list[Any]] | None:
     """An operator's dtype (None for the widest) and its conditions, if it is cast at all."""
     name, precision = short_name(op.name), default_precision(op, legacy)
+    if name in policy.freed:
+        precision = Precision.WIDEST
     if name in policy.half or name in policy.full:
         precision = Precision.HALF if name in policy.half else Precision.FULL
     is_internal = OPERATORS.get(op.name) is not op
     if precision is Precision.UNCHANGED or (precision is Precision.WIDEST and is_internal):
         return None
     target = {Precision.HALF: policy.dtype, Precision.FULL: FLOAT32}.get(precision)
-    conditions = (*policy.conditional, *conditions_of([op]))
+    conditions = (*policy.conditional, *conditions_of([] if name in policy.freed else [op]))
     return target, [rest for owner, *rest in conditions if owner == name]

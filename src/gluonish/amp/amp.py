@@ -18,7 +18,15 @@ from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
 from gluonish.amp._loss_scaler import LossScaler
-from gluonish.amp._policy import FLOAT32, HALVES, Policy, conditions_of, half_dtype, operators_in
+from gluonish.amp._policy import (
+    FLOAT32,
+    HALVES,
+    Policy,
+    conditions_of,
+    half_dtype,
+    operators_in,
+    operators_of_one_array,
+)
 from gluonish.gluon import Block, Trainer, nn
 from gluonish.gluon.nn.conv_layers import _Conv
 
@@ -51,7 +59,7 @@ def init(
     dtype = half_dtype(target_dtype, FLOAT32)
     policy = Policy.of(dtype, target_precision_ops, fp32_ops, conditional_fp32_ops)
     _amp_initialized = dtype != FLOAT32
-    process.casts = policy if _amp_initialized else None
+    process.casts = policy.over_edited_lists() if _amp_initialized else None
 
 
 def warn_if_model_exists() -> None:
@@ -186,13 +194,13 @@ def list_conditional_fp32_ops(target_dtype: DTypeLike) -> list[tuple[str, str, l
 def list_lp16_fp32_ops(target_dtype: DTypeLike) -> list[str]:
     """The operators that take their inputs in whatever precision they come."""
     half_dtype(target_dtype)
-    return operators_in(Precision.UNCHANGED)
+    return sorted({*operators_in(Precision.UNCHANGED), *operators_of_one_array()})
 
 
 def list_widest_type_cast(target_dtype: DTypeLike) -> list[str]:
     """The operators that run in the widest precision among their inputs."""
     half_dtype(target_dtype)
-    return operators_in(Precision.WIDEST)
+    return sorted(set(operators_in(Precision.WIDEST)) - operators_of_one_array())
 
 
 def list_loss_output_functions(target_dtype: DTypeLike) -> list[str]:

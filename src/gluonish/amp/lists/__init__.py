@@ -1,4 +1,4 @@
-"""The operators of each precision, as constants. They describe the defaults, and do not set them."""
+"""The operators of each precision. ``amp.init`` follows edits to the half and float32 lists."""
 
 from gluonish.amp.lists import symbol_bf16, symbol_fp16
 
