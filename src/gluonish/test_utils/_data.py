@@ -114,8 +114,9 @@ def _require(folder: PathLike, names: Sequence[str], archive: str | None = None)
 
 
 def _unzip(archive: PathLike, folder: PathLike) -> None:
+    """Unpack the files that the folder lacks."""
     with zipfile.ZipFile(archive) as file:
-        file.extractall(folder)
+        file.extractall(folder, [x for x in file.namelist() if not Path(folder, x).exists()])
 
 
 def _decompress(opener: Callable[..., Any], source: PathLike, target: PathLike) -> None:
@@ -142,9 +143,15 @@ def get_cifar10(path: PathLike = "data") -> None:
 
 
 def get_zip_data(data_dir: PathLike, url: str, data_origin_name: str) -> None:
-    """Fetch the zip file at ``url`` and unpack it in ``data_dir``, unless ``data_origin_name`` is there."""
-    if not Path(data_dir, data_origin_name).exists():
+    """Fetch the zip file at ``url`` and unpack it in ``data_dir``, unless ``data_origin_name`` is there.
+
+    If that names the zip file itself, what is missing of its contents is unpacked.
+    """
+    origin = Path(data_dir, data_origin_name)
+    if not origin.exists():
         _unzip(download(url, dirname=data_dir), data_dir)
+    elif origin.suffix == ".zip" and zipfile.is_zipfile(origin):
+        _unzip(origin, data_dir)
 
 
 def get_bz2_data(data_dir: PathLike, data_name: str, url: str, data_origin_name: str) -> None:
