@@ -6,7 +6,7 @@ NEWEST ?= 3.13
 BIN := .venv/bin
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
-.PHONY: files fuzz demo test lint oracles record parity zoo coverage second-derivatives bench figures
+.PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs
 
@@ -80,6 +80,9 @@ mxnet-graphs: .venv/installed-dev $(ORACLES)
 
 onnx-operators: .venv/installed-dev
 	$(BIN)/python -m scripts.onnx_operators $(ONLY)
+
+names: .venv/installed-dev $(ORACLES)
+	$(BIN)/python -m scripts.mxnet_names
 
 coverage: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.coverage

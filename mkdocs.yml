@@ -26,6 +26,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - export.md
       - jax.md
       - profiling.md
+      - testing.md
   - MXNet 1.x:
       - gluon-1.md
       - symbols.md

@@ -1,6 +1,6 @@
 """Record the public names of every module of both real MXNets.
 
-    python -m scripts.mxnet_names    # after `make oracles`
+    make names
 
 It writes the list that ``tests/compat/test_names.py`` checks, and the table of the names that
 MXNet's modules only import. Each oracle runs this file too, and prints its names as JSON.

@@ -90,7 +90,7 @@ def is_leftover(path, name):
 
 
 def test_every_name_of_both_mxnets_works_or_is_explained():
-    """``python -m scripts.mxnet_names`` records them."""
+    """``make names`` records them."""
     assert sum(len(names.split()) for names in RECORDED.values()) > 5000
     missing = []
     for path, names in RECORDED.items():

@@ -2,7 +2,7 @@
 
 Programs get these by ``from mxnet.test_utils import *``, so they exist once gluonish stands in for
 ``mxnet``. No ``dir`` shows them, and ``from gluonish.test_utils import *`` does not bring them.
-``python -m scripts.mxnet_names`` writes the table.
+``make names`` writes the table.
 """
 
 from __future__ import annotations
