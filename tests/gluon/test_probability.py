@@ -429,25 +429,55 @@ def test_mistakes(mistake, message):
         mistake()
 
 
+def exported(function, folder, shape):
+    graph, parameters = nn.HybridLambda(function).export(folder / "net", inputs=shape)
+    return gluon.SymbolBlock.imports(graph, "data", parameters)
+
+
 @pytest.mark.parametrize(
-    "name", ["Gumbel", "Laplace", "StudentT", "Beta", "Weibull", "Bernoulli", "NegativeBinomial"]
+    "name",
+    [
+        "Gumbel",
+        "Laplace",
+        "StudentT",
+        "Beta",
+        "Weibull",
+        "Bernoulli",
+        "Binomial",
+        "NegativeBinomial",
+    ],
 )
 def test_samplers_are_exported(name, tmp_path):
-    first, reference = next(iter(ONE_NUMBER[name][0].items())), ONE_NUMBER[name][1]
-    net = nn.HybridLambda(lambda x: build(name, float, **{first[0]: x}).sample())
-    graph, parameters = net.export(tmp_path / "net", inputs=np.ones(3))
-    samples = gluon.SymbolBlock.imports(graph, "data", parameters)(np.full(DRAWS, first[1]))
+    arguments, reference = ONE_NUMBER[name]
+    parameter, value = list(arguments.items())[-1]
+    sampler = exported(lambda x: build(name, float, **{parameter: x}).sample(), tmp_path, (3,))
+    samples = sampler(np.full(DRAWS, value))
     below = int((samples <= reference.median()).sum())
     assert stats.binomtest(below, DRAWS, reference.cdf(reference.median())).pvalue > 1e-3
     assert samples.std().item() == pytest.approx(reference.std(), rel=0.1)
 
 
-def test_choices_are_exported(tmp_path):
-    net = nn.HybridLambda(lambda x: mgp.OneHotCategorical(3, x).sample())
-    graph, parameters = net.export(tmp_path / "net", inputs=np.ones((2, 3)))
-    chances = np.array([CHANCES[0].tolist()] * DRAWS)
-    samples = gluon.SymbolBlock.imports(graph, "data", parameters)(chances)
-    assert_counts_fit(samples.asnumpy().sum(0, "float64"), CHANCES[0])
+@pytest.mark.parametrize(
+    ("choose", "total"),
+    [
+        (lambda x: mgp.OneHotCategorical(3, x).sample(), 1),
+        (lambda x: mgp.Multinomial(3, x, total_count=5).sample(), 5),
+    ],
+)
+def test_choices_are_exported(choose, total, tmp_path):
+    samples = exported(choose, tmp_path, (2, 3))(np.array([CHANCES[0].tolist()] * DRAWS)).asnumpy()
+    assert (samples.sum(1) == total).all()
+    assert_counts_fit(samples.sum(0, "float64"), CHANCES[0])
+
+
+def test_digamma_is_exported(tmp_path):
+    entropy = exported(lambda x: mgp.Gamma(x).entropy(), tmp_path, (2,))
+    assert_close(entropy(np.array([0.5, 1, 7])), stats.gamma([0.5, 1, 7]).entropy())
+
+
+def test_trials_that_vary_are_not_exported(tmp_path):
+    with pytest.raises(MXNetError, match="its n is an array"):
+        exported(lambda x: mgp.Binomial(x, 0.5).sample(), tmp_path, (2,))
 
 
 @pytest.mark.parametrize(

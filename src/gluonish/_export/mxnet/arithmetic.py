@@ -198,3 +198,8 @@ def _batch_dot(
         return None
     operands = [b.cast(x, out[0].dtype) for x in xs]
     return direct(b, out, "batch_dot", operands, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+@rule(unary.digamma)
+def _digamma(b: Builder, out: Types, x: Any, *, rules: str = "") -> Tensor | None:
+    return _unary("digamma", b, out, x) if b.version == "2.0" else None

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.registry import Op
-from gluonish._export.mxnet.builder import Builder, broadcast, known
+from gluonish._export.errors import InexpressibleError
+from gluonish._export.mxnet.builder import FLOAT32, Builder, broadcast, known
 from gluonish._export.mxnet.primitives import position
 from gluonish._export.mxnet.rules import Types, rule
 from gluonish._export.tensor import Tensor
 from gluonish._ops import choosing, sampling
 
-_MARGIN = 2.0**-24  # keeps uniform samples from 0 and 1, for the sake of their logarithms
+_MOST_TRIALS = 4096  # MXNet has no binomial sampler, so memory grows with their number
 
 
 class _Noise:
@@ -36,7 +38,8 @@ class _Noise:
         return self.draw("_random_uniform_like", known(0, self.dtype))
 
     def exponential(self) -> Tensor:
-        inside = self._b.unary("clip", self.uniform(), a_min=_MARGIN, a_max=1 - _MARGIN)
+        margin = float(np.finfo(self.dtype).epsneg)  # so that logarithms of it stay finite
+        inside = self._b.unary("clip", self.uniform(), a_min=margin, a_max=1 - margin)
         return self._b.unary("negative", self._b.unary("log", inside))
 
     def gamma(self, shape: Any) -> Tensor:
@@ -131,14 +134,44 @@ def _negative_binomial(b: Builder, noise: _Noise, k: Tensor, p: Tensor) -> Tenso
     return noise.draw("_sample_poisson", b.binary("mul", noise.gamma(k), odds))
 
 
+def _trials(n: Tensor) -> int:
+    """The number of trials, each of which the graph makes."""
+    if n.number is None or n.number > _MOST_TRIALS:
+        raise InexpressibleError(f"its n is an array, or above {_MOST_TRIALS}")
+    return int(n.number)
+
+
+@_sampler(sampling.binomial, has_gradient=False)
+def _binomial(b: Builder, noise: _Noise, n: Tensor, p: Tensor) -> Tensor:
+    each = _Noise(b, (_trials(n), *noise.shape), noise.dtype)
+    return b.reduce("sum", b.cast(b.binary("lt", each.uniform(), p), noise.dtype), [0])
+
+
+def _chosen(b: Builder, weights: Tensor, shape: Shape, dtype: Any) -> Tensor:
+    """For each row, so many indices: of the first of the classes' exponential clocks to ring."""
+    *rows, classes = weights.shape
+    rates = b.reshape(b.cast(weights, FLOAT32), (*rows, *[1] * len(shape), classes))
+    waits = _Noise(b, (*rows, *shape, classes), FLOAT32).exponential()
+    out = Tensor(None, (*rows, *shape), np.dtype(dtype))
+    return position("argmax", b, out, b.binary("div", rates, waits), axes=[waits.ndim - 1])
+
+
 @rule(choosing.categorical)
 def _categorical(
-    b: Builder, out: Types, weights: Tensor, *, shape: Any, get_prob: bool, dtype: Any
+    b: Builder, out: Types, weights: Tensor, *, shape: Shape, get_prob: bool, dtype: Any
 ) -> Tensor | None:
-    """The first of the classes' exponential clocks to ring."""
-    if get_prob:
-        return None
-    *rows, classes = weights.shape
-    rates = b.reshape(b.cast(weights, np.float32), (*rows, *[1] * len(shape), classes))
-    waits = _Noise(b, (*rows, *shape, classes), np.float32).exponential()
-    return position("argmax", b, out[0], b.binary("div", rates, waits), axes=[waits.ndim - 1])
+    return None if get_prob else b.reshape(_chosen(b, weights, shape, dtype), out[0].shape)
+
+
+@rule(choosing.multinomial)
+def _multinomial(
+    b: Builder, out: Types, n: Any, p: Tensor, *, shape: Shape, **hints: Any
+) -> Tensor:
+    last, classes = p.ndim - 1, p.shape[-1]
+    left = b.binary("sub", 1, b.reduce("sum", p, [last], keepdims=True))
+    is_last = b.cast(b.binary("eq", b.iota((classes,), 0, FLOAT32), classes - 1), p.dtype)
+    p = b.binary("add", p, b.binary("mul", left, is_last))  # which takes what the others leave
+    chosen = _chosen(b, p, (*shape, _trials(b.tensor(n, FLOAT32))), FLOAT32)
+    hits = b.binary("eq", b.reshape(chosen, (*chosen.shape, 1)), b.iota((classes,), 0, FLOAT32))
+    counts = b.reduce("sum", b.cast(hits, FLOAT32), [chosen.ndim - 1])
+    return b.cast(counts, out[0].dtype)

@@ -134,8 +134,9 @@ class Bernoulli(Trials, ExponentialFamily):
         return -self._log_chance(*self._chances())
 
     def _log_prob(self, x: Any) -> Any:
-        if self._has_logit:
-            return self._log_chance(x, 1 - x)
+        if self._has_logit:  # with one softplus, since this is the loss of whole pictures
+            against = -finite(self.logit)
+            return (1 - x) * against - softplus(against)
         success, failure = (chance + _LEAST_CHANCE for chance in self._chances())
         return xlogy(x, success) + xlogy(1 - x, failure)
 
