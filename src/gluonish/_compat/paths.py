@@ -86,6 +86,21 @@ _LIKE_THEIR_PACKAGE = {
     "symbol.symbol",
 }
 
+# The names in `private_helpers`, by the modules that have them.
+_CODES = (
+    "_DTYPE_MX_TO_NP _DTYPE_NP_TO_MX _GRAD_REQ_MAP _STORAGE_TYPE_ID_TO_STR _STORAGE_TYPE_STR_TO_ID"
+)
+_PRIVATE = {
+    "gluon.model_zoo.vision.resnet": "_conv3x3",
+    "gluon.nn.conv_layers": "_infer_weight_shape",
+    "gluon.rnn.rnn_cell": """
+        _cells_begin_state _cells_state_info _format_sequence _get_begin_state
+        _mask_sequence_variable_length
+    """,
+    "ndarray": _CODES,
+    "ndarray.ndarray": _CODES,
+}
+
 # Modules with the same operators as another, and so with the same gaps.
 _TWINS = {
     "ndarray.op": "ndarray",
@@ -116,6 +131,8 @@ def _elsewhere(path: str, name: str) -> Any:
     """What MXNet has in the module at ``path``, and gluonish in another place."""
     if target := _MOVED.get(f"{path}.{name}".lstrip(".")):
         return importlib.import_module(f"{_ROOT}.{target}")
+    if name in _PRIVATE.get(path, "").split():
+        return getattr(importlib.import_module(f"{_ROOT}._compat.private_helpers"), name)
     if path in _LIKE_THEIR_PACKAGE and not name.startswith("_"):
         package = vars(sys.modules[f"{_ROOT}.{path.rpartition('.')[0]}"])
         if name in package:

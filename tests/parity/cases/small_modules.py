@@ -224,3 +224,64 @@ def arguments_of_operators():
 def shapes_of_outputs():
     doc = importlib.import_module("mxnet.symbol_doc").SymbolDoc
     return doc.get_output_shape(sym.FullyConnected(sym.var("x"), num_hidden=2), x=(5, 3))
+
+
+def private_helpers_of_cells(x, lengths):
+    helpers, cell = mx.gluon.rnn.rnn_cell, mx.gluon.rnn.LSTMCell(2)
+    F = [nd] if mx.__version__ < "2" else []
+    steps = [x[:, i] for i in range(3)]
+    calls = [(3, x, "NTC", merge) for merge in (None, False, True)]
+    calls += (None, steps, "NTC", True), (3, steps, "TNC", None)
+    calls += (3, x, "TNC", True, "NTC"), (3, x, "TNC", False, "NTC")
+    formatted = [helpers._format_sequence(*call) for call in calls]
+    mask = helpers._mask_sequence_variable_length
+    return (
+        [(len(found), found[:2], found[-1]) for found in formatted],
+        attempt(helpers._format_sequence, 2, x, "NTC", False),
+        [helpers._get_begin_state(cell, *F, given, x, 2) for given in (None, [x])],
+        [mask(*F, data, 3, lengths, 1, merge) for data, merge in [(x, False), (steps, True)]],
+    )
+
+
+LENGTHS = onp.array([1, 2], "float32")
+case(OLD, normal(2, 3, 4), LENGTHS)(private_helpers_of_cells)
+cases.script(
+    "private helpers of np cells",
+    lambda hybridize, *arrays: private_helpers_of_cells(*arrays),
+    normal(2, 3, 4),
+    LENGTHS,
+    frontend="np",
+    dialects=NEW,
+)
+
+
+@case(OLD, normal(2, 3, 4))
+def private_helpers_on_symbols(x):
+    helpers, cell = mx.gluon.rnn.rnn_cell, mx.gluon.rnn.GRUCell(2)
+    steps, axis, F, batch_size = helpers._format_sequence(3, sym.var("x"), "NTC", False)
+    merged = helpers._format_sequence(3, steps, "TNC", True)[0]
+    (state,) = helpers._get_begin_state(cell, F, None, steps, batch_size)
+    output, _ = cell(steps[0], [state])
+    shapes = output.infer_shape(x=x.shape)[1]
+    infos = helpers._cells_state_info([cell, cell], 5)
+    states = helpers._cells_begin_state([cell, cell], batch_size=1)
+    return axis, F is sym, batch_size, merged.eval(x=x), shapes, [x["shape"] for x in infos], states
+
+
+@case(OLD)
+def other_private_helpers():
+    from mxnet.gluon.model_zoo.vision.resnet import _conv3x3
+    from mxnet.gluon.nn.conv_layers import _infer_weight_shape
+    from mxnet.ndarray.ndarray import _DTYPE_MX_TO_NP, _GRAD_REQ_MAP, _STORAGE_TYPE_STR_TO_ID
+
+    settings = {"kernel": (3, 3), "num_filter": 4}
+    return (
+        repr(_conv3x3(4, 2, 3)),
+        [_infer_weight_shape("Convolution", (0, n, 0, 0), settings)[1:] for n in (0, 3)],
+        [
+            (onp.dtype(x).name, nd._DTYPE_NP_TO_MX[x])
+            for x in map(_DTYPE_MX_TO_NP.get, range(-1, 8))
+        ],
+        _GRAD_REQ_MAP,
+        _STORAGE_TYPE_STR_TO_ID,
+    )
