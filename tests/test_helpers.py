@@ -61,6 +61,7 @@ ONES, NAN = onp.ones(4, "float32"), onp.array([onp.nan, 1, 1, 1], "float32")
 COMPARISONS = {  # the checker, then arguments that pass, and arguments that fail
     "tolerance": (test_utils.assert_almost_equal, (ONES, ONES + 1e-3), (ONES, ONES + 2e-3)),
     "large integers": (test_utils.assert_almost_equal, ([2**60], [2**60]), ([2**60], [2**60 + 1])),
+    "complex": (test_utils.assert_allclose, ([1j], [1j]), ([1j], [2j])),
     "shapes": (test_utils.assert_almost_equal, (ONES, 1), (ONES, ONES[:3])),
     "NaN": (test_utils.assert_almost_equal, (NAN, NAN, 0, 0, "ab", True), (NAN, NAN)),
     "allclose": (test_utils.assert_allclose, (NAN, NAN), (ONES, ONES + 1e-6)),

@@ -81,7 +81,7 @@ class Gradients:
         for name in requests:
             like = arguments[check_choice("argument", name, arguments)]
             noise = onp.random.normal(0, scale, like.shape)
-            stype = stypes.get(name, "default")
+            stype = stypes.get(name) or "default"
             if stype != "default" and requests[name] != "add":
                 noise *= 0  # a sparse gradient need not overwrite the rows that it does not have
             self.arrays[name] = binder.array(nd.array(noise, binder.device, like.dtype), stype)

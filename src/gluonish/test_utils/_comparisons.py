@@ -132,7 +132,8 @@ class _Comparison:
             self.wrong = ~onp.isclose(*self._as_floats(), self.rtol, self.atol, equal_nan)
 
     def _as_floats(self) -> tuple[onp.ndarray, onp.ndarray]:
-        return self.a.astype(onp.float64), self.b.astype(onp.float64)
+        wide = complex if onp.iscomplexobj(self.a) or onp.iscomplexobj(self.b) else float
+        return self.a.astype(wide), self.b.astype(wide)
 
     def failure(self, names: Sequence[str], listed: int) -> AssertionError:
         """An error that shows the ``listed`` worst elements."""

@@ -84,6 +84,7 @@ def backward():
         "added": verdict(check, f, [X, W], [ONES], [W, X], grad_req="add"),
         "wrongly added": verdict(check, f, [X, W], [ONES], [W, W], grad_req="add"),
         "spared": verdict(check, f, [X, W], [ONES], [W, W], grad_req=["write", "null"]),
+        "no type": verdict(check, f, [X, W], [ONES], [W, X], grad_stypes={"x": None}),
         "a loss": verdict(check, sym.MakeLoss(f), [X, W], [ONES * 3], [W, X]),
         "sparse": check(
             lookup, [onp.ones(1), W], [ONES[:1]], {"w": onp.array(rows["w"])}, **sparse
