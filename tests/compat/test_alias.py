@@ -105,3 +105,12 @@ def test_numpy_can_be_left_alone_and_mxnets_submodules_still_load():
         "print(hasattr(multiprocessing, 'swimming_pool'))"
     )
     assert done.stdout == "Pool Request\nFalse\n", done.stderr
+
+
+def test_a_star_imports_scipys_statistics_only_when_they_are_used():
+    done = python(
+        "import sys, gluonish; gluonish.install_as_mxnet()\n"
+        "from mxnet.test_utils import *\n"
+        "print('scipy.stats' in sys.modules, ss.norm.cdf(0))"
+    )
+    assert done.stdout == "False 0.5\n", done.stderr

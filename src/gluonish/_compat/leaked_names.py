@@ -20,6 +20,7 @@ from gluonish._core.base.dialect import get_dialect
 
 TABLE = Path(__file__).with_suffix(".csv")
 _ANNOTATIONS = ("__future__", "collections.abc", "typing")
+_SLOW_TO_IMPORT = "scipy.stats"  # a second, which each `from mxnet.test_utils import *` would take
 
 
 class _Leak(NamedTuple):
@@ -45,12 +46,21 @@ def _leaks(path: str) -> dict[str, _Leak]:
     return _table()[get_dialect(), path] or _table()["1.9", path] or _table()["2.0", path]
 
 
+def _on_first_use(name: str) -> ModuleType:
+    stand_in = ModuleType(name)
+    vars(stand_in)["__getattr__"] = lambda attribute: getattr(pkgutil.resolve_name(name), attribute)
+    return stand_in
+
+
 def find(path: str, name: str) -> Any:
     """What ``name`` is in the module ``mxnet.path``; an AttributeError if it leaks no such name."""
     if name[0] == "_" or "mxnet" not in sys.modules or name not in _leaks(path):
         raise AttributeError(name)
+    source = _leaks(path)[name].source
+    if source == _SLOW_TO_IMPORT and source not in sys.modules:
+        return _on_first_use(source)
     try:
-        return pkgutil.resolve_name(_leaks(path)[name].source)
+        return pkgutil.resolve_name(source)
     except ImportError as error:  # OpenCV, say, which MXNet too imports only if it is there
         raise AttributeError(name) from error
 
