@@ -21,7 +21,9 @@ def call_of(op, *inputs, **attrs):
 
 
 def routine_of(call):
-    return (MAKERS.get(call.op) or MAKERS[call.op.kind])(call)
+    makers = [MAKERS[key] for key in (call.op, call.op.kind) if key in MAKERS]
+    assert makers
+    return next(filter(None, (make(call) for make in makers)), None)
 
 
 def _reversed_axes(x):

@@ -79,11 +79,3 @@ def test_what_is_left_to_the_primitives(random):
     assert routine_of(call_of(leaky_relu, x, x[0, :, 0, 0], act_type="prelu", **RECTIFIER)) is None
     with tuning.plain():
         assert routine_of(call_of(unary.erf, x)) is None
-
-
-@pytest.mark.parametrize("divisor", [41, 0.3, np.full((30, 1), 41, "float32")])
-def test_quotients_are_rounded_correctly(divisor):
-    x = np.arange(1, 3001, dtype="float32").reshape(30, 100)
-    check(arithmetic.divide, x, divisor, tolerance=0)
-    check(arithmetic.divide, divisor, x, tolerance=0)
-    assert routine_of(call_of(arithmetic.divide, x.astype("float64"), divisor)) is None

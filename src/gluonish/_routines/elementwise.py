@@ -28,7 +28,6 @@ from gluonish._ops.nn.activations import leaky_relu
 from gluonish._routines.common import (
     BOOL,
     FLOAT32,
-    are_floats,
     has_kernels,
     inverse,
     memory_order,
@@ -224,15 +223,3 @@ def _elementwise(call: Call) -> Routine | None:
         return None
     forward = found.forward() or numpy_routine(call)
     return forward and dataclasses.replace(forward, pullback=found.pullback, reads=None)
-
-
-@maker(arithmetic.divide, arithmetic.elemwise_div)
-def _quotient(call: Call) -> Routine | None:
-    """NumPy's own, where the operator makes three passes to keep XLA from using a reciprocal."""
-    (result,), arrays = call.outputs, [x for x in call.inputs if x not in (FLOAT, INTEGER)]
-    cost = (_CALL_NANOSECONDS + _USUAL_NANOSECONDS * result.size) / 1000
-    if 1000 * cost > _WORTH_A_KERNEL or not are_floats(result, *arrays):
-        return None
-    found = Pass.of(call.op, call.attrs, call.inputs, result)
-    run = lambda a, b: (np.asarray(np.divide(a, b, dtype=FLOAT32)),)  # noqa: E731
-    return Routine(run, cost, streaming(result.size), pullback=found.pullback if found else None)

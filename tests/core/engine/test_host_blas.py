@@ -26,7 +26,7 @@ def test_only_large_work_is_shared(side, expected):
 
 
 def test_the_threads_come_back_after_calls_that_overlap():
-    first, second = threads_for(1), threads_for(1)
+    first, second = threads_for(100**3), threads_for(100**3)
     first.__enter__()
     second.__enter__()
     first.__exit__(None, None, None)

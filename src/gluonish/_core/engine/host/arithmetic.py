@@ -226,9 +226,8 @@ def _dot(
     a: np.ndarray, b: np.ndarray, *, dimension_numbers: Any, preferred_element_type: Any, **_: Any
 ) -> Any:
     (a_summed, b_summed), (a_batch, b_batch) = dimension_numbers
-    if a.dtype == b.dtype == np.float32 and (
-        flips := _as_matmul(dimension_numbers, a.ndim, b.ndim)
-    ):
+    are_for_blas = a.dtype == b.dtype and a.dtype.char in "fd"
+    if are_for_blas and (flips := _as_matmul(dimension_numbers, a.ndim, b.ndim)):
         return matmul(a.swapaxes(-1, -2) if flips[0] else a, b.swapaxes(-1, -2) if flips[1] else b)
     a_free = [i for i in range(a.ndim) if i not in (*a_summed, *a_batch)]
     b_free = [i for i in range(b.ndim) if i not in (*b_summed, *b_batch)]

@@ -16,6 +16,7 @@ import numpy as np
 
 _LEAST_TO_SHARE = 1 << 27  # multiplications
 _NEVER_SHARED = 1 << 13
+_AS_IT_IS = contextlib.nullcontext()
 
 
 @functools.cache
@@ -25,10 +26,14 @@ def _libraries(has_scipy: bool) -> list[Any]:
     return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@contextlib.contextmanager
-def threads_for(work: float) -> Iterator[None]:
+def threads_for(work: float) -> contextlib.AbstractContextManager[None]:
     """A ``with`` block in which BLAS has as many threads as so many multiplications deserve."""
-    libraries = _libraries("scipy.linalg" in sys.modules) if work < _LEAST_TO_SHARE else ()
+    return _one_thread() if _NEVER_SHARED <= work < _LEAST_TO_SHARE else _AS_IT_IS
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    libraries = _libraries("scipy.linalg" in sys.modules)
     # One that another thread has limited is left for that thread to restore.
     limited = [(x, count) for x in libraries if (count := x.get_num_threads() or 1) > 1]
     try:
@@ -42,8 +47,7 @@ def threads_for(work: float) -> Iterator[None]:
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The product of two stacks of matrices."""
-    work = a.shape[-2] * a.shape[-1] * b.shape[-1]
-    if work < _NEVER_SHARED:
-        return a @ b
-    with threads_for(work):
+    if a.shape[-1] == 1:  # NumPy would take a slow loop
+        return a * b
+    with threads_for(a.shape[-2] * a.shape[-1] * b.shape[-1]):
         return a @ b

@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     applies: Callable[[JaxprEqn], bool] = lambda equation: True
     takes_parameters: bool = True
     broadcasts: bool = False  # whether it is elementwise, and spreads axes of length 1 by itself
+    gains_from_xla: bool = True  # not if XLA calls the very routine that the rule does
 
 
 RULES: dict[str, Rule] = {}

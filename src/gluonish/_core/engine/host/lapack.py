@@ -35,7 +35,7 @@ def _for_each_matrix(primitive: str) -> Callable[[Callable[..., Any]], None]:
     """Register ``function(lapack, *matrices, **parameters)``; ``lapack`` finds routines by name."""
 
     def register(function: Callable[..., Any]) -> None:
-        @rule(primitive, work=_work, applies=_is_plain)
+        @rule(primitive, work=_work, applies=_is_plain, gains_from_xla=False)
         def apply(*operands: np.ndarray, **parameters: Any) -> Any:
             from scipy.linalg import get_lapack_funcs  # SciPy is slow to import
 

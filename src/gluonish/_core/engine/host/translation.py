@@ -8,12 +8,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonish._core.base.jax_internals import ClosedJaxpr, JaxprEqn, parameters_of
+from gluonish._core.engine.host.constants import constants
 from gluonish._core.engine.host.interpreter import RULES, largest_array, understands
 from gluonish._core.engine.host.layout import IDENTITY, spread
 from gluonish._core.ir.jaxprs import bodies_of, interpret
@@ -21,6 +23,7 @@ from gluonish._core.ir.sizes import Guards, formula, is_symbolic
 
 _MICROSECONDS_PER_PRIMITIVE = 1.2
 _ELEMENTS_PER_MICROSECOND = 1000
+_XLA_SPEEDUP = 3
 _MOST_FOLDED = 64  # elements of a constant that is worked out once and kept
 
 
@@ -54,6 +57,15 @@ class _Instruction(NamedTuple):
     fills: list[str]
 
 
+class _Statement(NamedTuple):
+    """An instruction's line of code. ``reads`` leaves out the constants."""
+
+    text: str
+    equation: JaxprEqn
+    reads: list[str]
+    fills: list[str]
+
+
 def translate(
     closed: ClosedJaxpr, guards: Guards | None = None, absent: Sequence[int] = ()
 ) -> HostFunction | None:
@@ -79,14 +91,40 @@ def _translate(closed: ClosedJaxpr, guards: Guards, absent: Sequence[int]) -> Ho
                 return None
             needed.update(instruction.reads)
             kept.append(instruction)
-    for name, var in zip(operands, closed.jaxpr.invars, strict=True):
-        if name in needed and not var.aval.shape:  # which may be a Python number
-            source.lines.append(f"{name} = asarray({name})")
-    equations = source.write(kept[::-1], results)
-    run = source.function([*guards.names, *(f"x{i}" for i in range(count))])
+    start = [
+        f"{name} = asarray({name})"  # it may be a Python number
+        for name, var in zip(operands, closed.jaxpr.invars, strict=True)
+        if name in needed and not var.aval.shape
+    ]
+    ahead, body = _by_dependence(source.statements(kept[::-1]), operands, results)
+    if ahead:
+        made = {name for statement in ahead for name in statement.fills}
+        names = ", ".join(sorted(made.intersection(x for each in body for x in each.reads)))
+        prepare = source.name_for(source.function(guards.names, [], ahead, names))
+        start.append(f"[{names}] = constants({', '.join([prepare, *guards.names])})")
+    parameters = [*guards.names, *(f"x{i}" for i in range(count))]
+    run = source.function(parameters, start, body, ", ".join(map(source.whole, results)))
     reads = frozenset(i for i in range(count) if f"x{i}" in needed)
-    cost, fused_cost = map(guards.function, _costs(equations))
+    cost, fused_cost = map(guards.function, _costs([x.equation for x in body]))
     return HostFunction(run, cost, fused_cost, reads)
+
+
+def _by_dependence(
+    statements: list[_Statement], operands: Sequence[str], results: Sequence[str]
+) -> tuple[list[_Statement], list[_Statement]]:
+    """Those that follow from the sizes alone, and the others. A result is always made anew."""
+    varying = set(operands)
+    ahead: list[_Statement] = []
+    body: list[_Statement] = []
+    for statement in statements:
+        if varying.isdisjoint(statement.reads):
+            ahead.append(statement)
+        else:
+            body.append(statement)
+            varying.update(statement.fills)
+    if any(name in results for statement in ahead for name in statement.fills):
+        return [], statements
+    return ahead, body
 
 
 def _has_rule(equation: JaxprEqn, has_sizes: bool) -> bool:
@@ -150,20 +188,29 @@ def _costs(equations: Sequence[JaxprEqn]) -> tuple[str, str]:
     loops = formula(
         [0, *(largest_array(x) for x in equations if RULES[x.primitive.name].broadcasts)]
     )
-    others = formula([work for found, work in works if not found.broadcasts])
+    others = formula(
+        [
+            work if found.gains_from_xla else _XLA_SPEEDUP * work
+            for found, work in works
+            if not found.broadcasts
+        ]
+    )
     overhead = _MICROSECONDS_PER_PRIMITIVE * len(equations)
     return (
         f"{overhead} + sum({alone}) / {_ELEMENTS_PER_MICROSECOND}",
-        f"(max({loops}) + sum({others})) / {3 * _ELEMENTS_PER_MICROSECOND}",
+        f"(max({loops}) + sum({others})) / {_XLA_SPEEDUP * _ELEMENTS_PER_MICROSECOND}",
     )
 
 
 class _Source:
-    """A function that is being written. All that is not a name or a formula is passed by name."""
+    """Functions that are being written. All that is not a name or a formula is passed by name."""
 
     def __init__(self) -> None:
-        self.lines: list[str] = []
-        self._globals: dict[str, Any] = {"asarray": np.asarray, "spread": spread}
+        self._globals: dict[str, Any] = {
+            "asarray": np.asarray,
+            "constants": constants,
+            "spread": spread,
+        }
         # The shapes of the values that are held smaller, since their readers may broadcast them.
         self._unspread: dict[str, tuple[Any, ...]] = {}
 
@@ -172,29 +219,35 @@ class _Source:
         self._globals[name] = value
         return name
 
-    def function(self, parameters: Sequence[str]) -> Callable[..., Any]:
-        exec("\n ".join([f"def run({', '.join(parameters)}):", *self.lines]), self._globals)
-        return self._globals.pop("run")
-
-    def write(self, instructions: Sequence[_Instruction], results: Sequence[str]) -> list[JaxprEqn]:
-        """Write the body, and give the equations that it runs."""
-        last_use = {name: i for i, x in enumerate(instructions) for name in x.reads}
-        equations = []
-        for i, (equation, reads, fills) in enumerate(instructions):
-            expression = self._expression(equation, reads, fills)
+    def statements(self, instructions: Sequence[_Instruction]) -> list[_Statement]:
+        """The instructions as code, less those that give small constants, which are run now."""
+        statements = []
+        for equation, reads, fills in instructions:
+            text = f"{', '.join(fills)} = {self._expression(equation, reads, fills)}"
             is_small = all(map(_is_small, equation.outvars))
             if is_small and self._globals.keys() >= set(reads) and not _has_symbols(equation):
                 with np.errstate(all="ignore"):
-                    exec(f"{', '.join(fills)} = {expression}", self._globals)
-                continue
-            self.lines.append(f"{', '.join(fills)} = {expression}")
-            equations.append(equation)
-            spent = {x for x in reads if last_use[x] == i and x not in self._globals} - {*results}
-            self.lines += [f"del {name}" for name in sorted(spent)]
-        self.lines.append(f"return [{', '.join(map(self._whole, results))}]")
-        return equations
+                    exec(text, self._globals)
+            else:
+                variables = [x for x in reads if x not in self._globals]
+                statements.append(_Statement(text, equation, variables, fills))
+        return statements
 
-    def _whole(self, name: str) -> str:
+    def function(
+        self, parameters: Sequence[str], start: Sequence[str], body: Sequence[_Statement], end: str
+    ) -> Callable[..., Any]:
+        """One that runs the lines of ``start`` and then ``body``, and gives the list ``end``."""
+        last_use = {name: statement for statement in body for name in statement.reads}
+        kept = set(re.findall(r"\w+", end))
+        lines = [f"def run({', '.join(parameters)}):", *start]
+        for statement in body:
+            spent = {x for x in statement.reads if last_use[x] is statement} - kept
+            lines += [statement.text, *(f"del {name}" for name in sorted(spent))]
+        exec("\n ".join([*lines, f"return [{end}]"]), self._globals)
+        return self._globals.pop("run")
+
+    def whole(self, name: str) -> str:
+        """The expression for a value with all its elements."""
         if name not in self._unspread:
             return name
         return f"spread({name}, {formula(self._unspread[name])})"
@@ -209,8 +262,11 @@ class _Source:
             pairs = zip(reads, equation.invars, strict=True)
             if not any(x not in self._unspread and _spans(var, shape) for x, var in pairs):
                 self._unspread[fills[0]] = shape
-        arguments = list(reads if found.broadcasts else map(self._whole, reads))
+        arguments = list(reads if found.broadcasts else map(self.whole, reads))
         given = parameters_of(equation) if found.takes_parameters else {}
+        if equation.primitive.name == "iota" and len(shape) > 1:
+            self._unspread[fills[0]], axis = shape, given["dimension"]
+            given = {**given, "shape": tuple(n if i == axis else 1 for i, n in enumerate(shape))}
         fixed = {name: x for name, x in given.items() if not is_symbolic(x)}
         arguments += [f"{name}={formula(x)}" for name, x in given.items() if name not in fixed]
         function = functools.partial(found.function, **fixed) if fixed else found.function
