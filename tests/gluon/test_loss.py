@@ -38,6 +38,13 @@ def test_a_changed_weight_is_honoured():
     onp.testing.assert_allclose(loss(x, x[::-1]).asnumpy(), 3 * plain, rtol=1e-6)
 
 
+def test_sdml_has_a_sample_in_each_row_as_in_mxnet():
+    x = np.array([[0.0, 1], [2, 0], [1, 1]])
+    with pytest.warns(UserWarning, match="batch_axis"):
+        loss = L.SDMLLoss(batch_axis=1)
+    assert loss(x, x[::-1]).tolist() == L.SDMLLoss()(x, x[::-1]).tolist()
+
+
 def test_the_helpers_that_1_x_losses_import():
     x = L._reshape_like(nd, nd.array([1, 2, 3, 4]), nd.zeros((2, 2)))
     weighted = L._apply_weighting(nd, x, 2, sample_weight=nd.array([[1], [0]]))

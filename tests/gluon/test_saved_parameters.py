@@ -78,10 +78,7 @@ def test_any_one_path_of_a_shared_parameter_will_do(tmp_path):
     for net in (saved, loaded):
         net[1].share_parameters(net[0].collect_params())
     saved.save_parameters(tmp_path / "p", deduplicate=True)
-    assert sorted(npx.load(tmp_path / "p")) == ["0.bias", "0.weight"]
-    first = network(3)
-    first.load_parameters(tmp_path / "p")  # the weight's first owner needs no other
-    assert outputs(first) == outputs(saved[:1])
+    assert sorted(npx.load(tmp_path / "p")) == ["1.bias", "1.weight"]
     loaded.load_parameters(tmp_path / "p")
     assert outputs(loaded) == outputs(saved)
 

@@ -119,10 +119,19 @@ def test_options_choose_what_is_recorded_and_when_it_is_written(trace):
         assert {"block", "operator"} & set(totals()["Time"]) == (
             {"block", "operator"} if everything else set()
         )
-    profiler.set_config(filename=trace.path, dump_period=1e-9)
+
+
+@pytest.mark.parametrize("period", [None, 5])
+def test_the_trace_is_written_while_it_runs(period, trace, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    profiler.set_config(filename=trace.path, dump_period=period)
     profiler.set_state("run")
-    Model()(np.ones((3, 4)))
-    assert trace("block")
+    for now in (0.9, 1.1):
+        assert not trace.path.exists()
+        clock[0] = now * (period or 1)
+        (np.ones(3) * 2).wait_to_read()
+    assert trace("operator")
 
 
 def test_mistakes(tmp_path):

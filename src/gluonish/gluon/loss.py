@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import functools
 import math
+import warnings
 from typing import Any
 
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
-from gluonish._core.base.errors import MXNetAssertionError, check_choice
+from gluonish._core.base.errors import MXNetAssertionError, check_choice, users_stack_level
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -491,12 +492,16 @@ class SDMLLoss(Loss):
         batch_axis: int = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight, check_choice("batch_axis", batch_axis, [0]), **kwargs)
+        super().__init__(weight, batch_axis, **kwargs)
+        if batch_axis != 0:
+            message = "SDMLLoss takes a sample in each row, whatever batch_axis is"
+            warnings.warn(message, stacklevel=users_stack_level())
         self.smoothing_parameter = smoothing_parameter
 
     def forward(self, x1: A, x2: Any) -> A:
         inputs = x1, x2, self.smoothing_parameter
-        return self._invoke(losses.smoothed_metric, None, *inputs, reduce=_divergence_reduction())
+        attrs = {"batch_axis": 0, "reduce": _divergence_reduction()}
+        return self._invoke(losses.smoothed_metric, None, *inputs, **attrs)
 
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         # Its labels depend on the batch size, which no classic operator can read.

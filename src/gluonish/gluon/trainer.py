@@ -16,7 +16,7 @@ from gluonish.gluon._trainer.arrays import ParameterArrays
 from gluonish.gluon._trainer.mxnet_names import MXNetNames
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStoreBase
-from gluonish.optimizer import Optimizer, _snapshot, get_updater
+from gluonish.optimizer import Optimizer, _snapshot
 
 __all__ = ["Trainer"]
 
@@ -67,13 +67,9 @@ class Trainer(MXNetNames):
         for parameter, name in named.items():
             if not parameter._is_placed():
                 raise arguments.unavailable(parameter, name)
-        self._optimizer = arguments.make_optimizer(
-            optimizer, optimizer_params, self._names if self._has_keys else None
-        )
-        self._optimizer.param_dict = dict(enumerate(self._params))
+        self._init_optimizer(optimizer, optimizer_params)
         self._scale = self._optimizer.rescale_grad
-        self._updaters = [get_updater(self._optimizer)]
-        self._amp_loss_scaler = self._arrays = None
+        self._amp_loss_scaler = None
         self._use_store(kvstore, compression_params, update_on_kvstore)
 
     @property

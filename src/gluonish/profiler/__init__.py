@@ -59,15 +59,15 @@ def set_config(**kwargs: Any) -> None:
         profile_memory: count the bytes in live device arrays after each fused program; True.
         profile_all: record all four, whatever they are set to; False.
         continuous_dump: also write the file on ``set_state("stop")`` and at exit; True.
-        dump_period: with that, also write it every so many seconds; None.
+        dump_period: with that, the least seconds between writes while it runs; 1.
         aggregate_stats: made MXNet keep the totals for ``dumps``, which are always kept here.
     """
     _check_process(kwargs.pop("profile_process", "worker"))
     kwargs.pop("aggregate_stats", None)
     for name in kwargs:
         check_choice("option", name, (field.name for field in dataclasses.fields(_recorder.config)))
-    config = type(_recorder.config)(**kwargs)
-    if config.dump_period is not None and not config.dump_period > 0:
+    config = type(_recorder.config)(**{name: x for name, x in kwargs.items() if x is not None})
+    if not config.dump_period > 0:
         raise MXNetValueError("bad dump_period.", expected="seconds", got=config.dump_period)
     _recorder.configure(config)
 

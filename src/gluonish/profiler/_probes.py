@@ -51,6 +51,7 @@ def install(recorder: Recorder) -> Callable[[], None]:
 def _wrapped(method: Any, probe: Callable[..., Any], recorder: Recorder) -> Callable[..., Any]:
     @functools.wraps(method)
     def probed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        recorder.dump_if_due()
         return probe(recorder, self, functools.partial(method, self, *args, **kwargs))
 
     return probed
@@ -59,7 +60,6 @@ def _wrapped(method: Any, probe: Callable[..., Any], recorder: Recorder) -> Call
 def _block(recorder: Recorder, block: Block, run: Callable[[], Any]) -> Any:
     kind, outer = type(block).__name__, _calls.paths
     if outer is None:
-        recorder.dump_if_due()
         _calls.paths = {id(x): f"{kind}.{path}" for path, x in block._walk() if path}
     path, start = (outer or {}).get(id(block)), recorder.now()
     try:

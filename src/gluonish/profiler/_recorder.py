@@ -21,6 +21,8 @@ from gluonish._core.runtime import backend
 from gluonish.profiler import _probes, _xplane
 from gluonish.profiler._tables import Totals, TraceEvent
 
+_MOST_TIME_WRITING = 0.05  # of the time; each periodic write has all the events so far
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
@@ -33,7 +35,7 @@ class Config:
     profile_memory: bool = True
     profile_api: bool = True
     continuous_dump: bool = True
-    dump_period: float | None = None
+    dump_period: float = 1
 
     def wants(self, kind: str) -> bool:
         """Whether to record ``"symbolic"``, ``"imperative"``, ``"memory"`` or ``"api"`` events."""
@@ -52,7 +54,7 @@ class Recorder:
         self._counted = 0  # how many of them are in the totals
         self._threads: dict[int, str] = {}
         self._origin = time.time_ns()  # JAX's events are on this clock
-        self._written_at = 0.0
+        self._written_at = self._writing_time = 0.0
         self._lock = threading.RLock()
 
     @property
@@ -94,7 +96,7 @@ class Recorder:
             if self._finished:
                 self._events, self._counted, self._finished = [], 0, False
             self._begin_stretch()
-            self._running, self._written_at = True, time.monotonic()
+            self._running, self._written_at, self._writing_time = True, time.monotonic(), 0
             atexit.unregister(self.stop)
             atexit.register(self.stop)
 
@@ -133,10 +135,18 @@ class Recorder:
             self._finished = finished
 
     def dump_if_due(self) -> None:
-        """Write the trace if ``dump_period`` has passed since the last time."""
-        period = self.config.continuous_dump and self.config.dump_period
-        if period and time.monotonic() - self._written_at >= period:
-            self.dump(finished=False)
+        """Write our own events so far, if a period has passed since the last time.
+
+        JAX's come later, since fetching them would interrupt the work that is being timed.
+        """
+        period = max(self.config.dump_period, self._writing_time / _MOST_TIME_WRITING)
+        is_due = self.config.continuous_dump and time.monotonic() - self._written_at >= period
+        # Whoever holds the lock may be waiting for this thread's program.
+        if is_due and self._lock.acquire(blocking=False):
+            try:
+                self._write()
+            finally:
+                self._lock.release()
 
     def _begin_stretch(self) -> None:
         if self.is_recording:
@@ -172,12 +182,14 @@ class Recorder:
             self._counted = len(self._events)
 
     def _write(self) -> None:
+        start = time.monotonic()
         names = [_xplane.name_event(0, None, f"gluonish (process {os.getpid()})")]
         names += [_xplane.name_event(0, *thread) for thread in list(self._threads.items())]
         with atomic_write(self.config.filename) as file:
             trace = {"traceEvents": names + self._events, "displayTimeUnit": "ms"}
             file.write(json.dumps(trace).encode())
         self._written_at = time.monotonic()
+        self._writing_time = self._written_at - start
 
 
 recorder = Recorder()

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 import mxnet as mx
+import numpy
 from mxnet import autograd, gluon
-from mxnet.gluon import nn
+from mxnet.gluon import nn, rnn
 
 from tests.parity.kit import BOTH, Cases, normal, set_parameters
 
@@ -243,3 +244,100 @@ script("trainer/one device", lambda x: trainer_views(x, 1), normal(5, 4))
 script("trainer/two devices", lambda x: trainer_views(x, 2), normal(5, 4))
 script("trainer/own updates", lambda x: trainer_views(x, 2, update_on_kvstore=False), normal(5, 4))
 script("trainer/replaced halves", by_halves, normal(5, 4))
+
+
+def another_optimizer(x):
+    trainer, layer, _ = trainer_after_a_step(x)
+    trainer._init_optimizer("adam", {"learning_rate": 0.25})
+    with autograd.record():
+        y = layer(x)
+    y.backward()
+    trainer.step(5)
+    return [trainer.learning_rate, layer.weight.data()]
+
+
+def deduplicated():
+    net, layer = nn.HybridSequential(), nn.Dense(2, in_units=2)
+    layer.initialize()
+    net.add(layer, layer)
+    net.save_parameters("net.params", deduplicate=True)
+    return sorted(mx.nd.load("net.params") if mx.__version__ < "2" else mx.npx.load("net.params"))
+
+
+script("trainer/another optimizer", another_optimizer, normal(5, 4))
+script("deduplicate", deduplicated)
+
+
+def containers(x):
+    class Nested(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return x + 1, (x + 2, x + 3)
+
+    kinds, net = [], Nested()
+    for active in (False, True):
+        net.hybridize(active)
+        result = net(x)
+        kinds.append([type(result).__name__, type(result[1]).__name__])
+    return kinds
+
+
+script("hybridized results", containers, normal(2), dialects=["1.9"])
+
+
+def unfused(x):
+    results = []
+    for layer in (
+        rnn.LSTM(3, 2, dropout=0.1, bidirectional=True, input_size=4),
+        rnn.GRU(3, 2),
+        rnn.RNN(3, activation="tanh", dropout=0.2, input_size=4),
+    ):
+        layer.initialize()
+        layer(x)
+        set_parameters(layer)
+        stack = layer._unfuse()
+        outputs, _ = stack.unroll(len(x), x, layout="TNC", merge_outputs=True)
+        names = [cell.prefix for cell in stack._children.values()], list(stack.collect_params())
+        results.append([repr(stack), *names, layer._gates, outputs, layer(x)])
+    return results
+
+
+def sequence_helpers(x, lengths):
+    module, F = rnn.rnn_cell, [mx.nd] if mx.__version__ < "2" else []
+    steps = module._format_sequence(None, x, "NTC", False)[0]
+    results = [module._get_begin_state(rnn.LSTMCell(5), *F, None, steps, 2)]
+    for given in (x, steps):
+        for merge in (None, True, False):
+            for layout in ("NTC", "TNC"):
+                inputs, axis, *rest = module._format_sequence(3, given, layout, merge, "NTC")
+                results.append([inputs, axis, rest[:-1] == F, rest[-1]])
+            mask = module._mask_sequence_variable_length
+            results.append(mask(*F, given, 3, lengths, 1, merge))
+    return [results, [module._reverse_sequences(steps, 3, x) for x in (None, lengths)]]
+
+
+def symbol_helpers():
+    module, cell = rnn.rnn_cell, rnn.LSTMCell(5)
+    steps, axis, F, size = module._format_sequence(3, mx.sym.var("x"), "NTC", False)
+    symbols = [*steps, module._format_sequence(3, steps, "NTC", True)[0]]
+    symbols += module._get_begin_state(cell, F, None, steps, size)
+    infos = [info["shape"] for info in module._cells_state_info([cell, cell], 2)]
+    states = module._cells_begin_state([cell, cell], batch_size=2)
+    return [[x.list_outputs() for x in symbols], axis, F is mx.sym, size, infos, states]
+
+
+def weight_shapes():
+    infer, common = nn.conv_layers._infer_weight_shape, {"kernel": (3, 2), "num_filter": 4}
+    return [
+        infer(operator, (1, channels, 0, 0), {**common, **options})
+        for operator in ("Convolution", "Deconvolution")
+        for channels, options in [
+            (0, {}),
+            (6, {"no_bias": False, "num_group": 2, "layout": "NCHW"}),
+        ]
+    ]
+
+
+script("_unfuse", unfused, normal(5, 2, 4), dialects=["1.9"])
+script("rnn_cell/arrays", sequence_helpers, normal(2, 3, 4), numpy.array([1, 2], "float32"))
+script("rnn_cell/symbols", symbol_helpers, dialects=["1.9"])
+script("_infer_weight_shape", weight_shapes, dialects=["1.9"])

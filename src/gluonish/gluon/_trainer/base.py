@@ -14,7 +14,7 @@ from gluonish.gluon._trainer.workers import WorkerGroup
 from gluonish.gluon.parameter import Parameter
 from gluonish.kvstore import KVStore
 from gluonish.kvstore._exchange import Exchange
-from gluonish.optimizer import Optimizer, Updater
+from gluonish.optimizer import Optimizer, Updater, get_updater
 
 
 class TrainerBase:
@@ -29,6 +29,13 @@ class TrainerBase:
     _updaters: list[Updater]  # one for each copy of the parameters
     _scale: float  # ``rescale_grad`` before it is divided by the batch size
     _amp_loss_scaler: Any
+
+    def _init_optimizer(self, optimizer: Any, optimizer_params: Any) -> None:
+        """Start afresh with this optimizer. MXNet's programs call it to switch to another."""
+        names = self._names if self._has_keys else None
+        self._optimizer = arguments.make_optimizer(optimizer, optimizer_params, names)
+        self._optimizer.param_dict = dict(enumerate(self._params))
+        self._updaters, self._arrays = [get_updater(self._optimizer)], None
 
     def _use_store(self, kvstore: Any, compression: Any, update_on_kvstore: bool | None) -> None:
         store = arguments.store_for(kvstore, compression, update_on_kvstore)
@@ -94,6 +101,13 @@ class TrainerBase:
             warnings.warn(message, stacklevel=5)
         return self._store_was_given
 
+    def _store_as_given(self) -> Any:
+        if self._plugin is not None:
+            return self._plugin.store
+        if self._store is None:
+            return "device" if self._sums else None
+        return self._store if self._store_was_given else self._store.type
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_arrays": None}
 
@@ -101,7 +115,8 @@ class TrainerBase:
         # The first release's pickles lack these.
         self._store = self._plugin = self._worker_group = None
         self._exchange, self._paths = Exchange(), {}
-        self._kvstore_params = {"kvstore": "device", "update_on_kvstore": None}
         self._compression_params = None
         vars(self).update(current_state(self, state))
+        if "_kvstore_params" not in state:
+            self._kvstore_params = {"kvstore": self._store_as_given(), "update_on_kvstore": None}
         self._optimizer.param_dict = dict(enumerate(self._params))

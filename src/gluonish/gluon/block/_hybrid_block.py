@@ -174,9 +174,9 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward, C
         with scope(recording=False, training=False):
             self._traces.call(self, args, kwargs)
 
-    def _graph(self) -> Any:
+    def _as_symbol_block(self) -> Any:
         """The ``SymbolBlock`` that computes what the last hybridized call did; None before one."""
-        traces = self._traces
+        traces = vars(self).get("_traces") or TraceCache()  # it has none before ``__init__``
         if traces.saved_graph is not None or traces.last_call is None:
             return traces.saved_graph
         structure, signature = traces.last_call

@@ -64,7 +64,11 @@ def _described(block: Block, places: Iterator[int]) -> dict[str, Entry]:
 def _graph_fields(block: HybridBlock) -> Entry:
     """The block's graph, if it has one that needs nothing but the file of parameters."""
     try:
-        graph = None if block._is_symbol_block or block._traces.runs_python else block._graph()
+        graph = (
+            None
+            if block._is_symbol_block or block._traces.runs_python
+            else block._as_symbol_block()
+        )
     except UnsupportedError:
         graph = None
     if graph is None or block._in_format is None:

@@ -47,7 +47,7 @@ class CachedGraph:
     @Derived
     def _cached_graph(self: Any) -> Any:
         """The input variables and the output Symbol; empty before the first hybridized call."""
-        graph = self._graph()
+        graph = self._as_symbol_block()
         return () if graph is None else graph._as_symbols()
 
     @Derived

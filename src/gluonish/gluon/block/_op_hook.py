@@ -32,5 +32,5 @@ def run_monitored(block: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> An
         return monitored(report, monitor_all, variables=False)(node, arrays, **overrides)
 
     block._trace_for(*args, **kwargs)
-    graph = block._graph()
+    graph = block._as_symbol_block()
     return graph._evaluate(graph._by_name(nests.arrays_in((args, kwargs))), run)

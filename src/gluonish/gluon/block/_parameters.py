@@ -112,7 +112,7 @@ class ParameterTree(Named):
         """Write every parameter here and below, by path, in a file that both MXNets also read.
 
         Args:
-            deduplicate: write a shared parameter only under the first of its paths.
+            deduplicate: write a shared parameter only under the last of its paths.
         """
         _saved.save(self._collect_params_with_prefix(), filename, deduplicate)
 

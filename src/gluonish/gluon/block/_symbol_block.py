@@ -155,7 +155,7 @@ class SymbolBlock(HybridBlock):
             results = [x if x._is_sparse else x._as_frontend(type(first)) for x in results]
         return _formats.regroup(results, self._out_format)
 
-    def _graph(self) -> SymbolBlock:
+    def _as_symbol_block(self) -> SymbolBlock:
         return self
 
     def _as_symbols(self) -> tuple[list[Any], Any]:

@@ -55,6 +55,15 @@ def trace_block(
     return Trace(forward, signature, owner, RECOMPUTED_BLOCK if recomputes else BLOCK)
 
 
+def _giving_lists(run: Any, *arguments: Any) -> Any:
+    """Run a block, and give lists for its plain tuples, as MXNet's hybridized blocks do."""
+
+    def listed(nest: Any) -> Any:
+        return list(map(listed, nest)) if type(nest) in (list, tuple) else nest
+
+    return listed(run(*arguments))
+
+
 def _has_sharded_part(block: Block) -> bool:
     """Whether a block below this one has Python of its own to run for each batch."""
     return any(path and part._sharding is not None for path, part in block._walk())
@@ -181,6 +190,8 @@ class TraceCache:
     def _trace(self, block: Block, structure: nests.Structure, signature: Any) -> Trace:
         frozen = self._frozen or FrozenState(block, structure)
         run = functools.partial(self._run, block)
+        if is_legacy() and block._active and thread.state.capture is None:
+            run = functools.partial(_giving_lists, run)
         try:
             with frozen.restored(block):
                 trace = trace_block(block, structure, signature, self._owner, run)

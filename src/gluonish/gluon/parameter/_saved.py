@@ -32,12 +32,10 @@ class Loadable(Protocol):
 
 
 def save(parameters: Mapping[str, Parameter], path: PathLike, deduplicate: bool) -> None:
-    """Write parameters under their paths; a shared one under its first alone if ``deduplicate``."""
+    """Write parameters under their paths; a shared one under its last alone if ``deduplicate``."""
     if deduplicate:
-        first_paths: dict[Parameter, str] = {}
-        for name, parameter in parameters.items():
-            first_paths.setdefault(parameter, name)
-        parameters = {name: parameter for parameter, name in first_paths.items()}
+        last_paths = {parameter: name for name, parameter in parameters.items()}
+        parameters = {name: parameter for parameter, name in last_paths.items()}
     arrays = {}
     for name, parameter in parameters.items():
         try:

@@ -40,6 +40,8 @@ class _RNNLayer(HybridBlock):
     ``l0_i2h_weight`` and ``r1_h2h_bias``. The dialect in force when it is built decides.
     """
 
+    _gates = 1
+
     def __init__(
         self,
         mode: str,
@@ -222,8 +224,10 @@ class _RNNLayer(HybridBlock):
             for layer in range(self._num_layers):
                 if layer and self._dropout > 0:
                     stack.add(DropoutCell(self._dropout))
+                inputs = self._hidden_size * self._dir if layer else self._input_size
                 cells = [
-                    kind(self._hidden_size, prefix=f"{side}{layer}_") for side in "lr"[: self._dir]
+                    kind(self._hidden_size, input_size=inputs, prefix=f"{side}{layer}_")
+                    for side in "lr"[: self._dir]
                 ]
                 stack.add(BidirectionalCell(*cells) if self._dir == 2 else cells[0])
         return stack
@@ -321,6 +325,8 @@ class LSTM(_RNNLayer):
         state_clip_nan: also replace a NaN in the memory by a bound.
     """
 
+    _gates = 4
+
     def __init__(
         self,
         hidden_size: int,
@@ -350,6 +356,8 @@ class LSTM(_RNNLayer):
 
 class GRU(_RNNLayer):
     """Layers with the arithmetic of ``GRUCell``. See ``LSTM`` for the calls and the arguments."""
+
+    _gates = 3
 
     def __init__(
         self,
