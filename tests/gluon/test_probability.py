@@ -107,13 +107,14 @@ def test_samples_fit(name):
         ("StudentT", "loc", 1),
         ("Exponential", "scale", 1),
         ("Gamma", "shape", 2),
+        ("FisherSnedecor", "df2", -2 / 5**2),
         ("Beta", "alpha", 2 / 2.7**2),
         ("HalfNormal", "scale", (2 / onp.pi) ** 0.5),
         ("Weibull", "scale", special.gamma(1 + 1 / 1.5)),
         ("Pareto", "alpha", -0.5),
     ],
 )
-def test_samples_have_gradients(name, parameter, slope):
+def test_samples_have_gradients(name, parameter, slope, dialect):
     x = np.array(ONE_NUMBER[name][0][parameter])
     x.attach_grad()
     with autograd.record():

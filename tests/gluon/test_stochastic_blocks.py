@@ -5,7 +5,7 @@ import pickle
 import numpy as onp
 import pytest
 
-from gluonish import autograd, gluon, np
+from gluonish import MXNetError, autograd, gluon, np
 from gluonish.gluon import nn
 from gluonish.gluon import probability as mgp
 
@@ -78,6 +78,15 @@ def test_each_call_has_its_own_losses(hybridize):
         assert net(np.array(x)).tolist() == [item + 2 for item in x]
         assert [loss.item() for (loss,) in net.losses] == [2 * sum(x), 2 * (sum(x) + len(x))]
     assert pickle.loads(pickle.dumps(net))[:2](np.ones(1)).item() == 2
+
+
+def test_a_loss_that_a_hybridized_parent_drops_is_refused():
+    net = nn.HybridSequential()
+    net.add(Step())
+    net.hybridize()
+    net(np.ones(1))
+    with pytest.raises(MXNetError, match="return it from forward"):
+        net[0].losses[0].item()
 
 
 @both_ways

@@ -7,13 +7,17 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from gluonish import numpy as np
+from gluonish._core.base.dialect import default_float
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError, check_choice
 from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape, as_sizes
+from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import broadcast_shape
+from gluonish._ops.domains import POSITIVE
 from gluonish.gluon.probability._math import operand, shape_of
 from gluonish.gluon.probability.constraint import is_dependent
 from gluonish.gluon.probability.utils import cached_property
@@ -226,6 +230,12 @@ class Distribution:
     def _draw(self, shape: Shape) -> Any:
         """Samples for a shape to which the batch broadcasts."""
         raise self._missing("sample")
+
+    def _gamma_family(self, sampler: Op, size: Shape, /, **parameters: Any) -> Any:
+        """Samples that have gradients in either dialect; those of 1.9's ``np.random`` have none."""
+        POSITIVE.check(**parameters)
+        options = {"size": size, "dtype": default_float(), "device": self._device()}
+        return invoke(sampler, *parameters.values(), kind=np.ndarray, **options)
 
     def _missing(self, name: str) -> UnsupportedError:
         return UnsupportedError(f"{type(self).__name__} does not define {name}.")

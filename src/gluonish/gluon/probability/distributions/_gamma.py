@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from gluonish import numpy as np
 from gluonish._core.ir.array_type import Shape
+from gluonish._ops import sampling
 from gluonish.gluon.probability._math import (
     defined_if,
     digamma,
@@ -96,7 +97,7 @@ class Gamma(ExponentialFamily):
         return standard - gammaln(k) - np.log(self.scale)
 
     def _draw(self, shape: Shape) -> Any:
-        return np.random.gamma(self.shape, 1, shape, device=self._device()) * self.scale
+        return self._gamma_family(sampling.gamma, shape, shape=self.shape, scale=1) * self.scale
 
 
 class Chi2(Gamma):
@@ -149,7 +150,7 @@ class Beta(ExponentialFamily):
         return unscaled - log_beta(a, b)
 
     def _draw(self, shape: Shape) -> Any:
-        return np.random.beta(self.alpha, self.beta, shape)
+        return self._gamma_family(sampling.beta, shape, alpha=self.alpha, beta=self.beta)
 
 
 class FisherSnedecor(Distribution):
@@ -180,7 +181,6 @@ class FisherSnedecor(Distribution):
 
     def _draw(self, shape: Shape) -> Any:
         above, below = (
-            np.random.chisquare(df, shape, device=self._device()) / df
-            for df in (self.df1, self.df2)
+            self._gamma_family(sampling.chisquare, shape, df=df) / df for df in (self.df1, self.df2)
         )
         return above / below

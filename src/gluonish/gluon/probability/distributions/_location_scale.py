@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from gluonish import numpy as np
 from gluonish._core.ir.array_type import Shape
+from gluonish._ops import sampling
 from gluonish.gluon.probability._math import (
     EULER,
     LOG_ROOT_TWO_PI,
@@ -192,9 +193,8 @@ class StudentT(_LocationScale):
         return -(self.df + 1) / 2 * np.log1p(np.square(z) / self.df) - self._log_area()
 
     def _draw(self, shape: Shape) -> Any:
-        device = self._device()
-        spread = np.sqrt(np.random.chisquare(self.df, shape, device=device) / self.df)
-        return self.loc + self.scale * np.random.normal(size=shape, device=device) / spread
+        spread = np.sqrt(self._gamma_family(sampling.chisquare, shape, df=self.df) / self.df)
+        return self.loc + self.scale * np.random.normal(size=shape, device=spread.device) / spread
 
 
 class Uniform(Distribution):

@@ -8,6 +8,7 @@ from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
+from gluonish._ops import sampling
 from gluonish.gluon.probability._math import (
     LOG_ROOT_TWO_PI,
     diagonal,
@@ -71,7 +72,7 @@ class Dirichlet(ExponentialFamily):
     def _draw(self, shape: Shape) -> Any:
         # Gamma variables of small shapes underflow, so their logarithms are drawn in two parts.
         size = (*shape, self.alpha.shape[-1])
-        logs = np.log(np.random.gamma(self.alpha + 1, 1, size))
+        logs = np.log(self._gamma_family(sampling.gamma, size, shape=self.alpha + 1, scale=1))
         shares = npx.softmax(logs - np.random.exponential(1 / self.alpha, size))
         return np.maximum(shares, float(limits(shares).tiny))
 
