@@ -19,6 +19,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - Layers: layers.md
       - recurrent.md
       - losses-and-metrics.md
+      - probability.md
       - training.md
       - data.md
       - Estimator: estimator.md
