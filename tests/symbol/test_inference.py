@@ -41,6 +41,11 @@ def test_a_known_size_is_broadcast_over_an_unknown_one():
     )
 
 
+def test_an_operator_of_integers_has_shapes_before_it_has_dtypes():
+    masked = sym.np.bitwise_and(x.as_np_ndarray(), y.as_np_ndarray())
+    assert masked.infer_shape(x=(2, 1), y=(3,))[1] == [(2, 3)]
+
+
 def test_shapes_that_follow_from_values_are_told_apart():
     a = x.as_np_ndarray()
     dynamic = sym.contrib.boolean_mask(x, y) + 1, sym.np.unique(a), sym.npx.nonzero(a)

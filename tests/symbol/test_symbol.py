@@ -73,6 +73,10 @@ MISTAKES = {
     "missing array": (lambda: X.eval(), "lacks"),
     "shape left open": (lambda: sym.dot(X, sym.var("y")).simple_bind(mx.cpu(), x=(2, 2)), "y="),
     "the node is named": (lambda: sym.dot(X, X, name="mine").infer_shape(x=(2, 3)), "node mine"),
+    "outputs that follow the rank": (
+        lambda: sym.np.nonzero(X).eval(x=nd.ones((2, 2))),
+        "without shapes",
+    ),
     "computed input": (lambda: gluon.SymbolBlock(X + 1, X * 2), "must be variables"),
     "module not bound": (lambda: mx.mod.Module(X, ["x"]).init_params(), r"call bind\(\)"),
     "module's data": (lambda: mx.mod.Module(X), "no argument 'data'"),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gluonish._core.base.dialect import np_semantics
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.state import scope
 from gluonish._core.ir.array_type import ArrayType, array_type, as_dtype, as_sizes, is_float
 from gluonish._core.ir.graph import Port
@@ -216,9 +216,20 @@ class Inference:
         return True
 
     def _types(self, node: SymbolNode, shapes: Sequence[PartialShape]) -> list[Any]:
-        """The types of a node's outputs. An unrolled graph asks the same at every step."""
+        """The types of a node's outputs. Inputs without a dtype are float32 if it takes that."""
+        try:
+            return self._types_with(node, shapes, _FLOAT32)
+        except MXNetTypeError:
+            with contextlib.suppress(MXNetError):
+                return self._types_with(node, shapes, np.dtype("int32"))
+            raise
+
+    def _types_with(
+        self, node: SymbolNode, shapes: Sequence[PartialShape], default: np.dtype
+    ) -> list[Any]:
+        """An unrolled graph asks the same at every step, so the answers are kept."""
         inputs = [
-            array_type(tuple(shape), self.dtype(port), CPU)
+            array_type(tuple(shape), self.dtypes.get(port, default), CPU)
             for port, shape in zip(node.inputs, shapes, strict=True)
         ]
         if not _has_plain_attributes(node):

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import INPUT, Node, Port, topological_order
 from gluonish._core.ir.registry import Op
@@ -60,7 +60,13 @@ class SymbolNode(Node):
         except MXNetError as error:
             error.args = (f"node {self.name}: {error.args[0]}",)
             raise
-        return list(results) if isinstance(results, list | tuple) else [results]
+        results = list(results) if isinstance(results, list | tuple) else [results]
+        if type(self.op) is Function and len(nests.arrays_in(results)) != self.count:
+            raise UnsupportedError(
+                f"node {self.name}: the outputs of {self.op.name} cannot be told without shapes.",
+                fix="call it in a hybridized block",
+            )
+        return results
 
     def __repr__(self) -> str:
         return f"<node {self.name}>"

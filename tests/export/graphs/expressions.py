@@ -206,6 +206,11 @@ x[1, 1:][None], x[..., -1], x[:, ::2], np.split(np.concatenate([x, y], axis=1), 
 np.einsum("bij,jk", x.transpose(0, 1, 2), m).reshape(-1, 12), np.dot(x, m) + np.arange(4) + np.ones((4,))
 npx.pick(npx.softmax(npx.relu(x), axis=1), i), npx.fully_connected(x, m, v, num_hidden=4, flatten=False)
 np.linalg.norm(np.stack([x, y]), axis=-1), np.random.normal(x, 0), npx.batch_dot(x, y, transpose_b=True)
+np.append(np.fliplr(x), np.flipud(np.fabs(y))), np.atleast_3d(m, v)
+np.hsplit(m, [1]) + np.vsplit(m, 2) + np.dsplit(x, 2)
+np.outer(v, m).sum() + np.vdot(x, y) + np.inner(x, m), np.average(x, 1, p, True), np.ediff1d(m, v, 2)
+np.quantile(x, 0.3, axis=1, keepdims=True), np.linalg.cholesky(s) + np.linalg.pinv(s), np.linalg.slogdet(s)
+np.random.lognormal(x, 0) * npx.constraint_check(p > 0).astype("float32"), np.unique(i, return_counts=True)
 """
 
 

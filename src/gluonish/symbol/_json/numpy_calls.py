@@ -5,6 +5,7 @@ No shapes are known here. ``export`` knows them, and so can write many more call
 
 from __future__ import annotations
 
+import functools
 import inspect
 import numbers
 from collections.abc import Callable, Sequence
@@ -108,10 +109,41 @@ def _joining(name: str) -> Callable[..., OperatorCall]:
     return lambda arrays: _call(f"_npi_{name}", *arrays, num_args=len(arrays))
 
 
-def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> OperatorCall:
+def _of_each(name: str) -> Callable[..., OperatorCall]:
+    return lambda *arrays: _joining(name)(arrays)
+
+
+def _split(
+    ary: Any, indices_or_sections: Any, axis: int = 0, op: str = "_split_v2"
+) -> OperatorCall:
     if isinstance(indices_or_sections, tuple | list):
-        return _call("_split_v2", ary, indices=(0, *indices_or_sections), axis=axis)
-    return _call("_split_v2", ary, indices=(), sections=indices_or_sections, axis=axis)
+        return _call(op, ary, indices=(0, *indices_or_sections), axis=axis)
+    return _call(op, ary, indices=(), sections=indices_or_sections, axis=axis)
+
+
+def _average(a: Any, axis: Any = None, weights: Any = None, returned: bool = False) -> OperatorCall:
+    inputs = [a] if weights is None else [a, weights]
+    return _call("_npi_average", *inputs, axis=axis, returned=returned, weighted=len(inputs) > 1)
+
+
+def _percentile(a: Any, q: Any, axis: Any = None, **options: Any) -> OperatorCall:
+    if isinstance(q, numbers.Real):
+        return _call("_npi_percentile", a, q_scalar=q, axis=axis, **options)
+    return _call("_npi_percentile", a, q, axis=axis, **options)
+
+
+def _quantile(a: Any, q: Any, *args: Any, **options: Any) -> OperatorCall:
+    percent = 100 * q if isinstance(q, numbers.Real) else _binary("multiply")(q, 100)
+    return _percentile(a, percent, *args, **options)
+
+
+def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> OperatorCall:
+    inputs, attrs = [ary], {}
+    for key, end in (("to_begin", to_begin), ("to_end", to_end)):
+        is_number = isinstance(end, numbers.Real | None)
+        attrs |= {f"{key}_scalar": end} if is_number else {f"{key}_arr_given": True}
+        inputs += [] if is_number else [end]
+    return _call("_npi_ediff1d", *inputs, **attrs)
 
 
 def _reshape(a: Any, newshape: Any, order: str = "C", reverse: bool = False) -> OperatorCall:
@@ -210,19 +242,39 @@ _TRANSLATIONS: dict[str, Callable[..., OperatorCall]] = {
     "np.around": _plain("_npi_around", np.around, 1, "decimals"),
     "np.nan_to_num": _plain("_npi_nan_to_num", np.nan_to_num, 1, "nan", "posinf", "neginf"),
     "np.expand_dims": _plain("expand_dims", np.expand_dims, 1, "axis"),
+    **{f"np.atleast_{n}d": _of_each(f"atleast_{n}d") for n in (1, 2, 3)},
+    "np.append": lambda arr, values, axis=None: _concatenate([arr, values], axis),
     "np.arange": _arange,
     "np.argsort": lambda a, axis=-1: OperatorCall("argsort", [a], {"axis": axis, "dtype": "int64"}),
     "np.array_split": _split,
+    "np.average": _average,
     "np.clip": _clip,
     "np.concatenate": _concatenate,
+    "np.dsplit": functools.partial(_split, axis=2),
+    "np.ediff1d": _ediff1d,
     "np.einsum": lambda text, *xs: _call("_npi_einsum", *xs, subscripts=text, num_args=len(xs)),
     "np.flip": lambda m, axis=None: OperatorCall("_npi_flip", [m], {"axis": axis}),
+    "np.fliplr": lambda m: _call("_npi_flip", m, axis=1),
+    "np.flipud": lambda m: _call("_npi_flip", m, axis=0),
     "np.full": lambda shape, fill_value, dtype="float32": _call(
         "_full", shape=shape, value=float(fill_value), dtype=dtype
     ),
+    "np.hsplit": functools.partial(_split, op="_npi_hsplit"),
+    "np.inner": lambda a, b: _tensordot(a, b, ((-1,), (-1,))),
+    "np.linalg.cholesky": lambda a: _call("_npi_cholesky", a),
     "np.linalg.det": lambda a: _call("_linalg_det", a),
     "np.linalg.inv": lambda a: _call("_linalg_inverse", a),
     "np.linalg.norm": _norm,
+    "np.linalg.pinv": lambda a, rcond=1e-15, hermitian=False: _call(
+        "_npi_pinv_scalar_rcond", a, rcond=float(rcond), hermitian=hermitian
+    ),
+    "np.linalg.slogdet": lambda a: _call("_linalg_slogdet", a),
+    "np.outer": lambda a, b: _tensordot(_reshape(a, -1), _reshape(b, -1), 0),
+    "np.percentile": _percentile,
+    "np.quantile": _quantile,
+    "np.random.lognormal": lambda mean=0.0, sigma=1.0, *args, **options: _call(
+        "_npi_exp", _TRANSLATIONS["np.random.normal"](mean, sigma, *args, **options)
+    ),
     "np.ones_like": lambda a, dtype=None: _call("_npi_full_like", a, fill_value=1, dtype=dtype),
     "np.zeros_like": lambda a, dtype=None: _call("_npi_full_like", a, fill_value=0, dtype=dtype),
     "np.ravel": lambda x: _reshape(x, -1),
@@ -239,7 +291,10 @@ _TRANSLATIONS: dict[str, Callable[..., OperatorCall]] = {
     ),
     "np.tensordot": _tensordot,
     "np.tile": lambda A, reps: _call("tile", A, reps=reps),
+    "np.vdot": lambda a, b: _tensordot(_reshape(a, -1), _reshape(b, -1), 1),
+    "np.vsplit": functools.partial(_split, axis=0),
     "np.where": _where,
+    "npx.constraint_check": lambda data, msg=None: _call("_npx_constraint_check", data, msg=msg),
     "npx.reshape": lambda a, newshape, reverse=False, order="C": _reshape(
         a, newshape, order, reverse
     ),
@@ -260,6 +315,7 @@ for _name, _layout in PLAIN.items():
 
 _SYNONYMS = {"abs": "absolute", "amax": "max", "amin": "min", "divide": "true_divide"}
 _SYNONYMS |= {"invert": "bitwise_not", "remainder": "mod", "round": "around"}
+_SYNONYMS |= {"fabs": "absolute", "product": "prod", "round_": "around", "sometrue": "any"}
 _TRANSLATIONS.update(
     {f"np.{name}": _TRANSLATIONS[f"np.{usual}"] for name, usual in _SYNONYMS.items()}
 )

@@ -21,6 +21,11 @@ class _Symbol(Symbol, is_np=True):
     def _selects(self) -> bool:
         return len(self._ports) != 1
 
+    @property
+    def num_outputs(self) -> int:
+        """How many outputs it has."""
+        return len(self._ports)
+
     def __hash__(self) -> int:
         return object.__hash__(self)
 
