@@ -1,8 +1,10 @@
 """MXNet's names either work, or say why they do not."""
 
+import collections
 import contextlib
 import csv
 import importlib
+import inspect
 import json
 import logging
 import math
@@ -71,13 +73,12 @@ def test_the_table_lists_nothing_that_exists():
 
 
 RECORDED = dict(line.partition(" ")[::2] for line in mxnet_names.RECORDED.read_text().splitlines())
-# What a loop, a docstring or an optional import has left in MXNet's modules, and no program can use.
+# What generating code or an optional import has left in MXNet's modules, and no program can use.
 LEFTOVERS = {
-    "*": "*_doc *_Failed_To_Import bokeh h5py pd SKLEARN_INSTALLED",
+    "*": "*_Failed_To_Import bokeh pd SKLEARN_INSTALLED",
     "mxnet.contrib.amp.loss_scaler": "multi_all_finite",
-    "mxnet.gluon.probability.distributions.*": "euler_gamma inf nan pi",
     "mxnet.*.gen_random": "pdf_*",
-    "mxnet.numpy.*": "fallbacks get_func obj_name ?info_obj wrap_mxnp_np_ufunc",
+    "mxnet.numpy.*": "fallbacks get_func ?info_obj wrap_mxnp_np_ufunc",
     "mxnet.symbol_doc": "[A-R]*Doc",
 }
 
@@ -105,7 +106,7 @@ def test_every_name_of_both_mxnets_works_or_is_explained():
             except AttributeError as error:
                 if not (re.match(EXPLAINED, str(error)) or is_leftover(path, name)):
                     missing.append(f"{path}.{name}")
-    assert not missing
+    assert not missing, "\n".join(missing)
 
 
 def starred(module):
@@ -119,6 +120,15 @@ def test_a_star_brings_what_mxnets_module_imported(dialect):
     assert (autograd["NDArray"], autograd["Symbol"]) == (mx.nd.NDArray, mx.sym.Symbol)
     assert (helpers["mx"], helpers["np"], helpers["rnd"]) == (mx, numpy, numpy.random)
     assert starred("mxnet.gluon.metric" if dialect == "2.0" else "mxnet.metric")["math"] is math
+
+
+def test_each_of_mxnets_paths_to_one_module_has_its_own_imports():
+    mx.set_dialect("1.9")
+    from mxnet.module.base_module import BatchEndParam
+
+    assert BatchEndParam is mx.model.BatchEndParam
+    assert starred("mxnet.module.module")["opt"] is mx.optimizer
+    assert "max" in starred("mxnet.ndarray").keys() - starred("mxnet.ndarray.utils").keys()
 
 
 def test_a_star_of_gluonishs_own_spelling_brings_only_the_api():
@@ -136,11 +146,18 @@ def test_every_star_works_and_brings_none_of_our_own_imports(dialect):
     assert not {path: names for path, names in brought.items() if names}
 
 
-def test_every_leaked_name_has_its_source():
+def test_every_leaked_name_has_its_source_and_no_module_of_ours_hides_it():
+    modules = collections.defaultdict(list)  # that a star must bring, in one dialect or the other
     with leaked_names.TABLE.open(encoding="utf-8") as file:
-        for source in {row["source"] for row in csv.DictReader(file)}:
-            if source.startswith("gluonish"):
-                pkgutil.resolve_name(source)
+        for row in csv.DictReader(file):
+            source = pkgutil.resolve_name(row["source"])
+            for path in row["exported by"].split() if inspect.ismodule(source) else ():
+                modules[path, row["name"]].append(source)
+    assert not [
+        (path, name)
+        for (path, name), sources in modules.items()
+        if vars(importlib.import_module(f"mxnet.{path}")).get(name, sources[0]) not in sources
+    ]
 
 
 @pytest.mark.parametrize("call", [bool, lambda x: x.asnumpy(), lambda x: x.wait_to_read()])

@@ -7,7 +7,9 @@ Programs get these by ``from mxnet.test_utils import *``, so they exist once glu
 
 from __future__ import annotations
 
+import builtins
 import collections
+import contextlib
 import csv
 import functools
 import pkgutil
@@ -66,11 +68,14 @@ def find(path: str, name: str) -> Any:
 
 
 def own_exports(module: ModuleType) -> list[str]:
-    """What ``module`` exports, less the imports that would replace a program's own ``np``."""
+    """What ``module`` exports, less what would replace a program's own ``np`` or Python's ``max``.
+
+    Where MXNet's module exports such a name, the table has it.
+    """
     return [
         name
         for name in getattr(module, "__all__", None) or dir(module)
-        if name[0] != "_" and name != "TYPE_CHECKING"
+        if name[0] != "_" and name != "TYPE_CHECKING" and not hasattr(builtins, name)
         if not isinstance(value := getattr(module, name), ModuleType)
         if getattr(value, "__module__", None) not in _ANNOTATIONS
     ]
@@ -78,5 +83,10 @@ def own_exports(module: ModuleType) -> list[str]:
 
 def exports(path: str, module: ModuleType) -> list[str]:
     """What ``from mxnet.path import *`` brings, where ``module`` is at that path."""
-    leaked = [name for name, leak in _leaks(path).items() if leak.is_exported]
-    return own_exports(module) + [name for name in leaked if hasattr(module, name)]
+    names = own_exports(module)
+    for name, leak in _leaks(path).items():
+        with contextlib.suppress(AttributeError):
+            if leak.is_exported:
+                find(path, name)
+                names.append(name)
+    return names

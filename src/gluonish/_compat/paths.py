@@ -10,7 +10,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from gluonish._compat import leaked_names, statements, unsupported
@@ -127,7 +127,7 @@ def _explanation(module: str, name: str) -> str | None:
     return why and f"gluonish does not support {path}. {why} See docs/compatibility.md."
 
 
-def _elsewhere(path: str, name: str) -> Any:
+def _elsewhere(path: str, caller: FrameType, name: str) -> Any:
     """What MXNet has in the module at ``path``, and gluonish in another place."""
     if target := _MOVED.get(f"{path}.{name}".lstrip(".")):
         return importlib.import_module(f"{_ROOT}.{target}")
@@ -137,7 +137,9 @@ def _elsewhere(path: str, name: str) -> Any:
         package = vars(sys.modules[f"{_ROOT}.{path.rpartition('.')[0]}"])
         if name in package:
             return package[name]
-    return leaked_names.find(path, name)
+    # One module of ours may stand for several of MXNet's, which imported different things.
+    spelt = _below_root(statements.imported_module(caller))
+    return leaked_names.find(spelt if _MOVED.get(spelt) == path else path, name)
 
 
 def _watch(module: ModuleType) -> None:
@@ -146,18 +148,17 @@ def _watch(module: ModuleType) -> None:
     # A module that defines its own `__dir__` reads its `__all__` there.
     keeps_all = getattr(module.__dir__, "__module__", None) == module.__name__
     listed = None if keeps_all else vars(module).pop("__all__", None)
-    lookups = [*filter(None, [own]), functools.partial(_elsewhere, path)]
 
     def __getattr__(name: str) -> Any:
         caller = sys._getframe(1)
         if name == "__all__":
-            spelling = statements.starred_module(caller) or ""
+            spelling = statements.imported_module(caller)
             if spelling.startswith("mxnet."):
                 return leaked_names.exports(_below_root(spelling), module)
             if listed is not None:
                 return listed
         missing = None
-        for look_up in lookups:
+        for look_up in filter(None, [own, functools.partial(_elsewhere, path, caller)]):
             try:
                 return look_up(name)
             except AttributeError as error:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dis
-from types import FrameType
+import functools
+import itertools
+from types import CodeType, FrameType
 
 
 def _operation(frame: FrameType) -> str:
@@ -15,9 +17,15 @@ def imports_a_name(frame: FrameType) -> bool:
     return _operation(frame) == "IMPORT_FROM"
 
 
-def starred_module(frame: FrameType) -> str | None:
-    """The module as it is spelt, if the frame is at ``from module import *``."""
-    if _operation(frame) not in ("IMPORT_STAR", "CALL_INTRINSIC_1"):  # the latter since Python 3.12
-        return None
-    before = (x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti)
-    return [x.argval for x in before if x.opname == "IMPORT_NAME"][-1]
+def imported_module(frame: FrameType) -> str:
+    """The module as it is spelt, if the frame is at ``from module import ...``; else nothing."""
+    # Since Python 3.12, a star is an intrinsic.
+    if _operation(frame) not in ("IMPORT_FROM", "IMPORT_STAR", "CALL_INTRINSIC_1"):
+        return ""
+    return _last_import(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(maxsize=1)  # a star asks for each of its names
+def _last_import(code: CodeType, offset: int) -> str:
+    before = itertools.takewhile(lambda x: x.offset <= offset, dis.get_instructions(code))
+    return ["", *(x.argval for x in before if x.opname == "IMPORT_NAME")][-1]
