@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from gluonish._core.engine.call_state import numpy_routine
 from gluonish._core.engine.routine import Routine, maker
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import Positions
@@ -108,3 +110,23 @@ def _one_hot(call: Call) -> Routine | None:
         return (y.reshape(result.shape),)
 
     return Routine(run, 15 + streaming(2 * result.size), streaming(result.size))
+
+
+@maker(gathering.unravel_index)
+def _coordinates(call: Call) -> Routine | None:
+    """A division for each axis, where the operator's take a dozen passes. A beam search needs these."""
+    (index,), (result,), shape = call.inputs, call.outputs, call.attrs["shape"]
+    if index.dtype.kind != "i" or not index.size or (plain := numpy_routine(call)) is None:
+        return None
+    end = math.inf if shape[0] == -1 else math.prod(shape)
+
+    def run(index: Any) -> Sequence[Any]:
+        flat, rows = np.asarray(index, np.int64), np.empty(result.shape, result.dtype)
+        if flat.min() < 0 or int(flat.max()) >= end:
+            return plain.run(index)  # which fails, or wraps, as the operator does
+        for axis in range(len(shape) - 1, 0, -1):
+            flat, rows[axis] = np.divmod(flat, shape[axis])
+        rows[0] = flat
+        return (rows,)
+
+    return Routine(run, 6 + 2 * len(shape) + result.size / 100, result.size / 200)

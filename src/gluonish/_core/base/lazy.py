@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from types import ModuleType
 
+from gluonish._core.base.collector import collector_paused
+
 
 def submodules_on_demand(
     package: str, **short_names: str
@@ -26,7 +28,8 @@ def submodules_on_demand(
         if name.startswith("_") or name not in names():
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         source, _, member = short_names.get(name, name).partition(":")
-        found = importlib.import_module(f"{package}.{source}")
+        with collector_paused():
+            found = importlib.import_module(f"{package}.{source}")
         setattr(module, name, getattr(found, member) if member else found)
         return vars(module)[name]
 
