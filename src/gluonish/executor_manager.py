@@ -62,11 +62,6 @@ class DataParallelExecutorGroup(group.DataParallelExecutorGroup):
         names = [name for name in arg_names if name in param_names]
         super().__init__(sym, ctx, loads, *shapes, names, True, False, shared_group)
 
-    @property
-    def train_execs(self) -> list[Any]:
-        """The executors."""
-        return self.execs
-
     def load_data_batch(self, data_batch: Any) -> None:
         """Copy each device's share of a batch into its executor."""
         self.load(data_batch)
@@ -75,6 +70,10 @@ class DataParallelExecutorGroup(group.DataParallelExecutorGroup):
         """Run on the batch that was loaded."""
         for executor in self.execs:
             executor.forward(is_train=is_train)
+
+    def update_metric(self, metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+        """Add the latest outputs and these labels, a list by device if ``pre_sliced``, to a metric."""
+        super().update_metric(metric, labels, pre_sliced)
 
 
 @versioned

@@ -46,9 +46,23 @@ class Monitor:
         self.stat_func = stat_func or _root_mean_square
         self.interval, self.sort, self.monitor_all = interval, sort, monitor_all
         self.re_prog = re.compile(pattern)
-        self.activated, self.step = False, 0
         self.queue: list[tuple[int, str, Any]] = []
         self.exes: list[Any] = []
+        self._is_activated, self.step = False, 0
+
+    @property
+    def activated(self) -> bool:
+        """Whether this batch is looked at. The others run as fast as without a monitor."""
+        return self._is_activated
+
+    @activated.setter
+    def activated(self, is_activated: bool) -> None:
+        self._is_activated = is_activated
+        for exe in getattr(self, "exes", ()):  # a subclass may set this first
+            self._connect(exe)
+
+    def _connect(self, exe: Any) -> None:
+        exe.set_monitor_callback(self.stat_helper if self.activated else None, self.monitor_all)
 
     def stat_helper(self, name: str | bytes, array: Any) -> None:
         """Note the statistic of ``array``, if this batch and this ``name`` are looked at."""
@@ -59,7 +73,7 @@ class Monitor:
 
     def install(self, exe: Any) -> None:
         """Watch the executor ``exe``, beside any others."""
-        exe.set_monitor_callback(self.stat_helper, self.monitor_all)
+        self._connect(exe)
         self.exes.append(exe)
 
     def tic(self) -> None:

@@ -7,12 +7,16 @@ from typing import Any
 
 from gluonish import io
 from gluonish import ndarray as nd
-from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.tracing.array import Array
 
 
 def descriptions(shapes: Sequence[Any] | None) -> list[io.DataDesc]:
     """A ``DataDesc`` for each ``(name, shape)`` pair or ``DataDesc``."""
-    return [x if isinstance(x, io.DataDesc) else io.DataDesc(*x) for x in shapes or ()]
+    found = [x if isinstance(x, io.DataDesc) else io.DataDesc(*x) for x in shapes or ()]
+    if arrays := [x.name for x in found if isinstance(x.shape, Array)]:
+        raise MXNetTypeError(f"the shape of {arrays[0]} is an array.", fix="pass a tuple")
+    return found
 
 
 def described(known: Sequence[io.DataDesc], batch: Any, field: str) -> list[io.DataDesc]:

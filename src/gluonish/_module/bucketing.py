@@ -190,6 +190,19 @@ class BucketingModule(BaseModule):
         for module in (self, *self._buckets.values()):
             module.params_initialized = True
 
+    def set_params(
+        self,
+        arg_params: Mapping[str, Any],
+        aux_params: Mapping[str, Any],
+        allow_missing: bool = False,
+        force_init: bool = True,
+        allow_extra: bool = False,
+    ) -> None:
+        """Take these arrays as the parameters of their names, as ``Module.set_params`` does."""
+        if allow_missing and not allow_extra:
+            variables.check_known(self._default.symbol, [*(arg_params or ()), *(aux_params or ())])
+        super().set_params(arg_params, aux_params, allow_missing, force_init, allow_extra)
+
     def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments and the auxiliary states, by name."""
         return self._default.get_params()

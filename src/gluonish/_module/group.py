@@ -36,6 +36,8 @@ class DataParallelExecutorGroup:
         data_arrays, label_arrays: likewise, each paired with its slice.
     """
 
+    _total_exec_bytes = 0  # as in MXNet, which never counted them
+
     def __init__(
         self,
         symbol: sym.Symbol,
@@ -96,6 +98,8 @@ class DataParallelExecutorGroup:
         inputs = [x for x in (*data, *labels) if x.name in self.arg_names]
         bound = self._by_shapes.pop(key, None)
         bound = bound or self._executors(inputs, self if reshape else shared_group)
+        if self._monitor is not None:
+            self._hand_over(self._monitor, bound[0])
         self.execs, self.output_layouts = self._by_shapes[key] = bound
         if len(self._by_shapes) > _KEPT_SHAPES:
             del self._by_shapes[next(iter(self._by_shapes))]
@@ -104,6 +108,13 @@ class DataParallelExecutorGroup:
         self.data_layouts = self.decide_slices(data)
         self.label_layouts = list(map(batches.batch_axis, labels))
         self._collect_arrays()
+
+    def _hand_over(self, monitor: Any, executors: list[Any]) -> None:
+        """Let a monitor watch these in the place of the present executors."""
+        if isinstance(watched := getattr(monitor, "exes", None), list):
+            watched[:] = [x for x in watched if x not in self.execs]
+        for executor in executors:
+            monitor.install(executor)
 
     def reshape(self, data_shapes: Sequence[Any], label_shapes: Sequence[Any] | None) -> None:
         """Take batches of these shapes from now on."""
@@ -152,10 +163,8 @@ class DataParallelExecutorGroup:
             )
             if other is not None:
                 self._check_shared(executor, other.execs[i])
-            if other is self:  # its traces serve other sizes
-                executor._function = self.execs[i]._function
-            if self._monitor is not None:
-                self._monitor.install(executor)
+                if other.symbol is self.symbol:  # its traces serve other sizes
+                    executor._function = other.execs[i]._function
             executors.append(executor)
         return executors, self._output_axes(inputs, executors[0])
 
@@ -203,6 +212,16 @@ class DataParallelExecutorGroup:
         inputs = [name for name in self.arg_names if name not in kept]
         self._inputs = dict(zip(inputs, by_name(values, inputs), strict=True))
         self._loaded: set[str] = set(inputs)  # those that may not be zeros
+
+    @property
+    def train_execs(self) -> list[Any]:
+        """An older name of ``execs``."""
+        return self.execs
+
+    @property
+    def shared_data_arrays(self) -> list[dict[str, Any]]:
+        """Each executor's arrays of data and labels, by name."""
+        return [{name: x[i] for name, x in self._inputs.items()} for i in range(len(self.execs))]
 
     def _copies(self) -> dict[str, list[Any]]:
         """The arrays of each parameter and auxiliary state."""
@@ -359,9 +378,7 @@ class DataParallelExecutorGroup:
     def install_monitor(self, mon: Any) -> None:
         """Let a ``Monitor`` watch every executor, also those of later shapes."""
         self._monitor = mon
-        for executors, _ in self._by_shapes.values():
-            for executor in executors:
-                mon.install(executor)
+        self._hand_over(mon, self.execs)
 
 
 def mean_of(copies: Sequence[Any]) -> Any:

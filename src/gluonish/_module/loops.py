@@ -53,9 +53,15 @@ def as_metric(given: Any) -> Any:
     return given if isinstance(given, metric.EvalMetric) else metric.create(given)
 
 
+def _not_ready(step: str) -> Exception:
+    return MXNetAssertionError("the module is not ready.", fix=f"call {step} first")
+
+
 @versioned
 class BaseModule:
     """What a module can do once a subclass has ``bind``, ``forward``, ``update`` and the rest."""
+
+    _total_exec_bytes = 0  # as in MXNet, which never counted them
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger
@@ -90,14 +96,12 @@ class BaseModule:
         return self._symbol
 
     def _require(self, *, parameters: bool = True, optimizer: bool = False) -> None:
-        steps = {
-            "bind()": self.binded,
-            "init_params() or set_params()": self.params_initialized or not parameters,
-            "init_optimizer()": self.optimizer_initialized or not optimizer,
-        }
-        for step, is_done in steps.items():
-            if not is_done:
-                raise MXNetAssertionError("the module is not ready.", fix=f"call {step} first")
+        if not self.binded:
+            raise _not_ready("bind()")
+        if parameters and not self.params_initialized:
+            raise _not_ready("init_params() or set_params()")
+        if optimizer and not self.optimizer_initialized:
+            raise _not_ready("init_optimizer()")
 
     def _stays_bound(self, force_rebind: bool) -> bool:
         if stays := self.binded and not force_rebind:
@@ -281,7 +285,7 @@ class BaseModule:
         )
         if monitor is not None:
             self.install_monitor(monitor)
-        if force_init or not self.params_initialized:
+        if force_init or arg_params is not None or not self.params_initialized:
             self.init_params(
                 initializer=initializer,
                 arg_params=arg_params,
@@ -293,12 +297,20 @@ class BaseModule:
         validation_metric = eval_metric if validation_metric is None else validation_metric
         eval_metric = as_metric(eval_metric)
         for epoch in range(begin_epoch, num_epoch):
-            self._fit_epoch(
-                epoch, train_data, eval_metric, batch_end_callback, monitor, sparse_row_id_fn
-            )
-            parameters = self.get_params()
-            self.set_params(*parameters)  # gives every device the mean of their running statistics
-            call_each(epoch_end_callback, epoch, self.symbol, *parameters)
+            tic = time.time()
+            self._begin_epoch(epoch, train_data)
+            eval_metric.reset()
+            for nbatch, data_batch in enumerate(train_data):
+                self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
+                self._train_on(data_batch, eval_metric, monitor)
+                # Callbacks read these variables by MXNet's names for them.
+                call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
+            for pair in eval_metric.get_global_name_value():
+                self.logger.info("Epoch[%d] Train-%s=%f", epoch, *pair)
+            self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
+            arg_params, aux_params = self.get_params()
+            self.set_params(arg_params, aux_params)  # so that devices' running statistics agree
+            call_each(epoch_end_callback, epoch, self.symbol, arg_params, aux_params)
             if eval_data is not None:
                 for pair in self.score(
                     eval_data,
@@ -319,21 +331,5 @@ class BaseModule:
         if monitor is not None:
             monitor.toc_print()
 
-    def _fit_epoch(
-        self,
-        epoch: int,
-        train_data: Any,
-        eval_metric: Any,
-        batch_end_callback: Any,
-        monitor: Any,
-        sparse_row_id_fn: Any,
-    ) -> None:
-        started = time.time()
-        eval_metric.reset()
-        for nbatch, data_batch in enumerate(train_data):
-            self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
-            self._train_on(data_batch, eval_metric, monitor)
-            call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
-        for pair in eval_metric.get_global_name_value():
-            self.logger.info("Epoch[%d] Train-%s=%f", epoch, *pair)
-        self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - started)
+    def _begin_epoch(self, epoch: int, train_data: Any) -> None:
+        """A subclass may use the iterator here, if it then resets it."""

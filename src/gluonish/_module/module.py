@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,6 @@ class Module(BaseModule):
     _kvstore: Any
     _update_on_kvstore: Any
     _updater: Any
-    _exec_group: Any
     _data_shapes: Any
     _label_shapes: Any
 
@@ -82,14 +81,28 @@ class Module(BaseModule):
         variables.check_input_names(symbol, self._data_names, "data", True)
         variables.check_input_names(symbol, self._state_names, "state", True)
         variables.check_input_names(symbol, self._fixed_param_names, "fixed_param", True)
-        inputs = [*self._data_names, *self._label_names, *self._state_names]
-        self._param_names = variables.parameter_names(symbol, inputs)
+        self._param_names = self._parameter_names(())
         self._aux_names, self._output_names = symbol.list_auxiliary_states(), symbol.list_outputs()
         self._parameters = Parameters()
         self._optimizer = self._kvstore = self._update_on_kvstore = self._updater = None
         self._preload_opt_states: str | None = None
         self._grad_req: Any = None
         self._exec_group = self._data_shapes = self._label_shapes = None
+
+    def _parameter_names(self, given: Iterable[str]) -> list[str]:
+        inputs = [*self._data_names, *self._label_names, *self._state_names]
+        return variables.parameter_names(self._symbol, inputs, given)
+
+    @property
+    def _exec_group(self) -> Any:
+        return self._group
+
+    @_exec_group.setter
+    def _exec_group(self, group: Any) -> None:
+        """A subclass's own ``bind`` sets this, and the parameters then live in that group."""
+        self._group = group
+        if group is not None and not self._parameters.lie_in(group):
+            self._parameters = self._parameters.moved_to(group)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_block" in state:
@@ -190,6 +203,9 @@ class Module(BaseModule):
         shapes = variables.parse_data_desc(
             self._data_names, self._label_names, data_shapes, label_shapes
         )
+        given = shared_module._param_names if shared_module else self._arg_params or ()
+        if any(name.endswith("_label") for name in given):
+            self._param_names = self._parameter_names(given)
         group = DataParallelExecutorGroup(
             self._symbol,
             self._context,
@@ -212,12 +228,12 @@ class Module(BaseModule):
             if shared_module.optimizer_initialized:
                 self.borrow_optimizer(shared_module)
         else:
-            earlier = self._arg_params, self._aux_params
-            self._parameters = parameters = Parameters()
-            parameters.place(group)
-            parameters.arguments, parameters.states = earlier
-            known = earlier if self.params_initialized else (None, None)
+            known = (
+                (self._arg_params, self._aux_params) if self.params_initialized else (None, None)
+            )
+            parameters = self._parameters.moved_to(group)
             parameters.initialize(None, {}, *known, allow_missing=False)
+            self._parameters = parameters
         self._exec_group, (self._data_shapes, self._label_shapes) = group, shapes
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
         self._grad_req, self.binded = grad_req, True
@@ -249,15 +265,45 @@ class Module(BaseModule):
         if self._keeps_params(force_init):
             return
         self._require(parameters=False)
+        if arg_params and not self.params_initialized:
+            self._bind_given_labels(arg_params)
         attributes = {} if initializer is None else self._symbol.attr_dict()
-        # MXNet passes over extra parameters whatever allow_extra says, and fine-tuning relies on it.
+        # Here MXNet passes over extra parameters whatever allow_extra says. Fine-tuning relies on it.
         self._parameters.initialize(initializer, attributes, arg_params, aux_params, allow_missing)
         self.params_initialized = True
         if self._update_on_kvstore:
             updates.replace_stored(self._kvstore, self._arg_params)
 
+    def _bind_given_labels(self, arg_params: Mapping[str, Any]) -> None:
+        """Bind again if a variable that was taken for a label turns out to be a parameter."""
+        group = self._exec_group
+        given = [x for x in arg_params if x.endswith("_label") and x not in group.label_names]
+        if given and (names := self._parameter_names(given)) != self._param_names:
+            self._param_names, self._arg_params = names, None
+            shapes, modes = (self._data_shapes, self._label_shapes), group.for_training
+            Module.bind(self, *shapes, modes, self.inputs_need_grad, True, None, self._grad_req)
+            if group._monitor is not None:
+                group._hand_over(group._monitor, [])
+                self.install_monitor(group._monitor)
+
+    def set_params(
+        self,
+        arg_params: Mapping[str, Any],
+        aux_params: Mapping[str, Any],
+        allow_missing: bool = False,
+        force_init: bool = True,
+        allow_extra: bool = False,
+    ) -> None:
+        """Take these arrays as the parameters of their names.
+
+        With ``allow_missing`` a misspelt name would go unnoticed, so unknown ones need ``allow_extra``.
+        """
+        if allow_missing and not allow_extra:
+            variables.check_known(self._symbol, [*(arg_params or ()), *(aux_params or ())])
+        super().set_params(arg_params, aux_params, allow_missing, force_init, allow_extra)
+
     def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The arguments and the auxiliary states by name, which later training leaves as they are."""
+        """Copies of the arguments and of the auxiliary states, by name."""
         if self.binded or not self.params_initialized:
             self._require()
         if self._params_dirty:

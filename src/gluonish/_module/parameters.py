@@ -34,9 +34,17 @@ class Parameters:
         self._in_store: dict[str, Any] = {}  # the store of each sparse weight that devices lack
         self._in_part: set[str] = set()  # those of which they have the rows for the next batch
 
-    def place(self, group: DataParallelExecutorGroup) -> None:
-        """Let the parameters live in the arrays of ``group``."""
-        self.names, self.copies = group.param_names, group._copies()
+    def lie_in(self, group: DataParallelExecutorGroup) -> bool:
+        """Whether the arrays of ``group`` are among theirs."""
+        pairs = group._copies().items()
+        return all(name in self.copies and self.copies[name][0] is x[0] for name, x in pairs)
+
+    def moved_to(self, group: DataParallelExecutorGroup) -> Parameters:
+        """Parameters that live in the arrays of ``group``, which are not filled yet."""
+        moved = Parameters()
+        moved.arguments, moved.states = self.arguments, self.states
+        moved.names, moved.copies = group.param_names, group._copies()
+        return moved
 
     def fetch(self) -> None:
         """Take the values from the devices, and from the store."""

@@ -6,17 +6,22 @@
 from __future__ import annotations
 
 import math
+import operator
 import os
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gluonish import kvstore as stores
 from gluonish._core.base.errors import MXNetTypeError
+from gluonish._core.base.state import scope
 from gluonish._core.tracing import nests
 from gluonish.optimizer import Updater
 
 Copies = Sequence[Sequence[Any]]  # by parameter, and then by device
 _LARGEST_ON_LOCAL_STORE = 2**24  # as in MXNet, since it decides how an optimizer's states are keyed
+# Each updater's latest update for each copy of the parameters, with all that it was bound to.
+_bound: weakref.WeakKeyDictionary[Updater, dict[int, Any]] = weakref.WeakKeyDictionary()
 
 
 def create_kvstore(
@@ -100,11 +105,29 @@ def update_params(
     for device in range(num_device):
         indices = [positions[i] * num_device + device for i in learnt]
         grads, weights = ([x[i][device] for i in learnt] for x in (grad_arrays, param_arrays))
-        if type(updater).__call__ is Updater.__call__:
-            updater(indices, grads, weights)  # one operator for all
+        if indices and type(updater).__call__ is Updater.__call__:
+            _update_together(updater, device, indices, grads, weights)
         else:
             for arguments in zip(indices, grads, weights, strict=True):
                 updater(*arguments)
+
+
+def _update_together(
+    updater: Updater, copy: int, indices: list[int], grads: list[Any], weights: list[Any]
+) -> None:
+    """``updater(indices, grads, weights)``, which is bound anew only if any array was replaced."""
+
+    def involved() -> list[Any]:
+        return [updater.optimizer, *grads, *weights, *map(updater.states.get, indices)]
+
+    latest = _bound.setdefault(updater, {})
+    known, objects, update = latest.get(copy) or (None, None, None)
+    updater.optimizer._set_current_context(weights[0].device.device_id)
+    with scope(recording=False):
+        if indices != known or not all(map(operator.is_, objects, involved())):
+            update = updater._bind(indices, grads, weights)
+            latest[copy] = indices, involved(), update
+        update(None)
 
 
 def replace_stored(kvstore: Any, arg_params: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gluonish import io
@@ -13,24 +13,31 @@ from gluonish._module import batches
 from gluonish.symbol._nodes import node_of
 from gluonish.symbol._operators import Operator
 
-_PARAMETER_ROLES = ("weight", "bias", "gamma", "beta")
+PARAMETER_ROLES = ("weight", "bias", "gamma", "beta")
 
 
-def parameter_names(symbol: sym.Symbol, inputs: Sequence[str]) -> list[str]:
-    """The arguments that are neither among ``inputs`` nor labels by their name."""
+def parameter_names(
+    symbol: sym.Symbol, inputs: Sequence[str], given: Iterable[str] = ()
+) -> list[str]:
+    """The arguments that are neither among ``inputs`` nor labels by their name.
+
+    Despite its name, one is a parameter if it has an initializer, if a layer takes it as one, or if
+    its value is ``given`` and no layer takes it as its label.
+    """
     arguments = [name for name in symbol.list_arguments() if name not in inputs]
-    labels = {name for name in arguments if name.endswith("_label")}
-    labels -= _weights_of(symbol) if labels else set()
+    if labels := {name for name in arguments if name.endswith("_label")}:
+        labels -= {node.name for node in symbol._nodes() if "__init__" in node.user_attrs}
+        labels -= taken_as(symbol, PARAMETER_ROLES) | (set(given) - taken_as(symbol, ["label"]))
     return [name for name in arguments if name not in labels]
 
 
-def _weights_of(symbol: sym.Symbol) -> set[str]:
-    """The variables that have an initializer, or that a layer takes as one of its parameters."""
-    found = {node.name for node in symbol._nodes() if "__init__" in node.user_attrs}
+def taken_as(symbol: sym.Symbol, roles: Sequence[str]) -> set[str]:
+    """The names of the nodes that any operator has as an input of one of these names."""
+    found: set[str] = set()
     for node in symbol._nodes():
         if isinstance(node.op, Operator) and not node.op.is_variadic:
             pairs = zip(node.op.input_names(node.attrs), node.inputs, strict=False)
-            found.update(node_of(x).name for role, x in pairs if role in _PARAMETER_ROLES)
+            found.update(node_of(x).name for role, x in pairs if role in roles)
     return found
 
 
@@ -45,9 +52,16 @@ def check_input_names(symbol: sym.Symbol, names: Sequence[str], typename: str, t
     arguments = symbol.list_arguments() if names else []
     for name in names:
         if name not in arguments:
-            likely = [x for x in arguments if not x.endswith(_PARAMETER_ROLES)]
+            likely = [x for x in arguments if not x.endswith(PARAMETER_ROLES)]
             problem, fix = f"the Symbol has no argument {name!r}.", f"check {typename}_names"
             _complain(MXNetValueError(problem, expected=likely, fix=fix), throw)
+
+
+def check_known(symbol: sym.Symbol, names: Iterable[str]) -> None:
+    """Refuse parameters that the Symbol does not have."""
+    if unknown := sorted(set(names).difference(symbol.list_inputs())):
+        problem = "the Symbol has no such parameters."
+        raise MXNetValueError(problem, got=unknown, fix="pass allow_extra=True")
 
 
 def check_names_match(

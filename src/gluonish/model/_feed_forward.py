@@ -6,6 +6,7 @@ import itertools
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from gluonish._module import checkpoints
 from gluonish._module.bucketing import BucketingModule
 from gluonish._module.loops import SMALL_WEIGHTS, BatchEndParam, as_metric, call_each
 from gluonish._module.module import Module
+from gluonish._module.variables import PARAMETER_ROLES, taken_as
 from gluonish.callback import LogValidationMetricsCallback
 
 _LOG_METRICS = LogValidationMetricsCallback()
@@ -102,10 +104,13 @@ class FeedForward:
         """A module for the inputs of an iterator, not yet bound."""
 
         def with_inputs(symbol: sym.Symbol) -> tuple[sym.Symbol, list[str], list[str]]:
-            labels = [x[0] for x in data.provide_label or ()]
-            if not is_train:  # labels may have had any names
-                labels = [name for name in symbol.list_arguments() if name.endswith("label")]
-            return symbol, [x[0] for x in data.provide_data], labels
+            names = [x[0] for x in data.provide_data]
+            if is_train:
+                return symbol, names, [x[0] for x in data.provide_label or ()]
+            # What was neither learnt nor is a weight is zeros, since labels may have had any names.
+            known = {*names, *self.arg_params, *taken_as(symbol, PARAMETER_ROLES)}
+            others = [name for name in symbol.list_arguments() if name not in known]
+            return symbol, names, [name for name in others if not name.endswith(PARAMETER_ROLES)]
 
         if self.sym_gen is None or not hasattr(data, "default_bucket_key"):
             return Module(*with_inputs(self.symbol), **options)
@@ -126,6 +131,17 @@ class FeedForward:
             self._predictor = module
         self._predictor.set_params(self.arg_params, self.aux_params or {})
         return self._predictor
+
+    def _init_predictor(self, input_shapes: Sequence[Any], type_dict: Any = None) -> None:
+        """Bind ``_pred_exec``, for programs that drive it themselves."""
+        dtypes = type_dict or {}
+        data = [io.DataDesc(x[0], x[1], dtypes.get(x[0], np.float32)) for x in input_shapes]
+        self._predictor = None
+        self._predicting(SimpleNamespace(provide_data=data))
+
+    @property
+    def _pred_exec(self) -> Any:
+        return self._predictor and _present(self._predictor)._exec_group.execs[0]
 
     def predict(
         self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True
@@ -204,7 +220,9 @@ class FeedForward:
             eval_metric.reset()
             for nbatch, data_batch in enumerate(self._epoch(train_data, epoch, logger), 1):
                 module._train_on(data_batch, eval_metric, monitor)
-                call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
+                if batch_end_callback is not None:
+                    seen = {**locals(), **self._variables_for_callbacks(module)}
+                    call_each(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, seen))
             logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - started)
             self.arg_params, self.aux_params = module.get_params()
             call_each(epoch_end_callback, epoch, self.symbol, self.arg_params, self.aux_params)
@@ -212,6 +230,16 @@ class FeedForward:
                 callbacks = eval_batch_end_callback, eval_end_callback
                 module.score(eval_data, eval_metric, None, *callbacks, epoch=epoch)
                 eval_data.reset()
+
+    def _variables_for_callbacks(self, module: Any) -> dict[str, Any]:
+        """What callbacks find in the ``locals`` of MXNet's loop."""
+        present = _present(module)
+        group = present._exec_group
+        names = {x: getattr(group, x) for x in ("symbol", "arg_names", "param_names", "aux_names")}
+        arrays = {x: getattr(group, x) for x in ("param_arrays", "grad_arrays", "aux_arrays")}
+        manager = SimpleNamespace(execgrp=group, curr_execgrp=group, **names, **arrays)
+        own = {"ctx": self.ctx, "arg_params": self.arg_params, "aux_params": self.aux_params}
+        return {**names, **own, "optimizer": present._optimizer, "executor_manager": manager}
 
     def _epoch(self, data: Any, epoch: int, logger: Any) -> Iterator[Any]:
         """The batches of an epoch. One of ``epoch_size`` goes on where the last one stopped."""
@@ -276,6 +304,10 @@ class FeedForward:
             *(kvstore, logger, work_load_list, None, eval_end_callback, eval_batch_end_callback),
         )
         return model
+
+
+def _present(module: Any) -> Module:
+    return module._curr_module if isinstance(module, BucketingModule) else module
 
 
 def _joined(batches: Sequence[Sequence[np.ndarray]]) -> Any:

@@ -1,17 +1,17 @@
 """Sockeye 1.18.106.
 
 Its own commands train a Transformer, a recurrent and a convolutional model to reverse digits, each with a
-`BucketingModule`; they stop, resume, and translate. The two sides draw different random numbers, so training passes if
-the validation loss falls at least 90% as far as under MXNet. From MXNet's weights, beam search must give its
-translations, and its scores within 1% of the largest. Times are those of the whole process.
+`BucketingModule`; they stop, resume, and translate. The two sides draw different random numbers, so
+training passes if the validation loss falls at least 90% as far as under MXNet. From MXNet's weights, beam
+search must give its translations, and its scores, which Sockeye rounds to three decimals, within 1% of the
+largest. Times are those of the whole process.
 """
 
 import shutil
 
 from tests.ecosystem.checks.sockeye2 import progress
-from tests.ecosystem.timing import timed
-
 from tests.ecosystem.frame import agreement
+from tests.ecosystem.timing import timed
 
 PACKAGES = ["sockeye==1.18.106", "sacrebleu==1.4.14"]
 MODELS = ["transformer", "rnn", "cnn"]

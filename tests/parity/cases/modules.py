@@ -293,6 +293,10 @@ MISTAKES = {
     "one name twice in a chain": lambda: prepared(chain(mx.mod.Module(network()))),
     "a loss without a gradient": lambda: prepared(mx.mod.PythonLossModule()).backward(),
     "a step that a subclass lacks": lambda: mx.mod.BaseModule().data_names,
+    "an unknown name among some": lambda: prepared(mx.mod.Module(network())).set_params(
+        {"score_bias": nd.ones(2)}, {}, allow_missing=True
+    ),
+    "an array for a shape": lambda: mx.mod.Module(network()).bind([("data", nd.array([5, 3]))]),
     "an array without labels": lambda: feed_forward(network(), num_epoch=1).fit(onp.ones((2, 3))),
 }
 for name, mistake in MISTAKES.items():
@@ -373,3 +377,90 @@ def _(data, label):
     monitor.toc_print = lambda: seen.extend((n, name, float(x)) for n, name, x in monitor.toc())
     fitted(mx.mod.Module(network()), iterator(data, label), monitor=monitor)
     return seen
+
+
+@script("a monitor/changing sizes", *SAMPLES)
+def _(data, label):
+    module, seen = prepared(mx.mod.Module(network())), []
+    module.install_monitor(monitor := mx.mon.Monitor(2, pattern="scores_(output|weight)$"))
+    for size in (5, 4, 3, 2, 5):
+        monitor.tic()
+        module.forward_backward(next(iterator(data, label, size)))
+        module.update()
+        seen.append([(n, name, float(x)) for n, name, x in monitor.toc()])
+    return seen, len(monitor.exes)
+
+
+@script("a parameter that is named like a label", normal(5, 3))
+def _(data):
+    loss = sym.MakeLoss(sym.square(sym.var("data") * sym.var("soft_label")))
+    module, batch = mx.mod.Module(loss, label_names=None), mx.io.DataBatch([data])
+    module.bind(SHAPES[0])
+    module.set_params({"soft_label": data + 1}, {})
+    module.init_optimizer()
+    module.forward_backward(batch)
+    module.update()
+    with tempfile.TemporaryDirectory() as folder:
+        module.save_checkpoint(f"{folder}/run", 0)
+        loaded = mx.mod.Module.load(f"{folder}/run", 0, label_names=None)
+    loaded.bind(SHAPES[0], for_training=False)
+    return copied(module), loaded.predict(data)
+
+
+@script("a subclass that makes its own group", *SAMPLES)
+def _(data, label):
+    class Rebound(mx.mod.Module):
+        def bind(self, data_shapes, label_shapes=None, for_training=True, force_rebind=False):
+            self._data_shapes, self._label_shapes = data_shapes, label_shapes
+            shapes, names = (data_shapes, label_shapes), self._param_names
+            self._exec_group = group = mx.mod.executor_group.DataParallelExecutorGroup(
+                self._symbol, self._context, self._work_load_list, *shapes, names, True, False
+            )
+            self._arg_params, self._aux_params = (
+                {name: nd.zeros(x[0].shape) for name, x in zip(*pair, strict=True)}
+                for pair in ((names, group.param_arrays), (self._aux_names, group.aux_arrays))
+            )
+            self.binded = self.for_training = True
+
+    return fitted(Rebound(network(), context=TWO), iterator(data, label))
+
+
+@script("arrays that are replaced between updates", *SAMPLES)
+def _(data, label):
+    module = prepared(mx.mod.Module(network()))
+    states, grads = module._updater.states, module._exec_group.grad_arrays
+    for step in range(4):
+        module.forward_backward(next(iterator(data, label)))
+        if step == 1:
+            states[0] = states[0] * 5
+        if step == 3:
+            grads[0][0] = grads[0][0] * 3
+        module.update()
+    return copied(module)[0]
+
+
+@script("what callbacks find in locals", *SAMPLES)
+def _(data, label):
+    def of_module(p):
+        seen.append([p.locals[name] for name in ("num_epoch", "optimizer", "begin_epoch")])
+        seen.append((p.locals["data_batch"].pad, sorted(p.locals["arg_params"] or ())))
+
+    def of_model(p):
+        manager = p.locals["executor_manager"]
+        seen.append((manager.param_names, manager.grad_arrays[-1][0].copy()))
+        seen.append((manager.curr_execgrp.train_execs[0].outputs[0].copy(), p.locals["aux_names"]))
+
+    seen = []
+    fitted(mx.mod.Module(network()), iterator(data, label, 4), batch_end_callback=of_module)
+    feed_forward(network(), num_epoch=1).fit(iterator(data, label), batch_end_callback=of_model)
+    return seen
+
+
+@script("FeedForward/a label of any name", *SAMPLES)
+def _(data, label):
+    net = sym.LinearRegressionOutput(dense(sym.var("data"), 1, "line"), sym.var("price"))
+    model, batches = feed_forward(net, num_epoch=1), mx.io.NDArrayIter(data, {"price": label}, 5)
+    model.fit(batches, eval_metric="mse")
+    predicted = model.predict(batches)
+    model._init_predictor([("data", (2, 3))])
+    return predicted, model._pred_exec.forward(data=data[:2])

@@ -69,6 +69,14 @@ class SVRGModule(Module):
         if for_training:
             self._mod_aux.bind(*arguments, None, grad_req)
 
+    def reshape(
+        self, data_shapes: Sequence[Any], label_shapes: Sequence[Any] | None = None
+    ) -> None:
+        """Take batches of these shapes from now on, also for the snapshot."""
+        super().reshape(data_shapes, label_shapes)
+        if self._mod_aux.binded:
+            self._mod_aux.reshape(data_shapes, label_shapes)
+
     def update_full_grads(self, train_data: Any) -> None:
         """Take a snapshot of the weights, and the mean of its gradients over an iterator."""
         snapshot, count = self._mod_aux, 0.0
@@ -111,13 +119,15 @@ class SVRGModule(Module):
         by_device = zip(_gradients(self), _gradients(self._mod_aux), self._param_dict, strict=True)
         for grads, at_snapshot, means in by_device:
             for name, grad in grads.items():
-                (grad - at_snapshot[name] + means[name]).copyto(grad)
+                self._svrg_grads_update_rule(grad, at_snapshot[name], means[name]).copyto(grad)
 
-    def _fit_epoch(self, epoch: int, train_data: Any, *arguments: Any) -> None:
+    def _svrg_grads_update_rule(self, grad: Any, at_snapshot: Any, mean: Any) -> Any:
+        return grad - at_snapshot + mean
+
+    def _begin_epoch(self, epoch: int, train_data: Any) -> None:
         if epoch % self.update_freq == 0 or not self._param_dict:
             self.update_full_grads(train_data)
             train_data.reset()
-        super()._fit_epoch(epoch, train_data, *arguments)
 
 
 def _gradients(module: Module) -> list[dict[str, Any]]:

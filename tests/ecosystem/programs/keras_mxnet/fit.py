@@ -11,8 +11,8 @@ import report
 os.environ.update(KERAS_BACKEND="mxnet", KERAS_HOME="home")
 collections.Iterable = collections.abc.Iterable  # where Keras looks for it, before Python 3.10
 
-import keras
-from keras import layers
+import keras  # noqa: E402
+from keras import layers  # noqa: E402
 
 SHAPES = {"mlp": (64,), "cnn": (1, 16, 16), "lstm": (12, 16)}
 
