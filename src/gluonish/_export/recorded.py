@@ -28,7 +28,7 @@ def symbol_of(x: Array) -> Any:
             fix="compute it under autograd.record(), and call get_symbol before backward()",
         )
     graph, leaves = _graph_of(head)
-    weights = {}
+    weights: dict[Port, Weight] = {}
     for port in (Port(node) for node in topological_order(graph.outputs)):
         if (value := leaves.get(port)) is not None:
             name = f"{'null' if value.variable is None else 'var'}{len(weights)}"
@@ -36,7 +36,7 @@ def symbol_of(x: Array) -> Any:
     no_nest = nests.flatten((), [])
     model = Model("the recording", graph, {}, weights, None, no_nest, no_nest, {}, {})
     variables = {port: mxnet.Variable(weight.name, {}) for port, weight in weights.items()}
-    target = mxnet.Target(get_dialect(), np_semantics().shape or not x.ndim)
+    target = mxnet.Target(get_dialect(), np_semantics().shape or not head.type.shape)
     saved, arrays = mxnet.translate(model, target, variables, ())
     for node in saved.nodes:
         if "__shape__" in node.attrs and (table := arrays.get(f"arg:{node.name}")) is not None:

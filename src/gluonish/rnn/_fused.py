@@ -68,7 +68,7 @@ class FusedRNNCell(BaseRNNCell):
         )
         self._dropout, self._get_next_state = dropout, get_next_state
         init = FusedRNN(None, num_hidden, num_layers, mode, bidirectional, forget_bias)
-        self._parameter = self.params.get("parameters", init=init)
+        self._parameter: Any = self.params.get("parameters", init=init)
 
     @property
     def _architecture(self) -> Architecture:

@@ -30,7 +30,7 @@ class Placement:
         devices = self._devices
         for node in nodes:
             group = node.user_attrs.get("__ctx_group__")
-            if group in group2ctx:
+            if group is not None and group in group2ctx:
                 devices[node] = resolve(group2ctx[group])
             elif group is not None:
                 problem = f"group2ctx has no device for the group of {node.name}."

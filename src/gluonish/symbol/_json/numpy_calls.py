@@ -138,7 +138,7 @@ def _quantile(a: Any, q: Any, *args: Any, **options: Any) -> OperatorCall:
 
 
 def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> OperatorCall:
-    inputs, attrs = [ary], {}
+    inputs, attrs = [ary], dict[str, Any]()
     for key, end in (("to_begin", to_begin), ("to_end", to_end)):
         is_number = isinstance(end, numbers.Real | None)
         attrs |= {f"{key}_scalar": end} if is_number else {f"{key}_arr_given": True}

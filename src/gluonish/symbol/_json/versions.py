@@ -47,6 +47,9 @@ _LACKS = {
         "Pooling_v1",
         "_contrib_SparseEmbedding",
         "_contrib_ifft",
+        "_scatter_elemwise_div",
+        "_scatter_minus_scalar",
+        "_scatter_plus_scalar",
     },
 }
 

@@ -34,7 +34,7 @@ def _each(names: str, count: Callable[..., int]) -> dict[str, Callable[..., int]
 
 
 # How many arrays a function lists, which a graph must know before it has shapes; 0 for a bare one.
-_COUNTS = {
+_COUNTS: dict[str, Callable[..., int]] = {
     **_each("np.split np.array_split np.hsplit np.vsplit np.dsplit", _parts),
     **_each("np.broadcast_arrays np.meshgrid", lambda *arrays, **kwargs: len(arrays)),
     **_each("np.divmod np.histogram np.linalg.slogdet np.linalg.qr", lambda *a, **k: 2),
