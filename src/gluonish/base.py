@@ -58,7 +58,7 @@ class _OnlyForNDArray(UnsupportedError):
 
     def __init__(
         self,
-        problem: object = "",
+        problem: Any = "",
         alias: str | None = None,
         *args: Any,
         expected: object = None,

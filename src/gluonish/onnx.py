@@ -96,7 +96,7 @@ def get_operator_support(opset_version: int | None = None) -> list[str]:
     """
     check_choice("opset_version", opset_version, (None, 18))
     names = [name for name in get_all_registered_operators() if not _NOT_IN_ONNX.search(name)]
-    return [x for x in names if not (x.startswith("_npi_") and OPERATORS[x].draws)]
+    return [x for x in names if not (x.startswith("_npi_") and OPERATORS[x].draws({}))]
 
 
 def _one_for_each(what: str, given: Any, names: list[str]) -> Sequence[Any]:

@@ -60,6 +60,11 @@ def test_mxnets_inner_paths_lead_to_the_same_objects():
     assert (array, ndarray) == (mx.nd.array, mx.np.ndarray)
     assert SGD is SameSGD is mx.optimizer.SGD
     assert mx.contrib.nd is mx.nd.contrib
+    assert importlib.import_module("mxnet.ndarray.numpy.random") is mx.np.random
+    assert (
+        importlib.import_module("mxnet.contrib.amp.lists.symbol_fp16").__name__.count("contrib")
+        == 0
+    )
 
 
 def test_the_table_lists_nothing_that_exists():

@@ -133,6 +133,7 @@ def test_the_operators_that_onnx_is_said_to_take(tmp_path):
             return False
         return True
 
+    assert "_npi_add" in listed and "_npi_normal" not in listed
     for name in ("softmax", "sort", "linalg_syrk", "linalg_det", "erfinv", "shuffle"):
         assert exports(name) == (name in listed), name
 

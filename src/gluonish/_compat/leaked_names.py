@@ -56,9 +56,12 @@ def _on_first_use(name: str) -> ModuleType:
 
 def find(path: str, name: str) -> Any:
     """What ``name`` is in the module ``mxnet.path``; an AttributeError if it leaks no such name."""
-    if name[0] == "_" or "mxnet" not in sys.modules or name not in _leaks(path):
+    if name[0] == "_" or "mxnet" not in sys.modules:
         raise AttributeError(name)
-    source = _leaks(path)[name].source
+    found = (_table()[dialect, path].get(name) for dialect in (get_dialect(), "1.9", "2.0"))
+    if (leak := next(filter(None, found), None)) is None:
+        raise AttributeError(name)
+    source = leak.source
     if source == _SLOW_TO_IMPORT and source not in sys.modules:
         return _on_first_use(source)
     try:

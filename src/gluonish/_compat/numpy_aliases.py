@@ -38,14 +38,14 @@ _EXCEPTIONS = """
     AxisError ComplexWarning ModuleDeprecationWarning RankWarning TooHardError
     VisibleDeprecationWarning
 """
-_CONSTANTS = {"unicode": str, "NINF": -math.inf, "PZERO": 0.0, "NZERO": -0.0}
+_CONSTANTS: dict[str, Any] = {"unicode": str, "NINF": -math.inf, "PZERO": 0.0, "NZERO": -0.0}
 _KINDS = {"int": "bhil", "uint": "BHIL", "float": "efdg", "complex": "FDG"}
 
 
 def restore(np: Any) -> None:
     """Give the module ``numpy`` the names that it lacks, and ``fromstring`` its binary mode."""
     present = vars(np)
-    leaked = (int, float, complex, object, str, math, os, sys, warnings)
+    leaked: tuple[Any, ...] = (int, float, complex, object, str, math, os, sys, warnings)
     former = _CONSTANTS | {x.__name__: x for x in (*leaked, *_functions(np), *_type_functions(np))}
     former |= {name: getattr(np.exceptions, name) for name in _EXCEPTIONS.split()}
     former |= {old: present[new] for new, olds in _RENAMED.items() for old in olds.split()}

@@ -6,7 +6,7 @@ Nothing here runs for a name that exists, and no module needs to know of it.
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
@@ -31,8 +31,6 @@ _ALSO_AT = {
     "_compat.symbol_doc": "symbol_doc",
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
     "amp.lists": "contrib.amp.lists",
-    "amp.lists.symbol_bf16": "contrib.amp.lists.symbol_bf16",
-    "amp.lists.symbol_fp16": "contrib.amp.lists.symbol_fp16",
     "contrib.svrg_optimization.svrg_module": "contrib.svrg_optimization.svrg_optimizer",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
     "gluon.data.vision.transforms": "gluon.data.vision.transforms.image",
@@ -176,12 +174,23 @@ def _watch(module: ModuleType) -> None:
         vars(module).setdefault("__path__", [])  # or nothing is looked for below it
 
 
+def _real_name(name: str) -> str | None:
+    """The name of a module that is asked for below another path to its package."""
+    parent, _, last = name.rpartition(".")
+    if name.startswith(f"{_ROOT}.") and _below_root(parent) in _MOVED:
+        real = f"{sys.modules[parent].__name__}.{last}"
+        return real if importlib.util.find_spec(real) else None
+    return None
+
+
 class _Watcher:
     """Watches the public modules as they are imported. It comes before Python's own finders."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if _real_name(name):  # or Python would run its file again, under this name
+            return ModuleSpec(name, _LastResort())  # type: ignore[arg-type]
         if _is_public(name):
             return spec_then(self, name, path, _watch)
         return None
@@ -204,11 +213,12 @@ class _LastResort:
 
     def exec_module(self, module: ModuleType) -> None:
         path = _below_root(module.__name__)
-        if path not in _MOVED:
+        target = f"{_ROOT}.{_MOVED[path]}" if path in _MOVED else _real_name(module.__name__)
+        if target is None:
             parent, _, last = path.rpartition(".")
             # Not a ModuleNotFoundError, which `from package import name` would swallow.
             raise ImportError(_explanation(parent, last), name=module.__name__)
-        sys.modules[module.__name__] = importlib.import_module(f"{_ROOT}.{_MOVED[path]}")
+        sys.modules[module.__name__] = importlib.import_module(target)
 
 
 def install() -> None:

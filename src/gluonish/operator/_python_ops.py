@@ -7,7 +7,7 @@ from typing import Any
 
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.pickling import versioned
-from gluonish.name import NameManager
+from gluonish.name import current as current_names
 from gluonish.operator._custom import CustomOp, CustomOpProp, register
 from gluonish.symbol import Custom, Symbol
 
@@ -116,5 +116,5 @@ def _node(op: PythonOp, runner: type[_OnArrays], hint: str, args: Any, kwargs: A
 
     op_type = f"{type(op).__name__}_{id(op):x}"  # the registry keeps it alive, so its id is its own
     register(op_type)(Prop)
-    name = NameManager.current.get(kwargs.pop("name", None), hint)
+    name = current_names().get(kwargs.pop("name", None), hint)
     return Custom(*args, op_type=op_type, name=name, **kwargs)

@@ -39,7 +39,7 @@ _CIFAR_FILES = ("cifar/train.rec", "cifar/test.rec", "cifar/train.lst", "cifar/t
 class DummyIter(DataIter):
     """Gives the first batch of ``real_iter`` for ever, to time a model without its loading."""
 
-    def __init__(self, real_iter: DataIter) -> None:
+    def __init__(self, real_iter: Any) -> None:
         super().__init__(real_iter.batch_size)
         self.real_iter, self.the_batch = real_iter, next(real_iter)
         self.provide_data, self.provide_label = real_iter.provide_data, real_iter.provide_label

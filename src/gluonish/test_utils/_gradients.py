@@ -195,7 +195,7 @@ class _SymbolCheck:
             grad_nodes = [name for name, x in self._arguments.items() if is_float(x._type.dtype)]
         if not isinstance(grad_nodes, list | tuple | Mapping):
             raise MXNetValueError("bad grad_nodes.", expected="a list or a dict", got=grad_nodes)
-        return by_name(grad_nodes if isinstance(grad_nodes, Mapping) else "write", grad_nodes)
+        return by_name(grad_nodes if isinstance(grad_nodes, Mapping) else "write", [*grad_nodes])
 
     def run(self, grad_nodes: Any, stypes: Any, step: float, rtol: Any, atol: Any) -> None:
         binder, requests = self._binder, self._requests(grad_nodes)

@@ -157,7 +157,9 @@ def rand_sparse_ndarray(
         return array, (values, rows)
     if len(shape) != 2:
         raise MXNetValueError("a CSR array has two axes.", got=f"shape {shape}")
-    positions = (_power_law if distribution == "powerlaw" else _scattered)(*shape, density)
+    positions = (_power_law if distribution == "powerlaw" else _scattered)(
+        shape[0], shape[1], density
+    )
     indptr = onp.searchsorted(positions, onp.arange(shape[0] + 1) * shape[1])
     values = _stored_values(positions.shape, dtype, data_init, modifier_func)
     indices = positions % max(shape[1], 1)

@@ -110,7 +110,9 @@ def check_symbolic_backward(
         ]
     executor.backward(out_grads)
     for name, wanted in expected.items():
-        wanted = gradients.expected(name, wanted.asnumpy() if isinstance(wanted, Array) else wanted)
+        wanted = gradients.expected(
+            name, wanted.asnumpy() if hasattr(wanted, "asnumpy") else wanted
+        )
         names_shown = ("expected", f"the gradient of {name}")
         assert_almost_equal(wanted, gradients.arrays[name], rtol, atol, names_shown, equal_nan)
     return gradients.arrays
