@@ -14,7 +14,6 @@ from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape, as_sizes
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device
-from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import broadcast_shape
 from gluonish._ops.domains import POSITIVE
@@ -149,7 +148,7 @@ class Distribution:
                 delattr(result, name)
         for name, axes in self._event_axes.items():
             x = getattr(self, name)
-            x = x if isinstance(x, Array) else np.array(x, device=self._device())
+            x = x if isinstance(x, np.ndarray) else np.array(x, device=self._device())
             event = x.shape[x.ndim - axes :]
             setattr(result, name, np.broadcast_to(x, (*as_sizes(batch_shape), *event)))
         return result
@@ -169,7 +168,7 @@ class Distribution:
     def __repr__(self) -> str:
         shown = ((name, getattr(self, name)) for name in self._event_axes)
         parts = (
-            f"{name}: size {x.shape}" if isinstance(x, Array) else f"{name}: {x}"
+            f"{name}: size {x.shape}" if isinstance(x, np.ndarray) else f"{name}: {x}"
             for name, x in shown
         )
         return f"{type(self).__name__}({', '.join(parts)})"
@@ -234,8 +233,8 @@ class Distribution:
     def _gamma_family(self, sampler: Op, size: Shape, /, **parameters: Any) -> Any:
         """Samples that have gradients in either dialect; those of 1.9's ``np.random`` have none."""
         POSITIVE.check(**parameters)
-        options = {"size": size, "dtype": default_float(), "device": self._device()}
-        return invoke(sampler, *parameters.values(), kind=np.ndarray, **options)
+        values, dtype, device = parameters.values(), default_float(), self._device()
+        return invoke(sampler, *values, size=size, dtype=dtype, device=device, kind=np.ndarray)
 
     def _missing(self, name: str) -> UnsupportedError:
         return UnsupportedError(f"{type(self).__name__} does not define {name}.")

@@ -156,7 +156,7 @@ class Multinomial(Classes):
         num_events: int,
         prob: Any = None,
         logit: Any = None,
-        total_count: int = 1,
+        total_count: Any = 1,
         validate_args: bool | None = None,
     ) -> None:
         if not are_numbers(total_count):
