@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import mxnet as mx
-import numpy
 from mxnet import autograd, gluon
 from mxnet.gluon import nn, rnn
 
@@ -301,43 +300,4 @@ def unfused(x):
     return results
 
 
-def sequence_helpers(x, lengths):
-    module, F = rnn.rnn_cell, [mx.nd] if mx.__version__ < "2" else []
-    steps = module._format_sequence(None, x, "NTC", False)[0]
-    results = [module._get_begin_state(rnn.LSTMCell(5), *F, None, steps, 2)]
-    for given in (x, steps):
-        for merge in (None, True, False):
-            for layout in ("NTC", "TNC"):
-                inputs, axis, *rest = module._format_sequence(3, given, layout, merge, "NTC")
-                results.append([inputs, axis, rest[:-1] == F, rest[-1]])
-            mask = module._mask_sequence_variable_length
-            results.append(mask(*F, given, 3, lengths, 1, merge))
-    return [results, [module._reverse_sequences(steps, 3, x) for x in (None, lengths)]]
-
-
-def symbol_helpers():
-    module, cell = rnn.rnn_cell, rnn.LSTMCell(5)
-    steps, axis, F, size = module._format_sequence(3, mx.sym.var("x"), "NTC", False)
-    symbols = [*steps, module._format_sequence(3, steps, "NTC", True)[0]]
-    symbols += module._get_begin_state(cell, F, None, steps, size)
-    infos = [info["shape"] for info in module._cells_state_info([cell, cell], 2)]
-    states = module._cells_begin_state([cell, cell], batch_size=2)
-    return [[x.list_outputs() for x in symbols], axis, F is mx.sym, size, infos, states]
-
-
-def weight_shapes():
-    infer, common = nn.conv_layers._infer_weight_shape, {"kernel": (3, 2), "num_filter": 4}
-    return [
-        infer(operator, (1, channels, 0, 0), {**common, **options})
-        for operator in ("Convolution", "Deconvolution")
-        for channels, options in [
-            (0, {}),
-            (6, {"no_bias": False, "num_group": 2, "layout": "NCHW"}),
-        ]
-    ]
-
-
 script("_unfuse", unfused, normal(5, 2, 4), dialects=["1.9"])
-script("rnn_cell/arrays", sequence_helpers, normal(2, 3, 4), numpy.array([1, 2], "float32"))
-script("rnn_cell/symbols", symbol_helpers, dialects=["1.9"])
-script("_infer_weight_shape", weight_shapes, dialects=["1.9"])

@@ -8,7 +8,7 @@ from gluonish import ndarray as nd
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import check_choice
 from gluonish._core.base.pickling import publish as _publish
-from gluonish._core.ir.array_type import Shape, ShapeLike
+from gluonish._core.ir.array_type import ShapeLike
 from gluonish.gluon._operands import in_classic
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, data_of, deferred
@@ -73,15 +73,6 @@ __all__ = [
 ]
 
 _OPERATORS: dict[str, Any] = {"Convolution": nd.Convolution, "Deconvolution": nd.Deconvolution}
-
-
-def _infer_weight_shape(op_name: str, data_shape: Shape, kwargs: dict[str, Any]) -> list[Shape]:
-    """The shapes of the data, the weight and any bias, for libraries' own kinds of convolution."""
-    is_transposed = check_choice("op_name", op_name, _OPERATORS) == "Deconvolution"
-    layout = kwargs.get("layout") or "NC"
-    given = {"num_group": 1, "no_bias": is_transposed, **kwargs, "layout": layout}
-    shapes = [tuple(data_shape), weight_shape(given, data_shape[layout.index("C")], is_transposed)]
-    return shapes if given["no_bias"] else [*shapes, (given["num_filter"],)]
 
 
 class _Conv(HybridBlock):

@@ -74,20 +74,17 @@ def unroll(
     axis = sequences.time_axis(length, known, layout)
     time = Timeline(F, sequences.length(known, layout), layout, valid_length)
     if begin_state is None:
-        # 0 leaves the size to inference.
-        batch_size = sample.shape[1 - axis if is_single else 0] if has_array(sample) else 0
-        states = zero_states(cell, F, sample, batch_size)
+        states = _zero_states(cell, F, sample, 1 - axis if is_single else 0)
     else:
         states = [begin_state] if is_merged(begin_state) else list(begin_state)
     outputs, states = cell._unroll_symbols(time, inputs, states, merge_outputs)
     return time.arranged(outputs, merge_outputs), states
 
 
-def zero_states(cell: Any, F: Any, sample: Any, batch_size: int) -> list[Any]:
-    """A cell's first states, of the class, the device and the floats of ``sample``."""
-    like = {}
+def _zero_states(cell: Any, F: Any, sample: Any, batch_axis: int) -> list[Any]:
+    batch_size, like = 0, {}  # 0 leaves the size to inference
     if has_array(sample):
-        like = {"ctx": sample.device}
+        batch_size, like = sample.shape[batch_axis], {"ctx": sample.device}
         like |= {"dtype": sample.dtype} if is_float(sample.dtype) else {}
     states = cell._begin_state_within(batch_size, F.zeros, like)
     return [state.as_np_ndarray() for state in states] if is_np(sample) else states

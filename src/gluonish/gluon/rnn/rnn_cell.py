@@ -16,14 +16,6 @@ from gluonish.gluon.rnn._modifiers import (
     VariationalDropoutCell,
     ZoneoutCell,
 )
-from gluonish.gluon.rnn._mxnet_names import (  # noqa: F401  (libraries import these)
-    _cells_begin_state,
-    _cells_state_info,
-    _format_sequence,
-    _get_begin_state,
-    _mask_sequence_variable_length,
-    _reverse_sequences,
-)
 
 __all__ = [
     "BidirectionalCell",
