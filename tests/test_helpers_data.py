@@ -50,6 +50,14 @@ def test_an_archive_is_asked_for_and_then_unpacked(get, archive, names, tmp_path
     get()
 
 
+def test_a_damaged_archive_leaves_no_file_to_be_taken_for_whole():
+    last = MNIST[-1].encode()
+    Path("data/mnist.zip").write_bytes(zipped(MNIST).replace(last * 2, last + last.upper()))
+    with pytest.raises(mx.MXNetError, match=r"mnist\.zip is damaged"):
+        test_utils.get_mnist_ubyte()
+    assert [path.name for path in Path("data").iterdir()] == ["mnist.zip"]
+
+
 def test_mnists_gzipped_files_will_do():
     for name in MNIST:
         Path("data", f"{name}.gz").write_bytes(gzip.compress(name.encode()))

@@ -6,13 +6,16 @@ import bz2
 import gzip
 import os
 import shutil
+import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as onp
 
+from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._formats.text import MissingFileError
 from gluonish.gluon import utils
@@ -114,9 +117,17 @@ def _require(folder: PathLike, names: Sequence[str], archive: str | None = None)
 
 
 def _unzip(archive: PathLike, folder: PathLike) -> None:
-    """Unpack the files that the folder lacks."""
-    with zipfile.ZipFile(archive) as file:
-        file.extractall(folder, [x for x in file.namelist() if not Path(folder, x).exists()])
+    """Unpack the files that the folder lacks. None appears before all are whole."""
+    with tempfile.TemporaryDirectory(dir=folder) as aside:
+        try:
+            with zipfile.ZipFile(archive) as file:
+                file.extractall(aside, [x for x in file.namelist() if not Path(folder, x).exists()])
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise MXNetError(f"{archive} is damaged.", got=error, fix="get it again") from None
+        for path in [x for x in Path(aside).rglob("*") if x.is_file()]:
+            target = Path(folder, path.relative_to(aside))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
 
 
 def _decompress(opener: Callable[..., Any], source: PathLike, target: PathLike) -> None:
