@@ -826,3 +826,52 @@ add("rnn", lambda params: params.get("weight").name, {"RNNParams": ("mine_",)})
 add(
     "rnn", lambda batches: next_batch(batches)[0][0].tolist(), {"BucketSentenceIter": ([[1, 2]], 1)}
 )
+
+
+def likelihood(distribution):
+    return distribution.log_prob(distribution.sample())
+
+
+def chances():
+    return np.array([0.25, 0.75])
+
+
+def losses(block):
+    return block(chances()), block.losses
+
+
+add("gluon.probability", likelihood, {
+    "Cauchy Exponential HalfCauchy HalfNormal Laplace Normal Uniform": (),
+    "Bernoulli Chi2 Geometric Gumbel Pareto Poisson StudentT Weibull": (0.5,),
+    "Beta Binomial FisherSnedecor Gamma NegativeBinomial RelaxedBernoulli": (2, 0.5),
+    "Categorical Multinomial OneHotCategorical": lambda kind: kind(2, chances()),
+    "RelaxedOneHotCategorical": lambda kind: kind(1, 2, chances()),
+    "Dirichlet": lambda kind: kind(chances()),
+    "MultivariateNormal": lambda kind: kind(chances(), np.eye(2)),
+    "Independent": lambda kind: kind(gluon.probability.Normal(chances()), 1),
+    "TransformedDistribution": lambda kind: kind(
+        gluon.probability.Exponential(chances()), gluon.probability.ExpTransform().inv
+    ),
+})  # fmt: skip
+add("gluon.probability", fields("event_dim"), {
+    "Distribution ExponentialFamily": (1,), "Transformation TransformBlock": (),
+})  # fmt: skip
+add("gluon.probability", lambda transform: transform.inv(transform(chances())), {
+    "AbsTransform ExpTransform SigmoidTransform SoftmaxTransform": (),
+    "AffineTransform": (1, 2),
+    "PowerTransform": (2,),
+    "ComposeTransform": lambda kind: kind([gluon.probability.AffineTransform(1, 2)]),
+})  # fmt: skip
+add("gluon.probability", losses, {"StochasticSequential": ()})
+add("gluon.probability", fields("losses"), {"StochasticBlock": ()})
+add("gluon.probability.constraint", lambda allowed: allowed.check(np.ones((1, 1))), {
+    """Boolean LowerCholesky LowerTriangular NonNegative NonNegativeInteger Positive
+    PositiveDefinite PositiveInteger Real Simplex UnitInterval""": (),
+    "GreaterThan GreaterThanEq IntegerGreaterThan IntegerGreaterThanEq": (0,),
+    "IntegerLessThan IntegerLessThanEq LessThan LessThanEq": (2,),
+    """HalfOpenInterval IntegerHalfOpenInterval IntegerInterval IntegerOpenInterval Interval
+    OpenInterval""": (0, 2),
+    "Cat Stack": lambda kind: kind([gluon.probability.constraint.Positive()]),
+})  # fmt: skip
+add("gluon.probability.constraint", settings, {"Constraint": ()})
+add("gluon.probability", settings, {"domain_map": ()})

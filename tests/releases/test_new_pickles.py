@@ -57,17 +57,22 @@ def has_version(x):
 
 
 def check(dialect, key):
-    """The case goes through today's pickles as it does through the latest release's."""
+    """The case goes through today's pickles as it does through the latest release's.
+
+    One that no release has recorded must go on as the instance that was pickled does.
+    """
     mx.set_dialect(dialect)
     recording = recorded.recordings()[max(recorded.recordings())[0], dialect]
     with recorded.among(recording["files"]):
         entries, instance = {}, recorded.seeded(CASES[key].make)
         for state in recorded.STATES:
-            entry = entries[f"{key} {state}"] = dict(recording["instances"][f"{key} {state}"])
+            name = f"{key} {state}"
+            entry = entries[name] = dict(recording["instances"].get(name, {"pickle": None}))
             if "pickle" in entry:
                 entry["pickle"] = dumps(instance).decode("latin-1")
-            if state == "new":
-                recorded.result_of(CASES[key], instance)
+            is_unreleased = name not in recording["instances"]
+            if state == "new" or is_unreleased:
+                entry.setdefault("result", recorded.result_of(CASES[key], instance))
         compare(key, entries)
 
 
