@@ -31,6 +31,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
   - MXNet 1.x:
       - gluon-1.md
       - symbols.md
+      - module.md
       - Operators: operators.md
   - Reference:
       - performance.md
