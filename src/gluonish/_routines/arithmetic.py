@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gluonish._core.engine.routine import Routine, maker
-from gluonish._core.ir.array_type import FLOAT, INTEGER, ArrayType
+from gluonish._core.ir.array_type import FLOAT, INTEGER
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import Positions
 from gluonish._ops import arithmetic
 from gluonish._routines.common import FLOAT32
 from gluonish._routines.elementwise import FEWEST, Pass
+from gluonish._routines.totals import summing
 
 _FLOAT64 = np.dtype("float64")
 _CALL_COST, _ELEMENTS_PER_MICROSECOND = 1.2, 2000
@@ -67,7 +68,7 @@ def _arithmetic(call: Call) -> Routine | None:
         if kernels and (found := kernels.pullback(wrt, seeded)):
             return found
         slopes = [_SLOPES[function][i] for i in wrt]
-        parts = [(x.function, _summing(result, call.inputs[i])) for i, x in zip(wrt, slopes)]  # noqa: B905
+        parts = [(x.function, summing(result, call.inputs[i])) for i, x in zip(wrt, slopes)]  # noqa: B905
 
         def pull(saved: None, a: Any, b: Any, dy: Any) -> Sequence[Any]:
             dy = np.asarray(dy)
@@ -78,12 +79,3 @@ def _arithmetic(call: Call) -> Routine | None:
 
     run = lambda a, b: (np.asarray(function(a, b, dtype=dtype)),)  # noqa: E731
     return Routine(run, _CALL_COST + work, work / 2, pullback=pullback)
-
-
-def _summing(result: ArrayType, operand: ArrayType) -> Callable[[Any], np.ndarray]:
-    """From a gradient in the result's shape to that of an operand which was broadcast to it."""
-    if (shape := operand.shape) == result.shape:
-        return np.asarray
-    sizes = (1,) * (len(result.shape) - len(shape)) + shape
-    axes, dtype = tuple(i for i, size in enumerate(sizes) if size == 1), result.dtype
-    return lambda x: np.asarray(np.add.reduce(x, axes, _FLOAT64), dtype).reshape(shape)

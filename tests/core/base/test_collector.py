@@ -29,6 +29,8 @@ for size in range(2, 40):
     serve(size)
     assert garbage() is None
 print(full_collections() - before)
+for _ in range(256):
+    (mx.np.ones(1) * 2).asnumpy()
 for _ in range(2, 40):
     serve(1)
 print(full_collections() > before)

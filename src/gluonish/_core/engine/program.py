@@ -27,6 +27,7 @@ from gluonish._core.runtime.device import Physical
 
 _MAX_PROGRAMS = 512
 _MAX_CACHED_NODES = 100_000
+_EARLY_RUNS = 256  # a short program ends within these, and a full collection would be a tenth of it
 _MOST_KEPT_OF_A_STRANGER = 16  # calls; a longer plan is kept only once it has come again
 # The count of a leaf that nothing will read after the program has: the queue and ``leaves`` hold it.
 _SPENT = references([object()])[0] + 1
@@ -87,13 +88,14 @@ class Program:
         self._compiled_runs = -1  # the last run for which calls were compiled alone
         self.preparing = fork_safe_lock()
         self.nodes = len(structure.code)
-        if physical.platform == "cpu":  # elsewhere, garbage would fill memory that is not watched
-            put_off_full_collection()
 
     def chore(self, leaves: Sequence[Value]) -> Callable[[], object] | None:
         """Slow work that the next run needs, which must be done without the engine's lock."""
         if self._fused is not None:
             return None
+        # Off the CPU, garbage would fill memory that is not watched.
+        if self._policy.runs < _EARLY_RUNS and self._physical.platform == "cpu":
+            put_off_full_collection()
         if (
             self._policy.should_fuse(self._plan.summary if self._plan else None)
             and self._can_fuse()

@@ -24,6 +24,8 @@ from gluonish.gluon.parameter import Devices, Parameter, _saved
 if TYPE_CHECKING:
     from gluonish.gluon.block._block import Block
 
+_REGISTERS = {"_children", "_reg_params"}
+
 
 class ParameterTree(Named):
     """The side of ``Block`` that collects, initializes, saves, loads and shares parameters."""
@@ -77,7 +79,8 @@ class ParameterTree(Named):
         known = set(map(id, blocks))
         for block in blocks:
             for name, value in vars(block).items():
-                if isinstance(value, list | tuple | dict) and _holds_other_blocks(value, known):
+                is_plain = isinstance(value, list | tuple | dict) and name not in _REGISTERS
+                if is_plain and value and _holds_other_blocks(value, known):
                     warnings.warn(
                         f"{type(block).__name__}.{name} holds blocks in a plain "
                         f"{type(value).__name__}, so they are not initialized, trained or saved. "
