@@ -187,7 +187,7 @@ def test_a_function_that_rounds_to_integers_keeps_its_own_gradient(as_block):
     assert x.grad.tolist() == [0.25, 0.25]
 
 
-def test_a_gradient_through_integers_in_a_traced_loop_is_refused():
+def test_a_gradient_through_integers_in_a_hybridized_loop():
     def loop(step):
         block = nn.HybridLambda(lambda x, ids: mx.npx.foreach(step, [x, ids], [])[0])
         block.hybridize()
@@ -198,5 +198,4 @@ def test_a_gradient_through_integers_in_a_traced_loop_is_refused():
         return x.grad.tolist()
 
     assert loop(lambda rows, _: (rows[0] * rows[1].astype("float32"), [])) == [[3], [4]]
-    with pytest.raises(mx.MXNetError, match="through integers inside a loop"):
-        loop(lambda rows, _: (quantized(rows[0]), []))
+    assert loop(lambda rows, _: (rows[0].astype("int32").astype("float32") * 2.5, [])) == [[2], [2]]

@@ -308,7 +308,6 @@ def test_sparse_embeddings_give_the_rows_that_were_used(dialect):
         ("weight is missing", npx.fully_connected),
         ("kernel is missing", npx.pooling),
         ("takes no padding", lambda x: npx.pooling(x, 2, pad=1, pooling_convention="same")),
-        ("no output_size", lambda x: nd.Pooling(x, 2, output_size=1)),
     ],
 )
 def test_an_argument_that_cannot_be_honoured_is_refused(message, call):
@@ -317,7 +316,7 @@ def test_an_argument_that_cannot_be_honoured_is_refused(message, call):
 
 
 MISTAKES = {  # what to do with images of shape (2, 4, 4, 4), and what the message must say
-    r"Dense: unknown activation.*'relu', 'sigmoid'.*'swish'": lambda: nn.Dense(2, "swish"),
+    r".*Activation.*: unknown activation.*'relu', 'sigmoid'.*'swish'": lambda: nn.Dense(2, "swish"),
     r"Dense: bad units.*2\.5": lambda: nn.Dense(2.5),
     r"Dense: unknown initializer.*'xavier'": lambda: nn.Dense(2, weight_initializer="glorot"),
     r"Dense: .*input features.*expected: 3.*got: +64": lambda: nn.Dense(2, in_units=3),

@@ -17,5 +17,7 @@ def ignore(stray: dict[str, Any]) -> None:
     for key, value in stray.items():
         if isinstance(value, Array | Symbolic):
             raise MXNetTypeError(f"this operator has no input {key!r}.", fix="pass it by position")
+        if key == "name":  # that of a Symbol, which code for both passes to arrays too
+            continue
         message = f"{key}= has no effect, here or in MXNet: the operator has no such attribute"
         warnings.warn(message, stacklevel=users_stack_level())

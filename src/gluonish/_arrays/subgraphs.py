@@ -7,10 +7,12 @@ from typing import Any
 
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import ArrayType
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device, physical
+from gluonish._core.tracing import integer_gradients
 from gluonish._core.tracing.array import Array, wrap
-from gluonish._core.tracing.capture import Trace
+from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.control_flow import Subgraph
 
@@ -20,6 +22,15 @@ Signature = Sequence[tuple[type[Array], ArrayType]]
 def signature_of(arrays: Sequence[Array]) -> Signature:
     """The class and type of each array."""
     return [(type(x), x._type) for x in arrays]
+
+
+def _check_differentiable(body: Call) -> None:
+    """Leave it to Python to loop or branch if a float's gradient passes through integers."""
+    if any(body.inputs[i].is_float for i in integer_gradients.entries(body)):
+        raise UntraceableError(
+            "a gradient cannot pass through integers inside a compiled loop or branch.",
+            fix="detach() the array before converting it, or keep it in floats",
+        )
 
 
 class Subgraphs:
@@ -53,6 +64,8 @@ class Subgraphs:
         slots = [self._slots[id(array)] for array in trace.closure]
         platform = physical(self._device).platform
         self.parts.append(Subgraph(trace.captured, len(signature), slots, platform))
+        if outer is not None and thread.state.recording:
+            _check_differentiable(self.parts[-1].as_call(self._device))
         return returned
 
     def call(

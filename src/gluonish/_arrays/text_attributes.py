@@ -19,6 +19,11 @@ _parse = functools.lru_cache(maxsize=1024)(attributes.parse)
 _operators: dict[Any, Any] = {}  # by their functions, so that all names mean one object
 
 
+def parsed(value: Any) -> Any:
+    """An attribute's value, which may be given as text."""
+    return _parse(value) if type(value) is str else value
+
+
 def make_operators(*namespaces: dict[str, Any]) -> None:
     """Put ``operator`` around each function that takes ``out`` and a fixed set of attributes."""
     for namespace in namespaces:
@@ -48,7 +53,7 @@ def operator(function: F, *, takes_any_keyword: bool = False) -> F:
     def call(*args: Any, **kwargs: Any) -> Any:
         for x in args:
             if type(x) is str:
-                args = tuple([_parse(x) if type(x) is str else x for x in args])
+                args = tuple(map(parsed, args))
                 break
         for key, x in kwargs.items():
             if type(x) is str and key != "key":

@@ -118,6 +118,13 @@ def pick(
     return jnp.take_along_axis(x, index, axis, mode="promise_in_bounds").reshape(shape)
 
 
+def _places(index: jax.Array, length: Any) -> jax.Array:
+    """Positions to compare with those on an axis. NaN is none of them."""
+    if is_float(index.dtype):
+        index = jnp.where(index == index, index, -1)
+    return as_indices(index, length)
+
+
 @op("fill_element_0index", indices=(2,), dtypes=Dtypes(follows_indices=True))
 def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
     if x.ndim != 2 or not values.shape == index.shape == x.shape[:1]:
@@ -126,7 +133,7 @@ def fill_rows(x: jax.Array, values: jax.Array, index: jax.Array) -> jax.Array:
             expected="a matrix, and a value and an index for each of its rows",
             got=f"{x.shape}, {values.shape} and {index.shape}",
         )
-    chosen = positions(x.shape, 1) == as_indices(index, x.shape[1])[:, None]
+    chosen = positions(x.shape, 1) == _places(index, x.shape[1])[:, None]
     return jnp.where(chosen, cast(values, x.dtype)[:, None], x)
 
 
@@ -135,7 +142,7 @@ def one_hot(
     index: jax.Array, on_value: jax.Array, off_value: jax.Array, *, depth: int, dtype: DTypeLike
 ) -> jax.Array:
     shape = (*index.shape, check_whole_number("depth", depth))
-    chosen = positions(shape, index.ndim) == as_indices(index, depth)[..., None]
+    chosen = positions(shape, index.ndim) == _places(index, depth)[..., None]
     return jnp.where(chosen, cast(on_value, dtype), cast(off_value, dtype))
 
 
@@ -202,19 +209,15 @@ def ravel_multi_index(index: jax.Array, *, shape: Shape) -> jax.Array:
 
 
 @op("_unravel_index", indices=(0,), aliases=("unravel_index",), dtypes=Dtypes(follows_indices=True))
-def unravel_index(index: jax.Array, *, shape: Shape, in_range: bool = False) -> jax.Array:
-    """One row of coordinates for each axis. The first size may be -1, for no limit."""
-    if -1 not in shape and not in_range:
-        # Programs also write the largest integer for no limit, and the product would overflow.
-        require_positions(index, min(math.prod(shape), 2**62), 0, wraps=False)
+def unravel_index(index: jax.Array, *, shape: Shape) -> jax.Array:
+    """One row of coordinates for each axis. As in MXNet, the first axis has no limit."""
     flat, rows = cast(index, np.int64), []
-    for axis, size in reversed(list(enumerate(shape))):
-        if axis == 0 and size == -1:
-            rows.append(flat)
-        else:
-            flat, row = jnp.divmod(flat, check_whole_number("size", size, 1))
-            rows.append(row)
-    return cast(jnp.stack(rows[::-1]), index.dtype)
+    for size in shape[:0:-1]:
+        flat, row = jnp.divmod(flat, check_whole_number("size", size, 1))
+        is_past = (flat < 0) & (row != 0)  # MXNet divides toward zero
+        flat = flat + is_past
+        rows.append(row - is_past * size)
+    return cast(jnp.stack([flat, *rows[::-1]]), index.dtype)
 
 
 @op("_choose", indices=(0,))

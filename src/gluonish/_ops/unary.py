@@ -322,7 +322,7 @@ def make_loss(
 ) -> jax.Array:
     check_choice("normalization", normalization, ("null", "batch", "valid"), MXNetError)
     if normalization == "batch":
-        grad_scale = grad_scale / (x.shape[0] if x.ndim else 1)
+        grad_scale = grad_scale / math.prod(x.shape[:-1])  # to MXNet each row is a sample
     elif normalization == "valid":
         grad_scale = grad_scale / jnp.maximum((x > valid_thresh).sum(dtype=np.float32), 1)
     return _with_gradient(x, jnp.full_like(x, grad_scale))

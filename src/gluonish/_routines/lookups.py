@@ -104,7 +104,7 @@ def _one_hot(call: Call) -> Routine | None:
 
     def run(index: Any, on: Any, off: Any) -> Sequence[Any]:
         places = np.trunc(np.ravel(index).astype(np.float64))
-        (rows,) = (~((places < 0) | (places >= depth))).nonzero()  # NaN counts as 0
+        (rows,) = ((places >= 0) & (places < depth)).nonzero()
         y = np.full((len(places), depth), off, FLOAT32)
         y[rows, _clipped(places[rows], depth)] = on
         return (y.reshape(result.shape),)

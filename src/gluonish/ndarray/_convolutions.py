@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.layer_arguments import checked_bias, dilated_window, window
-from gluonish._core.base.errors import UnsupportedError
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.ir.array_type import ShapeLike, as_sizes
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -137,9 +137,7 @@ def Pooling(
         count_include_pad: whether an average counts the padding, as it does by default.
     """
     if output_size is not None:
-        raise UnsupportedError(
-            "Pooling takes no output_size.", fix="give a kernel and a stride, or global_pool=True"
-        )
+        ignore({"output_size": output_size})
     if global_pool:
         kernel = stride = pad = None
     elif pooling_convention == "same" and pad and not any(as_sizes(pad)):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gluonish._arrays.conversion import new_array
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._arrays.text_attributes import operator, parsed
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_dtype, as_shape, as_size
@@ -108,6 +109,7 @@ def zeros(
 ) -> NDArray:
     """A new array of zeros, dense unless ``stype`` is ``"csr"`` or ``"row_sparse"``."""
     _check_labels(labels)
+    shape = parsed(shape)
     if stype in (None, "default"):
         return full(shape, 0.0, ctx, dtype, out, device=device)
     return deliver(sparse.zeros(stype, shape, ctx=either(device, ctx), dtype=dtype), out)
@@ -140,7 +142,7 @@ def ones(
 ) -> NDArray:
     """A new array of ones."""
     _check_labels(labels)
-    return full(shape, 1.0, ctx, dtype, out, device=device)
+    return full(parsed(shape), 1.0, ctx, dtype, out, device=device)
 
 
 def _ignore_for(data: Any, dtype: DTypeLike, stray: dict[str, Any]) -> None:
@@ -183,10 +185,11 @@ def eye(
     name: str | None = None,
 ) -> NDArray:
     """An ``N`` by ``M`` matrix, square if ``M`` is 0, with ones on the ``k``-th diagonal."""
-    shape, device = as_shape((N, N if M in (0, None) else M)), resolve(device, ctx)
+    shape, device = as_shape((N, N if M in (0, -1, None) else M)), resolve(device, ctx)
     return _make(creation.eye, as_size(k), shape=shape, dtype=dtype, device=device, out=out)
 
 
+@operator
 def arange(
     start: float,
     stop: float | None = None,
@@ -226,6 +229,7 @@ def arange_like(
     return invoke(creation.arange_like, data, start, step, axis=axis, repeat=repeat, out=out)
 
 
+@operator
 def linspace(
     start: float,
     stop: float,

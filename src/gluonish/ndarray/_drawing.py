@@ -10,12 +10,13 @@ import numpy as np
 
 from gluonish._core.base.dialect import is_legacy, np_semantics
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import DTypeLike, Shape, ShapeLike, as_dtype, as_shape, is_float
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
-from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops import choosing, sampling
+from gluonish._core.tracing.dispatch import deliver, invoke
+from gluonish._ops import choosing, creation, sampling
 from gluonish._ops.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._drawing import placement
@@ -97,9 +98,11 @@ def draw_like(distribution: Distribution, parameters: Sequence[Any], data: Any, 
         got = ", ".join(type(x).__name__ for x in (data, *parameters))
         raise MXNetTypeError("bad arguments.", expected="an array, then numbers", got=got)
     like = data._type
-    return draw(
-        distribution, parameters, like.shape, like.dtype, out, like.device, kind=_class_for(data)
-    )
+    kind = _class_for(data)
+    drawn = draw(distribution, parameters, like.shape, like.dtype, None, like.device, kind=kind)
+    if thread.state.recording and not data._is_sparse:  # so that ``data`` gets its gradient of 0
+        drawn = invoke(creation.full_like, data, drawn, dtype=like.dtype)
+    return deliver(drawn, out)
 
 
 def counts(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -138,7 +137,5 @@ def ravel_multi_index(data: A, shape: ShapeLike, out: Any = None, name: str | No
 
 
 def unravel_index(data: A, shape: ShapeLike, out: Any = None, name: str | None = None) -> A:
-    """One row of coordinates for each axis of ``shape``, whose first size may be -1."""
-    shape = as_sizes(shape)
-    in_range = -1 not in shape and check_range(data, math.prod(shape), 0, wraps=False)
-    return invoke(gathering.unravel_index, data, shape=shape, in_range=in_range, out=out)
+    """One row of coordinates for each axis of ``shape``, whose first size is no limit."""
+    return invoke(gathering.unravel_index, data, shape=as_sizes(shape), out=out)

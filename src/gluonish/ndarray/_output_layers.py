@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._arrays.text_attributes import operator
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import output_layers
@@ -67,6 +68,7 @@ def SoftmaxOutput(
     )
 
 
+@operator
 def LinearRegressionOutput(
     data: A,
     label: Any,
@@ -80,6 +82,7 @@ def LinearRegressionOutput(
     return invoke(output_layers.linear_regression, data, label, grad_scale=grad_scale, out=out)
 
 
+@operator
 def LogisticRegressionOutput(
     data: A,
     label: Any,
@@ -93,6 +96,7 @@ def LogisticRegressionOutput(
     return invoke(output_layers.logistic_regression, data, label, grad_scale=grad_scale, out=out)
 
 
+@operator
 def MAERegressionOutput(
     data: A,
     label: Any,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._arrays.text_attributes import parsed
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
@@ -220,7 +221,7 @@ def histogram(a: NDArray, bins: Any = 10, range: Any = None) -> list[NDArray]:
 
     The counts are int64, or float32 if the extreme elements must set the range.
     """
-    counts, edges = _statistics.histogram(a, bins, range)
+    counts, edges = _statistics.histogram(a, bins, parsed(range))
     is_automatic = range is None and not isinstance(bins, NDArray)
     return [counts.astype("float32") if is_automatic else counts, edges]  # type: ignore[list-item]
 

@@ -184,7 +184,7 @@ def broadcast_like(
 
 def tile(data: A, reps: ShapeLike, out: Any = None, name: str | None = None) -> A:
     """The array repeated ``reps`` times along each of its last axes."""
-    return invoke(shapes.tile, data, reps=as_sizes(reps), out=out)
+    return invoke(shapes.tile, data, reps=_sizes(reps), out=out)
 
 
 def repeat(
@@ -251,7 +251,7 @@ def slice_axis(
     length, bounds = shape[axis], [None if x is None else as_size(x) for x in (begin, end)]
     if all(x is None or type(x) is int for x in (length, *bounds)):
         is_outside = any(abs(x or 0) > length for x in bounds)
-        if is_outside or (length and not range(length)[bounds[0] : bounds[1]]):
+        if length and (is_outside or not range(length)[bounds[0] : bounds[1]]):
             raise MXNetValueError(
                 "bad range.",
                 expected=f"at least one of the {length} positions of axis {axis}, and no others",

@@ -13,6 +13,7 @@ import numpy as onp
 import gluonish.ndarray as nd
 from gluonish._arrays import subscripts
 from gluonish._arrays.base import STORAGE_TYPES, BaseArray, one_or_many
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.dialect import np_semantics
 from gluonish._core.base.errors import (
     MXNetAssertionError,
@@ -131,8 +132,10 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, frontend="nd"):
 
         The shape may hold the codes of ``nd.reshape``, read from the right if ``reverse``.
         """
-        if bool(sizes) == (shape is not None):
-            raise MXNetAssertionError("reshape() needs one shape, by position or as shape=.")
+        if not sizes and shape is None:
+            raise MXNetAssertionError("reshape() needs a shape, by position or as shape=.")
+        if sizes and shape is not None:
+            ignore({"shape": shape})
         return self._view_if(True, nd.reshape, one_or_many(sizes) if sizes else shape, reverse)
 
     def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from gluonish._arrays.conversion import new_array, number_dtype, on_host, operand, own_dtype
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.dialect import default_float, is_legacy, np_semantics
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
 from gluonish._core.base.pickling import tagged
@@ -275,8 +276,10 @@ def eye(
     *,
     order: str = "C",
     ctx: Device | None = None,
+    **stray: Any,
 ) -> ndarray:
     """An ``N`` by ``M`` matrix with ones on the ``k``-th diagonal above the main one."""
+    ignore(stray)
     check_order(order)
     return _matrix(creation.eye, N, M, k, _float_as_default(dtype), resolve(device, ctx))
 
@@ -384,7 +387,7 @@ def logspace(
 ) -> ndarray:
     """``base`` raised to ``num`` evenly spaced powers from ``start`` to ``stop``."""
     attrs = {"num": as_size(num), "endpoint": bool(endpoint), "axis": axis}
-    device = resolve(device, ctx)
+    device, base = resolve(device, ctx), 10.0 if base is None else base
     return _make(creation.linspace, start, stop, base, dtype=dtype, device=device, **attrs)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
@@ -104,6 +105,8 @@ class ndarray(BaseArray, frontend="np"):
     def flatten(self, order: str = "C") -> ndarray:
         """A copy with one axis."""
         return self.reshape(self.size, order=order)
+
+    ravel = flatten
 
     def transpose(self, *axes: Any) -> ndarray:
         """A copy with the axes in the given order, by default reversed."""
@@ -226,6 +229,9 @@ class ndarray(BaseArray, frontend="np"):
     def argsort(self, *args: Any, **kwargs: Any) -> ndarray:
         """See ``np.argsort``."""
         return np.argsort(self, *args, **kwargs)
+
+    def __iter__(self) -> Iterator[Self]:
+        return super().__iter__() if self.shape else iter(())  # as in MXNet, and unlike NumPy
 
     def __truediv__(self, other: Any) -> Any:
         if self._type.is_float or not self._accepts(other):

@@ -10,7 +10,7 @@ import numpy as np
 from gluonish._arrays.conversion import exact_operand, on_host, operand
 from gluonish._arrays.subscripts import check_range, sliced
 from gluonish._core.base.errors import MXNetValueError, check_choice
-from gluonish._core.ir.array_type import ShapeLike, as_shape, as_size
+from gluonish._core.ir.array_type import ShapeLike, as_shape, as_size, as_sizes
 from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import adopt
 from gluonish._core.tracing.dispatch import invoke
@@ -57,14 +57,13 @@ def flatnonzero(a: Any) -> ndarray:
 
 def unravel_index(indices: Any, shape: ShapeLike, order: str = "C") -> tuple[Any, ...]:
     """For each axis of ``shape``, the coordinates of the given flat positions."""
-    shape = as_shape(shape)
+    shape = as_sizes(shape)
     step = 1 if check_choice("order", order, "CF") == "C" else -1
     if isinstance(indices, int | np.integer):
         check_range(int(indices), math.prod(shape), 0, wraps=False)
         return tuple(map(int, np.unravel_index(indices, shape[::step])[::step]))
     indices = exact_operand(indices)
-    in_range = check_range(indices, math.prod(shape), 0, wraps=False)
-    rows = invoke(gathering.unravel_index, indices, shape=shape[::step], in_range=in_range)
+    rows = invoke(gathering.unravel_index, indices, shape=shape[::step])
     return tuple(sliced(rows, axis) for axis in range(len(shape)))[::step]
 
 

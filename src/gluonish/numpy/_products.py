@@ -7,6 +7,7 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike, as_sizes
 from gluonish._core.tracing.dispatch import invoke
@@ -44,8 +45,8 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Any] = 2) -> ndarray:
     ``axes`` may also be a pair: the axes of ``a``, and the matching ones of ``b``.
     """
     pair: Any = axes
-    if isinstance(axes, numbers.Integral) and (count := int(axes)) >= 0:
-        pair = range(-count, 0), range(count)
+    if isinstance(axes, numbers.Integral):
+        pair = range(-int(axes), 0), range(int(axes))
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise MXNetValueError("bad axes.", expected="a count, or a pair of axis lists", got=axes)
     left, right = pair
@@ -118,12 +119,14 @@ def einsum(
     dtype: DTypeLike = None,
     order: str = "K",
     optimize: Any = False,
+    **stray: Any,
 ) -> ndarray:
     """Sums of products in Einstein's notation, as in ``einsum("ij,jk->ik", a, b)``.
 
     NumPy's other form, ``einsum(a, [0, 1], b, [1, 2], [0, 2])``, works too. ``order`` and
     ``optimize`` are hints that change nothing: a cheap order of contraction is always chosen.
     """
+    ignore(stray)
     check_choice("order", order, ("K", "C", "A", "F", None))
     if operands and isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]

@@ -85,7 +85,7 @@ def reshape(a: Any, newshape: ShapeLike, order: str = "C", out: ndarray | None =
 
 def ravel(x: Any, order: str = "C") -> ndarray:
     """The elements as a vector, with the last axis varying fastest or, for ``"F"``, the first."""
-    return reshape(x, -1, "C" if order == "K" else order)
+    return reshape(x, -1, "C" if order in ("K", None) else order)
 
 
 def resize(a: Any, new_shape: ShapeLike) -> ndarray:

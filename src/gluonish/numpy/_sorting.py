@@ -86,7 +86,7 @@ def _partitioned(ordered: ndarray, kth: Any, axis: int | None, kind: str) -> nda
     """A full sort partitions at every position, so it only remains to check the arguments."""
     check_choice("kind", kind, ("introselect",))
     length = ordered.shape[axis or 0]
-    if not all(-length <= k < length for k in as_sizes(kth)):
+    if ordered.size and not all(-length <= k < length for k in as_sizes(kth)):
         raise MXNetValueError(
             "kth is out of range.", expected=f"{-length} to {length - 1}", got=kth
         )

@@ -184,6 +184,8 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> ndarray:
     """How often each of 0, 1, 2... occurs in the integer vector ``x``, or their total weights."""
     x = exact_operand(x)
     check_integers(x)
+    if not x.ndim:
+        x, weights = x[None], weights if weights is None else operand(weights).reshape(1)
     values = on_host(x)
     if values.min(initial=0) < 0 or minlength < 0:
         raise MXNetValueError(

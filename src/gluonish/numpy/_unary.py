@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as onp
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import unary
@@ -293,7 +294,9 @@ def spacing(x: Any, out: ndarray | None = None, **kwargs: Any) -> ndarray:
     return of_one(unary.spacing, onp.spacing, x, out, kwargs)
 
 
-def around(x: Any, decimals: int = 0, out: ndarray | None = None) -> ndarray:
+def around(
+    x: Any, decimals: int = 0, out: ndarray | None = None, *, name: str | None = None
+) -> ndarray:
     """Each element rounded to so many decimals; halves go to the even neighbour."""
     if out is None and are_numbers(x):
         return onp.around(x, decimals)
@@ -306,8 +309,10 @@ def nan_to_num(
     nan: float = 0.0,
     posinf: float | None = None,
     neginf: float | None = None,
+    **stray: Any,
 ) -> ndarray:
     """``x`` with NaN and infinities replaced, by default with 0 and the dtype's extremes."""
+    ignore(stray)
     if are_numbers(x):
         return onp.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
     out = None if copy or not isinstance(x, Array) else x

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.conversion import exact_operand, operand
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.ir.array_type import DTypeLike
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A
@@ -57,8 +58,9 @@ def one_hot(
     return classic.one_hot(indices, depth, on_value, off_value, dtype, out)
 
 
-def nonzero(a: Any, out: Any = None, name: str | None = None) -> Any:
+def nonzero(a: Any, out: Any = None, name: str | None = None, **stray: Any) -> Any:
     """A row of int64 coordinates for each element that is not zero."""
+    ignore(stray)
     return deliver(argwhere(with_added_axes(operand(a), 1)), out)
 
 
@@ -68,11 +70,17 @@ def _scattered(op: Op, a: Any, ind: Any, val: Any, out: Any) -> Any:
     return invoke(op, a, ind, val, in_range=in_range, refuses_negative=True, out=out)
 
 
-def index_add(a: A, ind: Any, val: Any, out: Any = None, name: str | None = None) -> A:
+def index_add(
+    a: A, ind: Any, val: Any, out: Any = None, name: str | None = None, **stray: Any
+) -> A:
     """A copy with ``val`` added at ``a[ind[0], ind[1], ...]``, once for each time a place is named."""
+    ignore(stray)
     return _scattered(gathering.index_add, a, ind, val, out)
 
 
-def index_update(a: A, ind: Any, val: Any, out: Any = None, name: str | None = None) -> A:
+def index_update(
+    a: A, ind: Any, val: Any, out: Any = None, name: str | None = None, **stray: Any
+) -> A:
     """A copy with ``val`` at ``a[ind[0], ind[1], ...]``."""
+    ignore(stray)
     return _scattered(gathering.index_update, a, ind, val, out)

@@ -53,5 +53,5 @@ def reshape(
     """
     newshape = as_sizes(newshape)
     return invoke(
-        reshaping.reshape, a, newshape=newshape, reverse=bool(reverse), order=order, out=out
+        reshaping.reshape, a, newshape=newshape, reverse=bool(reverse), order=order or "C", out=out
     )

@@ -6,9 +6,7 @@ from gluonish.symbol import _mirror
 from gluonish.symbol._control_flow import cond as cond
 from gluonish.symbol._control_flow import foreach as foreach
 from gluonish.symbol._control_flow import while_loop as while_loop
+from gluonish.symbol._sampling import rand_zipfian as rand_zipfian
 
-rand_zipfian = _mirror.mirror_function(
-    _nd.contrib.rand_zipfian, "nd.contrib.rand_zipfian", is_np=False, count=lambda *_, **__: 3
-)
 _mirror.mirror_classic(globals(), _nd.contrib, "_contrib_")
 _publish(globals())

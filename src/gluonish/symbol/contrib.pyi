@@ -6,6 +6,7 @@ from typing import Any
 from gluonish.symbol._control_flow import cond as cond
 from gluonish.symbol._control_flow import foreach as foreach
 from gluonish.symbol._control_flow import while_loop as while_loop
+from gluonish.symbol._sampling import rand_zipfian as rand_zipfian
 
 AdaptiveAvgPooling2D: Callable[..., Any]
 BatchNormWithReLU: Callable[..., Any]
@@ -71,7 +72,6 @@ multi_mp_adamw_update: Callable[..., Any]
 multi_mp_lamb_update: Callable[..., Any]
 multi_mp_lans_update: Callable[..., Any]
 quadratic: Callable[..., Any]
-rand_zipfian: Callable[..., Any]
 round_ste: Callable[..., Any]
 sign_ste: Callable[..., Any]
 sldwin_atten_context: Callable[..., Any]

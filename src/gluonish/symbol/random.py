@@ -56,7 +56,8 @@ randn = _sampler("randn", lambda *shape, **kwargs: normal(shape=shape or 1, **kw
 shuffle = _sampler("shuffle", functools.partial(_calls.call_named, "_shuffle"))
 
 
-def _categories(data: Any, shape: Any = None, get_prob: bool = False, **kwargs: Any) -> Any:
+def _categories(data: Any, shape: Any = None, get_prob: bool = True, **kwargs: Any) -> Any:
+    """Unlike that of ``nd``, this gives the log-probabilities too by default."""
     attrs = {"shape": shape, "get_prob": get_prob, "dtype": "int32", **kwargs}
     return _calls.call_named("_sample_multinomial", data, **attrs)
 

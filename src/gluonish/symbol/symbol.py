@@ -503,6 +503,9 @@ class Symbol(Arithmetic, is_np=False):
 
 def _fluent(name: str) -> Callable[..., Any]:
     def call(self: Symbol, *args: Any, **kwargs: Any) -> Any:
+        if name in ("expand_dims", "flatten", "squeeze"):  # for arrays, ``inplace`` gives a view
+            args = args[: name != "flatten"]
+            kwargs.pop("inplace", None)
         return _calls.call_named(name, self, *args, **kwargs)
 
     call.__name__, call.__qualname__, call.__doc__ = name, f"Symbol.{name}", f"See ``sym.{name}``."

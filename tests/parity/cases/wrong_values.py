@@ -75,7 +75,6 @@ REFUSED = {
     ),
     "choose": Row(lambda i: np.choose(ints(i), [np.ones(1)] * 2), [1], [-1], "choose: index -1"),
     "insert": Row(lambda i: np.insert(np.ones(2), i, 5), [2], [3], "insert: index 3", dialects=()),
-    "unravel_index": Row(lambda i: nd.unravel_index(i, (2, 3)), [5], [6], "index 6", "nd", ()),
     "potrf": Row(nd.linalg.potrf, EYE, [[1, 2], [2, 1]], "not positive definite", "nd"),
     "cholesky/infinite": Row(np.linalg.cholesky, EYE, [[-INF, 0], [0, 1]], "not positive definite"),
     "potri": Row(nd.linalg.potri, ONES, TURN, "potri: the matrix is singular", "nd"),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
+import warnings
 from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, users_stack_level
 from gluonish._core.base.state import thread
 from gluonish._core.engine.holding import is_held
 from gluonish._core.engine.queue import Queue, engine
@@ -31,7 +33,7 @@ from gluonish._core.tracing.array import Array, current_value, wrap
 from gluonish._core.tracing.dispatch import apply, conformed, invoke
 
 _type_of, _variable_of = operator.attrgetter("type"), operator.attrgetter("variable")
-_RESHAPE = Op("_reshape_seed", lambda x, *, shape: x.reshape(shape))
+_RESHAPE = Op("_reshape_seed", lambda x, *, shape: x.ravel()[: math.prod(shape)].reshape(shape))
 _RETAIN = "pass retain_graph=True to the earlier backward(), or sum the losses and call it once"
 
 
@@ -94,12 +96,15 @@ def record_custom(inputs: Sequence[Array], outputs: Sequence[Array], pullback: P
 
 def _checked_seed(head: Array, seed: Array) -> Array:
     like = head._type
-    if not isinstance(seed, Array) or seed._type.size != like.size:
+    if not isinstance(seed, Array) or seed._type.size < like.size:
         raise MXNetError(
             "a head gradient must be an array of its head's shape.",
             expected=f"shape {like.shape}",
             got=f"shape {seed._type.shape}" if isinstance(seed, Array) else type(seed).__name__,
         )
+    if seed._type.size != like.size:
+        message = f"a head of shape {like.shape} uses only the start of its gradient, {seed._type}"
+        warnings.warn(message, stacklevel=users_stack_level())
     if seed._type.shape != like.shape:  # MXNet reads its elements in their order
         seed = invoke(_RESHAPE, seed._dense(), shape=like.shape)
     return invoke(ACCUMULATE, conformed(seed, like))  # a copy, which a variable may come to own

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from gluonish._core.engine.tape import TapeNode
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.call import Call
+from gluonish._core.ir.derivatives import PULLBACK
 
 _INLINE_LIMIT = 2  # MXNet records a block of so few operators as those operators
 
@@ -21,7 +22,7 @@ def spent(heads: Iterable[Value], outputs: Mapping[TapeNode, Sequence[Value]]) -
     """The nodes to release, given those of a pass and their outputs that lead to a head.
 
     A recorded pullback reads all of its operator's inputs where MXNet's reads only what it needs,
-    so the forward pass behind it stays. So does an inlined block with outputs still to come.
+    so all that lies behind it stays. So does an inlined block with outputs still to come.
     """
     found: set[TapeNode] = set()
     stack = list(heads)
@@ -29,12 +30,10 @@ def spent(heads: Iterable[Value], outputs: Mapping[TapeNode, Sequence[Value]]) -
         node = stack.pop().node
         if node not in outputs or node in found:
             continue
-        rule, skipped = node.rule, 0
-        if type(rule) is Call:
-            if is_inlined(rule) and len(outputs[node]) < node.outputs:
-                continue
-            if rule.origin is not rule:
-                skipped = len(rule.attrs["call"].inputs)
+        rule = node.rule
+        if type(rule) is Call and is_inlined(rule) and len(outputs[node]) < node.outputs:
+            continue
         found.add(node)
-        stack += node.inputs[skipped:]
+        if type(rule) is not Call or rule.op is not PULLBACK:
+            stack += node.inputs
     return found

@@ -128,7 +128,7 @@ def softmax_slope(
     axis = 1 if multi_output else chances.ndim - 1
     shape, count = chances.shape[:axis] + chances.shape[axis + 1 :], chances.shape[axis]
     classes = jnp.expand_dims(as_indices(_labels(label, shape)), axis)
-    others = smooth_alpha / (count - 1) if smooth_alpha else 0.0
+    others = smooth_alpha / (count - 1) if smooth_alpha and count != 1 else 0.0
     is_true = positions(chances.shape, axis) == classes
     slope = chances - cast(jnp.where(is_true, 1.0 - smooth_alpha, others), chances.dtype)
     is_valid = classes != int(ignore_label)

@@ -186,7 +186,7 @@ def rnn(
         mode, state_size, num_layers, 2 if bidirectional else 1, projection_size
     ).checked()
     check_rate(p)
-    check_clipping(mode, lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
+    check_clipping(mode, lstm_state_clip_min, lstm_state_clip_max)
     check_same_dtype(data, parameters)
     matrices = _matrices(architecture, data, parameters)
     cell = Cell(mode, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan))
@@ -242,13 +242,13 @@ def check_sequence(data: Any) -> None:
         raise MXNetError("bad input.", expected=expected, got=f"shape {data.shape}")
 
 
-def check_clipping(mode: str, low: float | None, high: float | None, nan: Any) -> None:
+def check_clipping(mode: str, low: float | None, high: float | None) -> None:
     """Refuse bounds on the memory that cannot work."""
     is_bounded = low is not None or high is not None
     if is_bounded and mode != "lstm":
         raise MXNetValueError("only an LSTM clips its state.", got=mode)
-    if (nan and not is_bounded) or (low is not None and high is not None and low > high):
-        expected = "a minimum, a maximum that is no smaller, or both"
+    if low is not None and high is not None and low > high:
+        expected = "a maximum that is no smaller than the minimum"
         raise MXNetValueError(
             "bad bounds for clipping the state.", expected=expected, got=(low, high)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from gluonish import ndarray as nd
 from gluonish import numpy as np
 from gluonish import numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
-from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
+from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, users_stack_level
 from gluonish._core.base.pickling import tagged
 from gluonish.gluon._operands import in_classic, is_np
 from gluonish.gluon.block import Block, HybridBlock
@@ -54,6 +55,13 @@ class _Stack(Block):
 
 class Sequential(_Stack):
     """Runs its blocks in the order in which they were added."""
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Hybridize every ``HybridBlock`` below, each on its own."""
+        if active and self._children and all(isinstance(x, HybridBlock) for x in self):
+            message = "every block of this Sequential is hybrid, so a HybridSequential is quicker"
+            warnings.warn(message, stacklevel=users_stack_level())
+        super().hybridize(active, **kwargs)
 
 
 class HybridSequential(_Stack, HybridBlock):

@@ -10,7 +10,7 @@ from gluonish import initializer
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops.nn.activations import ACTIVATIONS, activation
+from gluonish._ops.nn.activations import activation
 from gluonish.gluon._operands import in_classic, is_np, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
@@ -22,12 +22,11 @@ class Activation(HybridBlock):
     """Applies relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
 
     def __init__(self, activation: str, **kwargs: Any) -> None:
-        with building(self):
-            self._act_type = check_choice("activation", activation, ACTIVATIONS)
+        self._act_type = activation
         super().__init__(**kwargs)
 
     def _alias(self) -> str:
-        return vars(self).get("_act_type", "activation")
+        return str(vars(self).get("_act_type", "activation"))
 
     def forward(self, x: Any) -> Any:
         return invoke(activation, x, act_type=self._act_type)

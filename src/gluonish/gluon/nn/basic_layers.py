@@ -11,7 +11,6 @@ from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.dense import fully_connected
-from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon._operands import in_classic, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts, deferred
@@ -128,11 +127,10 @@ class Dropout(HybridBlock):
 
     def __init__(self, rate: float, axes: ShapeLike = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        with building(self):
-            self._rate, self._axes = check_rate(rate), axes
+        self._rate, self._axes = rate, axes
 
     def forward(self, x: Any) -> Any:
-        return nd.Dropout(x, self._rate, axes=self._axes)
+        return nd.Dropout(x, max(self._rate, 0), axes=self._axes)
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         if self._rate > 0:

@@ -71,7 +71,7 @@ class _RNNLayer(HybridBlock):
             self._layout = check_choice("layout", layout, ("TNC", "NTC"), MXNetAssertionError)
             self._matrices.checked()
             check_rate(dropout)
-            recurrent.check_clipping(mode, *clipping)
+            recurrent.check_clipping(mode, *clipping[:2])
 
         kinds = "i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight"
         self._is_flat = not is_legacy()

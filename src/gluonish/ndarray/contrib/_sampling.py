@@ -32,7 +32,7 @@ def rand_zipfian(
             choosing.zipfian,
             true_classes,
             num_sampled=count,
-            range_max=as_size(range_max),
+            range_max=as_size(int(range_max) if isinstance(range_max, float) else range_max),
             device=placement(device, ctx),
         )
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gluonish._arrays.stray_keywords import ignore
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import hawkes, sketching
@@ -51,6 +52,7 @@ def hawkesll(
     max_time: Any,
     out: Any = None,
     name: str | None = None,
+    **stray: Any,
 ) -> list[Any]:
     """The log-likelihood of each sequence of marked events up to ``max_time``, and the state then.
 
@@ -58,5 +60,6 @@ def hawkesll(
     1 at each event and decays at the rate ``beta[k]``. ``lags`` are the times between events. Only
     ``lda``, ``alpha`` and ``beta`` get gradients.
     """
+    ignore(stray)
     inputs = (lda, alpha, beta, state, lags, marks, valid_length, max_time)
     return invoke(hawkes.log_likelihood, *inputs, out=out)
