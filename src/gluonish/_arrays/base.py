@@ -11,7 +11,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from gluonish._arrays import interchange, iteration, subscripts
+from gluonish._arrays import handles, interchange, iteration, subscripts
 from gluonish._arrays.operators import Operators
 from gluonish._arrays.operators import power as power
 from gluonish._core.base.dialect import is_legacy
@@ -68,7 +68,12 @@ class BaseArray(Operators):
 
     __slots__ = ()
 
-    def __init__(self, handle: None = None) -> None:
+    _as_parameter_ = property(handles.handle_of)
+
+    def __init__(self, handle: Any = None, writable: bool = True) -> None:
+        if (lent := handles.array_of(handle)) is not None:
+            self._value, self._view, self._variable = twin(current_value(lent._dense())), None, None
+            return
         # MXNet's pickles call the class with None, and then set its state.
         if handle is not None:
             raise MXNetTypeError(

@@ -114,6 +114,7 @@ def save_npy(path: PathLike, array: Any) -> None:
     """Write one dense array as a ``.npy`` file, under exactly this name."""
     stored = _stored(array)
     if isinstance(stored, Sparse):
-        raise MXNetError("a .npy file cannot hold a sparse array.", fix="use npx.savez or nd.save")
+        fix = "use nd.save, or npx.savez(file, **{'': array}) for SciPy's load_npz"
+        raise MXNetError("a .npy file cannot hold a sparse array.", fix=fix)
     with atomic_write(path) as file:
         numpy_files.write_npy(file, stored)

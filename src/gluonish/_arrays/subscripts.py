@@ -146,7 +146,7 @@ def _items(key: Any, x: Array) -> list[Any]:
 
 def _item(item: Any, x: Array) -> Any:
     if isinstance(item, Array):
-        own = item._type
+        item, own = item._dense() if item._is_sparse else item, item._type  # type: ignore[attr-defined]
         is_position = not own.shape and own.dtype != bool
         known = known_positions(item) if is_position else None
         return item if known is None else int(known)  # as an int, it can give a view
@@ -332,6 +332,8 @@ def known_positions(index: Any) -> Any:
     """An index array in NumPy, or None if reading it would stall a training step or a device."""
     if not isinstance(index, Array):
         return index if isinstance(index, int | np.ndarray) else None
+    if index._is_sparse:
+        return None
     value, state = current_value(index), thread.state
     if isinstance(value.data, np.ndarray):
         return value.data

@@ -162,7 +162,8 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, Stored]) -> None:
         if isinstance(array, Sparse):
             parts = {**array._asdict(), "shape": np.array(array.shape, np.int64)}
             parts["format"] = np.array(parts.pop("stype").encode())
-            members.update({f"{name}/{key}": x for key, x in parts.items() if x is not None})
+            prefix = f"{name}/" if name else ""  # the nameless one is the matrix that SciPy reads
+            members.update({prefix + key: x for key, x in parts.items() if x is not None})
         else:
             members[name] = array
     with zipfile.ZipFile(file, "w") as archive:

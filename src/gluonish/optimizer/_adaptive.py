@@ -20,6 +20,7 @@ class AdaGrad(BuiltIn):
     """
 
     _settings = ("epsilon",)
+    _has_sparse_state = True
     float_stable_eps = spelt_as("epsilon")
 
     @in_1_9("eps", learning_rate=None, epsilon=1e-7)
@@ -85,6 +86,7 @@ class RMSProp(BuiltIn):
     """
 
     _settings = ("rho", "momentum", "epsilon")
+    _has_sparse_state = True
     gamma1, gamma2 = spelt_as("rho"), spelt_as("momentum")
 
     @in_1_9("learning_rate", "gamma1", "gamma2", "epsilon", "centered", "clip_weights")
@@ -123,6 +125,7 @@ class Ftrl(BuiltIn):
     """Follow the regularized leader, whose L1 penalty ``lamda1`` sets weights to exactly zero."""
 
     _settings = ("lamda1", "beta")
+    _has_sparse_state = True
 
     @in_1_9("lamda1", "learning_rate", "beta")
     def __init__(

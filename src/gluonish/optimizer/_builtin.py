@@ -85,11 +85,16 @@ class BuiltIn(RuleOptimizer):
     def create_state(self, index: Index, weight: Any) -> Any:
         """What the optimizer keeps for one parameter: None, an array, or a tuple of such."""
         check_arrays(weight)
+        by_rows = weight.stype == "row_sparse"
+        has_sparse_zeros = by_rows and getattr(self, "lazy_update", self._has_sparse_state)
 
         def make(fill: StateInit) -> Any:
             if fill is StateInit.WEIGHT:
-                return adopt(weight.asnumpy(), weight.device, NDArray)
-            return zeros_now(NDArray, fill.shape(weight), weight.dtype, weight.device)
+                x, is_sparse = adopt(weight.asnumpy(), weight.device, NDArray), by_rows
+            else:
+                x = zeros_now(NDArray, fill.shape(weight), weight.dtype, weight.device)
+                is_sparse = has_sparse_zeros
+            return weight._holding_in_full(x) if is_sparse else x
 
         return jax.tree.map(make, self._state())
 

@@ -95,6 +95,7 @@ class LBSGD(MasterLast):
     """
 
     _settings = ("momentum", "batch_scale")
+    _has_sparse_state = True
     _counts_late = True
 
     def __init__(
@@ -140,6 +141,7 @@ class LBSGD(MasterLast):
 
 class _Bounded(WithMoments):
     _settings = (*WithMoments._settings, "lower_bound", "upper_bound")
+    _has_sparse_state = True
 
 
 @register

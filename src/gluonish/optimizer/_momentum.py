@@ -104,6 +104,7 @@ class Signum(WithMomentum):
     """Steps by the sign of the gradient's running mean; ``wd_lh`` is a decoupled weight decay."""
 
     _settings = ("momentum", "wd_lh")
+    _has_sparse_state = True
 
     def __init__(
         self,

@@ -31,6 +31,7 @@ class RuleOptimizer(Optimizer):
 
     _settings: ClassVar[tuple[str, ...]] = ()  # attributes that the rule reads, unless None
     _counts_late: ClassVar[bool] = False  # whether the rate is looked up before the count moves
+    _has_sparse_state: ClassVar[bool] = False  # for a row-sparse weight; lazy_update overrides it
 
     def _rule(self, fused: bool) -> tuple[Rule, dict[str, Any]]:
         """The rule, and its static arguments."""

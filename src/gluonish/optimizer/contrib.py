@@ -21,6 +21,7 @@ class GroupAdaGrad(BuiltIn):
     """
 
     _settings = ("epsilon",)
+    _has_sparse_state = True
     float_stable_eps = spelt_as("epsilon")
 
     @in_1_9("eps", learning_rate=None, epsilon=1e-5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,7 @@ from gluonish._core.ir.array_type import Shape
 from gluonish._core.ir.graph import Port
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.views import as_view
+from gluonish._ops.partial_shapes import is_known
 from gluonish.symbol._inference import Inference
 from gluonish.symbol._nodes import SymbolNode, node_of
 from gluonish.symbol._placement import Placement
@@ -26,11 +28,21 @@ if TYPE_CHECKING:
 
 
 class Sharing(NamedTuple):
-    """The arrays that ``simple_bind`` may take over in place of making its own."""
+    """The arrays that ``simple_bind`` may take over in place of making its own.
+
+    Attributes:
+        executor, names: whose auxiliary states are taken, and which of its arguments.
+        buffer: further arrays by name, of which the start may be taken. It gets the new ones.
+    """
 
     executor: Any
     names: Sequence[str]
     buffer: dict[str, Any] | None
+
+
+def gradient_key(name: str) -> str:
+    """The key of an argument's gradient in a shared buffer."""
+    return f"grad of {name}"
 
 
 def shape_of(inference: Inference, node: SymbolNode) -> Any:
@@ -53,25 +65,27 @@ class Allocator:
         self._symbol, self._inference, self._placement = symbol, inference, placement
         self._storage = Storage(symbol._ports, inference, stypes)
 
-    def outputs(self) -> list[Any]:
+    def outputs(self, candidates: Sequence[Any] = ()) -> list[Any]:
         """An array for each output. One whose shape depends on values is empty."""
-        ports = self._symbol._ports
-        return [self._zeros(port, self._storage.stype(port)) for port in ports]
+        pairs = itertools.zip_longest(self._symbol._ports, candidates)
+        return [self._reusing(x, port, self._storage.stype(port)) for port, x in pairs]
 
     def variables(
         self, requests: Mapping[str, str], sharing: Sharing
     ) -> tuple[list[Any], list[Any], list[Any]]:
         """The arguments, their gradients or Nones, and the auxiliary states."""
         arguments, states = self._symbol._variables()
-        other, shared = sharing.executor, set(sharing.names)
+        other = sharing.executor
+        shared = {*sharing.names, *(x.name for x in states)}
         tables = (other.arg_dict, other.grad_dict, other.aux_dict) if other else ({}, {}, {})
 
         def array_for(node: SymbolNode, stype: str, table: Mapping[str, Any], key: str) -> Any:
+            port, shape = Port(node), shape_of(self._inference, node)
+            if node.name in shared and getattr(table.get(node.name), "shape", None) == shape:
+                return self._reusing(table[node.name], port, stype)
             if node.name in shared or sharing.buffer is None:
-                return self._reusing(
-                    table.get(node.name) if node.name in shared else None, node, stype
-                )
-            x = self._reusing(sharing.buffer.get(key), node, stype)
+                return self._zeros(port, stype)
+            x = self._reusing(sharing.buffer.get(key), port, stype)
             if x._view is None:  # a view's larger array stays, for a later executor of that size
                 sharing.buffer[key] = x
             return x
@@ -81,24 +95,22 @@ class Allocator:
         grads = [
             None
             if requests[x.name] == "null"
-            else array_for(x, gradient_stype(Port(x)), tables[1], f"grad of {x.name}")
+            else array_for(x, gradient_stype(Port(x)), tables[1], gradient_key(x.name))
             for x in arguments
         ]
-        return (
-            args,
-            grads,
-            [self._reusing(tables[2].get(x.name), x, stype(Port(x))) for x in states],
-        )
+        return args, grads, [array_for(x, stype(Port(x)), tables[2], x.name) for x in states]
 
-    def _reusing(self, candidate: Any, node: SymbolNode, stype: str) -> Any:
+    def _reusing(self, candidate: Any, port: Port, stype: str) -> Any:
         """``candidate``, or the start of it, if it can serve; otherwise new zeros."""
-        shape, dtype = shape_of(self._inference, node), self._inference.dtype(Port(node))
-        if candidate is not None and (candidate.stype, np.dtype(candidate.dtype)) == (stype, dtype):
+        shape: Any = self._inference.shape(port)
+        form = stype, self._inference.dtype(port)
+        is_alike = candidate is not None and (candidate.stype, np.dtype(candidate.dtype)) == form
+        if is_alike and is_known(shape):
             if candidate.shape == shape:
                 return candidate
             if not candidate._is_sparse and 0 < math.prod(shape) <= candidate.size:
                 return _start_of(candidate, shape)
-        return self._zeros(Port(node), stype)
+        return self._zeros(port, stype)
 
     def _zeros(self, port: Port, stype: str) -> Any:
         shape: Any = self._inference.shape(port)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from gluonish import autograd
 from gluonish import ndarray as nd
@@ -27,8 +26,9 @@ from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array
+from gluonish._ops.partial_shapes import is_known
 from gluonish.ndarray._custom import KeptOperators
-from gluonish.symbol._allocation import Allocator, Sharing, shape_of
+from gluonish.symbol._allocation import Allocator, Sharing, gradient_key, shape_of
 from gluonish.symbol._custom import CUSTOM
 from gluonish.symbol._evaluation import Runner, evaluate
 from gluonish.symbol._inference import Inference
@@ -138,11 +138,12 @@ class Executor:
     @property
     def outputs(self) -> list[Any]:
         """The results of the latest forward pass, which writes into these same arrays."""
-        if not self._outputs:
-            inference = self._inference or self._inferred({})
-            allocator = Allocator(self._symbol, inference, self._stypes, self._placement)
-            self._outputs = allocator.outputs()
+        self._outputs = self._outputs or self._allocator().outputs()
         return self._outputs
+
+    def _allocator(self) -> Allocator:
+        inference = self._inference or self._inferred({})
+        return Allocator(self._symbol, inference, self._stypes, self._placement)
 
     @property
     def output_dict(self) -> dict[str, Any]:
@@ -278,15 +279,18 @@ class Executor:
             if shape != old.shape and node.name not in kwargs and not partial_shaping:
                 problem = f"{node.name} would change its shape from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass partial_shaping=True if it may")
-            if np.prod(shape) > old.size and not allow_up_sizing:
+            if math.prod(shape) > old.size and not allow_up_sizing:
                 problem = f"{node.name} would grow from {old.shape} to {shape}."
                 raise MXNetValueError(problem, fix="pass allow_up_sizing=True")
         requests = {self._arguments[i]: request for i, _, request in self._wanted()}
-        sharing = Sharing(self, list(own), None)
+        grads = {gradient_key(self._arguments[i]): grad for i, grad, _ in self._wanted()}
+        sharing = Sharing(self, (), own | grads)
         reshaped = allocated(
             symbol, self._device, inference, requests, self._stypes, sharing, self._group2ctx
         )
         reshaped._function = self._function  # whose traces serve other sizes
+        reshaped._grad_req = self._grad_req
+        reshaped._outputs = reshaped._allocator().outputs(self.outputs)
         return reshaped
 
     def get_optimized_symbol(self) -> Symbol:
@@ -294,8 +298,17 @@ class Executor:
         return self._symbol
 
     def debug_str(self) -> str:
-        """The Symbol's ``debug_str()``."""
-        return self._symbol.debug_str()
+        """The Symbol's ``debug_str()``, and the memory that all its operators' outputs would take.
+
+        That is an upper bound for them, since most are fused away or share memory.
+        """
+        inference = self._inference or self._inferred({})
+        ports = [x for node in self._symbol._nodes() if not node.is_variable for x in node.outputs]
+        sizes: Any = ((inference.shape(port), inference.dtype(port).itemsize) for port in ports)
+        total = sum(math.prod(shape) * itemsize for shape, itemsize in sizes if is_known(shape))
+        # Programs read the third piece from the end, so MXNet's last line stays.
+        totals = f"Total {total >> 20} MB allocated\nTotal 0 TempSpace resource requested\n"
+        return self._symbol.debug_str() + totals
 
 
 @tagged("gluonish.symbol:passes of an executor")
@@ -395,6 +408,9 @@ def requests_for(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
     if grad_req is None or isinstance(grad_req, str):
         grad_req = [grad_req or "null"] * len(names)
     if not isinstance(grad_req, Mapping):
+        if len(grad_req) != len(names):
+            expected = f"one for each of {', '.join(names)}"
+            raise MXNetValueError("bad grad_req.", expected=expected, got=len(grad_req))
         grad_req = dict(zip(names, grad_req, strict=True))
     return {name: check_choice("grad_req", grad_req.get(name, "null"), GRAD_REQS) for name in names}
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from gluonish._arrays.handles import lending
 from gluonish._core.base.state import scope, thread
 from gluonish._core.tracing import backward
 from gluonish.symbol._evaluation import Runner
@@ -42,8 +43,8 @@ def monitored(
     """
 
     def report(name: str, array: Any) -> None:
-        with scope(recording=False):
-            callback(name, array.copy())
+        with scope(recording=False), lending(shown := array.copy()):
+            callback(name, shown)
 
     def run_and_report(node: SymbolNode, arrays: Sequence[Any], **overrides: Any) -> list[Any]:
         if monitor_all:

@@ -7,6 +7,7 @@ store nothing, so that it answers as it will for real ones. Its dense results ar
 from __future__ import annotations
 
 import collections
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,11 @@ from gluonish.symbol._nodes import SymbolNode, in_order
 from gluonish.symbol._user_attrs import storage_type_of
 
 _DENSE = "default"
+# These give their inputs no gradient. One that gets none from anywhere has its own storage type.
+_CONSTANT = re.compile(
+    r"(broadcast)?_?((not_)?equal|(greater|lesser)(_equal)?|logical_(and|or|xor|not))(_scalar)?"
+    r"|arg(max|min|sort)|one_hot|(shape|size)_array"
+)
 
 
 class Storage:
@@ -86,7 +92,10 @@ class Storage:
 
     def _pull(self, node: SymbolNode) -> dict[int, str]:
         """The storage types of the gradients that a node gives, by its inputs' positions."""
-        if node.is_variable or not self._may_be_sparse(node):
+        if _CONSTANT.fullmatch(node.op.name):
+            return {}
+        has_dense_gradient = node.op.name == "Embedding" and not node.attrs.get("sparse_grad")
+        if node.is_variable or has_dense_gradient or not self._may_be_sparse(node):
             return dict.fromkeys(range(len(node.inputs)), _DENSE)
         arrays = list(map(self._empty, node.inputs))
         for x in arrays:

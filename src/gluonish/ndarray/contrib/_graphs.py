@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._arrays.base import filled
 from gluonish._core.base.errors import MXNetError, MXNetValueError
-from gluonish._core.ir.array_type import ShapeLike, as_shape
+from gluonish._core.ir.array_type import Shape, ShapeLike, as_shape
 from gluonish._core.ir.registry import Attrs
 from gluonish._core.ir.traits import numbered_outputs
 from gluonish._core.runtime import rng
@@ -21,7 +22,12 @@ from gluonish._core.tracing.dispatch import deliver
 from gluonish._formats.stored import Sparse
 from gluonish.ndarray._composites import composite
 from gluonish.ndarray.ndarray import NDArray
-from gluonish.ndarray.sparse._arrays import CSRNDArray, entry_numbers, wants_only_types
+from gluonish.ndarray.sparse._arrays import (
+    CSRNDArray,
+    entry_numbers,
+    places_among,
+    wants_only_types,
+)
 
 __all__ = [
     "dgl_adjacency",
@@ -53,14 +59,19 @@ def _graph(shape: tuple[int, int], rows: Any, columns: Any, edges: Any) -> Spars
 
 def _delivered(groups: Sequence[Sequence[Any]], like: Any, out: Any) -> Any:
     """The first result of each group as arrays, then the second of each, and so on."""
-    arrays = [
-        CSRNDArray._from_stored(x, like.device)
-        if isinstance(x, Sparse)
-        else adopt(x, like.device, NDArray)
-        for results in zip(*groups, strict=True)
-        for x in results
-    ]
+
+    def as_array(x: Any) -> Any:
+        if isinstance(x, Sparse):
+            return CSRNDArray._from_stored(x, like.device)
+        return adopt(x, like.device, NDArray) if isinstance(x, np.ndarray) else x
+
+    arrays = [as_array(x) for results in zip(*groups, strict=True) for x in results]
     return deliver(arrays[0] if len(arrays) == 1 else arrays, out)
+
+
+def _placeholder(shape: Shape, graph: Any, dtype: Any = None) -> Any:
+    """What stands for a result while shapes are inferred; by default with the edges' dtype."""
+    return filled(NDArray, shape, 0, np.dtype(dtype or graph.dtype), graph.device)
 
 
 def edge_id(data: Any, u: Any, v: Any, out: Any = None, name: str | None = None) -> Any:
@@ -71,12 +82,8 @@ def edge_id(data: Any, u: Any, v: Any, out: Any = None, name: str | None = None)
     if u.shape != v.shape:
         raise MXNetValueError("u and v differ in shape.", got=f"{u.shape} and {v.shape}")
     wanted = _vertices(u, graph.shape[0]) * graph.shape[1] + _vertices(v, graph.shape[1])
-    numbers = entry_numbers(graph)
-    order = np.append(np.argsort(numbers, kind="stable"), len(numbers))
-    places = order[np.searchsorted(numbers[order[:-1]], wanted)]
-    found = np.append(numbers, -1)[places] == wanted
     values = np.append(graph.data, np.array(-1).astype(graph.data.dtype))
-    return _delivered([[values[np.where(found, places, -1)]]], data, out)
+    return _delivered([[values[places_among(entry_numbers(graph), wanted, -1)]]], data, out)
 
 
 def dgl_adjacency(data: Any, out: Any = None, name: str | None = None) -> Any:
@@ -87,8 +94,18 @@ def dgl_adjacency(data: Any, out: Any = None, name: str | None = None) -> Any:
     return _delivered([[graph._replace(data=np.ones(len(graph.data), np.float32))]], data, out)
 
 
-def _induced(graph: Any, rows: np.ndarray, vertices: np.ndarray, mapping: bool) -> list[Sparse]:
-    """The edges from ``rows`` to the sorted ``vertices``: numbered anew, and then as they were."""
+def _induced(array: Any, ids: Any, mapping: bool, *, is_sample: bool) -> list[Any]:
+    """The edges among the sorted vertices ``ids``: numbered anew, and then as they were.
+
+    A sample has a row for each of those, and a whole graph one for every vertex.
+    """
+    if wants_only_types():
+        return [_placeholder((len(ids), len(ids)), array) for _ in range(1 + bool(mapping))]
+    graph = _stored(array)
+    vertices = _vertices(ids, graph.shape[1 if is_sample else 0])
+    if (np.diff(vertices) < 0).any():
+        raise MXNetValueError("the vertices of a subgraph must be sorted.")
+    rows = np.arange(len(vertices)) if is_sample else vertices
     starts, lengths = graph.indptr[rows], np.diff(graph.indptr)[rows]
     sources = np.repeat(np.arange(len(rows)), lengths)
     entries = np.arange(len(sources)) + (starts - lengths.cumsum() + lengths)[sources]
@@ -117,12 +134,7 @@ def dgl_subgraph(
         data: the graph, and then a sorted vector of vertices for each subgraph.
         return_mapping: follow the subgraphs with copies whose edges have their old numbers.
     """
-    graph, groups = _stored(data[0]), []
-    for ids in data[1:]:
-        vertices = _vertices(ids, graph.shape[0])
-        if (np.diff(vertices) < 0).any():
-            raise MXNetValueError("the vertices of a subgraph must be sorted.")
-        groups.append(_induced(graph, vertices, vertices, return_mapping))
+    groups = [_induced(data[0], ids, return_mapping, is_sample=False) for ids in data[1:]]
     return _delivered(groups, data[0], out)
 
 
@@ -147,17 +159,23 @@ def dgl_graph_compact(
         expected = f"{len(sizes)} graphs and as many vectors"
         raise MXNetValueError("bad graph_data.", expected=expected, got=len(graph_data))
     for size, sample, ids in zip(sizes, graph_data, graph_data[len(sizes) :], strict=False):
-        graph = _stored(sample)
-        vertices = _vertices(ids[:size], graph.shape[1])
-        groups.append(_induced(graph, np.arange(size), vertices, return_mapping))
+        if size > len(sample):
+            raise MXNetValueError("bad graph_sizes.", expected=f"at most {len(sample)}", got=size)
+        groups.append(_induced(sample, ids[:size], return_mapping, is_sample=True))
     return _delivered(groups, graph_data[0], out)
 
 
-def _sampled(
-    graph: Any, seeds: Any, weights: np.ndarray | None, hops: int, fan_out: int, limit: int
-) -> list[Any]:
+def _sampled(array: Any, seeds: Any, odds: Any, hops: int, fan_out: int, limit: int) -> list[Any]:
     """A breadth-first sample: its vertices, its edges, any weights, and each vertex's distance."""
-    generator = rng.host_generator()
+    if odds is not None and odds.shape != array.shape[:1]:
+        raise MXNetValueError("bad weights.", expected=array.shape[:1], got=odds.shape)
+    if wants_only_types():
+        ids = _placeholder((limit + 1,), array, np.int64)
+        dtypes = [np.int64] if odds is None else [np.float32, np.int64]
+        others = (_placeholder((limit,), array, dtype) for dtype in dtypes)
+        return [ids, _placeholder((limit, array.shape[1]), array), *others]
+    graph, generator = _stored(array), rng.host_generator()
+    weights = None if odds is None else odds._host().astype(np.float32)
     distances = dict.fromkeys(_vertices(seeds, graph.shape[0]).tolist(), 0)
     if len(distances) > limit:
         raise MXNetValueError("too many seeds.", expected=f"at most max_num_vertices, {limit}")
@@ -208,7 +226,7 @@ def dgl_csr_neighbor_uniform_sample(
         Each sample's sorted vertices, with their count at the very end; then each one's edges, with
         a row for each of those vertices; then each one's distances from its seeds.
     """
-    graph, settings = _stored(seed_arrays[0]), (num_hops, num_neighbor, max_num_vertices)
+    graph, settings = seed_arrays[0], (num_hops, num_neighbor, max_num_vertices)
     samples = [_sampled(graph, seeds, None, *settings) for seeds in seed_arrays[1:]]
     return _delivered(samples, seed_arrays[0], out)
 
@@ -227,9 +245,6 @@ def dgl_csr_neighbor_non_uniform_sample(
 
     The weights of each sample's vertices come before the distances among the results.
     """
-    graph, settings = _stored(seed_arrays[0]), (num_hops, num_neighbor, max_num_vertices)
-    weights = seed_arrays[1]._host().astype(np.float32)
-    if weights.shape != graph.shape[:1]:
-        raise MXNetValueError("bad weights.", expected=graph.shape[:1], got=weights.shape)
+    (graph, weights), settings = seed_arrays[:2], (num_hops, num_neighbor, max_num_vertices)
     samples = [_sampled(graph, seeds, weights, *settings) for seeds in seed_arrays[2:]]
     return _delivered(samples, seed_arrays[0], out)

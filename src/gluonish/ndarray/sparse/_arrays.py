@@ -67,11 +67,20 @@ class BaseSparseNDArray(NDArray):
     """What the two sparse classes share. Make them with the functions of ``nd.sparse``."""
 
     # On the tape it is ``_token``, a value of the dense type that never has data.
-    __slots__ = ("_parts", "_token")
+    __slots__ = ("_storage", "_token")
 
     _dispatch: Callable[..., Any]  # set by the module that knows the operators
     _token: Value
-    _parts: tuple[NDArray, Any]
+    _storage: list[tuple[NDArray, Any]]  # holds the parts, and is shared by ``detach``
+    _aux_names: tuple[str, ...]
+
+    @property
+    def _parts(self) -> tuple[NDArray, Any]:
+        return self._storage[0]
+
+    @_parts.setter
+    def _parts(self, parts: tuple[NDArray, Any]) -> None:
+        self._storage[0] = parts
 
     def _stored(self) -> tuple[NDArray, Any]:
         return self._parts
@@ -92,7 +101,7 @@ class BaseSparseNDArray(NDArray):
             )
         array = object.__new__(cls)
         array._value = array._view = array._variable = None
-        array._parts = values, where
+        array._storage = [(values, where)]
         array._token = Value(
             array_type(shape, values._type.dtype, values.device), None, _NoDenseValue()
         )
@@ -127,8 +136,7 @@ class BaseSparseNDArray(NDArray):
         if self.stype == "row_sparse":
             return self._rows(other._where)  # type: ignore[attr-defined]
         mine, wanted = (entry_numbers(x._to_stored()) for x in (self, other))
-        places = np.searchsorted(mine, wanted)
-        places[np.append(mine, -1)[places] != wanted] = len(self._values)
+        places = places_among(mine, wanted, len(self._values))
         places = padded(places, len(other._values), len(self._values), self.device)
         return invoke(ops.stored_rows, self._values, None, places)
 
@@ -185,6 +193,19 @@ class BaseSparseNDArray(NDArray):
         """A copy of the stored values' columns, or of their rows in a row-sparse array."""
         return self._part("indices")
 
+    # MXNet's private names for the parts, which tests of sparse code use.
+    _num_aux = property(lambda self: len(self._aux_names))
+    _aux_types = property(lambda self: [np.int64] * self._num_aux)
+
+    def _aux_type(self, i: int) -> type:
+        return self._aux_types[i]
+
+    def _aux_data(self, i: int) -> NDArray:
+        return self._part(self._aux_names[i])
+
+    def _data(self) -> NDArray:
+        return self.data
+
     def check_format(self, full_check: bool = True) -> None:
         """Raise MXNetError unless the indices are in range, sorted and distinct."""
         stored = self._to_stored()
@@ -199,13 +220,18 @@ class BaseSparseNDArray(NDArray):
         self._parts[0].wait_to_read()
 
     def copy(self) -> Self:
-        return passing_gradient(self, self.detach())
+        return passing_gradient(self, self._unrecorded_copy())
 
-    def detach(self) -> Self:
-        """A copy that is cut off from the recording."""
+    def _unrecorded_copy(self) -> Self:
         with unrecorded():
             values, where = self._parts
             return self._of(values.copy(), where, self.shape)
+
+    def detach(self) -> Self:
+        """This array's storage, cut off from the recording."""
+        detached = self._unrecorded_copy()
+        detached._storage = self._storage
+        return detached
 
     def to_device(self, device: Device) -> Self:
         if resolve(device) == self.device:
@@ -239,7 +265,7 @@ class BaseSparseNDArray(NDArray):
         return _restore, (tuple(self._to_stored()), self.device)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self.detach()
+        return self._unrecorded_copy()
 
     def __repr__(self) -> str:
         return f"\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.device}>"
@@ -263,6 +289,7 @@ class CSRNDArray(BaseSparseNDArray, frontend="csr"):
 
     __slots__ = ()
     stype = "csr"
+    _aux_names = ("indptr", "indices")
 
     @classmethod
     def _from_stored(cls, stored: Sparse, device: Device = CPU) -> Self:
@@ -331,6 +358,13 @@ def entry_numbers(stored: Sparse) -> np.ndarray:
     return rows * stored.shape[1] + stored.indices
 
 
+def places_among(numbers: np.ndarray, wanted: np.ndarray, absent: int) -> np.ndarray:
+    """Where each of ``wanted`` is in ``numbers``, which may come in any order, or else ``absent``."""
+    order = np.append(np.argsort(numbers, kind="stable"), len(numbers))
+    places = order[np.searchsorted(numbers[order[:-1]], wanted)]
+    return np.where(np.append(numbers, -1)[places] == wanted, places, absent)
+
+
 def for_scipy(data: np.ndarray) -> np.ndarray:
     """``data``, in float32 if it has half precision, which SciPy lacks."""
     is_half = data.itemsize == 2 and data.dtype.kind not in "iu"
@@ -351,6 +385,7 @@ class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
     # a step touches only those of the gradient. It counts as storing those that are not zero.
     __slots__ = ()
     stype = "row_sparse"
+    _aux_names = ("indices",)
 
     def _stored(self) -> tuple[NDArray, Any]:
         values, rows = self._parts
@@ -365,6 +400,10 @@ class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
         with unrecorded():
             dense = values.copy()
         return passing_gradient(self, dense)
+
+    @classmethod
+    def _holding_in_full(cls, dense: NDArray) -> Self:
+        return cls._of(dense, None, dense.shape)
 
     def _in_full(self) -> NDArray:
         """The dense array that stands for this one from now on, to be updated in place."""

@@ -131,11 +131,12 @@ def row_sparse_array(
         data = data.reshape(rows.size, *shape[1:])
     elif not rows.size and not data.size:
         data = data.reshape(0, *shape[1:])
-    checked(Sparse("row_sparse", shape, data, rows))
-    distinct, order = np.unique(rows, return_index=True)
-    if len(distinct) < len(rows):
-        raise MXNetValueError("a row is given more than once.", fix="sum the repeats first")
-    return RowSparseNDArray._from_stored(Sparse("row_sparse", shape, data[order], distinct), device)
+    if rows.shape == data.shape[:1] == (rows.size,):
+        distinct, order = np.unique(rows, return_index=True)
+        if len(distinct) < len(rows):
+            raise MXNetValueError("a row is given more than once.", fix="sum the repeats first")
+        data, rows = data[order], distinct
+    return RowSparseNDArray._from_stored(checked(Sparse("row_sparse", shape, data, rows)), device)
 
 
 def array(

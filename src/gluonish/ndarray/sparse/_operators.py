@@ -84,7 +84,7 @@ def square_sum(data: Any, axis: Axes, keepdims: bool, exclude: bool) -> Any:
     if data.stype != "row_sparse" or data.ndim != 2 or len(axes) != 1 or exclude:
         return nd.sum(nd.square(data), axis, keepdims, exclude)
     with unrecorded():
-        held = data.detach()
+        held = data._unrecorded_copy()
         values, rows = held._parts
         result: Any = nd.sum(nd.square(values), axes, keepdims)
         if axes == (1,):

@@ -57,7 +57,7 @@ def _csr_times(matrix: CSRNDArray, other: Any, transposed: bool, sparse_result: 
         # Gradients must see today's operands, whatever is written to them later.
         held = matrix._with_values(matrix._values)
         result = _unrecorded_product(held, other, transposed, sparse_result)
-        held_other = other.detach().copy() if _learns(matrix) else None
+        held_other = other.copy() if _learns(matrix) else None
     variable = other._read().variable
     sparse_gradient = other.stype != "default" or (variable and variable.grad.stype != "default")
 

@@ -94,10 +94,16 @@ COMPARISONS = {
 
 @_rule(*COMPARISONS)
 def _comparison(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
-    if isinstance(y, Array) or not is_sparse(x):
+    if isinstance(x, Array) and isinstance(y, Array):
         return NotImplemented
-    holds_of_zero = COMPARISONS[op](0, y)
-    return DENSE if holds_of_zero else _keeping_zero(op, x, y, **attrs)
+
+    def beside_number(operand: Any) -> tuple[Any, Any]:
+        return (operand, y) if is_sparse(x) else (x, operand)
+
+    if COMPARISONS[op](*beside_number(0)):
+        return DENSE
+    array = x if is_sparse(x) else y
+    return array._mapped(lambda values: invoke(op, *beside_number(values), **attrs))
 
 
 def _check_alike(op: Op, arrays: Sequence[Any]) -> None:
