@@ -500,8 +500,8 @@ class SDMLLoss(Loss):
 
     def forward(self, x1: A, x2: Any) -> A:
         inputs = x1, x2, self.smoothing_parameter
-        attrs = {"batch_axis": 0, "reduce": _divergence_reduction()}
-        return self._invoke(losses.smoothed_metric, None, *inputs, **attrs)
+        reduce = _divergence_reduction()
+        return self._invoke(losses.smoothed_metric, None, *inputs, batch_axis=0, reduce=reduce)
 
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         # Its labels depend on the batch size, which no classic operator can read.

@@ -28,7 +28,7 @@ class MXNetNames(TrainerBase):
         if self._store is None or not (self._store_was_given or self._current_arrays().uses_store):
             return None
         view = copy.copy(self._store)
-        ready = {i: x._data[0] for i, x in enumerate(self._params) if x._data}
+        ready: dict[Any, Any] = {i: x._data[0] for i, x in enumerate(self._params) if x._data}
         view._values = {**view._values, **ready}
         view._updater = self._updaters[0] if self._updates_once else None
         return view

@@ -154,7 +154,7 @@ def _saved_graph(block: Block, entry: Entry, names: dict[Parameter, str]) -> Sym
     if not entry.get("hybridized") or not is_replaceable or block._is_symbol_block:
         return None
     symbol = sym.load_json(entry["symbol"])
-    inputs = [sym.load_json(text).name for text in entry["inputs"]]
+    inputs = [str(sym.load_json(text).name) for text in entry["inputs"]]
     own = (*block.collect_params().values(), *block._collect_params_with_prefix().values())
     parameters = {names.get(x, x._flat_name): x for x in own}
     if unknown := set(symbol.list_inputs()).difference(inputs, parameters):
