@@ -41,7 +41,7 @@ class DLDeviceType(enum.IntEnum):
 
 
 def from_dlpack(dlpack: Any) -> Any:
-    """A copy of another library's array, or of a capsule: ``np`` under ``set_np``, else ``nd``."""
+    """Another library's array, or a capsule: ``np`` under ``set_np``, else ``nd``."""
     return _interchange.from_dlpack(dlpack, _default_kind())
 
 

@@ -127,6 +127,35 @@ def test_writing_through_dlpack_changes_that_array_alone():
         x[0].to_dlpack_for_write()
 
 
+@pytest.mark.parametrize("give", [lambda x: x, lambda x: x.__dlpack__()], ids=["array", "capsule"])
+def test_from_dlpack_shares_memory_both_ways(frontend, give, tier):
+    source = VALUES.copy()
+    x = frontend.from_dlpack(give(source))
+    row, earlier = x[1], [x.copy(), x * 1]
+    source += 1
+    assert row.tolist() == [4, 5, 6]
+    x *= 2
+    row[0] = -1
+    assert source.tolist() == x.tolist() == [[2, 4, 6], [-1, 10, 12]]
+    assert [y.tolist() for y in earlier] == [VALUES.tolist()] * 2
+    block = nn.HybridLambda(lambda x: x * x)
+    block.hybridize()
+    x.attach_grad()
+    with autograd.record():
+        y = block(x) + x
+    y.backward()
+    assert x.grad.tolist() == (2 * source + 1).tolist()
+    assert onp.shares_memory(onp.from_dlpack(x), source)
+
+
+def test_from_dlpack_copies_what_must_not_change():
+    frozen = VALUES.copy()
+    frozen.flags.writeable = False
+    for source in (frozen, jnp.array(VALUES)):
+        np.from_dlpack(source)[:] = 0
+        assert source.tolist() == VALUES.tolist()
+
+
 def lent(x):
     """The array's memory as another library sees it."""
     x.to_dlpack_for_write()

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from gluonish._arrays import foreign_memory
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, UnsupportedError
 from gluonish._core.base.state import thread
 from gluonish._core.engine.queue import lend, relocate
@@ -136,7 +137,9 @@ class _Capsule:
 
 
 def from_dlpack(source: Any, kind: type[Any]) -> Any:
-    """A copy of another library's array, or of a capsule: its owner may go on changing it."""
+    """Another library's array, or a capsule. One writable block of host memory stays shared."""
+    is_writable = source.flags.writeable if isinstance(source, np.ndarray) else True
+    is_writable &= not isinstance(source, jax.Array)
     if not hasattr(source, "__dlpack__"):
         source = _Capsule(source)
     if source.__dlpack_device__()[0] == _DLPACK_CPU:
@@ -145,7 +148,10 @@ def from_dlpack(source: Any, kind: type[Any]) -> Any:
         except (RuntimeError, BufferError):
             pass  # NumPy has no bfloat16
         else:
-            return adopt(np.array(data, as_dtype(data.dtype), order="C"), CPU, kind)
+            dtype = as_dtype(data.dtype)
+            if is_writable and data.flags.c_contiguous and data.size and not thread.state.capture:
+                return foreign_memory.shared_with(data.view(dtype), kind)
+            return adopt(np.array(data, dtype, order="C"), CPU, kind)
     with jax.enable_x64(True):
         shared = jax.dlpack.from_dlpack(source)
     as_dtype(shared.dtype)

@@ -14,7 +14,7 @@ __all__ = ["from_dlpack", "from_numpy", "to_dlpack_for_read", "to_dlpack_for_wri
 
 
 def from_dlpack(dlpack: Any) -> NDArray:
-    """A copy, on the same device, of another library's array or of a DLPack capsule."""
+    """Another library's array or a DLPack capsule, in the same memory if that is the host's."""
     return interchange.from_dlpack(dlpack, NDArray)
 
 

@@ -94,5 +94,5 @@ def set_printoptions(
 
 
 def from_dlpack(x: Any) -> ndarray:
-    """A copy, on the same device, of another library's array or of a DLPack capsule."""
+    """Another library's array or a DLPack capsule, in the same memory if that is the host's."""
     return interchange.from_dlpack(x, ndarray)

@@ -292,7 +292,7 @@ class Symbol(Arithmetic, is_np=False):
     def get_backend_symbol(self, backend: str) -> Self:
         """A copy for one of MXNet's back ends, such as ``"MKLDNN"``. XLA fuses it when it runs."""
         check_backend(backend)
-        return self()
+        return self._of(copied(self._ports, {}), self._has_several)
 
     def optimize_for(
         self,
