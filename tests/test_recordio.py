@@ -221,8 +221,9 @@ def test_a_folder_may_have_indices_and_more_shards_than_stay_open(tmp_path):
     (tmp_path / "00_SUCCESS").touch()
     options = {"path_imgrec": tmp_path, "data_shape": (3, 4, 4), "batch_size": 40}
     assert mx.io.ImageRecordIter(**options).next().label[0].tolist() == list(range(40))
-    with pytest.raises(ValueError, match="cannot be the index of all"):
-        mx.io.ImageRecordIter(**options, path_imgidx=tmp_path / "00.idx")
+    with pytest.warns(UserWarning, match="cannot be the index of all"):
+        indexed = mx.io.ImageRecordIter(**options, path_imgidx=tmp_path / "00.idx")
+    assert indexed.next().label[0].tolist() == list(range(40))
 
 
 @pytest.fixture
@@ -283,15 +284,31 @@ def test_dropping_an_iterator_ends_its_threads(iterate):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"rand_crops": True}, "no option rand_crops"),
         ({"label_width": 2}, r"byte 0 of .*a\.rec has 1 label"),
-        ({"min_random_area": 0.5}, "need random_resized_crop"),
         ({"data_shape": (4, 4)}, "data_shape"),
     ],
 )
 def test_record_iterator_mistakes(iterate, options, message):
     with pytest.raises(mx.MXNetError, match=message):
         iterate(**options).next()
+
+
+@pytest.mark.parametrize("options", [{"rand_crops": True}, {"min_random_area": 0.5}])
+def test_an_option_without_effect_is_mentioned_at_the_users_line(iterate, options):
+    with pytest.warns(UserWarning, match="has no effect") as caught:
+        iterator = iterate(**options)
+    assert caught[0].filename == __file__
+    assert (pixels_of(iterator) == pixels_of(iterate())).all()
+
+
+def test_the_first_imdecode():
+    encoded = recordio.unpack(recordio.pack_img((0, 0, 0, 0), PIXELS, img_fmt=".png"))[1]
+    planes, batch = PIXELS.transpose(2, 0, 1), mx.nd.zeros((2, 3, 2, 3))
+    assert (mx.nd.imdecode(encoded).asnumpy() == planes).all()
+    mx.nd.imdecode(encoded, (1, 2, 4, 4), batch, 1, mean=mx.nd.ones((3, 2, 3)))
+    assert (batch[1].asnumpy() == planes[:, 2:4, 1:4] - 1.0).all() and not batch[0].asnumpy().any()
+    with pytest.raises(ValueError, match="bad clip_rect"):
+        mx.nd.imdecode(encoded, (0, 0, 99, 1))
 
 
 def test_a_loader_as_an_iterator():

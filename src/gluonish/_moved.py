@@ -53,6 +53,8 @@ NAMES: dict[str, str] = {
     "gluonish.gluon._team:Team": "gluonish.gluon._trainer.workers:WorkerGroup",
     "gluonish.gluon._team:_FromFirstWorker": "gluonish.gluon._trainer.workers:_FromFirstWorker",
     "gluonish.gluon.parameter:_Deferred": "gluonish.gluon.parameter._parameter:_Deferred",
+    "gluonish.io._tables:NDArrayIter": "gluonish.io:NDArrayIter",
+    "gluonish.io._image_records:_Decoder": "gluonish.io._image_records:Decoder",
     "gluonish.test_utils._environment:download": "gluonish.test_utils:download",
     "gluonish.test_utils._environment:get_mnist": "gluonish.test_utils:get_mnist",
     "gluonish.test_utils._environment:get_mnist_iterator": "gluonish.test_utils:get_mnist_iterator",

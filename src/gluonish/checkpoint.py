@@ -94,18 +94,18 @@ def _prepare_random(
     random.Random().setstate(saved["python"])
     bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
     np.random.RandomState(type(bits)()).set_state(saved["numpy"])
-    seed = int(saved["gluonish"]["seed"])
-    streams = {name: int(position) for name, position in saved["gluonish"]["streams"].items()}
+    rng.restorer(state := saved["gluonish"])
+    streams = state["streams"]
     positions = [streams[name] for name in devices]
 
     def restore_streams() -> None:
         # The parameters' devices take over the streams of those that they were saved from.
         moved = dict(zip(map(repr, _devices(parameters)), positions, strict=False))
-        rng.set_state({"seed": seed, "streams": {**streams, **moved}})
+        rng.set_state({**state, "streams": {**streams, **moved}})
 
-    restorer.then(restore_streams)
     restorer.then(functools.partial(np.random.set_state, saved["numpy"]))
     restorer.then(functools.partial(random.setstate, saved["python"]))
+    restorer.then(restore_streams)
 
 
 def _devices(parameters: dict[str, Parameter]) -> list[Any]:

@@ -1,10 +1,12 @@
 import io
 import math
+import shutil
 import signal
 import struct
 import sys
 import threading
 import types
+from pathlib import Path
 
 import numpy as np
 import optax
@@ -175,9 +177,45 @@ def test_checkpoints_that_cannot_be_resumed_are_left_alone(tmp_path, capsys):
     make().fit(loader(4), epochs=1, event_handlers=est.CheckpointHandler(tmp_path, epoch_period=9))
     assert "checkpoints of an earlier run" in capsys.readouterr().out
     (tmp_path / "model-epoch0batch2.resume").unlink()
-    (tmp_path / "model-epoch0batch2.states").write_bytes(b"\x80\x03N.")
+    shutil.copy(tmp_path / "model-epoch0batch2.states", tmp_path / "model-epoch0batch1.states")
     with pytest.raises(ValueError, match=r"load_parameters on model-epoch0batch2\.params"):
         estimator.fit(loader(), epochs=2, event_handlers=saver)
+
+
+def test_mxnets_checkpoint_is_resumed(tmp_path):
+    """MXNet 1.9.1 wrote it after two epochs of this run, and ended with these weights after four."""
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/mxnet_estimator", tmp_path / "run")
+    mx.set_dialect("1.9")
+    net = nn.Dense(2, in_units=3)
+    net.initialize()
+    trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.1})
+    x, y = mx.nd.arange(24).reshape(8, 3) / 10, mx.nd.arange(8) % 2
+    saver = est.CheckpointHandler(tmp_path / "run", resume_from_checkpoint=True, max_checkpoints=1)
+    est.Estimator(net, gluon.loss.SoftmaxCELoss(), trainer=trainer).fit(
+        gluon.data.DataLoader(gluon.data.ArrayDataset(x, y), 2), epochs=4, event_handlers=saver
+    )
+    wanted = [[-0.0360904, 0.0825872, 0.197153], [0.3360951, 0.4174171, 0.5028512]]
+    np.testing.assert_allclose(net.weight.data().asnumpy(), wanted, atol=1e-5)
+    stems = {path.stem for path in (tmp_path / "run").iterdir()}
+    assert stems == {"model-epoch1batch8", "model-epoch3batch16"}
+
+
+def test_a_hybridized_networks_graph_is_saved_and_changes_no_draw(tmp_path, dialect):
+    results = []
+    for handlers in ([], [est.CheckpointHandler(tmp_path)]):
+        mx.random.seed(0)
+        estimator = make()
+        estimator.net.hybridize()
+        estimator.fit(loader(), epochs=2, event_handlers=handlers)
+        results.append(weights(estimator))
+    np.testing.assert_allclose(*results, atol=1e-6)
+    graph = mx.sym.load(tmp_path / "model-symbol.json")
+    assert graph.infer_shape(data=(5, 3))[1] == [(5, 2)]
+
+
+def test_an_unknown_mode_is_auto():
+    with pytest.warns(RuntimeWarning, match="taken for 'auto'"):
+        assert est.EarlyStoppingHandler(gluon.metric.MSE(), mode="low").monitor_op is np.less
 
 
 def test_fit_is_the_hand_written_loop_and_reads_nothing(monkeypatch):
@@ -343,7 +381,6 @@ def test_missing_extras_name_their_command(monkeypatch, tmp_path):
         (lambda: make().fit(loader(), epochs=1.5), "bad epochs"),
         (lambda: make().fit(loader(), epochs=1, event_handlers=est.LoggingHandler), "instances"),
         (lambda: est.EarlyStoppingHandler("accuracy"), "bad monitor"),
-        (lambda: est.EarlyStoppingHandler(gluon.metric.MSE(), mode="low"), "unknown mode"),
         (lambda: est.CheckpointHandler(".", "runs/a"), "has a folder"),
         (lambda: make().history.plot(), "call fit"),
     ],

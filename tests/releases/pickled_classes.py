@@ -31,6 +31,7 @@ from pathlib import Path
 import numpy as onp
 
 import gluonish as mx
+from gluonish._core.runtime import rng
 from scripts import api_snapshot
 from tests.releases.class_cases import CASES, builtin_bases, needs_workers, public, write_files
 from tests.releases.stored_files import FOLDER, unwritten
@@ -98,6 +99,8 @@ def leaves(x):
 def seeded(function, *arguments):
     for generator in (random, onp.random, mx.random):
         generator.seed(1)
+    # In the recordings, shuffles and augmenters drew from gluonish, whatever else was seeded.
+    rng.set_state({"seed": 1, "streams": {}})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is initialized already")
         return function(*arguments)

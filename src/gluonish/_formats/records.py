@@ -185,22 +185,23 @@ class Shards:
 
     def __init__(self, path: PathLike) -> None:
         files = text.files_of(path, unless=(".idx", ".lst"))
-        self._path, self._files = path, [os.path.abspath(file) for file in files]
+        self.path, self._files = path, [os.path.abspath(file) for file in files]
         # There may be more files than a process can hold open.
         self._reader = functools.lru_cache(_OPEN_SHARDS)(functools.partial(Reader))
         sizes = (self._reader(file).size for file in self._files)
         *self._starts, self.size = itertools.accumulate(sizes, initial=0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shards, (self._path,)
+        return Shards, (self.path,)
 
     def offsets(self, index: PathLike | None) -> np.ndarray:
         """Where the whole records are, in order: all, or those that an ``.idx`` file lists."""
         if index is not None and len(self._files) > 1:
-            raise MXNetValueError(
-                f"{index} cannot be the index of all the files in {self._path}.",
-                fix="leave the index out",
+            message = (
+                f"{index} cannot be the index of all the files in {self.path}, and is not used"
             )
+            warnings.warn(message, stacklevel=users_stack_level())
+            index = None
         pairs = zip(self._files, self._starts, strict=True)
         return np.sort(
             np.concatenate([self._reader(file).offsets(index) + at for file, at in pairs])

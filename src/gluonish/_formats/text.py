@@ -7,8 +7,9 @@ import csv
 import io
 import os
 import re
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.files import PathLike
@@ -52,24 +53,39 @@ def lines(path: PathLike, one_column: bool = False) -> Generator[tuple[int, str]
     ``one_column``, ``""`` is kept: that is how CSV writers tell an empty cell from a blank line.
     """
     with open_binary(path) as file:
-        wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        with io.TextIOWrapper(file, "utf-16" if wide else "utf-8", "surrogateescape") as text:
-            number = 0
-            try:
-                while line := text.readline(MAX_LINE + 1):
-                    number += 1
-                    if "\0" in line:
-                        raise UnicodeError
-                    if len(line) > MAX_LINE:
-                        raise line_error(path, number, f"it has over {MAX_LINE} characters.")
-                    line = line.lstrip("\ufeff").rstrip("\n\x1a")
-                    has_cell = line.strip(',;|" \t\f\xa0') or (one_column and line == '""')
-                    if has_cell and not _COMMENT.match(line):
-                        yield number, line
-            except UnicodeError:
-                raise line_error(
-                    path, max(number, 1), "this is not text.", fix="unpack it, or save it as UTF-8"
-                ) from None
+        for number, line in _decoded(file, path, "utf-8", "surrogateescape"):
+            has_cell = line.strip(',;|" \t\f\xa0') or (one_column and line == '""')
+            if has_cell and not _COMMENT.match(line):
+                yield number, line
+
+
+def prose(file: Any, path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
+    """The numbered lines of an open file that are not blank, where any character may be data."""
+    return (found for found in _decoded(file, path, encoding, "strict") if found[1].strip())
+
+
+def _decoded(file: Any, path: PathLike, encoding: str, errors: str) -> Iterator[tuple[int, str]]:
+    is_default = codecs.lookup(encoding).name == "utf-8"
+    wide = is_default and file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    with io.TextIOWrapper(file, "utf-16" if wide else encoding, errors) as text:
+        number = 0
+        try:
+            while line := text.readline(MAX_LINE + 1):
+                number += 1
+                if "\0" in line:
+                    raise UnicodeError
+                if len(line) > MAX_LINE:
+                    raise line_error(path, number, f"it has over {MAX_LINE} characters.")
+                yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
+        except UnicodeError as error:
+            if (
+                isinstance(error, UnicodeDecodeError) and not wide
+            ):  # which is found ahead of its line
+                number += 1 + error.object[: error.start].count(b"\n")
+            problem = "this is not text." if errors != "strict" else f"this is not {encoding} text."
+            raise line_error(
+                path, max(number, 1), problem, fix="unpack it, or save it as UTF-8"
+            ) from None
 
 
 def cells(line: str, separator: str | None) -> list[str]:

@@ -11,11 +11,12 @@ import numpy as np
 from gluonish._arrays.images import apply, as_image, like, plain
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.base.pickling import versioned
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import working
-from gluonish.image import _functions
+from gluonish.image import _draws, _functions
 
 __all__ = [
     "Augmenter",
@@ -53,7 +54,7 @@ def _in_floats(change: Callable[[np.ndarray], np.ndarray], src: Any) -> Any:
 
 
 def _within(reach: float) -> float:
-    return reach * (2 * rng.host_generator().random() - 1)
+    return rng.python_generator().uniform(-reach, reach)  # type: ignore[no-any-return]
 
 
 @versioned
@@ -87,20 +88,23 @@ class SequentialAug(Augmenter):
         """The class's name and the dumps of its augmenters."""
         return [type(self).__name__.lower(), [step.dumps() for step in self.ts]]
 
-    def _order(self) -> Any:
-        return range(len(self.ts))
+    def _order(self) -> list[Augmenter]:
+        return self.ts
 
     def __call__(self, src: Any) -> Any:
-        for i in self._order():
-            src = self.ts[i](src)
+        for step in self._order():
+            src = step(src)
         return src
 
 
 class RandomOrderAug(SequentialAug):
     """Applies the augmenters ``ts`` in a random order."""
 
-    def _order(self) -> Any:
-        return rng.host_generator().permutation(len(self.ts))
+    _last: Sequence[int] = ()
+
+    def _order(self) -> list[Augmenter]:
+        self._last = order = _draws.shuffled(self._last, len(self.ts), rng.python_generator())
+        return [self.ts[i] for i in order]
 
 
 class _Sized(Augmenter):
@@ -141,8 +145,15 @@ class RandomSizedCropAug(Augmenter):
     """See ``random_size_crop``."""
 
     def __init__(
-        self, size: _Size, area: float | Sequence[float], ratio: Sequence[float], interp: int = 2
+        self,
+        size: _Size,
+        area: float | Sequence[float],
+        ratio: Sequence[float],
+        interp: int = 2,
+        *,
+        min_area: float | None = None,
     ) -> None:
+        area = area if min_area is None else min_area
         super().__init__(size=size, area=area, ratio=ratio, interp=interp)
         self.size, self.area, self.ratio, self.interp = size, area, ratio, interp
 
@@ -214,7 +225,7 @@ class LightingAug(Augmenter):
         self.alphastd, self.eigval, self.eigvec = alphastd, eigval, eigvec
 
     def __call__(self, src: Any) -> Any:
-        alpha = rng.host_generator().normal(0, self.alphastd, 3)
+        alpha = rng.numpy_generator().normal(0, self.alphastd, 3)
         shift = np.dot(plain(self.eigvec), alpha * plain(self.eigval))
         return _in_floats(lambda x: x + shift.astype(x.dtype) if color.is_colour(x) else x, src)
 
@@ -238,7 +249,7 @@ class RandomGrayAug(Augmenter):
         self.p = p
 
     def __call__(self, src: Any) -> Any:
-        if rng.host_generator().random() >= self.p:
+        if rng.python_generator().random() >= self.p:
             return src
         return _in_floats(lambda x: color.gray(x, (0.21, 0.72, 0.07)).repeat(x.shape[-1], -1), src)
 
@@ -251,7 +262,10 @@ class HorizontalFlipAug(Augmenter):
         self.p = p
 
     def __call__(self, src: Any) -> Any:
-        return apply(geometry.random_flip_left_right, src, p=self.p)
+        if thread.state.capture is not None:  # a trace must draw at each call
+            return apply(geometry.random_flip_left_right, src, p=self.p)
+        flips = rng.python_generator().random() < self.p
+        return apply(geometry.flip_left_right, src) if flips else as_image(src)
 
 
 class CastAug(Augmenter):

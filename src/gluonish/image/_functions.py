@@ -10,6 +10,7 @@ import numpy as np
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike
+from gluonish._core.base.state import thread
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import Array, adopt
@@ -18,6 +19,7 @@ from gluonish._formats import pictures
 from gluonish._ops.image import geometry, resampling
 from gluonish._ops.image.common import image_size, working
 from gluonish._ops.image.geometry import Box
+from gluonish.image import _draws
 
 __all__ = [
     "center_crop",
@@ -36,6 +38,7 @@ __all__ = [
 ]
 
 _RANDOM_FILTER = 10
+_TRIALS = 10
 
 
 def _decoded(pixels: np.ndarray, to_rgb: bool, out: Any) -> Any:
@@ -69,7 +72,7 @@ def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
     """The filter for ``interp``, given (old height, old width, new height, new width)."""
     check_choice("interp", interp, (*range(5), resampling.AUTO, _RANDOM_FILTER))
     if interp == _RANDOM_FILTER:
-        return int(rng.host_generator().integers(5))
+        return int(rng.python_generator().randint(0, 4))
     if interp == resampling.AUTO and not sizes:
         return resampling.CUBIC
     return resampling.method_for(interp, tuple(sizes[:2]), tuple(sizes[2:]))  # type: ignore[arg-type]
@@ -147,9 +150,8 @@ def center_crop(src: Any, size: tuple[int, int], interp: int = 2) -> tuple[Any, 
 def random_crop(src: Any, size: tuple[int, int], interp: int = 2) -> tuple[Any, Box]:
     """Like ``center_crop``, at a random place."""
     src = as_image(src)
-    sides = scale_down(_size_of(src), size)
-    x, y = rng.host_generator().integers(np.subtract(_size_of(src), sides) + 1).tolist()
-    return fixed_crop(src, x, y, *sides, size, interp), (x, y, *sides)
+    box = _draws.placed(_size_of(src), scale_down(_size_of(src), size), rng.python_generator())
+    return fixed_crop(src, *box, size, interp), box
 
 
 def random_size_crop(
@@ -166,10 +168,15 @@ def random_size_crop(
     ``area`` is the (least, most) share of the image, or the least alone, once called ``min_area``.
     """
     shares: Any = area if min_area is None else min_area
-    if shares is None or ratio is None or not (area is None or min_area is None):
-        raise MXNetValueError("random_size_crop needs ratio, and one of area and min_area.")
+    if shares is None or ratio is None:
+        raise MXNetValueError("random_size_crop needs ratio, and area or min_area.")
     src, shares = as_image(src), shares if np.ndim(shares) else (shares, 1.0)
-    box = plain(geometry.random_box(_size_of(src), size, shares, ratio, 10, rng.host_generator()))
+    limit, random = _size_of(src), rng.python_generator()
+    if _draws.is_mxnets(random):
+        tries = (_draws.sized_box(limit, shares, ratio, random) for _ in range(_TRIALS))
+        box = next(filter(None, tries), None) or geometry.central_box(limit, size)
+    else:
+        box = plain(geometry.random_box(limit, size, shares, ratio, _TRIALS, random.generator))
     x, y, width, height = box
     return fixed_crop(src, x, y, width, height, size, interp), box
 
@@ -198,6 +205,10 @@ def random_rotate(
     src: Any, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
 ) -> Any:
     """``imrotate`` by a random angle between the limits, for each image."""
+    if thread.state.capture is None and isinstance(src := as_image(src), Array):
+        angles = rng.numpy_generator().uniform(*angle_limits, src.shape[:-3] or None)
+        degrees = like(angles.astype(np.float32), src) if np.ndim(angles) else angles
+        return imrotate(src, degrees, zoom_in, zoom_out)
     return apply(
         geometry.random_rotate, src, limits=angle_limits, zoom_in=zoom_in, zoom_out=zoom_out
     )

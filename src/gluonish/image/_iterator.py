@@ -22,6 +22,7 @@ from gluonish._formats import image_list, pictures, records
 from gluonish._formats.text import open_binary
 from gluonish.image._augmenters import CreateAugmenter
 from gluonish.io._base import DataBatch, DataIter, check_part, positive
+from gluonish.io._keywords import warn_of_no_effect
 
 
 class ImageIter(DataIter):
@@ -65,7 +66,7 @@ class ImageIter(DataIter):
         self.check_data_shape(data_shape)
         check_part(part_index, num_parts)
         if aug_list is not None and kwargs:
-            raise MXNetValueError(f"aug_list= leaves no use for {', '.join(kwargs)}.")
+            warn_of_no_effect(f"{', '.join(kwargs)} beside aug_list=")
         self.data_shape, self.label_width = tuple(data_shape), label_width
         self.path_root, self.shuffle = path_root, shuffle
         self.auglist = (
@@ -110,7 +111,7 @@ class ImageIter(DataIter):
     def reset(self) -> None:
         """Start the next epoch."""
         if self.shuffle:
-            rng.host_generator().shuffle(self.seq)
+            rng.python_generator().shuffle(self.seq)
         self.cur = 0
 
     def hard_reset(self) -> None:

@@ -17,13 +17,12 @@ from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetError,
     MXNetValueError,
-    UnsupportedError,
 )
 from gluonish._core.base.files import PathLike
 from gluonish._core.runtime import rng
-from gluonish._formats import pictures
+from gluonish._formats import box_labels, pictures
 from gluonish._ops.image import geometry
-from gluonish.image import _augmenters, _functions
+from gluonish.image import _augmenters, _draws, _functions
 from gluonish.image._iterator import ImageIter
 
 __all__ = [
@@ -69,6 +68,8 @@ class DetBorrowAug(DetAugmenter):
 class DetRandomSelectAug(DetAugmenter):
     """Applies one of the augmenters, or with probability ``skip_prob`` none."""
 
+    _last: Sequence[int] = ()
+
     def __init__(
         self, aug_list: DetAugmenter | Sequence[DetAugmenter], skip_prob: float = 0
     ) -> None:
@@ -81,10 +82,13 @@ class DetRandomSelectAug(DetAugmenter):
         return [type(self).__name__.lower(), [step.dumps() for step in self.aug_list]]
 
     def __call__(self, src: Any, label: np.ndarray) -> _Sample:
-        random = rng.host_generator()
+        random = rng.python_generator()
         if not self.aug_list or random.random() < self.skip_prob:
             return src, label
-        return self.aug_list[random.integers(len(self.aug_list))](src, label)
+        if not _draws.is_mxnets(random):
+            return self.aug_list[random.randint(0, len(self.aug_list) - 1)](src, label)
+        self._last = order = _draws.shuffled(self._last, len(self.aug_list), random)
+        return self.aug_list[order[0]](src, label)
 
 
 class DetHorizontalFlipAug(DetAugmenter):
@@ -95,7 +99,7 @@ class DetHorizontalFlipAug(DetAugmenter):
         self.p = p
 
     def __call__(self, src: Any, label: np.ndarray) -> _Sample:
-        if rng.host_generator().random() >= self.p:
+        if rng.python_generator().random() >= self.p:
             return src, label
         flipped = label.copy()
         flipped[:, [1, 3]] = 1 - label[:, [3, 1]]
@@ -125,10 +129,14 @@ class _RandomWindow(DetAugmenter):
     """Shows the image through a random window: a smaller one crops it, and a larger one pads it."""
 
     def _windows(self, size: np.ndarray, inside: bool) -> Iterator[list[int]]:
-        random, settings = rng.host_generator(), self._kwargs
+        random, settings = rng.python_generator(), self._kwargs
         low, high = settings["area_range"]
         for _ in range(settings["max_attempts"]):
             ratio = random.uniform(*settings["aspect_ratio_range"])
+            if _draws.is_mxnets(random):
+                if box := _draws.window(plain(size), (low, high), ratio, inside, random):
+                    yield list(box)
+                continue
             # The areas at which a window of this ratio just fits in the image, and just covers it.
             fits, covers = sorted([size[0] / size[1] / ratio, ratio * size[1] / size[0]])
             least, most = (low, min(high, fits)) if inside else (max(low, covers), high)
@@ -136,7 +144,7 @@ class _RandomWindow(DetAugmenter):
                 height = math.sqrt(size.prod() / ratio) * random.uniform(least**0.5, most**0.5)
                 sides = np.maximum(np.rint([height * ratio, height]), 1).astype(int)
                 slack = size - sides
-                corner = np.sign(slack) * random.integers(abs(slack) + 1)
+                corner = np.sign(slack) * [random.randint(0, int(room)) for room in abs(slack)]
                 yield [*corner.tolist(), *sides.tolist()]
 
 
@@ -312,23 +320,17 @@ class ImageDetIter(ImageIter):
         shapes = [self._parse_label(self.next_sample()[0]).shape for _ in self.seq]
         if len({width for _, width in shapes}) != 1:
             raise MXNetError("ImageDetIter needs samples whose objects all have one width.")
-        self.cur, self.label_shape = 0, max(shapes)
+        self.label_shape = max(shapes)
+        for _ in range(2):  # MXNet shuffles before and after its look at the labels
+            ImageIter.reset(self)
         self.reshape(label_shape=self.label_shape)
 
     def _parse_label(self, label: Any) -> np.ndarray:
         """A stored label as a matrix, without boxes that have no area."""
-        flat = np.ravel(label).astype(np.float32)
-        header, width = flat[:2].astype(int) if len(flat) >= 7 else (0, 0)
-        if header < 2 or width < 5 or (len(flat) - header) % width:
-            raise MXNetError(
-                f"{self._origin} has a bad label.",
-                expected="the header's length (2 or more), an object's width (5 or more), objects",
-                got=f"{len(flat)} number(s) that begin with {flat[:2].tolist()}",
-            )
-        objects = flat[header:].reshape(-1, width)
-        if not _areas(objects).any():
+        objects = box_labels.with_area(box_labels.split(label, self._origin)[1])
+        if not len(objects):
             raise MXNetError(f"{self._origin} has no box with left < right and top < bottom.")
-        return objects[_areas(objects) > 0]
+        return objects
 
     def _augmented(self, image: Any, label: Any) -> _Sample:
         image, objects = self.augmentation_transform(image, self._parse_label(label))
@@ -390,11 +392,9 @@ class ImageDetIter(ImageIter):
         """The epoch's remaining images, augmented, with their boxes drawn; in blue, green, red.
 
         ``mean`` and ``std`` undo a normalization. ``color`` is by default random for each box.
+        With ``waitKey``, each is also shown for that many milliseconds, or for 0 until a key is
+        pressed; that needs ``opencv-python`` in place of its headless build.
         """
-        if waitKey is not None or window_name != "draw_next":
-            raise UnsupportedError(
-                "draw_next opens no window.", fix="plot the images that it yields"
-            )
         cv2, (mean, std) = pictures.opencv(), _augmenters.statistics(mean, std)
         while self.cur < len(self.seq):
             label, encoded = self.next_sample()
@@ -406,9 +406,12 @@ class ImageDetIter(ImageIter):
             canvas = np.broadcast_to(pixels, (height, width, 3))[..., ::-1].copy()
             for kind, *corners in rows[_areas(rows) > 0, :5].tolist():
                 left, top, *far = np.multiply(corners, (width, height) * 2).astype(int).tolist()
-                ink = plain(rng.host_generator().integers(256, size=3) if color is None else color)
+                ink = plain(rng.numpy_generator().choice(256, 3) if color is None else color)
                 cv2.rectangle(canvas, (left, top), far, ink, thickness)
                 if id2labels and int(kind) in id2labels:
                     place = left + thickness, top + thickness + 10  # of the text's baseline
                     cv2.putText(canvas, id2labels[int(kind)], place, cv2.FONT_HERSHEY_PLAIN, 1, ink)
+            if waitKey is not None:
+                cv2.imshow(window_name, canvas)
+                cv2.waitKey(waitKey)
             yield canvas

@@ -12,6 +12,7 @@ from gluonish._core.base.pickling import tagged
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import saturated
 from gluonish._ops.image.resampling import Size, resized, resized_box, sampled
+from gluonish.io._keywords import warn_of_no_effect
 
 _Random = np.random.Generator
 
@@ -66,9 +67,7 @@ class Augmentation:
                     got=f"{self.min_crop_size} and {self.max_crop_size}",
                 )
         elif varies_area and not self.random_resized_crop:
-            raise MXNetValueError(
-                "min_random_area and max_random_area need random_resized_crop=True."
-            )
+            warn_of_no_effect("a random area without random_resized_crop=True")
 
     def __call__(self, x: np.ndarray, size: Size, random: _Random) -> np.ndarray:
         """A uint8 image, augmented and of ``size``."""
@@ -138,14 +137,16 @@ class Augmentation:
         if any(jitter.values()):
             x = color.random_color_jitter(x, **jitter, hue=0, key=random)
         if any(reach := (self.random_h, self.random_s, self.random_l)):
-            hue, saturation, lightness = (random.uniform(-1, 1, 3) * reach).tolist()
-            shifted = _shifted(
-                color.hue(x / np.float32(255), hue / 180), saturation / 255, lightness / 255
-            )
-            x = saturated(shifted * 255, x.dtype, rounding=True)
+            x = shifted_hsl(x, *(random.uniform(-1, 1, 3) * reach).tolist())
         if self.pca_noise:
             x = color.random_lighting(x, alpha_std=self.pca_noise, key=random)
         return x
+
+
+def shifted_hsl(x: np.ndarray, hue: float, saturation: float, lightness: float) -> np.ndarray:
+    """A uint8 image with amounts added to its hue (of 180), saturation and lightness (of 255)."""
+    shifted = _shifted(color.hue(x / np.float32(255), hue / 180), saturation / 255, lightness / 255)
+    return saturated(shifted * 255, x.dtype, rounding=True)
 
 
 def _shifted(x: np.ndarray, saturation: float, lightness: float) -> np.ndarray:

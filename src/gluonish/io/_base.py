@@ -172,8 +172,33 @@ class GeneratedIter(DataIter):
         return self.current_batch.pad
 
 
-class FileIter(GeneratedIter):
-    """An iterator with one input and one label, whose getters give those arrays and not lists."""
+class MXDataIter(GeneratedIter):
+    """The base of the built-in iterators over files, whose getters give arrays and not lists."""
+
+    _is_ahead = False  # the current batch has been read, but not yet given out
+    _skips_loading = False
+
+    @property
+    def first_batch(self) -> DataBatch | None:
+        """The epoch's first batch, until the iterator has given it out."""
+        if self._batches is None:
+            self._is_ahead = super().iter_next()
+        return self.current_batch if self._is_ahead else None
+
+    def debug_skip_load(self) -> None:
+        """Repeat one batch without end from now on, to time a network without its loading."""
+        self._skips_loading = True
+
+    def reset(self) -> None:
+        """Start the next epoch."""
+        super().reset()
+        self._is_ahead = False
+
+    def iter_next(self) -> bool:
+        """Move to the next batch, and say whether there is one."""
+        is_there = self.first_batch is not None or (self._skips_loading and self.current_batch)
+        self._is_ahead = False
+        return bool(is_there) or super().iter_next()
 
     def next(self) -> DataBatch:
         """The next batch; ``StopIteration`` at the end of the epoch."""
@@ -183,11 +208,23 @@ class FileIter(GeneratedIter):
 
     def getdata(self) -> Any:
         """The current batch's data."""
-        return self.current_batch.data[0]
+        return (self.first_batch or self.current_batch).data[0]
 
     def getlabel(self) -> Any:
         """The current batch's labels."""
-        return self.current_batch.label[0]
+        return (self.first_batch or self.current_batch).label[0]
+
+    def getindex(self) -> Any:
+        """The indices of the current batch's samples."""
+        return (self.first_batch or self.current_batch).index
+
+    def getpad(self) -> Any:
+        """How many samples of the current batch are filling."""
+        return (self.first_batch or self.current_batch).pad
+
+    def getitems(self) -> tuple[Any, Any]:
+        """The current batch's data and labels."""
+        return self.getdata(), self.getlabel()
 
     def _describe(self, name: str, shape: Sequence[int], dtype: DTypeLike) -> list[DataDesc]:
         return [DataDesc(name, (self.batch_size, *shape), np.dtype(dtype).type)]
@@ -198,8 +235,7 @@ class Plan:
     """Which samples go in each batch, epoch after epoch.
 
     ``last`` says what becomes of a short last batch: ``"pad"`` fills it from the start of its epoch,
-    ``"round"`` fills it with samples that the next epoch then skips, ``"discard"`` drops it, and
-    ``"roll_over"`` puts it at the start of the next epoch.
+    ``"round"`` fills it with samples that the next epoch then skips, and ``"discard"`` drops it.
     """
 
     def __init__(
@@ -207,11 +243,6 @@ class Plan:
     ) -> None:
         self._samples, self._batch_size = samples, positive("batch_size", batch_size)
         self._last, self._shuffle = last, shuffle
-        self.forget()
-
-    def forget(self) -> None:
-        """Let the next epoch owe nothing to the last."""
-        self._carried = self._samples[:0]
         # What is left of an order that lent its first samples.
         self._begun: np.ndarray | None = None
 
@@ -220,18 +251,13 @@ class Plan:
 
     def epoch(self) -> Generator[tuple[np.ndarray, int], None, None]:
         """Each batch's samples, and its ``pad``."""
-        size, pad = self._batch_size, len(self._carried)
-        order = (
-            np.concatenate([self._carried, self._order()]) if self._begun is None else self._begun
-        )
-        self.forget()
+        size = self._batch_size
+        order, self._begun = self._order() if self._begun is None else self._begun, None
         whole = len(order) - len(order) % size
         for start in range(0, whole, size):
-            yield order[start : start + size], 0 if start else pad
+            yield order[start : start + size], 0
         rest, missing = order[whole:], -len(order) % size
-        if self._last == "roll_over":
-            self._carried = rest
-        elif missing and self._last != "discard":
+        if missing and self._last != "discard":
             lender = self._order() if self._last == "round" else order
             if self._last == "round" and missing < len(lender):
                 self._begun = lender[missing:]

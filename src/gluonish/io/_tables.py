@@ -1,137 +1,24 @@
-"""Iterators over data that is held in memory: arrays, and CSV, LibSVM and idx files."""
+"""Iterators over CSV, LibSVM and idx files, which are read into memory."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gluonish import ndarray as nd
-from gluonish._core.base.errors import MXNetTypeError, MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_shape
-from gluonish._core.runtime import rng
-from gluonish._core.tracing.array import Array, adopt
+from gluonish._core.tracing.array import adopt
 from gluonish._formats import idx, libsvm, table
-from gluonish.io._base import DataBatch, DataDesc, FileIter, GeneratedIter, Plan, check_part
-
-_Rows = Callable[[np.ndarray], Any]  # from indices to those rows, as an array
-
-
-def _sparse_rows(matrix: Any) -> _Rows:
-    def rows(indices: np.ndarray) -> Any:
-        part = matrix[indices]
-        return nd.sparse.csr_matrix((part.data, part.indices, part.indptr), shape=part.shape)
-
-    return rows
+from gluonish.io._arrays import as_csr
+from gluonish.io._base import DataBatch, MXDataIter, Plan, check_part
+from gluonish.io._keywords import lenient
 
 
-def _rows_of(array: Any) -> _Rows:
-    if array.stype == "csr":
-        return _sparse_rows(array.asscipy())
-    if array.stype != "default":
-        raise MXNetTypeError("cannot make batches of this array.", got=array.stype)
-    return lambda indices: adopt(array._host()[indices], array.device, type(array))
-
-
-def _as_array(name: str, data: Any) -> Any:
-    if isinstance(data, Array):
-        return data
-    if hasattr(data, "tocsr"):
-        return _sparse_rows(data.tocsr().astype(np.float32))(np.arange(data.shape[0]))
-    try:
-        return adopt(np.array(data, np.float32, order="C"), kind=nd.NDArray)
-    except (TypeError, ValueError):
-        raise MXNetTypeError(f"{name} is not an array of numbers.", got=repr(data)[:80]) from None
-
-
-def _named(given: Any, default_name: str) -> list[tuple[str, Any]]:
-    """One array, a list of them or a dict, as (name, array) pairs."""
-    if given is None:
-        return []
-    if not isinstance(given, Mapping):
-        several = isinstance(given, list | tuple) and all(getattr(x, "shape", ()) for x in given)
-        arrays = list(given) if several else [given]
-        names = [f"_{i}_{default_name}" for i in range(len(arrays))]
-        pairs = list(zip([default_name] if len(arrays) == 1 else names, arrays, strict=True))
-    else:
-        pairs = sorted(given.items())
-    return [(name, _as_array(name, data)) for name, data in pairs]
-
-
-def _mixed(samples: np.ndarray) -> np.ndarray:
-    return rng.host_generator().permutation(samples)
-
-
-class NDArrayIter(GeneratedIter):
-    """Batches of arrays in memory. NumPy data comes out as float32 ``nd`` arrays.
-
-    Args:
-        data, label: an array, a list of them, or a dict of them by name.
-        last_batch_handle: ``"pad"`` a short last batch from the start, ``"discard"`` it, or
-            ``"roll_over"`` its samples to the next epoch.
-        layout: what ``provide_data`` reports. Batches are always cut along the first axis.
-    """
-
-    def __init__(
-        self,
-        data: Any,
-        label: Any = None,
-        batch_size: int = 1,
-        shuffle: bool = False,
-        last_batch_handle: str = "pad",
-        data_name: str = "data",
-        label_name: str = "softmax_label",
-        layout: str = "NCHW",
-    ) -> None:
-        super().__init__(batch_size)
-        self.data, self.label = _named(data, data_name), _named(label, label_name)
-        self.data_list = [array for _, array in self.data + self.label]
-        self.num_source = len(self.data_list)
-        lengths = {array.shape[:1] for array in self.data_list}
-        if not self.data or len(lengths) != 1 or lengths == {()}:
-            raise MXNetValueError(
-                "NDArrayIter needs one or more arrays of the same length.",
-                got={name: array.shape for name, array in self.data + self.label},
-            )
-        self.num_data = self.data_list[0].shape[0]
-        self.shuffle, self.layout = shuffle, layout
-        self.last_batch_handle = check_choice(
-            "last_batch_handle", last_batch_handle, ("pad", "discard", "roll_over")
-        )
-        self._rows = list(map(_rows_of, self.data_list))
-        samples = np.arange(self.num_data)
-        self._plan = Plan(samples, batch_size, last_batch_handle, _mixed if shuffle else None)
-
-    def _described(self, arrays: list[tuple[str, Any]], layout: str = "NCHW") -> list[DataDesc]:
-        return [
-            DataDesc(name, (self.batch_size, *x.shape[1:]), x.dtype, layout) for name, x in arrays
-        ]
-
-    @property
-    def provide_data(self) -> list[DataDesc]:
-        """The name, shape and dtype of each array in a batch's data."""
-        return self._described(self.data, self.layout)
-
-    @property
-    def provide_label(self) -> list[DataDesc]:
-        """The name, shape and dtype of each array in a batch's labels."""
-        return self._described(self.label)
-
-    def hard_reset(self) -> None:
-        """Start the next epoch without the samples that were to roll over."""
-        self.reset()
-        self._plan.forget()
-
-    def _epoch(self) -> Generator[DataBatch, None, None]:
-        for indices, pad in self._plan.epoch():
-            arrays = [rows(indices) for rows in self._rows]
-            yield DataBatch(arrays[: len(self.data)], arrays[len(self.data) :], pad)
-
-
-class _TableIter(FileIter):
+class _TableIter(MXDataIter):
     def __init__(
         self, data: Any, label: Any, plan: Plan, batch_size: int, data_name: str, label_name: str
     ) -> None:
@@ -143,7 +30,7 @@ class _TableIter(FileIter):
     def _epoch(self) -> Generator[DataBatch, None, None]:
         for indices, pad in self._plan.epoch():
             data, label = (
-                adopt(x[indices]) if isinstance(x, np.ndarray) else _sparse_rows(x)(indices)
+                adopt(x[indices]) if isinstance(x, np.ndarray) else as_csr(x[indices])
                 for x in self._tables
             )
             yield DataBatch([data], [label], pad, indices.copy())
@@ -179,6 +66,7 @@ class CSVIter(_TableIter):
         prefetch_buffer, ctx, device_id: tuned MXNet, and change nothing here.
     """
 
+    @lenient()
     def __init__(
         self,
         *,
@@ -228,6 +116,7 @@ class LibSVMIter(_TableIter):
     The other arguments are those of ``CSVIter``.
     """
 
+    @lenient()
     def __init__(
         self,
         *,
@@ -267,6 +156,7 @@ class MNISTIter(_TableIter):
         silent, prefetch_buffer, ctx, device_id: tuned MXNet, and change nothing here.
     """
 
+    @lenient()
     def __init__(
         self,
         *,

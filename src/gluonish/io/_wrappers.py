@@ -100,7 +100,7 @@ class PrefetchingIter(GeneratedIter):
 
     def _epoch(self) -> Generator[DataBatch, None, None]:
         # A stream of its own, so that the thread's timing cannot change what the loop draws.
-        return _prefetched(self.iters, rng.Stream(*rng.stream().take().tolist()), np_semantics())
+        return _prefetched(self.iters, rng.Stream(*rng.epoch_key()), np_semantics())
 
 
 def _joined(iters: list[Any], stream: rng.Stream, semantics: NpSemantics) -> DataBatch | None:

@@ -196,7 +196,7 @@ class KVStore(KVStoreBase):
             )
         if self._workers > 1:
             proposal = handshake.Proposal(
-                "set an optimizer", [optimizer._identity()], rng.get_state()["seed"]
+                "set an optimizer", [optimizer._identity()], rng.root_seed()
             )
             self._seed = handshake.agree(proposal).payloads[0]
         self._set_updater(get_updater(optimizer))

@@ -8,9 +8,9 @@ import gluonish.ndarray as _nd
 # These choose among operators, or are no computation at all.
 _CONVENIENCES = """
     add arange array concatenate divide empty equal eye from_dlpack from_numpy full greater
-    greater_equal histogram lesser lesser_equal linspace load load_frombuffer logical_and logical_or
-    logical_xor maximum minimum modulo moveaxis multiply not_equal onehot_encode ones power save
-    split_v2 subtract to_dlpack_for_read to_dlpack_for_write true_divide waitall zeros
+    greater_equal histogram imdecode lesser lesser_equal linspace load load_frombuffer logical_and
+    logical_or logical_xor maximum minimum modulo moveaxis multiply not_equal onehot_encode ones
+    power save split_v2 subtract to_dlpack_for_read to_dlpack_for_write true_divide waitall zeros
 """.split()  # noqa: SIM905
 
 

@@ -12,6 +12,7 @@ import tarfile
 import threading
 import time
 import traceback
+import zipfile
 import zlib
 
 import numpy as np
@@ -330,7 +331,30 @@ def test_large_pictures_are_decoded_in_order_by_threads_that_end(folder):
     assert threading.active_count() == before
 
 
+def test_a_downloaded_dataset_of_ones_own(tmp_path):
+    class Own(mx.gluon.data.dataset._DownloadedDataset):
+        def _get_data(self):
+            assert os.path.isdir(self._root)
+            self._data, self._label = mx.nd.arange(3), np.array([7, 8, 9])
+
+    assert next(iter(DataLoader(Own(tmp_path / "own", None), 2)))[1].tolist() == [7, 8]
+    assert Own(tmp_path / "own", lambda x, y: x.asscalar() + y)[2] == 11
+
+
+def test_a_corpus_comes_from_the_mirror(server, tmp_path):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("wiki.en.vec", "1 2\na 3 4\n")
+    server.answers = [(packed.getvalue(), 0)]
+    for _ in range(2):
+        vectors = mx.contrib.text.embedding.FastText("wiki.en.vec")
+        assert vectors.get_vecs_by_tokens("a").tolist() == [3, 4]
+    assert server.asked == ["/gluon/embeddings/fasttext/wiki.en.zip"]
+
+
 def test_misplaced_files_are_mentioned(folder):
+    (folder / ".empty").mkdir()
+    with pytest.warns(UserWarning, match="has no pictures"):
+        assert len(vision.ImageFolderDataset(folder / ".empty")) == 0
     with pytest.raises(ValueError, match="no pictures in class folders"):
         vision.ImageFolderDataset(folder / "b")
     (folder / "b/notes.txt").touch()

@@ -18,17 +18,18 @@ MAGIC = struct.pack("<I", 0xCED7230A)
 PIXELS = onp.random.RandomState(0).randint(100, 256, (5, 6, 8, 3)).astype("uint8")
 
 
+def in_folder(script):
+    """The script, given an empty folder in place of ``hybridize``."""
+
+    def run(_, *arrays):
+        with tempfile.TemporaryDirectory() as folder:
+            return script(Path(folder), *arrays)
+
+    return run
+
+
 def case(name, *inputs, **options):
-    """Register a script that is given an empty folder in place of ``hybridize``."""
-
-    def register(script):
-        def in_folder(_, *arrays):
-            with tempfile.TemporaryDirectory() as folder:
-                return script(Path(folder), *arrays)
-
-        cases.script(name, in_folder, *inputs, **options)
-
-    return register
+    return lambda script: cases.script(name, in_folder(script), *inputs, **options)
 
 
 def png(pixels):

@@ -73,7 +73,7 @@ class WorkerGroup:
     def _begin(self, optimizer: Optimizer) -> None:
         """Files may have been loaded since the Trainer was made, or parameters initialized anew."""
         progress = f"{optimizer._identity()}, after {optimizer.num_update} updates"
-        proposal = handshake.Proposal("start training", [progress], rng.get_state()["seed"])
+        proposal = handshake.Proposal("start training", [progress], rng.root_seed())
         self._seed = handshake.agree(proposal).payloads[0]
         _broadcast([(label, x) for label, x in self._labelled() if x.grad_req != "null"])
 

@@ -161,7 +161,8 @@ def _attempt(make: BatchMaker, job: Job) -> Outcome:
     stream = rng.Stream(*seed, "global")
     np.random.seed(stream.take())
     random.seed(stream.take().tobytes())
-    rng.seed(stream.position)  # for a transform's own threads
+    # This serves a transform's own threads, and keeps built-in draws off those two generators.
+    rng.set_state({"seed": stream.position, "streams": {}})
     try:
         return Outcome(make(indices, seed))
     except Exception as error:

@@ -24,7 +24,7 @@ from gluonish.gluon.data._pool_iterator import PoolIterator
 from gluonish.gluon.data._workers import Processes, Threads
 from gluonish.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
-__all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
+__all__ = ["DataLoader", "DataLoaderV1", "default_batchify_fn", "default_mp_batchify_fn"]
 
 
 def default_batchify_fn(data: Sequence[Any]) -> Any:
@@ -45,8 +45,8 @@ class _Timeout(MXNetError, multiprocessing.TimeoutError, TimeoutError):
 class DataLoader:
     """Batches of a dataset's samples, one epoch for each iteration.
 
-    Samples are made on the host and compile nothing. Shuffling and augmentation follow
-    ``random.seed``, whatever the number of workers.
+    Samples are made on the host and compile nothing. Shuffling and augmentation repeat with
+    ``random.seed``, whatever the number of workers; the order is MXNet's after ``numpy.random.seed``.
 
     Args:
         sampler: the order of the indices, in place of ``shuffle``.
@@ -133,7 +133,7 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         # One draw for the whole epoch: prefetching must not shift what the loop draws later.
-        jobs = self._jobs(*rng.stream().take().tolist())
+        jobs = self._jobs(*rng.epoch_key())
         device = self._device or (None if resolve(None) == CPU else resolve(None))
         return self._epoch(jobs, device)
 
@@ -212,3 +212,24 @@ class DataLoader:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"_processes": False, **state})  # older pickles lack it
+
+
+class DataLoaderV1(DataLoader):
+    """MXNet's first loader, whose workers are new in each epoch and may take any time."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        sampler: Iterable[int] | None = None,
+        last_batch: str | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        batchify_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
+        pin_device_id: int = 0,
+    ) -> None:
+        batches = batch_size, shuffle, sampler, last_batch, batch_sampler
+        workers = batchify_fn or default_batchify_fn, num_workers, pin_memory, pin_device_id
+        super().__init__(dataset, *batches, *workers, timeout=None, auto_reload=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable
@@ -93,6 +94,34 @@ def _row(data: Any, idx: Any) -> Any:
 
 def _origin_of(dataset: Any, idx: int) -> str | None:
     return dataset._origin(idx) if isinstance(dataset, Dataset) else None
+
+
+class _DownloadedDataset(Dataset):
+    """Samples in memory. A subclass's ``_get_data`` sets ``_data`` and ``_label`` from ``_root``."""
+
+    def __init__(self, root: PathLike, transform: Callable[[Any, Any], Any] | None) -> None:
+        self._root, self._transform = os.path.expanduser(root), transform
+        self._data: Any = None
+        self._label: Any = None
+        with contextlib.suppress(OSError):  # whoever needs the folder will say so
+            os.makedirs(self._root, exist_ok=True)
+        self._get_data()
+
+    def _get_data(self) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define _get_data")
+
+    def __getitem__(self, idx: Any) -> Any:
+        sample = _row(self._data, idx), _row(self._label, idx)
+        return sample if self._transform is None else self._transform(*sample)
+
+    def __len__(self) -> int:
+        return len(self._label)
+
+    def _gatherer(self) -> Gatherer | None:
+        data, label = gatherer(self._data), gatherer(self._label)
+        if self._transform is not None or data is None or label is None:
+            return None
+        return lambda indices: (data(indices), label(indices))
 
 
 class SimpleDataset(Dataset):

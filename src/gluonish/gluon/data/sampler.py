@@ -49,13 +49,13 @@ class SequentialSampler(Sampler):
 
 
 class RandomSampler(Sampler):
-    """The indices below ``length``, in a new order each time. It follows ``random.seed``."""
+    """The indices below ``length``, in a new order each time."""
 
     def __init__(self, length: int) -> None:
         self._length = length
 
     def __iter__(self) -> Iterator[int]:
-        return iter(rng.host_generator().permutation(self._length).tolist())
+        return iter(rng.numpy_generator().permutation(self._length).tolist())
 
     def __len__(self) -> int:
         return self._length
@@ -164,7 +164,7 @@ class BucketSampler(Sampler):
         return BatchSampler(indices, self._batch_size, self._last_batch)
 
     def __iter__(self) -> Iterator[list[int]]:
-        mixed: Any = rng.host_generator().permutation if self._shuffle else None
+        mixed: Any = rng.numpy_generator().permutation if self._shuffle else None
         buckets = map(mixed, self._buckets) if mixed else self._buckets
         batches = [batch for bucket in buckets for batch in self._batched(bucket.tolist())]
         return iter([batches[i] for i in mixed(len(batches))] if mixed else batches)

@@ -8,8 +8,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.files import PathLike
+from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.contrib.estimator import _resume
 from gluonish.gluon.contrib.estimator._events import (
     BatchEnd,
@@ -29,7 +30,8 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
     """Saves the run as it goes, and can resume it.
 
     A checkpoint is three files named ``{model_prefix}-epoch{E}batch{B}``: ``.params`` for
-    ``load_parameters``, ``.states`` for ``Trainer.load_states``, and ``.resume``.
+    ``load_parameters``, ``.states`` for ``Trainer.load_states``, and ``.resume``. A hybridized
+    network's graph is written once, as ``{model_prefix}-symbol.json``.
 
     Args:
         monitor, mode: the metric by which ``save_best`` judges, as for ``EarlyStoppingHandler``.
@@ -38,9 +40,11 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
         epoch_period, batch_period: how many epochs or batches lie between checkpoints; None is never.
         max_checkpoints: how many of the latest to keep; all if None.
         resume_from_checkpoint: go on from the latest checkpoint in ``model_dir``, if there is one.
+            MXNet may have written it.
     """
 
     _counters = ("current_batch", "current_epoch", "best", "saved_checkpoints")
+    _has_saved_graph = False
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
 
     def _start(self) -> None:
         self.current_batch = self.current_epoch = 0
+        self._has_saved_graph = False
         self.best = _worst(self.monitor_op)
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -105,6 +110,8 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
     def _save(self, estimator: Any) -> None:
         stem = f"{self.model_prefix}-epoch{self.current_epoch}batch{self.current_batch}"
         self._save_weights(estimator, stem)
+        if not self._has_saved_graph:
+            self._save_graph(estimator)
         self.saved_checkpoints = [*(x for x in self.saved_checkpoints if x != stem), stem]
         if self.save_best and self._has_improved():
             self._save_weights(estimator, f"{self.model_prefix}-best")
@@ -114,6 +121,16 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
             path = self._folder / f"{stem}.resume"
             save = functools.partial(_resume.save, estimator._run, path)
             estimator._run.afterwards += [save, self._prune]
+
+    def _save_graph(self, estimator: Any) -> None:
+        net, self._has_saved_graph = estimator.net, True
+        if not isinstance(net, HybridBlock) or net._traces.last_call is None:
+            return
+        path = self._folder / f"{self.model_prefix}-symbol.json"
+        try:
+            net.export(None)[0].save(path)
+        except MXNetError as error:  # a checkpoint is whole without it
+            estimator.logger.warning("%s is not written: %s", path, error)
 
     def _has_improved(self) -> bool:
         value = _monitored(self.monitor)
@@ -149,16 +166,28 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
             estimator._run.afterwards.append(self._prune)
             estimator.logger.info("Resuming from %s", estimator._run.resumed_from)
             return
-        # One pair of our own without its third file is a first checkpoint that was cut short.
         stems = self._stems(".states")
-        if len(stems) > 1 or (stems and _is_pickle(self._folder / f"{stems[0]}.states")):
+        if stems and _is_pickle(self._folder / f"{stems[-1]}.states"):
+            self._resume_mxnets(estimator, stems[-1])
+        elif len(stems) > 1:  # one pair alone is a first checkpoint that was cut short
             raise MXNetValueError(
                 f"cannot resume from {str(self._folder)!r}.",
                 expected=f"{stems[-1]}.resume",
-                got="checkpoints without one, as MXNet writes them",
+                got="checkpoints without one",
                 fix=f"call net.load_parameters on {stems[-1]}.params, and train on under another "
                 "model_prefix",
             )
+
+    def _resume_mxnets(self, estimator: Any, stem: str) -> None:
+        """MXNet keeps only the parameters and the optimizer, and goes on with the next epoch."""
+        estimator.net.load_parameters(self._folder / f"{stem}.params", device=estimator.device)
+        estimator.trainer.load_states(self._folder / f"{stem}.states")
+        epoch, batch = self._place(stem)
+        position = estimator._run.position
+        position.epoch = self.current_epoch = epoch + 1
+        # Within an epoch, the name has the batch's index and not the count.
+        position.batch = self.current_batch = batch + is_due(batch + 1, self.batch_period)
+        estimator.logger.info("Resuming from MXNet's %s", self._folder / stem)
 
 
 def _is_pickle(path: Path) -> bool:

@@ -99,9 +99,9 @@ def _random_state() -> list[Any]:
 
 
 def _set_random_state(state: list[Any]) -> None:
-    rng.set_state(state[0])
     np.random.set_state(state[1])
     random.setstate(state[2])
+    rng.set_state(state[0])
 
 
 def _keyed(objects: Iterable[Any]) -> dict[str, Any]:

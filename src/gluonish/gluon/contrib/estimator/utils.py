@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.base.errors import MXNetValueError, users_stack_level
 from gluonish.gluon import metric as metrics
 
 __all__: list[str] = []
@@ -63,8 +63,11 @@ def _direction(monitor: Any, mode: str) -> np.ufunc:
             got=repr(monitor),
             fix="pass one of estimator.val_metrics or estimator.train_metrics",
         )
-    if check_choice("mode", mode, ("auto", "min", "max")) != "auto":
+    if mode in ("min", "max"):
         return np.greater if mode == "max" else np.less
+    if mode != "auto":
+        message = f"the mode {mode!r} is none of 'min', 'max' and 'auto', and is taken for 'auto'"
+        warnings.warn(message, RuntimeWarning, stacklevel=users_stack_level())
     name = f"{type(monitor).__name__} {monitor.name}".lower()
     falls = isinstance(monitor, metrics.Loss) or "loss" in name or "error" in name
     return np.greater if _RISING.search(name) and not falls else np.less

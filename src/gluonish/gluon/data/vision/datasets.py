@@ -18,8 +18,8 @@ from gluonish._core.tracing.array import adopt
 from gluonish._formats import cifar, idx, image_list, pictures
 from gluonish._formats.text import MissingFileError, is_clutter
 from gluonish.gluon._download import DownloadError, download, repo_file_url, unpack
-from gluonish.gluon.data._whole import Gatherer, decoded, gatherer
-from gluonish.gluon.data.dataset import Dataset, RecordFileDataset, _row
+from gluonish.gluon.data._whole import Gatherer, decoded
+from gluonish.gluon.data.dataset import Dataset, RecordFileDataset, _DownloadedDataset
 
 __all__ = [
     "CIFAR10",
@@ -38,23 +38,16 @@ def _sample(image: Any, label: Any, transform: _Transform) -> Any:
     return (image, label) if transform is None else transform(image, label)
 
 
-class _DownloadedDataset(Dataset):
-    """Images and labels in memory, from files that are fetched if they are not in ``root``."""
+class _PublishedDataset(_DownloadedDataset):
+    """Images and labels from files that are fetched if they are not in ``root``."""
 
     _namespace: str
 
     def __init__(self, root: PathLike | None, transform: _Transform) -> None:
-        folder = self._default_root() if root is None else Path(root)
-        self._root, self._transform = str(folder.expanduser()), transform
-        self._data: Any = None
-        self._label: Any = None
-        self._get_data()
+        super().__init__(self._default_root() if root is None else root, transform)
 
     def _default_root(self) -> Path:
         return data_dir() / "datasets" / self._namespace
-
-    def _get_data(self) -> None:
-        raise NotImplementedError
 
     def _download(self, files: dict[str, str]) -> None:
         """Fetch files, given by name with their SHA-1 digests."""
@@ -70,20 +63,8 @@ class _DownloadedDataset(Dataset):
                 "them as root=, or set MXNET_GLUON_REPO to a mirror",
             ) from None
 
-    def __getitem__(self, idx: Any) -> Any:
-        return _sample(_row(self._data, idx), self._label[idx], self._transform)
 
-    def __len__(self) -> int:
-        return len(self._label)
-
-    def _gatherer(self) -> Gatherer | None:
-        data, label = gatherer(self._data), gatherer(self._label)
-        if self._transform is not None or data is None or label is None:
-            return None
-        return lambda indices: (data(indices), label(indices))
-
-
-class MNIST(_DownloadedDataset):
+class MNIST(_PublishedDataset):
     """The handwritten digits of LeCun, Cortes and Burges: uint8 images of (28, 28, 1), int32 labels.
 
     Args:
@@ -146,7 +127,7 @@ class FashionMNIST(MNIST):
         return self._system_copy if is_only_installed else own
 
 
-class CIFAR10(_DownloadedDataset):
+class CIFAR10(_PublishedDataset):
     """Krizhevsky's small photographs of ten classes: uint8 images of (32, 32, 3), int32 labels.
 
     Args:
@@ -274,11 +255,13 @@ class ImageFolderDataset(Dataset):
                 else:
                     ignored.append(entry.path)
             self.synsets.append(folder.name)
-        if not self.items:
+        if not (self.items or ignored):
+            warnings.warn(f"{root} has no pictures", stacklevel=3)
+        elif not self.items:
             raise MXNetValueError(
                 f"{root} has no pictures in class folders.",
                 expected=f"paths such as {os.path.join(root, 'cat', '1.jpg')}",
-                got=f"paths such as {ignored[0]}" if ignored else "no files",
+                got=f"paths such as {ignored[0]}",
             )
         if ignored:
             warnings.warn(

@@ -14,9 +14,9 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
+import numpy as onp
 
-from gluonish import numpy as mxnp
+from gluonish import numpy as np
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.state import thread
@@ -89,7 +89,7 @@ def _with_rest(x: Any, rest: tuple[Any, ...]) -> Any:
 
 
 def _width_and_height(size: _Size) -> dict[str, int]:
-    sides = np.ravel(size).tolist()
+    sides = onp.ravel(size).tolist()
     if len(sides) not in (1, 2) or min(sides) < 1:
         raise MXNetValueError("bad size.", expected="one side, or (width, height)", got=size)
     return {"width": sides[0], "height": sides[-1]}
@@ -102,8 +102,8 @@ def _probability(p: float) -> float:
 
 
 def _run_step(
-    op: Op, numbers: Sequence[float], attrs: Any, x: np.ndarray, **key: Any
-) -> np.ndarray:
+    op: Op, numbers: Sequence[float], attrs: Any, x: onp.ndarray, **key: Any
+) -> onp.ndarray:
     return op(x, *numbers, **attrs, **key)
 
 
@@ -144,17 +144,17 @@ class _Operators(HybridBlock):
     def _on_batch(self, batch: Any) -> Any:
         for op, numbers, attrs in self._steps:
             step = functools.partial(_run_step, op, numbers, attrs)
-            if op is color.to_tensor and not isinstance(batch, np.ndarray):
+            if op is color.to_tensor and not isinstance(batch, onp.ndarray):
                 # Stacking bytes, already channels first in memory, moves the least data.
                 batch = stacked(x.transpose(2, 0, 1) for x in batch).transpose(0, 2, 3, 1)
-            if isinstance(batch, np.ndarray) and batch.ndim != 4:
+            if isinstance(batch, onp.ndarray) and batch.ndim != 4:
                 raise ValueError("the samples are not single images")
             if op.draws(attrs):
                 batch = map(functools.partial(step, key=rng.host_generator()), batch)
-            elif not isinstance(batch, np.ndarray):
+            elif not isinstance(batch, onp.ndarray):
                 batch = map(step, batch)
             elif count := self._at_a_time:
-                batch = np.concatenate(
+                batch = onp.concatenate(
                     [step(batch[i : i + count]) for i in range(0, len(batch), count)]
                 )
             else:
@@ -215,13 +215,13 @@ def _traced_choice(changed: Any, x: Any, p: float) -> Any:
     if (changed.shape, changed.dtype) != (x.shape, x.dtype):
         raise MXNetError(
             "in a hybridized block, a transform that is applied at random must keep the type.",
-            expected=f"{np.dtype(x.dtype)} {x.shape}",
-            got=f"{np.dtype(changed.dtype)} {changed.shape}",
+            expected=f"{onp.dtype(x.dtype)} {x.shape}",
+            got=f"{onp.dtype(changed.dtype)} {changed.shape}",
             fix="apply it in the dataset's transform instead",
         )
-    taken = mxnp.random.uniform(size=(), device=x.device) < p
-    chosen = mxnp.where(taken, changed.as_np_ndarray(), x.as_np_ndarray())
-    return chosen if isinstance(x, mxnp.ndarray) else chosen.as_nd_ndarray()
+    taken = np.random.uniform(size=(), device=x.device) < p
+    chosen = np.where(taken, changed.as_np_ndarray(), x.as_np_ndarray())
+    return chosen if isinstance(x, np.ndarray) else chosen.as_nd_ndarray()
 
 
 class RandomApply(Sequential):
@@ -235,7 +235,7 @@ class RandomApply(Sequential):
     def forward(self, x: Any, *args: Any) -> Any:
         if thread.state.capture is not None:
             return _with_rest(_traced_choice(super().forward(x), x, self.p), args)
-        if rng.host_generator().random() < self.p:
+        if rng.python_generator().random() < self.p:
             return super().forward(x, *args)
         return _with_rest(x, args)
 
@@ -260,12 +260,12 @@ class Cast(HybridBlock):
         return F.cast(x, dtype=self._dtype.name)
 
     def _converted(self, x: Any) -> Any:
-        x = as_image(np.asarray(x) if np.isscalar(x) else x)
+        x = as_image(onp.asarray(x) if onp.isscalar(x) else x)
         return like(x._host().astype(self._dtype), x) if is_plain(x) else x.astype(self._dtype)
 
     def _batch_transform(self) -> BatchTransform:
         cast = operator.methodcaller("astype", self._dtype)
-        return lambda batch: cast(batch) if isinstance(batch, np.ndarray) else map(cast, batch)
+        return lambda batch: cast(batch) if isinstance(batch, onp.ndarray) else map(cast, batch)
 
 
 class ToTensor(_Operators):
@@ -331,7 +331,7 @@ class RandomCrop(_Operators):
     ) -> None:
         super().__init__()
         if pad is not None:
-            widths = np.ravel(pad).tolist()
+            widths = onp.ravel(pad).tolist()
             # MXNet's longer tuples have pairs of zeros for the channel and batch axes too.
             sides = {1: widths * 4, 4: widths, 6: widths[:4], 8: widths[2:6]}.get(len(widths))
             if sides is None or (len(widths) > 4 and sum(sides) != sum(widths)):
@@ -357,7 +357,7 @@ class RandomResizedCrop(_Operators):
         self._then(
             geometry.random_resized_crop,
             **_width_and_height(size),
-            area=scale if np.ndim(scale) else (scale, 1.0),
+            area=scale if onp.ndim(scale) else (scale, 1.0),
             ratio=ratio,
             interp=interpolation,
         )
@@ -402,7 +402,7 @@ class RandomRotation(_Operators):
         rotate_with_proba: float = 1.0,
     ) -> None:
         super().__init__()
-        if np.shape(angle_limits) != (2,) or angle_limits[0] > angle_limits[1]:
+        if onp.shape(angle_limits) != (2,) or angle_limits[0] > angle_limits[1]:
             raise MXNetValueError("bad angle_limits.", expected="(low, high)", got=angle_limits)
         self._then(
             geometry.random_rotate,
