@@ -5,6 +5,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import nd, sym
+from gluonish._core.engine import policy
 from gluonish.contrib.svrg_optimization.svrg_module import SVRGModule
 
 X = np.array([[1, 2], [0, 1], [3, -1], [2, 2]], "float32")
@@ -96,3 +97,46 @@ def test_batches_that_a_monitor_skips_run_as_one_graph():
         train(module)
         assert bool(monitor.toc()) == watched[-1]
     assert watched == [True, False, False, True]
+
+
+@pytest.mark.parametrize("tier", [policy.Tier.NUMPY, policy.Tier.FUSED], ids=lambda x: x.value)
+@pytest.mark.parametrize("stype", ["default", "row_sparse"])
+def test_a_step_updates_a_table_where_it_lies(stype, tier):
+    rows, ids = 1 << 16, [5, 9, 9, 60_000]
+    table = sym.var("table_weight", stype=stype)
+    found = sym.Embedding(sym.var("data"), table, rows, 2, sparse_grad=True)
+    net = sym.LinearRegressionOutput(sym.sum(found, axis=1), name="softmax")
+    module, places = prepared(net, ([("data", (4,))], SHAPES[1])), []
+    (table,) = module._exec_group.param_arrays[0]
+    with policy.forced(tier):
+        for _ in range(6):
+            train(module, ids)
+            values = table if stype == "default" else table._in_full()
+            places.append(values._read().to_numpy().ctypes.data)
+    assert len(set(places[2:])) == 1
+    assert np.flatnonzero(table.asnumpy()[:, 0] != 1).tolist() == [5, 9, 60_000]
+
+
+@pytest.mark.parametrize("tier", [policy.Tier.NUMPY, policy.Tier.FUSED], ids=lambda x: x.value)
+def test_an_executor_lets_its_weights_be_updated_where_they_lie(tier):
+    executor, places = line().simple_bind(mx.cpu(), data=(1, 1 << 17)), []
+    weight, grad = executor.arg_dict["line_weight"], executor.grad_dict["line_weight"]
+    executor.arg_dict["data"][:] = executor.arg_dict["softmax_label"][:] = 1
+    update = mx.optimizer.get_updater(mx.optimizer.SGD(learning_rate=2**-18))
+    with policy.forced(tier):
+        for _ in range(6):
+            executor.forward(is_train=True)
+            executor.backward()
+            update(0, grad, weight)
+            places.append(weight._read().to_numpy().ctypes.data)
+    assert len(set(places[2:])) == 1
+    assert weight.sum().asscalar() == pytest.approx(1 - 2**-6, 1e-4)
+
+
+def test_a_module_leaves_the_gradient_of_a_shared_parameter_that_it_does_not_learn():
+    first = prepared(line())
+    second = mx.mod.Module(line(), fixed_param_names=["line_weight"])
+    second.bind(*SHAPES, inputs_need_grad=True, shared_module=first)
+    second.forward_backward(mx.io.DataBatch([nd.array(X)], [nd.array(Y)]))
+    assert second.get_input_grads()[0].asnumpy()[:, 0].tolist() == (X.sum(1) - Y).tolist()
+    assert first._exec_group.grad_arrays[0][0].tolist() == [[0, 0]]

@@ -12,6 +12,7 @@ from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetVal
 from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope
 from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import twin
 from gluonish._module import batches
 from gluonish.symbol._executor import requests_for
 from gluonish.symbol._nodes import node_of
@@ -165,8 +166,17 @@ class DataParallelExecutorGroup:
                 self._check_shared(executor, other.execs[i])
                 if other.symbol is self.symbol:  # its traces serve other sizes
                     executor._function = other.execs[i]._function
+            else:
+                self._attach_gradients(executor)
             executors.append(executor)
         return executors, self._output_axes(inputs, executors[0])
+
+    def _attach_gradients(self, executor: Any) -> None:
+        """Make the parameters variables for good, which spares each pass that work."""
+        arguments, grads = executor.arg_dict, executor.grad_dict
+        for name in self.param_names:
+            if grads.get(name) is not None:
+                arguments[name]._attach(grads[name], self.grad_req[name])
 
     def _check_shared(self, executor: Any, other: Any) -> None:
         own, theirs = ({**x.arg_dict, **x.aux_dict} for x in (executor, other))
@@ -412,13 +422,15 @@ def _fill(arrays: Sequence[Any], value: Any) -> None:
 
 
 def _copy_all(name: str, sources: Sequence[Any], targets: Sequence[Any]) -> None:
-    with scope(recording=False):
-        for source, target in zip(sources, targets, strict=True):
-            if not isinstance(source, Array):
-                got = type(source).__name__
-                raise MXNetAssertionError(f"{name} must be an array.", got=got, fix="use nd.array")
-            if source.shape != target.shape:
-                problem = f"{name} has the wrong shape."
-                raise MXNetValueError(problem, expected=target.shape, got=source.shape)
-            if source is not target:
+    for source, target in zip(sources, targets, strict=True):
+        if not isinstance(source, Array):
+            got = type(source).__name__
+            raise MXNetAssertionError(f"{name} must be an array.", got=got, fix="use nd.array")
+        if source._type is target._type and not (source._is_sparse or target._is_sparse):
+            target._write(twin(source._read()))  # the usual case, in a quarter of the time
+        elif source.shape != target.shape:
+            problem = f"{name} has the wrong shape."
+            raise MXNetValueError(problem, expected=target.shape, got=source.shape)
+        else:
+            with scope(recording=False):
                 source.copyto(target)  # type: ignore[attr-defined]

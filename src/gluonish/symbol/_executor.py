@@ -22,10 +22,12 @@ from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
 from gluonish._core.engine.tape import Variable
 from gluonish._core.ir.graph import Port
+from gluonish._core.ir.lowering import IDENTITY
 from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import Device, resolve
 from gluonish._core.tracing.array import Array
+from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.partial_shapes import is_known
 from gluonish.ndarray._custom import KeptOperators
 from gluonish.symbol._allocation import Allocator, Sharing, gradient_key, shape_of
@@ -160,9 +162,13 @@ class Executor:
         arrays, variables = [*self.arg_arrays, *states], []
         with scope(recording=False):
             for i, grad, request in self._wanted() if recording else ():
-                arrays[i] = arrays[i].copy()
-                arrays[i]._attach(grad, request)
+                own = arrays[i]._variable  # a Module's parameters have theirs for good
+                if own is None or own.grad is not grad or own.grad_req != request:
+                    arrays[i] = _as_variable(arrays[i], grad, request)
                 variables.append(arrays[i]._variable)
+            if variables:  # no other gradient may be written
+                allowed = {None, *variables}
+                arrays = [x if x._variable in allowed else x.detach() for x in arrays]
         with scope(recording=bool(variables), training=self._is_train), self._passes.running():
             results = self._evaluate([arrays[place] for place in self._places.values()])
         self._recorded = (results, variables) if variables else None
@@ -333,6 +339,20 @@ class Passes:
         """Within this the latest pass is run, with the same draws each time."""
         with rng.private_stream(*self._seed), self._operators.in_use():
             yield
+
+
+def _as_variable(x: Any, grad: Any, grad_req: str) -> Any:
+    """``x`` for one recording, with its gradient going to ``grad``.
+
+    A plain copy would share the data, which an optimizer could then not overwrite. This one is an
+    operator in the queue, so it is gone when the step has run.
+    """
+    if x._is_sparse:
+        (leaf := x.detach())._attach(grad, grad_req)
+        return leaf
+    leaf = invoke(IDENTITY, x)
+    leaf._variable = leaf._value.variable = Variable(grad, grad_req)
+    return leaf
 
 
 def propagate(outputs: Sequence[Any], seeds: Sequence[Any], **options: bool) -> None:
