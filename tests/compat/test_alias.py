@@ -70,7 +70,11 @@ OLD_NUMPY = """
     import numpy as np, gluonish
     before = dict(vars(np))
     gluonish.install_as_mxnet()
-    assert {name for name, x in before.items() if vars(np)[name] is not x} == {"fromstring", "save"}
+    changed = [name for name, x in before.items() if vars(np)[name] is not x]
+    assert all(vars(np)[name].__wrapped__ is before[name] for name in changed) and len(changed) <= 10
+    assert np.percentile([1, 2], 40, interpolation="nearest") == 1
+    assert np.histogram([0, 4], 1, normed=True)[0] == 0.25
+    assert np.reshape(np.ones(2, "uint8"), newshape=(1, 2)).tostring() == bytes([1, 1])
     assert (np.int, np.object, np.float_, np.Inf) == (int, object, np.float64, np.inf)
     assert (np.product([2, 3]), np.asscalar(np.asfarray([1]))) == (6, 1.0)
     assert np.fromstring(bytes([1, 2]), np.uint8).tolist() == [1, 2]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import os
 import sys
@@ -39,11 +40,17 @@ _EXCEPTIONS = """
     VisibleDeprecationWarning
 """
 _CONSTANTS: dict[str, Any] = {"unicode": str, "NINF": -math.inf, "PZERO": 0.0, "NZERO": -0.0}
+# Each former keyword, with today's and the functions that have lost it.
+_KEYWORDS = {
+    "interpolation": ("method", "nanpercentile nanquantile percentile quantile"),
+    "newshape": ("shape", "reshape"),
+    "normed": ("density", "histogram histogram2d histogramdd"),
+}
 _KINDS = {"int": "bhil", "uint": "BHIL", "float": "efdg", "complex": "FDG"}
 
 
 def restore(np: Any) -> None:
-    """Give the module ``numpy`` the names that it lacks, and ``fromstring`` its binary mode."""
+    """Let the module ``numpy`` take again what NumPy 1.23 took. A second call changes nothing."""
     present = vars(np)
     leaked: tuple[Any, ...] = (int, float, complex, object, str, math, os, sys, warnings)
     former = _CONSTANTS | {x.__name__: x for x in (*leaked, *_functions(np), *_type_functions(np))}
@@ -57,8 +64,12 @@ def restore(np: Any) -> None:
     if not hasattr(np.fromstring, "__wrapped__"):
         np.fromstring = _with_binary_mode(np, np.fromstring)
         np.save = _saving_ragged_lists(np, np.save)
-    if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
-        _convert_single_elements(np.ndarray)
+        for old, (new, names) in _KEYWORDS.items():
+            for name in names.split():
+                if old not in inspect.signature(present[name]).parameters:
+                    present[name] = _with_keyword(present[name], old, new)
+    if not hasattr(np.ndarray, "tostring"):
+        _set_methods(np.ndarray, _former_methods(np.ndarray))
 
 
 class _Casts:
@@ -85,6 +96,16 @@ def _with_binary_mode(np: Any, from_text: Any) -> Any:
     return fromstring
 
 
+def _with_keyword(function: Any, old: str, new: str) -> Any:
+    @functools.wraps(function)
+    def renaming(*arguments: Any, **options: Any) -> Any:
+        if (value := options.pop(old, None)) is not None:
+            options[new] = value
+        return function(*arguments, **options)
+
+    return renaming
+
+
 def _saving_ragged_lists(np: Any, save_array: Any) -> Any:
     @functools.wraps(save_array)
     def save(file: Any, arr: Any, *arguments: Any, **options: Any) -> None:
@@ -97,22 +118,28 @@ def _saving_ragged_lists(np: Any, save_array: Any) -> Any:
     return save
 
 
-def _convert_single_elements(ndarray: Any) -> None:
-    """Let ``float``, ``int`` and ``"%f"`` take any array of one element, as ``nd``'s sums are."""
-    import ctypes
+def _former_methods(ndarray: Any) -> dict[str, Any]:
+    """``tostring``, and conversions that take any array of one element, as ``nd``'s sums are."""
 
     def converter(of_scalar: Any) -> Any:
         return lambda x: of_scalar(ndarray.view(x, ndarray).reshape(()) if x.size == 1 else x)
+
+    names = ("__float__", "__int__", "__complex__")
+    return {"tostring": ndarray.tobytes} | {x: converter(getattr(ndarray, x)) for x in names}
+
+
+def _set_methods(ndarray: Any, methods: dict[str, Any]) -> None:
+    import ctypes
 
     # A type written in C takes new methods only while its flag of immutability is off.
     words_before_flags, immutable = 19, 1 << 8
     offset = object.__basicsize__ + words_before_flags * ctypes.sizeof(ctypes.c_void_p)
     flags = ctypes.c_ulong.from_address(id(ndarray) + offset)
-    if flags.value != ndarray.__flags__ or not hasattr(ndarray.__float__, "__objclass__"):
-        return  # another Python's layout, or done already
+    if flags.value != ndarray.__flags__:
+        return  # another Python's layout
     flags.value &= ~immutable
-    for name in ("__float__", "__int__", "__complex__"):
-        setattr(ndarray, name, converter(getattr(ndarray, name)))
+    for name, method in methods.items():
+        setattr(ndarray, name, method)
     flags.value |= immutable
 
 
