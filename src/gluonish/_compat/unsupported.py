@@ -46,7 +46,7 @@ REASONS: dict[str, dict[str, str]] = {
         """,
         "dlpack": _DLPACK,
         "gluon.data.dataloader": "ConnectionWrapper Queue SimpleQueue *_loop_v1 re*_ndarray",
-        "io": "MXDataIter RandomSampler SequentialSampler ThreadedDataLoader",
+        "io": "RandomSampler SequentialSampler ThreadedDataLoader",
         "libinfo": "find_*",
         "ndarray": f"""
             {_DLPACK} check_boolean_array_dimension get_indexing_dispatch_code get_oshape_of_*
