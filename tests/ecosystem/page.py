@@ -51,7 +51,7 @@ def unsupported_table():
             yield f"**{module or 'mxnet'}**: {spelt}"
 
     rows = [("<br>".join(listed(names)), why) for why, names in unsupported.REASONS.items()]
-    return table(("names, by module or class", "reason"), rows)
+    return table(("names, by module", "reason"), rows)
 
 
 def filled(text, marker, content):
