@@ -181,3 +181,53 @@ def test_multiples_of_one_array_add_up_in_its_places(stype):
     assert total.stype == stype
     onp.testing.assert_array_equal(total.indices.asnumpy(), x.indices.asnumpy())
     onp.testing.assert_array_equal(total.asnumpy(), 3.5 * dense)
+
+
+def test_rows_in_any_order_are_sorted():
+    x = nd.sparse.row_sparse_array(([[1], [2]], [2, 0]), shape=(3, 1))
+    assert (x.indices.tolist(), x.asnumpy().tolist()) == ([0, 2], [[2], [0], [1]])
+
+
+def test_columns_in_any_order_meet_their_own():
+    x = nd.sparse.csr_matrix(([1, 5, 3], [2, 0, 1], [0, 3]), shape=(1, 4))
+    y = nd.array([[2, 4, 0, 7]]).tostype("csr")
+    assert nd._internal._maximum(x, y).asnumpy().tolist() == [[5, 4, 1, 7]]
+
+
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_a_sparse_array_serves_as_coordinates(stype):
+    coordinates = nd.array([[0, 1], [2, 0]]).tostype(stype)
+    with pytest.warns(nd.sparse.StorageFallbackWarning):
+        assert nd.gather_nd(nd.arange(6).reshape(2, 3), coordinates).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_scipy_reads_our_files_and_we_read_its(kind, compressed, tmp_path):
+    matrix = kind(scipy.sparse.random(5, 7, density=0.3, random_state=0))
+    scipy.sparse.save_npz(tmp_path / "theirs.npz", matrix, compressed=compressed)
+    loaded = nd.load(tmp_path / "theirs.npz")
+    assert {name: x.stype for name, x in loaded.items()} == {"": "csr"}
+    mx.npx.savez(tmp_path / "ours.npz", **loaded)
+    assert (scipy.sparse.load_npz(tmp_path / "ours.npz").toarray() == matrix.toarray()).all()
+
+
+def test_scipys_other_formats_name_their_conversion(tmp_path):
+    scipy.sparse.save_npz(tmp_path / "coo.npz", scipy.sparse.eye(3, format="coo"))
+    with pytest.raises(mx.MXNetError, match=r"coo matrix.*tocsr"):
+        nd.load(tmp_path / "coo.npz")
+
+
+@pytest.mark.parametrize("stype", ["default", "row_sparse"])
+def test_states_of_either_storage_go_on_from_their_file(stype):
+    """0.1.0 kept dense states for a row-sparse weight."""
+    updaters = [mx.optimizer.get_updater(mx.optimizer.AdaGrad()) for _ in range(2)]
+    weight, grad = nd.ones((3, 2)).tostype("row_sparse"), nd.eye(3, 2).tostype("row_sparse")
+    updaters[0](0, grad, weight)
+    updaters[0].states[0] = updaters[0].states[0].tostype(stype)
+    updaters[1].set_states(updaters[0].get_states())
+    weights = [weight.copy(), weight.copy()]
+    for updater, own in zip(updaters, weights, strict=True):
+        updater(0, grad, own)
+    assert updaters[1].states[0].asnumpy().tolist() == [[2, 0], [0, 2], [0, 0]]
+    assert (weights[0].asnumpy() == weights[1].asnumpy()).all()

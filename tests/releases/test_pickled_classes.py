@@ -21,6 +21,11 @@ from tests.releases.pickled_classes import pickle_of, recordings
 
 # Each release's classes of which it could pickle no instance.
 REFUSED = {"0.1.0": {"io.NDArrayIter", "ndarray.sparse.BaseSparseNDArray"}}
+# In 0.1.0 these were nd's own functions, so its pickles of them name those.
+SEPARATED = {
+    f"ndarray.sparse.{name}": f"ndarray.{name}"
+    for name in ("add", "subtract", "multiply", "divide")
+}
 
 each_recording = pytest.mark.parametrize("name", recordings(), ids="-".join)
 
@@ -114,7 +119,7 @@ def test_classes_and_functions_are_found_by_the_names_in_pickles(name):
         except (AttributeError, ImportError) as error:
             wrong[reference] = repr(error)
         else:
-            if found != public(path):
+            if found != public(SEPARATED.get(path, path)):
                 wrong[reference] = f"is not {path}"
     assert not wrong, "\n".join(f"{reference}: {why}" for reference, why in wrong.items())
 

@@ -4,9 +4,9 @@ import warnings
 
 import numpy as onp
 import scipy.sparse
-from mxnet import autograd, nd
+from mxnet import autograd, nd, optimizer, sym
 
-from tests.parity.kit import Cases, normal
+from tests.parity.kit import BOTH, Cases, normal
 
 cases = Cases(frontend="nd", dialects=("1.9",), hybrid=False)
 A = onp.array(
@@ -77,6 +77,37 @@ for stype in ("csr", "row_sparse"):
         lambda a, b, d: nd.zeros_like(a).tostype("default"),
         lambda a, b, d: a.copyto(d),
         lambda a, b, d: d.copyto(a),
+    )
+    table(
+        "comparisons",
+        stype,
+        lambda a, b, d: a > 0,
+        lambda a, b, d: a >= 0,
+        lambda a, b, d: a == 3,
+        lambda a, b, d: a != 3,
+        lambda a, b, d: nd.greater(0, a),
+        lambda a, b, d: nd.lesser_equal(0, a),
+        lambda a, b, d: a > b,
+        lambda a, b, d: nd.logical_not(a),
+    )
+    table(
+        "broadcasts and casts",
+        stype,
+        lambda a, b, d: nd.add(a, b),
+        lambda a, b, d: nd.broadcast_mul(a, b),
+        lambda a, b, d: a * d[:1],
+        lambda a, b, d: a + d[:1],
+        lambda a, b, d: nd.sparse.multiply(d, a),
+        lambda a, b, d: nd.cast(a, "int32"),
+        lambda a, b, d: nd.amp_cast(a, "float64"),
+        lambda a, b, d: nd.elemwise_add(d, d, out=a),
+        lambda a, b, d: d[abs(a)],
+    )
+    table(
+        "private parts",
+        stype,
+        lambda a, b, d: a._data(),
+        lambda a, b, d: a._aux_data(a._num_aux - 1).astype(a._aux_type(0)),
     )
     table(
         "reductions",
@@ -163,6 +194,74 @@ def writes(a, b):
     return parts(first), parts(x), parts(y)
 
 
+def detached(a):
+    arrays = [a.tostype(stype) for stype in ("csr", "row_sparse")]
+    twins, copies = [x.detach() for x in arrays], [x.copy() for x in arrays]
+    for x in arrays:
+        x *= 2
+    return twins, copies
+
+
+def states(*names):
+    """The states that optimizers make for a row-sparse weight."""
+
+    def run(weight):
+        made = []
+        for name in names:
+            options = {"momentum": 0.9} if name in ("sgd", "nag", "lars", "dcasgd") else {}
+            made.append(
+                optimizer.create(name, **options).create_state(0, weight.tostype("row_sparse"))
+            )
+        return made
+
+    return run
+
+
+def complete_graph():
+    """Five vertices, with the edges numbered from 1."""
+    columns = [j for i in range(5) for j in range(5) if i != j]
+    return nd.sparse.csr_matrix(
+        (onp.arange(1, 21), columns, range(0, 21, 4)), (5, 5), dtype="int64"
+    )
+
+
+def ids(*vertices):
+    return nd.array(vertices, dtype="int64")
+
+
+def subgraphs(a):
+    graph = complete_graph()
+    found = nd.contrib.dgl_subgraph(graph, ids(0, 2, 3), ids(1, 4), return_mapping=True)
+    edges = nd.contrib.edge_id(a.tostype("csr"), nd.array([0, 0, 2, 1]), nd.array([1, 2, 3, 0]))
+    return [parts(x) for x in found], edges, nd.contrib.dgl_adjacency(graph)
+
+
+def neighborhoods():
+    """With room for every neighbor, nothing is left to chance. MXNet leaves the padding unset."""
+    graph, odds = complete_graph(), nd.array([0.9, 0.8, 0.2, 0.4, 0.1])
+    options = {"num_hops": 1, "num_neighbor": 4, "max_num_vertices": 7}
+    uniform = nd.contrib.dgl_csr_neighbor_uniform_sample(graph, ids(0, 2), num_args=2, **options)
+    weighted = nd.contrib.dgl_csr_neighbor_non_uniform_sample(
+        graph, odds, ids(3), num_args=3, **options
+    )
+    compact = nd.contrib.dgl_graph_compact(
+        uniform[1], uniform[0], graph_sizes=5, return_mapping=False
+    )
+    samples = [
+        (vertices[:5], vertices[-1], edges, [x[:5] for x in others])
+        for vertices, edges, *others in (uniform, weighted)
+    ]
+    return samples, parts(compact)
+
+
+def graph_symbols():
+    graph, vertices = sym.var("graph", stype="csr"), sym.var("vertices")
+    subgraph = sym.contrib.dgl_subgraph(graph, vertices, return_mapping=True)
+    sample = sym.contrib.dgl_csr_neighbor_uniform_sample(graph, vertices, num_args=2)
+    shapes = [x.infer_shape(graph=(5, 5), vertices=(2,))[1] for x in (subgraph, sample)]
+    return shapes, subgraph.eval(graph=complete_graph(), vertices=ids(0, 2))
+
+
 def gradients(weight_stype, grad_stype, grad_req="write"):
     def run(hybridize, a, w):
         w = w.tostype(weight_stype)
@@ -186,6 +285,12 @@ def through_conversion(hybridize, a, d):
 
 cases.function("constructors", constructors)
 cases.function("writes", writes, A, B)
+cases.function("detach", detached, A)
+IN_BOTH = ("sgd", "adam", "adagrad", "ftrl", "groupadagrad", "nag", "signum", "rmsprop", "lars")
+cases.function("states", states(*IN_BOTH, "adadelta", "ftml", "dcasgd", "lamb"), A, dialects=BOTH)
+cases.function("graphs/subgraphs", subgraphs, A)
+cases.function("graphs/neighborhoods", neighborhoods)
+cases.function("graphs/symbols", graph_symbols)
 cases.script("gradient/dense", gradients("default", "default"), A, normal(4, 3))
 cases.script("gradient/row_sparse", gradients("default", "row_sparse"), A, normal(4, 3))
 cases.script("gradient/sparse weight", gradients("row_sparse", "row_sparse"), A, normal(4, 3))
