@@ -12,11 +12,13 @@ import warnings
 
 import gluonish
 
+KINDS = ("variations", "ranks", "combinations")  # functions of the module ``variations``
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("dialect", choices=("1.9", "2.0"))
 parser.add_argument("pattern", nargs="?", default="", help="of the functions to call")
 parser.add_argument("--again", action="store_true", help="skip the calls that last agreed")
-parser.add_argument("--combined", action="store_true", help="change several things in each call")
+parser.add_argument("--calls", choices=KINDS, nargs="+", default=KINDS, help="which to generate")
 options = parser.parse_args()
 gluonish.install_as_mxnet(options.dialect)
 
@@ -37,9 +39,9 @@ def ask(dialect, job, given, path):
     """Have a real MXNet do a job of ``oracle`` and write the result to ``path``."""
     command = [record.oracle_python(dialect), "-m", "scripts.sweep.oracle", job, path]
     environment, given = {**os.environ, **SETTINGS}, pickle.dumps(given)
-    subprocess.run(
-        command, input=given, cwd=FOLDER, env=environment, check=True, capture_output=True
-    )
+    done = subprocess.run(command, input=given, cwd=FOLDER, env=environment, capture_output=True)
+    if done.returncode:
+        raise SystemExit(f"MXNet {dialect} died:\n{done.stderr[-2000:].decode(errors='replace')}")
 
 
 def kept(name, make):
@@ -76,10 +78,7 @@ def answered(dialect, pattern, generate):
         yield from pickle.loads((folder / function).read_bytes())
 
 
-def main(dialect, pattern, again, combined):
-    warnings.simplefilter("ignore")
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    generate = variations.combinations if combined else variations.variations
+def compare(dialect, pattern, generate, again):
     memo, counts = FOLDER / f"agreed-{generate.__name__}-{dialect}", collections.Counter()
     agreed = set(memo.read_text().splitlines()) if again and memo.exists() else set()
     with memo.open("a" if again else "w") as log:
@@ -91,7 +90,10 @@ def main(dialect, pattern, again, combined):
                 print(found[0], call.change, call, found[1], sep=" | ", flush=True)
             elif key not in agreed:
                 print(key, file=log, flush=True)
-    print(f"Of {counts.total()} calls that MXNet takes:", dict(counts.most_common()))
+    print(f"Of {counts.total()} {generate.__name__} that MXNet takes:", dict(counts.most_common()))
 
 
-main(**vars(options))
+warnings.simplefilter("ignore")
+FOLDER.mkdir(parents=True, exist_ok=True)
+for kind in options.calls:
+    compare(options.dialect, options.pattern, getattr(variations, kind), options.again)

@@ -136,6 +136,8 @@ def _observe(call, grad):
     if call.function.endswith("__setitem__"):
         results["written"] = arrays[0]
     found = {path: kit.plain(x) for path, x in results.items()}
+    if any(kind == "numpy" and x.dtype == object for kind, x in found.values()):
+        raise TypeError("NumPy took an array for a sequence of objects")
     if grad:
         heads = {
             path: results[path]

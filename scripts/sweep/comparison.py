@@ -6,7 +6,7 @@ import numpy as onp
 
 from scripts.sweep import calls
 
-RANDOM = re.compile(r"random\b|random_|sample_|shuffle|_poisson|empty")
+RANDOM = re.compile(r"random\b|random_|sample_|shuffle|[dD]ropout|_poisson|empty")
 
 
 def difference(call, answer):

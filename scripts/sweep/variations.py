@@ -203,6 +203,28 @@ def _reshaped(call, draw):
     return _with_arrays(call, "shape", resize)
 
 
+def ranks(seeds, names):
+    """Calls of one function: every seed with an axis more or fewer."""
+    of_batch = [lambda s: (2, *s), lambda s: s[1:], lambda s: (*s[:1], 2, *s[1:])]
+    of_features = [lambda s: (*s, 2), lambda s: s[:-1], lambda s: s[:1]]
+    for seed in seeds:
+        if not seed.arrays() or _has_function(seed):
+            continue
+        like = seed.arrays()[0].values.shape
+        for i, change in enumerate(of_batch + of_features):
+
+            def resize(x, change=change, like=like):
+                shape = x.values.shape
+                follows = shape[:1] == like[:1] if change in of_batch else len(shape) == len(like)
+                return (
+                    onp.resize(x.values, change(shape)) if follows and x.values.size else x.values
+                )
+
+            call = _with_arrays(seed, f"rank {i}", resize)
+            call.np_shape = any(not x.values.ndim for x in call.arrays())
+            yield call
+
+
 def combinations(seeds, names):
     """Calls of one function, each of which changes a seed in several respects at once."""
     draw = random.Random(seeds[0].function)
