@@ -27,6 +27,10 @@ __all__ = [
 ]
 
 
+def _or_last(axis: int | None) -> int:
+    return -1 if axis is None else axis
+
+
 @lenient_operator
 def Activation(data: A, act_type: str = "relu", out: Any = None, name: str | None = None) -> A:
     """Apply relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
@@ -101,7 +105,7 @@ def softmax(
         data,
         length,
         temperature,
-        axis=axis,
+        axis=_or_last(axis),
         dtype=optional_dtype(dtype),
         out=out,
     )
@@ -125,7 +129,7 @@ def log_softmax(
         data,
         length,
         temperature,
-        axis=axis,
+        axis=_or_last(axis),
         dtype=optional_dtype(dtype),
         out=out,
     )
@@ -149,7 +153,7 @@ def softmin(
         data,
         length,
         temperature,
-        axis=axis,
+        axis=_or_last(axis),
         dtype=optional_dtype(dtype),
         out=out,
     )
@@ -168,7 +172,7 @@ def masked_softmax(
 
     ``normalize=False`` let MXNet skip its guard against overflow; here the guard always stays.
     """
-    return invoke(softmaxes.masked_softmax, data, mask, temperature, axis=axis, out=out)
+    return invoke(softmaxes.masked_softmax, data, mask, temperature, axis=_or_last(axis), out=out)
 
 
 def masked_log_softmax(
@@ -181,7 +185,9 @@ def masked_log_softmax(
     name: str | None = None,
 ) -> A:
     """The logarithm of ``masked_softmax``: minus infinity where ``mask`` is false."""
-    return invoke(softmaxes.masked_log_softmax, data, mask, temperature, axis=axis, out=out)
+    return invoke(
+        softmaxes.masked_log_softmax, data, mask, temperature, axis=_or_last(axis), out=out
+    )
 
 
 def SoftmaxActivation(

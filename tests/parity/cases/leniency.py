@@ -84,6 +84,7 @@ def none_in_np(x):
     return (
         *(np.ravel(x, order=None), npx.reshape(x, -1, order=None)),
         *(np.logspace(0, 2, 3, base=None), np.tensordot(x, x[0], -1)),
+        *(npx.softmax(x, axis=None), npx.masked_softmax(x, x > -9, axis=None)),
     )
 
 
