@@ -8,7 +8,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
-.PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs
+.PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -86,6 +86,9 @@ names: .venv/installed-dev $(ORACLES)
 
 coverage: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.coverage
+
+sweep: .venv/installed-dev $(ORACLES)
+	for dialect in 1.9 2.0; do $(BIN)/python -m scripts.sweep $$dialect $(ONLY) || exit; done
 
 second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
