@@ -38,7 +38,9 @@ def test_charts(monkeypatch):
     for name in ("bokeh.io", "bokeh.plotting"):
         monkeypatch.setitem(sys.modules, name, mock.Mock())
     curve = callback.LiveLearningCurve("mse", display_freq=999, frequent=2)
-    fit(**callback.args_wrapper(curve))
+    logger = callback.PandasLogger(2, frequent=2)
+    fit(**callback.args_wrapper(logger, curve))
+    assert logger.train_df.mse.tolist() == [4] * 4
     assert curve.fig.line().data_source.data["y"] == [4] * 4
     assert curve.fig.scatter().data_source.data["y"] == [4] * 2
     assert sys.modules["bokeh.io"].push_notebook.call_count == 2

@@ -9,6 +9,7 @@ import numpy as np
 
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._core.base.pickling import tagged
+from gluonish._formats import pictures
 from gluonish._ops.image import color, geometry
 from gluonish._ops.image.common import saturated
 from gluonish._ops.image.resampling import Size, resized, resized_box, sampled
@@ -145,14 +146,11 @@ class Augmentation:
 
 def shifted_hsl(x: np.ndarray, hue: float, saturation: float, lightness: float) -> np.ndarray:
     """A uint8 image with amounts added to its hue (of 180), saturation and lightness (of 255)."""
-    shifted = _shifted(color.hue(x / np.float32(255), hue / 180), saturation / 255, lightness / 255)
-    return saturated(shifted * 255, x.dtype, rounding=True)
-
-
-def _shifted(x: np.ndarray, saturation: float, lightness: float) -> np.ndarray:
-    """An image in 0 to 1, with amounts added to the S and L of its HSL form."""
-    most, least = x.max(axis=-1, keepdims=True), x.min(axis=-1, keepdims=True)
-    light, chroma = (most + least) / 2, np.maximum(most - least, 1e-6)
-    new_light = np.clip(light + lightness, 0, 1)
-    new_saturation = np.clip(chroma / np.maximum(1 - abs(2 * light - 1), 1e-6) + saturation, 0, 1)
-    return new_light + (x - light) / chroma * new_saturation * (1 - abs(2 * new_light - 1))
+    cv2, levels = pictures.opencv(), np.arange(256)[:, None] + np.rint([hue, lightness, saturation])
+    levels[:, 0] %= 180
+    table = levels.clip(0, 255).astype(np.uint8)
+    if x.shape[2] == 1:
+        return table[x, 1]
+    hls = cv2.LUT(cv2.cvtColor(x[..., :3], cv2.COLOR_RGB2HLS), table[:, None])
+    rgb = cv2.cvtColor(hls, cv2.COLOR_HLS2RGB)
+    return rgb if x.shape[2] == 3 else np.dstack([rgb, x[..., 3]])  # type: ignore[no-any-return]

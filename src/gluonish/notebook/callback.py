@@ -7,6 +7,7 @@ import datetime
 import importlib
 import math
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from gluonish._core.base.pickling import versioned
 __all__ = ["LiveBokehChart", "LiveLearningCurve", "LiveTimeSeries", "PandasLogger", "args_wrapper"]
 
 _Callbacks = dict[str, Callable[..., None]]
+_last_taken: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 def _library(name: str) -> Any:
@@ -25,13 +27,18 @@ def _library(name: str) -> Any:
         raise missing_extra("notebook.callback", name.partition(".")[0], "notebook") from None
 
 
-def _taken(metric: Any) -> dict[str, Any]:
-    """A metric's values, after which it starts again."""
-    if metric is None:
+def _taken(param: Any) -> dict[str, Any]:
+    """The metric's values, after which it starts again. All callbacks of one event get the same."""
+    if (metric := param.eval_metric) is None:
         return {}
+    event = id(param), param.epoch, param.nbatch
     values = dict(metric.get_name_value())
+    last_event, last_values = _last_taken.get(metric, (None, {}))
+    if event == last_event and all(value != value for value in values.values()):  # NaN, when reset
+        return dict(last_values)
+    _last_taken[metric] = event, values
     metric.reset()
-    return values
+    return dict(values)
 
 
 @versioned
@@ -89,7 +96,7 @@ class PandasLogger:
         self._process_batch(param, "eval")
 
     def _process_batch(self, param: Any, dataframe: str) -> None:
-        row = _taken(param.eval_metric)  # first, since it waits for the work that is being timed
+        row = _taken(param)  # first, since it waits for the work that is being timed
         before, self.last_time = self.last_time, time.time()
         speed = self.frequent / (self.last_time - before) if self.last_time > before else math.inf
         row["batches_per_sec"], row["minibatch_count"] = speed, param.nbatch
@@ -236,7 +243,7 @@ class LiveLearningCurve(LiveBokehChart):
         super().eval_cb(param)
 
     def _process_batch(self, param: Any, df_name: str) -> None:
-        values = _taken(param.eval_metric)
+        values = _taken(param)
         if values and self.metric_name not in values:
             raise MXNetValueError(
                 "unknown metric_name.", expected=list(values), got=self.metric_name
