@@ -22,6 +22,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - probability.md
       - training.md
       - data.md
+      - text.md
       - Estimator: estimator.md
       - distributed.md
       - export.md

@@ -91,6 +91,7 @@ if TYPE_CHECKING:
         model,
         module,
         name,
+        notebook,
         onnx,
         operator,
         optimizer,

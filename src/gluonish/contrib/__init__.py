@@ -8,5 +8,7 @@ if TYPE_CHECKING:
     from gluonish.contrib import amp as amp
     from gluonish.contrib import io as io
     from gluonish.contrib import onnx as onnx
+    from gluonish.contrib import tensorboard as tensorboard
+    from gluonish.contrib import text as text
 else:
     __getattr__, __dir__ = _submodules_on_demand(__name__)
