@@ -1,5 +1,6 @@
 import copy
 import pickle
+import warnings
 
 import numpy as onp
 import pytest
@@ -231,3 +232,26 @@ def test_states_of_either_storage_go_on_from_their_file(stype):
         updater(0, grad, own)
     assert updaters[1].states[0].asnumpy().tolist() == [[2, 0], [0, 2], [0, 0]]
     assert (weights[0].asnumpy() == weights[1].asnumpy()).all()
+
+
+def test_a_block_that_ran_on_csr_data_is_exported(tmp_path):
+    class Linear(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.params.get("weight", shape=(10**6, 2), grad_stype="row_sparse")
+
+        def hybrid_forward(self, F, x, weight):
+            return F.sparse.dot(x, weight)
+
+    mx.set_dialect("1.9")
+    net, x = Linear(), nd.sparse.csr_matrix(([2, 3], [5, 9], [0, 2]), shape=(1, 10**6))
+    net.initialize(mx.init.One())
+    net.hybridize()
+    net(x)
+    net.export(tmp_path / "net")
+    loaded = gluon.SymbolBlock.imports(
+        tmp_path / "net-symbol.json", ["data"], tmp_path / "net-0000.params"
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", nd.sparse.StorageFallbackWarning)
+        assert loaded(x).tolist() == [[5, 5]]

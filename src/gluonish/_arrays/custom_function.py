@@ -31,15 +31,18 @@ def call(function: Any, inputs: Sequence[Any]) -> Any:
     outputs = [_detached(x) for x in outputs]
     taken, given = signature_of(arrays), signature_of(outputs)
     is_array = [isinstance(x, Array) for x in inputs]
-    originals = [wrap(type(x), x._read()) for x in arrays]
+    are_sparse = [x._is_sparse for x in outputs]
+    originals = [x.copy() if x._is_sparse else wrap(type(x), x._read()) for x in arrays]
 
     def pullback(cotangents: list[Any]) -> list[Any]:
         with scope(recording=False):
             seeds = [
                 filled(kind, like.shape, 0, like.dtype, like.device)
                 if cotangent is None
-                else _detached(cotangent, kind)
-                for cotangent, (kind, like) in zip(cotangents, given, strict=True)
+                else _detached(cotangent if is_sparse else cotangent._dense(), kind)
+                for cotangent, (kind, like), is_sparse in zip(
+                    cotangents, given, are_sparse, strict=True
+                )
             ]
             gradients = [_detached(x) for x in _backward(function, seeds, is_array, taken)]
         sources = [*originals, *(x for x in cotangents if x is not None)]
@@ -55,7 +58,8 @@ def _refuse(cotangents: list[Any]) -> list[Any]:
 
 
 def _detached(array: Any, kind: type[Array] | None = None) -> Any:
-    array = array._dense()
+    if array._is_sparse:
+        return array._unrecorded_copy()
     return wrap(kind or type(array), twin(current_value(array)))
 
 

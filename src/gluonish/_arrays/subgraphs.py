@@ -20,8 +20,8 @@ Signature = Sequence[tuple[type[Array], ArrayType]]
 
 
 def signature_of(arrays: Sequence[Array]) -> Signature:
-    """The class and type of each array."""
-    return [(type(x), x._type) for x in arrays]
+    """The class and the type of each array, or of its dense form."""
+    return [(Array._frontends["nd"] if x._is_sparse else type(x), x._type) for x in arrays]
 
 
 def _check_differentiable(body: Call) -> None:

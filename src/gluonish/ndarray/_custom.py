@@ -10,6 +10,7 @@ from typing import Any
 from gluonish._arrays import custom_function
 from gluonish._arrays.base import filled
 from gluonish._arrays.custom_operator import Description, describe
+from gluonish._arrays.subgraphs import signature_of
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import process, thread
@@ -85,7 +86,7 @@ class _CustomCall:
                     got=f"shape {x.shape}",
                 )
         self._device = inputs[0].device if inputs else current_device()
-        self._kind = type(inputs[0]._dense()) if inputs else default_kind()
+        self._kind = signature_of(inputs)[0][0] if inputs else default_kind()
         stypes = description.prop.infer_storage_type(_stypes(inputs))
         self._outputs = list(map(self._zeros, other_shapes[0], output_dtypes, stypes[1]))
         self._states, self._prop = states, description.prop

@@ -55,6 +55,20 @@ class _Custom(_operators.Operator):
         pairs = zip(shapes, dtypes, strict=True)
         return [capture.add_input(kind, array_type(*pair, capture.device)) for pair in pairs]
 
+    def output_stypes(self, attrs: Attrs, inputs: list[str]) -> list[str]:
+        """The storage types of its outputs, given those of its arguments and states."""
+        description = _described(attrs)
+        return description.prop.infer_storage_type(inputs[: len(description.arguments)])[1]
+
+    def gradient_stypes(
+        self, attrs: Attrs, inputs: list[str], outputs: list[str], seeds: list[str]
+    ) -> list[str]:
+        """Those of its arguments' gradients, given also those of its outputs and their gradients."""
+        description = _described(attrs)
+        count = len(description.arguments)
+        groups = seeds, inputs[:count], outputs, ["undefined"] * count, inputs[count:]
+        return description.prop.infer_storage_type_backward(*groups)[3]
+
     def infer_inputs(self, inference: Inference, node: SymbolNode) -> None:
         """Learn the shapes of its weights, labels and states."""
         description = _described(node.attrs)

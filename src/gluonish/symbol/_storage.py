@@ -1,6 +1,6 @@
 """Working out the storage types in a graph, and those of its gradients.
 
-No operator has a rule for them. A node that may meet or make a sparse array is run on arrays that
+Only a ``Custom`` operator declares them. A node that may meet or make a sparse array is run on arrays that
 store nothing, so that it answers as it will for real ones. Its dense results are never computed.
 """
 
@@ -49,6 +49,9 @@ class Storage:
         for node in self._nodes:
             if node.is_variable:
                 self._stypes[Port(node)] = stypes.get(node.name) or storage_type_of(node.user_attrs)
+            elif node.op is CUSTOM:  # a user's operator must not be called for nothing
+                declared = CUSTOM.output_stypes(node.attrs, list(map(self.stype, node.inputs)))
+                self._stypes.update(zip(node.outputs, declared, strict=False))
             elif self._may_be_sparse(node):
                 results = self._run(node, list(map(self._empty, node.inputs)), recording=False)
                 self._stypes.update(zip(node.outputs, (y.stype for y in results), strict=False))
@@ -77,9 +80,7 @@ class Storage:
         )
         if not is_asked and all(self.stype(port) == _DENSE for port in node.inputs):
             return False
-        # A user's operator must not be called for nothing.
-        is_plain = node.op is not CUSTOM and not node.is_np
-        return is_plain and all(is_known(self._inference.shape(port)) for port in ports)
+        return not node.is_np and all(is_known(self._inference.shape(port)) for port in ports)
 
     def _empty(self, port: Port, stype: str = "") -> Any:
         shape: Any = self._inference.shape(port)
@@ -94,6 +95,10 @@ class Storage:
         """The storage types of the gradients that a node gives, by its inputs' positions."""
         if _CONSTANT.fullmatch(node.op.name):
             return {}
+        if node.op is CUSTOM:
+            inputs, outputs = (list(map(self.stype, x)) for x in (node.inputs, node.outputs))
+            seeds = list(map(self.gradient_stype, node.outputs))
+            return dict(enumerate(CUSTOM.gradient_stypes(node.attrs, inputs, outputs, seeds)))
         has_dense_gradient = node.op.name == "Embedding" and not node.attrs.get("sparse_grad")
         if node.is_variable or has_dense_gradient or not self._may_be_sparse(node):
             return dict.fromkeys(range(len(node.inputs)), _DENSE)

@@ -212,6 +212,36 @@ def _():
     return [through(*graph, learnt=(1,)) for graph in graphs]
 
 
+class SparseSquare(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        self.assign(out_data[0], req[0], nd.square(in_data[0]))
+
+    def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+        self.assign(in_grad[0], req[0], 2 * in_data[0] * out_grad[0])
+
+
+@mx.operator.register("sparse_square")
+class SparseSquareProp(mx.operator.CustomOpProp):
+    def infer_storage_type(self, in_stype):
+        return ["csr"], ["csr"], []
+
+    def infer_storage_type_backward(self, ograd_stype, in_stype, out_stype, igrad_stype, aux_stype):
+        return ["csr"], ["csr"], ["csr"], ["csr"], []
+
+    def create_operator(self, ctx, shapes, dtypes):
+        return SparseSquare()
+
+
+@script("a sparse operator in Python")
+def _():
+    x = nd.array(A).tostype("csr")
+    x.attach_grad()
+    with mx.autograd.record():
+        y = nd.Custom(x, op_type="sparse_square")
+    y.backward(nd.array(B).tostype("csr"))
+    return y, x.grad, through(lambda x: sym.Custom(x, op_type="sparse_square"), "csr")
+
+
 @script("stype_dict")
 def _():
     product = sym.dot(sym.var("x"), sym.var("w"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish import ndarray as nd
+from gluonish._arrays.subgraphs import signature_of
 from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.errors import MXNetError, UnsupportedError
 from gluonish._core.base.state import scope, thread
@@ -104,7 +105,7 @@ def _infer_shapes(block: Any, args: Any, kwargs: Any, is_traced: bool) -> None:
     def is_waiting() -> bool:
         return any(parameter._deferred_init for parameter in block._reg_params.values())
 
-    signature = [(Array._frontends["nd"] if x._is_sparse else type(x), x._type) for x in arrays]
+    signature = signature_of(arrays)
     # Some operators can be traced only for inference, and the rest may come after all weights.
     for modes in ({}, {"recording": False, "training": False}):
         try:

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from gluonish._arrays.subgraphs import signature_of
 from gluonish._core.base.built_in import is_built_in
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetTypeError
@@ -124,6 +125,7 @@ class TraceCache:
         for x in arrays:
             # The size of a sparse array's storage is a value, so it cannot be traced.
             if (value := x._value) is None and x._is_sparse:
+                self.last_call = structure, signature_of(arrays)  # a graph serves any storage
                 return self._run(block, args, kwargs)
             signature.append((type(x), value.type if value else x._type))
         self.last_call = structure, signature
