@@ -12,7 +12,8 @@ import warnings
 
 import gluonish
 
-KINDS = ("variations", "ranks", "combinations")  # functions of the module ``variations``
+# Functions of the module ``variations``.
+KINDS = ("variations", "ranks", "operands", "combinations")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("dialect", choices=("1.9", "2.0"))

@@ -225,6 +225,23 @@ def ranks(seeds, names):
             yield call
 
 
+def operands(seeds, names):
+    """Calls of one function, in which one of the later arrays has another shape."""
+    for seed in seeds[: 2 * SEEDS] if not _has_function(seeds[0]) else ():
+        for position, alone in list(enumerate(seed.arrays()))[1:4]:
+            like, own = seed.arrays()[0].values.shape, alone.values.shape
+            shapes = [like, like[:1], like[:2], like[:-1], like[1:], (*own, 1), (1, *own)]
+            shapes += [(alone.values.size,), (own[0], alone.values[:1].size) if own else ()]
+            for shape in dict.fromkeys(x for x in shapes if x and x != own and alone.values.size):
+                yield _with_arrays(
+                    seed,
+                    f"input {position} {shape}",
+                    lambda x, one=alone, to=shape: (
+                        onp.resize(x.values, to) if x is one else x.values
+                    ),
+                )
+
+
 def combinations(seeds, names):
     """Calls of one function, each of which changes a seed in several respects at once."""
     draw = random.Random(seeds[0].function)

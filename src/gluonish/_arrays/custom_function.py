@@ -32,7 +32,7 @@ def call(function: Any, inputs: Sequence[Any]) -> Any:
     taken, given = signature_of(arrays), signature_of(outputs)
     is_array = [isinstance(x, Array) for x in inputs]
     are_sparse = [x._is_sparse for x in outputs]
-    originals = [x.copy() if x._is_sparse else wrap(type(x), x._read()) for x in arrays]
+    originals = list(map(_as_it_is, arrays))
 
     def pullback(cotangents: list[Any]) -> list[Any]:
         with scope(recording=False):
@@ -55,6 +55,10 @@ def call(function: Any, inputs: Sequence[Any]) -> Any:
 
 def _refuse(cotangents: list[Any]) -> list[Any]:
     raise ops.no_second_derivative()
+
+
+def _as_it_is(array: Any) -> Any:
+    return array.copy() if array._is_sparse else wrap(type(array), array._read())
 
 
 def _detached(array: Any, kind: type[Array] | None = None) -> Any:

@@ -30,10 +30,14 @@ def make_operators(*namespaces: dict[str, Any]) -> None:
         for name, function in namespace.items():
             if type(function) is FunctionType and _has_attributes(function):
                 if function not in _operators:
-                    _operators[function] = operator(function)
-                    if function.__globals__.get(function.__name__) is function:
-                        function.__globals__[function.__name__] = _operators[function]
+                    _register(function)
                 namespace[name] = _operators[function]
+
+
+def _register(function: Any) -> None:
+    _operators[function] = operator(function)
+    if function.__globals__.get(function.__name__) is function:  # where pickles look for it
+        function.__globals__[function.__name__] = _operators[function]
 
 
 def _has_attributes(function: FunctionType) -> bool:

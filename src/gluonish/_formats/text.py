@@ -78,9 +78,7 @@ def _decoded(file: Any, path: PathLike, encoding: str, errors: str) -> Iterator[
                     raise line_error(path, number, f"it has over {MAX_LINE} characters.")
                 yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
         except UnicodeError as error:
-            if (
-                isinstance(error, UnicodeDecodeError) and not wide
-            ):  # which is found ahead of its line
+            if isinstance(error, UnicodeDecodeError) and not wide:  # found ahead of its line
                 number += 1 + error.object[: error.start].count(b"\n")
             problem = "this is not text." if errors != "strict" else f"this is not {encoding} text."
             raise line_error(

@@ -149,7 +149,7 @@ class DataParallelExecutorGroup:
             raise MXNetValueError(problem, expected=other.contexts, got=self.contexts)
         executors = []
         for i, device in enumerate(self.contexts):
-            shapes = {}
+            shapes: dict[str, Any] = {}
             for x in inputs:
                 part = self._slices(x.shape, axis := batches.batch_axis(x))[i]
                 shapes[x.name] = batches.with_length(x.shape, axis, part.stop - part.start)
@@ -214,8 +214,9 @@ class DataParallelExecutorGroup:
         self.param_arrays = by_name(values, self.param_names)
         self.aux_arrays = by_name(values, self.aux_names)
         self.state_arrays = by_name(values, self.state_names)
-        self.grad_arrays = by_name(grads, self.param_names) if self.for_training else None
-        self.input_grad_arrays = by_name(grads, self.data_names) if self.inputs_need_grad else None
+        self.grad_arrays: Any = by_name(grads, self.param_names) if self.for_training else None
+        input_grads = by_name(grads, self.data_names)
+        self.input_grad_arrays: Any = input_grads if self.inputs_need_grad else None
         self.data_arrays = sliced(self.data_names)
         self.label_arrays = sliced(self.label_names) if self.label_shapes else None
         kept = {*self.param_names, *self.state_names}
@@ -428,9 +429,9 @@ def _copy_all(name: str, sources: Sequence[Any], targets: Sequence[Any]) -> None
             raise MXNetAssertionError(f"{name} must be an array.", got=got, fix="use nd.array")
         if source._type is target._type and not (source._is_sparse or target._is_sparse):
             target._write(twin(source._read()))  # the usual case, in a quarter of the time
-        elif source.shape != target.shape:
+        elif (shape := source._type.shape) != target.shape:
             problem = f"{name} has the wrong shape."
-            raise MXNetValueError(problem, expected=target.shape, got=source.shape)
+            raise MXNetValueError(problem, expected=target.shape, got=shape)
         else:
             with scope(recording=False):
                 source.copyto(target)  # type: ignore[attr-defined]

@@ -214,7 +214,7 @@ class Module(BaseModule):
             self._param_names,
             for_training,
             inputs_need_grad,
-            shared_module and shared_module._exec_group,
+            shared_module._exec_group if shared_module else None,
             self.logger,
             self._fixed_param_names,
             grad_req,
@@ -228,11 +228,11 @@ class Module(BaseModule):
             if shared_module.optimizer_initialized:
                 self.borrow_optimizer(shared_module)
         else:
-            known = (
-                (self._arg_params, self._aux_params) if self.params_initialized else (None, None)
-            )
+            args, aux = self._arg_params, self._aux_params
             parameters = self._parameters.moved_to(group)
-            parameters.initialize(None, {}, *known, allow_missing=False)
+            if not self.params_initialized:
+                args = aux = None
+            parameters.initialize(None, {}, args, aux, allow_missing=False)
             self._parameters = parameters
         self._exec_group, (self._data_shapes, self._label_shapes) = group, shapes
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -384,7 +384,7 @@ class Module(BaseModule):
         self._rekey_states()
 
     def _rekey_states(self) -> None:
-        updater = self._updater or getattr(self._kvstore, "_updater", None)
+        updater: Any = self._updater or getattr(self._kvstore, "_updater", None)
         if isinstance(getattr(updater, "states", None), dict):
             copies = None if self._update_on_kvstore else len(self._context)
             updater.states = updates.rekeyed(updater.states, self._parameters.names, copies)

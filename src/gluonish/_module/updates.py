@@ -22,6 +22,7 @@ Copies = Sequence[Sequence[Any]]  # by parameter, and then by device
 _LARGEST_ON_LOCAL_STORE = 2**24  # as in MXNet, since it decides how an optimizer's states are keyed
 # Each updater's latest update for each copy of the parameters, with all that it was bound to.
 _bound: weakref.WeakKeyDictionary[Updater, dict[int, Any]] = weakref.WeakKeyDictionary()
+_UNBOUND: Any = None, (), None
 
 
 def create_kvstore(
@@ -121,7 +122,7 @@ def _update_together(
         return [updater.optimizer, *grads, *weights, *map(updater.states.get, indices)]
 
     latest = _bound.setdefault(updater, {})
-    known, objects, update = latest.get(copy) or (None, None, None)
+    known, objects, update = latest.get(copy, _UNBOUND)
     updater.optimizer._set_current_context(weights[0].device.device_id)
     with scope(recording=False):
         if indices != known or not all(map(operator.is_, objects, involved())):

@@ -96,7 +96,7 @@ class Vocabulary:
 
     def _token(self, index: Any) -> Any:
         count = len(self._idx_to_token)
-        if not (isinstance(index, int | numbers.Integral) and -count <= index < count):
+        if not (isinstance(index, numbers.Integral) and -count <= int(index) < count):
             raise MXNetValueError(
                 "no token has this number.", expected=f"an integer below {count}", got=repr(index)
             )

@@ -206,7 +206,7 @@ def random_rotate(
 ) -> Any:
     """``imrotate`` by a random angle between the limits, for each image."""
     if thread.state.capture is None and isinstance(src := as_image(src), Array):
-        angles = rng.numpy_generator().uniform(*angle_limits, src.shape[:-3] or None)
+        angles = rng.numpy_generator().uniform(*angle_limits, src._type.shape[:-3] or None)
         degrees = like(angles.astype(np.float32), src) if np.ndim(angles) else angles
         return imrotate(src, degrees, zoom_in, zoom_out)
     return apply(

@@ -152,11 +152,12 @@ class BoxAugmentation:
         seen, whole = (far - near).prod(-1), (boxes[:, 2:] - boxes[:, :2]).prod(-1)
         shares = [shared / (seen + whole - shared), shared / seen, shared / whole]
         measures = np.stack(shares, -1).clip(0, 1)
-        is_fit = ((limits[:, 0] <= measures) & (measures <= limits[:, 1])).all(-1).any(-1)
+        is_within = (limits[:, 0] <= measures) & (measures <= limits[:, 1])
+        is_fit = is_within.all(-1).any(-1, keepdims=True)
         if self.crop_emit_mode == "overlap":
-            return is_fit[:, None] & (shares[2] > self.emit_overlap_thresh)
+            return is_fit & (shares[2] > self.emit_overlap_thresh)
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-        return is_fit[:, None] & ((near <= centres) & (centres < far)).all(-1)
+        return is_fit & ((near <= centres) & (centres < far)).all(-1)
 
     def _final_size(self, x: np.ndarray, size: Size) -> Size:
         height, width, _ = x.shape
@@ -172,7 +173,7 @@ def _random_crops(
     size: np.ndarray, scales: np.ndarray, ratios: np.ndarray, count: int, random: _Random
 ) -> np.ndarray:
     """Rows of left, top, right and bottom in pixels. The aspect ratio gives way where it cannot fit."""
-    scale = random.uniform(*scales, count).clip(1e-6, 1)
+    scale = random.uniform(scales[0], scales[1], count).clip(1e-6, 1)
     low, high = np.clip(ratios[:, None] * size[1] / size[0], scale**2, scale**-2)
     stretch = np.sqrt(random.uniform(low, high))
     sides = (np.stack([scale * stretch, scale / stretch], -1) * size).astype(int).clip(1, size)

@@ -78,14 +78,14 @@ class FeedForward:
         return {**vars(self), "_predictor": None}
 
     def _iterator(self, X: Any, y: Any, is_train: bool) -> Any:
-        if not isinstance(X, Array | np.ndarray):
+        if not _is_array(X):
             if not hasattr(X, "provide_data"):
                 raise MXNetTypeError("bad data.", expected="an array or an iterator", got=type(X))
             return X
         if y is None and is_train:
             raise MXNetValueError("an array of data needs its labels.", fix="pass y")
         y = np.zeros(len(X)) if y is None else y
-        if not isinstance(y, Array | np.ndarray):
+        if not _is_array(y):
             raise MXNetTypeError("bad labels.", expected="an array", got=type(y))
         if y.shape not in ((len(X),), (len(X), 1)):
             raise MXNetValueError("y has the wrong shape.", expected=(len(X),), got=y.shape)
@@ -304,6 +304,10 @@ class FeedForward:
             *(kvstore, logger, work_load_list, None, eval_end_callback, eval_batch_end_callback),
         )
         return model
+
+
+def _is_array(x: Any) -> bool:
+    return isinstance(x, Array | np.ndarray)
 
 
 def _present(module: Any) -> Module:

@@ -387,13 +387,14 @@ _random_poisson = _sampling.random_poisson
 _random_randint = _sampling.random_randint
 _random_uniform = _sampling.random_uniform
 
-_random_exponential_like = random.exponential_like
-_random_gamma_like = random.gamma_like
-_random_generalized_negative_binomial_like = random.generalized_negative_binomial_like
-_random_negative_binomial_like = random.negative_binomial_like
-_random_normal_like = random.normal_like
-_random_poisson_like = random.poisson_like
-_random_uniform_like = random.uniform_like
+_shaped: Any = random  # within the package's cycle of imports, mypy cannot tell these functions' types
+_random_exponential_like = _shaped.exponential_like
+_random_gamma_like = _shaped.gamma_like
+_random_generalized_negative_binomial_like = _shaped.generalized_negative_binomial_like
+_random_negative_binomial_like = _shaped.negative_binomial_like
+_random_normal_like = _shaped.normal_like
+_random_poisson_like = _shaped.poisson_like
+_random_uniform_like = _shaped.uniform_like
 
 _random_pdf_dirichlet = _densities.random_pdf_dirichlet
 _random_pdf_exponential = _densities.random_pdf_exponential

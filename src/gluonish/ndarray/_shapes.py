@@ -245,7 +245,7 @@ def slice_axis(
     data: A, axis: int, begin: int, end: int | None, out: Any = None, name: str | None = None
 ) -> A:
     """A copy of the positions from ``begin`` up to ``end`` along one axis; None is its end."""
-    data = data._dense() if getattr(data, "_is_sparse", False) else operand(data)
+    data = operand(data._dense() if getattr(data, "_is_sparse", False) else data)
     shape = data._type.shape
     axis = check_axis(as_size(axis), len(shape))
     length, bounds = shape[axis], [None if x is None else as_size(x) for x in (begin, end)]

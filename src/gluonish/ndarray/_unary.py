@@ -503,9 +503,9 @@ def MakeLoss(
     ``normalization`` divides that by the batch size (``"batch"``), or by the number of elements
     above ``valid_thresh`` (``"valid"``).
     """
-    data = data._dense() if getattr(data, "_is_sparse", False) else data
+    dense: Any = data._dense() if getattr(data, "_is_sparse", False) else data
     return invoke(
-        unary.make_loss, data, grad_scale, valid_thresh, normalization=normalization, out=out
+        unary.make_loss, dense, grad_scale, valid_thresh, normalization=normalization, out=out
     )
 
 

@@ -1,7 +1,7 @@
 """Working out the storage types in a graph, and those of its gradients.
 
-Only a ``Custom`` operator declares them. A node that may meet or make a sparse array is run on arrays that
-store nothing, so that it answers as it will for real ones. Its dense results are never computed.
+Only a ``Custom`` operator declares them. A node that may meet or make a sparse array is run on arrays
+that store nothing, so that it answers as it will for real ones. Its dense results are never computed.
 """
 
 from __future__ import annotations
@@ -109,7 +109,7 @@ class Storage:
         heads = {port: y for port, y in results if y._read().is_tracked}
         if not heads:
             return {}
-        seeds = [self._empty(port, self.gradient_stype(port)) for port in heads]
+        cotangents = [self._empty(port, self.gradient_stype(port)) for port in heads]
         with scope(recording=False), quietly():
-            found: Any = backward.gradients(list(heads.values()), seeds, retain_graph=False)
+            found: Any = backward.gradients(list(heads.values()), cotangents, retain_graph=False)
         return {i: found[x._variable].stype for i, x in enumerate(arrays) if x._variable in found}

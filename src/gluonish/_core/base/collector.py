@@ -12,7 +12,8 @@ import sys
 from collections.abc import Iterator
 
 _MOST_GROWTH = 256 << 20  # bytes by which the peak may rise while a full collection is put off
-_peak_after: dict[int, int] = {}  # the latest full collection's number, and the first peak seen since
+# The latest full collection's number, and the first peak seen since.
+_peak_after: dict[int, int] = {}
 
 
 @contextlib.contextmanager

@@ -98,7 +98,7 @@ class NumpySource(Source):
         if bits.seed_seq is not None or not isinstance(bits, np.random.MT19937):
             return False
         with bits.lock:
-            bits.__setstate__((bits.state, self._mark))
+            bits.__setstate__((bits.state, self._mark))  # type: ignore[attr-defined]
         return True
 
 

@@ -93,7 +93,7 @@ class _TokenEmbedding(Vocabulary):
         listed = tokens if isinstance(tokens, list) else [tokens]
         shape = len(listed), self.vec_len
         shapes = [shape, shape[1:]] if len(listed) == 1 else [shape]
-        if not isinstance(new_vectors, Array) or new_vectors.shape not in shapes:
+        if not isinstance(new_vectors, Array) or new_vectors._type.shape not in shapes:
             raise MXNetAssertionError(
                 "bad new_vectors.",
                 expected=f"an nd or np array of shape {shape}",

@@ -56,12 +56,13 @@ class _Stack(Block):
 class Sequential(_Stack):
     """Runs its blocks in the order in which they were added."""
 
-    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+    def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
         """Hybridize every ``HybridBlock`` below, each on its own."""
-        if active and self._children and all(isinstance(x, HybridBlock) for x in self):
+        could_be_hybrid = self._children and all(isinstance(x, HybridBlock) for x in self)
+        if active and could_be_hybrid and not isinstance(self, HybridBlock):
             message = "every block of this Sequential is hybrid, so a HybridSequential is quicker"
             warnings.warn(message, stacklevel=users_stack_level())
-        super().hybridize(active, **kwargs)
+        super().hybridize(active, *args, **kwargs)
 
 
 class HybridSequential(_Stack, HybridBlock):

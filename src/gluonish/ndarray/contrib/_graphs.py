@@ -172,8 +172,8 @@ def _sampled(array: Any, seeds: Any, odds: Any, hops: int, fan_out: int, limit: 
     if wants_only_types():
         ids = _placeholder((limit + 1,), array, np.int64)
         dtypes = [np.int64] if odds is None else [np.float32, np.int64]
-        others = (_placeholder((limit,), array, dtype) for dtype in dtypes)
-        return [ids, _placeholder((limit, array.shape[1]), array), *others]
+        vectors = [_placeholder((limit,), array, dtype) for dtype in dtypes]
+        return [ids, _placeholder((limit, array.shape[1]), array), *vectors]
     graph, generator = _stored(array), rng.host_generator()
     weights = None if odds is None else odds._host().astype(np.float32)
     distances = dict.fromkeys(_vertices(seeds, graph.shape[0]).tolist(), 0)

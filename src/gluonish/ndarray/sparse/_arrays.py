@@ -129,7 +129,7 @@ class BaseSparseNDArray(NDArray):
         changed = self._with_values(function(self._values))
         return self._from_stored(changed._to_stored(), self.device)  # whose padding is zeros again
 
-    def _at(self, other: Any) -> NDArray:
+    def _at_places_of(self, other: Any) -> NDArray:
         """Its elements at the places that ``other``, of its own storage type, stores."""
         if self._parts[1] is other._where:
             return self._parts[0]
@@ -137,8 +137,8 @@ class BaseSparseNDArray(NDArray):
             return self._rows(other._where)  # type: ignore[attr-defined]
         mine, wanted = (entry_numbers(x._to_stored()) for x in (self, other))
         places = places_among(mine, wanted, len(self._values))
-        places = padded(places, len(other._values), len(self._values), self.device)
-        return invoke(ops.stored_rows, self._values, None, places)
+        rows = padded(places, len(other._values), len(self._values), self.device)
+        return invoke(ops.stored_rows, self._values, None, rows)
 
     @property
     def _type(self) -> ArrayType:

@@ -45,7 +45,7 @@ def record(op: Op, inputs: Sequence[Any], attrs: dict[str, Any], result: Any) ->
     def pullback(grads: list[Any]) -> list[Any]:
         (grad,) = grads
         if keeps_places and is_sparse(grad) and grad.stype == stype and not thread.state.recording:
-            operands = [x._at(grad) if is_sparse(x) else x for x in held]
+            operands = [x._at_places_of(grad) if is_sparse(x) else x for x in held]
             found = _pulled(op, operands, attrs, tuple(wanted), grad._values)
             return list(map(grad._with_values, found))
         operands = [x._dense() if is_sparse(x) else x for x in held]

@@ -67,7 +67,7 @@ def divided_where_stored(lhs: Any, rhs: Any) -> Any:
         return nd.elemwise_div(lhs, rhs)
     with unrecorded():
         if rhs.stype == "row_sparse":
-            result = lhs._mapped(lambda values: values / rhs._at(lhs), keeps_zero=False)
+            result = lhs._mapped(lambda values: values / rhs._at_places_of(lhs), keeps_zero=False)
         else:
             result = with_entries_of(arithmetic.divide, lhs, rhs._dense())
             result = result._mapped(lambda values: values, keeps_zero=False)
@@ -94,7 +94,7 @@ def square_sum(data: Any, axis: Axes, keepdims: bool, exclude: bool) -> Any:
     def pullback(grads: list[Any]) -> list[Any]:
         (grad,) = grads
         if axes == (1,) and keepdims and grad.stype == "row_sparse":
-            sums = 2 * held._at(grad) * grad._values
+            sums = 2 * held._at_places_of(grad) * grad._values
             return [RowSparseNDArray._of(sums, grad._where, held.shape)]
         factors = grad._dense().reshape((1, -1) if axes == (0,) else (-1, 1))
         if axes == (1,) and rows is not None:

@@ -173,7 +173,7 @@ def _on_union(op: Op, x: Any, y: Any, **attrs: Any) -> Any:
     if x.stype != y.stype:
         return NotImplemented
     union = _sum(op, x, y)
-    return union._with_values(invoke(op, x._at(union), y._at(union), **attrs))
+    return union._with_values(invoke(op, x._at_places_of(union), y._at_places_of(union), **attrs))
 
 
 @_rule(arithmetic.multiply, arithmetic.divide)

@@ -28,7 +28,7 @@ _FILES = {"train": "train", "validation": "valid", "test": "test"}
 
 def _numbered(lines: Iterable[tuple[int, str]]) -> tuple[list[str], np.ndarray]:
     """The distinct words, and the text as their positions from 1 on, with 0 after each line."""
-    positions = collections.defaultdict(itertools.count(1).__next__)
+    positions: dict[str, int] = collections.defaultdict(itertools.count(1).__next__)
     stream = array.array("i")
     for _, line in lines:
         stream.extend(map(positions.__getitem__, line.split()))

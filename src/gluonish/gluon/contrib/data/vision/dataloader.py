@@ -228,11 +228,10 @@ class ImageDataLoader(DataLoader):
         _check_dtype(dtype)
         dataset = _part(path_imgrec, path_imglist, path_root, imglist, part_index, num_parts)
         steps = _steps(aug_list, create_image_augment, data_shape, kwargs)
-        super().__init__(
-            dataset.transform_first(transforms.Compose(steps)),
-            *(batch_size, shuffle, sampler, last_batch, batch_sampler, batchify_fn),
-            *(num_workers, pin_memory, pin_device_id, prefetch, thread_pool, timeout, try_nopython),
-        )
+        dataset = dataset.transform_first(transforms.Compose(steps))
+        batches = batch_size, shuffle, sampler, last_batch, batch_sampler, batchify_fn
+        workers = num_workers, pin_memory, pin_device_id, prefetch, thread_pool, timeout
+        super().__init__(dataset, *batches, *workers, try_nopython)
 
 
 def _check_dtype(dtype: str) -> None:
@@ -279,8 +278,7 @@ class ImageBboxDataLoader(DataLoader):
         dataset = _part(path_imgrec, path_imglist, path_root, imglist, part_index, num_parts)
         steps = _steps(aug_list, create_bbox_augment, data_shape, kwargs)
         join = batchify_fn or batchify.Group(batchify.Stack(), batchify.Pad(-1))
-        super().__init__(
-            dataset.transform(transforms.Compose([BboxLabelTransform(coord_normalized), *steps])),
-            *(batch_size, shuffle, sampler, last_batch, batch_sampler, join),
-            *(num_workers, pin_memory, pin_device_id, prefetch, thread_pool, timeout, try_nopython),
-        )
+        transform = transforms.Compose([BboxLabelTransform(coord_normalized), *steps])
+        batches = batch_size, shuffle, sampler, last_batch, batch_sampler, join
+        workers = num_workers, pin_memory, pin_device_id, prefetch, thread_pool, timeout
+        super().__init__(dataset.transform(transform), *batches, *workers, try_nopython)

@@ -44,7 +44,7 @@ def _rows(boxes: Any) -> np.ndarray:
 
 
 def _like(rows: np.ndarray, boxes: Any) -> Any:
-    return adopt(rows, boxes.device, type(boxes)) if isinstance(boxes, Array) else rows
+    return adopt(rows, boxes._type.device, type(boxes)) if isinstance(boxes, Array) else rows
 
 
 def _check_bbox_shape(bbox: Any) -> None:
