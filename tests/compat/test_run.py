@@ -35,6 +35,7 @@ def inheriting(*words, cwd, path=(), numpy_aliases=True):
 SEES = """
 import json, os, signal, sys
 print(json.dumps([sys.argv, sys.path, __name__, __file__, sys.stdin.read()]), flush=True)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 os.kill(os.getpid(), signal.SIGINT)
 """
 

@@ -103,7 +103,7 @@ EXTRA = {
 
 
 @pytest.mark.parametrize(
-    "name", sorted(optimizer.Optimizer.opt_registry.keys() - {"sgld", "ccsgd"})
+    "name", sorted(optimizer.Optimizer.opt_registry.keys() - {"sgld", "ccsgd", "test"})
 )
 def test_as_optax_equals_the_optimizer(name):
     mx.set_dialect("1.9" if name in ("lars", "lbsgd") else "2.0")

@@ -43,11 +43,10 @@ def test_one_hot_leaves_a_row_blank_for_a_position_out_of_range(ids):
 @pytest.mark.parametrize("shape", [(5, 3, 4), (-1, 7), (2**63 - 1, 7), (60,)])
 def test_coordinates(shape):
     index = np.array([[0, 59, 13], [7, 12, 31]], "int32")
-    check(gathering.unravel_index, index, shape=shape, in_range=True, tolerance=0)
-    check(gathering.unravel_index, index[0, 1, ...], shape=shape, in_range=True, tolerance=0)
+    check(gathering.unravel_index, index, shape=shape, tolerance=0)
+    check(gathering.unravel_index, index[0, 1, ...], shape=shape, tolerance=0)
 
 
-def test_coordinates_outside_the_shape_fail():
-    index = np.array([3, 6])
-    with pytest.raises(IndexError, match="6"):
-        routine_of(call_of(gathering.unravel_index, index, shape=(2, 3))).run(index)
+def test_coordinates_outside_the_shape():
+    check(gathering.unravel_index, np.array([3, 6, 100]), shape=(2, 3), tolerance=0)
+    check(gathering.unravel_index, np.array([3, -1, -7]), shape=(2, 3), tolerance=0)

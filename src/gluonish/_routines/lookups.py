@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -118,12 +117,11 @@ def _coordinates(call: Call) -> Routine | None:
     (index,), (result,), shape = call.inputs, call.outputs, call.attrs["shape"]
     if index.dtype.kind != "i" or not index.size or (plain := numpy_routine(call)) is None:
         return None
-    end = math.inf if shape[0] == -1 else math.prod(shape)
 
     def run(index: Any) -> Sequence[Any]:
         flat, rows = np.asarray(index, np.int64), np.empty(result.shape, result.dtype)
-        if flat.min() < 0 or int(flat.max()) >= end:
-            return plain.run(index)  # which fails, or wraps, as the operator does
+        if flat.min() < 0:
+            return plain.run(index)  # which divides toward zero
         for axis in range(len(shape) - 1, 0, -1):
             flat, rows[axis] = np.divmod(flat, shape[axis])
         rows[0] = flat

@@ -387,7 +387,9 @@ _random_poisson = _sampling.random_poisson
 _random_randint = _sampling.random_randint
 _random_uniform = _sampling.random_uniform
 
-_shaped: Any = random  # within the package's cycle of imports, mypy cannot tell these functions' types
+_shaped: Any = (
+    random  # within the package's cycle of imports, mypy cannot tell these functions' types
+)
 _random_exponential_like = _shaped.exponential_like
 _random_gamma_like = _shaped.gamma_like
 _random_generalized_negative_binomial_like = _shaped.generalized_negative_binomial_like

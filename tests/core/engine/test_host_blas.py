@@ -3,7 +3,7 @@
 import pytest
 import threadpoolctl
 
-from gluonish._core.engine.host.blas import threads_for
+from gluonish._core.engine.host.blas import _libraries, threads_for
 
 
 def threads():
@@ -12,6 +12,7 @@ def threads():
 
 @pytest.fixture(autouse=True)
 def two_threads():
+    _libraries.cache_clear()  # an earlier test may have loaded another library's BLAS since
     with threadpoolctl.threadpool_limits(2, "blas"):
         if threads() != {2}:
             pytest.skip("this BLAS has no threads to set")

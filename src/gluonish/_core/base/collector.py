@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import mmap
 import sys
 from collections.abc import Iterator
 
-_MOST_GROWTH = 256 << 20  # bytes by which the peak may rise while a full collection is put off
-# The latest full collection's number, and the first peak seen since.
-_peak_after: dict[int, int] = {}
+_MOST_GROWTH = 256 << 20  # bytes by which memory may grow while a full collection is put off
+# The latest full collection's number, and the first memory seen since.
+_memory_after: dict[int, int] = {}
 
 
 @contextlib.contextmanager
@@ -33,10 +34,10 @@ def put_off_full_collection() -> None:
     """Keep the growth so far from causing a full collection, unless garbage may be piling up."""
     if sys.platform == "win32" or not gc.isenabled() or not gc.get_count()[2]:
         return
-    latest, peak = gc.get_stats()[2]["collections"], _peak_memory()
-    if latest not in _peak_after:
-        _peak_after.clear()
-    if peak - _peak_after.setdefault(latest, peak) < _MOST_GROWTH:
+    latest, memory = gc.get_stats()[2]["collections"], _memory()
+    if latest not in _memory_after:
+        _memory_after.clear()
+    if memory - _memory_after.setdefault(latest, memory) < _MOST_GROWTH:
         gc.collect(1)  # young garbage must not grow old
         _age_all()
 
@@ -48,7 +49,11 @@ def _age_all() -> None:
         gc.unfreeze()
 
 
-def _peak_memory() -> int:
+def _memory() -> int:
+    """The process's bytes: now on Linux, where a child inherits its parent's peak; else at their peak."""
+    if sys.platform == "linux":
+        with open("/proc/self/statm", "rb") as file:
+            return int(file.read().split()[1]) * mmap.PAGESIZE
     import resource  # Windows has none
 
     unit = 1 if sys.platform == "darwin" else 1024

@@ -61,6 +61,11 @@ class MXNetIndexError(MXNetError, IndexError):
     """An index or axis out of range."""
 
 
+@tagged("gluonish:key error")
+class MXNetKeyError(MXNetValueError, KeyError):
+    """A name that stands for nothing, where MXNet raises ``KeyError``."""
+
+
 @tagged("gluonish:assertion error")
 class MXNetAssertionError(MXNetError, AssertionError):
     """A mistake that MXNet reports with ``assert``."""

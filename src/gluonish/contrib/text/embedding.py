@@ -11,9 +11,8 @@ import numpy as np
 
 from gluonish import ndarray as nd
 from gluonish import registry
-from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
+from gluonish._core.base.errors import MXNetAssertionError, MXNetKeyError, MXNetValueError
 from gluonish._core.base.files import PathLike, data_dir
-from gluonish._core.base.pickling import tagged
 from gluonish._core.tracing.array import Array, adopt
 from gluonish._formats import text, word_vectors
 from gluonish.contrib.text import _published
@@ -31,11 +30,6 @@ __all__ = [
 ]
 
 _MakeVector = Callable[..., Any]
-
-
-@tagged("gluonish.contrib.text.embedding:unknown name error")
-class _UnknownNameError(MXNetError, KeyError):
-    """An embedding or a file that nobody has published or registered."""
 
 
 def _check_vocabulary(vocabulary: Any) -> None:
@@ -109,7 +103,7 @@ class _TokenEmbedding(Vocabulary):
     @classmethod
     def _check_pretrained_file_names(cls, pretrained_file_name: str) -> None:
         if pretrained_file_name not in cls.pretrained_file_name_sha1:
-            raise _UnknownNameError(
+            raise MXNetKeyError(
                 f"{cls.__name__} has no file {pretrained_file_name!r}.",
                 fix=f"take one of get_pretrained_file_names({cls.__name__.lower()!r}), or read "
                 "any other with CustomEmbedding",
@@ -176,9 +170,7 @@ def get_pretrained_file_names(embedding_name: str | None = None) -> Any:
     kinds: dict[str, Any] = registry.get_registry(_TokenEmbedding)
     names = {name: list(kind.pretrained_file_name_sha1) for name, kind in kinds.items()}
     if embedding_name is not None and embedding_name not in names:
-        raise _UnknownNameError(
-            "unknown embedding.", expected=list(names), got=repr(embedding_name)
-        )
+        raise MXNetKeyError("unknown embedding.", expected=list(names), got=repr(embedding_name))
     return names if embedding_name is None else names[embedding_name]
 
 

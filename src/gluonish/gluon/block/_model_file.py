@@ -13,7 +13,7 @@ from typing import Any
 
 from gluonish import symbol as sym
 from gluonish._core.base.dialect import is_legacy
-from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.base.errors import MXNetKeyError, MXNetValueError, UnsupportedError
 from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._formats import json_text, opening
 from gluonish.gluon.block import _graph
@@ -23,10 +23,6 @@ from gluonish.gluon.block._symbol_block import SymbolBlock
 from gluonish.gluon.parameter import Parameter
 
 Entry = dict[str, Any]
-
-
-class OtherModelError(MXNetValueError, KeyError):
-    """The file has other blocks than the network. MXNet raises a ``KeyError`` there."""
 
 
 def _paths(prefix: PathLike) -> tuple[str, str]:
@@ -123,7 +119,7 @@ def _matched(
     key = _key(block, places)
     entry = outer.get(key) if isinstance(outer, dict) else None
     if not isinstance(entry, dict):
-        raise OtherModelError(
+        raise MXNetKeyError(
             f"{file} holds another model.",
             expected=f"an entry {key!r}",
             fix="build the network with the classes, and in the order, of the one that was saved",
@@ -158,7 +154,7 @@ def _saved_graph(block: Block, entry: Entry, names: dict[Parameter, str]) -> Sym
     own = (*block.collect_params().values(), *block._collect_params_with_prefix().values())
     parameters = {names.get(x, x._flat_name): x for x in own}
     if unknown := set(symbol.list_inputs()).difference(inputs, parameters):
-        raise OtherModelError(
+        raise MXNetKeyError(
             f"the saved graph of {type(block).__name__} has parameters that the network lacks.",
             got=", ".join(sorted(unknown)),
         )
