@@ -9,7 +9,7 @@ Times are those of the whole process.
 from tests.ecosystem.frame import agreement
 from tests.ecosystem.timing import timed
 
-PACKAGES = ["cnocr==1.2.3.1"]
+PACKAGES = ["cnocr==1.2.3.1", "pillow<13"]  # Pillow 13 refuses the NumPy integers that it crops with
 
 
 def check(bench):
