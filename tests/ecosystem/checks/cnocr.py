@@ -9,7 +9,8 @@ Times are those of the whole process.
 from tests.ecosystem.frame import agreement
 from tests.ecosystem.timing import timed
 
-PACKAGES = ["cnocr==1.2.3.1", "pillow<13"]  # Pillow 13 refuses the NumPy integers that it crops with
+# Pillow 13 refuses the NumPy integers that it crops with.
+PACKAGES = ["cnocr==1.2.3.1", "pillow<13"]
 
 
 def check(bench):
