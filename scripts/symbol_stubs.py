@@ -27,6 +27,8 @@ def stub(name):
     module = importlib.import_module(f"gluonish.symbol.{dotted}".removesuffix(".__init__"))
     imports, mirrors, aliases = [], [], []
     for key, found in sorted(vars(module).items()):
+        if key.startswith("gen_"):  # left by an import of one of MXNet's further module paths
+            continue
         if inspect.ismodule(found):
             home, _, own = found.__name__.rpartition(".")
             if home == module.__name__ and (key == "_internal" or not key.startswith("_")):

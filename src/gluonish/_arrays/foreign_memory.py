@@ -39,6 +39,7 @@ def shared_with(data: np.ndarray, kind: type[Any]) -> Any:
     """An array of class ``kind`` in the memory of contiguous ``data``."""
     # NumPy takes a capsule of the older protocol, which cannot say, for read-only.
     interface = {**data.__array_interface__, "data": (data.ctypes.data, False)}
-    root = _Memory(np.asarray(SimpleNamespace(__array_interface__=interface, owner=data)))
+    writable = np.asarray(SimpleNamespace(__array_interface__=interface, owner=data))
+    root = _Memory(writable.view(data.dtype))  # the interface has no name for bfloat16
     with engine.writing:
         return as_view(wrap(kind, twin(root._value)), root)
