@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gluonish.numpy
 import gluonish.symbol
+from gluonish._compat.paths import _MOVED
 from gluonish.symbol._mirror import home_of
 
 FOLDER = Path(gluonish.symbol.__file__).parent
@@ -14,6 +15,7 @@ MODULES = (
     *("numpy/__init__", "numpy/linalg", "numpy/random"),
     *("numpy_extension/__init__", "numpy_extension/image", "numpy_extension/random"),
 )
+FURTHER_PATHS = {f"gluonish.{path}" for path in _MOVED}
 HEADER = """\
 # Written by scripts/symbol_stubs.py. Each function takes the arguments of its twin on arrays.
 
@@ -27,7 +29,7 @@ def stub(name):
     module = importlib.import_module(f"gluonish.symbol.{dotted}".removesuffix(".__init__"))
     imports, mirrors, aliases = [], [], []
     for key, found in sorted(vars(module).items()):
-        if key.startswith("gen_"):  # left by an import of one of MXNet's further module paths
+        if f"{module.__name__}.{key}" in FURTHER_PATHS:  # left by an import of that path
             continue
         if inspect.ismodule(found):
             home, _, own = found.__name__.rpartition(".")
