@@ -50,9 +50,9 @@ def _entry(name: str, entry: Any) -> tuple[int, int, tuple[int, ...], np.dtype]:
     raise FormatError(f"it is damaged: {name[:80]!r} lacks a dtype, a shape or a place")
 
 
-def write(file: BinaryIO, arrays: Mapping[str, np.ndarray]) -> None:
+def write(file: BinaryIO, arrays: Mapping[str, np.ndarray], metadata: Any = None) -> None:
     """Write named dense arrays, the widest dtypes first, so that each is aligned."""
-    header: dict[str, Any] = dict.fromkeys(arrays)
+    header: dict[str, Any] = ({METADATA: metadata} if metadata else {}) | dict.fromkeys(arrays)
     order = sorted(arrays, key=lambda name: -arrays[name].itemsize)
     position = 0
     for name in order:

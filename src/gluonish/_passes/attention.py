@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER, Shape
+from gluonish._core.ir.array_type import ABSENT, FLOAT, INTEGER
 from gluonish._core.ir.graph import Graph, Node, Port, constant
 from gluonish._kernels.common.views import NeedsCopy, View
 from gluonish._kernels.sequences.attention import MOST_KEYS, Arrays
@@ -52,26 +52,12 @@ def _require(condition: Any) -> None:
         raise _Mismatch
 
 
-def _require_size(scores: Shape) -> None:
-    _require(scores[-1] <= MOST_KEYS and math.prod(scores) <= _MOST_SCORES)
-
-
 def _operator(node: Node) -> Plans:
-    queries, keys, values, *others = node.inputs
-    _require(suit_kernels(queries, keys, values))
-    (batch, steps, units), heads = queries.type.shape, node.attrs["num_heads"]
-    _require_size(scores := (batch, heads, steps, keys.type.shape[1]))
-
-    def by_heads(port: Port) -> View:
-        split = View.of((batch, port.type.shape[1], heads, units // heads)).transposed((0, 2, 1, 3))
-        return split.reshaped((batch * heads, *split.shape[2:]))
-
-    views = Arrays(*map(by_heads, (queries, keys, values, queries)))
-    rate = node.attrs["dropout"] if node.call.draws else 0.0
-    algorithm = Attention(views, scores, queries.type.shape, bool(node.attrs["causal"]), rate)
+    _require(suit_kernels(*node.inputs[:3]) and node.inputs[1].type.shape[1] <= MOST_KEYS)
     no_key = [] if node.call.draws else [constant(None, ABSENT, node.call.device)]
-    make = functools.partial(node.derive, ATTENTION, algorithm=algorithm)
-    return {node: ((queries, keys, values, *others, *no_key), make)}
+    attrs = {name: node.attrs[name] for name in ("causal", "window")}
+    make = functools.partial(node.derive, ATTENTION, algorithm=Attention.of(node.call), **attrs)
+    return {node: ((*node.inputs, *no_key), make)}
 
 
 class _Match:
@@ -85,7 +71,7 @@ class _Match:
             len(self._shape) >= 2 and softmax.attrs.get("axis", -1) in (-1, len(self._shape) - 1)
         )
         _require(temperature.type.device is None and suit_kernels(scores, Port(softmax)))
-        _require_size(self._shape)
+        _require(self._shape[-1] <= MOST_KEYS and math.prod(self._shape) <= _MOST_SCORES)
         role = "mask" if softmax.op is softmaxes.masked_softmax else "lengths"
         self._extras, self._rate = {role: limit, "temperature": temperature}, 0.0
         self._scalings: list[tuple[Port, bool]] = []  # each number, and whether it divides
@@ -166,7 +152,7 @@ class _Match:
             for_each_key(given[x], algorithm) if x in given else None for x in _EXTRAS[:2]
         )
         lengths = (*given["lengths"], 1) if "lengths" in given else None
-        algorithm.geometry(bias, mask, lengths)  # which raises if no strides describe them
+        algorithm.geometry(bias, mask, None, lengths)  # which raises if no strides describe them
         absent = constant(None, ABSENT, end.call.device)
         ports = operands + [self._extras.get(name, absent) for name in _EXTRAS]
         ports += [number for number, _ in self._scalings]

@@ -39,7 +39,7 @@ class _Body:
         )
         self.routine = (
             ON_HOST.recorded(self.call, self.wrt) if self.wrt else ON_HOST.forward(self.call)
-        )
+        ).on_copies()
 
     def pullback(self, seeded: Positions) -> Routine:
         return ON_HOST.pullback(self.call, self.wrt, seeded)

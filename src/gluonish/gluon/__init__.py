@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gluonish.gluon import contrib, data, loss, metric, model_zoo, rnn, utils  # noqa: F401
+    from gluonish.gluon import contrib, data, lora, loss, metric, model_zoo, rnn, utils  # noqa: F401
     from gluonish.gluon.block._symbol_block import SymbolBlock
     from gluonish.gluon.parameter import tensor_types  # noqa: F401
 else:

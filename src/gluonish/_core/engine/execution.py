@@ -42,10 +42,8 @@ def run_on_host(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     arguments = on_host(inputs)
     assert routine is not None
     stats.count["host_ops"] += 1
-    for position in routine.overwrites:
-        arguments[position] = arguments[position].copy()
     with np.errstate(all="ignore"):
-        return routine.run(*arguments)
+        return routine.on_copies().run(*arguments)
 
 
 def run_on_xla(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:

@@ -185,7 +185,7 @@ class Program:
         """After a fused run's failure, this finds the call at fault, and spares the others."""
         steps = self._make_plan()
         self._policy.count_stepwise_run()
-        spent = _spent_data(leaves, steps.is_on_host) if self._overwrites else ()
+        spent = _spent_data(leaves, steps.is_on_host) if self._overwrites else {}
         run = Run(steps, leaves, spent, launch)
         stats.count["stepwise_runs"] += 1
         if self._policy.runs == 1 and self.nodes > _MOST_KEPT_OF_A_STRANGER:
@@ -207,12 +207,12 @@ def _described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _spent_data(leaves: Sequence[Value], is_on_host: bool) -> set[int]:
+def _spent_data(leaves: Sequence[Value], is_on_host: bool) -> dict[int, int]:
     counts = references(leaves)
     spent = [x for x, count in zip(leaves, counts, strict=True) if count == _SPENT]
     for leaf in spent if is_on_host else ():
         borrow(leaf)
-    return {id(x.data) for x in spent}
+    return {id(x.data): 1 for x in spent}
 
 
 class ProgramCache:

@@ -41,6 +41,15 @@ class Routine:
     ready_for: Callable[[Positions], Routine] | None = None
     lone_calls: tuple[Call, ...] = ()
 
+    def on_copies(self) -> Routine:
+        """The same for a caller whose arrays must not change."""
+
+        def run(*inputs: Any) -> Sequence[Any]:
+            return self.run(*[x.copy() if i in changed else x for i, x in enumerate(inputs)])
+
+        changed = self.overwrites
+        return dataclasses.replace(self, run=run, overwrites=()) if changed else self
+
 
 Maker = Callable[[Call], Routine | None]
 

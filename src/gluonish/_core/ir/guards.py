@@ -11,6 +11,7 @@ from collections.abc import Collection
 import numpy as np
 
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Node, Port
+from gluonish._core.ir.lowering import IDENTITY
 from gluonish._core.ir.registry import Op
 
 # It reads a result of each checked call, so as to come after them. The fused tier gives its value.
@@ -28,7 +29,11 @@ def guard_for(graph: Graph, updates: Collection[Node]) -> Port | None:
 
 def is_guarded(port: Port) -> bool:
     """Whether this is the new value of a program's input, and is the old one if a check fails."""
+    while port.node.op is IDENTITY:
+        (port,) = port.node.inputs
     node, position = port
+    if node.op.fills_spare_room:
+        return node.inputs[0].node.op is INPUT
     if not node.inputs or node.inputs[-1].node.op is not GUARD:
         return False
     return node.inputs[node.call.writes[position - node.call.results]].node.op is INPUT

@@ -72,6 +72,16 @@ def bits(key: jax.Array, shape: Shape, dtype: DTypeLike) -> jax.Array:
 
 def uniform(key: jax.Array, shape: Shape, dtype: DTypeLike = np.float32) -> jax.Array:
     """What ``jax.random.uniform`` gives, for float32 and float64."""
+    return _fractions(bits(key, shape, f"uint{np.finfo(dtype).bits}"), dtype)
+
+
+def uniform_at(key: Any, counters: jax.Array) -> jax.Array:
+    """The float32 that ``uniform`` has at these flat positions, which are uint32."""
+    a, b = encrypt(jax.random.key_data(key), jnp.zeros_like(counters), counters)
+    return _fractions(a ^ b, np.float32)
+
+
+def _fractions(words: jax.Array, dtype: DTypeLike) -> jax.Array:
     kind = np.finfo(dtype)
-    steps = bits(key, shape, f"uint{kind.bits}") >> (kind.bits - kind.nmant)
+    steps = words >> (kind.bits - kind.nmant)
     return steps.astype(f"int{kind.bits}").astype(dtype) * kind.eps

@@ -37,6 +37,8 @@ class Op:
         keeps_residuals: whether it is too costly to run again for a later backward pass.
         is_foreign: whether its function runs users' JAX code, which is given no symbolic sizes.
         prepacks: whether it rearranges weights, so that its results are kept until they change.
+        fills_spare_room: whether it gives its first input, changed only where nothing has meaning yet.
+            A program that fails need not undo that.
         fixed_shapes: whether it needs every size as an integer, so that none can be symbolic.
         infer: its output types from ``(input types, attributes)``, to spare tracing it, or None
             where it must be traced after all.
@@ -67,6 +69,7 @@ class Op:
     keeps_residuals: bool = False
     is_foreign: bool = False
     prepacks: bool = False
+    fills_spare_room: bool = False
     fixed_shapes: bool = False
     infer: Callable[[Sequence[ArrayType], Attrs], Sequence[ArrayType] | None] | None = None
 

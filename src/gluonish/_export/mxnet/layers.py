@@ -258,21 +258,39 @@ def _attention(
     *inputs: Any,
     num_heads: int,
     causal: bool,
+    window: int | None,
     dropout: float,
     training: bool,
 ) -> Any:
-    *arrays, mask, valid_length = inputs
+    *arrays, mask, valid_length, added, past = inputs
+    if past is not None:
+        return None
     depth, dtype = arrays[0].shape[2] // num_heads, out[0].dtype
-    queries, keys, values = (
-        b.transpose(b.reshape(x, (*x.shape[:2], num_heads, depth)), (0, 2, 1, 3)) for x in arrays
-    )
+
+    def by_head(x: Tensor) -> Tensor:
+        shape = (*x.shape[:2], num_heads, depth)
+        x = b.reshape(x, resized(shape, 2, own := x.shape[2] // depth))
+        if own != num_heads:
+            x = b.call("repeat", [x], shape, dtype, repeats=num_heads // own, axis=2)
+        return b.transpose(x, (0, 2, 1, 3))
+
+    queries, keys, values = map(by_head, arrays)
     shape = (*queries.shape[:3], keys.shape[2])
     scores = b.call("batch_dot", [queries, keys], shape, dtype, transpose_b=True)
     scores, conditions = b.binary("mul", scores, depth**-0.5), []
-    if causal:
-        last_seen, earlier = _positions_in(b, scores, 2), shape[3] - shape[2]
-        last_seen = last_seen if earlier == 0 else b.binary("add", last_seen, earlier)
-        conditions.append(b.binary("le", _positions_in(b, scores, 3), last_seen))
+
+    def within(comparison: str, distance: int) -> Tensor:
+        bound, offset = _positions_in(b, scores, 2), shape[3] - shape[2] + distance
+        bound = bound if offset == 0 else b.binary("add", bound, offset)
+        return b.binary(comparison, _positions_in(b, scores, 3), bound)
+
+    if causal or window:
+        conditions.append(within("le", window - 1 if window and not causal else 0))
+    if window:
+        conditions.append(within("gt", -window))
+    if added is not None:
+        added = b.reshape(added, (*[1] * (4 - added.ndim), *added.shape))
+        scores = b.binary("add", scores, b.cast(added, dtype))
     if mask is not None:
         sizes = resized(mask.shape, 0, mask.shape[0], 1) if mask.ndim == 3 else mask.shape
         if attention.is_numeric(mask):

@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from gluonish._core.ir.array_type import ArrayType, Shape
@@ -361,39 +362,38 @@ def _attention(
     keys: Tensor,
     values: Tensor,
     mask: Tensor | None,
-    valid_length: Tensor | None,
-    *,
+    *others: Tensor | None,
     num_heads: int,
     causal: bool,
+    window: int | None,
     dropout: float,
     training: bool,
 ) -> Tensor:
     batch, steps, units = out.shape
-    size = units // num_heads
+    size, group = units // num_heads, attention.group_of(queries.shape, keys.shape)
+    pairs: Shape = (batch, num_heads, steps, keys.shape[1])
 
     def by_head(x: Tensor, order: Sizes) -> Tensor:
-        x = b.cast(x, np.float32)
-        return b.transpose(b.reshape(x, (*x.shape[:2], num_heads, size)), order)
+        x = b.reshape(b.cast(x, np.float32), (*x.shape[:2], x.shape[2] // size, size))
+        if x.shape[2] != num_heads:
+            (x,) = lower(b, lambda x: jnp.repeat(x, group, 2), x)
+        return b.transpose(x, order)
 
-    pairs: Shape = (batch, num_heads, steps, keys.shape[1])
+    def limit(part: Callable[[attention.Limits], Any]) -> list[Tensor]:
+        attrs: dict[str, Any] = {"causal": causal, "window": window, "shape": pairs}
+        return lower(b, lambda *xs: part(attention.Limits.of(*xs, **attrs)), mask, *others)
+
     scores = b.op(
         "MatMul", by_head(queries, (0, 2, 1, 3)), by_head(keys, (0, 2, 3, 1)), shape=pairs
     )
     scores = b.arithmetic("Mul", scores, size**-0.5)
-    if mask is not None and attention.is_numeric(mask):
-        (bias,) = lower(b, functools.partial(attention.score_bias, dtype=np.float32), mask)
-        scores = b.op("Add", scores, bias)
-    seen = lower(
-        b,
-        functools.partial(attention.visible_pairs, causal=causal, shape=pairs),
-        mask,
-        valid_length,
-    )
-    if seen:
+    for bias in limit(lambda x: x.bias):
+        scores = b.op("Add", scores, b.cast(bias, np.float32))
+    if seen := limit(lambda x: x.visible(pairs[3])):
         scores = b.where(seen[0].compact, scores, np.finfo(np.float32).min)
     weights = b.op("Softmax", scores, axis=-1)
     has_enough_keys = isinstance(spare := pairs[3] - pairs[2], int) and spare >= 0
-    if mask is not None or valid_length is not None or (causal and not has_enough_keys):
+    if mask is not None or others[0] is not None or (seen and not has_enough_keys):
         weights = b.where(seen[0].compact, weights, 0)
     y = b.op("MatMul", weights, by_head(values, (0, 2, 1, 3)), shape=(*pairs[:3], size))
     return b.reshape(b.transpose(y, (0, 2, 1, 3)), out.shape)

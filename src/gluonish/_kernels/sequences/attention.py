@@ -1,8 +1,9 @@
 """Attention: ``softmax(scale * queries @ keys.T + bias) @ values`` for each head, and its gradients.
 
 A turn takes a band of one head's queries, whose scores stay in its cache from one product to the next.
-The weights are saved for the gradients, which then need no mask: a weight that was dropped is saved
-with a minus sign, and one that was hidden as -0.
+It passes over the keys that none of them sees. The gradients take the weights as noted: one that was
+dropped with a minus sign, and one that was hidden as -0. Only short rows are saved so, and long ones are
+computed again, which keeps memory linear in the length.
 """
 
 from __future__ import annotations
@@ -12,8 +13,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gluonish._core.ir.random_bits import encrypt
-from gluonish._kernels.common import indexing, planning
-from gluonish._kernels.common.indexing import position
+from gluonish._kernels.common import indexing, movement, planning
+from gluonish._kernels.common.indexing import Axis, position
 from gluonish._kernels.common.views import NeedsCopy, shared_axes
 from gluonish._kernels.language import (
     LINE,
@@ -22,9 +23,11 @@ from gluonish._kernels.language import (
     Int,
     Pointer,
     Unsigned,
+    Var,
     blocks,
     ceil_div,
     loop,
+    maximum,
     minimum,
     parallel,
     round_up,
@@ -33,14 +36,16 @@ from gluonish._kernels.language import (
     where,
 )
 from gluonish._kernels.language.values import as_value
-from gluonish._kernels.products import submatrices
+from gluonish._kernels.products import submatrices, thin
 from gluonish._kernels.products.submatrices import Matrix, product
+from gluonish._kernels.products.thin import Sides, Turn
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._kernels.sequences.lines import Row, Spot
 from gluonish._kernels.sequences.softmaxes import LOWEST, exponentiate
 from gluonish._ops.nn.dropping import scale_for
 
 MOST_KEYS = 1 << 15  # so that two bands fit a thread's scratch memory
+MOST_SAVED = 256  # keys
 _BAND_FLOATS = 48 << 10
 _BAND_ROWS = 24, 96  # the fewest and the most
 _HIDDEN = -(1 << 31)  # the bits of -0
@@ -52,7 +57,7 @@ class Arrays(NamedTuple):
     Attributes:
         bias: floats that are added to the scores.
         mask: booleans that say which scores count.
-        lengths: for each query, how many of the first keys it sees.
+        starts, stops: for each query, the run of keys that it sees.
     """
 
     queries: Any
@@ -61,21 +66,26 @@ class Arrays(NamedTuple):
     result: Any = None
     bias: Any = None
     mask: Any = None
-    lengths: Any = None
+    starts: Any = None
+    stops: Any = None
 
 
 class Geometry(NamedTuple):
-    """The sizes of attention, and each array's strides along the axes of ``heads`` and then its rows."""
+    """The sizes of attention, and each array's strides along the axes of ``heads`` and then its rows.
+
+    Each ``group`` of heads in a row shares its keys and values.
+    """
 
     heads: Sequence[Any]
     queries: Any
     keys: Any
     features: Any
     outputs: Any
+    group: Any
     strides: Arrays
 
     @classmethod
-    def of(cls, views: Arrays) -> Geometry:
+    def of(cls, views: Arrays, group: int = 1) -> Geometry:
         """From views of three axes, ``(heads, rows, columns)``, whose rows must be contiguous."""
         given = [view.dimensions for view in views if view is not None]
         heads = shared_axes(*(dimensions[0] for dimensions in given))
@@ -93,7 +103,7 @@ class Geometry(NamedTuple):
         )
         strides = Arrays(*(None if view is None else next(found) for view in views))
         (_, queries, features), (_, keys, outputs) = views.queries.shape, views.values.shape
-        return cls(sizes, queries, keys, features, outputs, strides)
+        return cls(sizes, queries, keys, features, outputs, group, strides)
 
     @property
     def weights_shape(self) -> tuple[int, int, int]:
@@ -101,7 +111,7 @@ class Geometry(NamedTuple):
 
     def matrices(self, arrays: Arrays, head: Int) -> Arrays:
         """Inside a kernel, one head's matrix of each array."""
-        indices = indexing.coordinates(list(map(indexing.Axis, self.heads)), head)
+        indices = indexing.coordinates(list(map(Axis, self.heads)), head)
 
         def matrix(array: Pointer, strides: Sequence[Int]) -> Matrix:
             *steps, stride = strides
@@ -141,6 +151,69 @@ def _band_height(geometry: Geometry) -> int:
     return planning.even_part(geometry.queries, height, submatrices.tile().rows)
 
 
+class _Band:
+    """Inside a kernel, some queries of one head, and the run of keys that any of them sees."""
+
+    def __init__(self, geometry: Geometry, own: Arrays, head: Int, top: Int, rows: Int) -> None:
+        self._geometry, self._own, self._head, self.top, self.rows = geometry, own, head, top, rows
+        left, right = Var(geometry.keys - 1), Var(0)
+        for i in loop(rows):
+            start, stop = self._limits(i)
+            left.value = 0 if start is None else minimum(left.value, start.to("i64"))
+            right.value = geometry.keys if stop is None else maximum(right.value, stop.to("i64"))
+        self.left, self.width = left.value, maximum(right.value - left.value, 1)
+        self.keys, self.values = own.keys.part(self.left), own.values.part(self.left)
+        self.queries, self.result = own.queries.part(top), own.result.part(top)
+        self.line = Row(0, self.width, None)
+
+    def _limits(self, i: Int) -> list[Any]:
+        ends, keys = (self._own.starts, self._own.stops), self._geometry.keys
+        return [None if x is None else position(x.at(self.top + i).item(), keys) for x in ends]
+
+    def place(self, i: Int) -> Int:
+        """Where a row's run starts among all the weights."""
+        _, queries, keys, *_ = self._geometry
+        return (self._head * queries + self.top + i) * keys + self.left
+
+    def score(self, scores: Matrix) -> None:
+        sizes = self.rows, self._geometry.features, self.width
+        product(scores, self.queries, self.keys.transposed, *sizes)
+
+    def weigh(
+        self,
+        i: Int,
+        scores: Pointer,
+        scale: Pointer,
+        dropout: Dropout | None,
+        noted: Pointer | None,
+    ) -> None:
+        """Turn a row's scores into its weights, and then note those for the gradients."""
+        own, factor, first = self._own, scale.item(), self.place(i).to("i32")
+        start, stop = (None if x is None else x - self.left.to("i32") for x in self._limits(i))
+
+        def visible(spot: Spot, x: Float, filler: float) -> Float:
+            x = x if start is None else where(spot.positions >= start, x, filler)
+            x = x if stop is None else where(spot.positions < stop, x, filler)
+            return x if own.mask is None else where(read(own.mask, spot) != 0, x, filler)
+
+        def read(matrix: Matrix, spot: Spot) -> Any:
+            return matrix.at(self.top + i, self.left)[spot.at]
+
+        def score(spot: Spot) -> Float:
+            x = scores[spot.at] * factor
+            return visible(spot, x if own.bias is None else x + read(own.bias, spot), LOWEST)
+
+        share = exponentiate(self.line, score, scores)
+        for spot in self.line:
+            weight = note = abs(scores[spot.at] * share)  # so that NaN too has no sign
+            if dropout is not None:
+                is_kept = dropout.keeps(spot.positions + first)
+                weight, note = where(is_kept, note * dropout.gain, 0.0), where(is_kept, note, -note)
+            scores[spot.at] = visible(spot, weight, 0.0)
+            if noted is not None:
+                noted[spot.at] = visible(spot, note, -0.0)
+
+
 def attend(
     arrays: Arrays,
     shape: Sequence[int],
@@ -148,16 +221,13 @@ def attend(
     scale: Any,
     dropout: Dropout | None,
     *,
-    is_causal: bool,
     saves: bool,
-) -> Any:
-    """The result, which has this shape, and if it ``saves`` also the weights. ``scale`` is an array.
-
-    Where it ``is_causal``, the last query sees all keys, and each before it one fewer.
-    """
-    saved = Out(*geometry.weights_shape) if saves else None
+) -> tuple[Any, Any]:
+    """The result, which has this shape, and what ``gradients`` takes. ``scale`` is an array."""
+    saved = Out(*geometry.weights_shape) if saves and geometry.keys <= MOST_SAVED else None
     operands = arrays._replace(result=Out(*shape)), saved, scale, dropout
-    return _attend(*operands, geometry, _band_height(geometry), is_causal=is_causal)
+    found = _attend(*operands, geometry, _band_height(geometry), is_thin=geometry.queries == 1)
+    return (found, None) if saved is None else found
 
 
 @kernel
@@ -169,103 +239,105 @@ def _attend(
     geometry: Geometry,
     height: Int,
     *,
-    is_causal: bool,
+    is_thin: bool,
 ) -> None:
-    heads, queries, keys, features, outputs, _ = geometry
-
-    def weigh(scores: Pointer, own: Arrays, query: Int, first: Int) -> None:
-        row, factor = Row(0, keys, None), scale.item()
-        limits = [(query + 1 + keys - queries).to("i32")] if is_causal else []
-        if own.lengths is not None:
-            limits.append(position(own.lengths.at(query).item(), keys))
-
-        def visible(spot: Spot, x: Float, filler: float) -> Float:
-            for limit in limits:
-                x = where(spot.positions < limit, x, filler)
-            return x if own.mask is None else where(own.mask.at(query)[spot.at] != 0, x, filler)
-
-        def score(spot: Spot) -> Float:
-            x = scores[spot.at] * factor
-            return visible(spot, x if own.bias is None else x + own.bias.at(query)[spot.at], LOWEST)
-
-        share = exponentiate(row, score, scores)
-        for spot in row:
-            weight = noted = abs(scores[spot.at] * share)  # so that NaN too has no sign
-            if dropout is not None:
-                is_kept = dropout.keeps(spot.positions + first.to("i32"))
-                weight, noted = (
-                    where(is_kept, weight * dropout.gain, 0.0),
-                    where(is_kept, noted, -noted),
-                )
-            scores[spot.at] = visible(spot, weight, 0.0)
-            if saved is not None:
-                (saved + first)[spot.at] = visible(spot, noted, -0.0)
-
-    for head, band in parallel(math.prod(heads), ceil_div(queries, height)):
-        scores, own, top = geometry.band(height), geometry.matrices(arrays, head), band * height
-        rows = minimum(height, queries - top)
-        product(scores, own.queries.part(top), own.keys.transposed, rows, features, keys)
-        for i in loop(rows):
-            weigh(scores.at(i), own, top + i, (head * queries + top + i) * keys)
-        product(own.result.part(top), scores, own.values, rows, keys, outputs)
+    heads, queries, _, features, outputs, *_ = geometry
+    for head, turn in parallel(math.prod(heads), ceil_div(queries, height)):
+        scores, spare, top = geometry.band(height), scratch(outputs), turn * height
+        own = geometry.matrices(arrays, head)
+        band = _Band(geometry, own, head, top, minimum(height, queries - top))
+        if is_thin:  # one query does not repay packing the keys
+            ends = band.queries.start, band.keys.start, scores.start
+            sides = Sides(Axis(1), Axis(band.width, b=band.keys.stride, c=1), None)
+            thin.put_dots(Turn(*ends, sides, Sides(1, band.width, features)), sides, (1, 4))
+        else:
+            band.score(scores)
+        for i in loop(band.rows):
+            noted = None if saved is None else saved + band.place(i)
+            band.weigh(i, scores.at(i), scale, dropout, noted)
+        if is_thin:
+            ends = scores.start, band.values.start, band.result.start
+            sides = Sides(Axis(1), None, Axis(band.width, a=1, b=band.values.stride))
+            extent = Sides(band.rows, outputs, band.width)
+            thin.put_combinations(Turn(*ends, sides, extent), sides, spare)
+        else:
+            product(band.result, scores, band.values, band.rows, band.width, outputs)
 
 
 def gradients(
-    arrays: Arrays, saved: Any, geometry: Geometry, scale: Any, gain: float, *, to_scores: bool
+    arrays: Arrays,
+    saved: Any,
+    geometry: Geometry,
+    scale: Any,
+    dropout: Dropout | None,
+    *,
+    to_scores: bool,
 ) -> Sequence[Any]:
     """Those of the queries, the keys, the values and, if asked for, the sums of scores and bias.
 
-    ``arrays.result`` is the result's gradient, and ``gain`` is that of the dropout.
+    ``arrays.result`` is the result's gradient. The rest is as it was for ``attend``.
     """
     wanted = Arrays(*(Out(*x.shape) for x in arrays[:3]))
-    geometry = geometry._replace(strides=Arrays(*geometry.strides[:4]))
-    outputs = wanted, Out(*saved.shape) if to_scores else None
-    return _gradients(
-        Arrays(*arrays[:4]), saved, *outputs, scale, float(gain), geometry, _band_height(geometry)
-    )
+    outputs = wanted, Out(*geometry.weights_shape) if to_scores else None
+    gain = 1.0 if dropout is None else dropout.gain
+    if saved is not None:  # fewer variants
+        arrays, dropout = arrays._replace(bias=None, mask=None), None
+        geometry = geometry._replace(strides=geometry.strides._replace(bias=None, mask=None))
+    return _gradients(arrays, saved, *outputs, scale, dropout, gain, geometry, _band_height(geometry))
 
 
 @kernel
 def _gradients(
     arrays: Arrays,
-    saved: Pointer,
+    saved: Pointer | None,
     wanted: Arrays,
     to_scores: Pointer | None,
     scale: Pointer,
+    dropout: Dropout | None,
     gain: Float,
     geometry: Geometry,
     height: Int,
 ) -> None:
-    heads, queries, keys, features, outputs, _ = geometry
+    heads, queries, keys, features, outputs, group, _ = geometry
 
-    def pull_back(slopes: Pointer, weights: Pointer, first: Int) -> None:
-        row, factor = Row(0, keys, None), scale.item()
+    def pull_back(band: _Band, i: Int, slopes: Pointer, weights: Pointer) -> None:
+        noted, factor = weights if saved is None else saved + band.place(i), scale.item()
+        if saved is None:
+            band.weigh(i, weights, scale, dropout, noted)
 
         def term(spot: Spot) -> Float:
-            noted = (saved + first)[spot.at]
-            is_kept = noted.view("i32") >= 0
-            weights[spot.at] = where(is_kept, noted * gain, 0.0)
-            slopes[spot.at] = slope = where(is_kept, slopes[spot.at] * gain, 0.0)
-            return slope * abs(noted)
+            note = noted[spot.at]
+            slopes[spot.at] = slope = where(note.view("i32") >= 0, slopes[spot.at] * gain, 0.0)
+            return slope * abs(note)
 
-        total = row.total(term)
-        for spot in row:
-            noted = (saved + first)[spot.at]
-            slope = where(noted.view("i32") == _HIDDEN, 0.0, (slopes[spot.at] - total) * abs(noted))
+        total = band.line.total(term)
+        if to_scores is not None:
+            movement.clear(to_scores + (band.place(i) - band.left), keys)
+        for spot in band.line:
+            note = noted[spot.at]
+            slope = where(note.view("i32") == _HIDDEN, 0.0, (slopes[spot.at] - total) * abs(note))
+            weights[spot.at] = where(note.view("i32") >= 0, note * gain, 0.0)
             slopes[spot.at] = slope * factor
             if to_scores is not None:
-                (to_scores + first)[spot.at] = slope
+                (to_scores + band.place(i))[spot.at] = slope
 
-    for head in parallel(math.prod(heads)):
+    for turn in parallel(math.prod(heads) // group):
         slopes, weights = geometry.band(height), geometry.band(height)
-        own, to = geometry.matrices(arrays, head), geometry.matrices(wanted, head)
-        for top, rows in blocks(queries, height):
-            dy = own.result.part(top)
-            product(slopes, dy, own.values.transposed, rows, outputs, keys)
-            for i in loop(rows):
-                pull_back(slopes.at(i), weights.at(i), (head * queries + top + i) * keys)
-            product(to.values, weights.transposed, dy, keys, rows, outputs, top > 0)
-            product(to.queries.part(top), slopes, own.keys, rows, keys, features)
-            product(
-                to.keys, slopes.transposed, own.queries.part(top), keys, rows, features, top > 0
-            )
+        shared = geometry.matrices(wanted, turn * group)
+        for key in loop(keys):
+            movement.clear(shared.keys.at(key), features)
+            movement.clear(shared.values.at(key), outputs)
+        for head in loop(turn * group, (turn + 1) * group):
+            own, to = geometry.matrices(arrays, head), geometry.matrices(wanted, head)
+            for top, rows in blocks(queries, height):
+                band = _Band(geometry, own, head, top, rows)
+                dy, left, width = band.result, band.left, band.width
+                if saved is None:
+                    band.score(weights)
+                product(slopes, dy, band.values.transposed, rows, outputs, width)
+                for i in loop(rows):
+                    pull_back(band, i, slopes.at(i), weights.at(i))
+                product(to.values.part(left), weights.transposed, dy, width, rows, outputs, True)
+                product(to.queries.part(top), slopes, band.keys, rows, width, features)
+                across = slopes.transposed
+                product(to.keys.part(left), across, band.queries, width, rows, features, True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -52,6 +53,19 @@ _RECTIFIERS = ("leaky", "prelu", "rrelu", "elu", "selu", "gelu")
 @op("Activation", kind=Kind.ELEMENTWISE, precision=FullIf("act_type", ("softrelu",)))
 def activation(x: jax.Array, *, act_type: str) -> jax.Array:
     return ACTIVATIONS[check_choice("activation", act_type, ACTIVATIONS)](check_float(x))
+
+
+@op("_silu", kind=Kind.ELEMENTWISE)
+def silu(x: jax.Array) -> jax.Array:
+    wide = widened(check_float(x))
+    return cast(wide * jax.nn.sigmoid(wide), x.dtype)
+
+
+@op("_gelu_tanh", kind=Kind.ELEMENTWISE)
+def gelu_tanh(x: jax.Array) -> jax.Array:
+    wide = widened(check_float(x))
+    inner = math.sqrt(2 / math.pi) * (wide + 0.044715 * wide * wide * wide)
+    return cast(0.5 * wide * (1 + jnp.tanh(inner)), x.dtype)
 
 
 def _draws_slopes(attrs: Attrs) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from gluonish._core.base.errors import MXNetError
+from gluonish._core.base.errors import MXNetError, MXNetIndexError
+from gluonish._core.ir import checks
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.traits import Dtypes, Kind, PartialShape, Precision
 from gluonish._ops.common import as_indices
@@ -72,6 +73,14 @@ def embedding(
         raise MXNetError("bad weight.", expected="a matrix", got=f"shape {weight.shape}")
     check_shape("weight", weight, (input_dim or weight.shape[0], output_dim or weight.shape[1]))
     return jnp.take(weight, as_indices(ids, weight.shape[0]), axis=0, mode="clip")
+
+
+@op("_known_ids", indices=(0,))
+def known_ids(ids: jax.Array, *, limit: int, what: str, fix: str) -> jax.Array:
+    """``ids`` as integers, which must be below ``limit``: a published model has no use for clipped ones."""
+    problem = f"the model has {what}s 0 to {limit - 1}, and got {{}}."
+    checks.require(lambda: (ids >= 0) & (ids < limit), problem, ids, error=MXNetIndexError, fix=fix)
+    return as_indices(ids, limit)
 
 
 @op("_sparse_embedding")

@@ -12,12 +12,14 @@ import numpy as np
 from jax import Array
 
 from gluonish._core.ir.array_type import Shape
+from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
 from gluonish._kernels.common.views import View
 from gluonish._kernels.sequences import attention as kernels
 from gluonish._kernels.sequences.attention import Arrays, Dropout, Geometry
 from gluonish._ops.common import cast
 from gluonish._ops.nn import attention as plain
+from gluonish._ops.nn.attention import Limits
 from gluonish._passes.tuned.operands import as_readable
 
 
@@ -29,16 +31,34 @@ class Attention(NamedTuple):
         scores_shape: the shape that a bias and a mask broadcast to.
         shape: that of the result's array.
         rate: that of the dropout, if there is a key.
+        group: how many heads share their keys and values.
     """
 
     views: Arrays
     scores_shape: Shape
     shape: Shape
-    is_causal: bool = False
     rate: float = 0.0
+    group: int = 1
 
-    def geometry(self, bias: Shape | None, mask: Shape | None, lengths: Shape | None) -> Geometry:
-        """With arrays of these shapes. The last axis of ``lengths`` is 1."""
+    @classmethod
+    def of(cls, call: Call) -> Attention:
+        """That of a call of ``DotProductAttention``."""
+        queries, keys = (x.shape for x in call.inputs[:2])
+        (batch, steps, units), heads = queries, call.attrs["num_heads"]
+        depth, group = units // heads, plain.group_of(queries, keys)
+
+        def by_heads(length: int, own: int) -> View:
+            split = View.of((batch, length, heads // group, own, depth)).transposed((0, 2, 3, 1, 4))
+            whole = split.broadcast((batch, heads // group, group, length, depth))
+            return whole.reshaped((batch * heads, length, depth))
+
+        own, shared = by_heads(steps, group), by_heads(keys[1], 1)
+        rate = call.attrs["dropout"] if call.draws else 0.0
+        views = Arrays(own, shared, shared, own)
+        return cls(views, (batch, heads, steps, keys[1]), queries, rate, group)
+
+    def geometry(self, *limits: Shape | None) -> Geometry:
+        """With a bias, a mask, starts and stops of these shapes. The last two have a last axis of 1."""
         *heads, queries, _ = self.scores_shape
 
         def view(shape: Shape | None) -> View | None:
@@ -47,47 +67,42 @@ class Attention(NamedTuple):
             whole = View.of(shape).broadcast((*heads, queries, shape[-1]))
             return whole.reshaped((math.prod(heads), queries, shape[-1]))
 
-        return Geometry.of(Arrays(*self.views[:4], *map(view, (bias, mask, lengths))))
+        return Geometry.of(Arrays(*self.views[:4], *map(view, limits)), self.group)
 
-    def run(self, arrays: Arrays, scale: Array, key: Array | None, saves: bool) -> Any:
+    def _settings(self, arrays: Arrays, scale: Any, key: Any) -> tuple[Any, ...]:
         geometry = self.geometry(*(None if x is None else x.shape for x in arrays[4:]))
-        dropout = None if key is None else Dropout.of(key, self.rate)
-        options = {"is_causal": self.is_causal, "saves": saves}
-        return kernels.attend(arrays, self.shape, geometry, scale, dropout, **options)
+        return geometry, scale, None if key is None else Dropout.of(key, self.rate)
+
+    def run(self, arrays: Arrays, scale: Any, key: Any, saves: bool) -> tuple[Any, Any]:
+        """The result, and what ``gradients`` needs of it."""
+        return kernels.attend(arrays, self.shape, *self._settings(arrays, scale, key), saves=saves)
+
+    def gradients(self, arrays: Arrays, scale: Any, key: Any, saved: Any, to_scores: bool) -> Any:
+        """Those of the queries, keys, values and scores, where ``arrays.result`` is the result's."""
+        settings = self._settings(arrays, scale, key)
+        return kernels.gradients(arrays, saved, *settings, to_scores=to_scores)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _attended(algorithm: Attention, arrays: Arrays, scale: Array, key: Array | None) -> Array:
-    return algorithm.run(arrays, scale, key, saves=False)
+    return algorithm.run(arrays, scale, key, saves=False)[0]
 
 
 def _forward(algorithm: Attention, *given: Any) -> tuple[Array, Any]:
     arrays, scale, key = jax.custom_derivatives.custom_vjp_primal_tree_values(given)
     y, weights = algorithm.run(arrays, scale, key, saves=True)
     is_learnt = arrays.bias is not None and given[0].bias.perturbed
-    return y, (
-        Arrays(*arrays[:3])._replace(bias=arrays.bias if is_learnt else None),
-        weights,
-        scale,
-    )
+    return y, (arrays, scale, key, weights, arrays.bias if is_learnt else None)
 
 
 def _backward(algorithm: Attention, saved: Any, dy: Any) -> tuple[Any, ...]:
-    arrays, weights, scale = saved
+    arrays, *others, learnt = saved
     if isinstance(dy, jax.custom_derivatives.SymbolicZero):
         return None, None, None
-    geometry, gain = algorithm.geometry(None, None, None), Dropout.of(None, algorithm.rate).gain
-    found = kernels.gradients(
-        arrays._replace(result=dy),
-        weights,
-        geometry,
-        scale,
-        gain,
-        to_scores=arrays.bias is not None,
-    )
+    found = algorithm.gradients(arrays._replace(result=dy), *others, learnt is not None)  # type: ignore[call-arg]
     to_bias = None
-    if arrays.bias is not None:
-        _, pull = jax.vjp(lambda x: jnp.broadcast_to(x, algorithm.scores_shape), arrays.bias)
+    if learnt is not None:
+        _, pull = jax.vjp(lambda x: jnp.broadcast_to(x, algorithm.scores_shape), learnt)
         (to_bias,) = pull(found[3].reshape(algorithm.scores_shape))
     return Arrays(*found[:3])._replace(bias=to_bias), None, None
 
@@ -130,29 +145,23 @@ def _spelt_out(
         for x in (bias, mask)
     )
     lengths = None if lengths is None else as_readable(lengths)[..., None]
-    arrays = Arrays(queries, keys, values, None, bias, mask, lengths)
+    arrays = Arrays(queries, keys, values, None, bias, mask, None, lengths)
     return _attended(algorithm, arrays, scale, key)
 
 
-def _operator(
-    queries: Array,
-    keys: Array,
-    values: Array,
-    mask: Array | None,
-    valid_length: Array | None,
-    key: Array | None,
-    *,
-    algorithm: Attention,
-) -> Array:
-    bias = lengths = None
-    if mask is not None:
-        bias = plain.score_bias(mask, np.float32) if plain.is_numeric(mask) else None
-        mask = plain.shown_by(mask)
-    if valid_length is not None:
-        lengths = valid_length.reshape(len(queries), 1, -1)
+def readable_limits(*operands: Any, shape: Shape, **attrs: Any) -> Limits:
+    """The limits of ``DotProductAttention`` as the kernels take them."""
+    bias, mask, *ends = Limits.of(*operands, shape=shape, **attrs)
+    bias = None if bias is None else cast(bias, np.float32)
+    wide = (None if x is None else jnp.broadcast_to(x, (*x.shape[:3], shape[3])) for x in (bias, mask))
+    return Limits(*wide, *ends)  # type: ignore[call-arg]
+
+
+def _operator(*operands: Any, algorithm: Attention, causal: bool, window: int | None) -> Array:
+    *others, key = operands[3:]
+    limits = readable_limits(*others, causal=causal, window=window, shape=algorithm.scores_shape)
     factor = jnp.float32(algorithm.views.queries.shape[-1] ** -0.5)
-    operands = queries, keys, values, bias, mask, lengths, None, key, factor
-    return _spelt_out(*operands, algorithm=algorithm, divides=(False,))
+    return _attended(algorithm, Arrays(*operands[:3], None, *limits), factor, key)  # type: ignore[call-arg]
 
 
 SPELT_OUT = Op("_spelt_out_attention_on_cpu", _spelt_out)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from gluonish._core.base.errors import MXNetError, missing_extra
+from gluonish.gluon.model_zoo._hub import Repository
 
 REPOSITORIES = {"resnet18_v1": "timm/resnet18.a1_in1k", "resnet34_v1": "timm/resnet34.a1_in1k"}
 
@@ -31,19 +31,6 @@ def our_name(theirs: str) -> str:
 
 def weights(name: str) -> dict[str, Any]:
     """A network's arrays by our paths, from the Hugging Face Hub or its cache."""
-    try:
-        from huggingface_hub import hf_hub_download
-        from safetensors.numpy import load_file
-    except ImportError:
-        feature = f"{name}(pretrained=True), without MXNet's own file,"
-        raise missing_extra(feature, "huggingface-hub safetensors", "pretrained") from None
-    try:
-        path = hf_hub_download(REPOSITORIES[name], "model.safetensors")
-    except Exception as error:  # the Hub's client has many kinds
-        raise MXNetError(
-            f"cannot fetch {REPOSITORIES[name]} from the Hugging Face Hub.",
-            got=f"{type(error).__name__}: {error}",
-            fix="check the network, or put MXNet's own weight file in root",
-        ) from error
-    arrays = load_file(path)
-    return {our_name(key): x for key, x in arrays.items() if "num_batches_tracked" not in key}
+    with Repository(REPOSITORIES[name]).weights() as files:
+        learnt = [key for key in files if "num_batches_tracked" not in key]
+        return {our_name(key): files[key].get_tensor(key) for key in learnt}

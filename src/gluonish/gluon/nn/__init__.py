@@ -5,6 +5,8 @@ from gluonish.gluon import block as _block
 from gluonish.gluon.block import Block as Block
 from gluonish.gluon.block import HybridBlock as HybridBlock
 from gluonish.gluon.nn._attention import *
+from gluonish.gluon.nn._language_model import *
+from gluonish.gluon.nn._transformer import *
 from gluonish.gluon.nn.activations import *
 from gluonish.gluon.nn.basic_layers import *
 from gluonish.gluon.nn.conv_layers import *

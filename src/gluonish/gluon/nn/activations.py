@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from gluonish import initializer
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops.nn.activations import activation
+from gluonish._ops.nn.activations import activation, gelu_tanh, silu
 from gluonish.gluon._operands import in_classic, is_np, np_name
 from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
@@ -139,17 +138,13 @@ class GELU(HybridBlock):
     def forward(self, x: Any) -> Any:
         if self._approximation == "erf":
             return nd.LeakyReLU(x, act_type="gelu")
-        return self._by_tanh(x, nd.Activation)
+        return invoke(gelu_tanh, x)
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         if self._approximation == "tanh":
-            return self._by_tanh(x, lambda x, **attrs: in_classic(F.Activation, x, **attrs))
+            inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
+            return 0.5 * x * (1 + in_classic(F.Activation, inner, act_type="tanh"))
         return in_classic(F.LeakyReLU, x, act_type="gelu", name="fwd")
-
-    @staticmethod
-    def _by_tanh(x: Any, activate: Callable[..., Any]) -> Any:
-        inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
-        return 0.5 * x * (1 + activate(inner, act_type="tanh"))
 
 
 class Swish(HybridBlock):
@@ -171,4 +166,4 @@ class SiLU(HybridBlock):
     """``x * sigmoid(x)``."""
 
     def forward(self, x: Any) -> Any:
-        return x * nd.Activation(x, "sigmoid")
+        return invoke(silu, x)

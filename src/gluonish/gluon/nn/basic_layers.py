@@ -67,6 +67,8 @@ class Dense(HybridBlock):
         in_units: the number of inputs; 0 takes it from the first batch.
     """
 
+    lora: Any = None  # the adapter that ``gluon.lora`` has given it
+
     def __init__(
         self,
         units: int,
@@ -107,11 +109,14 @@ class Dense(HybridBlock):
             num_hidden=self._units,
             flatten=self._flatten,
         )
+        if self.lora is not None:
+            y = y + self.lora(x)
         return y if act is None else act(y)
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
         options = {"no_bias": bias is None, "num_hidden": self._units, "flatten": self._flatten}
-        return activated(self, in_classic(F.FullyConnected, x, weight, bias, name="fwd", **options))
+        y = in_classic(F.FullyConnected, x, weight, bias, name="fwd", **options)
+        return activated(self, y if self.lora is None else y + self.lora(x))
 
     def __repr__(self) -> str:
         units, inputs = self.weight.shape

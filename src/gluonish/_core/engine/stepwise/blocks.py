@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from gluonish._core.engine.routine import Routine, maker
-from gluonish._core.engine.stepwise.planning import Listing, Plan, Sweep, scheduled
+from gluonish._core.engine.stepwise.overwriting import LEAST_BYTES, handed_over
+from gluonish._core.engine.stepwise.planning import Entry, Listing, Plan, Sweep, scheduled
 from gluonish._core.engine.stepwise.runners import ON_HOST
 from gluonish._core.engine.stepwise.running import run_steps
 from gluonish._core.ir.call import Call
@@ -19,18 +21,47 @@ from gluonish._core.ir.lowering import BLOCK, RECOMPUTED_BLOCK
 def _block(call: Call) -> Routine:
     # It is planned when it is known which gradients are wanted.
     planned = functools.cache(lambda wrt: _differentiated(call, wrt) if wrt else _plain(call))
-    return Routine(lambda *inputs: planned(()).run(*inputs), 0, 0, ready_for=planned)
+    return Routine(lambda *inputs: planned(()).on_copies().run(*inputs), 0, 0, ready_for=planned)
 
 
 def _plain(call: Call) -> Routine:
     code, constants, outputs = call.captured.code
     listing = Listing(code)
-    plan = scheduled(listing.entries, outputs, listing, ON_HOST)
+    large = {~i for i in call.writes if call.inputs[i].bytes >= LEAST_BYTES}
+    entries = _fallible_first(listing.entries) if large else listing.entries
+    plan = scheduled(entries, outputs, listing, ON_HOST)
+    changed = sorted(large & _overwritten(plan)) if large else []
 
     def run(*inputs: Any) -> list[Any]:
-        return run_steps(plan, [*[None] * plan.registers, *constants, *inputs[::-1]])
+        registers = [*[None] * plan.registers, *constants, *inputs[::-1]]
+        return run_steps(plan, registers, handed_over(registers, changed))
 
-    return dataclasses.replace(plan.summary, run=run)
+    return dataclasses.replace(plan.summary, run=run, overwrites=tuple([~x for x in changed]))
+
+
+def _may_fail(call: Call) -> bool:
+    return call.is_checked or call.calls_back
+
+
+def _fallible_first(entries: Sequence[Entry]) -> list[Entry]:
+    """A block fails as a whole, so what may fail has to come before any write in place."""
+    needed: set[int] = set()
+    early: set[Entry] = set()
+    for entry in reversed(entries):
+        if _may_fail(entry.call) or not needed.isdisjoint(entry.fills):
+            early.add(entry)
+            needed.update(entry.reads)
+    return sorted(entries, key=lambda entry: entry not in early)
+
+
+def _overwritten(plan: Plan) -> set[int]:
+    """The registers that steps overwrite, of those steps after which none may fail."""
+    found: set[int] = set()
+    for step in reversed(plan.steps):
+        found.update({step.reads[i] for i in step.overwrites}.intersection(step.frees))
+        if _may_fail(step.call):
+            break
+    return found
 
 
 def _differentiated(call: Call, wrt: Positions) -> Routine:

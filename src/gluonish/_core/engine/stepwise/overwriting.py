@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Container
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,22 @@ def _holders(registers: list[Any], register: int) -> int:
 
 
 _ALONE = _holders([object()], 0)
+# By the ids of arrays that may be overwritten, how many references to them will never be read.
+Spent = Mapping[int, int]
 
 
-def writable(registers: list[Any], register: int, spent: Container[int]) -> Any:
-    """The array in a register that is about to be freed, or else a copy of it.
+def handed_over(registers: list[Any], given: Iterable[int]) -> Spent:
+    """That for some registers, whose arrays the caller has from ``writable``."""
+    return {id(registers[i]): _holders(registers, i) - _ALONE for i in given}
 
-    ``spent`` has the ids of the arrays that a leaf holds too, which nothing will read again.
-    """
+
+def writable(registers: list[Any], register: int, spent: Spent) -> Any:
+    """The array in a register that is about to be freed, or else a copy of it."""
     if type(registers[register]) is list:  # a block's residuals
         return registers[register]
     if registers[register].nbytes < LEAST_BYTES:
         return registers[register].copy()
-    others = _holders(registers, register) - _ALONE - (id(registers[register]) in spent)
+    others = _holders(registers, register) - _ALONE - spent.get(id(registers[register]), 0)
     array = registers[register]
     is_free = not others and array.flags.writeable and array.flags.c_contiguous
     return array if is_free and _owns_memory(array) else array.copy()

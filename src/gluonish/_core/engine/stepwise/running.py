@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import signal
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from gluonish._core.base import stats
 from gluonish._core.base.threads import signals_postponed
 from gluonish._core.engine.execution import on_host
-from gluonish._core.engine.stepwise.overwriting import LEAST_BYTES, writable
+from gluonish._core.engine.stepwise.overwriting import LEAST_BYTES, Spent, writable
 from gluonish._core.engine.stepwise.planning import Plan, Step
 from gluonish._core.engine.value import Failure
 
@@ -22,6 +22,7 @@ _SIGNALS = [
     for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM")
     if hasattr(signal, name)
 ]
+_NONE_SPENT: Spent = {}
 
 
 def steps_of(plan: Plan) -> Sequence[Step]:
@@ -29,14 +30,14 @@ def steps_of(plan: Plan) -> Sequence[Step]:
     return plan.steps
 
 
-def run_steps(plan: Plan, registers: list[Any]) -> list[Any]:
+def run_steps(plan: Plan, registers: list[Any], spent: Spent = _NONE_SPENT) -> list[Any]:
     """The outputs of a plan that fails as a whole, from registers that hold its leaves."""
     stats.count["host_ops"] += plan.host_ops
-    _advance(steps_of(plan), registers, ())
+    _advance(steps_of(plan), registers, spent)
     return [registers[i] for i in plan.outputs]
 
 
-def _advance(steps: Iterable[Step], registers: list[Any], spent: Container[int]) -> None:
+def _advance(steps: Iterable[Step], registers: list[Any], spent: Spent) -> None:
     """This is the first tier's hottest code."""
     read = registers.__getitem__
     for run, reads, fills, frees, overwrites, _, _ in steps:
@@ -56,7 +57,7 @@ def _arguments(
     reads: Sequence[int],
     frees: Sequence[int],
     overwrites: Sequence[int],
-    spent: Container[int],
+    spent: Spent,
 ) -> list[Any]:
     changed = {}
     for position in overwrites:
@@ -99,7 +100,7 @@ class Run:
     Args:
         plan: the steps.
         leaves: the values whose data they read.
-        spent: the ids of the data that may be overwritten.
+        spent: the data that may be overwritten.
         launch: filled with the outputs' positions, and then the results in that order.
 
     Attributes:
@@ -108,7 +109,7 @@ class Run:
     """
 
     def __init__(
-        self, plan: Plan, leaves: Sequence[Any], spent: Container[int], launch: list[Any]
+        self, plan: Plan, leaves: Sequence[Any], spent: Spent, launch: list[Any]
     ) -> None:
         self._plan, self._leaves = plan, leaves
         self.failure: Failure | None = None
@@ -150,7 +151,7 @@ class Run:
             failure = self.failure if is_update else next(spoilt, None)
         if failure is None:
             try:
-                _advance([step._replace(frees=())], registers, ())
+                _advance([step._replace(frees=())], registers, _NONE_SPENT)
             except Exception as error:
                 failure = self.failure = Failure(error)
         for register in step.fills if failure is not None else ():
