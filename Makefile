@@ -9,6 +9,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
+.PHONY: hub record-hub bench-hub
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -66,6 +67,12 @@ ecosystem: .venv/installed .oracles/ecosystem-mxnet/installed .oracles/ecosystem
 ecosystem-sample: .venv/installed-dev .oracles/ecosystem-sample/installed
 	$(BIN)/python -m tests.ecosystem.sample
 
+hub: .venv/installed-dev .oracles/torch/installed
+	$(BIN)/python -m tests.hub.published $(ONLY)
+
+record-hub: .oracles/torch/installed
+	.oracles/torch/bin/python tests/hub/on_transformers.py record
+
 files: .venv/installed-dev $(ORACLES)
 	$(BIN)/python -m scripts.mxnet_files
 
@@ -107,6 +114,9 @@ bench-operators: .venv/installed .oracles/mxnet-1.9.1/installed
 bench-programs: .venv/installed .oracles/mxnet-1.9.1/installed bytecode \
 		.oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
 	$(BIN)/python -m benchmarks.whole_programs $(ONLY)
+
+bench-hub: .venv/installed-tutorials .oracles/torch/installed bytecode
+	$(BIN)/python -m benchmarks.hub_models $(ONLY)
 
 # As an installed package has it. Under PYTHONDONTWRITEBYTECODE every new process would compile it anew.
 bytecode: | $(BIN)/python
@@ -154,5 +164,5 @@ endef
 
 .oracles/torch/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q torch==2.13.0 numpy
+	$(@D)/bin/python -m pip install -q torch==2.13.0 transformers==5.27.1 numpy
 	touch $@

@@ -14,17 +14,15 @@ with open(sys.argv[1]) as file:
 
 def padded(rows):
     ids = gluon.data.batchify.Pad()(rows)
-    return ids, (ids != 0).astype("float32")
+    return ids, ids != 0
 
 
 def embed():
-    model = from_pretrained(job["model"])
+    model = from_pretrained(job["model"], "mean")
     model.hybridize()
     yield
     for rows in job["batches"]:
-        ids, mask = padded(rows)
-        states = model(ids, mask) * mask[..., None]
-        yield np.abs(states.sum(1) / mask.sum(1, keepdims=True)).mean().item()
+        yield np.abs(model(*padded(rows))).mean().item()
 
 
 def fine_tune():

@@ -5,29 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gluonish._anomalies import detect_anomaly
 from gluonish._arrays import custom_function
 from gluonish._arrays.base import GRAD_REQS, run_backward
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError, check_choice
-from gluonish._core.base.pickling import versioned
+from gluonish._core.base.pickling import publish, versioned
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine.queue import cut
 from gluonish._core.tracing import backward as _backward
 from gluonish._core.tracing.array import Array, wrap
+from gluonish._transforms import hessian, jacobian, jvp, per_sample_grad, vmap
 
 __all__ = [
     "Function",
     "backward",
+    "detect_anomaly",
     "get_symbol",
     "grad",
+    "hessian",
     "is_recording",
     "is_training",
+    "jacobian",
+    "jvp",
     "mark_variables",
     "pause",
+    "per_sample_grad",
     "predict_mode",
     "record",
     "set_recording",
     "set_training",
     "train_mode",
+    "vmap",
 ]
 
 
@@ -251,3 +259,6 @@ class Function:
         raise NotImplementedError(
             f"{type(self).__name__} must define backward(self, *output_grads)"
         )
+
+
+publish(globals())

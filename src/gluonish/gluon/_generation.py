@@ -107,7 +107,7 @@ def _shifted(logits: np.ndarray) -> np.ndarray:
     return logits - _check(logits.max(1, keepdims=True))
 
 
-def chosen(texts: Texts, choice: Choice) -> Iterator[list[int | None]]:
+def chosen(texts: Texts, choice: Choice) -> Iterator[list[Any]]:
     """For each step, the token of each text, or None if it has ended."""
     tokens, is_over = None, [False] * texts.rows
     for _ in range(texts.limit):
@@ -136,7 +136,7 @@ class _Beams:
     def advance(self, log_probabilities: np.ndarray) -> list[int]:
         """Add a token to each beam, and give the beam that each new one comes from."""
         width, ends = self._width, self._texts.ends
-        totals = (log_probabilities + np.float32([[x] for x, _ in self.open])).ravel()  # type: ignore[arg-type]
+        totals = (log_probabilities + np.array([[x] for x, _ in self.open], np.float32)).ravel()
         count = min((1 + len(ends)) * width, totals.size)
         best = np.argpartition(totals, -count)[-count:]
         beams, sources, length = self.open, [], len(self.open[0][1]) + 1

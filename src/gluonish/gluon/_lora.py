@@ -22,8 +22,6 @@ from gluonish.gluon.nn import Dense, Dropout
 from gluonish.gluon.nn._common import check_counts
 from gluonish.gluon.parameter import Parameter, _saved
 
-__all__ = ["Adapter", "add", "load", "merge", "save"]
-
 
 class Adapter(HybridBlock):
     """``scale * up(down(dropout(x)))``, which a ``Dense`` adds to its product as its child ``lora``.

@@ -10,6 +10,7 @@ class ThreadState:
     """The scopes that are open in one thread."""
 
     __slots__ = (
+        "blocks",
         "capture",
         "casts",
         "devices",
@@ -17,6 +18,7 @@ class ThreadState:
         "is_writing",
         "mesh",
         "np_semantics",
+        "observers",
         "on_host",
         "queues",
         "random_stream",
@@ -37,6 +39,10 @@ class ThreadState:
         self.devices: list[Any] = []  # open ``with device:`` scopes, innermost last
         self.queues: dict[Any, Any] = {}  # pending work, by physical device
         self.random_stream: Any = None  # replaces the devices' streams, for loader workers
+        self.observers: tuple[
+            Any, ...
+        ] = ()  # what is shown each call; see ``tracing/observing.py``
+        self.blocks: list[Any] = []  # those that are running, for the observers
         self.casts: Any = None  # replaces the process-wide policy of mixed precision
         self.np_semantics: Any = None  # replaces the process-wide ``set_np`` flags
 

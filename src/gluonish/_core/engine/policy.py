@@ -21,6 +21,7 @@ from gluonish._core.engine.variants import variants_of
 from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.derivatives import GRADIENTS
 from gluonish._core.ir.periods import left_after_rolling
+from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.compiler import OptLevel
 
@@ -167,7 +168,14 @@ class GraphPolicy:
         if self.runs == 0:
             return bool(stepwise.lone_calls) and self._compiles_anyway(stepwise.lone_calls)
         loss = stepwise.cost - stepwise.fused_cost - _LAUNCH - _LAUNCH_PER_ARRAY * self._arrays
-        return self.runs * loss >= _SHARE_OF_PRICE * self._price and not self._is_one_of_many
+        if self.runs * loss < _SHARE_OF_PRICE * self._price:
+            return False
+        return not self._is_one_of_many and not (loss < stepwise.cost / 2 and self._decodes)
+
+    @functools.cached_property
+    def _decodes(self) -> bool:
+        """Whether it makes one token of a stream, which should not stall for a small gain."""
+        return any(call.op.fills_spare_room for call, *_ in self._parts)
 
     @property
     def _is_one_of_many(self) -> bool:
@@ -201,13 +209,24 @@ class GraphPolicy:
     @functools.cached_property
     def _price(self) -> float:
         """How long fusing takes."""
-        parts = []
-        for call, recorded, *_ in self._code:
-            inner = call.captured.code[0] if call.captured else [(call,)]
-            parts += [(instruction[0], recorded) for instruction in inner]
+        parts = self._parts
         left = map(parts.__getitem__, left_after_rolling(parts))
-        size = sum(call.size * (3 if recorded and self._trains else 1) for call, recorded in left)
+        size = sum(call.size * (3 if flag and self._trains else 1) for call, flag, _ in left)
         return _compile_cost(size) + _LOWERING_PER_CALL * len(parts)
+
+    @functools.cached_property
+    def _parts(self) -> list[tuple[Call, bool, int | None]]:
+        """The calls with blocks opened: whether each is recorded, and its weight's slot if it has one.
+
+        Layers that differ only in their weights look like the steps of a loop, but are not rolled.
+        """
+        parts = []
+        for call, recorded, *slots in self._code:
+            inner = call.captured.code[0] if call.captured else [(call, None, -1, -2)]
+            for part, _, *reads in inner:
+                is_layer = part.op.kind is Kind.PRODUCT and 0 <= ~reads[1] < len(slots)
+                parts.append((part, recorded, min(slots[~reads[1]], 0) if is_layer else None))
+        return parts
 
     def _compiles_anyway(self, lone_calls: Sequence[Call]) -> bool:
         """Whether stepping through once would spend a good part of what fusing does on compiling.

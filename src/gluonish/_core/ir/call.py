@@ -140,7 +140,7 @@ class Call:
         """The operator's name as users know it."""
         if isinstance(inner := self.attrs.get("call"), Call):
             return inner.label if self.op.name == "_saving" else f"{inner.label}_backward"
-        return self.op.label
+        return self.attrs["inner"].label if "inner" in self.attrs else self.op.label
 
     @property
     def template(self) -> tuple[Template, list[int]] | None:

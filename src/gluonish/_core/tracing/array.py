@@ -31,12 +31,14 @@ class Array:
     __slots__ = ("__weakref__", "_value", "_variable", "_view")
 
     _frontends: ClassVar[dict[str, type[Any]]] = {}
+    _classes: ClassVar[set[type]] = set()  # all below this one
     _value: Any
     _view: Any
     _variable: Variable | None
 
     def __init_subclass__(cls, frontend: str = "", **options: Any) -> None:
         super().__init_subclass__(**options)
+        Array._classes.add(cls)
         if frontend:
             Array._frontends[frontend] = cls
 

@@ -73,8 +73,8 @@ def gradients(
     state = thread.state
     if state.capture is not None:
         raise MXNetError(
-            "gradients cannot be taken inside the forward of a hybridized block.",
-            fix="take them outside it, or call hybridize(False) on this block",
+            "gradients cannot be taken inside the forward of a hybridized block, or a transform.",
+            fix="use autograd.jacobian there, take them outside, or call hybridize(False) on the block",
         )
     sweep = _Sweep(heads, seeds)
     result = sweep.run()

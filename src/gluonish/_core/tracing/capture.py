@@ -141,7 +141,8 @@ class Capture:
 def unreadable_error() -> MXNetError:
     """The error for reading an array in traced code."""
     return MXNetError(
-        "an array's value was read while a hybridized block was traced, when only shapes are known.",
+        "an array's value was read while a hybridized block was traced, or a function for vmap or a "
+        "derivative, when only shapes are known.",
         fix="use np.where or npx.cond in place of if, item(), float() or asnumpy(); or call "
         "hybridize(False) on this block, and hybridize its children",
     )

@@ -90,6 +90,8 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     """Submit a call on values, giving it a key if it draws and a tape node if it is recorded."""
     if call.draws and len(values) < len(call.inputs):
         values.append(_next_key(state, call))
+    if state.observers:
+        return _apply_observed(state, call, values)
     if call.needs_line:
         call = call.at(users_line())
     recorded = False
@@ -109,8 +111,21 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     return outputs
 
 
+def _apply_observed(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
+    observers, is_traced = state.observers, state.capture is not None
+    if call.captured is not None and not is_traced:
+        return _apply_one_by_one(state, call, values)
+    with scope(observers=()):
+        for observer in observers:
+            call = observer.placed(call)
+        outputs = apply(state, call, values)
+        for observer in () if is_traced else observers:
+            observer.saw(call, values, outputs)
+    return outputs
+
+
 def _apply_one_by_one(state: ThreadState, block: Call, values: list[Value]) -> list[Value]:
-    """A block's calls, of which only those that meet subnormal numbers need to leave XLA."""
+    """A block's calls: for observers, or so that only those with subnormal numbers leave XLA."""
     recording = state.recording
 
     def execute(node: Node, arguments: list[Any]) -> list[Value]:

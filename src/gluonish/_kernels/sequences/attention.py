@@ -283,7 +283,9 @@ def gradients(
     if saved is not None:  # fewer variants
         arrays, dropout = arrays._replace(bias=None, mask=None), None
         geometry = geometry._replace(strides=geometry.strides._replace(bias=None, mask=None))
-    return _gradients(arrays, saved, *outputs, scale, dropout, gain, geometry, _band_height(geometry))
+    return _gradients(
+        arrays, saved, *outputs, scale, dropout, gain, geometry, _band_height(geometry)
+    )
 
 
 @kernel

@@ -15,7 +15,13 @@ from gluonish._core.ir.array_type import DTypeLike, Shape
 from gluonish._core.ir.registry import Attrs, op
 from gluonish._core.ir.rounding import rounded
 from gluonish._ops.common import as_indices, cast, positions, widened
-from gluonish._ops.nn.checks import broadcast_like, check_float, check_groups, check_same_dtype, check_shape
+from gluonish._ops.nn.checks import (
+    broadcast_like,
+    check_float,
+    check_groups,
+    check_same_dtype,
+    check_shape,
+)
 from gluonish._ops.nn.dropping import apply_mask, check_rate, drop
 from gluonish._ops.nn.softmaxes import normalize_scores
 

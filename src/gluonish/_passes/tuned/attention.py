@@ -153,7 +153,9 @@ def readable_limits(*operands: Any, shape: Shape, **attrs: Any) -> Limits:
     """The limits of ``DotProductAttention`` as the kernels take them."""
     bias, mask, *ends = Limits.of(*operands, shape=shape, **attrs)
     bias = None if bias is None else cast(bias, np.float32)
-    wide = (None if x is None else jnp.broadcast_to(x, (*x.shape[:3], shape[3])) for x in (bias, mask))
+    wide = (
+        None if x is None else jnp.broadcast_to(x, (*x.shape[:3], shape[3])) for x in (bias, mask)
+    )
     return Limits(*wide, *ends)  # type: ignore[call-arg]
 
 

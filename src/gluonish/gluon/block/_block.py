@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, UnsupportedError
@@ -15,6 +16,7 @@ from gluonish._core.base.state import thread
 from gluonish._core.engine.queue import cut
 from gluonish._core.ir.graph import Symbolic
 from gluonish._core.tracing import nests
+from gluonish._core.tracing.array import Array, adopt
 from gluonish.gluon._derived import Derived
 from gluonish.gluon.block import _hybrid_forward
 from gluonish.gluon.block._functional import Functional, functional
@@ -24,6 +26,7 @@ from gluonish.gluon.block._parameters import ParameterTree
 from gluonish.gluon.block._sharding import shard
 from gluonish.gluon.block._summary import summarize
 from gluonish.gluon.block._traces import TraceCache, trace_block
+from gluonish.gluon.block._watching import Watch
 from gluonish.gluon.parameter import Parameter
 from gluonish.gluon.parameter._parameter import _Edits, foreign_input_error
 
@@ -52,6 +55,7 @@ class Block(ParameterTree):
     _traces: TraceCache
     _sharding: Any = None  # set by ``shard``
     _is_symbol_block = False
+    _reads_inputs = False  # whether it is quicker for that, so that only its children are traced
     _scope = Derived(_BlockScope)
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
@@ -107,9 +111,13 @@ class Block(ParameterTree):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run ``forward``, between the hooks."""
         state = thread.state
-        outermost = not state.in_block
+        outermost, observers = not state.in_block, state.observers
         try:
+            if observers:
+                state.blocks.append(self)
             if outermost:
+                if kwargs or not Array._classes.issuperset(map(type, args)):
+                    args, kwargs = _from_jax(self, (args, kwargs))
                 if not state.recording:
                     cut()
                 state.in_block = True
@@ -126,6 +134,8 @@ class Block(ParameterTree):
                 result = self._run(args, kwargs)
             else:
                 result = self._run_forward(args, kwargs)
+            for observer in observers:
+                result = observer.returned(self, result)
             if self._forward_hooks:
                 for hook in list(self._forward_hooks.values()):
                     hook(self, args, result)
@@ -135,6 +145,8 @@ class Block(ParameterTree):
         finally:
             if outermost:
                 state.in_block = False
+            if observers:
+                state.blocks.pop()
         return result
 
     def _run_forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -171,11 +183,15 @@ class Block(ParameterTree):
         """Name, in an error on its way out, the path from this block to the one that raised it."""
         if error._innermost is None:
             error._innermost = self
+        error._where = self._name_of(error._innermost) or error._where
+
+    def _name_of(self, inner: Block) -> str:
+        """What messages call this block or one below it; nothing for any other."""
         for path, block in self._walk():
-            if block is error._innermost:
+            if block is inner:
                 root = type(self).__name__
-                error._where = f"{root}.{path} ({type(block).__name__})" if path else root
-                return
+                return f"{root}.{path} ({type(block).__name__})" if path else root
+        return ""
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the block itself, not this."""
@@ -222,6 +238,18 @@ class Block(ParameterTree):
         """
         for child in self._children.values():
             child.register_op_hook(callback, monitor_all)
+
+    def watch(self, *blocks: str | Block) -> Watch:
+        """A ``with`` block that keeps the outputs of inner blocks and their gradients, hybridized or not.
+
+        Args:
+            *blocks: blocks below this one, or their paths, in which ``*`` stands for anything. By
+                default, all of them.
+
+        Returns:
+            An object whose ``outputs`` and ``gradients`` are dicts by path.
+        """
+        return Watch(self, blocks)
 
     def save(self, prefix: PathLike) -> None:
         """Write ``<prefix>-model.params``, and the blocks and their graphs to ``<prefix>-model.json``."""
@@ -273,6 +301,22 @@ class Block(ParameterTree):
         """
         shard(self, mesh, parameters, batch_axis)
         return self
+
+
+def _from_jax(block: Block, arguments: Any) -> Any:
+    """The arguments, with JAX's arrays as ours on the block's device."""
+    if not any(isinstance(x, jax.Array) for x in nests.leaves(arguments)):
+        return arguments
+    placed = (x for x in block._collect_params_with_prefix().values() if x._is_placed())
+    device = next((x.list_device()[0] for x in placed), None)
+
+    def converted(x: Any) -> Any:
+        if isinstance(x, jax.core.Tracer):
+            fix = "inside jit, grad or vmap of JAX, call the function that net.functional() gives"
+            raise MXNetTypeError("the input is being traced by JAX.", fix=fix)
+        return adopt(x, device) if isinstance(x, jax.Array) else x
+
+    return nests.map_leaves(converted, arguments)
 
 
 def _indent(block: Block) -> str:

@@ -78,6 +78,11 @@ def call_on_symbols(block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return _symbols().call(block, args, kwargs)
 
 
+def on_arrays(function: Any, symbols: Any) -> Any:
+    """What a function of a nest of arrays gives for a trace's Symbols, as Symbols."""
+    return _symbols().on_arrays(function, symbols)
+
+
 def infer_types(block: Any, args: tuple[Any, ...]) -> None:
     """Give the parameters the dtypes that the operators ask for."""
     _symbols().infer_types(block, args)

@@ -30,6 +30,11 @@ def in_trace(block: Any, args: Any, kwargs: Any) -> Any:
     return _converting(run, (args, kwargs), _calls.as_symbols, _calls.as_arrays)
 
 
+def on_arrays(function: Any, symbols: Any) -> Any:
+    """A function of a nest of arrays, on a trace's Symbols."""
+    return _calls.as_symbols(function(_calls.as_arrays(symbols)))
+
+
 def _converting(run: Any, arguments: Any, there: Any, back: Any) -> Any:
     """``run`` on converted arguments. What it stores in their lists and dicts reaches the caller's."""
     converted = there(arguments)

@@ -133,7 +133,10 @@ class TraceCache:
             self._catch_up(block)
         if self.runs_python:
             return self._run(block, args, kwargs)
-        key = (state.recording, state.training, state.casts or process.casts, structure, *signature)
+        casts = state.casts or process.casts
+        if state.observers:
+            casts = casts, *[observer.key for observer in state.observers]
+        key = (state.recording, state.training, casts, structure, *signature)
         try:
             trace = self._traces.get(key)
         except TypeError as error:
@@ -174,7 +177,8 @@ class TraceCache:
 
     def _is_traced(self, block: Block) -> bool:
         """MXNet 1.9 hybridizes ``hybrid_forward`` alone, and just calls a ``forward``."""
-        return block._recomputes or is_built_in(block.forward) or not is_legacy()
+        is_hybrid = is_built_in(block.forward) or not is_legacy()
+        return block._recomputes or (is_hybrid and not block._reads_inputs)
 
     def _catch_up(self, block: Block) -> None:
         if not self._still_fits(block):

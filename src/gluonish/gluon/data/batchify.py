@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,13 @@ def _check_alike(what: str, found: Sequence[Any], fix: str) -> None:
             )
 
 
+def _by_key(samples: Sequence[Any], needed: Iterable[Any] = ()) -> dict[Any, list[Any]]:
+    _check_alike("keys", [set(sample) for sample in samples], "give them all the same keys")
+    if missing := [key for key in needed if key not in samples[0]]:
+        raise MXNetValueError(f"the samples have no {missing[0]!r}.", got=list(samples[0]))
+    return {key: [sample[key] for sample in samples] for key in samples[0]}
+
+
 def _stack(samples: Sequence[Any], records: tuple[type, ...]) -> Any:
     """Stack samples; field by field if they are dicts, or of the classes in ``records``."""
     if not len(samples):
@@ -64,8 +71,7 @@ def _stack(samples: Sequence[Any], records: tuple[type, ...]) -> Any:
         _check_alike("length", list(map(len, samples)), "pass batchify_fn=batchify.Pad()")
         return [_stack(field, records) for field in zip(*samples, strict=True)]
     if isinstance(first, Mapping):
-        _check_alike("keys", [set(sample) for sample in samples], "give them all the same keys")
-        return {key: _stack([sample[key] for sample in samples], records) for key in first}
+        return {key: _stack(field, records) for key, field in _by_key(samples).items()}
     if isinstance(first, str | bytes):
         return list(samples)
     parts = list(map(_values, samples))
@@ -92,16 +98,19 @@ class Stack:
 class Pad:
     """Pads samples at the end of each axis to the largest of them, and stacks them.
 
+    Dicts, such as a tokenized dataset's rows, give a dict: arrays and lists are padded key by key,
+    numbers are stacked, and strings are gathered in a list.
+
     Args:
-        val: the padding; 0 if None.
-        dtype: that of the batch; by default that of the samples.
+        val: the padding; 0 if None. For dicts it may be a dict, in which a key that is missing has 0.
+        dtype: that of what is padded; by default that of the samples.
         round_to: pad each axis on to a multiple of this number. Or, given several lengths (such
             as ``BucketSampler.bounds``), pad the first axis to the least of them that fits.
     """
 
     def __init__(
         self,
-        val: float | None = None,
+        val: float | Mapping[Any, float] | None = None,
         dtype: DTypeLike = None,
         round_to: int | Sequence[int] | None = None,
         use_shared_mem: bool = False,
@@ -125,6 +134,24 @@ class Pad:
         return [min(bound for bound in step if bound >= shape[0]), *shape[1:]]
 
     def __call__(self, data: Sequence[Any]) -> Any:
+        val = self._pad_val
+        if not isinstance(data[0], Mapping):
+            if isinstance(val, Mapping):
+                raise MXNetTypeError("a dict of values is for samples that are dicts.")
+            return self._padded(data, val)
+        fields = _by_key(data, val if isinstance(val, Mapping) else ())
+        values = val if isinstance(val, Mapping) else dict.fromkeys(fields, val)
+        return {key: self._field(field, values.get(key, 0)) for key, field in fields.items()}
+
+    def _field(self, data: list[Any], val: Any) -> Any:
+        firsts = (x[0] if isinstance(x, list | tuple) and x else x for x in data)
+        if any(isinstance(x, str | bytes) for x in firsts):
+            return data
+        if isinstance(data[0], Mapping) or not np.ndim(_values(data[0])):
+            return _stack(data, ())
+        return self._padded([list(x) if type(x) is tuple else x for x in data], val)
+
+    def _padded(self, data: Sequence[Any], val: Any) -> Any:
         if isinstance(data[0], tuple) or not np.ndim(_values(data[0])):
             raise UnsupportedError(
                 "Pad takes one array or list for each sample.",
@@ -137,7 +164,7 @@ class Pad:
         # An empty list is float64 to NumPy, which must not decide for a batch of token ids.
         dtypes = {part.dtype for part in parts if part.size} or {parts[0].dtype}
         dtype = np.result_type(*dtypes) if self._dtype is None else self._dtype
-        batch = np.full((len(parts), *shape), self._pad_val, dtype)
+        batch = np.full((len(parts), *shape), val, dtype)
         for row, part in zip(batch, parts, strict=True):
             row[tuple(map(slice, part.shape))] = part
         return _beside(batch, data[0])
@@ -158,14 +185,32 @@ class Append:
 
 @versioned
 class Group:
-    """Applies one function to each field of the samples: ``Group(Pad(), Stack())``."""
+    """Applies one function to each field of the samples: ``Group(Pad(), Stack())``.
+
+    For samples that are dicts it takes a dict, and the batch has its keys alone:
+    ``Group({"input_ids": Pad(), "label": Stack()})``.
+    """
+
+    _keys: tuple[Any, ...] | None = None
 
     def __init__(self, fn: Any, *args: Callable[[Any], Any]) -> None:
+        if isinstance(fn, Mapping) and not args:
+            self._keys, fn = tuple(fn), list(fn.values())
         self._fn = tuple(fn) if isinstance(fn, list | tuple) and not args else (fn, *args)
         if not all(map(callable, self._fn)):
             raise MXNetAssertionError("Group takes functions, or one list of them.", got=self._fn)
 
-    def __call__(self, data: Sequence[Any]) -> tuple[Any, ...]:
+    def __call__(self, data: Sequence[Any]) -> Any:
+        if self._keys is not None and isinstance(data[0], Mapping):
+            fields = _by_key(data, self._keys)
+            return {key: fn(fields[key]) for key, fn in zip(self._keys, self._fn, strict=True)}
+        if self._keys is not None or (isinstance(data[0], Mapping) and 0 not in data[0]):
+            fix = (
+                'write Group({"input_ids": Pad(), ...}) for dicts, and Group(Pad(), ...) for tuples'
+            )
+            raise MXNetTypeError(
+                "Group does not fit the samples.", got=type(data[0]).__name__, fix=fix
+            )
         for sample in data:
             if len(sample) != len(self._fn):
                 raise MXNetAssertionError(

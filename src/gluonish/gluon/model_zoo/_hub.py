@@ -35,7 +35,9 @@ class Repository:
         self.name, self._revision = str(source), revision
         self._folder = folder if (folder := Path(source).expanduser()).is_dir() else None
         if self._folder is None and not (isinstance(source, str) and _NAME.fullmatch(source)):
-            expected = "a folder with config.json, or a name on the Hub such as openai-community/gpt2"
+            expected = (
+                "a folder with config.json, or a name on the Hub such as openai-community/gpt2"
+            )
             raise MXNetValueError(f"there is no folder {source}.", expected=expected)
         if self._folder is not None and revision is not None:
             raise MXNetValueError(f"{source} is a folder, and only the Hub has revisions.")
@@ -88,14 +90,16 @@ class Repository:
         files = []
         for name in dict.fromkeys(map(str, places.values())):
             if not re.fullmatch(r"\w[\w.-]*", name) or (path := self.find(name)) is None:
-                raise MXNetValueError(f"{INDEX} of {self.name} names {name!r}, which is not beside it.")
+                raise MXNetValueError(
+                    f"{INDEX} of {self.name} names {name!r}, which is not beside it."
+                )
             files.append(path)
         return files
 
     @contextlib.contextmanager
     def weights(self) -> Iterator[dict[str, Any]]:
         """For each array's name, the open file from which to ``get_tensor`` or ``get_slice`` it."""
-        library, files = _safetensors(), {}
+        library, files = _safetensors(), dict[str, Any]()
         with contextlib.ExitStack() as stack:
             for path in self._weight_files():
                 try:

@@ -124,9 +124,15 @@ class MultiHeadAttention(HybridBlock):
             q, k = self._rotated(q, k, past)
         if cache is not None:
             k, v = cache._append(self, k, v, past)
-        options = {"causal": self._causal, "window": self._window, "dropout": self._dropout}
-        operands = q, k, v, mask, valid_length, bias, past
-        return self.out_proj(invoke(attention, *operands, num_heads=self._num_heads, **options))
+        mixed = invoke(
+            attention,
+            *(q, k, v, mask, valid_length, bias, past),
+            num_heads=self._num_heads,
+            causal=self._causal,
+            window=self._window,
+            dropout=self._dropout,
+        )
+        return self.out_proj(mixed)
 
     def _rotated(self, q: Any, k: Any, past: Any) -> list[Any]:
         first, depth = past, self.query_proj._units // self._num_heads

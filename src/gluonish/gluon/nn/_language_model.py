@@ -70,11 +70,13 @@ class LanguageModel(HybridBlock):
         if mask is not None and cache is not None:
             fix = "pad at the end, and then call cache.truncate(lengths)"
             raise MXNetValueError("a cache takes no attention_mask.", fix=fix)
-        if mask is None:
-            positions = steps_of(input_ids)
-            positions = positions if cache is None else positions + cache.lengths[:, None]
-        else:
-            positions = np.maximum(np.cumsum(mask[:, 0].astype("int32"), 1, "int32") - 1, 0)
+        positions = steps_of(input_ids)
+        if cache is not None:
+            positions = positions + cache.lengths[:, None]
+        elif mask is not None:  # a text starts after any padding
+            positions = np.maximum(
+                positions - np.argmax(mask.astype("int32"), 2).astype("int32"), 0
+            )
         appends = 0 if cache is None else cache._appends
         x = self.features(input_ids, positions, mask, cache, **context)
         # A layer that is hybridized by itself runs no Python, and so is not counted.

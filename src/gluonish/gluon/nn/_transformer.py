@@ -146,7 +146,7 @@ class TransformerDecoderLayer(TransformerEncoderLayer):
         self.cross_attention = None
         if cross_attention:
             own = self.attention
-            heads = {name: kwargs.get(name) for name in ("num_kv_heads", "head_units")}
+            heads: Any = {name: kwargs.get(name) for name in ("num_kv_heads", "head_units")}
             settings = own._units, own._num_heads, own._dropout, own.out_proj.bias is not None
             with self._own_scope(is_ours=True):
                 self.cross_attention_norm = self._new_norm()

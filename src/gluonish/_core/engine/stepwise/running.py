@@ -108,9 +108,7 @@ class Run:
         withholds: whether any array was left as it was for that reason.
     """
 
-    def __init__(
-        self, plan: Plan, leaves: Sequence[Any], spent: Spent, launch: list[Any]
-    ) -> None:
+    def __init__(self, plan: Plan, leaves: Sequence[Any], spent: Spent, launch: list[Any]) -> None:
         self._plan, self._leaves = plan, leaves
         self.failure: Failure | None = None
         self.withholds = False

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from gluonish import numpy as np
 from gluonish._core.base.errors import MXNetValueError
 from gluonish.gluon import nn
 from gluonish.gluon.model_zoo.transformers._config import Settings
+from gluonish.gluon.model_zoo.transformers._packing import encoded, plan_for
 from gluonish.gluon.model_zoo.transformers._pretrained import (
     Pretrained,
     at_positions,
@@ -30,6 +31,7 @@ class Bert(Pretrained):
 
     _PREFIX, _ARCHITECTURES = "bert", {"bert": "Bert"}
     _HEADS: ClassVar = {
+        "mean": "Model",
         "features": "Model",
         "classification": "ForSequenceClassification",
         "token-classification": "ForTokenClassification",
@@ -67,8 +69,14 @@ class Bert(Pretrained):
     def _build(self, settings: Settings) -> None:
         settings.choice("position_embedding_type", "absolute")
         settings.choice("is_decoder", False)
-        units, dropout = settings.count("hidden_size", 768), settings.number("hidden_dropout_prob", 0.1)
-        epsilon, activation = settings.number("layer_norm_eps", 1e-12), settings.activation("hidden_act", "gelu")
+        units, dropout = (
+            settings.count("hidden_size", 768),
+            settings.number("hidden_dropout_prob", 0.1),
+        )
+        epsilon, activation = (
+            settings.number("layer_norm_eps", 1e-12),
+            settings.activation("hidden_act", "gelu"),
+        )
         self.tokens = nn.Embedding(settings.count("vocab_size"), units)
         self.positions = nn.Embedding(settings.count("max_position_embeddings", 512), units)
         types = settings.count("type_vocab_size", 2, least=0)
@@ -88,6 +96,7 @@ class Bert(Pretrained):
                 epsilon=epsilon,
             ),
         )
+        self._reads_inputs = self.head_name in ("classification", "mean")
         if self.head_name == "masked-lm":
             settings.choice("tie_word_embeddings", True)
             self.transform = nn.HybridSequential()
@@ -95,7 +104,7 @@ class Bert(Pretrained):
             self.transform.add(dense(units, units), activation_named(activation), norm)
             shape = self.tokens.weight.shape[:1]
             self.token_bias = self._new_parameter("token_bias", shape=shape, init="zeros")
-        elif self.head_name != "features":
+        elif not self._is_bare:
             if self.head_name == "classification":
                 self.pooler = dense(units, units, self._POOLING)
             is_span = self.head_name == "question-answering"
@@ -103,14 +112,18 @@ class Bert(Pretrained):
             self.classifier_dropout = nn.Dropout(rate)
             self.classifier = dense(2 if is_span else settings.labels, units)
 
-    def forward(self, input_ids: Any, attention_mask: Any = None, token_type_ids: Any = None) -> Any:
+    def forward(
+        self, input_ids: Any, attention_mask: Any = None, token_type_ids: Any = None
+    ) -> Any:
         """The head's output for a tokenizer's arrays, each of shape ``(batch, steps)``.
 
         Returns:
-            ``(batch, labels)`` for ``"classification"``. The others have ``(batch, steps, n)``, where
-            ``n`` counts the features, the labels or the vocabulary, or is an answer's start and end.
+            ``(batch, labels)`` for ``"classification"``, and ``(batch, units)`` for ``"mean"``. The
+            others have ``(batch, steps, n)``, where ``n`` counts the features, the labels or the
+            vocabulary, or is an answer's start and end.
         """
         mask = padding_mask(input_ids, attention_mask)
+        plan = plan_for(self.layers, attention_mask) if self._reads_inputs else None
         x = looked_up(self.tokens, input_ids)
         if self.token_types is not None:
             types = np.zeros_like(input_ids[:1, :1]) if token_type_ids is None else token_type_ids
@@ -118,14 +131,26 @@ class Bert(Pretrained):
         elif token_type_ids is not None:
             raise MXNetValueError("this model has no token types.", fix="leave token_type_ids out")
         x = self.dropout(self.norm(x + at_positions(self.positions, self._positions_of(input_ids))))
-        for layer in self.layers:
-            x = layer(x, mask)
-        if self.head_name == "features":
-            return x
+        x = encoded(self.layers, x, mask, plan)
+        if self.head_name == "classification":
+            return self.classifier(self.classifier_dropout(self._pooled(x[:, 0])))
+        if mask is not None and self._reads_inputs:
+            x = np.where(np.swapaxes(mask, 1, 2), x, 0)
+        if self.head_name == "mean":
+            count = x.shape[1] if mask is None else np.maximum(mask.astype(x.dtype).sum(2), 1)
+            return x.sum(1) / count
         if self.head_name == "masked-lm":
             return tied(self.transform(x), self.tokens, self.token_bias)
-        x = self._pooled(x[:, 0]) if self.head_name == "classification" else x
-        return self.classifier(self.classifier_dropout(x))
+        return x if self.head_name == "features" else self.classifier(self.classifier_dropout(x))
+
+    def skip_padding(self, active: bool = True) -> Self:
+        """Take zeros for the padding's features, which on the CPU are then not computed.
+
+        The heads ``"classification"`` and ``"mean"`` never read them, and skip them by default.
+        """
+        self._reads_inputs = active
+        self._clear_cached_op()
+        return self
 
     def _positions_of(self, input_ids: Any) -> Any:
         return steps_of(input_ids)
@@ -138,7 +163,11 @@ class Roberta(Bert):
     """RoBERTa, XLM-RoBERTa and CamemBERT: a ``Bert`` whose positions pass over the padding token."""
 
     _PREFIX = "roberta"
-    _ARCHITECTURES: ClassVar = {"roberta": "Roberta", "xlm-roberta": "XLMRoberta", "camembert": "Camembert"}
+    _ARCHITECTURES: ClassVar = {
+        "roberta": "Roberta",
+        "xlm-roberta": "XLMRoberta",
+        "camembert": "Camembert",
+    }
     _TOP: ClassVar = _BY_TOKEN | {
         "classification": {"pooler": "classifier.dense", "classifier": "classifier.out_proj"},
         "masked-lm": {

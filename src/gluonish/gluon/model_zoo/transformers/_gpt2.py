@@ -53,7 +53,9 @@ class GPT2(Decoder):
         self._add_output(is_tied=settings.flag("tie_word_embeddings", True))
 
     def features(self, input_ids: Any, positions: Any, mask: Any, cache: nn.KVCache | None) -> Any:
-        x = self.dropout(looked_up(self.tokens, input_ids) + at_positions(self.positions, positions))
+        x = self.dropout(
+            looked_up(self.tokens, input_ids) + at_positions(self.positions, positions)
+        )
         for layer in self.layers:
             x = layer(x, mask=mask, cache=cache)
         return self.norm(x)

@@ -22,7 +22,10 @@ class Llama(Decoder):
     _BODY: ClassVar = {"tokens": "embed_tokens", "layers": "layers.#", "norm": "norm"}
     _LAYER: ClassVar = {
         "attention_norm": "input_layernorm",
-        **{f"attention.{x}_proj": f"self_attn.{x[0]}_proj" for x in ("query", "key", "value", "out")},
+        **{
+            f"attention.{x}_proj": f"self_attn.{x[0]}_proj"
+            for x in ("query", "key", "value", "out")
+        },
         "feed_forward_norm": "post_attention_layernorm",
         **{f"feed_forward.{x}_proj": f"mlp.{x}_proj" for x in ("gate", "up", "down")},
     }
@@ -30,7 +33,9 @@ class Llama(Decoder):
     def _build(self, settings: Settings) -> None:
         units, epsilon = settings.count("hidden_size"), settings.number("rms_norm_eps", 1e-6)
         self.tokens = nn.Embedding(settings.count("vocab_size"), units)
-        self.layers = stack(settings.count("num_hidden_layers"), lambda: _layer(settings, units, epsilon))
+        self.layers = stack(
+            settings.count("num_hidden_layers"), lambda: _layer(settings, units, epsilon)
+        )
         self.norm = nn.RMSNorm(epsilon=epsilon, in_channels=units)
         self._add_output(is_tied=settings.flag("tie_word_embeddings", False))
 
@@ -45,7 +50,9 @@ def _layer(settings: Settings, units: int, epsilon: float) -> nn.TransformerDeco
     kind, heads = settings.table.get("model_type"), settings.count("num_attention_heads")
     depth, window = settings.count("head_dim", units // heads), None
     if kind == "mistral":
-        window = settings.count("sliding_window", None if "sliding_window" in settings.table else 4096)
+        window = settings.count(
+            "sliding_window", None if "sliding_window" in settings.table else 4096
+        )
     settings.choice("use_sliding_window", False)
     settings.choice("layer_types", ["full_attention"] * settings.count("num_hidden_layers"))
     layer = nn.TransformerDecoderLayer(
@@ -77,7 +84,7 @@ def _layer(settings: Settings, units: int, epsilon: float) -> nn.TransformerDeco
 def _frequencies(settings: Settings, depth: int) -> np.ndarray:
     """Those of the rotary positions, which a model for long texts has slowed."""
     settings.choice("rope_interleaved", False)
-    given = {**settings.part("rope_parameters").table, **settings.part("rope_scaling").table}
+    given = settings.part("rope_scaling").table or settings.part("rope_parameters").table
     rope = Settings({**settings.table, "rope_type": given.get("type"), **given})
     rope.choice("partial_rotary_factor", 1)
     plain = rotary_frequencies(rope.number("rope_theta", 10_000), depth)

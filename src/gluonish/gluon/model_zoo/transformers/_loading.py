@@ -46,9 +46,9 @@ def from_pretrained(
 
     Args:
         source: a folder with ``config.json`` and safetensors, or else a name on the Hugging Face Hub.
-        head: ``"features"``, ``"classification"``, ``"token-classification"``,
-            ``"question-answering"``, ``"masked-lm"`` or ``"causal-lm"``. By default it is the one in
-            the files. Another is new, with random weights.
+        head: ``"features"``, ``"mean"`` (of a text's features), ``"classification"``,
+            ``"token-classification"``, ``"question-answering"``, ``"masked-lm"`` or ``"causal-lm"``.
+            By default it is the one in the files. Another is new, with random weights.
         num_labels: the classes of a classification head, which it implies. The head in the files is
             kept if it has as many.
         revision: a branch, tag or commit on the Hub.
@@ -126,7 +126,7 @@ def _fill(
     found: dict[str, list[Parameter]] = {}
     new, problems, roots = [], [], set()
     for name, parameters in model._layout().items():
-        is_in_body = model.head_name == "features" or name.startswith(prefix)
+        is_in_body = model._is_bare or name.startswith(prefix)
         name = plain(name)
         roots.update(name.split(".")[:is_in_body])
         key = stored.pop(name, None)
@@ -148,7 +148,7 @@ def _fill(
             parameter._load_init(adopt(data, CPU), device)
     for parameter in new:
         parameter.initialize(device=device)
-    if model.head_name == "features":  # transformers expects BERT's pooler there
+    if model._is_bare:  # transformers expects BERT's pooler there
         poolers = {name: key for name, key in stored.items() if name.startswith("pooler.")}
         model._carried = {name: files[key].get_tensor(key) for name, key in poolers.items()}
 

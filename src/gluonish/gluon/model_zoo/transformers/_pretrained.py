@@ -64,6 +64,11 @@ class Pretrained(nn.HybridBlock):
     def _build(self, settings: Settings) -> None:
         raise NotImplementedError
 
+    @property
+    def _is_bare(self) -> bool:
+        """Whether its files hold the body alone."""
+        return self._HEADS[self.head_name] == "Model"
+
     def _stored_name(self, path: str) -> tuple[str, bool]:
         """A parameter's name in the files without the prefix, and whether it is in the body."""
         block, _, field = path.rpartition(".")
@@ -78,7 +83,7 @@ class Pretrained(nn.HybridBlock):
 
     def _layout(self) -> dict[str, list[Parameter]]:
         """The parameters that each array of the files holds, by its name as it is saved."""
-        prefix = "" if self.head_name == "features" else f"{self._PREFIX}."
+        prefix = "" if self._is_bare else f"{self._PREFIX}."
         found: dict[str, list[Parameter]] = {}
         for path, parameter in self._collect_params_with_prefix().items():
             if ".lora." not in path:
@@ -96,11 +101,14 @@ class Pretrained(nn.HybridBlock):
         Args:
             folder: gets ``config.json`` and ``model.safetensors``, in which any adapters are merged.
         """
-        adapted = {x.weight: x for _, x in self._walk() if getattr(x, "lora", None) is not None}
-        prefix = "" if self.head_name == "features" else f"{self._PREFIX}."
+        adapted = {x.weight: x for _, x in self._walk() if isinstance(x, nn.Dense) and x.lora}
+        prefix = "" if self._is_bare else f"{self._PREFIX}."
         arrays = {prefix + name: x for name, x in self._carried.items()}
         for name, parameters in self._layout().items():
-            parts = [merged_weight(adapted[x]) if x in adapted else x._reduce()._host() for x in parameters]
+            parts = [
+                merged_weight(adapted[x]) if x in adapted else x._reduce()._host()
+                for x in parameters
+            ]
             whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
             arrays[name] = whole.T if self._is_transposed(name) else whole
         kind = self.config.get("model_type") or next(iter(self._ARCHITECTURES))
@@ -146,7 +154,9 @@ def dense(outputs: int, inputs: int, activation: str | None = None) -> nn.Dense:
     return nn.Dense(outputs, activation, flatten=False, in_units=inputs)
 
 
-def looked_up(table: nn.Embedding, ids: Any, what: str = "token", fix: str = _OTHER_TOKENIZER) -> Any:
+def looked_up(
+    table: nn.Embedding, ids: Any, what: str = "token", fix: str = _OTHER_TOKENIZER
+) -> Any:
     """The rows of an embedding, which must have them all."""
     return table(invoke(known_ids, ids, limit=table.weight.shape[0], what=what, fix=fix))
 

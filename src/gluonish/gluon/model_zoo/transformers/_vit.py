@@ -35,12 +35,20 @@ class ViT(Pretrained):
 
     def _build(self, settings: Settings) -> None:
         settings.choice("qkv_bias", True)
-        units, epsilon = settings.count("hidden_size", 768), settings.number("layer_norm_eps", 1e-12)
+        units, epsilon = (
+            settings.count("hidden_size", 768),
+            settings.number("layer_norm_eps", 1e-12),
+        )
         side, patch = settings.count("image_size", 224), settings.count("patch_size", 16)
-        channels, dropout = settings.count("num_channels", 3), settings.number("hidden_dropout_prob", 0)
+        channels, dropout = (
+            settings.count("num_channels", 3),
+            settings.number("hidden_dropout_prob", 0),
+        )
         self._picture = channels, side, side
         self.class_token = self._new_parameter("class_token", shape=(1, 1, units))
-        self.positions = self._new_parameter("positions", shape=(1, 1 + (side // patch) ** 2, units))
+        self.positions = self._new_parameter(
+            "positions", shape=(1, 1 + (side // patch) ** 2, units)
+        )
         self.patches = nn.Conv2D(units, patch, patch, in_channels=channels)
         self.dropout = nn.Dropout(dropout)
         self.layers = stack(
