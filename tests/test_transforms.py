@@ -60,7 +60,6 @@ FUNCTIONS = {
     "itself": lambda x: x,
     "sorted and picked": lambda x: np.sort(x)[:, 1] * x[np.argmax(x[:, 0])][:2],
     "a loop": lambda x: npx.foreach(lambda row, s: (row * s, np.tanh(s + row)), x, x[0])[0],
-    "a gradient of its own": lambda x: Cube()(x),
     "a write": changed_in_place,
     "constant": lambda x: np.ones(2, dtype=x.dtype),
 }
@@ -78,6 +77,25 @@ def test_functions(function):
     assert_near(y, function(x))
     assert_near(dy, onp.tensordot(expected, v.asnumpy(), 2))
     assert_near(hessian(function)(x), differences(jacobian(function), x), 1e-5)
+
+
+def test_a_gradient_of_its_own_serves_reverse_mode_alone():
+    x = normal(3)
+    assert_near(vmap(jacobian(lambda x: Cube()(x)))(x), 3 * x**2)
+    assert_near(jacobian(lambda x: np.tile(Cube()(x), 2))(x), np.tile(np.diag(3 * x**2), (2, 1)))
+    for refused in (lambda f: jvp(f, x, x)[1], lambda f: hessian(f)(x)):
+        with pytest.raises(MXNetError, match="cannot be differentiated again"):
+            refused(lambda x: Cube()(x)).asnumpy()
+
+
+def test_a_call_that_comes_again_sees_what_has_changed():
+    x, w = normal(3, 2), normal(2)
+    for factor in (2.0, 2.0, 2.0, 3.0, 0.0, -0.0, 2.0):
+        w += 1
+        for _ in range(3):
+            found = vmap(jacobian(lambda row, k=factor: row @ w * k))(x)
+            assert_near(found, np.tile(w * factor, (3, 1)))
+            assert_near(jvp(lambda x, k=factor: x * w * k, x, x)[1], x * w * factor)
 
 
 BLOCKS = {
@@ -149,11 +167,12 @@ def test_nests_shared_arguments_and_nesting():
 def test_each_sample_draws_what_a_loop_would():
     dropout, x = nn.Dropout(0.5), np.ones((3, 20))
     results = []
-    for run in (vmap(dropout), lambda x: np.stack([dropout(row) for row in x])):
+    for run in (vmap(dropout), vmap(dropout), lambda x: np.stack([dropout(row) for row in x])):
         mx.random.seed(0)
         with autograd.train_mode():
             results.append(np.concatenate([run(x), dropout(x)]))
-    assert_near(*results)
+    assert_near(*results[:2])
+    assert_near(*results[1:])
     with autograd.train_mode():
         y, dy = jvp(dropout, x, x)
     assert_near(y, dy)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonish._arrays.transforms.batching import mapped
-from gluonish._arrays.transforms.differentiation import Linearized, jacobian_at, pushed
+from gluonish._arrays.transforms.differentiation import jacobian_of, pushed
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
@@ -47,7 +47,7 @@ def jvp(function: Function, primals: Any, tangents: Any, wrt: Any = None) -> tup
     """
     args = tuple(primals) if isinstance(primals, tuple | list) else (primals,)
     wrt = tuple(range(len(args))) if wrt is None else wrt
-    return pushed(Linearized(function, args, {}, wrt), tangents)
+    return pushed(function, args, tangents, wrt)
 
 
 def jacobian(function: Function, wrt: Any = 0) -> Function:
@@ -62,7 +62,7 @@ def jacobian(function: Function, wrt: Any = 0) -> Function:
         A function of the same arguments. For each output ``y`` and each ``x`` of ``wrt``, nested in that
         order, it gives an array of shape ``(*y.shape, *x.shape)``. A block's are in a dict by path.
     """
-    return lambda *args, **kwargs: jacobian_at(Linearized(function, args, kwargs, wrt))
+    return lambda *args, **kwargs: jacobian_of(function, args, kwargs, wrt)
 
 
 def hessian(function: Function, wrt: Any = 0) -> Function:

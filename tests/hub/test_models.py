@@ -134,8 +134,8 @@ def test_a_new_head_learns_and_is_saved(tmp_path):
     model, inputs, _ = case("roberta-maskedlm", num_labels=4)
     labels, loss_of = np.array([0, 1, 2, 3, 1]), gluon.loss.SoftmaxCrossEntropyLoss()
     model.hybridize()
-    trainer = gluon.Trainer(model.collect_params(), "adam", {"learning_rate": 0.02})
-    for _ in range(80):
+    trainer = gluon.Trainer(model.collect_params(), "adam", {"learning_rate": 0.005})
+    for _ in range(200):
         with autograd.record(train_mode=False):
             loss = loss_of(model(*inputs), labels)
         loss.backward()

@@ -88,7 +88,8 @@ def test_other_patterns_keep_their_softmax(name):
 
 
 def operator(q, k, v, mask=None, length=None, causal=False, dropout=0.0):
-    return invoke(attention, q, k, v, mask, length, num_heads=3, causal=causal, dropout=dropout)
+    attrs = {"num_heads": 3, "causal": causal, "window": None, "dropout": dropout}
+    return invoke(attention, q, k, v, mask, length, None, None, **attrs)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,11 @@ def mapped(
         return array_type(shape, given.dtype, given.device)
 
     traced = Traced(function, args, kwargs, thread.state.recording, sliced)
+    return traced.transformed(_batched, tuple(axes.items()), count, out_axis)
+
+
+def _batched(traced: Traced, by_position: Any, count: int, out_axis: int) -> Any:
+    axes = dict(by_position)
 
     def moved(x: Any, source: int, to: int) -> Any:
         places = {"source": (source,), "destination": (check_axis(to, x.ndim),)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -26,25 +27,22 @@ from gluonish._core.tracing.array import Array
 from gluonish._ops.transforms import BASIS, KEYS, PUSHFORWARD, RESHAPE
 from gluonish._ops.unary import make_loss
 
+_Variables = tuple[tuple[ArrayType, Positions], ...]
 
-class Linearized:
+
+class _Linearized:
     """A function that has run once, ready for its derivatives there.
 
     Args:
-        wrt: an argument's position, a tuple of them, a block, or any nest of parameters and of
-            arrays that the function reads.
+        variables: for each, its type and its positions among the function's inputs.
 
     Attributes:
-        variables: the arrays that ``wrt`` stands for, in the nest that results have.
         outputs: the function's arrays.
     """
 
-    def __init__(
-        self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], wrt: Any
-    ) -> None:
-        self.traced = traced = Traced(function, args, kwargs, recording=True)
-        self.variables, positions = _selected(wrt, args, traced)
-        self._sources = [[traced.graph.inputs[i] for i in found] for found in positions]
+    def __init__(self, traced: Traced, variables: _Variables) -> None:
+        self.traced, self._types = traced, [given for given, _ in variables]
+        self._sources = [[traced.graph.inputs[i] for i in found] for _, found in variables]
         self._path = _path(traced, {port for ports in self._sources for port in ports})
         inputs = traced.inputs
         if traced.draws:
@@ -99,11 +97,11 @@ class Linearized:
                     ):
                         terms.setdefault(node.inputs[i], []).append(x)
         found = ([x for port in ports for x in terms.get(port, ())] for ports in self._sources)
-        pairs = zip(found, nests.arrays_in(self.variables), strict=True)
-        return [total(own) if own else self.filled(ZEROS, x._type) for own, x in pairs]
+        pairs = zip(found, self._types, strict=True)
+        return [total(own) if own else self.filled(ZEROS, given) for own, given in pairs]
 
 
-def _selected(wrt: Any, args: Sequence[Any], traced: Traced) -> tuple[Any, list[list[int]]]:
+def _selected(wrt: Any, args: Sequence[Any], traced: Traced) -> tuple[Any, _Variables]:
     """The nest of arrays that ``wrt`` stands for, and where each of them is among the inputs."""
     chosen = wrt if isinstance(wrt, tuple | list) else (wrt,)
     if all(type(x) is int for x in chosen):
@@ -125,7 +123,8 @@ def _selected(wrt: Any, args: Sequence[Any], traced: Traced) -> tuple[Any, list[
         if not isinstance(x, Array) or not x._type.is_float:
             got = x._type.dtype if isinstance(x, Array) else type(x).__name__
             raise MXNetTypeError("derivatives are taken with respect to arrays of floats.", got=got)
-    return variables, positions
+    types = (x._type for x in nests.arrays_in(variables))
+    return variables, tuple(zip(types, map(tuple, positions), strict=True))
 
 
 def _arrays_for(wrt: Any, traced: Traced) -> Any:
@@ -151,44 +150,55 @@ def _path(traced: Traced, sources: set[Port]) -> dict[Node, Positions]:
     return path
 
 
-def pushed(point: Linearized, tangents: Any) -> tuple[Any, Any]:
+def pushed(function: Callable[..., Any], args: Sequence[Any], tangents: Any, wrt: Any) -> Any:
     """The function's results, and their tangents."""
-    if isinstance(point.variables, dict) and isinstance(tangents, Mapping):
-        if tangents.keys() != point.variables.keys():
-            wrong = sorted(tangents.keys() ^ point.variables.keys())
+    traced = Traced(function, args, {}, recording=True)
+    nest, variables = _selected(wrt, args, traced)
+    if isinstance(nest, dict) and isinstance(tangents, Mapping):
+        if wrong := sorted(tangents.keys() ^ nest.keys()):
             raise MXNetValueError("there must be one tangent for each parameter.", got=wrong)
-        tangents = [tangents[key] for key in point.variables]
+        tangents = [tangents[key] for key in nest]
     given = arrays_of(tangents, "a tangent")
-    wanted, got = ([x._type for x in xs] for xs in (nests.arrays_in(point.variables), given))
+    wanted, got = [x for x, _ in variables], [x._type for x in given]
     if [(x.shape, x.dtype) for x in wanted] != [(x.shape, x.dtype) for x in got]:
         raise MXNetValueError("each tangent must be like its array.", expected=wanted, got=got)
-    traced, found = point.traced, point.push(dict(enumerate(given)))
-    results = [traced.as_result(i, x) for i, x in enumerate(found)]
-    return traced.returned(point.outputs), traced.returned(results)
+    return traced.transformed(_pushed, variables, given=given)
 
 
-def jacobian_at(point: Linearized) -> Any:
-    """For each output, its derivative with respect to each variable, by the cheaper of the two modes."""
-    variables, traced = nests.arrays_in(point.variables), point.traced
+def _pushed(traced: Traced, variables: _Variables, *tangents: Any) -> tuple[Any, Any]:
+    point = _Linearized(traced, variables)
+    found = [traced.as_result(i, x) for i, x in enumerate(point.push(dict(enumerate(tangents))))]
+    return traced.returned(point.outputs), traced.returned(found)
 
-    def over_basis(function: Callable[[Any], list[Any]], like: Any, axis: int) -> list[Any]:
+
+def jacobian_of(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], wrt: Any) -> Any:
+    """For each output, its derivative with respect to each variable."""
+    traced = Traced(function, args, kwargs, recording=True)
+    nest, variables = _selected(wrt, args, traced)
+    return traced.transformed(_jacobian, variables, nests.flatten(nest, []))
+
+
+def _jacobian(traced: Traced, variables: _Variables, structure: nests.Structure) -> Any:
+    """By forward mode if that takes fewer passes, and if no user's ``backward`` is in the way."""
+    point = _Linearized(traced, variables)
+    inputs, outputs = [x for x, _ in variables], [y._type for y in point.outputs]
+
+    def over_basis(function: Any, position: int, like: ArrayType, axis: int) -> list[Any]:
         if like.size == 1:
-            return function(point.filled(SEED, like._type))
-        return mapped(function, [point.filled(BASIS, like._type)], {}, 0, axis)
+            return function(position, point.filled(SEED, like))
+        return mapped(
+            functools.partial(function, position), [point.filled(BASIS, like)], {}, 0, axis
+        )
 
-    if sum(x.size for x in variables) < sum(y.size for y in point.outputs):
-        pushes = (functools.partial(point.push_one, i) for i in range(len(variables)))
-        columns = [over_basis(push, x, -1) for push, x in zip(pushes, variables, strict=True)]
-        rows: Any = zip(*columns, strict=True)
-    else:
-        rows = [
-            over_basis(functools.partial(point.pull, i), y, 0) for i, y in enumerate(point.outputs)
-        ]
-    structure, results = nests.flatten(point.variables, []), []
-    for i, (y, row) in enumerate(zip(point.outputs, rows, strict=True)):
-        shapes = [(*y._type.shape, *x._type.shape) for x in variables]
-        parts = [
-            traced.call(RESHAPE, [x], shape=shape)[0] for x, shape in zip(row, shapes, strict=True)
-        ]
+    rows: Any = None
+    if sum(x.size for x in inputs) < sum(y.size for y in outputs):
+        with contextlib.suppress(MXNetError):  # any other fault shows again below
+            columns = [over_basis(point.push_one, i, x, -1) for i, x in enumerate(inputs)]
+            rows = zip(*columns, strict=True)
+    rows = rows or [over_basis(point.pull, i, y, 0) for i, y in enumerate(outputs)]
+    results = []
+    for i, (y, row) in enumerate(zip(outputs, rows, strict=True)):
+        pairs = zip(row, inputs, strict=True)
+        parts = [traced.call(RESHAPE, [part], shape=(*y.shape, *x.shape))[0] for part, x in pairs]
         results.append(nests.unflatten(structure, (traced.as_result(i, x) for x in parts)))
     return traced.returned(results)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import copy
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from gluonish._arrays.subgraphs import signature_of
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine.value import NONE, number
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.call import Call, specialize
-from gluonish._core.ir.graph import CONSTANT, Port
+from gluonish._core.ir.graph import CONSTANT, Graph, Port
 from gluonish._core.ir.lowering import inline
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array, current_value, default_kind, wrap
-from gluonish._core.tracing.capture import Trace, refuse_tracing
+from gluonish._core.tracing.capture import Trace
 from gluonish._core.tracing.dispatch import apply
+from gluonish._core.tracing.families import remember
+
+_replays: dict[Any, Trace | None] = {}
 
 
 def arrays_of(nest: Any, name: str) -> list[Any]:
@@ -38,7 +44,6 @@ class Traced:
 
     Attributes:
         inputs: the arrays of the arguments, and then those from outside that the function reads.
-        results: the ports of what it returns.
     """
 
     def __init__(
@@ -55,8 +60,7 @@ class Traced:
         arrays: list[Any] = []
         structure = nests.flatten((tuple(args), kwargs), arrays)
         if any(x._is_sparse for x in arrays):
-            with scope(capture=True):
-                refuse_tracing()
+            raise MXNetTypeError("a transform takes dense arrays.", fix='call tostype("default")')
 
         def run(*placeholders: Array) -> Any:
             args, kwargs = nests.unflatten(structure, iter(placeholders))
@@ -67,11 +71,46 @@ class Traced:
             self._trace = trace = Trace(run, signature)
         if trace.would_miss_writes(arrays):
             raise MXNetError("the function writes to an array that it also gets in another way.")
-        self.graph, self.draws = inline(trace.captured.graph), trace.captured.draws
         self.inputs: list[Any] = [*arrays, *trace.closure]
-        self.results = self.graph.outputs[: len(self.graph.outputs) - len(trace.writes)]
-        self.writes = dict(zip(trace.writes, self.graph.outputs[len(self.results) :], strict=True))
-        self.device, self.kind = trace._call.device, type(arrays[0]) if arrays else default_kind()
+        self.draws, self.device = trace.captured.draws, trace._call.device
+        self.kind = type(arrays[0]) if arrays else default_kind()
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return inline(self._trace.captured.graph)
+
+    @property
+    def results(self) -> Sequence[Port]:
+        """The ports of what it returns."""
+        return self.graph.outputs[: len(self.graph.outputs) - len(self._trace.writes)]
+
+    @property
+    def writes(self) -> dict[int, Port]:
+        """The new value of each input that it writes, by that input's position."""
+        return dict(zip(self._trace.writes, self.graph.outputs[len(self.results) :], strict=True))
+
+    def transformed(
+        self, transform: Callable[..., Any], *settings: Hashable, given: Sequence[Any] = ()
+    ) -> Any:
+        """``transform(self, *settings, *given)``, replayed if the same has been asked for before.
+
+        What is new is not traced whole, so a number that keeps changing stays an input of its calls.
+        """
+        trace, inputs, state = self._trace, [*self.inputs, *given], thread.state
+        (code, constants, outputs), signature = trace.captured.code, signature_of(inputs)
+        graph = tuple(code), repr(constants), tuple(outputs), trace.writes, tuple(trace._kinds)
+        key = transform, settings, state.recording, repr(trace._structure), graph, *signature
+        if key not in _replays or state.observers or not inputs:
+            remember(_replays, key, _replays.get(key))
+            return transform(self, *settings, *given)
+
+        def run(*placeholders: Array) -> Any:
+            own = copy.copy(self)
+            own.inputs = list(placeholders[: len(self.inputs)])
+            return transform(own, *settings, *placeholders[len(self.inputs) :])
+
+        replay = _replays[key] = _replays.get(key) or Trace(run, signature)
+        return replay(*inputs)
 
     def call(
         self, op: Op, operands: Sequence[Any], recorded: bool = True, /, **attrs: Any
