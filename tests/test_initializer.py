@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 import gluonish as mx
-from gluonish import gluon, nd, np
-from gluonish import initializer as init
+from gluonish import gluon, initializer as init, nd, np
 from gluonish.gluon import nn
 
 

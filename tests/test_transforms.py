@@ -91,7 +91,7 @@ def test_a_gradient_of_its_own_serves_reverse_mode_alone():
 def test_a_call_that_comes_again_sees_what_has_changed():
     x, w = normal(3, 2), normal(2)
     for factor in (2.0, 2.0, 2.0, 3.0, 0.0, -0.0, 2.0):
-        w += 1
+        w[:] += 1
         for _ in range(3):
             found = vmap(jacobian(lambda row, k=factor: row @ w * k))(x)
             assert_near(found, np.tile(w * factor, (3, 1)))

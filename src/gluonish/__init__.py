@@ -24,12 +24,13 @@ with _collector_paused():
         numpy_extension,
     )
 
-from gluonish._compat.alias import install_as_mxnet as install_as_mxnet
-from gluonish._compat.alias import resume_in_worker as _resume_in_worker
+from gluonish._compat.alias import (
+    install_as_mxnet as install_as_mxnet,
+    resume_in_worker as _resume_in_worker,
+)
 from gluonish._compat.import_hooks import spec_then as _spec_then
 from gluonish._compat.paths import install as _install_paths
-from gluonish._core.base.dialect import get_dialect as get_dialect
-from gluonish._core.base.dialect import set_dialect as set_dialect
+from gluonish._core.base.dialect import get_dialect as get_dialect, set_dialect as set_dialect
 from gluonish._core.base.errors import MXNetError as MXNetError
 from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish._core.base.pickling import publish as _publish
@@ -40,31 +41,37 @@ from gluonish._core.engine.forking import guard as _guard_forks
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish._moved import install as _install_moved
 from gluonish.attribute import AttrScope as AttrScope
-from gluonish.context import Context as Context
-from gluonish.context import current_context as current_context
-from gluonish.device import Device as Device
-from gluonish.device import cpu as cpu
-from gluonish.device import cpu_pinned as cpu_pinned
-from gluonish.device import current_device as current_device
-from gluonish.device import gpu as gpu
-from gluonish.device import num_gpus as num_gpus
-from gluonish.device import num_tpus as num_tpus
-from gluonish.device import tpu as tpu
-from gluonish.util import is_np_array as is_np_array
-from gluonish.util import is_np_default_dtype as is_np_default_dtype
-from gluonish.util import is_np_shape as is_np_shape
-from gluonish.util import np_array as np_array
-from gluonish.util import np_default_dtype as np_default_dtype
-from gluonish.util import np_shape as np_shape
-from gluonish.util import set_np_shape as set_np_shape
-from gluonish.util import use_np as use_np
-from gluonish.util import use_np_array as use_np_array
-from gluonish.util import use_np_default_dtype as use_np_default_dtype
-from gluonish.util import use_np_shape as use_np_shape
+from gluonish.context import Context as Context, current_context as current_context
+from gluonish.device import (
+    Device as Device,
+    cpu as cpu,
+    cpu_pinned as cpu_pinned,
+    current_device as current_device,
+    gpu as gpu,
+    num_gpus as num_gpus,
+    num_tpus as num_tpus,
+    tpu as tpu,
+)
+from gluonish.util import (
+    is_np_array as is_np_array,
+    is_np_default_dtype as is_np_default_dtype,
+    is_np_shape as is_np_shape,
+    np_array as np_array,
+    np_default_dtype as np_default_dtype,
+    np_shape as np_shape,
+    set_np_shape as set_np_shape,
+    use_np as use_np,
+    use_np_array as use_np_array,
+    use_np_default_dtype as use_np_default_dtype,
+    use_np_shape as use_np_shape,
+)
 
 __version__ = "0.1.0"
 
-np, npx, nd = numpy, numpy_extension, ndarray
+# One at a time, or editors would not follow them.
+np = numpy
+npx = numpy_extension
+nd = ndarray
 
 if TYPE_CHECKING:
     from gluonish import (
@@ -107,8 +114,13 @@ if TYPE_CHECKING:
         visualization,
     )
 
-    img, init, kv, rnd, sym = image, initializer, kvstore, random, symbol
-    mod, viz = module, visualization
+    img = image
+    init = initializer
+    kv = kvstore
+    mod = module
+    rnd = random
+    sym = symbol
+    viz = visualization
 else:
     __getattr__, __dir__ = _submodules_on_demand(
         __name__,

@@ -1,16 +1,16 @@
 """Devices under their 1.x names. ``Context`` and ``Device`` are one class."""
 
-from gluonish._core.runtime.device import Device as Context
 from gluonish._core.runtime.device import (
+    Device as Context,
     cpu,
     cpu_pinned,
+    current_device as current_context,
     gpu,
     gpu_memory_info,
     num_gpus,
     num_tpus,
     tpu,
 )
-from gluonish._core.runtime.device import current_device as current_context
 
 __all__ = [
     "Context",

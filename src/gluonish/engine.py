@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from gluonish._core.base import stats as _stats
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.program import FusionWarning
-from gluonish._core.engine.queue import engine as _engine
-from gluonish._core.engine.queue import waitall
+from gluonish._core.engine.queue import engine as _engine, waitall
 from gluonish._core.engine.variants import RecompilationWarning
 from gluonish._core.ir.call import forget_calls
 

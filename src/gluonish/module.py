@@ -1,8 +1,7 @@
 """MXNet's symbolic training interface, ``mx.mod``, for the checkpoints and scripts that use it."""
 
 from gluonish._core.base.pickling import publish as _publish
-from gluonish._module import loops as _loops
-from gluonish._module import variables as _variables
+from gluonish._module import loops as _loops, variables as _variables
 from gluonish._module.bucketing import BucketingModule
 from gluonish._module.group import DataParallelExecutorGroup
 from gluonish._module.loops import BaseModule

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish import ndarray as nd
-from gluonish import symbol
+from gluonish import ndarray as nd, symbol
 from gluonish._arrays import saving
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike

@@ -17,8 +17,7 @@ from gluonish._core.base.errors import (
     check_choice,
 )
 from gluonish._core.base.files import GrowingFile, PathLike
-from gluonish._core.base.pickling import publish as _publish
-from gluonish._core.base.pickling import tagged, versioned
+from gluonish._core.base.pickling import publish as _publish, tagged, versioned
 from gluonish._formats import pictures, records
 from gluonish._formats.records import IRHeader, pack, unpack
 

@@ -2,8 +2,7 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gluonish._formats import attributes, symbol_json
 from gluonish._formats.stored import FormatError

@@ -9,8 +9,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from gluonish import MXNetError, autograd, gluon, np
-from gluonish.gluon import nn
-from gluonish.gluon import probability as mgp
+from gluonish.gluon import nn, probability as mgp
 from gluonish.gluon.probability import constraint
 
 ONE_NUMBER = {  # name: its arguments, and SciPy's distribution for them

@@ -6,8 +6,7 @@ import numpy as onp
 import pytest
 
 from gluonish import MXNetError, autograd, gluon, np
-from gluonish.gluon import nn
-from gluonish.gluon import probability as mgp
+from gluonish.gluon import nn, probability as mgp
 
 both_ways = pytest.mark.parametrize("hybridize", [False, True], ids=["imperative", "hybridized"])
 

@@ -27,6 +27,7 @@ def train(device: mx.Device) -> list[float]:
     net.initialize(mx.init.Xavier(), device=device)
     optimizer = mx.optimizer.SGD(learning_rate=0.1)
     trainer = gluon.Trainer(net.collect_params(), optimizer)
+    assert_type(net(np.ones((1, 3))), np.ndarray)
     loss_fn = gluon.loss.SoftmaxCrossEntropyLoss(from_logits=True)
     dataset = gluon.data.ArrayDataset(np.ones((4, 3)), np.zeros(4))
     losses = []
@@ -42,6 +43,7 @@ def train(device: mx.Device) -> list[float]:
 def types() -> None:
     x = np.random.normal(size=(2, 3))
     assert_type(np.tanh(x @ x.T + 1)[0].sum(), np.ndarray)
+    assert_type(x / 2, np.ndarray)
     assert_type(np.linalg.norm(x).ndim, int)
     assert_type(nd.dot(nd.ones((2, 3)), nd.ones((3, 2))) * 2, nd.NDArray)
     assert_type(mx.nd.zeros(3, ctx=mx.cpu()), mx.nd.NDArray)
@@ -61,4 +63,5 @@ def mistakes() -> None:
     mx.sym.np.zeroes(3)  # type: ignore[attr-defined]
     nn.Dense("ten")  # type: ignore[arg-type]
     np.zeroes(3)  # type: ignore[attr-defined]
+    Net(2)("a text")  # type: ignore[arg-type]
     mx.gpu(device=0)  # type: ignore[call-arg]

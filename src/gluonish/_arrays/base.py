@@ -12,8 +12,7 @@ import jax
 import numpy as np
 
 from gluonish._arrays import handles, interchange, iteration, subscripts
-from gluonish._arrays.operators import Operators
-from gluonish._arrays.operators import power as power
+from gluonish._arrays.operators import Operators, power as power
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueError, check_choice
 from gluonish._core.base.state import scope, thread
@@ -298,7 +297,7 @@ class BaseArray(Operators):
             self._variable.is_fresh = bool(is_fresh)
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> Self | Any:
         """The gradient buffer, or None before ``attach_grad`` and after a pass with ``"null"``."""
         variable = self._variable
         grad = None if variable is None or variable.is_dropped else variable.grad

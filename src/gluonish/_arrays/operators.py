@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from gluonish._core.engine.queue import engine
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import conformed, invoke
 from gluonish._ops import arithmetic, unary
+
+A = TypeVar("A", bound="Operators")  # jedi does not follow ``Self`` through an operator
 
 _NUMBERS = (float, int)
 _FIXED_EXPONENTS = frozenset([*range(-4, 5), 0.5, -0.5])
@@ -65,71 +67,71 @@ class Operators(Array):
     def __abs__(self) -> Self:
         return invoke(unary.absolute, self)
 
-    def __pow__(self, other: Any) -> Self:
+    def __pow__(self: A, other: Any) -> A:
         return power(self, other, **self._rules()) if self._accepts(other) else NotImplemented
 
-    def __rpow__(self, other: Any) -> Self:
+    def __rpow__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.power, other)
 
-    def __add__(self, other: Any) -> Self:
+    def __add__(self: A, other: Any) -> A:
         return self._binary(arithmetic.add, other)
 
-    def __radd__(self, other: Any) -> Self:
+    def __radd__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.add, other)
 
-    def __iadd__(self, other: Any) -> Self:
+    def __iadd__(self: A, other: Any) -> A:
         return self._update(operator.add, other)
 
-    def __sub__(self, other: Any) -> Self:
+    def __sub__(self: A, other: Any) -> A:
         return self._binary(arithmetic.subtract, other)
 
-    def __rsub__(self, other: Any) -> Self:
+    def __rsub__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.subtract, other)
 
-    def __isub__(self, other: Any) -> Self:
+    def __isub__(self: A, other: Any) -> A:
         return self._update(operator.sub, other)
 
-    def __mul__(self, other: Any) -> Self:
+    def __mul__(self: A, other: Any) -> A:
         return self._binary(arithmetic.multiply, other)
 
-    def __rmul__(self, other: Any) -> Self:
+    def __rmul__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.multiply, other)
 
-    def __imul__(self, other: Any) -> Self:
+    def __imul__(self: A, other: Any) -> A:
         return self._update(operator.mul, other)
 
-    def __truediv__(self, other: Any) -> Self:
+    def __truediv__(self: A, other: Any) -> A:
         return self._binary(arithmetic.divide, other)
 
-    def __rtruediv__(self, other: Any) -> Self:
+    def __rtruediv__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.divide, other)
 
-    def __itruediv__(self, other: Any) -> Self:
+    def __itruediv__(self: A, other: Any) -> A:
         return self._update(operator.truediv, other)
 
-    def __mod__(self, other: Any) -> Self:
+    def __mod__(self: A, other: Any) -> A:
         return self._binary(arithmetic.mod, other)
 
-    def __rmod__(self, other: Any) -> Self:
+    def __rmod__(self: A, other: Any) -> A:
         return self._reflected(arithmetic.mod, other)
 
-    def __imod__(self, other: Any) -> Self:
+    def __imod__(self: A, other: Any) -> A:
         return self._update(operator.mod, other)
 
-    def __eq__(self, other: Any) -> Self:  # type: ignore[override]
+    def __eq__(self: A, other: Any) -> A:  # type: ignore[override]
         return self._binary(arithmetic.equal, other)
 
-    def __ne__(self, other: Any) -> Self:  # type: ignore[override]
+    def __ne__(self: A, other: Any) -> A:  # type: ignore[override]
         return self._binary(arithmetic.not_equal, other)
 
-    def __lt__(self, other: Any) -> Self:
+    def __lt__(self: A, other: Any) -> A:
         return self._binary(arithmetic.less, other)
 
-    def __le__(self, other: Any) -> Self:
+    def __le__(self: A, other: Any) -> A:
         return self._binary(arithmetic.less_equal, other)
 
-    def __gt__(self, other: Any) -> Self:
+    def __gt__(self: A, other: Any) -> A:
         return self._binary(arithmetic.greater, other)
 
-    def __ge__(self, other: Any) -> Self:
+    def __ge__(self: A, other: Any) -> A:
         return self._binary(arithmetic.greater_equal, other)

@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish._compat import numpy_aliases as old_numpy
-from gluonish._compat import submodules, tracebacks
+from gluonish._compat import numpy_aliases as old_numpy, submodules, tracebacks
 from gluonish._core.base import dialect as dialects
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.runtime.device import Device

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
@@ -140,6 +140,25 @@ def _elsewhere(path: str, caller: FrameType, name: str) -> Any:
     return leaked_names.find(spelt if _MOVED.get(spelt) == path else path, name)
 
 
+def _shown(module: ModuleType, names: Callable[[], Iterable[str]], listed: Any) -> list[str]:
+    """A module's names for ``dir`` and for completion, without what it imports for its own use."""
+
+    def is_imported(name: str) -> bool:
+        value = vars(module).get(name)
+        home = (
+            value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+        )
+        if name == "TYPE_CHECKING" or not isinstance(home, str):
+            return name == "TYPE_CHECKING"
+        if listed:
+            return (
+                not (home.startswith(module.__name__) and _is_public(home)) and name not in listed
+            )
+        return not _is_public(home) and home.partition(".")[0] in (*sys.stdlib_module_names, _ROOT)
+
+    return [name for name in names() if name[0] == "_" or not is_imported(name)]
+
+
 def _watch(module: ModuleType) -> None:
     """Give a module a last resort for the names that it lacks, and an ``__all__`` for each spelling."""
     path, own = _below_root(module.__name__), vars(module).get("__getattr__")
@@ -170,6 +189,9 @@ def _watch(module: ModuleType) -> None:
         raise AttributeError(explanation)
 
     vars(module)["__getattr__"] = __getattr__
+    if not keeps_all:
+        names = vars(module).get("__dir__", vars(module).keys)
+        vars(module)["__dir__"] = functools.partial(_shown, module, names, listed)
     if path in _PARENTS or path in unsupported.MODULES:
         vars(module).setdefault("__path__", [])  # or nothing is looked for below it
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import symbol
+from gluonish import ndarray as nd, symbol
 from gluonish._core.base.dialect import is_legacy
 from gluonish._formats.array_list import STORAGE_TYPES
 from gluonish._formats.stored import DTYPES

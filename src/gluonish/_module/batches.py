@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish import io
-from gluonish import ndarray as nd
+from gluonish import io, ndarray as nd
 from gluonish._core.base.errors import MXNetTypeError, MXNetValueError
 from gluonish._core.tracing.array import Array
 

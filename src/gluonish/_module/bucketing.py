@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish import ndarray as nd
-from gluonish import symbol as sym
+from gluonish import ndarray as nd, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.base.files import PathLike
 from gluonish._core.runtime.device import CPU

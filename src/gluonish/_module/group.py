@@ -6,8 +6,7 @@ import logging
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
-from gluonish import io
-from gluonish import symbol as sym
+from gluonish import io, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish._core.base.pickling import versioned
 from gluonish._core.base.state import scope

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonish import initializer as initializers
-from gluonish import io, metric
-from gluonish import ndarray as nd
+from gluonish import initializer as initializers, io, metric, ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, UnsupportedError
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned

@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gluonish import io
-from gluonish import optimizer as optimizers
-from gluonish import symbol as sym
+from gluonish import io, optimizer as optimizers, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError
 from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._core.engine.queue import flush

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from gluonish import initializer as initializers
-from gluonish import ndarray as nd
+from gluonish import initializer as initializers, ndarray as nd
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import scope

@@ -6,8 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gluonish import io
-from gluonish import symbol as sym
+from gluonish import io, symbol as sym
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._module import batches
 from gluonish.symbol._nodes import node_of

@@ -17,8 +17,7 @@ from gluonish._core.ir.derivatives import Positions
 from gluonish._core.ir.registry import Op
 from gluonish._kernels.runtime import Replay
 from gluonish._kernels.sequences.attention import MOST_KEYS, Arrays
-from gluonish._ops.nn import attention as plain
-from gluonish._ops.nn import decoding
+from gluonish._ops.nn import attention as plain, decoding
 from gluonish._passes.tuned.attention import Attention, readable_limits
 from gluonish._routines.common import FLOAT32, are_floats, has_kernels, moving_cost, streaming
 from gluonish._routines.products import duration, summed_to

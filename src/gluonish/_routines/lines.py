@@ -16,8 +16,7 @@ from gluonish._core.ir.array_type import ABSENT, ArrayType
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.derivatives import Positions
 from gluonish._kernels.runtime import Replay
-from gluonish._kernels.sequences import layer_norm
-from gluonish._kernels.sequences import softmaxes as kernels
+from gluonish._kernels.sequences import layer_norm, softmaxes as kernels
 from gluonish._kernels.sequences.layer_norm import Statistics
 from gluonish._kernels.sequences.lines import LONGEST
 from gluonish._ops.nn import normalization, softmaxes

@@ -6,8 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish import autograd
-from gluonish import ndarray as nd
+from gluonish import autograd, ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.base.pickling import versioned
 from gluonish._core.tracing.array import Array

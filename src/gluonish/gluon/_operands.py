@@ -13,8 +13,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from gluonish import name as names
-from gluonish import ndarray as nd
+from gluonish import name as names, ndarray as nd
 from gluonish._core.ir.graph import Symbolic
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array

@@ -12,8 +12,7 @@ import math
 import warnings
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, check_choice, users_stack_level
 from gluonish._core.ir.registry import Op

@@ -1,8 +1,7 @@
 """Checkpoints of Symbols with their parameters, and ``FeedForward``, MXNet's first trainer."""
 
 from gluonish._core.base.pickling import publish as _publish
-from gluonish._module import loops as _loops
-from gluonish._module import updates as _updates
+from gluonish._module import loops as _loops, updates as _updates
 from gluonish._module.checkpoints import load_checkpoint, load_params, save_checkpoint
 from gluonish._module.loops import BatchEndParam
 from gluonish.model._feed_forward import FeedForward

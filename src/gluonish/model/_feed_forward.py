@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish import io
-from gluonish import symbol as sym
+from gluonish import io, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
 from gluonish._core.base.files import PathLike
 from gluonish._core.base.pickling import versioned

@@ -5,37 +5,365 @@ from importlib import import_module as _import_module
 from gluonish._arrays.text_attributes import make_operators as _make_operators
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
-from gluonish.ndarray import _internal as _internal
-from gluonish.ndarray import contrib as contrib
-from gluonish.ndarray import image as image
-from gluonish.ndarray import linalg as linalg
-from gluonish.ndarray import op as op
-from gluonish.ndarray import random as random
-from gluonish.ndarray import sparse as sparse
-from gluonish.ndarray._activations import *
-from gluonish.ndarray._arithmetic import *
-from gluonish.ndarray._cached_op import *
-from gluonish.ndarray._convolutions import *
-from gluonish.ndarray._creation import *
-from gluonish.ndarray._custom import *
-from gluonish.ndarray._densities import *
-from gluonish.ndarray._files import *
-from gluonish.ndarray._gathering import *
-from gluonish.ndarray._interchange import *
-from gluonish.ndarray._joining import *
-from gluonish.ndarray._layers import *
-from gluonish.ndarray._multi_updates import *
-from gluonish.ndarray._normalization import *
-from gluonish.ndarray._output_layers import *
-from gluonish.ndarray._products import *
-from gluonish.ndarray._recurrent import *
-from gluonish.ndarray._reductions import *
-from gluonish.ndarray._sampling import *
-from gluonish.ndarray._sequences import *
-from gluonish.ndarray._shapes import *
-from gluonish.ndarray._sorting import *
-from gluonish.ndarray._unary import *
-from gluonish.ndarray._updates import *
+from gluonish.ndarray import (
+    _internal as _internal,
+    contrib as contrib,
+    image as image,
+    linalg as linalg,
+    op as op,
+    random as random,
+    sparse as sparse,
+)
+from gluonish.ndarray._activations import (
+    Activation as Activation,
+    Dropout as Dropout,
+    LeakyReLU as LeakyReLU,
+    SoftmaxActivation as SoftmaxActivation,
+    log_softmax as log_softmax,
+    masked_log_softmax as masked_log_softmax,
+    masked_softmax as masked_softmax,
+    softmax as softmax,
+    softmax_cross_entropy as softmax_cross_entropy,
+    softmin as softmin,
+)
+from gluonish.ndarray._arithmetic import (
+    ElementWiseSum as ElementWiseSum,
+    add as add,
+    add_n as add_n,
+    broadcast_add as broadcast_add,
+    broadcast_div as broadcast_div,
+    broadcast_equal as broadcast_equal,
+    broadcast_greater as broadcast_greater,
+    broadcast_greater_equal as broadcast_greater_equal,
+    broadcast_hypot as broadcast_hypot,
+    broadcast_lesser as broadcast_lesser,
+    broadcast_lesser_equal as broadcast_lesser_equal,
+    broadcast_logical_and as broadcast_logical_and,
+    broadcast_logical_or as broadcast_logical_or,
+    broadcast_logical_xor as broadcast_logical_xor,
+    broadcast_maximum as broadcast_maximum,
+    broadcast_minimum as broadcast_minimum,
+    broadcast_minus as broadcast_minus,
+    broadcast_mod as broadcast_mod,
+    broadcast_mul as broadcast_mul,
+    broadcast_not_equal as broadcast_not_equal,
+    broadcast_plus as broadcast_plus,
+    broadcast_power as broadcast_power,
+    broadcast_sub as broadcast_sub,
+    clip as clip,
+    divide as divide,
+    elemwise_add as elemwise_add,
+    elemwise_div as elemwise_div,
+    elemwise_mul as elemwise_mul,
+    elemwise_sub as elemwise_sub,
+    equal as equal,
+    greater as greater,
+    greater_equal as greater_equal,
+    lesser as lesser,
+    lesser_equal as lesser_equal,
+    logical_and as logical_and,
+    logical_or as logical_or,
+    logical_xor as logical_xor,
+    maximum as maximum,
+    minimum as minimum,
+    modulo as modulo,
+    multiply as multiply,
+    not_equal as not_equal,
+    power as power,
+    subtract as subtract,
+    true_divide as true_divide,
+    where as where,
+)
+from gluonish.ndarray._cached_op import CachedOp as CachedOp
+from gluonish.ndarray._convolutions import (
+    BilinearSampler as BilinearSampler,
+    Convolution as Convolution,
+    Convolution_v1 as Convolution_v1,
+    Correlation as Correlation,
+    Deconvolution as Deconvolution,
+    GridGenerator as GridGenerator,
+    Pooling as Pooling,
+    Pooling_v1 as Pooling_v1,
+    SpatialTransformer as SpatialTransformer,
+    UpSampling as UpSampling,
+)
+from gluonish.ndarray._creation import (
+    arange as arange,
+    array as array,
+    empty as empty,
+    eye as eye,
+    full as full,
+    linspace as linspace,
+    ones as ones,
+    ones_like as ones_like,
+    zeros as zeros,
+    zeros_like as zeros_like,
+)
+from gluonish.ndarray._custom import Custom as Custom
+from gluonish.ndarray._densities import (
+    random_pdf_dirichlet as random_pdf_dirichlet,
+    random_pdf_exponential as random_pdf_exponential,
+    random_pdf_gamma as random_pdf_gamma,
+    random_pdf_generalized_negative_binomial as random_pdf_generalized_negative_binomial,
+    random_pdf_negative_binomial as random_pdf_negative_binomial,
+    random_pdf_normal as random_pdf_normal,
+    random_pdf_poisson as random_pdf_poisson,
+    random_pdf_uniform as random_pdf_uniform,
+)
+from gluonish.ndarray._files import (
+    imdecode as imdecode,
+    load as load,
+    load_frombuffer as load_frombuffer,
+    save as save,
+)
+from gluonish.ndarray._gathering import (
+    batch_take as batch_take,
+    choose_element_0index as choose_element_0index,
+    fill_element_0index as fill_element_0index,
+    gather_nd as gather_nd,
+    one_hot as one_hot,
+    onehot_encode as onehot_encode,
+    pick as pick,
+    ravel_multi_index as ravel_multi_index,
+    scatter_nd as scatter_nd,
+    take as take,
+    unravel_index as unravel_index,
+)
+from gluonish.ndarray._interchange import (
+    from_dlpack as from_dlpack,
+    from_numpy as from_numpy,
+    to_dlpack_for_read as to_dlpack_for_read,
+    to_dlpack_for_write as to_dlpack_for_write,
+)
+from gluonish.ndarray._joining import (
+    Concat as Concat,
+    SliceChannel as SliceChannel,
+    concat as concat,
+    concatenate as concatenate,
+    split as split,
+    split_v2 as split_v2,
+    stack as stack,
+)
+from gluonish.ndarray._layers import Embedding as Embedding, FullyConnected as FullyConnected
+from gluonish.ndarray._multi_updates import (
+    multi_lars as multi_lars,
+    multi_mp_sgd_mom_update as multi_mp_sgd_mom_update,
+    multi_mp_sgd_update as multi_mp_sgd_update,
+    multi_sgd_mom_update as multi_sgd_mom_update,
+    multi_sgd_update as multi_sgd_update,
+    preloaded_multi_mp_sgd_mom_update as preloaded_multi_mp_sgd_mom_update,
+    preloaded_multi_mp_sgd_update as preloaded_multi_mp_sgd_update,
+    preloaded_multi_sgd_mom_update as preloaded_multi_sgd_mom_update,
+    preloaded_multi_sgd_update as preloaded_multi_sgd_update,
+    reset_arrays as reset_arrays,
+)
+from gluonish.ndarray._normalization import (
+    LRN as LRN,
+    BatchNorm as BatchNorm,
+    BatchNorm_v1 as BatchNorm_v1,
+    GroupNorm as GroupNorm,
+    InstanceNorm as InstanceNorm,
+    L2Normalization as L2Normalization,
+    LayerNorm as LayerNorm,
+)
+from gluonish.ndarray._output_layers import (
+    IdentityAttachKLSparseReg as IdentityAttachKLSparseReg,
+    LinearRegressionOutput as LinearRegressionOutput,
+    LogisticRegressionOutput as LogisticRegressionOutput,
+    MAERegressionOutput as MAERegressionOutput,
+    Softmax as Softmax,
+    SoftmaxOutput as SoftmaxOutput,
+    SVMOutput as SVMOutput,
+)
+from gluonish.ndarray._products import (
+    batch_dot as batch_dot,
+    dot as dot,
+    khatri_rao as khatri_rao,
+    linalg_det as linalg_det,
+    linalg_extractdiag as linalg_extractdiag,
+    linalg_extracttrian as linalg_extracttrian,
+    linalg_gelqf as linalg_gelqf,
+    linalg_gemm as linalg_gemm,
+    linalg_gemm2 as linalg_gemm2,
+    linalg_inverse as linalg_inverse,
+    linalg_makediag as linalg_makediag,
+    linalg_maketrian as linalg_maketrian,
+    linalg_potrf as linalg_potrf,
+    linalg_potri as linalg_potri,
+    linalg_slogdet as linalg_slogdet,
+    linalg_sumlogdiag as linalg_sumlogdiag,
+    linalg_syevd as linalg_syevd,
+    linalg_syrk as linalg_syrk,
+    linalg_trmm as linalg_trmm,
+    linalg_trsm as linalg_trsm,
+)
+from gluonish.ndarray._recurrent import RNN as RNN, CTCLoss as CTCLoss, ctc_loss as ctc_loss
+from gluonish.ndarray._reductions import (
+    all_finite as all_finite,
+    argmax as argmax,
+    argmax_channel as argmax_channel,
+    argmin as argmin,
+    cumsum as cumsum,
+    histogram as histogram,
+    max as max,
+    max_axis as max_axis,
+    mean as mean,
+    min as min,
+    min_axis as min_axis,
+    moments as moments,
+    multi_all_finite as multi_all_finite,
+    multi_sum_sq as multi_sum_sq,
+    nanprod as nanprod,
+    nansum as nansum,
+    norm as norm,
+    prod as prod,
+    sum as sum,
+    sum_axis as sum_axis,
+)
+from gluonish.ndarray._sampling import (
+    normal as normal,
+    random_binomial as random_binomial,
+    random_exponential as random_exponential,
+    random_gamma as random_gamma,
+    random_generalized_negative_binomial as random_generalized_negative_binomial,
+    random_negative_binomial as random_negative_binomial,
+    random_normal as random_normal,
+    random_poisson as random_poisson,
+    random_randint as random_randint,
+    random_uniform as random_uniform,
+    sample_binomial as sample_binomial,
+    sample_categorical as sample_categorical,
+    sample_exponential as sample_exponential,
+    sample_gamma as sample_gamma,
+    sample_generalized_negative_binomial as sample_generalized_negative_binomial,
+    sample_multinomial as sample_multinomial,
+    sample_negative_binomial as sample_negative_binomial,
+    sample_normal as sample_normal,
+    sample_poisson as sample_poisson,
+    sample_uniform as sample_uniform,
+    shuffle as shuffle,
+    uniform as uniform,
+)
+from gluonish.ndarray._sequences import (
+    SequenceLast as SequenceLast,
+    SequenceMask as SequenceMask,
+    SequenceReverse as SequenceReverse,
+)
+from gluonish.ndarray._shapes import (
+    Crop as Crop,
+    Flatten as Flatten,
+    Pad as Pad,
+    Reshape as Reshape,
+    SwapAxis as SwapAxis,
+    broadcast_axes as broadcast_axes,
+    broadcast_axis as broadcast_axis,
+    broadcast_like as broadcast_like,
+    broadcast_to as broadcast_to,
+    col2im as col2im,
+    crop as crop,
+    depth_to_space as depth_to_space,
+    diag as diag,
+    expand_dims as expand_dims,
+    flatten as flatten,
+    flip as flip,
+    im2col as im2col,
+    moveaxis as moveaxis,
+    pad as pad,
+    repeat as repeat,
+    reshape as reshape,
+    reshape_like as reshape_like,
+    reverse as reverse,
+    shape_array as shape_array,
+    size_array as size_array,
+    slice as slice,
+    slice_axis as slice_axis,
+    slice_like as slice_like,
+    space_to_depth as space_to_depth,
+    squeeze as squeeze,
+    swapaxes as swapaxes,
+    tile as tile,
+    transpose as transpose,
+)
+from gluonish.ndarray._sorting import argsort as argsort, sort as sort, topk as topk
+from gluonish.ndarray._unary import (
+    BlockGrad as BlockGrad,
+    Cast as Cast,
+    MakeLoss as MakeLoss,
+    abs as abs,
+    amp_cast as amp_cast,
+    amp_multicast as amp_multicast,
+    arccos as arccos,
+    arccosh as arccosh,
+    arcsin as arcsin,
+    arcsinh as arcsinh,
+    arctan as arctan,
+    arctanh as arctanh,
+    cast as cast,
+    cbrt as cbrt,
+    ceil as ceil,
+    cos as cos,
+    cosh as cosh,
+    degrees as degrees,
+    digamma as digamma,
+    erf as erf,
+    erfinv as erfinv,
+    exp as exp,
+    expm1 as expm1,
+    fix as fix,
+    floor as floor,
+    gamma as gamma,
+    gammaln as gammaln,
+    hard_sigmoid as hard_sigmoid,
+    identity as identity,
+    log as log,
+    log1p as log1p,
+    log2 as log2,
+    log10 as log10,
+    log_sigmoid as log_sigmoid,
+    logical_not as logical_not,
+    make_loss as make_loss,
+    mish as mish,
+    negative as negative,
+    radians as radians,
+    rcbrt as rcbrt,
+    reciprocal as reciprocal,
+    relu as relu,
+    rint as rint,
+    round as round,
+    rsqrt as rsqrt,
+    sigmoid as sigmoid,
+    sign as sign,
+    sin as sin,
+    sinh as sinh,
+    smooth_l1 as smooth_l1,
+    softsign as softsign,
+    sqrt as sqrt,
+    square as square,
+    stop_gradient as stop_gradient,
+    tan as tan,
+    tanh as tanh,
+    trunc as trunc,
+)
+from gluonish.ndarray._updates import (
+    adagrad_update as adagrad_update,
+    adam_update as adam_update,
+    ftml_update as ftml_update,
+    ftrl_update as ftrl_update,
+    lamb_update_phase1 as lamb_update_phase1,
+    lamb_update_phase2 as lamb_update_phase2,
+    mp_lamb_update_phase1 as mp_lamb_update_phase1,
+    mp_lamb_update_phase2 as mp_lamb_update_phase2,
+    mp_nag_mom_update as mp_nag_mom_update,
+    mp_sgd_mom_update as mp_sgd_mom_update,
+    mp_sgd_update as mp_sgd_update,
+    nag_mom_update as nag_mom_update,
+    rmsprop_update as rmsprop_update,
+    rmspropalex_update as rmspropalex_update,
+    sgd_mom_update as sgd_mom_update,
+    sgd_update as sgd_update,
+    signsgd_update as signsgd_update,
+    signum_update as signum_update,
+)
 from gluonish.ndarray.contrib._regions import ROIPooling as ROIPooling
 from gluonish.ndarray.ndarray import NDArray as NDArray
 from gluonish.ndarray.sparse import cast_storage as cast_storage

@@ -13,19 +13,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.common import optional_dtype
 from gluonish._ops.nn import activations, dropping, softmaxes
 
-__all__ = [
-    "Activation",
-    "Dropout",
-    "LeakyReLU",
-    "SoftmaxActivation",
-    "log_softmax",
-    "masked_log_softmax",
-    "masked_softmax",
-    "softmax",
-    "softmax_cross_entropy",
-    "softmin",
-]
-
 
 def _or_last(axis: int | None) -> int:
     return -1 if axis is None else axis

@@ -16,8 +16,6 @@ from gluonish._core.tracing.capture import Trace, UntraceableError
 from gluonish._core.tracing.dispatch import deliver
 from gluonish._core.tracing.families import UNTRACEABLE, Families, remember
 
-__all__ = ["CachedOp"]
-
 
 @versioned
 class CachedOp:

@@ -17,19 +17,6 @@ from gluonish._ops.nn.windows import per_axis
 from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 
-__all__ = [
-    "BilinearSampler",
-    "Convolution",
-    "Convolution_v1",
-    "Correlation",
-    "Deconvolution",
-    "GridGenerator",
-    "Pooling",
-    "Pooling_v1",
-    "SpatialTransformer",
-    "UpSampling",
-]
-
 
 @composite(like=convolution.convolution)  # for its other name, Convolution_v1
 def Convolution(

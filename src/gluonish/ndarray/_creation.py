@@ -24,19 +24,6 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._creation import full_like, progression
 
-__all__ = [
-    "arange",
-    "array",
-    "empty",
-    "eye",
-    "full",
-    "linspace",
-    "ones",
-    "ones_like",
-    "zeros",
-    "zeros_like",
-]
-
 
 def _make(op: Op, *inputs: Any, dtype: DTypeLike, device: Device, **attrs: Any) -> NDArray:
     dtype = as_dtype(dtype, np.float32)

@@ -22,8 +22,6 @@ from gluonish._core.tracing.capture import UntraceableError
 from gluonish._core.tracing.dispatch import deliver
 from gluonish.ndarray import sparse
 
-__all__ = ["Custom"]
-
 # What mixed precision knows these operators as.
 _CUSTOM = Op("Custom", lambda *inputs: inputs, precision=Precision.FULL)
 

@@ -6,17 +6,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import densities
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "random_pdf_dirichlet",
-    "random_pdf_exponential",
-    "random_pdf_gamma",
-    "random_pdf_generalized_negative_binomial",
-    "random_pdf_negative_binomial",
-    "random_pdf_normal",
-    "random_pdf_poisson",
-    "random_pdf_uniform",
-]
-
 
 def random_pdf_uniform(
     sample: NDArray,

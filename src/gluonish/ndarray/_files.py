@@ -15,8 +15,6 @@ from gluonish._core.base.files import PathLike
 from gluonish._core.tracing.array import adopt
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = ["imdecode", "load", "load_frombuffer", "save"]
-
 
 def save(fname: PathLike, data: Any) -> None:
     """Write an array, or a list or dict of arrays, in MXNet's binary format."""

@@ -26,20 +26,6 @@ from gluonish.ndarray._composites import composite
 from gluonish.numpy import _gathering as np_gathering
 from gluonish.numpy._shapes import size
 
-__all__ = [
-    "batch_take",
-    "choose_element_0index",
-    "fill_element_0index",
-    "gather_nd",
-    "one_hot",
-    "onehot_encode",
-    "pick",
-    "ravel_multi_index",
-    "scatter_nd",
-    "take",
-    "unravel_index",
-]
-
 
 def take(
     a: A, indices: Any, axis: int = 0, mode: str = "clip", out: Any = None, name: str | None = None

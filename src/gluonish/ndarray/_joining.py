@@ -14,8 +14,6 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 from gluonish.numpy._joining import as_cuts
 
-__all__ = ["Concat", "SliceChannel", "concat", "concatenate", "split", "split_v2", "stack"]
-
 
 def concat(
     *data: A, dim: int = 1, num_args: int | None = None, out: Any = None, name: str | None = None

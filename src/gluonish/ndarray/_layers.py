@@ -12,8 +12,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import dense
 
-__all__ = ["Embedding", "FullyConnected"]
-
 
 def FullyConnected(
     data: A,

@@ -12,19 +12,6 @@ from gluonish._ops.updates import phases, rules
 from gluonish.ndarray._updating import apply_rule, common, interleaved, switched_on
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "multi_lars",
-    "multi_mp_sgd_mom_update",
-    "multi_mp_sgd_update",
-    "multi_sgd_mom_update",
-    "multi_sgd_update",
-    "preloaded_multi_mp_sgd_mom_update",
-    "preloaded_multi_mp_sgd_update",
-    "preloaded_multi_sgd_mom_update",
-    "preloaded_multi_sgd_update",
-    "reset_arrays",
-]
-
 
 def multi_lars(
     lrs: NDArray,

@@ -8,16 +8,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import normalization
 
-__all__ = [
-    "LRN",
-    "BatchNorm",
-    "BatchNorm_v1",
-    "GroupNorm",
-    "InstanceNorm",
-    "L2Normalization",
-    "LayerNorm",
-]
-
 
 def BatchNorm(
     data: Any,

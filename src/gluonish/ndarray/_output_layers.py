@@ -14,16 +14,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import output_layers
 from gluonish.ndarray._composites import composite
 
-__all__ = [
-    "IdentityAttachKLSparseReg",
-    "LinearRegressionOutput",
-    "LogisticRegressionOutput",
-    "MAERegressionOutput",
-    "SVMOutput",
-    "Softmax",
-    "SoftmaxOutput",
-]
-
 
 def SoftmaxOutput(
     data: A,

@@ -7,29 +7,6 @@ from gluonish._ops import products
 from gluonish.ndarray import linalg
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "batch_dot",
-    "dot",
-    "khatri_rao",
-    "linalg_det",
-    "linalg_extractdiag",
-    "linalg_extracttrian",
-    "linalg_gelqf",
-    "linalg_gemm",
-    "linalg_gemm2",
-    "linalg_inverse",
-    "linalg_makediag",
-    "linalg_maketrian",
-    "linalg_potrf",
-    "linalg_potri",
-    "linalg_slogdet",
-    "linalg_sumlogdiag",
-    "linalg_syevd",
-    "linalg_syrk",
-    "linalg_trmm",
-    "linalg_trsm",
-]
-
 linalg_det = linalg.det
 linalg_extractdiag = linalg.extractdiag
 linalg_extracttrian = linalg.extracttrian

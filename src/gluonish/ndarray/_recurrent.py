@@ -9,8 +9,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import ctc, recurrent
 
-__all__ = ["RNN", "CTCLoss", "ctc_loss"]
-
 
 def _check_flag(name: str, lengths: Any, flag: bool | None) -> None:
     """Refuse lengths whose ``use_`` flag is off, and a flag without its lengths."""

@@ -16,29 +16,6 @@ from gluonish.ndarray._variadic import check_variadic
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy import _statistics
 
-__all__ = [
-    "all_finite",
-    "argmax",
-    "argmax_channel",
-    "argmin",
-    "cumsum",
-    "histogram",
-    "max",
-    "max_axis",
-    "mean",
-    "min",
-    "min_axis",
-    "moments",
-    "multi_all_finite",
-    "multi_sum_sq",
-    "nanprod",
-    "nansum",
-    "norm",
-    "prod",
-    "sum",
-    "sum_axis",
-]
-
 
 @composite(aliases=("sum_axis",))
 def sum(

@@ -12,31 +12,6 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._drawing import draw
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "normal",
-    "random_binomial",
-    "random_exponential",
-    "random_gamma",
-    "random_generalized_negative_binomial",
-    "random_negative_binomial",
-    "random_normal",
-    "random_poisson",
-    "random_randint",
-    "random_uniform",
-    "sample_binomial",
-    "sample_categorical",
-    "sample_exponential",
-    "sample_gamma",
-    "sample_generalized_negative_binomial",
-    "sample_multinomial",
-    "sample_negative_binomial",
-    "sample_normal",
-    "sample_poisson",
-    "sample_uniform",
-    "shuffle",
-    "uniform",
-]
-
 
 def random_uniform(
     low: float = 0,

@@ -9,8 +9,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sequences
 
-__all__ = ["SequenceLast", "SequenceMask", "SequenceReverse"]
-
 
 def _lengths(sequence_length: Any, use_sequence_length: bool) -> Any:
     if (sequence_length is not None) != bool(use_sequence_length):

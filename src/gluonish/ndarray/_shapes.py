@@ -19,43 +19,6 @@ from gluonish._ops.common import Axes, check_axis
 from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
 
-__all__ = [
-    "Crop",
-    "Flatten",
-    "Pad",
-    "Reshape",
-    "SwapAxis",
-    "broadcast_axes",
-    "broadcast_axis",
-    "broadcast_like",
-    "broadcast_to",
-    "col2im",
-    "crop",
-    "depth_to_space",
-    "diag",
-    "expand_dims",
-    "flatten",
-    "flip",
-    "im2col",
-    "moveaxis",
-    "pad",
-    "repeat",
-    "reshape",
-    "reshape_like",
-    "reverse",
-    "shape_array",
-    "size_array",
-    "slice",
-    "slice_axis",
-    "slice_like",
-    "space_to_depth",
-    "squeeze",
-    "swapaxes",
-    "tile",
-    "transpose",
-]
-
-
 Bounds = int | Sequence[int | None] | None  # of slices, one for each axis
 
 

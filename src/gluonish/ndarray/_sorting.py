@@ -9,8 +9,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sorting
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = ["argsort", "sort", "topk"]
-
 
 def sort(
     data: NDArray,

@@ -13,27 +13,6 @@ from gluonish._ops.updates import phases, rules
 from gluonish.ndarray._updating import apply_rule, bias_corrections, by_dialect, common, switched_on
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "adagrad_update",
-    "adam_update",
-    "ftml_update",
-    "ftrl_update",
-    "lamb_update_phase1",
-    "lamb_update_phase2",
-    "mp_lamb_update_phase1",
-    "mp_lamb_update_phase2",
-    "mp_nag_mom_update",
-    "mp_sgd_mom_update",
-    "mp_sgd_update",
-    "nag_mom_update",
-    "rmsprop_update",
-    "rmspropalex_update",
-    "sgd_mom_update",
-    "sgd_update",
-    "signsgd_update",
-    "signum_update",
-]
-
 
 def sgd_update(
     weight: NDArray,

@@ -36,7 +36,7 @@ def rules() -> dict[str, Any]:
     return _RULES
 
 
-def _fluent(name: str) -> Callable[..., Any]:
+def _fluent(name: str) -> Callable[..., NDArray | Any]:
     """The method that is the function ``nd.name`` with the array as its first argument."""
 
     def method(self: NDArray, *args: Any, **kwargs: Any) -> Any:

@@ -23,31 +23,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import creation
 from gluonish.numpy._ndarray import check_order, ndarray
 
-__all__ = [
-    "arange",
-    "array",
-    "asarray",
-    "blackman",
-    "copy",
-    "empty",
-    "empty_like",
-    "eye",
-    "full",
-    "full_like",
-    "genfromtxt",
-    "hamming",
-    "hanning",
-    "identity",
-    "indices",
-    "linspace",
-    "logspace",
-    "ones",
-    "ones_like",
-    "tri",
-    "zeros",
-    "zeros_like",
-]
-
 
 def _make(op: Op, *inputs: Any, dtype: DTypeLike, device: Device, **attrs: Any) -> ndarray:
     dtype = as_dtype(dtype, default_float())

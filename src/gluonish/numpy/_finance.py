@@ -10,9 +10,6 @@ from gluonish._ops import finance
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._promotion import invoke_as_numpy
 
-__all__ = ["mirr", "npv", "pmt", "ppmt", "pv", "rate"]
-
-
 _TIMES = {"end": 0, "e": 0, "finish": 0, "begin": 1, "b": 1, "beginning": 1, "start": 1}
 
 

@@ -21,20 +21,6 @@ from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._promotion import numpy_promotion
 from gluonish.numpy._shapes import expand_dims, moveaxis, reshape, size
 
-__all__ = [
-    "apply_along_axis",
-    "apply_over_axes",
-    "choose",
-    "compress",
-    "extract",
-    "packbits",
-    "piecewise",
-    "select",
-    "take",
-    "take_along_axis",
-    "unpackbits",
-]
-
 
 def take(
     a: Any, indices: Any, axis: int | None = None, mode: str = "raise", out: ndarray | None = None

@@ -17,26 +17,6 @@ from gluonish._ops import gathering, joining
 from gluonish.numpy._ndarray import ndarray, rules
 from gluonish.numpy._shapes import require_axes, reshape, size, with_added_axes
 
-__all__ = [
-    "append",
-    "array_split",
-    "column_stack",
-    "concat",
-    "concatenate",
-    "delete",
-    "dsplit",
-    "dstack",
-    "hsplit",
-    "hstack",
-    "insert",
-    "row_stack",
-    "split",
-    "stack",
-    "trim_zeros",
-    "vsplit",
-    "vstack",
-]
-
 
 def concatenate(seq: Sequence[Any], axis: int | None = 0, out: ndarray | None = None) -> ndarray:
     """The arrays joined along an axis that they have; with None, flattened and joined."""

@@ -233,12 +233,12 @@ class ndarray(BaseArray, frontend="np"):
     def __iter__(self) -> Iterator[Self]:
         return super().__iter__() if self.shape else iter(())  # as in MXNet, and unlike NumPy
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Any) -> ndarray:
         if self._type.is_float or not self._accepts(other):
             return self._binary(arithmetic.divide, other)
         return np.divide(self, other)  # which knows the dtype that integers give
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: Any) -> ndarray:
         if self._type.is_float or type(other) is not int:
             return self._reflected(arithmetic.divide, other)
         return np.divide(other, self)

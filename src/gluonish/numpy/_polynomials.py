@@ -14,19 +14,6 @@ from gluonish._ops import polynomials
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._promotion import invoke_as_numpy
 
-__all__ = [
-    "poly",
-    "polyadd",
-    "polydiv",
-    "polyfit",
-    "polyint",
-    "polymul",
-    "polysub",
-    "polyval",
-    "roots",
-    "vander",
-]
-
 _NEGLIGIBLE = 1e-8  # NumPy drops a remainder's leading coefficients up to this size
 
 

@@ -18,19 +18,6 @@ from gluonish._ops import gathering
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._shapes import require_axes, reshape
 
-__all__ = [
-    "argwhere",
-    "diag_indices_from",
-    "flatnonzero",
-    "ix_",
-    "nonzero",
-    "tril_indices",
-    "tril_indices_from",
-    "triu_indices",
-    "triu_indices_from",
-    "unravel_index",
-]
-
 
 def positions_beside(found: np.ndarray, like: Any) -> Any:
     """Positions that were worked out on the host, as an int64 array beside ``like``."""

@@ -15,19 +15,6 @@ from gluonish._ops import products
 from gluonish._ops.common import optional_dtype
 from gluonish.numpy._ndarray import ndarray
 
-__all__ = [
-    "cross",
-    "dot",
-    "einsum",
-    "inner",
-    "kron",
-    "matmul",
-    "outer",
-    "tensordot",
-    "trace",
-    "vdot",
-]
-
 
 def dot(a: Any, b: Any, out: ndarray | None = None) -> ndarray:
     """The product over the last axis of ``a`` and the second to last of ``b``."""

@@ -14,19 +14,6 @@ from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.tracing.array import Array
 from gluonish.numpy._ndarray import ndarray
 
-__all__ = [
-    "can_cast",
-    "finfo",
-    "from_dlpack",
-    "iinfo",
-    "may_share_memory",
-    "min_scalar_type",
-    "promote_types",
-    "result_type",
-    "set_printoptions",
-    "shares_memory",
-]
-
 
 def _dtype_of(given: Any) -> onp.dtype:
     return as_dtype(given.dtype if isinstance(given, Array | onp.ndarray | onp.generic) else given)  # type: ignore[union-attr]

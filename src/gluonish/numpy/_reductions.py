@@ -13,40 +13,6 @@ from gluonish._ops import arithmetic, reductions
 from gluonish._ops.common import Axes, optional_dtype
 from gluonish.numpy._ndarray import ndarray, rules
 
-__all__ = [
-    "all",
-    "alltrue",
-    "amax",
-    "amin",
-    "any",
-    "argmax",
-    "argmin",
-    "count_nonzero",
-    "cumprod",
-    "cumsum",
-    "max",
-    "mean",
-    "min",
-    "nanargmax",
-    "nanargmin",
-    "nancumprod",
-    "nancumsum",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanprod",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "prod",
-    "product",
-    "ptp",
-    "sometrue",
-    "std",
-    "sum",
-    "var",
-]
-
 
 def _in_either_order(out: Any, keepdims: Any) -> dict[str, Any]:
     """``out`` and ``keepdims``, which 1.9 takes the other way round."""

@@ -14,8 +14,6 @@ from gluonish._ops import series
 from gluonish._ops.common import Axes, check_axes
 from gluonish.numpy._ndarray import ndarray
 
-__all__ = ["convolve", "correlate", "diff", "ediff1d", "gradient", "interp", "trapz", "unwrap"]
-
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> ndarray:
     """The differences of neighbours along ``axis``, taken ``n`` times after extending the ends."""

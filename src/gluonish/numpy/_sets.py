@@ -22,19 +22,6 @@ from gluonish.numpy._positions import positions_beside
 from gluonish.numpy._promotion import numpy_promotion
 from gluonish.numpy._shapes import ravel
 
-__all__ = [
-    "in1d",
-    "intersect1d",
-    "isin",
-    "setdiff1d",
-    "setxor1d",
-    "union1d",
-    "unique",
-    "unique_all",
-    "unique_inverse",
-    "unique_values",
-]
-
 
 def _comparable(a: Any) -> np.ndarray:
     """The elements in a dtype that NumPy can sort."""

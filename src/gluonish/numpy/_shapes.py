@@ -17,42 +17,6 @@ from gluonish._ops.common import Axes, broadcast_shape, check_axes, check_axis
 from gluonish.numpy._creation import full
 from gluonish.numpy._ndarray import ndarray
 
-__all__ = [
-    "atleast_1d",
-    "atleast_2d",
-    "atleast_3d",
-    "broadcast_arrays",
-    "broadcast_to",
-    "diag",
-    "diagflat",
-    "diagonal",
-    "expand_dims",
-    "fill_diagonal",
-    "flip",
-    "fliplr",
-    "flipud",
-    "meshgrid",
-    "moveaxis",
-    "ndim",
-    "pad",
-    "permute_dims",
-    "ravel",
-    "repeat",
-    "reshape",
-    "resize",
-    "roll",
-    "rollaxis",
-    "rot90",
-    "shape",
-    "size",
-    "squeeze",
-    "swapaxes",
-    "tile",
-    "transpose",
-    "tril",
-    "triu",
-]
-
 
 def shape(a: Any) -> Shape:
     """The length of each axis."""

@@ -18,18 +18,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import sorting
 from gluonish.numpy._ndarray import ndarray
 
-__all__ = [
-    "argpartition",
-    "argsort",
-    "digitize",
-    "lexsort",
-    "msort",
-    "partition",
-    "searchsorted",
-    "sort",
-]
-
-
 _INT64 = onp.dtype("int64")
 
 

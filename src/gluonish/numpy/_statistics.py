@@ -16,24 +16,6 @@ from gluonish._ops.common import Axes, check_integers, optional_dtype
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy._ufunc import are_numbers
 
-__all__ = [
-    "average",
-    "bincount",
-    "corrcoef",
-    "cov",
-    "histogram",
-    "histogram2d",
-    "histogram_bin_edges",
-    "histogramdd",
-    "median",
-    "nanmedian",
-    "nanpercentile",
-    "nanquantile",
-    "percentile",
-    "quantile",
-]
-
-
 _INT64, _FLOAT64 = onp.dtype("int64"), onp.dtype("float64")
 _ESTIMATORS = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
 _MOST_BINS = 2**31 - 1  # more come of a stray value, and would exhaust memory

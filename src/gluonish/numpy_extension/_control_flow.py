@@ -8,8 +8,6 @@ from typing import Any
 import gluonish.numpy as np
 from gluonish._arrays import control_flow
 
-__all__ = ["cond", "foreach", "while_loop"]
-
 
 def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any) -> tuple[Any, Any]:
     """Run ``outputs, states = body(data[i], states)`` for each ``i`` along the first axis.

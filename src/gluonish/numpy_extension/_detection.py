@@ -1,9 +1,9 @@
 """The detection operators of ``nd``, whose results have the class of their input."""
 
-from gluonish.ndarray.contrib._boxes import MultiBoxDetection as multibox_detection
-from gluonish.ndarray.contrib._boxes import MultiBoxPrior as multibox_prior
-from gluonish.ndarray.contrib._boxes import MultiBoxTarget as multibox_target
 from gluonish.ndarray.contrib._boxes import (
+    MultiBoxDetection as multibox_detection,
+    MultiBoxPrior as multibox_prior,
+    MultiBoxTarget as multibox_target,
     bipartite_matching,
     box_decode,
     box_encode,

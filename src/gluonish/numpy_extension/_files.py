@@ -11,8 +11,6 @@ from gluonish._core.base.files import PathLike
 from gluonish._core.tracing.array import Array
 from gluonish.numpy import ndarray
 
-__all__ = ["load", "save", "savez"]
-
 
 def save(file: PathLike, arr: Any) -> None:
     """Write one array as a ``.npy`` file; or, as 1.9 does always, in MXNet's binary format.

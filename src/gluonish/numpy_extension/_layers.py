@@ -19,32 +19,6 @@ from gluonish.numpy_extension._renamed import either_name, require
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-__all__ = [
-    "activation",
-    "batch_norm",
-    "batch_norm_with_relu",
-    "convolution",
-    "deconvolution",
-    "deformable_convolution",
-    "dropout",
-    "embedding",
-    "fully_connected",
-    "group_norm",
-    "instance_norm",
-    "layer_norm",
-    "leaky_relu",
-    "log_softmax",
-    "masked_log_softmax",
-    "masked_softmax",
-    "modulated_deformable_convolution",
-    "pooling",
-    "sldwin_atten_context",
-    "sldwin_atten_mask_like",
-    "sldwin_atten_score",
-    "softmax",
-    "sync_batch_norm",
-]
-
 activation = _activations.Activation
 batch_norm_with_relu = _contrib.BatchNormWithReLU
 convolution = _convolutions.Convolution

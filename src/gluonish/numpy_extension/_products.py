@@ -9,8 +9,6 @@ from gluonish._ops import products
 from gluonish.numpy._ndarray import ndarray
 from gluonish.numpy_extension._renamed import either_name
 
-__all__ = ["batch_dot"]
-
 
 def batch_dot(
     a: Any = None,

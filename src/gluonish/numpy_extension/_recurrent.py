@@ -6,8 +6,6 @@ from typing import Any
 
 from gluonish.ndarray._recurrent import RNN
 
-__all__ = ["rnn"]
-
 
 def rnn(
     data: Any,

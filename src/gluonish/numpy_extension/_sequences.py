@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from gluonish.ndarray._sequences import SequenceLast as sequence_last
-from gluonish.ndarray._sequences import SequenceMask as sequence_mask
-from gluonish.ndarray._sequences import SequenceReverse as sequence_reverse
+from gluonish.ndarray._sequences import (
+    SequenceLast as sequence_last,
+    SequenceMask as sequence_mask,
+    SequenceReverse as sequence_reverse,
+)
 
 __all__ = ["sequence_last", "sequence_mask", "sequence_reverse"]

@@ -12,13 +12,13 @@ from gluonish.ndarray._creation import arange_like
 from gluonish.ndarray._joining import split as slice_channel
 from gluonish.ndarray._shapes import (
     broadcast_like,
+    flatten as batch_flatten,
     pad,
     reshape_like,
     shape_array,
     slice,
     slice_like,
 )
-from gluonish.ndarray._shapes import flatten as batch_flatten
 
 __all__ = [
     "arange_like",

@@ -10,8 +10,10 @@ from gluonish._core.ir.array_type import DTypeLike, ShapeLike, as_shape
 from gluonish._core.runtime.device import Device
 from gluonish._ops import sampling
 from gluonish._ops.domains import PROBABILITY
-from gluonish.ndarray._sampling import sample_categorical as categorical
-from gluonish.ndarray._sampling import sample_counts as multinomial
+from gluonish.ndarray._sampling import (
+    sample_categorical as categorical,
+    sample_counts as multinomial,
+)
 from gluonish.numpy import random
 from gluonish.numpy._drawing import draw
 from gluonish.numpy._ndarray import ndarray

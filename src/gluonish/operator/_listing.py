@@ -7,8 +7,7 @@ import inspect
 import re
 from typing import NamedTuple
 
-from gluonish import _ops
-from gluonish import ndarray as nd
+from gluonish import _ops, ndarray as nd
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.pickling import versioned
 from gluonish._core.ir.registry import ALIASES, OPERATORS

@@ -22,8 +22,7 @@ from gluonish._core.base.errors import (
     UnsupportedError,
     check_choice,
 )
-from gluonish._core.base.pickling import publish as _publish
-from gluonish._core.base.pickling import tagged
+from gluonish._core.base.pickling import publish as _publish, tagged
 from gluonish.profiler import _tables
 from gluonish.profiler._marks import Counter, Domain, Event, Frame, Marker, Task, scope
 from gluonish.profiler._recorder import recorder as _recorder

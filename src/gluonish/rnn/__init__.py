@@ -1,8 +1,6 @@
 """1.9's recurrent cells for Symbols, with their checkpoints and an iterator over sentences."""
 
-from gluonish.rnn import io as io
-from gluonish.rnn import rnn as rnn
-from gluonish.rnn import rnn_cell as rnn_cell
+from gluonish.rnn import io as io, rnn as rnn, rnn_cell as rnn_cell
 from gluonish.rnn.io import *
 from gluonish.rnn.rnn import *
 from gluonish.rnn.rnn_cell import *

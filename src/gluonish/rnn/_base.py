@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import symbol as sym
+from gluonish import ndarray as nd, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._core.base.pickling import versioned
 from gluonish.symbol import Symbol

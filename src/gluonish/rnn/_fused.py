@@ -7,8 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import symbol as sym
+from gluonish import ndarray as nd, symbol as sym
 from gluonish._core.base.errors import (
     MXNetAssertionError,
     MXNetValueError,

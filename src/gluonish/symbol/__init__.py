@@ -5,17 +5,19 @@ Every function of ``nd`` has its twin here, which takes Symbols in place of arra
 
 from gluonish import ndarray as _nd
 from gluonish._core.base.pickling import publish as _publish
-from gluonish.symbol import _custom as _custom
-from gluonish.symbol import _internal as _internal
-from gluonish.symbol import _mirror
-from gluonish.symbol import contrib as contrib
-from gluonish.symbol import image as image
-from gluonish.symbol import linalg as linalg
-from gluonish.symbol import numpy as numpy
-from gluonish.symbol import numpy_extension as numpy_extension
-from gluonish.symbol import op as op
-from gluonish.symbol import random as random
-from gluonish.symbol import sparse as sparse
+from gluonish.symbol import (
+    _custom as _custom,
+    _internal as _internal,
+    _mirror,
+    contrib as contrib,
+    image as image,
+    linalg as linalg,
+    numpy as numpy,
+    numpy_extension as numpy_extension,
+    op as op,
+    random as random,
+    sparse as sparse,
+)
 from gluonish.symbol._arithmetic import *
 from gluonish.symbol._creation import *
 from gluonish.symbol._files import *

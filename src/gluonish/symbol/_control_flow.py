@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gluonish import name as names
-from gluonish import ndarray as nd
+from gluonish import name as names, ndarray as nd
 from gluonish._core.ir.graph import Port
 from gluonish._core.tracing import nests
 from gluonish.symbol import _calls, _operators

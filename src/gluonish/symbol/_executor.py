@@ -9,8 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gluonish import autograd
-from gluonish import ndarray as nd
+from gluonish import autograd, ndarray as nd
 from gluonish._arrays.base import GRAD_REQS
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import (

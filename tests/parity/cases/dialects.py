@@ -11,8 +11,7 @@ import tempfile
 import mxnet as mx
 import numpy as onp
 from mxnet import autograd, gluon, nd, np, npx
-from mxnet.gluon import loss as L
-from mxnet.gluon import nn, rnn
+from mxnet.gluon import loss as L, nn, rnn
 
 from tests.parity.kit import BOTH, Cases, as_array
 

@@ -8,8 +8,7 @@ import zlib
 
 import mxnet as mx
 from mxnet import gluon, nd
-from mxnet.gluon import contrib, nn, rnn
-from mxnet.gluon import loss as L
+from mxnet.gluon import contrib, loss as L, nn, rnn
 from mxnet.gluon.data.vision import transforms as T
 from mxnet.gluon.model_zoo import vision
 

@@ -3,8 +3,7 @@
 import mxnet as mx
 import numpy as onp
 import scipy.sparse
-from mxnet import nd, sym
-from mxnet import test_utils as tu
+from mxnet import nd, sym, test_utils as tu
 
 from tests.parity.kit import BOTH, Cases
 

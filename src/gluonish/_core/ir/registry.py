@@ -11,8 +11,15 @@ import jax.numpy as jnp
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.ir.array_type import ArrayType
 from gluonish._core.ir.random_bits import as_key
-from gluonish._core.ir.traits import Attrs as Attrs
-from gluonish._core.ir.traits import ByDialect, Dtypes, FullIf, Kind, Precision, ShapeRule
+from gluonish._core.ir.traits import (
+    Attrs as Attrs,
+    ByDialect,
+    Dtypes,
+    FullIf,
+    Kind,
+    Precision,
+    ShapeRule,
+)
 
 
 @versioned

@@ -3,8 +3,7 @@
 import sys as _sys
 
 from gluonish.amp import *
-from gluonish.amp import __all__ as __all__
-from gluonish.amp import amp as amp
+from gluonish.amp import __all__ as __all__, amp as amp
 
 # One module under both paths, since libraries read its ``_amp_initialized``.
 _sys.modules[f"{__name__}.amp"] = amp

@@ -7,8 +7,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import symbol as sym
+from gluonish import ndarray as nd, symbol as sym
 from gluonish._core.base.errors import MXNetAssertionError, MXNetTypeError, MXNetValueError
 from gluonish._core.runtime.device import CPU
 from gluonish._module.module import Module

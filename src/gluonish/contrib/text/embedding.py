@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gluonish import ndarray as nd
-from gluonish import registry
+from gluonish import ndarray as nd, registry
 from gluonish._core.base.errors import MXNetAssertionError, MXNetKeyError, MXNetValueError
 from gluonish._core.base.files import PathLike, data_dir
 from gluonish._core.tracing.array import Array, adopt

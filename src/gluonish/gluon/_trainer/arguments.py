@@ -12,8 +12,7 @@ from gluonish._core.base.errors import (
     MXNetValueError,
 )
 from gluonish.gluon.parameter import Parameter
-from gluonish.kvstore import KVStoreBase
-from gluonish.kvstore import create as create_store
+from gluonish.kvstore import KVStoreBase, create as create_store
 from gluonish.optimizer import Optimizer, _optax, create
 
 

@@ -8,8 +8,7 @@ from gluonish.gluon.block._block import Block
 from gluonish.gluon.block._hooks import HookHandle
 from gluonish.gluon.block._hybrid_block import HybridBlock
 from gluonish.gluon.block._mxnet_names import _BlockScope as _BlockScope
-from gluonish.gluon.parameter import Parameter as Parameter
-from gluonish.gluon.parameter import ParameterDict as ParameterDict
+from gluonish.gluon.parameter import Parameter as Parameter, ParameterDict as ParameterDict
 
 __all__ = ["Block", "HookHandle", "HybridBlock"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, Never, ParamSpec, Protocol, Self, TypeVar, overload
 
 import jax
 import numpy as np
@@ -28,7 +28,14 @@ from gluonish.gluon.block._summary import summarize
 from gluonish.gluon.block._traces import TraceCache, trace_block
 from gluonish.gluon.block._watching import Watch
 from gluonish.gluon.parameter import Parameter
-from gluonish.gluon.parameter._parameter import _Edits, foreign_input_error
+from gluonish.gluon.parameter._parameter import UsuallyArray, _Edits, foreign_input_error
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+
+
+class _Forward(Protocol[P, R]):
+    def forward(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
 
 @versioned
@@ -108,7 +115,14 @@ class Block(ParameterTree):
         """Whether it is a mere list of blocks, as the Sequentials are."""
         return hasattr(self, "add") and hasattr(self, "__getitem__")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    # A call has the type of ``forward``. Where that says nothing, an editor offers an array's methods.
+    @overload
+    def __call__(self: _Forward[..., Never], *args: Any, **kwargs: Any) -> UsuallyArray: ...
+
+    @overload
+    def __call__(self: _Forward[P, R], *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    def __call__(self, *args: Any, **kwargs: Any) -> UsuallyArray:
         """Run ``forward``, between the hooks."""
         state = thread.state
         outermost, observers = not state.in_block, state.observers

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonish import initializer
-from gluonish import symbol as sym
+from gluonish import initializer, symbol as sym
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetTypeError
 from gluonish._core.base.files import PathLike

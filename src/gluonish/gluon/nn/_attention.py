@@ -23,8 +23,6 @@ from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.nn.basic_layers import Dense
 
-__all__ = ["KVCache", "MultiHeadAttention"]
-
 
 class MultiHeadAttention(HybridBlock):
     """Scaled dot-product attention with several heads, over ``(batch, steps, features)``.

@@ -7,9 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import ndarray as nd, numpy as np, numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, users_stack_level
 from gluonish._core.base.pickling import tagged

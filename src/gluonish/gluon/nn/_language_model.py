@@ -18,8 +18,6 @@ from gluonish.gluon.block import HybridBlock
 from gluonish.gluon.nn._attention import KVCache
 from gluonish.gluon.nn._common import check_counts
 
-__all__ = ["LanguageModel"]
-
 _GRAIN = 64  # of a cache's capacity, so that like prompts share their programs
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import numpy as np
+from gluonish import ndarray as nd, numpy as np
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.ir.array_type import DTypeLike, as_dtype, as_size
 from gluonish._core.tracing.dispatch import invoke

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import numpy as np
+from gluonish import ndarray as nd, numpy as np
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import ShapeLike
 from gluonish._ops.nn.checks import check_layout

@@ -15,8 +15,6 @@ from gluonish.gluon.nn._common import building, check_counts
 from gluonish.gluon.nn.activations import GELU, Activation, SiLU
 from gluonish.gluon.nn.basic_layers import Dense, Dropout, LayerNorm, RMSNorm
 
-__all__ = ["FeedForward", "TransformerDecoderLayer", "TransformerEncoderLayer"]
-
 _ACTIVATIONS: dict[str, Callable[[], Block]] = {
     "gelu": GELU,
     "gelu_tanh": functools.partial(GELU, approximation="tanh"),

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from gluonish import initializer
-from gluonish import ndarray as nd
+from gluonish import initializer, ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError, check_choice
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn.activations import activation, gelu_tanh, silu

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from gluonish import ndarray as nd
-from gluonish import numpy_extension as npx
+from gluonish import ndarray as nd, numpy_extension as npx
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.ir.array_type import DTypeLike, ShapeLike
 from gluonish._core.tracing.dispatch import invoke
@@ -30,11 +29,10 @@ from gluonish.gluon.nn._normalization import (
     InstanceNorm,
     LayerNorm,
     RMSNorm,
+    _BatchNorm as _BatchNorm,
 )
-from gluonish.gluon.nn._normalization import _BatchNorm as _BatchNorm
 from gluonish.gluon.nn._sync_batch_norm import SyncBatchNorm
-from gluonish.gluon.nn.activations import Activation as Activation
-from gluonish.gluon.nn.activations import activated, activation_of
+from gluonish.gluon.nn.activations import Activation as Activation, activated, activation_of
 
 __all__ = [
     "BatchNorm",

@@ -26,8 +26,8 @@ from gluonish.gluon.nn._pooling import (
     MaxPool1D,
     MaxPool2D,
     MaxPool3D,
+    _Pooling as _Pooling,
 )
-from gluonish.gluon.nn._pooling import _Pooling as _Pooling
 from gluonish.gluon.nn._resampling import (
     PixelShuffle1D,
     PixelShuffle2D,
@@ -42,8 +42,7 @@ from gluonish.gluon.nn._windows import (
     sizes,
     weight_shape,
 )
-from gluonish.gluon.nn.activations import Activation as Activation
-from gluonish.gluon.nn.activations import activated, activation_of
+from gluonish.gluon.nn.activations import Activation as Activation, activated, activation_of
 
 __all__ = [
     "AvgPool1D",

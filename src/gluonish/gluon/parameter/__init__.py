@@ -4,8 +4,12 @@ from typing import Any
 
 from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon.parameter._dict import ParameterDict
-from gluonish.gluon.parameter._parameter import Constant, DeferredInitializationError, Parameter
-from gluonish.gluon.parameter._parameter import Devices as Devices
+from gluonish.gluon.parameter._parameter import (
+    Constant,
+    DeferredInitializationError,
+    Devices as Devices,
+    Parameter,
+)
 from gluonish.ndarray import NDArray
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict"]

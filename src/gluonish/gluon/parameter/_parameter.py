@@ -6,12 +6,11 @@ import functools
 import uuid
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 import numpy as np
 
-from gluonish import initializer
-from gluonish import ndarray as nd
+from gluonish import initializer, ndarray as nd
 from gluonish._arrays.base import GRAD_REQS, STORAGE_TYPES, zeros_now
 from gluonish._core.base.dialect import is_legacy, np_semantics
 from gluonish._core.base.errors import (
@@ -29,8 +28,11 @@ from gluonish._core.ir.graph import Symbolic
 from gluonish._core.runtime.device import CPU, Device, current_device, either, physical, resolve
 from gluonish._core.tracing.array import Array, adopt, default_kind
 from gluonish.gluon._derived import Derived
+from gluonish.numpy import ndarray
 
 Devices = Device | Sequence[Device] | None
+# For a result that may be anything, on which an editor should still offer an array's methods.
+UsuallyArray = Union[ndarray, Any]  # noqa: UP007  (jedi does not follow `| Any`)
 
 
 class DeferredInitializationError(MXNetError):
@@ -331,7 +333,7 @@ class Parameter:
             )
         return arrays[self._ctx_list.index(device)]
 
-    def data(self, device: Device | None = None, *, ctx: Device | None = None) -> Any:
+    def data(self, device: Device | None = None, *, ctx: Device | None = None) -> UsuallyArray:
         """The array on ``device``. It is the same array from step to step, and follows updates."""
         if self._stype != "default":
             raise self._not_dense()
@@ -370,7 +372,7 @@ class Parameter:
             raise MXNetError(f"parameter {self.name!r} is not row_sparse.", fix="call data()")
         return array.retain(row_id)
 
-    def grad(self, device: Device | None = None, *, ctx: Device | None = None) -> Any:
+    def grad(self, device: Device | None = None, *, ctx: Device | None = None) -> UsuallyArray:
         """The gradient on ``device``."""
         return self._check_and_get(self.list_grad(), either(device, ctx))
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import MXNetTypeError
 from gluonish._core.ir.array_type import Shape, is_float
 from gluonish._core.tracing.array import Array

@@ -8,8 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, UnsupportedError
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.tracing.array import Array

@@ -7,15 +7,13 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._arrays.conversion import operand
 from gluonish._core.base.errors import MXNetAssertionError, MXNetError, MXNetValueError
 from gluonish._core.ir.array_type import DTypeLike, is_float
 from gluonish.gluon._operands import is_symbol
 from gluonish.gluon.block import Block, HybridBlock
-from gluonish.gluon.rnn import _cell_parts, _symbol_sequences
-from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn import _cell_parts, _sequences as sequences, _symbol_sequences
 from gluonish.gluon.rnn._symbol_sequences import Timeline
 
 States = list[Any]

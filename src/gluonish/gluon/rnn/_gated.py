@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.array_type import Shape
 from gluonish._ops.nn.activations import ACTIVATIONS

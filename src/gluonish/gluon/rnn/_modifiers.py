@@ -6,15 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import MXNetAssertionError
 from gluonish._ops.nn.dropping import check_rate
 from gluonish.gluon._operands import classic, has_array, in_classic, unwrapped
 from gluonish.gluon.block._names import ours
 from gluonish.gluon.nn._common import building
-from gluonish.gluon.rnn import _cell_parts as parts
-from gluonish.gluon.rnn import _sequences as sequences
+from gluonish.gluon.rnn import _cell_parts as parts, _sequences as sequences
 from gluonish.gluon.rnn._base import HybridRecurrentCell, OuterCell, States, check_cell
 from gluonish.gluon.rnn._symbol_sequences import Timeline
 

@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as onp
 
-from gluonish import initializer
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import initializer, numpy as np, numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.ir.array_type import DTypeLike

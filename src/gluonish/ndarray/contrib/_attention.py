@@ -11,13 +11,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.nn import interleaved_attention
 
-__all__ = [
-    "interleaved_matmul_encdec_qk",
-    "interleaved_matmul_encdec_valatt",
-    "interleaved_matmul_selfatt_qk",
-    "interleaved_matmul_selfatt_valatt",
-]
-
 
 def interleaved_matmul_selfatt_qk(
     queries_keys_values: A, heads: int, out: Any = None, name: str | None = None

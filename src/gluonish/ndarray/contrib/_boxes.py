@@ -17,20 +17,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import boxes, multibox, proposals
 
-__all__ = [
-    "MultiBoxDetection",
-    "MultiBoxPrior",
-    "MultiBoxTarget",
-    "MultiProposal",
-    "Proposal",
-    "bipartite_matching",
-    "box_decode",
-    "box_encode",
-    "box_iou",
-    "box_nms",
-    "box_non_maximum_suppression",
-]
-
 
 def _floats(values: Any) -> tuple[float, ...]:
     """A number or a sequence of them, which older code gives as text, as a tuple."""

@@ -10,8 +10,6 @@ from gluonish._arrays import control_flow
 from gluonish._core.base.dialect import np_semantics
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = ["cond", "foreach", "while_loop"]
-
 
 def _stack(arrays: list[NDArray]) -> NDArray:
     return nd.stack(*arrays, axis=0)

@@ -13,18 +13,6 @@ from gluonish._ops import arithmetic, reductions, unary
 from gluonish._ops.common import check_same_shape
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "allclose",
-    "div_sqrt_dim",
-    "gradientmultiplier",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "quadratic",
-    "round_ste",
-    "sign_ste",
-]
-
 
 def round_ste(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
     """Each element rounded, halves away from zero; the gradient passes straight through."""

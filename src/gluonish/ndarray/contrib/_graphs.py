@@ -29,15 +29,6 @@ from gluonish.ndarray.sparse._arrays import (
     wants_only_types,
 )
 
-__all__ = [
-    "dgl_adjacency",
-    "dgl_csr_neighbor_non_uniform_sample",
-    "dgl_csr_neighbor_uniform_sample",
-    "dgl_graph_compact",
-    "dgl_subgraph",
-    "edge_id",
-]
-
 
 def _stored(graph: Any) -> Any:
     refuse_tracing()

@@ -19,17 +19,6 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._layers import Embedding
 from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
 
-__all__ = [
-    "BatchNormWithReLU",
-    "DeformableConvolution",
-    "ModulatedDeformableConvolution",
-    "SparseEmbedding",
-    "SyncBatchNorm",
-    "sldwin_atten_context",
-    "sldwin_atten_mask_like",
-    "sldwin_atten_score",
-]
-
 
 @composite(like=deformable.deformable_convolution)
 def DeformableConvolution(

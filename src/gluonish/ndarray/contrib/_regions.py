@@ -15,8 +15,6 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import regions
 from gluonish._ops.nn.windows import per_axis
 
-__all__ = ["DeformablePSROIPooling", "PSROIPooling", "ROIAlign", "RROIAlign"]
-
 
 def ROIPooling(
     data: A,

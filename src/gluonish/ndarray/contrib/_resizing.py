@@ -15,8 +15,6 @@ from gluonish._ops.nn import resizing
 from gluonish._ops.nn.checks import check_layout
 from gluonish._ops.nn.windows import per_axis
 
-__all__ = ["AdaptiveAvgPooling2D", "BilinearResize2D"]
-
 # The remainder by 2 that a size must have, and the step that gets it there.
 _PARITIES = {
     "to_even_down": (0, -1),

@@ -9,8 +9,6 @@ from gluonish._ops import choosing
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.numpy._drawing import placement
 
-__all__ = ["rand_zipfian"]
-
 
 def rand_zipfian(
     true_classes: NDArray,

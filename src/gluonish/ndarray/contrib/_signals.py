@@ -9,8 +9,6 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import hawkes, sketching
 
-__all__ = ["count_sketch", "fft", "hawkesll", "ifft"]
-
 
 def fft(data: A, compute_size: int = 128, out: Any = None, name: str | None = None) -> A:
     """The Fourier transform along the last axis, with real and imaginary parts in turn.

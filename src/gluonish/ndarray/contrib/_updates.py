@@ -15,23 +15,6 @@ from gluonish._ops.updates.batch import PROCEED
 from gluonish.ndarray._updating import apply_rule, bias_corrections, by_dialect, common
 from gluonish.ndarray.ndarray import NDArray
 
-__all__ = [
-    "adabelief_update",
-    "adamw_update",
-    "group_adagrad_update",
-    "mp_adabelief_update",
-    "mp_adamw_update",
-    "multi_adabelief_update",
-    "multi_adamw_update",
-    "multi_lamb_update",
-    "multi_lans_update",
-    "multi_mp_adabelief_update",
-    "multi_mp_adamw_update",
-    "multi_mp_lamb_update",
-    "multi_mp_lans_update",
-]
-
-
 _LAYERWISE_DEFAULTS = {
     "beta1": 0.9,
     "beta2": 0.999,

@@ -28,8 +28,7 @@ from gluonish._core.tracing.array import Array, adopt, in_place_error, marked
 from gluonish._core.tracing.capture import refuse_tracing
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._formats.stored import FormatError, Sparse
-from gluonish._ops import arithmetic
-from gluonish._ops import sparse as ops
+from gluonish._ops import arithmetic, sparse as ops
 from gluonish.base import NotSupportedForSparseNDArray
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse._pattern import Pattern, capacity, padded

@@ -8,8 +8,7 @@ import gluonish.ndarray as nd
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing import backward
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops import arithmetic
-from gluonish._ops import sparse as ops
+from gluonish._ops import arithmetic, sparse as ops
 from gluonish._ops.common import Axes, check_axes
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import _gradients

@@ -7,8 +7,7 @@ from typing import Any
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.tracing import backward
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops import products, shapes
-from gluonish._ops import sparse as ops
+from gluonish._ops import products, shapes, sparse as ops
 from gluonish.ndarray.sparse._arrays import (
     CSRNDArray,
     RowSparseNDArray,

@@ -21,8 +21,16 @@ from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import Array
 from gluonish._core.tracing.dispatch import CAST, invoke
 from gluonish._formats.stored import Sparse
-from gluonish._ops import arithmetic, gathering, joining, reductions, reshaping, subscripts, unary
-from gluonish._ops import sparse as ops
+from gluonish._ops import (
+    arithmetic,
+    gathering,
+    joining,
+    reductions,
+    reshaping,
+    sparse as ops,
+    subscripts,
+    unary,
+)
 from gluonish._ops.common import broadcast_shape, check_axes
 from gluonish._ops.nn import dense
 from gluonish._ops.subscripts import Run

@@ -1,8 +1,7 @@
 """The functions of ``np``, for Symbols: ``F.np`` in a hybridized ``hybrid_forward``."""
 
 from gluonish import numpy as _np
-from gluonish.symbol.numpy import linalg as linalg
-from gluonish.symbol.numpy import random as random
+from gluonish.symbol.numpy import linalg as linalg, random as random
 from gluonish.symbol.numpy._mirror import mirror as _mirror
 from gluonish.symbol.numpy._symbol import _Symbol as _Symbol
 

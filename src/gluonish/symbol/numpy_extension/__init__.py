@@ -1,12 +1,9 @@
 """The functions of ``npx``, for Symbols: ``F.npx`` in a hybridized ``hybrid_forward``."""
 
 from gluonish import numpy_extension as _npx
-from gluonish.symbol._control_flow import cond as cond
-from gluonish.symbol._control_flow import foreach as foreach
-from gluonish.symbol._control_flow import while_loop as while_loop
+from gluonish.symbol._control_flow import cond as cond, foreach as foreach, while_loop as while_loop
 from gluonish.symbol.numpy._mirror import mirror as _mirror
-from gluonish.symbol.numpy_extension import image as image
-from gluonish.symbol.numpy_extension import random as random
+from gluonish.symbol.numpy_extension import image as image, random as random
 from gluonish.symbol.numpy_extension._layers import LAYERS as _LAYERS
 
 globals().update(_LAYERS)

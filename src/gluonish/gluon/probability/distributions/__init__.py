@@ -1,8 +1,7 @@
 """The distributions, and the divergences between them."""
 
 from gluonish._core.base.pickling import publish as _publish
-from gluonish.gluon.probability import constraint as constraint
-from gluonish.gluon.probability import utils as utils
+from gluonish.gluon.probability import constraint as constraint, utils as utils
 from gluonish.gluon.probability.distributions._base import *
 from gluonish.gluon.probability.distributions._categorical import *
 from gluonish.gluon.probability.distributions._counts import *

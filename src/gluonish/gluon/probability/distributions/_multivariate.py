@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.ir.array_type import Shape
 from gluonish._ops import sampling

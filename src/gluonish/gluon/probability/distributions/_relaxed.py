@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.pickling import tagged
 from gluonish._core.ir.array_type import Shape
 from gluonish.gluon.probability._math import gammaln, operand, softplus

@@ -6,8 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.pickling import tagged, versioned
 from gluonish.gluon.block import HybridBlock

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._arrays import subscripts
 from gluonish.ndarray._composites import composite
 from gluonish.symbol._json.numpy_operators.registry import FRONTENDS, any_inputs, frontend, plain

@@ -5,8 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from gluonish import numpy as np
-from gluonish import numpy_extension as npx
+from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.errors import MXNetError
 from gluonish.symbol._json.numpy_operators.registry import Frontend, any_inputs, frontend, plain
 
