@@ -101,7 +101,7 @@ second-derivatives: .venv/installed-dev
 	$(BIN)/python -m scripts.second_derivatives
 
 figures: .venv/installed-dev $(ORACLES)
-	for name in waiting lengths memory first_calls sparse_product updates loading estimator checkpoints hybrid_forward latency; do \
+	for name in waiting lengths memory first_calls sparse_product updates loading estimator checkpoints hybrid_forward latency transforms; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -18,6 +18,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - Blocks: blocks.md
       - Layers: layers.md
       - recurrent.md
+      - transformers.md
       - losses-and-metrics.md
       - probability.md
       - training.md
@@ -27,6 +28,7 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - distributed.md
       - export.md
       - jax.md
+      - Debugging: debugging.md
       - profiling.md
       - testing.md
   - MXNet 1.x:

@@ -216,3 +216,13 @@ def test_positions_and_labels_leave_an_operator_its_32_bit_defaults():
 
     result = as_operator(uses)(np.eye(2), np.array([0, 1], dtype="int64"))
     assert result.tolist() == [[5, 2], [2, 5]]
+
+
+@pytest.mark.parametrize("is_hybrid", [False, True])
+def test_a_block_takes_jax_arrays(is_hybrid):
+    net = gluon.nn.Dense(2, weight_initializer="ones")
+    net.initialize(device=mx.cpu(1))
+    net.hybridize(is_hybrid)
+    assert net(jnp.ones((1, 3))).tolist() == net(x=jnp.ones((1, 3))).tolist() == [[3, 3]]
+    with pytest.raises(mx.MXNetError, match="functional"):
+        jax.jit(net)(jnp.ones((1, 3)))

@@ -232,3 +232,22 @@ def with_cache(batch, layer=None):
 def test_mistakes(mistake, message):
     with pytest.raises(MXNetError, match=message):
         mistake()
+
+
+class Writer(nn.HybridBlock):
+    def forward(self, table, row, value, read):
+        before = table.reshape(-1) * 1
+        table[row] = value
+        return before[read]
+
+
+def test_a_hybridized_write_in_place_spares_copies_and_failed_calls():
+    net, table = Writer(), np.zeros((200, 100))
+    net.hybridize()
+    row, inside, outside = (np.array([x], "int32") for x in (1, 100, 10**6))
+    assert net(table, row, np.ones(100), inside).item() == 0
+    kept = table.copy()
+    assert net(table, row, np.full(100, 2.0), inside).item() == 1
+    with pytest.raises(MXNetError):
+        net(table, row, np.full(100, 3.0), outside).item()
+    assert (kept.sum().item(), table.sum().item()) == (100, 200)

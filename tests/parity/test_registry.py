@@ -220,6 +220,7 @@ ONE_TERM = [
     "SequenceLast",
     "SequenceReverse",
     "_advanced_index_assign",
+    "_cache_append",
     "_choose",
     "_contrib_box_nms",
     "_linalg_extractdiag",

@@ -1,10 +1,10 @@
 """What completion offers, in jedi and through ``dir``."""
 
 import importlib
+import json
 import pkgutil
-
-import jedi
-import pytest
+import subprocess
+import sys
 
 import gluonish
 
@@ -19,23 +19,24 @@ class Net(nn.HybridBlock):
 x, classic, dense = np.ones(3), nd.ones(3), nn.Dense(3)
 """
 IMPORTS = {"Any", "annotations", "TYPE_CHECKING", "Sequence", "invoke", "math"}
+RESULTS = "x + 1", "classic * classic", "Net()(x)", "dense(x)", "dense.weight.data()"
+NAMESPACES = "np", "npx", "nd", "nn"
+ASK = """
+import jedi, json, sys
+jedi.settings.cache_directory = "."
+print(json.dumps([[x.name for x in jedi.Script(text).complete()] for text in sys.argv[1:]]))
+"""
 
 
-def offered(expression):
-    return {x.name for x in jedi.Script(f"{PROGRAM}y = {expression}\ny.").complete()}
-
-
-@pytest.mark.parametrize(
-    "expression", ["x + 1", "classic * classic", "Net()(x)", "dense(x)", "dense.weight.data()"]
-)
-def test_results_are_arrays(expression):
-    assert {"asnumpy", "append"} & offered(expression) == {"asnumpy"}
-
-
-@pytest.mark.parametrize("namespace", ["np", "npx", "nd", "nn"])
-def test_namespaces_offer_their_own_names(namespace):
-    names = offered(namespace)
-    assert len(names) > 50 and not names & IMPORTS
+def test_what_jedi_offers(tmp_path):
+    """It runs apart, as in an editor, so that no alias or path of another test misleads it."""
+    texts = [f"{PROGRAM}y = {expression}\ny." for expression in (*RESULTS, *NAMESPACES)]
+    output = subprocess.check_output([sys.executable, "-c", ASK, *texts], cwd=tmp_path)
+    offered = dict(zip((*RESULTS, *NAMESPACES), map(set, json.loads(output)), strict=True))
+    for expression in RESULTS:
+        assert {"asnumpy", "append"} & offered[expression] == {"asnumpy"}, expression
+    for name in NAMESPACES:
+        assert len(offered[name]) > 50 and not offered[name] & IMPORTS, name
 
 
 def test_no_public_module_lists_its_imports():

@@ -184,6 +184,46 @@ cases.function(
 )
 
 
+def decode(x):
+    options = {"weight_initializer": mx.init.Constant(onp.eye(2)), "in_units": 2, "rotary": [0.5]}
+    layer = nn.MultiHeadAttention(2, 1, causal=True, **options)
+    layer.initialize()
+    layer.cast(x.dtype)
+    return layer(x, cache=nn.KVCache.of(layer, 2, 5))
+
+
+def decoded(x):
+    z = (x[..., 0] + 1j * x[..., 1]) * onp.exp(0.5j * onp.arange(3))
+    weights = onp.exp((z[:, :, None] * z[:, None].conj()).real / 2**0.5) * onp.tri(3)
+    return (weights / weights.sum(-1, keepdims=True) @ x).astype(x.dtype)
+
+
+def looked_up(ids):
+    from gluonish.gluon.model_zoo.transformers._pretrained import looked_up
+
+    table = nn.Embedding(3, 3, weight_initializer=mx.init.Constant(onp.eye(3)))
+    table.initialize()
+    return looked_up(table, ids)
+
+
+cases.function("KVCache", decode, normal(2, 3, 2), reference=decoded, **MODERN)
+cases.function(
+    "known tokens",
+    looked_up,
+    onp.array([2, 0]),
+    reference=lambda x: onp.eye(3, dtype="f4")[x],
+    **MODERN,
+)
+cases.function(
+    "GELU/tanh",
+    lambda x: nn.GELU(approximation="tanh")(x),
+    normal(3, 4),
+    grad=True,
+    reference=lambda x: x * (1 + onp.tanh((2 / onp.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
+    **MODERN,
+)
+
+
 def described(layers):
     """What each layer shows and holds, before its first batch and after."""
 

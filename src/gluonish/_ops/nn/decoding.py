@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gluonish._core.base.errors import MXNetIndexError
+from gluonish._core.base.errors import MXNetError, MXNetIndexError
 from gluonish._core.ir import checks
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
@@ -25,6 +25,8 @@ def rotary(
     ``x`` is ``(batch, steps, units)``, and ``start`` has each sample's first step, or is None for 0.
     """
     (batch, steps, units), half = x.shape, len(frequencies)
+    if 2 * half * num_heads > units:
+        raise MXNetError("too many frequencies.", got=f"{half}, for heads of {units // num_heads}")
     wide = widened(check_float(x)).reshape(batch, steps, num_heads, units // num_heads)
     step = positions((1, steps, 1, 1), 1)
     step = step if start is None else step + as_indices(start).reshape(batch, 1, 1, 1)

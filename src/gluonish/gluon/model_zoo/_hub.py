@@ -33,6 +33,7 @@ class Repository:
 
     def __init__(self, source: PathLike, revision: str | None = None) -> None:
         self.name, self._revision = str(source), revision
+        self._failure: MXNetError | None = None  # why a file that seemed absent may not be
         self._folder = folder if (folder := Path(source).expanduser()).is_dir() else None
         if self._folder is None and not (isinstance(source, str) and _NAME.fullmatch(source)):
             expected = (
@@ -53,18 +54,23 @@ class Repository:
         try:
             path = Path(hf_hub_download(self.name, name, revision=self._revision))
         except Exception as error:  # the Hub's client has many kinds
-            is_unreachable = isinstance(error, errors.LocalEntryNotFoundError)
-            is_cached = self._revision is not None and len(self._revision) == 40
-            if isinstance(error, errors.EntryNotFoundError) and (is_cached or not is_unreachable):
-                return None
-            raise MXNetError(
+            failure = MXNetError(
                 f"cannot fetch {name} of {self.name} from the Hugging Face Hub.",
                 got=f"{type(error).__name__}: {error}",
                 fix="check the name and the network, or pass a folder that has the files",
-            ) from error
+            )
+            if not isinstance(error, errors.EntryNotFoundError):
+                raise failure from error
+            if isinstance(error, errors.LocalEntryNotFoundError):  # offline, and not in the cache
+                self._failure = self._failure or failure
+            return None
         # All files then come from one commit, and those in the cache need no request.
         self._revision = path.parent.name
         return path
+
+    def lack(self, problem: str, fix: str = "") -> MXNetError:
+        """The error for a file that is needed and was not found."""
+        return self._failure or MXNetValueError(problem, fix=fix)
 
     def table(self, name: str) -> dict[str, Any] | None:
         """What a JSON file holds, if there is that file."""
@@ -82,7 +88,7 @@ class Repository:
             return [whole]
         places = (self.table(INDEX) or {}).get("weight_map")
         if not isinstance(places, dict) or not places:
-            raise MXNetValueError(
+            raise self.lack(
                 f"{self.name} has neither {WEIGHTS} nor an index of its shards.",
                 fix="PyTorch's .bin files can hold code and are not read; convert them with "
                 "save_pretrained of transformers",
@@ -90,9 +96,7 @@ class Repository:
         files = []
         for name in dict.fromkeys(map(str, places.values())):
             if not re.fullmatch(r"\w[\w.-]*", name) or (path := self.find(name)) is None:
-                raise MXNetValueError(
-                    f"{INDEX} of {self.name} names {name!r}, which is not beside it."
-                )
+                raise self.lack(f"{INDEX} of {self.name} names {name!r}, which is not beside it.")
             files.append(path)
         return files
 

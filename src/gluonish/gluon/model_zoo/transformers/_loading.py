@@ -60,7 +60,7 @@ def from_pretrained(
     """
     repository = Repository(source, revision)
     if (config := repository.table("config.json")) is None:
-        raise MXNetValueError(f"{source} has no config.json.")
+        raise repository.lack(f"{source} has no config.json.")
     if not isinstance(kind := config.get("model_type"), str) or kind not in _FAMILIES:
         raise UnsupportedError(
             f"the architecture of {source} is not implemented.",
