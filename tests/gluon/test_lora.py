@@ -95,3 +95,23 @@ def test_mistakes():
     ):
         with pytest.raises(MXNetError, match=message):
             mistake()
+
+
+def test_a_users_own_adapter_is_left_alone():
+    class Own(nn.Dense):
+        def __init__(self):
+            super().__init__(1, weight_initializer="ones")
+            self.lora = nn.Dense(1, weight_initializer="ones")
+
+        def forward(self, x):
+            return super().forward(x) + self.lora(x)
+
+    layer = Own()
+    layer.initialize()
+    assert layer(np.ones((1, 3))).item() == 6
+
+
+def test_a_second_call_freezes_nothing_more():
+    net = tuned()
+    lora.add(net, "3")
+    assert (net[3].bias.grad_req, net[3].weight.grad_req) == ("write", "null")

@@ -218,6 +218,7 @@ def with_cache(batch, layer=None):
         (lambda: nn.MultiHeadAttention(8, 4, rotary=[1, 0.1]), "bad rotary"),
         (lambda: nn.MultiHeadAttention(8, 4, window=0), "bad window"),
         (lambda: nn.TransformerEncoderLayer(8, 4, norm="batch"), "unknown norm"),
+        (lambda: nn.TransformerEncoderLayer(8, 4, causal=True), "unknown argument"),
         (lambda: nn.FeedForward(8, 4, "swiglu"), "unknown activation"),
         (
             lambda: built(nn.TransformerDecoderLayer(8, 4))(np.array(X), np.array(X)),

@@ -171,6 +171,15 @@ def test_adapters_are_merged_in_what_is_saved(tmp_path):
     assert_near(from_pretrained(tmp_path)(*inputs), tuned)
 
 
+def test_a_new_head_is_saved_with_the_adapters(tmp_path):
+    (model, inputs, _), (other, *_) = (case("roberta-maskedlm", num_labels=3) for _ in range(2))
+    gluon.lora.add(model, "query_proj")
+    gluon.lora.save(model, tmp_path / "a.safetensors")
+    gluon.lora.load(other, tmp_path / "a.safetensors")
+    assert (model.pooler.weight.grad_req, model.norm.gamma.grad_req) == ("write", "null")
+    assert_near(other(*inputs), model(*inputs).asnumpy())
+
+
 def test_a_model_from_its_settings_alone():
     model = transformers.Llama(
         json.loads((FIXTURES / "llama" / "config.json").read_text()), "causal-lm"

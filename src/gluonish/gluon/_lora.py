@@ -60,7 +60,7 @@ def _dense_layers(net: Block) -> dict[str, Dense]:
 
 
 def _adapted(net: Block) -> dict[str, Dense]:
-    found = {path: x for path, x in _dense_layers(net).items() if x.lora is not None}
+    found = {path: x for path, x in _dense_layers(net).items() if x._is_adapted}
     if not found:
         raise MXNetValueError(f"{type(net).__name__} has no adapters.", fix="call lora.add first")
     return found
@@ -69,6 +69,8 @@ def _adapted(net: Block) -> dict[str, Dense]:
 def _adapter(path: str, layer: Dense, rank: int, scale: float, dropout: float) -> Adapter:
     if type(layer).forward is not Dense.forward:
         raise MXNetValueError(f"{path} has a forward of its own, which would not use an adapter.")
+    if hasattr(layer, "lora"):
+        raise MXNetValueError(f"{path} has an adapter already.", fix="call lora.merge first")
     if layer.weight._data is None:
         fix = "initialize or load the network, and pass one batch through it if shapes are deferred"
         raise MXNetValueError(f"{path} has no weight yet.", fix=fix)
@@ -112,7 +114,8 @@ def add(
         rank: the features between an adapter's two matrices.
         alpha: an adapter's output is scaled by ``alpha / rank``; by default it is ``rank``.
         dropout: the rate for an adapter's input.
-        train: one that is found in the paths of other parameters to learn, such as a new head's.
+        train: one that is found in the paths of other parameters to learn. A head that
+            ``from_pretrained`` has made anew is learnt in any case.
 
     Returns:
         The paths of the layers.
@@ -121,11 +124,15 @@ def add(
     layers, scale = _dense_layers(net), 1 if alpha is None else alpha / rank
     paths = _matching(pattern, layers, "Dense layer")
     others = _matching(train, net._collect_params_with_prefix(), "parameter") if train else []
-    if taken := [path for path in paths if layers[path].lora is not None]:
-        raise MXNetValueError(f"{taken[0]} has an adapter already.", fix="call lora.merge first")
+    is_first = not any(x._is_adapted for x in layers.values())
+    others += [
+        path
+        for path, x in net._collect_params_with_prefix().items()
+        if x.grad_req != "null" and (x._is_new or not is_first)
+    ]
     adapters = [_adapter(x, layers[x], rank, scale, check_rate(dropout)) for x in paths]
     for path, adapter in zip(paths, adapters, strict=True):
-        layers[path].lora = adapter
+        layers[path].lora, layers[path]._is_adapted = adapter, True
     _train_only(net, others)
     return paths
 
@@ -167,15 +174,15 @@ def load(net: Block, filename: PathLike) -> None:
     new = {
         layer: _adapter(path, layer, ranks[path], 1, 0)
         for path, layer in layers.items()
-        if path in ranks and layer.lora is None
+        if path in ranks and not layer._is_adapted
     }
     for layer, adapter in new.items():
-        layer.lora = adapter
+        layer.lora, layer._is_adapted = adapter, True
     try:
         net.load_dict(saved, allow_missing=True, cast_dtype=True)
     except Exception:
         for layer in new:
-            del layer.lora
+            del layer.lora, layer._is_adapted
         raise
     _train_only(net, saved)
 
@@ -201,4 +208,4 @@ def merge(net: Block) -> None:
         if uses.count(weight) > 1:
             layer.weight = Parameter("weight", weight.grad_req, dtype=as_dtype(weight.dtype))
         layer.weight._load_init(merged, weight.list_device())
-        del layer.lora
+        del layer.lora, layer._is_adapted

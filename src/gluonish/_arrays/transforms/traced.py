@@ -99,7 +99,9 @@ class Traced:
         trace, inputs, state = self._trace, [*self.inputs, *given], thread.state
         (code, constants, outputs), signature = trace.captured.code, signature_of(inputs)
         graph = tuple(code), repr(constants), tuple(outputs), trace.writes, tuple(trace._kinds)
-        key = transform, settings, state.recording, repr(trace._structure), graph, *signature
+        key = transform, settings, state.recording, trace._structure, graph, *signature
+        if not all(isinstance(x, Hashable) for x in nests.leaves(trace._structure)):
+            return transform(self, *settings, *given)
         if key not in _replays or state.observers or not inputs:
             remember(_replays, key, _replays.get(key))
             return transform(self, *settings, *given)

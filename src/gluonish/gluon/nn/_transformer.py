@@ -106,6 +106,8 @@ class TransformerEncoderLayer(HybridBlock):
         self._norm_first = norm_first
         rate = dropout if attention_dropout is None else attention_dropout
         with building(self), self._own_scope(is_ours=True):
+            for name in attention:
+                check_choice("argument", name, ("num_kv_heads", "head_units", "rotary", "window"))
             kind = _NORMS[check_choice("norm", norm, _NORMS)]
             self._new_norm = functools.partial(kind, epsilon=epsilon, in_channels=units)
             self.attention_norm = self._new_norm()

@@ -65,7 +65,9 @@ class Dense(HybridBlock):
         in_units: the number of inputs; 0 takes it from the first batch.
     """
 
-    lora: Any = None  # the adapter that ``gluon.lora`` has given it
+    # Whether ``gluon.lora`` has given it the child ``lora``. A subclass may have its own of that name.
+    _is_adapted = False
+    lora: Any
 
     def __init__(
         self,
@@ -107,14 +109,14 @@ class Dense(HybridBlock):
             num_hidden=self._units,
             flatten=self._flatten,
         )
-        if self.lora is not None:
+        if self._is_adapted:
             y = y + self.lora(x)
         return y if act is None else act(y)
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
         options = {"no_bias": bias is None, "num_hidden": self._units, "flatten": self._flatten}
         y = in_classic(F.FullyConnected, x, weight, bias, name="fwd", **options)
-        return activated(self, y if self.lora is None else y + self.lora(x))
+        return activated(self, y + self.lora(x) if self._is_adapted else y)
 
     def __repr__(self) -> str:
         units, inputs = self.weight.shape

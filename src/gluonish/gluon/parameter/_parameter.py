@@ -96,6 +96,8 @@ class Parameter:
         stype, grad_stype: how the array and its gradient are stored.
     """
 
+    _is_new = False  # whether it is a random part of a network that is otherwise pretrained
+
     # What Gluon 1.x code knows a parameter by, or reads from it.
     _flat_name = ""
     _claims_name = False  # whether another parameter of that name is a mistake

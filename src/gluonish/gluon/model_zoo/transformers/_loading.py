@@ -148,6 +148,7 @@ def _fill(
             parameter._load_init(adopt(data, CPU), device)
     for parameter in new:
         parameter.initialize(device=device)
+        parameter._is_new = True
     if model._is_bare:  # transformers expects BERT's pooler there
         poolers = {name: key for name, key in stored.items() if name.startswith("pooler.")}
         model._carried = {name: files[key].get_tensor(key) for name, key in poolers.items()}

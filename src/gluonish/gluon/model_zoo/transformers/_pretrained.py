@@ -101,7 +101,9 @@ class Pretrained(nn.HybridBlock):
         Args:
             folder: gets ``config.json`` and ``model.safetensors``, in which any adapters are merged.
         """
-        adapted = {x.weight: x for _, x in self._walk() if isinstance(x, nn.Dense) and x.lora}
+        adapted = {
+            x.weight: x for _, x in self._walk() if isinstance(x, nn.Dense) and x._is_adapted
+        }
         prefix = "" if self._is_bare else f"{self._PREFIX}."
         arrays = {prefix + name: x for name, x in self._carried.items()}
         for name, parameters in self._layout().items():
