@@ -16,7 +16,6 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 from huggingface_hub import snapshot_download
-from tokenizers import Tokenizer
 
 from benchmarks.peers import output_of, python_of
 
@@ -28,6 +27,8 @@ BATCH, LONGEST = 32, 128
 
 def fetched(name):
     """The model's folder, and a function from a text to its tokens."""
+    from tokenizers import Tokenizer  # of the extra `tutorials`
+
     folder = snapshot_download(name, allow_patterns=FILES)
     settings = json.loads(Path(folder, "tokenizer.json").read_text("utf-8"))
     settings |= {"padding": None, "truncation": None}

@@ -22,14 +22,15 @@ IMPORTS = {"Any", "annotations", "TYPE_CHECKING", "Sequence", "invoke", "math"}
 RESULTS = "x + 1", "classic * classic", "Net()(x)", "dense(x)", "dense.weight.data()"
 NAMESPACES = "np", "npx", "nd", "nn"
 ASK = """
-import jedi, json, sys
+import gluonish, jedi, json, sys
+gluonish.install_as_mxnet()
 jedi.settings.cache_directory = "."
 print(json.dumps([[x.name for x in jedi.Script(text).complete()] for text in sys.argv[1:]]))
 """
 
 
 def test_what_jedi_offers(tmp_path):
-    """It runs apart, as in an editor, so that no alias or path of another test misleads it."""
+    """It runs apart, as in an editor, and under the alias that ``gluonish run`` passes on."""
     texts = [f"{PROGRAM}y = {expression}\ny." for expression in (*RESULTS, *NAMESPACES)]
     output = subprocess.check_output([sys.executable, "-c", ASK, *texts], cwd=tmp_path)
     offered = dict(zip((*RESULTS, *NAMESPACES), map(set, json.loads(output)), strict=True))

@@ -26,7 +26,9 @@ class _FirstImport:
             from importlib.machinery import ModuleSpec
 
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        if name == "numpy" and self._awaits_numpy:
+        if (
+            name == "numpy" and path is None and self._awaits_numpy
+        ):  # jedi asks for ours with a path
             spec_then = _standalone("import_hooks")["spec_then"]
             return spec_then(self, name, path, _standalone("numpy_aliases")["restore"])
         return None
