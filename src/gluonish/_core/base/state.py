@@ -39,9 +39,7 @@ class ThreadState:
         self.devices: list[Any] = []  # open ``with device:`` scopes, innermost last
         self.queues: dict[Any, Any] = {}  # pending work, by physical device
         self.random_stream: Any = None  # replaces the devices' streams, for loader workers
-        self.observers: tuple[
-            Any, ...
-        ] = ()  # what is shown each call; see ``tracing/observing.py``
+        self.observers: tuple[Any, ...] = ()  # the debugging tools that see each call
         self.blocks: list[Any] = []  # those that are running, for the observers
         self.casts: Any = None  # replaces the process-wide policy of mixed precision
         self.np_semantics: Any = None  # replaces the process-wide ``set_np`` flags
