@@ -48,7 +48,7 @@ class Watch(Observer):
                     got=repr(item)[:80],
                 )
             self._paths = {block: path for path, block in reversed(found)} | self._paths
-        self._by_id = {id(block): self._paths[block] for _, block in inner if block in self._paths}
+        self._by_id = {id(block): path for block, path in self._paths.items()}
         self._is_over, self.key = False, frozenset(self._paths)
         self._calls: dict[str, list[tuple[Any, list[Any], list[Any]]]] = {}
         self._earlier: set[str] = set()  # the paths whose calls are those of an earlier pass

@@ -48,7 +48,8 @@ def from_pretrained(
         source: a folder with ``config.json`` and safetensors, or else a name on the Hugging Face Hub.
         head: ``"features"``, ``"mean"`` (of a text's features), ``"classification"``,
             ``"token-classification"``, ``"question-answering"``, ``"masked-lm"`` or ``"causal-lm"``.
-            By default it is the one in the files. Another is new, with random weights.
+            By default it is the one in the files. Another is new, with random weights, except that
+            the last two are always read from the files.
         num_labels: the classes of a classification head, which it implies. The head in the files is
             kept if it has as many.
         revision: a branch, tag or commit on the Hub.
@@ -128,7 +129,8 @@ def _fill(
     for name, parameters in model._layout().items():
         is_in_body = model._is_bare or name.startswith(prefix)
         name = plain(name)
-        roots.update(name.split(".")[:is_in_body])
+        if is_in_body:
+            roots.add(name.partition(".")[0])
         key = stored.pop(name, None)
         if has_new_head and (not is_in_body or (key is None and name.startswith("pooler."))):
             new += parameters

@@ -69,6 +69,10 @@ class Pretrained(nn.HybridBlock):
         """Whether its files hold the body alone."""
         return self._HEADS[self.head_name] == "Model"
 
+    def _prefixed(self, name: str) -> str:
+        """What the files call an array of the body."""
+        return name if self._is_bare else f"{self._PREFIX}.{name}"
+
     def _stored_name(self, path: str) -> tuple[str, bool]:
         """A parameter's name in the files without the prefix, and whether it is in the body."""
         block, _, field = path.rpartition(".")
@@ -83,12 +87,11 @@ class Pretrained(nn.HybridBlock):
 
     def _layout(self) -> dict[str, list[Parameter]]:
         """The parameters that each array of the files holds, by its name as it is saved."""
-        prefix = "" if self._is_bare else f"{self._PREFIX}."
         found: dict[str, list[Parameter]] = {}
         for path, parameter in self._collect_params_with_prefix().items():
             if ".lora." not in path:
                 name, is_in_body = self._stored_name(path)
-                found.setdefault(prefix * is_in_body + name, []).append(parameter)
+                found.setdefault(self._prefixed(name) if is_in_body else name, []).append(parameter)
         return found
 
     def _is_transposed(self, name: str) -> bool:
@@ -104,8 +107,7 @@ class Pretrained(nn.HybridBlock):
         adapted = {
             x.weight: x for _, x in self._walk() if isinstance(x, nn.Dense) and x._is_adapted
         }
-        prefix = "" if self._is_bare else f"{self._PREFIX}."
-        arrays = {prefix + name: x for name, x in self._carried.items()}
+        arrays = {self._prefixed(name): x for name, x in self._carried.items()}
         for name, parameters in self._layout().items():
             parts = [
                 merged_weight(adapted[x]) if x in adapted else x._reduce()._host()
