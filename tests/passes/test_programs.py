@@ -9,7 +9,7 @@ import pytest
 
 import gluonish as mx
 from gluonish import autograd, gluon, np, npx
-from gluonish._core.engine.fused import prepacking
+from gluonish._core.engine import prepacking
 from gluonish._core.engine.policy import Tier
 from gluonish._core.runtime import compiler
 from gluonish.gluon import nn

@@ -8,6 +8,7 @@ from gluonish._routines import (  # noqa: F401  (the makers)
     drawing,
     elementwise,
     images,
+    integers,
     joining,
     lines,
     lookups,

@@ -7,6 +7,7 @@ from gluonish import ndarray as _nd
 from gluonish._core.base.pickling import publish as _publish
 from gluonish.symbol import (
     _custom as _custom,
+    _fused as _fused,
     _internal as _internal,
     _mirror,
     contrib as contrib,

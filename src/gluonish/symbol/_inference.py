@@ -58,6 +58,10 @@ def infer_dtypes(
 def _spread_dtypes(node: SymbolNode, dtypes: dict[Port, np.dtype]) -> None:
     op, attrs, inputs, outputs = node.op, node.attrs, node.inputs, node.outputs
     rule = op.dtypes(attrs) if callable(op.dtypes) else op.dtypes
+    if rule.outputs:
+        pairs = *zip(inputs, rule.inputs, strict=False), *zip(outputs, rule.outputs, strict=False)
+        dtypes.update({x: as_dtype(dtype) for x, dtype in pairs if dtype and x not in dtypes})
+        return
     own = attrs.get("dtype") or rule.own or (None if inputs else _FLOAT32)
     if rule.typed_input is not None:
         dtypes.setdefault(inputs[rule.typed_input], as_dtype(own, _FLOAT32))

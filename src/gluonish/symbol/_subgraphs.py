@@ -124,6 +124,17 @@ class _WithSubgraphs(_operators.Operator):
         parts = ("cond", "func") if self.name == "_while_loop" else ("cond", "then", "else")
         return [attrs[f"{part}_input_locs"] for part in parts]
 
+    def subgraphs_fit(self, count: int, attrs: Attrs) -> bool:
+        """Whether a saved node with so many inputs can be run."""
+        subgraphs, feeds = attrs["subgraphs"], self.feeds(attrs)
+        sizes = [len(subgraph.list_inputs()) for subgraph in subgraphs]
+        return (
+            sizes == list(map(len, feeds))
+            and all(place in range(count) for feed in feeds for place in feed)
+            and all(place in range(sizes[-1]) for place in attrs.get("func_var_locs", ()))
+            and all(len(x._ports) == attrs["num_outputs"] for x in subgraphs[1:] or subgraphs)
+        )
+
     def infer_inputs(self, outer: Inference, node: SymbolNode) -> None:
         """Learn the shapes of the weights that the subgraphs use, and of what a ``foreach`` stacks."""
         sequences = len(node.attrs.get("in_data_locs", ()))

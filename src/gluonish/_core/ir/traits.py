@@ -60,6 +60,7 @@ class Dtypes(NamedTuple):
         unrelated: the inputs that can have any dtype.
         follows_indices: whether the other arrays take the dtype of its ``indices`` too.
         wide_statistics: whether all but the data and the first output are at least float32.
+        inputs, outputs: in place of all that, the dtype of each, or None where it may have any.
     """
 
     own: str | None = None
@@ -68,6 +69,8 @@ class Dtypes(NamedTuple):
     unrelated: tuple[int, ...] = ()
     follows_indices: bool = False
     wide_statistics: bool = False
+    inputs: tuple[str | None, ...] = ()
+    outputs: tuple[str | None, ...] = ()
 
 
 def numbered_outputs(count: int) -> list[str]:

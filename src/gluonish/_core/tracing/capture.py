@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.pickling import tagged
 from gluonish._core.base.state import scope, thread
 from gluonish._core.engine import execution
+from gluonish._core.engine.prepacking import Prepacking, split_prepacking
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import INTEGER, ArrayType
 from gluonish._core.ir.call import Call, key_type, specialize
@@ -214,15 +216,28 @@ class Trace:
             )
         attrs = {"captured": self.captured, "platform": physical(device).platform}
         self._call = Call(op, attrs, [port.type for port in capture.ports], device)
+        self._prepacks = any(node.op.prepacks for node in graph.nodes)
 
     def with_graph(self, captured: Captured, resolved: Callable[[Any], Any]) -> Trace:
         """This trace for other shapes. ``resolved`` puts numbers for the symbols in a nest."""
         other, call = copy.copy(self), self._call
+        vars(other).pop("_prepacked", None)
         other.captured, other._structure = captured, resolved(self._structure)
         other._call = Call(
             call.op, {**call.attrs, "captured": captured}, resolved(call.operands), call.device
         )
         return other
+
+    @functools.cached_property
+    def _prepacked(self) -> tuple[Call, Prepacking]:
+        """The call without the nodes that only rearrange weights, so that no tier repeats their work."""
+        call, captured = self._call, self.captured
+        count, graph = len(call.operands), captured.graph
+        rest, steps = split_prepacking(Graph(graph.inputs[:count], graph.outputs))
+        shorter = Graph([*rest.inputs, *graph.inputs[count:]], graph.outputs)
+        attrs = {"captured": Captured(shorter, captured.draws, captured.writes, captured.owner)}
+        made = Call(call.op, {**call.attrs, **attrs}, [x.type for x in rest.inputs], call.device)
+        return made, Prepacking(steps, count)
 
     def would_miss_writes(self, arguments: Sequence[Array]) -> bool:
         """Whether an argument shares memory with another input, and one of the two is written.
@@ -252,6 +267,9 @@ class Trace:
         for position in self._written_arguments:
             if state.recording and values[position].is_tracked and position not in call.states:
                 raise in_place_error()
+        if self._prepacks and state.capture is None and not state.recording:
+            call, prepacking = self._prepacked
+            values += prepacking.results(values)
         outputs = (
             apply_to(state, call, inputs, values) if call.writes else apply(state, call, values)
         )

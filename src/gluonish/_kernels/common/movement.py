@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from gluonish._kernels.common.indexing import coordinates
 from gluonish._kernels.common.planning import rows_per_turn
@@ -25,20 +27,20 @@ from gluonish._kernels.language import (
     when,
     where,
 )
-from gluonish._kernels.language.values import call
+from gluonish._kernels.language.values import BYTES, call
 from gluonish._kernels.runtime import InPlace, Out, kernel
 
 _SQUARE = 64  # rows and columns that are transposed together, within the first cache
 
 
 def copy(to: Pointer, source: Pointer, count: Any) -> None:
-    """Inside a kernel, copy so many floats."""
-    call("llvm.memcpy.p0.p0.i64", to, source, count * 4, False)
+    """Inside a kernel, copy so many items."""
+    call("llvm.memcpy.p0.p0.i64", to, source, count * BYTES[to.items], False)
 
 
-def clear(to: Pointer, count: Any) -> None:
-    """Inside a kernel, set so many floats to zero."""
-    call("llvm.memset.p0.i64", to, Int("0", "i8"), count * 4, False)
+def clear(to: Pointer, count: Any, byte: int = 0) -> None:
+    """Inside a kernel, set so many items to zero, or else each of their bytes to ``byte``."""
+    call("llvm.memset.p0.i64", to, Int(str(byte), "i8"), count * BYTES[to.items], False)
 
 
 def zeros(*shape: int, after: Any) -> Any:
@@ -143,7 +145,20 @@ class _Span(NamedTuple):
 _MOST_SPANS = 6
 
 
-def reframed(x: Any, shape: Sequence[int], before: Sequence[int]) -> Any:
+class Moving(Protocol):
+    """A hashable way to move items into an array of another ``dtype``, inside a kernel."""
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def copy(self, to: Pointer, source: Pointer, count: Any) -> None: ...
+
+    def clear(self, to: Pointer, count: Any) -> None: ...
+
+
+def reframed(
+    x: Any, shape: Sequence[int], before: Sequence[int], moving: Moving | None = None
+) -> Any:
     """An array of zeros of this shape, with ``x`` laid on it from ``before`` on, which may be negative."""
     spans: list[_Span] = []
     for span in map(_Span, shape, x.shape, before):
@@ -156,11 +171,15 @@ def reframed(x: Any, shape: Sequence[int], before: Sequence[int]) -> Any:
     spans = [_Span(1, 1, 0)] * (_MOST_SPANS - len(spans)) + spans
     planes = math.prod(span.size for span in spans[:-2])
     rows = rows_per_turn(planes * spans[-2].size, spans[-1].size)
-    return _reframe(x, Out(*shape), tuple(spans), rows)
+    y = Out(*shape, dtype=(moving or x).dtype)
+    return _reframe(x, y, tuple(spans), rows, moving=moving)
 
 
 @kernel
-def _reframe(x: Pointer, y: Pointer, spans: Sequence[_Span], part: Int) -> None:
+def _reframe(
+    x: Pointer, y: Pointer, spans: Sequence[_Span], part: Int, *, moving: Moving | None
+) -> None:
+    move, blank = (moving.copy, moving.clear) if moving else (copy, clear)
     *outer, down, along = spans
     rows = math.prod(span.size for span in spans[:-1])
     for first, last in runs(rows, part):
@@ -178,11 +197,11 @@ def _reframe(x: Pointer, y: Pointer, spans: Sequence[_Span], part: Int) -> None:
                 end = where(has_source, stop, 0)
                 with when(has_source):
                     with when(start > 0):
-                        clear(to, start)
+                        blank(to, start)
                     line = (source * down.source + row - down.before) * along.source
-                    copy(to + start, x + line + start - along.before, stop - start)
+                    move(to + start, x + line + start - along.before, stop - start)
                 with when(end < along.size):
-                    clear(to + end, along.size - end)
+                    blank(to + end, along.size - end)
 
 
 def overwritten(x: Any, source: Any) -> Any:

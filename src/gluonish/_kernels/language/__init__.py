@@ -13,6 +13,7 @@ from gluonish._kernels.language.control import (
     while_,
     zeros,
 )
+from gluonish._kernels.language.dots import add_dots, widened_pairs
 from gluonish._kernels.language.elementwise import elementwise, is_elementwise
 from gluonish._kernels.language.shuffles import across, load_columns, store_columns
 from gluonish._kernels.language.target import lanes, target

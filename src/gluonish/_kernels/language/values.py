@@ -67,8 +67,9 @@ class Value:
         return value(f"{opcode} {self} to {type_of(element, self.width)}", element, self.width)
 
     def view(self, element: str) -> Any:
-        """The same bits as another type of the same size."""
-        return value(f"bitcast {self} to {type_of(element, self.width)}", element, self.width)
+        """The same bits as numbers of another type."""
+        width = self.width * BYTES[self.element] // BYTES[element]
+        return value(f"bitcast {self} to {type_of(element, width)}", element, width)
 
     def lane(self, index: Any) -> Any:
         """One number of a vector."""
@@ -140,6 +141,13 @@ class Unsigned(Int):
     @classmethod
     def of(cls, x: Int) -> Unsigned:
         return cls(x.name, x.element, x.width)
+
+    def to(self, element: str) -> Any:
+        if BYTES[element] <= BYTES[self.element]:
+            return super().to(element)
+        if _CLASSES[element] is Float:
+            return self.to("i32").to(element)
+        return value(f"zext {self} to {type_of(element, self.width)}", element, self.width)
 
 
 class Float(Value):

@@ -61,6 +61,12 @@ def silu(x: jax.Array) -> jax.Array:
     return cast(wide * jax.nn.sigmoid(wide), x.dtype)
 
 
+def gelu(x: jax.Array) -> jax.Array:
+    """``x`` times the normal distribution's share below it."""
+    wide = widened(x)
+    return cast(0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5)), x.dtype)
+
+
 @op("_gelu_tanh", kind=Kind.ELEMENTWISE)
 def gelu_tanh(x: jax.Array) -> jax.Array:
     wide = widened(check_float(x))
@@ -96,8 +102,7 @@ def leaky_relu(
     check_choice("act_type", act_type, _RECTIFIERS)
     slope = cast(slope, check_float(x).dtype)
     if act_type == "gelu":
-        wide = widened(x)
-        return cast(0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5)), x.dtype)
+        return gelu(x)
     if act_type == "selu":
         return jax.nn.selu(x)
     if act_type == "elu":

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -79,6 +80,22 @@ def add_bias(y: jax.Array, bias: jax.Array | None, layout: str) -> jax.Array:
     if bias is None:
         return y
     return y + broadcast_half(jnp.expand_dims(bias, (0, *spatial_axes(layout))), y.shape)
+
+
+def with_norm_folded(
+    weight: jax.Array,
+    bias: jax.Array | None,
+    norm: Sequence[jax.Array],
+    eps: float = 0,
+    fix_gamma: bool = False,
+) -> tuple[jax.Array, jax.Array]:
+    """The weight and the bias that also do the work of a BatchNorm, if ``norm`` has its four arrays."""
+    bias = jnp.zeros(len(weight), weight.dtype) if bias is None else bias
+    if not norm:
+        return weight, bias
+    gamma, beta, mean, var = (x.astype(weight.dtype) for x in norm)
+    scale = (1 if fix_gamma else gamma) / jnp.sqrt(var + eps)
+    return weight * jnp.expand_dims(scale, range(1, weight.ndim)), (bias - mean) * scale + beta
 
 
 def has_few_windows(windows: Shape, kernel: Shape, num_group: int) -> bool:

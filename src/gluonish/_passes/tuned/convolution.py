@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.graph import Node, Port
@@ -19,6 +18,7 @@ from gluonish._kernels.images.stencils import fits
 from gluonish._kernels.images.windows import Slide, Window
 from gluonish._kernels.images.winograd import Winograd
 from gluonish._kernels.products.matrices import Dense
+from gluonish._ops.nn import convolution
 from gluonish._ops.nn.convolution import cropping, deconvolution
 from gluonish._ops.nn.windows import spatial_shape
 from gluonish._passes.tuned.epilogues import derive_open, with_epilogue
@@ -103,20 +103,10 @@ def _packer(algorithm: Any) -> Any:
 
 
 def _prepack(
-    weight: Array,
-    bias: Array | None,
-    *norm: Array,
-    packer: Any,
-    eps: float = 0,
-    fix_gamma: bool = False,
+    weight: Array, bias: Array | None, *norm: Array, packer: Any, **norm_attrs: Any
 ) -> tuple[Array, Array]:
     """The packed weight and the bias, with the BatchNorm of ``norm`` folded into them, if any."""
-    bias = jnp.zeros(len(weight), weight.dtype) if bias is None else bias
-    if norm:
-        gamma, beta, mean, var = (x.astype(weight.dtype) for x in norm)
-        scale = lax.rsqrt(var + eps) * (1 if fix_gamma else gamma)
-        weight *= jnp.expand_dims(scale, range(1, weight.ndim))
-        bias = (bias - mean) * scale + beta
+    weight, bias = convolution.with_norm_folded(weight, bias, norm, **norm_attrs)
     return packer.prepacked(weight), bias
 
 

@@ -25,9 +25,10 @@ from gluonish._ops.nn.activations import activation
 from gluonish._ops.nn.normalization import local_response_norm
 from gluonish._ops.subscripts import Run, read_slice
 from gluonish._passes.tuned import normalization, regions
+from gluonish._passes.tuned.integers import ON_INTEGERS
 from gluonish._passes.tuned.primitives import LARGE, Substitute, is_large, substitute
 
-OPERATORS: dict[Op, Substitute] = {}
+OPERATORS: dict[Op, Substitute] = dict(ON_INTEGERS)
 _LONG_ROW = 64  # floats
 
 

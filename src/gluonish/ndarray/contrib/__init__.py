@@ -61,6 +61,25 @@ from gluonish.ndarray.contrib._positions import (
     index_array as index_array,
     index_copy as index_copy,
 )
+from gluonish.ndarray.contrib._quantized import (
+    calibrate_entropy as calibrate_entropy,
+    dequantize as dequantize,
+    quantize as quantize,
+    quantize_asym as quantize_asym,
+    quantize_v2 as quantize_v2,
+    quantized_act as quantized_act,
+    quantized_batch_norm as quantized_batch_norm,
+    quantized_concat as quantized_concat,
+    quantized_conv as quantized_conv,
+    quantized_elemwise_add as quantized_elemwise_add,
+    quantized_elemwise_mul as quantized_elemwise_mul,
+    quantized_embedding as quantized_embedding,
+    quantized_flatten as quantized_flatten,
+    quantized_fully_connected as quantized_fully_connected,
+    quantized_pooling as quantized_pooling,
+    quantized_rnn as quantized_rnn,
+    requantize as requantize,
+)
 from gluonish.ndarray.contrib._regions import (
     DeformablePSROIPooling as DeformablePSROIPooling,
     PSROIPooling as PSROIPooling,

@@ -33,6 +33,7 @@ _CLASSIC_NAMES = {
 _RENAMED_ATTRIBUTES = {"is_ascend_s": "is_ascend"}  # 2.0 writes this, though it cannot read it
 _TEXT_ATTRIBUTES = ("key", "msg", "subscripts")
 _NUMERIC_TYPES = frozenset(("int", "float", "bool", "None", "Sequence", "ShapeLike", "Axes"))
+_WITH_FURTHER_INPUTS = ("UpSampling", "_contrib_quantized_concat")  # beyond their num_args
 _MAX_LISTED = 30
 
 
@@ -108,8 +109,8 @@ def _node(
     try:
         count = _count_outputs(operator, attrs)
         _check_inputs(operator, len(inputs), attrs)
-        if "subgraphs" in attrs:
-            _check_subgraphs(operator, len(inputs), attrs)
+        if "subgraphs" in attrs and not operator.subgraphs_fit(len(inputs), attrs):
+            raise FormatError("the subgraphs do not fit the inputs and outputs")
     except (KeyError, TypeError, IndexError) as error:
         reason = f"the attribute {error} is missing" if type(error) is KeyError else str(error)
         if saved.op.startswith("_npx_") and saved.subgraphs and not texts:
@@ -169,7 +170,7 @@ def _check_inputs(operator: Operator, count: int, attrs: dict[str, Any]) -> None
     """Raise the ``TypeError`` that a call would, if an input or an attribute is missing."""
     if operator.is_variadic or isinstance(operator, NumpyOperator):
         stated = attrs.get("num_args") if "subgraphs" not in attrs else None
-        if stated not in (None, count) and operator.name != "UpSampling":
+        if stated not in (None, count) and operator.name not in _WITH_FURTHER_INPUTS:
             raise FormatError(f"there are {count} inputs, where num_args is {stated}")
         _signature(operator).bind(*[None] * count, **attrs)
         return
@@ -181,18 +182,3 @@ def _check_inputs(operator: Operator, count: int, attrs: dict[str, Any]) -> None
 
 def _signature(operator: Operator) -> inspect.Signature:
     return inspect.Signature(list(operator.parameters.values()), __validate_parameters__=False)
-
-
-def _check_subgraphs(operator: Any, count: int, attrs: dict[str, Any]) -> None:
-    subgraphs, feeds = attrs["subgraphs"], operator.feeds(attrs)
-    sizes = [len(subgraph.list_inputs()) for subgraph in subgraphs]
-    places = [place for feed in feeds for place in feed]
-    looped = attrs.get("func_var_locs", ())
-    bodies = subgraphs[1:] or subgraphs
-    if (
-        sizes != list(map(len, feeds))
-        or not all(place in range(count) for place in places)
-        or not all(place in range(sizes[-1]) for place in looped)
-        or any(len(body._ports) != attrs["num_outputs"] for body in bodies)
-    ):
-        raise FormatError("the subgraphs do not fit the inputs and outputs")

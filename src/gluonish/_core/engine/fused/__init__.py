@@ -9,7 +9,7 @@ from gluonish._core.engine.executables import load_or_compile
 from gluonish._core.engine.fused.compilation import as_function
 from gluonish._core.engine.fused.launch import Fused
 from gluonish._core.engine.fused.plan import Plan, make_plan
-from gluonish._core.engine.fused.prepacking import Prepacking, Step, split_prepacking
+from gluonish._core.engine.prepacking import Prepacking, Step, split_prepacking
 from gluonish._core.ir.derivatives import GRADIENTS
 from gluonish._core.ir.graph import Graph
 from gluonish._core.ir.lowering import lower
@@ -33,4 +33,4 @@ def fuse(graph: Graph, physical: Physical, updates: Mapping[int, int], level: Op
 
     made_of = graph, list(updates.items()), level
     executable, (plan, steps) = load_or_compile(made_of, device, compile_graph)
-    return Fused(plan, executable, physical, Prepacking(steps) if steps else None)
+    return Fused(plan, executable, physical, Prepacking(steps, len(graph.inputs)) if steps else None)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonish._core.engine.borrowing import hand_to_xla
 from gluonish._core.engine.fused.plan import Plan, updated_inputs
-from gluonish._core.engine.fused.prepacking import Prepacking
+from gluonish._core.engine.prepacking import Prepacking
 from gluonish._core.engine.value import Value, references
 from gluonish._core.ir.graph import Graph
 from gluonish._core.runtime import allocator, backend

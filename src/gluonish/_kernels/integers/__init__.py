@@ -1,0 +1,1 @@
+"""Kernels for networks in integers of 8 bits."""

@@ -1,0 +1,85 @@
+"""Moving numbers between floats and integers, and between integers of other kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._kernels.common import movement
+from gluonish._kernels.common.planning import rows_per_turn
+from gluonish._kernels.common.turns import runs
+from gluonish._kernels.language import Float, Int, Pointer, Unsigned, lanes, loop, where
+from gluonish._kernels.language.values import intrinsic
+from gluonish._kernels.runtime import Out, kernel
+from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, UINT8, bounds
+
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the lowest bits
+
+
+def widened(x: Any, dtype: np.dtype, element: str = "float") -> Any:
+    """Inside a kernel, numbers of ``dtype`` as wider ones."""
+    return (Unsigned.of(x) if dtype == UINT8 else x).to(element)
+
+
+def narrowed(x: Float, dtype: np.dtype) -> Any:
+    """Inside a kernel, floats in ``dtype``, as ``ranges.as_type`` gives them."""
+    if dtype == FLOAT32:
+        return x
+    least, most = bounds(dtype)
+    x = where(x > least, x, least)
+    x = where(x < most, x, most)
+    if dtype == INT32:
+        return intrinsic("roundeven", x).to("i32")
+    return (x + _ROUNDER).view("i32").to("i8")
+
+
+def _each(to: Pointer, source: Pointer, count: Any, function: Callable[[Any], Any]) -> None:
+    wide = 4 * lanes()
+    whole = count // wide * wide
+    for start, stop, width in (0, whole, wide), (whole, count, 1):
+        for i in loop(start, stop, width):
+            to.put(i, function(source.item(i, width)))
+
+
+class Rescaling(NamedTuple):
+    """From numbers of one dtype, by way of floats, to those of another."""
+
+    source: np.dtype
+    dtype: np.dtype
+
+    def copy(self, to: Pointer, source: Pointer, count: Any, by: Pointer | None) -> None:
+        factor = 1.0 if by is None else by.item()
+        _each(to, source, count, lambda x: narrowed(widened(x, self.source) * factor, self.dtype))
+
+
+class Shifting(NamedTuple):
+    """From bytes to the integers that a dot product takes. Bytes of the other sign move by 128."""
+
+    source: np.dtype
+    dtype: np.dtype
+
+    @property
+    def zero(self) -> int:
+        """What 0 becomes."""
+        return {(INT8, UINT8): 128, (UINT8, INT8): -128}.get(self, 0)
+
+    def copy(self, to: Pointer, source: Pointer, count: Any, by: None = None) -> None:
+        flip = -128 if self.zero else 0
+        _each(to, source, count, lambda x: widened(x ^ flip, self.source, to.items))
+
+    def clear(self, to: Pointer, count: Any) -> None:
+        movement.clear(to, count, -128 if self.zero else 0)
+
+
+def converted(x: Any, by: Any, how: Rescaling | Shifting) -> Any:
+    """``x`` in another dtype, times the one number of ``by`` if that is not None."""
+    part = rows_per_turn(x.size, 1, 64)
+    return _convert(x, by, Out(*x.shape, dtype=how.dtype), x.size, part, how=how)
+
+
+@kernel
+def _convert(x: Pointer, by: Any, y: Pointer, size: Int, part: Int, *, how: Any) -> None:
+    for start, stop in runs(size, part):
+        how.copy(y + start, x + start, stop - start, by)

@@ -1,0 +1,78 @@
+"""From a product's exact sums to its results."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gluonish._kernels.common.movement import clear, copy
+from gluonish._kernels.integers.conversion import narrowed, widened
+from gluonish._kernels.language import Int, Pointer, elementwise, fma, local, when, where
+from gluonish._ops.quantized.products import Activation, activated
+from gluonish._ops.quantized.ranges import INT32, UINT8
+
+
+class Finish(NamedTuple):
+    """The arrays that the operator ``_integer_product`` takes after its weight."""
+
+    sums: Any
+    offset: Any
+    multiplier: Any
+    residual: Any
+    residual_factor: Any
+    last_factor: Any
+
+
+class Finishing(NamedTuple):
+    """What the code that applies those is specialized on.
+
+    Attributes:
+        zero: what 0 has become in the input, which so adds multiples of the weights' sums.
+    """
+
+    zero: int
+    residual: np.dtype | None
+    activation: Activation | None
+    dtype: np.dtype
+
+    def storer(self, arrays: Finish, y: Pointer, channel: Int, count: Int, width: int) -> Any:
+        """Inside a kernel, a function that finishes ``width`` sums, and stores ``count`` at a position."""
+        is_partial = count < width
+
+        def read(x: Pointer) -> Any:
+            room = local(width, x.items)
+            with when(is_partial):
+                clear(room, width)
+                copy(room, x, count)
+            return where(is_partial, room, x).item(0, width)
+
+        excess = read(arrays.sums + channel) * self.zero
+        offset = read(arrays.offset + channel)
+        multiplier = None if arrays.multiplier is None else read(arrays.multiplier + channel)
+        residual_factor, last_factor = (1.0 if x is None else x.item() for x in arrays[-2:])
+
+        def result(sums: Int, position: Int) -> Any:
+            if multiplier is None:
+                return sums + narrowed(offset, INT32)
+            x = (sums.to("float") + offset) * multiplier
+            if self.residual is not None:
+                x = fma(widened(read(arrays.residual + position), self.residual), residual_factor, x)
+            if self.activation and (self.activation, self.dtype) != (("relu",), UINT8):
+                x = elementwise(_function(self.activation), x)
+            return narrowed(x * last_factor, self.dtype)
+
+        def store(sums: Int, position: Int) -> None:
+            room = local(width, y.items)
+            where(is_partial, room, y + position).put(0, result(sums - excess, position))
+            with when(is_partial):
+                copy(y + position, room, count)
+
+        return store
+
+
+@functools.cache
+def _function(activation: Activation) -> Callable[..., Any]:
+    return functools.partial(activated, activation=activation)

@@ -1,0 +1,1 @@
+"""Networks in integers of 8 bits."""
