@@ -31,6 +31,7 @@ _ALSO_AT = {
     "_compat.symbol_doc": "symbol_doc",
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
     "amp.lists": "contrib.amp.lists",
+    "contrib.quantization": "contrib.quant",
     "contrib.svrg_optimization.svrg_module": "contrib.svrg_optimization.svrg_optimizer",
     "gluon.data.sampler": "gluon.contrib.data.sampler",
     "gluon.data.vision.transforms": "gluon.data.vision.transforms.image",

@@ -40,6 +40,21 @@ def _rescale(call: Call) -> Routine | None:
     return Routine(run, OVERHEAD + cost, cost)
 
 
+@maker(ranges.quantize_rows)
+def _rows(call: Call) -> Routine | None:
+    cost = moving_cost(call.inputs[0].bytes)
+    return (replay := _replay(call)) and Routine(replay, OVERHEAD + cost, cost)
+
+
+@maker(products.weight_only_dense)
+def _weight_only_dense(call: Call) -> Routine | None:
+    if (replay := _replay(call)) is None:
+        return None
+    weight = call.inputs[1]
+    cost = duration(call.outputs[0].size * weight.shape[1], weight.bytes // 4)
+    return Routine(lambda *inputs: [replay(*inputs)], OVERHEAD + cost, cost)
+
+
 @maker(products.product)
 def _product(call: Call) -> Routine | None:
     if (replay := _replay(call)) is None:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         amp as amp,
         io as io,
         onnx as onnx,
+        quantization as quantization,
         tensorboard as tensorboard,
         text as text,
     )

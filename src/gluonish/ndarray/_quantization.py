@@ -128,6 +128,16 @@ class Weight(NamedTuple):
             raise MXNetError("bad weight.", expected=expected, got=f"shape {shape}")
 
 
+def dense_by_rows(x: Any, weight: Any, steps: Any, bias: Any, *, flatten: bool) -> Any:
+    """A dense layer with the weight ``weight * steps[:, None]``, on each row of ``x`` in its own int8."""
+    rows, row_steps = invoke(ranges.quantize_rows, x.reshape(x.shape[0], -1) if flatten else x)
+    packed = invoke(products.pack, weight, groups=1, dilate=())
+    offset = invoke(products.in_steps, bias, steps) if bias is not None else None
+    operands = rows, *packed, row_steps, offset, steps, None, None, None
+    attrs = {"inputs": weight.shape[1], "groups": 1, "activation": None, "dtype": FLOAT32}
+    return invoke(products.product, *operands, **_NO_WINDOW, **attrs)
+
+
 def integer_layer(
     x: Quantized,
     weight: Weight,
@@ -164,7 +174,7 @@ def integer_layer(
     arrange = channels_last if moves else lambda x: x
     y = invoke(
         products.product,
-        *(arrange(x.data), *packed, offset, multiplier),
+        *(arrange(x.data), *packed, None, offset, multiplier),
         *(None if residual is None else arrange(residual), factor, last),
         **sliding,
         inputs=inputs * groups,

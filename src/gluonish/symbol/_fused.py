@@ -37,6 +37,12 @@ def activation_of(node: SymbolNode) -> Activation | None:
     return (name,) if node.op.name == "Activation" or name in ("relu", "gelu") else None
 
 
+def is_never_negative(node: SymbolNode) -> bool:
+    """Whether the node is an activation that gives no negative numbers."""
+    name = node.attrs.get("act_type", node.op.name)
+    return name in _NEVER_NEGATIVE and node.attrs.get("a_min", 0) >= 0
+
+
 class Chain(NamedTuple):
     """The nodes of a subgraph: a product, and those of the others that follow it."""
 
@@ -67,10 +73,7 @@ class Chain(NamedTuple):
         """What ``integer_layer`` is to give."""
         if is_float or ends is None:
             return FLOAT32 if is_float else INT32
-        attrs = self.act.attrs if self.act else {}
-        name = attrs.get("act_type", self.act and self.act.op.name)
-        is_unsigned = name in _NEVER_NEGATIVE and attrs.get("a_min", 0) >= 0
-        return Range.fixed(UINT8 if is_unsigned else INT8, *ends, like)
+        return Range.fixed(UINT8 if self.act and is_never_negative(self.act) else INT8, *ends, like)
 
 
 def _in_floats(subgraphs: Sequence[Any], inputs: Sequence[Any]) -> Any:

@@ -97,6 +97,19 @@ def copied(ports: Sequence[Port], replacements: dict[Port, Port], **fields: Any)
     return [moved.get(port, port) for port in ports]
 
 
+def rewritten(
+    ports: Sequence[Port], replace: Callable[[SymbolNode, SymbolNode], Sequence[Port] | None]
+) -> list[Port]:
+    """``ports`` in a graph with the same variables, as ``Graph.rewrite`` makes it."""
+    moved: dict[Port, Port] = {}
+    for node in in_order(ports):
+        if not node.is_variable:
+            inputs = tuple(moved.get(port, port) for port in node.inputs)
+            twin = dataclasses.replace(node, inputs=inputs, user_attrs=dict(node.user_attrs))
+            moved.update(zip(node.outputs, replace(node, twin) or twin.outputs, strict=False))
+    return [moved.get(port, port) for port in ports]
+
+
 @dataclasses.dataclass(frozen=True)
 class Slot:
     """Stands for a node's input among the arguments of a ``Function``."""

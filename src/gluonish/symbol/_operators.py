@@ -16,9 +16,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self
 
 from gluonish import ndarray as nd
+from gluonish._core.ir.graph import Port
 from gluonish._core.ir.registry import ALIASES, OPERATORS, Attrs, Op
 from gluonish._core.ir.traits import numbered_outputs
 from gluonish.ndarray._composites import description_of
+from gluonish.symbol._nodes import SymbolNode
 
 _NAMESPACES = {
     "_contrib_": "contrib",
@@ -139,6 +141,13 @@ SPECIAL: dict[str, Operator] = dict.fromkeys(
     ("sample_multinomial", "_sample_multinomial"),
     Operator.of("_sample_multinomial", nd.sample_categorical, OPERATORS["_sample_categorical"]),
 )
+
+
+def new_node(operator: str, name: str, inputs: Sequence[Port], /, **attrs: Any) -> SymbolNode:
+    """A node of the operator that files call so."""
+    found = find(operator)
+    assert found is not None, operator
+    return SymbolNode(found, attrs, tuple(inputs), name=name, count=len(found.output_names(attrs)))
 
 
 def canonical(name: str) -> str:

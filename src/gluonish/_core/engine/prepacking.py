@@ -55,13 +55,14 @@ class Prepacking:
         if last_operands != operands or None in found or any(map(_is_lent, operands)):
             values = list(leaves)
             for call, positions in self._steps:
-                values += _packed(call, [None if i is None else values[i] for i in positions])
+                values += packed(call, [None if i is None else values[i] for i in positions])
             found = values[len(leaves) :]
             self._last = [list(map(weakref.ref, values)) for values in (operands, found)]
         return found
 
 
-def _packed(call: Call, operands: list[Any]) -> list[Value]:
+def packed(call: Call, operands: list[Any]) -> list[Value]:
+    """The results of a call that ``prepacks``, which are kept while its operands' values live."""
     weight, *others = operands
     others = [x for x in others if x is not None]
     known = _cache.get(weight) or _cache.setdefault(weight, {})

@@ -13,6 +13,7 @@ import numpy as np
 from gluonish._core.base.dialect import default_float
 from gluonish._core.base.errors import MXNetError, MXNetTypeError, users_line
 from gluonish._core.base.state import ThreadState, process, scope, thread
+from gluonish._core.engine.prepacking import packed
 from gluonish._core.engine.queue import Queue, engine
 from gluonish._core.engine.submission import SubnormalError, submit
 from gluonish._core.engine.tape import TapeNode
@@ -92,6 +93,8 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
         values.append(_next_key(state, call))
     if state.observers:
         return _apply_observed(state, call, values)
+    if call.op.prepacks and state.capture is None:
+        return list(packed(call, [None if x is NONE else x for x in values]))
     if call.needs_line:
         call = call.at(users_line())
     recorded = False

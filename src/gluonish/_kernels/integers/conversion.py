@@ -9,11 +9,11 @@ import numpy as np
 
 from gluonish._kernels.common import movement
 from gluonish._kernels.common.planning import rows_per_turn
-from gluonish._kernels.common.turns import runs
-from gluonish._kernels.language import Float, Int, Pointer, Unsigned, lanes, loop, where
+from gluonish._kernels.common.turns import runs, shared
+from gluonish._kernels.language import Float, Int, Pointer, Unsigned, Var, across, lanes, loop, maximum, splat, vectors, where
 from gluonish._kernels.language.values import intrinsic
 from gluonish._kernels.runtime import Out, kernel
-from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, UINT8, bounds
+from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, LEAST_RANGE, UINT8, bounds
 
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the lowest bits
 
@@ -71,6 +71,26 @@ class Shifting(NamedTuple):
 
     def clear(self, to: Pointer, count: Any) -> None:
         movement.clear(to, count, -128 if self.zero else 0)
+
+
+def by_rows(x: Any) -> Any:
+    """What ``ranges.quantize_rows`` gives."""
+    rows, width = x.size // x.shape[-1], x.shape[-1]
+    results = Out(*x.shape, dtype=INT8), Out(*x.shape[:-1], 1)
+    return tuple(_quantize_rows(x, *results, rows, width, rows_per_turn(rows, width)))
+
+
+@kernel
+def _quantize_rows(x: Pointer, y: Pointer, steps: Pointer, rows: Int, width: Int, part: Int) -> None:
+    for row in shared(rows, part):
+        # As integers, magnitudes keep their order, and NaN is the largest.
+        bits = Var(splat(LEAST_RANGE).view("i32"))
+        for at in vectors(width):
+            bits.value = maximum(bits.value, abs((x + row * width)[at]).view("i32"))
+        largest = across(bits.value, maximum).view("float")
+        steps.put(row, largest * (1 / 127))
+        scale = 127.0 / largest
+        _each(y + row * width, x + row * width, width, lambda x, by=scale: narrowed(x * by, INT8))  # type: ignore[misc]
 
 
 def converted(x: Any, by: Any, how: Rescaling | Shifting) -> Any:

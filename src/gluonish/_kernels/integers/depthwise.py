@@ -72,7 +72,7 @@ def _depthwise(
                     weights.put(tap * width, source.item(0, width).to("i16"))
                 for i in loop(count % width):
                     weights.put(tap * width + i, source.item(i).to("i16"))
-            store = how.storer(finish, y, channel, count, width)
+            store = how.storer(finish, y, channels, channel, count, width)
             for top, height in blocks(last - first, _TOGETHER):
                 pixels = [x + channel + starts.item(top + i) for i in range(_TOGETHER)]
                 totals = [Var(splat(as_value(0, "i32"), width)) for _ in pixels]
@@ -85,4 +85,4 @@ def _depthwise(
                 for i, total in enumerate(totals):
                     sums.put(i * width, total.value)
                 for i in loop(height):
-                    store(sums.item(i * width, width), (first + top + i) * channels + channel)
+                    store(sums.item(i * width, width), first + top + i)

@@ -19,6 +19,7 @@ class Finish(NamedTuple):
     """The arrays that the operator ``_integer_product`` takes after its weight."""
 
     sums: Any
+    row_steps: Any
     offset: Any
     multiplier: Any
     residual: Any
@@ -38,8 +39,13 @@ class Finishing(NamedTuple):
     activation: Activation | None
     dtype: np.dtype
 
-    def storer(self, arrays: Finish, y: Pointer, channel: Int, count: Int, width: int) -> Any:
-        """Inside a kernel, a function that finishes ``width`` sums, and stores ``count`` at a position."""
+    def storer(
+        self, arrays: Finish, y: Pointer, channels: Int, channel: Int, count: Int, width: int
+    ) -> Callable[[Int, Int], None]:
+        """Inside a kernel, a function that finishes a row's ``width`` sums from ``channel`` on.
+
+        Only the first ``count`` are stored.
+        """
         is_partial = count < width
 
         def read(x: Pointer) -> Any:
@@ -50,23 +56,23 @@ class Finishing(NamedTuple):
             return where(is_partial, room, x).item(0, width)
 
         excess = read(arrays.sums + channel) * self.zero
-        offset = read(arrays.offset + channel)
-        multiplier = None if arrays.multiplier is None else read(arrays.multiplier + channel)
+        offset, multiplier = (None if x is None else read(x + channel) for x in arrays[2:4])
         residual_factor, last_factor = (1.0 if x is None else x.item() for x in arrays[-2:])
 
-        def result(sums: Int, position: Int) -> Any:
+        def result(sums: Int, row: Int, position: Int) -> Any:
             if multiplier is None:
                 return sums + narrowed(offset, INT32)
-            x = (sums.to("float") + offset) * multiplier
+            x = sums.to("float") * (1.0 if arrays.row_steps is None else arrays.row_steps.item(row))
+            x = (x if offset is None else x + offset) * multiplier
             if self.residual is not None:
                 x = fma(widened(read(arrays.residual + position), self.residual), residual_factor, x)
             if self.activation and (self.activation, self.dtype) != (("relu",), UINT8):
                 x = elementwise(_function(self.activation), x)
             return narrowed(x * last_factor, self.dtype)
 
-        def store(sums: Int, position: Int) -> None:
-            room = local(width, y.items)
-            where(is_partial, room, y + position).put(0, result(sums - excess, position))
+        def store(sums: Int, row: Int) -> None:
+            room, position = local(width, y.items), row * channels + channel
+            where(is_partial, room, y + position).put(0, result(sums - excess, row, position))
             with when(is_partial):
                 copy(y + position, room, count)
 

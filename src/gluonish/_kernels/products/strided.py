@@ -41,10 +41,13 @@ _FEW = 4  # rows or columns, that do not repay packing
 _WORTH_SHARING = 1 << 17  # multiplications, where a matrix counts as eight rows or more
 
 
-def product(a: Any, b: Any, bias: Any, shape: Sequence[int], sides: Sides, batch: Axes) -> Any:
+def product(
+    a: Any, b: Any, bias: Any, shape: Sequence[int], sides: Sides, batch: Axes, steps: Any = None
+) -> Any:
     """``a @ b + bias`` as a new array of ``shape``, whose columns are contiguous.
 
-    Each operand must be contiguous along one of its two sides. ``bias`` is None or a row.
+    Each operand must be contiguous along one of its two sides. ``bias`` is None or a row. With the row
+    ``steps``, ``b`` holds integers, and stands for ``b * steps``.
     """
     rows, columns, depth = sides
     is_deep = depth.a == depth.b == 1 and depth.size >= 2 * lanes()
@@ -56,7 +59,8 @@ def product(a: Any, b: Any, bias: Any, shape: Sequence[int], sides: Sides, batch
     else:
         method, grain = _TILES, (submatrices.tile().rows, submatrices.tile().vectors * lanes())
     grid = Grid(sides, indexing.filled(batch), _turn(sides, length(batch), *grain), 0)
-    return _multiply(a, b, a if bias is None else bias, Out(*shape), grid, method, bias is not None)
+    row = a if bias is None else bias
+    return _multiply(a, b, steps, row, Out(*shape), grid, method, bias is not None)
 
 
 def _turn(sides: Sides, stack: int, tall: int, wide: int) -> Sides:
@@ -72,11 +76,28 @@ def _turn(sides: Sides, stack: int, tall: int, wide: int) -> Sides:
     return Sides(height, round_up(ceil_div(columns, counts[1]), wide), depth)
 
 
+class _AsFloats(Pointer):
+    """The address of integers, which are read as floats."""
+
+    def item(self, index: Any = 0, width: int = 1) -> Any:
+        return super().item(index, width).to("float")
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key).to("float")
+
+
 @kernel
 def _multiply(
-    a: Pointer, b: Pointer, bias: Pointer, c: Pointer, grid: Grid, method: Int, has_bias: Int
+    a: Pointer,
+    b: Pointer,
+    steps: Pointer | None,
+    bias: Pointer,
+    c: Pointer,
+    grid: Grid,
+    method: Int,
+    has_bias: Int,
 ) -> None:
-    for turn in grid.each(a, b, c):
+    for turn in grid.each(a, b if steps is None else _AsFloats(b.name, b.items), c):
         room = scratch((grid.turn.rows + lanes()) * _DEPTH + grid.turn.columns)
         with when(method == _TILES):
             _put_tiles(turn, grid.sides, room)
@@ -85,6 +106,9 @@ def _multiply(
                 thin.put_dots(turn, grid.sides, tile)
         with when(method == _COMBINATIONS):
             thin.put_combinations(turn, grid.sides, room)
+        for i in loop(turn.extent.rows) if steps is not None else ():
+            for at in vectors(turn.extent.columns):
+                (turn.c + i * grid.sides.rows.c)[at] *= (steps + turn.starts.columns)[at]  # type: ignore[operator]
         for i in loop(turn.extent.rows * has_bias):
             for at in vectors(turn.extent.columns):
                 (turn.c + i * grid.sides.rows.c)[at] += (bias + turn.starts.columns)[at]

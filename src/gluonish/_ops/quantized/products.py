@@ -65,6 +65,12 @@ def real_bias(bias: jax.Array, step: jax.Array) -> jax.Array:
     return bias.astype(FLOAT32) * step
 
 
+@op("_bias_in_steps", precision=Precision.UNCHANGED, prepacks=True)
+def in_steps(bias: jax.Array, steps: jax.Array) -> jax.Array:
+    """A bias as the ``offset`` of a product whose multiplier is ``steps``."""
+    return bias / steps
+
+
 def is_depthwise(groups: int, inputs: int, filters: int) -> bool:
     """Whether each channel has one filter of its own."""
     return groups == inputs == filters > 1
@@ -128,7 +134,8 @@ def product(
     x: jax.Array,
     packed: jax.Array,
     sums: jax.Array,
-    offset: jax.Array,
+    row_steps: Any,
+    offset: Any,
     multiplier: Any,
     residual: Any,
     residual_factor: Any,
@@ -143,10 +150,10 @@ def product(
     activation: Activation | None,
     dtype: np.dtype,
 ) -> jax.Array:
-    """``activation((x * weight + offset) * multiplier + residual * residual_factor) * last_factor``.
+    """``activation((y * row_steps + offset) * multiplier + residual * residual_factor) * last_factor``.
 
-    The products are summed exactly, in int32. All after the offset may be None. ``packed`` and
-    ``sums`` come from ``pack``.
+    ``y`` is the exact product of ``x`` and a weight, of which ``pack`` has given ``packed`` and ``sums``.
+    The other arrays may be None. Without a multiplier the result is ``y + offset`` in int32.
     """
     if x.dtype not in (INT8, UINT8):
         raise MXNetTypeError(
@@ -164,7 +171,8 @@ def product(
         y = jax.lax.dot_general(x, weight, (((x.ndim - 1,), (1,)), ((), ())))
     if multiplier is None:
         return y + as_type(offset, INT32)
-    y = (y.astype(FLOAT32) + offset) * multiplier
+    y = y.astype(FLOAT32) if row_steps is None else y.astype(FLOAT32) * row_steps
+    y = (y if offset is None else y + offset) * multiplier
     if residual is not None:
         check_shape("the array to add", residual, y.shape)
         y += residual.astype(FLOAT32) * (1 if residual_factor is None else residual_factor)

@@ -73,6 +73,13 @@ def rescale(x: jax.Array, by: Any, *, dtype: np.dtype) -> jax.Array:
     return as_type(x if by is None else x * by.reshape(()), dtype)
 
 
+@op("_quantize_rows", precision=Precision.FULL)
+def quantize_rows(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Each row in int8, and the number that 1 stands for there. That is NaN if the row has any."""
+    largest = jnp.maximum(jnp.abs(x.astype(FLOAT32)).max(-1, keepdims=True), LEAST_RANGE)
+    return as_type(x * quotient(np.float32(127), largest), INT8), largest * np.float32(1 / 127)
+
+
 @op("_range_of", precision=Precision.UNCHANGED)
 def range_of(x: jax.Array, unit: Any, *, is_symmetric: bool) -> tuple[jax.Array, jax.Array]:
     """The range that holds ``x``, of which 1 stands for ``unit`` if that is not None."""

@@ -9,11 +9,14 @@ import numpy as np
 
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
+from gluonish._kernels.common.indexing import Axis
 from gluonish._kernels.images.windows import Window
 from gluonish._kernels.integers import product
-from gluonish._kernels.integers.conversion import Rescaling, converted
+from gluonish._kernels.integers.conversion import Rescaling, by_rows, converted
 from gluonish._kernels.integers.depthwise import depthwise
 from gluonish._kernels.integers.finishing import Finish, Finishing
+from gluonish._kernels.products import strided
+from gluonish._kernels.products.thin import Sides
 from gluonish._ops.quantized import products, ranges
 from gluonish._ops.quantized.ranges import FLOAT32, LEVELS
 from gluonish._passes.tuned.primitives import Substitute, substitute
@@ -35,6 +38,21 @@ def _rescales_many(call: Call) -> bool:
 @substitute(ON_INTEGERS, ranges.rescale, _rescales_many)
 def _rescale(x: Any, by: Any, *, dtype: np.dtype) -> Any:
     return converted(x, by, Rescaling(x.dtype, dtype))
+
+
+def _takes_floats(call: Call) -> bool:
+    return _are_sized(call) and call.inputs[0].dtype == FLOAT32
+
+
+ON_INTEGERS[ranges.quantize_rows] = Substitute(_takes_floats, by_rows)
+
+
+@substitute(ON_INTEGERS, products.weight_only_dense, _takes_floats)
+def _weight_only_dense(x: Any, weight: Any, steps: Any, bias: Any, *, flatten: bool) -> Any:
+    (columns, depth), lead = weight.shape, x.shape[:1] if flatten else x.shape[:-1]
+    rows = Axis(math.prod(lead), a=depth, c=columns)
+    sides = Sides(rows, Axis(columns, b=depth, c=1), Axis(depth, a=1, b=1))
+    return strided.product(x, weight, bias, (*lead, columns), sides, (), steps)
 
 
 def _is_shallow(call: Call) -> bool:

@@ -144,7 +144,7 @@ class MultiHeadAttention(HybridBlock):
 
     def __repr__(self) -> str:
         settings = f"num_heads={self._num_heads}, dropout={self._dropout}, causal={self._causal}"
-        inputs = self.query_proj.weight.shape[1] or None
+        inputs = next(x for x in self.query_proj._reg_params.values() if len(x.shape) == 2).shape[1] or None
         return f"{type(self).__name__}({inputs} -> {self._units}, {settings})"
 
 
@@ -191,7 +191,8 @@ class KVCache(dict[MultiHeadAttention, tuple[Any, Any, Any]]):
             if isinstance(layer, MultiHeadAttention) and layer._causal:
                 if layer in cache:
                     raise MXNetValueError(f"{path} is shared, so its uses would share one cache.")
-                weight, shape = layer.key_proj.weight, (batch_size, capacity, layer.key_proj._units)
+                weight = layer.key_proj._float_parameter
+                shape = batch_size, capacity, layer.key_proj._units
                 device, dtype = weight.list_device()[0], as_dtype(weight.dtype)
                 keys, values = (zeros_now(kind, shape, dtype, device) for _ in range(2))
                 cache[layer] = keys, values, zeros_now(kind, shape[:1], onp.dtype("int32"), device)

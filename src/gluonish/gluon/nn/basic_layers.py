@@ -98,6 +98,11 @@ class Dense(HybridBlock):
     def infer_shape(self, x: Any, *args: Any) -> None:
         self.weight.shape = (self._units, math.prod(x.shape[1:] if self._flatten else x.shape[-1:]))
 
+    @property
+    def _float_parameter(self) -> Any:
+        """One that has the dtype and the devices in which the layer computes."""
+        return self.weight
+
     def forward(self, x: Any) -> Any:
         # No layer is called more often, so this one goes to its operator directly.
         device, bias, act = x.device, self.bias, self.act
@@ -185,6 +190,11 @@ class Embedding(HybridBlock):
 
     def forward(self, x: Any) -> Any:
         return nd.Embedding(x, self.weight.data(x.device), **self._kwargs)
+
+    def _times_weight(self, x: Any, bias: Any, flatten: bool) -> Any:
+        """A dense layer with this weight, as language models have for their output."""
+        weight = self.weight.data(x.device)
+        return invoke(fully_connected, x, weight, bias, num_hidden=len(weight), flatten=flatten)
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
         return in_classic(F.Embedding, x, weight, name="fwd", **self._kwargs)

@@ -104,6 +104,8 @@ class Pretrained(nn.HybridBlock):
         Args:
             folder: gets ``config.json`` and ``model.safetensors``, in which any adapters are merged.
         """
+        if any(hasattr(x, "integers") for _, x in self._walk()):
+            raise MXNetValueError("that format has no int8 weights.", fix="use save_parameters")
         adapted = {
             x.weight: x for _, x in self._walk() if isinstance(x, nn.Dense) and x._is_adapted
         }
@@ -162,7 +164,7 @@ def looked_up(
     table: nn.Embedding, ids: Any, what: str = "token", fix: str = _OTHER_TOKENIZER
 ) -> Any:
     """The rows of an embedding, which must have them all."""
-    return table(invoke(known_ids, ids, limit=table.weight.shape[0], what=what, fix=fix))
+    return table(invoke(known_ids, ids, limit=table._kwargs["input_dim"], what=what, fix=fix))
 
 
 def at_positions(table: nn.Embedding, positions: Any) -> Any:
@@ -172,5 +174,4 @@ def at_positions(table: nn.Embedding, positions: Any) -> Any:
 
 def tied(x: Any, table: nn.Embedding, bias: Parameter | None = None) -> Any:
     """The logits from an embedding's own weight."""
-    operands = table.weight.data(x.device), None if bias is None else bias.data(x.device)
-    return invoke(fully_connected, x, *operands, num_hidden=len(operands[0]), flatten=False)
+    return table._times_weight(x, bias and bias.data(x.device), flatten=False)
