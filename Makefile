@@ -9,7 +9,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
-.PHONY: hub record-hub bench-hub
+.PHONY: hub record-hub bench-hub bench-serving
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -114,6 +114,9 @@ bench-operators: .venv/installed .oracles/mxnet-1.9.1/installed
 bench-programs: .venv/installed .oracles/mxnet-1.9.1/installed bytecode \
 		.oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
 	$(BIN)/python -m benchmarks.whole_programs $(ONLY)
+
+bench-serving: .venv/installed-dev .oracles/mxnet-1.9.1/installed
+	$(BIN)/python -m benchmarks.serving $(ONLY)
 
 bench-hub: .venv/installed-tutorials .oracles/torch/installed bytecode
 	$(BIN)/python -m benchmarks.hub_models $(ONLY)

@@ -90,16 +90,22 @@ class Worker(contextlib.AbstractContextManager):
             self.process.kill()
 
     def wait(self):
+        return self._numbers()[0]
+
+    def _numbers(self):
         if line := self.process.stdout.readline():
             self.process.send_signal(signal.SIGSTOP)
-            return float(line)
+            return list(map(float, line.split()))
         self.log.seek(0)
         raise WorkerError(f"{self.name} failed:\n{self.log.read()[-3000:]}")
 
     def ask(self, line=""):
+        return self.ask_for_all(line)[0]
+
+    def ask_for_all(self, line):
         self.process.send_signal(signal.SIGCONT)
         print(line, file=self.process.stdin, flush=True)
-        return self.wait()
+        return self._numbers()
 
 
 if __name__ == "__main__":

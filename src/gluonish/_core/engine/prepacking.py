@@ -12,7 +12,8 @@ from gluonish._core.engine import execution
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.call import Call
-from gluonish._core.ir.graph import Graph
+from gluonish._core.ir.graph import Graph, Port
+from gluonish._core.ir.lowering import IDENTITY
 from gluonish._core.runtime import backend
 
 # For each weight and call: the call's other operands, and its results. A write gives an array a new
@@ -31,12 +32,15 @@ def split_prepacking(graph: Graph) -> tuple[Graph, list[Step]]:
     Its inputs are the original ones, and then the results of those nodes.
     """
     positions = {port: i for i, port in enumerate(graph.inputs)}
-    steps: list[Step] = []
+    inputs, steps = list(graph.inputs), list[Step]()
     for node in graph.nodes:
-        if node.op.prepacks and all(x in positions or x.type is ABSENT for x in node.inputs):
+        if node.op is IDENTITY and node.inputs[0] in positions:
+            positions[Port(node)] = positions[node.inputs[0]]
+        elif node.op.prepacks and all(x in positions or x.type is ABSENT for x in node.inputs):
             steps.append((node.call, [positions.get(x) for x in node.inputs]))
-            positions.update(zip(node.outputs, itertools.count(len(positions))))
-    return Graph(list(positions), graph.outputs), steps
+            positions.update(zip(node.outputs, itertools.count(len(inputs))))
+            inputs += node.outputs
+    return Graph(inputs, graph.outputs), steps
 
 
 class Prepacking:

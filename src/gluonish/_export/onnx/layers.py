@@ -103,7 +103,11 @@ def _dense(
         x = b.op("Flatten", x, shape=(x.shape[0], weight.shape[1]))
     if x.ndim == 2:
         return b.op("Gemm", x, weight, *filter(None, [bias]), shape=out.shape, transB=1)
-    y = b.op("MatMul", x, b.transpose(weight, (1, 0)), shape=out.shape)
+    if weight.source in b.arrays:  # onnxruntime quantizes only a product with a stored array
+        matrix = b.derived("weight.T", [weight], lambda x: np.ascontiguousarray(x.T))
+    else:
+        matrix = b.transpose(weight, (1, 0))
+    y = b.op("MatMul", x, matrix, shape=out.shape)
     return b.op("Add", y, bias) if bias else y
 
 
@@ -246,12 +250,23 @@ def _rectifier(
 ) -> Tensor | None:
     if act_type == "selu":
         return b.op("Selu", x)
+    if act_type == "gelu":  # in the steps of which onnxruntime makes one node
+        share = b.arithmetic("Add", b.op("Erf", b.arithmetic("Div", x, 2**0.5)), 1)
+        return b.arithmetic("Mul", b.op("Mul", x, share), 0.5)
     if act_type == "prelu" and slope.ndim == 1 and x.ndim > 1:
         return b.op(
             "PRelu", x, b.reshape(b.cast(slope, x.dtype), slope.shape + (1,) * (x.ndim - 2))
         )
     kind, alpha = {"leaky": "LeakyRelu", "elu": "Elu"}.get(act_type), _number(slope)
     return None if kind is None or alpha is None else b.op(kind, x, alpha=alpha)
+
+
+@layer(activations.gelu_tanh)
+def _gelu_tanh(b: Builder, out: ArrayType, x: Tensor) -> Tensor:
+    """Likewise in the steps that onnxruntime looks for."""
+    inner = b.op("Add", x, b.arithmetic("Mul", b.arithmetic("Pow", x, 3), 0.044715))
+    share = b.arithmetic("Add", b.op("Tanh", b.arithmetic("Mul", inner, (2 / np.pi) ** 0.5)), 1)
+    return b.op("Mul", b.arithmetic("Mul", x, 0.5), share)
 
 
 @layer(arithmetic.clip)

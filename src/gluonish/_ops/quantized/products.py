@@ -26,7 +26,7 @@ from gluonish._ops.quantized.ranges import (
     FLOAT32,
     INT8,
     INT32,
-    LEAST_RANGE,
+    LEAST_FILTER,
     LEVELS,
     UINT8,
     as_type,
@@ -55,7 +55,7 @@ def quantize_weight(
     weight, bias = with_norm_folded(weight.astype(FLOAT32), bias, norm, **norm_attrs)
     rows = weight.reshape(len(weight), -1)
     largest = jnp.abs(rows).max(1) if per_filter else jnp.full(len(rows), jnp.abs(rows).max())
-    scales = quotient(np.float32(LEVELS[INT8]), jnp.maximum(largest, LEAST_RANGE))
+    scales = quotient(np.float32(LEVELS[INT8]), jnp.maximum(largest, LEAST_FILTER))
     return as_type(rows * scales[:, None], INT8).reshape(weight.shape), scales, bias
 
 

@@ -20,7 +20,8 @@ from gluonish._ops.common import quotient
 INT8, UINT8, INT32, FLOAT32 = map(np.dtype, ("int8", "uint8", "int32", "float32"))
 # MXNet's older operators drop the half.
 LEVELS = {INT8: 127.5, UINT8: 255.5, INT32: 2.0**31}
-LEAST_RANGE = 1e-12  # so that an array of zeros has a finite scale
+# So that an array of zeros has a finite scale, also when multiplied by that of a filter of zeros.
+LEAST_RANGE, LEAST_FILTER = 1e-19, 1e-12
 
 
 def bounds(dtype: np.dtype) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import adopt
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.quantized.products import weight_only_dense
-from gluonish._ops.quantized.ranges import LEAST_RANGE
+from gluonish._ops.quantized.ranges import LEAST_FILTER
 from gluonish.gluon.block import Block
 from gluonish.gluon.block._symbolic import on_arrays
 from gluonish.gluon.nn.basic_layers import Dense, Embedding
@@ -79,7 +79,7 @@ def _in_integers(weight: Parameter) -> tuple[Parameter, Parameter]:
     integers, steps = np.empty(floats.shape, np.int8), np.empty(len(floats), np.float32)
     for first in range(0, len(floats), _ROWS_TOGETHER):
         rows = slice(first, first + _ROWS_TOGETHER)
-        steps[rows] = np.maximum(np.abs(floats[rows]).max(1), LEAST_RANGE) / 127
+        steps[rows] = np.maximum(np.abs(floats[rows]).max(1), LEAST_FILTER) / 127
         integers[rows] = np.rint(floats[rows] / steps[rows, None])
     made = []
     for name, x in ("integers", integers), ("steps", steps):
