@@ -17,17 +17,19 @@ from gluonish._ops.nn.normalization import batch_norm, group_norm, instance_norm
 from gluonish._ops.nn.pooling import pooling
 from gluonish._ops.nn.resampling import up_sampling
 from gluonish._ops.nn.windows import LAYOUTS
+from gluonish._ops.quantized import products, ranges
+from gluonish._ops.shapes import transpose
 from gluonish._passes.tuned import pooling as tuned_pooling
 from gluonish._passes.tuned.convolution import convolved, with_norm_folded
 from gluonish._passes.tuned.joining import JOIN_CHANNELS
-from gluonish._passes.tuned.layout import channels_moved
+from gluonish._passes.tuned.layout import channels_moved, order_of
 from gluonish._passes.tuned.normalization import normalized, normalized_by_image
 from gluonish._passes.tuned.operands import suit_kernels
 
 
 def put_channels_last(graph: Graph) -> Graph:
     """Run float32 convolutions and pooling, and what follows them, with their channels last."""
-    if not any(map(is_tunable, graph.nodes)):
+    if not any(is_tunable(node) or node.op is products.product for node in graph.nodes):
         return graph
     return graph.rewrite(_Rewriter(graph).replace)
 
@@ -59,6 +61,11 @@ class _Rewriter:
 
     def replace(self, original: Node, node: Node) -> Sequence[Port] | None:
         moved: Node | None
+        if node.op is transpose and not node.recorded and (found := self._transposition(node)):
+            return found
+        if node.op is ranges.range_of and node.inputs[0] in self._twins:
+            image = self._twins[node.inputs[0]]
+            return node.derive(node.op, image, *node.inputs[1:], **node.attrs).outputs
         if is_tunable(node):
             is_last = node.attrs["layout"].endswith("C")
             image = node.inputs[0] if is_last else self._last(node, node.inputs[0])
@@ -76,6 +83,16 @@ class _Rewriter:
         self._twins[back] = image
         return [back, *others]
 
+    def _transposition(self, node: Node) -> Sequence[Port] | None:
+        """Layers on integers move the channels themselves, which is as if this pass had."""
+        source, axes = node.inputs[0], node.attrs.get("axes")
+        if len(source.type.shape) - 2 not in LAYOUTS:
+            return None
+        if axes == order_of(len(source.type.shape), to_last=False):
+            self._twins[Port(node)] = source
+        is_undone = axes == order_of(len(source.type.shape), to_last=True) and source in self._twins
+        return [self._twins[source]] if is_undone else node.outputs
+
     def _last(self, reader: Node, port: Port) -> Port:
         if port in self._twins:
             return self._twins[port]
@@ -87,6 +104,10 @@ class _Rewriter:
         """The node with its channels last, if it can work so."""
         attrs, first = node.attrs, node.inputs[0]
         rank = len(first.type.shape)
+        if node.op is ranges.rescale and first in self._twins:
+            return node.derive(node.op, self._twins[first], *node.inputs[1:], **attrs)
+        if not _are_images(*(port for port in node.inputs if port in self._twins)):
+            return None
         if node.op is batch_norm and attrs["axis"] in (1, 1 - rank) and first in self._twins:
             image, is_sole_reader = self._twins[first], self._readers[original.inputs[0]] == 1
             folded = with_norm_folded(node, image.node) if is_sole_reader else None

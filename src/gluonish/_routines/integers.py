@@ -40,6 +40,14 @@ def _rescale(call: Call) -> Routine | None:
     return Routine(run, OVERHEAD + cost, cost)
 
 
+@maker(ranges.range_of)
+def _range_of(call: Call) -> Routine | None:
+    if (replay := _replay(call)) is None:
+        return None
+    cost = moving_cost(call.inputs[0].bytes / 2)
+    return Routine(lambda x, unit: replay(x.transpose(memory_order(x)), unit), OVERHEAD + cost, cost)
+
+
 @maker(ranges.quantize_rows)
 def _rows(call: Call) -> Routine | None:
     cost = moving_cost(call.inputs[0].bytes)

@@ -14,6 +14,7 @@ from gluonish._ops.nn.windows import spatial_shape
 from gluonish._ops.quantized import products, ranges
 from gluonish._ops.quantized.products import Activation
 from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, LEVELS, UINT8
+from gluonish._passes.tuned.layout import order_of
 from gluonish.ndarray._creation import array
 
 WHOLE_LEVELS = {dtype: float(int(levels)) for dtype, levels in LEVELS.items()}
@@ -95,12 +96,12 @@ def chosen_dtype(out_type: str, ends: tuple[float, float] | None) -> np.dtype:
 
 def channels_last(x: Any) -> Any:
     """An image as the kernels take it. Where one layer follows another, no data moves for this."""
-    return x.transpose((0, *range(2, x.ndim), 1))
+    return x.transpose(order_of(x.ndim, to_last=True))
 
 
 def channels_first(x: Any) -> Any:
     """The inverse of ``channels_last``."""
-    return x.transpose((0, x.ndim - 1, *range(1, x.ndim - 1)))
+    return x.transpose(order_of(x.ndim, to_last=False))
 
 
 class Weight(NamedTuple):

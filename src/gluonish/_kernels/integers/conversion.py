@@ -10,7 +10,7 @@ import numpy as np
 from gluonish._kernels.common import movement
 from gluonish._kernels.common.planning import rows_per_turn
 from gluonish._kernels.common.turns import runs, shared
-from gluonish._kernels.language import Float, Int, Pointer, Unsigned, Var, across, lanes, loop, maximum, splat, vectors, where
+from gluonish._kernels.language import Float, Int, Pointer, Unsigned, Var, across, ceil_div, lanes, loop, maximum, minimum, splat, vector, vectors, where
 from gluonish._kernels.language.values import intrinsic
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, LEAST_RANGE, UINT8, bounds
@@ -71,6 +71,33 @@ class Shifting(NamedTuple):
 
     def clear(self, to: Pointer, count: Any) -> None:
         movement.clear(to, count, -128 if self.zero else 0)
+
+
+def extremes(x: Any, is_symmetric: bool) -> Any:
+    """What ``ranges.range_of`` gives for floats."""
+    part = rows_per_turn(x.size, 1, 64)
+    parts = Out(ceil_div(x.size, part), 2)
+    return tuple(_extremes(x, Out(1), Out(1), parts, x.size, part, int(is_symmetric))[:2])
+
+
+@kernel
+def _extremes(
+    x: Pointer, low: Pointer, high: Pointer, parts: Pointer, size: Int, part: Int, is_symmetric: Int
+) -> None:
+    def extremes_of(numbers: Pointer, count: Int, width: int) -> list[Any]:
+        least, most = (Var(splat(numbers.item(), width)) for _ in range(2))
+        for i in loop(0, count, width):
+            found = numbers.item(minimum(i, count - width), width)  # the last overlaps another
+            least.value, most.value = minimum(least.value, found), maximum(most.value, found)
+        return [least.value, most.value]
+
+    for start, stop in runs(size, part):
+        first = minimum(start, size - 4 * lanes())
+        least, most = extremes_of(x + first, stop - first, 4 * lanes())
+        parts.put(start // part * 2, vector([across(least, minimum), across(most, maximum)]))
+    least, most = extremes_of(parts, ceil_div(size, part) * 2, 1)
+    high.put(0, where(is_symmetric != 0, maximum(-least, most), most))
+    low.put(0, where(is_symmetric != 0, -high.item(), least))
 
 
 def by_rows(x: Any) -> Any:

@@ -29,11 +29,14 @@ from gluonish._kernels.language import (
     where,
     zeros,
 )
+from gluonish._kernels.language.control import CACHE_LINE
+from gluonish._kernels.language.values import BYTES
 from gluonish._kernels.runtime import Out, kernel, threads
 
 _DEEPEST = 2048  # of one running sum, which keeps its digits and its operands in the first cache
 _WIDEST = 1024  # columns, of which a few rows fit the first cache
 _WORTH_SHARING = 1 << 15  # multiplications
+_AHEAD = 2048  # bytes
 _TOGETHER = 4  # rows of `b` that are added at once
 
 
@@ -130,6 +133,10 @@ def put_dots(turn: Turn, sides: Sides, tile: tuple[int, int]) -> None:
             sums = [[zeros() for _ in columns] for _ in rows]
             for k, count in vectors(extent.depth):
                 factors = [(b + j * column.b)[k, count] for j in columns]
+                # The processor does not foresee reads that take turns among a few short rows.
+                ahead = (b + (left + tile[1]) * column.b + k * tile[1]).of("i8") + _AHEAD
+                for line in range(0, tile[1] * lanes() * BYTES[b.items], CACHE_LINE):
+                    ahead.prefetch(line)
                 for i, totals in zip(rows, sums, strict=True):
                     x = (a + i * row.a)[k, count]
                     for factor, total in zip(factors, totals, strict=True):

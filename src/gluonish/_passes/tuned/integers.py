@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.call import Call
 from gluonish._core.ir.registry import Op
 from gluonish._kernels.common.indexing import Axis
 from gluonish._kernels.images.windows import Window
 from gluonish._kernels.integers import product
-from gluonish._kernels.integers.conversion import Rescaling, by_rows, converted
+from gluonish._kernels.integers.conversion import Rescaling, by_rows, converted, extremes
 from gluonish._kernels.integers.depthwise import depthwise
 from gluonish._kernels.integers.finishing import Finish, Finishing
 from gluonish._kernels.products import strided
@@ -42,6 +43,15 @@ def _rescale(x: Any, by: Any, *, dtype: np.dtype) -> Any:
 
 def _takes_floats(call: Call) -> bool:
     return _are_sized(call) and call.inputs[0].dtype == FLOAT32
+
+
+def _is_of_many_floats(call: Call) -> bool:
+    return _takes_floats(call) and call.inputs[0].size >= _FEWEST and call.inputs[1] is ABSENT
+
+
+@substitute(ON_INTEGERS, ranges.range_of, _is_of_many_floats)
+def _range_of(x: Any, unit: None, *, is_symmetric: bool) -> Any:
+    return extremes(x, is_symmetric)
 
 
 ON_INTEGERS[ranges.quantize_rows] = Substitute(_takes_floats, by_rows)

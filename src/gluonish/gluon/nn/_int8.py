@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import weakref
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.pickling import versioned
 from gluonish._core.ir.array_type import as_dtype
+from gluonish._core.runtime import allocator
 from gluonish._core.runtime.device import CPU
 from gluonish._core.tracing.array import adopt
 from gluonish._core.tracing.dispatch import invoke
@@ -135,4 +137,5 @@ def quantize_weights(net: Block, dynamic: bool = False, exclude: Sequence[str] =
         layer._named_params._params.update({x._flat_name: x for x in shared[layer.weight]})
         del layer.weight
         layer.__class__, layer._is_dynamic = kinds[type(layer)], dynamic
+    allocator.tidy(sum(math.prod(x.integers.shape) for x in layers.values()))
     return list(layers)
