@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import importlib
 import inspect
 import itertools
 import re
@@ -162,6 +163,8 @@ def canonical(name: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def find(name: str) -> Operator | None:
     """The operator of this name, if there is one. No other function can be reached by a name."""
+    if name.startswith("_onnx_"):
+        importlib.import_module("gluonish.symbol._onnx")
     if name in SPECIAL:
         return SPECIAL[name]
     if name.startswith("_sparse_") and (plain := find(name.removeprefix("_sparse_"))):

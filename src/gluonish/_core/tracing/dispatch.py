@@ -93,7 +93,7 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
         values.append(_next_key(state, call))
     if state.observers:
         return _apply_observed(state, call, values)
-    if call.op.prepacks and state.capture is None:
+    if call.op.prepacks and state.capture is None and not state.recording:
         return list(packed(call, [None if x is NONE else x for x in values]))
     if call.needs_line:
         call = call.at(users_line())

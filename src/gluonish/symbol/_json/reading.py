@@ -102,7 +102,7 @@ def _node(
     attrs = dict(_argument(operator, key, text) for key, text in texts.items())
     if saved.op == "Concat" and attrs.get("dim", 1) is None:
         operator = find("_npi_concatenate")  # it flattens
-    if "subgraphs" in operator.parameters:
+    if "subgraphs" in operator.parameters and (saved.subgraphs or "call" not in attrs):
         attrs["subgraphs"] = tuple(map(_symbol, saved.subgraphs))
     elif saved.subgraphs:
         raise FormatError("there are subgraphs, which this operator does not take")

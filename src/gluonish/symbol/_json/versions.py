@@ -81,6 +81,8 @@ def has(op: str, attrs: Mapping[str, str], version: str) -> bool:
     """Whether ``version`` computes this operator, as it spells it, with these attributes."""
     if op == "Activation" and version == "1.9":
         return attrs.get("act_type") not in ("log_sigmoid", "mish")
+    if op.startswith("_onnx_"):
+        return False
     return op not in _LACKS[version] and not (
         op == "_npi_cholesky" and version == "1.9" and "lower" in attrs
     )

@@ -112,7 +112,8 @@ def _own_graph(block: Block, target: Target, options: dict[str, Any]) -> Pair | 
     arrays = {name: _data(x) for name, x in block._parameters().items()}
     try:
         graph = _json.to_data(block._symbol, *target, options["remove_amp_cast"])
-        _check_operators(graph, arrays, target)
+        if not any(node.attrs.get("quantized") for node in block._symbol._nodes()):
+            _check_operators(graph, arrays, target)  # a trace would turn integers into floats
     except UnsupportedError:
         if block._traces.last_call is None:
             raise
