@@ -167,5 +167,5 @@ endef
 
 .oracles/torch/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q torch==2.13.0 transformers==5.27.1 numpy
+	$(@D)/bin/python -m pip install -q torch==2.13.0 transformers==5.27.1 numpy onnx
 	touch $@

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from gluonish._formats import opening, symbol_json
 from gluonish._formats.stored import DTYPES
 
-_GRAPH = re.compile(r"(.*)-symbol\.json", re.IGNORECASE)
+GRAPH = re.compile(r"(.*)-symbol\.json", re.IGNORECASE)
 _ARRAYS = re.compile(r"(.*)-([0-9]+)\.params", re.IGNORECASE)
 _PARAMETER = re.compile(r"(weight|bias|gamma|beta|alpha|mean|var|const|param|parameters)\d*$")
 
@@ -31,7 +31,7 @@ def find(given: Path) -> Checkpoint:
             return found
     with opening.reading(given) as file:
         is_graph = opening.format_of(file) == opening.JSON
-    name = (_GRAPH if is_graph else _ARRAYS).fullmatch(given.name)
+    name = (GRAPH if is_graph else _ARRAYS).fullmatch(given.name)
     found = _with_prefix(given.parent, name[1]) if name else Checkpoint(None, None)
     return found._replace(graph=given) if is_graph else found._replace(arrays=given)
 
@@ -39,7 +39,7 @@ def find(given: Path) -> Checkpoint:
 def _with_prefix(folder: Path, prefix: str) -> Checkpoint:
     graph, epochs = None, {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if (name := _GRAPH.fullmatch(path.name)) and name[1] == prefix:
+        if (name := GRAPH.fullmatch(path.name)) and name[1] == prefix:
             graph = path
         elif (name := _ARRAYS.fullmatch(path.name)) and name[1] == prefix:
             epochs[int(name[2])] = path

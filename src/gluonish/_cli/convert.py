@@ -1,4 +1,4 @@
-"""Turn a checkpoint into ONNX, or its arrays into safetensors, npz or MXNet's own format."""
+"""Turn a checkpoint into ONNX, ONNX into a checkpoint, or the arrays of either into another format."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _WRITERS = {
 }
 _INPUT = re.compile(r"(?:(.+)=)?[(\[]?([0-9]+(?:[,x] ?[0-9]+)*),?[)\]]?(?::(\w+))?")
 _EXAMPLE = "1,3,224,224"
+_ANY_SIZE = 62  # stands for a dynamic size of an ONNX file, unless --input gives another
 
 
 class _Input(NamedTuple):
@@ -32,9 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source",
         type=Path,
-        help="a file of arrays; or a checkpoint's graph or prefix, for its last epoch",
+        help="an .onnx file; a file of arrays; or a checkpoint's graph or prefix, for its last epoch",
     )
-    parser.add_argument("target", type=Path, help=f"ends in {', '.join(_WRITERS)} or .onnx")
+    parser.add_argument(
+        "target",
+        type=Path,
+        help=f"ends in {', '.join(_WRITERS)} or .onnx; from ONNX, NAME-symbol.json for a checkpoint",
+    )
     parser.add_argument(
         "--input",
         action="append",
@@ -59,6 +64,9 @@ def _parse_input(text: str) -> _Input:
 
 def run(arguments: argparse.Namespace) -> int:
     target = arguments.target
+    if arguments.source.suffix.lower() == ".onnx":
+        print(f"wrote {_from_onnx(arguments)} from {arguments.source}")
+        return 0
     suffix = check_choice("suffix of the target", target.suffix.lower(), [*_WRITERS, ".onnx"])
     graph, arrays = checkpoints.find(arguments.source)
     if arrays is None:
@@ -76,6 +84,41 @@ def run(arguments: argparse.Namespace) -> int:
         _WRITERS[suffix](target, _arrays_in(arrays))
     print(f"wrote {target} from {arrays}")
     return 0
+
+
+def _from_onnx(arguments: argparse.Namespace) -> str:
+    """Write the arrays, or else a checkpoint of MXNet's own operators, and name the files."""
+    import numpy as np
+
+    from gluonish.contrib import onnx
+
+    source, target, suffix = arguments.source, arguments.target, arguments.target.suffix.lower()
+    prefix = checkpoints.GRAPH.fullmatch(target.name)
+    if arguments.symbol or not (prefix or suffix in _WRITERS):
+        expected = f"a target that ends in -symbol.json, {', '.join(_WRITERS)}, and no --symbol"
+        raise MXNetValueError("cannot convert an ONNX file so.", expected=expected, got=target)
+    if not prefix:
+        if arguments.input or arguments.fixed:
+            raise MXNetValueError(f"--input and --fixed are for graphs; {target} holds only arrays.")
+        _, weights, states = onnx.import_model(source)
+        _WRITERS[suffix](target, weights | states)
+        return str(target)
+    net, declared = onnx.import_to_gluon(source), dict(onnx.get_model_metadata(source)["input_tensor_data"])
+    variables = {x.name: x.user_attrs for x in net._symbol._nodes() if x.is_variable}
+    nodes = [
+        symbol_json.Node("null", name, attrs={**variables.get(name, {}), "__shape__": str(shape)})
+        for name, sizes in declared.items()
+        for shape in [tuple(size or _ANY_SIZE + axis for axis, size in enumerate(sizes))]
+    ]
+    inputs = _inputs(nodes, arguments.input)
+    dynamic = {name: [i for i, size in enumerate(x) if not size] for name, x in declared.items()}
+    net.export(
+        target.with_name(prefix[1]),
+        inputs=[np.zeros(x.shape, x.dtype) for x in inputs],
+        input_names=list(declared),
+        dynamic_axes={name: [] if arguments.fixed else axes for name, axes in dynamic.items()},
+    )
+    return f"{target} and {target.with_name(f'{prefix[1]}-0000.params')}"
 
 
 def _arrays_in(path: Path) -> dict[str, object]:

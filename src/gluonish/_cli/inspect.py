@@ -1,4 +1,4 @@
-"""Show what is in a file of arrays, a graph, a checkpoint or saved optimizer states."""
+"""Show what is in a file of arrays, a graph, a checkpoint, an ONNX file or saved optimizer states."""
 
 from __future__ import annotations
 
@@ -21,8 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    graph, arrays = checkpoints.find(arguments.file)
-    sections, names = [], None
+    sections, names, graph, arrays = [], None, None, None
+    if arguments.file.suffix.lower() == ".onnx":
+        sections.append(list(_describe_onnx(arguments.file)))
+    else:
+        graph, arrays = checkpoints.find(arguments.file)
     if arrays is not None:
         lines, names = _describe_file(arrays)
         sections.append(lines)
@@ -105,6 +108,32 @@ def _describe_graph(path: Path, saved: list[str] | None) -> Iterator[str]:
     yield "operators:"
     yield from _table([(op, str(count)) for op, count in counts.most_common()])
     yield f"unsupported operators: {', '.join(_json.unknown_operators(graph)) or 'none'}"
+
+
+def _describe_onnx(path: Path) -> Iterator[str]:
+    from gluonish._formats import onnx_files
+    from gluonish.contrib.onnx._importing import RULES, Importer
+
+    model, graph = onnx_files.read(path, RULES), onnx_files.parse(path).graph
+    importer = Importer(model)
+    with opening.named(str(path)):
+        _, inputs = importer.symbol()
+
+    def row(value: Any) -> tuple[str, str, str]:
+        sizes = (x.dim_param or str(x.dim_value or "?") for x in value.type.tensor_type.shape.dim)
+        return value.name, f"({', '.join(sizes)})", importer.types[value.name][0] or ""
+
+    yield f"{path}: ONNX graph of {len(graph.node)} nodes, in opset {model.opset}"
+    yield "inputs:"
+    yield from _table([row(x) for x in graph.input if x.name in inputs])
+    yield "outputs:"
+    yield from _table(list(map(row, graph.output)))
+    counts = collections.Counter(x.op_type for part in onnx_files.graphs_in(graph) for x in part.node)
+    yield "operators:"
+    yield from _table([(op, str(count)) for op, count in counts.most_common()])
+    yield f"unsupported: {'' if importer.refused else 'nothing'}".rstrip()
+    yield from _table([(line,) for line in importer.refused])
+    yield from _describe_arrays(dict(importer.arrays))
 
 
 def _all_nodes(graph: symbol_json.Graph) -> Iterator[symbol_json.Node]:

@@ -34,11 +34,12 @@ _MOST_ROUNDS = 16  # of functions within functions
 
 
 class Model(NamedTuple):
-    """``arrays`` has the large initializers, which in ``proto`` are inputs instead."""
+    """``arrays`` has the large initializers, which in ``proto`` are inputs instead. ``opset`` is the file's."""
 
     proto: onnx.ModelProto
     arrays: dict[str, np.ndarray]
     folder: Path
+    opset: int
 
 
 def graphs_in(graph: Any) -> Iterator[Any]:
@@ -105,7 +106,7 @@ def read(path: PathLike, known: Collection[str]) -> Model:
         arrays = _take_arrays(proto, folder)
         _check_size(proto)
         try:
-            return Model(_prepared(proto, known), arrays, folder)
+            return Model(_prepared(proto, known), arrays, folder, opset_of(proto))
         except FormatError:
             raise
         except Exception as error:  # onnx has many kinds

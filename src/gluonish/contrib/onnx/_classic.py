@@ -34,10 +34,12 @@ class Classic:
         parts = list(graphs_in(graph))
         self._readers = collections.Counter(x for g in parts for node in g.node for x in node.input)
         self._readers.update(x.name for g in parts for x in g.output)
+        for node in (node for g in parts for node in g.node if node.op_type == "Identity"):
+            self._readers.update([*node.input, *node.output])  # it is one value under two names
 
     def result(self, node: Any, inputs: Sequence[Any], attrs: dict[str, Any]) -> Port | None:
         """The output of such a layer, if the node is one."""
-        dtype, rank = self._importer.type_of(node.input[0]) if node.input else (None, None)
+        dtype, rank = self._importer.types[node.input[0]] if node.input else (None, None)
         if dtype != "float32" or any(node.output[1:]) or not all(isinstance(x, Port) for x in inputs[:1]):
             return None
         method = getattr(self, f"_{node.op_type}", self._other)
@@ -83,7 +85,7 @@ class Classic:
         if attrs.get("training_mode") or any(x is None for x in arrays):
             return None
         own = [
-            x if self._readers[name] == 1 == self._readers[node_of(x).name] else self._copy(x, array)
+            x if self._readers[name] == 1 else self._copy(x, array)
             for x, name, array in zip(inputs[3:], node.input[3:], arrays, strict=True)
         ]
         numbers = {"eps": attrs.get("epsilon", 1e-5), "momentum": attrs.get("momentum", 0.9)}
@@ -114,7 +116,7 @@ class Classic:
         weight, *bias = map(self._importer.array_at, inputs[1:])
         if (attrs.get("alpha", 1), attrs.get("beta", 1), attrs.get("transA", 0)) != (1, 1, 0):
             return None
-        if weight is None or weight.ndim != 2:
+        if weight is None or weight.ndim != 2 or not rank:
             return None
         units = weight.shape[0 if attrs.get("transB") else 1]
         if any(x is None or x.shape != (units,) for x in bias):
@@ -129,5 +131,5 @@ class Classic:
             if layer and is_bare and self._readers[name] == 1 and bias is not None:
                 if bias.shape == (layer.attrs["num_hidden"],):
                     return self._dense(*layer.inputs, other)
-        is_alike = rank > 1 and self._importer.type_of(node.input[1])[1] == rank
+        is_alike = rank > 1 and self._importer.types[node.input[1]][1] == rank
         return ("broadcast_add", inputs, {}) if is_alike else None

@@ -92,7 +92,6 @@ def _axes(given: np.ndarray | None) -> Any:
 
 
 _MOVING: dict[str, Callable[..., Any]] = {
-    "Identity": lambda x: x,
     "Gather": lambda x, indices, axis=0: x.take(_whole(indices), axis),
     "Slice": _sliced,
     "Concat": lambda *xs, axis: np.concatenate(xs, axis),

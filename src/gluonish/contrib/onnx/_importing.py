@@ -22,6 +22,8 @@ from gluonish._formats.onnx_files import onnx
 from gluonish._formats.stored import FormatError
 from gluonish.contrib.onnx._classic import Classic
 from gluonish.contrib.onnx._folding import MOST_ELEMENTS, Formula, Known, folded, sizes_of
+from gluonish.contrib.onnx._patterns import Patterns, Step
+from gluonish.contrib.onnx._types import Types
 from gluonish.symbol import Symbol, _onnx, var  # noqa: F401  (which enrols the rules)
 from gluonish.symbol._nodes import copied, next_serial, node_of, variable
 from gluonish.symbol._onnx.rules import DTYPES, PREFIX, RULES
@@ -64,7 +66,8 @@ class Importer:
         self.refused: list[str] = []
         self._names = {x.name for x in model.proto.graph.input} - model.arrays.keys()
         self._names -= {x.name for x in model.proto.graph.initializer}
-        self._types: dict[str, Any] = {}  # the dtype and the rank of each value, where known
+        self.types = Types()
+        self._steps: dict[str, Step] = {}
         self._classic = Classic(self, model.proto.graph)
 
     def symbol(self) -> tuple[Symbol, list[str]]:
@@ -72,23 +75,14 @@ class Importer:
         graph = self._model.proto.graph
         self._learn_types(graph)
         inputs = [x.name for x in graph.input if x.name in self._names]
-        scope: Scope = {x: var(x, dtype=self.type_of(x)[0])._ports[0] for x in inputs}
+        scope: Scope = {x: var(x, dtype=self.types[x][0])._ports[0] for x in inputs}
         scope.update({name: self._stored(name, x) for name, x in self._model.arrays.items()})
         return Symbol._of(self._outputs(graph, scope)), inputs
 
-    def type_of(self, name: str) -> tuple[str | None, int | None]:
-        """The dtype and the rank of a value, each None if it is not known."""
-        return self._types.get(name, (None, None))  # type: ignore[no-any-return]
-
     def _learn_types(self, graph: Any) -> None:
         for x in (*graph.value_info, *graph.input, *graph.output):
-            tensor = x.type.tensor_type
-            if x.type.WhichOneof("value") not in (None, "tensor_type"):
-                self._refuse(f"the value {x.name[:80]!r}", "it is not a tensor")
-            elif tensor.elem_type and tensor.elem_type not in DTYPES:
-                self._refuse(f"the value {x.name[:80]!r}", f"element type {tensor.elem_type}")
-            rank = len(tensor.shape.dim) if tensor.HasField("shape") else None
-            self._types[x.name] = DTYPES.get(tensor.elem_type), rank
+            if why := self.types.declare(x):
+                self._refuse(f"the value {x.name[:80]!r}", why)
 
     def _refuse(self, what: str, why: str) -> None:
         if f"{what}: {why}" not in self.refused[-64:]:
@@ -113,7 +107,7 @@ class Importer:
         if x.dtype.name not in DTYPES.values():
             self._refuse(f"the array {name[:80]!r}", f"dtype {x.dtype}")
             x = np.zeros(0, np.float32)
-        self._types[name] = x.dtype.name, x.ndim
+        self.types[name] = x.dtype.name, x.ndim
         is_learnt = is_learnt and x.dtype.kind not in "biu" and x.ndim > 0 and x.size > 0
         if x.size <= MOST_ELEMENTS and not is_learnt:
             return Known.of(x)
@@ -180,8 +174,16 @@ class Importer:
         if why := self._objection(node, inputs, attrs):
             self._refuse(f"{operator[:80]} node {name[:80]!r}", why)
             return [Port(variable(x)) for x in node.output]
+        if not bodies:
+            self.types.follow(node, inputs, self._opset)
+        if operator == "Identity" and inputs[0] is not None:
+            return [inputs[0]]
         if (known := self._folded(node, inputs, attrs)) is not None:
+            self.types[node.output[0]] = known.dtype.name, known.elements.ndim
             return [known]
+        self._steps[node.output[0]] = Step(operator, list(node.input), attrs)
+        if whole := Patterns(self._steps, scope).whole(node.output[0]):
+            return self.node(whole.operator, name, [scope[x] for x in whole.inputs], whole.attrs)
         if (classic := self._classic.result(node, inputs, attrs)) is not None:
             return [classic]
         count = max(i for i, x in enumerate(node.output, 1) if x or i == 1)
@@ -192,7 +194,7 @@ class Importer:
         return self.node(operator, name, inputs, attrs, **others)
 
     def _dtype_of(self, name: str, inputs: Sequence[Value | None]) -> str | None:
-        return self.type_of(name)[0] or next((x.dtype.name for x in inputs if isinstance(x, Known)), None)
+        return self.types[name][0] or next((x.dtype.name for x in inputs if isinstance(x, Known)), None)
 
     def _constant(self, node: Any) -> Value:
         if len(node.attribute) != 1:
@@ -227,13 +229,15 @@ class Importer:
                 return "it may draw random numbers in inference"
         if operator == "BatchNormalization" and any(node.output[1:]) and "training_mode" not in attrs:
             return "the outputs for training"
+        if operator == "Scan" and self._model.opset < 9:  # which onnx converts wrongly
+            return "its form of opset 8, with a batch axis"
         if operator == "Range" and attrs["dtype"] is None:
             return "its dtype is not known"
         return RULES[operator].objection(len(inputs), attrs)
 
     def _folded(self, node: Any, inputs: Sequence[Value | None], attrs: dict[str, Any]) -> Known | None:
         if node.op_type in ("Shape", "Size"):
-            x, rank = inputs[0], self.type_of(node.input[0])[1]
+            x, rank = inputs[0], self.types[node.input[0]][1]
             if isinstance(x, Known):
                 sizes = np.array(x.elements.shape, object)
             elif rank is None or x is None:

@@ -142,15 +142,16 @@ class SymbolBlock(HybridBlock):
 
     def forward(self, *args: Any) -> Any:
         given = self._by_name(args)
-        if isinstance(next(iter(given.values())), sym.Symbol):
+        if isinstance(next(iter(given.values()), None), sym.Symbol):
             return _formats.regroup(self._composed(given), self._out_format)
         return self._evaluate(given)
 
     def _evaluate(self, given: dict[str, Any], run: Runner = SymbolNode.run) -> Any:
-        first = next(iter(given.values()))
-        arrays = {name: p.data(first.device) for name, p in self._parameters().items()}
+        first = next(iter(given.values()), None)
+        device = None if first is None else first.device
+        arrays = {name: p.data(device) for name, p in self._parameters().items()}
         results = evaluate_by_name(self._symbol._ports, {**arrays, **given}, run)
-        if not first._is_sparse:
+        if first is not None and not first._is_sparse:
             results = [x if x._is_sparse else x._as_frontend(type(first)) for x in results]
         return _formats.regroup(results, self._out_format)
 

@@ -12,7 +12,7 @@ from typing import Any
 from gluonish import numpy as np
 from gluonish._arrays.control_flow import foreach
 from gluonish.symbol._evaluation import evaluate_by_name
-from gluonish.symbol._onnx.rules import read, rule
+from gluonish.symbol._onnx.rules import lone, read, rule
 from gluonish.symbol._onnx.shapes import constant
 
 
@@ -20,21 +20,17 @@ def _run(subgraph: Any, *arrays: Any) -> list[Any]:
     return evaluate_by_name(subgraph._ports, {str(i): x for i, x in enumerate(arrays)})
 
 
-def _one(x: Any) -> Any:
-    return _one(x[0]) if type(x) is tuple else x
-
-
 @rule("If", values="condition")
 def _branch(condition: Any, *around: Any, subgraphs: Sequence[Any], captured: int) -> Any:
     """The subgraphs are in the order of their names: else, then."""
-    return _run(subgraphs[bool(_one(condition))], *around)
+    return _run(subgraphs[bool(lone(condition))], *around)
 
 
 @rule("Loop", values="limit condition")
 def _loop(limit: Any, condition: Any, *rest: Any, subgraphs: Sequence[Any], captured: int) -> Any:
     count = len(rest) - captured
-    states, rows, goes_on = rest[:count], [], condition is None or _one(condition)
-    while goes_on and (limit is None or len(rows) < _one(limit)):
+    states, rows, goes_on = rest[:count], [], condition is None or lone(condition)
+    while goes_on and (limit is None or len(rows) < lone(limit)):
         scalars = (len(rows), "int64"), (True, "bool")
         given = (constant(elements=[x], shape=(), dtype=dtype) for x, dtype in scalars)
         verdict, *results = _run(subgraphs[0], *given, *states, *rest[count:])

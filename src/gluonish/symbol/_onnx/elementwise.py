@@ -91,6 +91,12 @@ def _shift(x: jax.Array, by: jax.Array, *, direction: str) -> jax.Array:
     return jnp.where(is_within, x >> by, -(x < 0).astype(x.dtype))
 
 
+@rule("Shrink")
+@_each
+def _shrink(x: jax.Array, *, bias: float = 0.0, lambd: float = 0.5) -> jax.Array:
+    return jnp.where(x < -lambd, x + bias, jnp.where(x > lambd, x - bias, 0)).astype(x.dtype)
+
+
 @rule("IsInf")
 @_each
 def _is_infinite(x: jax.Array, *, detect_negative: int = 1, detect_positive: int = 1) -> jax.Array:

@@ -11,7 +11,7 @@ import numpy as onp
 from gluonish import ndarray as nd, numpy as np
 from gluonish._ops.common import as_indices, positions
 from gluonish._ops.domains import require_positions
-from gluonish.symbol._onnx.rules import in_jax, read, rule
+from gluonish.symbol._onnx.rules import in_jax, lone, read, rule
 
 _UPDATES = {"none": "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
 
@@ -69,7 +69,7 @@ def _write_steps(
 
 @rule("OneHot", values="depth")
 def _one_hot(indices: Any, depth: Any, values: Any, *, axis: int = -1) -> Any:
-    depth = depth[0] if type(depth) is tuple else depth
+    depth = lone(depth)
     return _marked(indices, values, depth=int(depth) if type(depth) is float else depth, axis=axis)
 
 
@@ -119,7 +119,7 @@ def _suppress(
 ) -> Any:
     """A row of batch, class and box for each box that is kept."""
     defaults = (most, 0), (overlap, 0), (least, -onp.inf)
-    most, overlap, least = (default if x is None else onp.ravel(x)[0] for x, default in defaults)
+    most, overlap, least = (default if x is None else lone(x) for x, default in defaults)
     a, b = onp.split(read(boxes), 2, -1)
     low, high = (a - b / 2, a + b / 2) if center_point_box else (onp.minimum(a, b), onp.maximum(a, b))
     areas, table, kept = (high - low).prod(-1), read(scores), []

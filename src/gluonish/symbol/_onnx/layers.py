@@ -9,8 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from gluonish import ndarray as nd, numpy as np
-from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops import shapes
+from gluonish._ops.common import computed_once, positions, widened
 from gluonish._ops.nn.windows import extents
 from gluonish.symbol._onnx.elementwise import cast
 from gluonish.symbol._onnx.rules import in_jax, rule
@@ -19,15 +18,33 @@ from gluonish.symbol._onnx.shapes import padded, reshaped
 AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
 
 rule("MatMul")(lambda a, b: np.matmul(a, b))
-rule("Softmax")(lambda x, *, axis=-1: nd.softmax(x, axis=axis))
-rule("LogSoftmax")(lambda x, *, axis=-1: nd.log_softmax(x, axis=axis))
+
+
+@rule("Softmax")
+def _softmax(x: Any, *, axis: int = -1) -> Any:
+    if x._type.dtype != "float16":
+        return nd.softmax(x, axis=axis)
+    powers = np.exp(np.subtract(x, np.max(x, axis, keepdims=True)))  # ONNX rounds each step
+    return np.true_divide(powers, np.sum(powers, axis, keepdims=True))
+
+
+@rule("LogSoftmax")
+@in_jax
+def _log_softmax(x: jax.Array, *, axis: int = -1) -> jax.Array:
+    """The largest term is left out of the sum, so that a probability near 1 keeps its digits."""
+    wide = computed_once(widened(x))
+    shifted = wide - jax.lax.stop_gradient(wide.max(axis, keepdims=True))
+    is_largest = positions(x.shape, axis % x.ndim) == wide.argmax(axis, keepdims=True)
+    others = jnp.where(is_largest, shifted, jnp.exp(shifted)).sum(axis, keepdims=True)
+    return (shifted - jnp.log1p(others)).astype(x.dtype)
 
 
 @rule("Gemm")
 def _gemm(
     a: Any, b: Any, c: Any = None, *, alpha: float = 1, beta: float = 1, transA: int = 0, transB: int = 0
 ) -> Any:
-    y = np.matmul(*(invoke(shapes.transpose, x) if flip else x for x, flip in ((a, transA), (b, transB))))
+    pairs = (a, transA), (b, transB)
+    y = np.matmul(*(np.swapaxes(x, -1, -2) if flip and x.ndim > 1 else x for x, flip in pairs))
     y = y if alpha == 1 else np.multiply(y, alpha)
     if c is not None and beta != 0:
         y = np.add(y, c if beta == 1 else np.multiply(c, beta))
@@ -157,6 +174,6 @@ def _local_response(
     x: jax.Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> jax.Array:
     widths = [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)]
-    squares = jnp.pad(x * x, widths)
+    squares = jnp.pad(widened(x) ** 2, widths)
     near = sum(squares[:, i : i + x.shape[1]] for i in range(size))
-    return x / (bias + alpha / size * near) ** beta
+    return (x / (bias + alpha / size * near) ** beta).astype(x.dtype)

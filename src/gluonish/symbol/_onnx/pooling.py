@@ -36,10 +36,9 @@ def _pooled(
     reach = extents(kernel_shape, dilations)
     edges, counts = edges_of(sizes, reach, strides, auto_pad, pads), []
     for n, k, s, (before, after) in zip(sizes, reach, strides, edges, strict=True):
-        count = (n + before + after - k) // s + 1
-        if ceil_mode and auto_pad == "NOTSET":  # a last window must not start in the padding after
-            count = (n + before + min(after - k + s - 1, -1)) // s + 1 if after < k else count
-        counts.append(count)
+        # With ceil_mode, a last window may overhang, but must not start in the padding after.
+        last = min(after - k + s - 1, -1) if ceil_mode and auto_pad == "NOTSET" else after - k
+        counts.append((n + before + last) // s + 1)
     is_usual = x._type.is_float and dilations == ones and outputs == 1 and not ceil_mode
     if is_usual and kind != "lp" and all(a == b for a, b in edges) and x.ndim <= 5:
         pad, counted = [a for a, _ in edges], bool(own.get("count_include_pad"))
@@ -73,7 +72,9 @@ def _by_taps(
     if pool == "lp":
         return sum(_taps(jnp.abs(x) ** p, windows, 0)) ** (1 / p)
     if pool == "avg":
-        counts = sum(_taps(jnp.ones_like(x[:1, :1]), windows, count_include_pad, 0))
+        # ONNX's tests count what a dilated window overhangs, and its runtimes nothing that others do.
+        beyond = count_include_pad and any(window[2] > 1 for window in windows)
+        counts = sum(_taps(jnp.ones_like(x[:1, :1]), windows, count_include_pad, beyond))
         return sum(_taps(x, windows, 0)) / counts
     taps = jnp.stack(_taps(x, windows, jnp.iinfo(x.dtype).min if x.dtype.kind in "iu" else -jnp.inf))
     if outputs == 1:

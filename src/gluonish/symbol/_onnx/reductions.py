@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from gluonish import numpy as np
 from gluonish._ops.common import positions, widened
 from gluonish.symbol._onnx.elementwise import cast
-from gluonish.symbol._onnx.rules import in_jax, rule
+from gluonish.symbol._onnx.rules import in_jax, lone, rule
 from gluonish.symbol._onnx.shapes import sliced
 
 
@@ -89,8 +89,7 @@ def _running(function: Callable[..., Any], neutral: int) -> Callable[..., Any]:
         return function(x, axis % x.ndim, reverse=bool(reverse))
 
     def apply(x: Any, axis: Any, *, exclusive: int = 0, reverse: int = 0) -> Any:
-        axis = axis[0] if type(axis) is tuple else axis
-        return running(x, axis=axis, exclusive=exclusive, reverse=reverse)
+        return running(x, axis=lone(axis), exclusive=exclusive, reverse=reverse)
 
     return apply
 
@@ -107,7 +106,7 @@ def _ranked(x: jax.Array, *, axis: int, largest: int) -> tuple[jax.Array, jax.Ar
 
 @rule("TopK", values="k")
 def _top(x: Any, k: Any, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> Any:
-    bounds = ((axis % x.ndim, 0, k[0], 1),)
+    bounds = ((axis % x.ndim, 0, lone(k), 1),)
     return [sliced(part, bounds=bounds) for part in _ranked(x, axis=axis, largest=largest)]
 
 

@@ -70,9 +70,9 @@ def _sources(length: Any, size: Any, mode: str, scale: float | None, start: floa
     i, length, size = jnp.arange(size, dtype=float), jnp.asarray(length, float), jnp.asarray(size, float)
     wide = size if scale is None else length * scale
     if mode in ("align_corners", _CROP):
-        spread = quotient(i * (end - start) * (length - 1), jnp.maximum(wide - 1, 1e-9))
+        spread = quotient(i * (end - start) * (length - 1), jnp.maximum(size - 1, 1))
         alone = (start + end) / 2 * (length - 1) if mode == _CROP else 0
-        return jnp.where(wide > 1, start * (length - 1) + spread, alone)
+        return jnp.where(size > 1, start * (length - 1) + spread, alone)
     if mode == "asymmetric":
         return quotient(i * length, wide)
     middles = quotient((i + 0.5) * length, wide) - 0.5

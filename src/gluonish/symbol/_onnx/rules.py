@@ -116,6 +116,11 @@ def dtype_for(code: int) -> DTypeLike:
     return np.dtype(DTYPES[code])
 
 
+def lone(value: Any) -> Any:
+    """The one number of a value, which may have axes."""
+    return lone(*value) if type(value) is tuple else value
+
+
 def _resolved(x: Any, arrays: Sequence[Any]) -> Any:
     """A value of ``call`` with tuples for its lists, and its formulas worked out."""
     if type(x) is list:

@@ -16,7 +16,7 @@ from gluonish._core.ir.sizes import is_dimension, max_dim, min_dim
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import shapes
 from gluonish._ops.common import broadcast_shape, check_axis
-from gluonish.symbol._onnx.rules import DTYPES, dtype_for, in_jax, rule
+from gluonish.symbol._onnx.rules import DTYPES, dtype_for, in_jax, lone, rule
 
 _FAR = 2**31 - 2  # exporters write "to the end" as the largest integer of 32 or 64 bits
 
@@ -50,6 +50,7 @@ def _filled(shape: Sequence[int], *, value: Sequence[Any] = (0, "float32")) -> A
 
 @rule("Range", values="start limit delta")
 def _range(start: Any, limit: Any, delta: Any, *, dtype: str, stash_type: int = 1) -> Any:
+    start, limit, delta = map(lone, (start, limit, delta))
     if onp.dtype(dtype).kind in "iu":
         count = (limit - start + delta - (1 if delta > 0 else -1)) // delta
     else:
