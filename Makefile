@@ -9,7 +9,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
-.PHONY: hub record-hub bench-hub bench-serving
+.PHONY: hub record-hub bench-hub bench-serving quantized record-quantized record-onnx
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -69,6 +69,17 @@ ecosystem-sample: .venv/installed-dev .oracles/ecosystem-sample/installed
 
 hub: .venv/installed-dev .oracles/torch/installed
 	$(BIN)/python -m tests.hub.published $(ONLY)
+
+quantized: .venv/installed-dev .oracles/ecosystem-mxnet/installed
+	mkdir -p build
+	.oracles/ecosystem-mxnet/bin/python tests/quantization/on_mxnet.py large build/quantized.npz
+	QUANTIZED_GRAPHS=build/quantized.npz $(BIN)/python -m pytest tests/quantization/test_mxnet_graphs.py
+
+record-quantized: .oracles/mxnet-1.9.1/installed
+	.oracles/mxnet-1.9.1/bin/python tests/quantization/on_mxnet.py small tests/fixtures/quantized.npz
+
+record-onnx: .oracles/torch/installed
+	.oracles/torch/bin/python tests/onnx_import/on_torch.py
 
 record-hub: .oracles/torch/installed
 	.oracles/torch/bin/python tests/hub/on_transformers.py record

@@ -30,7 +30,9 @@ def examples(model, count):
 def network(mx, model):
     gluon = mx.gluon
     if model != "bert":
-        net = gluon.model_zoo.vision.get_model({"resnet50": "resnet50_v1"}.get(model, "mobilenet1.0"))
+        net = gluon.model_zoo.vision.get_model(
+            {"resnet50": "resnet50_v1"}.get(model, "mobilenet1.0")
+        )
     elif hasattr(gluon.nn, "TransformerEncoderLayer"):
         net, options = gluon.nn.HybridSequential(), {"activation": "gelu", "norm_first": False}
         for _ in range(LAYERS):
@@ -114,7 +116,10 @@ def on_onnxruntime(implementation, model, dtype, folder):
 def serve(implementation, model, *rest):
     warnings.simplefilter("ignore")
     make = on_onnxruntime if implementation == "onnxruntime" else on_gluon
-    predict, one, many = make(implementation, model, *rest), *(examples(model, n) for n in (1, BATCH))
+    predict, one, many = (
+        make(implementation, model, *rest),
+        *(examples(model, n) for n in (1, BATCH)),
+    )
     clients = ThreadPoolExecutor(CLIENTS)
     tasks = {
         "one": lambda: predict(one),
@@ -154,13 +159,19 @@ def measure(model, folder):
 
 
 def main(models):
-    print("| model | runtime | dtype | median, ms | 99th percentile | per second |\n" + "|---" * 6 + "|")
+    print(
+        "| model | runtime | dtype | median, ms | 99th percentile | per second |\n"
+        + "|---" * 6
+        + "|"
+    )
     for model in models:
         with tempfile.TemporaryDirectory() as folder:
             for (runtime, dtype), times in measure(model, folder).items():
                 median, worst = 1000 * np.percentile(times.pop("one"), [50, 99])
                 rate = BATCH / min(map(np.median, times.values()))
-                print(f"| {model} | {runtime} | {dtype} | {median:.1f} | {worst:.1f} | {rate:.1f} |")
+                print(
+                    f"| {model} | {runtime} | {dtype} | {median:.1f} | {worst:.1f} | {rate:.1f} |"
+                )
 
 
 if __name__ == "__main__":

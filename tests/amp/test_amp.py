@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gluonish as mx
-from gluonish import MXNetError, _ops, amp, autograd, checkpoint, gluon, nd, np, npx
+from gluonish import MXNetError, _ops, amp, autograd, checkpoint, gluon, nd, np, npx, sym
 from gluonish._cli import demo
+from gluonish._core.base import tuning
 from gluonish._core.ir.registry import OPERATORS
 from gluonish.amp import _policy
 from gluonish.gluon import nn
@@ -217,3 +218,71 @@ def test_the_demos_net_learns_as_well_in_bfloat16():
         accuracies.append(accuracy)
     assert accuracies[0] > 0.97
     assert abs(accuracies[0] - accuracies[1]) <= 0.01
+
+
+def gradients_and_output(net, x):
+    with autograd.record():
+        y = net(x)
+    y.backward()
+    return [x.grad().asnumpy() for x in net.collect_params(".*weight").values()], y
+
+
+@pytest.mark.parametrize("hybridized", [False, True])
+def test_bfloat16_on_the_cpu_rounds_only_what_is_read(hybridized):
+    net, x = nn.HybridSequential(), np.random.normal(size=(4, 3, 6, 6))
+    net.add(nn.Conv2D(4, 3), nn.BatchNorm(), nn.Activation("relu"), nn.Flatten(), nn.Dense(5))
+    net.initialize()
+    net.hybridize(hybridized)
+    expected, y = gradients_and_output(net, x)
+    amp.init("bfloat16")
+    found, half = gradients_and_output(net, x)
+    for a, b in zip(found, expected, strict=True):
+        onp.testing.assert_allclose(a, b, atol=1e-5)
+    rounded = y.asnumpy().astype(half.dtype)
+    assert half.dtype.name == "bfloat16" and (half.asnumpy() == rounded).all()
+    assert (half.astype("float32").asnumpy() == rounded).all()
+    with tuning.plain():
+        net.hybridize(hybridized)
+        assert 1e-4 < onp.abs(gradients_and_output(net, x)[0][0] - expected[0]).max() < 1
+
+
+def test_a_bfloat16_result_can_have_its_own_gradient_or_none():
+    amp.init("bfloat16")
+    dense, x = nn.Dense(2, in_units=2), np.ones((1, 2))
+    dense.initialize()
+    with autograd.record():
+        marked, cut = dense(x), dense(x).detach()
+        marked.attach_grad()
+        y = marked * 3 + cut * 5
+    y.backward()
+    assert (marked.grad == 3).all() and (dense.weight.grad() == 3).all()
+
+
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_a_converted_model_takes_and_gives_float32(half):
+    x = sym.var("data")
+    hidden = sym.FullyConnected(x, num_hidden=4, name="first")
+    mixed = sym.FullyConnected(sym.BatchNorm(sym.relu(hidden)) + x, num_hidden=3, name="second")
+    graph = sym.Group([sym.softmax(mixed), hidden])
+    shapes, _, state_shapes = graph.infer_shape(data=(2, 4))
+    arguments, states = (
+        {name: nd.random.uniform(0.1, 1, shape) for name, shape in zip(*pair, strict=True)}
+        for pair in ((graph.list_arguments(), shapes), (graph.list_auxiliary_states(), state_shapes))
+    )
+    data = {"data": arguments.pop("data")}
+
+    def outputs(graph, arguments, states):
+        return graph.bind(mx.cpu(), arguments | data, aux_states=states).forward()
+
+    options = {"excluded_sym_names": ["second"], "cast_optional_params": True}
+    converted = amp.convert_model(graph, arguments, states, half, **options)
+    narrow = {name for name, x in converted[1].items() if x.dtype != onp.float32}
+    assert narrow == {"first_weight", "first_bias"} and arguments["first_bias"].dtype == onp.float32
+    for found, expected in zip(outputs(*converted), outputs(graph, arguments, states), strict=True):
+        assert found.dtype == onp.float32 and 0 < (found - expected).abs().max() < 0.05
+    inner = amp.convert_symbol(graph, half, fp32_ops=["relu"]).get_internals()
+    types = dict(zip(inner.list_outputs(), inner.infer_type(data="float32")[1], strict=True))
+    assert [onp.dtype(types[f"{name}_output"]).name for name in ("first", "second")] == [half] * 2
+    assert "first_output_amp_cast_float32_output" in types
+    with pytest.raises(MXNetError, match="third"):
+        amp.convert_symbol(graph, excluded_sym_names=["third"])

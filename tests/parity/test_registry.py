@@ -32,15 +32,20 @@ CALLS_TRIED = 3
 def calls_by_operator():
     """The distinct calls of each operator in the cases, with the values that each got."""
     found = collections.defaultdict(dict)
-    submit = dispatch.submit
+    submit, packed = dispatch.submit, dispatch.packed
 
     def watch(state, call, inputs, recorded):
         if state.capture is None:
             found[call.op].setdefault(call, list(inputs))
         return submit(state, call, inputs, recorded)
 
+    def watch_packing(call, inputs):
+        found[call.op].setdefault(call, [dispatch.NONE if x is None else x for x in inputs])
+        return packed(call, inputs)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dispatch, "submit", watch)
+        patch.setattr(dispatch, "packed", watch_packing)
         for topic in kit.topics():
             for case in kit.load(topic).values():
                 gluonish.set_dialect(case.dialects[0])

@@ -99,11 +99,16 @@ def _from_onnx(arguments: argparse.Namespace) -> str:
         raise MXNetValueError("cannot convert an ONNX file so.", expected=expected, got=target)
     if not prefix:
         if arguments.input or arguments.fixed:
-            raise MXNetValueError(f"--input and --fixed are for graphs; {target} holds only arrays.")
+            raise MXNetValueError(
+                f"--input and --fixed are for graphs; {target} holds only arrays."
+            )
         _, weights, states = onnx.import_model(source)
         _WRITERS[suffix](target, weights | states)
         return str(target)
-    net, declared = onnx.import_to_gluon(source), dict(onnx.get_model_metadata(source)["input_tensor_data"])
+    net, declared = (
+        onnx.import_to_gluon(source),
+        dict(onnx.get_model_metadata(source)["input_tensor_data"]),
+    )
     variables = {x.name: x.user_attrs for x in net._symbol._nodes() if x.is_variable}
     nodes = [
         symbol_json.Node("null", name, attrs={**variables.get(name, {}), "__shape__": str(shape)})
@@ -111,12 +116,10 @@ def _from_onnx(arguments: argparse.Namespace) -> str:
         for shape in [tuple(size or _ANY_SIZE + axis for axis, size in enumerate(sizes))]
     ]
     inputs = _inputs(nodes, arguments.input)
-    dynamic = {name: [i for i, size in enumerate(x) if not size] for name, x in declared.items()}
     net.export(
         target.with_name(prefix[1]),
         inputs=[np.zeros(x.shape, x.dtype) for x in inputs],
-        input_names=list(declared),
-        dynamic_axes={name: [] if arguments.fixed else axes for name, axes in dynamic.items()},
+        dynamic_axes={} if arguments.fixed or not net._dynamic_axes else None,
     )
     return f"{target} and {target.with_name(f'{prefix[1]}-0000.params')}"
 

@@ -128,7 +128,9 @@ def _describe_onnx(path: Path) -> Iterator[str]:
     yield from _table([row(x) for x in graph.input if x.name in inputs])
     yield "outputs:"
     yield from _table(list(map(row, graph.output)))
-    counts = collections.Counter(x.op_type for part in onnx_files.graphs_in(graph) for x in part.node)
+    counts = collections.Counter(
+        x.op_type for part in onnx_files.graphs_in(graph) for x in part.node
+    )
     yield "operators:"
     yield from _table([(op, str(count)) for op, count in counts.most_common()])
     yield f"unsupported: {'' if importer.refused else 'nothing'}".rstrip()

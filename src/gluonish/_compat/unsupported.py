@@ -9,23 +9,16 @@ from __future__ import annotations
 
 import fnmatch
 
-_QUANTIZED = "quantize* requantize intgemm_*"
 _DLPACK = "DLContext DLDataType DL*Tensor DeleterFunc PyCapsuleDestructor dl_managed_*"
-_AMP_GRAPHS = "convert_model convert_symbol convert_bucketing_module"
 
 REASONS: dict[str, dict[str, str]] = {
-    "Quantization to int8 is not written yet; export to ONNX and quantize that.": {
-        "contrib": "quantization quant",
-        "ndarray": "quantized_*",
-        "ndarray.contrib": f"{_QUANTIZED} dequantize calibrate_entropy",
-        "numpy_extension": f"{_QUANTIZED} contrib_quantize* contrib_calibrate_entropy",
+    "It exposes the layouts of the library intgemm; use `contrib.quantization.quantize_weights`.": {
+        "ndarray.contrib": "intgemm_*",
+        "numpy_extension": "intgemm_*",
     },
-    "Importing ONNX is not written yet; run the file with onnxruntime.": {
-        "contrib.onnx": "import_model* import_to_gluon* get_model_metadata_ onnx2mx",
-    },
-    "Converting a Symbol to mixed precision is not written yet; use `amp.init`.": {
-        "amp": _AMP_GRAPHS,
-        "contrib.amp": _AMP_GRAPHS,
+    "Convert each bucket's Symbol with `amp.convert_symbol`, or use `amp.init`.": {
+        "amp": "convert_bucketing_module",
+        "contrib.amp": "convert_bucketing_module",
     },
     "There is no parameter server: every worker of `gluonish launch` trains.": {
         "profiler": "set_kvstore_handle profiler_kvstore_handle",

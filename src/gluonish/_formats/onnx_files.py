@@ -34,7 +34,7 @@ _MOST_ROUNDS = 16  # of functions within functions
 
 
 class Model(NamedTuple):
-    """``arrays`` has the large initializers, which in ``proto`` are inputs instead. ``opset`` is the file's."""
+    """The large initializers are in ``arrays``, and are inputs of ``proto``. ``opset`` is the file's."""
 
     proto: onnx.ModelProto
     arrays: dict[str, np.ndarray]
@@ -123,7 +123,9 @@ def _take_arrays(proto: onnx.ModelProto, folder: Path) -> dict[str, np.ndarray]:
         if math.prod(tensor.dims) > _SMALL:
             arrays[tensor.name] = array_of(tensor, folder)
             if tensor.name not in declared:
-                value = onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+                value = onnx.helper.make_tensor_value_info(
+                    tensor.name, tensor.data_type, tensor.dims
+                )
                 graph.input.append(value)
             del graph.initializer[i]
     for part in (x for whole in (graph, *proto.functions) for x in graphs_in(whole)):

@@ -45,13 +45,15 @@ def _range_of(call: Call) -> Routine | None:
     if (replay := _replay(call)) is None:
         return None
     cost = moving_cost(call.inputs[0].bytes / 2)
-    return Routine(lambda x, unit: replay(x.transpose(memory_order(x)), unit), OVERHEAD + cost, cost)
+    return Routine(
+        lambda x, unit: replay(x.transpose(memory_order(x)), unit), OVERHEAD + cost, cost
+    )
 
 
 @maker(ranges.quantize_rows)
 def _rows(call: Call) -> Routine | None:
-    cost = moving_cost(call.inputs[0].bytes)
-    return (replay := _replay(call)) and Routine(replay, OVERHEAD + cost, cost)
+    replay, cost = _replay(call), moving_cost(call.inputs[0].bytes)
+    return None if replay is None else Routine(replay, OVERHEAD + cost, cost)
 
 
 @maker(products.weight_only_dense)

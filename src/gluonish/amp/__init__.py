@@ -5,6 +5,8 @@ from gluonish._core.base.pickling import publish as _publish
 from gluonish.amp._loss_scaler import LossScaler
 from gluonish.amp.amp import (
     convert_hybrid_block,
+    convert_model,
+    convert_symbol,
     init,
     init_trainer,
     list_conditional_fp32_ops,
@@ -21,6 +23,8 @@ from gluonish.amp.amp import (
 __all__ = [
     "LossScaler",
     "convert_hybrid_block",
+    "convert_model",
+    "convert_symbol",
     "init",
     "init_trainer",
     "list_conditional_fp32_ops",

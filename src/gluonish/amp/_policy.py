@@ -18,7 +18,7 @@ from gluonish._core.ir.array_type import BFLOAT16, DTypeLike, as_dtype
 from gluonish._core.ir.registry import OPERATORS, Attrs, Op, unprefixed
 from gluonish._core.ir.traits import ByDialect, FullIf, Precision
 from gluonish._core.tracing.array import Array
-from gluonish._core.tracing.dispatch import CAST, invoke
+from gluonish._core.tracing.dispatch import cast_for_amp
 from gluonish._ops.arithmetic import divide
 from gluonish.amp._edits import edits
 
@@ -129,6 +129,12 @@ class Policy:
             frozenset((*not_half, *not_full, *(name for name, _, _ in dropped))),
         )
 
+    def target_for(self, op: Op, attrs: Attrs) -> np.dtype | None:
+        """The dtype for the inputs of a Symbol's node, unless they decide it themselves."""
+        treatment = _treatment(self, OPERATORS.get(op.name, op), is_legacy())
+        target, conditions = treatment or (None, ())
+        return FLOAT32 if _any_holds(conditions, attrs) else target
+
     def __call__(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
         treatment = _treatment(self, op, is_legacy())
         if treatment is None:
@@ -142,7 +148,7 @@ class Policy:
                 if x._type.is_float and position not in op.indices:
                     floats[position] = x._type.dtype
         dtypes = set(floats.values())
-        if any(str(attrs.get(name)) in values for name, values in conditions):
+        if _any_holds(conditions, attrs):
             target = FLOAT32
         elif op is divide and attrs.get("rules") == "nd" and not isinstance(inputs[0], Array):
             # A reciprocal, which MXNet has as an operator of its own.
@@ -157,11 +163,13 @@ class Policy:
             target = FLOAT32
         written = op.writes(attrs)
         return [
-            invoke(CAST, x, dtype=target)
-            if floats.get(i, target) != target and i not in written
-            else x
+            cast_for_amp(x, target) if floats.get(i, target) != target and i not in written else x
             for i, x in enumerate(inputs)
         ]
+
+
+def _any_holds(conditions: Iterable[Any], attrs: Attrs) -> bool:
+    return any(str(attrs.get(name)) in values for name, values in conditions)
 
 
 @functools.lru_cache(maxsize=4096)

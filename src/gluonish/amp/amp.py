@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from gluonish import _ops
@@ -17,6 +17,12 @@ from gluonish._core.ir.traits import Kind, Precision
 from gluonish._core.runtime.device import Device, either
 from gluonish._core.tracing import nests
 from gluonish._core.tracing.array import Array
+from gluonish.amp._graphs import (
+    Conditions,
+    Names,
+    convert_model as convert_model,
+    convert_symbol as convert_symbol,
+)
 from gluonish.amp._loss_scaler import LossScaler
 from gluonish.amp._policy import (
     FLOAT32,
@@ -29,9 +35,6 @@ from gluonish.amp._policy import (
 )
 from gluonish.gluon import Block, Trainer, nn
 from gluonish.gluon.nn.conv_layers import _Conv
-
-Names = Sequence[str] | None
-Conditions = Sequence[tuple[str, str, Sequence[str]]] | None
 
 bfloat16 = BFLOAT16
 float_types_cpu, float_types_gpu = (BFLOAT16, FLOAT32.type), (HALVES[0].type, FLOAT32.type)

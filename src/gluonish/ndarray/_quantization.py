@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from gluonish._passes.tuned.layout import order_of
 from gluonish.ndarray._creation import array
 
 WHOLE_LEVELS = {dtype: float(int(levels)) for dtype, levels in LEVELS.items()}
-_NO_WINDOW = {"kernel": (), "stride": (), "dilate": (), "pad": ()}
+_NO_WINDOW: Attrs = {"kernel": (), "stride": (), "dilate": (), "pad": ()}
 
 
 class Range(NamedTuple):
@@ -118,7 +119,11 @@ class Weight(NamedTuple):
 
     @classmethod
     def of_integers(cls, weight: Quantized, bias: Quantized | None) -> Weight:
-        return cls(weight.data, weight.range.scale(), bias and invoke(products.real_bias, bias.data, bias.factor()))
+        return cls(
+            weight.data,
+            weight.range.scale(),
+            bias and invoke(products.real_bias, bias.data, bias.factor()),
+        )
 
     def check(self, filters: int | None, window: Attrs | None = None) -> None:
         """Refuse a weight that does not fit a layer's attributes."""
@@ -129,20 +134,27 @@ class Weight(NamedTuple):
             raise MXNetError("bad weight.", expected=expected, got=f"shape {shape}")
 
 
+def range_of_sums(x: Quantized, exact: Any) -> Range:
+    """That of int32 sums of ``x`` times int8, as MXNet has it: it leaves out the halves of both levels."""
+    dtypes = x.range.dtype, INT8
+    excess = math.prod(LEVELS[dtype] / WHOLE_LEVELS[dtype] for dtype in dtypes)
+    return Range(INT32, exact * -excess, exact * excess)
+
+
 def dense_by_rows(x: Any, weight: Any, steps: Any, bias: Any, *, flatten: bool) -> Any:
     """A dense layer with the weight ``weight * steps[:, None]``, on each row of ``x`` in its own int8."""
     rows, row_steps = invoke(ranges.quantize_rows, x.reshape(x.shape[0], -1) if flatten else x)
     packed = invoke(products.pack, weight, groups=1, dilate=())
     offset = invoke(products.in_steps, bias, steps) if bias is not None else None
     operands = rows, *packed, row_steps, offset, steps, None, None, None
-    attrs = {"inputs": weight.shape[1], "groups": 1, "activation": None, "dtype": FLOAT32}
+    attrs: Attrs = {"inputs": weight.shape[1], "groups": 1, "activation": None, "dtype": FLOAT32}
     return invoke(products.product, *operands, **_NO_WINDOW, **attrs)
 
 
 def integer_layer(
     x: Quantized,
     weight: Weight,
-    result: Range | np.dtype,
+    result: Any,
     window: Attrs | None = None,
     groups: int = 1,
     residual: Any = None,
@@ -151,7 +163,7 @@ def integer_layer(
     """``activation(x * weight + bias + residual)``, as the outputs of an operator.
 
     Args:
-        result: a range; or float32 for real numbers alone; or int32 for the sums and their range.
+        result: a ``Range``; or float32 for real numbers alone; or int32 for the sums and their range.
         window: the attributes of a convolution. Without them it is a dense layer on the last axis.
         residual: real numbers or ``Quantized``.
     """
@@ -167,10 +179,13 @@ def integer_layer(
     offset, multiplier, *ends = invoke(products.terms, *scales, filters=filters)
     target = Range(INT32, *ends) if result is INT32 else result
     last = target.scale() if isinstance(target, Range) and not is_scaled else None
-    if result is INT32 and residual is None and activation is None:
-        multiplier = last = None
+    if result is INT32:
+        target = range_of_sums(x, ends[1])
+        multiplier, last = (multiplier, last) if residual is not None or activation else (None, None)
     factor = None
     if isinstance(residual, Quantized):
+        if is_scaled and residual.data.dtype != target.dtype:
+            activation = "clip", 0.0, 127.0  # MXNet sums in the residual's memory, and in its dtype
         residual, factor = residual.data, residual.factor(target if is_scaled else None)
     arrange = channels_last if moves else lambda x: x
     y = invoke(

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from gluonish._arrays.stray_keywords import ignore
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.tracing.array import A
-from gluonish._core.tracing.dispatch import invoke
+from gluonish._core.tracing.dispatch import cast_for_amp, invoke
 from gluonish._ops import unary
 from gluonish.ndarray._composites import composite
 from gluonish.ndarray._variadic import check_variadic
@@ -405,6 +406,8 @@ def amp_cast(
     data: NDArray, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
     """``cast`` for floats; other dtypes pass unchanged."""
+    if thread.state.capture is not None and out is None:  # as in a graph from ``convert_symbol``
+        return cast_for_amp(data, as_dtype(dtype), unary.amp_cast)
     return invoke(unary.amp_cast, data, dtype=as_dtype(dtype), out=out)
 
 

@@ -19,6 +19,7 @@ from gluonish._ops.quantized.products import Activation
 from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, UINT8
 from gluonish.ndarray._composites import composite
 from gluonish.ndarray._quantization import Quantized, Range, Weight, calibration, integer_layer
+from gluonish.ndarray._shapes import Flatten
 from gluonish.ndarray.contrib._quantized import RANGED, product_outputs, unless_float
 from gluonish.symbol import _operators
 from gluonish.symbol._evaluation import evaluate
@@ -69,11 +70,16 @@ class Chain(NamedTuple):
         nodes = filter(None, self)
         return [port for node in nodes for port in node.inputs if node_of(port).is_variable]
 
+    @property
+    def is_unsigned(self) -> bool:
+        """Whether its calibrated result is uint8."""
+        return self.act is not None and is_never_negative(self.act)
+
     def result(self, ends: tuple[float, float] | None, is_float: bool, like: Any) -> Any:
         """What ``integer_layer`` is to give."""
         if is_float or ends is None:
             return FLOAT32 if is_float else INT32
-        return Range.fixed(UINT8 if self.act and is_never_negative(self.act) else INT8, *ends, like)
+        return Range.fixed(UINT8 if self.is_unsigned else INT8, *ends, like)
 
 
 def _in_floats(subgraphs: Sequence[Any], inputs: Sequence[Any]) -> Any:
@@ -83,8 +89,9 @@ def _in_floats(subgraphs: Sequence[Any], inputs: Sequence[Any]) -> Any:
 
 
 def _in_integers(chain: Chain, x: Quantized, weight: Weight, result: Any, **parts: Any) -> Any:
-    if chain.act is None or (activation := activation_of(chain.act)):
-        outputs = integer_layer(x, weight, result, **parts, activation=chain.act and activation)
+    activation = None if chain.act is None else activation_of(chain.act)
+    if chain.act is None or activation:
+        outputs = integer_layer(x, weight, result, **parts, activation=activation)
         return outputs if len(outputs) > 1 else outputs[0]
     (y,) = chain.act.run(integer_layer(x, weight, FLOAT32, **parts))
     if result is INT32:
@@ -112,9 +119,9 @@ def _sg_mkldnn_conv(
         return _in_floats(subgraphs, inputs)
     chain = Chain.of({"subgraphs": subgraphs})
     attrs, given, count = chain.layer.attrs, len(chain.layer.inputs), len(chain.variables)
-    (data, weight, bias), ends = [*inputs[:given], None][:3], inputs[count:]
+    (data, weight, bias), ends = (*inputs[:given], None)[:3], inputs[count:]
     result = chain.result(calibration(min_calib_range, max_calib_range), enable_float_output, data)
-    norm = {"eps": 1e-3, "fix_gamma": True} | (chain.norm.attrs if chain.norm else {})
+    norm = {"eps": 1e-3, "fix_gamma": True, **(chain.norm.attrs if chain.norm else {})}
     weight = Weight.of_floats(
         weight,
         bias,
@@ -149,7 +156,7 @@ def _sg_mkldnn_fully_connected(
         return _in_floats(subgraphs, inputs)
     chain = Chain.of({"subgraphs": subgraphs})
     attrs, given = chain.layer.attrs, len(chain.layer.inputs)
-    (data, weight, bias), ends = [*inputs[:given], None][:3], inputs[given:]
+    (data, weight, bias), ends = (*inputs[:given], None)[:3], inputs[given:]
     result = chain.result(calibration(min_calib_range, max_calib_range), enable_float_output, data)
     if channel_wise_quantize:
         weight = Weight.of_floats(weight, bias, per_filter=result is not INT32)
@@ -157,7 +164,7 @@ def _sg_mkldnn_fully_connected(
         bias = None if bias is None else Quantized(bias, *ends[4:])
         weight = Weight.of_integers(Quantized(weight, *ends[2:4]), bias)
     weight.check(attrs.get("num_hidden"))
-    x = Quantized(data.flatten() if attrs.get("flatten", True) else data, *ends[:2])
+    x = Quantized(Flatten(data) if attrs.get("flatten", True) else data, *ends[:2])
     return _in_integers(chain, x, weight, result)
 
 

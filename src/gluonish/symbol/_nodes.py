@@ -77,6 +77,14 @@ def node_of(port: Port) -> SymbolNode:
     return cast("SymbolNode", port.node)
 
 
+def name_of(port: Port) -> str:
+    """The name of an array, as ``list_outputs`` and monitors have it."""
+    node = node_of(port)
+    if node.is_variable:
+        return node.name
+    return f"{node.name}_{node.op.output_names(node.attrs, node.count)[port.position]}"  # type: ignore[attr-defined]
+
+
 def variable(name: str, user_attrs: dict[str, str] | None = None, **fields: Any) -> SymbolNode:
     """A new input of a graph."""
     return SymbolNode(INPUT, {}, (), name=name, user_attrs=user_attrs or {}, **fields)

@@ -58,6 +58,7 @@ class process:
 
     # Mixed precision: a hashable ``casts(op, inputs, attrs)`` that gives the inputs to use.
     casts: Any = None
+    widens = False  # whether any bfloat16 value has ever stood for one in float32
 
 
 class scope:

@@ -26,6 +26,7 @@ from gluonish._core.ir.registry import Op
 from gluonish._core.ir.schedule import Schedule
 from gluonish._core.runtime import rng
 from gluonish._core.runtime.device import Device, current_device
+from gluonish._core.tracing import widening
 from gluonish._core.tracing.array import A, Array, adopt, default_kind, marked, wrap
 
 _value_of = operator.attrgetter("_value")
@@ -93,6 +94,8 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
         values.append(_next_key(state, call))
     if state.observers:
         return _apply_observed(state, call, values)
+    if process.widens and (found := widening.in_float32(apply, state, call, values)) is not None:
+        return found
     if call.op.prepacks and state.capture is None and not state.recording:
         return list(packed(call, [None if x is NONE else x for x in values]))
     if call.needs_line:
@@ -210,6 +213,19 @@ def _converted(inputs: Sequence[Any], device: Device | None) -> list[Any]:
 
 
 CAST = Op("_cast", lambda x, *, dtype: x.astype(jax.dtypes.canonicalize_dtype(dtype)))
+
+
+def cast_for_amp(x: A, dtype: np.dtype, op: Op = CAST) -> A:
+    """A cast that mixed precision makes, which on the CPU need not round (see ``widening``)."""
+    if thread.state.capture is not None:
+        x = thread.state.capture.localize(x)
+    value = x._read()
+    wide = widening.source_of(value) or value
+    if wide is not value and dtype in (widening.FLOAT32, value.type.dtype):
+        return wrap(type(x), wide if dtype == widening.FLOAT32 else value)
+    y = invoke(op, x, dtype=dtype)
+    widening.link(y._value, wide)
+    return y  # type: ignore[no-any-return]
 
 
 def deliver(results: Any, out: Any) -> Any:

@@ -10,7 +10,23 @@ import numpy as np
 from gluonish._kernels.common import movement
 from gluonish._kernels.common.planning import rows_per_turn
 from gluonish._kernels.common.turns import runs, shared
-from gluonish._kernels.language import Float, Int, Pointer, Unsigned, Var, across, ceil_div, lanes, loop, maximum, minimum, splat, vector, vectors, where
+from gluonish._kernels.language import (
+    Float,
+    Int,
+    Pointer,
+    Unsigned,
+    Var,
+    across,
+    ceil_div,
+    lanes,
+    loop,
+    maximum,
+    minimum,
+    splat,
+    vector,
+    vectors,
+    where,
+)
 from gluonish._kernels.language.values import intrinsic
 from gluonish._kernels.runtime import Out, kernel
 from gluonish._ops.quantized.ranges import FLOAT32, INT8, INT32, LEAST_RANGE, UINT8, bounds
@@ -108,7 +124,9 @@ def by_rows(x: Any) -> Any:
 
 
 @kernel
-def _quantize_rows(x: Pointer, y: Pointer, steps: Pointer, rows: Int, width: Int, part: Int) -> None:
+def _quantize_rows(
+    x: Pointer, y: Pointer, steps: Pointer, rows: Int, width: Int, part: Int
+) -> None:
     for row in shared(rows, part):
         # As integers, magnitudes keep their order, and NaN is the largest.
         bits = Var(splat(LEAST_RANGE).view("i32"))

@@ -82,7 +82,7 @@ def _depthwise(
                         # The product of two bytes fits 16 bits.
                         term = widened(pixel.item(offset, width), dtype, "i16") * weight
                         total.value += term.to("i32")
-                for i, total in enumerate(totals):
-                    sums.put(i * width, total.value)
+                for k, total in enumerate(totals):
+                    sums.put(k * width, total.value)
                 for i in loop(height):
                     store(sums.item(i * width, width), first + top + i)

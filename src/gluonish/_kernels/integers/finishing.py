@@ -56,7 +56,8 @@ class Finishing(NamedTuple):
             return where(is_partial, room, x).item(0, width)
 
         excess = read(arrays.sums + channel) * self.zero
-        offset, multiplier = (None if x is None else read(x + channel) for x in arrays[2:4])
+        by_channel: list[Any] = [None if x is None else read(x + channel) for x in arrays[2:4]]
+        offset, multiplier = by_channel
         residual_factor, last_factor = (1.0 if x is None else x.item() for x in arrays[-2:])
 
         def result(sums: Int, row: Int, position: Int) -> Any:
@@ -65,7 +66,9 @@ class Finishing(NamedTuple):
             x = sums.to("float") * (1.0 if arrays.row_steps is None else arrays.row_steps.item(row))
             x = (x if offset is None else x + offset) * multiplier
             if self.residual is not None:
-                x = fma(widened(read(arrays.residual + position), self.residual), residual_factor, x)
+                x = fma(
+                    widened(read(arrays.residual + position), self.residual), residual_factor, x
+                )
             if self.activation and (self.activation, self.dtype) != (("relu",), UINT8):
                 x = elementwise(_function(self.activation), x)
             return narrowed(x * last_factor, self.dtype)

@@ -149,7 +149,9 @@ def _product(
             chosen = (minimum(left // BLOCK + k, count - 1) for k in range(width // BLOCK))
             panel = _Panel([weight + k * lines * BLOCK for k in chosen], lines, room)
             channel = group * sizes.filters + left
-            store = finishing.storer(finish, y, sizes.groups * sizes.filters, channel, filled, width)
+            store = finishing.storer(
+                finish, y, sizes.groups * sizes.filters, channel, filled, width
+            )
             share, fetched = ceil_div(lines * (width // BLOCK), ceil_div(height, _TALL)), Var(0)
             for top, here in blocks(height, _TALL):
                 for line in loop(fetched.value, fetched.value + share):

@@ -60,12 +60,13 @@ def product(
     """Inside a kernel, set ``c`` to ``a @ b``, or add that to it. Its rows must be contiguous."""
     # A kernel's products share a function for each layout of `a`, as a copy takes 0.1 s to compile.
     is_by_rows = type(a.step) is int
-    name = f"SELF_product_by_{'rows' if is_by_rows else 'columns'}"
+    name = f"SELF_product_by_{'rows' if is_by_rows else 'columns'}_{b.start.items}"
     operands = *c[:2], a.start, a.stride if is_by_rows else a.step, *b
     given = list(map(as_value, (*operands, rows, depth, columns, adds)))
     if name not in writing.module.defined:
         with defining(name, [x.type for x in given]):
             own = [named(f"%{i}", x.element) for i, x in enumerate(given)]
+            own[4] = type(b.start)(own[4].name, b.start.items)  # which may be integers
             c, a, b = Matrix(*own[:2]), Matrix(*own[2:4]), Matrix(*own[4:7])
             _product(c, a if is_by_rows else a.transposed, b, *own[7:])
     call(name, *given)

@@ -14,7 +14,7 @@ from gluonish._core.ir.traits import Precision
 _SMOOTHING = 1e-4  # the count that stands for an empty bin
 
 
-@op("_contrib_calibrate_entropy", precision=Precision.UNCHANGED, fixed_shapes=True)
+@op("_contrib_calibrate_entropy", precision=Precision.FULL, fixed_shapes=True)
 def best_threshold(counts: jax.Array, edges: jax.Array, *, levels: int) -> tuple[Any, Any]:
     """Of the ranges around the middle bin, the end and the divergence of the one that loses least.
 
@@ -22,7 +22,12 @@ def best_threshold(counts: jax.Array, edges: jax.Array, *, levels: int) -> tuple
     its two ends, and the same bins merged into ``levels`` and spread evenly over those not empty.
     """
     bins = counts.size
-    if counts.shape != (bins,) or edges.shape != (bins + 1,) or not bins % 2 or not 1 < levels <= bins:
+    if (
+        counts.shape != (bins,)
+        or edges.shape != (bins + 1,)
+        or not bins % 2
+        or not 1 < levels <= bins
+    ):
         raise MXNetError(
             "bad histogram.",
             expected=f"an odd number of bins from {levels} up, and one more edge",

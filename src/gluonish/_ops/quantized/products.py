@@ -181,13 +181,19 @@ def product(
 
 
 def _convolved(
-    x: jax.Array, weight: jax.Array, stride: Sizes, dilate: Sizes, pad: Sizes, groups: int, layout: str
+    x: jax.Array,
+    weight: jax.Array,
+    stride: Sizes,
+    dilate: Sizes,
+    pad: Sizes,
+    groups: int,
+    layout: str,
 ) -> jax.Array:
     """In float32, since accelerators convolve few kinds of integer. Short sums of bytes are exact in it."""
     each, area = weight.shape[-1], math.prod(weight.shape[1:-1])
     step = max(2**24 // (255 * 128 * area), 1)
     by_group = x.reshape(*x.shape[:-1], groups, each)
-    total = 0
+    total: Any = 0
     for first in range(0, each, step):
         part = jax.lax.conv_general_dilated(
             by_group[..., first : first + step].reshape(*x.shape[:-1], -1).astype(FLOAT32),
@@ -200,7 +206,7 @@ def _convolved(
             precision=jax.lax.Precision.HIGHEST,
         )
         total += jnp.round(part).astype(INT32)
-    return total  # type: ignore[return-value]
+    return total
 
 
 @op("_dense_with_int8_weight", precision=Precision.FULL)

@@ -49,6 +49,8 @@ def import_to_gluon(
     """
     graph, arguments, states, inputs = _imported(model_file)
     block = SymbolBlock(graph, list(map(symbol.var, inputs)))
+    if any(inputs.values()):
+        block._dynamic_axes = list(inputs.values())
     for name, parameter in block._parameters().items():
         array = arguments[name] if name in arguments else states[name]
         parameter._load_init(array, either(device, ctx), cast_dtype=True, dtype_source="saved")

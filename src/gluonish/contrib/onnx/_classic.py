@@ -14,14 +14,23 @@ from gluonish.symbol._nodes import node_of
 from gluonish.symbol._operators import new_node
 
 _ACTIVATIONS = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
-_POOLS = {"MaxPool": "max", "AveragePool": "avg", "GlobalMaxPool": "max", "GlobalAveragePool": "avg"}
+_POOLS = {
+    "MaxPool": "max",
+    "AveragePool": "avg",
+    "GlobalMaxPool": "max",
+    "GlobalAveragePool": "avg",
+}
 Layer = tuple[str, Sequence[Any], dict[str, Any]]
 
 
 def _window(attrs: dict[str, Any], rank: int) -> dict[str, Any] | None:
     """MXNet's attributes, if the padding is the same at both ends."""
     pads = tuple(attrs.get("pads") or [0] * 2 * rank)
-    if attrs.get("auto_pad", "NOTSET") != "NOTSET" or pads[:rank] != pads[rank:] or not 0 < rank < 4:
+    if (
+        attrs.get("auto_pad", "NOTSET") != "NOTSET"
+        or pads[:rank] != pads[rank:]
+        or not 0 < rank < 4
+    ):
         return None
     return {"stride": tuple(attrs.get("strides") or [1] * rank), "pad": pads[:rank]}
 
@@ -40,13 +49,19 @@ class Classic:
     def result(self, node: Any, inputs: Sequence[Any], attrs: dict[str, Any]) -> Port | None:
         """The output of such a layer, if the node is one."""
         dtype, rank = self._importer.types[node.input[0]] if node.input else (None, None)
-        if dtype != "float32" or any(node.output[1:]) or not all(isinstance(x, Port) for x in inputs[:1]):
+        if (
+            dtype != "float32"
+            or any(node.output[1:])
+            or not all(isinstance(x, Port) for x in inputs[:1])
+        ):
             return None
         method = getattr(self, f"_{node.op_type}", self._other)
         if (found := method(node, inputs, attrs, rank or 0)) is None:
             return None
         operator, given, own = found
-        ports = [self._importer.port_of(x, f"{node.output[0]}_input{i}") for i, x in enumerate(given)]
+        ports = [
+            self._importer.port_of(x, f"{node.output[0]}_input{i}") for i, x in enumerate(given)
+        ]
         return Port(new_node(operator, node.name or node.output[0], ports, **own))
 
     def _other(self, node: Any, inputs: Sequence[Any], attrs: Any, rank: int) -> Layer | None:
@@ -69,7 +84,9 @@ class Classic:
         return ("Flatten", inputs, {}) if attrs.get("axis", 1) == 1 and rank > 1 else None
 
     def _Concat(self, node: Any, inputs: Sequence[Any], attrs: Any, rank: int) -> Layer | None:
-        return ("Concat", inputs, {"dim": 1, "num_args": len(inputs)}) if attrs["axis"] == 1 else None
+        return (
+            ("Concat", inputs, {"dim": 1, "num_args": len(inputs)}) if attrs["axis"] == 1 else None
+        )
 
     def _Conv(self, node: Any, inputs: Sequence[Any], attrs: Any, rank: int) -> Layer | None:
         weight = self._importer.array_at(inputs[1])
@@ -79,7 +96,9 @@ class Classic:
         own["dilate"] = tuple(attrs.get("dilations") or [1] * (weight.ndim - 2))
         return "Convolution", inputs, own | window | {"num_group": attrs.get("group", 1)}
 
-    def _BatchNormalization(self, node: Any, inputs: Sequence[Any], attrs: Any, rank: int) -> Layer | None:
+    def _BatchNormalization(
+        self, node: Any, inputs: Sequence[Any], attrs: Any, rank: int
+    ) -> Layer | None:
         """Its statistics move in training, so each must be its own array."""
         arrays = [self._importer.array_at(x) for x in inputs[3:]]
         if attrs.get("training_mode") or any(x is None for x in arrays):
@@ -128,8 +147,8 @@ class Classic:
         for name, x, other in zip(node.input, inputs, inputs[::-1], strict=True):
             layer, bias = getattr(x, "node", None), self._importer.array_at(other)
             is_bare = layer and layer.op.name == "FullyConnected" and layer.attrs["no_bias"]
-            if layer and is_bare and self._readers[name] == 1 and bias is not None:
-                if bias.shape == (layer.attrs["num_hidden"],):
-                    return self._dense(*layer.inputs, other)
+            fits = layer and is_bare and getattr(bias, "shape", None) == (layer.attrs["num_hidden"],)
+            if layer and fits and self._readers[name] == 1:
+                return self._dense(*layer.inputs, other)
         is_alike = rank > 1 and self._importer.types[node.input[1]][1] == rank
         return ("broadcast_add", inputs, {}) if is_alike else None

@@ -130,4 +130,8 @@ def folded(operator: str, inputs: Sequence[Known | None], attrs: dict[str, Any])
 
 
 def _is_plain(x: Any) -> bool:
-    return x.terms <= _MOST_TERMS if type(x) is Formula else type(x) is not int or -(2**63) <= x < 2**64
+    return (
+        x.terms <= _MOST_TERMS
+        if type(x) is Formula
+        else type(x) is not int or -(2**63) <= x < 2**64
+    )

@@ -7,7 +7,7 @@ import functools
 import json
 import os
 from collections.abc import MutableMapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,12 +30,13 @@ from gluonish.symbol._onnx.rules import DTYPES, PREFIX, RULES
 from gluonish.symbol._operators import new_node
 
 NEWEST_OPSET = 29  # whose operators the rules were written for
+Inputs = dict[str, list[int]]  # the dynamic axes of each
 Value = Port | Known
 Scope = MutableMapping[str, Value]
 
 
-def imported(path: PathLike) -> tuple[Symbol, dict[str, Any], dict[str, Any], list[str]]:
-    """The Symbol, its arguments' and its states' arrays, and the names of its inputs."""
+def imported(path: PathLike) -> tuple[Symbol, dict[str, Any], dict[str, Any], Inputs]:
+    """The Symbol, its arguments' and its states' arrays, and its inputs."""
     importer = Importer(onnx_files.read(path, RULES))
     with opening.named(os.fsdecode(path)):
         symbol, inputs = importer.symbol()
@@ -70,11 +71,15 @@ class Importer:
         self._steps: dict[str, Step] = {}
         self._classic = Classic(self, model.proto.graph)
 
-    def symbol(self) -> tuple[Symbol, list[str]]:
-        """The model's graph, and the names of its inputs."""
+    def symbol(self) -> tuple[Symbol, Inputs]:
+        """The model's graph, and its inputs."""
         graph = self._model.proto.graph
         self._learn_types(graph)
-        inputs = [x.name for x in graph.input if x.name in self._names]
+        inputs = {
+            x.name: [i for i, size in enumerate(x.type.tensor_type.shape.dim) if size.dim_value < 1]
+            for x in graph.input
+            if x.name in self._names
+        }
         scope: Scope = {x: var(x, dtype=self.types[x][0])._ports[0] for x in inputs}
         scope.update({name: self._stored(name, x) for name, x in self._model.arrays.items()})
         return Symbol._of(self._outputs(graph, scope)), inputs
@@ -119,7 +124,7 @@ class Importer:
         while name in self._names:  # as in the two branches of an If
             name += "_"
         self._names.add(name)
-        self.arrays[name] = np.require(x, requirements="CW")
+        self.arrays[name] = np.require(x, requirements=["C", "W"])
         return var(name, shape=x.shape, dtype=x.dtype)._ports[0]  # type: ignore[no-any-return]
 
     def array_at(self, value: Value | None) -> np.ndarray | None:
@@ -157,10 +162,13 @@ class Importer:
         call = {
             "inputs": [described(i, x) for i, x in enumerate(inputs)],
             "attributes": {
-                key: x.as_json(position_of) if isinstance(x, Known) else x for key, x in attrs.items()
+                key: x.as_json(position_of) if isinstance(x, Known) else x
+                for key, x in attrs.items()
             },
         }
-        return new_node(PREFIX + operator, name, list(ports), call=json.dumps(call), **others).outputs
+        return new_node(
+            PREFIX + operator, name, list(ports), call=json.dumps(call), **others
+        ).outputs
 
     def _results(self, node: Any, inputs: list[Value | None], scope: Scope) -> Sequence[Value]:
         operator, name = node.op_type, node.name or node.output[0]
@@ -194,7 +202,9 @@ class Importer:
         return self.node(operator, name, inputs, attrs, **others)
 
     def _dtype_of(self, name: str, inputs: Sequence[Value | None]) -> str | None:
-        return self.types[name][0] or next((x.dtype.name for x in inputs if isinstance(x, Known)), None)
+        return self.types[name][0] or next(
+            (x.dtype.name for x in inputs if isinstance(x, Known)), None
+        )
 
     def _constant(self, node: Any) -> Value:
         if len(node.attribute) != 1:
@@ -202,7 +212,9 @@ class Importer:
         value = onnx.helper.get_attribute_value(node.attribute[0])
         if isinstance(value, onnx.TensorProto):
             return self._stored(node.output[0], self._array(value), is_learnt=False)
-        dtype = {"value_int": np.int64, "value_float": np.float32}.get(node.attribute[0].name.rstrip("s"))
+        dtype = {"value_int": np.int64, "value_float": np.float32}.get(
+            node.attribute[0].name.rstrip("s")
+        )
         x = np.array(value, dtype) if dtype else np.array(None)
         return self._stored(node.output[0], x, is_learnt=False)
 
@@ -215,7 +227,9 @@ class Importer:
         items = [x.decode(errors="replace") if isinstance(x, bytes) else x for x in items]
         return items if isinstance(value, list) else items[0]
 
-    def _objection(self, node: Any, inputs: Sequence[Value | None], attrs: dict[str, Any]) -> str | None:
+    def _objection(
+        self, node: Any, inputs: Sequence[Value | None], attrs: dict[str, Any]
+    ) -> str | None:
         operator = node.op_type
         if node.domain not in onnx_files.STANDARD:
             return f"its domain is {node.domain[:80]!r}"
@@ -227,7 +241,11 @@ class Importer:
             mode = inputs[2]
             if not isinstance(mode, Known) or mode.elements.any():
                 return "it may draw random numbers in inference"
-        if operator == "BatchNormalization" and any(node.output[1:]) and "training_mode" not in attrs:
+        if (
+            operator == "BatchNormalization"
+            and any(node.output[1:])
+            and "training_mode" not in attrs
+        ):
             return "the outputs for training"
         if operator == "Scan" and self._model.opset < 9:  # which onnx converts wrongly
             return "its form of opset 8, with a batch axis"
@@ -235,7 +253,9 @@ class Importer:
             return "its dtype is not known"
         return RULES[operator].objection(len(inputs), attrs)
 
-    def _folded(self, node: Any, inputs: Sequence[Value | None], attrs: dict[str, Any]) -> Known | None:
+    def _folded(
+        self, node: Any, inputs: Sequence[Value | None], attrs: dict[str, Any]
+    ) -> Known | None:
         if node.op_type in ("Shape", "Size"):
             x, rank = inputs[0], self.types[node.input[0]][1]
             if isinstance(x, Known):
@@ -245,14 +265,16 @@ class Importer:
             else:
                 sizes = sizes_of(x, rank)
             if node.op_type == "Size":
-                sizes = np.array(functools.reduce(functools.partial(Formula, "Mul"), sizes, 1), object)
-                return Known(sizes, np.dtype(np.int64))
+                count = functools.reduce(lambda a, b: Formula("Mul", a, b), sizes, cast("Any", 1))
+                return Known(np.array(count, object), np.dtype(np.int64))
             return Known(sizes[attrs.get("start") : attrs.get("end")], np.dtype(np.int64))
         if any(isinstance(x, Port) for x in inputs):
             return None
         return folded(node.op_type, inputs, attrs)  # type: ignore[arg-type]
 
-    def _subgraphs(self, bodies: Sequence[Any], scope: Scope) -> tuple[tuple[Symbol, ...], list[Any]]:
+    def _subgraphs(
+        self, bodies: Sequence[Any], scope: Scope
+    ) -> tuple[tuple[Symbol, ...], list[Any]]:
         """Graphs with numbered variables, and the arrays around them that they read."""
         around: dict[Port, int] = {}
         made = []

@@ -42,13 +42,17 @@ class Types(dict[str, tuple[str | None, int | None]]):
         types, data = {}, {}
         for name, x in given.items():
             dtype, rank = self[name]
-            shape = x.elements.shape if isinstance(x, Known) else rank and [None] * rank
-            types[name] = onnx.helper.make_tensor_type_proto(_CODES[dtype or ""], () if rank == 0 else shape)
+            shape: Any = x.elements.shape if isinstance(x, Known) else rank and [None] * rank
+            types[name] = onnx.helper.make_tensor_type_proto(
+                _CODES[dtype or ""], () if rank == 0 else shape
+            )
             if isinstance(x, Known) and x.dtype.kind == "i":
                 with contextlib.suppress(TypeError):  # from a formula
                     data[name] = onnx.numpy_helper.from_array(x.elements.astype(x.dtype))
         schema = onnx.defs.get_schema(node.op_type, opset)
         # Without a rank the graph is still right, and is only traced for each shape.
         with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-            for name, found in onnx.shape_inference.infer_node_outputs(schema, node, types, data).items():
+            for name, found in onnx.shape_inference.infer_node_outputs(
+                schema, node, types, data
+            ).items():
                 self._learn(name, found)

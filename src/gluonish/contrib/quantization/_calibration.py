@@ -15,10 +15,9 @@ from gluonish._core.base.state import scope
 from gluonish._core.ir.graph import Port
 from gluonish._core.runtime.device import Device
 from gluonish._core.tracing.array import Array
-from gluonish.contrib.quantization._graphs import name_of
 from gluonish.io import DataBatch, DataIter
 from gluonish.symbol._evaluation import evaluate_by_name
-from gluonish.symbol._nodes import SymbolNode, in_order, node_of
+from gluonish.symbol._nodes import SymbolNode, in_order, name_of, node_of
 
 Ranges = dict[str, tuple[float, float]]
 _BINS = 8001
@@ -49,7 +48,8 @@ class CalibrationCollector(abc.ABC):
 class Extremes(CalibrationCollector):
     """Each range holds all that was seen. ``collect`` also serves as an executor's monitor."""
 
-    def collect(self, name: str, *rest: Any) -> None:
+    def collect(self, name: Any, *rest: Any) -> None:
+        name = name.decode() if isinstance(name, bytes) else name
         if name in self.include_layers and rest[-1].size:
             self._add(name, rest[-1]._host())
 
@@ -90,8 +90,8 @@ class Histograms(Extremes):
             low, high = ranges[name]
             levels = 255 if low < 0 or self._is_signed else 511
             if np.count_nonzero(counts) > levels:  # fewer values are no distribution to speak of
-                arrays = (nd.array(x, dtype="float64") for x in (counts, edges))
-                end = nd.contrib.calibrate_entropy(*arrays, levels)[0].asscalar()
+                hist, hist_edges = (nd.array(x, dtype="float64") for x in (counts, edges))
+                end = nd.contrib.calibrate_entropy(hist, hist_edges, levels)[0].asscalar()
                 ranges[name] = max(low, -float(end)), max(min(high, float(end)), low)
         return ranges
 

@@ -18,10 +18,10 @@ import numpy as np
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetTypeError, check_choice
 from gluonish._core.ir.graph import Port
-from gluonish.contrib.quantization._graphs import name_of, readers_of
+from gluonish.contrib.quantization._graphs import readers_of
 from gluonish.symbol import Symbol, _operators, var
 from gluonish.symbol._fused import CONVOLUTION, DENSE, Chain, activation_of, is_never_negative
-from gluonish.symbol._nodes import SymbolNode, in_order, node_of, rewritten, variable
+from gluonish.symbol._nodes import SymbolNode, in_order, name_of, node_of, rewritten, variable
 from gluonish.symbol._operators import new_node
 
 SUFFIX = "_quantize"
@@ -106,8 +106,8 @@ class _Fuser:
         for test in tests:
             last = next(filter(None, reversed(parts)))
             node, *others = self._readers[Port(last)]
-            may_follow = node and not others and (is_convolution or test is tests[-1])
-            parts.append(node if may_follow and test(node, layer) else None)
+            may_follow = not others and (is_convolution or test is tests[-1])
+            parts.append(node if node and may_follow and test(node, layer) else None)
         chain, nodes = Chain(*parts), list(filter(None, parts))
         self._taken.update(nodes)
         labels = ("bn_", "add_", "act_") if is_convolution else ("", "", "eltwise_")
@@ -121,7 +121,7 @@ class _Fuser:
             self._chains[nodes[-1]] = f"quantized_{name}", chain
 
     def _suits(self, layer: SymbolNode) -> bool:
-        given = [node_of(x).is_variable and self._weights.get(name_of(x)) for x in layer.inputs[1:]]
+        given: list[Any] = [node_of(x).is_variable and self._weights.get(name_of(x)) for x in layer.inputs[1:]]
         if not all(getattr(x, "dtype", None) == np.float32 and x.size for x in given):
             return False
         is_shallow = math.prod(given[0].shape[1:]) < _SHALLOW
@@ -133,7 +133,11 @@ class _Fuser:
         return is_plain and node.attrs.get("axis", 1) == 1
 
     def _is_sum(self, node: SymbolNode, layer: SymbolNode) -> bool:
-        if node.op.name not in _SUMS or node in self._taken or "elemwise_add" in self._choices.operators:
+        if (
+            node.op.name not in _SUMS
+            or node in self._taken
+            or "elemwise_add" in self._choices.operators
+        ):
             return False
         first, second = map(self._shape_of, node.inputs)
         return node.op.name == "elemwise_add" or (first is not None and first == second)
@@ -149,7 +153,9 @@ class _Fuser:
         if sources[0] not in self._quantized:
             self._quantized[sources[0]] = self._quantize(sources[0], data)
         data, *ends = self._quantized[sources[0]]
-        self.observed.update(dict.fromkeys([sources[0], *sources[-1:] * bool(chain.add), Port(original)]))
+        self.observed.update(
+            dict.fromkeys([sources[0], *sources[-1:] * bool(chain.add), Port(original)])
+        )
         attrs = {"quantized": True, "enable_float_output": True}
         if chain.layer.op.name == "Convolution":
             attrs |= {"with_bn": bool(chain.norm), "with_sum": bool(chain.add)}
@@ -162,12 +168,16 @@ class _Fuser:
                 stored = list(map(self._stored, rest))
                 rest, ends = [x[0] for x in stored], [*ends, *(y for x in stored for y in x[1:])]
         operator = _FUSED[chain.layer.op.name]
-        return new_node(operator, name, [data, *rest, *ends], subgraphs=(subgraph,), **attrs).outputs
+        return new_node(
+            operator, name, [data, *rest, *ends], subgraphs=(subgraph,), **attrs
+        ).outputs
 
     def _quantize(self, source: Port, port: Port) -> list[Port]:
         dtype = self._choices.dtype
         dtype = "uint8" if dtype == "auto" and _has_no_negatives(source) else dtype
-        return new_node("_contrib_quantize_v2", name_of(source) + SUFFIX, [port], out_type=dtype).outputs
+        return new_node(
+            "_contrib_quantize_v2", name_of(source) + SUFFIX, [port], out_type=dtype
+        ).outputs
 
     def _stored(self, weight: Port) -> list[Port]:
         """The variables of a weight in int8 and of its range."""
@@ -200,7 +210,7 @@ def _subgraph(chain: Chain) -> tuple[Symbol, list[tuple[SymbolNode, int]]]:
 
 
 def _has_no_negatives(port: Port) -> bool:
-    waiting, seen = [node_of(port)], set()
+    waiting, seen = [node_of(port)], set[SymbolNode]()
     while waiting:
         node = waiting.pop()
         if node.op.name in _KEEP_SIGNS:

@@ -6,17 +6,9 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 
-from gluonish.symbol._fused import Chain
-from gluonish.symbol._nodes import SymbolNode, copied, in_order, node_of, rewritten
 from gluonish._core.ir.graph import Port
-
-
-def name_of(port: Port) -> str:
-    """The name of an array, as ``list_outputs`` and monitors have it."""
-    node = node_of(port)
-    if node.is_variable:
-        return node.name
-    return f"{node.name}_{node.op.output_names(node.attrs, node.count)[port.position]}"  # type: ignore[attr-defined]
+from gluonish.symbol._fused import Chain
+from gluonish.symbol._nodes import SymbolNode, copied, in_order, rewritten
 
 
 def readers_of(ports: Sequence[Port]) -> dict[Port, list[SymbolNode | None]]:

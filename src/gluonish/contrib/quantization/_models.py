@@ -13,10 +13,10 @@ from gluonish._core.runtime.device import Device, cpu, either
 from gluonish._ops.partial_shapes import is_known
 from gluonish.contrib.quantization import _calibration
 from gluonish.contrib.quantization._fusing import Choices, fused
-from gluonish.contrib.quantization._graphs import for_inference, name_of
+from gluonish.contrib.quantization._graphs import for_inference
 from gluonish.contrib.quantization._ranging import calibrated
 from gluonish.symbol._inference import Inference
-from gluonish.symbol._nodes import in_order
+from gluonish.symbol._nodes import in_order, name_of
 
 Arrays = dict[str, Any]
 Model = tuple[Any, Arrays, Arrays]
@@ -70,7 +70,7 @@ def quantized(
     known = {Port(x): given.get(x.name) for x in nodes if x.is_variable}
     shapes = Inference.from_arrays(nodes, {k: x for k, x in known.items() if x is not None})
     outputs, weights, observed = fused(
-        ports, arrays, choices, lambda port: is_known(shape := shapes.shape(port)) and shape or None
+        ports, arrays, choices, lambda port: (is_known(shape := shapes.shape(port)) and shape) or None
     )
     if collector is not None and data is not None:
         collector.include_layers = list(map(name_of, observed))

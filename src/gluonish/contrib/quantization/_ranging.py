@@ -8,10 +8,12 @@ from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.ir.graph import Port
+from gluonish._ops.quantized.ranges import UINT8
 from gluonish.contrib.quantization._fusing import SUFFIX, Choices
-from gluonish.contrib.quantization._graphs import name_of, readers_of
+from gluonish.contrib.quantization._graphs import readers_of
+from gluonish.ndarray._quantization import chosen_dtype
 from gluonish.symbol._fused import CONVOLUTION, DENSE, Chain
-from gluonish.symbol._nodes import SymbolNode, in_order, node_of, rewritten
+from gluonish.symbol._nodes import SymbolNode, in_order, name_of, node_of, rewritten
 from gluonish.symbol._operators import new_node
 
 _QUANTIZE = "_contrib_quantize_v2"
@@ -92,12 +94,17 @@ class _Ranger:
         if node.op.name == DENSE and not all(x and x.op.name == _QUANTIZE for x in readers):
             return None
         inputs: Any = node.inputs
-        if Chain.of(node.attrs).add:
-            source = original.inputs[-3]
-            term, *ends = self._as_integers(source, inputs[-3], _float_name(source), "auto")
-            inputs = *inputs[:-3], term, *inputs[-2:], *ends
         attrs = {key: x for key, x in node.attrs.items() if key != "enable_float_output"}
         attrs |= self._range(_float_name(Port(node)))
+        if Chain.of(node.attrs).add:
+            # Where a term and its sum differ in dtype, the sum keeps only what both can hold.
+            name, is_unsigned = _float_name(original.inputs[-3]), _is_unsigned(node)
+            term = self._as_integers(original.inputs[-3], inputs[-3], name, "auto")
+            if is_unsigned and not _is_unsigned(node_of(term[0])):
+                attrs["max_calib_range"] *= 2
+            elif not is_unsigned and _is_unsigned(node_of(term[0])):
+                term = new_node(_QUANTIZE, f"{name}_signed", [inputs[-3]], **self._range(name)).outputs
+            inputs = *inputs[:-3], term[0], *inputs[-2:], *term[1:]
         return dataclasses.replace(node, inputs=inputs, attrs=attrs, count=3)
 
     def _passed_on(self, node: SymbolNode) -> SymbolNode | None:
@@ -109,6 +116,16 @@ class _Ranger:
         if node.op.name == "Concat":
             attrs["num_args"] = len(given)
         return new_node(_ON_INTEGERS[node.op.name], f"quantized_{node.name}", inputs, **attrs)
+
+
+def _is_unsigned(node: SymbolNode) -> bool:
+    """Whether a calibrated node gives uint8."""
+    if node.op.name == _QUANTIZE:
+        ends = node.attrs["min_calib_range"], node.attrs["max_calib_range"]
+        return bool(chosen_dtype(node.attrs.get("out_type", "int8"), ends) == UINT8)
+    if node.op.name in _ON_INTEGERS.values():
+        return all(_is_unsigned(node_of(x)) for x in node.inputs[: len(node.inputs) // 3])
+    return Chain.of(node.attrs).is_unsigned
 
 
 def _float_name(port: Port) -> str:

@@ -36,6 +36,7 @@ class SymbolBlock(HybridBlock):
     __module__ = "gluonish.gluon.block"
 
     _is_symbol_block = True
+    _dynamic_axes: list[list[int]] | None = None  # those of each input, if its file has told them
 
     def __init__(self, outputs: Any, inputs: Any, params: Any = None) -> None:
         super().__init__()

@@ -144,7 +144,10 @@ class MultiHeadAttention(HybridBlock):
 
     def __repr__(self) -> str:
         settings = f"num_heads={self._num_heads}, dropout={self._dropout}, causal={self._causal}"
-        inputs = next(x for x in self.query_proj._reg_params.values() if len(x.shape) == 2).shape[1] or None
+        inputs = (
+            next(x for x in self.query_proj._reg_params.values() if len(x.shape) == 2).shape[1]
+            or None
+        )
         return f"{type(self).__name__}({inputs} -> {self._units}, {settings})"
 
 

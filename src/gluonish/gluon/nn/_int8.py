@@ -49,7 +49,7 @@ class _InIntegers(Block):
     def infer_shape(self, *args: Any) -> None:
         """Its shapes are known."""
 
-    def hybrid_forward(self, F: Any, x: Any, **parameters: Any) -> Any:
+    def hybrid_forward(self, F: Any, x: Any, *args: Any, **parameters: Any) -> Any:
         return on_arrays(self.forward, x)
 
 
@@ -72,8 +72,8 @@ class Int8Embedding(_InIntegers, Embedding):
 
     def forward(self, x: Any) -> Any:
         steps = self.steps.data(x.device)
-        rows = nd.Embedding(x, self.integers.data(x.device), *self.integers.shape, "int8")
-        return rows.astype(steps.dtype) * nd.Embedding(x, steps.reshape(-1, 1), len(steps), 1)
+        rows = nd.Embedding(x, self.integers.data(x.device), dtype="int8")
+        return rows.astype(steps.dtype) * nd.Embedding(x, steps.reshape(-1, 1))
 
 
 def _in_integers(weight: Parameter) -> tuple[Parameter, Parameter]:

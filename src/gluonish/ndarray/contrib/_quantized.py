@@ -41,6 +41,7 @@ from gluonish.ndarray._quantization import (
     integer_layer,
 )
 from gluonish.ndarray._recurrent import RNN
+from gluonish.ndarray._shapes import Flatten
 
 RANGED = "output", "min_output", "max_output"
 _LAYER = "data weight:int8 bias:int8 min_data max_data min_weight max_weight min_bias max_bias"
@@ -226,7 +227,7 @@ def quantized_fully_connected(
     ends = min_data, max_data, min_weight, max_weight, min_bias, max_bias
     ends, found = _weight(weight, bias, ends, no_bias)
     found.check(num_hidden)
-    x = Quantized(data.flatten() if flatten else data, *ends)
+    x = Quantized(Flatten(data) if flatten else data, *ends)
     return deliver(integer_layer(x, found, INT32), out)
 
 
@@ -254,7 +255,14 @@ def quantized_act(
 ) -> list[Any]:
     """``"relu"`` of integers, which keep their range."""
     check_choice("act_type", act_type, ("relu",))
-    return deliver([data.clip(0, 127) if data.dtype == INT8 else data.copy(), min_data.copy(), max_data.copy()], out)
+    return deliver(
+        [
+            data.clip(0, 127) if data.dtype == INT8 else data.copy(),
+            min_data.copy(),
+            max_data.copy(),
+        ],
+        out,
+    )
 
 
 @_on_integers("data min_data max_data")
@@ -262,7 +270,7 @@ def quantized_flatten(
     data: Any, min_data: Any, max_data: Any, out: Any = None, name: str | None = None
 ) -> list[Any]:
     """``Flatten`` of integers, which keep their range."""
-    return deliver([data.flatten(), min_data.copy(), max_data.copy()], out)
+    return deliver([Flatten(data), min_data.copy(), max_data.copy()], out)
 
 
 @_on_integers("data min_data max_data")
@@ -322,7 +330,9 @@ def quantized_batch_norm(
     """``BatchNorm`` of integers by the running statistics, as int8 of the calibrated range."""
     if (ends := calibration(min_calib_range, max_calib_range)) is None or output_mean_var:
         raise MXNetValueError("it needs a calibrated range, and gives no statistics.")
-    x, arrays = Quantized(data, min_data, max_data).real(), (gamma, beta, moving_mean, moving_var)
+    given = Quantized(data, min_data, max_data)
+    x = given.moved(given.range._replace(dtype=INT8)).real()  # MXNet rounds uint8 so
+    arrays = gamma, beta, moving_mean, moving_var
     y = BatchNorm(x, *arrays, eps, momentum, fix_gamma, use_global_stats=True, axis=axis)
     return deliver(list(Quantized.of(y, Range.fixed(INT8, *ends, data))), out)
 
@@ -334,7 +344,9 @@ def quantized_concat(
     """Arrays of integers, joined in the range that holds them all. Their ranges follow them."""
     count = len(data) // 3
     if not data or len(data) % 3 or num_args not in (None, count, len(data)):
-        raise MXNetValueError("wrong number of inputs.", expected="num_args arrays, then their ranges")
+        raise MXNetValueError(
+            "wrong number of inputs.", expected="num_args arrays, then their ranges"
+        )
     lows, highs = data[count::2], data[count + 1 :: 2]
     dtype = UINT8 if all(x.dtype == UINT8 for x in data[:count]) else INT8
     target = Range(dtype, *invoke(ranges.union, *lows, *highs))
@@ -424,7 +436,9 @@ def quantize_asym(
     _, low, high = Range.fixed(UINT8, *ends, data) if ends else _found_range(data, UINT8)
     scale = WHOLE_LEVELS[UINT8] / (high - low).clip(ranges.LEAST_RANGE, np.inf)
     shift = WHOLE_LEVELS[UINT8] - high * scale
-    return deliver([invoke(ranges.rescale, data * scale + shift, None, dtype=UINT8), scale, shift], out)
+    return deliver(
+        [invoke(ranges.rescale, data * scale + shift, None, dtype=UINT8), scale, shift], out
+    )
 
 
 @_on_integers(
@@ -458,7 +472,7 @@ def quantized_rnn(
     x = (invoke(ranges.rescale, data, None, dtype=FLOAT32) - max_data) / min_data
     sizes = state_size, num_layers, bidirectional, check_choice("mode", mode, ("lstm",))
     clips = lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan
-    options = p, state_outputs, projection_size, *clips, use_sequence_length
+    options: Any = p, state_outputs, projection_size, *clips, use_sequence_length
     return RNN(x, parameters, state, state_cell, None, *sizes, *options, out=out)
 
 

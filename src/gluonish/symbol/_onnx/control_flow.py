@@ -29,7 +29,7 @@ def _branch(condition: Any, *around: Any, subgraphs: Sequence[Any], captured: in
 @rule("Loop", values="limit condition")
 def _loop(limit: Any, condition: Any, *rest: Any, subgraphs: Sequence[Any], captured: int) -> Any:
     count = len(rest) - captured
-    states, rows, goes_on = rest[:count], [], condition is None or lone(condition)
+    states, rows, goes_on = list(rest[:count]), list[Any](), condition is None or lone(condition)
     while goes_on and (limit is None or len(rows) < lone(limit)):
         scalars = (len(rows), "int64"), (True, "bool")
         given = (constant(elements=[x], shape=(), dtype=dtype) for x, dtype in scalars)
@@ -64,7 +64,9 @@ def _scan(
 
     sequences = [
         np.moveaxis(np.flip(x, axis) if is_reversed else x, axis, 0)
-        for x, axis, is_reversed in settings(inputs[count:own], scan_input_axes, scan_input_directions)
+        for x, axis, is_reversed in settings(
+            inputs[count:own], scan_input_axes, scan_input_directions
+        )
     ]
     stacked, states = foreach(body, sequences, list(inputs[:count]), np.stack, ())
     return states + [

@@ -81,7 +81,9 @@ def _marked(indices: jax.Array, values: jax.Array, *, depth: int, axis: int) -> 
 
 
 @in_jax
-def reversed_steps(x: jax.Array, lengths: jax.Array, *, batch_axis: int = 1, time_axis: int = 0) -> Any:
+def reversed_steps(
+    x: jax.Array, lengths: jax.Array, *, batch_axis: int = 1, time_axis: int = 0
+) -> Any:
     """Each sequence with its first so many steps in reverse."""
     ends = jnp.expand_dims(lengths, [i for i in range(x.ndim) if i != batch_axis])
     steps = positions(x.shape, time_axis)
@@ -121,18 +123,24 @@ def _suppress(
     defaults = (most, 0), (overlap, 0), (least, -onp.inf)
     most, overlap, least = (default if x is None else lone(x) for x, default in defaults)
     a, b = onp.split(read(boxes), 2, -1)
-    low, high = (a - b / 2, a + b / 2) if center_point_box else (onp.minimum(a, b), onp.maximum(a, b))
-    areas, table, kept = (high - low).prod(-1), read(scores), []
+    low, high = (
+        (a - b / 2, a + b / 2) if center_point_box else (onp.minimum(a, b), onp.maximum(a, b))
+    )
+    areas, table, kept = (high - low).prod(-1), read(scores), list[Any]()
     for n, kind in onp.ndindex(table.shape[:2]):
         left = onp.argsort(-table[n, kind], kind="stable")
         left, stop = left[table[n, kind, left] > least], len(kept) + most
         while len(left) and len(kept) < stop:
             best, left = left[0], left[1:]
             kept.append((n, kind, best))
-            sides = onp.minimum(high[n, best], high[n, left]) - onp.maximum(low[n, best], low[n, left])
+            sides = onp.minimum(high[n, best], high[n, left]) - onp.maximum(
+                low[n, best], low[n, left]
+            )
             shared = sides.clip(0).prod(-1)
             with onp.errstate(invalid="ignore"):
-                left = left[~(shared / (areas[n, best] + areas[n, left] - shared) > onp.float32(overlap))]
+                left = left[
+                    ~(shared / (areas[n, best] + areas[n, left] - shared) > onp.float32(overlap))
+                ]
     return _integers(onp.reshape(kept, (-1, 3)))
 
 

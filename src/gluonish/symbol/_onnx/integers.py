@@ -24,7 +24,11 @@ def _spread(numbers: Any, x: jax.Array, axis: int, block_size: int = 0) -> Any:
         return 0 if numbers is None else numbers.reshape(())
     if block_size:
         return jnp.take(numbers, jnp.arange(x.shape[axis]) // block_size, axis)
-    return jnp.expand_dims(numbers, [i for i in range(x.ndim) if i != axis % x.ndim]) if numbers.ndim == 1 else numbers
+    return (
+        jnp.expand_dims(numbers, [i for i in range(x.ndim) if i != axis % x.ndim])
+        if numbers.ndim == 1
+        else numbers
+    )
 
 
 @rule("QuantizeLinear", output_dtype=_INTEGERS, precision=(0, 1))
@@ -50,7 +54,13 @@ def _quantize(
 @rule("DequantizeLinear", output_dtype=(0, *DTYPES))
 @in_jax
 def _dequantize(
-    x: jax.Array, scale: jax.Array, zero: Any = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
+    x: jax.Array,
+    scale: jax.Array,
+    zero: Any = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
 ) -> jax.Array:
     steps = (x.astype("int32") - _spread(zero, x, axis, block_size)).astype("float32")
     dtype = dtype_for(output_dtype) if output_dtype else scale.dtype
@@ -63,7 +73,9 @@ def _centred(x: jax.Array, zero: Any, *, axis: int) -> jax.Array:
 
 
 @in_jax
-def _requantized(sums: jax.Array, first: Any, second: Any, scale: Any, zero: Any, *, axes: Any) -> Any:
+def _requantized(
+    sums: jax.Array, first: Any, second: Any, scale: Any, zero: Any, *, axes: Any
+) -> Any:
     first, second = (_spread(x, sums, axis) for x, axis in zip((first, second), axes, strict=True))
     steps = jnp.round(sums * quotient(first * second, scale)) + zero
     return jnp.clip(steps, jnp.iinfo(zero.dtype).min, jnp.iinfo(zero.dtype).max).astype(zero.dtype)
@@ -76,13 +88,17 @@ def _multiply(a: Any, b: Any, a_zero: Any = None, b_zero: Any = None) -> Any:
 
 
 @rule("ConvInteger", auto_pad=AUTO_PADS)
-def _convolve(x: Any, weight: Any, x_zero: Any = None, weight_zero: Any = None, **attrs: Any) -> Any:
+def _convolve(
+    x: Any, weight: Any, x_zero: Any = None, weight_zero: Any = None, **attrs: Any
+) -> Any:
     sums = convolved(_centred(x, x_zero, axis=1), _centred(weight, weight_zero, axis=0), **attrs)
     return cast(sums, onp.dtype("int32"))
 
 
 @rule("QLinearMatMul")
-def _scaled_product(a: Any, a_scale: Any, a_zero: Any, b: Any, b_scale: Any, b_zero: Any, *result: Any) -> Any:
+def _scaled_product(
+    a: Any, a_scale: Any, a_zero: Any, b: Any, b_scale: Any, b_zero: Any, *result: Any
+) -> Any:
     return _requantized(_multiply(a, b, a_zero, b_zero), a_scale, b_scale, *result, axes=(-2, -1))
 
 

@@ -41,7 +41,14 @@ def _log_softmax(x: jax.Array, *, axis: int = -1) -> jax.Array:
 
 @rule("Gemm")
 def _gemm(
-    a: Any, b: Any, c: Any = None, *, alpha: float = 1, beta: float = 1, transA: int = 0, transB: int = 0
+    a: Any,
+    b: Any,
+    c: Any = None,
+    *,
+    alpha: float = 1,
+    beta: float = 1,
+    transA: int = 0,
+    transB: int = 0,
 ) -> Any:
     pairs = (a, transA), (b, transB)
     y = np.matmul(*(np.swapaxes(x, -1, -2) if flip and x.ndim > 1 else x for x, flip in pairs))
@@ -62,7 +69,9 @@ def edges_of(
     """The padding before and after each axis that a window of this reach slides along."""
     if auto_pad.startswith("SAME"):
         axes = zip(sizes, reach, strides, strict=True)
-        return [_halves(max(k - 1 - (n - 1) % s if s > 1 else k - 1, 0), auto_pad) for n, k, s in axes]
+        return [
+            _halves(max(k - 1 - (n - 1) % s if s > 1 else k - 1, 0), auto_pad) for n, k, s in axes
+        ]
     pads = pads if pads and auto_pad == "NOTSET" else [0] * 2 * len(sizes)
     return list(zip(pads[: len(sizes)], pads[len(sizes) :], strict=True))
 
@@ -109,7 +118,9 @@ def _transposed(
     strides, dilations = strides or ones, dilations or ones
     reach, extra = extents(kernel, dilations), output_padding or (0,) * len(sizes)
     if output_shape or auto_pad.startswith("SAME"):
-        wanted = (output_shape or [n * s for n, s in zip(sizes, strides, strict=True)])[-len(sizes) :]
+        wanted = (output_shape or [n * s for n, s in zip(sizes, strides, strict=True)])[
+            -len(sizes) :
+        ]
         axes = zip(sizes, strides, reach, extra, wanted, strict=True)
         totals = [s * (n - 1) + k + more - size for n, s, k, more, size in axes]
         edges = [_halves(total, auto_pad) if total >= 0 else (0, total) for total in totals]
@@ -127,7 +138,8 @@ def _batch_norm(
 ) -> Any:
     if training_mode:
         return _by_the_batch(x, *arrays, epsilon=epsilon, momentum=momentum)
-    return nd.BatchNorm(x, *arrays, epsilon, fix_gamma=False, use_global_stats=True)
+    scale, shift, mean, var = arrays
+    return nd.BatchNorm(x, scale, shift, mean, var, epsilon, fix_gamma=False, use_global_stats=True)
 
 
 @in_jax
@@ -135,7 +147,9 @@ def _by_the_batch(x: jax.Array, *arrays: jax.Array, epsilon: float, momentum: fl
     (scale, shift, *running), last = arrays, jnp.moveaxis(x, 1, -1)
     mean, var = last.mean(range(x.ndim - 1)), last.var(range(x.ndim - 1))
     y = jnp.moveaxis((last - mean) * jax.lax.rsqrt(var + epsilon) * scale + shift, -1, 1)
-    moved = (old * momentum + new * (1 - momentum) for old, new in zip(running, (mean, var), strict=True))
+    moved = (
+        old * momentum + new * (1 - momentum) for old, new in zip(running, (mean, var), strict=True)
+    )
     return y.astype(x.dtype), *moved
 
 

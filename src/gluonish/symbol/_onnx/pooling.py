@@ -49,11 +49,14 @@ def _pooled(
 
 def _taps(x: jax.Array, windows: Any, value: Any, outside: Any = None) -> list[jax.Array]:
     """For each position in a window, the elements there. ``outside`` lies beyond the padding."""
-    x = jax.lax.pad(x, jnp.asarray(value, x.dtype), [(0, 0, 0)] * 2 + [(*w[3], 0) for w in windows])
+    x = jax.lax.pad(x, jnp.asarray(value, x.dtype), [(0, 0, 0)] * 2 + [(w[3][0], w[3][1], 0) for w in windows])
     overhang = [(0, w[1], 0) for w in windows]
-    x = jax.lax.pad(x, jnp.asarray(value if outside is None else outside, x.dtype), [(0, 0, 0)] * 2 + overhang)
+    x = jax.lax.pad(
+        x, jnp.asarray(value if outside is None else outside, x.dtype), [(0, 0, 0)] * 2 + overhang
+    )
     each = [
-        [slice(i * d, i * d + (count - 1) * s + 1, s) for i in range(k)] for k, s, d, _, count in windows
+        [slice(i * d, i * d + (count - 1) * s + 1, s) for i in range(k)]
+        for k, s, d, _, count in windows
     ]
     return [x[..., *cuts] for cuts in itertools.product(*each)]
 
@@ -76,7 +79,9 @@ def _by_taps(
         beyond = count_include_pad and any(window[2] > 1 for window in windows)
         counts = sum(_taps(jnp.ones_like(x[:1, :1]), windows, count_include_pad, beyond))
         return sum(_taps(x, windows, 0)) / counts
-    taps = jnp.stack(_taps(x, windows, jnp.iinfo(x.dtype).min if x.dtype.kind in "iu" else -jnp.inf))
+    taps = jnp.stack(
+        _taps(x, windows, jnp.iinfo(x.dtype).min if x.dtype.kind in "iu" else -jnp.inf)
+    )
     if outputs == 1:
         return taps.max(0)
     order = [0, 1, *(range(x.ndim - 1, 1, -1) if storage_order else range(2, x.ndim))]

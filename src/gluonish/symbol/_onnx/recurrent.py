@@ -17,7 +17,11 @@ from gluonish.symbol._onnx.rules import in_jax, rule
 from gluonish.symbol._onnx.shapes import reshaped
 
 _USUAL = {"RNN": ("Tanh",), "GRU": ("Sigmoid", "Tanh"), "LSTM": ("Sigmoid", "Tanh", "Tanh")}
-_OUR_GATES = {"RNN": (0,), "GRU": (1, 0, 2), "LSTM": (0, 2, 3, 1)}  # by their places in ONNX's order
+_OUR_GATES = {
+    "RNN": (0,),
+    "GRU": (1, 0, 2),
+    "LSTM": (0, 2, 3, 1),
+}  # by their places in ONNX's order
 _FUNCTIONS = {name.title(): ACTIVATIONS[name] for name in ("relu", "tanh", "sigmoid", "softsign")}
 
 
@@ -74,7 +78,10 @@ def _recurrent(
     if is_usual and peepholes is lengths is None and (cell != "GRU" or linear_before_reset):
         mode = {"RNN": "rnn_tanh"}.get(cell, cell.lower())
         attrs = {"state_size": shape[2], "num_layers": 1, "bidirectional": count == 2, "mode": mode}
-        y, *states = nd.RNN(x, _parameters(w, r, bias, cell=cell), *states, **attrs, state_outputs=True)
+        layer: Any = nd.RNN
+        y, *states = layer(
+            x, _parameters(w, r, bias, cell=cell), *states, **attrs, state_outputs=True
+        )
         y = np.swapaxes(reshaped(y, (*x.shape[:2], count, shape[2])), 1, 2)
     else:
         options = cell, direction, activations, clip, linear_before_reset
@@ -84,7 +91,9 @@ def _recurrent(
     return [y, *states]
 
 
-def _sweep(x: Any, w: Any, r: Any, bias: Any, peepholes: Any, lengths: Any, first: Any, options: Any) -> Any:
+def _sweep(
+    x: Any, w: Any, r: Any, bias: Any, peepholes: Any, lengths: Any, first: Any, options: Any
+) -> Any:
     cell, functions, clip, resets_after = options
     f, g = [
         lambda x, name=name: _FUNCTIONS[name](x if clip is None else jnp.clip(x, -clip, clip))
@@ -98,7 +107,7 @@ def _sweep(x: Any, w: Any, r: Any, bias: Any, peepholes: Any, lengths: Any, firs
             return [f(given + own)]
         if cell == "GRU":
             update, reset = jnp.split(f((given + own)[:, : 2 * h.shape[1]]), 2, 1)
-            new = slice(2 * h.shape[1], None)
+            new: Any = slice(2 * h.shape[1], None)
             kept = reset * own[:, new] if resets_after else (reset * h) @ r[new].T + to_state[new]
             return [(1 - update) * g(given[:, new] + kept) + update * h]
         (i, o, forget, new), peeps = jnp.split(given + own, 4, 1), jnp.split(peepholes, 3)

@@ -36,7 +36,9 @@ def _extreme(function: Callable[..., Any], is_max: bool) -> Callable[..., Any]:
     @in_jax
     def of_nothing(x: jax.Array, **attrs: Any) -> jax.Array:
         if x.dtype.kind in "iu":
-            return function(x, initial=getattr(jnp.iinfo(x.dtype), "min" if is_max else "max"), **attrs)
+            return function(
+                x, initial=getattr(jnp.iinfo(x.dtype), "min" if is_max else "max"), **attrs
+            )
         least, most = (False, True) if x.dtype == bool else (-jnp.inf, jnp.inf)
         return function(x, initial=least if is_max else most, **attrs)
 
@@ -62,8 +64,12 @@ for _name, _function in _REDUCTIONS.items():
 
 
 def _position_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    def position(x: jax.Array, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
-        found = function(jnp.flip(x, axis) if select_last_index else x, axis, keepdims=bool(keepdims))
+    def position(
+        x: jax.Array, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+    ) -> Any:
+        found = function(
+            jnp.flip(x, axis) if select_last_index else x, axis, keepdims=bool(keepdims)
+        )
         return (x.shape[axis] - 1 - found if select_last_index else found).astype("int64")
 
     return in_jax(position)

@@ -65,9 +65,15 @@ def _resize(
     return x
 
 
-def _sources(length: Any, size: Any, mode: str, scale: float | None, start: float, end: float) -> Any:
+def _sources(
+    length: Any, size: Any, mode: str, scale: float | None, start: float, end: float
+) -> Any:
     """Where each of ``size`` results lies among ``length`` elements."""
-    i, length, size = jnp.arange(size, dtype=float), jnp.asarray(length, float), jnp.asarray(size, float)
+    i, length, size = (
+        jnp.arange(size, dtype=float),
+        jnp.asarray(length, float),
+        jnp.asarray(size, float),
+    )
     wide = size if scale is None else length * scale
     if mode in ("align_corners", _CROP):
         spread = quotient(i * (end - start) * (length - 1), jnp.maximum(size - 1, 1))

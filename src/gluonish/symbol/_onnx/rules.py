@@ -94,7 +94,7 @@ RULES: dict[str, Rule] = {}
 
 
 def rule(*names: str, values: str = "", **choices: Collection[Any]) -> Callable[[Any], Any]:
-    """Enrol a function of arrays for these operators. One that has a keyword ``outputs`` gets their count."""
+    """Enrol a function of arrays for these operators. A keyword ``outputs`` gets their count."""
 
     def enrol(function: Any) -> Any:
         for name in names:

@@ -67,7 +67,7 @@ def _steps(start: jax.Array, delta: jax.Array, *, count: int, dtype: Any) -> jax
 @rule("EyeLike", dtype=DTYPES)
 @in_jax
 def _eye(x: jax.Array, *, dtype: int = 0, k: int = 0) -> jax.Array:
-    return jnp.eye(*x.shape, k=k, dtype=dtype_for(dtype) if dtype else x.dtype)
+    return jnp.eye(x.shape[0], x.shape[1], k, dtype=dtype_for(dtype) if dtype else x.dtype)
 
 
 def reshaped(x: Any, shape: Sequence[Any]) -> Any:
@@ -166,7 +166,7 @@ def padded(x: jax.Array, value: Any, *, widths: Any, mode: str = "constant") -> 
     """``x`` with so many elements before and after along each axis. Negative counts cut."""
     value = jnp.asarray(0 if value is None else value).astype(x.dtype).reshape(())
     if mode == "constant":
-        return jax.lax.pad(x, value, [(*ends, 0) for ends in widths])
+        return jax.lax.pad(x, value, [(a, b, 0) for a, b in widths])
     x = jax.lax.pad(x, value, [(min_dim(a, 0), min_dim(b, 0), 0) for a, b in widths])
     return jnp.pad(x, [(max_dim(a, 0), max_dim(b, 0)) for a, b in widths], mode)
 

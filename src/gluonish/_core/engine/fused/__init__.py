@@ -33,4 +33,6 @@ def fuse(graph: Graph, physical: Physical, updates: Mapping[int, int], level: Op
 
     made_of = graph, list(updates.items()), level
     executable, (plan, steps) = load_or_compile(made_of, device, compile_graph)
-    return Fused(plan, executable, physical, Prepacking(steps, len(graph.inputs)) if steps else None)
+    return Fused(
+        plan, executable, physical, Prepacking(steps, len(graph.inputs)) if steps else None
+    )

@@ -21,7 +21,7 @@ from gluonish._core.ir.array_type import array_type, as_dtype, as_shape
 from gluonish._core.ir.graph import Graph, Port
 from gluonish._core.ir.lowering import inline
 from gluonish._core.runtime.device import Device, current_device
-from gluonish._core.tracing import nests
+from gluonish._core.tracing import nests, widening
 from gluonish._core.tracing.array import Array, default_kind, wrap
 from gluonish._core.tracing.capture import Trace
 from gluonish._export.dynamic_dims import Signature, Tracer
@@ -47,13 +47,15 @@ def trace_model(
     """Trace ``block`` in inference mode, for inputs like these or like those of its last call."""
     arguments, signature = _last_call(block) if inputs is None else _described(block, inputs)
     names = _input_names(block, input_names, len(signature))
+    if dynamic_axes is None and (own := getattr(block, "_dynamic_axes", None)):
+        dynamic_axes = dict(zip(names, own, strict=True))
     axes = None if dynamic_axes is None else _axes(dynamic_axes, names, signature)
     casts = {"casts": _no_casts} if remove_amp_cast else {}
 
     def trace(signature: Signature) -> Trace:
         try:
             modes = scope(capture=None, recording=False, training=False, in_block=True, **casts)
-            with modes, as_it_runs(block):
+            with modes, as_it_runs(block), widening.rounding():
                 return tracing(block, arguments, signature)
         except MXNetError as error:
             block._locate(error)

@@ -13,7 +13,7 @@ from gluonish import initializer
 from gluonish._core.base.errors import MXNetValueError, check_choice
 from gluonish._core.base.files import PathLike
 from gluonish._core.tracing.dispatch import invoke
-from gluonish._ops.nn.dense import fully_connected, known_ids
+from gluonish._ops.nn.dense import known_ids
 from gluonish.gluon import nn
 from gluonish.gluon._lora import merged_weight
 from gluonish.gluon.model_zoo import _hub
