@@ -9,7 +9,7 @@ ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
-.PHONY: hub record-hub bench-hub bench-serving quantized record-quantized record-onnx
+.PHONY: hub record-hub bench-hub bench-serving quantized record-quantized record-onnx onnx-import
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -78,6 +78,9 @@ quantized: .venv/installed-dev .oracles/ecosystem-mxnet/installed
 record-quantized: .oracles/mxnet-1.9.1/installed
 	.oracles/mxnet-1.9.1/bin/python tests/quantization/on_mxnet.py small tests/fixtures/quantized.npz
 
+onnx-import: .venv/installed-dev
+	$(BIN)/python -m tests.onnx_import.published
+
 record-onnx: .oracles/torch/installed
 	.oracles/torch/bin/python tests/onnx_import/on_torch.py
 
@@ -126,7 +129,7 @@ bench-programs: .venv/installed .oracles/mxnet-1.9.1/installed bytecode \
 		.oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
 	$(BIN)/python -m benchmarks.whole_programs $(ONLY)
 
-bench-serving: .venv/installed-dev .oracles/mxnet-1.9.1/installed
+bench-serving: .venv/installed-dev .venv/installed-tutorials .oracles/mxnet-1.9.1/installed
 	$(BIN)/python -m benchmarks.serving $(ONLY)
 
 bench-hub: .venv/installed-tutorials .oracles/torch/installed bytecode

@@ -27,6 +27,8 @@ nav: # scripts/site_hooks.py adds the tutorials and the API reference
       - Estimator: estimator.md
       - distributed.md
       - export.md
+      - onnx-import.md
+      - serving.md
       - jax.md
       - Debugging: debugging.md
       - profiling.md

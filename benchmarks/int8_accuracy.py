@@ -49,7 +49,9 @@ def main(folder):
     print(f"float32: {accuracy(net, test):.2f}%")
     for mode in ("none", "naive", "entropy"):
         options = {"calib_mode": mode, "num_calib_examples": CALIBRATION}
-        print(f"{mode}: {accuracy(quantization.quantize_net(net, calib_data=train, **options), test):.2f}%")
+        print(
+            f"{mode}: {accuracy(quantization.quantize_net(net, calib_data=train, **options), test):.2f}%"
+        )
 
 
 if __name__ == "__main__":

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers import CORES, Worker, in_process_of, mxnet_for
+from benchmarks.peers import CORES, Worker, in_process_of, megabytes, mxnet_for
 
 SHAPES = {"resnet50": (3, 224, 224), "mobilenet": (3, 224, 224), "bert": (128, 768)}
+LANGUAGE_MODELS = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 RUNTIMES = ("gluonish", "onnxruntime", "mxnet-1.9.1")
 ROUNDS, REQUESTS, BATCH, CLIENTS = 5, 40, 16, 4
 LAYERS, HEADS, UNITS = 12, 12, 768
@@ -158,13 +159,37 @@ def measure(model, folder):
     return {tuple(worker.name.split()[:3:2]): x for worker, x in times.items()}
 
 
+def decode(implementation, name, dtype):
+    """Tokens a second, and the megabytes that the process has gained since before loading."""
+    from gluonish.contrib.quantization import quantize_weights
+    from gluonish.gluon.model_zoo import from_pretrained
+
+    before, rates = megabytes("RssAnon"), []
+    net = from_pretrained(name)
+    net.hybridize()
+    if dtype == "int8":
+        quantize_weights(net)
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        (tokens,) = net.generate(np.array([[464, 2068, 7586, 1000, 318, 257]]), 64)
+        rates.append(len(tokens) / (time.perf_counter() - start))
+    return np.median(rates), megabytes("RssAnon") - before
+
+
+def compare_decoding():
+    for name in LANGUAGE_MODELS:
+        for dtype in ("float32", "int8"):
+            rate, memory = in_process_of("gluonish", decode, name, dtype)
+            print(f"{name} in {dtype}: {rate:.0f} tokens a second in {memory} MB")
+
+
 def main(models):
     print(
         "| model | runtime | dtype | median, ms | 99th percentile | per second |\n"
         + "|---" * 6
         + "|"
     )
-    for model in models:
+    for model in (name for name in models if name != "decode"):
         with tempfile.TemporaryDirectory() as folder:
             for (runtime, dtype), times in measure(model, folder).items():
                 median, worst = 1000 * np.percentile(times.pop("one"), [50, 99])
@@ -172,10 +197,12 @@ def main(models):
                 print(
                     f"| {model} | {runtime} | {dtype} | {median:.1f} | {worst:.1f} | {rate:.1f} |"
                 )
+    if "decode" in models:
+        compare_decoding()
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] and sys.argv[1] in RUNTIMES:
         serve(*sys.argv[1:])
     else:
-        main(sys.argv[1:] or SHAPES)
+        main(sys.argv[1:] or [*SHAPES, "decode"])

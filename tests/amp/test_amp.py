@@ -267,7 +267,10 @@ def test_a_converted_model_takes_and_gives_float32(half):
     shapes, _, state_shapes = graph.infer_shape(data=(2, 4))
     arguments, states = (
         {name: nd.random.uniform(0.1, 1, shape) for name, shape in zip(*pair, strict=True)}
-        for pair in ((graph.list_arguments(), shapes), (graph.list_auxiliary_states(), state_shapes))
+        for pair in (
+            (graph.list_arguments(), shapes),
+            (graph.list_auxiliary_states(), state_shapes),
+        )
     )
     data = {"data": arguments.pop("data")}
 

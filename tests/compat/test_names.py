@@ -28,16 +28,16 @@ EXPLAINED = r"gluonish does not support mxnet\.\S+ .+ See docs/compatibility.md"
     ("statement", "error"),
     [
         ("mx.rtc", AttributeError),
-        ("mx.nd.contrib.quantized_conv", AttributeError),
+        ("mx.nd.contrib.intgemm_maxabsolute", AttributeError),
         ("mx.base._LIB", AttributeError),
-        ("mx.sym.contrib.quantize", AttributeError),
+        ("mx.sym.contrib.quantized_reshape", AttributeError),
         ("import mxnet.tvmop.space", ImportError),
         ("import gluonish.library", ImportError),
         ("from mxnet import rtc", ImportError),
-        ("from mxnet.contrib import quantization", ImportError),
+        ("from mxnet.contrib import tensorrt", ImportError),
         ("from mxnet.rtc import CudaModule", ImportError),
         ("from mxnet.base import check_call", ImportError),
-        ("from gluonish.ndarray.contrib import quantize", ImportError),
+        ("from gluonish.ndarray.contrib import quantized_reshape", ImportError),
     ],
 )
 def test_an_unsupported_name_says_so(statement, error):

@@ -38,7 +38,9 @@ def on_each(request, guards, monkeypatch):
     other = PROCESSORS[request.param][0]
     if other[3:] != host()[3:]:
         monkeypatch.setattr(dots, "_add_dots_of_bytes", emulated)
-    with targeting(host()._replace(lanes=other.lanes, registers=other.registers, factors=other.factors)):
+    with targeting(
+        host()._replace(lanes=other.lanes, registers=other.registers, factors=other.factors)
+    ):
         yield
 
 
@@ -50,7 +52,9 @@ def sums_of(x, weight, stride, dilate, pad, groups):
     """For an image (batch, *size, channels) and a weight (filter, input, *kernel)."""
     x = np.pad(x.astype(int), [(0, 0), *((p, p) for p in pad), (0, 0)])
     kernel = weight.shape[2:]
-    counts = [(n - d * (k - 1) - 1) // s + 1 for n, k, s, d in zip(x.shape[1:], kernel, stride, dilate)]  # noqa: B905
+    counts = [
+        (n - d * (k - 1) - 1) // s + 1 for n, k, s, d in zip(x.shape[1:], kernel, stride, dilate)
+    ]
     total = 0
     for tap in itertools.product(*map(range, kernel)):
         cuts = (slice(i * d, None, s) for i, d, s in zip(tap, dilate, stride, strict=True))
@@ -62,7 +66,13 @@ def sums_of(x, weight, stride, dilate, pad, groups):
 
 def problems(random):
     """Images, weights and windows: dense, grouped and depthwise, with ragged sizes."""
-    for rank, groups, inputs, filters in (0, 1, 70, 37), (2, 1, 3, 20), (1, 2, 5, 9), (2, 19, 1, 1), (3, 1, 8, 65):
+    for rank, groups, inputs, filters in (
+        (0, 1, 70, 37),
+        (2, 1, 3, 20),
+        (1, 2, 5, 9),
+        (2, 19, 1, 1),
+        (3, 1, 8, 65),
+    ):
         kernel, stride, dilate = (tuple(random.integers(1, n, rank).tolist()) for n in (4, 3, 3))
         pad = tuple(random.integers(0, 3, rank).tolist())
         size = random.integers(1, 3 if rank else 15), *random.integers(5, 8, rank), groups * inputs
@@ -116,7 +126,10 @@ def test_results_are_finished(guards, dtype, activation, function):
         expected = 2 * function((sums + offset) * multiplier + residual / 2)
         if dtype != "float32":
             expected = np.rint(expected).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-        for found in on_kernels(products.product, *inputs, **attrs), products.product(*inputs, **attrs):
+        for found in (
+            on_kernels(products.product, *inputs, **attrs),
+            products.product(*inputs, **attrs),
+        ):
             np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -157,7 +170,12 @@ def test_ranges_hold_every_element(processor):
 @pytest.mark.parametrize("rows", [1, 3, 20])
 def test_a_weight_in_int8_is_read_as_floats(processor, rows):
     random = np.random.default_rng(rows)
-    x, weight = random.standard_normal((rows, 70), "float32"), random.integers(-127, 128, (37, 70), "int8")
+    x, weight = (
+        random.standard_normal((rows, 70), "float32"),
+        random.integers(-127, 128, (37, 70), "int8"),
+    )
     steps, bias = random.random((2, 37), "float32")
     found = on_kernels(products.weight_only_dense, x, weight, steps, bias, flatten=True)
-    np.testing.assert_allclose(found, x @ (weight * steps[:, None].astype(float)).T + bias, atol=1e-3)
+    np.testing.assert_allclose(
+        found, x @ (weight * steps[:, None].astype(float)).T + bias, atol=1e-3
+    )

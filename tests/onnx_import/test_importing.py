@@ -46,7 +46,9 @@ def assert_agree(found, expected, tolerance=1e-5):
 
 def written(tmp_path, text, opset=17, **arrays):
     model = parse_model(f'<ir_version: 8, opset_import: ["" : {opset}, "mine" : 1]> {text}')
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in arrays.items())
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(x, name) for name, x in arrays.items()
+    )
     onnx.save(model, tmp_path / "m.onnx")
     return tmp_path / "m.onnx"
 
@@ -107,7 +109,12 @@ def test_exported_dense_layers_are_those_that_onnxruntime_quantizes_and_fuses(tm
     from onnxruntime.quantization import quantize_dynamic
 
     net = nn.HybridSequential()
-    net.add(nn.Dense(256, flatten=False), nn.GELU(), nn.Dense(256, flatten=False), nn.GELU(approximation="tanh"))
+    net.add(
+        nn.Dense(256, flatten=False),
+        nn.GELU(),
+        nn.Dense(256, flatten=False),
+        nn.GELU(approximation="tanh"),
+    )
     net.initialize()
     file = net.export(tmp_path / "m", format="onnx", inputs=(2, 7, 256))
     quantize_dynamic(file, small := tmp_path / "q.onnx")
@@ -118,7 +125,9 @@ def test_exported_dense_layers_are_those_that_onnxruntime_quantizes_and_fuses(tm
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "fast.onnx")
     onnxruntime.InferenceSession(file, options)
-    assert {"BiasGelu", "FastGelu"} <= {x.op_type for x in onnx.load(tmp_path / "fast.onnx").graph.node}
+    assert {"BiasGelu", "FastGelu"} <= {
+        x.op_type for x in onnx.load(tmp_path / "fast.onnx").graph.node
+    }
 
 
 SPELT_OUT = """
@@ -151,7 +160,9 @@ def test_patterns_are_found_only_where_they_are_and_shapes_are_folded(axis, tmp_
     net, inputs = import_to_gluon(file), [RANDOM.standard_normal((2, 3, 4), "float32")]
     assert_agree(on_block(net, inputs), on_runtime(file, inputs))
     operators = {node.op.name for node in net._symbol._nodes()}
-    assert ("_onnx_LayerNormalization" in operators) == (axis == -1) and "_onnx_Shape" not in operators
+    assert ("_onnx_LayerNormalization" in operators) == (
+        axis == -1
+    ) and "_onnx_Shape" not in operators
     assert {*net.collect_params()} == {"gamma", "beta"}
 
 
@@ -172,7 +183,9 @@ def test_loops_and_branches_read_what_is_around_them(tmp_path):
     }"""
     file = written(tmp_path, text, w=onp.float32([2, 3]))
     symbol, arguments, _ = import_model(file)
-    net = gluon.SymbolBlock(mx.sym.load_json(symbol.tojson()), [mx.sym.var("x"), mx.sym.var("count")])
+    net = gluon.SymbolBlock(
+        mx.sym.load_json(symbol.tojson()), [mx.sym.var("x"), mx.sym.var("count")]
+    )
     net.load_dict(arguments)
     for count in 2, 5:
         inputs = [onp.float32([1, 2]), onp.array(count)]
@@ -187,7 +200,9 @@ def test_every_unsupported_node_is_listed(tmp_path, capsys):
         y = Pad <mode = "mirror"> (b, pads)
     }"""
     file = written(tmp_path, text, pads=onp.zeros(4, int))
-    with pytest.raises(MXNetError, match=r"(?s)m\.onnx.*Magic node 'a'.*Like node 'b'.*Pad node 'y': mode='mirror'"):
+    with pytest.raises(
+        MXNetError, match=r"(?s)m\.onnx.*Magic node 'a'.*Like node 'b'.*Pad node 'y': mode='mirror'"
+    ):
         import_model(file)
     assert _cli.main(["inspect", str(file)]) == 0 and "Magic node 'a'" in capsys.readouterr().out
 

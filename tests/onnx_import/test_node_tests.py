@@ -22,7 +22,9 @@ def numeric_cases():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     ends = lambda graph: (*graph.input, *graph.output)  # noqa: E731
-    return [x for x in cases if all(v.type.tensor_type.elem_type in PLAIN for v in ends(x.model.graph))]
+    return [
+        x for x in cases if all(v.type.tensor_type.elem_type in PLAIN for v in ends(x.model.graph))
+    ]
 
 
 def as_numpy(x):
@@ -33,7 +35,9 @@ def check(case, net):
     for inputs, outputs in case.data_sets:
         found = net(*(np.array(x, x.dtype) for x in map(as_numpy, inputs)))
         for x, wanted in zip(found if type(found) is list else [found], outputs, strict=True):
-            onp.testing.assert_allclose(x.asnumpy(), as_numpy(wanted), case.rtol, case.atol, strict=True)
+            onp.testing.assert_allclose(
+                x.asnumpy(), as_numpy(wanted), case.rtol, case.atol, strict=True
+            )
 
 
 def test_nine_in_ten_pass_and_none_is_wrong(tmp_path):

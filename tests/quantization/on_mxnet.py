@@ -44,7 +44,9 @@ class Detector(nn.HybridBlock):
         super().__init__()
         first = unit(8, 3), nn.MaxPool2D(3, 2, ceil_mode=True), nn.Conv2D(12, 3, activation="relu")
         self.stages = stack(stack(*first), unit(16, 3, 2, padding=2, dilation=2))
-        self.classes, self.boxes = (stack(*(nn.Conv2D(n, 3, padding=1) for _ in "ab")) for n in (6, 8))
+        self.classes, self.boxes = (
+            stack(*(nn.Conv2D(n, 3, padding=1) for _ in "ab")) for n in (6, 8)
+        )
 
     def hybrid_forward(self, F, x):
         found = []
@@ -61,7 +63,9 @@ class Encoder(nn.HybridBlock):
     def __init__(self, units, heads):
         super().__init__()
         self.heads = heads
-        self.qkv, self.out, self.up, self.down = (nn.Dense(n * units, flatten=False) for n in (3, 1, 4, 1))
+        self.qkv, self.out, self.up, self.down = (
+            nn.Dense(n * units, flatten=False) for n in (3, 1, 4, 1)
+        )
         self.first, self.second, self.gelu = nn.LayerNorm(), nn.LayerNorm(), nn.GELU()
 
     def hybrid_forward(self, F, x):
@@ -75,14 +79,19 @@ class Encoder(nn.HybridBlock):
 def bert(units, heads, layers):
     steps_first = nn.HybridLambda(lambda F, x: F.swapaxes(x, 0, 1))
     encoders = (Encoder(units, heads) for _ in range(layers))
-    return stack(nn.Embedding(50, units), steps_first, *encoders, nn.Dense(8, "tanh", flatten=False))
+    return stack(
+        nn.Embedding(50, units), steps_first, *encoders, nn.Dense(8, "tanh", flatten=False)
+    )
 
 
 PICTURES, TOKENS = (2, 3, 24, 24), (3, 10)
 NETWORKS = {
     "small": {
         "resnet": (lambda: vision.ResNetV1(vision.BottleneckV1, [1, 2], [8, 16, 32], 10), PICTURES),
-        "resnet-v2": (lambda: vision.ResNetV2(vision.BasicBlockV2, [1, 1], [4, 4, 8], 10), PICTURES),
+        "resnet-v2": (
+            lambda: vision.ResNetV2(vision.BasicBlockV2, [1, 1], [4, 4, 8], 10),
+            PICTURES,
+        ),
         "mobilenet": (mobilenet, PICTURES),
         "ssd": (Detector, PICTURES),
         "bert": (lambda: bert(16, 2, 2), TOKENS),
@@ -164,7 +173,10 @@ def _made_up(name, shape):
 def run(prefix):
     net = SymbolBlock.imports(f"{prefix}-symbol.json", "data", f"{prefix}-0000.params")
     outputs = net(mx.nd.array(np.load(f"{prefix}-data.npy")))
-    np.savez(f"{prefix}-outputs.npz", *(y.asnumpy() for y in (outputs if type(outputs) is list else [outputs])))
+    np.savez(
+        f"{prefix}-outputs.npz",
+        *(y.asnumpy() for y in (outputs if type(outputs) is list else [outputs])),
+    )
 
 
 def run_exactly(prefixes):
@@ -187,7 +199,9 @@ def record(size, target):
         run(prefix)
     run_exactly([prefix for prefix in inputs if not prefix.endswith("float")])
     files = (path for prefix in inputs for path in Path().glob(f"{prefix}-*"))
-    np.savez_compressed(target, **{path.name: np.frombuffer(path.read_bytes(), "u1") for path in files})
+    np.savez_compressed(
+        target, **{path.name: np.frombuffer(path.read_bytes(), "u1") for path in files}
+    )
 
 
 if __name__ == "__main__":

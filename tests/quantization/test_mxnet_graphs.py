@@ -12,7 +12,9 @@ import pytest
 import gluonish as mx
 from gluonish._core.engine import policy
 
-RECORDED = os.environ.get("QUANTIZED_GRAPHS") or Path(__file__).parents[1] / "fixtures/quantized.npz"
+RECORDED = (
+    os.environ.get("QUANTIZED_GRAPHS") or Path(__file__).parents[1] / "fixtures/quantized.npz"
+)
 with np.load(RECORDED) as archive:
     NAMES = [x.removesuffix("-symbol.json") for x in archive if x.endswith("-symbol.json")]
 

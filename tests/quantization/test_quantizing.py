@@ -14,7 +14,6 @@ from gluonish.contrib import quantization
 from gluonish.gluon import nn
 from gluonish.gluon.model_zoo import from_pretrained, vision
 
-
 FOLDER = Path(__file__).parents[1] / "fixtures" / "hub"
 
 
@@ -26,7 +25,9 @@ def resnet():
 
 
 def error_of(found, expected):
-    return float(onp.abs(found.asnumpy() - expected.asnumpy()).max() / onp.abs(expected.asnumpy()).max())
+    return float(
+        onp.abs(found.asnumpy() - expected.asnumpy()).max() / onp.abs(expected.asnumpy()).max()
+    )
 
 
 def layers_of(net):
@@ -49,7 +50,9 @@ def test_a_quantized_block_agrees_and_saves(mode, dialect, tmp_path):
         assert operators_of(made).count("_contrib_quantize_v2") == 2
     assert error_of(net(x), expected) < 1e-5
     made.export(tmp_path / "m")
-    loaded = gluon.SymbolBlock.imports(tmp_path / "m-symbol.json", "data", tmp_path / "m-0000.params")
+    loaded = gluon.SymbolBlock.imports(
+        tmp_path / "m-symbol.json", "data", tmp_path / "m-0000.params"
+    )
     assert error_of(loaded(x), found) == error_of(pickle.loads(pickle.dumps(made))(x), found) == 0
     assert error_of(made(x[:3, :, :20]), net(x[:3, :, :20])) < 0.1
 
@@ -60,7 +63,9 @@ def test_weights_are_packed_once_and_again_when_they_change(monkeypatch, tier):
     net.initialize()
     made = quantization.quantize_net(net, calib_data=[x], calib_mode="naive")
     before, run, calls = made(x), prepacking.execution.run, []
-    monkeypatch.setattr(prepacking.execution, "run", lambda *xs: calls.append(xs[0].op.name) or run(*xs))
+    monkeypatch.setattr(
+        prepacking.execution, "run", lambda *xs: calls.append(xs[0].op.name) or run(*xs)
+    )
     made(x).wait_to_read()
     made(x[:2]).wait_to_read()
     assert "_pack_weight" not in calls
@@ -81,7 +86,9 @@ def test_weights_are_packed_once_and_again_when_they_change(monkeypatch, tier):
 def test_excluded_layers_stay_in_floats(options, left):
     net, x = resnet()
     made = quantization.quantize_net(net, calib_data=[x], calib_mode="naive", **options)
-    assert [name for name in operators_of(made) if name in ("Convolution", "FullyConnected")] == left
+    assert [
+        name for name in operators_of(made) if name in ("Convolution", "FullyConnected")
+    ] == left
     assert error_of(made(x), net(x)) < 0.06
 
 
@@ -97,7 +104,10 @@ def test_each_row_can_have_its_own_scale():
     net.initialize()
     net.weight.set_data(np.random.normal(size=(2, 64)) * np.array([[1000], [1]]))
     errors = [
-        error_of(quantization.quantize_net_v2(net, "auto", "full", how, calib_data=[x])(x)[:, 1], net(x)[:, 1])
+        error_of(
+            quantization.quantize_net_v2(net, "auto", "full", how, calib_data=[x])(x)[:, 1],
+            net(x)[:, 1],
+        )
         for how in ("channel-wise", "tensor-wise")
     ]
     assert errors[0] < 0.03 < 0.5 < errors[1]
@@ -109,7 +119,10 @@ def test_entropy_passes_over_an_outlier():
     spoilt = x.copy()
     spoilt[-1, 0] = 100
     errors = [
-        error_of(quantization.quantize_net(net, calib_data=np.split(spoilt, 4), calib_mode=mode)(x), net(x))
+        error_of(
+            quantization.quantize_net(net, calib_data=np.split(spoilt, 4), calib_mode=mode)(x),
+            net(x),
+        )
         for mode in ("entropy", "naive")
     ]
     assert errors[0] < errors[1] / 4
@@ -154,7 +167,9 @@ def predictions(data, symbol, *arrays):
 def test_a_symbol_is_quantized_whole_or_in_two_steps(model):
     module, data = model
     given = module.symbol, *module.get_params()
-    whole = quantization.quantize_model(*given, calib_data=data, calib_mode="naive", quantize_mode="full")
+    whole = quantization.quantize_model(
+        *given, calib_data=data, calib_mode="naive", quantize_mode="full"
+    )
     assert "_contrib_quantized_concat" in whole[0].tojson()
     assert 0 < error_of(expected := predictions(data, *whole), module.predict(data)) < 0.03
 
@@ -162,7 +177,12 @@ def test_a_symbol_is_quantized_whole_or_in_two_steps(model):
     assert error_of(predictions(data, *halfway), expected) < 0.03
     module._exec_group.execs[0].set_monitor_callback(collector.collect, monitor_all=True)
     module.predict(data)
-    assert error_of(predictions(data, *quantization.calib_graph(*halfway, collector, "naive")), expected) < 0.01
+    assert (
+        error_of(
+            predictions(data, *quantization.calib_graph(*halfway, collector, "naive")), expected
+        )
+        < 0.01
+    )
 
 
 def test_mistakes_are_named():
@@ -172,7 +192,10 @@ def test_mistakes_are_named():
         ({"data_shapes": [x.shape], "calib_mode": "naive"}, "needs calib_data"),
         ({"calib_data": x}, "list of batches"),
         ({"calib_data": []}, "no batches"),
-        ({"calib_data": [x], "calib_mode": "naive", "quantized_dtype": "uint8"}, "data has negative"),
+        (
+            {"calib_data": [x], "calib_mode": "naive", "quantized_dtype": "uint8"},
+            "data has negative",
+        ),
         ({"calib_data": [x * onp.nan], "calib_mode": "entropy"}, "not finite"),
         ({"calib_data": [x], "exclude_layers": "output"}, "list of strings"),
     ):
@@ -202,7 +225,9 @@ def test_a_models_weights_are_kept_in_int8(name, dynamic, tmp_path):
     for parameter in other.collect_params().values():
         parameter.set_data(0 * parameter.data())
     other.load_parameters(tmp_path / "m.safetensors")
-    assert error_of(other(ids), found) < 0.01 > error_of(pickle.loads(pickle.dumps(net))(ids), found)
+    assert (
+        error_of(other(ids), found) < 0.01 > error_of(pickle.loads(pickle.dumps(net))(ids), found)
+    )
     with pytest.raises(MXNetError, match="save_parameters"):
         net.save_pretrained(tmp_path)
 
@@ -220,5 +245,7 @@ def test_shared_and_excluded_weights(dialect, tmp_path):
     net.hybridize()
     assert 0 < error_of(found := net(ids), expected) < 0.03
     net.export(tmp_path / "m")
-    loaded = gluon.SymbolBlock.imports(tmp_path / "m-symbol.json", "data", tmp_path / "m-0000.params")
+    loaded = gluon.SymbolBlock.imports(
+        tmp_path / "m-symbol.json", "data", tmp_path / "m-0000.params"
+    )
     assert error_of(loaded(ids), found) < 1e-5

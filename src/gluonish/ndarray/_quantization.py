@@ -181,7 +181,9 @@ def integer_layer(
     last = target.scale() if isinstance(target, Range) and not is_scaled else None
     if result is INT32:
         target = range_of_sums(x, ends[1])
-        multiplier, last = (multiplier, last) if residual is not None or activation else (None, None)
+        multiplier, last = (
+            (multiplier, last) if residual is not None or activation else (None, None)
+        )
     factor = None
     if isinstance(residual, Quantized):
         if is_scaled and residual.data.dtype != target.dtype:

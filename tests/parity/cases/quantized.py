@@ -38,7 +38,10 @@ for dtype in ("int8", "uint8", "auto"):
     )
 cases.function("quantize_v2/integers", lambda x: C.quantize_v2(x), SIGNED)
 cases.function(
-    "quantize", lambda *xs: [C.quantize(*xs, t) for t in ("int8", "uint8")], normal(3, 7), *ends(-1, 2)
+    "quantize",
+    lambda *xs: [C.quantize(*xs, t) for t in ("int8", "uint8")],
+    normal(3, 7),
+    *ends(-1, 2),
 )
 for name, x, own in (("int8", SIGNED, ends(-2, 1)), ("uint8", UNSIGNED, ends(0, 3))):
     cases.function(f"dequantize/{name}", C.dequantize, x, *own)
@@ -51,13 +54,17 @@ for name, x, own in (("int8", SIGNED, ends(-2, 1)), ("uint8", UNSIGNED, ends(0, 
     )
     cases.function(
         f"batch_norm/{name}",
-        lambda *xs: C.dequantize(*C.quantized_batch_norm(*xs, fix_gamma=False, min_calib_range=-2, max_calib_range=4)),
+        lambda *xs: C.dequantize(
+            *C.quantized_batch_norm(*xs, fix_gamma=False, min_calib_range=-2, max_calib_range=4)
+        ),
         *(x, normal(3), normal(3), normal(3), onp.array([1, 2, 3], "float32"), *own),
         tolerance=ONE_STEP,
     )
     cases.function(
         f"add/{name}",
-        lambda *xs: C.dequantize(*C.quantized_elemwise_add(*xs, min_calib_range=0, max_calib_range=5)),
+        lambda *xs: C.dequantize(
+            *C.quantized_elemwise_add(*xs, min_calib_range=0, max_calib_range=5)
+        ),
         *(x, x[::-1], *own, *ends(0, 1.7)),
         tolerance=ONE_STEP,
     )
@@ -71,7 +78,9 @@ for name, x, own in (("int8", SIGNED, ends(-2, 1)), ("uint8", UNSIGNED, ends(0, 
         f"conv/{name}",
         lambda *xs: C.quantized_conv(*xs, kernel=(4, 5), num_filter=2, no_bias=True)[0],
         *(x, SIGNED, *own, *ends(-1, 1)),
-        reference=lambda x, w, *_: onp.einsum("nchw,fchw->nf", x, w, dtype="int32")[..., None, None],
+        reference=lambda x, w, *_: onp.einsum("nchw,fchw->nf", x, w, dtype="int32")[
+            ..., None, None
+        ],
     )
 cases.function("act", lambda *xs: C.quantized_act(*xs, act_type="relu"), SIGNED, *ends(-2, 1))
 cases.function(
@@ -106,7 +115,9 @@ cases.function(
     reference=lambda x: [onp.rint(x * 50 + 50).clip(0, 255).astype("uint8"), *ends(50, 50)],
 )
 HISTOGRAM = [x.astype("float32") for x in onp.histogram(rng.randn(100_000), 8001, (-5, 5))]
-cases.function("calibrate_entropy", lambda *xs: C.calibrate_entropy(*xs)[0], *HISTOGRAM, tolerance=1e-3)
+cases.function(
+    "calibrate_entropy", lambda *xs: C.calibrate_entropy(*xs)[0], *HISTOGRAM, tolerance=1e-3
+)
 
 
 def in_int8(x, weight, bias, how):

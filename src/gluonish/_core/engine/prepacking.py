@@ -77,4 +77,6 @@ def packed(call: Call, operands: list[Any]) -> list[Value]:
         device = call.physical.jax_device
         copies = [backend.transfer(x, device, copy=True) for x in results]
         entry = known[call] = list(map(weakref.ref, others)), list(map(Value, call.outputs, copies))
+        for value in entry[1]:
+            value.sent = True
     return entry[1]

@@ -229,15 +229,20 @@ class Trace:
         return other
 
     @functools.cached_property
-    def _prepacked(self) -> tuple[Call, Prepacking]:
-        """The call without the nodes that only rearrange weights, so that no tier repeats their work."""
+    def _prepacked(self) -> tuple[Call, Prepacking, list[int]]:
+        """The call without the nodes that only rearrange weights, so that no tier repeats their work.
+
+        The list has the positions of its inputs, among the original ones and those nodes' results.
+        """
         call, captured = self._call, self.captured
         count, graph = len(call.operands), captured.graph
         rest, steps = split_prepacking(Graph(graph.inputs[:count], graph.outputs))
-        shorter = Graph([*rest.inputs, *graph.inputs[count:]], graph.outputs)
+        read = [i for i, x in enumerate(rest.inputs) if call.writes or x in rest.readers]
+        ports = [rest.inputs[i] for i in read]
+        shorter = Graph([*ports, *graph.inputs[count:]], graph.outputs)
         attrs = {"captured": Captured(shorter, captured.draws, captured.writes, captured.owner)}
-        made = Call(call.op, {**call.attrs, **attrs}, [x.type for x in rest.inputs], call.device)
-        return made, Prepacking(steps, count)
+        made = Call(call.op, {**call.attrs, **attrs}, [x.type for x in ports], call.device)
+        return made, Prepacking(steps, count), read
 
     def would_miss_writes(self, arguments: Sequence[Array]) -> bool:
         """Whether an argument shares memory with another input, and one of the two is written.
@@ -268,8 +273,8 @@ class Trace:
             if state.recording and values[position].is_tracked and position not in call.states:
                 raise in_place_error()
         if self._prepacks and state.capture is None and not state.recording:
-            call, prepacking = self._prepacked
-            values += prepacking.results(values)
+            call, prepacking, read = self._prepacked
+            values = list(map([*values, *prepacking.results(values)].__getitem__, read))
         outputs = (
             apply_to(state, call, inputs, values) if call.writes else apply(state, call, values)
         )

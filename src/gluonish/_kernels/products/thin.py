@@ -29,8 +29,6 @@ from gluonish._kernels.language import (
     where,
     zeros,
 )
-from gluonish._kernels.language.control import CACHE_LINE
-from gluonish._kernels.language.values import BYTES
 from gluonish._kernels.runtime import Out, kernel, threads
 
 _DEEPEST = 2048  # of one running sum, which keeps its digits and its operands in the first cache
@@ -133,10 +131,8 @@ def put_dots(turn: Turn, sides: Sides, tile: tuple[int, int]) -> None:
             sums = [[zeros() for _ in columns] for _ in rows]
             for k, count in vectors(extent.depth):
                 factors = [(b + j * column.b)[k, count] for j in columns]
-                # The processor does not foresee reads that take turns among a few short rows.
-                ahead = (b + (left + tile[1]) * column.b + k * tile[1]).of("i8") + _AHEAD
-                for line in range(0, tile[1] * lanes() * BYTES[b.items], CACHE_LINE):
-                    ahead.prefetch(line)
+                if b.items == "i8":  # whose rows are too short for the processor to foresee
+                    b.prefetch((left + tile[1]) * column.b + k * tile[1] + _AHEAD)
                 for i, totals in zip(rows, sums, strict=True):
                     x = (a + i * row.a)[k, count]
                     for factor, total in zip(factors, totals, strict=True):

@@ -147,7 +147,9 @@ class Classic:
         for name, x, other in zip(node.input, inputs, inputs[::-1], strict=True):
             layer, bias = getattr(x, "node", None), self._importer.array_at(other)
             is_bare = layer and layer.op.name == "FullyConnected" and layer.attrs["no_bias"]
-            fits = layer and is_bare and getattr(bias, "shape", None) == (layer.attrs["num_hidden"],)
+            fits = (
+                layer and is_bare and getattr(bias, "shape", None) == (layer.attrs["num_hidden"],)
+            )
             if layer and fits and self._readers[name] == 1:
                 return self._dense(*layer.inputs, other)
         is_alike = rank > 1 and self._importer.types[node.input[1]][1] == rank

@@ -121,7 +121,9 @@ class _Fuser:
             self._chains[nodes[-1]] = f"quantized_{name}", chain
 
     def _suits(self, layer: SymbolNode) -> bool:
-        given: list[Any] = [node_of(x).is_variable and self._weights.get(name_of(x)) for x in layer.inputs[1:]]
+        given: list[Any] = [
+            node_of(x).is_variable and self._weights.get(name_of(x)) for x in layer.inputs[1:]
+        ]
         if not all(getattr(x, "dtype", None) == np.float32 and x.size for x in given):
             return False
         is_shallow = math.prod(given[0].shape[1:]) < _SHALLOW

@@ -70,7 +70,10 @@ def quantized(
     known = {Port(x): given.get(x.name) for x in nodes if x.is_variable}
     shapes = Inference.from_arrays(nodes, {k: x for k, x in known.items() if x is not None})
     outputs, weights, observed = fused(
-        ports, arrays, choices, lambda port: (is_known(shape := shapes.shape(port)) and shape) or None
+        ports,
+        arrays,
+        choices,
+        lambda port: (is_known(shape := shapes.shape(port)) and shape) or None,
     )
     if collector is not None and data is not None:
         collector.include_layers = list(map(name_of, observed))

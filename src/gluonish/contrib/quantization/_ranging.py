@@ -103,7 +103,9 @@ class _Ranger:
             if is_unsigned and not _is_unsigned(node_of(term[0])):
                 attrs["max_calib_range"] *= 2
             elif not is_unsigned and _is_unsigned(node_of(term[0])):
-                term = new_node(_QUANTIZE, f"{name}_signed", [inputs[-3]], **self._range(name)).outputs
+                term = new_node(
+                    _QUANTIZE, f"{name}_signed", [inputs[-3]], **self._range(name)
+                ).outputs
             inputs = *inputs[:-3], term[0], *inputs[-2:], *term[1:]
         return dataclasses.replace(node, inputs=inputs, attrs=attrs, count=3)
 

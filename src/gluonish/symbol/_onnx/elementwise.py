@@ -19,12 +19,22 @@ _UNARY = {
     **{name.title(): name for name in "ceil cos cosh exp expm1 floor log sin sinh".split()},  # noqa: SIM905
     **{name.title(): name for name in ("sqrt", "tan", "tanh", "reciprocal")},
     **{f"A{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
-    "Abs": "absolute", "Log1p": "log1p", "Neg": "negative", "Not": "logical_not",
-    "IsNaN": "isnan", "BitwiseNot": "invert",
+    "Abs": "absolute",
+    "Log1p": "log1p",
+    "Neg": "negative",
+    "Not": "logical_not",
+    "IsNaN": "isnan",
+    "BitwiseNot": "invert",
 }
 _BINARY = {
-    "Add": "add", "Sub": "subtract", "Mul": "multiply", "Equal": "equal", "Less": "less",
-    "Greater": "greater", "LessOrEqual": "less_equal", "GreaterOrEqual": "greater_equal",
+    "Add": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Equal": "equal",
+    "Less": "less",
+    "Greater": "greater",
+    "LessOrEqual": "less_equal",
+    "GreaterOrEqual": "greater_equal",
     **{name: f"logical_{name.lower()}" for name in ("And", "Or", "Xor")},
     **{f"Bitwise{name}": f"bitwise_{name.lower()}" for name in ("And", "Or", "Xor")},
 }

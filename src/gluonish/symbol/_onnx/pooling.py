@@ -49,7 +49,9 @@ def _pooled(
 
 def _taps(x: jax.Array, windows: Any, value: Any, outside: Any = None) -> list[jax.Array]:
     """For each position in a window, the elements there. ``outside`` lies beyond the padding."""
-    x = jax.lax.pad(x, jnp.asarray(value, x.dtype), [(0, 0, 0)] * 2 + [(w[3][0], w[3][1], 0) for w in windows])
+    x = jax.lax.pad(
+        x, jnp.asarray(value, x.dtype), [(0, 0, 0)] * 2 + [(w[3][0], w[3][1], 0) for w in windows]
+    )
     overhang = [(0, w[1], 0) for w in windows]
     x = jax.lax.pad(
         x, jnp.asarray(value if outside is None else outside, x.dtype), [(0, 0, 0)] * 2 + overhang
