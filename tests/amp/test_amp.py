@@ -283,8 +283,9 @@ def test_a_converted_model_takes_and_gives_float32(half):
     assert narrow == {"first_weight", "first_bias"} and arguments["first_bias"].dtype == onp.float32
     for found, expected in zip(outputs(*converted), outputs(graph, arguments, states), strict=True):
         assert found.dtype == onp.float32 and 0 < (found - expected).abs().max() < 0.05
+    given = dict.fromkeys(graph.list_arguments(), "float32")
     inner = amp.convert_symbol(graph, half, fp32_ops=["relu"]).get_internals()
-    types = dict(zip(inner.list_outputs(), inner.infer_type(data="float32")[1], strict=True))
+    types = dict(zip(inner.list_outputs(), inner.infer_type(**given)[1], strict=True))
     assert [onp.dtype(types[f"{name}_output"]).name for name in ("first", "second")] == [half] * 2
     assert "first_output_amp_cast_float32_output" in types
     with pytest.raises(MXNetError, match="third"):

@@ -53,7 +53,8 @@ def sums_of(x, weight, stride, dilate, pad, groups):
     x = np.pad(x.astype(int), [(0, 0), *((p, p) for p in pad), (0, 0)])
     kernel = weight.shape[2:]
     counts = [
-        (n - d * (k - 1) - 1) // s + 1 for n, k, s, d in zip(x.shape[1:], kernel, stride, dilate)
+        (n - d * (k - 1) - 1) // s + 1
+        for n, k, s, d in zip(x.shape[1:-1], kernel, stride, dilate, strict=True)
     ]
     total = 0
     for tap in itertools.product(*map(range, kernel)):

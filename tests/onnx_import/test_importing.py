@@ -115,6 +115,7 @@ def test_exported_dense_layers_are_those_that_onnxruntime_quantizes_and_fuses(tm
         nn.Dense(256, flatten=False),
         nn.GELU(approximation="tanh"),
     )
+    net.add(nn.Dense(8, flatten=False))
     net.initialize()
     file = net.export(tmp_path / "m", format="onnx", inputs=(2, 7, 256))
     quantize_dynamic(file, small := tmp_path / "q.onnx")
@@ -170,7 +171,8 @@ def test_loops_and_branches_read_what_is_around_them(tmp_path):
     text = """
     g (float[n] x, int64 count) => (float[n] y, float[k, n] every) {
         yes = Constant <value = bool {1}> ()
-        y, every = Loop (count, yes, x) <body = b (int64 i, bool c, float[n] s) => (bool d, float[n] t, float[n] u) {
+        y, every = Loop (count, yes, x) <body = b
+            (int64 i, bool c, float[n] s) => (bool d, float[n] t, float[n] u) {
             total = ReduceSum <keepdims = 0> (s)
             limit = Constant <value = float {20}> ()
             is_small = Less (total, limit)

@@ -1,7 +1,7 @@
 """Has MXNet 1.9 quantize networks and run them: ``python on_mxnet.py small|large FILE.npz``.
 
-Without VNNI, oneDNN's sums of 16 bits overflow, and its results are off by up to a quarter. There the graphs
-are run under QEMU on a processor so old that oneDNN takes its exact reference code.
+Without VNNI, oneDNN's sums of 16 bits overflow, and its results are off by up to a quarter. There the
+graphs are run under QEMU on a processor so old that oneDNN takes its exact reference code.
 """
 
 import importlib.util

@@ -128,6 +128,14 @@ def test_entropy_passes_over_an_outlier():
     assert errors[0] < errors[1] / 4
 
 
+def test_entropy_keeps_the_bulk_of_a_few_examples():
+    net, x = nn.Dense(4, in_units=900), np.random.normal(5, 1, (2, 900))
+    net.initialize()
+    x[0, 0] = 0.3  # a range that held this alone would diverge least
+    made = quantization.quantize_net(net, calib_data=[x], calib_mode="entropy")
+    assert error_of(made(x), net(x)) < 0.03
+
+
 def test_only_so_much_data_is_read():
     class Counting(quantization.CalibrationCollector):
         seen = 0
@@ -203,6 +211,24 @@ def test_mistakes_are_named():
             quantization.quantize_net(net, **options)
     with pytest.warns(UserWarning, match="no layer to exclude is called head"):
         quantization.quantize_net(net, calib_data=[x], exclude_layers=["head"])
+
+
+def test_gradients_pass_int8_weights_but_not_quantized_inputs():
+    net, x = nn.Dense(3, in_units=40), np.random.normal(size=(2, 40))
+    net.initialize()
+    slopes = net.weight.data().sum(0)
+    x.attach_grad()
+    for mode in ("none", "naive"):
+        made = quantization.quantize_net(net, calib_data=[x], calib_mode=mode)
+        with mx.autograd.record():
+            y = made(x)
+        y.backward()
+        assert not x.grad.any()  # As in MXNet: rounding is flat between its steps.
+    quantization.quantize_weights(net, dynamic=True)
+    with mx.autograd.record():
+        y = net(x)
+    y.backward()
+    assert error_of(x.grad[0], slopes) < 0.01
 
 
 def bytes_of(net):

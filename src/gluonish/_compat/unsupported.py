@@ -16,14 +16,13 @@ REASONS: dict[str, dict[str, str]] = {
         "ndarray.contrib": "intgemm_*",
         "numpy_extension": "intgemm_*",
     },
-    "It is for the graphs of 2.0's oneDNN back end; 1.9's operators are in `nd.contrib`.": {
+    "It is 2.0's spelling of a step in a quantized graph; 1.9's operators are in `nd.contrib`.": {
         "ndarray": "quantized_*",
         "ndarray.contrib": "quantized_reshape quantized_transpose",
         "numpy_extension": "quantized_* requantize contrib_quantize* contrib_calibrate_entropy",
     },
     "It is a step of MXNet's own converter or calibration; call the public function.": {
-        "contrib.onnx": "get_model_metadata_ import_model_ import_to_gluon_",
-        "contrib.onnx.onnx2mx": "import_onnx",
+        "contrib.onnx": "get_model_metadata_ import_model_ import_to_gluon_ import_onnx",
         "contrib.quantization": "combine_histogram",
     },
     "Convert each bucket's Symbol with `amp.convert_symbol`, or use `amp.init`.": {

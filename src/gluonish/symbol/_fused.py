@@ -58,8 +58,8 @@ class Chain(NamedTuple):
         graphs = attrs["subgraphs"]
         nodes = [node for graph in graphs for node in graph._nodes() if not node.is_variable]
         rest, found = nodes[1:], nodes[:1]
-        for name in ("BatchNorm", "elemwise_add", None):
-            found.append(rest.pop(0) if rest and name in (None, rest[0].op.name) else None)
+        for names in ("BatchNorm",), ("elemwise_add", "_npi_add"), ():
+            found.append(rest.pop(0) if rest and (not names or rest[0].op.name in names) else None)
         if rest or not nodes or len(graphs) != 1 or len(graphs[0]._ports) != 1:
             raise MXNetError("the subgraph is not a product, a BatchNorm, a sum and an activation.")
         return cls(*found)
@@ -156,7 +156,7 @@ def _sg_mkldnn_fully_connected(
         return _in_floats(subgraphs, inputs)
     chain = Chain.of({"subgraphs": subgraphs})
     attrs, given = chain.layer.attrs, len(chain.layer.inputs)
-    (data, weight, bias), ends = (*inputs[:given], None)[:3], inputs[given:]
+    data, (weight, bias), ends = inputs[0], (*inputs[1:given], None)[:2], inputs[given:]
     result = chain.result(calibration(min_calib_range, max_calib_range), enable_float_output, data)
     if channel_wise_quantize:
         weight = Weight.of_floats(weight, bias, per_filter=result is not INT32)

@@ -148,7 +148,7 @@ def _sorted(words: Pointer, spare: Pointer, count: Int, largest: Int) -> Pointer
             def bucket(k: Int, shift: Int = shift) -> Pointer:
                 return starts + (source.value.item(k) >> shift + 32 & buckets - 1)
 
-            clear(starts, 2 * buckets)
+            clear(starts, buckets)
             for k in loop(count):
                 bucket(k).put(0, bucket(k).item() + 1)
             total = Var(0)

@@ -74,7 +74,7 @@ def _down_columns(
         totals = scratch(strip, "double")
         for task in loop(start, stop):
             matrix, left = task // strips, task % strips * strip
-            clear(totals, 2 * strip)
+            clear(totals, strip)
             for row in loop(length):
                 origin = matrix * length * width + first + row * step + left
                 for i, count in vectors(minimum(strip, width - left)):

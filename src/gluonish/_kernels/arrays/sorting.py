@@ -85,7 +85,7 @@ def _distribute(keys: Pointer, to: Pointer, count: Int, ends: Pointer, bits: Any
         most.value = maximum(most.value, keys.item(i, _FEW))
     low, buckets = across(least.value, minimum), Int("1", "i64") << bits
     shift = maximum((across(most.value, maximum) - low).bit_length() - bits, 0)
-    clear(ends, 2 * buckets)
+    clear(ends, buckets)
     for i in loop(count):
         size = ends + (keys.item(i) - low).shifted_down(shift)
         size.put(0, size.item() + 1)
@@ -119,7 +119,7 @@ def _sort_roughly(keys: Pointer, spare: Pointer, count: Int, ends: Pointer, stac
         start, size = stack.item(height.value), stack.item(height.value + 1)
         bits = minimum(size.bit_length(), _MOST_BITS)
         undecided = _distribute(keys + start, spare, size, ends, bits)
-        copy(keys + start, spare, 2 * size)
+        copy(keys + start, spare, size)
         with when(undecided > 0):
             previous = Var(0)
             for bucket in loop(Int("1", "i64") << bits):

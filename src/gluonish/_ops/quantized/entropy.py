@@ -33,7 +33,7 @@ def best_threshold(counts: jax.Array, edges: jax.Array, *, levels: int) -> tuple
             expected=f"an odd number of bins from {levels} up, and one more edge",
             got=f"shapes {counts.shape} and {edges.shape}",
         )
-    counts = counts.astype(float)
+    counts, edges = jax.lax.stop_gradient((counts.astype(float), edges))
     # Running totals give each level's share at once, for every range.
     total, filled, entropy = (
         jnp.concatenate([jnp.zeros(1), jnp.cumsum(x)])

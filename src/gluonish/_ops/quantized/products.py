@@ -17,6 +17,7 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
 from gluonish._ops.common import quotient
+from gluonish._ops.half import in_float32
 from gluonish._ops.nn import activations
 from gluonish._ops.nn.checks import check_channels, check_shape
 from gluonish._ops.nn.convolution import with_norm_folded
@@ -81,7 +82,7 @@ def run_length(kernel: Sizes, dilate: Sizes, groups: int, inputs: int) -> int:
     return inputs * kernel[-1] if kernel and groups == dilate[-1] == 1 else inputs // groups
 
 
-@op("_pack_weight", precision=Precision.UNCHANGED, prepacks=True)
+@op("_pack_weight", precision=Precision.UNCHANGED, prepacks=True, fixed_shapes=True)
 def pack(weight: jax.Array, *, groups: int, dilate: Sizes) -> tuple[jax.Array, jax.Array]:
     """A weight (filters, inputs, *kernel) as ``product`` reads it, and each filter's sum.
 
@@ -106,12 +107,14 @@ def _unpacked(packed: jax.Array, shape: Sequence[int], length: int) -> jax.Array
     """The weight of this shape, which is (filters, *kernel, inputs)."""
     if packed.ndim == 2:
         return packed.T.reshape(shape)
-    groups, blocks, runs, *_ = packed.shape
+    groups, runs = packed.shape[0], math.prod(shape[1:]) // length
+    blocks = -(-shape[0] // groups // BLOCK)
+    check_shape("packed weight", packed, (groups, blocks, runs, -(-length // QUAD), BLOCK, QUAD))
     rows = packed.transpose(0, 1, 4, 2, 3, 5).reshape(groups, blocks * BLOCK, runs, -1)
     return rows[:, : shape[0] // groups, :, :length].reshape(shape)
 
 
-@op("_product_terms", precision=Precision.UNCHANGED, prepacks=True)
+@op("_product_terms", precision=Precision.UNCHANGED, prepacks=True, fixed_shapes=True)
 def terms(
     weight_scales: jax.Array, bias: Any, scale: jax.Array, result_scale: Any, *, filters: int
 ) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
@@ -126,7 +129,7 @@ def terms(
     multiplier = jnp.float32(1) if result_scale is None else result_scale
     multiplier = quotient(quotient(multiplier, scale), weight_scales)
     high = quotient(np.float32(LEVELS[INT32]), scales[:1])
-    return offset, jnp.broadcast_to(multiplier, (filters,)), -high, high
+    return jax.lax.stop_gradient((offset, jnp.broadcast_to(multiplier, (filters,)), -high, high))
 
 
 @op("_integer_product", precision=Precision.UNCHANGED)
@@ -210,6 +213,7 @@ def _convolved(
 
 
 @op("_dense_with_int8_weight", precision=Precision.FULL)
+@in_float32
 def weight_only_dense(
     x: jax.Array, weight: jax.Array, steps: jax.Array, bias: Any, *, flatten: bool
 ) -> jax.Array:

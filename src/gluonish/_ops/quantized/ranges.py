@@ -32,9 +32,9 @@ def bounds(dtype: np.dtype) -> tuple[float, float]:
 
 def as_type(x: jax.Array, dtype: np.dtype) -> jax.Array:
     """Floats in ``dtype``. Integers are the nearest that it holds, ties even, and NaN is the least."""
-    if dtype == FLOAT32:
-        return x
-    least, most = bounds(dtype)
+    if dtype.kind == "f":
+        return x.astype(dtype)
+    x, (least, most) = x.astype(FLOAT32), bounds(dtype)
     return jnp.round(jnp.minimum(jnp.where(x > least, x, least), most)).astype(dtype)
 
 
@@ -46,7 +46,7 @@ def _magnitude(low: jax.Array, high: jax.Array) -> jax.Array:
     return jnp.maximum(larger.astype(FLOAT32), LEAST_RANGE)
 
 
-@op("_range_factor", precision=Precision.UNCHANGED, prepacks=True)
+@op("_range_factor", precision=Precision.UNCHANGED, prepacks=True, fixed_shapes=True)
 def factor(*ends: jax.Array, source: float | None, target: float | None) -> jax.Array:
     """What turns the numbers of one range into those of another, given the ends of each.
 
@@ -84,6 +84,7 @@ def quantize_rows(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 @op("_range_of", precision=Precision.UNCHANGED)
 def range_of(x: jax.Array, unit: Any, *, is_symmetric: bool) -> tuple[jax.Array, jax.Array]:
     """The range that holds ``x``, of which 1 stands for ``unit`` if that is not None."""
+    x = jax.lax.stop_gradient(x)
     low, high = (end.astype(FLOAT32).reshape(1) for end in (x.min(), x.max()))
     if unit is not None:
         low, high = low * unit, high * unit

@@ -21,6 +21,7 @@ from gluonish.symbol._nodes import SymbolNode, in_order, name_of, node_of
 
 Ranges = dict[str, tuple[float, float]]
 _BINS = 8001
+_BULK = 0.9999
 
 
 @versioned
@@ -92,8 +93,16 @@ class Histograms(Extremes):
             if np.count_nonzero(counts) > levels:  # fewer values are no distribution to speak of
                 hist, hist_edges = (nd.array(x, dtype="float64") for x in (counts, edges))
                 end = nd.contrib.calibrate_entropy(hist, hist_edges, levels)[0].asscalar()
-                ranges[name] = max(low, -float(end)), max(min(high, float(end)), low)
+                end = max(float(end), _bulk(counts, edges))
+                ranges[name] = max(low, -end), max(min(high, end), low)
         return ranges
+
+
+def _bulk(counts: np.ndarray, edges: np.ndarray) -> float:
+    """The magnitude below which nearly all lies. With few examples, the least divergence cuts far more."""
+    middle = _BINS // 2
+    within = np.cumsum(counts[middle:] + np.r_[0, counts[:middle][::-1]])
+    return float(edges[middle + 1 + np.searchsorted(within, _BULK * within[-1])])
 
 
 def batches(data: Any) -> Iterator[list[Any]]:

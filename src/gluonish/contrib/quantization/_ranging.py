@@ -114,7 +114,7 @@ class _Ranger:
             return None
         given = [self._integers[port] for port in node.inputs]
         inputs = [*(x[0] for x in given), *(end for x in given for end in x[1:])]
-        attrs = {key: x for key, x in node.attrs.items() if key != "output_size"}
+        attrs = {key: x for key, x in node.attrs.items() if key != "output_size"}  # which 1.9 lacks
         if node.op.name == "Concat":
             attrs["num_args"] = len(given)
         return new_node(_ON_INTEGERS[node.op.name], f"quantized_{node.name}", inputs, **attrs)

@@ -13,6 +13,7 @@ import numpy as np
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.pickling import versioned
+from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.runtime import allocator
 from gluonish._core.runtime.device import CPU
@@ -42,7 +43,7 @@ class _InIntegers(Block):
 
     def _times_weight(self, x: Any, bias: Any, flatten: bool) -> Any:
         operands = x, self.integers.data(x.device), self.steps.data(x.device), bias
-        if self._is_dynamic:
+        if self._is_dynamic and not thread.state.recording:  # rounded inputs have no gradient
             return dense_by_rows(*operands, flatten=flatten)
         return invoke(weight_only_dense, *operands, flatten=flatten)
 

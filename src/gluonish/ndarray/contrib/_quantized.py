@@ -288,6 +288,7 @@ def quantized_pooling(
     p_value: int | None = None,
     count_include_pad: bool | None = None,
     layout: str | None = None,
+    output_size: ShapeLike = None,
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
@@ -297,7 +298,7 @@ def quantized_pooling(
     x = invoke(ranges.rescale, channels_last(data) if moves else data, None, dtype=FLOAT32)
     last = layout_for(None, data.ndim - 2).replace("C", "") + "C"
     options = global_pool, cudnn_off, pooling_convention, stride, pad, p_value, count_include_pad
-    y = Pooling(x, kernel, pool_type, *options, last)
+    y = Pooling(x, kernel, pool_type, *options, last, output_size)
     y = invoke(ranges.rescale, y, None, dtype=np.dtype(data.dtype))
     return deliver([channels_first(y) if moves else y, min_data.copy(), max_data.copy()], out)
 
@@ -473,7 +474,7 @@ def quantized_rnn(
     sizes = state_size, num_layers, bidirectional, check_choice("mode", mode, ("lstm",))
     clips = lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan
     options: Any = p, state_outputs, projection_size, *clips, use_sequence_length
-    return RNN(x, parameters, state, state_cell, None, *sizes, *options, out=out)
+    return deliver(RNN(x, parameters, state, state_cell, None, *sizes, *options), out)
 
 
 @composite(outputs=("threshold", "divergence"))

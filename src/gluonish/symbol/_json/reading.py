@@ -28,6 +28,8 @@ _CLASSIC_NAMES = {
     "_npx_modulated_deformable_convolution": "_contrib_ModulatedDeformableConvolution",
     "_npx_relu": "relu",
     "_npx_sigmoid": "sigmoid",
+    "_sg_onednn_conv": "_sg_mkldnn_conv",
+    "_sg_onednn_fully_connected": "_sg_mkldnn_fully_connected",
     "CuDNNBatchNorm": "BatchNorm",
 }
 _RENAMED_ATTRIBUTES = {"is_ascend_s": "is_ascend"}  # 2.0 writes this, though it cannot read it

@@ -47,6 +47,8 @@ _LACKS = {
         "Pooling_v1",
         "_contrib_SparseEmbedding",
         "_contrib_ifft",
+        "_contrib_quantize_asym",
+        "_contrib_quantized_rnn",
         "_scatter_elemwise_div",
         "_scatter_minus_scalar",
         "_scatter_plus_scalar",
