@@ -18,6 +18,7 @@ import numpy
 import gluonish
 from gluonish._core.base import tuning
 from gluonish._core.engine import executables
+from gluonish._core.runtime import backend
 from gluonish._kernels.language import target
 from gluonish._kernels.products.matrices import matmul
 from gluonish._kernels.runtime import jit, obstacle, threads
@@ -42,7 +43,7 @@ class Machine:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "The exit status is 1 if JAX cannot start, or a device or a CPU kernel cannot compute."
+        "The exit status is 1 if a backend cannot start, or a device or a kernel cannot compute."
     )
 
 
@@ -62,8 +63,11 @@ def run(arguments: argparse.Namespace) -> int:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     devices: dict[str, str | None] = {}
     absent: dict[str, str] = {}
+    failed: dict[str, list[str]] = {}
     for kind in ("cpu", "gpu", "tpu"):
         try:
+            if cause := backend.failure(kind):
+                failed[kind] = [f"Its backend fails to start: {cause}"]
             found = jax.local_devices(backend=kind)
         except Exception as error:  # a backend that fails to start may raise anything
             absent[kind] = _first_line(error)
@@ -75,11 +79,12 @@ def run(arguments: argparse.Namespace) -> int:
     caches = {"programs": executables.cache, "kernels": jit.cache}
     _section("Cache", [f"{name}: {cache.describe()}" for name, cache in caches.items()])
     if "cpu" in absent:
-        _section("No CPU", [*_excluded(machine, "cpu"), f"JAX says: {absent['cpu']}"])
+        _section("No CPU", [f"JAX says: {absent['cpu']}"])
     for kind, causes in (("gpu", why_no_gpu), ("tpu", why_no_tpu)):
         if kind in absent:
-            _section(f"No {kind.upper()}", list(causes(machine)) or [f"JAX says: {absent[kind]}"])
-    return int("cpu" in absent or any(devices.values()) or kernels_fail)
+            known = [*failed.get(kind, []), *causes(machine)]
+            _section(f"No {kind.upper()}", known or [f"JAX says: {absent[kind]}"])
+    return int("cpu" in absent or any(failed) or any(devices.values()) or kernels_fail)
 
 
 def why_no_gpu(machine: Machine) -> Iterator[str]:

@@ -19,7 +19,7 @@ from typing import IO, Any, NamedTuple
 
 from gluonish._cli.options import at_least
 from gluonish._core.base.errors import MXNetError, MXNetValueError, UnsupportedError
-from gluonish._core.distributed import job
+from gluonish._core.distributed import addresses, dealing, job
 
 _GRACE_SECONDS = 5  # from asking the workers to stop to killing them
 _BLAME_SECONDS = 3  # to wait for the worker that another has stopped for
@@ -98,7 +98,7 @@ def _check(arguments: argparse.Namespace, command: list[str]) -> None:
     if not command:
         raise MXNetValueError("nothing to run.", fix="gluonish launch -n 2 python train.py")
     if arguments.coordinator is not None:
-        job.split_address(arguments.coordinator)
+        addresses.split(arguments.coordinator)
     if arguments.num_nodes > 1 and None in (arguments.coordinator, arguments.node_rank):
         raise MXNetValueError("several nodes need --coordinator and --node-rank.")
     if (arguments.node_rank or 0) >= arguments.num_nodes:
@@ -118,14 +118,15 @@ def _environments(
         **job.without_claim(os.environ),
         job.COORDINATOR: arguments.coordinator or _free_address(),
         job.WORKERS: str(count * arguments.num_nodes),
+        job.LOCAL_WORKERS: str(count),
         "GLUONISH_RESTARTS": str(restart),
         **({job.TIMEOUT: str(arguments.timeout)} if arguments.timeout else {}),
     }
+    if count > 1:  # all would take the same GPUs
+        common.pop(dealing.CHOSEN, None)
     for local in range(count):
         rank = (arguments.node_rank or 0) * count + local
-        # Workers that share a host take one GPU each.
-        gpus = {"JAX_LOCAL_DEVICE_IDS": str(local)} if count > 1 else {}
-        yield rank, {**gpus, **common, job.RANK: str(rank), "GLUONISH_LOCAL_RANK": str(local)}
+        yield rank, {**common, job.RANK: str(rank), job.LOCAL_RANK: str(local)}
 
 
 def _free_address() -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from gluonish._arrays.base import zeros_now
 from gluonish._core.base.errors import UnsupportedError
 from gluonish._core.base.pickling import tagged
-from gluonish._core.distributed import collectives, handshake
+from gluonish._core.distributed import cluster, collectives, handshake
 from gluonish._core.engine.queue import flush
 from gluonish._core.engine.value import Value
 from gluonish._core.ir.array_type import ArrayType, array_type
@@ -153,7 +153,7 @@ class Exchange:
             )
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
         with handshake.watching():
-            sums = collectives.all_reduce(group, parts)
+            sums = collectives.all_reduce(group, parts, tuple(x.jax_device for x in places))
             # Waiting reports a lost worker here, while the weights are still whole.
             if self.spans_workers and group[0].platform == "cpu":
                 jax.block_until_ready(sums)
@@ -244,12 +244,14 @@ def _proposal(
     places: tuple[Any, ...],
 ) -> handshake.Proposal:
     items = [*map(_line, keys, types), compression, f"arrays on a {places[0].platform}"]
-    return handshake.Proposal("sum arrays", items, [place.jax_device.id for place in places])
+    return handshake.Proposal(
+        "sum arrays", items, [cluster.in_job(place.jax_device).id for place in places]
+    )
 
 
 @functools.cache
 def _devices_by_id(platform: str) -> dict[int, Any]:
-    return {device.id: device for device in jax.devices(platform)}
+    return {device.id: device for device in cluster.devices(platform)}
 
 
 def _joined(columns: Iterable[list[Any]]) -> list[Any]:

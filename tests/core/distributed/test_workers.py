@@ -2,8 +2,12 @@
 
 import json
 import re
+import shutil
+import socket
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -159,29 +163,31 @@ def dmlc(rank, port):
     }
 
 
-def scheduled(port, **variables):
-    bound = {"JAX_COORDINATOR_PORT": port, "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}"}
-    return {**bound, **{name: str(value) for name, value in variables.items()}}
+def srun(rank, job, step=0, tasks=3):
+    names = "JOB_ID STEP_ID NTASKS STEP_NUM_TASKS STEP_TASKS_PER_NODE STEP_NODELIST PROCID LOCALID"
+    values = job, step, 8, tasks, tasks, "localhost", rank, rank
+    return {f"SLURM_{name}": str(x) for name, x in zip(names.split(), values, strict=True)}
+
+
+def mpirun(rank, **variables):
+    sizes = {"SIZE": 3, "RANK": rank, "LOCAL_SIZE": 3, "LOCAL_RANK": rank}
+    return {**{f"OMPI_COMM_WORLD_{name}": str(x) for name, x in sizes.items()}, **variables}
 
 
 STARTERS = {
     "dmlc": dmlc,
     "dmlc with ranks": lambda rank, port: {**dmlc(rank, port), "DMLC_TASK_ID": str(rank)},
-    "slurm": lambda rank, port: scheduled(
-        port,
-        SLURM_JOB_ID=1,
-        SLURM_STEP_NODELIST="127.0.0.1",
-        SLURM_NTASKS=3,
-        SLURM_PROCID=rank,
-        SLURM_LOCALID=rank,
+    "slurm": srun,
+    "open mpi 4": lambda rank, port: mpirun(
+        rank, OMPI_MCA_orte_hnp_uri=f"{port}.0;tcp://127.0.0.1:1"
     ),
-    "open mpi": lambda rank, port: scheduled(
-        port,
-        OMPI_MCA_orte_hnp_uri="4096.0;tcp://127.0.0.1:1",
-        OMPI_COMM_WORLD_SIZE=3,
-        OMPI_COMM_WORLD_RANK=rank,
-        OMPI_COMM_WORLD_LOCAL_RANK=rank,
-    ),
+    "open mpi 5": lambda rank, port: mpirun(rank, PMIX_NAMESPACE=f"prterun-host-{port}@1"),
+    "a training operator": lambda rank, port: {
+        "WORLD_SIZE": "3",
+        "RANK": str(rank),
+        "MASTER_ADDR": "localhost",
+        "MASTER_PORT": port,
+    },
 }
 
 
@@ -201,7 +207,68 @@ def test_two_launchers_make_one_job_and_children_stay_out_of_it():
 
 
 @long
-def test_a_worker_whose_own_code_has_started_jax_is_told_so():
-    code = "import jax, gluonish as mx; jax.devices(); mx.nd.ones(1).asjax(); mx.kv.create('dist')"
-    (done,) = together(([sys.executable, "-c", code], by_hand(0, free_port())))
-    assert "JAX has been started already" in done.stderr
+def test_tasks_that_have_computed_before_they_ask_for_a_store_train_like_one_device():
+    job = free_port()
+    tasks = ({**srun(rank, job, tasks=2), **host_devices(2)} for rank in range(2))
+    found = results(*together(*(([*WORKER, "train", 2, *RECIPES], task) for task in tasks)))
+    for recipe in RECIPES:
+        assert_like_one_device(recipe, [worker[recipe] for worker in found])
+
+
+@long
+def test_a_worker_whose_own_code_has_started_jax_joins_all_the_same():
+    port = free_port()
+    programs = ("after_own_jax", "values")
+    done = together(*(([*WORKER, x], by_hand(rank, port)) for rank, x in enumerate(programs)))
+    assert [worker["push"] for worker in results(*done)] == [[3] * 4] * 2
+
+
+@long
+def test_two_steps_of_one_job_run_side_by_side():
+    job = free_port()
+    tasks = [srun(rank, job, step, tasks=2) for step in range(2) for rank in range(2)]
+    done = together(*(([*WORKER, "place"], task) for task in tasks))
+    assert results(*done) == [[0, 2, 2], [0, 2, 2], [1, 2, 2], [1, 2, 2]]
+
+
+@long
+def test_a_port_that_is_taken_is_refused():
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as other:
+        (done,) = together(([*WORKER, "place"], by_hand(0, other.getsockname()[1])))
+    assert done.returncode == 1 and "a free port" in done.stderr
+
+
+@long
+def test_independent_tasks_neither_wait_for_each_other_nor_die_together():
+    code = "import gluonish as mx; print(mx.np.ones(1).asjax()); 1 / {}"
+    job = free_port()
+    done = together(*(([sys.executable, "-c", code.format(i)], srun(i, job)) for i in range(2)))
+    assert [(x.returncode, x.stdout) for x in done] == [(1, "[1.]\n"), (0, "[1.]\n")]
+
+
+@long
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_exception_ends_a_job_that_the_user_has_joined(when, failing):
+    port, start = free_port(), time.monotonic()
+    done = together(
+        *(([*WORKER, "joined_by_hand", port, rank, failing, when], {}) for rank in range(2))
+    )
+    assert "ZeroDivisionError" in done[failing].stderr and all(x.returncode for x in done)
+    assert time.monotonic() - start < 60
+
+
+@long
+def test_a_launcher_deals_out_gpus_whatever_it_has_inherited():
+    variables = {"JAX_LOCAL_DEVICE_IDS": "0", "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
+    assert results(launch("-n", 2, *WORKER, "gpus", **variables)) == ["0,1", "2,3"]
+
+
+@long
+def test_two_hosts_meet_though_the_first_knows_itself_as_loopback(tmp_path):
+    isolated = ["unshare", "--map-root-user", "--net", "--mount"]
+    if not shutil.which("ip") or subprocess.run([*isolated, "true"], check=False).returncode:
+        pytest.skip("needs network namespaces")
+    script = Path(__file__).with_name("two_hosts.sh")
+    (done,) = together(([*isolated, "sh", script, tmp_path, *WORKER, "place"], {}))
+    assert results(done) == [[0, 2, 2], [1, 2, 2]]

@@ -48,6 +48,28 @@ def values():
     return found
 
 
+def after_own_jax():
+    jax.numpy.ones(1).block_until_ready()
+    return values()
+
+
+def gpus():
+    place()
+    return jax.config.read("jax_cuda_visible_devices")
+
+
+def joined_by_hand(port, rank, failing, when):
+    address = f"127.0.0.1:{port}"
+    options = {"cluster_detection_method": "deactivate", "coordinator_bind_address": address}
+    jax.distributed.initialize(address, 2, int(rank), **options)
+    np.ones(1).asjax()
+    if when == "after":
+        place()
+    if rank == failing:
+        raise ZeroDivisionError
+    mx.kv.create("dist").barrier()
+
+
 def values_and_training(*recipes):
     return {"values": values(), **train(1, *recipes)}
 

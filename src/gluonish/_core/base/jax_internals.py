@@ -1,5 +1,6 @@
 """The semi-public JAX names that gluonish needs, so that a change in JAX is mended in one place."""
 
+import contextlib
 import importlib
 import itertools
 from typing import Any
@@ -76,7 +77,41 @@ def bind_cpu_collectives(host: str) -> None:
         gloo = runtime.make_gloo_tcp_collectives(distributed_state().client, hostname=host)
         return bridge.make_cpu_client(collectives=gloo)
 
-    bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+    bridge._backend_factories["cpu"].factory = make_client
+
+
+def start_cpu_backend() -> None:
+    """Add it to those that JAX has started, if JAX_PLATFORMS or another's failure has left it out."""
+    bridge: Any = importlib.import_module("jax._src.xla_bridge")
+    with bridge._backend_lock:
+        if "cpu" not in bridge._backends:
+            bridge._backends["cpu"] = bridge._init_backend("cpu")
+            bridge._default_backend = bridge._default_backend or bridge._backends["cpu"]
+
+
+def second_clients() -> dict[str, Any]:
+    """By platform, a client that spans the job for each that was made before the job was joined."""
+    bridge = importlib.import_module("jax._src.xla_bridge")
+    if not backends_are_initialized():
+        return {}
+    start_cpu_backend()
+    alone = [name for name in sorted(bridge._backends) if jax.process_count(name) == 1]
+    option = "jax_pjrt_client_create_options"
+    usual = getattr(config, option)
+    config.update(option, {"preallocate": False})  # the first has reserved a GPU's memory
+    try:
+        return {client.platform: client for client in map(bridge._init_backend, alone)}
+    finally:
+        config.update(option, usual)
+
+
+def copy_between_clients(array: jax.Array, device: Any) -> jax.Array:
+    """Copy an array to another client's name for its device. ``device_put`` would cross the host."""
+    stream = None
+    with contextlib.suppress(jax.errors.JaxRuntimeError):  # a CPU has none
+        stream = device.get_stream_for_external_ready_events()
+    adopt = importlib.import_module("jaxlib._jax").dlpack_managed_tensor_to_buffer
+    return adopt(array.__dlpack__(stream=stream), device, stream, True)
 
 
 def save_executable(executable: Any) -> Any:
@@ -111,6 +146,7 @@ __all__ = [
     "batching",
     "bind_cpu_collectives",
     "config",
+    "copy_between_clients",
     "distributed_state",
     "jaxpr_as_fun",
     "load_executable",
@@ -118,7 +154,9 @@ __all__ = [
     "mlir",
     "parameters_of",
     "save_executable",
+    "second_clients",
     "single_device_sharding",
+    "start_cpu_backend",
 ]
 
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
-import ipaddress
 import logging
 import os
-import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 
@@ -21,12 +19,13 @@ from gluonish._core.base import jax_internals
 from gluonish._core.base.errors import MXNetError
 from gluonish._core.base.jax_internals import config, distributed_state
 from gluonish._core.base.pickling import tagged
-from gluonish._core.distributed import job
+from gluonish._core.distributed import addresses, dealing, job
 from gluonish._core.runtime import backend
 
 _HEARTBEAT_SECONDS = 20  # of silence, after which JAX ends the job
 _FAREWELL_SECONDS = 7 * 24 * 3600  # one worker may go on long after the others, say to evaluate
 _ROLL_CALL_SECONDS = 3
+_ADDRESS_SECONDS = 20  # a worker whose own JAX code has started XLA never tells its address
 _POLL_SECONDS = 0.05
 _ALIKE = "have every worker make the store, and take the same steps"
 
@@ -48,29 +47,58 @@ class _Membership:
 
     lock = threading.Lock()
     process: int | None = None  # that which tried to join; one forked from it is no member
+    found: job.Job | None = None
+    # By platform, second clients that span the job, if XLA had started before it was joined.
+    late_clients: ClassVar[dict[str, Any]] = {}
     obstacle: MXNetError | None = None  # why it has not joined, and trains alone if it likes
     failure: MXNetError | None = None  # why the job cannot go on
     is_ending = False  # whether every worker knows that the job is over
 
 
 def prepare() -> None:
-    """Claim this process's rank in the job that its environment names, and join when XLA starts."""
-    backend.before_start.append(join)
-    if job.claim():
-        atexit.register(_leave)  # now, so that it runs after the program's own exit handlers
+    """Claim this process's rank in the job that its environment names, if any."""
+    backend.before_start.append(_before_start)
+    job.claim()
+    atexit.register(_leave, os.getpid())  # now, so that it runs after the program's exit handlers
+
+
+def _before_start() -> None:
+    """A scheduler's tasks join when they ask for a store. Others are sure to, and had better now."""
+    found = job.find(os.environ)
+    if found is None or not found.is_optional or jax.distributed.is_initialized():
+        join()
+    if found is not None and not jax_internals.backends_are_initialized():
+        dealing.deal(_Membership.found or found)
 
 
 def join() -> None:
-    """Wait for the job's other workers, if there is a job. XLA must start after this."""
+    """Wait for the job's other workers, if there is a job."""
     with _Membership.lock:
-        if _Membership.process is None and (found := job.find(os.environ)) is not None:
-            if not jax.distributed.is_initialized():  # as the user's own code may have
-                seconds, found = job.timeout(), job.numbered(found)
-                _Membership.process, _Membership.obstacle = os.getpid(), _obstacle(found)
-                if _Membership.obstacle is None:
-                    _connect_within(seconds, found)
-        elif _Membership.failure is not None and not jax_internals.backends_are_initialized():
-            raise _Membership.failure
+        if _Membership.process is not None:
+            if _Membership.failure is not None and not jax_internals.backends_are_initialized():
+                raise _Membership.failure
+        elif jax.distributed.is_initialized():  # by the user's own code
+            _Membership.process = os.getpid()
+            if not jax_internals.backends_are_initialized():
+                _choose_address()
+        elif (found := job.find(os.environ)) is not None:
+            seconds, _Membership.found = job.timeout(), job.numbered(found)
+            _Membership.process, _Membership.obstacle = os.getpid(), _obstacle(_Membership.found)
+            if _Membership.obstacle is None:
+                _connect_within(seconds, _Membership.found)
+
+
+def devices(platform: str) -> list[Any]:
+    """All workers' devices of one kind."""
+    late = _Membership.late_clients.get(platform)
+    return jax.devices(platform) if late is None else late.devices()
+
+
+def in_job(device: Any) -> Any:
+    """One of this process's devices, as ``devices`` lists it."""
+    if (late := _Membership.late_clients.get(device.platform)) is None:
+        return device
+    return late.local_devices()[backend.local_devices(device.platform).index(device)]
 
 
 def place() -> Place:
@@ -84,17 +112,12 @@ def place() -> Place:
 
 
 def _obstacle(found: job.Job) -> MXNetError | None:
-    if jax_internals.backends_are_initialized():
-        return MXNetError(
-            "this worker cannot join its job, because JAX has been started already.",
-            fix="call kv.create('dist_sync') before your own JAX code computes anything",
-        )
     if found.rank is None:
         return MXNetError(
             "this worker has no rank: there is no scheduler to hand one out.",
             fix="give each worker its own DMLC_WORKER_ID, with 0 on the host DMLC_PS_ROOT_URI",
         )
-    if found.coordinator is None and found.scheduler is None:
+    if found.coordinator is None:
         return MXNetError(
             "this MPI does not tell the workers where to find each other.",
             fix=f"set {job.COORDINATOR} to rank 0's host:port for all of them",
@@ -128,40 +151,42 @@ def _connect_within(seconds: float, found: job.Job) -> None:
 
 
 def _connect(found: job.Job, seconds: float) -> None:
-    jax.distributed.initialize(
+    assert found.coordinator is not None
+    if found.rank == 0:
+        addresses.check_free(found.coordinator)
+    distributed_state().initialize(  # jax.distributed.initialize refuses once XLA has started
         found.coordinator,
         found.workers,
         found.rank,
-        # Left to itself, JAX would also ask cloud providers' metadata servers.
-        cluster_detection_method=found.scheduler or "deactivate",
-        coordinator_bind_address=_bind_address(found.coordinator),
+        # Left to itself, JAX would ask cloud providers' metadata servers.
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=addresses.to_bind(found.coordinator),
         initialization_timeout=int(seconds) + 60,
         heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
         shutdown_timeout_seconds=_FAREWELL_SECONDS,
     )
-    if config.jax_cpu_collectives_implementation == "gloo":
-        jax_internals.bind_cpu_collectives(_own_address(distributed_state().coordinator_address))
+    _choose_address()
+    _Membership.late_clients.update(jax_internals.second_clients())
 
 
-def _bind_address(coordinator: str | None) -> str | None:
-    """Listen at a given IP address alone. A host's name may mean loopback to the host itself."""
-    if coordinator is None or "JAX_COORDINATOR_BIND_ADDRESS" in os.environ:
-        return None
-    host, _ = job.split_address(coordinator)
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return coordinator if host == "localhost" else None
-    return coordinator
+def _choose_address() -> None:
+    """Have gloo listen where the other workers reach this one.
 
-
-def _own_address(coordinator: str) -> str:
-    """The address from which this host reaches the coordinator. Nothing is sent to find it."""
-    found = socket.getaddrinfo(*job.split_address(coordinator), type=socket.SOCK_DGRAM)
-    family, *_, address = min(found)  # IPv4 first, so that all workers choose alike
-    with socket.socket(family, socket.SOCK_DGRAM) as probe:
-        probe.connect(address)
-        return probe.getsockname()[0]
+    Debian maps a host's own name to 127.0.1.1, so workers on worker 0's host ask the others for it.
+    """
+    if config.jax_cpu_collectives_implementation != "gloo":
+        return
+    state = distributed_state()
+    host, _ = addresses.split(state.coordinator_address)
+    _report("coordinator", seen := addresses.resolved(host))
+    deadline = time.monotonic() + _ADDRESS_SECONDS
+    while addresses.is_loopback(seen) and not addresses.is_loopback(host):
+        reports = _reports("coordinator")
+        seen = min(reports.values(), key=addresses.is_loopback)
+        if len(reports) == state.num_processes or time.monotonic() > deadline:
+            break
+        time.sleep(_POLL_SECONDS)
+    jax_internals.bind_cpu_collectives(addresses.facing(seen))
 
 
 def _not_all_arrived(found: job.Job, seconds: float) -> MXNetError:
@@ -184,6 +209,9 @@ def assemble() -> None:
     _report("ready", "here")
     while True:
         reports = _reports("ready")
+        if failed := sorted(rank for rank, word in reports.items() if word == "failed"):
+            _Membership.failure = WorkerLostError(f"{named(failed)} failed.", fix="see its output")
+            raise _Membership.failure
         if left := sorted(rank for rank, word in reports.items() if word == "left"):
             raise shut_down(WorkerLostError(f"{named(left)} ended without a store.", fix=_ALIKE))
         if not (late := [rank for rank in range(state.num_processes) if rank not in reports]):
@@ -248,13 +276,16 @@ def named(ranks: list[int]) -> str:
     return f"worker{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks[:8]))}{more}"
 
 
-def _leave() -> None:
+def _leave(importer: int) -> None:
     """Exit at once after a failure. JAX would wait for the others, who are waiting for this one."""
-    if _Membership.process != os.getpid() or _Membership.obstacle:
+    is_connected = jax.distributed.is_initialized()
+    if os.getpid() != (_Membership.process or importer) or not (
+        is_connected or _Membership.failure
+    ):
         return
+    if _Membership.failure is None:
+        _report("ready", "left" if is_working() else "failed")
     if is_working():
-        if distributed_state().client is not None:
-            _report("ready", "left")
         return
     error = getattr(sys, "last_value", None)
     if _Membership.is_ending:

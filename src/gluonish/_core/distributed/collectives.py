@@ -10,19 +10,22 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from gluonish._core.base import stats
+from gluonish._core.base import jax_internals, stats
 
 _AXIS = "parts"
 Devices = tuple[Any, ...]
 
 
-def all_reduce(devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[jax.Array]]:
+def all_reduce(
+    devices: Devices, parts: Sequence[Sequence[Any]], homes: Devices = ()
+) -> list[list[jax.Array]]:
     """Sum vectors over ``devices``, in one launch.
 
     ``parts`` has a list of vectors for each of this process's devices, in their order. So has the
-    result, in which all the lists are equal.
+    result, in which all the lists are equal. They are on ``homes``, if those devices have other names
+    outside the job.
     """
-    return _run(_sum, devices, parts)
+    return _run(_sum, devices, parts, homes)
 
 
 def all_gather(devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[jax.Array]]:
@@ -61,7 +64,9 @@ def _compiled(collective: Any, devices: Devices, types: tuple[tuple[int, np.dtyp
     return jax.jit(mapped, out_shardings=sharding).lower(*abstract).compile()
 
 
-def _run(collective: Any, devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[Any]]:
+def _run(
+    collective: Any, devices: Devices, parts: Sequence[Sequence[Any]], homes: Devices = ()
+) -> list[list[Any]]:
     sharding, own = _layout(devices)
     types = tuple((len(devices) * len(vector), vector.dtype) for vector in parts[0])
     with jax.enable_x64(True):
@@ -73,10 +78,18 @@ def _run(collective: Any, devices: Devices, parts: Sequence[Sequence[Any]]) -> l
         ]
         results = _compiled(collective, devices, types)(*wholes)
         found = [{x.device: x.data for x in result.addressable_shards} for result in results]
-    stats.count["collectives"] += len(results)
-    return [[shards[device] for shards in found] for device in own]
+        stats.count["collectives"] += len(results)
+        homes = homes or own
+        return [
+            [_placed(x[device], home) for x in found]
+            for device, home in zip(own, homes, strict=True)
+        ]
 
 
 def _placed(vector: Any, device: Any) -> jax.Array:
-    is_there = isinstance(vector, jax.Array) and vector.device is device
-    return vector if is_there else jax.device_put(vector, device)
+    if isinstance(vector, jax.Array) and isinstance(source := vector.device, jax.Device):
+        if source is device:
+            return vector
+        if source.client is not device.client and source.platform == device.platform:
+            return jax_internals.copy_between_clients(vector, device)
+    return jax.device_put(vector, device)

@@ -56,6 +56,7 @@ _agreed: dict[bytes, list[Any]] = {}
 
 def place() -> cluster.Place:
     """This worker's rank and the number of workers. The first call waits for them all."""
+    cluster.join()
     backend.local_devices("cpu")
     found = cluster.place()
     if found.workers > 1:
@@ -142,7 +143,7 @@ def _exchange(collective: Callable[..., Any], vector: np.ndarray) -> np.ndarray:
 def _hosts() -> collectives.Devices:
     """One CPU device of each worker, once all of them have come."""
     cluster.assemble()
-    firsts = {device.process_index: device for device in reversed(jax.devices("cpu"))}
+    firsts = {device.process_index: device for device in reversed(cluster.devices("cpu"))}
     hosts = tuple(firsts[rank] for rank in sorted(firsts))
     with watching():  # gloo connects now, while all are here: it would wait only half a minute
         np.asarray(collectives.all_gather(hosts, [[np.zeros(_HEADER.itemsize, np.uint8)]])[0][0])

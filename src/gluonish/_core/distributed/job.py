@@ -8,13 +8,14 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from gluonish._core.base.errors import MXNetValueError, check_choice
+from gluonish._core.distributed import addresses, starters
+from gluonish._core.distributed.starters import STARTERS, Environment, integer, text
 
-COORDINATOR, WORKERS, RANK = "GLUONISH_COORDINATOR", "GLUONISH_NUM_WORKERS", "GLUONISH_RANK"
-TIMEOUT = "GLUONISH_JOIN_TIMEOUT"
+WORKERS, RANK, LOCAL_WORKERS, LOCAL_RANK = STARTERS["launcher"]
+COORDINATOR, TIMEOUT = "GLUONISH_COORDINATOR", "GLUONISH_JOIN_TIMEOUT"
 # The launcher's folder, with a file RANK.due for each of its workers that has yet to arrive, and
 # RANK.ended for each that has ended.
 STATUS_DIR = "GLUONISH_STATUS_DIR"
@@ -23,17 +24,7 @@ DEFAULT_TIMEOUT = 300.0
 BYSTANDER_STATUS = 75
 
 _CLAIM = "GLUONISH_WORKER_PROCESS"
-# Each scheduler's variables for the number of tasks and the rank, and the one by which JAX
-# finds the first task's host.
-_SCHEDULERS = {
-    "ompi": ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_MCA_orte_hnp_uri"),
-    "pmi": ("PMI_SIZE", "PMI_RANK", ""),
-    "slurm": ("SLURM_NTASKS", "SLURM_PROCID", "SLURM_STEP_NODELIST"),
-}
-_RANKS = ("DMLC_WORKER_ID", "DMLC_RANK", "DMLC_TASK_ID", *(x[1] for x in _SCHEDULERS.values()))
-_JAX_COORDINATOR = "JAX_COORDINATOR_ADDRESS"
-
-Environment = Mapping[str, str]
+_RANKS = ("DMLC_WORKER_ID", "DMLC_RANK", "DMLC_TASK_ID")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,13 +34,13 @@ class Job:
     Attributes:
         rank: None if MXNet's scheduler would have handed it out.
         coordinator: worker 0's ``host:port``, if the environment names it.
-        scheduler: JAX's name of the scheduler that it can ask for the coordinator, if any.
+        is_optional: whether the tasks may be independent ones, which will never ask for a store.
     """
 
     workers: int
     rank: int | None
     coordinator: str | None
-    scheduler: str | None = None
+    is_optional: bool = False
 
 
 def claim() -> bool:
@@ -79,28 +70,21 @@ def find(environment: Environment) -> Job | None:
     source = _source(environment)
     if not source or _claimant(environment) not in (None, str(os.getpid())):
         return None
-    if source == "launcher":
-        job = Job(
-            _integer(environment, WORKERS),
-            _integer(environment, RANK),
-            _text(environment, COORDINATOR),
-        )
-    elif source == "dmlc":
+    if source == "dmlc":
         check_choice("DMLC_ROLE", environment["DMLC_ROLE"], ["worker", "server", "scheduler"])
-        host, port = (_text(environment, f"DMLC_PS_ROOT_{part}") for part in ("URI", "PORT"))
-        ranks = (_integer(environment, name) for name in _RANKS if environment.get(name))
-        address = f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"
-        job = Job(_integer(environment, "DMLC_NUM_WORKER"), next(ranks, None), address)
+        root = starters.address(*(text(environment, f"DMLC_PS_ROOT_{x}") for x in ("URI", "PORT")))
+        ranks = (integer(environment, name) for name in _ranks(environment))
+        job = Job(integer(environment, "DMLC_NUM_WORKER"), next(ranks, None), root)
     else:
-        workers, rank, hosts = _SCHEDULERS[source]
-        job = Job(
-            _integer(environment, workers),
-            _integer(environment, rank),
-            environment.get(COORDINATOR) or environment.get(_JAX_COORDINATOR) or None,
-            source if hosts in environment else None,
-        )
+        workers, rank = starters.place(environment, source)
+        if source == "launcher":
+            job = Job(workers, rank, text(environment, COORDINATOR))
+        else:
+            given = environment.get(COORDINATOR) or environment.get("JAX_COORDINATOR_ADDRESS")
+            coordinator = given or starters.meeting_place(environment, source)
+            job = Job(workers, rank, coordinator, is_optional=source != "torchrun")
     if job.coordinator is not None:
-        split_address(job.coordinator)
+        addresses.split(job.coordinator)
     if (job.rank or 0) >= job.workers:
         raise MXNetValueError(
             "this worker's rank does not fit its job.",
@@ -114,8 +98,8 @@ def numbered(job: Job) -> Job:
     """Workers without ranks that are all on this host take the first that is free."""
     if job.rank is not None or job.coordinator is None:
         return job
-    host, port = split_address(job.coordinator)
-    if not (host in ("localhost", "::1") or host.startswith("127.")):
+    host, port = addresses.split(job.coordinator)
+    if not addresses.is_loopback(host):
         return job
     import fcntl
 
@@ -155,35 +139,23 @@ def timeout() -> float:
     return seconds
 
 
-def split_address(address: str) -> tuple[str, int]:
-    """The host and the port of ``host:port`` or ``[IPv6]:port``."""
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
-        raise MXNetValueError("bad coordinator.", expected="host:port", got=repr(address))
-    return host.strip("[]"), int(port)
-
-
 def _source(environment: Environment) -> str:
-    """Who started this process. The others may themselves be started by Slurm, so it comes last."""
+    """Who started this process."""
     if environment.get("GLUONISH_CLUSTER") == "off":
         return ""
-    if environment.get(WORKERS):
-        return "launcher"
-    if environment.get("DMLC_ROLE"):
-        return "dmlc"
-    if _SCHEDULERS["ompi"][0] in environment:
-        return "ompi"
-    # A batch script has Slurm's counts too, but only the tasks of srun have its list of hosts.
-    is_task = _SCHEDULERS["slurm"][2] in environment
-    if _SCHEDULERS["pmi"][0] in environment:
-        counts = (environment.get(_SCHEDULERS[name][0]) for name in ("pmi", "slurm"))
-        return "slurm" if is_task and len(set(counts)) == 1 else "pmi"  # srun may set both
-    return "slurm" if is_task and _SCHEDULERS["slurm"][0] in environment else ""
+    innermost = next(iter(starters.started_by(environment)), "")
+    return "dmlc" if innermost != "launcher" and environment.get("DMLC_ROLE") else innermost
+
+
+def _ranks(environment: Environment) -> list[str]:
+    """The variables that may hold the rank of a worker of MXNet's launchers."""
+    names = [*_RANKS, *(STARTERS[name].rank for name in starters.started_by(environment))]
+    return list(filter(environment.get, names))
 
 
 def _place(environment: Environment) -> str:
     """What tells one worker's environment from another's."""
-    names = [COORDINATOR, RANK, "DMLC_PS_ROOT_PORT", "SLURM_STEP_ID", *_RANKS]
+    names = [COORDINATOR, "DMLC_PS_ROOT_PORT", "SLURM_STEP_ID", *_ranks(environment)]
     return ",".join(environment.get(name, "") for name in names)
 
 
@@ -191,15 +163,3 @@ def _claimant(environment: Environment) -> str | None:
     """The id of the process that has claimed this place in the job."""
     process, _, place = environment.get(_CLAIM, "").partition(" ")
     return process if place == _place(environment) else None
-
-
-def _text(environment: Environment, name: str) -> str:
-    if not (text := environment.get(name, "").strip()):
-        raise MXNetValueError(f"{name} is not set, though the job's other variables are.")
-    return text
-
-
-def _integer(environment: Environment, name: str) -> int:
-    if not (text := _text(environment, name)).isdecimal():
-        raise MXNetValueError(f"bad {name}.", expected="a whole number", got=repr(text))
-    return int(text)

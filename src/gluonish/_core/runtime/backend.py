@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError
-from gluonish._core.base.jax_internals import backends_are_initialized, config
+from gluonish._core.base.jax_internals import backends_are_initialized, config, start_cpu_backend
 
 # More programs than this in flight would only hold memory.
 _MAX_IN_FLIGHT = 4
@@ -30,8 +30,13 @@ borrowed: Callable[[Any, Any], Any] | None = None
 
 @functools.cache
 def local_devices(platform: str) -> tuple[Any, ...]:
-    """This process's JAX devices on ``platform``."""
-    _start()
+    """This process's JAX devices on ``platform``; an error if its backend has failed to start."""
+    if cause := failure(platform):
+        raise MXNetError(
+            f"the {platform.upper()}'s backend has failed to start.",
+            got=cause,
+            fix="run `gluonish doctor`; to do without it, set JAX_PLATFORMS=cpu",
+        )
     try:
         return tuple(jax.local_devices(backend=platform))
     except RuntimeError:
@@ -40,9 +45,20 @@ def local_devices(platform: str) -> tuple[Any, ...]:
         return ()
 
 
+def failure(platform: str) -> str | None:
+    """Start XLA, and give the cause if the backend of ``platform`` does not."""
+    cause = _start()
+    if not cause or ("backend 'tpu'" in cause) != (platform == "tpu"):
+        return None
+    with contextlib.suppress(RuntimeError):  # CUDA may work though ROCm has failed
+        jax.local_devices(backend=platform)
+        return None
+    return cause
+
+
 @functools.cache
-def _start() -> None:
-    """Start XLA, unless the user's own JAX code has.
+def _start() -> str | None:
+    """Start XLA, unless the user's own JAX code has. Gives the cause, if an accelerator's backend fails.
 
     A lone CPU device runs programs on the calling thread. Handing one to another thread and
     waiting for it takes as long as a small training step, and that thread has no cores of its own.
@@ -56,11 +72,26 @@ def _start() -> None:
     is_ours = not backends_are_initialized()
     config.update(option, usual and wanted)
     try:
-        jax.devices()
+        cause = _start_backends()
     finally:
         config.update(option, usual)
     if is_ours and hasattr(os, "register_at_fork"):
         _mute_fork_warning()
+    return cause
+
+
+def _start_backends() -> str | None:
+    """JAX tells of a failure once, and from then on acts as if there were no such hardware."""
+    cause = None
+    try:
+        jax.devices()
+    except RuntimeError as error:
+        if "backend 'cpu'" in (cause := str(error)):
+            raise
+    except AssertionError:  # how it says that JAX_PLATFORMS names only GPUs, and there is none
+        pass
+    start_cpu_backend()
+    return cause
 
 
 def _mute_fork_warning() -> None:

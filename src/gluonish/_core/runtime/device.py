@@ -119,7 +119,7 @@ def tpu(device_id: int = 0) -> Device:
 
 
 def num_gpus() -> int:
-    """How many GPUs JAX sees in this process."""
+    """How many GPUs this process has. If their backend fails to start, this raises the cause."""
     return len(backend.local_devices("gpu"))
 
 
@@ -191,7 +191,7 @@ def physical(device: Device) -> Physical:
             f"there is no device {device}.",
             expected=f"at least {index + 1} {platform.upper()}(s)",
             got=f"{found} visible to JAX",
-            fix=f"use {platform}(0) to {platform}({found - 1})"
+            fix=f"use {platform}(0) to {platform}({found - 1}); each worker of a job numbers its own from 0"
             if found
             else f'use cpu(), or install the plugin for your hardware: pip install "{plugin}"',
         )

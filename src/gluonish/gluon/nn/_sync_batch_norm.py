@@ -5,9 +5,8 @@ from __future__ import annotations
 import uuid
 from typing import Any
 
-import jax
-
 from gluonish._core.base.errors import MXNetValueError, UnsupportedError
+from gluonish._core.base.jax_internals import distributed_state
 from gluonish._core.base.state import thread
 from gluonish.gluon._operands import classic, has_array
 from gluonish.gluon.nn._common import building, check_counts
@@ -83,7 +82,7 @@ class SyncBatchNorm(BatchNorm):
         if not state.training or self._kwargs["use_global_stats"]:
             return wanted
         reach = state.mesh.size if state.mesh else copies
-        if (self._pools_all or wanted > reach) and _processes() > 1:
+        if (self._pools_all or wanted > reach) and distributed_state().num_processes > 1:
             raise UnsupportedError(
                 "batch statistics cannot be pooled over several processes.",
                 fix=f"pass num_devices={reach}, which pools them within each process",
@@ -96,7 +95,3 @@ class SyncBatchNorm(BatchNorm):
                 fix="initialize the network on all of them, or leave num_devices out",
             )
         return wanted
-
-
-def _processes() -> int:
-    return jax.process_count() if jax.distributed.is_initialized() else 1
