@@ -105,7 +105,7 @@ def second_clients() -> dict[str, Any]:
         config.update(option, usual)
 
 
-def copy_between_clients(array: jax.Array, device: Any) -> jax.Array:
+def copy_between_clients(array: Any, device: Any) -> jax.Array:
     """Copy an array to another client's name for its device. ``device_put`` would cross the host."""
     stream = None
     with contextlib.suppress(jax.errors.JaxRuntimeError):  # a CPU has none

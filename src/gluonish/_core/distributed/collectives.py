@@ -79,7 +79,7 @@ def _run(
         results = _compiled(collective, devices, types)(*wholes)
         found = [{x.device: x.data for x in result.addressable_shards} for result in results]
         stats.count["collectives"] += len(results)
-        homes = homes or own
+        homes = homes or tuple(own)
         return [
             [_placed(x[device], home) for x in found]
             for device, home in zip(own, homes, strict=True)
