@@ -48,8 +48,8 @@ JOBS = {
     "open mpi 5": ({**OMPI, job.COORDINATOR: HERE}, Job(3, 1, HERE, True)),
     "open mpi 5 on one host": ({**OMPI_HERE, **PORT}, Job(3, 1, HERE, True)),
     "mpich": ({"PMI_SIZE": "2", "PMI_RANK": "0"}, Job(2, 0, None, True)),
-    "a training operator": (TORCH, Job(4, 3, "master:9")),
-    "torchrun under srun": ({**SRUN, **TORCH}, Job(4, 3, "master:9")),
+    "a training operator": (TORCH, Job(4, 3, "master:9", True)),
+    "torchrun under srun": ({**SRUN, **TORCH}, Job(4, 3, "master:9", True)),
 }
 
 

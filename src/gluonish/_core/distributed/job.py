@@ -82,7 +82,7 @@ def find(environment: Environment) -> Job | None:
         else:
             given = environment.get(COORDINATOR) or environment.get("JAX_COORDINATOR_ADDRESS")
             coordinator = given or starters.meeting_place(environment, source)
-            job = Job(workers, rank, coordinator, is_optional=source != "torchrun")
+            job = Job(workers, rank, coordinator, is_optional=True)
     if job.coordinator is not None:
         addresses.split(job.coordinator)
     if (job.rank or 0) >= job.workers:
