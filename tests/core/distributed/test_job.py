@@ -165,7 +165,8 @@ def test_a_hosts_gpus_are_dealt_out(environment, visible, own, shared):
         ({"CUDA_VISIBLE_DEVICES": "0,1,2,3", "JAX_LOCAL_DEVICE_IDS": "2"}, "2 None"),
     ],
 )
-def test_xla_starts_with_a_tasks_share_and_joins_nobody(variables, expected):
+def test_xla_starts_with_a_tasks_share_and_joins_nobody(variables, expected, monkeypatch):
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
     code = """if True:
         import os, jax, gluonish as mx
         mx.np.ones(1).asjax()
