@@ -11,6 +11,8 @@ import pytest
 
 import gluonish as mx
 from gluonish._core.engine import policy
+from gluonish._core.tracing.dispatch import invoke
+from gluonish._ops.quantized.products import quantize_weight
 
 RECORDED = (
     os.environ.get("QUANTIZED_GRAPHS") or Path(__file__).parents[1] / "fixtures/quantized.npz"
@@ -61,3 +63,16 @@ def test_it_does_so_fused_and_as_a_module(saved, request):
     module.bind([("data", x.shape)], for_training=False)
     module.forward(mx.io.DataBatch([x]))
     check(module.get_outputs())
+
+
+@pytest.mark.parametrize("tier", [policy.Tier.NUMPY, policy.Tier.XLA])
+def test_a_filters_largest_number_rounds_as_after_a_batch_norm_in_float64(tier):
+    rng = np.random.default_rng(0)
+    weight = rng.normal(size=(2000, 3)).astype("float32")
+    gamma, _, _, var = norm = rng.uniform(0.5, 1, (4, 2000)).astype("float32")
+    folded = weight * (gamma / np.sqrt(var.astype("float64") + 1e-5)).astype("float32")[:, None]
+    scales = np.float32(127.5) / np.abs(folded).max(1, keepdims=True)
+    with policy.forced(tier):
+        arrays = mx.nd.array(weight), None, *map(mx.nd.array, norm)
+        found = invoke(quantize_weight, *arrays, per_filter=True, eps=1e-5)[0].asnumpy()
+    assert np.array_equal(found, np.clip(np.round(folded * scales), -128, 127))

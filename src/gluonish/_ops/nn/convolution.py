@@ -93,8 +93,9 @@ def with_norm_folded(
     bias = jnp.zeros(len(weight), weight.dtype) if bias is None else bias
     if not norm:
         return weight, bias
-    gamma, beta, mean, var = (x.astype(weight.dtype) for x in norm)
+    gamma, beta, mean, var = (x.astype(jnp.promote_types(x.dtype, weight.dtype)) for x in norm)
     scale = (1 if fix_gamma else gamma) / jnp.sqrt(var + eps)
+    scale, beta, mean = (x.astype(weight.dtype) for x in (scale, beta, mean))
     return weight * jnp.expand_dims(scale, range(1, weight.ndim)), (bias - mean) * scale + beta
 
 

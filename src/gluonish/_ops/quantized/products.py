@@ -16,7 +16,7 @@ import numpy as np
 from gluonish._core.base.errors import MXNetError, MXNetTypeError
 from gluonish._core.ir.registry import op
 from gluonish._core.ir.traits import Precision
-from gluonish._ops.common import quotient
+from gluonish._ops.common import cast, quotient
 from gluonish._ops.half import in_float32
 from gluonish._ops.nn import activations
 from gluonish._ops.nn.checks import check_channels, check_shape
@@ -53,6 +53,8 @@ def quantize_weight(
     weight: jax.Array, bias: Any, *norm: jax.Array, per_filter: bool, **norm_attrs: Any
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The weight in int8, each filter's scale, and the bias, with the BatchNorm of ``norm`` folded in."""
+    # A filter's largest number becomes 127.5, a tie. So the last bit counts, and MXNet's is float64's.
+    norm = tuple(cast(x, np.float64) for x in norm)
     weight, bias = with_norm_folded(weight.astype(FLOAT32), bias, norm, **norm_attrs)
     rows = weight.reshape(len(weight), -1)
     largest = jnp.abs(rows).max(1) if per_filter else jnp.full(len(rows), jnp.abs(rows).max())
