@@ -80,6 +80,7 @@ def test_a_workers_children_are_no_workers_unless_given_a_place(monkeypatch):
     monkeypatch.setattr(os, "getpid", lambda: -1)
     job.claim()
     assert job.find(os.environ) is None
+    assert job.find({**os.environ, **TORCH}) is None
     assert job.find({**os.environ, job.RANK: "2"}) == Job(4, 2, HERE)
 
 

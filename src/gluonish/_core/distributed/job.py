@@ -155,7 +155,8 @@ def _ranks(environment: Environment) -> list[str]:
 
 def _place(environment: Environment) -> str:
     """What tells one worker's environment from another's."""
-    names = [COORDINATOR, "DMLC_PS_ROOT_PORT", "SLURM_STEP_ID", *_ranks(environment)]
+    # One rank only, since a worker may set another starter's variables for a library of its own.
+    names = [COORDINATOR, RANK, "DMLC_PS_ROOT_PORT", "SLURM_STEP_ID", *_ranks(environment)[:1]]
     return ",".join(environment.get(name, "") for name in names)
 
 
