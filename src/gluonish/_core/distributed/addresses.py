@@ -10,6 +10,11 @@ import socket
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 
 
+def join(host: str, port: str) -> str:
+    """``host:port``, or ``[host]:port`` for IPv6."""
+    return f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def split(address: str) -> tuple[str, int]:
     """The host and the port of ``host:port`` or ``[IPv6]:port``."""
     host, _, port = address.rpartition(":")

@@ -63,7 +63,7 @@ def prepare() -> None:
 
 
 def _before_start() -> None:
-    """A scheduler's tasks join when they ask for a store. Others are sure to, and had better now."""
+    """Tasks that may be independent join when they ask for a store. Others had better join now."""
     found = job.find(os.environ)
     if found is None or not found.is_optional or jax.distributed.is_initialized():
         join()

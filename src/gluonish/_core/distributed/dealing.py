@@ -44,14 +44,12 @@ def deal(job: Job) -> None:
 def share(job: Job, environment: Environment, visible: int) -> Share:
     """An equal run of the ``visible`` GPUs, or one of them if there are more workers than GPUs."""
     for starter in starters.started_by(environment):
-        if starters.place(environment, starter) == (
-            job.workers,
-            job.rank,
-        ):  # and not a job around it
-            if starter == "slurm" and starters.has_own_gpus(environment, visible):
-                return Share(range(visible))
-            if found := starters.local_place(environment, starter):
-                return _divided(visible, *found)
+        if starters.place(environment, starter) != (job.workers, job.rank):
+            continue  # a job around this one
+        if starter == "slurm" and starters.has_own_gpus(environment, visible):
+            return Share(range(visible))
+        if found := starters.local_place(environment, starter):
+            return _divided(visible, *found)
     if job.coordinator and addresses.is_loopback(addresses.split(job.coordinator)[0]):
         return _divided(visible, job.rank or 0, job.workers)
     return Share(range(visible))  # one worker to a host or a container, for all that is known

@@ -72,7 +72,7 @@ def find(environment: Environment) -> Job | None:
         return None
     if source == "dmlc":
         check_choice("DMLC_ROLE", environment["DMLC_ROLE"], ["worker", "server", "scheduler"])
-        root = starters.address(*(text(environment, f"DMLC_PS_ROOT_{x}") for x in ("URI", "PORT")))
+        root = addresses.join(*(text(environment, f"DMLC_PS_ROOT_{x}") for x in ("URI", "PORT")))
         ranks = (integer(environment, name) for name in _ranks(environment))
         job = Job(integer(environment, "DMLC_NUM_WORKER"), next(ranks, None), root)
     else:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gluonish._core.base.errors import MXNetValueError
+from gluonish._core.distributed import addresses
 
 Environment = Mapping[str, str]
 
@@ -46,13 +47,11 @@ def size_variable(environment: Environment, starter: str) -> str:
 def started_by(environment: Environment) -> list[str]:
     """The starters whose variables are there, the innermost first."""
     found = [name for name in STARTERS if environment.get(size_variable(environment, name))]
-    if "torchrun" in found and not all(
-        map(environment.get, ("RANK", "MASTER_ADDR", "MASTER_PORT"))
-    ):
+    has_master = all(map(environment.get, ("RANK", "MASTER_ADDR", "MASTER_PORT")))
+    if "torchrun" in found and not has_master:
         found.remove("torchrun")  # the name is a common one
-    if "pmi" in found and environment["PMI_SIZE"] == environment.get(
-        size_variable(environment, "slurm")
-    ):
+    tasks = environment.get(size_variable(environment, "slurm"))
+    if "pmi" in found and environment["PMI_SIZE"] == tasks:
         found.remove("pmi")  # srun sets both
     return found
 
@@ -102,7 +101,7 @@ def meeting_place(environment: Environment, starter: str) -> str | None:
     if starter == "torchrun":
         name = environment["MASTER_PORT"]
         if "TORCHELASTIC_RUN_ID" not in environment:  # or else torchrun itself listens there
-            return address(text(environment, "MASTER_ADDR"), name)
+            return addresses.join(text(environment, "MASTER_ADDR"), name)
     elif starter == "slurm":
         # Of "gpu[03-05,09],cpu1", that is gpu03.
         hosts = re.sub(r"\[(\d+)[^]]*]", r"\1", text(environment, "SLURM_STEP_NODELIST"))
@@ -117,18 +116,13 @@ def meeting_place(environment: Environment, starter: str) -> str | None:
     if local_workers == place(environment, starter)[0]:
         host = "127.0.0.1"
     port = environment.get("JAX_COORDINATOR_PORT") or (name and _port_for(name))
-    return address(host, port) if host and port else None
+    return addresses.join(host, port) if host and port else None
 
 
 def _port_for(name: str) -> str:
     """Names that differ in their last digits, as those of one job's steps do, get different ports."""
     stem = name.rstrip("0123456789")
     return str(_FIRST_PORT + (zlib.crc32(stem.encode()) + int(name[len(stem) :] or 0)) % _PORTS)
-
-
-def address(host: str, port: str) -> str:
-    """``host:port``, or ``[host]:port`` for IPv6."""
-    return f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def text(environment: Environment, name: str) -> str:
