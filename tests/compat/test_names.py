@@ -17,7 +17,7 @@ import mxnet as mx
 import numpy
 import pytest
 
-from gluonish._compat import leaked_names, unsupported
+from gluonish._compat import leaked_names, paths, unsupported
 from scripts import mxnet_names
 from tests.ecosystem import page
 
@@ -267,3 +267,10 @@ def test_a_logger_is_prepared_once(capsys, tmp_path):
 def test_the_version_follows_the_dialect(dialect):
     assert mx.libinfo.__version__ == mx.__version__
     assert mx.__version__.startswith(dialect)
+
+
+def test_importing_an_inner_path_replaces_no_name_of_its_parent():
+    for path in paths._MOVED:
+        parent, _, last = f"gluonish.{path}".rpartition(".")
+        before = vars(importlib.import_module(parent)).get(last)
+        assert before in (None, importlib.import_module(f"gluonish.{path}")), path

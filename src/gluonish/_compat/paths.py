@@ -31,9 +31,7 @@ _ALSO_AT = {
     "_compat.symbol_doc": "symbol_doc",
     "amp._loss_scaler": "amp.loss_scaler contrib.amp.loss_scaler",
     "amp.lists": "contrib.amp.lists",
-    "contrib.onnx": """
-        contrib.onnx.onnx2mx contrib.onnx.onnx2mx.import_model contrib.onnx.onnx2mx.import_to_gluon
-    """,
+    "contrib.onnx": "contrib.onnx.onnx2mx.import_model contrib.onnx.onnx2mx.import_to_gluon",
     "contrib.quantization": "contrib.quant",
     "contrib.svrg_optimization.svrg_module": "contrib.svrg_optimization.svrg_optimizer",
     "gluon.data.sampler": "gluon.contrib.data.sampler",

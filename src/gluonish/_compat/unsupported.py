@@ -22,7 +22,8 @@ REASONS: dict[str, dict[str, str]] = {
         "numpy_extension": "quantized_* requantize contrib_quantize* contrib_calibrate_entropy",
     },
     "It is a step of MXNet's own converter or calibration; call the public function.": {
-        "contrib.onnx": "get_model_metadata_ import_model_ import_to_gluon_ import_onnx",
+        "contrib.onnx": "get_model_metadata_ import_model_ import_to_gluon_",
+        "contrib.onnx.onnx2mx": "import_onnx",
         "contrib.quantization": "combine_histogram",
     },
     "Convert each bucket's Symbol with `amp.convert_symbol`, or use `amp.init`.": {
