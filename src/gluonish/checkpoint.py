@@ -28,7 +28,8 @@ def save(path: PathLike, net: Nets, trainer: Trainers = None, *, extra: Any = No
     """Write parameters, optimizer, scheduler and random state to one file.
 
     The file replaces any earlier one only once it is complete. The random state is gluonish's,
-    and also that of ``numpy.random`` and Python's ``random``.
+    and also that of ``numpy.random`` and Python's ``random``. If the parameters are divided between
+    workers, all call this, and write their parts to a folder beside the file.
 
     Args:
         net: a block, a list of blocks, or a dict of parameters.
@@ -36,12 +37,13 @@ def save(path: PathLike, net: Nets, trainer: Trainers = None, *, extra: Any = No
         extra: anything else to keep, such as the epoch: numbers, text and arrays, in any nest of
             lists, tuples and dicts. ``load`` returns it.
     """
-    saver, parameters = Saver(), _parameters(net)
+    saver, parameters = Saver(in_shards=True), _parameters(net)
     arrays: dict[Parameter, Any] = {}
     for name, parameter in parameters.items():
         try:
             if parameter not in arrays:
-                arrays[parameter] = saver.encode(parameter._reduce(), name)
+                array = parameter.data() if parameter._job_sharding else parameter._reduce()
+                arrays[parameter] = saver.encode(array, name)
         except MXNetError as error:
             error._where = f"cannot save {name}"
             raise
@@ -69,6 +71,9 @@ def load(path: PathLike, net: Nets, trainer: Trainers = None, *, device: Devices
     """
     parameters, trainers = _parameters(net), _trainers(trainer)
     with reading(path, _KIND) as (saved, restorer):
+        sharding, *others = {x._job_sharding for x in parameters.values()} or {None}
+        if sharding is not None and not others:  # each worker reads only its own parts
+            restorer.read = lambda x: sharding.mesh.put(x, sharding.layout(tuple(x.shape)))
         if trainer is not None and len(trainers) != len(saved["trainers"]):
             raise MXNetValueError(
                 "the number of trainers differs.",

@@ -23,6 +23,7 @@ from gluonish._core.ir.array_type import DTypeLike, Shape, array_type, as_dtype
 from gluonish._core.ir.lowering import IDENTITY
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import CPU, Device, either, physical, resolve
+from gluonish._core.runtime.mesh import mesh_of, whole
 from gluonish._core.tracing import backward
 from gluonish._core.tracing.array import Array, adopt, current_value, wrap
 from gluonish._core.tracing.capture import Capture, UntraceableError
@@ -194,8 +195,10 @@ class BaseArray(Operators):
                 "one program cannot span two devices.", got=f"{own.device} and {device}"
             )
         data = current_value(self).compute()
-        if target.uploads_at_once or type(data) is not np.ndarray:
-            data = backend.transfer(data, target.jax_device, copy=True)
+        if (mesh := mesh_of(data)) and mesh.spans_workers and mesh.platform == target.platform:
+            data = mesh.put(data, data.sharding, copy=True)
+        elif target.uploads_at_once or type(data) is not np.ndarray:
+            data = backend.transfer(whole(data), target.jax_device, copy=True)
         else:
             data = data.copy()
         moved = wrap(type(self), Value(array_type(own.shape, own.dtype, device), data))

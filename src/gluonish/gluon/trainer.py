@@ -148,6 +148,8 @@ class Trainer(MXNetNames):
         try:
             if arrays.uses_store:
                 loss_scale = reduction.step(self, arrays, batch_size, sums)
+            elif arrays.job_mesh is not None:
+                loss_scale = reduction.step_on_mesh(self, arrays, batch_size, fresh)
             else:
                 self._optimizer.rescale_grad = self._scale / arguments.checked_size(batch_size)
                 loss_scale = updates.update_each_copy(self, arrays, fresh)

@@ -149,7 +149,7 @@ class Exchange:
         if any(is_divided(x._read().data) for x in columns[0]):  # a bucket lies on one device
             raise UnsupportedError(
                 "arrays that are divided over a mesh cannot be summed between devices or workers.",
-                fix="use one process, or call shard() without parameters=True",
+                fix="pass the store to shard(), so that one mesh spans the workers",
             )
         parts = [[bucket._read().compute() for bucket in buckets] for buckets in packed]
         with handshake.watching():

@@ -27,10 +27,12 @@ from gluonish._core.base.errors import MXNetError, MXNetTypeError, MXNetValueErr
 from gluonish._core.base.files import PathLike, atomic_write
 from gluonish._core.ir.array_type import as_dtype
 from gluonish._core.runtime.device import CPU
+from gluonish._core.runtime.mesh import is_divided, spans_workers
 from gluonish._core.tracing.array import Array, adopt
-from gluonish._formats import training_state
+from gluonish._formats import shards, training_state
 from gluonish._formats.pickles import Pickle
 from gluonish._formats.stored import FormatError
+from gluonish.optimizer import _sharded_file
 
 _SCHEDULERS = {name: getattr(lr_scheduler, name) for name in lr_scheduler.__all__}
 _COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
@@ -45,10 +47,14 @@ def _is_schedule(value: Any) -> bool:
 
 
 class Saver:
-    """Gathers the arrays of the values that it encodes."""
+    """Gathers the arrays of the values that it encodes.
 
-    def __init__(self) -> None:
-        self._arrays: list[np.ndarray] = []
+    With ``in_shards``, those that are divided between workers stay so, and all workers must ``write``.
+    """
+
+    def __init__(self, in_shards: bool = False) -> None:
+        self._in_shards = in_shards
+        self._arrays: list[Any] = []
         self._open: set[int] = set()
 
     def encode(self, value: Any, path: str, *, strict: bool = False) -> Any:
@@ -65,7 +71,9 @@ class Saver:
             array: Any = value
             frontend = "np" if isinstance(array, Array._frontends["np"]) else "nd"
             if array.stype == "default":
-                return {"array": self._keep(array._host()), "class": frontend}
+                data = array._read().compute() if self._in_shards else None
+                stays = spans_workers(data) and is_divided(data)
+                return {"array": self._keep(data if stays else array._host()), "class": frontend}
             return {"array": self._keep(array.asnumpy()), "class": frontend, "stype": array.stype}
         if isinstance(value, np.ndarray | jax.Array):
             as_dtype(value.dtype)
@@ -97,7 +105,7 @@ class Saver:
             )
         return {"omitted": type(value).__name__}
 
-    def _keep(self, array: np.ndarray) -> int:
+    def _keep(self, array: Any) -> int:
         self._arrays.append(array)
         return len(self._arrays) - 1
 
@@ -115,16 +123,24 @@ class Saver:
 
     def write(self, target: PathLike | io.BytesIO, kind: str, contents: Any) -> None:
         """Write encoded ``contents`` with their arrays."""
+        if any(map(is_divided, self._arrays)):
+            _sharded_file.write(target, kind, contents, self._arrays)  # type: ignore[arg-type]
+            return
         in_memory = isinstance(target, io.BytesIO)
         with contextlib.nullcontext(target) if in_memory else atomic_write(target) as file:  # type: ignore[arg-type]
             training_state.write(file, kind, contents, self._arrays)  # type: ignore[arg-type]
 
 
 class Restorer:
-    """Decodes what a ``Saver`` encoded, and holds back every change until ``commit``."""
+    """Decodes what a ``Saver`` encoded, and holds back every change until ``commit``.
+
+    Attributes:
+        read: gives the data of an array that is stored in shards; by default all of it.
+    """
 
     def __init__(self, arrays: dict[str, Any]) -> None:
         self._arrays = arrays
+        self.read: Callable[[Any], Any] = operator.itemgetter(...)
         self._changes: list[Callable[[], Any]] = []
 
     def then(self, change: Callable[[], Any]) -> None:
@@ -175,8 +191,10 @@ class Restorer:
                 return container(items)
         return self._code(saved, now, path)
 
-    def _array(self, number: int) -> np.ndarray:
+    def _array(self, number: int) -> Any:
         array = self._arrays[str(number)]
+        if isinstance(array, shards.Stored):
+            return self.read(array)
         return array.astype(as_dtype(array.dtype), copy=False)
 
     def _items(self, saved: list[Any], now: Any, path: str) -> list[Any]:

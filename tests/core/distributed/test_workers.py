@@ -39,11 +39,11 @@ def test_two_workers_share_a_store_and_train_like_one_device():
 
 
 @long
-def test_each_worker_may_have_a_mesh_but_none_spans_them():
+def test_each_worker_may_have_a_mesh_of_its_own():
     found = results(launch("-n", 2, *WORKER, "on_meshes", "on the store", **host_devices(2)))
     assert_like_one_device("on the store", [worker["weights"] for worker in found])
     for worker in found:
-        reasons = ["cannot span", "divided over a mesh", "cannot be pooled", "cannot be pooled"]
+        reasons = ["divided over a mesh", "cannot be pooled", "cannot be pooled"]
         assert all(a in b for a, b in zip(reasons, worker["refusals"], strict=True))
 
 

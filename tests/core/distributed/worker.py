@@ -165,7 +165,6 @@ def on_meshes(recipe):
             norm(np.ones((2, 2)))
 
     for attempt in (
-        lambda: run.net.shard(jax.devices()),
         lambda: (run.net.shard(parameters=True), run.step(0)),
         normalize,
         lambda: normalize(num_devices=2),

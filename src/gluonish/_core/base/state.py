@@ -58,6 +58,8 @@ class process:
 
     # Mixed precision: a hashable ``casts(op, inputs, attrs)`` that gives the inputs to use.
     casts: Any = None
+    # Once a mesh spans workers: what ``apply`` first asks about each call, as it does ``widening``.
+    on_job_mesh: Any = None
     widens = False  # whether any bfloat16 value has ever stood for one in float32
 
 

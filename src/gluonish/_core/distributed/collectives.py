@@ -72,7 +72,7 @@ def _run(
     with jax.enable_x64(True):
         wholes = [
             jax.make_array_from_single_device_arrays(
-                (size,), sharding, list(map(_placed, vectors, own))
+                (size,), sharding, list(map(placed, vectors, own))
             )
             for (size, _), vectors in zip(types, zip(*parts, strict=True), strict=True)
         ]
@@ -81,12 +81,13 @@ def _run(
         stats.count["collectives"] += len(results)
         homes = homes or tuple(own)
         return [
-            [_placed(x[device], home) for x in found]
+            [placed(x[device], home) for x in found]
             for device, home in zip(own, homes, strict=True)
         ]
 
 
-def _placed(vector: Any, device: Any) -> jax.Array:
+def placed(vector: Any, device: Any) -> jax.Array:
+    """An array on a device, which may be another client's name for the one that it is on."""
     if isinstance(vector, jax.Array) and isinstance(source := vector.device, jax.Device):
         if source is device:
             return vector

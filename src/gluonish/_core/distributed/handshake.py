@@ -26,6 +26,7 @@ _HEADER = np.dtype([("digest", "V16"), ("length", "<i8"), ("number", "<f8")])
 _MIN_BYTES, _MAX_BYTES = 1 << 12, 1 << 26  # of one piece of a message
 _MAX_REMEMBERED = 256
 _LEAVING = "exit"
+_SAME_MODEL = "give every worker the same model, and the same checkpoint if any"
 
 
 class Proposal:
@@ -35,11 +36,16 @@ class Proposal:
         action: a verb phrase, such as "sum gradients".
         items: lines of text on what it is done to. These and the action must be the same for all.
         payload: JSON data of this worker's own, for all to see.
+        fix: what to tell the user if the items differ.
     """
 
-    def __init__(self, action: str, items: Sequence[str] = (), payload: Any = None) -> None:
+    def __init__(
+        self, action: str, items: Sequence[str] = (), payload: Any = None, fix: str = _SAME_MODEL
+    ) -> None:
+        self.fix = fix
         self.text = json.dumps([action, list(items), payload]).encode()
         self.digest = hashlib.blake2b(self.text, digest_size=16).digest()
+        self.payload = json.loads(self.text)[2]  # as the others would read it
 
 
 class Replies(NamedTuple):
@@ -67,21 +73,24 @@ def place() -> cluster.Place:
 def agree(proposal: Proposal, number: float = 0) -> Replies:
     """Wait for all workers, and raise the same error in each unless they have the same plan.
 
-    A payload is sent only when it is new, so what changes each time had better be the ``number``.
+    Payloads are sent only when they differ and are new, so what changes each time had better
+    be the ``number``.
     """
     if place().workers == 1:
-        return Replies([json.loads(proposal.text)[2]], [number])
+        return Replies([proposal.payload], [number])
     own = np.array([(proposal.digest, len(proposal.text), number)], _HEADER)
     headers = _exchange(collectives.all_gather, own.view(np.uint8)).view(_HEADER)
-    key = headers["digest"].tobytes()
+    key, numbers = headers["digest"].tobytes(), headers["number"].tolist()
+    if key == proposal.digest * len(numbers):
+        return Replies([proposal.payload] * len(numbers), numbers)
     if key not in _agreed:
         texts = _gather(proposal.text, headers["length"].tolist())
         actions, items, payloads = zip(*map(json.loads, texts), strict=True)
-        _check(actions, items)
+        _check(actions, items, proposal.fix)
         if len(_agreed) >= _MAX_REMEMBERED:
             _agreed.clear()
         _agreed[key] = list(payloads)
-    return Replies(_agreed[key], headers["number"].tolist())
+    return Replies(_agreed[key], numbers)
 
 
 def gather(action: str, data: bytes) -> list[bytes]:
@@ -159,7 +168,7 @@ def _say_goodbye() -> None:
         cluster.shut_down(MXNetError("this worker has left its job."))
 
 
-def _check(actions: Sequence[str], items: Sequence[list[str]]) -> None:
+def _check(actions: Sequence[str], items: Sequence[list[str]], fix: str) -> None:
     left = [rank for rank, action in enumerate(actions) if action == _LEAVING]
     if 0 < len(left) < len(actions):
         waiting = next(action for action in actions if action != _LEAVING)
@@ -184,5 +193,5 @@ def _check(actions: Sequence[str], items: Sequence[list[str]]) -> None:
                     f"the workers cannot {action}, because worker {rank} differs from worker 0.",
                     expected=f"{first}, as on worker 0",
                     got=f"{other}, on worker {rank}",
-                    fix="give every worker the same model, and the same checkpoint if any",
+                    fix=fix,
                 )

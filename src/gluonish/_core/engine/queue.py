@@ -24,7 +24,7 @@ from gluonish._core.ir.array_type import ABSENT
 from gluonish._core.ir.call import Call
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Physical
-from gluonish._core.runtime.mesh import layout_of
+from gluonish._core.runtime.mesh import layout_of, whole
 
 # A queue that nobody reads is run when it holds this many calls, or when it alone keeps alive so
 # many bytes of inputs beyond its largest two.
@@ -251,7 +251,7 @@ def relocate(value: Value, place: Any) -> None:
     """Move a computed value's data to a layout on a mesh, or back to its own JAX device."""
     with engine.lock:
         readers = [queue for queue in engine.busy_queues() if value in queue._leaves]
-        data = backend.transfer(value.data, place, copy=True)
+        data = backend.transfer(whole(value.data), place, copy=True)
         if layout_of(data):
             for queue in readers:
                 queue._on_mesh = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -69,16 +69,22 @@ def _run_call(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
 _ON_MESHES = Runner(_run_call)
 
 
-def run_on_mesh(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+def run_on_mesh(call: Call, given: Sequence[Any]) -> Sequence[Any]:
     """Compute one call's outputs on the last of its inputs' meshes: weights follow data in a call."""
     if backend.is_lost:
         raise backend.lost_error(call.label)
-    mesh = meshes_of(inputs)[-1]
-    inputs = list(map(mesh.adopted, inputs))
+    mesh = meshes_of(given)[-1]
+    inputs = list(map(mesh.adopted, given))
     executable = _compiled(call, mesh, tuple(map(layout_of, inputs)))
     stats.count["xla_ops"] += 1
-    with jax.enable_x64(True):
-        return call.finish(executable(*inputs))
+    with jax.enable_x64(True), mesh.launching(_outline([call]), given) as results:
+        results += executable(*inputs)
+    return call.finish(results)
+
+
+def _outline(calls: Iterable[Call]) -> str:
+    """What a program does, in words that are the same in every process."""
+    return "; ".join(f"{x.label} of {[getattr(y, 'shape', ()) for y in x.inputs]}" for x in calls)
 
 
 @functools.lru_cache(maxsize=512)
@@ -98,14 +104,20 @@ def _fuse(graph: Graph, physical: Physical, leaves: Sequence[Value], mesh: Mesh)
         [results[i] for i in plan.order] + [None] * plan.is_checked,
     )
     executable = mesh.compile(*as_function(lowered, plan), layouts, len(plan.donated))
-    return _MeshFused(plan, executable, physical, mesh)
+    outline = (
+        f"{_outline(node.call for node in graph.nodes if node.inputs)}; {len(plan.order)} results"
+    )
+    return _MeshFused(plan, executable, physical, mesh, outline)
 
 
 class _MeshFused(Fused):
     """The executable of a graph on a mesh, which moves its arguments to their layouts."""
 
-    def __init__(self, plan: Plan, executable: Any, physical: Physical, mesh: Mesh) -> None:
+    def __init__(
+        self, plan: Plan, executable: Any, physical: Physical, mesh: Mesh, outline: str
+    ) -> None:
         super().__init__(plan, executable, physical)
+        self._outline = outline
         self._device = self._mesh = mesh
         self._layouts = executable.input_shardings[0][: len(plan.arrays)]
 
@@ -114,13 +126,19 @@ class _MeshFused(Fused):
         pairs = zip(self._plan.arrays, self._layouts, strict=True)
         return mesh is self._mesh and all(layouts[i] in (None, wanted) for i, wanted in pairs)
 
+    def run(self, leaves: Sequence[Value], launch: list[Any]) -> bool:
+        with self._mesh.launching(self._outline, (x.data for x in leaves)) as results:
+            has_run = super().run(leaves, launch)
+            results += launch[1:]
+        return has_run
+
     def _arguments(self, leaves: Sequence[Value], copied: Sequence[int]) -> list[Any]:
         arguments = [leaves[i].data for i in self._plan.arrays]
         for i in copied:
-            arguments[i] = backend.transfer(arguments[i], self._layouts[i], copy=True)
+            arguments[i] = self._mesh.put(arguments[i], self._layouts[i], copy=True)
         for i, (data, layout) in enumerate(zip(arguments, self._layouts, strict=True)):
             if layout_of(data) != layout:
-                arguments[i] = backend.transfer(data, layout)
+                arguments[i] = self._mesh.put(data, layout)
         return arguments
 
 

@@ -98,9 +98,10 @@ def _run_at_once(call: Call, inputs: Sequence[Value], on_host: bool) -> list[Val
         if call.captured is not None:
             raise SubnormalError  # for ``apply``, which takes the block apart
         on_host = True
-    uses_host = prefers_host_unqueued(call, on_host)
+    uses_host, mesh = prefers_host_unqueued(call, on_host), thread.state.mesh
     try:
-        if not (uses_host and on_host) and meshes_of(arguments):
+        gathers = uses_host and on_host and not (mesh and mesh.spans_workers)
+        if not gathers and meshes_of(arguments):
             results = run_on_mesh(call, arguments)
         else:
             run = execution.run_on_host if uses_host else execution.run_on_xla

@@ -11,9 +11,11 @@ import jax
 import numpy as np
 
 from gluonish._core.base.errors import MXNetError, MXNetValueError
+from gluonish._core.base.state import process
 from gluonish._core.ir.array_type import ABSENT, BOOLEAN, FLOAT, INTEGER, ArrayType
 from gluonish._core.ir.sizes import Size
 from gluonish._core.ir.subnormals import is_subnormal
+from gluonish._core.runtime.mesh import whole
 
 
 class Producer(Protocol):
@@ -76,7 +78,8 @@ class Value:
         """The data on the host. It may be the value's own memory, and must not be changed."""
         data = self.data
         try:
-            return np.asarray(self.compute() if data is None else data)
+            data = self.compute() if data is None else data
+            return np.asarray(whole(data) if process.on_job_mesh else data)
         except jax.errors.JaxRuntimeError as error:
             raise Failure(error).error from error
 

@@ -17,6 +17,7 @@ from gluonish._core.ir.array_type import ArrayType, array_type
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import Device, current_device
+from gluonish._core.runtime.mesh import spans_workers
 
 A = TypeVar("A", bound="Array")
 
@@ -131,7 +132,7 @@ def adopt(
     given = array_type(data.shape, data.dtype, device)
     assert given.physical is not None
     is_jax = isinstance(data, jax.Array)
-    if is_jax or given.physical.uploads_at_once:
+    if (is_jax or given.physical.uploads_at_once) and not (is_jax and spans_workers(data)):
         data = backend.transfer(data, given.physical.jax_device)
     value = Value(given, data)
     value.shared, value.is_subnormal = is_jax, is_subnormal

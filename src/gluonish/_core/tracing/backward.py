@@ -87,6 +87,11 @@ def gradients(
     return result
 
 
+def variables_behind(heads: Sequence[Array]) -> list[Value]:
+    """The values with gradient buffers that the heads were recorded from."""
+    return _Sweep(heads, [None] * len(heads))._variables
+
+
 def record_custom(inputs: Sequence[Array], outputs: Sequence[Array], pullback: Pullback) -> None:
     """Put on the tape a step from ``inputs`` to new ``outputs`` whose pullback is Python code."""
     values = [current_value(x) for x in inputs]

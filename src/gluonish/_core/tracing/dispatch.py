@@ -92,11 +92,13 @@ def apply(state: ThreadState, call: Call, values: list[Value]) -> list[Value]:
     """Submit a call on values, giving it a key if it draws and a tape node if it is recorded."""
     if call.draws and len(values) < len(call.inputs):
         values.append(_next_key(state, call))
+    if process.on_job_mesh and (found := process.on_job_mesh(state, call, values)) is not None:
+        return found  # type: ignore[no-any-return]
     if state.observers:
         return _apply_observed(state, call, values)
     if process.widens and (found := widening.in_float32(apply, state, call, values)) is not None:
         return found
-    if call.op.prepacks and state.capture is None and not state.recording:
+    if call.op.prepacks and state.capture is None and not (state.recording or state.mesh):
         return list(packed(call, [None if x is NONE else x for x in values]))
     if call.needs_line:
         call = call.at(users_line())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
+from gluonish._core.base.errors import MXNetValueError
 from gluonish.gluon.parameter import Parameter
 from gluonish.optimizer._protocol import BoundUpdate
 
@@ -27,6 +28,7 @@ class ParameterArrays:
     def __init__(self, params: list[Parameter], keys: list[str]) -> None:
         self._keys = keys
         self.uses_store = False  # whether gradients go through a store
+        self.job_mesh = _job_mesh(params, keys)  # on which gradients are summed already
         self.grads = list(map(gradients_of, params))
         self.indices = [i for i, grads in enumerate(self.grads) if grads is not None]
         self.waiting = [i for i, parameter in enumerate(params) if parameter._data is None]
@@ -67,3 +69,19 @@ class ParameterArrays:
         """Let the next step use the fresh gradients again, if no new ones come."""
         for variable in self.variables:
             variable.is_fresh = variable.is_fresh and _REUSABLE
+
+
+def _job_mesh(params: list[Parameter], keys: list[str]) -> Any:
+    """The mesh over several workers that the parameters are on, if any."""
+    found = {
+        x._job_sharding and x._job_sharding.mesh: key
+        for key, x in zip(keys, params, strict=True)
+        if x.grad_req != "null"
+    }
+    if len(found) > 1:
+        raise MXNetValueError(
+            "some of a Trainer's parameters are on a mesh over several workers, and others are not.",
+            got=" and ".join(map(str, found.values())),
+            fix="shard a block that holds them all, or make a Trainer for each kind",
+        )
+    return next(iter(found), None)

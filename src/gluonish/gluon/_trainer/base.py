@@ -6,6 +6,7 @@ import operator
 import warnings
 from typing import Any
 
+from gluonish._core.base.errors import UnsupportedError
 from gluonish._moved import current_state
 from gluonish.gluon._trainer import arguments
 from gluonish.gluon._trainer.arrays import ParameterArrays, gradients_of
@@ -92,6 +93,13 @@ class TrainerBase:
     def _needs_store(self, arrays: ParameterArrays) -> bool:
         if self._store is not None:
             self._exchange.compression = self._store._exchange.compression
+        if arrays.job_mesh is not None:
+            if self._plugin or self._exchange.compression:
+                raise UnsupportedError(
+                    "a mesh over several workers sums its gradients itself.",
+                    fix="make the Trainer without compression or a store of your own",
+                )
+            return False
         if self._worker_group or self._plugin or (self._sums and arrays.copies > 1):
             return True
         if self._exchange.compression is None:

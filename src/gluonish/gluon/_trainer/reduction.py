@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import statistics
 from typing import Any
 
 from gluonish._core.base.errors import MXNetValueError
 from gluonish._core.base.state import scope
+from gluonish._core.distributed import spanning
 from gluonish.gluon._trainer import arguments, updates
 from gluonish.gluon._trainer.arrays import ParameterArrays
 from gluonish.gluon._trainer.base import TrainerBase
@@ -40,6 +42,20 @@ def step(
         else:
             arrays.mark_stale()
         return loss_scale
+
+
+def step_on_mesh(
+    trainer: TrainerBase, arrays: ParameterArrays, batch_size: Any, fresh: tuple[bool, ...]
+) -> LossScale | None:
+    """Update parameters on a mesh over all workers, whose backward pass has summed the gradients."""
+    size = arguments.checked_size(batch_size, may_be_zero=True)
+    optimizer, device = trainer._optimizer, trainer._params[0].list_device()[0]
+    items = [f"{optimizer._identity()}, after {optimizer.num_update} updates"]
+    for index in arrays.indices:  # the program may have given some of them new values
+        trainer._params[index]._job_sharding.settle(trainer._params[index])
+    with spanning.agreed(arrays.job_mesh, "take a step", items, size, device) as sizes:
+        optimizer.rescale_grad = trainer._scale / arguments.checked_size(statistics.mean(sizes))
+        return updates.update_each_copy(trainer, arrays, fresh)
 
 
 def agree(

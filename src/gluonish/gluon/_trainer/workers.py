@@ -46,7 +46,7 @@ class WorkerGroup:
                 x.set_data(np.zeros(shape))
         _broadcast(self._labelled())
         for label, x in self._labelled():
-            if x._data is None:
+            if x._data is None and x._job_sharding is None:
                 waiting = _Deferred(*x._deferred_init)
                 own = waiting.default_init if waiting.init is None else waiting.init
                 x._deferred_init = waiting._replace(init=_FromFirstWorker(own, label))
@@ -100,7 +100,7 @@ def _broadcast(labelled: list[tuple[str, Parameter]]) -> None:
         for label, x in labelled
     ]
     handshake.agree(handshake.Proposal("share parameters", lines))
-    ready = [x for _, x in labelled if x._data is not None]
+    ready = [x for _, x in labelled if x._data is not None and x._job_sharding is None]
     values = handshake.from_first([x._data[0]._host() for x in ready])
     for parameter, data in zip(ready, values, strict=True):
         parameter.set_data(adopt(data, CPU))

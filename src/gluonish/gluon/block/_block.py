@@ -23,7 +23,7 @@ from gluonish.gluon.block._functional import Functional, functional
 from gluonish.gluon.block._hooks import HookHandle
 from gluonish.gluon.block._mxnet_names import _BlockScope
 from gluonish.gluon.block._parameters import ParameterTree
-from gluonish.gluon.block._sharding import shard
+from gluonish.gluon.block._shard import shard
 from gluonish.gluon.block._summary import summarize
 from gluonish.gluon.block._traces import TraceCache, trace_block
 from gluonish.gluon.block._watching import Watch
@@ -309,6 +309,8 @@ class Block(ParameterTree):
         Args:
             mesh: a ``jax.sharding.Mesh`` or a list of devices. By default, all of this process's
                 devices of the kind that the block is on; before ``initialize``, its accelerators.
+                A distributed store means those of all its workers. Each then passes its own
+                samples, and gets their results.
             parameters: also divide the parameters, their gradients and the optimizer's state,
                 which each device otherwise holds whole.
             batch_axis: the axis of the inputs that counts the samples.

@@ -82,6 +82,8 @@ class SyncBatchNorm(BatchNorm):
         if not state.training or self._kwargs["use_global_stats"]:
             return wanted
         reach = state.mesh.size if state.mesh else copies
+        if state.mesh and state.mesh.spans_workers:
+            return wanted
         if (self._pools_all or wanted > reach) and distributed_state().num_processes > 1:
             raise UnsupportedError(
                 "batch statistics cannot be pooled over several processes.",

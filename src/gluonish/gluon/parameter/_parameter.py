@@ -97,6 +97,7 @@ class Parameter:
     """
 
     _is_new = False  # whether it is a random part of a network that is otherwise pretrained
+    _job_sharding: Any = None  # what keeps it on a mesh over several workers
 
     # What Gluon 1.x code knows a parameter by, or reads from it.
     _flat_name = ""
@@ -277,7 +278,16 @@ class Parameter:
         self._data, self._ctx_list = arrays, [array.device for array in arrays]
         self._deferred_init = ()
         self._init_grad()
+        if self._job_sharding is not None:  # at once, since a whole model may not fit this host
+            self._job_sharding.settle(self)
         _Edits.count += 1
+
+    def _join(self, job_sharding: Any) -> None:
+        """Be kept on a mesh over several workers; or, given None, leave that."""
+        self._job_sharding = job_sharding
+        self._grad = self._grad and list(self._grad)  # which makes a Trainer look again
+        if job_sharding is None and self._data is not None:
+            self._init_impl(self._data[0], self._ctx_list)
 
     def _init_grad(self) -> None:
         with untraced():
