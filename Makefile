@@ -4,12 +4,14 @@ ORACLE_PYTHON ?= python3.11
 # The Python of `make test-newest`.
 NEWEST ?= 3.13
 BIN := .venv/bin
+GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 ORACLES := .oracles/mxnet-1.9.1/installed .oracles/mxnet-2.0.0b1/installed
 
 .PHONY: files fuzz demo test lint oracles record parity zoo names coverage second-derivatives bench figures
 .PHONY: registry distributed exports mxnet-graphs onnx-operators ecosystem ecosystem-sample
 .PHONY: site package test-newest bytecode tutorials tuned bench-operators bench-programs sweep
 .PHONY: hub record-hub bench-hub bench-serving quantized record-quantized record-onnx onnx-import
+.PHONY: cuda-compile gpu-check
 
 demo: .venv/installed
 	$(BIN)/gluonish demo
@@ -48,6 +50,13 @@ tuned: .venv/installed-dev
 
 distributed: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m distributed
+
+cuda-compile: .oracles/cuda/installed
+	.oracles/cuda/bin/python -m scripts.cuda_compile $(ONLY)
+
+# It installs nothing. GPU_PYTHON must have our dependencies, and for a GPU also JAX's plugin.
+gpu-check:
+	PYTHONPATH=src $(GPU_PYTHON) -m scripts.gpu_check $(REPORT)
 
 oracles: $(ORACLES)
 
@@ -182,4 +191,12 @@ endef
 .oracles/torch/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q torch==2.13.0 transformers==5.27.1 numpy onnx
+	touch $@
+
+# XLA's CUDA compiler and NVIDIA's assembler, without the libraries that only a GPU needs.
+.oracles/cuda/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e ".[dev]" jax==0.10.2 jaxlib==0.10.2
+	$(@D)/bin/python -m pip install -q --no-deps jax-cuda13-plugin==0.10.2 jax-cuda13-pjrt==0.10.2 \
+		nvidia-cuda-nvcc nvidia-nvvm
 	touch $@

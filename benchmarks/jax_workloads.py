@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jax.nn import relu
 
-from benchmarks.shapes import INCEPTION, WORKLOADS, batch
+from benchmarks.shapes import INCEPTION, WORKLOADS, batch, network_of
 
 jax.config.update("jax_default_matmul_precision", "highest")
 
@@ -167,7 +167,7 @@ def forward(name, supply, x):
         return supply(shape)
 
     p.trains = WORKLOADS[name].trains
-    return NETS[name](p, x)
+    return NETS[network_of(name)](p, x)
 
 
 def traced(name):
@@ -175,7 +175,7 @@ def traced(name):
     x, y = batch(name)
     if WORKLOADS[name].tokens:
         x = x.astype("int32")
-    elif name != "transformer":
+    elif network_of(name) != "transformer":
         x = np.moveaxis(x, 1, -1)
     shapes = []
 
@@ -186,7 +186,12 @@ def traced(name):
     return x, y.astype("int32"), shapes, jax.make_jaxpr(functools.partial(forward, name, note))(x)
 
 
-def flops(name):
+def hardware(_):
+    """The platform that JAX uses, and the name of its device."""
+    return jax.default_backend(), jax.devices()[0].device_kind
+
+
+def flops(_, name):
     """Those of a step's matrix products and convolutions. Training costs three forward passes."""
 
     def multiplications(jaxpr):

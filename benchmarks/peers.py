@@ -20,7 +20,8 @@ def python_of(implementation):
     if implementation.startswith(("gluonish", "jax", "onnxruntime")):
         return sys.executable
     folder = "torch" if implementation.startswith("torch") else implementation
-    return ROOT / ".oracles" / folder / "bin" / "python"
+    own = ROOT / ".oracles" / folder / "bin" / "python"
+    return sys.executable if not own.exists() and folder == "torch" else own
 
 
 def environments(implementation):

@@ -1,7 +1,8 @@
 """Step times of gluonish and its peers: ``python -m benchmarks.run [WORKLOAD...]``.
 
 Each implementation has a process of its own. They take turns, and each one's best round counts.
-Where JAX sees a GPU, gluonish, JAX and PyTorch use it, and the others are left out.
+Where JAX sees an accelerator, those that can use it do, and the others are left out. This process
+never starts JAX, which would hold the chips.
 """
 
 import argparse
@@ -11,18 +12,16 @@ import os
 import statistics
 from typing import NamedTuple
 
-import jax
-
 from benchmarks import jax_workloads
-from benchmarks.peers import MXNETS, Worker, environments, megabytes
-from benchmarks.shapes import MAIN, TARGETS, UNTUNED, WORKLOADS
+from benchmarks.peers import MXNETS, Worker, environments, in_process_of, megabytes
+from benchmarks.shapes import LARGE, MAIN, TARGETS, UNTUNED, WORKLOADS, network_of
 
 PEAK_FLOPS = 2 * 2048**3
 PEERS = (*MXNETS, "torch", "torch-channels-last", "torch-compile", "onnxruntime")
 ONLY_ON_CPU = (*MXNETS, "onnxruntime")
 ON_REQUEST = ("jax", "gluonish-imperative")  # shown, but not counted as peers
 IMPLEMENTATIONS = ("gluonish", *PEERS, *ON_REQUEST)
-SETS = {"main": MAIN, "untuned": UNTUNED}
+SETS = {"main": MAIN, "untuned": UNTUNED, "large": LARGE}
 RATIOS = ("× fastest", "target", "× MXNet", "memory ÷ MXNet's", "less libraries", "of peak")
 
 
@@ -59,9 +58,15 @@ def applies(implementation, workload):
     conditions = {
         "torch-channels-last": len(WORKLOADS[workload].inputs) == 4,
         "onnxruntime": not WORKLOADS[workload].trains,
-        "jax": workload in jax_workloads.NETS,
+        "jax": network_of(workload) in jax_workloads.NETS,
     }
     return conditions.get(implementation, True)
+
+
+def runs_on(implementation, platform):
+    if platform == "tpu":
+        return implementation not in PEERS
+    return platform == "cpu" or implementation not in ONLY_ON_CPU
 
 
 def ratios(results):
@@ -81,7 +86,11 @@ def row(workload, implementations, results, peak):
         return "" if math.isnan(value) else format(value, style)
 
     times = {name: results.get(name, Result()).seconds for name in ("gluonish", *implementations)}
-    flops = jax_workloads.flops(workload) if applies("jax", workload) else math.nan
+    flops = math.nan
+    if applies("jax", workload):
+        flops = in_process_of(
+            "jax", jax_workloads.flops, workload, environment={"JAX_PLATFORMS": "cpu"}
+        )
     gain, *others = (cell(x, ".2f") for x in ratios(results))
     cells = [cell(times[name] * 1e3, ".4g") for name in implementations]
     cells += gain, str(TARGETS[workload]), *others, cell(flops / times["gluonish"] / peak, ".0%")
@@ -112,16 +121,18 @@ def parse_arguments():
 def main():
     arguments = parse_arguments()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
-    is_cpu = jax.default_backend() == "cpu"
-    chosen = [name for name in arguments.only if is_cpu or name not in ONLY_ON_CPU]
+    platform, device = in_process_of("jax", jax_workloads.hardware)
+    chosen = [name for name in arguments.only if runs_on(name, platform)]
     peak = PEAK_FLOPS / measure("peak", ["jax"], arguments.rounds)["jax"].seconds
-    device = jax.devices()[0].device_kind
     print(f"ms a step on {device}, where XLA's matrix products peak at {peak / 1e9:.0f} GFLOP/s\n")
     columns = "workload", *chosen, *RATIOS
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
     gains = []
     for workload in arguments.workloads:
-        results = measure(workload, [x for x in chosen if applies(x, workload)], arguments.rounds)
+        names, results = [x for x in chosen if applies(x, workload)], {}
+        # A TPU serves one process at a time.
+        for group in [[name] for name in names] if platform == "tpu" else [names]:
+            results |= measure(workload, group, arguments.rounds)
         print(row(workload, chosen, results, peak), flush=True)
         gains.append(ratios(results)[:2])
     for rival, column in zip(

@@ -36,7 +36,16 @@ UNTUNED = {
     for network, side in (("vgg11", 48), ("squeezenet", 224), ("resnet34v2", 72))
     for size in (3, 12, 40)
 }
-WORKLOADS = MAIN | UNTUNED
+# Batches that fill an accelerator.
+LARGE = {
+    "mlp@4096": Workload((4096, 784), (4096,)),
+    "resnet18@512": Workload((512, 3, 32, 32), (512,)),
+    "transformer@512": Workload((512, 64, 128), (512,)),
+    "lstm@512": Workload((35, 512), (35, 512), classes=2000, tokens=2000),
+    "resnet50-infer@64": Workload((64, 3, 224, 224), (64,), trains=False),
+    "mobilenet@256": Workload((256, 3, 96, 96), (256,)),
+}
+WORKLOADS = MAIN | UNTUNED | LARGE
 # The least speed over the fastest peer that the project aims at.
 TARGETS = {
     **dict.fromkeys(WORKLOADS, 1.5),

@@ -10,6 +10,7 @@ from benchmarks.peers import ROOT
 from benchmarks.shapes import INCEPTION, WORKLOADS, batch, network_of
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+torch.backends.cudnn.benchmark = True  # as XLA times its candidates
 torch.backends.cudnn.allow_tf32 = False  # float32, as in the others
 ReLU = functools.partial(nn.ReLU, inplace=True)
 
@@ -278,7 +279,7 @@ def build(name, implementation="torch"):
     """A function that takes one step."""
     x, y = (torch.from_numpy(values).to(DEVICE) for values in batch(name))
     x, y = x.long() if WORKLOADS[name].tokens else x, y.long()
-    net, y = NETS[network_of(name)]().to(DEVICE), y.flatten() if name == "lstm" else y
+    net, y = NETS[network_of(name)]().to(DEVICE), y.flatten() if network_of(name) == "lstm" else y
     trains = WORKLOADS[name].trains
     net.train(trains)
     if implementation != "torch" and x.ndim == 4:

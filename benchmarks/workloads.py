@@ -9,7 +9,9 @@ from mxnet.gluon import nn
 from benchmarks.shapes import INCEPTION, WORKLOADS, batch, network_of
 
 IS_GLUONISH = "gluonish" in mx.__version__
-DEVICE = mx.gpu() if IS_GLUONISH and mx.context.num_gpus() else mx.cpu()
+DEVICE = mx.cpu()
+if IS_GLUONISH:
+    DEVICE = mx.gpu() if mx.num_gpus() else mx.tpu() if mx.num_tpus() else DEVICE
 IS_1_9 = mx.__version__.startswith("1.")
 if IS_1_9:
     arrays = mx.nd
@@ -56,10 +58,11 @@ class Loop(gluon.Block):
 
 
 class Encoder(Hybrid):
-    BATCH, LENGTH, WIDTH, HEADS = 16, 64, 128, 4
+    LENGTH, WIDTH, HEADS = 64, 128, 4
 
-    def __init__(self):
+    def __init__(self, samples):
         super().__init__()
+        self.samples = samples
         self.query, self.key, self.value, self.mix = (
             nn.Dense(self.WIDTH, flatten=False) for _ in range(4)
         )
@@ -67,7 +70,7 @@ class Encoder(Hybrid):
         self.first_norm, self.second_norm = nn.LayerNorm(), nn.LayerNorm()
 
     def compute(self, F, x):
-        n, length, heads, size = self.BATCH, self.LENGTH, self.HEADS, self.WIDTH // self.HEADS
+        n, length, heads, size = self.samples, self.LENGTH, self.HEADS, self.WIDTH // self.HEADS
 
         def split(y):
             y = F.transpose(F.reshape(y, (n, length, heads, size)), (0, 2, 1, 3))
@@ -153,7 +156,7 @@ NETS = {
     "lstm": lambda: stack(
         nn.Embedding(2000, 256), gluon.rnn.LSTM(256, 2), nn.Dense(2000, flatten=False)
     ),
-    "transformer": lambda: stack(Encoder(), Encoder(), nn.Dense(10)),
+    "transformer": lambda n=16: stack(Encoder(n), Encoder(n), nn.Dense(10)),
     "resnet50-infer": zoo("resnet50_v1"),
     "mobilenetv2-infer": zoo("mobilenetv2_1.0"),
     "densenet": zoo("densenet121", classes=10),
@@ -169,13 +172,15 @@ NETS = {
 
 def build(name, hybridize=True):
     """A function that takes one step, and returns when all its work has finished."""
-    return step_of(NETS[network_of(name)](), *batch(name), name=name, hybridize=hybridize)
+    network, (inputs, labels) = network_of(name), batch(name)
+    net = NETS[network](len(inputs)) if network == "transformer" else NETS[network]()
+    return step_of(net, inputs, labels, name=name, hybridize=hybridize)
 
 
 def step_of(net, inputs, labels, name="", hybridize=True):
     x, y = (arrays.array(values, ctx=DEVICE) for values in (inputs, labels))
     loss = gluon.loss.SoftmaxCrossEntropyLoss(axis=1 if name == "unet" else -1)
-    net.initialize(mx.init.Xavier() if name != "lstm" else mx.init.Uniform(), DEVICE)
+    net.initialize(mx.init.Xavier() if network_of(name) != "lstm" else mx.init.Uniform(), DEVICE)
     # The real MXNets always get their fastest setting.
     if not IS_GLUONISH or (hybridize and name != "loop"):
         for block in (net, loss):

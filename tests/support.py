@@ -4,10 +4,12 @@ import contextlib
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import gluonish
 from gluonish._core.engine import policy
 from gluonish._core.engine.queue import engine
+from gluonish._core.runtime import backend
 
 
 def python(code, **environment):
@@ -15,6 +17,18 @@ def python(code, **environment):
     command = [sys.executable, "-c", code]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+
+
+@contextlib.contextmanager
+def stand_in_gpus():
+    """``gpu(i)`` exists, and takes every path of an accelerator, but XLA's CPU devices do its work."""
+    real = backend.local_devices
+    with mock.patch.object(backend, "local_devices", lambda x: real("cpu" if x == "gpu" else x)):
+        try:
+            yield
+            gluonish.waitall()
+        finally:
+            engine.programs.clear()
 
 
 @contextlib.contextmanager

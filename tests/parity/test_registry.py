@@ -1,8 +1,6 @@
 """What must hold of every registered operator, checked on the calls that the cases make."""
 
-import collections
 import contextlib
-import functools
 
 import jax
 import numpy as onp
@@ -20,38 +18,11 @@ from gluonish._core.ir.jaxprs import bodies_of
 from gluonish._core.ir.registry import OPERATORS
 from gluonish._core.ir.traits import Kind
 from gluonish._core.runtime import backend
-from gluonish._core.tracing import dispatch
-from tests.parity import kit
+from tests.parity.calls import calls_by_operator, pullbacks_of
 
 _ops.load_all()
 pytestmark = pytest.mark.registry
 CALLS_TRIED = 3
-
-
-@functools.cache
-def calls_by_operator():
-    """The distinct calls of each operator in the cases, with the values that each got."""
-    found = collections.defaultdict(dict)
-    submit, packed = dispatch.submit, dispatch.packed
-
-    def watch(state, call, inputs, recorded):
-        if state.capture is None:
-            found[call.op].setdefault(call, list(inputs))
-        return submit(state, call, inputs, recorded)
-
-    def watch_packing(call, inputs):
-        found[call.op].setdefault(call, [dispatch.NONE if x is None else x for x in inputs])
-        return packed(call, inputs)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dispatch, "submit", watch)
-        patch.setattr(dispatch, "packed", watch_packing)
-        for topic in kit.topics():
-            for case in kit.load(topic).values():
-                gluonish.set_dialect(case.dialects[0])
-                with contextlib.suppress(Exception):  # test_cases reports those that fail
-                    case.run(case.dialects[0], with_grad=False)
-    return found
 
 
 @pytest.fixture(params=sorted(OPERATORS))
@@ -130,18 +101,6 @@ def test_a_template_serves_only_the_shapes_that_it_is_right_for(calls):
                     onp.resize(x, t.shape).astype(t.dtype) if t.device else x for t, x in given
                 ]
                 check_template(origin, each, inputs)
-
-
-def pullbacks_of(call):
-    wrt = tuple(i for i, x in enumerate(call.inputs) if x.is_float)
-    if not wrt or not (seeded := differentiable_outputs(call)):
-        return []
-    types = [*call.inputs, *(call.outputs[i] for i in seeded)]
-    pullback = Call(PULLBACK, {"call": call, "wrt": wrt, "seeded": seeded}, types, call.device)
-    with contextlib.suppress(Exception):  # it may have no derivative
-        pullback.trace()
-        return [pullback]
-    return []
 
 
 def test_an_elementwise_operator_does_not_mind_the_order_of_elements(calls):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,10 @@ def load_fashion_mnist() -> tuple[Any, Any]:
     return training, test
 
 
+def _batches(loader: Any) -> Iterator[list[Any]]:
+    return ([x.to_device(mx.current_device()) for x in batch] for batch in loader)
+
+
 def train(net: gluon.Block, dataset: Any, epochs: int) -> None:
     """An ordinary Gluon training loop."""
     loader = gluon.data.DataLoader(dataset, _BATCH_SIZE, shuffle=True)
@@ -67,7 +72,7 @@ def train(net: gluon.Block, dataset: Any, epochs: int) -> None:
     trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.003})
     with tqdm(total=epochs * len(loader), desc="training", unit="batch", mininterval=0.5) as bar:
         for _ in range(epochs):
-            for images, labels in loader:
+            for images, labels in _batches(loader):
                 with autograd.record():
                     losses = loss(net(images), labels)
                 losses.backward()
@@ -79,7 +84,7 @@ def train(net: gluon.Block, dataset: Any, epochs: int) -> None:
 def predict(net: gluon.Block, dataset: Any) -> tuple[numpy.ndarray, float]:
     """The network's scores for every sample, and its accuracy."""
     accuracy, scores = gluon.metric.Accuracy(), []
-    for images, labels in gluon.data.DataLoader(dataset, _BATCH_SIZE):
+    for images, labels in _batches(gluon.data.DataLoader(dataset, _BATCH_SIZE)):
         scores.append(net(images))
         accuracy.update(labels, scores[-1])
     return numpy.concatenate([batch.asnumpy() for batch in scores]), accuracy.get()[1]
@@ -96,9 +101,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--epochs", type=at_least(1), help="default: 15 of digits, 1 of fashion-mnist"
     )
     parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
+    parser.add_argument(
+        "--device", choices=["cpu", "gpu", "tpu"], default="cpu", help="default: cpu"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    with mx.Device(arguments.device):
+        return _demonstrate(arguments)
+
+
+def _demonstrate(arguments: argparse.Namespace) -> int:
     start = time.perf_counter()
     mx.random.seed(arguments.seed)
     if arguments.data == "digits":

@@ -11,6 +11,7 @@ import numpy as np
 from gluonish._core.base.errors import check_choice
 from gluonish._core.ir.checks import require
 from gluonish._core.ir.traits import numbered_outputs
+from gluonish._ops import tpu_eigenpairs  # noqa: F401
 from gluonish._ops.common import cast, nonzero_or_one
 from gluonish._ops.matrices import LinAlgError, matrix_op, nan_if_failed, require_finite, symmetric
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,25 +17,23 @@ from gluonish._ops.losses import cosine
 
 
 def _tally(name: str) -> Callable[[Callable[..., Sequence[Any]]], Op]:
-    """Make an operator that adds a function's results, laid end to end, to its first input."""
+    """Make an operator that adds a function's results, laid end to end, to its first input.
+
+    The function gets that input's dtype first, as the one to compute in.
+    """
 
     def declare(statistics: Callable[..., Sequence[Any]]) -> Op:
-        @functools.wraps(statistics)
         def add(totals: jax.Array, *inputs: Any, **attrs: Any) -> jax.Array:
-            parts = [_double(jnp.asarray(x)).reshape(-1) for x in statistics(*inputs, **attrs)]
-            return totals + jnp.concatenate(parts)
+            parts = statistics(totals.dtype, *inputs, **attrs)
+            return totals + jnp.concatenate([jnp.asarray(x, totals.dtype).ravel() for x in parts])
 
         return op(name, precision=Precision.FULL)(add)
 
     return declare
 
 
-def _double(x: jax.Array) -> jax.Array:
-    return cast(x, np.float64)
-
-
 def _count(mask: jax.Array, axis: int | None = None) -> jax.Array:
-    return _double(mask).sum(axis)
+    return mask.sum(axis, dtype=int)
 
 
 def _paired(label: jax.Array, values: jax.Array, pred: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -63,7 +60,7 @@ def class_pairs(label: jax.Array, pred: jax.Array, *, axis: int) -> tuple[jax.Ar
 
 
 @_tally("_accuracy")
-def accuracy(label: jax.Array, pred: jax.Array, *, axis: int) -> Sequence[Any]:
+def accuracy(wide: np.dtype, label: jax.Array, pred: jax.Array, *, axis: int) -> Sequence[Any]:
     label, classes = class_pairs(label, pred, axis=axis)
     return _count(label == classes), label.size
 
@@ -80,7 +77,9 @@ def _one_hot(label: jax.Array, classes: int) -> jax.Array:
 
 
 @_tally("_top_k_accuracy")
-def top_k_accuracy(label: jax.Array, pred: jax.Array, *, top_k: int) -> Sequence[Any]:
+def top_k_accuracy(
+    wide: np.dtype, label: jax.Array, pred: jax.Array, *, top_k: int
+) -> Sequence[Any]:
     if pred.ndim != 2:
         raise MXNetAssertionError("bad predictions.", expected="(samples, classes)", got=pred.shape)
     label, scores = _scores_of(label, pred, 1)
@@ -101,13 +100,16 @@ def _exceeds(scores: jax.Array, threshold: jax.Array) -> jax.Array:
 
 
 @_tally("_binary_accuracy")
-def binary_accuracy(label: jax.Array, pred: jax.Array, threshold: jax.Array) -> Sequence[Any]:
+def binary_accuracy(
+    wide: np.dtype, label: jax.Array, pred: jax.Array, threshold: jax.Array
+) -> Sequence[Any]:
     label, says_yes = _paired(as_indices(label), _exceeds(pred, threshold), pred)
     return _count(label == as_indices(says_yes)), label.size
 
 
 @_tally("_cross_entropy")
 def cross_entropy(
+    wide: np.dtype,
     label: jax.Array,
     pred: jax.Array,
     eps: jax.Array,
@@ -128,7 +130,7 @@ def cross_entropy(
     is_stray = counts & ((label < -classes) | (label >= classes)) & adds_eps
     label = label % classes if adds_eps else jnp.clip(label, 0, classes - 1)
     scores = jax.nn.softmax(scores) if from_logits else scores
-    p = _double(jnp.where(_one_hot(label, classes), scores, 0).sum(1))
+    p = cast(jnp.where(_one_hot(label, classes), scores, 0).sum(1), wide)
     log_p = jnp.log(p + eps if adds_eps else jnp.maximum(p, eps))
     return -jnp.where(counts, log_p, 0).sum(), _count(counts), _count(is_stray)
 
@@ -197,6 +199,7 @@ def _binary_decisions(
 
 @_tally("_confusion")
 def confusion(
+    wide: np.dtype,
     label: jax.Array,
     pred: jax.Array,
     threshold: jax.Array,
@@ -217,14 +220,16 @@ def confusion(
         label, says_yes = (x.reshape(-1, pred.shape[-1]) for x in flat)
         yes, no, is_stray = label == 1, label == 0, label > 1
     masks = yes & says_yes, no & says_yes, yes & ~says_yes, no & ~says_yes
-    tp, fp, fn, tn = (_count(mask, 0) for mask in masks)
+    tp, fp, fn, tn = (cast(_count(mask, 0), wide) for mask in masks)
     own = Confusion(tp[0], fp[0], fn[0], tn[0], beta)
     return _count(is_stray), 1, own.fscore, own.matthewscc, tp, fp, fn, tn
 
 
-def _lined_up(label: jax.Array, pred: jax.Array, columns: bool = False) -> list[jax.Array]:
-    """Both in float64 and in one shape, with at least one axis. ``columns`` stands vectors upright."""
-    pair = [jnp.atleast_1d(_double(x)) for x in (label, pred)]
+def _lined_up(
+    wide: np.dtype, label: jax.Array, pred: jax.Array, columns: bool = False
+) -> list[jax.Array]:
+    """Both in ``wide`` and in one shape, with at least one axis. ``columns`` stands vectors upright."""
+    pair = [jnp.atleast_1d(cast(x, wide)) for x in (label, pred)]
     if [n for n in label.shape if n != 1] == [n for n in pred.shape if n != 1]:
         return [x.reshape(pair[0].shape) for x in pair]  # (n,) beside (n, 1) must not become (n, n)
     pair = [x[:, None] if columns and x.ndim == 1 else x for x in pair]
@@ -234,9 +239,15 @@ def _lined_up(label: jax.Array, pred: jax.Array, columns: bool = False) -> list[
 
 @_tally("_mean_error")
 def mean_error(
-    label: jax.Array, pred: jax.Array, *, squared: bool, per_update: bool, root: bool
+    wide: np.dtype,
+    label: jax.Array,
+    pred: jax.Array,
+    *,
+    squared: bool,
+    per_update: bool,
+    root: bool,
 ) -> Sequence[Any]:
-    label, pred = _lined_up(label, pred, columns=per_update)
+    label, pred = _lined_up(wide, label, pred, columns=per_update)
     errors = jnp.square(label - pred) if squared else jnp.abs(label - pred)
     if per_update:
         return jnp.sqrt(errors.mean()) if root else errors.mean(), 1
@@ -244,23 +255,29 @@ def mean_error(
 
 
 @_tally("_pairwise_distance")
-def pairwise_distance(label: jax.Array, pred: jax.Array, *, p: float) -> Sequence[Any]:
-    label, pred = _lined_up(label, pred)
+def pairwise_distance(
+    wide: np.dtype, label: jax.Array, pred: jax.Array, *, p: float
+) -> Sequence[Any]:
+    label, pred = _lined_up(wide, label, pred)
     gaps, axes = jnp.abs(label - pred), tuple(range(1, label.ndim))
     distances = gaps.max(axes) if p == np.inf else (gaps**p).sum(axes) ** (1 / p)
     return distances.sum(), label.shape[0]
 
 
 @_tally("_cosine_similarity")
-def cosine_similarity(label: jax.Array, pred: jax.Array, eps: jax.Array) -> Sequence[Any]:
-    label, pred = _lined_up(label, pred)
+def cosine_similarity(
+    wide: np.dtype, label: jax.Array, pred: jax.Array, eps: jax.Array
+) -> Sequence[Any]:
+    label, pred = _lined_up(wide, label, pred)
     similarity = cosine(label, pred, eps)
     return similarity.sum(), similarity.size
 
 
 @_tally("_sum_and_count")
-def sum_and_count(label: None, pred: jax.Array, count: jax.Array | None) -> Sequence[Any]:
-    return _double(pred).sum(), pred.size if count is None else count
+def sum_and_count(
+    wide: np.dtype, label: None, pred: jax.Array, count: jax.Array | None
+) -> Sequence[Any]:
+    return cast(pred, wide).sum(), pred.size if count is None else count
 
 
 def merged_moments(a: Any, b: Any) -> list[Any]:
@@ -285,8 +302,8 @@ def pearson(totals: jax.Array, label: jax.Array, pred: jax.Array) -> jax.Array:
     if label.shape != pred.shape:
         problem = "the labels and the predictions differ in shape."
         raise MXNetValueError(problem, got=f"{label.shape} and {pred.shape}")
-    x, y = _double(label), _double(pred)
+    x, y = cast(label, totals.dtype), cast(pred, totals.dtype)
     dx, dy = x - x.mean(), y - y.mean()
     xx, yy, xy = (dx * dx).sum(), (dy * dy).sum(), (dx * dy).sum()
     own = [xy / jnp.sqrt(xx * yy), 1, x.size, x.mean(), y.mean(), xx, yy, xy]
-    return jnp.stack(merged_moments(totals, jnp.stack([_double(jnp.asarray(v)) for v in own])))
+    return jnp.stack(merged_moments(totals, jnp.stack([jnp.asarray(v, totals.dtype) for v in own])))

@@ -7,6 +7,7 @@ from gluonish._passes.attention import fuse_attention
 from gluonish._passes.batch_norms import tune_batch_norms
 from gluonish._passes.chains import break_long_chains
 from gluonish._passes.channels_last import put_channels_last
+from gluonish._passes.cudnn import use_cudnn_attention
 from gluonish._passes.dense import tune_dense_layers
 from gluonish._passes.epilogues import fuse_epilogues
 from gluonish._passes.lines import tune_lines
@@ -26,6 +27,7 @@ from gluonish._passes.updates import update_after_gradients, update_in_kernels
 
 for platform in ("cpu", "gpu", "tpu"):
     PASSES[platform].append(functools.partial(roll_loops, platform=platform))
+PASSES["gpu"].append(use_cudnn_attention)
 PASSES["cpu"] += [
     put_channels_last,
     tune_batch_norms,

@@ -63,3 +63,13 @@ def _unpack(*vectors: jax.Array, plan: BucketPlan) -> Sequence[jax.Array]:
 
 
 ADD, PACK, UNPACK = Op("_add_copies", _add), Op("_pack", _pack), Op("_unpack", _unpack)
+
+
+def _pack_rows(values: jax.Array, rows: jax.Array, *, length: int, size: int) -> list[jax.Array]:
+    """A row-sparse array's parts as vectors, padded to ``length`` rows with the absent row ``size``."""
+    more = length - len(rows)
+    padded = jnp.pad(values, [(0, more), *[(0, 0)] * (values.ndim - 1)])
+    return [padded.ravel(), jnp.pad(rows.astype(np.int32), (0, more), constant_values=size)]
+
+
+PACK_ROWS = Op("_pack_rows", _pack_rows)

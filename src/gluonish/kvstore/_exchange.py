@@ -22,11 +22,11 @@ from gluonish._core.runtime.device import Device, physical
 from gluonish._core.runtime.mesh import is_divided
 from gluonish._core.tracing.array import adopt, wrap
 from gluonish._core.tracing.dispatch import conformed, invoke
-from gluonish._formats.stored import Sparse
 from gluonish.kvstore import _buckets
 from gluonish.kvstore._compression import Compression
 from gluonish.ndarray.ndarray import NDArray
 from gluonish.ndarray.sparse import RowSparseNDArray
+from gluonish.ndarray.sparse._pattern import capacity
 
 Copies = Sequence[Any]  # the arrays of one key, usually one on each device
 _MAX_AGREEMENTS = 64
@@ -168,21 +168,22 @@ class Exchange:
         )
         if not self.spans_workers:
             return total
-        stored = total._to_stored()
-        messages = handshake.gather(
-            f"sum the rows of {describe(key, first)}",
-            stored.indices.astype(np.int64).tobytes() + stored.data.tobytes(),
+        (values, rows), place = total._padded(), first._type.physical
+        own = [cluster.in_job(place.jax_device).id]
+        proposal = handshake.Proposal(
+            f"sum the rows of {describe(key, first)}", [place.platform], own
         )
-        row = np.dtype((stored.data.dtype, first.shape[1:]))
-        counts = [len(message) // (8 + row.itemsize) for message in messages]
-        pairs = list(zip(messages, counts, strict=True))
-        rows = np.concatenate([np.frombuffer(x, np.int64, n) for x, n in pairs])
-        data = np.concatenate([np.frombuffer(x, row, n, 8 * n) for x, n in pairs])
-        rows, positions = np.unique(rows, return_inverse=True)
-        sums = np.zeros((len(rows), *first.shape[1:]), data.dtype)
-        np.add.at(sums, positions, data)
-        return RowSparseNDArray._from_stored(
-            Sparse("row_sparse", first.shape, sums, rows), first.device
+        payloads, counts = handshake.agree(proposal, len(rows))
+        group = tuple(_devices_by_id(place.platform)[i] for (i,) in payloads)
+        plan = {"length": capacity(int(max(counts))), "size": len(first)}
+        parts = [x._read().compute() for x in invoke(_buckets.PACK_ROWS, values, rows, **plan)]
+        with handshake.watching():
+            (gathered,) = collectives.all_gather(group, [parts], (place.jax_device,))
+            if place.platform == "cpu":
+                jax.block_until_ready(gathered)
+        values, rows = (_held(x, first.device) for x in gathered)
+        return RowSparseNDArray._summing(
+            first.shape, values.reshape(len(rows), *first.shape[1:]), rows
         )
 
     def from_first_worker(
@@ -264,12 +265,13 @@ def _copied(arrays: Sequence[Any], device: Device) -> list[Any]:
 
 
 def _unpacked(vectors: Sequence[Any], plan: _buckets.BucketPlan, device: Device) -> list[Any]:
-    buckets = []
-    for vector in vectors:
-        value = Value(array_type(vector.shape, vector.dtype, device), vector)
-        value.shared = value.sent = True
-        buckets.append(wrap(NDArray, value))
-    return invoke(_buckets.UNPACK, *buckets, plan=plan)
+    return invoke(_buckets.UNPACK, *(_held(x, device) for x in vectors), plan=plan)
+
+
+def _held(vector: Any, device: Device) -> Any:
+    value = Value(array_type(vector.shape, vector.dtype, device), vector)
+    value.shared = value.sent = True
+    return wrap(NDArray, value)
 
 
 def _write(results: Iterable[Any], targets: Iterable[Any]) -> None:

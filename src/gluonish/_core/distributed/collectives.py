@@ -28,9 +28,11 @@ def all_reduce(
     return _run(_sum, devices, parts, homes)
 
 
-def all_gather(devices: Devices, parts: Sequence[Sequence[Any]]) -> list[list[jax.Array]]:
+def all_gather(
+    devices: Devices, parts: Sequence[Sequence[Any]], homes: Devices = ()
+) -> list[list[jax.Array]]:
     """Like ``all_reduce``, but the vectors are joined end to end."""
-    return _run(_join, devices, parts)
+    return _run(_join, devices, parts, homes)
 
 
 def _sum(vector: jax.Array) -> jax.Array:

@@ -40,6 +40,8 @@ def borrow(leaf: Value) -> None:
     given = leaf.type
     if given.bytes < _LEAST_BYTES or type(leaf.data) is np.ndarray or leaf.shared or leaf.is_lent:
         return
+    if given.physical.platform != "cpu":  # type: ignore[union-attr]  # NumPy would see a copy
+        return
     backend.wait_for_all()  # a program may still be reading it
     # NumPy's interface cannot name bfloat16.
     if _holders(leaf) == _ALONE and given.dtype.kind != "V" and not layout_of(leaf.data):

@@ -48,8 +48,6 @@ def routine_of(call: Call) -> Routine | None:
 @memoized_by_line
 def own_routine(call: Call) -> Routine | None:
     """The routine that a maker has for a call, or for the call that it is the pullback of."""
-    if call.physical.platform != "cpu":
-        return None
     if call.op is PULLBACK:
         return _late_pullback(**call.attrs)
     makers = filter(None, (MAKERS.get(call.op), MAKERS.get(call.op.kind)))
@@ -76,9 +74,7 @@ def _late_pullback(call: Call, wrt: tuple[int, ...], seeded: tuple[int, ...]) ->
 
 @memoized_by_line
 def numpy_routine(call: Call) -> Routine | None:
-    """A call's primitives in NumPy, if it is on the CPU and each has a rule."""
-    if call.physical.platform != "cpu":
-        return None
+    """A call's primitives in NumPy, if each has a rule."""
     found = call.template
     function = found and _translated(found[0].call, found[0].guards)
     sizes = found[1] if found and function else ()

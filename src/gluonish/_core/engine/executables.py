@@ -1,6 +1,6 @@
 """XLA's executables, kept on disk so that a later process neither traces nor compiles them.
 
-Only those for one CPU device are kept. An entry is a pickle, as JAX's own form of an executable is.
+Only those for one device are kept. An entry is a pickle, as JAX's own form of an executable is.
 It is machine code in any case, so what guards it is that the cache is private.
 """
 
@@ -28,7 +28,13 @@ from gluonish._core.ir.fingerprint import cache_key
 from gluonish._core.ir.lowering import LATE_PASSES, PASSES, tuned_alone
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import backend
-from gluonish._core.runtime.compiler import OptLevel, compile_for, link, make_room_for
+from gluonish._core.runtime.compiler import (
+    OptLevel,
+    compile_for,
+    link,
+    make_room_for,
+    wants_determinism,
+)
 from gluonish._core.runtime.mesh import Mesh
 
 T = TypeVar("T")
@@ -50,7 +56,8 @@ def executable_of(call: Call, level: OptLevel) -> Any:
 
     def compile_call() -> tuple[Any, None]:
         function, abstract = tuned_alone(call).stage_alone, [x.abstract() for x in call.inputs]
-        return compile_for(device, function, abstract, level=level, subject=call.origin.label), None
+        options: Any = {"level": level, "subject": call.origin.label, "is_lone": True}
+        return compile_for(device, function, abstract, **options), None
 
     return load_or_compile((call, level), device, compile_call)[0]
 
@@ -87,14 +94,16 @@ def _jax_events() -> Counter[str]:
 
 def _key(made_of: Any, device: Any) -> str | None:
     # Once there is a mesh, a block's trace depends on whether it was made before that.
-    if not cache.is_on or backend.is_lost or device.platform != "cpu" or Mesh.largest > 1:
+    if not cache.is_on or backend.is_lost or Mesh.largest > 1:
         return None
     if jax.process_count() > 1:
         return None
     variables = sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    machine = device.id, device.client.platform_version, _processor(), cores
-    tuned = tuning.is_tuned() and (PASSES["cpu"], LATE_PASSES["cpu"], [x() for x in SETTINGS])
+    hardware = device.device_kind, device.client.platform_version, wants_determinism()
+    machine = device.id, hardware, _processor(), cores
+    kind = device.platform
+    tuned = tuning.is_tuned() and (PASSES[kind], LATE_PASSES[kind], [x() for x in SETTINGS])
     return cache_key(made_of, machine, tuned, repr((variables, sorted(config.values.items()))))
 
 
@@ -123,7 +132,8 @@ def _loaded(entry: bytes, device: Any) -> tuple[Any, Any]:
     link(targets)
     with jax.enable_x64(True):
         executable = load_executable(saved, device)
-    make_room_for(executable)
+    if device.platform == "cpu":
+        make_room_for(executable)
     stats.count["cache_loads"] += 1
     return executable, data
 

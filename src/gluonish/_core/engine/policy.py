@@ -39,6 +39,15 @@ _USUAL_SHARE = 3 / 4  # of the runs of all its variants
 _MOST_RUNS_ALONE = 50  # a call that needs more to repay compiling waits for its graph to be fused
 _RUNS_EXPECTED_UNQUEUED = 32
 
+# An accelerator's costs. It compiles more slowly, and also times candidates for each new product.
+_ACCELERATOR_COMPILE = 2  # times the CPU's
+_AUTOTUNING = 300_000
+_ACCELERATOR_SPEED = 30  # times the host's
+_BUS_BYTES_PER_MICROSECOND = 10_000
+_BUS_PER_ARRAY = 20
+# The host's runs make next to no progress there, so a graph that seems to be the usual one waits less.
+_SHARE_OF_PRICE_IF_USUAL = 1 / 32
+
 
 class Tier(enum.Enum):
     """A way to run a graph."""
@@ -62,9 +71,13 @@ def forced(tier: Tier) -> Iterator[None]:
         _forced = before
 
 
-def steps_on_host(platform: str) -> bool:
-    """Whether a graph is stepped through by routines, and not by an executable for each call."""
-    return platform == "cpu" and _forced is not Tier.XLA
+def _on_cpu(call: Call) -> bool:
+    return call.physical.platform == "cpu"
+
+
+def steps_on_host() -> bool:
+    """Whether a graph may be stepped through by routines, and not by an executable for each call."""
+    return _forced is not Tier.XLA
 
 
 def _compile_cost(primitives: float) -> float:
@@ -78,7 +91,7 @@ def _break_even(call: Call) -> float:
         return math.inf
     if (routine := numpy_routine(call)) is None:
         return 0
-    loss = routine.cost - routine.fused_cost - _LAUNCH
+    loss = routine.cost - routine.fused_cost - _LAUNCH if _on_cpu(call) else 0
     return _compile_cost(call.size) / loss if loss > 0 else math.inf
 
 
@@ -97,7 +110,7 @@ def prefers_host(call: Call, runs: int) -> bool:
     """Whether a call that runs ``runs`` times in all is better left on the host than compiled."""
     if backend.is_lost or _forced is Tier.NUMPY:
         return routine_of(call) is not None
-    return _forced is None and runs < _break_even(call)
+    return _forced is None and _on_cpu(call) and runs < _break_even(call)
 
 
 def prefers_host_unqueued(call: Call, avoids_xla: bool) -> bool:
@@ -105,7 +118,7 @@ def prefers_host_unqueued(call: Call, avoids_xla: bool) -> bool:
 
     The choice ignores how often the call has run, so a resumed run rounds like an unbroken one.
     """
-    if avoids_xla:
+    if avoids_xla and _on_cpu(call):
         return routine_of(call) is not None
     return prefers_host(call, _RUNS_EXPECTED_UNQUEUED)
 
@@ -119,7 +132,7 @@ def skips_queue(call: Call) -> bool:
     if len(call.outputs) != 1 or call.outputs[0].size != 1 or call.holds_graph:
         return False
     arrays = sum(given.device is not None for given in call.inputs)
-    if arrays != 1 or call.inputs[0].size in (0, 1):
+    if arrays != 1 or call.inputs[0].size in (0, 1) or not _on_cpu(call):
         return False
     return (routine := routine_of(call)) is not None and routine.cost <= _LAUNCH
 
@@ -159,6 +172,10 @@ class GraphPolicy:
         self.runs += 1
         self.variants.runs += 1
 
+    def suits_host(self, on_host: Routine) -> bool:
+        """Whether the graph is stepped through on the host, where it runs as ``on_host`` does."""
+        return True
+
     def should_fuse(self, stepwise: Routine | None) -> bool:
         """Whether the time has come, for a graph that otherwise runs as ``stepwise`` does."""
         if _forced is not None:
@@ -191,6 +208,7 @@ class GraphPolicy:
 
     def count_fusion(self) -> None:
         """Record that the graph has been fused."""
+        self.variants.compiled = True
         for call in {call.origin for call, _ in self._calls}:
             state_of(call).times_fused += 1
 
@@ -212,7 +230,11 @@ class GraphPolicy:
         parts = self._parts
         left = map(parts.__getitem__, left_after_rolling(parts))
         size = sum(call.size * (3 if flag and self._trains else 1) for call, flag, _ in left)
-        return _compile_cost(size) + _LOWERING_PER_CALL * len(parts)
+        compiling = self._cost_of_compiling([call for call, *_ in parts], _compile_cost(size))
+        return compiling + _LOWERING_PER_CALL * len(parts)
+
+    def _cost_of_compiling(self, calls: Sequence[Call], cost_on_cpu: float) -> float:
+        return cost_on_cpu
 
     @functools.cached_property
     def _parts(self) -> list[tuple[Call, bool, int | None]]:
@@ -235,4 +257,59 @@ class GraphPolicy:
         compiled alone.
         """
         owed = [call for call in due_alone(lone_calls) if state_of(call.origin).times_fused < 2]
-        return bool(owed) and 2 * sum(_compile_cost(call.size) for call in owed) >= self._price
+        cost = self._cost_of_compiling(owed, sum(_compile_cost(call.size) for call in owed))
+        return bool(owed) and 2 * cost >= self._price
+
+
+class AcceleratorPolicy(GraphPolicy):
+    """On an accelerator every new shape would compile. So a graph runs on the host while that is cheaper.
+
+    One that is too heavy for the host even once is compiled at once, whole or call by call.
+    """
+
+    _loss: float | None = None  # of a run on the host, if it is run there
+
+    def suits_host(self, on_host: Routine) -> bool:
+        if self.runs == 0:
+            work = on_host.cost - on_host.fused_cost / _ACCELERATOR_SPEED
+            loss = work + self._traffic + _BUS_PER_ARRAY * self._arrays
+            self._loss = loss if _forced is Tier.NUMPY or loss < self._patience else None
+        return self._loss is not None
+
+    def should_fuse(self, stepwise: Routine | None) -> bool:
+        if _forced is not None or self._loss is None:
+            return super().should_fuse(stepwise)
+        if self.runs == 0:
+            return stepwise is not None and self._compiles_anyway(stepwise.lone_calls)
+        return self.runs * self._loss >= self._patience
+
+    @property
+    def _patience(self) -> float:
+        """How much time its runs on the host may lose."""
+        others = self.variants.runs - self._runs_before if self.runs else self.variants.runs
+        is_usual = self.runs >= _USUAL_SHARE * others and (self.runs or not self.variants.compiled)
+        return self._price * (_SHARE_OF_PRICE_IF_USUAL if is_usual else _SHARE_OF_PRICE)
+
+    @property
+    def _is_one_of_many(self) -> bool:
+        return False  # each size that recurs is worth its program here
+
+    @functools.cached_property
+    def _traffic(self) -> float:
+        """The time for its leaves to come to the host, and for as much to go back."""
+        leaves = {
+            slot: given.bytes
+            for call, _, *slots in self._code
+            for slot, given in zip(slots, call.inputs, strict=True)
+            if slot < 0
+        }
+        return 2 * sum(leaves.values()) / _BUS_BYTES_PER_MICROSECOND
+
+    def _cost_of_compiling(self, calls: Sequence[Call], cost_on_cpu: float) -> float:
+        products = {call for call in calls if call.op.kind is Kind.PRODUCT}
+        return _ACCELERATOR_COMPILE * cost_on_cpu + _AUTOTUNING * len(products)
+
+
+def policy_for(platform: str, code: Sequence[tuple[Any, ...]], arrays: int) -> GraphPolicy:
+    """The policy for a new structure of pending graph, which takes and gives so many arrays."""
+    return (GraphPolicy if platform == "cpu" else AcceleratorPolicy)(code, arrays)

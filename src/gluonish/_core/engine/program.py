@@ -80,7 +80,9 @@ class Program:
 
     def __init__(self, structure: Structure, physical: Physical, leaves: int) -> None:
         self._structure, self._physical = structure, physical
-        self._policy = policy.GraphPolicy(structure.code, leaves + len(structure.live))
+        self._policy = policy.policy_for(
+            physical.platform, structure.code, leaves + len(structure.live)
+        )
         self._plan: Plan | None = None
         self._fused: Fused | None = None
         self._refusal: str | None = None  # why it could not be fused, until that has been told
@@ -122,7 +124,7 @@ class Program:
         return self._structure.graph()
 
     def _runner(self) -> Runner:
-        return ON_HOST if policy.steps_on_host(self._physical.platform) else ON_XLA
+        return ON_HOST if policy.steps_on_host() else ON_XLA
 
     def _make_plan(self) -> Plan:
         if (made := self._plan) is not None:
@@ -131,6 +133,8 @@ class Program:
             if (made := self._plan) is None:
                 code, live, kept, _ = self._structure
                 made = plan(code, live, dict(kept), self._runner())
+                if made.is_on_host and not self._policy.suits_host(made.summary):
+                    made = plan(code, live, dict(kept), ON_XLA)
                 self._overwrites, self._plan = may_overwrite_leaves(made), made
         return made
 

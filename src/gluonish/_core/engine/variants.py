@@ -20,12 +20,14 @@ class Variants:
 
     Attributes:
         runs: how often they have been stepped through in all.
+        compiled: whether any has been fused.
     """
 
     warned = False
 
     def __init__(self) -> None:
         self.runs = self._count = 0
+        self.compiled = False
         self._shapes: list[Any] = []
 
     def count_compiled(self, code: Sequence[tuple[Any, ...]]) -> None:

@@ -64,10 +64,12 @@ def compile_for(
     *,
     level: OptLevel = OptLevel.FULL,
     subject: str = "a program",
+    is_lone: bool = False,
 ) -> Callable[..., Any]:
     """Compile ``function`` for abstract ``arguments``, of which it may reuse the first ``donated``.
 
-    Compiling ahead of time gives one executable for NumPy and JAX arguments alike.
+    Compiling ahead of time gives one executable for NumPy and JAX arguments alike. A call that ``is_lone``
+    gives the same bits each time on a GPU too, since those are what the naive engine runs.
     """
     if backend.is_lost:
         raise backend.lost_error("compiling")
@@ -81,13 +83,21 @@ def compile_for(
             lowered = jitted.lower(*arguments)
         finally:
             links_later.reset(token)
-        return compile_lowered(lowered, device.platform, level)
+        return compile_lowered(lowered, device.platform, level, is_lone)
 
 
-def compile_lowered(lowered: Any, platform: str, level: OptLevel = OptLevel.FULL) -> Any:
+def wants_determinism() -> bool:
+    """Whether the user has asked for a GPU's fused programs to give the same bits each time."""
+    return os.environ.get("MXNET_ENFORCE_DETERMINISM", "").lower() in ("1", "true")
+
+
+def compile_lowered(
+    lowered: Any, platform: str, level: OptLevel = OptLevel.FULL, is_lone: bool = False
+) -> Any:
     """The executable of a function that JAX has lowered."""
     if platform != "cpu":
-        executable = lowered.compile()
+        is_exact = platform == "gpu" and (is_lone or wants_determinism())
+        executable = lowered.compile({"xla_gpu_deterministic_ops": True} if is_exact else None)
     else:
         text = lowered.as_text()
         link(re.findall(r"custom_call @(\w+)", text))

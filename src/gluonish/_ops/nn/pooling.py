@@ -54,7 +54,7 @@ def _slide(
 
 def _with_nans(maxima: jax.Array, has_nan: jax.Array) -> jax.Array:
     """XLA's vectorized maxima can lose NaN. A sum restores it and leaves the gradient alone."""
-    return maxima + cast(jnp.where(has_nan, np.nan, -0.0), maxima.dtype)
+    return maxima + jnp.where(has_nan, jnp.full_like(maxima, np.nan), -0.0)
 
 
 @op("Pooling")

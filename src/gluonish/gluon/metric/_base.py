@@ -20,7 +20,8 @@ from gluonish._core.tracing.dispatch import invoke
 
 C = TypeVar("C", bound=type)
 Names = Sequence[str] | None
-_FLOAT64 = onp.dtype("float64")
+_FLOAT32, _FLOAT64 = onp.dtype("float32"), onp.dtype("float64")
+_MOST_PENDING = 1024
 
 
 def check_label_shapes(
@@ -91,7 +92,7 @@ class EvalMetric:
 
     sum_metric, num_inst = Total(), Total()
     global_sum_metric, global_num_inst = Total(), Total()  # what ``reset_local`` leaves alone
-    _pending: Any = None  # totals that have not been read yet, by device
+    _pending: Any = None  # totals that have not been read yet, by device or by batch
 
     def __init__(
         self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any
@@ -171,10 +172,15 @@ class EvalMetric:
             label = None if label is None else as_dense(label, device)
             numbers = tuple(as_dense(x, device) if isinstance(x, Array) else x for x in numbers)
             self._pending = pending = self._pending or {}
-            totals = pending.get(device)
+            # Accelerators are slow in float64, or lack it. In float32 each batch needs its own totals.
+            is_wide = pred._type.physical.platform == "cpu" or pred.dtype == _FLOAT64
+            key, dtype = (device, _FLOAT64) if is_wide else (len(pending), _FLOAT32)
+            totals = pending.get(key)
             if totals is None:
-                totals = zeros_now(Array._frontends["np"], (size,), _FLOAT64, device)
-            pending[device] = invoke(op, totals, label, pred, *numbers, **attrs)
+                totals = zeros_now(Array._frontends["np"], (size,), dtype, device)
+            pending[key] = invoke(op, totals, label, pred, *numbers, **attrs)
+        if len(pending) >= _MOST_PENDING:
+            self._settle()
 
     def _settle(self) -> None:
         if self._pending:
@@ -182,7 +188,7 @@ class EvalMetric:
                 self._check(totals._host())  # a fault stays, so no later value leaves the batch out
             pending, self._pending = self._pending, None
             for totals in pending.values():
-                self._absorb(totals._host())
+                self._absorb(totals._host().astype(_FLOAT64, copy=False))
 
     def _check(self, totals: onp.ndarray) -> None:
         """Raise for bad labels, which ``update`` only counts since it reads no value."""

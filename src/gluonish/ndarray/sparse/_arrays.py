@@ -235,9 +235,12 @@ class BaseSparseNDArray(NDArray):
     def to_device(self, device: Device) -> Self:
         if resolve(device) == self.device:
             return self
-        moved, home = self._from_stored(self._to_stored(), device), self.device
+        moved, home = self._moved(device), self.device
         backward.record_custom([self], [moved], lambda grads: [grads[0].to_device(home)])
         return moved
+
+    def _moved(self, device: Device) -> Self:
+        return self._from_stored(self._to_stored(), device)
 
     def reshape(self, *sizes: Any, **options: Any) -> NoReturn:
         """Sparse arrays cannot be reshaped."""
@@ -425,6 +428,11 @@ class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
 
     def _positions(self) -> tuple[NDArray, ...]:
         return (self._where,)
+
+    def _moved(self, device: Device) -> Self:
+        with unrecorded():
+            values, rows = (None if x is None else x.to_device(device) for x in self._parts)
+        return self._of(values, rows, self.shape)  # type: ignore[arg-type]
 
     def _padded(self) -> tuple[NDArray, NDArray]:
         """The values and their sorted rows, unread. Padding has zeros, and the row ``len(self)``."""

@@ -46,7 +46,7 @@ def as_function(graph: Graph, plan: Plan) -> tuple[Callable[..., list[Any]], lis
         return [*results, has_failed]
 
     abstract = [graph.inputs[i].type.abstract() for i in plan.arrays]
-    for positions, dtype in ((plan.floats, np.float64), (plan.integers, np.int64)):
+    for positions, dtype in ((plan.floats, plan.float_dtype), (plan.integers, np.int64)):
         abstract.append(jax.ShapeDtypeStruct((len(positions),), dtype) if positions else None)
     return step, abstract
 

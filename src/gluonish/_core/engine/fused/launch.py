@@ -59,13 +59,13 @@ class Fused:
 
         If a check fails, give False, and leave ``launch`` empty and the leaves as they were.
         """
-        _, donated, floats, integers, order, awaited, is_checked, is_wide = self._plan
+        _, donated, floats, integers, order, awaited, is_checked, is_wide, dtype = self._plan
         copied = _still_seen(leaves, donated)
         if self._prepacking is not None:
             leaves = [*leaves, *self._prepacking.results(leaves)]
         arguments = self._arguments(leaves, copied)
         arguments += (
-            np.array([leaves[i].data for i in floats], np.float64) if floats else None,
+            np.array([leaves[i].data for i in floats], dtype) if floats else None,
             np.array([leaves[i].data for i in integers], np.int64) if integers else None,
         )
         if self._unsettled_runs:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
+from gluonish._core.base.jax_internals import JaxprEqn
 from gluonish._core.ir.array_type import BOOLEAN, FLOAT, INTEGER, Bundle
+from gluonish._core.ir.call import Call, memoized
 from gluonish._core.ir.graph import CONSTANT, INPUT, Graph, Port
+from gluonish._core.ir.jaxprs import interpret
+
+_ROUNDED = "float32", "float16", "bfloat16"
 
 
 class Plan(NamedTuple):
@@ -25,6 +31,7 @@ class Plan(NamedTuple):
         awaited: a small result, by which to tell that a run has ended.
         is_checked: whether a last result says that a check has failed.
         is_wide: whether a launch needs 64-bit types switched on, lest it narrow an array.
+        float_dtype: that of the vector of ``floats``.
     """
 
     arrays: tuple[int, ...]
@@ -35,6 +42,7 @@ class Plan(NamedTuple):
     awaited: int | None
     is_checked: bool
     is_wide: bool
+    float_dtype: type
 
 
 def make_plan(graph: Graph, updates: Mapping[int, int]) -> Plan:
@@ -62,7 +70,33 @@ def make_plan(graph: Graph, updates: Mapping[int, int]) -> Plan:
         is_checked=any(call.is_checked for call in calls),
         is_wide=bool(floats or integers)
         or any(given.dtype.itemsize == 8 for given in (*arguments, *results)),
+        float_dtype=np.float32 if floats and _may_narrow(graph, floats) else np.float64,
     )
+
+
+def _may_narrow(graph: Graph, floats: Sequence[int]) -> bool:
+    """Whether an accelerator may get these numbers in float32, since every reader rounds them first."""
+    ports = {graph.inputs[i] for i in floats}
+    readers = {node.call for node in graph.nodes if not ports.isdisjoint(node.inputs)}
+    return ports.isdisjoint(graph.outputs) and all(
+        call.physical.platform != "cpu" and _rounds_numbers(call) for call in readers
+    )
+
+
+@memoized
+def _rounds_numbers(call: Call) -> bool:
+    uses = []
+
+    def apply(equation: JaxprEqn, are_numbers: list[Any]) -> list[bool]:
+        name, results = equation.primitive.name, equation.outvars
+        passes_on = name in ("convert_element_type", "broadcast_in_dim") and any(are_numbers)
+        if passes_on and results[0].aval.dtype == np.float64:
+            return [True]
+        uses.append(not any(are_numbers) or (passes_on and results[0].aval.dtype.name in _ROUNDED))
+        return [False] * len(results)
+
+    given = [x is FLOAT for x in call.inputs for _ in jax.tree.leaves(x.abstract())]
+    return not any(interpret(call.checked_jaxpr, given, lambda *_: False, apply)) and all(uses)
 
 
 def updated_inputs(graph: Graph) -> dict[int, int]:
