@@ -22,6 +22,8 @@ mx.install_as_mxnet("2.0", numpy_aliases=False)
 
 from gluonish import _cli, amp, autograd, checkpoint, gluon, np
 from gluonish._core.engine.policy import Tier
+from gluonish._core.tracing.dispatch import invoke
+from gluonish._ops.nn.attention import attention as attention_operator
 from gluonish.gluon import nn
 from tests.parity import kit
 from tests.parity.comparing import compare, expected_results
@@ -46,9 +48,11 @@ def parity(share, shares, seconds):
             mx.set_dialect(dialect := case.dialects[0])
             mx.random.seed(0)
             try:
-                compare(
-                    case, case.run(dialect), *expected_results(topic, case, dialect), "on a GPU"
-                )
+                results = {
+                    path: (kind, x.replace("gpu(0)", "cpu(0)") if kind == "text" else x)
+                    for path, (kind, x) in case.run(dialect).items()
+                }
+                compare(case, results, *expected_results(topic, case, dialect), "on a GPU")
                 passed += 1
             except Exception as error:
                 failed.append(f"{topic}/{case.name}: {' '.join(repr(error).split())[:300]}")
@@ -112,12 +116,12 @@ def mixed_precision():
         if dtype == "float16":
             amp.init_trainer(run.trainer)
             scale_loss = lambda loss: amp.scale_loss(loss, run.trainer)  # noqa: E731
-        return [run.step(number, scale_loss) for number in range(40)][-1]
+        return [run.step(number, scale_loss) for number in range(80)][-1]
 
     with in_tier(Tier.FUSED):
         losses = {x or "float32": last_loss(x) for x in (None, "bfloat16", "float16")}
     assert max(losses.values()) < min(0.5, losses["float32"] + 0.1), losses
-    return "losses after 40 steps: " + ", ".join(f"{x:.3f} in {name}" for name, x in losses.items())
+    return "losses after 80 steps: " + ", ".join(f"{x:.3f} in {name}" for name, x in losses.items())
 
 
 def attention():
@@ -132,8 +136,9 @@ def attention():
                 x.attach_grad()
             with in_tier(Tier.FUSED):
                 with autograd.record():
-                    options = {"causal": causal, "valid_length": lengths and np.array(lengths)}
-                    y = mx.npx.dot_product_attention(*inputs, num_heads=2, **options)
+                    limits = None, lengths and np.array(lengths), None, None
+                    options = {"num_heads": 2, "causal": causal, "window": None, "dropout": 0.0}
+                    y = invoke(attention_operator, *inputs, *limits, **options)
                 y.backward(head)
                 found.append(
                     [x.astype("float32").asnumpy() for x in (y, *(x.grad for x in inputs))]

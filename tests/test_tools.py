@@ -14,7 +14,7 @@ TOOLS = [
 # These import what only their own `make` target installs.
 ELSEWHERE = {
     *("benchmarks.torch_workloads", "benchmarks.workloads"),
-    *("scripts.site_hooks", "scripts.tutorials"),
+    *("scripts.site_hooks", "scripts.tutorials", "scripts.cuda_compile"),
 }
 
 

@@ -73,7 +73,7 @@ def read(file: BinaryIO, kind: str) -> tuple[Any, dict[str, Any]]:
     formats = (opening.NPZ, opening.PICKLE) if kind in _OPTIMIZER_KINDS else (opening.NPZ,)
     if opening.identify(file, formats, "gluonish did not write it") == opening.PICKLE:
         return pickles.read(file), {}
-    members = read_npz(file)
+    members: dict[str, Any] = read_npz(file)
     if (manifest := manifest_in(members)) is None:
         raise FormatError(opening.ONLY_ARRAYS)
     if manifest.get("version") not in (VERSION, SHARDED_VERSION):

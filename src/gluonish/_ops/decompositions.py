@@ -108,27 +108,43 @@ def _complex_eigenvalues_jvp(primals: Any, tangents: Any) -> Any:
     return jax.jvp(lambda a: _complex_eigenpairs(a)[0], primals, tangents)
 
 
-def _real(a: jax.Array, values: jax.Array) -> jax.Array:
+def _real(a: jax.Array, real: jax.Array, imaginary: jax.Array) -> jax.Array:
     """The eigenvalues of ``a``, which must be real. Where nothing can raise, the others are NaN."""
     require_finite(a)
     require(
-        lambda: values.imag == 0,
+        lambda: imaginary == 0,
         "the result is complex, which no dtype can hold.",
         error=LinAlgError,
         fix="call NumPy on .asnumpy()",
     )
-    return jnp.where(values.imag == 0, values.real, np.nan)
+    return jnp.where(imaginary == 0, real, np.nan)
 
 
 @matrix_op("_npi_eigvals", square=True)
 def eigvals(a: jax.Array) -> jax.Array:
-    return _real(a, complex_eigenvalues(a))
+    values = complex_eigenvalues(a)
+    return _real(a, values.real, values.imag)
+
+
+def precise_eigvals(a: jax.Array) -> jax.Array:
+    """``eigvals``, computed in float64 but on a TPU, which has no complex numbers of that width."""
+
+    def in_dtype(dtype: Any) -> Any:
+        def parts(a: jax.Array) -> jax.Array:
+            values = complex_eigenvalues(cast(a, dtype))
+            return cast(jnp.stack([values.real, values.imag]), a.dtype)
+
+        return parts
+
+    parts = jax.lax.platform_dependent(a, tpu=in_dtype(np.float32), default=in_dtype(np.float64))
+    return _real(a, *parts)
 
 
 @matrix_op("_npi_eig", square=True)
 def eig(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     values, vectors = _complex_eigenpairs(a)
-    return _real(a, values), jnp.where(values.imag[..., None, :] == 0, vectors.real, np.nan)
+    vectors = jnp.where(values.imag[..., None, :] == 0, vectors.real, np.nan)
+    return _real(a, values.real, values.imag), vectors
 
 
 @jax.custom_jvp

@@ -23,7 +23,7 @@ from gluonish._ops.common import (
     promote,
     widened,
 )
-from gluonish._ops.decompositions import complex_eigenvalues, eigvals
+from gluonish._ops.decompositions import complex_eigenvalues, precise_eigvals
 from gluonish._ops.half import in_float32
 from gluonish._ops.matrices import require_finite
 
@@ -136,9 +136,9 @@ def roots(p: jax.Array, *, zeros: int = 0) -> jax.Array:
     degree = len(p) - zeros - 1
     if degree < 1:
         return cast(jnp.zeros(zeros, np.int32), np.float64)
-    top = cast(-p[1 : degree + 1] / p[0], np.float64)
+    top = -p[1 : degree + 1] / p[0]
     companion = jnp.concatenate([top[None], jnp.eye(degree - 1, degree, dtype=top.dtype)])
-    return jnp.pad(cast(eigvals(companion), p.dtype), (0, zeros))
+    return jnp.pad(precise_eigvals(companion), (0, zeros))
 
 
 @op("_npi_vander")

@@ -186,7 +186,14 @@ def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
     src = as_image(src)
     mean, std = 0 if mean is None else mean, 1 if std is None else std
     if not is_plain(src) or any(isinstance(x, Array) and not is_plain(x) for x in (mean, std)):
-        return (working(src) - mean) / std
+        pixels = working(src)
+
+        def beside(x: Any) -> Any:
+            if isinstance(x, Array):
+                return x.to_device(src.device)  # type: ignore[attr-defined]
+            return adopt(np.array(x, pixels.dtype, ndmin=1), src.device, type(src))
+
+        return (pixels - beside(mean)) / beside(std)
     pixels = working(src._host())
     return like(
         (pixels - np.asarray(plain(mean), pixels.dtype)) / np.asarray(plain(std), pixels.dtype), src

@@ -175,7 +175,7 @@ class Exchange:
         )
         payloads, counts = handshake.agree(proposal, len(rows))
         group = tuple(_devices_by_id(place.platform)[i] for (i,) in payloads)
-        plan = {"length": capacity(int(max(counts))), "size": len(first)}
+        plan: Any = {"length": capacity(int(max(counts))), "size": len(first)}
         parts = [x._read().compute() for x in invoke(_buckets.PACK_ROWS, values, rows, **plan)]
         with handshake.watching():
             (gathered,) = collectives.all_gather(group, [parts], (place.jax_device,))

@@ -253,6 +253,8 @@ def conformed(source: A, wanted: ArrayType) -> A:
             expected=f"shape {wanted.shape}",
             got=f"shape {source._type.shape}",
         )
+    if source._type.physical is not wanted.physical:
+        source = source.to_device(wanted.device)  # type: ignore[attr-defined]
     return invoke(CAST, source, dtype=wanted.dtype, device=wanted.device)
 
 
