@@ -181,7 +181,10 @@ BAD_FILES = {
     "CRC": flipped,
     "arrays alone": arrays_alone,
     "'trainer states', not as 'checkpoint'": lambda: (STORED / "v1.states").read_bytes(),
-    "version 2": lambda: edited(lambda manifest: manifest.update(version=2)),
+    "version 3": lambda: edited(lambda manifest: manifest.update(version=3)),
+    "must lie beside it": lambda: edited(
+        lambda manifest: manifest.update(version=2, shards={"folder": "../a.shards-00000000"})
+    ),
     "manifest is damaged": lambda: edited(lambda manifest: manifest["contents"].pop("extra")),
     "1.bias": lambda: edited(lambda manifest: manifest["contents"]["parameters"].pop("1.bias")),
 }

@@ -29,9 +29,9 @@ def _balancing(a: Array) -> Array:
     return lax.fori_loop(0, _BALANCINGS, improve, jnp.ones(len(a), sizes.dtype))  # type: ignore[no-any-return]
 
 
-def _rotated(t: Array, q: Array, i: Array, x: Array, y: Array) -> tuple[Array, Array]:
-    """Both after the rotation of axes ``i`` and ``i + 1`` that takes ``(x, y)`` to ``(r, 0)``."""
-    r = jnp.hypot(abs(x), abs(y))
+def _rotated(pair: Any, i: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    """``(t, q)`` after the rotation of axes ``i`` and ``i + 1`` that takes ``(x, y)`` to ``(r, 0)``."""
+    (t, q), r = pair, jnp.hypot(abs(x), abs(y))
     c, s = jnp.where(y == 0, 1, x / r), jnp.where(y == 0, 0, y / r)
     g = jnp.array([[c.conj(), s.conj()], [-s, c]])
 
@@ -51,7 +51,7 @@ def _schur(a: Array) -> tuple[Array, Array]:
     def clear_column(j: Array, pair: Any) -> Any:
         def clear(k: Array, pair: Any) -> Any:
             i = n - 2 - k
-            return _rotated(*pair, i, pair[0][i, j], pair[0][i + 1, j])
+            return _rotated(pair, i, pair[0][i, j], pair[0][i + 1, j])
 
         return lax.fori_loop(0, n - 2 - j, clear, pair)
 
@@ -73,7 +73,7 @@ def _schur(a: Array) -> tuple[Array, Array]:
         def chase(i: Array, pair: Any) -> Any:
             column = jnp.maximum(i - 1, first)
             top = pair[0][i, column] - jnp.where(i == first, shift, 0)
-            return _rotated(*pair, i, top, pair[0][i + 1, column])
+            return _rotated(pair, i, top, pair[0][i + 1, column])
 
         t = t.at[steps + 1, steps].multiply(is_coupled)
         t, q = lax.fori_loop(first, last + 1, chase, (t, q))

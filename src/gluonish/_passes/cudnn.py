@@ -22,12 +22,12 @@ def use_cudnn_attention(graph: Graph) -> Graph:
     """Calls with dropout are left, since cuDNN would not draw what the other tiers do."""
 
     def replace(original: Node, node: Node) -> Sequence[Port] | None:
-        if node.op is not attention or not _suits(node):
+        if not _suits(node):
             return None
         attrs = {name: node.attrs[name] for name in ("num_heads", "causal")}
         return node.derive(CUDNN_ATTENTION, *node.inputs[:3], node.inputs[4], **attrs).outputs
 
-    return graph.rewrite(replace) if any(x.op is attention for x in graph.nodes) else graph
+    return graph.rewrite(replace) if any(map(_suits, graph.nodes)) else graph
 
 
 def has_fused_attention(device: Any) -> bool:
@@ -37,6 +37,8 @@ def has_fused_attention(device: Any) -> bool:
 
 
 def _suits(node: Node) -> bool:
+    if node.op is not attention:
+        return False
     queries, keys, _, mask, lengths, bias, past = (x.type for x in node.inputs[:7])
     depth = queries.shape[2] // node.attrs["num_heads"]
     return (

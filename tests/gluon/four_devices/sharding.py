@@ -16,7 +16,7 @@ from gluonish import autograd, gluon, np
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import backend
 from gluonish._core.runtime.device import physical
-from gluonish._core.runtime.mesh import mesh_over
+from gluonish._core.runtime.mesh import Mesh
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._kernels.products.matrices import matmul
 from gluonish.gluon import nn, rnn
@@ -380,7 +380,7 @@ def test_quick_copies_on_several_devices_are_refused():
 
 
 def test_a_kernel_that_was_traced_before_any_mesh_runs_on_one():
-    mesh = mesh_over(backend.local_devices("cpu"))
+    mesh = Mesh.over(backend.local_devices("cpu"))
     x = onp.arange(64 * 32, dtype="float32").reshape(64, 32) % 7
     layouts = [mesh.split(0)], None
     product = mesh.compile(lambda x: matmul(x, x, transpose_b=True), [x], layouts)

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
     awaited: int | None
     is_checked: bool
     is_wide: bool
-    float_dtype: type
+    float_dtype: str
 
 
 def make_plan(graph: Graph, updates: Mapping[int, int]) -> Plan:
@@ -70,7 +70,7 @@ def make_plan(graph: Graph, updates: Mapping[int, int]) -> Plan:
         is_checked=any(call.is_checked for call in calls),
         is_wide=bool(floats or integers)
         or any(given.dtype.itemsize == 8 for given in (*arguments, *results)),
-        float_dtype=np.float32 if floats and _may_narrow(graph, floats) else np.float64,
+        float_dtype="float32" if floats and _may_narrow(graph, floats) else "float64",
     )
 
 
