@@ -96,6 +96,14 @@ def detect_anomaly(infinities: bool = True) -> Iterator[None]:
 
     Args:
         infinities: whether to stop at those too, or at NaN alone.
+
+    Examples:
+        >>> try:
+        ...     with autograd.detect_anomaly():
+        ...         np.sqrt(np.array([1]) - 2)
+        ... except FloatingPointError as error:
+        ...     print("sqrt" in str(error))
+        True
     """
     with observed(_Detector(infinities)):
         yield

@@ -23,12 +23,16 @@ def vmap(
 
     Args:
         function: a function of arrays or a block. It runs once for each call, and cannot read values.
-        in_axes: the axis to map over, or one for each positional argument, with None for one that
-            all samples share. An argument may be a list, tuple or dict. Keywords are shared.
+        in_axes: the axis to map over, or one for each positional argument, with None for one that all
+            samples share. An argument may be a list, tuple or dict. Keywords are shared.
         out_axes: where that axis goes in the results.
 
     Returns:
         The function of the batch.
+
+    Examples:
+        >>> print(autograd.vmap(np.dot, in_axes=(0, None))(np.array([[1, 2], [3, 4]]), np.array([1, 10])))
+        [21. 43.]
     """
     return lambda *args, **kwargs: mapped(function, args, kwargs, in_axes, out_axes)
 
@@ -44,6 +48,10 @@ def jvp(function: Function, primals: Any, tangents: Any, wrt: Any = None) -> tup
 
     Returns:
         The result, and the derivative in its form.
+
+    Examples:
+        >>> print(*autograd.jvp(lambda x: x * x, np.array([1, 2]), np.array([1, 0])))
+        [1. 4.] [2. 0.]
     """
     args = tuple(primals) if isinstance(primals, tuple | list) else (primals,)
     wrt = tuple(range(len(args))) if wrt is None else wrt
@@ -55,12 +63,17 @@ def jacobian(function: Function, wrt: Any = 0) -> Function:
 
     Args:
         function: a function of arrays, or a block.
-        wrt: the position of an argument, or a tuple of positions. Or a block or a dict of
-            parameters, of which those that are learnt count; or arrays that the function reads.
+        wrt: the position of an argument, or a tuple of positions. Or a block or a dict of parameters,
+            of which those that are learnt count; or arrays that the function reads.
 
     Returns:
         A function of the same arguments. For each output ``y`` and each ``x`` of ``wrt``, nested in that
         order, it gives an array of shape ``(*y.shape, *x.shape)``. A block's are in a dict by path.
+
+    Examples:
+        >>> print(autograd.jacobian(lambda x: x * x.sum())(np.array([1, 2])))
+        [[4. 1.]
+         [2. 5.]]
     """
     return lambda *args, **kwargs: jacobian_of(function, args, kwargs, wrt)
 
@@ -73,6 +86,11 @@ def hessian(function: Function, wrt: Any = 0) -> Function:
 
     Returns:
         A function that gives arrays of shape ``(*y.shape, *x.shape, *x.shape)``.
+
+    Examples:
+        >>> print(autograd.hessian(lambda x: (x**3).sum())(np.array([1, 2])))
+        [[ 6.  0.]
+         [ 0. 12.]]
     """
     return jacobian(jacobian(function, wrt), wrt)
 
@@ -87,6 +105,13 @@ def per_sample_grad(loss: Function, wrt: Any) -> Function:
 
     Returns:
         A function of the batch's arrays. Each gradient that it gives has the samples as a first axis.
+
+    Examples:
+        >>> net = nn.Dense(1, in_units=2)
+        >>> net.initialize()
+        >>> print(autograd.per_sample_grad(net, net)(np.array([[1, 2], [3, 4]]))["weight"][:, 0])
+        [[1. 2.]
+         [3. 4.]]
     """
 
     def total(*sample: Any, **kwargs: Any) -> Any:

@@ -40,17 +40,41 @@ __all__ = [
 
 
 def is_recording() -> bool:
-    """Whether this thread is recording operators for ``backward``."""
+    """Whether this thread is recording operators for ``backward``.
+
+    Examples:
+        >>> with autograd.record():
+        ...     print(autograd.is_recording())
+        True
+        >>> autograd.is_recording()
+        False
+    """
     return thread.state.recording
 
 
 def is_training() -> bool:
-    """Whether Dropout, BatchNorm and their kin are in training mode in this thread."""
+    """Whether Dropout, BatchNorm and their kin are in training mode in this thread.
+
+    Examples:
+        >>> with autograd.record():
+        ...     print(autograd.is_training())
+        True
+        >>> autograd.is_training()
+        False
+    """
     return thread.state.training
 
 
 def set_recording(is_recording: bool) -> bool:
-    """Turn recording on or off, and return what it was."""
+    """Turn recording on or off, and return what it was.
+
+    Args:
+        is_recording: the new state.
+
+    Examples:
+        >>> autograd.set_recording(True), autograd.set_recording(False)
+        (False, True)
+    """
     state = thread.state
     before = state.recording
     if is_recording and not before and not state.in_block:
@@ -61,7 +85,15 @@ def set_recording(is_recording: bool) -> bool:
 
 
 def set_training(train_mode: bool) -> bool:
-    """Turn training mode on or off, and return what it was."""
+    """Turn training mode on or off, and return what it was.
+
+    Args:
+        train_mode: the new state.
+
+    Examples:
+        >>> autograd.set_training(True), autograd.set_training(False)
+        (False, True)
+    """
     state = thread.state
     before, state.training = state.training, bool(train_mode)
     return before
@@ -90,22 +122,62 @@ class _Scope:
 
 
 def record(train_mode: bool = True) -> _Scope:
-    """A ``with`` block whose operators are recorded for ``backward``, by default in training mode."""
+    """A ``with`` block whose operators are recorded for ``backward``, by default in training mode.
+
+    Args:
+        train_mode: whether Dropout, BatchNorm and their kin are in training mode inside.
+
+    Examples:
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = x * x
+        >>> y.backward()
+        >>> print(x.grad)
+        [2. 4.]
+    """
     return _Scope(True, train_mode)
 
 
 def pause(train_mode: bool = False) -> _Scope:
-    """A ``with`` block whose operators are not recorded, by default in prediction mode."""
+    """A ``with`` block whose operators are not recorded, by default in prediction mode.
+
+    Args:
+        train_mode: whether Dropout, BatchNorm and their kin are in training mode inside.
+
+    Examples:
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     with autograd.pause():
+        ...         constant = x * x
+        ...     y = constant * x
+        >>> y.backward()
+        >>> print(x.grad)
+        [1. 4.]
+    """
     return _Scope(False, train_mode)
 
 
 def train_mode() -> _Scope:
-    """A ``with`` block in training mode, recording or not as before."""
+    """A ``with`` block in training mode, recording or not as before.
+
+    Examples:
+        >>> with autograd.train_mode():
+        ...     print(autograd.is_training(), autograd.is_recording())
+        True False
+    """
     return _Scope(None, True)
 
 
 def predict_mode() -> _Scope:
-    """A ``with`` block in prediction mode, recording or not as before."""
+    """A ``with`` block in prediction mode, recording or not as before.
+
+    Examples:
+        >>> with autograd.record(), autograd.predict_mode():
+        ...     print(autograd.is_training(), autograd.is_recording())
+        False True
+    """
     return _Scope(None, False)
 
 
@@ -142,8 +214,17 @@ def backward(
         heads: a recorded array, or a list of them.
         head_grads: the gradient of each head itself; ones by default.
         retain_graph: keep the recording for another backward pass.
-        train_mode: what ``is_training()`` says in a ``Function``'s ``backward``. Operators are
-            always differentiated in the mode that they ran in.
+        train_mode: what ``is_training()`` says in a ``Function``'s ``backward``. Operators are always
+            differentiated in the mode that they ran in.
+
+    Examples:
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     heads = [x * x, 10 * x]
+        >>> autograd.backward(heads)
+        >>> print(x.grad)
+        [12. 14.]
     """
     run_backward(*_heads_and_seeds(heads, head_grads), retain_graph, train_mode)
 
@@ -163,6 +244,15 @@ def grad(
         variables: an array with a gradient attached, or a list of them.
         retain_graph: keep the recording for another pass; by default as ``create_graph``.
         create_graph: record this pass, so that its results can be differentiated in their turn.
+
+    Examples:
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     (slope,) = autograd.grad([x**3], [x], create_graph=True)
+        >>> slope.backward()
+        >>> print(slope, x.grad)
+        [ 3. 12.] [ 6. 12.]
     """
     heads, seeds = _heads_and_seeds(heads, head_grads)
     variables = _arrays(variables, "variables")
@@ -195,7 +285,22 @@ def grad(
 def mark_variables(
     variables: Any, gradients: Any, grad_reqs: str | Sequence[str] = "write"
 ) -> None:
-    """``attach_grad`` with buffers of one's own: ``backward`` writes into ``gradients``."""
+    """``attach_grad`` with buffers of one's own: ``backward`` writes into ``gradients``.
+
+    Args:
+        variables: an array, or a list of them.
+        gradients: an array of the same shape for each.
+        grad_reqs: ``"write"``, ``"add"`` or ``"null"``, for all or in a list.
+
+    Examples:
+        >>> x, total = np.array([1, 2]), np.array([100, 100])
+        >>> autograd.mark_variables([x], [total], "add")
+        >>> with autograd.record():
+        ...     y = x * x
+        >>> y.backward()
+        >>> print(total)
+        [102. 104.]
+    """
     variables, gradients = _arrays(variables, "variables"), _arrays(gradients, "gradients")
     requests = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else list(grad_reqs)
     if not len(variables) == len(gradients) == len(requests):
@@ -218,6 +323,17 @@ def get_symbol(x: Any) -> Any:
 
     Its variables are numbered from 0 in the order of ``list_inputs()``. They are named ``var0`` and
     so on if their arrays have a gradient attached, and else ``null0`` and so on.
+
+    Args:
+        x: an array that was computed under ``record()``.
+
+    Examples:
+        >>> x = nd.ones(2)
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.exp(x)
+        >>> autograd.get_symbol(y).list_inputs()
+        ['var0']
     """
     from gluonish._export.recorded import symbol_of  # Symbols lie above autograd
 
@@ -232,6 +348,20 @@ class Function:
 
     Make a new instance for each call, since ``forward`` keeps on it what ``backward`` needs.
     Imperatively, both may be any Python. In a hybridized block, both are traced and compiled.
+
+    Examples:
+        >>> class Reversed(autograd.Function):
+        ...     def forward(self, x):
+        ...         return x.copy()
+        ...     def backward(self, dy):
+        ...         return -dy
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = Reversed()(x)
+        >>> y.backward()
+        >>> print(x.grad)
+        [-1. -1.]
     """
 
     saved_tensors: tuple[Any, ...] = ()

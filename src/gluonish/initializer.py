@@ -69,7 +69,19 @@ _PLAIN_NAME_RULES |= {"moving_(mean|inv_var|avg)$": "zero", "moving_var$": "one"
 
 @versioned
 class InitDesc(str):
-    """A parameter's name, carrying its attributes and the initializer of the whole model."""
+    """A parameter's name, carrying its attributes and the initializer of the whole model.
+
+    Args:
+        name: the text that it is.
+        attrs: a dict, in which ``"__init__"`` names the parameter's own initializer.
+        global_init: the model's initializer.
+
+    Examples:
+        >>> bias = nd.ones(2)
+        >>> init.Uniform()(init.InitDesc("dense_bias"), bias)
+        >>> print(bias.asnumpy())
+        [0. 0.]
+    """
 
     attrs: dict[str, Any]
     global_init: Any
@@ -87,6 +99,19 @@ class Initializer:
     """The base of initializers. A subclass fills ``arr`` in ``_init_weight(self, name, arr)``.
 
     The keywords that a subclass passes on to this ``__init__`` are what ``dumps`` and ``==`` see.
+
+    Args:
+        **kwargs: a subclass's own arguments.
+
+    Examples:
+        >>> class Eye(init.Initializer):
+        ...     def _init_weight(self, name, arr):
+        ...         arr[:] = np.eye(*arr.shape)
+        >>> layer = nn.Dense(2, in_units=2)
+        >>> layer.initialize(Eye())
+        >>> print(layer.weight.data())
+        [[1. 0.]
+         [0. 1.]]
     """
 
     # Here too, since subclasses in the wild often leave out ``super().__init__()``.
@@ -271,7 +296,17 @@ def _normal(arr: Any, sigma: float) -> None:
 
 @alias("zeros")
 class Zero(Initializer):
-    """All zeros."""
+    """All zeros.
+
+    Args:
+        **kwargs: none are needed.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(2,), init=init.Zero())
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [0. 0.]
+    """
 
     def _init_weight(self, name: str, arr: Any) -> None:
         _fill(arr, 0)
@@ -279,7 +314,17 @@ class Zero(Initializer):
 
 @alias("ones")
 class One(Initializer):
-    """All ones."""
+    """All ones.
+
+    Args:
+        **kwargs: none are needed.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(2,), init=init.One())
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [1. 1.]
+    """
 
     def _init_weight(self, name: str, arr: Any) -> None:
         _fill(arr, 1)
@@ -287,7 +332,17 @@ class One(Initializer):
 
 @register
 class Constant(Initializer):
-    """A given number, or an array that broadcasts to the parameter's shape."""
+    """A given number, or an array that broadcasts to the parameter's shape.
+
+    Args:
+        value: that number or array.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(2,), init=init.Constant(7))
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [7. 7.]
+    """
 
     def __init__(self, value: Any) -> None:
         super().__init__(value=value)
@@ -299,7 +354,17 @@ class Constant(Initializer):
 
 @register
 class Uniform(Initializer):
-    """Uniform on ``[-scale, scale]``, whatever the shape. This is Gluon's default."""
+    """Uniform on ``[-scale, scale]``, whatever the shape. This is Gluon's default.
+
+    Args:
+        scale: the bound.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(500, 500), init=init.Uniform(0.5))
+        >>> weight.initialize()
+        >>> print(round(abs(weight.data()).max().item(), 2))
+        0.5
+    """
 
     def __init__(self, scale: float = 0.07) -> None:
         super().__init__(scale=scale)
@@ -311,7 +376,17 @@ class Uniform(Initializer):
 
 @register
 class Normal(Initializer):
-    """Gaussian, with mean 0 and standard deviation ``sigma``."""
+    """Gaussian, with mean 0 and standard deviation ``sigma``.
+
+    Args:
+        sigma: the standard deviation.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(500, 500), init=init.Normal(0.5))
+        >>> weight.initialize()
+        >>> print(round(weight.data().std().item(), 2))
+        0.5
+    """
 
     def __init__(self, sigma: float = 0.01) -> None:
         super().__init__(sigma=sigma)
@@ -325,9 +400,19 @@ class Normal(Initializer):
 class Xavier(Initializer):
     """Scaled by ``sqrt(magnitude / fan)``, to keep the size of signals from layer to layer.
 
+    For a weight ``(outputs, inputs, *kernel)``, the fan in is ``inputs`` times the kernel's size, and
+    the fan out ``outputs`` times that.
+
     Args:
         rnd_type: ``"uniform"``, with that scale as its bound, or ``"gaussian"``, as its deviation.
         factor_type: whether the fan is the ``"in"``, the ``"out"`` or their ``"avg"``.
+        magnitude: with 3, uniform values have the variance ``1 / fan``.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(200, 400), init=init.Xavier())
+        >>> weight.initialize()
+        >>> print(round(abs(weight.data()).max().item(), 2))
+        0.1
     """
 
     def __init__(
@@ -348,7 +433,20 @@ class Xavier(Initializer):
 
 @register
 class MSRAPrelu(Xavier):
-    """He et al.'s Gaussian ``Xavier`` for rectifiers with this ``slope`` below zero."""
+    """He et al.'s Gaussian ``Xavier`` for rectifiers with this ``slope`` below zero.
+
+    The standard deviation is ``sqrt(2 / (1 + slope**2) / fan)``.
+
+    Args:
+        factor_type: whether the fan is the ``"in"``, the ``"out"`` or their ``"avg"``.
+        slope: that of the rectifier; 0 for a relu.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(500, 200), init=init.MSRAPrelu("in", slope=0))
+        >>> weight.initialize()
+        >>> print(round(weight.data().std().item(), 2))
+        0.1
+    """
 
     def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
         super().__init__("gaussian", factor_type, 2 / (1 + slope**2))
@@ -360,7 +458,14 @@ class Orthogonal(Initializer):
     """A random matrix of shape ``(shape[0], the rest)`` with orthonormal rows or columns, scaled.
 
     Args:
+        scale: the length of those rows or columns.
         rand_type: whether ``"uniform"`` or ``"normal"`` numbers are made orthogonal.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(2, 5), init=init.Orthogonal(scale=1))
+        >>> weight.initialize()
+        >>> print(np.allclose(weight.data() @ weight.data().T, np.eye(2), atol=1e-5))
+        True
     """
 
     def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
@@ -382,7 +487,19 @@ class Orthogonal(Initializer):
 
 @register
 class Bilinear(Initializer):
-    """The kernels that make a transposed 2-D convolution interpolate linearly."""
+    """The kernels that make a transposed 2-D convolution interpolate linearly.
+
+    The parameter's last two axes are the kernel's.
+
+    Args:
+        **kwargs: none are needed.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(1, 1, 4, 4), init=init.Bilinear())
+        >>> weight.initialize()
+        >>> print(weight.data()[0, 0, 1])
+        [0.1875 0.5625 0.5625 0.1875]
+    """
 
     def _init_weight(self, name: str, arr: Any) -> None:
         self._init_bilinear(name, arr)
@@ -390,7 +507,17 @@ class Bilinear(Initializer):
 
 @register
 class LSTMBias(Initializer):
-    """Zeros, but ``forget_bias`` in the second quarter, which is an LSTM's forget gate."""
+    """Zeros, but ``forget_bias`` in the second quarter, which is an LSTM's forget gate.
+
+    Args:
+        forget_bias: the forget gate's value.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(8,), init=init.LSTMBias())
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [0. 0. 1. 1. 0. 0. 0. 0.]
+    """
 
     def __init__(self, forget_bias: float = 1.0) -> None:
         super().__init__(forget_bias=forget_bias)
@@ -462,6 +589,22 @@ class RNNFused(_FlatRNN):
     """Fills the flat parameter vector of a fused recurrent layer, each matrix in its own 2-D shape.
 
     Weights without an initializer take that of the whole model, and biases zeros.
+
+    Args:
+        mode: ``"rnn_relu"``, ``"rnn_tanh"``, ``"lstm"`` or ``"gru"``.
+        num_layers: how many layers the vector holds.
+        state_size: the size of a layer's state.
+        bidirectional: whether each has two directions.
+        projection_size: that of an LSTM's projection, if it has one.
+        i2h_weight_initializer, h2h_weight_initializer, h2r_weight_initializer: those of the input's,
+            the state's and the projection's matrices.
+        i2h_bias_initializer, h2h_bias_initializer: those of the two biases.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(5,), init=init.RNNFused("rnn_tanh", 1, 1, i2h_weight_initializer="ones", h2h_weight_initializer="zeros"))
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [1. 1. 0. 0. 0.]
     """
 
     def __init__(
@@ -507,7 +650,17 @@ class FusedRNN(_FlatRNN):
 
     Args:
         init: for the weights; None takes the whole model's.
+        num_hidden: the size of a layer's output.
+        num_layers: how many layers the vector holds.
+        mode: ``"rnn_relu"``, ``"rnn_tanh"``, ``"lstm"`` or ``"gru"``.
+        bidirectional: whether each has two directions.
         forget_bias: the value of both biases of an LSTM's forget gate. Other biases are zero.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(16,), init=init.FusedRNN(init.One(), 1, 1, "lstm"))
+        >>> weight.initialize()
+        >>> print(weight.data())
+        [1. 1. 1. 1. 1. 1. 1. 1. 0. 1. 0. 0. 0. 1. 0. 0.]
     """
 
     def __init__(
@@ -543,6 +696,16 @@ class Mixed:
     """Fills an array with the initializer of the first pattern that matches the start of its name.
 
     Like ``Load``, it is called as ``init(name, arr)``, and ``Block.initialize`` does not take it.
+
+    Args:
+        patterns: regular expressions; ``".*"`` last serves the rest.
+        initializers: one for each.
+
+    Examples:
+        >>> array = nd.zeros(2)
+        >>> init.Mixed(["fc", ".*"], [init.Constant(5), init.Zero()])(init.InitDesc("fc_weight"), array)
+        >>> print(array.asnumpy())
+        [5. 5.]
     """
 
     def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
@@ -578,6 +741,14 @@ class Load:
 
     Args:
         param: a file of named arrays, or a dict of them; ``arg:`` and ``aux:`` are left out of names.
+        default_init: for names that it lacks, which are otherwise an error.
+        verbose: log each array that is filled.
+
+    Examples:
+        >>> array = nd.zeros(2)
+        >>> init.Load({"arg:w": nd.array([1, 2])})("w", array)
+        >>> print(array.asnumpy())
+        [1. 2.]
     """
 
     def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:

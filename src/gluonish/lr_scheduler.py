@@ -27,11 +27,14 @@ def _require(holds: bool, name: str, expected: str, got: object) -> None:
 class LRScheduler:
     """The base of schedules. A subclass defines ``__call__(num_update)``.
 
-    Args:
-        base_lr: the rate after the warm-up. An optimizer's ``learning_rate`` replaces it.
-        warmup_steps: how many updates the warm-up lasts.
-        warmup_begin_lr: the rate that it starts from.
-        warmup_mode: ``"linear"`` rises to ``base_lr``, and ``"constant"`` stays at the start.
+    Examples:
+        >>> class Inverse(lr_scheduler.LRScheduler):
+        ...     def __call__(self, num_update):
+        ...         if num_update < self.warmup_steps:
+        ...             return self.get_warmup_lr(num_update)
+        ...         return self.base_lr * self.warmup_steps / num_update
+        >>> [Inverse(base_lr=1, warmup_steps=2)(update) for update in (1, 2, 4)]
+        [0.5, 1.0, 0.5]
     """
 
     def __init__(
@@ -70,6 +73,16 @@ class FactorScheduler(LRScheduler):
     """Multiplies the rate by ``factor`` after every ``step`` updates, down to ``stop_factor_lr``.
 
     It lowers ``base_lr`` as it goes, so asking about an earlier update does not raise it again.
+
+    Args:
+        step: how many updates each rate lasts.
+        factor: at most 1.
+        stop_factor_lr: the least rate.
+
+    Examples:
+        >>> schedule = lr_scheduler.FactorScheduler(2, factor=0.5, base_lr=1)
+        >>> [round(schedule(update), 4) for update in range(1, 6)]
+        [1, 1, 0.5, 0.5, 0.25]
     """
 
     def __init__(
@@ -101,6 +114,15 @@ class MultiFactorScheduler(LRScheduler):
     """Multiplies the rate by ``factor`` after each of the updates listed in ``step``.
 
     It lowers ``base_lr`` as it goes, so asking about an earlier update does not raise it again.
+
+    Args:
+        step: a rising list of updates.
+        factor: at most 1.
+
+    Examples:
+        >>> schedule = lr_scheduler.MultiFactorScheduler([1, 4], factor=0.5, base_lr=1)
+        >>> [round(schedule(update), 4) for update in range(1, 6)]
+        [1, 0.5, 0.5, 0.5, 0.25]
     """
 
     def __init__(
@@ -162,7 +184,21 @@ class _Annealing(LRScheduler):
 
 
 class PolyScheduler(_Annealing):
-    """Falls to ``final_lr`` at ``max_update``, in proportion to ``(1 - progress) ** pwr``."""
+    """Falls to ``final_lr`` at ``max_update``, in proportion to ``(1 - progress) ** pwr``.
+
+    After the warm-up, ``progress`` goes from 0 to 1, and the rate is
+    ``final_lr + (base_lr - final_lr) * (1 - progress) ** pwr``.
+
+    Args:
+        max_update: the update at which it has fallen all the way.
+        pwr: the power.
+        final_lr: the rate from then on.
+
+    Examples:
+        >>> schedule = lr_scheduler.PolyScheduler(4, base_lr=1)
+        >>> [round(schedule(update), 4) for update in range(1, 6)]
+        [0.5625, 0.25, 0.0625, 0.0, 0.0]
+    """
 
     def __init__(
         self,
@@ -182,7 +218,20 @@ class PolyScheduler(_Annealing):
 
 
 class CosineScheduler(_Annealing):
-    """Falls to ``final_lr`` at ``max_update``, along half a period of a cosine."""
+    """Falls to ``final_lr`` at ``max_update``, along half a period of a cosine.
+
+    After the warm-up, ``progress`` goes from 0 to 1, and the rate is ``final_lr + (base_lr - final_lr)
+    * (1 + cos(pi * progress)) / 2``.
+
+    Args:
+        max_update: the update at which it has fallen all the way.
+        final_lr: the rate from then on.
+
+    Examples:
+        >>> schedule = lr_scheduler.CosineScheduler(4, base_lr=1)
+        >>> [round(schedule(update), 4) for update in range(1, 6)]
+        [0.8536, 0.5, 0.1464, 0.0, 0.0]
+    """
 
     def _remaining(self, progress: float) -> float:
         return (1 + math.cos(math.pi * progress)) / 2

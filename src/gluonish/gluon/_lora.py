@@ -31,6 +31,16 @@ class Adapter(HybridBlock):
     Args:
         layer: the ``Dense``, whose shape must be known.
         rank, scale, dropout: as for ``add``, with ``alpha / rank`` as the scale.
+
+    Shape:
+        ``(..., in_units)`` to ``(..., units)``, as the layer.
+
+    Examples:
+        >>> layer = nn.Dense(8, in_units=4)
+        >>> adapter = gluon.lora.Adapter(layer, rank=2, scale=1.0, dropout=0.0)
+        >>> adapter.initialize()
+        >>> print(abs(adapter(np.ones((3, 4)))).max())
+        0.0
     """
 
     def __init__(self, layer: Dense, rank: int, scale: float, dropout: float) -> None:

@@ -47,9 +47,15 @@ __all__ = [
 class Loss(HybridBlock):
     """The base of losses.
 
-    Args:
-        weight: a number that multiplies the loss, or None.
-        batch_axis: the axis that counts the samples.
+    Shape:
+        A subclass's ``forward`` gives one value for each sample.
+
+    Examples:
+        >>> class Cubic(gluon.loss.Loss):
+        ...     def forward(self, pred, label):
+        ...         return (abs(pred - label) ** 3).mean(axis=1)
+        >>> print(Cubic(None, 0)(np.array([[1, 2]]), np.array([[0, 0]])))
+        [4.5]
     """
 
     def __init__(self, weight: float | None, batch_axis: int, **kwargs: Any) -> None:
@@ -79,7 +85,17 @@ def _batch_mean(loss: A, batch_axis: int) -> A:
 
 
 class L2Loss(Loss):
-    """Half the squared difference between ``pred`` and ``label``."""
+    """``(pred - label) ** 2 / 2``: half the squared difference.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.L2Loss()
+        >>> print(loss(np.array([[1, 2], [3, 4]]), np.array([[1, 0], [0, 0]])))
+        [1.   6.25]
+    """
 
     def __init__(self, weight: float | None = 1.0, batch_axis: int = 0, **kwargs: Any) -> None:
         super().__init__(weight, batch_axis, **kwargs)
@@ -94,7 +110,17 @@ class L2Loss(Loss):
 
 
 class L1Loss(Loss):
-    """The absolute difference between ``pred`` and ``label``."""
+    """``abs(pred - label)``: the absolute difference.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.L1Loss()
+        >>> print(loss(np.array([[1, 2], [3, 4]]), np.array([[1, 0], [0, 0]])))
+        [1.  3.5]
+    """
 
     def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
         super().__init__(weight, batch_axis, **kwargs)
@@ -108,7 +134,20 @@ class L1Loss(Loss):
 
 
 class HuberLoss(Loss):
-    """For an absolute difference ``d``: ``d**2 / (2 * rho)`` up to ``rho``, then ``d - rho / 2``."""
+    """For an absolute difference ``d``: ``d**2 / (2 * rho)`` up to ``rho``, then ``d - rho / 2``.
+
+    Args:
+        rho: where it turns from quadratic to linear.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.HuberLoss()
+        >>> print(loss(np.array([0.5, 3]), np.array([0, 0])))
+        [0.125 2.5  ]
+    """
 
     def __init__(
         self, rho: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
@@ -129,11 +168,23 @@ class HuberLoss(Loss):
 class SoftmaxCrossEntropyLoss(Loss):
     """Minus the log-probability that the softmax of ``pred`` gives to ``label``.
 
+    It is ``-log(softmax(pred))[label]``, or for distributions ``-sum(label * log(softmax(pred)))``.
+
     Args:
         axis: the axis of the classes.
-        sparse_label: whether labels are class numbers, which are clipped to the range of classes,
-            or else distributions of the shape of ``pred``.
+        sparse_label: whether labels are class numbers, which are clipped to the range of classes, or
+            else distributions of the shape of ``pred``.
         from_logits: whether ``pred`` holds log-probabilities already.
+
+    Shape:
+        ``pred`` is ``(batch, ..., classes)``, and ``label`` lacks that last axis unless it is
+        distributions. The result is ``(batch,)``: the mean over the other axes, after multiplying by
+        ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.SoftmaxCrossEntropyLoss()
+        >>> print(loss(np.array([[0, 0], [2, 0]]), np.array([0, 1])))
+        [0.6931472 2.126928 ]
     """
 
     def __init__(
@@ -179,8 +230,19 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
 
     ``pos_weight``, which is broadcast, multiplies the term of the positive label.
 
+    With ``p = sigmoid(pred)`` it is ``-pos_weight * label * log(p) - (1 - label) * log(1 - p)``.
+
     Args:
         from_sigmoid: whether ``pred`` holds probabilities already, which is less stable.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.SigmoidBinaryCrossEntropyLoss()
+        >>> print(loss(np.array([0, 2]), np.array([1, 0])))
+        [0.6931472 2.126928 ]
     """
 
     def __init__(
@@ -228,6 +290,15 @@ class KLDivLoss(Loss):
     Args:
         from_logits: whether ``pred`` holds log-probabilities, or else needs a log-softmax.
         axis: the axis of that softmax.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.KLDivLoss(from_logits=False)
+        >>> print(loss(np.array([[0, 0]]), np.array([[1, 0]])))
+        [0.3465736]
     """
 
     def __init__(
@@ -272,6 +343,14 @@ class CTCLoss(Loss):
     Args:
         layout: ``"NTC"`` or ``"TNC"``: the order of samples, frames and classes in ``pred``.
         label_layout: ``"NT"`` or ``"TN"``.
+
+    Shape:
+        ``pred`` is ``(batch, frames, classes)``, ``label`` is ``(batch, longest label)``, and
+        ``pred_lengths``, ``label_lengths`` and the result are ``(batch,)``.
+
+    Examples:
+        >>> print(gluon.loss.CTCLoss()(np.zeros((1, 2, 2)), np.array([[0]])))  # 3 of 4 paths
+        [0.2876821]
     """
 
     def __init__(
@@ -331,7 +410,20 @@ class _MarginLoss(Loss):
 
 
 class HingeLoss(_MarginLoss):
-    """``max(0, margin - pred * label)``, for labels of -1 and 1."""
+    """``max(0, margin - pred * label)``, for labels of -1 and 1.
+
+    Args:
+        margin: the score beyond which a right answer costs nothing.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.HingeLoss()
+        >>> print(loss(np.array([2, 0.5]), np.array([1, -1])))
+        [0.  1.5]
+    """
 
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=False)
@@ -343,7 +435,20 @@ class HingeLoss(_MarginLoss):
 
 
 class SquaredHingeLoss(_MarginLoss):
-    """``max(0, margin - pred * label) ** 2``, for labels of -1 and 1."""
+    """``max(0, margin - pred * label) ** 2``, for labels of -1 and 1.
+
+    Args:
+        margin: the score beyond which a right answer costs nothing.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.SquaredHingeLoss()
+        >>> print(loss(np.array([2, 0.5]), np.array([1, -1])))
+        [0.   2.25]
+    """
 
     def forward(self, pred: A, label: Any, sample_weight: Any = None) -> A:
         return self._invoke(losses.hinge, sample_weight, pred, label, self._margin, squared=True)
@@ -355,7 +460,19 @@ class SquaredHingeLoss(_MarginLoss):
 
 
 class TripletLoss(_MarginLoss):
-    """``max(0, |positive - pred|**2 - |negative - pred|**2 + margin)`` for each sample."""
+    """``max(0, |positive - pred|**2 - |negative - pred|**2 + margin)`` for each sample.
+
+    Args:
+        margin: how much nearer than the negative the positive should be, in squared distance.
+
+    Shape:
+        Three arrays ``(batch, ...)``, to ``(batch,)``.
+
+    Examples:
+        >>> loss = gluon.loss.TripletLoss()
+        >>> print(loss(np.array([[0, 0]]), np.array([[2, 0]]), np.array([[1, 0]])))
+        [4.]
+    """
 
     def forward(self, pred: A, positive: Any, negative: Any, sample_weight: Any = None) -> A:
         inputs = pred, positive, negative, self._margin
@@ -377,6 +494,15 @@ class LogisticLoss(Loss):
 
     Args:
         label_format: ``"signed"`` for labels of -1 and 1, ``"binary"`` for 0 and 1.
+
+    Shape:
+        ``pred`` and ``label`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.LogisticLoss()
+        >>> print(loss(np.array([0, 2]), np.array([1, -1])))
+        [0.6931472 2.126928 ]
     """
 
     def __init__(
@@ -403,9 +529,21 @@ class LogisticLoss(Loss):
 class PoissonNLLLoss(Loss):
     """The negative log-likelihood of counts under a Poisson rate; in 1.9, one mean over the batch.
 
+    It is ``exp(pred) - target * pred``; without ``from_logits``,
+    ``pred - target * log(pred + epsilon)``.
+
     Args:
         from_logits: whether ``pred`` is the logarithm of the rate, or else the rate.
         compute_full: add Stirling's approximation of ``log(target!)`` where the target exceeds 1.
+
+    Shape:
+        ``pred`` and ``target`` have the same number of elements. The result is ``(batch,)``: the mean
+        over the other axes, after multiplying by ``sample_weight``, a third argument that is broadcast.
+
+    Examples:
+        >>> loss = gluon.loss.PoissonNLLLoss()
+        >>> print(loss(np.array([[0], [1]]), np.array([[2], [2]])))
+        [1.       0.718282]
     """
 
     def __init__(
@@ -443,6 +581,17 @@ class CosineEmbeddingLoss(Loss):
     """``1 - cos`` for a pair of vectors labelled 1, and ``max(0, cos - margin)`` for one labelled -1.
 
     In 1.9 the result has shape ``(pairs, 1)``.
+
+    Args:
+        margin: the cosine below which an unlike pair costs nothing.
+
+    Shape:
+        Two arrays ``(pairs, features)`` and labels ``(pairs,)``, to ``(pairs,)``.
+
+    Examples:
+        >>> loss = gluon.loss.CosineEmbeddingLoss()
+        >>> print(loss(np.array([[1, 0], [1, 0]]), np.array([[0, 1], [1, 1]]), np.array([1, -1])))
+        [1.         0.70710677]
     """
 
     def __init__(
@@ -482,6 +631,17 @@ class SDMLLoss(Loss):
 
     This is ``KLDivLoss`` between the softmax of minus the squared distances and a label that
     spreads ``smoothing_parameter`` over the other rows.
+
+    Args:
+        smoothing_parameter: the share of a label that goes to the other rows.
+
+    Shape:
+        Two arrays ``(batch, features)``, to ``(batch,)``.
+
+    Examples:
+        >>> loss = gluon.loss.SDMLLoss()
+        >>> print(loss(np.array([[0, 0], [1, 1]]), np.array([[0, 0], [1, 1]])))
+        [0.05803188 0.05803188]
     """
 
     def __init__(

@@ -30,25 +30,30 @@ class StaleGradientError(MXNetError, UserWarning):
 
 @versioned
 class Trainer(MXNetNames):
-    """Updates parameters from their gradients::
-
-        trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 1e-3})
-        with autograd.record():
-            loss = loss_fn(net(x), y)
-        loss.backward()
-        trainer.step(len(x))
+    """Updates parameters from their gradients.
 
     Args:
         params: a dict or a list of parameters. A dict is numbered in the order of its sorted keys.
         optimizer: a name, an ``Optimizer``, or an optax ``GradientTransformation``.
         optimizer_params: the arguments of the optimizer, if that is not made yet.
         kvstore: a store or its name. ``"device"`` sums gradients over this process's devices, and
-            ``"dist_sync"`` over all workers, which then start from worker 0's parameters. None
-            leaves each copy of a parameter to its own gradient.
+            ``"dist_sync"`` over all workers, which then start from worker 0's parameters. None leaves
+            each copy of a parameter to its own gradient.
         compression_params: see ``KVStore.set_gradient_compression``.
-        update_on_kvstore: with several devices, update one copy from the sum and send it to the
-            others. If False, every copy is updated, and ``allreduce_grads`` and ``update`` can be
-            called apart. The default is True unless a gradient is sparse.
+        update_on_kvstore: with several devices, update one copy from the sum and send it to the others.
+            If False, every copy is updated, and ``allreduce_grads`` and ``update`` can be called apart.
+            The default is True unless a gradient is sparse.
+
+    Examples:
+        >>> net = nn.Dense(1, use_bias=False, weight_initializer="ones")
+        >>> net.initialize()
+        >>> trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.1})
+        >>> with autograd.record():
+        ...     loss = net(np.array([[1, 2], [3, 4]]))
+        >>> loss.backward()
+        >>> trainer.step(2)
+        >>> print(net.weight.data())
+        [[0.8 0.7]]
     """
 
     def __init__(

@@ -43,10 +43,23 @@ class WithMoments(BuiltIn):
 
 @register
 class Adam(WithMoments):
-    """Adam: ``w -= lr * sqrt(1 - beta2**t) / (1 - beta1**t) * mean / (sqrt(var) + epsilon)``.
+    """Adam: steps by the gradient's running mean, over the root of its running square.
 
-    With ``lazy_update``, the default in the 1.9 dialect, a row-sparse gradient changes only the
-    rows that it stores. ``Optimizer`` has the other arguments.
+    With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        rate = lr * sqrt(1 - beta2**t) / (1 - beta1**t)
+        w -= rate * m / (sqrt(v) + epsilon)
+
+    The 1.9 dialect decays before it clips, and defaults to ``lazy_update=True``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Adam(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8999994 -2.1000006]
     """
 
     @in_1_9("learning_rate", "beta1", "beta2", "epsilon", "lazy_update", lazy_update=True)
@@ -87,7 +100,25 @@ class _OptionallyCorrected(WithMoments):
 
 @register
 class AdamW(_OptionallyCorrected):
-    """Adam whose weight decay bypasses the moments. It is scaled by the bias-corrected rate."""
+    """Adam whose weight decay bypasses the moments.
+
+    With ``g = clip(rescale_grad * grad)``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        rate = lr * sqrt(1 - beta2**t) / (1 - beta1**t)
+        w -= rate * (m / (sqrt(v) + epsilon) + wd * w)
+
+    Args:
+        correct_bias: if False, the rate is ``lr`` itself.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.AdamW(learning_rate=0.1, wd=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8968434 -2.09367  ]
+    """
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.adamw, {"fused": fused}
@@ -95,7 +126,27 @@ class AdamW(_OptionallyCorrected):
 
 @register
 class AdaBelief(_OptionallyCorrected):
-    """Adam that divides by the gradient's spread around its running mean."""
+    """Adam that divides by the gradient's spread around its running mean.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * (g - m)**2 + epsilon
+        rate = lr * sqrt(1 - beta2**t) / (1 - beta1**t)
+        w -= rate * m / (sqrt(v) + epsilon)
+
+    It decays before it clips.
+
+    Args:
+        correct_bias: if False, the rate is ``lr`` itself.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.AdaBelief(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8891692 -2.1108308]
+    """
 
     def _rule(self, fused: bool) -> tuple[rules.Rule, dict[str, Any]]:
         return rules.adabelief, {}
@@ -103,7 +154,26 @@ class AdaBelief(_OptionallyCorrected):
 
 @register
 class Adamax(WithMoments):
-    """Adam that divides by a decaying maximum. The 1.9 dialect defaults to ``epsilon=0``."""
+    """Adam that divides by a decaying maximum.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        peak = max(beta2 * peak, abs(g))
+        w -= lr / (1 - beta1**t) * m / (peak + epsilon)
+
+    The 1.9 dialect defaults to ``epsilon=0``.
+
+    Args:
+        beta2: the share of the maximum that each update leaves.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Adamax(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.9 -2.1]
+    """
 
     @in_1_9("learning_rate", "beta1", "beta2", epsilon=0.0)
     def __init__(
@@ -123,9 +193,28 @@ class Adamax(WithMoments):
 
 @register
 class Nadam(WithMoments):
-    """Adam with Nesterov momentum, which warms up at the pace of ``schedule_decay``.
+    """Adam with Nesterov momentum, which warms up.
 
-    As in MXNet, the product ``m_schedule`` advances once for every parameter that is updated.
+    With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        mu(t) = beta1 * (1 - 0.96 ** (t * schedule_decay) / 2)
+        m_schedule *= mu(t)
+        ahead = (1 - mu(t)) * g / (1 - m_schedule) + mu(t + 1) * m / (1 - m_schedule * mu(t + 1))
+        w -= lr * ahead / (sqrt(v / (1 - beta2**t)) + epsilon)
+
+    As in MXNet, ``m_schedule`` advances once for every parameter that is updated.
+
+    Args:
+        schedule_decay: the pace of that.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Nadam(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8943541 -2.105646 ]
     """
 
     _carried = ("m_schedule",)
@@ -162,7 +251,24 @@ class Nadam(WithMoments):
 
 @register
 class FTML(WithMoments):
-    """Follow the moving leader. The 1.9 dialect defaults to ``learning_rate=0.01``."""
+    """Follow the moving leader.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
+
+        v = beta2 * v + (1 - beta2) * g**2
+        d = (1 - beta1**t) / lr * (sqrt(v / (1 - beta2**t)) + epsilon)
+        z = beta1 * z + (1 - beta1) * g - (d - beta1 * previous_d) * w
+        w = -z / d
+
+    The 1.9 dialect defaults to ``learning_rate=0.01``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.FTML(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8999994 -2.1000006]
+    """
 
     @in_1_9("beta1", "beta2", "epsilon", learning_rate=None)
     def __init__(

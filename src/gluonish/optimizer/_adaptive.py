@@ -15,8 +15,20 @@ from gluonish.optimizer.optimizer import register
 class AdaGrad(BuiltIn):
     """Divides by the root of the sum of all squared gradients so far.
 
-    A row-sparse gradient changes only the rows that it stores. The 1.9 dialect defaults to
-    ``epsilon=1e-7``, which it spells ``eps`` and adds under the root.
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        history += g**2
+        w -= lr * g / (sqrt(history) + epsilon)
+
+    A row-sparse gradient changes only the rows that it stores. The 1.9 dialect keeps the decay out of
+    the history, and defaults to ``epsilon=1e-7``, which it spells ``eps`` and adds under the root.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.AdaGrad(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.9000002 -2.1      ]
     """
 
     _settings = ("epsilon",)
@@ -48,7 +60,22 @@ class AdaGrad(BuiltIn):
 class AdaDelta(BuiltIn):
     """Scales the gradient by the ratio of recent steps to recent gradients.
 
-    The 1.9 dialect defaults to ``epsilon=1e-5``, and has no use for a learning rate.
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        v = rho * v + (1 - rho) * g**2
+        delta = g * sqrt(u + epsilon) / sqrt(v + epsilon)
+        u = rho * u + (1 - rho) * delta**2
+        w -= lr * delta
+
+    The 1.9 dialect keeps the decay out of ``g``, defaults to ``epsilon=1e-5``, and has no use for a
+    learning rate.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.AdaDelta(epsilon=0.01))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.7327388 -2.2672613]
     """
 
     _settings = ("rho", "epsilon")
@@ -80,9 +107,26 @@ class AdaDelta(BuiltIn):
 class RMSProp(BuiltIn):
     """Divides by the root of a running mean of squared gradients.
 
-    ``centered`` subtracts the squared running mean first, and only then is there ``momentum``.
-    ``clip_weights`` limits each weight. 1.x spells ``rho`` and ``momentum`` as ``gamma1`` and
-    ``gamma2``.
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        v = rho * v + (1 - rho) * g**2
+        w -= lr * g / (sqrt(v) + epsilon)
+
+    1.x spells ``rho`` and ``momentum`` as ``gamma1`` and ``gamma2``, and adds ``epsilon`` under the
+    root.
+
+    Args:
+        momentum: that of the centered form; the other has none.
+        centered: divide by ``sqrt(v - mean**2 + epsilon)``, with the gradient's running mean, and use
+            ``momentum``.
+        clip_weights: limits each weight after the update.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.RMSProp(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.6837723 -2.3162277]
     """
 
     _settings = ("rho", "momentum", "epsilon")
@@ -122,7 +166,25 @@ class RMSProp(BuiltIn):
 
 @register
 class Ftrl(BuiltIn):
-    """Follow the regularized leader, whose L1 penalty ``lamda1`` sets weights to exactly zero."""
+    """Follow the regularized leader, whose L1 penalty sets weights to exactly zero.
+
+    With ``g = clip(rescale_grad * grad)``::
+
+        z += g - (sqrt(n + g**2) - sqrt(n)) * w / lr
+        n += g**2
+        w = -sign(z) * max(abs(z) - lamda1, 0) / ((beta + sqrt(n)) / lr + wd)
+
+    Args:
+        lamda1: the strength of that penalty.
+        beta: damps the first updates.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Ftrl(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.29933333 -0.6993333 ]
+    """
 
     _settings = ("lamda1", "beta")
     _has_sparse_state = True

@@ -24,11 +24,28 @@ _LARS_GROUP = 4
 
 @register
 class LARS(MasterLast):
-    """SGD whose rate is multiplied by ``eta * |w| / (|grad| + wd * |w| + epsilon)``.
+    """SGD with a rate for each layer, by the ratio of its weight to its gradient.
 
-    Names in ``param_idx2name`` that end in ``bias``, ``gamma`` or ``beta`` keep the plain rate.
-    ``momentum_correction`` scales the momentum by the rate's change since the last update. The
-    1.9 dialect has that and ``lazy_update`` on, ``learning_rate=0.01`` and ``epsilon=0``.
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        rate = lr * eta * norm(w) / (norm(rescale_grad * grad) + wd * norm(w) + epsilon)
+        m = momentum * m - rate * g
+        w += m
+
+    Names in ``param_idx2name`` that end in ``bias``, ``gamma`` or ``beta`` keep the plain rate. The 1.9
+    dialect has ``momentum_correction`` and ``lazy_update`` on, ``learning_rate=0.01`` and
+    ``epsilon=0``.
+
+    Args:
+        eta: the coefficient of trust.
+        momentum_correction: scale the momentum by the rate's change since the last update.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.LARS(learning_rate=0.1, eta=1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8418861 -2.158114 ]
     """
 
     _settings = ("momentum", "eta", "epsilon")
@@ -90,8 +107,17 @@ class LBSGD(MasterLast):
     Args:
         warmup_strategy: how the rate rises: ``"linear"``, ``"power2"`` or ``"sqrt"`` over
             ``warmup_epochs * updates_per_epoch`` calls; or ``"lars"``, which sets it by norms.
+        warmup_epochs, updates_per_epoch: their product is the length of the warm-up.
+        batch_scale: how many gradients make one step.
         begin_epoch: how many epochs of the warm-up have passed already.
         num_epochs: kept as an attribute; the update does not depend on it.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.LBSGD(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.95 -2.05]
     """
 
     _settings = ("momentum", "batch_scale")
@@ -146,7 +172,26 @@ class _Bounded(WithMoments):
 
 @register
 class LAMB(_Bounded):
-    """Adam whose step has the length ``lr * |w|``, with ``|w|`` kept within the two bounds."""
+    """Adam whose step has a length in proportion to the weight's.
+
+    With ``g = clip(rescale_grad * grad)``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        d = m / (1 - beta1**t) / (sqrt(v / (1 - beta2**t)) + epsilon) + wd * w
+        w -= lr * norm(w) * d / norm(d)
+
+    Args:
+        lower_bound, upper_bound: limits on ``norm(w)``, or None.
+        bias_correction: if False, leave out the divisions by ``1 - beta**t``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.LAMB(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8418861 -2.158114 ]
+    """
 
     @in_1_9(
         *("learning_rate", "beta1", "beta2", "epsilon"),
@@ -180,7 +225,27 @@ class LAMB(_Bounded):
 
 @register
 class LANS(_Bounded):
-    """LAMB with Nesterov momentum, on gradients that are normalized layer by layer."""
+    """LAMB with Nesterov momentum, on gradients that are normalized layer by layer.
+
+    With ``g = clip(rescale_grad * grad)``, at update number ``t``::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        along(x) = lr * norm(w) * unit(x / (sqrt(v / (1 - beta2**t)) + epsilon) + wd * w)
+        w -= beta1 * along(m / (1 - beta1**t)) + (1 - beta1) * along(g)
+
+    Here ``unit(x)`` is ``x / norm(x)``, and the gradient is normalized so before it is clipped.
+
+    Args:
+        lower_bound, upper_bound: limits on ``norm(w)``, or None.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.LANS(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.8418861 -2.158114 ]
+    """
 
     def __init__(
         self,

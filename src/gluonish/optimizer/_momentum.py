@@ -28,11 +28,21 @@ class MasterLast(WithMomentum):
 
 @register
 class SGD(MasterLast):
-    """Stochastic gradient descent: ``m = momentum * m - lr * (grad + wd * w)``, then ``w += m``.
+    """Stochastic gradient descent, with momentum.
 
-    With ``lazy_update``, a row-sparse gradient changes only the rows that it stores. The 1.9
-    dialect defaults to ``learning_rate=0.01`` and ``lazy_update=True``. ``Optimizer`` has the
-    other arguments.
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        m = momentum * m - lr * g
+        w += m
+
+    The 1.9 dialect defaults to ``learning_rate=0.01`` and ``lazy_update=True``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.SGD(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.95 -2.05]
     """
 
     _settings = ("momentum",)
@@ -63,14 +73,31 @@ class SGD(MasterLast):
 
 @register
 class ccSGD(SGD):
-    """An old name of ``SGD``."""
+    """An old name of ``SGD``.
+
+    Examples:
+        >>> issubclass(optimizer.ccSGD, optimizer.SGD)
+        True
+    """
 
 
 @register
 class NAG(MasterLast):
     """Nesterov's accelerated gradient: SGD that steps by the velocity one update ahead.
 
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        m = momentum * m - lr * g
+        w += momentum * m - lr * g
+
     The 1.9 dialect defaults to ``learning_rate=0.01`` and ``momentum=0``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.NAG(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.905 -2.095]
     """
 
     _settings = ("momentum",)
@@ -101,7 +128,23 @@ class NAG(MasterLast):
 
 @register
 class Signum(WithMomentum):
-    """Steps by the sign of the gradient's running mean; ``wd_lh`` is a decoupled weight decay."""
+    """Steps by the sign of the gradient's running mean.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        m = momentum * m + (1 - momentum) * g
+        w -= lr * (sign(m) + wd_lh * w)
+
+    Args:
+        wd_lh: a weight decay that bypasses the sign. Without momentum, ``wd`` does so too.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Signum(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.9 -2.1]
+    """
 
     _settings = ("momentum", "wd_lh")
     _has_sparse_state = True
@@ -123,9 +166,20 @@ class Signum(WithMomentum):
 
 @register
 class SGLD(BuiltIn):
-    """Stochastic gradient Langevin dynamics: half a step of SGD, plus noise of variance ``lr``.
+    """Stochastic gradient Langevin dynamics: half a step of SGD, plus noise.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        w += sqrt(lr) * normal() - lr / 2 * g
 
     The 1.9 dialect defaults to ``learning_rate=0.01``.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.SGLD(learning_rate=0.25))
+        >>> weight = nd.zeros(100_000)
+        >>> update(0, nd.zeros_like(weight), weight)
+        >>> print(round(float(weight.asnumpy().std()), 1))
+        0.5
     """
 
     @in_1_9(learning_rate=None)
@@ -140,9 +194,24 @@ class SGLD(BuiltIn):
 
 @register
 class DCASGD(WithMomentum):
-    """SGD with delay compensation, of strength ``lamda``, for the weight's last change.
+    """SGD with delay compensation for the weight's last change.
+
+    With ``g = clip(rescale_grad * grad) + wd * w``::
+
+        m = momentum * m - lr * (g + lamda * g**2 * (w - previous_w))
+        w += m
 
     The 1.9 dialect defaults to ``learning_rate=0.01``.
+
+    Args:
+        lamda: the strength of that.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.DCASGD(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.95 -2.05]
     """
 
     _settings = ("momentum", "lamda")

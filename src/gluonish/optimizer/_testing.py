@@ -13,6 +13,13 @@ class Test(Optimizer):
     """Steps that are easy to predict.
 
     In 1.9 it adds the rescaled gradient, and its state is the new weight. In 2.0 it is plain SGD.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.Test(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.95 -2.05]
     """
 
     __test__ = False  # for pytest, in a file that imports it

@@ -17,7 +17,19 @@ __all__ = ["GroupAdaGrad"]
 class GroupAdaGrad(BuiltIn):
     """AdaGrad with one history for each row of a 2-D weight, and no weight decay.
 
+    With ``g = clip(rescale_grad * grad)``::
+
+        history += mean(g**2, axis=1)
+        w -= lr * g / (sqrt(history) + epsilon)
+
     The 1.9 dialect defaults to ``epsilon=1e-5``, which it spells ``eps`` and adds under the root.
+
+    Examples:
+        >>> update = optimizer.get_updater(optimizer.GroupAdaGrad(learning_rate=0.1))
+        >>> weight = nd.array([[1, -2]])
+        >>> update(0, nd.array([[1, 7]]), weight)
+        >>> print(weight.asnumpy())
+        [[ 0.98      -2.1399999]]
     """
 
     _settings = ("epsilon",)

@@ -32,6 +32,18 @@ Index = Any  # a parameter's position or name
 Progress = tuple[list[dict[Index, int]], dict[str, Any]]  # counts by device, and attributes
 _log = logging.getLogger("gluonish")
 
+_ARGUMENTS = """
+rescale_grad: multiplies each gradient; a Trainer divides it by the batch size.
+param_idx2name: the parameters' names, by which ``set_lr_mult`` may then know them.
+wd: the weight decay.
+clip_gradient: limits each element of the rescaled gradient.
+lr_scheduler: any function from the number of updates to a rate.
+sym: a symbol whose ``__lr_mult__`` and ``__wd_mult__`` attributes apply.
+begin_num_update: the count that the parameters start from.
+param_dict: the ``Parameter`` of each index, whose multipliers come first.
+**unknown: refused by name, so that a misspelt argument is noticed.
+"""
+
 
 @tagged("gluonish.optimizer:scheduled rate error")
 class ScheduledRateError(MXNetError, UserWarning):
@@ -47,18 +59,19 @@ class Optimizer:
     and writes into the weight. That is ordinary array code, so it is compiled with the step.
 
     Args:
-        rescale_grad: multiplies each gradient; a Trainer divides it by the batch size.
-        param_idx2name: the parameters' names, by which ``set_lr_mult`` may then know them.
-        wd: the weight decay.
-        clip_gradient: limits each element of the rescaled gradient.
-        learning_rate: the rate. It replaces a scheduler's ``base_lr``, unless it is None.
-        lr_scheduler: any function from the number of updates to a rate.
-        sym: a symbol whose ``__lr_mult__`` and ``__wd_mult__`` attributes apply.
-        begin_num_update: the count that the parameters start from.
-        multi_precision: update a float32 copy of each float16 or bfloat16 weight.
-        param_dict: the ``Parameter`` of each index, whose multipliers come first.
         aggregate_num: how many parameters a subclass's own code gets at once.
         use_fused_step: have ``update`` call ``fused_step`` and not ``step``.
+
+    Examples:
+        >>> class SignDescent(optimizer.Optimizer):
+        ...     def update(self, index, weight, grad, state):
+        ...         self._update_count(index)
+        ...         weight[:] -= self._get_lr(index) * grad.sign()
+        >>> update = optimizer.get_updater(SignDescent(learning_rate=0.25))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.75 -2.25]
     """
 
     opt_registry: ClassVar[dict[str, type[Optimizer]]]

@@ -24,7 +24,18 @@ _KIND = "updater states"
 
 @versioned
 class Updater:
-    """Applies an optimizer, making each parameter's state when it first sees its index."""
+    """Applies an optimizer, making each parameter's state when it first sees its index.
+
+    Args:
+        optimizer: the one to apply.
+
+    Examples:
+        >>> update = optimizer.Updater(optimizer.SGD(learning_rate=0.1))
+        >>> weight = nd.array([1, -2])
+        >>> update(0, nd.array([0.5, 0.5]), weight)
+        >>> print(weight.asnumpy())
+        [ 0.95 -2.05]
+    """
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer

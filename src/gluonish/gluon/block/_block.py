@@ -42,19 +42,22 @@ class _Forward(Protocol[P, R]):
 class Block(ParameterTree):
     """The base of layers and models.
 
-    Blocks and parameters that are assigned to attributes become its children. A subclass computes
-    in ``forward``, and sets any deferred shapes of its own parameters in ``infer_shape``::
+    Blocks and parameters that are assigned to attributes become its children. A subclass computes in
+    ``forward``, and sets any deferred shapes of its own parameters in ``infer_shape``.
 
-        class Model(gluon.Block):
-            def __init__(self):
-                super().__init__()
-                self.hidden = nn.Dense(64, activation="relu")
-                self.output = nn.Dense(10)
-
-            def forward(self, x):
-                return self.output(self.hidden(x))
-
-    ``prefix`` and ``params`` are Gluon 1.x's; see ``docs/gluon-1.md``.
+    Examples:
+        >>> class Model(gluon.Block):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.hidden, self.output = nn.Dense(64, activation="relu"), nn.Dense(10)
+        ...     def forward(self, x):
+        ...         return self.output(self.hidden(x))
+        >>> net = Model()
+        >>> net.initialize()
+        >>> net(np.ones((2, 5))).shape
+        (2, 10)
+        >>> list(net.collect_params())
+        ['hidden.weight', 'hidden.bias', 'output.weight', 'output.bias']
     """
 
     # Only a HybridBlock changes these.

@@ -14,7 +14,19 @@ _hook_keys = itertools.count()
 
 @versioned
 class HookHandle:
-    """Removes a hook, through ``detach()`` or at the end of a ``with`` block."""
+    """Removes a hook, through ``detach()`` or at the end of a ``with`` block.
+
+    Args:
+        hooks: the block's dict of hooks.
+        hook: the function to put into it.
+
+    Examples:
+        >>> net = nn.Identity()
+        >>> with net.register_forward_hook(lambda block, inputs, output: print(output.shape)):
+        ...     y = net(np.ones(3))
+        (3,)
+        >>> y = net(np.ones(3))
+    """
 
     def __init__(
         self, hooks: dict[int, Any] | None = None, hook: Callable[..., Any] | None = None

@@ -28,6 +28,19 @@ class HybridBlock(Block, _formats.Formatted, _hybrid_forward.HasHybridForward, C
 
     In the 1.9 dialect that holds for ``hybrid_forward``. A ``forward`` of your own runs at every
     call, unless a traced block calls it.
+
+    Examples:
+        >>> class Twice(gluon.HybridBlock):
+        ...     def forward(self, x):
+        ...         print("tracing")
+        ...         return 2 * x
+        >>> net = Twice()
+        >>> net.hybridize()
+        >>> print(net(np.ones(2)))
+        tracing
+        [2. 2.]
+        >>> print(net(np.zeros(2)))
+        [0. 0.]
     """
 
     _callback: Callable[..., Any] | None = None  # of ``register_op_hook``

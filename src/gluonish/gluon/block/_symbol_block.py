@@ -29,8 +29,15 @@ class SymbolBlock(HybridBlock):
     Args:
         outputs: a Symbol, or a list of them.
         inputs: a variable, or a list of them.
-        params: the parameters to use for the variables of their names, as ``collect_params()``
-            of the network that made the Symbol gives them.
+        params: the parameters to use for the variables of their names, as ``collect_params()`` of the
+            network that made the Symbol gives them.
+
+    Examples:
+        >>> x = sym.var("x")
+        >>> net = gluon.SymbolBlock(sym.FullyConnected(x, num_hidden=3, name="fc"), x)
+        >>> net.initialize()
+        >>> net(nd.ones((2, 5))).shape
+        (2, 3)
     """
 
     __module__ = "gluonish.gluon.block"

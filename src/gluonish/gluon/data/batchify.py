@@ -85,6 +85,17 @@ class Stack:
     """Stacks samples of one shape along a new first axis.
 
     Tuples, lists and dicts are stacked field by field. Strings are gathered in a list.
+
+    Args:
+        use_shared_mem: tuned MXNet, and changes nothing here.
+
+    Shape:
+        ``n`` samples of one shape, to ``(n, *shape)``.
+
+    Examples:
+        >>> print(batchify.Stack()([np.array([1, 2]), np.array([3, 4])]))
+        [[1. 2.]
+         [3. 4.]]
     """
 
     def __init__(self, use_shared_mem: bool = False) -> None:
@@ -104,8 +115,17 @@ class Pad:
     Args:
         val: the padding; 0 if None. For dicts it may be a dict, in which a key that is missing has 0.
         dtype: that of what is padded; by default that of the samples.
-        round_to: pad each axis on to a multiple of this number. Or, given several lengths (such
-            as ``BucketSampler.bounds``), pad the first axis to the least of them that fits.
+        round_to: pad each axis on to a multiple of this number. Or, given several lengths (such as
+            ``BucketSampler.bounds``), pad the first axis to the least of them that fits.
+        use_shared_mem: tuned MXNet, and changes nothing here.
+
+    Shape:
+        ``n`` samples with equally many axes, to ``(n, *the largest sizes)``.
+
+    Examples:
+        >>> print(batchify.Pad(val=-1)([[1, 2, 3], [4]]))
+        [[ 1  2  3]
+         [ 4 -1 -1]]
     """
 
     def __init__(
@@ -172,7 +192,17 @@ class Pad:
 
 @versioned
 class Append:
-    """Keeps samples of any shapes as a list of arrays; with ``expand``, each a batch of one."""
+    """Keeps samples of any shapes as a list of arrays; with ``expand``, each a batch of one.
+
+    Args:
+        expand: give each sample a new axis of length 1.
+        batch_axis: where that goes.
+        use_shared_mem: tuned MXNet, and changes nothing here.
+
+    Examples:
+        >>> [x.shape for x in batchify.Append()([[1, 2, 3], [4]])]
+        [(1, 3), (1, 1)]
+    """
 
     def __init__(
         self, expand: bool = True, batch_axis: int = 0, use_shared_mem: bool = False
@@ -189,6 +219,15 @@ class Group:
 
     For samples that are dicts it takes a dict, and the batch has its keys alone:
     ``Group({"input_ids": Pad(), "label": Stack()})``.
+
+    Args:
+        fn: the first function, or a list or a dict of them all.
+        *args: the others.
+
+    Examples:
+        >>> tokens, labels = batchify.Group(batchify.Pad(val=0), batchify.Stack())([([1, 2], 0), ([3], 1)])
+        >>> tokens.shape, labels.shape
+        ((2, 2), (2,))
     """
 
     _keys: tuple[Any, ...] | None = None
@@ -222,7 +261,12 @@ class Group:
 
 @versioned
 class AsList:
-    """Leaves the samples as they are, in a list."""
+    """Leaves the samples as they are, in a list.
+
+    Examples:
+        >>> batchify.AsList()(["a", "b"])
+        ['a', 'b']
+    """
 
     def __call__(self, data: Sequence[Any]) -> list[Any]:
         return list(data)

@@ -49,20 +49,35 @@ class DataLoader:
     ``random.seed``, whatever the number of workers; the order is MXNet's after ``numpy.random.seed``.
 
     Args:
+        dataset: anything with a length and items.
+        batch_size: the samples in a batch.
+        shuffle: take the samples in a new order in each epoch.
         sampler: the order of the indices, in place of ``shuffle``.
         last_batch: ``"keep"`` (the default), ``"discard"`` or ``"rollover"`` a short last batch.
         batch_sampler: lists of indices, in place of ``batch_size`` and the three after it.
         batchify_fn: makes a batch from a list of samples; by default it stacks them.
-        num_workers: how many workers make batches ahead of the loop; with 0, the loop makes them.
-            They are processes, each with a copy of the dataset as it is now, unless the dataset
-            and its transforms are all built in.
+        num_workers: how many workers make batches ahead of the loop; with 0, the loop makes them. They
+            are processes, each with a copy of the dataset as it is now, unless the dataset and its
+            transforms are all built in.
+        pin_memory, pin_device_id, try_nopython: tuned MXNet, and change nothing here.
         prefetch: how many batches they may be ahead; by default two for each worker.
         thread_pool: make the workers threads, which share the dataset.
         timeout: how many seconds to wait for a batch from the workers; None for no limit.
-        device: where the batches go. With workers, they are sent there ahead of the loop.
-        processes: make the workers processes even if all that they run is built in.
         auto_reload: start new processes for each epoch, which see changes to the dataset.
-        pin_memory, pin_device_id, try_nopython: tuned MXNet, and change nothing here.
+        device: where the batches go. With workers, they are sent there ahead of the loop.
+        ctx: the 1.x name of ``device``.
+        processes: make the workers processes even if all that they run is built in.
+
+    Shape:
+        Each field of a sample gets a new first axis, of ``batch_size``.
+
+    Examples:
+        >>> data = gluon.data.ArrayDataset(np.ones((5, 3)), np.arange(5))
+        >>> for x, y in gluon.data.DataLoader(data, batch_size=2):
+        ...     print(x.shape, y)
+        (2, 3) [0. 1.]
+        (2, 3) [2. 3.]
+        (1, 3) [4.]
     """
 
     def __init__(

@@ -25,7 +25,18 @@ __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 @versioned
 class Dataset:
-    """The base of datasets. A subclass defines ``__getitem__`` and ``__len__``."""
+    """The base of datasets. A subclass defines ``__getitem__`` and ``__len__``.
+
+    Examples:
+        >>> class Squares(gluon.data.Dataset):
+        ...     def __len__(self):
+        ...         return 5
+        ...     def __getitem__(self, index):
+        ...         return index**2
+        >>> odd = Squares().filter(lambda x: x % 2)
+        >>> [odd[i] for i in range(len(odd))]
+        [1, 9]
+    """
 
     def __getitem__(self, idx: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
@@ -125,7 +136,15 @@ class _DownloadedDataset(Dataset):
 
 
 class SimpleDataset(Dataset):
-    """A list, an array or anything else with a length and items, as a dataset."""
+    """A list, an array or anything else with a length and items, as a dataset.
+
+    Args:
+        data: the samples, which are not copied.
+
+    Examples:
+        >>> gluon.data.SimpleDataset([1, 2, 3]).transform(lambda x: 10 * x)[2]
+        30
+    """
 
     def __init__(self, data: Any) -> None:
         self._data = data
@@ -141,7 +160,16 @@ class SimpleDataset(Dataset):
 
 
 class ArrayDataset(Dataset):
-    """Arrays, lists or datasets of one length, side by side: sample ``i`` is ``(x[i], y[i], ...)``."""
+    """Arrays, lists or datasets of one length, side by side: sample ``i`` is ``(x[i], y[i], ...)``.
+
+    Args:
+        *args: those sequences. With just one, a sample is its item and no tuple.
+
+    Examples:
+        >>> data = gluon.data.ArrayDataset([1, 2, 3], ["a", "b", "c"])
+        >>> len(data), data[1]
+        (3, (2, 'b'))
+    """
 
     def __init__(self, *args: Any) -> None:
         lengths = [len(data) for data in args]
@@ -178,6 +206,16 @@ class RecordFileDataset(Dataset):
     """The records of a ``.rec`` file, as bytes, in the order of the ``.idx`` file beside it.
 
     Without such a file, the records are found by walking through them once.
+
+    Args:
+        filename: the path of the ``.rec`` file.
+
+    Examples:
+        >>> writer = mx.recordio.MXIndexedRecordIO("data.idx", "data.rec", "w")
+        >>> writer.write_idx(0, b"first")
+        >>> writer.close()
+        >>> gluon.data.RecordFileDataset("data.rec")[0]
+        b'first'
     """
 
     def __init__(self, filename: PathLike) -> None:

@@ -26,7 +26,17 @@ __all__ = [
 
 @versioned
 class Sampler:
-    """The base of samplers. A subclass defines ``__iter__`` and ``__len__``."""
+    """The base of samplers. A subclass defines ``__iter__`` and ``__len__``.
+
+    Examples:
+        >>> class Backwards(gluon.data.Sampler):
+        ...     def __len__(self):
+        ...         return 3
+        ...     def __iter__(self):
+        ...         return iter([2, 1, 0])
+        >>> list(gluon.data.BatchSampler(Backwards(), 2))
+        [[2, 1], [0]]
+    """
 
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
@@ -36,7 +46,16 @@ class Sampler:
 
 
 class SequentialSampler(Sampler):
-    """``length`` indices in order, from ``start``."""
+    """``length`` indices in order, from ``start``.
+
+    Args:
+        length: the number of samples.
+        start: the first index.
+
+    Examples:
+        >>> list(gluon.data.SequentialSampler(3, start=5))
+        [5, 6, 7]
+    """
 
     def __init__(self, length: int, start: int = 0) -> None:
         self._length, self._start = length, start
@@ -49,7 +68,15 @@ class SequentialSampler(Sampler):
 
 
 class RandomSampler(Sampler):
-    """The indices below ``length``, in a new order each time."""
+    """The indices below ``length``, in a new order each time.
+
+    Args:
+        length: the number of samples.
+
+    Examples:
+        >>> sorted(map(int, gluon.data.RandomSampler(4)))
+        [0, 1, 2, 3]
+    """
 
     def __init__(self, length: int) -> None:
         self._length = length
@@ -62,7 +89,16 @@ class RandomSampler(Sampler):
 
 
 class FilterSampler(Sampler):
-    """The indices of the samples for which ``fn(sample)`` is true."""
+    """The indices of the samples for which ``fn(sample)`` is true.
+
+    Args:
+        fn: a function of one sample.
+        dataset: the samples, which are all read once.
+
+    Examples:
+        >>> list(gluon.data.FilterSampler(lambda x: x > 0, gluon.data.SimpleDataset([5, -1, 2])))
+        [0, 2]
+    """
 
     def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
         self._indices = [i for i in range(len(dataset)) if fn(dataset[i])]
@@ -75,7 +111,17 @@ class FilterSampler(Sampler):
 
 
 class IntervalSampler(Sampler):
-    """Every ``interval``-th index from 0; with ``rollover``, then those from 1, and so on."""
+    """Every ``interval``-th index from 0; with ``rollover``, then those from 1, and so on.
+
+    Args:
+        length: the number of samples.
+        interval: the distance between indices.
+        rollover: go on until every index has come.
+
+    Examples:
+        >>> list(gluon.data.IntervalSampler(7, 3))
+        [0, 3, 6, 1, 4, 2, 5]
+    """
 
     def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
         if positive("interval", interval) > length:
@@ -91,10 +137,17 @@ class IntervalSampler(Sampler):
 
 
 class BatchSampler(Sampler):
-    """Another sampler's indices in lists of ``batch_size``.
+    """Another sampler's indices in lists.
 
-    ``last_batch`` says what becomes of a short last list: ``"keep"`` it, ``"discard"`` it, or
-    ``"rollover"`` its indices to the start of the next epoch.
+    Args:
+        sampler: that other.
+        batch_size: the length of a list.
+        last_batch: what becomes of a short last list: ``"keep"`` it, ``"discard"`` it, or
+            ``"rollover"`` its indices to the start of the next epoch.
+
+    Examples:
+        >>> list(gluon.data.BatchSampler(gluon.data.SequentialSampler(5), 2))
+        [[0, 1], [2, 3], [4]]
     """
 
     def __init__(self, sampler: Iterable[int], batch_size: int, last_batch: str = "keep") -> None:
@@ -118,16 +171,21 @@ class BatchSampler(Sampler):
 
 
 class BucketSampler(Sampler):
-    """Batches of samples of similar length, so that padded batches come in few shapes.
+    """Batches of samples of similar length, so that little is padding and batches come in few shapes.
 
-    Each shape costs one compilation. Give ``bounds`` to ``batchify.Pad(round_to=...)``.
+    Give its ``bounds`` to ``batchify.Pad(round_to=...)``.
 
     Args:
         lengths: the length of each sample.
+        batch_size: the samples in a batch.
         num_buckets: how many lengths to pad to, at most. They part the samples about evenly.
         bounds: those lengths, if you choose them yourself.
         shuffle: mix the samples of each bucket, and the batches of all buckets, in each epoch.
         last_batch: ``"keep"`` or ``"discard"`` the short last batch of each bucket.
+
+    Examples:
+        >>> list(gluon.data.BucketSampler([2, 9, 3, 8], 2, bounds=[4, 10]))
+        [[0, 2], [1, 3]]
     """
 
     def __init__(

@@ -85,9 +85,20 @@ class EvalMetric:
     """The base of metrics. A subclass's ``update`` adds to ``sum_metric`` and ``num_inst``.
 
     Args:
-        name: what ``get`` calls the value.
-        output_names, label_names: the entries that ``update_dict`` uses; all if None.
         kwargs: a subclass's own arguments, for ``get_config``.
+
+    Shape:
+        ``update`` takes an array of labels and one of predictions, or a list of each.
+
+    Examples:
+        >>> class Misses(metric.EvalMetric):
+        ...     def update(self, labels, preds):
+        ...         self.sum_metric += int((labels != preds).sum())
+        ...         self.num_inst += len(labels)
+        >>> score = Misses("misses")
+        >>> score.update(np.array([1, 2]), np.array([1, 5]))
+        >>> score.get()
+        ('misses', 0.5)
     """
 
     sum_metric, num_inst = Total(), Total()

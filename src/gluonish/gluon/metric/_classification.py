@@ -36,12 +36,35 @@ _NAMES = ("name", "output_names", "label_names")
 # The totals of ``ops.confusion``: four numbers, and from ``_COUNTS`` on, four counts for each class.
 _BAD_LABELS, _UPDATES, _SUMMED_FSCORES, _SUMMED_CORRELATIONS, _COUNTS = range(5)
 
+_ARGUMENTS = """
+class_type: ``"binary"`` for 0/1 labels with one or two scores each, ``"multiclass"`` for class numbers,
+    or ``"multilabel"`` for a 0/1 label beside every score.
+threshold: the score above which a binary or multilabel prediction is positive.
+average: ``"micro"`` pools the classes, ``"macro"`` averages their scores, and None gives them all. For
+    two classes in 1.9, ``"macro"`` is the mean of the updates' scores.
+ignore_label: samples with this label are left out.
+axis: that of the classes.
+from_logits: whether the predictions need a softmax first.
+"""
+
 
 @alias("acc")
 class Accuracy(EvalMetric):
     """The share of predictions that name the label's class.
 
     Predictions are scores along ``axis``, or class numbers if they have the labels' shape.
+
+    Args:
+        axis: that of the classes.
+
+    Shape:
+        Labels ``(batch,)``, and scores ``(batch, classes)``.
+
+    Examples:
+        >>> score = metric.Accuracy()
+        >>> score.update(np.array([0, 1, 1]), np.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]]))
+        >>> score.get()
+        ('accuracy', 0.6666666666666666)
     """
 
     def __init__(
@@ -61,7 +84,20 @@ class Accuracy(EvalMetric):
 
 @alias("top_k_accuracy", "top_k_acc")
 class TopKAccuracy(EvalMetric):
-    """The share of samples whose label is among the ``top_k`` classes with the highest scores."""
+    """The share of samples whose label is among the ``top_k`` classes with the highest scores.
+
+    Args:
+        top_k: how many guesses count.
+
+    Shape:
+        Labels ``(batch,)``, and scores ``(batch, classes)``.
+
+    Examples:
+        >>> score = metric.TopKAccuracy(2)
+        >>> score.update(np.array([0, 1]), np.array([[0.3, 0.1, 0.6], [0.3, 0.1, 0.6]]))
+        >>> score.get()
+        ('top_k_accuracy_2', 0.5)
+    """
 
     def __init__(
         self,
@@ -85,7 +121,20 @@ class TopKAccuracy(EvalMetric):
 
 @register
 class BinaryAccuracy(EvalMetric):
-    """The share of 0/1 labels that agree with ``pred > threshold``, which may be set for each class."""
+    """The share of 0/1 labels that agree with ``pred > threshold``, which may be set for each class.
+
+    Args:
+        threshold: a number, or an array with one for each class.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.BinaryAccuracy()
+        >>> score.update(np.array([0, 1, 1]), np.array([0.2, 0.7, 0.4]))
+        >>> score.get()
+        ('binary_accuracy', 0.6666666666666666)
+    """
 
     def __init__(
         self,
@@ -110,9 +159,15 @@ class CrossEntropy(EvalMetric):
 
     Args:
         eps: the least probability; in 1.9 it is added instead.
-        ignore_label: samples with this label are left out.
-        axis: the axis of the classes.
-        from_logits: whether the predictions need a softmax first.
+
+    Shape:
+        Labels ``(batch, ...)``, and probabilities ``(batch, ..., classes)``.
+
+    Examples:
+        >>> score = metric.CrossEntropy()
+        >>> score.update(np.array([0]), np.array([[0.5, 0.5]]))
+        >>> score.get()
+        ('cross-entropy', 0.6931471805599453)
     """
 
     @legacy_order("eps", *_NAMES)
@@ -154,7 +209,20 @@ class CrossEntropy(EvalMetric):
 
 @alias("nll_loss")
 class NegativeLogLikelihood(CrossEntropy):
-    """The mean of ``-log(p + eps)``, where ``p`` is the probability given to the label."""
+    """The mean of ``-log(p + eps)``, where ``p`` is the probability given to the label.
+
+    Args:
+        eps: keeps the logarithm finite.
+
+    Shape:
+        Labels ``(batch, ...)``, and probabilities ``(batch, ..., classes)``.
+
+    Examples:
+        >>> score = metric.NegativeLogLikelihood()
+        >>> score.update(np.array([0]), np.array([[0.5, 0.5]]))
+        >>> score.get()
+        ('nll-loss', 0.6931471805579453)
+    """
 
     def __init__(
         self,
@@ -169,7 +237,20 @@ class NegativeLogLikelihood(CrossEntropy):
 
 @register
 class Perplexity(CrossEntropy):
-    """The exponential of ``CrossEntropy``. ``eps``, the least probability, is 1e-12 (1e-10 in 1.9)."""
+    """The exponential of ``CrossEntropy``.
+
+    Args:
+        eps: the least probability; by default 1e-12, or 1e-10 in 1.9.
+
+    Shape:
+        Labels ``(batch, ...)``, and probabilities ``(batch, ..., classes)``.
+
+    Examples:
+        >>> score = metric.Perplexity()
+        >>> score.update(np.array([0]), np.array([[0.25, 0.75]]))
+        >>> score.get()
+        ('perplexity', 4.0)
+    """
 
     @legacy_order("ignore_label", "axis", *_NAMES)
     def __init__(
@@ -255,12 +336,20 @@ class _ConfusionMetric(PooledMetric):
 class Fbeta(_ConfusionMetric):
     """The harmonic mean of precision and recall, in which recall counts ``beta`` times as much.
 
+    It is ``(1 + beta**2) * precision * recall / (beta**2 * precision + recall)``.
+
     Args:
-        class_type: ``"binary"`` for 0/1 labels with one or two scores each, ``"multiclass"`` for
-            class numbers, or ``"multilabel"`` for a 0/1 label beside every score.
-        threshold: the score above which a binary or multilabel prediction is positive.
-        average: ``"micro"`` pools the classes, ``"macro"`` averages their scores, and None gives
-            them all. For two classes in 1.9, ``"macro"`` is the mean of the updates' scores.
+        beta: the weight of recall.
+
+    Shape:
+        Labels ``(batch,)`` of 0 and 1, and scores ``(batch,)`` or ``(batch, 2)``. Other class types
+        take ``(batch, classes)``.
+
+    Examples:
+        >>> score = metric.Fbeta(beta=2)
+        >>> score.update(np.array([0, 1, 1]), np.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]]))
+        >>> score.get()
+        ('fbeta', 0.5555555555555556)
     """
 
     def __init__(
@@ -309,7 +398,20 @@ class Fbeta(_ConfusionMetric):
 
 @register
 class F1(Fbeta):
-    """``Fbeta`` with ``beta=1``. ``average`` is ``"micro"`` by default, and ``"macro"`` in 1.9."""
+    """``Fbeta`` with ``beta=1``. ``average`` is ``"micro"`` by default, and ``"macro"`` in 1.9.
+
+    It is ``2 * precision * recall / (precision + recall)``.
+
+    Shape:
+        Labels ``(batch,)`` of 0 and 1, and scores ``(batch,)`` or ``(batch, 2)``. Other class types
+        take ``(batch, classes)``.
+
+    Examples:
+        >>> score = metric.F1()
+        >>> score.update(np.array([0, 1, 1]), np.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]]))
+        >>> score.get()
+        ('f1', 0.6666666666666666)
+    """
 
     @legacy_order(*_NAMES, "average")
     def __init__(
@@ -331,8 +433,20 @@ class F1(Fbeta):
 class MCC(_ConfusionMetric):
     """The Matthews correlation of a binary classifier, from -1 to 1.
 
+    From the true and false positives and negatives, it is ``(tp * tn - fp * fn) / sqrt((tp + fp) * (tp
+    + fn) * (tn + fp) * (tn + fn))``.
+
     Args:
         average: ``"micro"`` pools all samples; ``"macro"``, 1.9's default, averages the updates.
+
+    Shape:
+        Labels ``(batch,)`` of 0 and 1, and scores ``(batch,)`` or ``(batch, 2)``.
+
+    Examples:
+        >>> score = metric.MCC()
+        >>> score.update(np.array([0, 1, 1]), np.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]]))
+        >>> score.get()
+        ('mcc', 0.5)
     """
 
     def __init__(
@@ -354,7 +468,20 @@ class MCC(_ConfusionMetric):
 
 @register
 class PCC(PooledMetric):
-    """The Matthews correlation for any number of classes. Predictions are read as by ``Accuracy``."""
+    """The Matthews correlation for any number of classes. Predictions are read as by ``Accuracy``.
+
+    Args:
+        has_global_stats: whether ``get_global`` outlasts ``reset_local``.
+
+    Shape:
+        Labels ``(batch,)``, and scores ``(batch, classes)``.
+
+    Examples:
+        >>> score = metric.PCC()
+        >>> score.update(np.array([0, 1, 1]), np.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]]))
+        >>> score.get()
+        ('pcc', 0.5)
+    """
 
     # The classes are known only from the labels' values, so whole batches wait on the device.
     _MAX_BATCHES, _MAX_SAMPLES = 1 << 10, 1 << 22

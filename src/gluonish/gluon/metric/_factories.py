@@ -47,7 +47,20 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
 
 @alias("composite")
 class CompositeEvalMetric(EvalMetric):
-    """Several metrics that are updated together. ``get`` gives a list of names and one of values."""
+    """Several metrics that are updated together. ``get`` gives a list of names and one of values.
+
+    Args:
+        metrics: a list of metrics or of their names; ``add`` appends more.
+
+    Shape:
+        As its metrics have it.
+
+    Examples:
+        >>> score = metric.CompositeEvalMetric(["mae", "mse"])
+        >>> score.update(np.array([1, 2]), np.array([2, 5]))
+        >>> score.get()
+        (['mae', 'mse'], [2.0, 5.0])
+    """
 
     def __init__(
         self,
@@ -113,8 +126,18 @@ class CustomMetric(EvalMetric):
     ``feval`` gets ``np`` arrays, or NumPy's in 1.9.
 
     Args:
+        feval: that function.
         name: by default the function's.
         allow_extra_outputs: let there be more arrays of predictions than of labels.
+
+    Shape:
+        As the function has it.
+
+    Examples:
+        >>> score = metric.CustomMetric(lambda label, pred: abs(label - pred).max(), "worst")
+        >>> score.update(np.array([1, 2]), np.array([2, 5]))
+        >>> score.get()
+        ('worst', 3.0)
     """
 
     def __init__(

@@ -38,7 +38,19 @@ class _MeanError(EvalMetric):
 
 @register
 class MAE(_MeanError):
-    """The mean absolute error over all samples; in 1.9, the mean of the updates' values."""
+    """The mean absolute error over all samples; in 1.9, the mean of the updates' values.
+
+    It is ``mean(abs(label - pred))``.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.MAE()
+        >>> score.update(np.array([1, 2]), np.array([2, 5]))
+        >>> score.get()
+        ('mae', 2.0)
+    """
 
     def __init__(
         self, name: str = "mae", output_names: Names = None, label_names: Names = None
@@ -48,7 +60,19 @@ class MAE(_MeanError):
 
 @register
 class MSE(_MeanError):
-    """The mean squared error over all samples; in 1.9, the mean of the updates' values."""
+    """The mean squared error over all samples; in 1.9, the mean of the updates' values.
+
+    It is ``mean((label - pred) ** 2)``.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.MSE()
+        >>> score.update(np.array([1, 2]), np.array([2, 5]))
+        >>> score.get()
+        ('mse', 5.0)
+    """
 
     _squared = True
 
@@ -60,7 +84,19 @@ class MSE(_MeanError):
 
 @register
 class RMSE(MSE):
-    """The root of the mean squared error over all samples; in 1.9, the mean of the updates' roots."""
+    """The root of the mean squared error over all samples; in 1.9, the mean of the updates' roots.
+
+    It is ``sqrt(mean((label - pred) ** 2))``.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.RMSE()
+        >>> score.update(np.array([1, 2]), np.array([2, 5]))
+        >>> score.get()
+        ('rmse', 2.23606797749979)
+    """
 
     _root = True
 
@@ -76,7 +112,20 @@ class RMSE(MSE):
 
 @register
 class MeanPairwiseDistance(EvalMetric):
-    """The mean ``p``-norm of the difference between a sample's label and its prediction."""
+    """The mean ``p``-norm of the difference between a sample's label and its prediction.
+
+    Args:
+        p: the power of the norm.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.MeanPairwiseDistance()
+        >>> score.update(np.array([[0, 0]]), np.array([[3, 4]]))
+        >>> score.get()
+        ('mpd', 5.0)
+    """
 
     def __init__(
         self, name: str = "mpd", output_names: Names = None, label_names: Names = None, p: float = 2
@@ -97,6 +146,15 @@ class MeanCosineSimilarity(EvalMetric):
 
     Args:
         eps: the least product of their lengths.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.MeanCosineSimilarity()
+        >>> score.update(np.array([[1, 0]]), np.array([[3, 4]]))
+        >>> score.get()
+        ('cos_sim', 0.6)
     """
 
     def __init__(
@@ -120,6 +178,15 @@ class PearsonCorrelation(PooledMetric):
 
     Args:
         average: ``"micro"`` pools all samples; ``"macro"``, 1.9's default, averages the updates.
+
+    Shape:
+        Labels and predictions ``(batch, ...)``, of one shape.
+
+    Examples:
+        >>> score = metric.PearsonCorrelation()
+        >>> score.update(np.array([1, 2, 3]), np.array([1, 3, 2]))
+        >>> score.get()
+        ('pearsonr', 0.5)
     """
 
     def __init__(
@@ -149,7 +216,17 @@ class PearsonCorrelation(PooledMetric):
 
 @register
 class Loss(EvalMetric):
-    """The mean of all elements of the predictions, which are losses. The labels may be None."""
+    """The mean of all elements of the predictions, which are losses. The labels may be None.
+
+    Shape:
+        Predictions of any shape.
+
+    Examples:
+        >>> score = metric.Loss()
+        >>> score.update(None, np.array([1, 2]))
+        >>> score.get()
+        ('loss', 1.5)
+    """
 
     def __init__(
         self, name: str = "loss", output_names: Names = None, label_names: Names = None
@@ -163,7 +240,17 @@ class Loss(EvalMetric):
 
 @register
 class Torch(Loss):
-    """``Loss`` under another name."""
+    """``Loss`` under another name.
+
+    Shape:
+        Predictions of any shape.
+
+    Examples:
+        >>> score = metric.Torch()
+        >>> score.update(None, np.array([1, 2]))
+        >>> score.get()
+        ('torch', 1.5)
+    """
 
     def __init__(
         self, name: str = "torch", output_names: Names = None, label_names: Names = None
@@ -173,7 +260,17 @@ class Torch(Loss):
 
 @register
 class Caffe(Loss):
-    """``Loss`` under another name."""
+    """``Loss`` under another name.
+
+    Shape:
+        Predictions of any shape.
+
+    Examples:
+        >>> score = metric.Caffe()
+        >>> score.update(None, np.array([1, 2]))
+        >>> score.get()
+        ('caffe', 1.5)
+    """
 
     def __init__(
         self, name: str = "caffe", output_names: Names = None, label_names: Names = None

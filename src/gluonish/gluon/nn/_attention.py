@@ -30,17 +30,31 @@ class MultiHeadAttention(HybridBlock):
     Its children ``query_proj``, ``key_proj``, ``value_proj`` and ``out_proj`` are ``Dense`` layers.
     Its memory is linear in the number of steps, also in training.
 
+    Each head computes ``softmax(q @ k.T / sqrt(head_units)) @ v``, and ``out_proj`` mixes the heads.
+    ``forward`` takes the masks.
+
     Args:
         units: the number of outputs.
+        num_heads: how many heads the queries have.
         dropout: the rate at which attention weights are dropped in training.
-        causal: let each query see only the keys up to its own step. The last query's step is the
-            last key's.
+        causal: let each query see only the keys up to its own step. The last query's step is the last
+            key's.
         in_units: the features of queries, keys and values alike; 0 takes each from the first batch.
         num_kv_heads: fewer heads for keys and values, each shared by a group of the queries' heads.
         head_units: the features of a head; by default the heads share ``units`` equally.
-        rotary: for rotary positions, the base of their frequencies, such as 10000, or the
-            frequencies themselves. Of ``n``, number ``i`` turns a head's features ``i`` and ``i + n``.
+        rotary: for rotary positions, the base of their frequencies, such as 10000, or the frequencies
+            themselves. Of ``n``, number ``i`` turns a head's features ``i`` and ``i + n``.
         window: let each query see only the keys that are fewer than so many steps from its own.
+
+    Shape:
+        Queries ``(batch, queries, features)``, and keys and values ``(batch, keys, features)``, to
+        ``(batch, queries, units)``.
+
+    Examples:
+        >>> layer = nn.MultiHeadAttention(16, num_heads=4)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 5, 8)), np.ones((2, 7, 8)), valid_length=np.array([7, 3])).shape
+        (2, 5, 16)
     """
 
     # For older pickles.
@@ -172,6 +186,15 @@ class KVCache(dict[MultiHeadAttention, tuple[Any, Any, Any]]):
 
     A layer that is called with ``cache=`` adds its steps in place, also in a hybridized block.
     Each row has a length of its own. Make one with ``KVCache.of``.
+
+    Examples:
+        >>> layer = nn.MultiHeadAttention(8, num_heads=2, causal=True)
+        >>> layer.initialize()
+        >>> x = np.random.normal(size=(1, 4, 8))
+        >>> cache = nn.KVCache.of(layer, 1, 4)
+        >>> start = layer(x[:, :3], cache=cache)
+        >>> print(np.allclose(layer(x[:, 3:], cache=cache), layer(x)[:, 3:], atol=1e-6))
+        True
     """
 
     _appends = 0

@@ -52,7 +52,22 @@ class _Stack(Block):
 
 
 class Sequential(_Stack):
-    """Runs its blocks in the order in which they were added."""
+    """Runs its blocks in the order in which they were added.
+
+    ``add`` appends blocks, and a subscript gives one of them, or a slice as a new sequence.
+
+    Shape:
+        From the first block's input to the last one's output.
+
+    Examples:
+        >>> net = nn.Sequential()
+        >>> net.add(nn.Dense(8, activation="relu"), nn.Dense(2))
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 2)
+        >>> len(net), net[0].weight.shape
+        (2, (8, 5))
+    """
 
     def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
         """Hybridize every ``HybridBlock`` below, each on its own."""
@@ -64,7 +79,22 @@ class Sequential(_Stack):
 
 
 class HybridSequential(_Stack, HybridBlock):
-    """Runs its blocks in the order in which they were added, and can be hybridized."""
+    """Runs its blocks in the order in which they were added, and can be hybridized.
+
+    ``add`` appends blocks, and a subscript gives one of them, or a slice as a new sequence.
+
+    Shape:
+        From the first block's input to the last one's output.
+
+    Examples:
+        >>> net = nn.HybridSequential()
+        >>> net.add(nn.Dense(8, activation="relu"), nn.Dense(2))
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 2)
+        >>> len(net), net[0].weight.shape
+        (2, (8, 5))
+    """
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         return HybridSequential.forward(self, x, *args)
@@ -90,18 +120,54 @@ class _Branches(_Stack):
 
 
 class Concatenate(_Branches, Sequential):
-    """Gives the same input to each of its blocks, and joins their results along ``axis``."""
+    """Gives the same input to each of its blocks, and joins their results along ``axis``.
+
+    Args:
+        axis: that along which the results are joined.
+
+    Shape:
+        The blocks' results must agree on all other axes.
+
+    Examples:
+        >>> net = nn.Concatenate(axis=1)
+        >>> net.add(nn.Dense(3), nn.Identity())
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 8)
+    """
 
 
 class HybridConcatenate(_Branches, HybridSequential):
-    """Gives the same input to each of its blocks and joins their results; can be hybridized."""
+    """Gives the same input to each of its blocks and joins their results; can be hybridized.
+
+    Args:
+        axis: that along which the results are joined.
+
+    Shape:
+        The blocks' results must agree on all other axes.
+
+    Examples:
+        >>> net = nn.HybridConcatenate(axis=1)
+        >>> net.add(nn.Dense(3), nn.Identity())
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 8)
+    """
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return in_classic(F.concat, *self._branches(x), dim=self.axis)
 
 
 class Identity(HybridBlock):
-    """Returns its input, as the shortcut among the branches of a ``HybridConcatenate``."""
+    """Returns its input, as the shortcut among the branches of a ``HybridConcatenate``.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.Identity()(np.array([1, 2])))
+        [1. 2.]
+    """
 
     def forward(self, x: Any) -> Any:
         return x
@@ -150,13 +216,34 @@ class _Function(Block):
 
 
 class Lambda(_Function):
-    """Wraps a function of arrays, or the name of one such as ``"tanh"``, as a block."""
+    """Wraps a function of arrays, or the name of one such as ``"tanh"``, as a block.
+
+    Args:
+        function: that function, or the name of one in ``np``, ``npx`` or ``nd``.
+
+    Shape:
+        As the function has it.
+
+    Examples:
+        >>> print(nn.Lambda(lambda x: x * x)(np.array([1, 2, 3])))
+        [1. 4. 9.]
+    """
 
 
 class HybridLambda(_Function, HybridBlock):
     """Wraps a function of arrays, or the name of one, as a block that can be hybridized.
 
     A function in the style of 1.x, ``lambda F, x: F.tanh(x)``, gets ``nd`` first.
+
+    Args:
+        function: that function, or the name of one in ``np``, ``npx`` or ``nd``.
+
+    Shape:
+        As the function has it.
+
+    Examples:
+        >>> print(nn.HybridLambda(lambda x: x * x)(np.array([1, 2, 3])))
+        [1. 4. 9.]
     """
 
     def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:

@@ -22,6 +22,14 @@ from gluonish.gluon.nn._windows import (
 from gluonish.gluon.nn.activations import activated, activation_of
 from gluonish.ndarray.contrib import _layers as contrib
 
+_ARGUMENTS = """
+offset_weight_initializer, offset_bias_initializer, offset_use_bias: those of the convolution that gives
+    the offsets.
+num_deformable_group: how many groups of input channels move independently.
+op_name, adj: MXNet lists them; leave them None.
+layout: only ``"NCHW"``.
+"""
+
 
 class _Deformable(HybridBlock):
     """A plain convolution that predicts how the taps of a second, deformable one should move."""
@@ -130,7 +138,16 @@ class _Deformable(HybridBlock):
 class DeformableConvolution(_Deformable):
     """A ``Conv2D`` whose taps read at offsets that a second convolution learns from the input.
 
-    The offsets start at zero. ``num_deformable_group`` groups of input channels move independently.
+    The offsets start at zero. Between pixels it interpolates bilinearly.
+
+    Shape:
+        As for ``Conv2D``.
+
+    Examples:
+        >>> layer = nn.DeformableConvolution(16, kernel_size=3, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 16, 8, 8)
     """
 
     _hint = "deformable_conv"
@@ -146,7 +163,17 @@ class DeformableConvolution(_Deformable):
 
 
 class ModulatedDeformableConvolution(_Deformable):
-    """A ``DeformableConvolution`` that also learns a factor from 0 to 2 for what each tap reads."""
+    """A ``DeformableConvolution`` that also learns a factor from 0 to 2 for what each tap reads.
+
+    Shape:
+        As for ``Conv2D``.
+
+    Examples:
+        >>> layer = nn.ModulatedDeformableConvolution(16, kernel_size=3, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 16, 8, 8)
+    """
 
     _hint = "modulated_deformable_conv"
     _op_name = "ModulatedDeformableConvolution"

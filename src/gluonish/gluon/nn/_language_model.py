@@ -27,6 +27,18 @@ class LanguageModel(HybridBlock):
     Attributes:
         eos_token_id: the token that ends a text, or a list of them.
         max_length: the most tokens that it can take, if there is a limit.
+
+    Shape:
+        Tokens ``(batch, steps)`` to logits ``(batch, steps, vocabulary)``.
+
+    Examples:
+        >>> class Counter(nn.LanguageModel):
+        ...     def features(self, input_ids, positions, mask, cache):
+        ...         return npx.one_hot(input_ids + 1, 10)
+        ...     def logits(self, features):
+        ...         return features
+        >>> print(Counter()(np.array([[3, 7]])).argmax(2))
+        [[4 8]]
     """
 
     eos_token_id: int | Sequence[int] = ()

@@ -114,17 +114,44 @@ class _BatchNorm(_Normalization):
 class BatchNorm(_BatchNorm):
     """Normalizes each channel: by the batch in training, and by running statistics otherwise.
 
-    Args:
-        axis: that of the channels.
-        momentum: the share of the running statistics that each training batch leaves.
-        center, scale: whether to learn the shift ``beta`` and the factor ``gamma``.
-        use_global_stats: use the running statistics in training too, and leave them alone.
-        in_channels: 0 takes the number from the first batch.
+    The mean and the biased variance are over all axes but ``axis``::
+
+        y = gamma * (x - mean) / sqrt(variance + epsilon) + beta
+        running = momentum * running + (1 - momentum) * statistic  # in training
+
+    Shape:
+        ``(batch, channels, ...)``, which the result keeps. Each parameter is ``(channels,)``.
+
+    Examples:
+        >>> layer = nn.BatchNorm()
+        >>> layer.initialize()
+        >>> with autograd.record():
+        ...     y = layer(np.array([[1], [3]]))
+        >>> print(y)
+        [[-0.999995]
+         [ 0.999995]]
+        >>> print(layer.running_mean.data())
+        [0.2]
     """
 
 
 class BatchNormReLU(_BatchNorm):
-    """``BatchNorm``, then relu."""
+    """``BatchNorm``, and then ``max(y, 0)``.
+
+    Shape:
+        ``(batch, channels, ...)``, which the result keeps. Each parameter is ``(channels,)``.
+
+    Examples:
+        >>> layer = nn.BatchNormReLU()
+        >>> layer.initialize()
+        >>> with autograd.record():
+        ...     y = layer(np.array([[1], [3]]))
+        >>> print(y)
+        [[0.      ]
+         [0.999995]]
+        >>> print(layer.running_mean.data())
+        [0.2]
+    """
 
     fuse_relu = True
 
@@ -157,9 +184,22 @@ class _SampleNorm(_Normalization):
 class LayerNorm(_SampleNorm):
     """Normalizes along one axis, by default the last.
 
+    With the mean and the biased variance along it::
+
+        y = gamma * (x - mean) / sqrt(variance + epsilon) + beta
+
     Args:
-        center, scale: whether to learn the shift ``beta`` and the factor ``gamma``.
+        axis: the one to normalize along.
         in_channels: the length of that axis; 0 takes it from the first batch.
+
+    Shape:
+        Any shape, which the result keeps. ``gamma`` and ``beta`` are as long as that axis.
+
+    Examples:
+        >>> layer = nn.LayerNorm()
+        >>> layer.initialize()
+        >>> print(layer(np.array([[1, 2, 3]])))
+        [[-1.2247356  0.         1.2247356]]
     """
 
     def forward(self, x: Any) -> Any:
@@ -173,7 +213,21 @@ class LayerNorm(_SampleNorm):
 
 
 class InstanceNorm(_SampleNorm):
-    """Normalizes each channel of each sample over its spatial axes. ``axis`` is the channels'."""
+    """Normalizes each channel of each sample over its spatial axes.
+
+    With the mean and the biased variance over those::
+
+        y = gamma * (x - mean) / sqrt(variance + epsilon) + beta
+
+    Shape:
+        ``(batch, channels, ...)``, which the result keeps. Each parameter is ``(channels,)``.
+
+    Examples:
+        >>> layer = nn.InstanceNorm()
+        >>> layer.initialize()
+        >>> print(layer(np.array([[[1, 2, 3]]])))
+        [[[-1.2247356  0.         1.2247356]]]
+    """
 
     def __init__(
         self,
@@ -211,6 +265,22 @@ class GroupNorm(_SampleNorm):
 
     ``gamma`` and ``beta`` have one number for each channel. A layer made in the 1.9 dialect has one
     for each group instead, unless it is given ``in_channels``, which only 2.0 knew.
+
+    With the mean and the biased variance over a group's channels and positions::
+
+        y = gamma * (x - mean) / sqrt(variance + epsilon) + beta
+
+    Args:
+        num_groups: how many there are; it must divide the channels.
+
+    Shape:
+        ``(batch, channels, ...)``, which the result keeps.
+
+    Examples:
+        >>> layer = nn.GroupNorm(num_groups=2)
+        >>> layer.initialize()
+        >>> print(layer(np.array([[[1], [3], [10], [30]]]))[..., 0])
+        [[-0.999995  0.999995 -1.        1.      ]]
     """
 
     @prefix_follows("gamma_initializer")
@@ -260,8 +330,19 @@ class RMSNorm(_Normalization):
     """``gamma * x / sqrt(mean(x ** 2) + epsilon)`` along one axis: no centring, and no shift.
 
     Args:
+        axis: the one to normalize along.
+        epsilon: keeps the division finite.
         scale: whether to learn ``gamma``.
         in_channels: the length of that axis; 0 takes it from the first batch.
+
+    Shape:
+        Any shape, which the result keeps. ``gamma`` is as long as that axis.
+
+    Examples:
+        >>> layer = nn.RMSNorm()
+        >>> layer.initialize()
+        >>> print(layer(np.array([[3, 4]])))
+        [[0.8485281 1.1313708]]
     """
 
     def __init__(

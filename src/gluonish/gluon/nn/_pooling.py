@@ -60,7 +60,20 @@ class _Pooling(HybridBlock):
 
 
 class MaxPool1D(_Pooling):
-    """``MaxPool2D`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+    """The maximum of each window of each channel of sequences.
+
+    Args:
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> print(nn.MaxPool1D(2)(np.array([[[1, 3, 2, 6]]])))
+        [[[3. 6.]]]
+    """
 
     _rank = 1
 
@@ -77,11 +90,20 @@ class MaxPool1D(_Pooling):
 
 
 class MaxPool2D(_Pooling):
-    """The maximum of each window of an image, in layout ``"NCHW"`` or ``"NHWC"``.
+    """The maximum of each window of each channel of images.
 
     Args:
-        strides: by default ``pool_size``, so that windows do not overlap.
-        ceil_mode: keep a last window that overhangs the padding.
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, height, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> layer = nn.MaxPool2D(2)
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 3, 4, 4)
     """
 
     _rank = 2
@@ -99,7 +121,21 @@ class MaxPool2D(_Pooling):
 
 
 class MaxPool3D(_Pooling):
-    """``MaxPool2D`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+    """The maximum of each window of each channel of volumes.
+
+    Args:
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, depth, height, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> layer = nn.MaxPool3D(2)
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 3, 4, 4, 4)
+    """
 
     _rank = 3
 
@@ -116,7 +152,20 @@ class MaxPool3D(_Pooling):
 
 
 class AvgPool1D(_Pooling):
-    """``AvgPool2D`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+    """The mean of each window of each channel of sequences.
+
+    Args:
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> print(nn.AvgPool1D(2)(np.array([[[1, 3, 2, 6]]])))
+        [[[2. 4.]]]
+    """
 
     _rank = 1
 
@@ -144,10 +193,20 @@ class AvgPool1D(_Pooling):
 
 
 class AvgPool2D(_Pooling):
-    """The mean of each window of an image; see ``MaxPool2D``.
+    """The mean of each window of each channel of images.
 
     Args:
-        count_include_pad: whether padding counts as zeros. What overhangs it never counts.
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, height, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> layer = nn.AvgPool2D(2)
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 3, 4, 4)
     """
 
     _rank = 2
@@ -176,7 +235,21 @@ class AvgPool2D(_Pooling):
 
 
 class AvgPool3D(_Pooling):
-    """``AvgPool2D`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+    """The mean of each window of each channel of volumes.
+
+    Args:
+        strides: the distance between windows; by default ``pool_size``, so that they do not overlap.
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, depth, height, width)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * padding - pool_size) // strides + 1``. With ``ceil_mode`` that division rounds up.
+
+    Examples:
+        >>> layer = nn.AvgPool3D(2)
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 3, 4, 4, 4)
+    """
 
     _rank = 3
 
@@ -204,42 +277,114 @@ class AvgPool3D(_Pooling):
 
 
 class GlobalMaxPool1D(_Pooling):
-    """The maximum of each channel of a sequence; the pooled axis stays, with length 1."""
+    """The maximum of each whole channel of sequences.
+
+    Args:
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, width)`` to ``(batch, channels, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalMaxPool1D()
+        >>> layer(np.ones((2, 3, 8))).shape
+        (2, 3, 1)
+    """
 
     def __init__(self, layout: str = "NCW", **kwargs: Any) -> None:
         super().__init__((1,), None, 0, True, True, "max", layout, **kwargs)
 
 
 class GlobalMaxPool2D(_Pooling):
-    """The maximum of each channel of an image; the pooled axes stay, with length 1."""
+    """The maximum of each whole channel of images.
+
+    Args:
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, height, width)`` to ``(batch, channels, 1, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalMaxPool2D()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 3, 1, 1)
+    """
 
     def __init__(self, layout: str = "NCHW", **kwargs: Any) -> None:
         super().__init__((1, 1), None, 0, True, True, "max", layout, **kwargs)
 
 
 class GlobalMaxPool3D(_Pooling):
-    """The maximum of each channel of a volume; the pooled axes stay, with length 1."""
+    """The maximum of each whole channel of volumes.
+
+    Args:
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, depth, height, width)`` to ``(batch, channels, 1, 1, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalMaxPool3D()
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 3, 1, 1, 1)
+    """
 
     def __init__(self, layout: str = "NCDHW", **kwargs: Any) -> None:
         super().__init__((1, 1, 1), None, 0, True, True, "max", layout, **kwargs)
 
 
 class GlobalAvgPool1D(_Pooling):
-    """The mean of each channel of a sequence; the pooled axis stays, with length 1."""
+    """The mean of each whole channel of sequences.
+
+    Args:
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, width)`` to ``(batch, channels, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalAvgPool1D()
+        >>> layer(np.ones((2, 3, 8))).shape
+        (2, 3, 1)
+    """
 
     def __init__(self, layout: str = "NCW", **kwargs: Any) -> None:
         super().__init__((1,), None, 0, True, True, "avg", layout, **kwargs)
 
 
 class GlobalAvgPool2D(_Pooling):
-    """The mean of each channel of an image; the pooled axes stay, with length 1."""
+    """The mean of each whole channel of images.
+
+    Args:
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, height, width)`` to ``(batch, channels, 1, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalAvgPool2D()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 3, 1, 1)
+    """
 
     def __init__(self, layout: str = "NCHW", **kwargs: Any) -> None:
         super().__init__((1, 1), None, 0, True, True, "avg", layout, **kwargs)
 
 
 class GlobalAvgPool3D(_Pooling):
-    """The mean of each channel of a volume; the pooled axes stay, with length 1."""
+    """The mean of each whole channel of volumes.
+
+    Args:
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, channels, depth, height, width)`` to ``(batch, channels, 1, 1, 1)``.
+
+    Examples:
+        >>> layer = nn.GlobalAvgPool3D()
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 3, 1, 1, 1)
+    """
 
     def __init__(self, layout: str = "NCDHW", **kwargs: Any) -> None:
         super().__init__((1, 1, 1), None, 0, True, True, "avg", layout, **kwargs)

@@ -21,6 +21,16 @@ class ReflectionPad2D(HybridBlock):
 
     Args:
         padding: one width for all four sides, or ``(0, 0, 0, 0, top, bottom, left, right)``.
+
+    Shape:
+        ``(batch, channels, height, width)``, with the last two longer by the padding.
+
+    Examples:
+        >>> print(nn.ReflectionPad2D(1)(np.arange(6).reshape(1, 1, 2, 3))[0, 0])
+        [[4. 3. 4. 5. 4.]
+         [1. 0. 1. 2. 1.]
+         [4. 3. 4. 5. 4.]
+         [1. 0. 1. 2. 1.]]
     """
 
     def __init__(self, padding: ShapeLike = 0, **kwargs: Any) -> None:
@@ -59,7 +69,19 @@ def _shuffle(x: Any, factors: tuple[int, ...]) -> Any:
 
 
 class PixelShuffle1D(HybridBlock):
-    """Turns ``(N, C * factor, W)`` into ``(N, C, W * factor)``."""
+    """Enlarges sequences by moving channels into neighbouring positions.
+
+    Args:
+        factor: how many times longer an axis becomes.
+
+    Shape:
+        ``(batch, channels * factor, width)`` to ``(batch, channels, width * factor)``.
+
+    Examples:
+        >>> layer = nn.PixelShuffle1D(2)
+        >>> layer(np.ones((1, 8, 3))).shape
+        (1, 4, 6)
+    """
 
     def __init__(self, factor: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -94,7 +116,19 @@ class _PixelShuffle(HybridBlock):
 
 
 class PixelShuffle2D(_PixelShuffle):
-    """Turns ``(N, C * f * g, H, W)`` into ``(N, C, H * f, W * g)``; ``factor`` is f, or ``(f, g)``."""
+    """Enlarges images by moving channels into neighbouring positions.
+
+    Args:
+        factor: how many times longer an axis becomes: one number, or ``(f, g)``.
+
+    Shape:
+        ``(batch, channels * f * g, height, width)`` to ``(batch, channels, height * f, width * g)``.
+
+    Examples:
+        >>> layer = nn.PixelShuffle2D(2)
+        >>> layer(np.ones((1, 8, 3, 3))).shape
+        (1, 2, 6, 6)
+    """
 
     _rank = 2
 
@@ -106,7 +140,20 @@ class PixelShuffle2D(_PixelShuffle):
 
 
 class PixelShuffle3D(_PixelShuffle):
-    """``PixelShuffle2D`` for volumes, with one factor or three."""
+    """Enlarges volumes by moving channels into neighbouring positions.
+
+    Args:
+        factor: how many times longer an axis becomes: one number, or ``(f, g, h)``.
+
+    Shape:
+        ``(batch, channels * f * g * h, depth, height, width)`` to
+        ``(batch, channels, depth * f, height * g, width * h)``.
+
+    Examples:
+        >>> layer = nn.PixelShuffle3D(2)
+        >>> layer(np.ones((1, 8, 3, 3, 3))).shape
+        (1, 1, 6, 6, 6)
+    """
 
     _rank = 3
 

@@ -22,6 +22,18 @@ class SyncBatchNorm(BatchNorm):
 
     Args:
         num_devices: how many devices pool their statistics; by default, all that the layer is on.
+
+    Shape:
+        ``(batch, channels, ...)``, which the result keeps. Each parameter is ``(channels,)``.
+
+    Examples:
+        >>> devices = [mx.cpu(0), mx.cpu(1)]
+        >>> layer = nn.SyncBatchNorm()
+        >>> layer.initialize(device=devices)
+        >>> with autograd.record():
+        ...     ys = [layer(x) for x in gluon.utils.split_and_load(np.array([[1], [3]]), devices)]
+        >>> print(ys[0].item(), ys[1].item())
+        -0.9999949932098389 0.9999949932098389
     """
 
     _pools_all = False

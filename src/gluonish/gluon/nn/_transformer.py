@@ -39,7 +39,15 @@ class FeedForward(HybridBlock):
         hidden_units: those in between.
         activation: ``"gelu"``, ``"gelu_tanh"``, ``"silu"``, or one that ``Activation`` takes.
         gated: whether it has the gate. With ``"silu"`` that is SwiGLU, and with ``"gelu"`` GEGLU.
-        use_bias, dtype: as for ``Dense``.
+
+    Shape:
+        ``(..., units)``, which the result keeps.
+
+    Examples:
+        >>> layer = nn.FeedForward(8, 32, activation="silu", gated=True)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 5, 8))).shape
+        (2, 5, 8)
     """
 
     def __init__(
@@ -80,6 +88,15 @@ class TransformerEncoderLayer(HybridBlock):
         norm_first: normalize each part's input, as GPT-2 does, or else each sum, as BERT does.
         epsilon: that of the normalizations.
         **attention: ``num_kv_heads``, ``head_units``, ``rotary`` and ``window`` of the attention.
+
+    Shape:
+        ``(batch, steps, units)``, which the result keeps.
+
+    Examples:
+        >>> layer = nn.TransformerEncoderLayer(16, num_heads=4)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 5, 16))).shape
+        (2, 5, 16)
     """
 
     _is_causal = False
@@ -135,8 +152,18 @@ class TransformerDecoderLayer(TransformerEncoderLayer):
     """A ``TransformerEncoderLayer`` whose attention is causal, and which takes a ``KVCache``.
 
     Args:
-        cross_attention: also attend to a ``memory``, between the two other parts.
         *args, **kwargs: as for ``TransformerEncoderLayer``.
+        cross_attention: also attend to a ``memory``, between the two other parts.
+
+    Shape:
+        ``(batch, steps, units)``, which the result keeps. A memory is
+        ``(batch, its own steps, features)``.
+
+    Examples:
+        >>> layer = nn.TransformerDecoderLayer(16, num_heads=4, cross_attention=True)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 5, 16)), memory=np.ones((2, 7, 16))).shape
+        (2, 5, 16)
     """
 
     _is_causal = True

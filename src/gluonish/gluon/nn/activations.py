@@ -17,7 +17,20 @@ __all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "SiLU", "S
 
 
 class Activation(HybridBlock):
-    """Applies relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
+    """Applies a function to each element.
+
+    Args:
+        activation: ``"relu"`` for ``max(x, 0)``, ``"sigmoid"`` for ``1 / (1 + exp(-x))``, ``"tanh"``,
+            ``"softrelu"`` for ``log(1 + exp(x))``, ``"softsign"`` for ``x / (1 + abs(x))``,
+            ``"log_sigmoid"``, or ``"mish"`` for ``x * tanh(softrelu(x))``.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.Activation("relu")(np.array([-1, 2])))
+        [0. 2.]
+    """
 
     def __init__(self, activation: str, **kwargs: Any) -> None:
         self._act_type = activation
@@ -50,7 +63,18 @@ def activated(layer: Any, y: Any) -> Any:
 
 
 class LeakyReLU(HybridBlock):
-    """``x`` above zero, and ``alpha * x`` below."""
+    """``x`` above zero, and ``alpha * x`` below.
+
+    Args:
+        alpha: the slope below zero.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.LeakyReLU(0.1)(np.array([-1, 2])))
+        [-0.1  2. ]
+    """
 
     def __init__(self, alpha: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -74,6 +98,15 @@ class PReLU(HybridBlock):
     Args:
         alpha_initializer: by default, 0.25.
         in_channels: 1 for one slope, or the size of axis 1 for a slope for each channel.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> layer = nn.PReLU()
+        >>> layer.initialize()
+        >>> print(layer(np.array([-1, 2])))
+        [-0.25  2.  ]
     """
 
     def __init__(
@@ -95,7 +128,18 @@ class PReLU(HybridBlock):
 
 
 class ELU(HybridBlock):
-    """``x`` above zero, and ``alpha * (exp(x) - 1)`` below."""
+    """``x`` above zero, and ``alpha * (exp(x) - 1)`` below.
+
+    Args:
+        alpha: minus the result's limit for very negative inputs.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.ELU()(np.array([-1, 2])))
+        [-0.63212055  2.        ]
+    """
 
     def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -110,7 +154,17 @@ class ELU(HybridBlock):
 
 
 class SELU(HybridBlock):
-    """An ELU scaled so that it keeps a mean of 0 and a variance of 1."""
+    """An ELU scaled so that it keeps a mean of 0 and a variance of 1.
+
+    It computes ``1.0507 * x`` above zero, and ``1.7581 * (exp(x) - 1)`` below.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.SELU()(np.array([-1, 2])))
+        [-1.1113307  2.101402 ]
+    """
 
     def forward(self, x: Any) -> Any:
         return nd.LeakyReLU(x, act_type="selu")
@@ -124,6 +178,13 @@ class GELU(HybridBlock):
 
     Args:
         approximation: ``"erf"`` is exact. ``"tanh"`` is the formula that GPT-2 was trained with.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.GELU()(np.array([-1, 2])))
+        [-0.15865526  1.9544997 ]
     """
 
     _approximation = "erf"  # for older pickles
@@ -147,7 +208,18 @@ class GELU(HybridBlock):
 
 
 class Swish(HybridBlock):
-    """``x * sigmoid(beta * x)``."""
+    """``x * sigmoid(beta * x)``.
+
+    Args:
+        beta: the steepness of the gate.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.Swish(beta=2)(np.array([-1, 2])))
+        [-0.11920293  1.9640275 ]
+    """
 
     def __init__(self, beta: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -162,7 +234,15 @@ class Swish(HybridBlock):
 
 
 class SiLU(HybridBlock):
-    """``x * sigmoid(x)``."""
+    """``x * sigmoid(x)``.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(nn.SiLU()(np.array([-1, 2])))
+        [-0.2689414  1.761594 ]
+    """
 
     def forward(self, x: Any) -> Any:
         return invoke(silu, x)

@@ -63,6 +63,16 @@ class Dense(HybridBlock):
         units: the number of outputs.
         flatten: act on all axes but the first, or else on the last one alone.
         in_units: the number of inputs; 0 takes it from the first batch.
+
+    Shape:
+        ``(batch, ...)`` to ``(batch, units)``; without ``flatten``, ``(..., in_units)`` to
+        ``(..., units)``. The weight is ``(units, in_units)``, and the bias ``(units,)``.
+
+    Examples:
+        >>> layer = nn.Dense(2, weight_initializer="ones")
+        >>> layer.initialize()
+        >>> print(layer(np.array([[1, 2, 3]])))
+        [[6. 6.]]
     """
 
     # Whether ``gluon.lora`` has given it the child ``lora``. A subclass may have its own of that name.
@@ -129,10 +139,22 @@ class Dense(HybridBlock):
 
 
 class Dropout(HybridBlock):
-    """In training, zeroes each element with probability ``rate`` and scales up the rest.
+    """In training, zeroes each element with probability ``rate``, and divides the rest by ``1 - rate``.
 
     Args:
+        rate: from 0 to 1.
         axes: the axes along which one mask is shared.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> layer, x = nn.Dropout(0.5), np.ones(100)
+        >>> with autograd.train_mode():
+        ...     print(np.unique(layer(x)))
+        [0. 2.]
+        >>> print(np.unique(layer(x)))
+        [1.]
     """
 
     def __init__(self, rate: float, axes: ShapeLike = (), **kwargs: Any) -> None:
@@ -157,8 +179,20 @@ class Embedding(HybridBlock):
     """Turns each index below ``input_dim`` into a learnt vector of ``output_dim`` numbers.
 
     Args:
-        sparse_grad: keep the weight's gradient as the rows that the batch used, so that an
-            optimizer can update those alone.
+        input_dim: the number of rows. An index out of range takes the nearest.
+        output_dim: the length of each.
+        sparse_grad: keep the weight's gradient as the rows that the batch used, so that an optimizer
+            can update those alone.
+
+    Shape:
+        Indices of any shape, to that shape and then ``output_dim``. The weight is
+        ``(input_dim, output_dim)``.
+
+    Examples:
+        >>> layer = nn.Embedding(100, 8)
+        >>> layer.initialize()
+        >>> layer(np.array([[5, 0, 99]])).shape
+        (1, 3, 8)
     """
 
     def __init__(
@@ -206,7 +240,16 @@ class Embedding(HybridBlock):
 
 
 class Flatten(HybridBlock):
-    """Merges all axes but the first."""
+    """Merges all axes but the first.
+
+    Shape:
+        ``(batch, ...)`` to ``(batch, the product of the rest)``.
+
+    Examples:
+        >>> layer = nn.Flatten()
+        >>> layer(np.ones((2, 3, 4))).shape
+        (2, 12)
+    """
 
     def forward(self, x: Any) -> Any:
         return npx.batch_flatten(x)

@@ -142,7 +142,29 @@ class _Conv(HybridBlock):
 
 
 class Conv1D(_Conv):
-    """``Conv2D`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+    """Convolution over sequences.
+
+    Each output is a filter's cross-correlation with the input, plus a bias; in one dimension::
+
+        y[f, i] = bias[f] + sum(weight[f, c, k] * x[c, i * strides + k * dilation - padding] for c, k)
+
+    Args:
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, width)`` to ``(batch, channels, ...)``, in which an axis of length ``n``
+        becomes ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // strides + 1``. The weight is
+        ``(channels, in_channels / groups, *kernel_size)``. With channels last, they are last in all
+        three.
+
+    Examples:
+        >>> layer = nn.Conv1D(16, kernel_size=3, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8))).shape
+        (2, 16, 4)
+        >>> layer.weight.shape
+        (16, 3, 3)
+    """
 
     _rank = 1
 
@@ -170,14 +192,26 @@ class Conv1D(_Conv):
 class Conv2D(_Conv):
     """Convolution over images.
 
-    Kernel, strides, padding and dilation take one number, or one for each spatial axis.
+    Each output is a filter's cross-correlation with the input, plus a bias; in one dimension::
+
+        y[f, i] = bias[f] + sum(weight[f, c, k] * x[c, i * strides + k * dilation - padding] for c, k)
 
     Args:
-        channels: the number of outputs.
-        groups: split inputs and outputs into so many groups, each convolved on its own.
-        layout: ``"NCHW"``, with a weight of shape ``(channels, in_channels / groups, *kernel)``,
-            or ``"NHWC"``, with ``(channels, *kernel, in_channels / groups)``.
-        in_channels: 0 takes the number from the first batch.
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to ``(batch, channels, ...)``, in which an axis of
+        length ``n`` becomes ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // strides + 1``.
+        The weight is ``(channels, in_channels / groups, *kernel_size)``. With channels last, they are
+        last in all three.
+
+    Examples:
+        >>> layer = nn.Conv2D(16, kernel_size=3, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 16, 4, 4)
+        >>> layer.weight.shape
+        (16, 3, 3, 3)
     """
 
     _rank = 2
@@ -204,7 +238,29 @@ class Conv2D(_Conv):
 
 
 class Conv3D(_Conv):
-    """``Conv2D`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+    """Convolution over volumes.
+
+    Each output is a filter's cross-correlation with the input, plus a bias; in one dimension::
+
+        y[f, i] = bias[f] + sum(weight[f, c, k] * x[c, i * strides + k * dilation - padding] for c, k)
+
+    Args:
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, depth, height, width)`` to ``(batch, channels, ...)``, in which an axis
+        of length ``n`` becomes ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // strides + 1``.
+        The weight is ``(channels, in_channels / groups, *kernel_size)``. With channels last, they are
+        last in all three.
+
+    Examples:
+        >>> layer = nn.Conv3D(16, kernel_size=3, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 16, 4, 4, 4)
+        >>> layer.weight.shape
+        (16, 3, 3, 3, 3)
+    """
 
     _rank = 3
 
@@ -230,7 +286,26 @@ class Conv3D(_Conv):
 
 
 class Conv1DTranspose(_Conv):
-    """``Conv2DTranspose`` over sequences, in layout ``"NCW"`` or ``"NWC"``."""
+    """Transposed convolution over sequences: the gradient of ``Conv1D`` by its input.
+
+    Each input adds a copy of its filter to the output, and the copies lie ``strides`` apart.
+
+    Args:
+        padding: how much is cut from both ends of each axis of the output.
+        layout: ``"NCW"`` for channels first, or ``"NWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, width)`` to ``(batch, channels, ...)``, in which an axis of length ``n``
+        becomes ``(n - 1) * strides - 2 * padding + dilation * (kernel_size - 1) + 1 + output_padding``.
+        The weight is ``(in_channels, channels / groups, *kernel_size)``. With channels last, they are
+        last in all three.
+
+    Examples:
+        >>> layer = nn.Conv1DTranspose(16, kernel_size=4, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8))).shape
+        (2, 16, 16)
+    """
 
     _rank = 1
 
@@ -259,9 +334,23 @@ class Conv1DTranspose(_Conv):
 class Conv2DTranspose(_Conv):
     """Transposed convolution over images: the gradient of ``Conv2D`` by its input.
 
-    An axis of length n becomes ``(n - 1) * strides - 2 * padding + dilation * (kernel_size - 1) + 1
-    + output_padding``. The weight has shape ``(in_channels, channels / groups, *kernel)``, or
-    ``(in_channels, *kernel, channels / groups)`` in layout ``"NHWC"``.
+    Each input adds a copy of its filter to the output, and the copies lie ``strides`` apart.
+
+    Args:
+        padding: how much is cut from both ends of each axis of the output.
+        layout: ``"NCHW"`` for channels first, or ``"NHWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to ``(batch, channels, ...)``, in which an axis of
+        length ``n`` becomes ``(n - 1) * strides - 2 * padding + dilation * (kernel_size - 1) + 1 +
+        output_padding``. The weight is ``(in_channels, channels / groups, *kernel_size)``. With
+        channels last, they are last in all three.
+
+    Examples:
+        >>> layer = nn.Conv2DTranspose(16, kernel_size=4, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8))).shape
+        (2, 16, 16, 16)
     """
 
     _rank = 2
@@ -289,7 +378,26 @@ class Conv2DTranspose(_Conv):
 
 
 class Conv3DTranspose(_Conv):
-    """``Conv2DTranspose`` over volumes, in layout ``"NCDHW"`` or ``"NDHWC"``."""
+    """Transposed convolution over volumes: the gradient of ``Conv3D`` by its input.
+
+    Each input adds a copy of its filter to the output, and the copies lie ``strides`` apart.
+
+    Args:
+        padding: how much is cut from both ends of each axis of the output.
+        layout: ``"NCDHW"`` for channels first, or ``"NDHWC"`` for channels last.
+
+    Shape:
+        ``(batch, in_channels, depth, height, width)`` to ``(batch, channels, ...)``, in which an axis
+        of length ``n`` becomes ``(n - 1) * strides - 2 * padding + dilation * (kernel_size - 1) + 1 +
+        output_padding``. The weight is ``(in_channels, channels / groups, *kernel_size)``. With
+        channels last, they are last in all three.
+
+    Examples:
+        >>> layer = nn.Conv3DTranspose(16, kernel_size=4, strides=2, padding=1)
+        >>> layer.initialize()
+        >>> layer(np.ones((2, 3, 8, 8, 8))).shape
+        (2, 16, 16, 16, 16)
+    """
 
     _rank = 3
 

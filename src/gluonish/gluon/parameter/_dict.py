@@ -34,6 +34,13 @@ class ParameterDict(MutableMapping[str, Parameter]):
     Args:
         prefix: what ``get`` puts in front of each name.
         shared: where ``get`` looks before it makes a parameter.
+
+    Examples:
+        >>> params = gluon.ParameterDict("layer_")
+        >>> params.get("weight", shape=(2, 3)).shape
+        (2, 3)
+        >>> list(params.keys())
+        ['layer_weight']
     """
 
     def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:

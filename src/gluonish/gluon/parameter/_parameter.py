@@ -86,14 +86,24 @@ class Parameter:
 
     Args:
         name: a label for messages and initializers.
-        grad_req: whether ``backward`` should ``"write"`` the gradient, ``"add"`` to it, or leave
-            it out (``"null"``).
+        grad_req: whether ``backward`` should ``"write"`` the gradient, ``"add"`` to it, or leave it out
+            (``"null"``).
         shape: its sizes; 0 or -1 marks one that is not known yet.
+        dtype: that of its elements.
         lr_mult, wd_mult: multipliers of the learning rate and the weight decay.
         init: its own initializer, which beats the one given to ``Block.initialize``.
         allow_deferred_init: let ``initialize`` wait until the shape is known.
         differentiable: if False, ``grad_req`` is always ``"null"``.
         stype, grad_stype: how the array and its gradient are stored.
+
+    Examples:
+        >>> weight = gluon.Parameter("weight", shape=(2,), init=init.Constant(3))
+        >>> weight.initialize()
+        >>> with autograd.record():
+        ...     y = (weight.data() ** 2).sum()
+        >>> y.backward()
+        >>> print(weight.data(), weight.grad())
+        [3. 3.] [6. 6.]
     """
 
     _is_new = False  # whether it is a random part of a network that is otherwise pretrained
@@ -499,6 +509,17 @@ class Constant(Parameter):
     """A parameter that keeps a given value: it is saved and moved, but never learnt.
 
     It is made as ``Constant(value)``, or as in 1.x, ``Constant(name, value)``.
+
+    Args:
+        *args: the value, or the name and the value.
+        name: a label for messages.
+        value: an array or nested lists, which give its shape and dtype.
+
+    Examples:
+        >>> table = gluon.Constant(np.array([1, 2]))
+        >>> table.initialize()
+        >>> print(table.data(), table.grad_req)
+        [1. 2.] null
     """
 
     def __init__(self, *args: Any, name: str = "const", value: Any = None) -> None:

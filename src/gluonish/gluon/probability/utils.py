@@ -28,7 +28,20 @@ __all__ = [
 
 
 class cached_property(functools.cached_property[Any]):
-    """A property that is computed once, or at each use by a trace that its object outlives."""
+    """A property that is computed once, or at each use by a trace that its object outlives.
+
+    Args:
+        func: the method that computes it.
+
+    Examples:
+        >>> class Scaled:
+        ...     @probability.cached_property
+        ...     def ones(self):
+        ...         return np.ones(2)
+        >>> scaled = Scaled()
+        >>> scaled.ones is scaled.ones
+        True
+    """
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None or thread.state.capture is None or getattr(instance, "_traced", False):

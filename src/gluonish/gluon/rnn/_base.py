@@ -23,6 +23,20 @@ class RecurrentCell(Block):
     """One step of a recurrent network: ``output, states = cell(inputs, states)``.
 
     A subclass defines ``forward(inputs, states)`` and ``state_info``.
+
+    Shape:
+        A step takes ``(batch, features)``. ``unroll`` takes all steps, by default as
+        ``(batch, steps, features)``.
+
+    Examples:
+        >>> class Total(rnn.RecurrentCell):
+        ...     def state_info(self, batch_size=0):
+        ...         return [{"shape": (batch_size, 1)}]
+        ...     def forward(self, inputs, states):
+        ...         total = inputs + states[0]
+        ...         return total, [total]
+        >>> print(Total().unroll(3, np.ones((1, 3, 1)), merge_outputs=True)[0].reshape(-1))
+        [1. 2. 3.]
     """
 
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
@@ -181,7 +195,22 @@ class RecurrentCell(Block):
 
 
 class HybridRecurrentCell(RecurrentCell, HybridBlock):
-    """A cell whose step can be hybridized."""
+    """A cell whose step can be hybridized.
+
+    Shape:
+        A step takes ``(batch, features)``. ``unroll`` takes all steps, by default as
+        ``(batch, steps, features)``.
+
+    Examples:
+        >>> class Total(rnn.HybridRecurrentCell):
+        ...     def state_info(self, batch_size=0):
+        ...         return [{"shape": (batch_size, 1)}]
+        ...     def forward(self, inputs, states):
+        ...         total = inputs + states[0]
+        ...         return total, [total]
+        >>> print(Total().unroll(3, np.ones((1, 3, 1)), merge_outputs=True)[0].reshape(-1))
+        [1. 2. 3.]
+    """
 
 
 class OuterCell(RecurrentCell):

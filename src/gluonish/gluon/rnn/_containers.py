@@ -91,11 +91,37 @@ class _Stack(_Group):
 
 
 class SequentialRNNCell(_Stack):
-    """A stack of cells, in which each takes the output of the one before."""
+    """A stack of cells, in which each takes the output of the one before.
+
+    Shape:
+        From the first cell's input to the last one's output. The states of all are one flat list.
+
+    Examples:
+        >>> cell = rnn.SequentialRNNCell()
+        >>> cell.add(rnn.LSTMCell(8))
+        >>> cell.add(rnn.GRUCell(3))
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 3), 3)
+    """
 
 
 class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
-    """A ``SequentialRNNCell`` that can be part of a hybridized block."""
+    """A ``SequentialRNNCell`` that can be part of a hybridized block.
+
+    Shape:
+        From the first cell's input to the last one's output. The states of all are one flat list.
+
+    Examples:
+        >>> cell = rnn.HybridSequentialRNNCell()
+        >>> cell.add(rnn.LSTMCell(8))
+        >>> cell.add(rnn.GRUCell(3))
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 3), 3)
+    """
 
     def hybrid_forward(self, F: Any, inputs: Any, states: States) -> tuple[Any, States]:
         return HybridSequentialRNNCell.forward(self, inputs, states)
@@ -105,7 +131,18 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
     """Unrolls ``l_cell`` forward and ``r_cell`` backward, and joins their outputs on axis 1.
 
     Args:
+        l_cell, r_cell: the two cells. Its states are theirs, in that order.
         output_prefix: a label that only symbols use.
+
+    Shape:
+        It can only be unrolled. Each step's output has the features of both.
+
+    Examples:
+        >>> cell = rnn.BidirectionalCell(rnn.GRUCell(8), rnn.GRUCell(3))
+        >>> cell.initialize()
+        >>> outputs, states = cell.unroll(5, np.ones((2, 5, 4)), merge_outputs=True)
+        >>> outputs.shape, len(states)
+        ((2, 5, 11), 2)
     """
 
     _is_bidirectional = True

@@ -159,7 +159,17 @@ class RNNCell(PlainStep, _DenseCell):
 
     Args:
         activation: a name that ``npx.activation`` knows, or a block.
-        input_size: the number of inputs; 0 takes it from the first step.
+
+    Shape:
+        A step takes ``(batch, input_size)`` and gives ``(batch, hidden_size)``. The one state is like
+        the output.
+
+    Examples:
+        >>> cell = rnn.RNNCell(8)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8), 1)
     """
 
     @prefix_follows("input_size")
@@ -203,10 +213,28 @@ class RNNCell(PlainStep, _DenseCell):
 
 
 class LSTMCell(LSTMStep, _DenseCell):
-    """A long short-term memory cell, whose states are its output and its memory.
+    """A long short-term memory cell, whose states are its output ``h`` and its memory ``c``.
 
-    The weights hold the input, forget, candidate and output gates in that order. ``activation``
-    acts on the candidate and the memory, and ``recurrent_activation`` on the other gates.
+    ``i2h`` and ``h2h`` are products with a bias::
+
+        i, f, g, o = split(i2h(x) + h2h(h), 4)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    Args:
+        activation: what stands in for ``tanh``.
+        recurrent_activation: what stands in for ``sigmoid``.
+
+    Shape:
+        A step takes ``(batch, input_size)`` and gives ``(batch, hidden_size)``. Both states are like
+        the output.
+
+    Examples:
+        >>> cell = rnn.LSTMCell(8)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8), 2)
     """
 
     @classic
@@ -238,8 +266,25 @@ class LSTMCell(LSTMStep, _DenseCell):
 class GRUCell(GRUStep, _DenseCell):
     """A gated recurrent unit, which applies its reset gate after the recurrent product.
 
-    The weights hold the reset, update and candidate gates in that order. ``activation`` acts on
-    the candidate, and ``recurrent_activation`` on the other two.
+    ``i2h`` and ``h2h`` are products with a bias::
+
+        (r, z, n), (s, t, m) = split(i2h(x), 3), split(h2h(h), 3)
+        h = sigmoid(z + t) * h + (1 - sigmoid(z + t)) * tanh(n + sigmoid(r + s) * m)
+
+    Args:
+        activation: what stands in for ``tanh``.
+        recurrent_activation: what stands in for ``sigmoid``.
+
+    Shape:
+        A step takes ``(batch, input_size)`` and gives ``(batch, hidden_size)``. The one state is like
+        the output.
+
+    Examples:
+        >>> cell = rnn.GRUCell(8)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8), 1)
     """
 
     @classic
@@ -267,7 +312,22 @@ class GRUCell(GRUStep, _DenseCell):
 
 
 class LSTMPCell(LSTMStep, _DenseCell):
-    """An ``LSTMCell`` whose output is projected to ``projection_size`` by ``h2r_weight``."""
+    """An ``LSTMCell`` whose output is projected to ``projection_size`` by ``h2r_weight``.
+
+    Args:
+        hidden_size: that of the memory.
+
+    Shape:
+        A step takes ``(batch, input_size)`` and gives ``(batch, projection_size)``. The states are that
+        output and the memory.
+
+    Examples:
+        >>> cell = rnn.LSTMPCell(8, projection_size=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 3), 2)
+    """
 
     _hint = "lstmp"
 

@@ -34,8 +34,17 @@ class DropoutCell(HybridRecurrentCell):
     """Dropout as a cell without states, to go between the cells of a stack.
 
     Args:
+        rate: the probability that an element is zeroed in training.
         axes: the axes along which one mask is shared; those of the whole sequence, if ``unroll`` is
             given one array.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> output, states = rnn.DropoutCell(0.5)(np.ones((1, 2)), [])
+        >>> print(output, states)
+        [[1. 1.]] []
     """
 
     _hint = "dropout"
@@ -78,7 +87,22 @@ class DropoutCell(HybridRecurrentCell):
 
 
 class ModifierCell(OuterCell, HybridRecurrentCell):
-    """The base of cells that wrap ``base_cell``, with its parameters and its states."""
+    """The base of cells that wrap ``base_cell``, with its parameters and its states.
+
+    Shape:
+        Those of ``base_cell``.
+
+    Examples:
+        >>> class Doubled(rnn.ModifierCell):
+        ...     def forward(self, inputs, states):
+        ...         output, states = self.base_cell(inputs, states)
+        ...         return 2 * output, states
+        >>> cell = Doubled(rnn.GRUCell(8))
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8), 1)
+    """
 
     _per_sequence: tuple[str, ...] = ()  # attributes that hold an array from one step to the next
 
@@ -124,7 +148,18 @@ class ModifierCell(OuterCell, HybridRecurrentCell):
 
 
 class ResidualCell(ModifierCell):
-    """Adds a cell's input to its output."""
+    """Adds a cell's input to its output.
+
+    Shape:
+        Those of ``base_cell``, whose output must be like its input.
+
+    Examples:
+        >>> cell = rnn.ResidualCell(rnn.GRUCell(4))
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 4)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 4), 1)
+    """
 
     def forward(self, inputs: Any, states: States) -> tuple[Any, States]:
         output, states = self.base_cell(inputs, states)
@@ -159,6 +194,16 @@ class ZoneoutCell(ModifierCell):
 
     Args:
         zoneout_outputs, zoneout_states: the probabilities of that.
+
+    Shape:
+        Those of ``base_cell``.
+
+    Examples:
+        >>> cell = rnn.ZoneoutCell(rnn.LSTMCell(8), zoneout_states=0.1)
+        >>> cell.initialize()
+        >>> outputs, states = cell.unroll(5, np.ones((2, 5, 4)), merge_outputs=True)
+        >>> outputs.shape, len(states)
+        ((2, 5, 8), 2)
     """
 
     _hint = "zoneout"
@@ -206,8 +251,18 @@ class VariationalDropoutCell(ModifierCell):
     """Dropout with the same masks at every step, until ``reset`` or the next ``unroll``.
 
     Args:
-        drop_inputs, drop_states, drop_outputs: the rates for the inputs, for the first of the
-            states, and for the outputs.
+        drop_inputs, drop_states, drop_outputs: the rates for the inputs, for the first of the states,
+            and for the outputs.
+
+    Shape:
+        Those of ``base_cell``.
+
+    Examples:
+        >>> cell = rnn.VariationalDropoutCell(rnn.LSTMCell(8), drop_inputs=0.2, drop_states=0.1)
+        >>> cell.initialize()
+        >>> outputs, states = cell.unroll(5, np.ones((2, 5, 4)), merge_outputs=True)
+        >>> outputs.shape, len(states)
+        ((2, 5, 8), 2)
     """
 
     _hint = "vardrop"

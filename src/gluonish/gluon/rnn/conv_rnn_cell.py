@@ -29,6 +29,15 @@ __all__ = [
 
 _IMPLIED = ("no_bias", "num_group")  # 1.9's nodes leave these out
 
+_ARGUMENTS = """
+input_shape: that of one step of one sample, in the order of ``conv_layout``.
+hidden_channels: the channels of the output and of each state.
+i2h_kernel, i2h_pad, i2h_dilate: the kernel, padding and dilation of the input's convolution.
+h2h_kernel, h2h_dilate: those of the state's. Its kernel must be odd, and its padding keeps the size.
+conv_layout: such as ``"NCHW"`` or ``"NHWC"``; by default channels come first.
+activation: a name that ``npx.activation`` knows, or a block.
+"""
+
 
 class _ConvCell(WeightedCell):
     _rank: int
@@ -170,54 +179,162 @@ def _reaches(convolution: dict[str, Any]) -> list[int]:
 
 
 class Conv1DRNNCell(PlainStep, _ConvCell):
-    """An ``RNNCell`` over signals, with convolutions in place of its matrix products."""
+    """An ``RNNCell`` over signals, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv1DRNNCell((3, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4), 1)
+    """
 
     _rank = 1
 
 
 class Conv2DRNNCell(PlainStep, _ConvCell):
-    """An ``RNNCell`` over images, with convolutions in place of its matrix products."""
+    """An ``RNNCell`` over images, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv2DRNNCell((3, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4), 1)
+    """
 
     _rank = 2
 
 
 class Conv3DRNNCell(PlainStep, _ConvCell):
-    """An ``RNNCell`` over volumes, with convolutions in place of its matrix products."""
+    """An ``RNNCell`` over volumes, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv3DRNNCell((3, 6, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4, 4), 1)
+    """
 
     _rank = 3
 
 
 class Conv1DLSTMCell(LSTMStep, _ConvCell):
-    """An ``LSTMCell`` over signals, with convolutions in place of its matrix products."""
+    """An ``LSTMCell`` over signals, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv1DLSTMCell((3, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4), 2)
+    """
 
     _rank = 1
 
 
 class Conv2DLSTMCell(LSTMStep, _ConvCell):
-    """An ``LSTMCell`` over images, with convolutions in place of its matrix products."""
+    """An ``LSTMCell`` over images, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv2DLSTMCell((3, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4), 2)
+    """
 
     _rank = 2
 
 
 class Conv3DLSTMCell(LSTMStep, _ConvCell):
-    """An ``LSTMCell`` over volumes, with convolutions in place of its matrix products."""
+    """An ``LSTMCell`` over volumes, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv3DLSTMCell((3, 6, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4, 4), 2)
+    """
 
     _rank = 3
 
 
 class Conv1DGRUCell(GRUStep, _ConvCell):
-    """A ``GRUCell`` over signals, with convolutions in place of its matrix products."""
+    """A ``GRUCell`` over signals, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv1DGRUCell((3, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4), 1)
+    """
 
     _rank = 1
 
 
 class Conv2DGRUCell(GRUStep, _ConvCell):
-    """A ``GRUCell`` over images, with convolutions in place of its matrix products."""
+    """A ``GRUCell`` over images, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv2DGRUCell((3, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4), 1)
+    """
 
     _rank = 2
 
 
 class Conv3DGRUCell(GRUStep, _ConvCell):
-    """A ``GRUCell`` over volumes, with convolutions in place of its matrix products."""
+    """A ``GRUCell`` over volumes, with convolutions in place of its matrix products.
+
+    Shape:
+        A step takes ``(batch, *input_shape)``. The output and the states have ``hidden_channels``, and
+        the size that the input's convolution gives.
+
+    Examples:
+        >>> cell = rnn.Conv3DGRUCell((3, 6, 6, 6), 8, i2h_kernel=3, h2h_kernel=3)
+        >>> cell.initialize()
+        >>> output, states = cell(np.ones((2, 3, 6, 6, 6)), cell.begin_state(2))
+        >>> output.shape, len(states)
+        ((2, 8, 4, 4, 4), 1)
+    """
 
     _rank = 3

@@ -30,6 +30,14 @@ from gluonish.gluon.rnn._modifiers import DropoutCell
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
+_ARGUMENTS = """
+num_layers: how many are stacked.
+layout: ``"TNC"`` or ``"NTC"``: the order of steps, samples and features.
+dropout: the rate between layers, in training.
+bidirectional: also run from the last step to the first, and append that output.
+**kwargs: ``use_sequence_length``, and 1.x's ``prefix`` and ``params``.
+"""
+
 
 class _RNNLayer(HybridBlock):
     """What the fused layers share.
@@ -276,10 +284,25 @@ class _RNNLayer(HybridBlock):
 
 
 class RNN(_RNNLayer):
-    """Layers of ``h = activation(i2h(x) + h2h(h))``. See ``LSTM`` for the calls and the arguments.
+    """Layers of ``h = activation(i2h(x) + h2h(h))``, where those are products with a bias.
+
+    ``layer(x)`` gives the output, and ``layer(x, states)`` gives ``(output, states)``. A layer built
+    with ``use_sequence_length=True`` takes each sample's number of real steps as a third argument.
 
     Args:
         activation: ``"relu"`` or ``"tanh"``.
+
+    Shape:
+        ``(steps, batch, input_size)`` to ``(steps, batch, directions * hidden_size)``; in layout
+        ``"NTC"`` the first two change places. A state is
+        ``(num_layers * directions, batch, hidden_size)`` in either.
+
+    Examples:
+        >>> layer = rnn.RNN(8, num_layers=2, bidirectional=True)
+        >>> layer.initialize()
+        >>> output, states = layer(np.ones((5, 3, 4)), layer.begin_state(3))
+        >>> output.shape, [state.shape for state in states]
+        ((5, 3, 16), [(4, 3, 8)])
     """
 
     def __init__(
@@ -307,20 +330,32 @@ class RNN(_RNNLayer):
 
 
 class LSTM(_RNNLayer):
-    """Layers of long short-term memory, with the arithmetic of ``LSTMCell``.
+    """Layers of long short-term memory, whose states are the output ``h`` and the memory ``c``.
 
-    ``layer(x)`` gives the output, and ``layer(x, states)`` gives ``(output, states)``. States are
-    ``(layers * directions, samples, size)`` in either layout. A layer built with
-    ``use_sequence_length=True`` takes each sample's number of real steps as a third argument.
+    ``i2h`` and ``h2h`` are products with a bias::
+
+        i, f, g, o = split(i2h(x) + h2h(h), 4)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    ``layer(x)`` gives the output, and ``layer(x, states)`` gives ``(output, states)``. A layer built
+    with ``use_sequence_length=True`` takes each sample's number of real steps as a third argument.
 
     Args:
-        layout: ``"TNC"`` or ``"NTC"``: the order of steps, samples and features.
-        dropout: the rate between layers, in training.
-        bidirectional: also run from the last step to the first, and append that output.
-        input_size: the number of features; 0 takes it from the first batch.
-        projection_size: project each output to this size.
         state_clip_min, state_clip_max: bounds on the memory at each step.
         state_clip_nan: also replace a NaN in the memory by a bound.
+
+    Shape:
+        ``(steps, batch, input_size)`` to ``(steps, batch, directions * hidden_size)``; in layout
+        ``"NTC"`` the first two change places. A state is
+        ``(num_layers * directions, batch, hidden_size)`` in either.
+
+    Examples:
+        >>> layer = rnn.LSTM(8, num_layers=2, bidirectional=True)
+        >>> layer.initialize()
+        >>> output, states = layer(np.ones((5, 3, 4)), layer.begin_state(3))
+        >>> output.shape, [state.shape for state in states]
+        ((5, 3, 16), [(4, 3, 8), (4, 3, 8)])
     """
 
     _gates = 4
@@ -353,7 +388,28 @@ class LSTM(_RNNLayer):
 
 
 class GRU(_RNNLayer):
-    """Layers with the arithmetic of ``GRUCell``. See ``LSTM`` for the calls and the arguments."""
+    """Layers of gated recurrent units.
+
+    ``i2h`` and ``h2h`` are products with a bias::
+
+        (r, z, n), (s, t, m) = split(i2h(x), 3), split(h2h(h), 3)
+        h = sigmoid(z + t) * h + (1 - sigmoid(z + t)) * tanh(n + sigmoid(r + s) * m)
+
+    ``layer(x)`` gives the output, and ``layer(x, states)`` gives ``(output, states)``. A layer built
+    with ``use_sequence_length=True`` takes each sample's number of real steps as a third argument.
+
+    Shape:
+        ``(steps, batch, input_size)`` to ``(steps, batch, directions * hidden_size)``; in layout
+        ``"NTC"`` the first two change places. A state is
+        ``(num_layers * directions, batch, hidden_size)`` in either.
+
+    Examples:
+        >>> layer = rnn.GRU(8, num_layers=2, bidirectional=True)
+        >>> layer.initialize()
+        >>> output, states = layer(np.ones((5, 3, 4)), layer.begin_state(3))
+        >>> output.shape, [state.shape for state in states]
+        ((5, 3, 16), [(4, 3, 8)])
+    """
 
     _gates = 3
 

@@ -34,6 +34,8 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
     network's graph is written once, as ``{model_prefix}-symbol.json``.
 
     Args:
+        model_dir: the folder, which is made if need be.
+        model_prefix: the start of the files' names.
         monitor, mode: the metric by which ``save_best`` judges, as for ``EarlyStoppingHandler``.
         verbose: log each file that is saved, if above 0.
         save_best: also keep the best checkpoint as ``{model_prefix}-best.params`` and ``.states``.
@@ -41,6 +43,15 @@ class CheckpointHandler(TrainBegin, BatchEnd, EpochEnd):
         max_checkpoints: how many of the latest to keep; all if None.
         resume_from_checkpoint: go on from the latest checkpoint in ``model_dir``, if there is one.
             MXNet may have written it.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> import os
+        >>> handler = estimator.CheckpointHandler("run", max_checkpoints=1)
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        >>> sorted(os.listdir("run"))
+        ['model-epoch1batch4.params', 'model-epoch1batch4.resume', 'model-epoch1batch4.states']
     """
 
     _counters = ("current_batch", "current_epoch", "best", "saved_checkpoints")

@@ -11,7 +11,20 @@ from gluonish._core.base.pickling import versioned
 
 @versioned
 class EventHandler:
-    """The base of handlers. They run in the order of their ``priority``, which is 0 if absent."""
+    """The base of handlers. They run in the order of their ``priority``, which is 0 if absent.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Early(estimator.BatchEnd):
+        ...     priority = -3000  # before the update
+        ...     def batch_end(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Early()
+        >>> fitter.fit(data, epochs=1, event_handlers=[handler])
+        0
+        1
+    """
 
     _counters: tuple[str, ...] = ()  # the attributes that a resumed run takes over
 
@@ -29,28 +42,82 @@ class EventHandler:
 
 
 class TrainBegin(EventHandler):
-    """A handler of the start of ``fit``."""
+    """A handler of the start of ``fit``.
+
+    A subclass defines ``train_begin``.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.TrainBegin):
+        ...     def train_begin(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        0
+    """
 
     def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called before the first epoch."""
 
 
 class TrainEnd(EventHandler):
-    """A handler of the end of ``fit``."""
+    """A handler of the end of ``fit``.
+
+    A subclass defines ``train_end``.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.TrainEnd):
+        ...     def train_end(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        4
+    """
 
     def train_end(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called after the last epoch."""
 
 
 class EpochBegin(EventHandler):
-    """A handler of the start of each epoch."""
+    """A handler of the start of each epoch.
+
+    A subclass defines ``epoch_begin``.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.EpochBegin):
+        ...     def epoch_begin(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        0
+        2
+    """
 
     def epoch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called before the epoch's first batch."""
 
 
 class EpochEnd(EventHandler):
-    """A handler of the end of each epoch."""
+    """A handler of the end of each epoch.
+
+    A subclass defines ``epoch_end``. If that returns True, the training ends.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.EpochEnd):
+        ...     def epoch_end(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        2
+        4
+    """
 
     def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called after the epoch's last batch. Return True to end the training."""
@@ -58,14 +125,42 @@ class EpochEnd(EventHandler):
 
 
 class BatchBegin(EventHandler):
-    """A handler of the start of each batch."""
+    """A handler of the start of each batch.
+
+    A subclass defines ``batch_begin``.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.BatchBegin):
+        ...     def batch_begin(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=1, event_handlers=[handler])
+        0
+        1
+    """
 
     def batch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called with ``batch=`` before the forward pass."""
 
 
 class BatchEnd(EventHandler):
-    """A handler of the end of each batch."""
+    """A handler of the end of each batch.
+
+    A subclass defines ``batch_end``. If that returns True, the training ends.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Steps(estimator.BatchEnd):
+        ...     def batch_end(self, estimator, *args, **kwargs):
+        ...         print(estimator.trainer.optimizer.num_update)
+        >>> handler = Steps()
+        >>> fitter.fit(data, epochs=1, event_handlers=[handler])
+        1
+        2
+    """
 
     def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         """Called with ``batch=``, ``pred=``, ``label=`` and ``loss=``. Return True to end the epoch."""

@@ -22,6 +22,13 @@ class History(Mapping[str, list[float]]):
     """Each metric's value at the end of each epoch, by the metric's name.
 
     A validation metric is NaN in an epoch without validation.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> fitter.fit(data, epochs=3)
+        >>> {name: len(values) for name, values in fitter.history.items()}
+        {'training L2Loss': 3}
     """
 
     def __init__(self) -> None:

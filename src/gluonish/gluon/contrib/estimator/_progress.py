@@ -38,6 +38,12 @@ class ProgressHandler(EpochBegin, BatchEnd, EpochEnd):
     Args:
         metrics: those to show; by default the estimator's.
         disable: True for no bar, False for one anywhere, None for one in terminals and notebooks.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.ProgressHandler(disable=True)
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
     """
 
     def __init__(

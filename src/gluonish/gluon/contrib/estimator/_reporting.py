@@ -39,6 +39,13 @@ class LoggingHandler(TrainBegin, TrainEnd, EpochBegin, EpochEnd, BatchBegin, Bat
 
     Args:
         log_interval: ``"epoch"``, or a number of batches for lines within each epoch too.
+        metrics: those to write.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.LoggingHandler(log_interval=100, metrics=fitter.train_metrics)
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
     """
 
     _counters = ("batch_index", "current_epoch", "processed_samples")
@@ -111,8 +118,15 @@ class TensorBoardHandler(BatchEnd, EpochEnd):
     """Writes metrics and the learning rate for TensorBoard, against the number of batches.
 
     Args:
+        log_dir: the folder of the event files.
         metrics: those to write; by default the estimator's, of training and of validation.
         batch_period: write every so many batches, as well as at the end of each epoch.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.TensorBoardHandler("logs")
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
     """
 
     def __init__(

@@ -25,7 +25,19 @@ def samples_in(loss: Any) -> int:
 
 
 class GradientUpdateHandler(BatchEnd):
-    """Calls ``trainer.step`` after each batch. A subclass of it takes the default one's place."""
+    """Calls ``trainer.step`` after each batch. A subclass of it takes the default one's place.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Halved(estimator.GradientUpdateHandler):
+        ...     def batch_end(self, estimator, *args, **kwargs):
+        ...         estimator.trainer.step(2 * len(kwargs["loss"][0]))
+        >>> handler = Halved()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        >>> fitter.trainer.optimizer.num_update
+        4
+    """
 
     def __init__(self, priority: float = -2000) -> None:
         self.priority = priority
@@ -38,6 +50,18 @@ class MetricHandler(EpochBegin, BatchEnd):
     """Resets metrics before each epoch, and updates them after each batch.
 
     A ``metric.Loss`` is given the losses, and any other metric the labels and predictions.
+
+    Args:
+        metrics: a list of them.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> error = metric.MAE()
+        >>> handler = estimator.MetricHandler([error])
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        >>> error.num_inst
+        8
     """
 
     def __init__(self, metrics: Any, priority: float = -1000) -> None:
@@ -60,9 +84,19 @@ class ValidationHandler(TrainBegin, BatchEnd, EpochEnd):
     """Validates every ``epoch_period`` epochs and every ``batch_period`` batches; None is never.
 
     Args:
-        eval_fn: usually ``estimator.evaluate``. It is called with ``val_data=``, ``batch_axis=``
-            and ``event_handlers=``.
+        val_data: the loader to validate on.
+        eval_fn: usually ``estimator.evaluate``. It is called with ``val_data=``, ``batch_axis=`` and
+            ``event_handlers=``.
+        epoch_period, batch_period: how many epochs or batches lie between validations.
         event_handlers: the handlers of the validation's own events.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.ValidationHandler(data, fitter.evaluate, batch_period=1)
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        >>> fitter.val_metrics[0].num_inst
+        8
     """
 
     _counters = ("current_batch", "current_epoch")

@@ -18,7 +18,20 @@ from gluonish.gluon.contrib.estimator.utils import _direction, _monitored, _wors
 
 
 class StoppingHandler(TrainBegin, BatchEnd, EpochEnd):
-    """Ends the training after ``max_epoch`` epochs or ``max_batch`` batches, whichever is first."""
+    """Ends the training after ``max_epoch`` epochs or ``max_batch`` batches, whichever is first.
+
+    Args:
+        max_epoch, max_batch: those limits. At the start of ``fit``, its own ``epochs`` and ``batches``
+            replace them.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.StoppingHandler()
+        >>> fitter.fit(data, epochs=2, event_handlers=[handler])
+        >>> handler.current_epoch, handler.current_batch
+        (2, 4)
+    """
 
     _counters = ("current_batch", "current_epoch")
 
@@ -52,9 +65,18 @@ class EarlyStoppingHandler(TrainBegin, EpochEnd, TrainEnd):
     Args:
         monitor: one of ``estimator.val_metrics`` or ``estimator.train_metrics``.
         min_delta: how much better than the best a value must be to count.
-        mode: ``"min"`` or ``"max"``. With ``"auto"``, accuracies, F-scores, correlations and the
-            like should rise, and anything else should fall.
+        patience: how many epochs without improvement end it.
+        mode: ``"min"`` or ``"max"``. With ``"auto"``, accuracies, F-scores, correlations and the like
+            should rise, and anything else should fall.
         baseline: the value to beat at the start.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> handler = estimator.EarlyStoppingHandler(fitter.train_metrics[0], min_delta=10, patience=2)
+        >>> fitter.fit(data, epochs=50, event_handlers=[handler])
+        >>> fitter.trainer.optimizer.num_update
+        6
     """
 
     _counters = ("best", "wait", "current_epoch", "stopped_epoch")

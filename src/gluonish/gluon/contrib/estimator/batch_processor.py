@@ -19,6 +19,17 @@ class BatchProcessor:
     """Runs the network and the loss on a batch of ``(data, label)``. Subclass it for other batches.
 
     Both methods return the data, labels, predictions and losses: lists with an entry per device.
+
+    Examples:
+        With the ``fitter`` and the ``data`` of the example of ``Estimator``:
+
+        >>> class Unlabelled(estimator.BatchProcessor):
+        ...     def fit_batch(self, estimator, batch, batch_axis=0):
+        ...         return super().fit_batch(estimator, (batch[0], batch[0][:, 0]), batch_axis)
+        >>> fitter.batch_processor = Unlabelled()
+        >>> fitter.fit(data, epochs=1)
+        >>> fitter.trainer.optimizer.num_update
+        2
     """
 
     def fit_batch(self, estimator: Any, train_batch: Any, batch_axis: int = 0) -> _Results:

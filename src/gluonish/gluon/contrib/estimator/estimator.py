@@ -42,22 +42,32 @@ _DEFAULT_RATE = 0.001
 
 @versioned
 class Estimator:
-    """Trains and validates a network::
-
-        estimator = Estimator(net, gluon.loss.SoftmaxCrossEntropyLoss(), trainer=trainer)
-        estimator.fit(train_data, val_data, epochs=5)
-        estimator.history.plot("history.png")
+    """Trains and validates a network.
 
     Args:
+        net: the block to train.
+        loss: a ``gluon.loss.Loss``.
         train_metrics: by default the loss, after the accuracy if that is a softmax cross-entropy.
         val_metrics: by default copies of ``train_metrics``. Each name is given a first word,
             ``training`` or ``validation``.
         initializer: for a network that is not initialized yet.
         trainer: by default SGD at a rate of 0.001, with a warning.
-        device: one or a list, over which batches are split; ``context`` is its 1.x name. By default
-            where the network is, else the first GPU if there is one.
+        device: one or a list, over which batches are split. By default where the network is, else the
+            first GPU if there is one.
         val_net, val_loss: what validation uses in place of ``net`` and ``loss``.
         batch_processor: for batches that are not ``(data, label)``.
+        context: the 1.x name of ``device``.
+
+    Examples:
+        >>> data = gluon.data.DataLoader(gluon.data.ArrayDataset(np.ones((8, 2)), np.ones(8)), 4)
+        >>> net = nn.Dense(1)
+        >>> net.initialize()
+        >>> trainer = gluon.Trainer(net.collect_params(), "sgd")
+        >>> fitter = estimator.Estimator(net, gluon.loss.L2Loss(), trainer=trainer)
+        >>> fitter.logger.setLevel("ERROR")
+        >>> fitter.fit(data, val_data=data, epochs=3)
+        >>> trainer.optimizer.num_update
+        6
     """
 
     logger: Any = None

@@ -32,15 +32,57 @@ __all__ = [
 
 
 class Concurrent(Concatenate):
-    """The 1.9 name of ``nn.Concatenate``."""
+    """The 1.9 name of ``nn.Concatenate``.
+
+    Args:
+        axis: that along which the results are joined.
+
+    Shape:
+        The blocks' results must agree on all other axes.
+
+    Examples:
+        >>> net = gluon.contrib.nn.Concurrent(axis=1)
+        >>> net.add(nn.Dense(3), nn.Identity())
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 8)
+    """
 
 
 class HybridConcurrent(HybridConcatenate):
-    """The 1.9 name of ``nn.HybridConcatenate``."""
+    """The 1.9 name of ``nn.HybridConcatenate``.
+
+    Args:
+        axis: that along which the results are joined.
+
+    Shape:
+        The blocks' results must agree on all other axes.
+
+    Examples:
+        >>> net = gluon.contrib.nn.HybridConcurrent(axis=1)
+        >>> net.add(nn.Dense(3), nn.Identity())
+        >>> net.initialize()
+        >>> net(np.ones((4, 5))).shape
+        (4, 8)
+    """
 
 
 class SparseEmbedding(Block):
-    """An ``nn.Embedding`` whose weight is row-sparse, like its gradient."""
+    """An ``nn.Embedding`` whose weight is row-sparse, like its gradient.
+
+    Args:
+        input_dim: the number of rows. An index out of range takes the nearest.
+        output_dim: the length of each.
+
+    Shape:
+        Indices of any shape, to that shape and then ``output_dim``.
+
+    Examples:
+        >>> layer = gluon.contrib.nn.SparseEmbedding(100, 8)
+        >>> layer.initialize()
+        >>> layer(nd.array([5, 0])).shape
+        (2, 8)
+    """
 
     def __init__(
         self,

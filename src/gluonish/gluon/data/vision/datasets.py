@@ -71,7 +71,9 @@ class MNIST(_PublishedDataset):
         root: the folder of the idx files, gzipped or not; by default ``datasets/mnist`` under
             ``MXNET_HOME``. Files that are not there are downloaded.
         train: the 60,000 training images, or else the 10,000 test images.
-        transform: a function of ``(image, label)`` to apply to each sample.
+
+    Examples:
+        >>> image, label = gluon.data.vision.MNIST(train=False)[0]  # doctest: +SKIP
     """
 
     _namespace = "mnist"
@@ -108,6 +110,12 @@ class FashionMNIST(MNIST):
 
     The default ``root`` is ``datasets/fashion-mnist`` under ``MXNET_HOME``; or, if the files are not
     there, the folder of Debian's ``dataset-fashion-mnist`` if that is installed.
+
+    Shape:
+        A uint8 image ``(28, 28, 1)``, and an int32 label.
+
+    Examples:
+        >>> image, label = gluon.data.vision.FashionMNIST(train=False)[0]  # doctest: +SKIP
     """
 
     _namespace = "fashion-mnist"
@@ -134,7 +142,9 @@ class CIFAR10(_PublishedDataset):
         root: the folder of the binary version's ``.bin`` files or archive; by default
             ``datasets/cifar10`` under ``MXNET_HOME``. If they are not there, they are downloaded.
         train: the 50,000 training images, or else the 10,000 test images.
-        transform: a function of ``(image, label)`` to apply to each sample.
+
+    Examples:
+        >>> image, label = gluon.data.vision.CIFAR10(train=False)[0]  # doctest: +SKIP
     """
 
     _namespace = "cifar10"
@@ -174,6 +184,15 @@ class CIFAR100(CIFAR10):
     """Like ``CIFAR10``, with 20 coarse classes or, with ``fine_label``, 100 fine ones.
 
     The default ``root`` is ``datasets/cifar100`` under ``MXNET_HOME``.
+
+    Args:
+        fine_label: give the fine class.
+
+    Shape:
+        A uint8 image ``(32, 32, 3)``, and an int32 label.
+
+    Examples:
+        >>> image, label = gluon.data.vision.CIFAR100(fine_label=True)[0]  # doctest: +SKIP
     """
 
     _namespace = "cifar100"
@@ -199,7 +218,23 @@ def _checked_flag(flag: int) -> int:
 
 
 class ImageRecordDataset(RecordFileDataset):
-    """The images and labels of a ``.rec`` file: in colour if ``flag`` is 1, and grey if it is 0."""
+    """The images and labels of a ``.rec`` file: in colour if ``flag`` is 1, and grey if it is 0.
+
+    Args:
+        filename: the path of the ``.rec`` file.
+
+    Shape:
+        A uint8 image ``(height, width, channels)``, and its label.
+
+    Examples:
+        >>> writer = mx.recordio.MXIndexedRecordIO("data.idx", "data.rec", "w")
+        >>> picture = np.zeros((4, 6, 3), "uint8").asnumpy()
+        >>> writer.write_idx(0, mx.recordio.pack_img((0, 7.0, 0, 0), picture))
+        >>> writer.close()
+        >>> image, label = gluon.data.vision.ImageRecordDataset("data.rec")[0]
+        >>> print(image.shape, label)
+        (4, 6, 3) 7.0
+    """
 
     def __init__(self, filename: PathLike, flag: int = 1, transform: _Transform = None) -> None:
         super().__init__(filename)
@@ -229,9 +264,24 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
 class ImageFolderDataset(Dataset):
     """Pictures kept as ``root/class/picture.jpg``: in colour if ``flag`` is 1, and grey if it is 0.
 
+    Args:
+        root: the folder of the classes' folders.
+
     Attributes:
         synsets: the names of the classes, sorted. A label is a position in this list.
         items: the path and label of each picture.
+
+    Shape:
+        A uint8 image ``(height, width, channels)``, and its label.
+
+    Examples:
+        >>> import cv2, pathlib
+        >>> pathlib.Path("pets/cat").mkdir(parents=True)
+        >>> cv2.imwrite("pets/cat/a.png", np.zeros((4, 6, 3), "uint8").asnumpy())
+        True
+        >>> data = gluon.data.vision.ImageFolderDataset("pets")
+        >>> data.synsets, data[0][0].shape, data[0][1]
+        (['cat'], (4, 6, 3), 0)
     """
 
     def __init__(self, root: PathLike, flag: int = 1, transform: _Transform = None) -> None:
@@ -293,8 +343,20 @@ class ImageListDataset(Dataset):
     """Pictures under ``root`` that a list names, each with a float32 vector of labels.
 
     Args:
+        root: where the list's paths start.
         imglist: a ``.lst`` file, whose path also starts at ``root``, or ``[label(s), path]`` items.
-        flag: 1 for colour, 0 for grey.
+
+    Shape:
+        A uint8 image ``(height, width, channels)``, and its label.
+
+    Examples:
+        >>> import cv2, pathlib
+        >>> pathlib.Path("pets/cat").mkdir(parents=True)
+        >>> cv2.imwrite("pets/cat/a.png", np.zeros((4, 6, 3), "uint8").asnumpy())
+        True
+        >>> image, label = gluon.data.vision.ImageListDataset("pets", [[7, "cat/a.png"]])[0]
+        >>> print(image.shape, label)
+        (4, 6, 3) [7.]
     """
 
     def __init__(

@@ -83,6 +83,11 @@ _NODE_NAMES = {
     geometry.rotate: "rotate",
 }
 
+_ARGUMENTS = """
+zoom_in: enlarge it so that no border shows.
+zoom_out: shrink it so that nothing is cut off.
+"""
+
 
 def _with_rest(x: Any, rest: tuple[Any, ...]) -> Any:
     return (x, *rest) if rest else x
@@ -190,7 +195,19 @@ def _chained(blocks: Iterable[Block]) -> BatchTransform | None:
 
 
 class Compose(Sequential):
-    """Transforms, or plain functions of an image, one after another."""
+    """Transforms, or plain functions of an image, one after another.
+
+    Args:
+        transforms: a list of them, in order.
+
+    Shape:
+        From the first one's input to the last one's output.
+
+    Examples:
+        >>> prepare = transforms.Compose([transforms.Resize(4), transforms.ToTensor()])
+        >>> prepare(np.zeros((6, 8, 3), "uint8")).shape
+        (3, 4, 4)
+    """
 
     def __init__(self, transforms: Iterable[Any] = ()) -> None:
         super().__init__()
@@ -201,7 +218,19 @@ class Compose(Sequential):
 
 
 class HybridCompose(HybridSequential):
-    """``Compose`` as a hybrid block."""
+    """``Compose`` as a hybrid block.
+
+    Args:
+        transforms: a list of them, in order.
+
+    Shape:
+        From the first one's input to the last one's output.
+
+    Examples:
+        >>> prepare = transforms.HybridCompose([transforms.Resize(4), transforms.ToTensor()])
+        >>> prepare(np.zeros((6, 8, 3), "uint8")).shape
+        (3, 4, 4)
+    """
 
     def __init__(self, transforms: Iterable[Any] = ()) -> None:
         super().__init__()
@@ -225,7 +254,19 @@ def _traced_choice(changed: Any, x: Any, p: float) -> Any:
 
 
 class RandomApply(Sequential):
-    """A transform, or a list of them, applied with probability ``p``."""
+    """A transform, or a list of them, applied with probability ``p``.
+
+    Args:
+        transforms: a transform, or a list of them.
+
+    Shape:
+        As those have it.
+
+    Examples:
+        >>> sometimes = transforms.RandomApply(transforms.RandomBrightness(0.5), p=0.3)
+        >>> sometimes(np.ones((6, 8, 3))).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, transforms: Any = (), p: float = 0.5) -> None:
         super().__init__()
@@ -241,11 +282,34 @@ class RandomApply(Sequential):
 
 
 class HybridRandomApply(RandomApply, HybridSequential):
-    """``RandomApply`` as a hybrid block. Hybridized, the transform must keep shape and dtype."""
+    """``RandomApply`` as a hybrid block. Hybridized, the transform must keep shape and dtype.
+
+    Args:
+        transforms: a transform, or a list of them.
+
+    Shape:
+        As those have it.
+
+    Examples:
+        >>> sometimes = transforms.HybridRandomApply(transforms.RandomBrightness(0.5), p=0.3)
+        >>> sometimes(np.ones((6, 8, 3))).shape
+        (6, 8, 3)
+    """
 
 
 class Cast(HybridBlock):
-    """Converts each of its inputs to ``dtype``."""
+    """Converts each of its inputs to ``dtype``.
+
+    Args:
+        dtype: the new one.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> print(transforms.Cast("float16")(np.ones(2)).dtype)
+        float16
+    """
 
     def __init__(self, dtype: DTypeLike = "float32") -> None:
         super().__init__()
@@ -269,7 +333,15 @@ class Cast(HybridBlock):
 
 
 class ToTensor(_Operators):
-    """From (height, width, channels) in 0 to 255, to float32 (channels, height, width) in 0 to 1."""
+    """From (height, width, channels) in 0 to 255, to float32 (channels, height, width) in 0 to 1.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, with the channels moved before the height.
+
+    Examples:
+        >>> print(transforms.ToTensor()(np.array([[[0], [255]]], "uint8")))
+        [[[0. 1.]]]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -277,7 +349,18 @@ class ToTensor(_Operators):
 
 
 class Normalize(_Operators):
-    """``(x - mean) / std`` after ``ToTensor``, with one value or one for each channel."""
+    """``(x - mean) / std`` after ``ToTensor``, with one value or one for each channel.
+
+    Args:
+        mean, std: each a number, or one for each channel.
+
+    Shape:
+        ``(channels, height, width)`` in floats, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> print(transforms.Normalize(0.5, 0.25)(np.array([[[0, 1]]])))
+        [[[-2.  2.]]]
+    """
 
     def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
         super().__init__()
@@ -285,7 +368,18 @@ class Normalize(_Operators):
 
 
 class Resize(_Operators):
-    """Resizes to ``size``. One number is both sides, or with ``keep_ratio`` the shorter."""
+    """Resizes to ``size``. One number is both sides, or with ``keep_ratio`` the shorter.
+
+    Args:
+        keep_ratio: take one number as the shorter side, and scale the other alike.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, to the new height and width.
+
+    Examples:
+        >>> transforms.Resize(3, keep_ratio=True)(np.zeros((6, 8, 3), "uint8")).shape
+        (3, 4, 3)
+    """
 
     _at_a_time = 16
 
@@ -296,7 +390,15 @@ class Resize(_Operators):
 
 
 class CenterCrop(_Operators):
-    """The middle of the image. An image that is too small is cropped in proportion and enlarged."""
+    """The middle of the image. An image that is too small is cropped in proportion and enlarged.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, to the new height and width.
+
+    Examples:
+        >>> transforms.CenterCrop((4, 2))(np.zeros((6, 8, 3), "uint8")).shape
+        (2, 4, 3)
+    """
 
     def __init__(self, size: _Size, interpolation: int = 1) -> None:
         super().__init__()
@@ -304,7 +406,19 @@ class CenterCrop(_Operators):
 
 
 class CropResize(_Operators):
-    """The part whose top left corner is at ``(x, y)``, resized to ``size`` if that is given."""
+    """The part whose top left corner is at ``(x, y)``, resized to ``size`` if that is given.
+
+    Args:
+        x, y: the corner's column and row.
+        width, height: those of the part.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, to the new height and width.
+
+    Examples:
+        >>> transforms.CropResize(1, 1, width=4, height=2)(np.zeros((6, 8, 3), "uint8")).shape
+        (2, 4, 3)
+    """
 
     def __init__(
         self,
@@ -324,7 +438,19 @@ class CropResize(_Operators):
 
 
 class RandomCrop(_Operators):
-    """A part at a random place, after padding by ``pad``: one width, or (top, bottom, left, right)."""
+    """A part at a random place, after padding.
+
+    Args:
+        pad: one width, or ``(top, bottom, left, right)``.
+        pad_value: what the padding holds.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, to the new height and width.
+
+    Examples:
+        >>> transforms.RandomCrop(6, pad=2)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 6, 3)
+    """
 
     def __init__(
         self, size: _Size, pad: _Size | None = None, pad_value: float = 0, interpolation: int = 1
@@ -344,7 +470,19 @@ class RandomCrop(_Operators):
 
 
 class RandomResizedCrop(_Operators):
-    """A part with a random share ``scale`` of the area and a random aspect ``ratio``, resized."""
+    """A part with a random share ``scale`` of the area and a random aspect ``ratio``, resized.
+
+    Args:
+        scale: the least and the greatest share of the area.
+        ratio: the least and the greatest width over height.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, to the new height and width.
+
+    Examples:
+        >>> transforms.RandomResizedCrop(4)(np.zeros((6, 8, 3), "uint8")).shape
+        (4, 4, 3)
+    """
 
     def __init__(
         self,
@@ -364,7 +502,15 @@ class RandomResizedCrop(_Operators):
 
 
 class RandomFlipLeftRight(_Operators):
-    """Mirrors left to right with probability ``p``."""
+    """Mirrors left to right with probability ``p``.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> print(transforms.RandomFlipLeftRight(p=1)(np.array([[[1], [2]]]))[..., 0])
+        [[2. 1.]]
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
@@ -372,7 +518,16 @@ class RandomFlipLeftRight(_Operators):
 
 
 class RandomFlipTopBottom(_Operators):
-    """Mirrors top to bottom with probability ``p``."""
+    """Mirrors top to bottom with probability ``p``.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> print(transforms.RandomFlipTopBottom(p=1)(np.array([[[1]], [[2]]]))[..., 0])
+        [[2.]
+         [1.]]
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
@@ -380,7 +535,18 @@ class RandomFlipTopBottom(_Operators):
 
 
 class Rotate(_Operators):
-    """Turns counter-clockwise, after ``ToTensor``. Zoom in to show no border, or out to lose nothing."""
+    """Turns counter-clockwise, after ``ToTensor``.
+
+    Args:
+        rotation_degrees: the angle.
+
+    Shape:
+        ``(channels, height, width)`` in floats, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.Rotate(30)(np.ones((3, 6, 8))).shape
+        (3, 6, 8)
+    """
 
     _at_a_time = 16
 
@@ -392,7 +558,19 @@ class Rotate(_Operators):
 
 
 class RandomRotation(_Operators):
-    """``Rotate`` by an angle between ``angle_limits``, with probability ``rotate_with_proba``."""
+    """``Rotate`` by an angle between ``angle_limits``, with probability ``rotate_with_proba``.
+
+    Args:
+        angle_limits: the least and the greatest angle, in degrees.
+        rotate_with_proba: the chance that it turns at all.
+
+    Shape:
+        ``(channels, height, width)`` in floats, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomRotation((-10, 10))(np.ones((3, 6, 8))).shape
+        (3, 6, 8)
+    """
 
     def __init__(
         self,
@@ -424,7 +602,15 @@ def _around_one(reach: float) -> dict[str, float]:
 
 
 class RandomBrightness(_Operators):
-    """Scales the brightness by a factor within ``brightness`` of 1."""
+    """Scales the brightness by a factor within ``brightness`` of 1.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomBrightness(0.2)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, brightness: float) -> None:
         super().__init__()
@@ -432,7 +618,15 @@ class RandomBrightness(_Operators):
 
 
 class RandomContrast(_Operators):
-    """Scales the contrast by a factor within ``contrast`` of 1."""
+    """Scales the contrast by a factor within ``contrast`` of 1.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomContrast(0.2)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, contrast: float) -> None:
         super().__init__()
@@ -440,7 +634,15 @@ class RandomContrast(_Operators):
 
 
 class RandomSaturation(_Operators):
-    """Scales the saturation by a factor within ``saturation`` of 1."""
+    """Scales the saturation by a factor within ``saturation`` of 1.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomSaturation(0.2)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, saturation: float) -> None:
         super().__init__()
@@ -448,7 +650,15 @@ class RandomSaturation(_Operators):
 
 
 class RandomHue(_Operators):
-    """Turns the colour wheel by up to ``hue`` of a full turn, either way."""
+    """Turns the colour wheel by up to ``hue`` of a full turn, either way.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomHue(0.2)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, hue: float) -> None:
         super().__init__()
@@ -456,7 +666,15 @@ class RandomHue(_Operators):
 
 
 class RandomColorJitter(_Operators):
-    """Random changes of brightness, contrast, saturation and hue, in a random order."""
+    """Random changes of brightness, contrast, saturation and hue, in a random order.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomColorJitter(brightness=0.2, hue=0.1)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(
         self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
@@ -473,7 +691,18 @@ class RandomColorJitter(_Operators):
 
 
 class RandomLighting(_Operators):
-    """AlexNet's noise along the principal components of colour, with deviation ``alpha``."""
+    """AlexNet's noise along the principal components of colour, with deviation ``alpha``.
+
+    Args:
+        alpha: the standard deviation of each component's weight; AlexNet's is 0.1.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> transforms.RandomLighting(0.1)(np.zeros((6, 8, 3), "uint8")).shape
+        (6, 8, 3)
+    """
 
     def __init__(self, alpha: float) -> None:
         super().__init__()
@@ -481,7 +710,15 @@ class RandomLighting(_Operators):
 
 
 class RandomGray(_Operators):
-    """Converts to float32 and, with probability ``p``, makes all three channels grey."""
+    """Converts to float32 and, with probability ``p``, makes all three channels grey.
+
+    Shape:
+        ``(height, width, channels)``, or a batch of such, which the result keeps.
+
+    Examples:
+        >>> print(transforms.RandomGray(p=1)(np.array([[[100, 0, 0]]])))
+        [[[29.9 29.9 29.9]]]
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()

@@ -27,7 +27,20 @@ _BY_TOKEN = {
 
 
 class Bert(Pretrained):
-    """The encoder of Devlin et al. (2018), with any head but ``"causal-lm"``."""
+    """The encoder of Devlin et al. (2018), with any head but ``"causal-lm"``.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+        >>> config |= {"model_type": "bert", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.Bert(config, "features")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 5, 8)
+    """
 
     _PREFIX, _ARCHITECTURES = "bert", {"bert": "Bert"}
     _HEADS: ClassVar = {
@@ -160,7 +173,20 @@ class Bert(Pretrained):
 
 
 class Roberta(Bert):
-    """RoBERTa, XLM-RoBERTa and CamemBERT: a ``Bert`` whose positions pass over the padding token."""
+    """RoBERTa, XLM-RoBERTa and CamemBERT: a ``Bert`` whose positions pass over the padding token.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+        >>> config |= {"model_type": "roberta", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.Roberta(config, "mean")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 8)
+    """
 
     _PREFIX = "roberta"
     _ARCHITECTURES: ClassVar = {
@@ -192,7 +218,20 @@ class Roberta(Bert):
 
 
 class DistilBert(Bert):
-    """DistilBERT: a ``Bert`` without token types."""
+    """DistilBERT: a ``Bert`` without token types.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"dim": 8, "n_layers": 1, "n_heads": 2}
+        >>> config |= {"model_type": "distilbert", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.DistilBert(config, "classification")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 2)
+    """
 
     _PREFIX, _ARCHITECTURES = "distilbert", {"distilbert": "DistilBert"}
     _BODY: ClassVar = Bert._BODY | {"layers": "transformer.layer.#"}

@@ -15,7 +15,20 @@ from gluonish.gluon.model_zoo.transformers._pretrained import (
 
 
 class GPT2(Decoder):
-    """The language model of Radford et al. (2019), with learnt positions."""
+    """The language model of Radford et al. (2019), with learnt positions.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"n_embd": 8, "n_layer": 1, "n_head": 2}
+        >>> config |= {"model_type": "gpt2", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.GPT2(config, "causal-lm")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 5, 50)
+    """
 
     _PREFIX, _ARCHITECTURES = "transformer", {"gpt2": "GPT2"}
     _HEADS: ClassVar = {"features": "Model", "causal-lm": "LMHeadModel"}

@@ -14,7 +14,20 @@ from gluonish.gluon.nn._attention import rotary_frequencies
 
 
 class Llama(Decoder):
-    """Llama 1 to 3, SmolLM, Mistral and Qwen2: rotary positions, grouped queries, RMSNorm and SwiGLU."""
+    """Llama 1 to 3, SmolLM, Mistral and Qwen2: rotary positions, grouped queries, RMSNorm and SwiGLU.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+        >>> config |= {"model_type": "llama", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.Llama(config, "causal-lm")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 5, 50)
+    """
 
     _PREFIX = "model"
     _ARCHITECTURES: ClassVar = {"llama": "Llama", "mistral": "Mistral", "qwen2": "Qwen2"}

@@ -27,12 +27,20 @@ _OTHER_TOKENIZER = "use the tokenizer that was published with the model"
 class Pretrained(nn.HybridBlock):
     """The base of the models that ``from_pretrained`` gives.
 
-    Args:
-        config: the contents of ``config.json``. A model that is made so has yet to be initialized.
-        head: what lies on its last layer, or ``"features"`` for nothing.
-
     Attributes:
         config, head_name: those two.
+
+    Shape:
+        Tokens ``(batch, steps)``, and optionally a mask like them, to the shape of the head; that of
+        ``"features"`` is ``(batch, steps, units)``.
+
+    Examples:
+        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+        >>> config |= {"model_type": "bert", "vocab_size": 50}
+        >>> net = gluon.model_zoo.transformers.Bert(config, "mean")
+        >>> net.initialize()
+        >>> net(np.ones((2, 5), "int32")).shape
+        (2, 8)
     """
 
     # Each head, with the ending of its architecture's name.

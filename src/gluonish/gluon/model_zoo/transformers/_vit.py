@@ -12,7 +12,20 @@ from gluonish.gluon.model_zoo.transformers._pretrained import Pretrained, dense,
 
 
 class ViT(Pretrained):
-    """The model of Dosovitskiy et al. (2020), with the head ``"classification"`` or ``"features"``."""
+    """The model of Dosovitskiy et al. (2020), with the head ``"classification"`` or ``"features"``.
+
+    Shape:
+        Pictures ``(batch, 3, size, size)`` to ``(batch, labels)``, or to features
+        ``(batch, 1 + patches, units)``.
+
+    Examples:
+        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+        >>> config |= {"model_type": "vit", "image_size": 8, "patch_size": 4}
+        >>> net = gluon.model_zoo.transformers.ViT(config, "features")
+        >>> net.initialize()
+        >>> net(np.ones((2, 3, 8, 8))).shape
+        (2, 5, 8)
+    """
 
     _PREFIX, _ARCHITECTURES = "vit", {"vit": "ViT"}
     _HEADS: ClassVar = {"features": "Model", "classification": "ForImageClassification"}

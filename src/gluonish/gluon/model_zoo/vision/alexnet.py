@@ -15,7 +15,17 @@ __all__ = ["AlexNet", "alexnet"]
 
 
 class AlexNet(Classifier):
-    """Five convolutions and three dense layers, for images of 224×224."""
+    """Five convolutions and three dense layers, for images of 224×224.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.AlexNet(classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 64, 64))).shape
+        (1, 10)
+    """
 
     def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)

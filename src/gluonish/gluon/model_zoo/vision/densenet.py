@@ -42,6 +42,16 @@ class DenseNet(Classifier):
         growth_rate: the channels that each layer adds.
         block_config: the number of layers in each stage.
         bn_size: the width of each layer's 1×1 convolution, in growth rates.
+        dropout: the rate after each layer.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.DenseNet(8, 4, [1, 1, 1, 1], classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 224, 224))).shape
+        (1, 10)
     """
 
     def __init__(

@@ -81,7 +81,17 @@ _MODULES: dict[str, tuple[Any, ...]] = {
 
 
 class Inception3(Classifier):
-    """Modules of parallel convolutions of several sizes, for images of 299×299."""
+    """Modules of parallel convolutions of several sizes, for images of 299×299.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.Inception3(classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 299, 299))).shape
+        (1, 10)
+    """
 
     def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)

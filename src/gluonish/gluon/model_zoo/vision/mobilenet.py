@@ -66,7 +66,20 @@ def _blocks(
 
 
 class MobileNet(Classifier):
-    """Depthwise and pointwise convolutions in turn; ``multiplier`` scales all their widths."""
+    """Depthwise and pointwise convolutions in turn; ``multiplier`` scales all their widths.
+
+    Args:
+        multiplier: scales all widths.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.MobileNet(0.25, classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 32, 32))).shape
+        (1, 10)
+    """
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -110,7 +123,20 @@ def _head_v2(classes: int) -> list[Block]:
 
 
 class MobileNetV2(Classifier):
-    """Linear bottlenecks with shortcuts; ``multiplier`` scales all their widths."""
+    """Linear bottlenecks with shortcuts; ``multiplier`` scales all their widths.
+
+    Args:
+        multiplier: scales all widths.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.MobileNetV2(0.25, classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 32, 32))).shape
+        (1, 10)
+    """
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)

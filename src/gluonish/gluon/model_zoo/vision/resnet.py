@@ -41,6 +41,13 @@ __all__ = [
     "resnet152_v2",
 ]
 
+_ARGUMENTS = """
+block: the class of the blocks.
+layers: how many there are in each stage.
+channels: the channels of the first convolution, and then of each stage.
+thumbnail: begin with one 3×3 convolution, for small images.
+"""
+
 
 def _convolution(channels: int, size: int, stride: int = 1, in_channels: int = 0) -> nn.Conv2D:
     return nn.Conv2D(channels, size, stride, size // 2, use_bias=False, in_channels=in_channels)
@@ -82,7 +89,20 @@ class _ResidualV1(HybridBlock):
 
 
 class BasicBlockV1(_ResidualV1):
-    """The block of the 18- and 34-layer networks: two 3×3 convolutions."""
+    """The block of the 18- and 34-layer networks: two 3×3 convolutions.
+
+    It computes ``relu(x + body(x))``.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to
+        ``(batch, channels, height / stride, width / stride)``.
+
+    Examples:
+        >>> block = gluon.model_zoo.vision.BasicBlockV1(16, stride=2, downsample=True)
+        >>> block.initialize()
+        >>> block(np.ones((1, 8, 6, 6))).shape
+        (1, 16, 3, 3)
+    """
 
     _shortcut_first = True
 
@@ -92,7 +112,20 @@ class BasicBlockV1(_ResidualV1):
 
 
 class BottleneckV1(_ResidualV1):
-    """The block of the deeper networks: 1×1, which has the stride, then 3×3 and 1×1."""
+    """The block of the deeper networks: 1×1, which has the stride, then 3×3 and 1×1.
+
+    It computes ``relu(x + body(x))``.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to
+        ``(batch, channels, height / stride, width / stride)``.
+
+    Examples:
+        >>> block = gluon.model_zoo.vision.BottleneckV1(16, stride=2, downsample=True)
+        >>> block.initialize()
+        >>> block(np.ones((1, 8, 6, 6))).shape
+        (1, 16, 3, 3)
+    """
 
     def _layers(self, channels: int, stride: int, in_channels: int) -> list[Block]:
         narrow = channels // 4
@@ -139,7 +172,20 @@ class _ResidualV2(HybridBlock):
 
 
 class BasicBlockV2(_ResidualV2):
-    """The block of the 18- and 34-layer networks: two 3×3 convolutions."""
+    """The block of the 18- and 34-layer networks: two 3×3 convolutions.
+
+    It computes ``x + body(x)``, with a BatchNorm and a relu before each convolution.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to
+        ``(batch, channels, height / stride, width / stride)``.
+
+    Examples:
+        >>> block = gluon.model_zoo.vision.BasicBlockV2(16, stride=2, downsample=True)
+        >>> block.initialize()
+        >>> block(np.ones((1, 8, 6, 6))).shape
+        (1, 16, 3, 3)
+    """
 
     def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Block]:
         return [
@@ -149,7 +195,20 @@ class BasicBlockV2(_ResidualV2):
 
 
 class BottleneckV2(_ResidualV2):
-    """The block of the deeper networks: 1×1, then 3×3, which has the stride, and 1×1."""
+    """The block of the deeper networks: 1×1, then 3×3, which has the stride, and 1×1.
+
+    It computes ``x + body(x)``, with a BatchNorm and a relu before each convolution.
+
+    Shape:
+        ``(batch, in_channels, height, width)`` to
+        ``(batch, channels, height / stride, width / stride)``.
+
+    Examples:
+        >>> block = gluon.model_zoo.vision.BottleneckV2(16, stride=2, downsample=True)
+        >>> block.initialize()
+        >>> block(np.ones((1, 8, 6, 6))).shape
+        (1, 16, 3, 3)
+    """
 
     def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Block]:
         narrow = channels // 4
@@ -186,11 +245,14 @@ def _trunk(
 class ResNetV1(Classifier):
     """Stages of residual blocks.
 
-    Args:
-        block: the class of the blocks.
-        layers: how many there are in each stage.
-        channels: the channels of the first convolution, and then of each stage.
-        thumbnail: begin with one 3×3 convolution, for small images.
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.ResNetV1(gluon.model_zoo.vision.BasicBlockV1, [1, 1], [8, 8, 16], 10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 32, 32))).shape
+        (1, 10)
     """
 
     def __init__(
@@ -209,7 +271,17 @@ class ResNetV1(Classifier):
 
 
 class ResNetV2(Classifier):
-    """Stages of residual blocks that normalize first. The arguments are those of ``ResNetV1``."""
+    """Stages of residual blocks that normalize first.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.ResNetV2(gluon.model_zoo.vision.BasicBlockV2, [1, 1], [8, 8, 16], 10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 32, 32))).shape
+        (1, 10)
+    """
 
     def __init__(
         self,

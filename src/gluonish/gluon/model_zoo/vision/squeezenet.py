@@ -34,7 +34,20 @@ def _fire(width: int) -> Block:
 
 
 class SqueezeNet(Classifier):
-    """A small network for images of 224×224, in ``version`` ``"1.0"`` or the cheaper ``"1.1"``."""
+    """A small network for images of 224×224, in ``version`` ``"1.0"`` or the cheaper ``"1.1"``.
+
+    Args:
+        version: ``"1.0"`` or ``"1.1"``.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.SqueezeNet("1.1", classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 224, 224))).shape
+        (1, 10)
+    """
 
     def __init__(self, version: str, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)

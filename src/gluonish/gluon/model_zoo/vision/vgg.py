@@ -40,7 +40,21 @@ vgg_spec = {
 
 
 class VGG(Classifier):
-    """Stages of 3×3 convolutions, each stage with so many ``layers`` and ``filters``."""
+    """Stages of 3×3 convolutions, each stage with so many ``layers`` and ``filters``.
+
+    Args:
+        layers, filters: for each stage, how many convolutions it has, and their channels.
+        batch_norm: put a ``BatchNorm`` after each convolution.
+
+    Shape:
+        Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
+
+    Examples:
+        >>> net = gluon.model_zoo.vision.VGG([1, 1], [8, 16], classes=10)
+        >>> net.initialize()
+        >>> net(np.ones((1, 3, 8, 8))).shape
+        (1, 10)
+    """
 
     def __init__(
         self,

@@ -23,17 +23,17 @@ class _Collected(NamedTuple):
 class StochasticBlock(HybridBlock):
     """A block whose ``forward`` sets losses aside, to be read from ``losses`` after the call.
 
-    Example::
-
-        class Latent(StochasticBlock):
-            @StochasticBlock.collectLoss
-            def forward(self, loc, scale):
-                posterior = Normal(loc, scale)
-                self.add_loss(kl_divergence(posterior, Normal(0, 1)))
-                return posterior.sample()
-
-    Args:
-        kwargs: those of ``HybridBlock``.
+    Examples:
+        >>> class Latent(probability.StochasticBlock):
+        ...     @probability.StochasticBlock.collectLoss
+        ...     def forward(self, loc):
+        ...         posterior = probability.Normal(loc, 1)
+        ...         self.add_loss(probability.kl_divergence(posterior, probability.Normal(0, 1)))
+        ...         return posterior.sample()
+        >>> net = Latent()
+        >>> sample = net(np.array([2]))
+        >>> print(net.losses[0])
+        [2.]
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -82,8 +82,18 @@ class StochasticBlock(HybridBlock):
 class StochasticSequential(_Stack, StochasticBlock):
     """Runs its blocks in order. Its ``losses`` has the list of each that is a ``StochasticBlock``.
 
-    Args:
-        kwargs: those of ``HybridBlock``.
+    Examples:
+        >>> class Latent(probability.StochasticBlock):
+        ...     @probability.StochasticBlock.collectLoss
+        ...     def forward(self, loc):
+        ...         posterior = probability.Normal(loc, 1)
+        ...         self.add_loss(probability.kl_divergence(posterior, probability.Normal(0, 1)))
+        ...         return posterior.sample()
+        >>> net = probability.StochasticSequential()
+        >>> net.add(nn.Identity(), Latent())
+        >>> sample = net(np.array([2]))
+        >>> print(net.losses[0][0])
+        [2.]
     """
 
     @StochasticBlock.collectLoss

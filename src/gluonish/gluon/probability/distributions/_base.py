@@ -51,6 +51,13 @@ class Distribution:
     Attributes:
         has_grad: whether MXNet declares its samples to be differentiable by the parameters.
         has_enumerate_support: whether it declares ``enumerate_support``.
+
+    Examples:
+        >>> class Ramp(probability.Distribution):
+        ...     def log_prob(self, value):
+        ...         return np.log(2 * value)
+        >>> print(Ramp(event_dim=0).pdf(np.array([0.25])))
+        [0.5]
     """
 
     has_grad: Any = False
@@ -241,4 +248,12 @@ class Distribution:
 
 
 class ExponentialFamily(Distribution):
-    """A distribution whose log-density is linear in some statistics of the value."""
+    """A distribution whose log-density is linear in some statistics of the value.
+
+    Args:
+        event_dim: how many of a sample's last axes make up one event.
+
+    Examples:
+        >>> isinstance(probability.Normal(0, 1), probability.ExponentialFamily)
+        True
+    """

@@ -92,7 +92,15 @@ class Categorical(_OneChoice):
         num_events: the number of classes.
         prob: their chances, along the last axis.
         logit: in place of ``prob``, scores whose softmax it is.
-        validate_args: see ``Distribution``. Without it, an index out of range counts as the nearest.
+        validate_args: as for ``Distribution``. Without it, an index out of range counts as the nearest.
+
+    Shape:
+        ``prob`` is ``(*batch, num_events)``. A sample and its ``log_prob`` have the shape of the batch.
+
+    Examples:
+        >>> d = probability.Categorical(3, prob=np.array([0.2, 0.3, 0.5]))
+        >>> print(d.log_prob(np.array(2)))
+        -0.6931472
     """
 
     has_enumerate_support = True
@@ -122,7 +130,17 @@ class Categorical(_OneChoice):
 
 
 class OneHotCategorical(_OneChoice):
-    """A ``Categorical``, with the same arguments, whose values are one-hot vectors."""
+    """A ``Categorical``, with the same arguments, whose values are one-hot vectors.
+
+    Shape:
+        The parameters' last axis is the event's, and the others broadcast to the shape of a batch.
+        ``log_prob`` has that shape.
+
+    Examples:
+        >>> d = probability.OneHotCategorical(2, prob=np.array([0.25, 0.75]))
+        >>> print(d.log_prob(np.array([1, 0])))
+        -1.3862944
+    """
 
     support = Simplex()
 
@@ -148,6 +166,18 @@ class Multinomial(Classes):
     """How often each class comes up in ``total_count`` draws from a ``Categorical``.
 
     ``log_prob`` takes the number of draws from each value, so those may differ.
+
+    Args:
+        total_count: the number of draws in a sample.
+
+    Shape:
+        The parameters' last axis is the event's, and the others broadcast to the shape of a batch.
+        ``log_prob`` has that shape.
+
+    Examples:
+        >>> d = probability.Multinomial(2, prob=np.array([0.5, 0.5]), total_count=4)
+        >>> print(d.mean, d.log_prob(np.array([2, 2])))
+        [2. 2.] -0.98082924
     """
 
     def __init__(

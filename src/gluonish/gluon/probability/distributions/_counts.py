@@ -47,7 +47,21 @@ def log_choose(n: Any, k: Any) -> Any:
 
 
 class Poisson(ExponentialFamily):
-    """The count of independent events, of which ``rate`` are expected."""
+    """The count of independent events, of which ``rate`` are expected.
+
+    The chance of ``k`` is ``rate**k * exp(-rate) / k!``.
+
+    Args:
+        rate: the mean, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Poisson(2)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        2 [-2.]
+    """
 
     rate: Any
     support = NonNegativeInteger()
@@ -116,7 +130,16 @@ class Trials(Distribution):
 
 
 class Bernoulli(Trials, ExponentialFamily):
-    """1 with the chance ``prob``, or ``sigmoid(logit)``, and otherwise 0. Give one of the two."""
+    """1 with the chance ``prob``, or ``sigmoid(logit)``, and otherwise 0. Give one of the two.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Bernoulli(prob=0.25)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        0.25 [-1.3862944]
+    """
 
     support = Boolean()
 
@@ -144,7 +167,16 @@ class Bernoulli(Trials, ExponentialFamily):
 
 
 class Geometric(Trials):
-    """The failures before the first success, whose chance is ``prob`` or ``sigmoid(logit)``."""
+    """The failures before the first success, whose chance is ``prob`` or ``sigmoid(logit)``.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Geometric(prob=0.25)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        3.0 [-1.3862944]
+    """
 
     @property
     def mean(self) -> Any:
@@ -168,7 +200,19 @@ class Geometric(Trials):
 
 
 class Binomial(Trials):
-    """The successes in ``n`` trials, each with the chance ``prob`` or ``sigmoid(logit)``."""
+    """The successes in ``n`` trials, each with the chance ``prob`` or ``sigmoid(logit)``.
+
+    Args:
+        n: the number of trials.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Binomial(4, prob=0.5)
+        >>> print(d.mean, d.log_prob(np.array([2])))
+        2.0 [-0.98082924]
+    """
 
     def __init__(
         self, n: Any = 1, prob: Any = None, logit: Any = None, validate_args: bool | None = None
@@ -201,6 +245,17 @@ class NegativeBinomial(Trials):
     """The failures before ``n`` successes, each with the chance ``prob`` or ``sigmoid(logit)``.
 
     That is the density of MXNet's, whose samples and moments swap success and failure.
+
+    Args:
+        n: the number of successes.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.NegativeBinomial(2, prob=0.5)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        2.0 [-1.3862944]
     """
 
     n: Any

@@ -63,7 +63,19 @@ class _Folded(Derived):
 
 
 class HalfNormal(_Folded):
-    """The magnitude of a ``Normal(0, scale)``."""
+    """The magnitude of a ``Normal(0, scale)``.
+
+    Args:
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.HalfNormal(1)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        0.7978845608028654 [-0.22579134]
+    """
 
     loc = 0
     _symmetric = Normal
@@ -78,7 +90,19 @@ class HalfNormal(_Folded):
 
 
 class HalfCauchy(_Folded):
-    """The magnitude of a ``Cauchy(0, scale)``. Its moments are infinite."""
+    """The magnitude of a ``Cauchy(0, scale)``. Its moments are infinite.
+
+    Args:
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.HalfCauchy(1)
+        >>> print(d.log_prob(np.array([0])))
+        [-0.45158267]
+    """
 
     _symmetric = Cauchy
 
@@ -90,7 +114,20 @@ class HalfCauchy(_Folded):
 
 
 class Weibull(Derived):
-    """The distribution function is ``1 - exp(-(x / scale)**concentration)``."""
+    """The distribution function is ``1 - exp(-(x / scale)**concentration)``.
+
+    Args:
+        concentration: its shape, above 0.
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Weibull(1, 2)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        2.0 [-1.1931472]
+    """
 
     concentration: Any
     scale: Any
@@ -129,7 +166,20 @@ class Weibull(Derived):
 
 
 class Pareto(Derived):
-    """From ``scale`` up, the distribution function is ``1 - (scale / x)**alpha``."""
+    """From ``scale`` up, the distribution function is ``1 - (scale / x)**alpha``.
+
+    Args:
+        alpha: the power of its tail, above 0.
+        scale: the least value, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Pareto(2, 1)
+        >>> print(d.mean, d.log_prob(np.array([2])))
+        2.0 [-1.3862944]
+    """
 
     alpha: Any
     scale: Any

@@ -25,7 +25,21 @@ __all__ = ["Beta", "Chi2", "Exponential", "FisherSnedecor", "Gamma"]
 
 
 class Exponential(ExponentialFamily):
-    """Waiting times with mean ``scale``."""
+    """Waiting times with mean ``scale``.
+
+    The density is ``exp(-x / scale) / scale``.
+
+    Args:
+        scale: the mean, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Exponential(2)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        2 [-0.6931472]
+    """
 
     scale: Any
     has_grad = True
@@ -68,7 +82,19 @@ class Exponential(ExponentialFamily):
 
 
 class Gamma(ExponentialFamily):
-    """The density goes as ``x**(shape - 1) * exp(-x / scale)``."""
+    """The density goes as ``x**(shape - 1) * exp(-x / scale)``.
+
+    Args:
+        shape, scale: both above 0. The mean is their product.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Gamma(2, 3)
+        >>> print(d.mean, d.log_prob(np.array([3])))
+        6 [-2.0986123]
+    """
 
     shape: Any
     scale: Any
@@ -101,7 +127,19 @@ class Gamma(ExponentialFamily):
 
 
 class Chi2(Gamma):
-    """The sum of the squares of ``df`` standard Gaussians."""
+    """The sum of the squares of ``df`` standard Gaussians.
+
+    Args:
+        df: the degrees of freedom, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Chi2(3)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        3.0 [-1.4189385]
+    """
 
     df: Any
     scale = 2
@@ -118,7 +156,19 @@ class Chi2(Gamma):
 
 
 class Beta(ExponentialFamily):
-    """From 0 to 1, the density goes as ``x**(alpha - 1) * (1 - x)**(beta - 1)``."""
+    """From 0 to 1, the density goes as ``x**(alpha - 1) * (1 - x)**(beta - 1)``.
+
+    Args:
+        alpha, beta: its two shapes, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Beta(2, 6)
+        >>> print(d.mean, d.log_prob(np.array([0.5])))
+        0.25 [-0.4212134]
+    """
 
     alpha: Any
     beta: Any
@@ -154,7 +204,19 @@ class Beta(ExponentialFamily):
 
 
 class FisherSnedecor(Distribution):
-    """Fisher's F: the ratio of two mean squares, with ``df1`` and ``df2`` degrees of freedom."""
+    """Fisher's F: the ratio of two mean squares, with ``df1`` and ``df2`` degrees of freedom.
+
+    Args:
+        df1, df2: those of the numerator and of the denominator.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.FisherSnedecor(2, 4)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        2.0 [-1.2163953]
+    """
 
     df1: Any
     df2: Any

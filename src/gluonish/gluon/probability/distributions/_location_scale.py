@@ -73,7 +73,22 @@ class _LocationScale(Distribution):
 
 
 class Normal(_LocationScale, ExponentialFamily):
-    """The Gaussian with mean ``loc`` and standard deviation ``scale``."""
+    """The Gaussian with mean ``loc`` and standard deviation ``scale``.
+
+    The density is ``exp(-((x - loc) / scale) ** 2 / 2) / (scale * sqrt(2 * pi))``.
+
+    Args:
+        loc: the mean.
+        scale: the standard deviation, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Normal(0, 1)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        0 [-0.9189385]
+    """
 
     has_grad = True
     _standard_variance, _standard_entropy = 1, LOG_ROOT_TWO_PI + 0.5
@@ -92,7 +107,20 @@ class Normal(_LocationScale, ExponentialFamily):
 
 
 class Laplace(_LocationScale):
-    """The density falls as ``exp(-abs(x - loc) / scale)``. Samples have no gradient."""
+    """The density falls as ``exp(-abs(x - loc) / scale)``. Samples have no gradient.
+
+    Args:
+        loc: its centre.
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Laplace(0, 1)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        0 [-1.6931472]
+    """
 
     _standard_variance, _standard_entropy = 2, 1 + math.log(2)
 
@@ -114,7 +142,20 @@ class Laplace(_LocationScale):
 
 
 class Cauchy(_LocationScale):
-    """The density falls as ``1 / (1 + ((x - loc) / scale)**2)``. Its moments are NaN."""
+    """The density falls as ``1 / (1 + ((x - loc) / scale)**2)``. Its moments are NaN.
+
+    Args:
+        loc: its centre.
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Cauchy(0, 1)
+        >>> print(d.log_prob(np.array([0])))
+        [-1.1447299]
+    """
 
     has_grad = True
     arg_constraints: ClassVar = {"loc": Real(), "scale": Real()}
@@ -135,7 +176,20 @@ class Cauchy(_LocationScale):
 
 
 class Gumbel(_LocationScale):
-    """The distribution function is ``exp(-exp((loc - x) / scale))``."""
+    """The distribution function is ``exp(-exp((loc - x) / scale))``.
+
+    Args:
+        loc: its mode.
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Gumbel(0, 1)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        0.5772156649015329 [-1.]
+    """
 
     has_grad = True
     _standard_variance, _standard_entropy = math.pi**2 / 6, 1 + EULER
@@ -161,7 +215,21 @@ class Gumbel(_LocationScale):
 
 
 class StudentT(_LocationScale):
-    """Student's t with ``df`` degrees of freedom, stretched by ``scale`` and moved to ``loc``."""
+    """Student's t with ``df`` degrees of freedom, stretched by ``scale`` and moved to ``loc``.
+
+    Args:
+        df: the degrees of freedom, above 0.
+        loc: its centre.
+        scale: its width, above 0.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.StudentT(3)
+        >>> print(d.mean, d.log_prob(np.array([0])))
+        0.0 [-1.0008888]
+    """
 
     df: Any
     arg_constraints: ClassVar = {"df": Positive(), "loc": Real(), "scale": Real()}
@@ -198,7 +266,19 @@ class StudentT(_LocationScale):
 
 
 class Uniform(Distribution):
-    """Equal density from ``low`` to ``high``. Samples have no gradient."""
+    """Equal density from ``low`` to ``high``. Samples have no gradient.
+
+    Args:
+        low, high: its ends.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.Uniform(0, 4)
+        >>> print(d.mean, d.log_prob(np.array([1])))
+        2.0 [-1.3862944]
+    """
 
     low: Any
     high: Any

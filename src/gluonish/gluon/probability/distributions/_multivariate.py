@@ -35,7 +35,20 @@ __all__ = ["Dirichlet", "MultivariateNormal"]
 
 
 class Dirichlet(ExponentialFamily):
-    """Vectors of probabilities, whose density goes as the product of ``x**(alpha - 1)``."""
+    """Vectors of probabilities, whose density goes as the product of ``x**(alpha - 1)``.
+
+    Args:
+        alpha: the concentrations, above 0.
+
+    Shape:
+        The parameters' last axis is the event's, and the others broadcast to the shape of a batch.
+        ``log_prob`` has that shape.
+
+    Examples:
+        >>> d = probability.Dirichlet(np.array([1, 3]))
+        >>> print(d.mean, d.log_prob(np.array([0.5, 0.5])))
+        [0.25 0.75] -0.28768206
+    """
 
     alpha: Any
     support = Simplex()
@@ -84,7 +97,14 @@ class MultivariateNormal(Distribution):
         cov: the covariances, of shape ``(..., n, n)``.
         precision: their inverses.
         scale_tril: their lower Cholesky factors, which costs least.
-        validate_args: see ``Distribution``.
+
+    Shape:
+        A sample is ``(*batch, n)``, and its ``log_prob`` has the shape of the batch.
+
+    Examples:
+        >>> d = probability.MultivariateNormal(np.zeros(2), cov=np.eye(2))
+        >>> print(d.mean, d.log_prob(np.array([0, 0])))
+        [0. 0.] -1.837877
     """
 
     loc: Any

@@ -47,7 +47,14 @@ class RelaxedBernoulli(_HeatedTrials, TransformedDistribution):
         T: the temperature.
         prob: the chance of a sample above one half.
         logit: in place of ``prob``, its log-odds.
-        validate_args: see ``Distribution``.
+
+    Shape:
+        Parameters broadcast to the shape of a batch, which is that of a sample and of its ``log_prob``.
+
+    Examples:
+        >>> d = probability.RelaxedBernoulli(0.5, prob=np.array([0.5]))
+        >>> print(d.log_prob(np.array([0.5])))
+        [-0.6931472]
     """
 
     support = OpenInterval(0, 1)
@@ -96,7 +103,15 @@ class RelaxedOneHotCategorical(_HeatedClasses, TransformedDistribution):
         num_events: the number of classes.
         prob: the chance of each to be a sample's largest, along the last axis.
         logit: in place of ``prob``, scores whose softmax it is.
-        validate_args: see ``Distribution``.
+
+    Shape:
+        The parameters' last axis is the event's, and the others broadcast to the shape of a batch.
+        ``log_prob`` has that shape.
+
+    Examples:
+        >>> d = probability.RelaxedOneHotCategorical(0.5, 2, prob=np.array([0.5, 0.5]))
+        >>> print(d.log_prob(np.array([0.5, 0.5])))
+        -0.6931472
     """
 
     support = Simplex()

@@ -22,6 +22,11 @@ class TransformedDistribution(Distribution):
         base_dist: that other. Its batch must cover the shapes of the transformations' parameters.
         transforms: a transformation, or a list that is applied from first to last.
         validate_args: whether a value's preimage must lie in the support of ``base_dist``.
+
+    Examples:
+        >>> d = probability.TransformedDistribution(probability.Normal(0, 1), probability.ExpTransform())
+        >>> print(d.cdf(np.array([1])))
+        [0.5]
     """
 
     arg_constraints: ClassVar = {}
@@ -86,6 +91,11 @@ class Independent(Distribution):
         base_distribution: that other, whose shapes ``sample`` keeps.
         reinterpreted_batch_ndims: how many axes ``log_prob`` and ``entropy`` sum over.
         validate_args: whether values must lie in the support.
+
+    Examples:
+        >>> d = probability.Independent(probability.Normal(np.zeros((4, 3)), 1), 1)
+        >>> d.log_prob(d.sample()).shape
+        (4,)
     """
 
     arg_constraints: ClassVar = {}

@@ -23,7 +23,13 @@ __all__ = ["biject_to", "domain_map", "transform_to"]
 
 @versioned
 class domain_map:
-    """A registry that, called with a constraint, gives a transformation onto it."""
+    """A registry that, called with a constraint, gives a transformation onto it.
+
+    Examples:
+        >>> onto = probability.biject_to(probability.constraint.Interval(2, 4))
+        >>> print(isinstance(probability.biject_to, probability.domain_map), onto(np.zeros(1)))
+        True [3.]
+    """
 
     def __init__(self) -> None:
         self._storage: dict[type, Callable[[Any], Transformation]] = {}

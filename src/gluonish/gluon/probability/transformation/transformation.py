@@ -36,6 +36,17 @@ class Transformation:
     Attributes:
         bijective: whether it is one-to-one.
         event_dim: how many of the last axes it mixes; 0 if it is elementwise.
+
+    Examples:
+        >>> class Shift(probability.Transformation):
+        ...     def _forward_compute(self, x):
+        ...         return x + 1
+        ...     def _inverse_compute(self, y):
+        ...         return y - 1
+        ...     def log_det_jacobian(self, x, y):
+        ...         return np.zeros_like(x)
+        >>> print(Shift().inv(np.array([3])))
+        [2.]
     """
 
     bijective: Any = False
@@ -96,11 +107,37 @@ class _InverseTransformation(Transformation):
 
 
 class TransformBlock(Transformation, HybridBlock):  # type: ignore[misc]
-    """A transformation that holds parameters and blocks, as a normalizing flow's layer does."""
+    """A transformation that holds parameters and blocks, as a normalizing flow's layer does.
+
+    Examples:
+        >>> class Shift(probability.TransformBlock):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.offset = gluon.Parameter("offset", shape=(1,), init="ones")
+        ...     def _forward_compute(self, x):
+        ...         return x + self.offset.data()
+        >>> flow = Shift()
+        >>> flow.initialize()
+        >>> print(flow(np.array([3])))
+        [4.]
+    """
 
 
 class ComposeTransform(Transformation):
-    """The transformations ``parts``, applied from first to last."""
+    """The transformations ``parts``, applied from first to last.
+
+    Args:
+        parts: a list of transformations.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.ComposeTransform([probability.ExpTransform(), probability.PowerTransform(2)])
+        >>> y = t(np.array([1]))
+        >>> print(y, t.inv(y))
+        [7.389057] [1.0000001]
+    """
 
     def __init__(self, parts: Sequence[Transformation]) -> None:
         self._parts = list(parts)
@@ -138,7 +175,17 @@ class ComposeTransform(Transformation):
 
 
 class ExpTransform(Transformation):
-    """``y = exp(x)``."""
+    """``y = exp(x)``.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.ExpTransform()
+        >>> y = t(np.array([1]))
+        >>> print(y, t.inv(y))
+        [2.718282] [1.0000001]
+    """
 
     bijective, sign = True, 1
 
@@ -153,7 +200,21 @@ class ExpTransform(Transformation):
 
 
 class AffineTransform(Transformation):
-    """``y = loc + scale * x``, whose last ``event_dim`` axes count as one event."""
+    """``y = loc + scale * x``, whose last ``event_dim`` axes count as one event.
+
+    Args:
+        loc, scale: numbers, or arrays that broadcast.
+        event_dim: how many axes ``log_det_jacobian`` sums over.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.AffineTransform(1, 2)
+        >>> y = t(np.array([3]))
+        >>> print(y, t.inv(y))
+        [7.] [3.]
+    """
 
     bijective = True
 
@@ -175,7 +236,20 @@ class AffineTransform(Transformation):
 
 
 class PowerTransform(Transformation):
-    """``y = x ** exponent``, for a positive ``x``."""
+    """``y = x ** exponent``, for a positive ``x``.
+
+    Args:
+        exponent: a number or an array.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.PowerTransform(2)
+        >>> y = t(np.array([3]))
+        >>> print(y, t.inv(y))
+        [9.] [3.]
+    """
 
     bijective = True
 
@@ -197,7 +271,17 @@ class PowerTransform(Transformation):
 
 
 class SigmoidTransform(Transformation):
-    """``y = sigmoid(x)``, kept off 0 and 1 so that its inverse is finite."""
+    """``y = sigmoid(x)``, kept off 0 and 1 so that its inverse is finite.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.SigmoidTransform()
+        >>> y = t(np.array([0]))
+        >>> print(y, t.inv(y))
+        [0.5] [0.]
+    """
 
     bijective, sign = True, 1
 
@@ -212,7 +296,17 @@ class SigmoidTransform(Transformation):
 
 
 class SoftmaxTransform(Transformation):
-    """``y = softmax(x)`` along the last axis. It is not one-to-one; ``log`` is an inverse."""
+    """``y = softmax(x)`` along the last axis. It is not one-to-one; ``log`` is an inverse.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.SoftmaxTransform()
+        >>> y = t(np.array([0, 0]))
+        >>> print(y, t.inv(y))
+        [0.5 0.5] [-0.6931472 -0.6931472]
+    """
 
     event_dim = 1
 
@@ -224,7 +318,17 @@ class SoftmaxTransform(Transformation):
 
 
 class AbsTransform(Transformation):
-    """``y = abs(x)``. It is not one-to-one; the identity is an inverse."""
+    """``y = abs(x)``. It is not one-to-one; the identity is an inverse.
+
+    Shape:
+        Any shape, which the result keeps.
+
+    Examples:
+        >>> t = probability.AbsTransform()
+        >>> y = t(np.array([-2]))
+        >>> print(y, t.inv(y))
+        [2.] [2.]
+    """
 
     def _forward_compute(self, x: Any) -> Any:
         return np.abs(x)

@@ -1,0 +1,44 @@
+"""What the reference covers, and the names that its examples may use."""
+
+import importlib
+import inspect
+from operator import attrgetter
+
+import numpy
+
+from scripts.api_snapshot import exported
+
+CLASSES = """
+    gluon gluon.nn gluon.rnn gluon.loss gluon.metric gluon.data gluon.data.batchify gluon.data.vision
+    gluon.data.vision.transforms gluon.utils gluon.lora gluon.contrib.nn gluon.contrib.estimator
+    gluon.probability gluon.model_zoo.vision gluon.model_zoo.transformers optimizer initializer lr_scheduler
+"""
+OPERATORS = """
+    autograd numpy_extension numpy_extension.random numpy_extension.image ndarray ndarray.linalg
+    ndarray.random ndarray.image ndarray.contrib ndarray.sparse
+"""
+_SHORT_NAMES = """
+    np npx nd sym init optimizer lr_scheduler autograd gluon gluon.nn gluon.rnn gluon.metric
+    gluon.probability gluon.data.batchify gluon.data.vision.transforms gluon.contrib.estimator
+"""
+
+
+def example_names(package="gluonish"):
+    """As ``docs/api.md`` lists them."""
+    mx = importlib.import_module(package)
+    for path in "gluon.probability", "gluon.contrib.estimator":
+        importlib.import_module(f"{package}.{path}")
+    return {"mx": mx, **{x.rpartition(".")[2]: attrgetter(x)(mx) for x in _SHORT_NAMES.split()}}
+
+
+def documented():
+    """The classes and functions that need their arguments and an example, by a path of theirs."""
+    found = {}
+    for path in (CLASSES + OPERATORS).split():
+        for name, value in exported(importlib.import_module(f"gluonish.{path}")).items():
+            is_operator = inspect.isfunction(value) and path in OPERATORS.split()
+            has_namesake = path in ("ndarray", "ndarray.sparse") and hasattr(numpy, name)
+            is_class = inspect.isclass(value) and not issubclass(value, Exception)
+            if (is_class or is_operator) and not has_namesake and "gluonish" in value.__module__:
+                found.setdefault(value, f"{path}.{name}")
+    return {path: value for value, path in found.items()}
