@@ -1,7 +1,10 @@
 """What the reference covers, and the names that its examples may use."""
 
+import doctest
 import importlib
 import inspect
+import math
+import re
 from operator import attrgetter
 
 import numpy
@@ -21,6 +24,7 @@ _SHORT_NAMES = """
     np npx nd sym init optimizer lr_scheduler autograd gluon gluon.nn gluon.rnn gluon.metric
     gluon.probability gluon.data.batchify gluon.data.vision.transforms gluon.contrib.estimator
 """
+_NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 
 
 def example_names(package="gluonish"):
@@ -42,3 +46,26 @@ def documented():
             if (is_class or is_operator) and not has_namesake and "gluonish" in value.__module__:
                 found.setdefault(value, f"{path}.{name}")
     return {path: value for value, path in found.items()}
+
+
+def printed_alike(shown, printed):
+    """Whether two texts are the same but for spaces and the last digits of their numbers."""
+    first, second = (_NUMBER.split(text) for text in (shown, printed))
+    words = [["".join(x.split()) for x in parts[::2]] for parts in (first, second)]
+    return words[0] == words[1] and all(
+        math.isclose(float(a), float(b), rel_tol=1e-3, abs_tol=1e-5)
+        for a, b in zip(first[1::2], second[1::2], strict=True)
+    )
+
+
+class _Checker(doctest.OutputChecker):
+    def check_output(self, want, got, optionflags):
+        return printed_alike(want, got)
+
+
+def assert_examples_hold(name, doc, names):
+    """Run the examples in ``doc``, of which there must be some."""
+    test, report = doctest.DocTestParser().get_doctest(doc, names, name, None, 0), []
+    assert test.examples, f"{name} has no example"
+    failed = doctest.DocTestRunner(_Checker(), verbose=False).run(test, out=report.append).failed
+    assert not failed, "".join(report)

@@ -31,7 +31,11 @@ def vmap(
         The function of the batch.
 
     Examples:
-        >>> print(autograd.vmap(np.dot, in_axes=(0, None))(np.array([[1, 2], [3, 4]]), np.array([1, 10])))
+        >>> print(
+        ...     autograd.vmap(np.dot, in_axes=(0, None))(
+        ...         np.array([[1, 2], [3, 4]]), np.array([1, 10])
+        ...     )
+        ... )
         [21. 43.]
     """
     return lambda *args, **kwargs: mapped(function, args, kwargs, in_axes, out_axes)

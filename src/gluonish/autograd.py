@@ -353,6 +353,7 @@ class Function:
         >>> class Reversed(autograd.Function):
         ...     def forward(self, x):
         ...         return x.copy()
+        ...
         ...     def backward(self, dy):
         ...         return -dy
         >>> x = np.array([1, 2])

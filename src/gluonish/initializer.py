@@ -601,7 +601,8 @@ class RNNFused(_FlatRNN):
         i2h_bias_initializer, h2h_bias_initializer: those of the two biases.
 
     Examples:
-        >>> weight = gluon.Parameter("weight", shape=(5,), init=init.RNNFused("rnn_tanh", 1, 1, i2h_weight_initializer="ones", h2h_weight_initializer="zeros"))
+        >>> fill = init.RNNFused("rnn_tanh", 1, 1, False, None, "ones", "zeros")
+        >>> weight = gluon.Parameter("weight", shape=(5,), init=fill)
         >>> weight.initialize()
         >>> print(weight.data())
         [1. 1. 0. 0. 0.]
@@ -657,7 +658,9 @@ class FusedRNN(_FlatRNN):
         forget_bias: the value of both biases of an LSTM's forget gate. Other biases are zero.
 
     Examples:
-        >>> weight = gluon.Parameter("weight", shape=(16,), init=init.FusedRNN(init.One(), 1, 1, "lstm"))
+        >>> weight = gluon.Parameter(
+        ...     "weight", shape=(16,), init=init.FusedRNN(init.One(), 1, 1, "lstm")
+        ... )
         >>> weight.initialize()
         >>> print(weight.data())
         [1. 1. 1. 1. 1. 1. 1. 1. 0. 1. 0. 0. 0. 1. 0. 0.]
@@ -703,7 +706,9 @@ class Mixed:
 
     Examples:
         >>> array = nd.zeros(2)
-        >>> init.Mixed(["fc", ".*"], [init.Constant(5), init.Zero()])(init.InitDesc("fc_weight"), array)
+        >>> init.Mixed(["fc", ".*"], [init.Constant(5), init.Zero()])(
+        ...     init.InitDesc("fc_weight"), array
+        ... )
         >>> print(array.asnumpy())
         [5. 5.]
     """

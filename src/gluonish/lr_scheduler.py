@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from gluonish._core.base.docstrings import complete_arguments
 from gluonish._core.base.errors import MXNetAssertionError, MXNetValueError, check_choice
 from gluonish._core.base.pickling import versioned
 
@@ -21,6 +22,14 @@ __all__ = [
 def _require(holds: bool, name: str, expected: str, got: object) -> None:
     if not holds:
         raise MXNetValueError(f"bad {name}.", expected=expected, got=repr(got))
+
+
+_SHARED = """
+base_lr: the rate after the warm-up. An optimizer's ``learning_rate`` replaces it.
+warmup_steps: how many updates the warm-up lasts.
+warmup_begin_lr: the rate that it starts from.
+warmup_mode: ``"linear"`` rises to ``base_lr``, and ``"constant"`` stays at the start.
+"""
 
 
 @versioned
@@ -235,3 +244,6 @@ class CosineScheduler(_Annealing):
 
     def _remaining(self, progress: float) -> float:
         return (1 + math.cos(math.pi * progress)) / 2
+
+
+complete_arguments(globals(), _SHARED)

@@ -117,7 +117,14 @@ def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
 
 
 def get_cuda_compute_capability(device: Device | None = None, *, ctx: Device | None = None) -> int:
-    """A GPU's compute capability as one number: 80 for 8.0."""
+    """A GPU's compute capability as one number: 80 for 8.0.
+
+    Args:
+        device, ctx: the GPU.
+
+    Examples:
+        >>> has_bfloat16 = npx.num_gpus() > 0 and npx.get_cuda_compute_capability(npx.gpu(0)) >= 80
+    """
     device = resolve(device, ctx)
     if device.device_type != "gpu":
         raise MXNetValueError("only a GPU has a compute capability.", got=device)

@@ -92,7 +92,15 @@ def dlpack_device(array: Array) -> tuple[int, int]:
 
 
 def to_dlpack_for_read(data: Array) -> Any:
-    """A DLPack capsule of an array's elements, for another library to read."""
+    """A DLPack capsule of an array's elements, for another library to read.
+
+    Args:
+        data: a dense array.
+
+    Examples:
+        >>> print(npx.from_dlpack(npx.to_dlpack_for_read(np.array([1, 2]))))
+        [1. 2.]
+    """
     return _own_buffer(_dense_value(data)).__dlpack__()
 
 
@@ -100,6 +108,13 @@ def to_dlpack_for_write(data: Array) -> Any:
     """A DLPack capsule of an array's memory, for another library to write.
 
     The array sees each write, until it is written to here: then it has new memory.
+
+    Args:
+        data: a dense array.
+
+    Examples:
+        >>> print(npx.from_dlpack(npx.to_dlpack_for_write(np.array([1, 2]))))
+        [1. 2.]
     """
     _dense_value(data)
     if data._view is not None and data._view.root._type is not data._type:

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.lazy import submodules_on_demand as _submodules_on_demand
 from gluonish.gluon import nn
+from gluonish.gluon._arguments import BLOCKS as _BLOCKS
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from gluonish.gluon.trainer import Trainer
@@ -28,3 +30,6 @@ else:
     __getattr__, __dir__ = _submodules_on_demand(
         __name__, SymbolBlock="block:SymbolBlock", tensor_types="parameter:tensor_types"
     )
+
+
+_complete_arguments(globals(), _BLOCKS)

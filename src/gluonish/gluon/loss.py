@@ -14,12 +14,14 @@ from typing import Any
 
 from gluonish import numpy as np, numpy_extension as npx
 from gluonish._core.base.dialect import is_legacy
+from gluonish._core.base.docstrings import complete_arguments
 from gluonish._core.base.errors import MXNetAssertionError, check_choice, users_stack_level
 from gluonish._core.ir.registry import Op
 from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops import losses
 from gluonish.gluon import _loss_parts as parts
+from gluonish.gluon._arguments import LOSSES
 from gluonish.gluon._operands import as_node, classic, has_array, in_classic
 from gluonish.gluon.block import HybridBlock
 
@@ -665,3 +667,6 @@ class SDMLLoss(Loss):
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         # Its labels depend on the batch size, which no classic operator can read.
         return as_node(functools.partial(SDMLLoss.forward, self), "sdml", x1, x2)
+
+
+complete_arguments(globals(), LOSSES)

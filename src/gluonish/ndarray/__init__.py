@@ -3,6 +3,7 @@
 from importlib import import_module as _import_module
 
 from gluonish._arrays.text_attributes import make_operators as _make_operators
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish.ndarray import (
@@ -26,6 +27,7 @@ from gluonish.ndarray._activations import (
     softmax_cross_entropy as softmax_cross_entropy,
     softmin as softmin,
 )
+from gluonish.ndarray._arguments import OPERATORS as _OPERATORS
 from gluonish.ndarray._arithmetic import (
     ElementWiseSum as ElementWiseSum,
     add as add,
@@ -381,3 +383,5 @@ def __getattr__(name: str) -> object:
 _make_operators(globals(), *map(vars, (contrib, image, linalg, random, _internal, sparse)))
 for _namespace in (globals(), vars(contrib), vars(sparse)):  # the first to have a name is its home
     _publish(_namespace)
+for _namespace in (globals(), *map(vars, (contrib, image, linalg, random, sparse))):
+    _complete_arguments(_namespace, _OPERATORS)

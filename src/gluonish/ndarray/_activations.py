@@ -20,7 +20,18 @@ def _or_last(axis: int | None) -> int:
 
 @lenient_operator
 def Activation(data: A, act_type: str = "relu", out: Any = None, name: str | None = None) -> A:
-    """Apply relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element."""
+    """Apply relu, sigmoid, tanh, softrelu, softsign, log_sigmoid or mish to each element.
+
+    Args:
+        act_type: one of those names; ``gluon.nn.Activation`` has their formulas.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.activation(np.array([-1, 2]), act_type="relu"))
+        [0. 2.]
+    """
     return invoke(activations.activation, data, act_type=act_type, out=out)
 
 
@@ -41,6 +52,19 @@ def LeakyReLU(
     channel), and ``"elu"`` gives ``slope * (exp(x) - 1)``; ``"selu"`` and ``"gelu"`` have no setting.
     ``"rrelu"`` draws slopes between the bounds in training, takes their mean otherwise, and returns
     the result and the slopes.
+
+    Args:
+        gamma: the learnt slopes of ``"prelu"``.
+        act_type: one of those names.
+        slope: that of ``"leaky"``, or the factor of ``"elu"``.
+        lower_bound, upper_bound: those of the slopes of ``"rrelu"``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.leaky_relu(np.array([-4, 2]), slope=0.5))
+        [-2.  2.]
     """
     gamma = optional_input("gamma", gamma, "act_type", act_type == "prelu")
     return invoke(
@@ -67,6 +91,18 @@ def Dropout(
     """Zero each element with probability ``p`` and scale up the rest, in ``"training"`` or ``"always"``.
 
     One mask is shared along ``axes``.
+
+    Args:
+        p: the rate.
+        mode: ``"training"`` or ``"always"``.
+        axes: those along which the mask is shared.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(np.unique(npx.dropout(np.ones(100), p=0.5, mode="always")))
+        [0. 2.]
     """
     axes = () if axes is None else as_sizes(axes)
     return invoke(dropping.dropout, data, p=p, mode=mode, axes=axes, out=out)
@@ -85,6 +121,21 @@ def softmax(
     """Exponentials of ``data / temperature`` that sum to one along ``axis``.
 
     ``length`` has the shape of ``data`` without that axis; elements beyond it give zero.
+
+    Args:
+        length: for each position of the other axes, how many elements count.
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        dtype: that of the result; by default the input's.
+        use_length: if given, must say whether ``length`` is.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.softmax(nd.array([[0, 0], [0, 1]])).asnumpy())
+        [[0.5        0.5       ]
+         [0.26894143 0.73105854]]
     """
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
@@ -109,7 +160,23 @@ def log_softmax(
     *,
     length: Any = None,
 ) -> A:
-    """The logarithm of ``softmax``, computed stably."""
+    """The logarithm of ``softmax``, computed stably.
+
+    Args:
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        dtype: that of the result; by default the input's.
+        use_length: if given, must say whether ``length`` is.
+        length: for each position of the other axes, how many elements count.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.log_softmax(nd.array([[0, 0], [0, 1]])).asnumpy())
+        [[-0.6931472  -0.6931472 ]
+         [-1.3132617  -0.31326178]]
+    """
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
         softmaxes.log_softmax,
@@ -133,7 +200,23 @@ def softmin(
     *,
     length: Any = None,
 ) -> A:
-    """The ``softmax`` of ``-data``."""
+    """The ``softmax`` of ``-data``.
+
+    Args:
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        dtype: that of the result; by default the input's.
+        use_length: if given, must say whether ``length`` is.
+        length: for each position of the other axes, how many elements count.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.softmin(nd.array([[0, 0], [0, 1]])).asnumpy())
+        [[0.5       0.5      ]
+         [0.7310586 0.2689414]]
+    """
     length = optional_input("length", length, "use_length", use_length)
     return invoke(
         softmaxes.softmin,
@@ -158,6 +241,19 @@ def masked_softmax(
     """The softmax of the elements where ``mask`` is true, and zero elsewhere.
 
     ``normalize=False`` let MXNet skip its guard against overflow; here the guard always stays.
+
+    Args:
+        mask: booleans that broadcast to ``data``.
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        normalize: has no effect.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.masked_softmax(np.array([1, 1, 5]), np.array([1, 1, 0]).astype("bool")))
+        [0.5 0.5 0. ]
     """
     return invoke(softmaxes.masked_softmax, data, mask, temperature, axis=_or_last(axis), out=out)
 
@@ -171,7 +267,21 @@ def masked_log_softmax(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The logarithm of ``masked_softmax``: minus infinity where ``mask`` is false."""
+    """The logarithm of ``masked_softmax``: minus infinity where ``mask`` is false.
+
+    Args:
+        mask: booleans that broadcast to ``data``.
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        normalize: has no effect.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.masked_log_softmax(np.array([1, 1, 5]), np.array([1, 1, 0]).astype("bool")))
+        [-0.6931472 -0.6931472       -inf]
+    """
     return invoke(
         softmaxes.masked_log_softmax, data, mask, temperature, axis=_or_last(axis), out=out
     )
@@ -180,13 +290,33 @@ def masked_log_softmax(
 def SoftmaxActivation(
     data: A, mode: str = "instance", out: Any = None, name: str | None = None
 ) -> A:
-    """The softmax over the last axis (``"instance"``) or over axis 1 (``"channel"``)."""
+    """The softmax over the last axis (``"instance"``) or over axis 1 (``"channel"``).
+
+    Args:
+        mode: ``"instance"`` or ``"channel"``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.SoftmaxActivation(nd.array([[0, 0]])).asnumpy())
+        [[0.5 0.5]]
+    """
     return invoke(softmaxes.softmax_activation, data, mode=mode, out=out)
 
 
 def softmax_cross_entropy(
     data: A, label: Any, out: Any = None, name: str | None = None, **stray: Any
 ) -> A:
-    """The cross-entropy of scores ``(batch, classes)`` against class indices, summed to shape (1,)."""
+    """The cross-entropy of scores ``(batch, classes)`` against class indices, summed to shape (1,).
+
+    Args:
+        data: the scores.
+        label: ``(batch,)``.
+
+    Examples:
+        >>> print(nd.softmax_cross_entropy(nd.zeros((2, 2)), nd.array([0, 1])).asnumpy())
+        [1.3862944]
+    """
     ignore(stray)
     return invoke(softmaxes.softmax_cross_entropy, data, label, out=out)

@@ -48,7 +48,18 @@ def divide(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
 
 
 def modulo(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
-    """The remainder, with the divisor's sign, of each pair; either operand may be a number."""
+    """The remainder, with the divisor's sign, of each pair; either operand may be a number.
+
+    Args:
+        lhs, rhs: arrays that broadcast, or numbers.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.modulo(nd.array([-1, 2, 3]), 2).asnumpy())
+        [1. 0. 1.]
+    """
     return _of_two(arithmetic.mod, np.mod, lhs, rhs)
 
 
@@ -83,12 +94,34 @@ def greater_equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
 
 
 def lesser(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
-    """1 where ``lhs < rhs``, and 0 elsewhere; either operand may be a number."""
+    """1 where ``lhs < rhs``, and 0 elsewhere; either operand may be a number.
+
+    Args:
+        lhs, rhs: arrays that broadcast, or numbers.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.lesser(nd.array([-1, 2, 3]), 2).asnumpy())
+        [1. 0. 0.]
+    """
     return _of_two(arithmetic.less, np.less, lhs, rhs)
 
 
 def lesser_equal(lhs: NDArray | float, rhs: NDArray | float) -> NDArray:
-    """1 where ``lhs <= rhs``, and 0 elsewhere; either operand may be a number."""
+    """1 where ``lhs <= rhs``, and 0 elsewhere; either operand may be a number.
+
+    Args:
+        lhs, rhs: arrays that broadcast, or numbers.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.lesser_equal(nd.array([-1, 2, 3]), 2).asnumpy())
+        [1. 1. 0.]
+    """
     return _of_two(arithmetic.less_equal, np.less_equal, lhs, rhs)
 
 
@@ -118,7 +151,16 @@ def power(base: NDArray | float, exp: NDArray | float) -> NDArray:
 def broadcast_add(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The sum of each pair, with broadcasting."""
+    """The sum of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_add(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[4. 6.]
+         [5. 7.]]
+    """
     ignore(stray)
     return invoke(arithmetic.add, lhs, rhs, rules="nd", out=out)
 
@@ -127,7 +169,16 @@ def broadcast_add(
 def broadcast_sub(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The difference of each pair, with broadcasting."""
+    """The difference of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_sub(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[ 0. -2.]
+         [ 1. -1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.subtract, lhs, rhs, rules="nd", out=out)
 
@@ -136,7 +187,16 @@ def broadcast_sub(
 def broadcast_mul(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The product of each pair, with broadcasting."""
+    """The product of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_mul(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[ 4.  8.]
+         [ 6. 12.]]
+    """
     ignore(stray)
     return invoke(arithmetic.multiply, lhs, rhs, rules="nd", out=out)
 
@@ -145,7 +205,16 @@ def broadcast_mul(
 def broadcast_div(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The quotient of each pair, with broadcasting."""
+    """The quotient of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_div(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[1.   0.5 ]
+         [1.5  0.75]]
+    """
     ignore(stray)
     return invoke(arithmetic.divide, lhs, rhs, rules="nd", out=out)
 
@@ -154,7 +223,16 @@ def broadcast_div(
 def broadcast_mod(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The remainder, with the divisor's sign, of each pair, with broadcasting."""
+    """The remainder, with the divisor's sign, of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_mod(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[0. 2.]
+         [1. 3.]]
+    """
     ignore(stray)
     return invoke(arithmetic.mod, lhs, rhs, rules="nd", out=out)
 
@@ -163,7 +241,16 @@ def broadcast_mod(
 def broadcast_power(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The power of each pair, with broadcasting."""
+    """The power of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_power(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[ 4. 16.]
+         [ 9. 81.]]
+    """
     ignore(stray)
     return invoke(arithmetic.power, lhs, rhs, rules="nd", out=out)
 
@@ -172,7 +259,16 @@ def broadcast_power(
 def broadcast_maximum(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The larger of each pair, with broadcasting."""
+    """The larger of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_maximum(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[2. 4.]
+         [3. 4.]]
+    """
     ignore(stray)
     return invoke(arithmetic.maximum, lhs, rhs, rules="nd", out=out)
 
@@ -181,7 +277,16 @@ def broadcast_maximum(
 def broadcast_minimum(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The smaller of each pair, with broadcasting."""
+    """The smaller of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_minimum(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[2. 2.]
+         [2. 3.]]
+    """
     ignore(stray)
     return invoke(arithmetic.minimum, lhs, rhs, rules="nd", out=out)
 
@@ -190,7 +295,16 @@ def broadcast_minimum(
 def broadcast_hypot(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The hypotenuse of each pair, with broadcasting."""
+    """The hypotenuse of each pair, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_hypot(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[2.828427  4.472136 ]
+         [3.6055512 5.       ]]
+    """
     ignore(stray)
     return invoke(arithmetic.hypot, lhs, rhs, rules="nd", out=out)
 
@@ -199,7 +313,16 @@ def broadcast_hypot(
 def broadcast_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where ``lhs == rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs == rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_equal(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[1. 0.]
+         [0. 0.]]
+    """
     ignore(stray)
     return invoke(arithmetic.equal, lhs, rhs, rules="nd", out=out)
 
@@ -208,7 +331,16 @@ def broadcast_equal(
 def broadcast_not_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where ``lhs != rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs != rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_not_equal(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[0. 1.]
+         [1. 1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.not_equal, lhs, rhs, rules="nd", out=out)
 
@@ -217,7 +349,16 @@ def broadcast_not_equal(
 def broadcast_greater(
     lhs: A, rhs: A, out: A | None = None, name: str | None = None, **stray: Any
 ) -> A:
-    """1 where ``lhs > rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs > rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(npx.broadcast_greater(np.array([[2], [3]]), np.array([2, 4])))
+        [[0. 0.]
+         [1. 0.]]
+    """
     ignore(stray)
     return invoke(arithmetic.greater, lhs, rhs, rules="nd", out=out)
 
@@ -226,7 +367,16 @@ def broadcast_greater(
 def broadcast_greater_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where ``lhs >= rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs >= rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_greater_equal(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[1. 0.]
+         [1. 0.]]
+    """
     ignore(stray)
     return invoke(arithmetic.greater_equal, lhs, rhs, rules="nd", out=out)
 
@@ -235,7 +385,16 @@ def broadcast_greater_equal(
 def broadcast_lesser(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where ``lhs < rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs < rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_lesser(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[0. 1.]
+         [0. 1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.less, lhs, rhs, rules="nd", out=out)
 
@@ -244,7 +403,16 @@ def broadcast_lesser(
 def broadcast_lesser_equal(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where ``lhs <= rhs``, and 0 elsewhere, with broadcasting."""
+    """1 where ``lhs <= rhs``, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_lesser_equal(nd.array([[2], [3]]), nd.array([2, 4])).asnumpy())
+        [[1. 1.]
+         [0. 1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.less_equal, lhs, rhs, rules="nd", out=out)
 
@@ -253,7 +421,16 @@ def broadcast_lesser_equal(
 def broadcast_logical_and(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where both are nonzero, and 0 elsewhere, with broadcasting."""
+    """1 where both are nonzero, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_logical_and(nd.array([[0], [3]]), nd.array([0, 4])).asnumpy())
+        [[0. 0.]
+         [0. 1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.logical_and, lhs, rhs, rules="nd", out=out)
 
@@ -262,7 +439,16 @@ def broadcast_logical_and(
 def broadcast_logical_or(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where either is nonzero, and 0 elsewhere, with broadcasting."""
+    """1 where either is nonzero, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_logical_or(nd.array([[0], [3]]), nd.array([0, 4])).asnumpy())
+        [[0. 1.]
+         [1. 1.]]
+    """
     ignore(stray)
     return invoke(arithmetic.logical_or, lhs, rhs, rules="nd", out=out)
 
@@ -271,7 +457,16 @@ def broadcast_logical_or(
 def broadcast_logical_xor(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """1 where exactly one is nonzero, and 0 elsewhere, with broadcasting."""
+    """1 where exactly one is nonzero, and 0 elsewhere, with broadcasting.
+
+    Returns:
+        An array of the shape that the two broadcast to.
+
+    Examples:
+        >>> print(nd.broadcast_logical_xor(nd.array([[0], [3]]), nd.array([0, 4])).asnumpy())
+        [[0. 1.]
+         [1. 0.]]
+    """
     ignore(stray)
     return invoke(arithmetic.logical_xor, lhs, rhs, rules="nd", out=out)
 
@@ -279,7 +474,15 @@ def broadcast_logical_xor(
 def elemwise_add(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The sum of two arrays of one shape."""
+    """The sum of two arrays of one shape.
+
+    Returns:
+        An array of that shape.
+
+    Examples:
+        >>> print(nd.elemwise_add(nd.array([6, 8]), nd.array([2, 4])).asnumpy())
+        [ 8. 12.]
+    """
     ignore(stray)
     return invoke(arithmetic.elemwise_add, lhs, rhs, out=out)
 
@@ -287,7 +490,15 @@ def elemwise_add(
 def elemwise_sub(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The difference of two arrays of one shape."""
+    """The difference of two arrays of one shape.
+
+    Returns:
+        An array of that shape.
+
+    Examples:
+        >>> print(nd.elemwise_sub(nd.array([6, 8]), nd.array([2, 4])).asnumpy())
+        [4. 4.]
+    """
     ignore(stray)
     return invoke(arithmetic.elemwise_sub, lhs, rhs, out=out)
 
@@ -295,7 +506,15 @@ def elemwise_sub(
 def elemwise_mul(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The product of two arrays of one shape."""
+    """The product of two arrays of one shape.
+
+    Returns:
+        An array of that shape.
+
+    Examples:
+        >>> print(nd.elemwise_mul(nd.array([6, 8]), nd.array([2, 4])).asnumpy())
+        [12. 32.]
+    """
     ignore(stray)
     return invoke(arithmetic.elemwise_mul, lhs, rhs, out=out)
 
@@ -303,7 +522,15 @@ def elemwise_mul(
 def elemwise_div(
     lhs: NDArray, rhs: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """The quotient of two arrays of one shape."""
+    """The quotient of two arrays of one shape.
+
+    Returns:
+        An array of that shape.
+
+    Examples:
+        >>> print(nd.elemwise_div(nd.array([6, 8]), nd.array([2, 4])).asnumpy())
+        [3. 2.]
+    """
     ignore(stray)
     return invoke(arithmetic.elemwise_div, lhs, rhs, out=out)
 
@@ -311,7 +538,18 @@ def elemwise_div(
 def add_n(
     *args: A, num_args: int | None = None, out: A | None = None, name: str | None = None
 ) -> A:
-    """The sum of any number of arrays of one shape."""
+    """The sum of any number of arrays of one shape.
+
+    Args:
+        *args: the arrays.
+
+    Returns:
+        An array of that shape.
+
+    Examples:
+        >>> print(npx.add_n(np.array([1, 2]), np.array([10, 20]), np.array([100, 200])))
+        [111. 222.]
+    """
     check_variadic(args, "num_args", num_args)
     return invoke(arithmetic.add_n, *args, out=out)
 

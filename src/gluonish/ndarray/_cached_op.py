@@ -21,7 +21,16 @@ from gluonish._core.tracing.families import UNTRACEABLE, Families, remember
 class CachedOp:
     """Runs a Symbol on arrays, in the order of its ``list_inputs()``, and under ``autograd``.
 
-    It is traced as a hybridized block is. ``flags`` and ``thread_safe`` tuned MXNet's executor.
+    It is traced as a hybridized block is.
+
+    Args:
+        sym: the graph.
+        flags, thread_safe: tuned MXNet's executor, and have no effect.
+
+    Examples:
+        >>> double = nd.CachedOp(2 * sym.var("x"))
+        >>> print(double(nd.array([1, 2])).asnumpy())
+        [2. 4.]
     """
 
     def __init__(self, sym: Any, flags: Sequence[Any] = (), thread_safe: bool = False) -> None:

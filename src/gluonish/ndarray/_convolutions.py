@@ -41,6 +41,19 @@ def Convolution(
 
     The weight has shape ``(num_filter, channels / num_group, *kernel)``; in a channels-last
     ``layout``, ``(num_filter, *kernel, channels / num_group)``.
+
+    Args:
+        data: ``(batch, channels, ...)``, with one to three spatial axes.
+        weight: the filters.
+
+    Returns:
+        ``(batch, num_filter, ...)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * pad - dilate * (kernel - 1) - 1) // stride + 1``.
+
+    Examples:
+        >>> data, weight = np.array([[[1, 2, 4]]]), np.array([[[-1, 1]]])
+        >>> print(npx.convolution(data, weight, kernel=(2,), num_filter=1, no_bias=True))
+        [[[1. 2.]]]
     """
     return invoke(
         convolution.convolution,
@@ -81,6 +94,21 @@ def Deconvolution(
 
     An axis of length n becomes ``(n - 1) * stride - 2 * pad + dilate * (kernel - 1) + 1 + adj``.
     A ``target_shape`` replaces ``pad`` and ``adj`` by those that give that size.
+
+    Args:
+        data: ``(batch, channels, ...)``, with one to three spatial axes.
+        weight: the filters.
+        pad: how much is cut from both ends of each axis of the output.
+        adj: how much is added to its far end.
+        target_shape: the output's spatial sizes.
+
+    Returns:
+        ``(batch, num_filter, ...)``.
+
+    Examples:
+        >>> data, weight = np.array([[[1, 2]]]), np.array([[[1, 10]]])
+        >>> print(npx.deconvolution(data, weight, kernel=(2,), stride=(2,), num_filter=1))
+        [[[ 1. 10.  2. 20.]]]
     """
     attrs = dilated_window(data, kernel, stride, dilate, pad, layout)
     rank = len(attrs["stride"])
@@ -117,11 +145,16 @@ def Pooling(
     """The ``"max"``, ``"avg"``, ``"sum"`` or ``"lp"`` norm of each window of each channel.
 
     Args:
-        global_pool: take each whole map as one window, whatever the kernel, stride and padding.
-        pooling_convention: ``"valid"`` keeps whole windows, ``"full"`` also a last partial one,
-            and ``"same"`` as many as start inside the input.
-        p_value: the power of the ``"lp"`` norm: 1, 2 or 3.
-        count_include_pad: whether an average counts the padding, as it does by default.
+        data: ``(batch, channels, ...)``.
+
+    Returns:
+        ``(batch, channels, ...)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * pad - kernel) // stride + 1``; with ``"full"`` that division rounds up.
+
+    Examples:
+        >>> data = nd.array([[[1, 3, 2, 6]]])
+        >>> print(nd.Pooling(data, kernel=(2,), stride=(2,), pool_type="avg").asnumpy())
+        [[[2. 4.]]]
     """
     if output_size is not None:
         ignore({"output_size": output_size})
@@ -153,7 +186,19 @@ def Pooling_v1(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The first 2-D pooling: padding is zeros even for ``"max"``, and averages count whole windows."""
+    """The first 2-D pooling: padding is zeros even for ``"max"``, and averages count whole windows.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+
+    Returns:
+        ``(batch, channels, ...)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * pad - kernel) // stride + 1``; with ``"full"`` that division rounds up.
+
+    Examples:
+        >>> nd.Pooling_v1(nd.ones((1, 3, 4, 4)), kernel=(2, 2)).shape
+        (1, 3, 3, 3)
+    """
     return invoke(
         pooling.pooling_v1,
         data,
@@ -183,6 +228,18 @@ def UpSampling(
     ``"nearest"`` takes one map or several, brings all to the size of the enlarged first, and joins
     them by ``"concat"`` or ``"sum"``. ``"bilinear"`` takes a map and a weight of shape
     ``(channels, 1, k, k)``, where ``k = 2 * scale - scale % 2``; ``init.Bilinear`` fills one.
+
+    Args:
+        *data: the maps, or the map and the weight.
+        scale: a whole number.
+        sample_type: ``"nearest"`` or ``"bilinear"``.
+        num_filter: the channels, for ``"bilinear"``.
+        multi_input_mode: ``"concat"`` or ``"sum"``.
+
+    Examples:
+        >>> print(nd.UpSampling(nd.array([[[[1, 2]]]]), scale=2, sample_type="nearest").asnumpy())
+        [[[[1. 1. 2. 2.]
+           [1. 1. 2. 2.]]]]
     """
     check_variadic(data, "num_args", num_args if sample_type == "nearest" else None)
     return invoke(
@@ -199,7 +256,20 @@ def UpSampling(
 def BilinearSampler(
     data: A, grid: Any, cudnn_off: bool | None = None, out: Any = None, name: str | None = None
 ) -> A:
-    """Sample NCHW maps at ``grid``, ``(batch, 2, height, width)``: x and y from -1 to 1, zero beyond."""
+    """Sample NCHW maps at ``grid``, ``(batch, 2, height, width)``: x and y from -1 to 1, zero beyond.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        grid: where each output pixel reads.
+
+    Returns:
+        ``(batch, channels, ...)``, with the grid's height and width.
+
+    Examples:
+        >>> data, grid = nd.array([[[[0, 10], [0, 10]]]]), nd.array([[[[0.5]], [[0]]]])
+        >>> print(nd.BilinearSampler(data, grid).asnumpy())
+        [[[[7.5]]]]
+    """
     return invoke(resampling.bilinear_sampler, data, grid, out=out)
 
 
@@ -210,7 +280,22 @@ def GridGenerator(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """A grid for ``BilinearSampler``: from ``"affine"`` matrices ``(batch, 6)``, or a ``"warp"`` flow."""
+    """A grid for ``BilinearSampler``: from ``"affine"`` matrices ``(batch, 6)``, or a ``"warp"`` flow.
+
+    Args:
+        data: the matrices; or a flow ``(batch, 2, height, width)``, in pixels.
+        transform_type: ``"affine"`` or ``"warp"``.
+        target_shape: the height and width of an affine grid.
+
+    Returns:
+        ``(batch, 2, height, width)``.
+
+    Examples:
+        >>> data = nd.array([[1, 0, 0, 0, 1, 0]])
+        >>> print(nd.GridGenerator(data, "affine", target_shape=(2, 3))[0, 0].asnumpy())
+        [[-1.  0.  1.]
+         [-1.  0.  1.]]
+    """
     return invoke(
         resampling.grid_generator,
         data,
@@ -230,7 +315,21 @@ def SpatialTransformer(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """Resample NCHW maps to ``target_shape`` through the affine matrices ``loc``, ``(batch, 6)``."""
+    """Resample NCHW maps to ``target_shape`` through the affine matrices ``loc``, ``(batch, 6)``.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        loc: maps each output pixel to the place that it reads, both from -1 to 1.
+        target_shape: the output's height and width.
+        transform_type, sampler_type: only ``"affine"`` and ``"bilinear"`` exist.
+
+    Examples:
+        >>> mirror = nd.array([[-1, 0, 0, 0, 1, 0]])
+        >>> data = nd.array([[[[1, 2], [3, 4]]]])
+        >>> print(nd.SpatialTransformer(data, mirror, target_shape=(2, 2)).asnumpy())
+        [[[[2. 1.]
+           [4. 3.]]]]
+    """
     return invoke(
         resampling.spatial_transformer,
         data,
@@ -258,6 +357,22 @@ def Correlation(
 
     Patches lie ``stride1`` apart and displacements ``stride2``. The measure is the mean product,
     or else the mean absolute difference.
+
+    Args:
+        data1, data2: ``(batch, channels, height, width)``.
+        kernel_size: a patch's side, which is odd.
+        max_displacement: in pixels, each way.
+        stride1, stride2: the distance between patches, and between displacements.
+        pad_size: the zeros around both.
+        is_multiply: take products, and not differences.
+
+    Returns:
+        ``(batch, (2 * (max_displacement // stride2) + 1)**2, ...)``.
+
+    Examples:
+        >>> data1, data2 = nd.ones((1, 3, 6, 6)), nd.ones((1, 3, 6, 6))
+        >>> nd.Correlation(data1, data2, max_displacement=1, pad_size=1).shape
+        (1, 9, 6, 6)
     """
     return invoke(
         resampling.correlation,

@@ -210,7 +210,17 @@ def arange_like(
     *,
     device: Device | None = None,
 ) -> Any:
-    """Evenly spaced values in the dtype and shape of ``data``, or as long as one of its axes."""
+    """Evenly spaced values in the dtype and shape of ``data``, or as long as one of its axes.
+
+    Args:
+        start, step: the first value, and the distance to the next.
+        repeat: how often each value comes.
+        axis: give a vector as long as this axis.
+
+    Examples:
+        >>> print(npx.arange_like(np.zeros((2, 3)), start=1, axis=1))
+        [1. 2. 3.]
+    """
     device = either(device, ctx)
     data = data if device is None else data.to_device(device)
     return invoke(creation.arange_like, data, start, step, axis=axis, repeat=repeat, out=out)

@@ -138,8 +138,21 @@ def Custom(
 ) -> Any:
     """Call the operator that ``operator.register`` knows as ``op_type``.
 
-    ``data`` are its arguments and then its auxiliary states; they may also be given by name. Other
-    keyword arguments reach its ``CustomOpProp`` as text.
+    Args:
+        *data: its arguments and then its auxiliary states, which may also be given by name.
+        op_type: the registered name.
+        **kwargs: they reach its ``CustomOpProp`` as text.
+
+    Examples:
+        >>> class Double(mx.operator.CustomOp):
+        ...     def forward(self, is_train, req, in_data, out_data, aux):
+        ...         self.assign(out_data[0], req[0], 2 * in_data[0])
+        >>> @mx.operator.register("double")
+        ... class DoubleProp(mx.operator.CustomOpProp):
+        ...     def create_operator(self, ctx, shapes, dtypes):
+        ...         return Double()
+        >>> print(nd.Custom(nd.array([1, 2]), op_type="double").asnumpy())
+        [2. 4.]
     """
     named = {key: kwargs.pop(key) for key in list(kwargs) if isinstance(kwargs[key], Array)}
     description = describe(op_type, kwargs)

@@ -27,7 +27,17 @@ def load(fname: PathLike) -> Any:
 
 
 def load_frombuffer(buf: bytes) -> Any:
-    """Like ``load``, from the bytes of such a file."""
+    """Like ``load``, from the bytes of such a file.
+
+    Args:
+        buf: those bytes.
+
+    Examples:
+        >>> import pathlib
+        >>> nd.save("x.params", {"bias": nd.array([1, 2])})
+        >>> print(nd.load_frombuffer(pathlib.Path("x.params").read_bytes())["bias"].asnumpy())
+        [1. 2.]
+    """
     return _listed(saving.load_from(io.BytesIO(buf), "the buffer", NDArray))
 
 
@@ -42,13 +52,23 @@ def imdecode(
     """The forerunner of ``image.imdecode``: a picture file's contents, channels first.
 
     Args:
+        str_img: the bytes of a picture file.
         clip_rect: the part (left, top, right, bottom) to keep; all zeros keep the whole.
         out: an array to write to, or a batch whose image ``index`` is written.
+        index: the place in ``out``, if that is a batch.
         channels: 3 for blue, green and red, or 1 for grey.
         mean: an array to subtract.
 
     Returns:
         ``out``, or a float32 array (channels, height, width).
+
+    Examples:
+        >>> import cv2
+        >>> contents = cv2.imencode(".png", nd.zeros((4, 6, 3), dtype="uint8").asnumpy())[
+        ...     1
+        ... ].tobytes()
+        >>> nd.imdecode(contents).shape
+        (3, 4, 6)
     """
     from gluonish._formats import pictures  # which most programs do not need
 

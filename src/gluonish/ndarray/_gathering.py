@@ -47,7 +47,20 @@ def pick(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """One element along ``axis`` for each position of the other axes, chosen by ``index``."""
+    """One element along ``axis`` for each position of the other axes, chosen by ``index``.
+
+    Args:
+        index: positions, in the shape of ``data`` without ``axis``.
+        axis: the one to choose along.
+        mode: ``"clip"`` or ``"wrap"``, for positions out of range.
+
+    Returns:
+        An array like ``index``.
+
+    Examples:
+        >>> print(nd.pick(nd.array([[1, 2], [3, 4]]), nd.array([1, 0])).asnumpy())
+        [2. 3.]
+    """
     return invoke(gathering.pick, data, index, axis=axis, mode=mode, keepdims=keepdims, out=out)
 
 
@@ -56,7 +69,17 @@ choose_element_0index = pick
 
 @composite(indices=(1,), input_shapes=from_data(lambda data, attrs: {"indices": data[:1]}))
 def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None, **stray: Any) -> A:
-    """From each row of a matrix, the element at that row's index."""
+    """From each row of a matrix, the element at that row's index.
+
+    Args:
+        a: ``(rows, columns)``.
+        indices: ``(rows,)``.
+
+    Examples:
+        >>> a, indices = nd.array([[1, 2], [3, 4]]), nd.array([1, 0]).astype("int32")
+        >>> print(nd.batch_take(a, indices).asnumpy())
+        [2. 3.]
+    """
     ignore(stray)
     return invoke(reshaping.reshape_like, pick(a, indices), indices, out=out)
 
@@ -64,7 +87,19 @@ def batch_take(a: A, indices: Any, out: Any = None, name: str | None = None, **s
 def fill_element_0index(
     lhs: A, mhs: Any, rhs: Any, out: Any = None, name: str | None = None, **stray: Any
 ) -> A:
-    """A copy of the matrix ``lhs`` with ``mhs[i]`` in row ``i``, at column ``rhs[i]``."""
+    """A copy of the matrix ``lhs`` with ``mhs[i]`` in row ``i``, at column ``rhs[i]``.
+
+    Args:
+        lhs: the matrix.
+        mhs: a value for each row.
+        rhs: a column for each row.
+
+    Examples:
+        >>> lhs, mhs, rhs = nd.zeros((2, 2)), nd.array([5, 7]), nd.array([1, 0])
+        >>> print(nd.fill_element_0index(lhs, mhs, rhs).asnumpy())
+        [[0. 5.]
+         [7. 0.]]
+    """
     ignore(stray)
     return invoke(gathering.fill_rows, lhs, mhs, rhs, out=out)
 
@@ -78,13 +113,35 @@ def one_hot(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """A new last axis of length ``depth`` that marks each index; one out of range marks nothing."""
+    """A new last axis of length ``depth`` that marks each index; one out of range marks nothing.
+
+    Args:
+        indices: of any shape.
+        depth: the number of classes.
+        on_value, off_value: what marks an index, and what fills the rest.
+        dtype: that of the result.
+
+    Examples:
+        >>> print(nd.one_hot(nd.array([2, 0]), 3).asnumpy())
+        [[0. 0. 1.]
+         [1. 0. 0.]]
+    """
     attrs: dict[str, Any] = {"depth": as_size(depth), "dtype": as_dtype(dtype, np.float32)}
     return invoke(gathering.one_hot, indices, on_value, off_value, out=out, **attrs)
 
 
 def onehot_encode(indices: A, out: Any) -> A:
-    """``one_hot``, written into a matrix that gives the depth and the dtype."""
+    """``one_hot``, written into a matrix that gives the depth and the dtype.
+
+    Args:
+        indices: ``(rows,)``.
+        out: ``(rows, depth)``.
+
+    Examples:
+        >>> print(nd.onehot_encode(nd.array([2, 0]), nd.zeros((2, 3))).asnumpy())
+        [[0. 0. 1.]
+         [1. 0. 0.]]
+    """
     return one_hot(indices, size(out, -1), dtype=out.dtype, out=out)
 
 
@@ -99,7 +156,18 @@ def check_coordinates(indices: Any, shape: Shape, *, wraps: bool = True) -> bool
 
 
 def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None, **stray: Any) -> A:
-    """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis."""
+    """``data[indices[0], indices[1], ...]``: each row of ``indices`` addresses one axis.
+
+    Args:
+        indices: ``(k, ...)``: positions on the first ``k`` axes.
+
+    Returns:
+        An array of shape ``indices.shape[1:] + data.shape[k:]``.
+
+    Examples:
+        >>> print(npx.gather_nd(np.array([[1, 2], [3, 4]]), np.array([[1, 0], [0, 1]])))
+        [3. 2.]
+    """
     ignore(stray)
     data = operand(data)
     indices = exact_operand(indices, data)
@@ -110,7 +178,19 @@ def gather_nd(data: A, indices: Any, out: Any = None, name: str | None = None, *
 def scatter_nd(
     data: A, indices: Any, shape: ShapeLike, out: Any = None, name: str | None = None
 ) -> A:
-    """Zeros of ``shape``, with ``data`` at the places that ``gather_nd`` would read."""
+    """Zeros of ``shape``, with ``data`` at the places that ``gather_nd`` would read.
+
+    Args:
+        data: the values.
+        indices: ``(k, ...)``: positions on the first ``k`` axes.
+        shape: that of the result.
+
+    Examples:
+        >>> data, indices = nd.array([5, 7]), nd.array([[1, 0], [0, 1]])
+        >>> print(nd.scatter_nd(data, indices, shape=(2, 2)).asnumpy())
+        [[0. 7.]
+         [5. 0.]]
+    """
     shape = as_shape(shape)
     indices = exact_operand(indices, data)
     in_range = check_coordinates(indices, shape)

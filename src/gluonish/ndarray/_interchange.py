@@ -19,5 +19,16 @@ def from_dlpack(dlpack: Any) -> NDArray:
 
 
 def from_numpy(ndarray: onp.ndarray, zero_copy: bool = True, array_cls: type[Any] = NDArray) -> Any:
-    """A CPU array of the same dtype. With ``zero_copy``, the source becomes read-only."""
+    """A CPU array of the same dtype. With ``zero_copy``, the source becomes read-only.
+
+    Args:
+        ndarray: a NumPy array, contiguous in C's order.
+        zero_copy: take its memory, and not a copy.
+        array_cls: the class of the result.
+
+    Examples:
+        >>> import numpy
+        >>> print(nd.from_numpy(numpy.arange(3.0)).asnumpy())
+        [0. 1. 2.]
+    """
     return interchange.from_numpy(ndarray, zero_copy, array_cls)

@@ -18,7 +18,16 @@ from gluonish.numpy._joining import as_cuts
 def concat(
     *data: A, dim: int = 1, num_args: int | None = None, out: Any = None, name: str | None = None
 ) -> A:
-    """The arrays joined along an axis that they have, by default the second."""
+    """The arrays joined along an axis that they have, by default the second.
+
+    Args:
+        *data: arrays that agree on the other axes.
+        dim: the axis.
+
+    Examples:
+        >>> nd.Concat(nd.ones((2, 3)), nd.ones((2, 1))).shape
+        (2, 4)
+    """
     check_variadic(data, "num_args", num_args)
     return invoke(joining.concatenate, *data, dim=dim, out=out, rules="nd")
 
@@ -54,13 +63,34 @@ def split(
 ) -> Any:
     """A list of equal parts along an axis, by default the second; one part is returned bare.
 
-    ``squeeze_axis`` removes that axis from parts in which it has length 1.
+    Args:
+        num_outputs: how many parts.
+        axis: the one to divide.
+        squeeze_axis: remove that axis from parts in which it has length 1.
+
+    Examples:
+        >>> [x.shape for x in npx.slice_channel(np.ones((2, 6)), 3)]
+        [(2, 2), (2, 2), (2, 2)]
     """
     return _parts(data, as_size(num_outputs), axis, squeeze_axis, out)
 
 
 def split_v2(ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
-    """As ``split``, along the first axis by default, and also at given positions."""
+    """As ``split``, along the first axis by default, and also at given positions.
+
+    Args:
+        ary: the array.
+        indices_or_sections: a number of equal parts, or the positions at which to cut.
+        axis: the one to divide.
+        squeeze_axis: remove that axis from parts in which it has length 1.
+
+    Returns:
+        A list of the parts.
+
+    Examples:
+        >>> [x.shape for x in nd.split_v2(nd.ones((5, 2)), (1, 3))]
+        [(1, 2), (2, 2), (2, 2)]
+    """
     return _parts(ary, as_cuts(indices_or_sections), axis, squeeze_axis)
 
 

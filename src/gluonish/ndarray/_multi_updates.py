@@ -24,7 +24,25 @@ def multi_lars(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The rates ``lrs`` multiplied by LARS's factors, given each layer's two sums of squares."""
+    """The rates ``lrs`` multiplied by LARS's factors, given each layer's two sums of squares.
+
+    Args:
+        lrs, wds: vectors of each layer's rate and weight decay.
+        weights_sum_sq, grads_sum_sq: vectors, as ``multi_sum_sq`` gives them.
+        eta: the coefficient of trust.
+        eps: keeps the division finite.
+
+    Returns:
+        ``lrs * eta * norm(w) / (norm(g) + wds * norm(w) + eps)``.
+
+    Examples:
+        >>> lrs = nd.array([0.1])
+        >>> weights_sum_sq = nd.array([16])
+        >>> grads_sum_sq = nd.array([4])
+        >>> wds = nd.array([0])
+        >>> print(nd.multi_lars(lrs, weights_sum_sq, grads_sum_sq, wds, eta=1, eps=0).asnumpy())
+        [0.2]
+    """
     numbers = switched_on({"eta": eta, "eps": eps, "rescale_grad": rescale_grad}).values()
     return invoke(phases.multi_lars, lrs, weights_sum_sq, grads_sum_sq, wds, *numbers, out=out)
 
@@ -32,7 +50,17 @@ def multi_lars(
 def reset_arrays(
     *data: NDArray, num_arrays: int | None = None, name: str | None = None
 ) -> list[NDArray]:
-    """Set every array to zero."""
+    """Set every array to zero.
+
+    Args:
+        *data: the arrays.
+
+    Examples:
+        >>> x = nd.ones(2)
+        >>> _ = nd.reset_arrays(x, num_arrays=1)
+        >>> print(x.asnumpy())
+        [0. 0.]
+    """
     if num_arrays not in (None, len(data)):
         raise MXNetValueError("bad num_arrays.", expected=len(data), got=num_arrays)
     with scope(recording=False):
@@ -51,7 +79,19 @@ def multi_sgd_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``sgd_update`` of ``weight, grad`` repeated for each weight."""
+    """``sgd_update`` of ``weight, grad`` repeated for each weight.
+
+    Args:
+        *data: those arrays.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [nd.array([1, -2]), nd.array([1, 1])]
+        >>> print(nd.multi_sgd_update(*arrays, lrs=[0.5], wds=[0]).asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data, num_weights, states=0, has_master=False)
     numbers = common(lrs, wds, rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, **numbers)
@@ -68,7 +108,19 @@ def multi_sgd_mom_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``sgd_mom_update`` of ``weight, grad, mom`` repeated for each weight."""
+    """``sgd_mom_update`` of ``weight, grad, mom`` repeated for each weight.
+
+    Args:
+        *data: those arrays.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [nd.array([1, -2]), nd.array([1, 1]), nd.zeros(2)]
+        >>> print(nd.multi_sgd_mom_update(*arrays, lrs=[0.5], wds=[0]).asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data, num_weights, states=1, has_master=False)
     numbers = common(lrs, wds, rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, momentum=momentum, **numbers)
@@ -84,7 +136,23 @@ def multi_mp_sgd_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``mp_sgd_update`` of ``weight, grad, weight32`` repeated for each weight."""
+    """``mp_sgd_update`` of ``weight, grad, weight32`` repeated for each weight.
+
+    Args:
+        *data: those arrays.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [
+        ...     nd.array([1, -2], dtype="float16"),
+        ...     nd.array([1, 1], dtype="float16"),
+        ...     nd.array([1, -2]),
+        ... ]
+        >>> print(nd.multi_mp_sgd_update(*arrays, lrs=[0.5], wds=[0]).asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data, num_weights, states=0, has_master=True)
     numbers = common(lrs, wds, rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, **numbers)
@@ -101,7 +169,24 @@ def multi_mp_sgd_mom_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``mp_sgd_mom_update`` of ``weight, grad, mom, weight32`` repeated for each weight."""
+    """``mp_sgd_mom_update`` of ``weight, grad, mom, weight32`` repeated for each weight.
+
+    Args:
+        *data: those arrays.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [
+        ...     nd.array([1, -2], dtype="float16"),
+        ...     nd.array([1, 1], dtype="float16"),
+        ...     nd.zeros(2),
+        ...     nd.array([1, -2]),
+        ... ]
+        >>> print(nd.multi_mp_sgd_mom_update(*arrays, lrs=[0.5], wds=[0]).asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data, num_weights, states=1, has_master=True)
     numbers = common(lrs, wds, rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, momentum=momentum, **numbers)
@@ -115,7 +200,19 @@ def preloaded_multi_sgd_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``sgd_update`` of ``weight, grad`` repeated, then ``lrs, wds``."""
+    """``sgd_update`` of ``weight, grad`` repeated, then ``lrs, wds``.
+
+    Args:
+        *data: those arrays, of which the last two have a rate and a decay for each weight.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [nd.array([1, -2]), nd.array([1, 1])]
+        >>> print(nd.preloaded_multi_sgd_update(*arrays, nd.array([0.5]), nd.array([0])).asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data[:-2], num_weights, states=0, has_master=False)
     numbers = common(data[-2], data[-1], rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, **numbers)
@@ -130,7 +227,20 @@ def preloaded_multi_sgd_mom_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``sgd_mom_update`` of ``weight, grad, mom`` repeated, then ``lrs, wds``."""
+    """``sgd_mom_update`` of ``weight, grad, mom`` repeated, then ``lrs, wds``.
+
+    Args:
+        *data: those arrays, of which the last two have a rate and a decay for each weight.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [nd.array([1, -2]), nd.array([1, 1]), nd.zeros(2)]
+        >>> y = nd.preloaded_multi_sgd_mom_update(*arrays, nd.array([0.5]), nd.array([0]))
+        >>> print(y.asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data[:-2], num_weights, states=1, has_master=False)
     numbers = common(data[-2], data[-1], rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, momentum=momentum, **numbers)
@@ -144,7 +254,24 @@ def preloaded_multi_mp_sgd_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``mp_sgd_update`` of ``weight, grad, weight32`` repeated, then ``lrs, wds``."""
+    """``mp_sgd_update`` of ``weight, grad, weight32`` repeated, then ``lrs, wds``.
+
+    Args:
+        *data: those arrays, of which the last two have a rate and a decay for each weight.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [
+        ...     nd.array([1, -2], dtype="float16"),
+        ...     nd.array([1, 1], dtype="float16"),
+        ...     nd.array([1, -2]),
+        ... ]
+        >>> y = nd.preloaded_multi_mp_sgd_update(*arrays, nd.array([0.5]), nd.array([0]))
+        >>> print(y.asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data[:-2], num_weights, states=0, has_master=True)
     numbers = common(data[-2], data[-1], rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, **numbers)
@@ -159,7 +286,25 @@ def preloaded_multi_mp_sgd_mom_update(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``mp_sgd_mom_update`` of ``weight, grad, mom, weight32`` repeated, then ``lrs, wds``."""
+    """``mp_sgd_mom_update`` of ``weight, grad, mom, weight32`` repeated, then ``lrs, wds``.
+
+    Args:
+        *data: those arrays, of which the last two have a rate and a decay for each weight.
+
+    Returns:
+        The new weight, or a list of several. Pass the weights as ``out`` to update them in place.
+
+    Examples:
+        >>> arrays = [
+        ...     nd.array([1, -2], dtype="float16"),
+        ...     nd.array([1, 1], dtype="float16"),
+        ...     nd.zeros(2),
+        ...     nd.array([1, -2]),
+        ... ]
+        >>> y = nd.preloaded_multi_mp_sgd_mom_update(*arrays, nd.array([0.5]), nd.array([0]))
+        >>> print(y.asnumpy())
+        [ 0.5 -2.5]
+    """
     slots = interleaved(data[:-2], num_weights, states=1, has_master=True)
     numbers = common(data[-2], data[-1], rescale_grad, clip_gradient)
     return apply_rule(rules.sgd, slots, out, momentum=momentum, **numbers)

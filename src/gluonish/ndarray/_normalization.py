@@ -29,11 +29,26 @@ def BatchNorm(
 ) -> Any:
     """Normalize each channel; in training, by the batch's statistics, which move the running ones.
 
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
     Args:
-        fix_gamma: take ``gamma`` as ones, which is the default.
-        use_global_stats: use the running statistics in training too, and leave them alone.
+        data: ``(batch, channels, ...)``.
         output_mean_var: also return the mean and the reciprocal of the deviation that were used.
+        axis: that of the channels.
         min_calib_range, max_calib_range: hints for quantization, which change no float.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> statistics = nd.zeros(1), nd.ones(1)
+        >>> with autograd.record():
+        ...     y = nd.BatchNorm(nd.array([[1], [3]]), nd.ones(1), nd.zeros(1), *statistics)
+        >>> print(y.asnumpy())
+        [[-0.9995004]
+         [ 0.9995004]]
+        >>> print(statistics[0].asnumpy())
+        [0.2]
     """
     return invoke(
         normalization.batch_norm,
@@ -66,7 +81,22 @@ def BatchNorm_v1(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``BatchNorm`` over axis 1, whose ``output_mean_var`` gives the variance itself."""
+    """``BatchNorm`` over axis 1, whose ``output_mean_var`` gives the variance itself.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> statistics = nd.zeros(1), nd.ones(1)
+        >>> with autograd.record():
+        ...     y = nd.BatchNorm_v1(nd.array([[1], [3]]), nd.ones(1), nd.zeros(1), *statistics)
+        >>> print(y.asnumpy())
+        [[-0.9995004]
+         [ 0.9995004]]
+    """
     inputs = (data, gamma, beta, moving_mean, moving_var)
     if not output_mean_var:
         return BatchNorm(*inputs, eps, momentum, fix_gamma, use_global_stats, out=out)
@@ -91,7 +121,21 @@ def LayerNorm(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """Normalize along one axis. ``output_mean_var`` also returns the mean and the deviation."""
+    """Normalize along one axis.
+
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
+    Args:
+        gamma, beta: a factor and a shift for each position on that axis.
+        axis: the one to normalize along.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.layer_norm(np.array([[1, 3]]), np.ones(2), np.zeros(2)))
+        [[-0.999995  0.999995]]
+    """
     return invoke(
         normalization.layer_norm,
         data,
@@ -114,7 +158,24 @@ def GroupNorm(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """Normalize each sample's groups of channels; ``gamma`` and ``beta`` go by channel or by group."""
+    """Normalize each sample's groups of channels; ``gamma`` and ``beta`` go by channel or by group.
+
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+        gamma, beta: a factor and a shift for each channel, or for each group.
+        num_groups: how many there are; it must divide the channels.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> data, gamma, beta = nd.array([[[1], [3]]]), nd.ones(2), nd.zeros(2)
+        >>> print(nd.GroupNorm(data, gamma, beta, num_groups=1).asnumpy())
+        [[[-0.999995]
+          [ 0.999995]]]
+    """
     return invoke(
         normalization.group_norm,
         data,
@@ -130,14 +191,40 @@ def GroupNorm(
 def InstanceNorm(
     data: A, gamma: Any, beta: Any, eps: float = 1e-3, out: Any = None, name: str | None = None
 ) -> A:
-    """Normalize each channel of each sample over its spatial axes."""
+    """Normalize each channel of each sample over its spatial axes.
+
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.instance_norm(np.array([[[1, 3]]]), np.ones(1), np.zeros(1)))
+        [[[-0.9995004  0.9995004]]]
+    """
     return invoke(normalization.instance_norm, data, gamma, beta, eps=eps, out=out)
 
 
 def L2Normalization(
     data: A, eps: float = 1e-10, mode: str = "instance", out: Any = None, name: str | None = None
 ) -> A:
-    """Scale to length one each ``"instance"``, each ``"channel"`` vector or each ``"spatial"`` map."""
+    """Scale to length one each ``"instance"``, each ``"channel"`` vector or each ``"spatial"`` map.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+        eps: is added to the sum of squares.
+        mode: one of those three.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.L2Normalization(nd.array([[3, 4]])).asnumpy())
+        [[0.6 0.8]]
+    """
     return invoke(normalization.l2_normalization, data, eps=eps, mode=mode, out=out)
 
 
@@ -150,7 +237,21 @@ def LRN(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """Divide by ``(knorm + alpha * m) ** beta``, where m is the mean square of ``nsize`` channels."""
+    """Divide by ``(knorm + alpha * m) ** beta``, where m is the mean square of ``nsize`` channels.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        alpha, beta, knorm: the numbers of that formula.
+        nsize: an odd number of neighbouring channels; those beyond the ends count as zeros.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> data = nd.ones((1, 3, 1, 1))
+        >>> print(nd.LRN(data, alpha=3, beta=1, knorm=1, nsize=3).reshape(-1).asnumpy())
+        [0.33333334 0.25       0.33333334]
+    """
     return invoke(
         normalization.local_response_norm,
         data,

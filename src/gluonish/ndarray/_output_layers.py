@@ -32,8 +32,10 @@ def SoftmaxOutput(
     """The softmax of each sample, with the gradient of its cross-entropy.
 
     Args:
-        label: classes; or distributions in the shape of ``data``, which are neither ignored,
-            smoothed nor normalized.
+        data: the scores, ``(batch, classes)``.
+        label: classes; or distributions in the shape of ``data``, which are neither ignored, smoothed
+            nor normalized.
+        ignore_label: the label that ``use_ignore`` means.
         multi_output: the classes lie along axis 1, and the gradient is averaged over later axes.
         use_ignore: predictions labelled ``ignore_label`` get no gradient.
         preserve_shape: the classes lie along the last axis.
@@ -41,6 +43,18 @@ def SoftmaxOutput(
             ``ignore_label`` (``"valid"``).
         out_grad: multiply by the gradient that flows in.
         smooth_alpha: the share of each label that is spread over the other classes.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([[0, 0]])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.SoftmaxOutput(x, nd.array([1]))
+        >>> y.backward()
+        >>> print(y.asnumpy(), x.grad.asnumpy())
+        [[0.5 0.5]] [[ 0.5 -0.5]]
     """
     return invoke(
         output_layers.softmax_output,
@@ -67,7 +81,24 @@ def LinearRegressionOutput(
     name: str | None = None,
     **stray: Any,
 ) -> A:
-    """``data``, with the gradient ``data - label`` over the number of outputs of a sample."""
+    """``data``, with the gradient ``data - label`` over the number of outputs of a sample.
+
+    Args:
+        data: ``(batch, ...)``.
+        label: the targets, with as many elements.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([[0]])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.LinearRegressionOutput(x, nd.array([[3]]))
+        >>> y.backward()
+        >>> print(y.asnumpy(), x.grad.asnumpy())
+        [[0.]] [[-3.]]
+    """
     ignore(stray)
     return invoke(output_layers.linear_regression, data, label, grad_scale=grad_scale, out=out)
 
@@ -81,7 +112,24 @@ def LogisticRegressionOutput(
     name: str | None = None,
     **stray: Any,
 ) -> A:
-    """``LinearRegressionOutput`` with ``sigmoid(data)`` for ``data``, in result and gradient."""
+    """``LinearRegressionOutput`` with ``sigmoid(data)`` for ``data``, in result and gradient.
+
+    Args:
+        data: ``(batch, ...)``.
+        label: the targets, with as many elements.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([[0]])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.LogisticRegressionOutput(x, nd.array([[1]]))
+        >>> y.backward()
+        >>> print(y.asnumpy(), x.grad.asnumpy())
+        [[0.5]] [[-0.5]]
+    """
     ignore(stray)
     return invoke(output_layers.logistic_regression, data, label, grad_scale=grad_scale, out=out)
 
@@ -95,7 +143,24 @@ def MAERegressionOutput(
     name: str | None = None,
     **stray: Any,
 ) -> A:
-    """``data``, with the gradient ``sign(data - label)`` over the number of outputs of a sample."""
+    """``data``, with the gradient ``sign(data - label)`` over the number of outputs of a sample.
+
+    Args:
+        data: ``(batch, ...)``.
+        label: the targets, with as many elements.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([[0]])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.MAERegressionOutput(x, nd.array([[3]]))
+        >>> y.backward()
+        >>> print(y.asnumpy(), x.grad.asnumpy())
+        [[0.]] [[-1.]]
+    """
     ignore(stray)
     return invoke(output_layers.absolute_regression, data, label, grad_scale=grad_scale, out=out)
 
@@ -109,7 +174,27 @@ def SVMOutput(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """``data``, with the gradient of each class's hinge loss, squared unless ``use_linear``."""
+    """``data``, with the gradient of each class's hinge loss, squared unless ``use_linear``.
+
+    Args:
+        data: the scores, ``(batch, classes)``.
+        label: the classes, ``(batch,)``.
+        margin: the score beyond which a class costs nothing.
+        regularization_coefficient: multiplies the gradient.
+        use_linear: do not square the loss.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([[0, 0]])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.SVMOutput(x, nd.array([1]))
+        >>> y.backward()
+        >>> print(y.asnumpy(), x.grad.asnumpy())
+        [[0. 0.]] [[ 2. -2.]]
+    """
     return invoke(
         output_layers.svm_output,
         data,
@@ -136,6 +221,20 @@ def IdentityAttachKLSparseReg(
 
     The penalty is the KL divergence between ``sparseness_target`` and each unit's ``moving_avg``,
     which is updated in training.
+
+    Args:
+        data: ``(batch, units)``.
+        moving_avg: ``(units,)``.
+        sparseness_target: the mean activation that is wanted.
+        penalty: the weight of the divergence.
+        momentum: the share of ``moving_avg`` that each batch leaves.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.IdentityAttachKLSparseReg(nd.array([[0.5]]), nd.array([0.2])).asnumpy())
+        [[0.5]]
     """
     return invoke(
         output_layers.sparseness_penalty,

@@ -62,7 +62,20 @@ def batch_dot(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The products of matching matrices in two stacks, which lie in the last two axes."""
+    """The products of matching matrices in two stacks, which lie in the last two axes.
+
+    Args:
+        lhs, rhs: ``(..., n, k)`` and ``(..., k, m)``.
+        transpose_a, transpose_b: take the transpose of each matrix of the first, or of the second.
+        forward_stype: the result is dense in any case.
+
+    Returns:
+        ``(..., n, m)``.
+
+    Examples:
+        >>> nd.batch_dot(nd.ones((8, 2, 3)), nd.ones((8, 5, 3)), transpose_b=True).shape
+        (8, 2, 5)
+    """
     return invoke(
         products.batch_dot,
         lhs,
@@ -75,5 +88,19 @@ def batch_dot(
 
 
 def khatri_rao(*args: NDArray, out: NDArray | None = None, name: str | None = None) -> NDArray:
-    """The Kronecker products of the matrices' matching columns."""
+    """The Kronecker products of the matrices' matching columns.
+
+    Args:
+        *args: matrices with equally many columns.
+
+    Returns:
+        A matrix with those columns, and the product of their numbers of rows.
+
+    Examples:
+        >>> print(nd.khatri_rao(nd.array([[1], [2]]), nd.array([[10], [100]])).asnumpy())
+        [[ 10.]
+         [100.]
+         [ 20.]
+         [200.]]
+    """
     return invoke(products.khatri_rao, *args, out=out)

@@ -39,7 +39,25 @@ def RNN(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """Run a stack of recurrent layers over ``(steps, samples, features)``; see ``npx.rnn``."""
+    """Run a stack of recurrent layers over a sequence. ``gluon.rnn`` has their formulas.
+
+    Args:
+        data: ``(steps, samples, features)``.
+        sequence_length: the number of real steps of each sample.
+        mode: ``"rnn_relu"``, ``"rnn_tanh"``, ``"lstm"`` or ``"gru"``.
+        p: the rate of dropout between layers, in training.
+        use_sequence_length: if given, must say whether ``sequence_length`` is.
+
+    Returns:
+        ``(steps, samples, directions * state_size)``.
+
+    Examples:
+        >>> parameters = nd.array([1, 1, 0, 0])  # two weights, and two biases
+        >>> options = {"mode": "rnn_relu", "state_size": 1, "num_layers": 1}
+        >>> data, state = nd.ones((3, 1, 1)), nd.zeros((1, 1, 1))
+        >>> print(nd.RNN(data, parameters, state, **options).reshape(-1).asnumpy())
+        [1. 2. 3.]
+    """
     if mode != "lstm" and use_sequence_length and sequence_length is None:
         state_cell, sequence_length = None, state_cell  # MXNet takes the inputs in use, in order
     _check_flag("sequence_length", sequence_length, use_sequence_length)
@@ -85,8 +103,15 @@ def ctc_loss(
         data_lengths: how many frames of each sample are real; all by default.
         label_lengths: how many symbols of each label are; by default, those before any padding.
         use_data_lengths, use_label_lengths: if given, must say whether those lengths are.
-        blank_label: with ``"first"`` the blank is class 0 and labels are padded with 0; with
-            ``"last"`` it is the last class and they are padded with -1.
+        blank_label: with ``"first"`` the blank is class 0 and labels are padded with 0; with ``"last"``
+            it is the last class and they are padded with -1.
+
+    Returns:
+        ``(samples,)``.
+
+    Examples:
+        >>> print(npx.ctc_loss(np.zeros((2, 1, 2)), np.array([[1]])))
+        [0.2876821]
     """
     if use_label_lengths and not use_data_lengths and label_lengths is None:
         data_lengths, label_lengths = None, data_lengths  # MXNet takes the inputs in use, in order

@@ -26,7 +26,16 @@ def sum(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The sum over ``axis``, or over the other axes if ``exclude``."""
+    """The sum over ``axis``, or over the other axes if ``exclude``.
+
+    Args:
+        axis: one axis, several, or None for all.
+        exclude: reduce the other axes instead.
+
+    Examples:
+        >>> print(nd.sum_axis(nd.array([[1, 2], [3, 4]]), axis=1).asnumpy())
+        [3. 7.]
+    """
     return invoke(
         reductions.sum, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
     )
@@ -97,7 +106,16 @@ def max(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The largest element over ``axis``, or over the other axes if ``exclude``."""
+    """The largest element over ``axis``, or over the other axes if ``exclude``.
+
+    Args:
+        axis: one axis, several, or None for all.
+        exclude: reduce the other axes instead.
+
+    Examples:
+        >>> print(nd.max_axis(nd.array([[1, 2], [3, 4]]), axis=1).asnumpy())
+        [2. 4.]
+    """
     return invoke(
         reductions.max, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
     )
@@ -112,7 +130,16 @@ def min(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The smallest element over ``axis``, or over the other axes if ``exclude``."""
+    """The smallest element over ``axis``, or over the other axes if ``exclude``.
+
+    Args:
+        axis: one axis, several, or None for all.
+        exclude: reduce the other axes instead.
+
+    Examples:
+        >>> print(nd.min_axis(nd.array([[1, 2], [3, 4]]), axis=1).asnumpy())
+        [1. 3.]
+    """
     return invoke(
         reductions.min, data, axis=axis, keepdims=keepdims, exclude=exclude, rules="nd", out=out
     )
@@ -143,7 +170,15 @@ def argmin(
 def argmax_channel(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``argmax`` along axis 1."""
+    """``argmax`` along axis 1.
+
+    Returns:
+        The positions, as floats.
+
+    Examples:
+        >>> print(nd.argmax_channel(nd.array([[1, 5], [7, 2]])).asnumpy())
+        [1. 0.]
+    """
     ignore(stray)
     return invoke(reductions.argmax_channel, data, out=out)
 
@@ -157,7 +192,17 @@ def norm(
     out: A | None = None,
     name: str | None = None,
 ) -> A:
-    """The 1-norm or 2-norm of the elements over ``axis``. Its gradient at zero is zero."""
+    """The 1-norm or 2-norm of the elements over ``axis``. Its gradient at zero is zero.
+
+    Args:
+        ord: 1 or 2.
+        axis: one axis, several, or None for all.
+        out_dtype: that of the result; by default the input's.
+
+    Examples:
+        >>> print(npx.norm(np.array([[3, 4]]), axis=1))
+        [5.]
+    """
     out_dtype = optional_dtype(out_dtype)
     return invoke(
         reductions.norm,
@@ -178,7 +223,19 @@ def moments(
     out: Any = None,
     name: str | None = None,
 ) -> list[NDArray]:
-    """The mean and the variance over ``axes``."""
+    """The mean and the variance over ``axes``.
+
+    Args:
+        axes: by default all.
+
+    Returns:
+        A list of the two. The variance is the biased one.
+
+    Examples:
+        >>> mean, variance = nd.moments(nd.array([[1, 2], [3, 4]]), axes=(0,))
+        >>> print(mean.asnumpy(), variance.asnumpy())
+        [2. 3.] [1. 1.]
+    """
     return invoke(reductions.moments, data, axes=axes, keepdims=keepdims, out=out)
 
 
@@ -206,7 +263,18 @@ def histogram(a: NDArray, bins: Any = 10, range: Any = None) -> list[NDArray]:
 def all_finite(
     data: NDArray, init_output: bool = True, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
-    """``multi_all_finite`` of one array."""
+    """``multi_all_finite`` of one array.
+
+    Args:
+        init_output: if False, a 0 in ``out`` stays, so that several calls add up.
+
+    Returns:
+        An array of shape ``(1,)``.
+
+    Examples:
+        >>> print(nd.all_finite(nd.array([1, float("inf")])).asnumpy())
+        [0.]
+    """
     return multi_all_finite(data, init_output=init_output, out=out)
 
 
@@ -217,7 +285,19 @@ def multi_all_finite(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """1 if no array holds an infinity or NaN, else 0. Without ``init_output``, a 0 in ``out`` stays."""
+    """1 if no array holds an infinity or NaN, else 0. Without ``init_output``, a 0 in ``out`` stays.
+
+    Args:
+        *data: the arrays.
+        init_output: if False, a 0 in ``out`` stays, so that several calls add up.
+
+    Returns:
+        An array of shape ``(1,)``.
+
+    Examples:
+        >>> print(nd.multi_all_finite(nd.ones(2), nd.ones(3), num_arrays=2).asnumpy())
+        [1.]
+    """
     check_variadic(data, "num_arrays", num_arrays)
     return invoke(reductions.all_finite, None if init_output else out, *data, out=out)
 
@@ -228,7 +308,15 @@ def multi_sum_sq(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The sum of squares of each array, as one float32 vector."""
+    """The sum of squares of each array, as one float32 vector.
+
+    Args:
+        *data: the arrays.
+
+    Examples:
+        >>> print(nd.multi_sum_sq(nd.array([3, 4]), nd.array([2]), num_arrays=2).asnumpy())
+        [25.  4.]
+    """
     check_variadic(data, "num_arrays", num_arrays)
     return invoke(reductions.multi_sum_sq, *data, out=out)
 

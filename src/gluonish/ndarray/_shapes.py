@@ -39,11 +39,15 @@ def reshape(
 
     Args:
         data: the array.
-        shape: sizes and codes. 0 copies a size, -1 infers one, -2 copies all the rest, -3 merges
-            two axes, and -4 splits one into the next two entries.
+        shape: sizes and codes. 0 copies a size, -1 infers one, -2 copies all the rest, -3 merges two
+            axes, and -4 splits one into the next two entries.
         reverse: read both shapes from the right.
         target_shape: an older form of ``shape``, in which 0 is the size to infer.
         keep_highest: keep the first size, whatever ``target_shape`` has there.
+
+    Examples:
+        >>> nd.Reshape(nd.ones((2, 3, 4)), (0, -1)).shape
+        (2, 12)
     """
     if shape is None and target_shape is None:
         raise MXNetValueError("reshape needs a shape.")
@@ -63,7 +67,18 @@ def reshape_like(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """A copy of ``lhs`` in the shape of ``rhs``, or with a range of its axes so reshaped."""
+    """A copy of ``lhs`` in the shape of ``rhs``, or with a range of its axes so reshaped.
+
+    Args:
+        lhs: the array.
+        rhs: the array whose sizes it takes.
+        lhs_begin, lhs_end: the range of its own axes that is replaced; by default all.
+        rhs_begin, rhs_end: the range of sizes that replaces them.
+
+    Examples:
+        >>> npx.reshape_like(np.ones(6), np.ones((2, 3))).shape
+        (2, 3)
+    """
     ranges: dict[str, Any] = {
         "lhs_begin": lhs_begin,
         "lhs_end": lhs_end,
@@ -74,7 +89,12 @@ def reshape_like(
 
 
 def flatten(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
-    """A matrix with one row for each position of the first axis."""
+    """A matrix with one row for each position of the first axis.
+
+    Examples:
+        >>> npx.batch_flatten(np.ones((2, 3, 4))).shape
+        (2, 12)
+    """
     ignore(stray)
     return invoke(shapes.batch_flatten, data, out=out)
 
@@ -90,13 +110,23 @@ def squeeze(data: A, axis: Axes = None, out: Any = None, name: str | None = None
 
 
 def shape_array(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
-    """The shape of an array, as an int64 vector."""
+    """The shape of an array, as an int64 vector.
+
+    Examples:
+        >>> print(npx.shape_array(np.ones((2, 3))))
+        [2 3]
+    """
     ignore(stray)
     return invoke(creation.shape_array, data, out=out)
 
 
 def size_array(data: A, out: Any = None, name: str | None = None, **stray: Any) -> A:
-    """The number of elements, as an int64 array of shape (1,)."""
+    """The number of elements, as an int64 array of shape (1,).
+
+    Examples:
+        >>> print(nd.size_array(nd.ones((2, 3))).asnumpy())
+        [6]
+    """
     ignore(stray)
     return invoke(creation.size_array, data, out=out)
 
@@ -107,7 +137,15 @@ def transpose(data: A, axes: Axes = None, out: Any = None, name: str | None = No
 
 
 def swapaxes(data: A, dim1: int = 0, dim2: int = 0, out: Any = None, name: str | None = None) -> A:
-    """A copy with two axes exchanged."""
+    """A copy with two axes exchanged.
+
+    Args:
+        dim1, dim2: the two axes.
+
+    Examples:
+        >>> nd.SwapAxis(nd.ones((2, 3, 4)), 0, 2).shape
+        (4, 3, 2)
+    """
     return invoke(shapes.swapaxes, data, dim1=dim1, dim2=dim2, out=out)
 
 
@@ -117,7 +155,19 @@ def moveaxis(tensor: A, source: int | Sequence[int], destination: int | Sequence
 
 
 def reverse(data: A, axis: int | Sequence[int], out: Any = None, name: str | None = None) -> A:
-    """A copy that is reversed along the given axes."""
+    """A copy that is reversed along the given axes.
+
+    Args:
+        axis: one axis, or several.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.reverse(nd.array([[1, 2], [3, 4]]), axis=1).asnumpy())
+        [[2. 1.]
+         [4. 3.]]
+    """
     return invoke(shapes.flip, data, axis=as_sizes(axis), out=out)
 
 
@@ -129,7 +179,16 @@ def broadcast_to(data: A, shape: ShapeLike, out: Any = None, name: str | None = 
 def broadcast_axis(
     data: A, axis: Axes = (), size: ShapeLike = (), out: Any = None, name: str | None = None
 ) -> A:
-    """A copy in which the given axes, of length 1, are broadcast to the given sizes."""
+    """A copy in which the given axes, of length 1, are broadcast to the given sizes.
+
+    Args:
+        axis: one axis, or several.
+        size: the new length of each.
+
+    Examples:
+        >>> nd.broadcast_axis(nd.ones((1, 2, 1)), axis=(0, 2), size=(4, 3)).shape
+        (4, 2, 3)
+    """
     return invoke(shapes.broadcast_axis, data, axis=_sizes(axis), size=_sizes(size), out=out)
 
 
@@ -141,7 +200,18 @@ def broadcast_like(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """``lhs`` broadcast to the shape of ``rhs``, or its ``lhs_axes`` to the sizes of ``rhs_axes``."""
+    """``lhs`` broadcast to the shape of ``rhs``, or its ``lhs_axes`` to the sizes of ``rhs_axes``.
+
+    Args:
+        lhs: the array, with length 1 on the axes that grow.
+        rhs: the array whose sizes it takes.
+        lhs_axes, rhs_axes: matching axes of the two; by default all.
+
+    Examples:
+        >>> print(npx.broadcast_like(np.array([[1], [2]]), np.zeros((2, 3))))
+        [[1. 1. 1.]
+         [2. 2. 2.]]
+    """
     return invoke(shapes.broadcast_like, lhs, rhs, lhs_axes=lhs_axes, rhs_axes=rhs_axes, out=out)
 
 
@@ -168,6 +238,16 @@ def pad(
     """A copy with elements added around it: ``"constant"``, ``"edge"`` or ``"reflect"``.
 
     ``pad_width`` lists how many go before and after the first axis, then the second, and so on.
+
+    Args:
+        mode: what the new elements hold: a constant, the nearest element, or the mirror image.
+        pad_width: two numbers for each axis.
+        constant_value: that constant.
+
+    Examples:
+        >>> data = np.ones((1, 1, 1, 2))
+        >>> print(npx.pad(data, mode="constant", pad_width=(0, 0, 0, 0, 0, 0, 1, 2)))
+        [[[[0. 1. 1. 0. 0.]]]]
     """
     is_constant = check_choice("mode", mode, ("constant", "edge", "reflect")) == "constant"
     value = constant_value if is_constant else None
@@ -200,14 +280,32 @@ def slices_of(begin: Any, end: Any, step: Any) -> tuple[builtins.slice, ...]:
 def slice(
     data: A, begin: Bounds, end: Bounds, step: Bounds = (), out: Any = None, name: str | None = None
 ) -> A:
-    """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``."""
+    """A copy of ``data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]``.
+
+    Args:
+        begin, end, step: one entry for each of the first axes; None is the default of a slice.
+
+    Examples:
+        >>> print(npx.slice(np.arange(12).reshape(3, 4), begin=(1, 0), end=(3, 4), step=(1, 2)))
+        [[ 4.  6.]
+         [ 8. 10.]]
+    """
     return sliced(operand(data), slices_of(begin, end, step), out)
 
 
 def slice_axis(
     data: A, axis: int, begin: int, end: int | None, out: Any = None, name: str | None = None
 ) -> A:
-    """A copy of the positions from ``begin`` up to ``end`` along one axis; None is its end."""
+    """A copy of the positions from ``begin`` up to ``end`` along one axis; None is its end.
+
+    Args:
+        axis: the one to shorten.
+        begin, end: as in a slice.
+
+    Examples:
+        >>> print(nd.slice_axis(nd.array([[1, 2, 3]]), axis=1, begin=1, end=None).asnumpy())
+        [[2. 3.]]
+    """
     data = operand(data._dense() if getattr(data, "_is_sparse", False) else data)
     shape = data._type.shape
     axis = check_axis(as_size(axis), len(shape))
@@ -226,7 +324,16 @@ def slice_axis(
 def slice_like(
     data: A, shape_like: Any, axes: Axes = (), out: Any = None, name: str | None = None
 ) -> A:
-    """The start of ``data``, as long as ``shape_like`` on the given axes, by default on all."""
+    """The start of ``data``, as long as ``shape_like`` on the given axes, by default on all.
+
+    Args:
+        shape_like: the array whose sizes it takes.
+        axes: those to shorten.
+
+    Examples:
+        >>> npx.slice_like(np.ones((4, 5)), np.ones((2, 3)), axes=(0,)).shape
+        (2, 5)
+    """
     return invoke(shapes.slice_like, data, shape_like, axes=_sizes(axes), out=out)
 
 
@@ -239,7 +346,18 @@ def Crop(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """A batch of images cut to the size ``h_w``, or to that of a second batch."""
+    """A batch of images cut to the size ``h_w``, or to that of a second batch.
+
+    Args:
+        *data: ``(batch, channels, height, width)``, and perhaps a second such array.
+        offset: the row and the column where the part begins.
+        h_w: its height and width.
+        center_crop: take the middle, whatever the offset.
+
+    Examples:
+        >>> nd.Crop(nd.ones((1, 3, 8, 8)), h_w=(4, 6), center_crop=True).shape
+        (1, 3, 4, 6)
+    """
     check_variadic(data, "num_args", num_args)
     if len(data) not in (1, 2) or any(x.ndim != 4 for x in data):
         raise MXNetError(
@@ -260,12 +378,36 @@ def Crop(
 
 
 def depth_to_space(data: A, block_size: int, out: Any = None, name: str | None = None) -> A:
-    """Images whose channels are spread into squares of ``block_size`` pixels a side."""
+    """Images whose channels are spread into squares of ``block_size`` pixels a side.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        block_size: the side of a square.
+
+    Returns:
+        ``(batch, channels / block_size**2, height * block_size, width * block_size)``.
+
+    Examples:
+        >>> nd.depth_to_space(nd.ones((1, 8, 3, 3)), 2).shape
+        (1, 2, 6, 6)
+    """
     return invoke(patches.depth_to_space, data, block_size=block_size, out=out)
 
 
 def space_to_depth(data: A, block_size: int, out: Any = None, name: str | None = None) -> A:
-    """Images whose squares of ``block_size`` pixels a side are stacked as channels."""
+    """Images whose squares of ``block_size`` pixels a side are stacked as channels.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        block_size: the side of a square.
+
+    Returns:
+        ``(batch, channels * block_size**2, height / block_size, width / block_size)``.
+
+    Examples:
+        >>> nd.space_to_depth(nd.ones((1, 2, 6, 6)), 2).shape
+        (1, 8, 3, 3)
+    """
     return invoke(patches.space_to_depth, data, block_size=block_size, out=out)
 
 
@@ -285,7 +427,16 @@ def im2col(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The patches that a convolution would see, as (batch, channels × kernel size, patches)."""
+    """The patches that a convolution would see, as (batch, channels × kernel size, patches).
+
+    Args:
+        data: ``(batch, channels, ...)``.
+
+    Examples:
+        >>> print(nd.im2col(nd.array([[[1, 2, 3]]]), kernel=(2,)).asnumpy())
+        [[[1. 2.]
+          [2. 3.]]]
+    """
     return invoke(patches.im2col, data, out=out, **_window(kernel, stride, dilate, pad))
 
 
@@ -299,7 +450,19 @@ def col2im(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """Images of ``output_size`` made from the patches of ``im2col``, added where they overlap."""
+    """Images of ``output_size`` made from the patches of ``im2col``, added where they overlap.
+
+    Args:
+        data: ``(batch, channels * the kernel's size, patches)``.
+        output_size: the images' spatial sizes.
+
+    Returns:
+        ``(batch, channels, *output_size)``.
+
+    Examples:
+        >>> print(nd.col2im(nd.ones((1, 2, 2)), output_size=(3,), kernel=(2,)).asnumpy())
+        [[[1. 2. 1.]]]
+    """
     window = _window(kernel, stride, dilate, pad)
     return invoke(patches.col2im, data, output_size=as_shape(output_size), out=out, **window)
 

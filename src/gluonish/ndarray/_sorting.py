@@ -47,10 +47,19 @@ def topk(
     """The ``k`` largest elements along ``axis``, best first; all of them if ``k`` is below 1.
 
     Args:
-        ret_typ: ``"indices"``, ``"value"``, ``"both"`` for a list of values and indices, or
-            ``"mask"`` for an array like ``data`` that is 1 at those elements.
+        axis: the one to rank along; None ranks all elements.
+        k: how many to keep.
+        ret_typ: ``"indices"``, ``"value"``, ``"both"`` for a list of values and indices, or ``"mask"``
+            for an array like ``data`` that is 1 at those elements.
         is_ascend: take the smallest instead.
         dtype: that of the indices.
+
+    Returns:
+        Arrays with ``k`` as the length of that axis.
+
+    Examples:
+        >>> print(npx.topk(np.array([3, 9, 5]), k=2, ret_typ="value"))
+        [9. 5.]
     """
     dtype = as_dtype(dtype, "float32")
     return invoke(

@@ -66,7 +66,15 @@ def sqrt(
 def rsqrt(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``1 / sqrt(x)`` of each element."""
+    """``1 / sqrt(x)`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.rsqrt(nd.array([4, 100])).asnumpy())
+        [0.5 0.1]
+    """
     ignore(stray)
     return invoke(unary.rsqrt, data, out=out)
 
@@ -82,7 +90,15 @@ def cbrt(
 def rcbrt(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``1 / cbrt(x)`` of each element."""
+    """``1 / cbrt(x)`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.rcbrt(nd.array([8, -1])).asnumpy())
+        [ 0.5 -1. ]
+    """
     ignore(stray)
     return invoke(unary.rcbrt, data, out=out)
 
@@ -304,43 +320,99 @@ def logical_not(
 
 
 def erf(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """The error function of each element."""
+    """The error function of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.erf(np.array([0, 1])))
+        [0.        0.8427007]
+    """
     ignore(stray)
     return invoke(unary.erf, data, out=out)
 
 
 def erfinv(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """The inverse error function of each element."""
+    """The inverse error function of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.erfinv(np.array([0, 0.5])))
+        [0.         0.47693628]
+    """
     ignore(stray)
     return invoke(unary.erfinv, data, out=out)
 
 
 def gamma(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """The gamma function of each element."""
+    """The gamma function of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.gamma(np.array([4, 0.5])))
+        [6.        1.7724539]
+    """
     ignore(stray)
     return invoke(unary.gamma, data, out=out)
 
 
 def gammaln(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """``log(abs(gamma(x)))`` of each element."""
+    """``log(abs(gamma(x)))`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.gammaln(np.array([1, 3])))
+        [0.        0.6931472]
+    """
     ignore(stray)
     return invoke(unary.gammaln, data, out=out)
 
 
 def digamma(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """The derivative of ``gammaln`` at each element."""
+    """The derivative of ``gammaln`` at each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.digamma(np.array([1, 2])))
+        [-0.5772157   0.42278433]
+    """
     ignore(stray)
     return invoke(unary.digamma, data, out=out)
 
 
 def relu(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """Each element, or 0 if it is negative."""
+    """Each element, or 0 if it is negative.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.relu(np.array([-1, 2])))
+        [0. 2.]
+    """
     ignore(stray)
     return invoke(unary.relu, data, out=out)
 
 
 def sigmoid(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """``1 / (1 + exp(-x))`` of each element."""
+    """``1 / (1 + exp(-x))`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.sigmoid(np.array([0, 2])))
+        [0.5      0.880797]
+    """
     ignore(stray)
     return invoke(unary.sigmoid, data, out=out)
 
@@ -348,7 +420,15 @@ def sigmoid(data: A, out: A | None = None, name: str | None = None, **stray: Any
 def log_sigmoid(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``log(sigmoid(x))`` of each element, without overflow on the way."""
+    """``log(sigmoid(x))`` of each element, without overflow on the way.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.log_sigmoid(nd.array([0, -100])).asnumpy())
+        [  -0.6931472 -100.       ]
+    """
     ignore(stray)
     return invoke(unary.log_sigmoid, data, out=out)
 
@@ -356,13 +436,29 @@ def log_sigmoid(
 def mish(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """``x * tanh(log(1 + exp(x)))`` of each element."""
+    """``x * tanh(log(1 + exp(x)))`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.mish(nd.array([0, 1])).asnumpy())
+        [0.        0.8650984]
+    """
     ignore(stray)
     return invoke(unary.mish, data, out=out)
 
 
 def softsign(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """``x / (1 + abs(x))`` of each element."""
+    """``x / (1 + abs(x))`` of each element.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.softsign(np.array([1, -3])))
+        [ 0.5  -0.75]
+    """
     ignore(stray)
     return invoke(unary.softsign, data, out=out)
 
@@ -376,7 +472,20 @@ def identity(
 
 
 def stop_gradient(data: A, out: A | None = None, name: str | None = None, **stray: Any) -> A:
-    """A copy whose gradient is zero."""
+    """A copy whose gradient is zero.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = np.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = x * npx.stop_gradient(x)
+        >>> y.backward()
+        >>> print(x.grad)
+        [1. 2.]
+    """
     ignore(stray)
     return invoke(unary.stop_gradient, data, out=out)
 
@@ -388,24 +497,70 @@ def hard_sigmoid(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """``alpha * x + beta`` of each element, clipped to [0, 1]."""
+    """``alpha * x + beta`` of each element, clipped to [0, 1].
+
+    Args:
+        alpha, beta: the slope and the value at 0.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.hard_sigmoid(nd.array([-9, 0, 1])).asnumpy())
+        [0.  0.5 0.7]
+    """
     return invoke(unary.hard_sigmoid, data, alpha, beta, out=out)
 
 
 def smooth_l1(data: A, scalar: float = 1.0, out: A | None = None, name: str | None = None) -> A:
-    """A loss that is quadratic within ``1 / scalar**2`` of zero, and linear beyond."""
+    """A loss that is quadratic within ``1 / scalar**2`` of zero, and linear beyond.
+
+    It is ``(scalar * x)**2 / 2`` within that, and ``abs(x) - 0.5 / scalar**2`` beyond.
+
+    Args:
+        scalar: sets where it turns linear.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.smooth_l1(np.array([0.5, 3])))
+        [0.125 2.5  ]
+    """
     return invoke(unary.smooth_l1, data, scalar, out=out)
 
 
 def cast(data: A, dtype: DTypeLike, out: A | None = None, name: str | None = None) -> A:
-    """The elements converted to ``dtype``; floats become integers by truncation."""
+    """The elements converted to ``dtype``; floats become integers by truncation.
+
+    Args:
+        dtype: the new one.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.cast(np.array([1.9, -1.9]), "int32"))
+        [ 1 -1]
+    """
     return invoke(unary.cast, data, dtype=as_dtype(dtype), out=out)
 
 
 def amp_cast(
     data: NDArray, dtype: DTypeLike, out: NDArray | None = None, name: str | None = None
 ) -> NDArray:
-    """``cast`` for floats; other dtypes pass unchanged."""
+    """``cast`` for floats; other dtypes pass unchanged.
+
+    Args:
+        dtype: the new one.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(nd.amp_cast(nd.ones(2), "float16").dtype)
+        <class 'numpy.float16'>
+    """
     if thread.state.capture is not None and out is None:  # as in a graph from ``convert_symbol``
         return cast_for_amp(data, as_dtype(dtype), unary.amp_cast)
     return invoke(unary.amp_cast, data, dtype=as_dtype(dtype), out=out)
@@ -418,7 +573,21 @@ def amp_multicast(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """The float arrays cast to the widest of their dtypes, or to the narrowest."""
+    """The float arrays cast to the widest of their dtypes, or to the narrowest.
+
+    Args:
+        *data: the arrays.
+        num_outputs: their number.
+        cast_narrow: take the narrowest dtype.
+
+    Returns:
+        A list of arrays like them.
+
+    Examples:
+        >>> y = nd.amp_multicast(nd.ones(1, dtype="float16"), nd.ones(1), num_outputs=2)
+        >>> [x.dtype.__name__ for x in y]
+        ['float32', 'float32']
+    """
     check_variadic(data, "num_outputs", num_outputs)
     results = invoke(unary.amp_multicast, *data, cast_narrow=cast_narrow, out=out)
     return results[0] if len(data) == 1 and out is None else results
@@ -428,7 +597,20 @@ def amp_multicast(
 def make_loss(
     data: NDArray, out: NDArray | None = None, name: str | None = None, **stray: Any
 ) -> NDArray:
-    """A copy whose gradient is 1, whatever flows into it."""
+    """A copy whose gradient is 1, whatever flows into it.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = 5 * nd.make_loss(x)
+        >>> y.backward()
+        >>> print(x.grad.asnumpy())
+        [1. 1.]
+    """
     ignore(stray)
     return invoke(unary.make_loss, data, 1.0, 0.0, normalization="null", out=out)
 
@@ -445,6 +627,23 @@ def MakeLoss(
 
     ``normalization`` divides that by the batch size (``"batch"``), or by the number of elements
     above ``valid_thresh`` (``"valid"``).
+
+    Args:
+        grad_scale: the gradient.
+        valid_thresh: the value above which an element counts as valid.
+        normalization: ``"null"``, ``"batch"`` or ``"valid"``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> x = nd.array([1, 2])
+        >>> x.attach_grad()
+        >>> with autograd.record():
+        ...     y = nd.MakeLoss(x * x, grad_scale=10)
+        >>> y.backward()
+        >>> print(x.grad.asnumpy())
+        [20. 40.]
     """
     dense: Any = data._dense() if getattr(data, "_is_sparse", False) else data
     return invoke(

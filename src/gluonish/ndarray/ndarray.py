@@ -51,6 +51,15 @@ class NDArray(BaseArray, metaclass=abc.ABCMeta, frontend="nd"):
     """An array with MXNet's classic interface. Make one with ``nd.array`` and its kin.
 
     As in MXNet, ``isinstance(x, NDArray)`` also holds for ``np`` arrays.
+
+    Args:
+        handle, writable: MXNet's C interface used them. Make arrays with the functions of ``nd``.
+
+    Examples:
+        >>> x = nd.array([[1, 2], [3, 4]])
+        >>> x[0] *= 10
+        >>> print(x.shape, x.context, x.sum().asscalar())
+        (2, 2) cpu(0) 37.0
     """
 
     __slots__ = ()

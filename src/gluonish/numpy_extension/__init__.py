@@ -1,6 +1,7 @@
 """What neural networks need beyond NumPy: ``from gluonish import npx``."""
 
 from gluonish._arrays.text_attributes import make_operators as _make_operators
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.pickling import publish as _publish
 from gluonish._core.engine.queue import waitall as waitall
 from gluonish._core.runtime.device import (
@@ -15,6 +16,7 @@ from gluonish._core.runtime.device import (
     tpu as tpu,
 )
 from gluonish.context import Context as Context, current_context as current_context
+from gluonish.ndarray._arguments import OPERATORS as _OPERATORS
 from gluonish.ndarray.contrib._attention import (
     interleaved_matmul_encdec_qk as interleaved_matmul_encdec_qk,
     interleaved_matmul_encdec_valatt as interleaved_matmul_encdec_valatt,
@@ -147,3 +149,5 @@ from gluonish.numpy_extension._sorting import topk as topk
 
 _make_operators(globals(), vars(random))
 _publish(globals())
+for _namespace in (globals(), vars(random)):
+    _complete_arguments(_namespace, _OPERATORS)

@@ -17,6 +17,13 @@ from gluonish.numpy_extension._beam_search import likeliest_labels
 
 __all__ = ["ctc_beam_decode", "ctc_greedy_decode", "ctc_loss"]
 
+_ARGUMENTS = """
+data: the scores of each frame.
+data_lengths: how many frames of each sample are real; all by default.
+blank_label: ``"first"`` or ``"last"``: the class of the blank.
+layout: ``"TNC"`` or ``"NTC"``: the order of frames, samples and classes.
+"""
+
 
 def _frames_first(data: Any, layout: str) -> Any:
     check_choice("layout", layout, ("TNC", "NTC"))
@@ -34,6 +41,11 @@ def ctc_greedy_decode(
     Returns:
         The labels, ``(samples, frames)`` and padded as ``ctc_loss`` takes them, and their lengths;
         both int32.
+
+    Examples:
+        >>> scores = 9 * npx.one_hot(np.array([[1], [1], [0], [2]]), 3)
+        >>> print(*npx.ctc_greedy_decode(scores))
+        [[1 2 0 0]] [2]
     """
     data = _frames_first(data, layout)
     labels, lengths = invoke(ctc.greedy_decode, data, data_lengths, blank_label=blank_label)
@@ -61,6 +73,12 @@ def ctc_beam_decode(
         The padded labels ``(samples, top_paths, frames)``; their lengths ``(samples, top_paths)``;
         and their log-probabilities over the alignments that the search kept. Where a sample has
         fewer labels than ``top_paths``, the rest are empty and have -inf.
+
+    Examples:
+        >>> scores = 9 * npx.one_hot(np.array([[1], [1], [0], [2]]), 3)
+        >>> labels, lengths, log_p = npx.ctc_beam_decode(scores)
+        >>> print(labels, lengths)
+        [[[1 2 0 0]]] [[2]]
     """
     if not 1 <= top_paths <= beam_size:
         expected = "1 <= top_paths <= beam_size"

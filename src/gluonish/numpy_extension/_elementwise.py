@@ -51,6 +51,17 @@ def constraint_check(
     """A 0-d True if every element of ``x`` is true; otherwise raise ``ValueError(msg)``.
 
     In a hybridized block the error comes when something that depends on the result is read.
+
+    Args:
+        x: an array of booleans.
+        msg: the error's text.
+
+    Examples:
+        >>> try:
+        ...     npx.constraint_check(np.array([1, -1]) > 0, "must be positive")
+        ... except ValueError as error:
+        ...     print("must be positive" in str(error))
+        True
     """
     holds = invoke(reductions.constraint_check, x, msg=str(msg), out=out)
     if thread.state.capture is None:

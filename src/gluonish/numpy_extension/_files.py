@@ -16,6 +16,15 @@ def save(file: PathLike, arr: Any) -> None:
     """Write one array as a ``.npy`` file; or, as 1.9 does always, in MXNet's binary format.
 
     A list or dict of arrays, which only 1.9 took, is written in the binary format.
+
+    Args:
+        file: a path.
+        arr: the array.
+
+    Examples:
+        >>> npx.save("x.npy", np.array([1, 2]))
+        >>> print(npx.load("x.npy"))
+        [1. 2.]
     """
     if isinstance(arr, Array) and not is_legacy():
         saving.save_npy(file, arr)
@@ -24,7 +33,17 @@ def save(file: PathLike, arr: Any) -> None:
 
 
 def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
-    """Write an ``.npz`` file, in which the unnamed arrays are ``arr_0``, ``arr_1`` and so on."""
+    """Write an ``.npz`` file, in which the unnamed arrays are ``arr_0``, ``arr_1`` and so on.
+
+    Args:
+        file: a path.
+        *args, **kwds: the unnamed arrays, and the named ones.
+
+    Examples:
+        >>> npx.savez("x.npz", np.ones(1), bias=np.zeros(2))
+        >>> sorted(npx.load("x.npz"))
+        ['arr_0', 'bias']
+    """
     unnamed = {f"arr_{i}": array for i, array in enumerate(args)}
     if clashes := unnamed.keys() & kwds.keys():
         raise MXNetValueError("a keyword repeats the name of an unnamed array.", got=min(clashes))
@@ -35,6 +54,14 @@ def load(file: PathLike) -> Any:
     """The arrays in a file of any format: a dict if they have names.
 
     Unnamed ones come as a list, except that 2.0 gives a single array bare.
+
+    Args:
+        file: a path.
+
+    Examples:
+        >>> npx.savez("x.npz", bias=np.array([1, 2]))
+        >>> print(npx.load("x.npz")["bias"])
+        [1. 2.]
     """
     loaded = saving.load(file, ndarray)
     if isinstance(loaded, dict):

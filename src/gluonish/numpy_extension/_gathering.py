@@ -32,6 +32,18 @@ def pick(
     """One element along ``axis`` for each position of the other axes, chosen by ``index``.
 
     ``mode`` is ``"clip"`` or ``"wrap"``. It and ``keepdims`` may also come in 1.9's order.
+
+    Args:
+        index: positions, in the shape of ``data`` without ``axis``.
+        axis: the one to choose along.
+        mode: ``"clip"`` or ``"wrap"``, for positions out of range.
+
+    Returns:
+        An array like ``index``.
+
+    Examples:
+        >>> print(npx.pick(np.array([[1, 2], [3, 4]]), np.array([1, 0])))
+        [2. 3.]
     """
     if not isinstance(mode, str):
         mode, keepdims = keepdims or "clip", mode
@@ -51,7 +63,17 @@ def one_hot(
 ) -> Any:
     """A new last axis of length ``depth`` that marks each index; one out of range marks nothing.
 
-    ``indices`` is 1.9's name for ``data``.
+    Args:
+        data: the indices.
+        depth: the number of classes.
+        on_value, off_value: what marks an index, and what fills the rest.
+        dtype: that of the result.
+        indices: 1.9's name for ``data``.
+
+    Examples:
+        >>> print(npx.one_hot(np.array([2, 0]), 3))
+        [[0. 0. 1.]
+         [1. 0. 0.]]
     """
     require(depth=depth)
     indices = exact_operand(either_name("data", data, "indices", indices))
@@ -59,7 +81,19 @@ def one_hot(
 
 
 def nonzero(a: Any, out: Any = None, name: str | None = None, **stray: Any) -> Any:
-    """A row of int64 coordinates for each element that is not zero."""
+    """A row of int64 coordinates for each element that is not zero.
+
+    Args:
+        a: the array.
+
+    Returns:
+        ``(count, a.ndim)``.
+
+    Examples:
+        >>> print(npx.nonzero(np.array([[0, 5], [7, 0]])))
+        [[0 1]
+         [1 0]]
+    """
     ignore(stray)
     return deliver(argwhere(with_added_axes(operand(a), 1)), out)
 
@@ -73,7 +107,20 @@ def _scattered(op: Op, a: Any, ind: Any, val: Any, out: Any) -> Any:
 def index_add(
     a: A, ind: Any, val: Any, out: Any = None, name: str | None = None, **stray: Any
 ) -> A:
-    """A copy with ``val`` added at ``a[ind[0], ind[1], ...]``, once for each time a place is named."""
+    """A copy with ``val`` added at ``a[ind[0], ind[1], ...]``, once for each time a place is named.
+
+    Args:
+        a: the array.
+        ind: integers ``(k, ...)``: positions on the first ``k`` axes.
+        val: values that broadcast to those places.
+
+    Returns:
+        An array like ``a``.
+
+    Examples:
+        >>> print(npx.index_add(np.ones(3), np.array([[0, 2]]).astype("int32"), np.array([10, 20])))
+        [11.  1. 21.]
+    """
     ignore(stray)
     return _scattered(gathering.index_add, a, ind, val, out)
 
@@ -81,6 +128,22 @@ def index_add(
 def index_update(
     a: A, ind: Any, val: Any, out: Any = None, name: str | None = None, **stray: Any
 ) -> A:
-    """A copy with ``val`` at ``a[ind[0], ind[1], ...]``."""
+    """A copy with ``val`` at ``a[ind[0], ind[1], ...]``.
+
+    Args:
+        a: the array.
+        ind: integers ``(k, ...)``: positions on the first ``k`` axes.
+        val: values that broadcast to those places.
+
+    Returns:
+        An array like ``a``.
+
+    Examples:
+        >>> a = np.ones(3)
+        >>> ind = np.array([[0, 2]]).astype("int32")
+        >>> val = np.array([10, 20])
+        >>> print(npx.index_update(a, ind, val))
+        [10.  1. 20.]
+    """
     ignore(stray)
     return _scattered(gathering.index_update, a, ind, val, out)

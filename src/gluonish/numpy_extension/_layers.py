@@ -66,7 +66,23 @@ def fully_connected(
     *,
     data: Any = None,
 ) -> Any:
-    """``x @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last."""
+    """``x @ weight.T + bias``, over all axes but the first if ``flatten``, else over the last.
+
+    Args:
+        x: ``(batch, ...)``.
+        weight: ``(num_hidden, inputs)``.
+        num_hidden: the number of outputs.
+        flatten: merge all axes but the first.
+        data: 1.9's name for ``x``.
+
+    Returns:
+        ``(batch, num_hidden)``; without ``flatten``, ``(..., num_hidden)``.
+
+    Examples:
+        >>> x, weight, bias = np.array([[1, 2]]), np.ones((3, 2)), np.array([0, 1, 2])
+        >>> print(npx.fully_connected(x, weight, bias, num_hidden=3, no_bias=False))
+        [[3. 4. 5.]]
+    """
     require(weight=weight)
     x, bias = either_name("x", x, "data", data), None if no_bias else bias
     return _layers.FullyConnected(x, weight, bias, num_hidden, no_bias, flatten, out)
@@ -95,7 +111,28 @@ def batch_norm(
     moving_mean: Any = None,
     moving_var: Any = None,
 ) -> Any:
-    """Normalize each channel; in training, by the batch's statistics. See ``nd.BatchNorm``."""
+    """Normalize each channel; in training, by the batch's statistics, which move the running ones.
+
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
+    Args:
+        x: ``(batch, channels, ...)``.
+        running_mean, running_var: the running statistics, which training updates in place.
+        axis: that of the channels.
+        min_calib_range, max_calib_range: hints for quantization, which change no float.
+        data, moving_mean, moving_var: 1.9's names for ``x`` and those.
+
+    Returns:
+        An array like ``x``.
+
+    Examples:
+        >>> statistics = np.zeros(1), np.ones(1)
+        >>> with autograd.record():
+        ...     y = npx.batch_norm(np.array([[1], [3]]), np.ones(1), np.zeros(1), *statistics)
+        >>> print(y)
+        [[-0.9995004]
+         [ 0.9995004]]
+    """
     require(gamma=gamma, beta=beta)
     x = either_name("x", x, "data", data)
     mean = either_name("running_mean", running_mean, "moving_mean", moving_mean)
@@ -116,7 +153,23 @@ def group_norm(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """Normalize each sample's groups of channels. See ``nd.GroupNorm``, whose ``eps`` is smaller."""
+    """Normalize each sample's groups of channels. See ``nd.GroupNorm``, whose ``eps`` is smaller.
+
+    It is ``gamma * (x - mean) / sqrt(variance + eps) + beta``.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+        gamma, beta: a factor and a shift for each channel, or for each group.
+        num_groups: how many there are; it must divide the channels.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.group_norm(np.array([[[1], [3]]]), np.ones(2), np.zeros(2), num_groups=1))
+        [[[-0.9995004]
+          [ 0.9995004]]]
+    """
     return _normalization.GroupNorm(data, gamma, beta, num_groups, eps, output_mean_var, out)
 
 
@@ -137,7 +190,19 @@ def pooling(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The ``"max"``, ``"avg"``, ``"sum"`` or ``"lp"`` norm of each window. See ``nd.Pooling``."""
+    """The ``"max"``, ``"avg"``, ``"sum"`` or ``"lp"`` norm of each window of each channel.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+
+    Returns:
+        ``(batch, channels, ...)``, in which an axis of length ``n`` becomes
+        ``(n + 2 * pad - kernel) // stride + 1``; with ``"full"`` that division rounds up.
+
+    Examples:
+        >>> print(npx.pooling(np.array([[[1, 3, 2, 6]]]), kernel=(2,), stride=(2,)))
+        [[[3. 6.]]]
+    """
     settings = (pool_type, global_pool, cudnn_off, pooling_convention, stride, pad, p_value)
     return _convolutions.Pooling(data, kernel, *settings, count_include_pad, layout, out=out)
 
@@ -154,7 +219,23 @@ def softmax(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """Exponentials of ``data / temperature`` that sum to one along ``axis``, up to each ``length``."""
+    """Exponentials of ``data / temperature`` that sum to one along ``axis``, up to each ``length``.
+
+    Args:
+        length: for each position of the other axes, how many elements count.
+        axis: the one along which the results sum to one.
+        temperature: divides the scores first; None is 1.
+        use_length: if given, must say whether ``length`` is.
+        dtype: that of the result; by default the input's.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.softmax(np.array([[0, 0], [0, 1]])))
+        [[0.5        0.5       ]
+         [0.26894143 0.73105854]]
+    """
     return _activations.softmax(data, length, axis, temperature, dtype, use_length, out)
 
 
@@ -170,5 +251,21 @@ def log_softmax(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The logarithm of ``softmax``, computed stably."""
+    """The logarithm of ``softmax``, computed stably.
+
+    Args:
+        axis: the one along which the results sum to one.
+        length: for each position of the other axes, how many elements count.
+        temperature: divides the scores first; None is 1.
+        use_length: if given, must say whether ``length`` is.
+        dtype: that of the result; by default the input's.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> print(npx.log_softmax(np.array([[0, 0], [0, 1]])))
+        [[-0.6931472  -0.6931472 ]
+         [-1.3132617  -0.31326178]]
+    """
     return _activations.log_softmax(data, axis, temperature, dtype, use_length, out, length=length)

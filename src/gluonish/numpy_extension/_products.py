@@ -22,7 +22,21 @@ def batch_dot(
     lhs: Any = None,
     rhs: Any = None,
 ) -> ndarray:
-    """The products of matching matrices in two stacks. 1.9 calls the operands lhs and rhs."""
+    """The products of matching matrices in two stacks.
+
+    Args:
+        a, b: ``(..., n, k)`` and ``(..., k, m)``.
+        transpose_a, transpose_b: take the transpose of each matrix of the first, or of the second.
+        forward_stype: the result is dense in any case.
+        lhs, rhs: their names in 1.9.
+
+    Returns:
+        ``(..., n, m)``.
+
+    Examples:
+        >>> npx.batch_dot(np.ones((8, 2, 3)), np.ones((8, 3, 5))).shape
+        (8, 2, 5)
+    """
     return invoke(
         products.batch_dot,
         either_name("a", a, "lhs", lhs),

@@ -31,19 +31,22 @@ def rnn(
     """Run a stack of recurrent layers over ``(steps, samples, features)``.
 
     Args:
-        parameters: one vector. For each layer and direction it has the input, the recurrent and any
-            projection matrix; then, in the same order, the input and the recurrent bias.
-        state, state_cell: the first output and, for an LSTM, memory, each
-            ``(layers * directions, samples, size)``; zeros by default.
+        data: ``(steps, samples, features)``.
         sequence_length: the number of real steps of each sample. Later outputs are zero, and the
             reverse direction starts at the last real step.
         mode: ``"rnn_relu"``, ``"rnn_tanh"``, ``"lstm"`` or ``"gru"``.
-        state_outputs: return a list of the output and the last states, not the output alone.
         p: the rate of dropout between layers, in training.
         use_sequence_length: if given, must say whether ``sequence_length`` is.
-        projection_size: the size to which an LSTM projects its output.
-        lstm_state_clip_min, lstm_state_clip_max: bounds on an LSTM's memory at each step.
-        lstm_state_clip_nan: also replace a NaN in the memory by a bound.
+
+    Returns:
+        ``(steps, samples, directions * state_size)``.
+
+    Examples:
+        >>> parameters = np.array([1, 1, 0, 0])  # two weights, and two biases
+        >>> options = {"mode": "rnn_relu", "state_size": 1, "num_layers": 1}
+        >>> data, state = np.ones((3, 1, 1)), np.zeros((1, 1, 1))
+        >>> print(npx.rnn(data, parameters, state, **options).reshape(-1))
+        [1. 2. 3.]
     """
     return RNN(
         data,

@@ -23,7 +23,15 @@ def scalar_poisson(
     *,
     device: Device | None = None,
 ) -> ndarray:
-    """Poisson counts with mean ``lam``."""
+    """Poisson counts with mean ``lam``.
+
+    Args:
+        lam: the mean.
+
+    Examples:
+        >>> npx.scalar_poisson(4, shape=(2, 3)).shape
+        (2, 3)
+    """
     return draw(POISSON, (lam,), shape, dtype, out, device, ctx, ndarray)
 
 
@@ -34,5 +42,17 @@ def tensor_poisson(
     out: ndarray | None = None,
     name: str | None = None,
 ) -> ndarray:
-    """``shape`` Poisson counts for each of the means in ``lam``."""
+    """``shape`` Poisson counts for each of the means in ``lam``.
+
+    Args:
+        lam: an array of means.
+        shape: that of each one's samples.
+
+    Returns:
+        The shape of ``lam``, and then ``shape``.
+
+    Examples:
+        >>> npx.tensor_poisson(np.array([1, 9]), shape=3).shape
+        (2, 3)
+    """
     return draw(POISSON, (lam,), shape, dtype, out, kind=ndarray)

@@ -46,10 +46,14 @@ def reshape(
 
     Args:
         a: the array.
-        newshape: sizes and codes. -1 infers a size, -2 copies one, -3 drops an axis of length 1,
-            -4 copies all the rest, -5 merges two axes, and -6 splits one into the next two entries.
+        newshape: sizes and codes. -1 infers a size, -2 copies one, -3 drops an axis of length 1, -4
+            copies all the rest, -5 merges two axes, and -6 splits one into the next two entries.
         reverse: read both shapes from the right.
         order: ``"C"`` if the last axis varies fastest, ``"F"`` if the first does.
+
+    Examples:
+        >>> npx.reshape(np.ones((2, 3, 4)), (-2, -1)).shape
+        (2, 12)
     """
     newshape = as_sizes(newshape)
     return invoke(

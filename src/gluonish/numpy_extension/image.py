@@ -17,7 +17,15 @@ def _functions() -> Any:
 
 
 def random_crop(*args: Any, **kwargs: Any) -> Any:  # type: ignore[no-redef]
-    """``nd.image.random_crop``; in 1.9, which lacks that operator, ``image.random_crop``."""
+    """``nd.image.random_crop``; in 1.9, which lacks that operator, ``image.random_crop``.
+
+    Args:
+        *args, **kwargs: those of that function.
+
+    Examples:
+        >>> npx.image.random_crop(np.ones((6, 8, 3)), width=4, height=2).shape
+        (2, 4, 3)
+    """
     return (_functions() if is_legacy() else _operators).random_crop(*args, **kwargs)
 
 

@@ -22,7 +22,19 @@ __all__ = ["bernoulli", "categorical", "multinomial", "normal_n", "seed", "unifo
 
 
 def seed(seed: int, device: Device | str = "all", *, ctx: Device | str | None = None) -> None:
-    """Seed the random numbers of every device, or of one."""
+    """Seed the random numbers of every device, or of one.
+
+    Args:
+        seed: an integer.
+        device, ctx: ``"all"``, or one device.
+
+    Examples:
+        >>> npx.seed(1)
+        >>> first = np.random.uniform()
+        >>> npx.seed(1)
+        >>> print(first == np.random.uniform())
+        True
+    """
     random.seed(seed, device, ctx=ctx)
 
 
@@ -36,7 +48,16 @@ def bernoulli(
     *,
     ctx: Device | None = None,
 ) -> ndarray:
-    """Ones with the chance ``prob``, or ``sigmoid(logit)``, and otherwise zeros."""
+    """Ones with the chance ``prob``, or ``sigmoid(logit)``, and otherwise zeros.
+
+    Args:
+        prob, logit: a number or an array; give one of the two.
+        size: the result's shape; by default the parameter's.
+
+    Examples:
+        >>> print(npx.random.bernoulli(prob=np.array([0, 1])))
+        [0. 1.]
+    """
     if (prob is None) == (logit is None):
         got = "neither" if prob is None else "both"
         raise MXNetValueError("bernoulli needs one of prob and logit.", got=got)
@@ -61,7 +82,16 @@ def uniform_n(
     *,
     ctx: Device | None = None,
 ) -> ndarray:
-    """``np.random.uniform``, with ``batch_shape`` put before the shape of the parameters."""
+    """``np.random.uniform``, with ``batch_shape`` put before the shape of the parameters.
+
+    Args:
+        low, high: the ends, which broadcast.
+        batch_shape: the first sizes of the result.
+
+    Examples:
+        >>> npx.random.uniform_n(np.zeros(3), 1, batch_shape=(5,)).shape
+        (5, 3)
+    """
     return random.uniform(low, high, _before_parameters(batch_shape), dtype, device, ctx=ctx)
 
 
@@ -74,7 +104,16 @@ def normal_n(
     *,
     ctx: Device | None = None,
 ) -> ndarray:
-    """``np.random.normal``, with ``batch_shape`` put before the shape of the parameters."""
+    """``np.random.normal``, with ``batch_shape`` put before the shape of the parameters.
+
+    Args:
+        loc, scale: the mean and the standard deviation, which broadcast.
+        batch_shape: the first sizes of the result.
+
+    Examples:
+        >>> npx.random.normal_n(np.zeros(3), 1, batch_shape=(5,)).shape
+        (5, 3)
+    """
     return random.normal(loc, scale, _before_parameters(batch_shape), dtype, device, ctx=ctx)
 
 

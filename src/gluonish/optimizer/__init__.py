@@ -1,9 +1,11 @@
 """Optimizers, with MXNet's arithmetic in either dialect."""
 
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.pickling import publish as _publish
 from gluonish.optimizer import contrib
 from gluonish.optimizer._adam import FTML, AdaBelief, Adam, Adamax, AdamW, Nadam
 from gluonish.optimizer._adaptive import AdaDelta, AdaGrad, Ftrl, RMSProp
+from gluonish.optimizer._arguments import OPTIMIZERS as _OPTIMIZERS
 from gluonish.optimizer._layerwise import LAMB, LANS, LARS, LBSGD
 from gluonish.optimizer._momentum import DCASGD, NAG, SGD, SGLD, Signum, ccSGD
 from gluonish.optimizer._testing import Test
@@ -44,3 +46,4 @@ __all__ = [
 
 
 _publish(globals())
+_complete_arguments(globals(), _OPTIMIZERS)

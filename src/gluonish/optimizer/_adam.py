@@ -131,7 +131,7 @@ class AdaBelief(_OptionallyCorrected):
     With ``g = clip(rescale_grad * grad) + wd * w``, at update number ``t``::
 
         m = beta1 * m + (1 - beta1) * g
-        v = beta2 * v + (1 - beta2) * (g - m)**2 + epsilon
+        v = beta2 * v + (1 - beta2) * (g - m) ** 2 + epsilon
         rate = lr * sqrt(1 - beta2**t) / (1 - beta1**t)
         w -= rate * m / (sqrt(v) + epsilon)
 

@@ -64,7 +64,9 @@ def _with_arguments(doc: Any, parameters: tuple[str, ...], tables: Any) -> str:
     lines: dict[str, list[str]] = {}
     for name in parameters:
         if entry := own.get(name) or tables[0].get(name) or tables[1].get(name):
-            lines.setdefault(entry[1], []).append(next(x for x in entry[0] if x.lstrip("*") == name))
+            lines.setdefault(entry[1], []).append(
+                next(x for x in entry[0] if x.lstrip("*") == name)
+            )
     listed = "".join(f"\n{', '.join(names)}: {text}" for text, names in lines.items())
     section = listed and f"{indent}Args:" + listed.replace("\n", f"\n{indent}    ") + "\n\n"
     return f"{before}\n\n{section}{after}"

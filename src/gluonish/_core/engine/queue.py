@@ -291,7 +291,14 @@ def cut() -> None:
 
 
 def waitall() -> None:
-    """Wait until all pending work of all threads is done, and raise the first error in it."""
+    """Wait until all pending work of all threads is done, and raise the first error in it.
+
+    Examples:
+        >>> y = np.ones((100, 100)) @ np.ones((100, 100))
+        >>> npx.waitall()
+        >>> mx.engine.stats()["pending"]
+        0
+    """
     _run_all(engine.busy_queues())
     with engine.lock:
         try:

@@ -38,6 +38,16 @@ class Device(metaclass=_DeviceType):
     ``with device:`` makes it the default for new arrays. Naming a device never fails; putting an
     array on one that the machine lacks does. ``cpu(1)``, ``cpu(2)`` and so on always exist.
     ``Context.default_ctx`` is this thread's default, and can be assigned.
+
+    Args:
+        device_type: ``"cpu"``, ``"gpu"``, ``"tpu"``, ``"cpu_pinned"`` or ``"cpu_shared"``; or a device
+            to copy.
+        device_id: its number, from 0.
+
+    Examples:
+        >>> with mx.Device("cpu", 1):
+        ...     print(np.ones(2).device)
+        cpu(1)
     """
 
     devtype2str: ClassVar = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared", 7: "tpu"}
@@ -99,37 +109,85 @@ def _unpickled(device_type: str, device_id: int) -> Device:
 
 
 def cpu(device_id: int = 0) -> Device:
-    """A CPU device. Those with different ids behave as separate devices, on any machine."""
+    """A CPU device. Those with different ids behave as separate devices, on any machine.
+
+    Args:
+        device_id: its number, from 0.
+
+    Examples:
+        >>> npx.cpu(1)
+        cpu(1)
+    """
     return Device("cpu", device_id)
 
 
 def cpu_pinned(device_id: int = 0) -> Device:
-    """A CPU device under the name that MXNet gives to page-locked memory."""
+    """A CPU device under the name that MXNet gives to page-locked memory.
+
+    Args:
+        device_id: its number, from 0.
+
+    Examples:
+        >>> npx.cpu_pinned(1)
+        cpu_pinned(1)
+    """
     return Device("cpu_pinned", device_id)
 
 
 def gpu(device_id: int = 0) -> Device:
-    """One of this process's GPUs."""
+    """One of this process's GPUs.
+
+    Args:
+        device_id: its number, from 0.
+
+    Examples:
+        >>> npx.gpu(1)
+        gpu(1)
+    """
     return Device("gpu", device_id)
 
 
 def tpu(device_id: int = 0) -> Device:
-    """One of this process's TPU cores."""
+    """One of this process's TPU cores.
+
+    Args:
+        device_id: its number, from 0.
+
+    Examples:
+        >>> npx.tpu(1)
+        tpu(1)
+    """
     return Device("tpu", device_id)
 
 
 def num_gpus() -> int:
-    """How many GPUs this process has. If their backend fails to start, this raises the cause."""
+    """How many GPUs this process has. If their backend fails to start, this raises the cause.
+
+    Examples:
+        >>> device = npx.gpu() if npx.num_gpus() else npx.cpu()
+    """
     return len(backend.local_devices("gpu"))
 
 
 def num_tpus() -> int:
-    """How many TPU cores JAX sees in this process."""
+    """How many TPU cores JAX sees in this process.
+
+    Examples:
+        >>> device = npx.tpu() if npx.num_tpus() else npx.cpu()
+    """
     return len(backend.local_devices("tpu"))
 
 
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
-    """The free and total bytes of a GPU's memory pool."""
+    """The free and total bytes of a GPU's memory pool.
+
+    Args:
+        device_id: its number, from 0.
+
+    Examples:
+        >>> if npx.num_gpus():
+        ...     free, total = npx.gpu_memory_info(0)
+    """
     usage = physical(gpu(device_id)).jax_device.memory_stats()
     return usage["bytes_limit"] - usage["bytes_in_use"], usage["bytes_limit"]
 
@@ -138,7 +196,13 @@ CPU = cpu()
 
 
 def current_device() -> Device:
-    """The device of the innermost ``with device:`` scope in this thread, or ``cpu(0)``."""
+    """The device of the innermost ``with device:`` scope in this thread, or ``cpu(0)``.
+
+    Examples:
+        >>> with mx.cpu(1):
+        ...     print(npx.current_device())
+        cpu(1)
+    """
     devices = thread.state.devices
     return devices[-1] if devices else CPU
 

@@ -50,6 +50,7 @@ class Block(ParameterTree):
         ...     def __init__(self):
         ...         super().__init__()
         ...         self.hidden, self.output = nn.Dense(64, activation="relu"), nn.Dense(10)
+        ...
         ...     def forward(self, x):
         ...         return self.output(self.hidden(x))
         >>> net = Model()

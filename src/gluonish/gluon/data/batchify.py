@@ -225,7 +225,9 @@ class Group:
         *args: the others.
 
     Examples:
-        >>> tokens, labels = batchify.Group(batchify.Pad(val=0), batchify.Stack())([([1, 2], 0), ([3], 1)])
+        >>> tokens, labels = batchify.Group(batchify.Pad(val=0), batchify.Stack())(
+        ...     [([1, 2], 0), ([3], 1)]
+        ... )
         >>> tokens.shape, labels.shape
         ((2, 2), (2,))
     """

@@ -31,6 +31,7 @@ class Dataset:
         >>> class Squares(gluon.data.Dataset):
         ...     def __len__(self):
         ...         return 5
+        ...
         ...     def __getitem__(self, index):
         ...         return index**2
         >>> odd = Squares().filter(lambda x: x % 2)

@@ -32,6 +32,7 @@ class Sampler:
         >>> class Backwards(gluon.data.Sampler):
         ...     def __len__(self):
         ...         return 3
+        ...
         ...     def __iter__(self):
         ...         return iter([2, 1, 0])
         >>> list(gluon.data.BatchSampler(Backwards(), 2))

@@ -1,7 +1,9 @@
 """Metrics. ``update(labels, preds)`` adds to totals on the device, and only ``get()`` waits."""
 
 from gluonish import ndarray as ndarray  # GluonTS imports it from here
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.pickling import publish as _publish
+from gluonish.gluon._arguments import METRICS as _METRICS
 from gluonish.gluon.metric._base import EvalMetric, alias, check_label_shapes, register
 from gluonish.gluon.metric._classification import (
     F1,
@@ -64,3 +66,4 @@ __all__ = [
 
 
 _publish(globals())
+_complete_arguments(globals(), _METRICS)

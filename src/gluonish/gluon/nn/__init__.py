@@ -1,7 +1,9 @@
 """The layers of neural networks."""
 
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.pickling import publish as _publish
 from gluonish.gluon import block as _block
+from gluonish.gluon._arguments import LAYERS as _LAYERS
 from gluonish.gluon.block import Block as Block, HybridBlock as HybridBlock
 from gluonish.gluon.nn._attention import (
     KVCache as KVCache,
@@ -79,3 +81,4 @@ def __getattr__(name: str) -> object:
 
 
 _publish(globals())
+_complete_arguments(globals(), _LAYERS)

@@ -35,6 +35,7 @@ class LanguageModel(HybridBlock):
         >>> class Counter(nn.LanguageModel):
         ...     def features(self, input_ids, positions, mask, cache):
         ...         return npx.one_hot(input_ids + 1, 10)
+        ...
         ...     def logits(self, features):
         ...         return features
         >>> print(Counter()(np.array([[3, 7]])).argmax(2))

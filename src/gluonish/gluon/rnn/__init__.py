@@ -1,5 +1,7 @@
 """Recurrent networks: fused layers for whole sequences, and cells for single steps."""
 
+from gluonish._core.base.docstrings import complete_arguments
+from gluonish.gluon._arguments import CELLS
 from gluonish.gluon.rnn import conv_rnn_cell, rnn_cell, rnn_layer
 from gluonish.gluon.rnn.conv_rnn_cell import (
     Conv1DGRUCell as Conv1DGRUCell,
@@ -34,3 +36,6 @@ __all__: list[str] = []
 __all__ += conv_rnn_cell.__all__
 __all__ += rnn_cell.__all__
 __all__ += rnn_layer.__all__
+
+
+complete_arguments(globals(), CELLS)

@@ -32,6 +32,7 @@ class RecurrentCell(Block):
         >>> class Total(rnn.RecurrentCell):
         ...     def state_info(self, batch_size=0):
         ...         return [{"shape": (batch_size, 1)}]
+        ...
         ...     def forward(self, inputs, states):
         ...         total = inputs + states[0]
         ...         return total, [total]
@@ -205,6 +206,7 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
         >>> class Total(rnn.HybridRecurrentCell):
         ...     def state_info(self, batch_size=0):
         ...         return [{"shape": (batch_size, 1)}]
+        ...
         ...     def forward(self, inputs, states):
         ...         total = inputs + states[0]
         ...         return total, [total]

@@ -17,6 +17,20 @@ from gluonish._core.tracing.array import A
 from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import boxes, multibox, proposals
 
+_ARGUMENTS = """
+cls_prob: ``(batch, 2 * anchors, height, width)``: the anchors' scores as background, and then as
+    objects.
+bbox_pred: their offsets, ``(batch, 4 * anchors, height, width)``.
+im_info: ``(batch, 3)``: each image's height, width and scale.
+rpn_pre_nms_top_n, rpn_post_nms_top_n: how many regions are kept before suppression, and after it.
+threshold: the intersection over union beyond which a region is suppressed.
+rpn_min_size: the least side of a region.
+scales, ratios: a pixel has an anchor for each pair of these.
+feature_stride: the image's pixels for one of the maps.
+output_score: also give the scores.
+iou_loss: the offsets move the corners, and not the centre and the size.
+"""
+
 
 def _floats(values: Any) -> tuple[float, ...]:
     """A number or a sequence of them, which older code gives as text, as a tuple."""
@@ -48,6 +62,26 @@ def box_nms(
     ``topk`` best compete. One goes if it overlaps a better survivor by more than
     ``overlap_thresh``. With an ``id_index``, only boxes of one class compete, unless
     ``force_suppress``.
+
+    Args:
+        data: a row for each box.
+        overlap_thresh: the intersection over union beyond which a box goes.
+        valid_thresh: the score that a box must exceed.
+        topk: how many compete; all if negative.
+        coord_start, score_index, id_index: the columns of the first coordinate, the score and the
+            class; -1 for no classes.
+        background_id: the class to drop; -1 for none.
+        force_suppress: let boxes of all classes compete.
+        in_format, out_format: ``"corner"`` for ``(x1, y1, x2, y2)``, or ``"center"`` for
+            ``(x, y, width, height)``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> boxes = np.array([[0, 0.5, 0, 0, 2, 2], [0, 0.9, 0, 0, 2, 1.5]])
+        >>> print(npx.box_nms(boxes, id_index=0)[:, 1])
+        [ 0.9 -1. ]
     """
     return invoke(
         boxes.box_nms,
@@ -69,7 +103,16 @@ def box_nms(
 def box_iou(
     lhs: A, rhs: Any, format: str = "corner", out: Any = None, name: str | None = None
 ) -> A:
-    """The intersection over union of each pair: shape ``lhs.shape[:-1] + rhs.shape[:-1]``."""
+    """The intersection over union of each pair: shape ``lhs.shape[:-1] + rhs.shape[:-1]``.
+
+    Args:
+        lhs, rhs: boxes, ``(..., 4)``.
+        format: ``"corner"`` for ``(x1, y1, x2, y2)``, or ``"center"`` for ``(x, y, width, height)``.
+
+    Examples:
+        >>> print(npx.box_iou(np.array([[0, 0, 2, 2]]), np.array([[0, 0, 2, 1], [5, 5, 6, 6]])))
+        [[0.5 0. ]]
+    """
     return invoke(boxes.box_iou, lhs, rhs, format=format, out=out)
 
 
@@ -87,6 +130,24 @@ def box_encode(
     """The offsets from each anchor to the box of ``refs`` that ``matches`` names, and their mask.
 
     Offsets are normalized by ``means`` and ``stds``. Both results are 0 unless the sample is 1.
+
+    Args:
+        samples: ``(batch, anchors)``: 1 for a positive anchor.
+        matches: ``(batch, anchors)``: the number of its box.
+        anchors, refs: corners, ``(batch, anchors, 4)`` and ``(batch, boxes, 4)``.
+        means, stds: ``(4,)``.
+
+    Returns:
+        Two arrays like ``anchors``.
+
+    Examples:
+        >>> anchors, truths = np.array([[[0, 0, 2, 2]]]), np.array([[[1, 0, 3, 2]]])
+        >>> samples = np.ones((1, 1))
+        >>> matches = np.zeros((1, 1))
+        >>> means = np.zeros(4)
+        >>> stds = np.ones(4)
+        >>> print(*npx.box_encode(samples, matches, anchors, truths, means, stds))
+        [[[0.5 0.  0.  0. ]]] [[[1. 1. 1. 1.]]]
     """
     ignore(stray)
     return invoke(boxes.box_encode, samples, matches, anchors, refs, means, stds, out=out)
@@ -107,6 +168,22 @@ def box_decode(
     """The corners of ``anchors``, which are in ``format``, moved by the offsets in ``data``.
 
     A positive ``clip`` bounds the logarithm of each scale from above.
+
+    Args:
+        data: ``(batch, anchors, 4)``: shifts of x and y in widths and heights, and the logarithms of
+            two scales.
+        anchors: ``(1, anchors, 4)``.
+        std0, std1, std2, std3: multiply those four.
+        clip: the bound, if positive.
+        format: ``"corner"`` for ``(x1, y1, x2, y2)``, or ``"center"`` for ``(x, y, width, height)``.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> data, anchors = np.array([[[0.5, 0, 0, 0]]]), np.array([[[1, 1, 2, 2]]])
+        >>> print(npx.box_decode(data, anchors, format="center"))
+        [[[1. 0. 3. 2.]]]
     """
     return invoke(
         boxes.box_decode,
@@ -134,6 +211,16 @@ def bipartite_matching(
 
     Returns each row's column and each column's row, or -1. As in MXNet, a positive ``topk`` allows
     ``topk + 1`` pairs.
+
+    Args:
+        data: scores, ``(..., rows, columns)``.
+        is_ascend: whether low scores are the good ones.
+        threshold: the score that a pair must beat.
+        topk: limits the pairs, if positive.
+
+    Examples:
+        >>> print(*npx.bipartite_matching(np.array([[0.5, 0.9], [0.4, 0.8]]), threshold=0.1))
+        [1. 0.] [1. 0.]
     """
     if threshold is None:
         raise MXNetTypeError("threshold is missing.")
@@ -156,6 +243,19 @@ def MultiBoxPrior(
 
     A pixel has every size at the first ratio, then the first size at every other ratio. ``steps``
     and ``offsets`` are ``(y, x)``; by default the pixels span the image.
+
+    Args:
+        data: ``(batch, channels, height, width)``. Only its size counts.
+        sizes: the anchors' heights, as shares of the image's.
+        ratios: their widths over their heights.
+        clip: keep the corners from 0 to 1.
+        steps: the distance between pixels' centres.
+        offsets: where in a pixel its centre is.
+
+    Examples:
+        >>> print(npx.multibox_prior(np.zeros((1, 3, 1, 2)), sizes=(0.5,)))
+        [[[0.125 0.25  0.375 0.75 ]
+          [0.625 0.25  0.875 0.75 ]]]
     """
     return invoke(
         multibox.prior,
@@ -188,6 +288,27 @@ def MultiBoxTarget(
     claims its best anchor, and then every anchor that overlaps it by more than
     ``overlap_threshold``. With a positive ``negative_mining_ratio``, only so many anchors for each
     positive one count as background: those that ``cls_pred`` gets most wrong.
+
+    Args:
+        anchor: ``(1, anchors, 4)``.
+        label: the objects.
+        cls_pred: the predicted scores, ``(batch, 1 + classes, anchors)``.
+        overlap_threshold: the intersection over union that makes an anchor positive.
+        ignore_label: the class of anchors that mining leaves out.
+        negative_mining_ratio: negatives for each positive.
+        negative_mining_thresh: only anchors that overlap less can be mined.
+        minimum_negative_samples: how many are mined at least.
+        variances: divide the offsets of x, y, width and height.
+
+    Returns:
+        ``(batch, 4 * anchors)`` twice, and ``(batch, anchors)``.
+
+    Examples:
+        >>> anchors = np.array([[[0, 0, 0.5, 0.5], [0.5, 0.5, 1, 1]]])
+        >>> label, cls_pred = np.array([[[2, 0.5, 0.5, 1, 1]]]), np.zeros((1, 4, 2))
+        >>> offsets, mask, classes = npx.multibox_target(anchors, label, cls_pred)
+        >>> print(classes)
+        [[0. 3.]]
     """
     return invoke(
         multibox.target,
@@ -221,6 +342,24 @@ def MultiBoxDetection(
     """Rows of class, score and corners, ``(batch, anchors, 6)``, from the best score down.
 
     The class is -1 in the rows that are suppressed, or whose score is below ``threshold``.
+
+    Args:
+        cls_prob: ``(batch, 1 + classes, anchors)``.
+        loc_pred: offsets, ``(batch, 4 * anchors)``.
+        anchor: ``(1, anchors, 4)``.
+        clip: keep the corners from 0 to 1.
+        threshold: the least score.
+        background_id: the class that stands for no object.
+        nms_threshold: the intersection over union beyond which a box is suppressed.
+        force_suppress: let boxes of all classes compete.
+        variances: multiply the offsets of x, y, width and height.
+        nms_topk: how many compete; all if negative.
+
+    Examples:
+        >>> anchors = np.array([[[0, 0, 0.5, 0.5], [0.5, 0.5, 1, 1]]])
+        >>> cls_prob, loc_pred = np.array([[[0.2, 1], [0.8, 0]]]), np.zeros((1, 8))
+        >>> print(npx.multibox_detection(cls_prob, loc_pred, anchors)[0, 0])
+        [0.  0.8 0.  0.  0.5 0.5]
     """
     return invoke(
         multibox.detection,
@@ -258,6 +397,14 @@ def MultiProposal(
 
     ``im_info`` holds each image's height, width and scale. If too few regions survive suppression,
     they are repeated. With ``output_score``, their scores are a second result.
+
+    Returns:
+        ``(batch * rpn_post_nms_top_n, 5)``.
+
+    Examples:
+        >>> maps = nd.ones((1, 24, 4, 4)), nd.zeros((1, 48, 4, 4))
+        >>> nd.contrib.MultiProposal(*maps, nd.array([[64, 64, 1]]), rpn_post_nms_top_n=5).shape
+        (5, 5)
     """
     return invoke(
         proposals.multi_proposal,
@@ -293,7 +440,16 @@ def Proposal(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``MultiProposal`` for a batch of one image."""
+    """``MultiProposal`` for a batch of one image.
+
+    Returns:
+        ``(batch * rpn_post_nms_top_n, 5)``.
+
+    Examples:
+        >>> maps = nd.ones((1, 24, 4, 4)), nd.zeros((1, 48, 4, 4))
+        >>> nd.contrib.Proposal(*maps, nd.array([[64, 64, 1]]), rpn_post_nms_top_n=5).shape
+        (5, 5)
+    """
     return invoke(
         proposals.proposal,
         cls_prob,

@@ -66,7 +66,18 @@ def _placeholder(shape: Shape, graph: Any, dtype: Any = None) -> Any:
 
 
 def edge_id(data: Any, u: Any, v: Any, out: Any = None, name: str | None = None) -> Any:
-    """The value of the graph ``data`` for each edge from ``u[i]`` to ``v[i]``, or -1 if it has none."""
+    """The value of the graph ``data`` for each edge from ``u[i]`` to ``v[i]``, or -1 if it has none.
+
+    Args:
+        data: a CSR matrix of the edges' numbers.
+        u, v: vectors of vertices.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> u, v = nd.array([0, 1], dtype="int64"), nd.array([2, 2], dtype="int64")
+        >>> print(nd.contrib.edge_id(graph, u, v).asnumpy())
+        [ 2 -1]
+    """
     if wants_only_types():
         return u.astype(data.dtype)
     graph = _stored(data)
@@ -78,7 +89,21 @@ def edge_id(data: Any, u: Any, v: Any, out: Any = None, name: str | None = None)
 
 
 def dgl_adjacency(data: Any, out: Any = None, name: str | None = None) -> Any:
-    """The graph ``data`` with a float32 1 for each edge."""
+    """The graph ``data`` with a float32 1 for each edge.
+
+    Args:
+        data: a CSR matrix of the edges' numbers.
+
+    Returns:
+        A CSR matrix.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> print(nd.contrib.dgl_adjacency(graph).asnumpy())
+        [[0. 1. 1.]
+         [1. 0. 0.]
+         [1. 0. 0.]]
+    """
     if wants_only_types():
         return data.astype(np.float32)
     graph = _stored(data)
@@ -124,6 +149,14 @@ def dgl_subgraph(
     Args:
         data: the graph, and then a sorted vector of vertices for each subgraph.
         return_mapping: follow the subgraphs with copies whose edges have their old numbers.
+
+    Returns:
+        A CSR matrix for each, or one bare.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> nd.contrib.dgl_subgraph(graph, nd.array([0, 1], dtype="int64")).shape
+        (2, 2)
     """
     groups = [_induced(data[0], ids, return_mapping, is_sample=False) for ids in data[1:]]
     return _delivered(groups, data[0], out)
@@ -144,6 +177,16 @@ def dgl_graph_compact(
         graph_data: the graphs that a sampler gave, and then their vectors of vertices.
         return_mapping: follow the results with copies whose edges have their old numbers.
         graph_sizes: how many vertices each graph has.
+
+    Returns:
+        A CSR matrix for each, or one bare.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> sample = nd.contrib.dgl_csr_neighbor_uniform_sample
+        >>> vertices, edges, _ = sample(graph, nd.array([0], dtype="int64"), max_num_vertices=4)
+        >>> nd.contrib.dgl_graph_compact(edges, vertices, graph_sizes=(3,)).shape
+        (3, 3)
     """
     sizes, groups = as_shape(graph_sizes), []
     if len(graph_data) != 2 * len(sizes):
@@ -216,6 +259,13 @@ def dgl_csr_neighbor_uniform_sample(
     Returns:
         Each sample's sorted vertices, with their count at the very end; then each one's edges, with
         a row for each of those vertices; then each one's distances from its seeds.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> seeds = nd.array([1], dtype="int64")
+        >>> found = nd.contrib.dgl_csr_neighbor_uniform_sample(graph, seeds, max_num_vertices=3)
+        >>> print(found[0].asnumpy())
+        [0 1 0 2]
     """
     graph, settings = seed_arrays[0], (num_hops, num_neighbor, max_num_vertices)
     samples = [_sampled(graph, seeds, None, *settings) for seeds in seed_arrays[1:]]
@@ -235,6 +285,19 @@ def dgl_csr_neighbor_non_uniform_sample(
     """``dgl_csr_neighbor_uniform_sample``, with a vector of the vertices' weights after the graph.
 
     The weights of each sample's vertices come before the distances among the results.
+
+    Args:
+        *seed_arrays: the graph, the weights, and then a vector of vertices for each sample to start
+            from.
+        num_hops, num_neighbor: how many steps are taken, and along how many edges of each vertex.
+        max_num_vertices: where sampling stops, and the length that the results are padded to.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> inputs = graph, nd.ones(3), nd.array([1], dtype="int64")
+        >>> found = nd.contrib.dgl_csr_neighbor_non_uniform_sample(*inputs, max_num_vertices=3)
+        >>> print(found[0].asnumpy())
+        [0 1 0 2]
     """
     (graph, weights), settings = seed_arrays[:2], (num_hops, num_neighbor, max_num_vertices)
     samples = [_sampled(graph, seeds, weights, *settings) for seeds in seed_arrays[2:]]

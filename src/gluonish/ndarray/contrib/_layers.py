@@ -19,6 +19,15 @@ from gluonish.ndarray._composites import composite
 from gluonish.ndarray._layers import Embedding
 from gluonish.ndarray._normalization import BatchNorm, BatchNorm_v1
 
+_ARGUMENTS = """
+query, key, value: ``(batch, steps, heads, features)``.
+score: ``(batch, steps, heads, window)``.
+dilation: ``(heads,)`` integers: the distance between the steps of a window.
+valid_length: ``(batch,)``: each sample's number of real steps.
+w: how many steps a window has on one side.
+symmetric: whether it also has later steps.
+"""
+
 
 @composite(like=deformable.deformable_convolution)
 def DeformableConvolution(
@@ -43,6 +52,24 @@ def DeformableConvolution(
 
     ``offset`` has the output's height and width, and a pair of channels (down, across) for each
     tap of each deformable group.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        offset: ``(batch, 2 * taps * num_deformable_group, ...)``.
+        weight: as for ``convolution``.
+        num_deformable_group: how many groups of channels move independently.
+
+    Returns:
+        As for ``convolution``.
+
+    Examples:
+        >>> x, weight = np.ones((1, 1, 4, 4)), np.ones((5, 1, 3, 3))
+        >>> offset = np.zeros((1, 18, 2, 2))
+        >>> y = npx.deformable_convolution(
+        ...     x, offset, weight, kernel=(3, 3), num_filter=5, no_bias=True
+        ... )
+        >>> y.shape
+        (1, 5, 2, 2)
     """
     return invoke(
         deformable.deformable_convolution,
@@ -79,7 +106,26 @@ def ModulatedDeformableConvolution(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """A deformable convolution that also weighs what each tap reads by a channel of ``mask``."""
+    """A deformable convolution that also weighs what each tap reads by a channel of ``mask``.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        offset: ``(batch, 2 * taps * num_deformable_group, ...)``.
+        mask: ``(batch, taps * num_deformable_group, ...)``.
+        weight: as for ``convolution``.
+        num_deformable_group: how many groups of channels move independently.
+        im2col_step: tuned MXNet, and has no effect.
+
+    Returns:
+        As for ``convolution``.
+
+    Examples:
+        >>> x, weight = np.ones((1, 1, 4, 4)), np.ones((5, 1, 3, 3))
+        >>> offset, mask = np.zeros((1, 18, 2, 2)), np.ones((1, 9, 2, 2))
+        >>> options = {"kernel": (3, 3), "num_filter": 5, "no_bias": True}
+        >>> npx.modulated_deformable_convolution(x, offset, mask, weight, **options).shape
+        (1, 5, 2, 2)
+    """
     return invoke(
         deformable.modulated_deformable_convolution,
         data,
@@ -114,7 +160,26 @@ def BatchNormWithReLU(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """``BatchNorm``, then relu."""
+    """``BatchNorm``, then relu.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+        axis: that of the channels.
+        min_calib_range, max_calib_range: hints for quantization, which change no float.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> statistics = np.zeros(1), np.ones(1)
+        >>> with autograd.record():
+        ...     y = npx.batch_norm_with_relu(
+        ...         np.array([[1], [3]]), np.ones(1), np.zeros(1), *statistics
+        ...     )
+        >>> print(y)
+        [[0.       ]
+         [0.9995004]]
+    """
     settings = (eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off)
     results = BatchNorm(
         data, gamma, beta, moving_mean, moving_var, *settings, min_calib_range, max_calib_range
@@ -144,6 +209,24 @@ def SyncBatchNorm(
     """``BatchNorm_v1`` by the statistics of ``ndev`` calls with one ``key``, each on its own device.
 
     In training, no result can be read until the last of those calls has been made.
+
+    Args:
+        data: ``(batch, channels, ...)``.
+        ndev: how many calls pool their statistics.
+        key: text that tells this layer's calls from others'.
+
+    Returns:
+        An array like ``data``.
+
+    Examples:
+        >>> statistics = np.zeros(1), np.ones(1)
+        >>> with autograd.record():
+        ...     y = npx.sync_batch_norm(
+        ...         np.array([[1], [3]]), np.ones(1), np.zeros(1), *statistics, ndev=1, key="first"
+        ...     )
+        >>> print(y)
+        [[-0.9995004]
+         [ 0.9995004]]
     """
     if not isinstance(ndev, Integral) or ndev < 1:
         raise MXNetValueError("SyncBatchNorm: bad ndev.", expected="1 or more", got=repr(ndev))
@@ -182,7 +265,23 @@ def SparseEmbedding(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """``Embedding`` with a row-sparse gradient, for a weight that may be row-sparse too."""
+    """``Embedding`` with a row-sparse gradient, for a weight that may be row-sparse too.
+
+    Args:
+        data: indices of any shape.
+        weight: ``(input_dim, output_dim)``.
+        input_dim, output_dim: the weight's sizes, from which a graph makes one.
+        dtype: that of such a weight.
+        sparse_grad: the gradient is row-sparse in any case.
+
+    Returns:
+        An array of shape ``(*data.shape, output_dim)``.
+
+    Examples:
+        >>> data, weight = nd.array([1]), nd.array([[1, 2], [3, 4]]).tostype("row_sparse")
+        >>> print(nd.contrib.SparseEmbedding(data, weight, input_dim=2, output_dim=2).asnumpy())
+        [[3. 4.]]
+    """
     return Embedding(data, weight, input_dim, output_dim, dtype, sparse_grad, out)
 
 
@@ -199,6 +298,15 @@ def sldwin_atten_score(
 
     Queries and keys are ``(batch, steps, heads, features)``. The window holds the step itself,
     ``w`` steps before it and, if ``symmetric``, ``w`` after it, which lie ``dilation[head]`` apart.
+
+    Returns:
+        ``(batch, steps, heads, window)``, where ``window`` is ``2 * w + 1`` or ``w + 1``.
+
+    Examples:
+        >>> dilation = np.ones(2, "int32")
+        >>> query, key = np.ones((1, 6, 2, 4)), np.ones((1, 6, 2, 4))
+        >>> npx.sldwin_atten_score(query, key, dilation, w=1, symmetric=True).shape
+        (1, 6, 2, 3)
     """
     return invoke(sliding_attention.scores, query, key, dilation, w=w, symmetric=symmetric, out=out)
 
@@ -212,7 +320,17 @@ def sldwin_atten_context(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The sum of the values in each window, weighted by scores laid out as ``sldwin_atten_score``'s."""
+    """The sum of the values in each window, weighted by scores laid out as ``sldwin_atten_score``'s.
+
+    Returns:
+        An array like ``value``.
+
+    Examples:
+        >>> dilation = np.ones(2, "int32")
+        >>> score, value = np.ones((1, 6, 2, 3)), np.ones((1, 6, 2, 4))
+        >>> npx.sldwin_atten_context(score, value, dilation, w=1, symmetric=True).shape
+        (1, 6, 2, 4)
+    """
     return invoke(
         sliding_attention.context, score, value, dilation, w=w, symmetric=symmetric, out=out
     )
@@ -227,7 +345,21 @@ def sldwin_atten_mask_like(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """Ones for the scores whose query and key both lie within ``valid_length``, and zeros elsewhere."""
+    """Ones for the scores whose query and key both lie within ``valid_length``, and zeros elsewhere.
+
+    Returns:
+        An array like ``score``.
+
+    Examples:
+        >>> dilation = np.ones(2, "int32")
+        >>> lengths = np.array([2]).astype("int32")
+        >>> score = np.ones((1, 3, 2, 3))
+        >>> y = npx.sldwin_atten_mask_like(score, dilation, lengths, w=1, symmetric=True)
+        >>> print(y[0, :, 0])
+        [[0. 1. 1.]
+         [1. 1. 0.]
+         [0. 0. 0.]]
+    """
     return invoke(
         sliding_attention.mask_like,
         score,

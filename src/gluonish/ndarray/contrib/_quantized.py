@@ -91,7 +91,22 @@ def quantize(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """Floats as the ``"int8"`` or ``"uint8"`` of a given range. Gives the integers and their range."""
+    """Floats as the ``"int8"`` or ``"uint8"`` of a given range. Gives the integers and their range.
+
+    Args:
+        data: floats.
+        out_type: ``"uint8"`` spans the range, and ``"int8"`` its largest magnitude either way.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> data = nd.array([0, 0.2, 1])
+        >>> min_range = nd.array([0])
+        >>> max_range = nd.array([1])
+        >>> print(nd.contrib.quantize(data, min_range, max_range)[0].asnumpy())
+        [  0  51 255]
+    """
     dtype = np.dtype(check_choice("out_type", out_type, ("int8", "uint8")))
     target = Range(dtype, min_range, max_range)
     if dtype == INT8:
@@ -111,8 +126,17 @@ def quantize_v2(
     """Floats as integers of the calibrated range, or else of their own. Gives those and the range.
 
     Args:
+        data: floats.
         out_type: ``"int8"``, ``"uint8"``, or ``"auto"`` for uint8 if the calibrated range has no
             negative numbers. Data that is of either dtype already stays as it is.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> q, low, high = nd.contrib.quantize_v2(nd.array([-1, 0.2, 0.6]))
+        >>> print(q.asnumpy(), low.asnumpy(), high.asnumpy())
+        [-128   26   76] [-1.] [1.]
     """
     ends = calibration(min_calib_range, max_calib_range)
     dtype = chosen_dtype(out_type, ends)
@@ -135,7 +159,22 @@ def dequantize(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """The float32 numbers that integers of this range stand for."""
+    """The float32 numbers that integers of this range stand for.
+
+    Args:
+        data: the integers.
+        out_type: only ``"float32"``.
+
+    Returns:
+        Floats in the shape of ``data``.
+
+    Examples:
+        >>> data = nd.array([-127, 127], dtype="int8")
+        >>> min_range = nd.array([-2])
+        >>> max_range = nd.array([2])
+        >>> print(nd.contrib.dequantize(data, min_range, max_range).asnumpy())
+        [-1.992157  1.992157]
+    """
     check_choice("out_type", out_type, ("float32",))
     return deliver(Quantized(data, min_range, max_range).real(), out)
 
@@ -151,7 +190,21 @@ def requantize(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """A layer's int32 sums as 8-bit integers of the calibrated range, or else of their own."""
+    """A layer's int32 sums as 8-bit integers of the calibrated range, or else of their own.
+
+    Args:
+        data: int32.
+        out_type: ``"int8"``, ``"uint8"``, or ``"auto"`` for uint8 if the calibrated range has no
+            negative numbers.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> sums = nd.array([-1000, 200], dtype="int32")
+        >>> print(nd.contrib.requantize(sums, nd.array([-1]), nd.array([1]))[0].asnumpy())
+        [-127   25]
+    """
     x, ends = Quantized(data, min_range, max_range), calibration(min_calib_range, max_calib_range)
     dtype = chosen_dtype(out_type, ends)
     if ends is None:
@@ -198,7 +251,21 @@ def quantized_conv(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """``Convolution`` with an int8 weight and bias. Gives the exact int32 sums and their range."""
+    """``Convolution`` with an int8 weight and bias. Gives the exact int32 sums and their range.
+
+    Args:
+        data: 8-bit integers, ``(batch, channels, ...)``.
+        weight: the filters.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[[[1, -1]]]]))  # the integers, and their range
+        >>> options = {"kernel": (1, 2), "num_filter": 1, "no_bias": True}
+        >>> print(nd.contrib.quantized_conv(x[0], x[0], *x[1:], *x[1:], **options)[0].asnumpy())
+        [[[[32513]]]]
+    """
     ends = min_data, max_data, min_weight, max_weight, min_bias, max_bias
     ends, found = _weight(weight, bias, ends, no_bias)
     window = dilated_window(data, kernel, stride, dilate, pad, layout)
@@ -223,7 +290,25 @@ def quantized_fully_connected(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """``FullyConnected`` with an int8 weight and bias. Gives the exact int32 sums and their range."""
+    """``FullyConnected`` with an int8 weight and bias. Gives the exact int32 sums and their range.
+
+    Args:
+        data: 8-bit integers, ``(batch, ...)``.
+        weight: ``(num_hidden, inputs)``.
+        num_hidden: the number of outputs.
+        flatten: merge all axes but the first.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[1, -1]]))  # the integers, and their range
+        >>> y = nd.contrib.quantized_fully_connected(
+        ...     x[0], x[0], *x[1:], *x[1:], num_hidden=1, no_bias=True
+        ... )
+        >>> print(y[0].asnumpy())
+        [[32513]]
+    """
     ends = min_data, max_data, min_weight, max_weight, min_bias, max_bias
     ends, found = _weight(weight, bias, ends, no_bias)
     found.check(num_hidden)
@@ -244,7 +329,24 @@ def quantized_embedding(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """The rows of an int8 weight at the ids in ``data``, and the weight's range."""
+    """The rows of an int8 weight at the ids in ``data``, and the weight's range.
+
+    Args:
+        data: the ids.
+        weight: int8, ``(input_dim, output_dim)``.
+        input_dim, output_dim: its sizes.
+        dtype, sparse_grad: those of ``Embedding``, which have no effect here.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[1], [-1]]))  # the integers, and their range
+        >>> data = nd.array([1])
+        >>> y = nd.contrib.quantized_embedding(data, *x, input_dim=2, output_dim=1)
+        >>> print(y[0].asnumpy())
+        [[-128]]
+    """
     rows = Embedding(data, weight, input_dim, output_dim, weight.dtype)
     return deliver([rows, min_weight.copy(), max_weight.copy()], out)
 
@@ -253,7 +355,20 @@ def quantized_embedding(
 def quantized_act(
     data: Any, min_data: Any, max_data: Any, act_type: str, out: Any = None, name: str | None = None
 ) -> list[Any]:
-    """``"relu"`` of integers, which keep their range."""
+    """``"relu"`` of integers, which keep their range.
+
+    Args:
+        data: the integers.
+        act_type: only ``"relu"``.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([-1, 1]))  # the integers, and their range
+        >>> print(nd.contrib.quantized_act(*x, act_type="relu")[0].asnumpy())
+        [  0 127]
+    """
     check_choice("act_type", act_type, ("relu",))
     return deliver(
         [
@@ -269,7 +384,19 @@ def quantized_act(
 def quantized_flatten(
     data: Any, min_data: Any, max_data: Any, out: Any = None, name: str | None = None
 ) -> list[Any]:
-    """``Flatten`` of integers, which keep their range."""
+    """``Flatten`` of integers, which keep their range.
+
+    Args:
+        data: the integers.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[[1], [-1]]]))  # the integers, and their range
+        >>> print(nd.contrib.quantized_flatten(*x)[0].asnumpy())
+        [[ 127 -128]]
+    """
     return deliver([Flatten(data), min_data.copy(), max_data.copy()], out)
 
 
@@ -292,7 +419,19 @@ def quantized_pooling(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """``Pooling`` of integers by ``"max"`` or ``"avg"``. They keep their range."""
+    """``Pooling`` of integers by ``"max"`` or ``"avg"``. They keep their range.
+
+    Args:
+        data: integers, ``(batch, channels, ...)``.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[[[-1, 1]]]]))  # the integers, and their range
+        >>> print(nd.contrib.quantized_pooling(*x, kernel=(1, 2))[0].asnumpy())
+        [[[[127]]]]
+    """
     check_choice("pool_type", pool_type, ("max", "avg"))
     moves = not (layout and layout.endswith("C"))
     x = invoke(ranges.rescale, channels_last(data) if moves else data, None, dtype=FLOAT32)
@@ -328,7 +467,28 @@ def quantized_batch_norm(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """``BatchNorm`` of integers by the running statistics, as int8 of the calibrated range."""
+    """``BatchNorm`` of integers by the running statistics, as int8 of the calibrated range.
+
+    Args:
+        data: 8-bit integers, ``(batch, channels, ...)``.
+        axis: that of the channels.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[[[1, -1]]]]))  # the integers, and their range
+        >>> ranges = {"min_calib_range": -4, "max_calib_range": 4}
+        >>> gamma = nd.ones(1)
+        >>> beta = nd.zeros(1)
+        >>> moving_mean = nd.zeros(1)
+        >>> moving_var = nd.ones(1)
+        >>> y = nd.contrib.quantized_batch_norm(
+        ...     x[0], gamma, beta, moving_mean, moving_var, *x[1:], **ranges
+        ... )
+        >>> print(y[0].asnumpy())
+        [[[[ 32 -32]]]]
+    """
     if (ends := calibration(min_calib_range, max_calib_range)) is None or output_mean_var:
         raise MXNetValueError("it needs a calibrated range, and gives no statistics.")
     given = Quantized(data, min_data, max_data)
@@ -342,7 +502,20 @@ def quantized_batch_norm(
 def quantized_concat(
     *data: Any, num_args: int | None = None, dim: int = 1, out: Any = None, name: str | None = None
 ) -> list[Any]:
-    """Arrays of integers, joined in the range that holds them all. Their ranges follow them."""
+    """Arrays of integers, joined in the range that holds them all. Their ranges follow them.
+
+    Args:
+        *data: the arrays, and then each one's least and greatest float.
+        dim: the axis.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([[1]]))  # the integers, and their range
+        >>> print(nd.contrib.quantized_concat(x[0], x[0], *x[1:], *x[1:], num_args=2)[0].asnumpy())
+        [[127 127]]
+    """
     count = len(data) // 3
     if not data or len(data) % 3 or num_args not in (None, count, len(data)):
         raise MXNetValueError(
@@ -375,7 +548,21 @@ def quantized_elemwise_add(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """The sum, as 8-bit integers of the calibrated range, or else as int32 of one that holds any."""
+    """The sum, as 8-bit integers of the calibrated range, or else as int32 of one that holds any.
+
+    Args:
+        lhs, rhs: integers of one shape.
+        lhs_min, lhs_max, rhs_min, rhs_max: their ranges.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([2, -2]))  # the integers, and their range
+        >>> y = nd.contrib.quantized_elemwise_add(x[0], x[0], *x[1:], *x[1:])
+        >>> print(nd.contrib.dequantize(*y).round().asnumpy())
+        [ 4. -4.]
+    """
     a, b = Quantized(lhs, lhs_min, lhs_max), Quantized(rhs, rhs_min, rhs_max)
     check_shape("rhs", rhs, lhs.shape)
     if ends := calibration(min_calib_range, max_calib_range):
@@ -405,7 +592,22 @@ def quantized_elemwise_mul(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """The product, as floats, as int8 of the calibrated range, or else as exact int32."""
+    """The product, as floats, as int8 of the calibrated range, or else as exact int32.
+
+    Args:
+        lhs, rhs: integers of one shape.
+        lhs_min, lhs_max, rhs_min, rhs_max: their ranges.
+        enable_float_output: give floats alone.
+
+    Returns:
+        The integers, and the least and the greatest float that they stand for.
+
+    Examples:
+        >>> x = nd.contrib.quantize_v2(nd.array([2, -2]))  # the integers, and their range
+        >>> y = nd.contrib.quantized_elemwise_mul(x[0], x[0], *x[1:], *x[1:])
+        >>> print(nd.contrib.dequantize(*y).round().asnumpy())
+        [4. 4.]
+    """
     a, b = Quantized(lhs, lhs_min, lhs_max), Quantized(rhs, rhs_min, rhs_max)
     check_shape("rhs", rhs, lhs.shape)
     ends = calibration(min_calib_range, max_calib_range)
@@ -432,7 +634,15 @@ def quantize_asym(
     out: Any = None,
     name: str | None = None,
 ) -> list[Any]:
-    """Floats as the uint8 ``data * scale + shift`` that span their range. Gives all three."""
+    """Floats as the uint8 ``data * scale + shift`` that span their range. Gives all three.
+
+    Args:
+        data: floats.
+
+    Examples:
+        >>> print(nd.contrib.quantize_asym(nd.array([-1, -0.6, 1]))[0].asnumpy())
+        [  0  51 255]
+    """
     ends = calibration(min_calib_range, max_calib_range)
     _, low, high = Range.fixed(UINT8, *ends, data) if ends else _found_range(data, UINT8)
     scale = WHOLE_LEVELS[UINT8] / (high - low).clip(ranges.LEAST_RANGE, np.inf)
@@ -469,7 +679,26 @@ def quantized_rnn(
     out: Any = None,
     name: str | None = None,
 ) -> Any:
-    """An LSTM on the three results of ``quantize_asym``. Its steps are computed in float32."""
+    """An LSTM on the three results of ``quantize_asym``. Its steps are computed in float32.
+
+    Args:
+        data: uint8, ``(steps, samples, features)``.
+        min_data, max_data: the scale and the shift, in spite of their names.
+        mode: only ``"lstm"``.
+        p: the rate of dropout between layers, in training.
+        use_sequence_length, quantized: leave them as they are.
+
+    Returns:
+        Floats, as ``RNN`` gives them.
+
+    Examples:
+        >>> x, scale, shift = nd.contrib.quantize_asym(nd.array([[[-1]], [[1]]]))
+        >>> states, sizes = [nd.zeros((1, 1, 1))] * 2, {"state_size": 1, "num_layers": 1}
+        >>> parameters = nd.ones(16)
+        >>> y = nd.contrib.quantized_rnn(x, parameters, *states, scale, shift, mode="lstm", **sizes)
+        >>> y.shape
+        (2, 1, 1)
+    """
     x = (invoke(ranges.rescale, data, None, dtype=FLOAT32) - max_data) / min_data
     sizes = state_size, num_layers, bidirectional, check_choice("mode", mode, ("lstm",))
     clips = lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan
@@ -490,5 +719,11 @@ def calibrate_entropy(
     Args:
         hist, hist_edges: a histogram with an odd number of bins, whose middle one holds zero.
         num_quantized_bins: how many levels the numbers are rounded to.
+
+    Examples:
+        >>> hist, hist_edges = nd.ones(1001), nd.linspace(-1, 1, 1002)
+        >>> threshold, divergence = nd.contrib.calibrate_entropy(hist, hist_edges)
+        >>> print(round(threshold.asscalar(), 1))
+        1.0
     """
     return invoke(entropy.best_threshold, hist, hist_edges, levels=num_quantized_bins, out=out)

@@ -15,6 +15,15 @@ from gluonish._core.tracing.dispatch import invoke
 from gluonish._ops.detection import regions
 from gluonish._ops.nn.windows import per_axis
 
+_ARGUMENTS = """
+data: ``(batch, channels, height, width)``.
+rois: ``(regions, 5)``: the number of an image, and corners ``x1, y1, x2, y2``.
+pooled_size: how many bins a region has, down and across.
+spatial_scale: multiplies the corners, to give positions in ``data``.
+output_dim: the channels of the result.
+group_size: how many groups of channels there are along each side.
+"""
+
 
 def ROIPooling(
     data: A,
@@ -24,7 +33,17 @@ def ROIPooling(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """The maximum in each bin of each region, whose edges are rounded to whole pixels."""
+    """The maximum in each bin of each region, whose edges are rounded to whole pixels.
+
+    Returns:
+        ``(regions, channels, *pooled_size)``.
+
+    Examples:
+        >>> maps, regions = np.arange(16).reshape(1, 1, 4, 4), np.array([[0, 0, 0, 3, 3]])
+        >>> print(npx.roi_pooling(maps, regions, pooled_size=(2, 2), spatial_scale=1))
+        [[[[ 5.  7.]
+           [13. 15.]]]]
+    """
     return invoke(
         regions.roi_pooling,
         data,
@@ -52,6 +71,14 @@ def ROIAlign(
         sample_ratio: the samples along each side of a bin; by default, one for each pixel.
         position_sensitive: let each bin read channels of its own.
         aligned: take pixels to be centred at halves, and let regions be smaller than one.
+
+    Returns:
+        ``(regions, channels, *pooled_size)``.
+
+    Examples:
+        >>> maps, regions = nd.arange(16).reshape(1, 1, 4, 4), nd.array([[0, 0, 0, 3, 3]])
+        >>> print(nd.contrib.ROIAlign(maps, regions, pooled_size=(1, 1), spatial_scale=1).asnumpy())
+        [[[[7.5000005]]]]
     """
     return invoke(
         regions.roi_align,
@@ -75,7 +102,21 @@ def RROIAlign(
     out: Any = None,
     name: str | None = None,
 ) -> A:
-    """``ROIAlign`` of rotated regions ``(image, x, y, width, height, degrees)``; it has no gradient."""
+    """``ROIAlign`` of rotated regions ``(image, x, y, width, height, degrees)``; it has no gradient.
+
+    Args:
+        rois: ``(regions, 6)``, where x and y are the centre's.
+        sampling_ratio: the samples along each side of a bin; by default, one for each pixel.
+
+    Returns:
+        ``(regions, channels, *pooled_size)``.
+
+    Examples:
+        >>> regions = nd.array([[0, 2, 2, 2, 2, 30]])
+        >>> data = nd.ones((1, 3, 4, 4))
+        >>> nd.contrib.RROIAlign(data, regions, pooled_size=(2, 2), spatial_scale=1).shape
+        (1, 3, 2, 2)
+    """
     return invoke(
         regions.rotated_roi_align,
         data,
@@ -100,6 +141,21 @@ def PSROIPooling(
     """The mean in each bin of each region, from the channels of the bin's group.
 
     There are ``group_size`` groups along each side, by default one for each bin.
+
+    Args:
+        data: ``(batch, output_dim * group_size**2, height, width)``.
+        pooled_size: how many bins a region has along each side.
+
+    Returns:
+        ``(regions, output_dim, pooled_size, pooled_size)``.
+
+    Examples:
+        >>> regions, sizes = (
+        ...     nd.array([[0, 0, 0, 3, 3]]),
+        ...     {"output_dim": 3, "pooled_size": 2, "group_size": 2},
+        ... )
+        >>> nd.contrib.PSROIPooling(nd.ones((1, 12, 4, 4)), regions, spatial_scale=1, **sizes).shape
+        (1, 3, 2, 2)
     """
     return invoke(
         regions.ps_roi_pooling,
@@ -132,6 +188,30 @@ def DeformablePSROIPooling(
 
     ``trans`` is ``(regions, 2 * classes, part_size, part_size)``; times ``trans_std``, it gives
     shifts in fractions of the region's width and height.
+
+    Args:
+        data: ``(batch, output_dim * group_size**2, height, width)``.
+        trans: the shifts.
+        pooled_size: how many bins a region has along each side.
+        part_size: how many parts a region has along each side; by default ``pooled_size``.
+        sample_per_part: the samples along each side of a bin.
+        trans_std: multiplies ``trans``.
+        no_trans: move nothing.
+
+    Returns:
+        ``(regions, output_dim, pooled_size, pooled_size)``.
+
+    Examples:
+        >>> regions, sizes = (
+        ...     nd.array([[0, 0, 0, 3, 3]]),
+        ...     {"output_dim": 3, "pooled_size": 2, "group_size": 2},
+        ... )
+        >>> maps = nd.ones((1, 12, 4, 4))
+        >>> y = nd.contrib.DeformablePSROIPooling(
+        ...     maps, regions, spatial_scale=1, no_trans=True, **sizes
+        ... )
+        >>> y.shape
+        (1, 3, 2, 2)
     """
     required = {
         "spatial_scale": spatial_scale,

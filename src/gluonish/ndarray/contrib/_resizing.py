@@ -55,11 +55,19 @@ def BilinearResize2D(
     """The maps resized by bilinear interpolation.
 
     Args:
+        data: ``(batch, channels, height, width)``.
+        like: such an array, for the mode ``"like"``.
+        height, width: those of the output.
+        scale_height, scale_width: factors, in place of those.
         mode: ``"size"`` goes by the scales if they are given, or else by ``height`` and ``width``.
-            ``"odd_scale"`` scales an odd size ``n`` to ``(n - 1) * scale + 1``. ``"like"`` takes
-            the size of ``like``. ``"to_even_down"``, ``"to_even_up"``, ``"to_odd_down"`` and
+            ``"odd_scale"`` scales an odd size ``n`` to ``(n - 1) * scale + 1``. ``"like"`` takes the
+            size of ``like``. ``"to_even_down"``, ``"to_even_up"``, ``"to_odd_down"`` and
             ``"to_odd_up"`` change each size by one at most.
         align_corners: keep the centres of the corner pixels in place, and not the outer edges.
+
+    Examples:
+        >>> print(nd.contrib.BilinearResize2D(nd.array([[[[0, 4]]]]), height=1, width=5).asnumpy())
+        [[[[0. 1. 2. 3. 4.]]]]
     """
     check_choice("mode", mode, ("size", "odd_scale", "like", *_PARITIES))
     if (like is None) == (mode == "like"):
@@ -78,6 +86,16 @@ def BilinearResize2D(
 def AdaptiveAvgPooling2D(
     data: A, output_size: ShapeLike = (), out: Any = None, name: str | None = None
 ) -> A:
-    """The means over a grid of ``output_size`` windows, by default one, that cover each map."""
+    """The means over a grid of ``output_size`` windows, by default one, that cover each map.
+
+    Args:
+        data: ``(batch, channels, height, width)``.
+        output_size: the output's height and width, or one number for both.
+
+    Examples:
+        >>> data = nd.array([[[[1, 3, 5, 7]]]])
+        >>> print(nd.contrib.AdaptiveAvgPooling2D(data, output_size=(1, 2)).asnumpy())
+        [[[[2. 6.]]]]
+    """
     sizes = per_axis("output_size", output_size, 2, 1)
     return invoke(resizing.adaptive_average, data, output_size=sizes, out=out)

@@ -20,9 +20,19 @@ def rand_zipfian(
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Draw classes under ``range_max``, with replacement, by the weights ``log((k + 2) / (k + 1))``.
 
+    Args:
+        true_classes: a vector of classes.
+        num_sampled: how many to draw.
+        range_max: the number of classes.
+
     Returns:
         The classes, then how often each of ``true_classes`` and each drawn class is expected in
         a draw of this size.
+
+    Examples:
+        >>> true_classes = nd.array([0, 3])
+        >>> [x.shape for x in nd.contrib.rand_zipfian(true_classes, num_sampled=5, range_max=100)]
+        [(5,), (2,), (5,)]
     """
     (count,) = as_shape(num_sampled)
     return tuple(

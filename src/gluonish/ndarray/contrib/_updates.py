@@ -80,7 +80,25 @@ def adamw_update(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The weight after a step of AdamW, scaled by ``eta``."""
+    """The weight after a step of AdamW, scaled by ``eta``.
+
+    ``optimizer.AdamW`` has the formula.
+
+    Args:
+        rescale_grad: multiplies the gradient: a number, or an array of one element. If that is not
+            finite, nothing changes.
+        eta: multiplies the whole step.
+
+    Returns:
+        The new weight; ``out=weight`` updates it in place. The states are updated in place.
+
+    Examples:
+        >>> weight, grad = nd.array([1, -2]), nd.array([0.5, 0.5])
+        >>> states = nd.zeros(2), nd.zeros(2)
+        >>> y = nd.contrib.adamw_update(weight, grad, *states, rescale_grad=1.0, lr=0.1, eta=1)
+        >>> print(y.asnumpy())
+        [ 0.6837703 -2.3162298]
+    """
     slots = [Slot(weight, grad, [mean, var])]
     settings = (lr, eta, beta1, beta2, epsilon, wd, clip_gradient)
     return _guarded(rules.adamw, slots, out, rescale_grad, settings)
@@ -104,7 +122,25 @@ def multi_adamw_update(
     epsilon: float = 1e-08,
     clip_gradient: float = -1,
 ) -> Any:
-    """``adamw_update`` of several weights."""
+    """``adamw_update`` of several weights.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        rescale_grad: multiplies the gradients: a number, or an array of one element.
+        etas: for each weight, what multiplies its whole step.
+        size: the number of weights, which may be left 0.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = [nd.array([1, -2])], [nd.array([1, 1])]
+        >>> states = [nd.zeros(2)], [nd.zeros(2)]
+        >>> rates = {"lrs": [0.1], "wds": [0], "etas": [1]}
+        >>> _ = nd.contrib.multi_adamw_update(weights, grads, *states, 1.0, **rates, out=weights)
+        >>> print(weights[0].asnumpy())
+        [ 0.68377024 -2.3162298 ]
+    """
     slots = _slots(size, weights, grads, mean, var)
     settings = (lrs, etas, beta1, beta2, epsilon, wds, clip_gradient)
     return _guarded(rules.adamw, slots, out, rescale_grad, settings)
@@ -127,7 +163,25 @@ def mp_adamw_update(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """``adamw_update`` with ``weight32``, the float32 copy of the weight."""
+    """``adamw_update`` with ``weight32``, the float32 copy of the weight.
+
+    ``optimizer.AdamW`` has the formula.
+
+    Args:
+        rescale_grad: multiplies the gradient: a number, or an array of one element. If that is not
+            finite, nothing changes.
+        eta: multiplies the whole step.
+
+    Returns:
+        The new weight; ``out=weight`` updates it in place. The states are updated in place.
+
+    Examples:
+        >>> weight, grad = nd.array([1, -2], dtype="float16"), nd.array([0.5, 0.5], dtype="float16")
+        >>> states = nd.zeros(2), nd.zeros(2), weight.astype("float32")
+        >>> y = nd.contrib.mp_adamw_update(weight, grad, *states, rescale_grad=1.0, lr=0.1, eta=1)
+        >>> print(y.asnumpy())
+        [ 0.6836 -2.316 ]
+    """
     slots = [Slot(weight, grad, [mean, var], weight32)]
     settings = (lr, eta, beta1, beta2, epsilon, wd, clip_gradient)
     return _guarded(rules.adamw, slots, out, rescale_grad, settings)
@@ -152,7 +206,28 @@ def multi_mp_adamw_update(
     epsilon: float = 1e-08,
     clip_gradient: float = -1,
 ) -> Any:
-    """``mp_adamw_update`` of several weights."""
+    """``mp_adamw_update`` of several weights.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        rescale_grad: multiplies the gradients: a number, or an array of one element.
+        etas: for each weight, what multiplies its whole step.
+        size: the number of weights, which may be left 0.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = (
+        ...     [nd.array([1, -2], dtype="float16")],
+        ...     [nd.array([1, 1], dtype="float16")],
+        ... )
+        >>> states = [nd.zeros(2)], [nd.zeros(2)], [nd.array([1, -2])]
+        >>> rates = {"lrs": [0.1], "wds": [0], "etas": [1]}
+        >>> _ = nd.contrib.multi_mp_adamw_update(weights, grads, *states, 1.0, **rates, out=weights)
+        >>> print(weights[0].asnumpy())
+        [ 0.6836 -2.316 ]
+    """
     slots = _slots(size, weights, grads, mean, var, weights32)
     settings = (lrs, etas, beta1, beta2, epsilon, wds, clip_gradient)
     return _guarded(rules.adamw, slots, out, rescale_grad, settings)
@@ -174,7 +249,25 @@ def adabelief_update(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The weight after a step of AdaBelief, scaled by ``eta``."""
+    """The weight after a step of AdaBelief, scaled by ``eta``.
+
+    ``optimizer.AdaBelief`` has the formula.
+
+    Args:
+        rescale_grad: multiplies the gradient: a number, or an array of one element. If that is not
+            finite, nothing changes.
+        eta: multiplies the whole step.
+
+    Returns:
+        The new weight; ``out=weight`` updates it in place. The states are updated in place.
+
+    Examples:
+        >>> weight, grad = nd.array([1, -2]), nd.array([0.5, 0.5])
+        >>> states = nd.zeros(2), nd.zeros(2)
+        >>> y = nd.contrib.adabelief_update(weight, grad, *states, rescale_grad=1.0, lr=0.1, eta=1)
+        >>> print(y.asnumpy())
+        [ 0.64864236 -2.3513577 ]
+    """
     slots = [Slot(weight, grad, [mean, var])]
     settings = (lr, eta, beta1, beta2, epsilon, wd, clip_gradient)
     return _guarded(rules.adabelief, slots, out, rescale_grad, settings)
@@ -198,7 +291,27 @@ def multi_adabelief_update(
     epsilon: float = 1e-08,
     clip_gradient: float = -1,
 ) -> Any:
-    """``adabelief_update`` of several weights."""
+    """``adabelief_update`` of several weights.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        rescale_grad: multiplies the gradients: a number, or an array of one element.
+        etas: for each weight, what multiplies its whole step.
+        size: the number of weights, which may be left 0.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = [nd.array([1, -2])], [nd.array([1, 1])]
+        >>> states = [nd.zeros(2)], [nd.zeros(2)]
+        >>> rates = {"lrs": [0.1], "wds": [0], "etas": [1]}
+        >>> _ = nd.contrib.multi_adabelief_update(
+        ...     weights, grads, *states, 1.0, **rates, out=weights
+        ... )
+        >>> print(weights[0].asnumpy())
+        [ 0.64863575 -2.3513641 ]
+    """
     slots = _slots(size, weights, grads, mean, var)
     settings = (lrs, etas, beta1, beta2, epsilon, wds, clip_gradient)
     return _guarded(rules.adabelief, slots, out, rescale_grad, settings)
@@ -221,7 +334,27 @@ def mp_adabelief_update(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """``adabelief_update`` with ``weight32``, the float32 copy of the weight."""
+    """``adabelief_update`` with ``weight32``, the float32 copy of the weight.
+
+    ``optimizer.AdaBelief`` has the formula.
+
+    Args:
+        rescale_grad: multiplies the gradient: a number, or an array of one element. If that is not
+            finite, nothing changes.
+        eta: multiplies the whole step.
+
+    Returns:
+        The new weight; ``out=weight`` updates it in place. The states are updated in place.
+
+    Examples:
+        >>> weight, grad = nd.array([1, -2], dtype="float16"), nd.array([0.5, 0.5], dtype="float16")
+        >>> states = nd.zeros(2), nd.zeros(2), weight.astype("float32")
+        >>> y = nd.contrib.mp_adabelief_update(
+        ...     weight, grad, *states, rescale_grad=1.0, lr=0.1, eta=1
+        ... )
+        >>> print(y.asnumpy())
+        [ 0.6484 -2.352 ]
+    """
     slots = [Slot(weight, grad, [mean, var], weight32)]
     settings = (lr, eta, beta1, beta2, epsilon, wd, clip_gradient)
     return _guarded(rules.adabelief, slots, out, rescale_grad, settings)
@@ -246,7 +379,30 @@ def multi_mp_adabelief_update(
     epsilon: float = 1e-08,
     clip_gradient: float = -1,
 ) -> Any:
-    """``mp_adabelief_update`` of several weights."""
+    """``mp_adabelief_update`` of several weights.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        rescale_grad: multiplies the gradients: a number, or an array of one element.
+        etas: for each weight, what multiplies its whole step.
+        size: the number of weights, which may be left 0.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = (
+        ...     [nd.array([1, -2], dtype="float16")],
+        ...     [nd.array([1, 1], dtype="float16")],
+        ... )
+        >>> states = [nd.zeros(2)], [nd.zeros(2)], [nd.array([1, -2])]
+        >>> rates = {"lrs": [0.1], "wds": [0], "etas": [1]}
+        >>> _ = nd.contrib.multi_mp_adabelief_update(
+        ...     weights, grads, *states, 1.0, **rates, out=weights
+        ... )
+        >>> print(weights[0].asnumpy())
+        [ 0.6484 -2.352 ]
+    """
     slots = _slots(size, weights, grads, mean, var, weights32)
     settings = (lrs, etas, beta1, beta2, epsilon, wds, clip_gradient)
     return _guarded(rules.adabelief, slots, out, rescale_grad, settings)
@@ -268,6 +424,22 @@ def multi_lamb_update(
 
     ``kwargs`` are ``beta1``, ``beta2``, ``epsilon``, ``rescale_grad``, ``clip_gradient``,
     ``lower_bound``, ``upper_bound`` and ``bias_correction``.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        step_count: for each weight, the number of this step, from 1.
+        num_tensors: the number of weights, which may be left 0.
+        **kwargs: the settings of ``optimizer.LAMB``.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = [nd.array([1, -2])], [nd.array([1, 1])]
+        >>> states = [nd.zeros(2)], [nd.zeros(2)]
+        >>> _ = nd.contrib.multi_lamb_update(weights, grads, *states, [1], [0.1], [0], out=weights)
+        >>> print(weights[0].asnumpy())
+        [ 0.8418861 -2.158114 ]
     """
     slots = _slots(num_tensors, weights, grads, mean, var)
     return _layerwise(rules.lamb, slots, out, step_count, lrs, wds, kwargs)
@@ -286,7 +458,29 @@ def multi_mp_lamb_update(
     num_tensors: int = 0,
     **kwargs: Any,
 ) -> Any:
-    """``multi_lamb_update`` with the weights' float32 copies."""
+    """``multi_lamb_update`` with the weights' float32 copies.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        step_count: for each weight, the number of this step, from 1.
+        num_tensors: the number of weights, which may be left 0.
+        **kwargs: the settings of ``optimizer.LAMB``.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = (
+        ...     [nd.array([1, -2], dtype="float16")],
+        ...     [nd.array([1, 1], dtype="float16")],
+        ... )
+        >>> states = [nd.zeros(2)], [nd.zeros(2)], [nd.array([1, -2])]
+        >>> _ = nd.contrib.multi_mp_lamb_update(
+        ...     weights, grads, *states, [1], [0.1], [0], out=weights
+        ... )
+        >>> print(weights[0].asnumpy())
+        [ 0.842 -2.158]
+    """
     slots = _slots(num_tensors, weights, grads, mean, var, weights32)
     return _layerwise(rules.lamb, slots, out, step_count, lrs, wds, kwargs)
 
@@ -307,6 +501,22 @@ def multi_lans_update(
 
     ``kwargs`` are ``beta1``, ``beta2``, ``epsilon``, ``rescale_grad``, ``clip_gradient``,
     ``lower_bound`` and ``upper_bound``.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        step_count: for each weight, the number of this step, from 1.
+        num_tensors: the number of weights, which may be left 0.
+        **kwargs: the settings of ``optimizer.LANS``.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = [nd.array([1, -2])], [nd.array([1, 1])]
+        >>> states = [nd.zeros(2)], [nd.zeros(2)]
+        >>> _ = nd.contrib.multi_lans_update(weights, grads, *states, [1], [0.1], [0], out=weights)
+        >>> print(weights[0].asnumpy())
+        [ 0.8418861 -2.158114 ]
     """
     slots = _slots(num_tensors, weights, grads, mean, var)
     return _layerwise(rules.lans, slots, out, step_count, lrs, wds, kwargs)
@@ -325,7 +535,29 @@ def multi_mp_lans_update(
     num_tensors: int = 0,
     **kwargs: Any,
 ) -> Any:
-    """``multi_lans_update`` with the weights' float32 copies."""
+    """``multi_lans_update`` with the weights' float32 copies.
+
+    Args:
+        weights, grads, mean, var: lists, with an array for each weight.
+        step_count: for each weight, the number of this step, from 1.
+        num_tensors: the number of weights, which may be left 0.
+        **kwargs: the settings of ``optimizer.LANS``.
+
+    Returns:
+        The new weights.
+
+    Examples:
+        >>> weights, grads = (
+        ...     [nd.array([1, -2], dtype="float16")],
+        ...     [nd.array([1, 1], dtype="float16")],
+        ... )
+        >>> states = [nd.zeros(2)], [nd.zeros(2)], [nd.array([1, -2])]
+        >>> _ = nd.contrib.multi_mp_lans_update(
+        ...     weights, grads, *states, [1], [0.1], [0], out=weights
+        ... )
+        >>> print(weights[0].asnumpy())
+        [ 0.842 -2.158]
+    """
     slots = _slots(num_tensors, weights, grads, mean, var, weights32)
     return _layerwise(rules.lans, slots, out, step_count, lrs, wds, kwargs)
 
@@ -341,7 +573,23 @@ def group_adagrad_update(
     out: NDArray | None = None,
     name: str | None = None,
 ) -> NDArray:
-    """The weight after a step of AdaGrad with one ``history`` for each row."""
+    """The weight after a step of AdaGrad with one ``history`` for each row.
+
+    ``optimizer.GroupAdaGrad`` has the formula.
+
+    Args:
+        history: ``(rows, 1)``.
+
+    Returns:
+        The new weight; ``out=weight`` updates it in place.
+
+    Examples:
+        >>> weight = nd.array([[1, -2]])
+        >>> grad = nd.array([[1, 7]])
+        >>> history = nd.zeros((1, 1))
+        >>> print(nd.contrib.group_adagrad_update(weight, grad, history, lr=0.1).asnumpy())
+        [[ 0.98      -2.1399996]]
+    """
     slot = Slot(weight, grad, [history], lazy=True)
     numbers = common(lr, 0.0, rescale_grad, clip_gradient)
     return apply_rule(rules.group_adagrad, [slot], out, by_dialect(), epsilon=epsilon, **numbers)

@@ -63,7 +63,17 @@ def passing_gradient(source: Array, result: Any) -> Any:
 
 @versioned
 class BaseSparseNDArray(NDArray):
-    """What the two sparse classes share. Make them with the functions of ``nd.sparse``."""
+    """What the two sparse classes share. Make them with the functions of ``nd.sparse``.
+
+    Args:
+        handle, writable: MXNet's C interface used them. Make arrays with the functions of
+            ``nd.sparse``.
+
+    Examples:
+        >>> x = nd.eye(2).tostype("csr")
+        >>> print(isinstance(x, nd.sparse.BaseSparseNDArray), x.stype)
+        True csr
+    """
 
     # On the tape it is ``_token``, a value of the dense type that never has data.
     __slots__ = ("_storage", "_token")
@@ -287,6 +297,15 @@ class CSRNDArray(BaseSparseNDArray, frontend="csr"):
 
     Row ``i`` has the values ``data[indptr[i]:indptr[i + 1]]``, in the columns that the same slice
     of ``indices`` gives.
+
+    Args:
+        handle, writable: MXNet's C interface used them. Make arrays with the functions of
+            ``nd.sparse``.
+
+    Examples:
+        >>> x = nd.array([[0, 5], [7, 0]]).tostype("csr")
+        >>> print(x.data.asnumpy(), x.indices.asnumpy(), x.indptr.asnumpy())
+        [5. 7.] [1 0] [0 1 2]
     """
 
     __slots__ = ()
@@ -381,7 +400,17 @@ def _scipy(stored: Sparse) -> Any:
 
 
 class RowSparseNDArray(BaseSparseNDArray, frontend="row_sparse"):
-    """An array that stores only some rows: ``data[i]`` is row ``indices[i]``, and others are zero."""
+    """An array that stores only some rows: ``data[i]`` is row ``indices[i]``, and others are zero.
+
+    Args:
+        handle, writable: MXNet's C interface used them. Make arrays with the functions of
+            ``nd.sparse``.
+
+    Examples:
+        >>> x = nd.array([[0, 0], [5, 7]]).tostype("row_sparse")
+        >>> print(x.data.asnumpy(), x.indices.asnumpy())
+        [[5. 7.]] [1]
+    """
 
     # A weight that an optimizer updates is kept as a dense array, with None for its rows, so that
     # a step touches only those of the gradient. It counts as storing those that are not zero.

@@ -81,6 +81,11 @@ def csr_matrix(
             ``(data, indices, indptr)``; or ``(data, (rows, columns))``, whose repeats are summed.
         shape: by default the smallest that holds the entries.
         dtype: by default that of the data, or float32 for a list.
+
+    Examples:
+        >>> print(nd.sparse.csr_matrix(([5, 7], [1, 0], [0, 1, 2]), shape=(2, 2)).asnumpy())
+        [[0. 5.]
+         [7. 0.]]
     """
     device = resolve(device, ctx)
     if not isinstance(arg1, tuple) or _is_shape(arg1):
@@ -119,6 +124,11 @@ def row_sparse_array(
         arg1: a dense or row-sparse array; a shape; or ``(data, indices)``, the rows and their places.
         shape: by default the smallest that holds the rows.
         dtype: by default that of the data, or float32 for a list.
+
+    Examples:
+        >>> print(nd.sparse.row_sparse_array(([[5, 7]], [1]), shape=(2, 2)).asnumpy())
+        [[0. 0.]
+         [5. 7.]]
     """
     device = resolve(device, ctx)
     if not isinstance(arg1, tuple) or _is_shape(arg1):
@@ -181,13 +191,33 @@ empty = zeros
 
 @composite(same_shape=(0,))
 def cast_storage(data: Any, stype: str, out: Any = None, name: str | None = None) -> Any:
-    """A copy in the storage type ``"default"``, ``"csr"`` or ``"row_sparse"``."""
+    """A copy in the storage type ``"default"``, ``"csr"`` or ``"row_sparse"``.
+
+    Args:
+        stype: that type.
+
+    Examples:
+        >>> print(nd.cast_storage(nd.array([[0, 5], [0, 0]]), "csr").data.asnumpy())
+        [5.]
+    """
     return deliver(_arrays.cast_storage(data, stype), out)
 
 
 @composite(indices=(1,), same_shape=(0,))
 def retain(data: RowSparseNDArray, indices: Any, out: Any = None, name: str | None = None) -> Any:
-    """A copy of a row-sparse array that keeps only the given rows."""
+    """A copy of a row-sparse array that keeps only the given rows.
+
+    Args:
+        data: the array.
+        indices: a vector of rows.
+
+    Examples:
+        >>> data, indices = nd.ones((3, 1)).tostype("row_sparse"), nd.array([0, 2])
+        >>> print(nd.sparse.retain(data, indices).asnumpy())
+        [[1.]
+         [0.]
+         [1.]]
+    """
     if _arrays.wants_only_types():
         return data.copy()
     if data.stype != "row_sparse":
@@ -198,7 +228,17 @@ def retain(data: RowSparseNDArray, indices: Any, out: Any = None, name: str | No
 def getnnz(
     data: CSRNDArray, axis: int | None = None, out: Any = None, name: str | None = None
 ) -> Any:
-    """How many entries a CSR matrix stores: in all, in each column (0) or in each row (1)."""
+    """How many entries a CSR matrix stores: in all, in each column (0) or in each row (1).
+
+    Args:
+        data: the matrix.
+        axis: None, 0 or 1.
+
+    Examples:
+        >>> graph = nd.array([[0, 1, 2], [3, 0, 0], [4, 0, 0]], dtype="int64").tostype("csr")
+        >>> print(nd.contrib.getnnz(graph, axis=1).asnumpy())
+        [2 1 1]
+    """
     if _arrays.wants_only_types():
         return zeros("default", 1 if axis is None else data.shape[1 - axis], dtype=np.int64)
     if data.stype != "csr" or axis not in (None, 0, 1):

@@ -18,6 +18,7 @@ class EventHandler:
 
         >>> class Early(estimator.BatchEnd):
         ...     priority = -3000  # before the update
+        ...
         ...     def batch_end(self, estimator, *args, **kwargs):
         ...         print(estimator.trainer.optimizer.num_update)
         >>> handler = Early()

@@ -73,7 +73,9 @@ class EarlyStoppingHandler(TrainBegin, EpochEnd, TrainEnd):
     Examples:
         With the ``fitter`` and the ``data`` of the example of ``Estimator``:
 
-        >>> handler = estimator.EarlyStoppingHandler(fitter.train_metrics[0], min_delta=10, patience=2)
+        >>> handler = estimator.EarlyStoppingHandler(
+        ...     fitter.train_metrics[0], min_delta=10, patience=2
+        ... )
         >>> fitter.fit(data, epochs=50, event_handlers=[handler])
         >>> fitter.trainer.optimizer.num_update
         6

@@ -18,12 +18,14 @@ import numpy as onp
 
 from gluonish import numpy as np
 from gluonish._arrays.images import apply, as_image, is_plain, like, plain
+from gluonish._core.base.docstrings import complete_arguments
 from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.base.state import thread
 from gluonish._core.ir.array_type import DTypeLike, as_dtype
 from gluonish._core.ir.registry import Op
 from gluonish._core.runtime import rng
 from gluonish._ops.image import color, geometry
+from gluonish.gluon._arguments import TRANSFORMS
 from gluonish.gluon._operands import as_node, classic, is_symbol
 from gluonish.gluon.block import Block, HybridBlock
 from gluonish.gluon.data._whole import BatchTransform, batch_transform, stacked
@@ -672,7 +674,9 @@ class RandomColorJitter(_Operators):
         ``(height, width, channels)``, or a batch of such, which the result keeps.
 
     Examples:
-        >>> transforms.RandomColorJitter(brightness=0.2, hue=0.1)(np.zeros((6, 8, 3), "uint8")).shape
+        >>> transforms.RandomColorJitter(brightness=0.2, hue=0.1)(
+        ...     np.zeros((6, 8, 3), "uint8")
+        ... ).shape
         (6, 8, 3)
     """
 
@@ -723,3 +727,6 @@ class RandomGray(_Operators):
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
         self._then(color.random_gray, p=_probability(p))
+
+
+complete_arguments(globals(), TRANSFORMS)

@@ -21,7 +21,12 @@ class Llama(Decoder):
         ``"features"`` is ``(batch, steps, units)``.
 
     Examples:
-        >>> config = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+        >>> config = {
+        ...     "hidden_size": 8,
+        ...     "num_hidden_layers": 1,
+        ...     "num_attention_heads": 2,
+        ...     "intermediate_size": 16,
+        ... }
         >>> config |= {"model_type": "llama", "vocab_size": 50}
         >>> net = gluon.model_zoo.transformers.Llama(config, "causal-lm")
         >>> net.initialize()

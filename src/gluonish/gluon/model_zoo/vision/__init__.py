@@ -6,8 +6,10 @@ means (0.485, 0.456, 0.406) and the deviations (0.229, 0.224, 0.225).
 
 from typing import Any
 
+from gluonish._core.base.docstrings import complete_arguments as _complete_arguments
 from gluonish._core.base.errors import check_choice as _check_choice
 from gluonish._core.base.pickling import publish as _publish
+from gluonish.gluon._arguments import NETWORKS as _NETWORKS
 from gluonish.gluon.block import HybridBlock as _HybridBlock
 from gluonish.gluon.model_zoo.vision._common import MODELS as _MODELS
 from gluonish.gluon.model_zoo.vision.alexnet import AlexNet as AlexNet, alexnet as alexnet
@@ -80,3 +82,4 @@ def get_model(name: str, **kwargs: Any) -> _HybridBlock:
 
 
 _publish(globals())
+_complete_arguments(globals(), _NETWORKS)

@@ -249,7 +249,9 @@ class ResNetV1(Classifier):
         Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
 
     Examples:
-        >>> net = gluon.model_zoo.vision.ResNetV1(gluon.model_zoo.vision.BasicBlockV1, [1, 1], [8, 8, 16], 10)
+        >>> net = gluon.model_zoo.vision.ResNetV1(
+        ...     gluon.model_zoo.vision.BasicBlockV1, [1, 1], [8, 8, 16], 10
+        ... )
         >>> net.initialize()
         >>> net(np.ones((1, 3, 32, 32))).shape
         (1, 10)
@@ -277,7 +279,9 @@ class ResNetV2(Classifier):
         Images ``(batch, 3, height, width)`` to scores ``(batch, classes)``.
 
     Examples:
-        >>> net = gluon.model_zoo.vision.ResNetV2(gluon.model_zoo.vision.BasicBlockV2, [1, 1], [8, 8, 16], 10)
+        >>> net = gluon.model_zoo.vision.ResNetV2(
+        ...     gluon.model_zoo.vision.BasicBlockV2, [1, 1], [8, 8, 16], 10
+        ... )
         >>> net.initialize()
         >>> net(np.ones((1, 3, 32, 32))).shape
         (1, 10)

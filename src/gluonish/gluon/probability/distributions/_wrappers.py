@@ -24,7 +24,9 @@ class TransformedDistribution(Distribution):
         validate_args: whether a value's preimage must lie in the support of ``base_dist``.
 
     Examples:
-        >>> d = probability.TransformedDistribution(probability.Normal(0, 1), probability.ExpTransform())
+        >>> d = probability.TransformedDistribution(
+        ...     probability.Normal(0, 1), probability.ExpTransform()
+        ... )
         >>> print(d.cdf(np.array([1])))
         [0.5]
     """

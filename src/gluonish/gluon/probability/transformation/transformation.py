@@ -41,8 +41,10 @@ class Transformation:
         >>> class Shift(probability.Transformation):
         ...     def _forward_compute(self, x):
         ...         return x + 1
+        ...
         ...     def _inverse_compute(self, y):
         ...         return y - 1
+        ...
         ...     def log_det_jacobian(self, x, y):
         ...         return np.zeros_like(x)
         >>> print(Shift().inv(np.array([3])))
@@ -114,6 +116,7 @@ class TransformBlock(Transformation, HybridBlock):  # type: ignore[misc]
         ...     def __init__(self):
         ...         super().__init__()
         ...         self.offset = gluon.Parameter("offset", shape=(1,), init="ones")
+        ...
         ...     def _forward_compute(self, x):
         ...         return x + self.offset.data()
         >>> flow = Shift()
@@ -133,7 +136,9 @@ class ComposeTransform(Transformation):
         Any shape, which the result keeps.
 
     Examples:
-        >>> t = probability.ComposeTransform([probability.ExpTransform(), probability.PowerTransform(2)])
+        >>> t = probability.ComposeTransform(
+        ...     [probability.ExpTransform(), probability.PowerTransform(2)]
+        ... )
         >>> y = t(np.array([1]))
         >>> print(y, t.inv(y))
         [7.389057] [1.0000001]
