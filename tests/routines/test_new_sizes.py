@@ -1,7 +1,12 @@
 """Operators whose code looks closely at its sizes are still traced once for many."""
 
+import numpy
+import pytest
+
 import gluonish as mx
 from gluonish import autograd, np
+from gluonish._ops import choosing
+from tests.routines.support import check
 
 
 def test_ranking_drawing_and_counting_in_integers(monkeypatch):
@@ -22,3 +27,9 @@ def test_ranking_drawing_and_counting_in_integers(monkeypatch):
     run(40)
     monkeypatch.delattr("jax.make_jaxpr")
     run(46)
+
+
+@pytest.mark.parametrize(("shape", "draws"), [((200, 100), ()), ((3, 20, 400), (2, 3))])
+def test_classes_are_drawn_alike_by_the_kernel(shape, draws):
+    chances = numpy.random.default_rng(0).dirichlet([0.1] * shape[-1], shape[:-1]).astype("float32")
+    check(choosing.categorical, chances, shape=draws, get_prob=False, dtype=numpy.dtype("int32"))

@@ -15,7 +15,7 @@ from gluonish._core.base.errors import MXNetError, MXNetValueError
 from gluonish._core.ir import random_bits
 from gluonish._core.ir.array_type import DTypeLike, Shape, is_float
 from gluonish._core.ir.checks import require
-from gluonish._core.ir.registry import one_key, op
+from gluonish._core.ir.registry import Op, one_key, op
 from gluonish._core.ir.traits import Dtypes, numbered_outputs
 from gluonish._ops.common import as_float, available, cast, index_dtype, positions, widened
 from gluonish._ops.half import gradients_in_float32
@@ -83,9 +83,18 @@ def shuffle(data: jax.Array, *, key: jax.Array) -> jax.Array:
     return jnp.take(data, _order(key, data.shape[0]), 0, mode="clip")
 
 
-def _precision(weights: jax.Array) -> np.dtype:
-    is_wide = weights.dtype == np.float64 or weights.shape[-1] > _MANY_CLASSES
-    return available(np.float64 if is_wide else np.float32)
+def _precision(classes: Any, dtype: DTypeLike = np.float32) -> np.dtype:
+    return available(np.float64 if dtype == np.float64 or classes > _MANY_CLASSES else np.float32)
+
+
+def _shares(
+    *, shape: Shape, classes: Any, key: jax.Array, dtype: DTypeLike = np.float32
+) -> jax.Array:
+    """The random fractions by which ``_quantiles`` picks among so many classes."""
+    return Noise(key, shape, _precision(classes, dtype)).uniform()
+
+
+SHARES = Op("_shares", _shares, draws=one_key)
 
 
 def _quantiles(weights: jax.Array, shares: jax.Array) -> jax.Array:
@@ -109,13 +118,14 @@ def _classes(
     key: jax.Array, weights: jax.Array, count: Any, quantiles: Callable[..., Any] = _quantiles
 ) -> jax.Array:
     """``count`` positions for each row of ``weights``, each as likely as its share of the row."""
-    noise = Noise(key, (*weights.shape[:-1], count), _precision(weights))
-    return quantiles(stop_gradient(weights), noise.uniform())
+    *rows, classes = weights.shape
+    shares = _shares(shape=(*rows, count), classes=classes, key=key, dtype=weights.dtype)
+    return quantiles(stop_gradient(weights), shares)
 
 
 def _distinct_classes(key: jax.Array, weights: jax.Array, count: int) -> jax.Array:
     """Draws without replacement: the order in which exponential clocks of these rates ring."""
-    noise = Noise(key, weights.shape, _precision(weights))
+    noise = Noise(key, weights.shape, _precision(weights.shape[-1], weights.dtype))
     log_times = jnp.log(noise.exponential()) - jnp.log(cast(stop_gradient(weights), noise.dtype))
     return largest_positions(-log_times, count)
 

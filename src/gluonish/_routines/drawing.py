@@ -1,21 +1,27 @@
-"""Random words, keys and dropout, with the bits that the plain operators draw."""
+"""Random words, keys, classes and dropout, with the bits that the plain operators draw."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from gluonish._core.engine.call_state import numpy_routine
 from gluonish._core.engine.routine import Routine, maker
-from gluonish._core.ir.call import Call
+from gluonish._core.ir.call import Call, specialize
+from gluonish._kernels.arrays import running_sums
 from gluonish._kernels.arrays.dropout import MOST_ELEMENTS, mask, masked
 from gluonish._kernels.arrays.threefry import DRAWING_COST, FEWEST_WORDS, counted_bits
 from gluonish._kernels.runtime import Replay
+from gluonish._ops import choosing
 from gluonish._ops.common import check_axes
 from gluonish._ops.nn.dropping import dropout, mask_shape, scale_for
 from gluonish._routines.common import are_floats, has_kernels, streaming
+
+_FEWEST_CHANCES = 1 << 14  # fewer do not repay compiling a kernel
 
 
 @functools.lru_cache(maxsize=256)
@@ -65,3 +71,26 @@ def _dropout(call: Call) -> Routine | None:
 
     backward, cost = Routine(pull, 4 + applying, applying, reads=()), applying + drawing
     return Routine(lambda *xs: drop(*xs)[:1], 8 + cost, cost, drop, lambda wrt, seeded: backward)
+
+
+@maker(choosing.categorical)
+def _classes(call: Call) -> Routine | None:
+    """One pass over the chances, where the operator's running sums make six."""
+    weights, result = call.inputs[0], call.outputs[0]
+    if call.attrs["get_prob"] or not (are_floats(weights) and has_kernels()):
+        return None
+    *rows, classes = weights.shape
+    if not 0 < result.size <= weights.size or classes > running_sums.MOST_CLASSES:
+        return None
+    attrs = {"shape": (*rows, math.prod(call.attrs["shape"])), "classes": classes}
+    draw = numpy_routine(specialize(choosing.SHARES, attrs, [], call.device))
+    if weights.size < _FEWEST_CHANCES or draw is None:
+        return None
+    search = Replay(running_sums.quantiles)
+
+    def run(weights: Any, key: Any) -> Sequence[Any]:
+        found = search(np.ascontiguousarray(weights), *draw.run(key))
+        return (found.astype(result.dtype).reshape(result.shape),)
+
+    cost = weights.size / 1000
+    return Routine(run, draw.cost + 8 + cost, cost)
