@@ -35,9 +35,7 @@ NOT_API = {
 }
 API_ALL_THE_SAME = {"np": "promote_types *_dtypes"}
 
-# Missing names that planned features bring. They are listed, but not counted.
-PLANNED = {"Symbols": "get_symbol"}
-# The other missing names count against the total. `_compat/unsupported.py` has their reasons.
+# Missing names count against the total. `_compat/unsupported.py` has their reasons.
 MODULES = {"np": "numpy", "npx": "numpy_extension", "nd": "ndarray"}
 # Why a function's arguments differ. It counts against the total too.
 DIFFERENCES = {
@@ -126,13 +124,10 @@ class Namespace:
         self.label = label
         names = sorted(n for n, entry in (legacy | modern).items() if is_api(label, n, entry))
         self.present = [name for name in names if name in ours]
-        self.planned, self.missing = collections.defaultdict(list), collections.defaultdict(list)
+        self.missing = collections.defaultdict(list)
         for name in names:
             if name not in ours:
-                feature = explanation(PLANNED, name)
-                (
-                    self.planned[feature] if feature else self.missing[why_missing(label, name)]
-                ).append(name)
+                self.missing[why_missing(label, name)].append(name)
         self.mismatched = {}
         for name in self.present:
             new, old = (api.get(name, {}).get("parameters") for api in (modern, legacy))
@@ -152,7 +147,6 @@ class Namespace:
             len(self.present),
             working,
             f"{working / counted:.1%}",
-            sum(map(len, self.planned.values())),
         )
         return f"| {code(self.label)} | " + " | ".join(map(str, cells)) + " |"
 
@@ -167,13 +161,11 @@ def table(heading, rows):
 
 
 def page(namespaces):
-    def grouped(field):
-        return [
-            f"| {code(n.label)} | {', '.join(map(code, names))} | {reason or 'Not written yet.'} |"
-            for n in namespaces
-            for reason, names in getattr(n, field).items()
-        ]
-
+    missing = [
+        f"| {code(n.label)} | {', '.join(map(code, names))} | {reason} |"
+        for n in namespaces
+        for reason, names in n.missing.items()
+    ]
     mismatched = [
         f"| {code(n.label)} | `{name}` | {'; '.join(problems)} "
         f"| {explanation(DIFFERENCES, name) or ''} |"
@@ -191,15 +183,13 @@ def page(namespaces):
         "# API coverage",
         textwrap.fill(introduction, 100),
         table(
-            "| namespace | counted | present | matching | share | planned, not counted |",
+            "| namespace | counted | present | matching | share |",
             [n.row() for n in namespaces],
         ),
         "## Missing",
-        table("| namespace | names | reason |", grouped("missing")),
+        table("| namespace | names | reason |", missing),
         "## Present with other arguments",
         table("| namespace | name | difference | reason |", mismatched),
-        "## Planned",
-        table("| namespace | names | they come with |", grouped("planned")),
     ]
     return "\n\n".join(sections) + "\n"
 

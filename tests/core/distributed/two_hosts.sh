@@ -15,6 +15,7 @@ echo "10.77.0.1 first" > "$folder/second"
 
 export GLUONISH_COORDINATOR=first:7000 GLUONISH_NUM_WORKERS=2 GLUONISH_JOIN_TIMEOUT=60
 with_hosts='mount --bind "$0" /etc/hosts && exec "$@"'
-GLUONISH_RANK=1 ip netns exec second sh -c "$with_hosts" "$folder/second" "$@" &
+GLUONISH_RANK=1 ip netns exec second sh -c "$with_hosts" "$folder/second" "$@" > "$folder/printed" &
 GLUONISH_RANK=0 unshare --mount sh -c "$with_hosts" "$folder/first" "$@"
 wait $!
+cat "$folder/printed" # only now, or the two hosts' lines could mix
