@@ -88,6 +88,7 @@ plugins:
           options:
             docstring_options: { warnings: false } # the types are in the signatures
             docstring_section_style: list
+            extensions: ["scripts/site_hooks.py:AsInHelp"]
             heading_level: 3
             line_length: 100000 # the browser wraps signatures, so no formatter is started
             merge_init_into_class: true

@@ -15,6 +15,7 @@ import re
 import sys
 from pathlib import Path
 
+import griffe
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
@@ -97,11 +98,28 @@ def _entry(value):
         names = sorted({name for kind in own for name in vars(kind) if not name.startswith("_")})
         options = f"{{members: {names}, inherited_members: true}}"
         return f"{_signature(value)}{directive}\n    options: {options}"
-    if inspect.unwrap(value).__code__.co_qualname == value.__name__:
-        return _signature(value) + directive
-    # mkdocstrings reads the source, and so cannot see a function that a factory makes.
-    text = (inspect.getdoc(value) or "").replace("Args:\n", "**Parameters:**\n\n")
-    return _signature(value) + re.sub(r"(?m)^    (\w+): ", r"- **`\1`** – ", text)
+    return _signature(value) + directive
+
+
+class AsInHelp(griffe.Extension):
+    """mkdocstrings reads the source, which lacks shared arguments and the functions that factories make."""
+
+    def on_module(self, *, mod, loader, **_):
+        _public_classes()  # importing the public modules completes the docstrings
+        for name, value in vars(sys.modules.get(mod.path, object)).items():
+            member = mod.members.get(name)
+            if not (inspect.isclass(value) or inspect.isfunction(value)) or not value.__doc__:
+                continue
+            if member is None or member.is_alias:
+                continue
+            if member.is_attribute:
+                mod.set_member(name, member := griffe.Function(name))
+            member.docstring = griffe.Docstring(
+                value.__doc__,
+                parent=member,
+                parser=loader.docstring_parser,
+                parser_options=loader.docstring_options,
+            )
 
 
 def _signature(value):

@@ -5,7 +5,7 @@ import importlib
 import inspect
 import math
 import re
-from operator import attrgetter
+from pathlib import Path
 
 import numpy
 
@@ -20,19 +20,15 @@ OPERATORS = """
     autograd numpy_extension numpy_extension.random numpy_extension.image ndarray ndarray.linalg
     ndarray.random ndarray.image ndarray.contrib ndarray.sparse
 """
-_SHORT_NAMES = """
-    np npx nd sym init optimizer lr_scheduler autograd gluon gluon.nn gluon.rnn gluon.metric
-    gluon.probability gluon.data.batchify gluon.data.vision.transforms gluon.contrib.estimator
-"""
+_PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 
 
-def example_names(package="gluonish"):
-    """As ``docs/api.md`` lists them."""
-    mx = importlib.import_module(package)
-    for path in "gluon.probability", "gluon.contrib.estimator":
-        importlib.import_module(f"{package}.{path}")
-    return {"mx": mx, **{x.rpartition(".")[2]: attrgetter(x)(mx) for x in _SHORT_NAMES.split()}}
+def example_names():
+    """What the imports on the reference's first page bring."""
+    (imports,) = re.findall(r"```python\n(.*?)```", _PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    exec(imports, names := {})
+    return names
 
 
 def documented():

@@ -66,7 +66,7 @@ from gluonish.util import (
     use_np_shape as use_np_shape,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # One at a time, or editors would not follow them.
 np = numpy

@@ -7,12 +7,10 @@ from gluonish._compat import unsupported
 from tests.ecosystem.frame import ROOT
 
 PAGE = ROOT / "docs" / "compatibility.md"
-MAX_ROWS = 24  # of a longer list, only the checks that do not pass are shown
-VERDICTS = {True: "yes", False: "**no**", None: "not counted"}
 
 
 def without_paths(text):
-    """A message without this machine's folders, short enough for a table."""
+    """A message without this machine's folders, and cut short."""
     return re.sub(r"(?<![\w.])(/[\w.+-]+)+/", "", text)[:200]
 
 
@@ -33,15 +31,13 @@ def table(heading, rows):
 
 def library_section(checks, rows):
     title, _, method = inspect.cleandoc(checks.__doc__).partition("\n\n")
-    shown = [
-        (name, VERDICTS[passed], detail.replace("<", "&lt;"))
-        for name, (passed, detail) in rows.items()
-        if len(rows) <= MAX_ROWS or not passed
-    ]
-    parts = [f"### {title.rstrip('.')}", method, "**{} of {}** pass.".format(*tally(rows))]
+    sentences = ["**{} of {}** pass.".format(*tally(rows))]
+    for verdict, words in (False, "These fail"), (None, "MXNet itself cannot run these"):
+        if names := [name for name, (passed, _) in rows.items() if passed is verdict]:
+            sentences.append(f"{words}: {', '.join(names)}.")
     if waiting := set(getattr(checks, "NAMES", ())).difference(rows):
-        parts[-1] += f" {len(waiting)} more have not been run."
-    return "\n\n".join([*parts, table(("check", "passes", "result"), shown)] if shown else parts)
+        sentences.append(f"{len(waiting)} more have not been run.")
+    return "\n\n".join([f"### {title.rstrip('.')}", method, " ".join(sentences)])
 
 
 def unsupported_table():

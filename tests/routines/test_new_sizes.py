@@ -33,3 +33,8 @@ def test_ranking_drawing_and_counting_in_integers(monkeypatch):
 def test_classes_are_drawn_alike_by_the_kernel(shape, draws):
     chances = numpy.random.default_rng(0).dirichlet([0.1] * shape[-1], shape[:-1]).astype("float32")
     check(choosing.categorical, chances, shape=draws, get_prob=False, dtype=numpy.dtype("int32"))
+
+
+@pytest.mark.parametrize("shape", [(5000,), (1024, 3)])
+def test_items_are_shuffled_alike_by_numpy(shape):
+    check(choosing.shuffle, numpy.random.default_rng(0).random(shape, "float32"), tolerance=0)

@@ -24,7 +24,7 @@ from gluonish._ops.variates import Noise, binomial
 
 SUM_TOLERANCE = 1e-5  # by which rounding may take a sum of probabilities past 1
 _FEW_CLASSES = 32  # up to here, comparing with every class beats a binary search
-_MOST_PACKED = 2**21  # items whose 42-bit tickets are expected to tie less than once
+MOST_PACKED = 2**21  # items whose 42-bit tickets are expected to tie less than once
 _MANY_CLASSES = 256  # beyond this, float32 would give each class too few distinct variates
 
 
@@ -60,7 +60,7 @@ def randint(
 
 def _order(key: jax.Array, count: Any) -> jax.Array:
     """The integers under ``count`` in a random order, by sorting tickets too long to tie."""
-    if isinstance(count, int) and count <= _MOST_PACKED and available(np.uint64).itemsize == 8:
+    if isinstance(count, int) and count <= MOST_PACKED and available(np.uint64).itemsize == 8:
         # One array sorts several times faster than three, so a ticket's low bits hold its owner.
         mask = np.uint64(2 ** count.bit_length() - 1)
         tickets = random_bits.bits(key, (count,), np.uint64) & ~mask

@@ -1,4 +1,4 @@
-"""Random words, keys, classes and dropout, with the bits that the plain operators draw."""
+"""Random words, keys, classes, orders and dropout, with the bits that the plain operators draw."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from gluonish._ops.nn.dropping import dropout, mask_shape, scale_for
 from gluonish._routines.common import are_floats, has_kernels, streaming
 
 _FEWEST_CHANCES = 1 << 14  # fewer do not repay compiling a kernel
+_FEWEST_TICKETS = 1 << 10
 
 
 @functools.lru_cache(maxsize=256)
@@ -80,11 +81,11 @@ def _classes(call: Call) -> Routine | None:
     if call.attrs["get_prob"] or not (are_floats(weights) and has_kernels()):
         return None
     *rows, classes = weights.shape
-    if not 0 < result.size <= weights.size or classes > running_sums.MOST_CLASSES:
+    is_worth_it = 0 < result.size <= weights.size and weights.size >= _FEWEST_CHANCES
+    if not is_worth_it or classes > running_sums.MOST_CLASSES:
         return None
     attrs = {"shape": (*rows, math.prod(call.attrs["shape"])), "classes": classes}
-    draw = numpy_routine(specialize(choosing.SHARES, attrs, [], call.device))
-    if weights.size < _FEWEST_CHANCES or draw is None:
+    if (draw := numpy_routine(specialize(choosing.SHARES, attrs, [], call.device))) is None:
         return None
     search = Replay(running_sums.quantiles)
 
@@ -94,3 +95,21 @@ def _classes(call: Call) -> Routine | None:
 
     cost = weights.size / 1000
     return Routine(run, draw.cost + 8 + cost, cost)
+
+
+@maker(choosing.shuffle)
+def _shuffled(call: Call) -> Routine | None:
+    """NumPy sorts the operator's tickets ten times as fast as XLA does."""
+    given = call.inputs[0]
+    count = given.shape[0]
+    if not _FEWEST_TICKETS <= count <= choosing.MOST_PACKED or not has_kernels():
+        return None
+    owners = np.uint64(2 ** count.bit_length() - 1)
+
+    def run(x: Any, key: Any) -> Sequence[Any]:
+        tickets = words_from(key, count, 64) & ~owners | np.arange(count, dtype=np.uint64)
+        tickets.sort()
+        return (x.take((tickets & owners).view(np.int64), 0),)
+
+    moving = streaming(2 * given.size)
+    return Routine(run, 10 + count / 50 + moving, count / 5 + moving)

@@ -1,4 +1,14 @@
-"""NumPy's interface on gluonish arrays, with MXNet's dtypes: ``from gluonish import np``."""
+"""NumPy's interface on gluonish arrays, with MXNet's dtypes: ``from gluonish import np``.
+
+A function takes the arguments of its namesake in NumPy, and its own text says only what differs.
+These differences hold throughout:
+
+- New arrays are float32 unless you say otherwise, and live on the current ``device``.
+- A float array keeps its dtype beside an integer array or a Python number.
+- There are no complex numbers, strings, objects or dates.
+- Results are computed when they are read, so an error such as an index out of range may appear then.
+- Under ``autograd.record()`` functions have gradients.
+"""
 
 from gluonish._core.base.pickling import publish as _publish
 from gluonish.numpy import linalg as linalg, random as random

@@ -3,7 +3,6 @@
 Three of its networks load random weights that MXNet saved, and must read the same characters from pages
 of several sizes. A step of its `fit`, with the CTC loss, must move the weights as under MXNet, within
 1% of the largest move, which is about how far either side is from float64.
-Times are those of the whole process.
 """
 
 from tests.ecosystem.frame import agreement

@@ -3,7 +3,7 @@
 Each script trains a model with the `d2l.mxnet` module, and prints and plots as it goes. The two sides
 draw different random numbers, so a script passes if its validation loss falls at least 90% as far as
 under MXNet, and its whole process, importing and compiling included, takes at most twice as long.
-The times are wall-clock, on two CPU cores. The pictures are Debian's `dataset-fashion-mnist`.
+The pictures are Debian's `dataset-fashion-mnist`.
 """
 
 from tests.ecosystem.frame import Row, failed

@@ -1,8 +1,7 @@
 """InsightFace 0.1.5.
 
 Its detector, its embeddings and its estimates of gender and age run small networks with random weights
-that MXNet saved. On pictures of three sizes they must agree with MXNet within 1e-3 of the largest. Times
-are those of the whole process.
+that MXNet saved. On pictures of three sizes they must agree with MXNet within 1e-3 of the largest.
 """
 
 from tests.ecosystem.frame import agreement

@@ -1,7 +1,7 @@
 """Keras-MXNet 2.2.4.3.
 
 Three models start from the same weights, are fitted for five epochs, predict, and are saved as a checkpoint
-that a `Module` serves. The losses and predictions must be MXNet's. Times are those of the whole process.
+that a `Module` serves. The losses and predictions must be MXNet's.
 On both sides `collections.Iterable` is put back, and HDF5 files are left out, since Keras cannot read them
 with an h5py for Python 3.11.
 """

@@ -2,7 +2,7 @@
 
 Exact, sparse and variational Gaussian processes are fitted in float64, and their noise and predictions
 must agree with MXNet's within 1e-3 of the largest. A Bayesian net draws random weights as it learns, so it
-passes if its error is at most half as large again as under MXNet. Times are those of the whole process.
+passes if its error is at most half as large again as under MXNet.
 """
 
 from tests.ecosystem.frame import Row, agreement, failed

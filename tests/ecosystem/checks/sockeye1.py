@@ -4,7 +4,7 @@ Its own commands train a Transformer, a recurrent and a convolutional model to r
 `BucketingModule`; they stop, resume, and translate. The two sides draw different random numbers, so
 training passes if the validation loss falls at least 90% as far as under MXNet. From MXNet's weights, beam
 search must give its translations, and its scores, which Sockeye rounds to three decimals, within 1% of the
-largest. Times are those of the whole process.
+largest.
 """
 
 import shutil

@@ -3,7 +3,7 @@
 Its own commands train a small Transformer to reverse digits, stop, resume, and translate. The two sides
 draw different random numbers, so training passes if the validation loss falls at least 90% as far as
 under MXNet. From MXNet's weights, beam search must give its translations, and its scores within 1e-3 of
-the largest. Times are those of the whole process.
+the largest.
 """
 
 import math
