@@ -134,7 +134,7 @@ bench: .venv/installed-dev $(ORACLES) .oracles/torch/installed
 bench-operators: .venv/installed .oracles/mxnet-1.9.1/installed
 	$(BIN)/python -m benchmarks.operators $(ONLY)
 
-bench-programs: .venv/installed .oracles/mxnet-1.9.1/installed bytecode \
+bench-programs: .venv/installed-dev .oracles/mxnet-1.9.1/installed .oracles/torch/installed bytecode \
 		.oracles/ecosystem-mxnet/installed .oracles/ecosystem-gluonish/installed
 	$(BIN)/python -m benchmarks.whole_programs $(ONLY)
 

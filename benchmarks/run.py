@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from benchmarks import jax_workloads
 from benchmarks.peers import MXNETS, Worker, environments, in_process_of, megabytes
-from benchmarks.shapes import LARGE, MAIN, TARGETS, UNTUNED, WORKLOADS, network_of
+from benchmarks.shapes import LARGE, MAIN, UNTUNED, WORKLOADS, network_of
 
 PEAK_FLOPS = 2 * 2048**3
 PEERS = (*MXNETS, "torch", "torch-channels-last", "torch-compile", "onnxruntime")
@@ -22,7 +22,7 @@ ONLY_ON_CPU = (*MXNETS, "onnxruntime")
 ON_REQUEST = ("jax", "gluonish-imperative")  # shown, but not counted as peers
 IMPLEMENTATIONS = ("gluonish", *PEERS, *ON_REQUEST)
 SETS = {"main": MAIN, "untuned": UNTUNED, "large": LARGE}
-RATIOS = ("× fastest", "target", "× MXNet", "memory ÷ MXNet's", "less libraries", "of peak")
+RATIOS = ("× fastest", "× MXNet", "memory ÷ MXNet's", "less libraries", "of peak")
 
 
 class Result(NamedTuple):
@@ -91,9 +91,9 @@ def row(workload, implementations, results, peak):
         flops = in_process_of(
             "jax", jax_workloads.flops, workload, environment={"JAX_PLATFORMS": "cpu"}
         )
-    gain, *others = (cell(x, ".2f") for x in ratios(results))
     cells = [cell(times[name] * 1e3, ".4g") for name in implementations]
-    cells += gain, str(TARGETS[workload]), *others, cell(flops / times["gluonish"] / peak, ".0%")
+    cells += (cell(x, ".2f") for x in ratios(results))
+    cells.append(cell(flops / times["gluonish"] / peak, ".0%"))
     return f"| {' | '.join([workload, *cells])} |"
 
 

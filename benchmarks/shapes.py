@@ -46,14 +46,6 @@ LARGE = {
     "mobilenet@256": Workload((256, 3, 96, 96), (256,)),
 }
 WORKLOADS = MAIN | UNTUNED | LARGE
-# The least speed over the fastest peer that the project aims at.
-TARGETS = {
-    **dict.fromkeys(WORKLOADS, 1.5),
-    **dict.fromkeys(("tiny", "loop", "lenet", "mobilenet", "transformer"), 2),
-    **dict.fromkeys(("resnet18", "mlp"), 1.8),
-    **dict.fromkeys(("resnet50-infer", "mobilenetv2-infer"), 1.2),
-    "lstm": 1.3,
-}
 # GoogLeNet's first three modules: the widths of the 1×1, 3×3, 5×5 and pooling branches.
 INCEPTION = [(64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64), (192, 96, 208, 16, 48, 64)]
 

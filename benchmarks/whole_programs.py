@@ -1,8 +1,9 @@
 """Ordinary programs, timed from start to exit: ``python -m benchmarks.whole_programs [NAME...]``.
 
-Each runs unchanged on MXNet 1.9.1, whose faster thread setting counts, and twice under ``gluonish
-run``: with an empty cache, and with the cache that this left. A program ends on a line of
-``name=value``. There whole numbers count work and must be MXNet's, and the others must be near.
+Each runs unchanged on MXNet 1.9.1, and twice under ``gluonish run``: with an empty cache, and with
+the cache that this left. Most have a twin in PyTorch. A peer's faster thread setting counts.
+A program ends on a line of ``name=value``. There whole numbers count work and must be MXNet's, and
+the others must be near. A run of all programs draws the README's chart.
 """
 
 import argparse
@@ -14,10 +15,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import chart
 from benchmarks.peers import MXNETS, ROOT, environments, output_of, python_of
 
 FOLDER = Path(__file__).with_name("programs")
-KEPT = ROOT / "build" / "whole_programs.json"
+TWINS = FOLDER / "in_torch"
+KEPT, CHART = ROOT / "build" / "whole_programs.json", ROOT / "docs" / "whole-programs.svg"
 
 # How far a result may be from MXNet's, as a share of the larger.
 SAME_START = 0.03  # the same data and weights, so that only rounding differs
@@ -61,33 +64,59 @@ class Run(NamedTuple):
         return {name: int(value) if value.isdigit() else float(value) for name, value in pairs}
 
 
+ABSENT = Run(math.nan, "")
+
+
 class Comparison(NamedTuple):
     program: str
     mxnet: Run
+    torch: Run
     first: Run
     again: Run
 
     @property
+    def seconds(self):
+        runs = {"gluonish": self.first, "MXNet": self.mxnet, "PyTorch": self.torch}
+        return {library: run.seconds for library, run in runs.items()}
+
+    @property
     def speeds(self):
-        return [self.mxnet.seconds / run.seconds for run in (self.first, self.again)]
+        peers = self.mxnet.seconds, self.torch.seconds
+        best = min(x for x in peers if not math.isnan(x))
+        return [*(x / self.first.seconds for x in (*peers, best)), best / self.again.seconds]
 
     @property
     def faults(self):
-        ours, faults = self.first.results, []
-        for name, expected in self.mxnet.results.items():
-            tolerance = 0 if isinstance(expected, int) else PROGRAMS[self.program]
-            if not math.isclose(got := ours.get(name, math.nan), expected, rel_tol=tolerance):
-                faults.append(f"{name} is {got}, and {expected} on MXNet")
+        faults = self.differences("gluonish", self.first, PROGRAMS[self.program])
+        if self.torch.output:  # its optimizers place epsilon otherwise
+            faults += self.differences(
+                "PyTorch", self.torch, max(PROGRAMS[self.program], OWN_NOISE)
+            )
         if self.again.output != self.first.output:
             faults.append("the second run printed something else")
         return faults
 
+    def differences(self, library, run, share):
+        return [
+            f"{name} is {got} on {library}, and {expected} on MXNet"
+            for name, expected in self.mxnet.results.items()
+            for got in [run.results.get(name, math.nan)]
+            if not math.isclose(got, expected, rel_tol=0 if isinstance(expected, int) else share)
+        ]
 
-def timed(program, command, environment):
+
+def timed(program, command, environment, folder=FOLDER):
     script, *arguments = program.split()
     start = time.perf_counter()
-    output = output_of(program, [*command, FOLDER / f"{script}.py", *arguments], environment)
+    output = output_of(program, [*command, folder / f"{script}.py", *arguments], environment)
     return Run(time.perf_counter() - start, output)
+
+
+def on_torch(program):
+    if not (TWINS / f"{program.split()[0]}.py").exists():
+        return ABSENT
+    settings = {}, {"OMP_NUM_THREADS": "1"}
+    return min(timed(program, [python_of("torch")], threads, TWINS) for threads in settings)
 
 
 def on_mxnet(program):
@@ -108,30 +137,36 @@ def compare(programs, reuse):
     kept = json.loads(KEPT.read_text()) if KEPT.exists() else {}
     KEPT.parent.mkdir(exist_ok=True)
     for program in programs:
-        if not (reuse and program in kept):
-            kept[program] = on_mxnet(program)
-            KEPT.write_text(json.dumps(kept))
-        yield Comparison(program, Run(*kept[program]), *on_gluonish(program))
+        for peer in on_mxnet, on_torch:
+            if not (reuse and f"{program} {peer.__name__}" in kept):
+                kept[f"{program} {peer.__name__}"] = peer(program)
+                KEPT.write_text(json.dumps(kept))
+        runs = (Run(*kept[f"{program} {peer.__name__}"]) for peer in (on_mxnet, on_torch))
+        yield Comparison(program, *runs, *on_gluonish(program))
+
+
+def row(*cells):
+    texts = (x if isinstance(x, str) else "" if math.isnan(x) else f"{x:.2f}" for x in cells)
+    print("|", " | ".join(texts), "|", flush=True)
 
 
 def report(comparisons):
-    def row(*cells):
-        print(
-            "|", " | ".join(x if isinstance(x, str) else f"{x:.2f}" for x in cells), "|", flush=True
-        )
-
-    row("program", "MXNet, s", "empty cache, s", "again, s", "× MXNet", "× MXNet again", "results")
-    row("---", *["--:"] * 5, "---")
-    speeds, wrong = [], []
+    times = "MXNet, s", "PyTorch, s", "gluonish, s", "again, s"
+    row("program", *times, "× MXNet", "× PyTorch", "× the faster", "again", "results")
+    row("---", *["--:"] * 8, "---")
+    done = []
     for each in comparisons:
-        seconds = (run.seconds for run in (each.mxnet, each.first, each.again))
+        seconds = (run.seconds for run in each[1:])
         row(each.program, *seconds, *each.speeds, "; ".join(each.faults) or "agree, and repeat")
-        speeds.append(each.speeds)
-        wrong += [each.program] if each.faults else []
+        done.append(each)
+    columns = zip(*(each.speeds for each in done), strict=True)
+    speeds = [[x for x in column if not math.isnan(x)] or [math.nan] for column in columns]
     for name, summary in ("geometric mean", statistics.geometric_mean), ("worst", min):
-        row(f"**{name}**", "", "", "", *map(summary, zip(*speeds, strict=True)), "")
-    if wrong:
+        row(f"**{name}**", *[""] * len(times), *map(summary, speeds), "")
+    if wrong := [each.program for each in done if each.faults]:
         raise SystemExit(f"results differ in: {', '.join(wrong)}")
+    if len(done) == len(PROGRAMS):
+        chart.draw(CHART, {each.program: each.seconds for each in done})
 
 
 def main():
@@ -140,7 +175,7 @@ def main():
     parser.add_argument(
         "--reuse",
         action="store_true",
-        help="take MXNet's times from an earlier run, if it has them",
+        help="take the peers' times from an earlier run, if it has them",
     )
     options = parser.parse_args()
     programs = [x for x in PROGRAMS if any(name in x for name in options.names or [""])]
