@@ -10,15 +10,17 @@ from typing import Any
 
 from gluonish import ndarray as nd
 from gluonish._core.base.errors import MXNetAssertionError
-from gluonish._core.base.pickling import versioned
+from gluonish._core.base.pickling import tagged, versioned
 from gluonish._core.base.state import scope
 from gluonish._core.tracing.array import Array
 
 __all__ = ["Monitor"]
 
 
-def _root_mean_square(x: Any) -> Any:
-    return nd.norm(x) / math.sqrt(x.size)
+@tagged("gluonish.monitor:root mean square")
+class _RootMeanSquare:
+    def __call__(self, x: Any) -> Any:
+        return nd.norm(x) / math.sqrt(x.size)
 
 
 @versioned
@@ -43,7 +45,7 @@ class Monitor:
         sort: bool = False,
         monitor_all: bool = False,
     ) -> None:
-        self.stat_func = stat_func or _root_mean_square
+        self.stat_func = stat_func or _RootMeanSquare()
         self.interval, self.sort, self.monitor_all = interval, sort, monitor_all
         self.re_prog = re.compile(pattern)
         self.queue: list[tuple[int, str, Any]] = []

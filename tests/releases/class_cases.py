@@ -5,6 +5,7 @@ member is the instance. Recorded pickles name what is defined here, so none of i
 and a row must keep its meaning: add another instead.
 """
 
+import collections
 import contextlib
 import copy
 import functools
@@ -21,6 +22,7 @@ from PIL import Image
 
 import gluonish as mx
 from gluonish import autograd, gluon, nd, np, recordio
+from gluonish.contrib import quantization, text
 from gluonish.gluon import data, nn, rnn
 from gluonish.gluon.contrib import estimator
 from gluonish.gluon.data.vision import transforms
@@ -87,6 +89,10 @@ def write_files():
     Path("test.bin").write_bytes(bytes([4]) * (2 + 3072))
     Path("table.csv").write_text("1,2\n3,4\n5,6\n")
     Path("table.svm").write_text("1 0:2\n0 1:3\n1 0:4 1:5\n")
+    Path("wiki.train.tokens").write_text("a b a\nb c\n")
+    for path in map(Path, ("glove/glove.840B.300d.txt", "fasttext/wiki.simple.vec")):
+        path.parent.mkdir()
+        path.write_text("a 1 2\nb 3 4\n")
 
 
 # What users write
@@ -875,3 +881,187 @@ add("gluon.probability.constraint", lambda allowed: allowed.check(np.ones((1, 1)
 })  # fmt: skip
 add("gluon.probability.constraint", settings, {"Constraint": ()})
 add("gluon.probability", settings, {"domain_map": ()})
+
+# Transformers
+
+SIZES = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 4}
+
+
+def configured(model_type, head, sizes=SIZES, **more):
+    return lambda kind: kind({"model_type": model_type, "vocab_size": 5, **sizes, **more}, head)
+
+
+def read_tokens(net):
+    return initialized(net)(np.array([[3, 4, 2]], "int32"))
+
+
+def attending(kind):
+    layer = initialized(nn.MultiHeadAttention(4, 2, causal=True))
+    layer(np.array(ramp(1, 1, 4)))
+    return kind.of(layer, 1, 8), layer
+
+
+def adapted(_):
+    layer = initialized(nn.Dense(2, in_units=3))
+    return gluon.lora.Adapter(layer, rank=2, scale=1.0, dropout=0.0)
+
+
+add("gluon.model_zoo.transformers", read_tokens, {
+    "Bert": configured("bert", "mean", max_position_embeddings=4),
+    "Roberta": configured("roberta", "mean", max_position_embeddings=8),
+    "DistilBert": configured("distilbert", "features", {"dim": 4, "n_layers": 1, "n_heads": 2},
+                             hidden_dim=4, max_position_embeddings=4),
+    "GPT2": configured("gpt2", "causal-lm", {"n_embd": 4, "n_layer": 1, "n_head": 2}, n_positions=4),
+    "Llama": configured("llama", "causal-lm"),
+    "Pretrained": lambda _: configured("llama", "features")(gluon.model_zoo.transformers.Llama),
+})  # fmt: skip
+add("gluon.model_zoo.transformers", lambda net: initialized(net)(np.array(ramp(1, 3, 4, 4))), {
+    "ViT": configured("vit", "features", image_size=4, patch_size=2),
+})  # fmt: skip
+add(
+    "gluon.nn",
+    run(1, 2, 4),
+    {"FeedForward TransformerEncoderLayer TransformerDecoderLayer": (4, 2)},
+)
+add("gluon.nn", outline, {"LanguageModel": ()})
+add("gluon.nn", lambda x: x[1](np.array(ramp(1, 1, 4)), cache=x[0]), {"KVCache": attending})
+add("gluon.lora", run(2, 3), {"Adapter": adapted})
+
+# Text and boxes
+
+
+def vocabulary():
+    return text.vocab.Vocabulary(collections.Counter("abb"))
+
+
+def vectors():
+    return text.embedding.CustomEmbedding("fasttext/wiki.simple.vec")
+
+
+def read_label(block):
+    return block(array(picture(), "uint8"), array([2, 5, 0, 0.1, 0.1, 0.8, 0.9]))
+
+
+def transform_boxes(block):
+    return block(array(picture(), "uint8"), array([[0.5, 0.5, 3, 3.5, 1]]))
+
+
+add(
+    "contrib.text.vocab",
+    lambda x: x.to_indices(list("abc")),
+    {"Vocabulary": lambda _: vocabulary()},
+)
+add("contrib.text.embedding", lambda x: x.get_vecs_by_tokens(list("bc")), {
+    "CustomEmbedding": lambda _: vectors(),
+    "CompositeEmbedding": lambda kind: kind(vocabulary(), [vectors(), vectors()]),
+    "FastText GloVe": lambda kind: kind(embedding_root="."),
+})  # fmt: skip
+add("gluon.contrib.data.text", items, {"WikiText2 WikiText103": lambda kind: kind(".", seq_len=2)})
+add("gluon.contrib.data.vision", transform_boxes, {
+    "ImageBboxRandomCropWithConstraints ImageBboxRandomExpand ImageBboxRandomFlipLeftRight": (1,),
+    "ImageBboxCrop": ((0, 0, 3, 3),),
+    "ImageBboxResize": (2, 2),
+})  # fmt: skip
+add("gluon.contrib.data.vision", read_label, {"BboxLabelTransform": ()})
+add("gluon", list, {
+    "contrib.data.vision.ImageDataLoader": (2, (3, 2, 2), "plain.rec"),
+    "contrib.data.vision.ImageBboxDataLoader": (2, (3, 2, 2), "boxes.rec"),
+    "data.dataloader.DataLoaderV1": lambda kind: kind(pairs(), 3),
+})  # fmt: skip
+add("", next_batch, {
+    "io.ImageDetRecordIter": lambda kind: kind(path_imgrec="boxes.rec", data_shape=(3, 2, 2), batch_size=1),
+    "io.MXDataIter": lambda _: table_iterator(),
+    "test_utils.DummyIter": lambda kind: kind(rows_iterator()),
+})  # fmt: skip
+
+# The other trainers of Symbols, and their tools
+
+WEIGHTS = ["dense_weight", "dense_bias"]
+
+
+class Collector(quantization.CalibrationCollector):
+    def collect(self, name, op_name, arr):
+        self.min_max_dict[name] = float(arr.min().asscalar()), float(arr.max().asscalar())
+
+
+def classifier():
+    return mx.sym.SoftmaxOutput(graph(), name="softmax")
+
+
+def bucket(key):
+    return classifier(), ("data",), ("softmax_label",)
+
+
+def fit_model(model):
+    model.fit(rows_iterator())
+    return model.arg_params
+
+
+def executor_group(kind):
+    shapes = [mx.io.DataDesc("data", (2, 3))], [mx.io.DataDesc("softmax_label", (2,))]
+    return kind(classifier(), [mx.cpu()], [1], *shapes, WEIGHTS, True, False)
+
+
+def monitor(watcher):
+    watcher.install(executor := bound(None))
+    watcher.tic()
+    executor.forward()
+    return [name for _, name, _ in watcher.toc()]
+
+
+def shapes_of_parameters(group):
+    return [x.shape for copies in group.param_arrays for x in copies]
+
+
+def record_rows(logger):
+    logger.append_metrics({"loss": 0.5}, "train")
+    return logger.train_df["loss"].tolist()
+
+
+def ones(_):
+    return np.ones(2)
+
+
+add("", fit_module, {
+    "module.BucketingModule": lambda kind: kind(bucket, default_bucket_key=1),
+    "module.SequentialModule": lambda kind: kind().add(module(mx.mod.Module), take_labels=True),
+    "contrib.svrg_optimization.svrg_module.SVRGModule": lambda kind: after(
+        prepared(module(kind, update_freq=1)), "update_full_grads", rows_iterator()
+    ),
+})  # fmt: skip
+add("module", fields("data_names", "output_names"), {
+    "PythonLossModule": (), "PythonModule": (["data"], None, ["scores"]),
+})  # fmt: skip
+add("model", fit_model, {"FeedForward": lambda kind: kind(classifier(), num_epoch=1)})
+add("", shapes_of_parameters, {
+    "module.DataParallelExecutorGroup": executor_group,
+    "executor_manager.DataParallelExecutorGroup": lambda kind: kind(
+        classifier(), classifier().list_arguments(), WEIGHTS, [mx.cpu()], [slice(0, 2)], rows_iterator()
+    ),
+    "executor_manager.DataParallelExecutorManager": lambda kind: kind(
+        classifier(), [mx.cpu()], rows_iterator(), classifier().list_arguments(), WEIGHTS, []
+    ),
+})  # fmt: skip
+add("monitor", monitor, {"Monitor": (1,)})
+add("misc", lambda schedule: [schedule(i) for i in (1, 4, 7)], {"FactorScheduler": (2, 0.5)})
+add("optimizer", optimize, {"Test": lambda kind: kind(learning_rate=0.1)})
+add("operator", lambda x: (x.list_arguments(), x.need_top_grad()), {
+    "PythonOp NumpyOp NDArrayOp": (False,),
+})  # fmt: skip
+add(
+    "operator",
+    lambda x: x.names,
+    {"OperatorArguments": lambda _: mx.operator.get_operator_arguments("relu")},
+)
+add("notebook.callback", record_rows, {"PandasLogger": (2,)})
+add("gluon.probability", lambda x: x.func(None), {"cached_property": (ones,)})
+add("", lambda error: (str(error), builtin_bases(type(error))), {
+    "engine.FusionWarning": ("no.",),
+    "base.NotImplementedForSymbol": raised(bool, graph()),
+})  # fmt: skip
+add("", settings, {
+    "misc.LearningRateScheduler kvstore.base.TestStore": (),
+    "contrib.autograd.TrainingStateScope": (True,),
+    "contrib.quantization.CalibrationCollector": lambda _: Collector(),
+    "kvstore.KVStoreServer": lambda kind: kind(store()),
+})  # fmt: skip

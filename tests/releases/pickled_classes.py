@@ -32,6 +32,7 @@ import numpy as onp
 
 import gluonish as mx
 from gluonish._core.runtime import rng
+from gluonish._core.tracing import widening
 from scripts import api_snapshot
 from tests.releases.class_cases import CASES, builtin_bases, needs_workers, public, write_files
 from tests.releases.stored_files import FOLDER, unwritten
@@ -161,8 +162,10 @@ def _references():
     for path in released_names():
         if callable(value := public(path)):
             with contextlib.suppress(pickle.PicklingError):  # such as the functions of `symbol`
-                module, name = texts(pickle.dumps(value))
-                found[path] = f"{module}:{name}"
+                if (
+                    len(parts := texts(pickle.dumps(value))) == 2
+                ):  # not an instance or a bound method
+                    found[path] = ":".join(parts)
     return found
 
 
@@ -177,7 +180,7 @@ def _record_part(dialect, workers, target):
     if dialect == "1.9":
         mx.install_as_mxnet()
     keys = [key for key in CASES if needs_workers(key) == (workers != "1")]
-    with among(files := _files()):
+    with among(files := _files()), widening.rounding():  # as where there are no kernels
         part = {"files": files, "instances": _instances(keys)}
     part["references"] = _references()  # which imports all that defines an error
     part["errors"] = _errors()

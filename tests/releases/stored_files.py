@@ -85,11 +85,11 @@ def weights(net):
     return onp.concatenate([p.data().asnumpy().ravel() for p in net.collect_params().values()])
 
 
-def step(net, trainer, dropout=False):
+def step(net, trainer, dropout=False, samples=2):
     with autograd.record(train_mode=dropout):
         loss = net(sample((2, 3))) ** 2
     loss.backward()
-    trainer.step(2)
+    trainer.step(samples)
     return weights(net)
 
 
@@ -109,6 +109,24 @@ def fit(folder, epochs):
         gluon.data.DataLoader(data, 2, shuffle=True), epochs=epochs, event_handlers=handler
     )
     return onp.concatenate([weights(net), *estimator.history.values()])
+
+
+def wide_learner(store=None):
+    net = chain(nn.Dense(64, "tanh", in_units=3), nn.Dense(16, in_units=64))
+    if store:
+        net.shard(store, parameters=True)
+    net.initialize()
+    return net, gluon.Trainer(net.collect_params(), "adam")
+
+
+def write_shards(folder):
+    """Run by two workers. Both have the same samples, so a step of four is one worker's of two."""
+    net, trainer = wide_learner(store := mx.kv.create("dist_sync"))
+    step(net, trainer, samples=4)
+    checkpoint.save(folder / "sharded.ckpt", net, trainer)
+    result = step(net, trainer, samples=4)
+    if store.rank == 0:
+        onp.save(folder / "sharded.npy", result)
 
 
 def write(folder):
@@ -165,11 +183,15 @@ def unwritten(name):
     return target
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:]:
+    write_shards(Path(sys.argv[1]))
+elif __name__ == "__main__":
     from tests.releases import stored_files  # so that pickles name this module, and not __main__
+    from tests.releases.pickled_classes import launch
 
     target = unwritten(f"{mx.__version__}.zip")
     with tempfile.TemporaryDirectory() as temporary:
         onp.savez(Path(temporary, "results.npz"), **stored_files.write(Path(temporary)))
+        launch(stored_files.__name__, temporary, workers=2)
         shutil.make_archive(str(target.with_suffix("")), "zip", temporary)
     print(f"wrote {target} with {Path(mx.__file__).parent}")

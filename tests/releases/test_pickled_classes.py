@@ -20,7 +20,15 @@ from tests.releases.class_cases import CASES, builtin_bases, needs_workers, publ
 from tests.releases.pickled_classes import pickle_of, recordings
 
 # Each release's classes of which it could pickle no instance.
-REFUSED = {"0.1.0": {"io.NDArrayIter", "ndarray.sparse.BaseSparseNDArray"}}
+REFUSED = {
+    "0.1.0": {"io.NDArrayIter", "ndarray.sparse.BaseSparseNDArray"},
+    "0.2.0": {"gluon.probability.cached_property", "ndarray.sparse.BaseSparseNDArray"},
+}
+# These hold a notebook's display or a writing thread, so no case has one.
+LIVE = {
+    *(f"notebook.callback.Live{name}" for name in ("BokehChart", "LearningCurve", "TimeSeries")),
+    "contrib.tensorboard.LogMetricsCallback",
+}
 # In 0.1.0 these were nd's own functions, so its pickles of them name those.
 SEPARATED = {
     f"ndarray.sparse.{name}": f"ndarray.{name}"
@@ -119,7 +127,7 @@ def test_classes_and_functions_are_found_by_the_names_in_pickles(name):
         except (AttributeError, ImportError) as error:
             wrong[reference] = repr(error)
         else:
-            if found != public(SEPARATED.get(path, path)):
+            if found != public(SEPARATED.get(path, path) if name[0] == "0.1.0" else path):
                 wrong[reference] = f"is not {path}"
     assert not wrong, "\n".join(f"{reference}: {why}" for reference, why in wrong.items())
 
@@ -143,7 +151,7 @@ def test_every_released_class_is_recorded(name):
     released = recorded.released_names() if is_newest else recording["references"]
     classes = {path: x for path in released if inspect.isclass(x := public(path)) and _is_ours(x)}
     tried = set(map(public, paths))
-    assert [path for path, kind in classes.items() if kind not in tried] == []
+    assert {path for path, kind in classes.items() if kind not in tried} <= LIVE
 
 
 def version(release):

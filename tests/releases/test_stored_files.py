@@ -102,6 +102,14 @@ def test_a_checkpoint_with_its_random_state(release):
     release.check("checkpoint", stored.step(net, trainer, dropout=True))
 
 
+@pytest.mark.parametrize("release", [x for x in RELEASES if x != "0.1.0"], indirect=True)
+def test_a_checkpoint_that_two_workers_wrote_in_shards(release):
+    assert list(release.folder.glob("sharded.ckpt.shards-*"))
+    net, trainer = stored.wide_learner()
+    checkpoint.load(release.folder / "sharded.ckpt", net, trainer)
+    assert_allclose(stored.step(net, trainer), onp.load(release.folder / "sharded.npy"), atol=1e-6)
+
+
 def test_an_estimator_resumes(release):
     release.check("estimator", stored.fit(release.folder / "estimator", epochs=2))
 
