@@ -10,8 +10,7 @@ import time
 
 import numpy as np
 
-from benchmarks.peers import MXNETS, environments, in_process_of, mxnet_for
-from benchmarks.whole_programs import FOLDER
+from benchmarks.peers import MXNETS, PROGRAMS_FOLDER, environments, in_process_of, mxnet_for
 
 REQUESTS, ROUNDS = 300, 3
 
@@ -47,7 +46,7 @@ SERVICES = {service.__name__: service for service in (sentences, pictures, decod
 
 def serve(implementation, service):
     """The seconds that each request takes."""
-    sys.path.append(str(FOLDER))
+    sys.path.append(str(PROGRAMS_FOLDER))
     answers, times = SERVICES[service](mxnet_for(implementation, "1.9")), [time.perf_counter()]
     for _ in range(REQUESTS):
         next(answers)

@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PROGRAMS_FOLDER = ROOT / "benchmarks" / "programs"
 MXNETS = ("mxnet-1.9.1", "mxnet-2.0.0b1")
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 

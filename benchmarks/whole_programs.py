@@ -12,14 +12,12 @@ import math
 import statistics
 import tempfile
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import chart
-from benchmarks.peers import MXNETS, ROOT, environments, output_of, python_of
+from benchmarks.peers import MXNETS, PROGRAMS_FOLDER, ROOT, environments, output_of, python_of
 
-FOLDER = Path(__file__).with_name("programs")
-TWINS = FOLDER / "in_torch"
+TWINS = PROGRAMS_FOLDER / "in_torch"
 KEPT, CHART = ROOT / "build" / "whole_programs.json", ROOT / "docs" / "whole-programs.svg"
 
 # How far a result may be from MXNet's, as a share of the larger.
@@ -105,7 +103,7 @@ class Comparison(NamedTuple):
         ]
 
 
-def timed(program, command, environment, folder=FOLDER):
+def timed(program, command, environment, folder=PROGRAMS_FOLDER):
     script, *arguments = program.split()
     start = time.perf_counter()
     output = output_of(program, [*command, folder / f"{script}.py", *arguments], environment)
