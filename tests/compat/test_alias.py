@@ -56,6 +56,12 @@ def test_importing_a_submodule_does_not_hide_the_function_of_its_name():
     assert vision.alexnet is alexnet
 
 
+def test_nor_does_it_inside_a_package_that_is_hidden_itself():
+    from mxnet.gluon.probability.transformation.domain_map import domain_map
+
+    assert sys.modules["gluonish.gluon.probability.transformation"].domain_map is domain_map
+
+
 def test_a_pickled_device_opens_without_the_alias_and_mxnets_own_opens_with_it():
     assert b"mxnet" not in pickle.dumps(gluonish.gpu(1))
     assert pickle.loads(pickle.dumps(gluonish.gpu(1))) == gluonish.gpu(1)

@@ -69,12 +69,16 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if name == "mxnet":
             return
         # The import system hands out whatever stands in sys.modules afterwards.
-        ours = sys.modules[name] = importlib.import_module(_ours(name))
-        # Importing `vision.alexnet` anew would put that module in the place of the function.
-        for attribute in list(vars(ours)):
-            hidden = sys.modules.get(f"{ours.__name__}.{attribute}")
-            if hidden is not None and hidden is not vars(ours)[attribute]:
-                sys.modules[f"{name}.{attribute}"] = hidden
+        _register(name, importlib.import_module(_ours(name)))
+
+
+def _register(name: str, ours: ModuleType) -> None:
+    sys.modules[name] = ours
+    # Importing `vision.alexnet` anew would put that module in the place of the function.
+    for attribute in list(vars(ours)):
+        hidden = sys.modules.get(f"{ours.__name__}.{attribute}")
+        if hidden is not None and hidden is not vars(ours)[attribute]:
+            _register(f"{name}.{attribute}", hidden)
 
 
 _ALIAS = _Alias()
