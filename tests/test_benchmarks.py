@@ -11,9 +11,9 @@ import pytest
 import gluonish as mx
 from benchmarks import latency, operator_worker, operators, run, whole_programs
 from benchmarks.operator_cases import ARRAYS, CONSTANTS, cases
-from benchmarks.peers import MXNETS, Worker, WorkerError
+from benchmarks.peers import MXNETS, PROGRAMS_FOLDER, Worker, WorkerError
 from benchmarks.run import Result
-from benchmarks.whole_programs import PROGRAMS, Comparison, Run
+from benchmarks.whole_programs import ABSENT, PROGRAMS, Comparison, Run
 
 
 def test_speed_is_over_the_fastest_peer_and_memory_over_the_faster_mxnets():
@@ -31,7 +31,7 @@ def test_speed_is_over_the_fastest_peer_and_memory_over_the_faster_mxnets():
 def test_a_row_leaves_out_what_was_not_measured():
     results = {"gluonish": Result(0.002, 300), "torch": Result(0.005, 50)}
     row = run.row("tiny", ["gluonish", "torch", "onnxruntime"], results, math.inf)
-    assert row == "| tiny | 2 | 5 |  | 2.50 | 2 |  |  |  |  |"
+    assert row == "| tiny | 2 | 5 |  | 2.50 |  |  |  |  |"
 
 
 def test_the_worst_operator_comes_first_and_a_failure_fails_the_sweep(capsys):
@@ -85,40 +85,46 @@ def test_whole_programs_are_summed_up_by_geometric_mean_and_worst(capsys):
     def timed(*seconds):
         return Comparison("short", *(Run(x, "loss=0.5") for x in seconds))
 
-    whole_programs.report([timed(4, 8, 4), timed(8, 1, 2)])
+    whole_programs.report([timed(4, 2, 8, 4), timed(8, math.nan, 1, 2)])
     assert capsys.readouterr().out.splitlines()[2:] == [
-        "| short | 4.00 | 8.00 | 4.00 | 0.50 | 1.00 | agree, and repeat |",
-        "| short | 8.00 | 1.00 | 2.00 | 8.00 | 4.00 | agree, and repeat |",
-        "| **geometric mean** |  |  |  | 2.00 | 2.00 |  |",
-        "| **worst** |  |  |  | 0.50 | 1.00 |  |",
+        "| short | 4.00 | 2.00 | 8.00 | 4.00 | 0.50 | 0.25 | 0.25 | 0.50 | agree, and repeat |",
+        "| short | 8.00 |  | 1.00 | 2.00 | 8.00 |  | 8.00 | 4.00 | agree, and repeat |",
+        "| **geometric mean** |  |  |  |  | 2.00 | 0.25 | 1.41 | 1.41 |  |",
+        "| **worst** |  |  |  |  | 0.50 | 0.25 | 0.25 | 0.50 |  |",
     ]
 
 
 @pytest.mark.parametrize(
     ("first", "again", "fault"),
     [
-        ("steps=999 loss=0.5", None, "steps is 999, and 1000 on MXNet"),
-        ("steps=1000 loss=0.6", None, "loss is 0.6, and 0.5 on MXNet"),
+        ("steps=999 loss=0.5", None, "steps is 999 on gluonish, and 1000 on MXNet"),
+        ("steps=1000 loss=0.6", None, "loss is 0.6 on gluonish, and 0.5 on MXNet"),
         ("steps=1000 loss=nan", None, "loss is nan"),
         ("steps=1000", None, "loss is nan"),
         ("steps=1000 loss=0.501", "steps=1000 loss=0.502", "second run printed something else"),
     ],
 )
 def test_other_work_or_other_results_fail_the_benchmark(first, again, fault, capsys):
-    runs = (Run(1, output) for output in ("epoch 1\nsteps=1000 loss=0.5", first, again or first))
+    runs = (Run(1, x) for x in ("epoch 1\nsteps=1000 loss=0.5", "", first, again or first))
     with pytest.raises(SystemExit, match="results differ in: short"):
         whole_programs.report([Comparison("short", *runs)])
     assert fault in capsys.readouterr().out
 
 
+def test_a_twin_in_pytorch_must_do_the_same_work():
+    right, wrong = Run(1, "steps=1000 loss=0.5"), Run(1, "steps=900 loss=0.55")
+    faults = Comparison("short", right, wrong, right, right).faults
+    assert faults == ["steps is 900 on PyTorch, and 1000 on MXNet"]
+
+
 def test_every_program_is_timed():
-    scripts = {path.stem for path in whole_programs.FOLDER.glob("[!_]*.py")}
+    scripts = {path.stem for path in PROGRAMS_FOLDER.glob("[!_]*.py")}
     assert scripts == {program.split()[0] for program in PROGRAMS}
 
 
 def test_the_short_program_gives_mxnets_results_twice():
     mxnet = Run(1, "loss=0.1569 accuracy=0.960")
-    assert not Comparison("short", mxnet, *whole_programs.on_gluonish("short")).faults
+    assert not Comparison("short", mxnet, ABSENT, *whole_programs.on_gluonish("short")).faults
 
 
 def test_the_worst_request_is_sought_after_the_first():
